@@ -1,0 +1,40 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <threads.h>
+
+/* The library's thread-local data must fit the loader's spare static space when it is dlopen()ed,
+ * so this is its only large item. */
+static thread_local char last_error[ERROR_CAPACITY];
+
+void error_record(const char *format, ...)
+{
+    char sentence[ERROR_CAPACITY];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    memcpy(last_error, sentence, strlen(sentence) + 1);
+}
+
+const char *claim_error(void)
+{
+    return last_error[0] != '\0' ? last_error : "no call has failed on this thread";
+}
+
+const char *claim_status_name(claim_status status)
+{
+    static const char *const names[] = {
+        [CLAIM_OK] = "CLAIM_OK",
+        [CLAIM_NOT_ENOUGH_RESOURCES] = "CLAIM_NOT_ENOUGH_RESOURCES",
+        [CLAIM_INVALID] = "CLAIM_INVALID",
+        [CLAIM_BUSY] = "CLAIM_BUSY",
+        [CLAIM_NO_SUCH_PLACE] = "CLAIM_NO_SUCH_PLACE",
+        [CLAIM_NO_MEMORY] = "CLAIM_NO_MEMORY",
+        [CLAIM_SYSTEM] = "CLAIM_SYSTEM",
+        [CLAIM_FAILED] = "CLAIM_FAILED",
+    };
+    return (size_t)status < sizeof names / sizeof *names ? names[status] : "an unknown status";
+}

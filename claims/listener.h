@@ -1,0 +1,54 @@
+/* How data that lives in a claim hears of its changes. Every change is request, prepare, then
+ * commit or abort. Changes in which no place arrives, leaves or changes size are not announced,
+ * nor are the moves of elastic cores.
+ *
+ * Callbacks run on the thread that changes the claim, which may be outside it, with no lock held,
+ * one change at a time. They may wait, infect the claim and start activities at its open places. */
+#pragma once
+
+#include <claims/types.h>
+
+struct place_share {
+    claim_place place;
+    unsigned cores; /* at least 1, even for a place that is paused */
+    unsigned node;  /* an index into machine_of_process()'s nodes */
+};
+
+/* A claim's places in order, home first. */
+struct roll {
+    unsigned count;
+    struct place_share *shares;
+};
+
+struct listener;
+
+/* Any may be NULL. */
+struct listener_calls {
+    /* On request: put the coming places in the best order for the data. Home stays first. */
+    void (*order)(struct listener *listener, struct roll *coming);
+    /* Get ready to live on `coming` alone, and lose nothing if an abort follows. The other places
+     * are drained and closed: their memory can be reached, but no activity starts there.
+     * A cancel comes before any prepare, and is not announced. */
+    claim_status (*prepare)(struct listener *listener, const struct roll *coming);
+    /* One of these follows each prepare that succeeded. */
+    void (*commit)(struct listener *listener, const struct roll *coming);
+    void (*abort)(struct listener *listener);
+    /* Free everything, the listener too. The claim's handle is already dead. */
+    void (*retreat)(struct listener *listener);
+};
+
+struct listener {
+    const struct listener_calls *calls;
+    struct listener *next; /* the claim's own */
+};
+
+/* The claim's listener with these calls. If it has none, `create` makes it, under the claim's
+ * lock; NULL from it means no memory. It stays until the retreat. */
+claim_status listener_attach(claim_t claim, const struct listener_calls *calls,
+                             struct listener *(*create)(claim_t claim), struct listener **out);
+
+/* The places as of the last commit: while a change is open, the old ones. So data made from it is
+ * never on a place that a cancel takes away. A listener that makes data between its own prepare
+ * and commit must wait, or use `coming`. It already shows `coming` during the commit calls.
+ * Free `out->shares`. */
+claim_status listener_roll(claim_t claim, struct roll *out);

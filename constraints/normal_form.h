@@ -1,0 +1,29 @@
+/* A constraint in normal form: a list of alternatives, best first, each with every field set. */
+#pragma once
+
+#include <claims/constraint.h>
+
+enum elasticity { PLAIN, ELASTIC, BACKGROUND };
+
+enum { WAIT_UNSTATED = -1 };
+
+/* 1 <= min_cores <= max_cores, 1 <= min_places <= max_places, min_places <= max_cores. */
+struct demand {
+    unsigned min_cores, max_cores; /* a maximum may be CLAIM_ALL */
+    unsigned min_places, max_places;
+    uint64_t memory_per_core;
+    int64_t wait_ns; /* or WAIT_UNSTATED */
+    claim_kind kind;
+    enum elasticity elasticity;
+    const unsigned *curve; /* lives as long as the constraint; NULL for the default curve */
+    size_t curve_count;
+};
+
+unsigned constraint_alternatives(const claim_constraint *constraint);
+struct demand constraint_demand(const claim_constraint *constraint, unsigned alternative);
+
+/* On the path of a reinvade that changes nothing: a few nanoseconds. */
+bool constraint_equal(const claim_constraint *a, const claim_constraint *b);
+
+/* CLAIM_OK unless NULL. Then it records why this thread's constructor failed, if one did. */
+claim_status constraint_check(const claim_constraint *constraint);

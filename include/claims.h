@@ -1,0 +1,10 @@
+/* Claims: programs claim cores, grow and shrink while they run, and share machines. */
+#pragma once
+
+#include <claims/activity.h>
+#include <claims/array.h>
+#include <claims/constraint.h>
+#include <claims/invade.h>
+#include <claims/place.h>
+#include <claims/team.h>
+#include <claims/types.h>

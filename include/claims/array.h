@@ -1,0 +1,4 @@
+/* Distributed arrays. */
+#pragma once
+
+#include <claims/types.h>

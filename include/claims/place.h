@@ -1,0 +1,66 @@
+/* Places: the tiles on which a claim holds cores, and memory that lives there. Thread-safe. */
+#pragma once
+
+#include <claims/types.h>
+
+/** How many places the claim has; 0 if it has retreated. */
+CLAIM_API unsigned claim_places(claim_t claim);
+
+/**
+ * The place at @p index in the claim's order, or id 0 if there is none.
+ * Index 0 is the home place for good. Other places keep their handle, but not their index.
+ */
+CLAIM_API claim_place claim_nth_place(claim_t claim, unsigned index);
+
+/** The place of the running activity; id 0 outside any claim. */
+CLAIM_API claim_place claim_here(void);
+
+typedef struct claim_place_info {
+    claim_t claim;
+    unsigned index; /**< In the claim's order. */
+    unsigned cores;
+    unsigned tile;
+    unsigned numa_node; /**< As the operating system numbers them. */
+} claim_place_info;
+
+/** @retval CLAIM_NO_SUCH_PLACE  The place has left. */
+CLAIM_API claim_status claim_place_inspect(claim_place place, claim_place_info *out);
+
+/**
+ * List the CPUs of the place's cores, as the operating system numbers them, in rising order.
+ * @return How many there are. At most @p capacity are written.
+ */
+CLAIM_API size_t claim_place_cpus(claim_place place, unsigned *cpus, size_t capacity);
+
+/**
+ * Zeroed, page-aligned memory on the place's NUMA node, in huge pages if it is large.
+ * It outlives the place. Where the system forbids placement, pages lie where they are first used.
+ * @return NULL on failure.
+ */
+CLAIM_API void *claim_alloc(claim_place place, size_t size);
+
+/** Free what claim_alloc() returned for @p size. NULL is allowed. */
+CLAIM_API void claim_free(void *memory, size_t size);
+
+/** Place-local storage: one value at each place of a claim, present and future. */
+typedef struct {
+    uint64_t id;
+} claim_local;
+
+typedef struct claim_local_spec {
+    size_t size;
+    /** Optional. Runs at a place, on zeroed bytes, when the value is first asked for there. */
+    claim_status (*init)(void *value, void *arg);
+    /** Optional. Runs on any thread when the place leaves or the storage is destroyed. */
+    void (*finish)(void *value, void *arg);
+    void *arg;
+} claim_local_spec;
+
+/** The storage lives until claim_local_destroy() or the claim's retreat. */
+CLAIM_API claim_status claim_local_create(claim_t claim, const claim_local_spec *spec,
+                                          claim_local *out);
+
+/** This place's value, which its activities share. NULL on failure. */
+CLAIM_API void *claim_local_get(claim_local local);
+
+CLAIM_API claim_status claim_local_destroy(claim_local local);

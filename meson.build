@@ -1,0 +1,52 @@
+project(
+  'claims',
+  'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+# No contraction: results must not depend on which loop the compiler happened to fuse.
+add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', language: 'c')
+strict = cc.get_supported_arguments(
+  '-Wpedantic',
+  '-Wconversion',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wformat=2',
+  '-Wundef',
+  '-Wvla',
+  '-Wwrite-strings',
+)
+
+threads = dependency('threads')
+libm = cc.find_library('m')
+hwloc = dependency('hwloc', version: '>=2.4', include_type: 'system')
+numa = dependency('numa', include_type: 'system')
+
+public_include = include_directories('include')
+private_include = include_directories('.', 'include')
+
+# Each folder uses only those before it.
+library_sources = []
+subdir('base')
+subdir('constraints')
+subdir('os-shim')
+subdir('os-shim/manager')
+subdir('runtime')
+subdir('claims')
+subdir('dist')
+subdir('lib')
+
+subdir('apps/claimsd')
+subdir('apps/claims')
+subdir('apps/heat')
+subdir('apps/integrate')
+subdir('examples')
+subdir('tests')
+if get_option('bench')
+  subdir('bench')
+endif

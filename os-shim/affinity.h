@@ -1,0 +1,29 @@
+/* Which CPUs this process may use, and pinning its threads. Cores and CPUs are those of
+ * machine_of_process(), which must have succeeded. Thread-safe. */
+#pragma once
+
+#include <claims/types.h>
+#include <hwloc.h>
+#include <pthread.h>
+
+/* The CPUs that the job was given (before Claims or OpenMP pinned anything) and that its cpuset
+ * still allows. Looks at the cpuset anew on each call. */
+claim_status affinity_allowed(hwloc_cpuset_t cpus);
+
+/* Take `cpus` for what the job was given: a child of an activity inherits a mask of one core. */
+claim_status affinity_adopt(hwloc_const_cpuset_t cpus);
+
+/* The cgroup CPU quota in whole cores, at least 1; CLAIM_ALL if there is none. */
+unsigned affinity_quota(void);
+
+/* Add to `cpus` those CPUs of `core` that the job may use. */
+void affinity_add_core(unsigned core, hwloc_cpuset_t cpus);
+
+/* Confine `thread` to `cores`. Simulated cores are folded onto the real ones. On return the thread
+ * runs nowhere else. */
+claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count);
+
+/* The calling thread's real mask, kept while it visits a claim. Restoring frees it. */
+struct affinity;
+claim_status affinity_save(struct affinity **out);
+void affinity_restore(struct affinity *saved);

@@ -1,0 +1,81 @@
+/* A claim as its process holds it from the manager, be that claimsd or the private one.
+ *
+ * Thread-safe, but the caller keeps the calls on one lease apart, except where noted. A call that
+ * waits holds up no other lease. Cores and tiles are those of machine_of_process(). A manager that
+ * dies is replaced behind these calls. The child of a fork starts with no leases and no board. */
+#pragma once
+
+#include <claims/constraint.h>
+#include <stdatomic.h>
+
+struct lease;
+
+/* Both lists rise. Every core lies in one of the tiles. A tile has no core only in a background
+ * claim, or if it had to be kept and the cpuset took its cores. */
+struct grant {
+    unsigned alternative;
+    unsigned core_count, tile_count;
+    const unsigned *cores, *tiles;
+    unsigned home_tile; /* the first of kept_tiles; the manager's choice for a new lease */
+};
+
+/* Invade: all `count` leases, or none. May wait in line. */
+claim_status lease_open(size_t count, const claim_constraint *const *wants, struct lease **out);
+
+/* Retreat. Nothing runs on its cores any more. Does not wait for the manager. */
+void lease_close(struct lease *lease);
+
+/* What the last open or request gave. Valid until the lease's next request, abort or close. */
+const struct grant *lease_grant(const struct lease *lease);
+
+enum { NO_CORE = UINT_MAX };
+
+struct lease_terms {
+    const unsigned *kept_tiles; /* each keeps a core, even above the maximum; home comes first */
+    unsigned kept_count;
+    bool sticky;            /* kept_tiles is every tile, and the caller will always say so */
+    unsigned favorite_core; /* the requester's, given up last; or NO_CORE */
+};
+
+/* True if a request for `want` would change nothing, so that it can be left out. Makes no system
+ * call, but for a look at the cpuset every 100 ms. */
+bool lease_is_settled(struct lease *lease, const claim_constraint *want, bool sticky);
+
+/* Start a change. On success the lease holds its old cores and those of lease_grant(), until
+ * lease_commit() lets go of the first or lease_abort() of the second. Neither waits for the
+ * manager. A successful request withdraws the lease's notices and offers (an offered core may be
+ * in the grant, and counts as new), and none come until the change ends. */
+claim_status lease_request(struct lease *lease, const claim_constraint *want,
+                           const struct lease_terms *terms);
+void lease_commit(struct lease *lease);
+void lease_abort(struct lease *lease);
+
+/* Elastic and background leases also change unasked, through a board with a post for each core.
+ * The manager sets `notices`, then adds 1 to `bell` and wakes one WORD_SHARED sleeper on it.
+ * The runtime rings the bell for its own ends too. */
+enum notice {
+    NOTICE_RECALLED = 1, /* give this core back between activities */
+    NOTICE_WANTED = 2,   /* another claim could use this core: give it back if it is idle */
+    NOTICE_OFFERED = 4,  /* granted to one of this process's leases, inside its tiles */
+};
+
+struct core_post {
+    _Alignas(64) _Atomic uint32_t bell;
+    _Atomic uint32_t notices;
+    _Atomic uint64_t offered_to; /* a lease_id() */
+};
+
+/* Indexed by core. From the first lease_open() that succeeds, the same for the process's life. */
+struct core_post *lease_board(void);
+
+/* Never 0 and never used again in this process. May be called at any time. */
+uint64_t lease_id(const struct lease *lease);
+
+/* Take the core if it is still on offer to this lease, and clear NOTICE_OFFERED. No system call.
+ * An offer stands until it is accepted, or the lease requests or closes; it may be recalled too. */
+bool lease_accept(struct lease *lease, unsigned core);
+
+/* Let go of a core, whose notices are then clear. After an `idle` one the lease is offered nothing
+ * until lease_want_more() or a request. Neither call waits for the manager. */
+void lease_give_back(struct lease *lease, unsigned core, bool idle);
+void lease_want_more(struct lease *lease);

@@ -1,0 +1,17 @@
+/* What most tests share. It does not need Criterion, so stress programs use it too. */
+#pragma once
+
+#include <claims.h>
+
+/* Before the first use of Claims: a simulated machine, with a private manager. */
+void simulate(const char *topology);
+
+/* The same, for `tiles` NUMA nodes with `cores_each` cores and 1 GiB each. */
+void simulate_tiles(unsigned tiles, unsigned cores_each);
+
+/* The path of a file in the outside data, valid until the next call; NULL if it is absent. */
+const char *data_file(const char *name);
+
+/* A seeded generator (SplitMix64), for property tests. `bound` is at least 1. */
+uint64_t random_next(uint64_t *state);
+uint64_t random_below(uint64_t *state, uint64_t bound);
