@@ -1,0 +1,110 @@
+/* Who should hold which core: a pure function of the machine and the claims on it.
+ *
+ * One call answers two questions. The *share* is what a claim would hold if every claim could
+ * change at once. The *target* is what it is to hold now, while plain claims keep their cores:
+ *  - a plain requester gets at most its share, so its reinvade gives way to others and to waiters;
+ *  - elastic claims also borrow what plain ones have not come for, and background ones the rest.
+ *
+ * Targets never overlap, but one may name a core that its holder has yet to let go of: an elastic
+ * claim (recall it) or another requester (wait for its commit). Once every claim holds its target,
+ * the same question gets the same answer. docs/policy.md has the order of preferences. */
+#pragma once
+
+#include "constraints/normal_form.h"
+#include "os-shim/machine.h"
+
+/* A set of cores is (core_count + 63) / 64 words: core c is bit c % 64 of word c / 64. */
+typedef uint64_t core_word;
+
+struct policy_process {
+    unsigned user;            /* an index into policy_input.user_caps */
+    unsigned quota;           /* most cores for all its claims together, or CLAIM_ALL */
+    const core_word *allowed; /* NULL for every core */
+    const unsigned *tile_of;  /* by core, each below core_count; NULL for the machine's tiles */
+};
+
+enum policy_stance {
+    /* Keeps what it holds, and that is its share: in mid-change, stopped, or left from the last
+     * manager. It needs no demands; with them, its memory stays booked. */
+    POLICY_FIXED,
+    /* Holds cores and is not asking. If its alternative is plain, its target is what it holds.
+     * If not, it may gain and lose cores inside kept_tiles, which must be all its tiles. */
+    POLICY_HOLDING,
+    /* Invades, reinvades or waits in line. If it is refused, its target is what it holds. */
+    POLICY_ASKING,
+};
+
+struct policy_claim {
+    unsigned process; /* an index into policy_input.processes */
+    enum policy_stance stance;
+    const struct demand *demands; /* the alternatives, best first */
+    unsigned demand_count;
+    unsigned alternative; /* the one in force; unused while asking */
+
+    const unsigned *held; /* rising; no core is held twice. Count offered cores, not recalled. */
+    unsigned held_count;
+    const unsigned *kept_tiles; /* each keeps a core, even above the maximum, unless background */
+    unsigned kept_count;
+    unsigned favorite_core; /* given up last; UINT_MAX for none */
+    unsigned appetite;      /* most cores it has use for, or CLAIM_ALL; never cuts the minimum */
+
+    /* While asking. Minimums are met in rising order of turn, and then of index. */
+    uint64_t turn;
+    bool saves_up;  /* if it has to wait, later turns and growing plain claims leave it cores */
+    bool with_next; /* granted together with the next claim or not at all; give both one turn */
+};
+
+struct policy_input {
+    const struct policy_claim *claims;
+    const struct policy_process *processes;
+    const unsigned *user_caps; /* most cores for each user, or CLAIM_ALL */
+    unsigned claim_count, process_count, user_count;
+    const core_word *withheld; /* out of the pool; NULL for none */
+    const core_word *busy;     /* something else runs there, so taken last; NULL for none */
+};
+
+enum policy_verdict {
+    POLICY_GRANTED, /* always, for a claim that is not asking */
+    POLICY_NOT_NOW,
+    POLICY_NEVER, /* not even with the machine to itself */
+};
+
+/* What stands between a refused claim and its minimum. */
+enum policy_obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_MACHINE, /* the pool has too few cores */
+    OBSTACLE_MASK,
+    OBSTACLE_KIND,
+    OBSTACLE_QUOTA,
+    OBSTACLE_USER_CAP,
+    OBSTACLE_PLACES,
+    OBSTACLE_MEMORY,
+    OBSTACLE_HOLDERS, /* other claims hold the cores, or are ahead in line */
+    OBSTACLE_PARTNER, /* a claim asked for together with it was refused */
+};
+
+struct policy_outcome {
+    enum policy_verdict verdict;
+    enum policy_obstacle obstacle;
+    unsigned available;    /* if refused: how many cores the obstacle leaves it */
+    unsigned alternative;  /* granted; if refused, the one that the obstacle is about */
+    const unsigned *cores; /* the target, rising */
+    unsigned core_count;
+    unsigned share;  /* for a refused claim, 0 unless it is met once the holders have reinvaded */
+    bool should_ask; /* holding: a reinvade may change its cores or its alternative */
+};
+
+/* Tables of one machine, which must outlive it, and room to work in. One thread at a time. */
+struct policy;
+
+claim_status policy_create(const struct machine *machine, struct policy **out);
+void policy_free(struct policy *policy);
+
+/* One outcome for each claim, valid until the next call. Nothing is remembered between calls.
+ * Allocates only when the input is larger than any before, and fails only for lack of memory. */
+claim_status policy_decide(struct policy *policy, const struct policy_input *input,
+                           const struct policy_outcome **outcomes);
+
+/* Why claim `index` was refused, as a sentence for FAIL() that names no holder. As snprintf(). */
+void policy_describe(const struct policy_input *input, unsigned index,
+                     const struct policy_outcome *outcome, char *text, size_t size);
