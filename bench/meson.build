@@ -1,0 +1,19 @@
+add_languages('cpp', native: false)
+openmp = dependency('openmp', language: 'c')
+
+bench_support_library = static_library(
+  'bench-support',
+  'support/bench.c',
+  c_args: strict,
+  dependencies: [hwloc, threads],
+)
+bench_support = declare_dependency(
+  link_with: bench_support_library,
+  include_directories: 'support',
+  dependencies: [threads, libm],
+)
+
+# What is built for every row.
+alias_target('bench-base', bench_support_library)
+
+# Each folder builds the programs that its rows.py names.

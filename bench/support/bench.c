@@ -1,0 +1,82 @@
+#include "bench.h"
+
+#include <errno.h>
+#include <hwloc.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+double bench_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void bench_report(const char *name, double value)
+{
+    printf("%s %.17g\n", name, value);
+    (void)fflush(stdout);
+}
+
+static int rising(const void *left, const void *right)
+{
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double bench_quantile(double *samples, size_t count, double fraction)
+{
+    bench_require(count > 0, "there are no samples");
+    qsort(samples, count, sizeof *samples, rising);
+    const size_t index = (size_t)(fraction * (double)count);
+    return samples[index < count ? index : count - 1];
+}
+
+double bench_peak_mib(void)
+{
+    struct rusage usage;
+    bench_require(getrusage(RUSAGE_SELF, &usage) == 0, "getrusage failed");
+    return (double)usage.ru_maxrss / 1024;
+}
+
+static hwloc_topology_t topology;
+
+static void load_topology(void)
+{
+    const unsigned long flags =
+        HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING;
+    bench_require(hwloc_topology_init(&topology) == 0 &&
+                      hwloc_topology_set_flags(topology, flags) == 0 &&
+                      hwloc_topology_load(topology) == 0,
+                  "hwloc cannot read this machine");
+}
+
+void bench_pin(unsigned nth)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_topology);
+    const struct hwloc_obj *core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, nth);
+    bench_require(core != NULL &&
+                      hwloc_set_cpubind(topology, core->cpuset, HWLOC_CPUBIND_THREAD) == 0,
+                  "there are too few cores to pin to");
+}
+
+long bench_argument(int argc, char **argv, int index)
+{
+    bench_require(index < argc, "an argument is missing; see rows.py beside this program's source");
+    char *end;
+    const long value = strtol(argv[index], &end, 10);
+    bench_require(end != argv[index] && *end == '\0', "an argument is not a whole number");
+    return value;
+}
+
+void bench_require(bool holds, const char *why)
+{
+    if (holds)
+        return;
+    (void)fprintf(stderr, "%s: %s\n", program_invocation_short_name, why);
+    _Exit(EXIT_FAILURE);
+}

@@ -1,0 +1,37 @@
+/* What the programs behind the rows share. It does not use Claims, so peers link it too. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Seconds on a clock that all processes share. */
+double bench_now(void);
+
+/* Hand a figure to the harness. "cost" is compared, and "answer" must agree among the sides. */
+void bench_report(const char *name, double value);
+
+/* The value below which `fraction` of the samples lie. Sorts them. */
+double bench_quantile(double *samples, size_t count, double fraction);
+
+/* The most memory that this process has had resident, in MiB. */
+double bench_peak_mib(void);
+
+/* Pin this thread to the nth physical core of those that the process started with. */
+void bench_pin(unsigned nth);
+
+/* argv[index] as a whole number; ends the program if it is missing or is not one. */
+long bench_argument(int argc, char **argv, int index);
+
+/* Unless `holds`, print `why` and end the program, which fails the row. */
+void bench_require(bool holds, const char *why);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* For calls of Claims. claim_error() is asked only after the call has failed. */
+#define BENCH_OK(call) ((call) == CLAIM_OK ? (void)0 : bench_require(false, claim_error()))
