@@ -5,6 +5,9 @@
 #include <claims/array.h>
 #include <claims/constraint.h>
 #include <claims/invade.h>
+#include <claims/npy.h>
+#include <claims/part.h>
 #include <claims/place.h>
 #include <claims/team.h>
 #include <claims/types.h>
+#include <claims/view.h>

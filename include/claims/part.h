@@ -1,0 +1,104 @@
+/* Computing on distributed arrays with plain pointers: parts, loops, halos and exact sums. */
+#pragma once
+
+#include <claims/array.h>
+
+/**
+ * Elements that lie at one place. With local indices i < count[0] and j < count[1], an element is
+ *
+ *     ((double *)part.data)[i * part.stride[0] + j * part.stride[1]]
+ *
+ * and the halo is at the indices just below 0 and from count on. The last dimension has stride 1.
+ * Dimensions that the array lacks have count 1. An empty part has size 0, no data and no halo.
+ */
+typedef struct claim_part {
+    void *data;
+    size_t size; /**< The product of the counts. */
+    size_t count[CLAIM_MAX_DIMS];
+    size_t first[CLAIM_MAX_DIMS];     /**< The global index of local index 0. */
+    ptrdiff_t stride[CLAIM_MAX_DIMS]; /**< In elements. */
+    size_t element_size;
+    /** For claim_part_index(): blocks of `length` are `gap` apart, and we start `phase` into one.
+     */
+    struct {
+        size_t length, gap, phase;
+    } cycle[CLAIM_MAX_DIMS];
+} claim_part;
+
+/** The global index of local index @p i. It is first[dim] + i unless the dimension is cyclic. */
+static inline size_t claim_part_index(const claim_part *part, unsigned dim, size_t i)
+{
+    const size_t gap = part->cycle[dim].gap;
+    const size_t blocks = gap == 0 ? 0 : (i + part->cycle[dim].phase) / part->cycle[dim].length;
+    return part->first[dim] + i + blocks * gap;
+}
+
+/** The start of local row @p i; halo rows are those below 0 and from count[0] on. */
+static inline void *claim_part_row(const claim_part *part, ptrdiff_t i)
+{
+    return (char *)part->data + i * part->stride[0] * (ptrdiff_t)part->element_size;
+}
+
+/**
+ * Get the part at the caller's place, which may be empty. Any number of activities may have it
+ * open, for as long as they like: the array does not move until each has closed it.
+ * @retval CLAIM_INVALID  The caller is not an activity of the array's claim.
+ */
+CLAIM_API claim_status claim_array_open(claim_array array, claim_part *out);
+
+/** End one claim_array_open() of the calling activity, even if the part was empty. */
+CLAIM_API claim_status claim_array_close(claim_array array);
+
+/** The local indices [begin, end) of @p part along @p dim, cut off at its count. */
+CLAIM_API claim_part claim_part_slice(const claim_part *part, unsigned dim, size_t begin,
+                                      size_t end);
+
+/** The calling team member's even share of the rows of @p part; outside a team, all of them. */
+CLAIM_API claim_part claim_part_share(const claim_part *part);
+
+/** `parts[k]` is a piece of the loop's k-th array. All have the same indices. */
+typedef void claim_part_fn(const claim_part *parts, void *arg);
+
+enum { CLAIM_MAX_LOOP_ARRAYS = 16 };
+
+/**
+ * Call @p body on pieces that cover @p count arrays, each piece at its place, on all cores, and
+ * wait as a finish does. Each replica is visited. Each place gets one copy of @p arg, as of a
+ * closure, which its pieces share.
+ * @retval CLAIM_INVALID  The arrays differ in claim, shape or distribution. Types and halos may.
+ */
+CLAIM_API claim_status claim_array_for(size_t count, const claim_array *arrays, claim_part_fn *body,
+                                       const void *arg, size_t size);
+
+/**
+ * Fill the halo of every part, corners too, with the elements that it stands for.
+ *
+ * A halo is a private snapshot that only an exchange changes; a move ends with one. Halo cells
+ * beyond an edge that is not periodic belong to the part at that edge: they start as zero, can hold
+ * boundary values, and are moved and exchanged like elements.
+ *
+ * In a team of the array's claim every member calls it, and it is a barrier among the members of
+ * each place (not always among all). Anywhere else, one call does it all. The array may be open.
+ */
+CLAIM_API claim_status claim_array_exchange(claim_array array);
+
+/**
+ * The same in two halves. Between them, do not touch this array's halo, and do not write elements
+ * that lie in another part's halo. Exchanges of several arrays may be under way at once.
+ */
+CLAIM_API claim_status claim_array_exchange_begin(claim_array array);
+CLAIM_API claim_status claim_array_exchange_end(claim_array array);
+
+/** An exact sum of doubles, so the order of adding does not matter. All zeroes is 0. */
+typedef struct claim_total {
+    int64_t opaque[72];
+} claim_total;
+
+/** About a nanosecond a value, given a hundred or more at a time. */
+CLAIM_API void claim_total_add(claim_total *total, const double *values, size_t count);
+
+/** Give every member of a team the sum of all their totals. Fails as claim_all_reduce() does. */
+CLAIM_API claim_status claim_total_all_reduce(claim_total *total);
+
+/** The sum, rounded to the nearest double. */
+CLAIM_API double claim_total_value(const claim_total *total);
