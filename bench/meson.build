@@ -17,3 +17,4 @@ bench_support = declare_dependency(
 alias_target('bench-base', bench_support_library)
 
 # Each folder builds the programs that its rows.py names.
+subdir('runtime')

@@ -35,6 +35,27 @@ double bench_quantile(double *samples, size_t count, double fraction)
     return samples[index < count ? index : count - 1];
 }
 
+static double time_batch(void (*batch)(long count), long count)
+{
+    const double start = bench_now();
+    batch(count);
+    return bench_now() - start;
+}
+
+double bench_nanoseconds_each(void (*batch)(long count))
+{
+    enum { BATCHES = 25 };
+    const double batch_seconds = 0.002;
+    batch(16);
+    long count = 16;
+    while (time_batch(batch, count) < batch_seconds || time_batch(batch, count) < batch_seconds)
+        count += count / 2;
+    double samples[BATCHES];
+    for (size_t i = 0; i < BATCHES; i++)
+        samples[i] = time_batch(batch, count);
+    return 1e9 * bench_quantile(samples, BATCHES, 0.5) / (double)count;
+}
+
 double bench_peak_mib(void)
 {
     struct rusage usage;

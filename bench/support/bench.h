@@ -17,6 +17,9 @@ void bench_report(const char *name, double value);
 /* The value below which `fraction` of the samples lie. Sorts them. */
 double bench_quantile(double *samples, size_t count, double fraction);
 
+/* Nanoseconds for one of the `count` operations that `batch` does: the median over 50 ms. */
+double bench_nanoseconds_each(void (*batch)(long count));
+
 /* The most memory that this process has had resident, in MiB. */
 double bench_peak_mib(void);
 

@@ -1,0 +1,121 @@
+/* Three recursions with no cut-off, in the common part of C and C++.
+ * The including file defines BEGIN_JOIN(), SPAWN(function, pointer) and END_JOIN(). */
+#pragma once
+
+#include "tasks.h"
+
+#include <stdint.h>
+
+enum { FIB_OF = 28, BOARD = 11, ROOT_CHILDREN = 2000, CHILDREN = 8 };
+
+/* A job lives on its parent's stack, so no runtime has to copy more than a pointer. */
+struct job {
+    uint64_t state;
+    struct tally tally;
+};
+
+static struct tally gather(long answer, const struct job *children, int count)
+{
+    struct tally sum = {answer, count};
+    for (int i = 0; i < count; i++) {
+        sum.answer += children[i].tally.answer;
+        sum.activities += children[i].tally.activities;
+    }
+    return sum;
+}
+
+static void fib(void *arg)
+{
+    struct job *job = (struct job *)arg;
+    if (job->state < 2) {
+        job->tally = gather((long)job->state, job, 0);
+        return;
+    }
+    struct job spawned, called;
+    spawned.state = job->state - 1;
+    called.state = job->state - 2;
+    BEGIN_JOIN();
+    SPAWN(fib, &spawned);
+    fib(&called);
+    END_JOIN();
+    job->tally.answer = spawned.tally.answer + called.tally.answer;
+    job->tally.activities = 1 + spawned.tally.activities + called.tally.activities;
+}
+
+/* The state is three masks of 16 bits: the next row's squares that are attacked along a column,
+ * and along each diagonal. */
+static void queens(void *arg)
+{
+    struct job *job = (struct job *)arg;
+    const uint64_t all = (UINT64_C(1) << BOARD) - 1;
+    const uint64_t columns = job->state & all, left = job->state >> 16 & all,
+                   right = job->state >> 32;
+    uint64_t safe = all & ~(columns | left | right);
+    if (safe == 0) {
+        job->tally = gather(columns == all, job, 0);
+        return;
+    }
+    struct job children[BOARD];
+    int count = 0;
+    BEGIN_JOIN();
+    for (; safe != 0; safe &= safe - 1) {
+        const uint64_t queen = safe & -safe;
+        struct job *child = &children[count++];
+        child->state = (columns | queen) | (left | queen) << 1 << 16 | (right | queen) >> 1 << 32;
+        SPAWN(queens, child);
+    }
+    END_JOIN();
+    job->tally = gather(0, children, count);
+}
+
+static uint64_t child_seed(uint64_t parent, int index)
+{
+    uint64_t seed = (parent + (uint64_t)index + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    seed = (seed ^ seed >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return seed ^ seed >> 32;
+}
+
+static void tree(void *arg);
+
+static inline void branch(struct job *job, struct job *children, int count)
+{
+    BEGIN_JOIN();
+    for (int i = 0; i < count; i++) {
+        struct job *child = &children[i];
+        child->state = child_seed(job->state, i);
+        SPAWN(tree, child);
+    }
+    END_JOIN();
+    job->tally = gather(0, children, count);
+}
+
+/* A binomial tree with 0.996 children a node on average: most subtrees are one leaf, and a few
+ * hold nearly all the work. The answer is the number of leaves. */
+static void tree(void *arg)
+{
+    struct job *job = (struct job *)arg;
+    struct job children[CHILDREN];
+    if (job->state < UINT64_MAX / 1000 * 996 / CHILDREN)
+        branch(job, children, CHILDREN);
+    else
+        job->tally = gather(1, job, 0);
+}
+
+static struct tally run_workload(enum workload workload)
+{
+    static struct job root_children[ROOT_CHILDREN];
+    struct job root = {0, {0, 0}};
+    switch (workload) {
+    case FIB:
+        root.state = FIB_OF;
+        fib(&root);
+        break;
+    case QUEENS:
+        queens(&root);
+        break;
+    case TREE:
+        branch(&root, root_children, ROOT_CHILDREN);
+        break;
+    }
+    return root.tally;
+}
