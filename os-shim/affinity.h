@@ -27,3 +27,8 @@ claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count)
 struct affinity;
 claim_status affinity_save(struct affinity **out);
 void affinity_restore(struct affinity *saved);
+
+/* For tests, on a simulated machine: what its cpuset allows from now on, as a list such as
+ * "0-3,8", and its quota. */
+void affinity_simulate_cpuset(const char *cpus);
+void affinity_simulate_quota(unsigned cores);

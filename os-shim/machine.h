@@ -4,6 +4,9 @@
 #include <claims/constraint.h>
 #include <hwloc.h>
 
+/* CPU numbers lie below this: twice what Linux supports. */
+enum { MACHINE_MAX_CPUS = 16384 };
+
 struct machine_core {
     hwloc_const_cpuset_t cpus; /* with its SMT siblings */
     unsigned tile;
@@ -32,6 +35,7 @@ struct machine {
     struct machine_tile *tiles;
     struct machine_node *nodes;
     unsigned *distances; /* node_count x node_count; smaller is nearer */
+    char *source; /* CLAIMS_TOPOLOGY as it works from any folder; NULL for the real machine */
 };
 
 /* `topology` and `tiling` are values of CLAIMS_TOPOLOGY and CLAIMS_TILE; NULL is the default. */
@@ -40,3 +44,7 @@ void machine_free(struct machine *machine);
 
 /* The machine that the environment names. Loaded by the first call that succeeds, then kept. */
 claim_status machine_of_process(const struct machine **out);
+
+/* Equal for machines that number the same cores alike, whatever their tiling. Simulated ones must
+ * also agree in nodes, memory and kinds, and never equal the real one. */
+uint64_t machine_fingerprint(const struct machine *machine);

@@ -7,3 +7,7 @@
  * A refused placement is no failure: pages then lie where they are first touched. */
 void *memory_alloc(size_t size, unsigned node);
 void memory_free(void *memory, size_t size);
+
+/* Ask that pages of this range, when first touched, lie on `node`. False if that was refused, or
+ * the machine is simulated. */
+bool memory_prefer(void *memory, size_t size, unsigned node);

@@ -1,1 +1,10 @@
-library_sources += files('sleep.c')
+library_sources += files(
+  'affinity.c',
+  'cgroup.c',
+  'job_mask.c',
+  'machine.c',
+  'memory.c',
+  'sleep.c',
+  'tiling.c',
+  'topology.c',
+)

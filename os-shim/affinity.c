@@ -1,0 +1,214 @@
+#include "os-shim/affinity.h"
+
+#include "base/error.h"
+#include "os-shim/cgroup.h"
+#include "os-shim/job_mask.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Relaxed throughout: each word stands alone and publishes nothing else. So pinning takes no lock,
+ * and a fork leaves none held. */
+struct shared_mask {
+    _Atomic unsigned long words[MASK_WORDS];
+};
+
+static struct {
+    const struct machine *machine;
+    unsigned word_count; /* of a mask, up to the machine's last CPU */
+    struct shared_mask given;
+    struct shared_mask allowed; /* as last seen */
+    struct cgroups cgroups;
+} job;
+
+static struct {
+    struct shared_mask cpuset;
+    _Atomic unsigned quota;
+    unsigned real_count;
+    uint16_t real_cpus[MACHINE_MAX_CPUS]; /* core i is folded onto real_cpus[i % real_count] */
+} simulation;
+
+static unsigned long word_of(struct shared_mask *mask, unsigned word)
+{
+    return atomic_load_explicit(&mask->words[word], memory_order_relaxed);
+}
+
+static bool has_cpu(struct shared_mask *mask, int cpu)
+{
+    return word_of(mask, (unsigned)cpu / MASK_WORD_BITS) >> (unsigned)cpu % MASK_WORD_BITS & 1;
+}
+
+static void store(struct shared_mask *mask, hwloc_const_cpuset_t cpus)
+{
+    for (unsigned word = 0; word < job.word_count; word++)
+        atomic_store_explicit(&mask->words[word], hwloc_bitmap_to_ith_ulong(cpus, word),
+                              memory_order_relaxed);
+}
+
+static void intersect(hwloc_cpuset_t cpus, struct shared_mask *mask)
+{
+    for (unsigned word = 0; word < job.word_count; word++)
+        hwloc_bitmap_set_ith_ulong(cpus, word,
+                                   hwloc_bitmap_to_ith_ulong(cpus, word) & word_of(mask, word));
+}
+
+static void start_simulation(const union cpu_mask *real)
+{
+    for (unsigned cpu = 0; cpu < MACHINE_MAX_CPUS; cpu++)
+        if (CPU_ISSET_S(cpu, sizeof *real, &real->set))
+            simulation.real_cpus[simulation.real_count++] = (uint16_t)cpu;
+    simulation.quota = CLAIM_ALL;
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(job.machine->topology);
+    store(&simulation.cpuset, hwloc_topology_get_topology_cpuset(job.machine->topology));
+    store(&job.given, allowed);
+    store(&job.allowed, allowed);
+}
+
+static void start(void)
+{
+    if (machine_of_process(&job.machine) != CLAIM_OK)
+        return;
+    int last_cpu = hwloc_bitmap_last(hwloc_topology_get_topology_cpuset(job.machine->topology));
+    job.word_count = (unsigned)last_cpu / MASK_WORD_BITS + 1;
+    union cpu_mask real;
+    job_mask_read(&real);
+    if (job.machine->simulated) {
+        start_simulation(&real);
+        return;
+    }
+    for (unsigned word = 0; word < job.word_count; word++)
+        job.allowed.words[word] = job.given.words[word] = real.words[word];
+    cgroups_init(&job.cgroups, "");
+}
+
+static const struct machine *started_machine(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return job.machine;
+}
+
+claim_status affinity_allowed(hwloc_cpuset_t cpus)
+{
+    const struct machine *machine = started_machine();
+    if (hwloc_bitmap_copy(cpus, hwloc_topology_get_topology_cpuset(machine->topology)) != 0)
+        return FAIL_NO_MEMORY("a set of CPUs");
+    if (machine->simulated)
+        intersect(cpus, &simulation.cpuset);
+    else
+        cgroups_restrict(&job.cgroups, cpus);
+
+    /* A job whose cpuset has moved off all its CPUs is given the new ones, as the kernel does. */
+    bool overlap = false;
+    for (unsigned word = 0; word < job.word_count; word++)
+        overlap |= (hwloc_bitmap_to_ith_ulong(cpus, word) & word_of(&job.given, word)) != 0;
+    if (overlap)
+        intersect(cpus, &job.given);
+    store(&job.allowed, cpus);
+    return CLAIM_OK;
+}
+
+claim_status affinity_adopt(hwloc_const_cpuset_t cpus)
+{
+    const struct machine *machine = started_machine();
+    if (!hwloc_bitmap_intersects(cpus, hwloc_topology_get_topology_cpuset(machine->topology)))
+        return FAIL(CLAIM_INVALID, "the inherited mask holds none of this machine's CPUs");
+    store(&job.given, cpus);
+    store(&job.allowed, cpus);
+    return CLAIM_OK;
+}
+
+unsigned affinity_quota(void)
+{
+    return started_machine()->simulated ? simulation.quota : cgroups_quota(&job.cgroups);
+}
+
+void affinity_add_core(unsigned core, hwloc_cpuset_t cpus)
+{
+    hwloc_const_cpuset_t siblings = started_machine()->cores[core].cpus;
+    for (int cpu = -1; (cpu = hwloc_bitmap_next(siblings, cpu)) >= 0;)
+        if (has_cpu(&job.allowed, cpu))
+            hwloc_bitmap_set(cpus, (unsigned)cpu);
+}
+
+/* Both return how many words of `mask` they have written. */
+static unsigned real_mask(const unsigned *cores, size_t count, union cpu_mask *mask)
+{
+    for (unsigned word = 0; word < job.word_count; word++) {
+        unsigned long cpus = 0;
+        for (size_t i = 0; i < count; i++)
+            cpus |= hwloc_bitmap_to_ith_ulong(job.machine->cores[cores[i]].cpus, word);
+        mask->words[word] = cpus & word_of(&job.allowed, word);
+    }
+    return job.word_count;
+}
+
+static unsigned folded_mask(const unsigned *cores, size_t count, union cpu_mask *mask)
+{
+    if (simulation.real_count == 0)
+        return 0;
+    unsigned word_count = simulation.real_cpus[simulation.real_count - 1] / MASK_WORD_BITS + 1U;
+    memset(mask->words, 0, word_count * sizeof *mask->words);
+    for (size_t i = 0; i < count; i++)
+        CPU_SET_S(simulation.real_cpus[cores[i] % simulation.real_count], sizeof *mask, &mask->set);
+    return word_count;
+}
+
+/* Not hwloc_set_thread_cpubind(), which allocates, and does nothing on a simulated machine. */
+claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count)
+{
+    union cpu_mask mask;
+    unsigned word_count = started_machine()->simulated ? folded_mask(cores, count, &mask)
+                                                       : real_mask(cores, count, &mask);
+    int error = pthread_setaffinity_np(thread, word_count * sizeof *mask.words, &mask.set);
+    if (error != 0)
+        return FAIL(CLAIM_SYSTEM, "a thread cannot be pinned to core %u: %s",
+                    count > 0 ? cores[0] : 0,
+                    error == EINVAL ? "the job may not use its CPUs" : strerror(error));
+    return CLAIM_OK;
+}
+
+struct affinity {
+    union cpu_mask mask;
+};
+
+claim_status affinity_save(struct affinity **out)
+{
+    struct affinity *saved = malloc(sizeof *saved);
+    if (saved == NULL)
+        return FAIL_NO_MEMORY("a thread's affinity mask");
+    int error = pthread_getaffinity_np(pthread_self(), sizeof saved->mask, &saved->mask.set);
+    if (error != 0) {
+        free(saved);
+        return FAIL(CLAIM_SYSTEM, "a thread's affinity mask cannot be read: %s", strerror(error));
+    }
+    *out = saved;
+    return CLAIM_OK;
+}
+
+void affinity_restore(struct affinity *saved)
+{
+    if (saved != NULL && sched_setaffinity(0, sizeof saved->mask, &saved->mask.set) != 0) {
+        /* The cpuset has moved off all of them. The kernel cuts this down to what it holds now. */
+        memset(&saved->mask, 0xff, sizeof saved->mask);
+        sched_setaffinity(0, sizeof saved->mask, &saved->mask.set);
+    }
+    free(saved);
+}
+
+/* A test may call these before anything else has loaded the machine. */
+void affinity_simulate_cpuset(const char *cpus)
+{
+    hwloc_cpuset_t set = hwloc_bitmap_alloc();
+    if (started_machine() != NULL && set != NULL && hwloc_bitmap_list_sscanf(set, cpus) == 0)
+        store(&simulation.cpuset, set);
+    hwloc_bitmap_free(set);
+}
+
+void affinity_simulate_quota(unsigned cores)
+{
+    started_machine();
+    simulation.quota = cores;
+}

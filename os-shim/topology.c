@@ -1,0 +1,136 @@
+#include "os-shim/topology.h"
+
+#include "base/error.h"
+#include "os-shim/machine.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_XML_MIB = 64 };
+
+bool topology_names_file(const char *description)
+{
+    return strchr(description, '/') != NULL || strcasestr(description, ".xml") != NULL ||
+           (strchr(description, ':') == NULL && access(description, F_OK) == 0);
+}
+
+static claim_status choose_file(hwloc_topology_t topology, const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0 || access(path, R_OK) != 0)
+        return FAIL(CLAIM_INVALID, "CLAIMS_TOPOLOGY names %.300s, which cannot be read: %s", path,
+                    strerror(errno));
+    if (!S_ISREG(file.st_mode) || file.st_size > (off_t)MAX_XML_MIB << 20 ||
+        hwloc_topology_set_xml(topology, path) != 0)
+        return FAIL(CLAIM_INVALID,
+                    "CLAIMS_TOPOLOGY names %.300s, which is not an hwloc XML file of up to %d MiB",
+                    path, MAX_XML_MIB);
+    return CLAIM_OK;
+}
+
+/* The product of the levels' widths, known before hwloc spends minutes on building them. */
+static double synthetic_cpus(const char *text)
+{
+    double cpus = 1;
+    int depth = 0;
+    for (const char *at = text; *at != '\0'; at++) {
+        depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+        if (depth == 0 && isdigit((unsigned char)*at) &&
+            (at == text || !isalnum((unsigned char)at[-1])))
+            cpus *= (double)strtoull(at, NULL, 0);
+    }
+    return cpus;
+}
+
+static claim_status choose_synthetic(hwloc_topology_t topology, const char *text)
+{
+    if (synthetic_cpus(text) > MACHINE_MAX_CPUS)
+        return FAIL(CLAIM_INVALID, "CLAIMS_TOPOLOGY describes more than the limit of %d CPUs",
+                    MACHINE_MAX_CPUS);
+    if (hwloc_topology_set_synthetic(topology, text) != 0)
+        return FAIL(CLAIM_INVALID,
+                    "CLAIMS_TOPOLOGY is \"%.300s\", which is neither an XML file nor an hwloc "
+                    "synthetic description such as \"numa:2 core:4 pu:1\"",
+                    text);
+    return CLAIM_OK;
+}
+
+static claim_status choose(hwloc_topology_t topology, const char *description)
+{
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+    if (description != NULL)
+        return topology_names_file(description) ? choose_file(topology, description)
+                                                : choose_synthetic(topology, description);
+    /* Each cache costs several reads for each CPU, and no tile is made of these. */
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L1CACHE, HWLOC_TYPE_FILTER_KEEP_NONE);
+    /* This one would run the caller on every CPU in turn, other programs' too. */
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    return CLAIM_OK;
+}
+
+static claim_status discover(hwloc_topology_t topology, const char *description)
+{
+    if (hwloc_topology_load(topology) != 0)
+        return description == NULL
+                   ? FAIL(CLAIM_SYSTEM, "hwloc cannot read this machine: %s", strerror(errno))
+                   : FAIL(CLAIM_INVALID,
+                          "CLAIMS_TOPOLOGY is \"%.300s\", which hwloc cannot load as a machine",
+                          description);
+    int last = hwloc_bitmap_last(hwloc_topology_get_topology_cpuset(topology));
+    if (last < 0 || last >= MACHINE_MAX_CPUS)
+        return FAIL(CLAIM_INVALID, "the machine's CPUs are not numbered from 0 to at most %d",
+                    MACHINE_MAX_CPUS - 1);
+    return CLAIM_OK;
+}
+
+static claim_status load(const char *description, hwloc_topology_t *out)
+{
+    if (hwloc_topology_init(out) != 0)
+        return FAIL_NO_MEMORY("the machine's topology");
+    claim_status status = choose(*out, description);
+    if (status == CLAIM_OK)
+        status = discover(*out, description);
+    if (status != CLAIM_OK) {
+        hwloc_topology_destroy(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+/* Those for plug-ins stay: hwloc reads them once, for all its users in the process. */
+static bool steers_hwloc(const char *variable)
+{
+    return strncmp(variable, "HWLOC_", strlen("HWLOC_")) == 0 &&
+           strncmp(variable, "HWLOC_PLUGINS_", strlen("HWLOC_PLUGINS_")) != 0;
+}
+
+/* HWLOC_XMLFILE and its like put another machine in the real one's place, and no call turns them
+ * off. So hwloc gets to see a copy of the environment without them. Unlike unsetenv(), that is safe
+ * beside other threads' getenv(), as long as the copy outlives the call. */
+claim_status topology_load(const char *description, hwloc_topology_t *out)
+{
+    static char **copy;
+    size_t count = 0, steering = 0;
+    for (; environ != NULL && environ[count] != NULL; count++)
+        steering += steers_hwloc(environ[count]);
+    if (steering == 0)
+        return load(description, out);
+
+    free(copy);
+    copy = calloc(count + 1, sizeof *copy);
+    if (copy == NULL)
+        return FAIL_NO_MEMORY("the machine's topology");
+    char **original = environ;
+    for (size_t from = 0, to = 0; from < count; from++)
+        if (!steers_hwloc(original[from]))
+            copy[to++] = original[from];
+    environ = copy;
+    claim_status status = load(description, out);
+    environ = original;
+    return status;
+}
