@@ -1,0 +1,1 @@
+library_sources += files('cause.c', 'constraint.c', 'demand.c', 'parse.c', 'print.c', 'scanner.c')

@@ -7,6 +7,18 @@ enum elasticity { PLAIN, ELASTIC, BACKGROUND };
 
 enum { WAIT_UNSTATED = -1 };
 
+/* The longest wait, 100 years: it can be added to a clock reading without overflow. */
+#define WAIT_FOREVER (INT64_C(100) * 365 * 24 * 3600 * 1000000000)
+
+/* Any constraint within the other limits prints within CONSTRAINT_MAX_TEXT. */
+enum {
+    CONSTRAINT_MAX_ALTERNATIVES = 64,
+    CONSTRAINT_MAX_POINTS = 65536, /* in the curves of all alternatives together */
+    CONSTRAINT_MAX_SPEEDUP = 10000000,
+    CONSTRAINT_MAX_DEPTH = 64,
+    CONSTRAINT_MAX_TEXT = 1 << 20,
+};
+
 /* 1 <= min_cores <= max_cores, 1 <= min_places <= max_places, min_places <= max_cores. */
 struct demand {
     unsigned min_cores, max_cores; /* a maximum may be CLAIM_ALL */
