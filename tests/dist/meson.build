@@ -1,0 +1,1 @@
+suites += {'layout': files('specs.c', 'test_layout.c')}
