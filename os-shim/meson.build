@@ -4,6 +4,7 @@ library_sources += files(
   'job_mask.c',
   'machine.c',
   'memory.c',
+  'pages.c',
   'sleep.c',
   'tiling.c',
   'topology.c',

@@ -1,0 +1,121 @@
+#include "os-shim/pages.h"
+
+#include "base/error.h"
+#include "os-shim/memory.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <numaif.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS, USABLE = PROT_READ | PROT_WRITE };
+
+size_t pages_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* A range ends with a guard page, which is_one_mapping() relies on. */
+char *pages_reserve(size_t size)
+{
+    size += pages_size();
+    char *start = mmap(NULL, size + PAGES_HUGE, PROT_NONE, ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        error_record("there are no free addresses for %zu bytes of an array", size);
+        return NULL;
+    }
+    const size_t slack = -(uintptr_t)start % PAGES_HUGE;
+    if (slack > 0)
+        munmap(start, slack);
+    munmap(start + slack + size, PAGES_HUGE - slack);
+    return start + slack;
+}
+
+void pages_unreserve(char *range, size_t size)
+{
+    munmap(range, size + pages_size());
+}
+
+claim_status pages_back(char *piece, size_t size, unsigned node)
+{
+    if (mprotect(piece, size, USABLE) != 0)
+        return FAIL(CLAIM_NO_MEMORY, "there is no memory for %zu bytes of an array", size);
+    madvise(piece, size, MADV_HUGEPAGE);
+    memory_prefer(piece, size, node);
+    return CLAIM_OK;
+}
+
+void pages_release(char *piece, size_t size)
+{
+    /* A fresh mapping also returns the commit charge. It fails at the limit on mappings. */
+    if (mmap(piece, size, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+        madvise(piece, size, MADV_DONTNEED);
+}
+
+/* Before Linux 6.17, mremap takes one mapping at a time, and finds that out only after it has
+ * unmapped the target. So ask first, by trying to grow the piece in place: that always fails, since
+ * the next page is ours, but with EFAULT only if the piece spans several mappings. */
+static bool is_one_mapping(char *piece, size_t size)
+{
+    return mremap(piece, size, size + pages_size(), 0) != MAP_FAILED || errno != EFAULT;
+}
+
+/* The longest run of huge pages at the start of a piece that is one mapping. */
+static size_t first_mapping(char *piece, size_t size)
+{
+    if (is_one_mapping(piece, size))
+        return size;
+    size_t whole = 0, split = size / PAGES_HUGE;
+    while (split - whole > 1) {
+        const size_t middle = (whole + split) / 2;
+        if (is_one_mapping(piece, middle * PAGES_HUGE))
+            whole = middle;
+        else
+            split = middle;
+    }
+    return whole * PAGES_HUGE;
+}
+
+/* The source stays mapped, or another thread's mmap could land in the middle of our range. */
+static bool remap(char *to, char *from, size_t size)
+{
+    if (mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) == to)
+        return true;
+    /* If the target was unmapped before the failure, put it back. Only kernels that know
+     * MREMAP_DONTUNMAP get that far; older ones say EINVAL. */
+    if (errno != EINVAL && mmap(to, size, USABLE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == to)
+        madvise(to, size, MADV_HUGEPAGE);
+    return false;
+}
+
+size_t pages_move(char *to, char *from, size_t size)
+{
+    size_t remapped = 0;
+    for (size_t done = 0; done < size;) {
+        const size_t piece = first_mapping(from + done, size - done);
+        if (piece > 0 && remap(to + done, from + done, piece)) {
+            remapped += piece;
+            done += piece;
+            continue;
+        }
+        for (const size_t end = done + (piece > 0 ? piece : PAGES_HUGE); done < end;
+             done += PAGES_HUGE) {
+            memcpy(to + done, from + done, PAGES_HUGE);
+            madvise(from + done, PAGES_HUGE, MADV_DONTNEED);
+        }
+    }
+    return remapped;
+}
+
+void pages_migrate(char *piece, size_t size, unsigned node)
+{
+    enum { MOST_NODES = 1024 };
+    unsigned long nodes[MOST_NODES / CHAR_BIT / sizeof(long)];
+    int policy;
+    /* Set the policy, then have the pages that are there already obey it. */
+    if (memory_prefer(piece, size, node) &&
+        get_mempolicy(&policy, nodes, MOST_NODES + 1, piece, MPOL_F_ADDR) == 0)
+        mbind(piece, size, policy, nodes, MOST_NODES + 1, MPOL_MF_MOVE);
+}

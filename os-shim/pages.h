@@ -1,0 +1,28 @@
+/* Address ranges that are backed piece by piece, and pages that move between them.
+ * Addresses and sizes are multiples of pages_size(). Nodes index machine_of_process()'s nodes. */
+#pragma once
+
+#include <claims/types.h>
+
+enum { PAGES_HUGE = 2 << 20 };
+
+size_t pages_size(void);
+
+/* Addresses with no memory behind them, starting at a multiple of PAGES_HUGE. NULL on failure. */
+char *pages_reserve(size_t size);
+void pages_unreserve(char *range, size_t size);
+
+/* Make a piece usable, in huge pages on `node` where the system allows. What was not backed yet
+ * reads as zero. */
+claim_status pages_back(char *piece, size_t size, unsigned node);
+
+/* Free a piece's memory, and keep its addresses. */
+void pages_release(char *piece, size_t size);
+
+/* Give `to` the contents of `from`, which is left usable, with any contents. Both are backed, and
+ * aligned to huge pages. Never fails: it copies what the system will not remap, and frees the
+ * source as it goes. Returns the bytes that were remapped. */
+size_t pages_move(char *to, char *from, size_t size);
+
+/* Bring a piece's pages to `node`, if the system allows. */
+void pages_migrate(char *piece, size_t size, unsigned node);
