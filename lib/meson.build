@@ -16,13 +16,62 @@ claims_internal = declare_dependency(
   dependencies: library_dependencies,
 )
 
-# nodelete: worker threads outlive a dlclose().
+sanitized = get_option('b_sanitize') != 'none'
+
+# nodelete: worker threads outlive a dlclose(). initfirst: see the job's mask before libgomp narrows
+# it; a sanitizer's run-time must start first, though.
 libclaims = shared_library(
   'claims',
   link_whole: internal_library,
-  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions', sanitized ? [] : '-Wl,-z,initfirst'],
   dependencies: library_dependencies,
   version: meson.project_version(),
   install: true,
 )
 claims_dep = declare_dependency(link_with: libclaims, include_directories: public_include)
+meson.override_dependency('claims', claims_dep)
+
+libclaims_static = custom_target(
+  'libclaims.a',
+  input: internal_library,
+  output: 'libclaims.a',
+  command: [
+    find_program('seal-archive'),
+    '@INPUT@',
+    '@OUTPUT@',
+    find_program('objcopy'),
+    find_program('ar'),
+    cc.cmd_array(),
+    get_option('b_lto') ? cc.get_supported_link_arguments('-flinker-output=nolto-rel') : [],
+  ],
+  install: true,
+  install_dir: get_option('libdir'),
+)
+
+install_subdir('../include', install_dir: get_option('includedir'), strip_directory: true)
+
+# Installed programs find the library from wherever their prefix is moved to.
+program_rpath = '$ORIGIN'
+foreach level : get_option('bindir').split('/')
+  program_rpath = program_rpath / '..'
+endforeach
+program_rpath = program_rpath / get_option('libdir')
+
+pkgconfig = import('pkgconfig')
+description = 'Claim cores, grow and shrink while running, and share machines'
+pkgconfig.generate(
+  name: 'claims',
+  description: description,
+  libraries: [
+    '-L${libdir}',
+    '-lclaims',
+    get_option('prefix') == '/usr' ? [] : '-Wl,-rpath,${libdir}',
+  ],
+  libraries_private: library_dependencies,
+)
+# Beside a shared library, -lclaims never picks the static one.
+pkgconfig.generate(
+  name: 'claims-static',
+  description: description,
+  libraries: ['${libdir}/libclaims.a', library_dependencies],
+)

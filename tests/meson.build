@@ -1,3 +1,7 @@
+if meson.is_subproject() and not get_option('tests').enabled()
+  subdir_done()
+endif
+
 criterion = dependency('criterion', required: get_option('tests'), include_type: 'system')
 if not criterion.found()
   subdir_done()
