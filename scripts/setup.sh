@@ -1,0 +1,60 @@
+# shellcheck shell=sh
+# What the scripts share. Set `root` to the top of the source tree, then source this.
+
+# Debian's and Ubuntu's names.
+packages_for() {
+    case $1 in
+    build)
+        echo gcc libc6-dev binutils meson ninja-build pkg-config python3 \
+            libhwloc-dev libnuma-dev libevent-dev libjansson-dev libncurses-dev \
+            libmuparser-dev libunistring-dev libpango1.0-dev libfontconfig-dev fonts-dejavu-core
+        ;;
+    test) echo g++ libcriterion-dev spin python3-numpy ;;
+    lint) echo clang-format clang-tidy shellcheck git ;;
+    bench)
+        echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin
+        ;;
+    esac
+}
+
+is_installed() {
+    dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+as_root() {
+    if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# install_packages GROUP...: install what is missing, or name it where that cannot be done.
+install_packages() {
+    wanted=$(for group in "$@"; do packages_for "$group"; done | xargs)
+    if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+        echo "This needs your distribution's counterparts of these Debian packages: $wanted" >&2
+        return
+    fi
+    set --
+    for package in $wanted; do
+        is_installed "$package" || set -- "$@" "$package"
+    done
+    [ $# -gt 0 ] || return 0
+
+    echo "Installing $*" >&2
+    # One unreachable source fails the update, though the others may have all that is needed.
+    as_root apt-get update -qq >&2 || true
+    if ! as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "$@" >&2; then
+        echo "That failed. As root, run: apt-get install $*" >&2
+        return 1
+    fi
+}
+
+# configure FOLDER OPTION...: set up a build folder, or change its options. Silent unless it fails.
+configure() {
+    folder=$1
+    shift
+    if [ -f "$folder/build.ninja" ]; then set -- --reconfigure "$@"; fi
+    if ! log=$(meson setup "$@" "$folder" "${root:?}" 2>&1); then
+        echo "$log" >&2
+        return 1
+    fi
+}
