@@ -343,6 +343,29 @@ static unsigned form_line(struct plan *plan)
     return length;
 }
 
+/* True if anyone was refused. */
+static bool serve_line(struct plan *plan)
+{
+    bool any_refused = false, share_is_due = false;
+    for (unsigned i = 0, length = form_line(plan); i < length; i++) {
+        struct seat *seat = plan->line[i];
+        struct party party = party_from(plan, seat);
+        if (seat->demand) {
+            improve(plan, seat);
+        } else if (share_is_due && !seat->has_share) {
+            /* What it would take is part of the moves that make way for an older waiter. */
+            refuse(plan, party, seat,
+                   (struct policy_outcome){.verdict = POLICY_NOT_NOW,
+                                           .obstacle = OBSTACLE_HOLDERS,
+                                           .alternative = seat->first_possible});
+        } else if (!admit_party(plan, party)) {
+            any_refused = true;
+            share_is_due |= seat->has_share && seat->claim->saves_up;
+        }
+    }
+    return any_refused;
+}
+
 void admit_claims(struct plan *plan, bool holders_stay)
 {
     unsigned claim_count = plan->input->claim_count;
@@ -352,13 +375,7 @@ void admit_claims(struct plan *plan, bool holders_stay)
         else
             seat_holder(plan, seat, holders_stay);
 
-    bool any_refused = false;
-    for (unsigned i = 0, length = form_line(plan); i < length; i++)
-        if (plan->line[i]->demand)
-            improve(plan, plan->line[i]);
-        else if (!admit_party(plan, party_from(plan, plan->line[i])))
-            any_refused = true;
-
+    bool any_refused = serve_line(plan);
     for (struct seat *seat = plan->seats; !holders_stay && seat < plan->seats + claim_count; seat++)
         if (!is_asking(seat) && seat_is(seat, PLAIN))
             improve(plan, seat);

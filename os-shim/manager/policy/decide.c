@@ -17,6 +17,8 @@ static void lend_to(struct plan *plan, enum elasticity elasticity)
         struct seat *seat = &plan->seats[i];
         seat->movable = seat_is(seat, elasticity);
         seat->preferred_next = 0;
+        if (seat->movable && elasticity == BACKGROUND)
+            seat_soften(plan, seat);
         any |= seat->movable;
     }
     plan->dead_ends_hold = false;
@@ -77,6 +79,7 @@ static void bind_requesters_to_shares(struct plan *plan)
         if (seat->claim->stance != POLICY_ASKING)
             continue;
         seat->ceiling = outcome->share;
+        seat->has_share = outcome->verdict == POLICY_GRANTED;
         if (seat_is(seat, PLAIN)) {
             seat->preferred = outcome->cores;
             seat->preferred_count = outcome->core_count;

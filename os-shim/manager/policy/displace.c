@@ -34,6 +34,30 @@ static unsigned find_free(const struct plan *plan, const struct seat *seat)
     return NOBODY;
 }
 
+/* Cores that their owners do not hold yet go first, since moving from those costs nothing. */
+static void enqueue_options(struct hunt *hunt, const struct seat *seat, unsigned from)
+{
+    struct plan *plan = hunt->plan;
+    unsigned cheap_end = hunt->queued;
+    for (unsigned word = 0; word < plan->words; word++)
+        for (core_word bits = plan->options[word] & ~plan->seen[word] & ~seat->own[word]; bits;
+             bits &= bits - 1) {
+            unsigned core = word_first(word, bits), owner = plan->owner[core];
+            if (owner == NOBODY || !has_memory_for(plan, seat, core))
+                continue;
+            set_add(plan->seen, core);
+            plan->parent[core] = from;
+            if (owner == SAVED || !plan->seats[owner].movable)
+                continue;
+            unsigned slot = hunt->queued++;
+            if (!plan_holds(plan, owner, core)) {
+                plan->queue[slot] = plan->queue[cheap_end];
+                slot = cheap_end++;
+            }
+            plan->queue[slot] = core;
+        }
+}
+
 /* Returns a free core that `seat` can go to, or queues the owned ones and returns NOBODY. */
 static unsigned explore(struct hunt *hunt, const struct seat *seat, unsigned from, bool owed_first)
 {
@@ -44,17 +68,7 @@ static unsigned explore(struct hunt *hunt, const struct seat *seat, unsigned fro
         plan->parent[found] = from;
         return found;
     }
-    for (unsigned word = 0; word < plan->words; word++)
-        for (core_word bits = plan->options[word] & ~plan->seen[word] & ~seat->own[word]; bits;
-             bits &= bits - 1) {
-            unsigned core = word_first(word, bits), owner = plan->owner[core];
-            if (owner == NOBODY || !has_memory_for(plan, seat, core))
-                continue;
-            set_add(plan->seen, core);
-            plan->parent[core] = from;
-            if (owner != SAVED && plan->seats[owner].movable)
-                plan->queue[hunt->queued++] = core;
-        }
+    enqueue_options(hunt, seat, from);
     return NOBODY;
 }
 

@@ -147,21 +147,31 @@ static bool take_back_half_steps(struct plan *plan)
     return any;
 }
 
-void grow_seats(struct plan *plan)
+/* Hands out whole steps only. True if any half step had to be taken back. */
+static bool hand_out_whole_steps(struct plan *plan, struct doubts *doubts)
 {
     unsigned claim_count = plan->input->claim_count;
-    if (!plan->free_count)
-        return;
+    hand_out(plan, doubts);
+    if (!doubts->uneven)
+        return false;
     for (unsigned i = 0; i < claim_count; i++)
         plan->seats[i].goal = plan->seats[i].most;
-
-    struct doubts doubts = {0};
-    do
-        hand_out(plan, &doubts);
-    while (doubts.uneven && take_back_half_steps(plan));
-
-    for (unsigned i = 0; doubts.uneven && i < claim_count; i++)
+    bool any = false;
+    for (; take_back_half_steps(plan); any = true)
+        hand_out(plan, doubts);
+    for (unsigned i = 0; i < claim_count; i++)
         plan->seats[i].most = plan->seats[i].goal;
+    return any;
+}
+
+void grow_seats(struct plan *plan)
+{
+    struct doubts doubts = {0};
+    if (!plan->free_count)
+        return;
+    /* One seat's half step may have been all that stopped another, so there is a second try. */
+    if (hand_out_whole_steps(plan, &doubts) && plan->free_count)
+        hand_out_whole_steps(plan, &doubts);
     bool entangled = plan->intricate || doubts.capped || plan->input->user_count > 1;
     if (doubts.uneven || (doubts.blocked && entangled))
         search_optimum(plan);

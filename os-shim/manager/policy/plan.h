@@ -34,9 +34,11 @@ struct seat {
     unsigned least, most; /* least is 0 in the background */
     unsigned threshold;   /* fewer cores than this are of no use */
     unsigned min_places, max_places;
+    unsigned spread; /* background: it wants this many cores to run its places, speed-up or not */
     bool concave;
 
     bool movable;              /* the present phase may change its cores */
+    bool has_share;            /* granted if all claims could change; false until that is known */
     unsigned ceiling;          /* on `most`, in any plain alternative */
     unsigned first_possible;   /* of its alternatives */
     const unsigned *preferred; /* cores to take before any other */
@@ -71,6 +73,7 @@ struct plan {
     struct policy_outcome *outcomes;
     struct budget *processes, *users;
     unsigned *owner;  /* by core: a claim, NOBODY or SAVED */
+    unsigned *holder; /* by core: the claim that holds it in the input, if it is in `held` */
     uint64_t *booked; /* by node */
     unsigned free_count;
     core_word *free;             /* in the pool and unowned */
@@ -113,6 +116,9 @@ void seat_adopt(struct plan *plan, struct seat *seat, unsigned alternative);
 void seat_drop_terms(struct seat *seat);
 void seat_freeze(struct plan *plan, struct seat *seat);
 
+/* Pausing overrides a background claim's terms on places: they become a wish for `spread`. */
+void seat_soften(struct plan *plan, struct seat *seat);
+
 bool seat_owns_exactly(const struct seat *seat, const unsigned *cores, unsigned count);
 
 /* May it take this core now, and still meet its terms on places with `goal` cores? */
@@ -142,6 +148,11 @@ static inline unsigned seat_room(const struct seat *seat)
 static inline bool seat_is(const struct seat *seat, enum elasticity elasticity)
 {
     return seat->demand && seat->demand->elasticity == elasticity;
+}
+
+static inline bool plan_holds(const struct plan *plan, unsigned claim, unsigned core)
+{
+    return set_has(plan->held, core) && plan->holder[core] == claim;
 }
 
 static inline uint64_t plan_memory_left(const struct plan *plan, unsigned node)

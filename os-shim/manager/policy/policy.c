@@ -44,7 +44,7 @@ static void cut_for_machine(struct policy *policy, struct cutter *cutter)
     size_t cores = plan->machine->core_count;
     core_word **sets[] = {&plan->free,    &plan->held,   &plan->saved, &plan->touched,  &plan->zone,
                           &plan->options, &plan->source, &plan->seen,  &plan->dead_ends};
-    unsigned **by_core[] = {&plan->owner,  &plan->owner_at_mark, &plan->queue,
+    unsigned **by_core[] = {&plan->holder, &plan->owner,         &plan->owner_at_mark, &plan->queue,
                             &plan->parent, &policy->share_cores, &policy->target_cores};
     for (size_t i = 0; i < sizeof sets / sizeof *sets; i++)
         *sets[i] = cut(cutter, plan->words, sizeof(core_word));
@@ -187,12 +187,14 @@ static bool prepare_seat(struct policy *policy, unsigned index, core_word **tile
     seat->required = seat->kept + set_words(seat->tiles->tile_count);
     *tile_sets = seat->required + set_words(seat->tiles->tile_count);
     seat->count = seat->first_possible = seat->expanded = seat->saved = 0;
-    seat->movable = false;
+    seat->movable = seat->has_share = false;
     seat->ceiling = CLAIM_ALL;
     seat->preferred = claim->held;
     seat->preferred_count = claim->held_count;
-    for (unsigned i = 0; i < claim->held_count; i++)
+    for (unsigned i = 0; i < claim->held_count; i++) {
         set_add(plan->held, claim->held[i]);
+        plan->holder[claim->held[i]] = index;
+    }
     plan->outcomes[index] = (struct policy_outcome){.verdict = POLICY_GRANTED};
     return true;
 }

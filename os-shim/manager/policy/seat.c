@@ -119,11 +119,11 @@ static bool is_in_reach(const struct plan *plan, const struct seat *seat, unsign
     return set_has(seat->allowed, core) && set_has(plan->pool[CLAIM_ANY_KIND], core);
 }
 
-static bool tile_is_in_reach(const struct plan *plan, const struct seat *seat, unsigned tile)
+static bool tile_allows(const struct seat *seat, unsigned tile, const core_word *among)
 {
     const struct tile_table *tiles = seat->tiles;
     for (const struct tile_part *p = tile_begin(tiles, tile); p < tile_end(tiles, tile); p++)
-        if (p->cores & seat->allowed[p->word] & plan->pool[CLAIM_ANY_KIND][p->word])
+        if (p->cores & seat->allowed[p->word] & among[p->word])
             return true;
     return false;
 }
@@ -157,9 +157,9 @@ static unsigned keep_tiles(const struct plan *plan, struct seat *seat)
         if (set_has(seat->kept, tile))
             require_tile(seat, tile);
     }
-    if (claim->held_count == 0 && claim->stance == POLICY_ASKING)
+    if (in_reach == claim->held_count && claim->stance == POLICY_ASKING)
         for (unsigned i = 0; i < claim->kept_count; i++)
-            if (tile_is_in_reach(plan, seat, claim->kept_tiles[i]))
+            if (tile_allows(seat, claim->kept_tiles[i], plan->pool[CLAIM_ANY_KIND]))
                 require_tile(seat, claim->kept_tiles[i]);
     return in_reach;
 }
@@ -201,8 +201,29 @@ void seat_adopt(struct plan *plan, struct seat *seat, unsigned alternative)
     if (demand->curve && demand->curve_count < wanted)
         wanted = (unsigned)demand->curve_count;
     seat->most = larger(seat->threshold, wanted);
+    seat->spread = 0;
     seat->concave =
         seat->threshold <= seat->least + 1 && speedup_is_concave(demand, seat->least, seat->most);
+}
+
+void seat_soften(struct plan *plan, struct seat *seat)
+{
+    const struct policy_claim *claim = seat->claim;
+    for (unsigned word = 0; word < plan->words; word++)
+        plan->source[word] = plan->free[word] & seat->of_kind[word];
+    unsigned spread = 0, owed = seat_owed(seat);
+    for (unsigned i = 0; i < claim->kept_count; i++)
+        spread += tile_allows(seat, claim->kept_tiles[i], plan->source);
+    for (unsigned tile = 0; owed && tile < seat->tiles->tile_count; tile++)
+        if (!set_has(seat->kept, tile) && tile_allows(seat, tile, plan->source)) {
+            spread++;
+            owed--;
+        }
+    seat->spread = smaller(spread, claim->appetite);
+    seat->min_places = 0;
+    seat->threshold = seat->demand->min_cores;
+    seat->most = larger(seat->most, seat->spread);
+    seat->concave = seat->threshold == 1 && speedup_is_concave(seat->demand, 0, seat->most);
 }
 
 void seat_drop_terms(struct seat *seat)

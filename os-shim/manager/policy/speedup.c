@@ -33,7 +33,7 @@ uint64_t seat_speedup(const struct seat *seat, unsigned cores)
         return 0;
     if (!seat->demand->curve)
         return default_speedup(smaller(cores, FIRST_CORE));
-    return (uint64_t)percent_on(seat->demand, cores) * PERCENT;
+    return (uint64_t)percent_on(seat->demand, cores) * PERCENT + smaller(cores, seat->spread);
 }
 
 bool seat_find_step(struct seat *seat, unsigned limit)
