@@ -1,0 +1,1 @@
+suites += {'constraints': files('constructors.c', 'text.c')}

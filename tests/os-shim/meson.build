@@ -1,0 +1,1 @@
+suites += {'os-shim': files('affinity.c', 'cgroup.c', 'machine.c', 'memory.c')}
