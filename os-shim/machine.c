@@ -78,12 +78,12 @@ static unsigned nearest_node(hwloc_topology_t topology, hwloc_obj_t core)
 static claim_status read_cores(struct machine *machine)
 {
     hwloc_topology_t topology = machine->topology;
-    machine->cores =
-        calloc((size_t)hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU), sizeof *machine->cores);
+    int depth = hwloc_get_type_depth(topology, HWLOC_OBJ_PU);
+    machine->cores = calloc(hwloc_get_nbobjs_by_depth(topology, depth), sizeof *machine->cores);
     if (machine->cores == NULL)
         return FAIL_NO_MEMORY("the machine's cores");
     hwloc_obj_t previous = NULL;
-    for (hwloc_obj_t cpu = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); cpu != NULL;
+    for (hwloc_obj_t cpu = hwloc_get_obj_by_depth(topology, depth, 0); cpu != NULL;
          cpu = cpu->next_cousin) {
         hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
         if (core == NULL)

@@ -15,6 +15,9 @@ test_env = environment({
   'TEST_DATA_DIR': get_option('data_dir'),
 })
 
+# Criterion's time-outs work only with one job, and it names skipped tests only when verbose.
+criterion_args = ['-j1', '--verbose']
+
 subdir('support')
 
 # Each folder adds its Criterion programs to `suites`, as name: sources. Programs without
@@ -40,8 +43,7 @@ endforeach
 
 foreach name, sources : suites
   program = executable('test-' + name, sources, dependencies: [test_support, criterion])
-  # Criterion's time-outs work only with one job.
-  test(name, program, args: '-j1', env: test_env, suite: 'unit', timeout: 300, verbose: true)
+  test(name, program, args: criterion_args, env: test_env, suite: 'unit', timeout: 300)
 endforeach
 
 foreach name, sources : stress_programs
