@@ -104,7 +104,7 @@ size_t claim_constraint_print(const claim_constraint *constraint, char *text, si
         put(&out, i > 0 ? " || " : "");
         put_demand(&out, &demand);
     }
-    if (out.size > 0)
+    if (text != NULL && size > 0)
         text[out.length < size ? out.length : size - 1] = '\0';
     return out.length;
 }

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_XML_MIB = 64 };
+enum { MAX_XML_MIB = 64, MAX_SYNTHETIC = 16384, MAX_WIDTH = 4096 };
 
 bool topology_names_file(const char *description)
 {
@@ -32,31 +32,58 @@ static claim_status choose_file(hwloc_topology_t topology, const char *path)
     return CLAIM_OK;
 }
 
-/* The product of the levels' widths, known before hwloc spends minutes on building them. */
-static double synthetic_cpus(const char *text)
+/* Refuses what hwloc would spend minutes on, or abort on. */
+static claim_status check_synthetic(const char *text)
 {
     double cpus = 1;
     int depth = 0;
+    bool in_indexes = false;
     for (const char *at = text; *at != '\0'; at++) {
         depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-        if (depth == 0 && isdigit((unsigned char)*at) &&
-            (at == text || !isalnum((unsigned char)at[-1])))
-            cpus *= (double)strtoull(at, NULL, 0);
+        in_indexes = in_indexes ? *at != ' ' && *at != ')' : strncmp(at, "indexes=", 8) == 0;
+        if (!isdigit((unsigned char)*at) || (at > text && isalnum((unsigned char)at[-1])))
+            continue;
+        double number = (double)strtoull(at, NULL, 0);
+        cpus *= depth == 0 ? number : 1;
+        if (cpus > MACHINE_MAX_CPUS || (in_indexes && number >= MACHINE_MAX_CPUS))
+            return FAIL(CLAIM_INVALID, "CLAIMS_TOPOLOGY goes past the limit of %d CPUs",
+                        MACHINE_MAX_CPUS);
+        if (depth == 0 && number > MAX_WIDTH)
+            return FAIL(CLAIM_INVALID, "CLAIMS_TOPOLOGY has a level wider than the limit of %d",
+                        MAX_WIDTH);
     }
-    return cpus;
+    if (strcasestr(text, "memca") != NULL || strcasestr(text, "memory-side") != NULL)
+        return FAIL(CLAIM_INVALID, "CLAIMS_TOPOLOGY can have memory-side caches only in XML");
+    return CLAIM_OK;
+}
+
+/* hwloc takes no blank but the space, and wants the level of CPUs even if each core has one. */
+static bool set_synthetic(hwloc_topology_t topology, const char *text)
+{
+    static const char one_cpu[] = " pu:1";
+    char clean[MAX_SYNTHETIC + sizeof one_cpu];
+    size_t length = 0;
+    for (; text[length] != '\0'; length++)
+        clean[length] = (char)(isspace((unsigned char)text[length]) ? ' ' : text[length]);
+    clean[length] = '\0';
+    if (hwloc_topology_set_synthetic(topology, clean) == 0)
+        return true;
+    memcpy(clean + length, one_cpu, sizeof one_cpu);
+    return strchr(text, ':') != NULL && hwloc_topology_set_synthetic(topology, clean) == 0;
 }
 
 static claim_status choose_synthetic(hwloc_topology_t topology, const char *text)
 {
-    if (synthetic_cpus(text) > MACHINE_MAX_CPUS)
-        return FAIL(CLAIM_INVALID, "CLAIMS_TOPOLOGY describes more than the limit of %d CPUs",
-                    MACHINE_MAX_CPUS);
-    if (hwloc_topology_set_synthetic(topology, text) != 0)
+    if (strlen(text) > MAX_SYNTHETIC)
+        return FAIL(CLAIM_INVALID, "CLAIMS_TOPOLOGY is longer than the limit of %d bytes",
+                    MAX_SYNTHETIC);
+    claim_status status = check_synthetic(text);
+    if (status == CLAIM_OK && !set_synthetic(topology, text))
         return FAIL(CLAIM_INVALID,
                     "CLAIMS_TOPOLOGY is \"%.300s\", which is neither an XML file nor an hwloc "
                     "synthetic description such as \"numa:2 core:4 pu:1\"",
                     text);
-    return CLAIM_OK;
+    return status;
 }
 
 static claim_status choose(hwloc_topology_t topology, const char *description)

@@ -85,6 +85,7 @@ Test(machine, missing_levels_have_stand_ins)
 {
     expect_shape(load("numa:2 core:3 pu:1", "l3"), 6, 2);
     expect_shape(load("pu:5", NULL), 5, 1);
+    expect_shape(load(" numa:2\tcore:4\r\n", NULL), 8, 2);
 }
 
 Test(machine, a_second_memory_beside_the_cores_makes_no_tile)
@@ -158,6 +159,9 @@ Test(machine, bad_values_get_a_sentence)
     for (size_t i = 0; i < sizeof descriptions / sizeof *descriptions; i++)
         expect_refusal(descriptions[i], NULL, "CLAIMS_TOPOLOGY");
     expect_refusal("package:1000 core:1000 pu:1000", NULL, "limit of 16384 CPUs");
+    expect_refusal("pu:2(indexes=0,4000000000)", NULL, "limit of 16384 CPUs");
+    expect_refusal("core:16000 pu:1", NULL, "limit of 4096");
+    expect_refusal("memcache:2 pu:1", NULL, "only in XML");
     static const char *const tilings[] = {"l4", "0", "-2", "2x", "2 2", "99999999999999999999999"};
     for (size_t i = 0; i < sizeof tilings / sizeof *tilings; i++)
         expect_refusal("pu:2", tilings[i], "CLAIMS_TILE");
