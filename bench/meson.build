@@ -18,3 +18,4 @@ alias_target('bench-base', bench_support_library)
 
 # Each folder builds the programs that its rows.py names.
 subdir('runtime')
+subdir('policy')

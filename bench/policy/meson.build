@@ -1,0 +1,1 @@
+executable('policy-decide', 'decide.c', dependencies: [bench_support, claims_internal])
