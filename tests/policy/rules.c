@@ -130,6 +130,13 @@ Test(rules, a_plain_holder_gives_way_in_its_reinvade_and_does_not_take_it_back)
     cr_expect_eq(cores(second), 0xf0);
     settle();
     cr_expect(!world->outcomes[first].should_ask && !world->outcomes[second].should_ask);
+
+    unsigned third = hold(1, CLAIM_ALL, ELASTIC);
+    reinvade(second);
+    cr_expect(count(first) == 4 && count(second) == 2 && count(third) == 2);
+    reinvade(first);
+    reinvade(second);
+    cr_expect(count(first) == 3 && count(second) == 3 && count(third) == 2);
 }
 
 Test(rules, cores_left_for_a_plain_holder_are_lent_to_elastic_claims_only)

@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* Of fill_elsewhere(), for the whole line: the oldest waiters get them. */
+enum { MOST_RETRIES = 64 };
+
 /* Claims that are granted all together or not at all. Most stand alone. */
 struct party {
     struct seat *seats;
@@ -26,9 +29,13 @@ static struct party party_from(const struct plan *plan, struct seat *first)
 
 static bool fill(struct plan *plan, struct seat *seat, unsigned goal)
 {
-    while (seat->count < goal)
+    while (seat->count < goal) {
         if (!pick_one_more(plan, seat))
             return false;
+        /* With its tiles settled there is nothing left to choose, so the rest come at once. */
+        if (seat->places == seat->max_places && seat->preferred_next == seat->preferred_count)
+            pick_best(plan, seat, plan->free, goal);
+    }
     return true;
 }
 
@@ -36,10 +43,13 @@ static bool fill(struct plan *plan, struct seat *seat, unsigned goal)
 static bool fill_elsewhere(struct plan *plan, struct seat *seat)
 {
     const struct tile_table *tiles = seat->tiles;
+    if (seat->max_places >= tiles->tile_count)
+        return false;
     unsigned preferred_count = seat->preferred_count;
     bool filled = false;
     seat->preferred_count = 0;
-    for (unsigned tile = 0; tile < tiles->tile_count && !filled; tile++) {
+    for (unsigned tile = 0; tile < tiles->tile_count && !filled && plan->retries_left; tile++) {
+        plan->retries_left--;
         plan_vacate(plan, seat);
         if (seat->places == seat->max_places)
             break;
@@ -56,7 +66,6 @@ static bool fill_elsewhere(struct plan *plan, struct seat *seat)
 /* For a seat that owns nothing. On failure it owns nothing again, and `why` says what it got. */
 static bool meet_minimum(struct plan *plan, struct seat *seat, struct policy_outcome *why)
 {
-    enum { MOST_TILES_TRIED = 64 };
     why->alternative = seat->alternative;
     why->obstacle = OBSTACLE_NONE;
     seat->movable = seat->least > 0;
@@ -68,11 +77,7 @@ static bool meet_minimum(struct plan *plan, struct seat *seat, struct policy_out
         return true;
     why->available = seat->count;
     if (room >= seat->least && plan->intricate) {
-        unsigned tile_count = seat->tiles->tile_count;
-        if (seat->max_places < tile_count && tile_count <= MOST_TILES_TRIED &&
-            fill_elsewhere(plan, seat))
-            return true;
-        if (search_minimums(plan))
+        if (fill_elsewhere(plan, seat) || search_minimums(plan))
             return true;
     }
     plan_vacate(plan, seat);
@@ -155,6 +160,7 @@ static void screen_party(struct plan *plan, struct party party)
                 return;
             }
             plan->intricate = false;
+            plan->retries_left = MOST_RETRIES;
             seat_adopt(plan, seat, seat->first_possible);
             if (is_possible(plan, seat, &why))
                 break;
@@ -369,6 +375,7 @@ static bool serve_line(struct plan *plan)
 void admit_claims(struct plan *plan, bool holders_stay)
 {
     unsigned claim_count = plan->input->claim_count;
+    plan->retries_left = MOST_RETRIES;
     for (struct seat *seat = plan->seats; seat < plan->seats + claim_count; seat++)
         if (is_asking(seat))
             seat_freeze(plan, seat);

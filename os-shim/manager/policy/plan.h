@@ -96,7 +96,7 @@ struct plan {
     struct seat **line;
     struct tournament *tournaments; /* by user */
     uint64_t *keys;
-    unsigned search_count;
+    unsigned search_count, retries_left;
 };
 
 /* seat.c: terms, and the books. */

@@ -41,10 +41,9 @@ struct policy_claim {
     unsigned demand_count;
     unsigned alternative; /* the one in force; unused while asking */
 
-    const unsigned *held; /* rising; no core is held twice. Count offered cores, not recalled. */
-    unsigned held_count;
+    const unsigned *held; /* rising; no core is held twice. With offered cores, not recalled. */
     const unsigned *kept_tiles; /* each keeps a core, even above the maximum, unless background */
-    unsigned kept_count;
+    unsigned held_count, kept_count;
     unsigned favorite_core; /* given up last; UINT_MAX for none */
     unsigned appetite;      /* most cores it has use for, or CLAIM_ALL; never cuts the minimum */
 
