@@ -1,0 +1,118 @@
+#include "crew.h"
+
+enum {
+    /* Fewer intervals take less time than getting another core does. */
+    INTERVALS_PER_CORE = 32,
+    /* Places change only in a reinvade, so a long round stops for one every few milliseconds. */
+    BATCH_PER_CORE = 8192,
+};
+
+static void ask_for(struct crew *crew, unsigned cores)
+{
+    claim_constraint_free(crew->want);
+    crew->want = claim_and(claim_pe_quantity(1, cores),
+                           crew->background ? claim_background() : claim_elastic());
+    crew->asked = cores;
+}
+
+claim_status crew_run(struct crew *crew, claim_fn *fn, void *arg)
+{
+    ask_for(crew, 1);
+    crew->most_cores = 1;
+    claim_t claim;
+    claim_status status = claim_invade(crew->want, &claim);
+    if (status == CLAIM_OK) {
+        status = claim_infect(claim, fn, arg, 0);
+        const claim_status retreated = claim_retreat(claim);
+        status = status == CLAIM_OK ? retreated : status;
+    }
+    claim_constraint_free(crew->want);
+    crew->want = NULL;
+    return status;
+}
+
+/* Grow at once but shrink late, so that a wavering count does not pass cores to and fro. */
+static claim_status resize(struct crew *crew, size_t open_intervals)
+{
+    size_t useful = 1;
+    while (useful * INTERVALS_PER_CORE < open_intervals)
+        useful *= 2;
+    const unsigned cores = useful < crew->max_cores ? (unsigned)useful : crew->max_cores;
+    const bool is_too_large = 8 * open_intervals < (size_t)crew->asked * INTERVALS_PER_CORE;
+    if (cores > crew->asked || (cores < crew->asked && is_too_large))
+        ask_for(crew, cores);
+
+    const claim_t claim = claim_current();
+    const claim_status status = claim_reinvade_with(claim, crew->want, NULL, NULL);
+    crew->last_cores = claim_cores(claim);
+    if (crew->last_cores > crew->most_cores)
+        crew->most_cores = crew->last_cores;
+    return status;
+}
+
+struct share {
+    struct formula *formula;
+    struct interval *intervals;
+    size_t begin, end;
+};
+
+static void apply_to_piece(size_t begin, size_t end, void *arg)
+{
+    const struct share *share = arg;
+    const struct integrand f = formula_here(share->formula);
+    if (f.context == NULL) {
+        claim_fail(CLAIM_NO_MEMORY, "there is no memory for another parser");
+        return;
+    }
+    for (struct interval *each = share->intervals + begin; each < share->intervals + end; each++)
+        *each = kronrod(f, each->low, each->high);
+}
+
+static void apply_at_place(void *arg)
+{
+    struct share *share = arg;
+    const claim_status status = claim_for(share->begin, share->end, apply_to_piece, share);
+    if (status != CLAIM_OK)
+        claim_fail(status, claim_error());
+}
+
+/* Each place gets intervals in proportion to its cores. Those may change meanwhile, so the home
+ * place comes last and takes whatever is left. */
+static claim_status apply_to_batch(struct crew *crew, struct interval *intervals, size_t count,
+                                   size_t cores)
+{
+    const claim_t claim = claim_current();
+    struct share share = {crew->formula, intervals, 0, 0};
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    size_t cores_served = 0;
+    for (unsigned index = 1; index < claim_places(claim); index++) {
+        const claim_place place = claim_nth_place(claim, index);
+        claim_place_info info;
+        if (claim_place_inspect(place, &info) != CLAIM_OK || cores_served + info.cores > cores)
+            continue;
+        cores_served += info.cores;
+        share.end = count * cores_served / cores;
+        claim_at_async(place, apply_at_place, &share, sizeof share);
+        share.begin = share.end;
+    }
+    share.end = count;
+    apply_at_place(&share);
+    return claim_finish_end(&scope);
+}
+
+claim_status crew_apply_rule(struct crew *crew, struct interval *intervals, size_t count)
+{
+    claim_status status = CLAIM_OK;
+    while (count > 0 && status == CLAIM_OK) {
+        status = resize(crew, count);
+        const unsigned held = claim_cores(claim_current());
+        const size_t cores = held > 0 ? held : 1;
+        const size_t batch = count < cores * BATCH_PER_CORE ? count : cores * BATCH_PER_CORE;
+        if (status == CLAIM_OK)
+            status = apply_to_batch(crew, intervals, batch, cores);
+        intervals += batch;
+        count -= batch;
+    }
+    return status;
+}

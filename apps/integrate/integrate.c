@@ -1,0 +1,231 @@
+#include "integrate.h"
+
+#include "crew.h"
+#include "ladder.h"
+#include "mesh.h"
+
+#include <float.h>
+#include <math.h>
+
+enum {
+    /* The middle of a span starts in this many parts, so that narrow peaks are noticed. */
+    FIRST_PARTS = 24,
+    MOST_BREAKS = 36,
+};
+
+struct job {
+    const struct problem *problem;
+    double low, high;
+    /* Finite points in rising order. The spans between them have a ladder at each end. */
+    double breaks[MOST_BREAKS];
+    size_t break_count;
+
+    struct crew crew;
+    struct integrand f; /* for the deciding activity */
+    struct mesh mesh;
+    struct ladder ladder;
+    double worst_rest_error; /* that of the ladder to result.where */
+    struct result result;
+};
+
+static bool add_break(struct job *job, double x)
+{
+    for (size_t i = 0; i < job->break_count; i++)
+        if (job->breaks[i] == x)
+            return false;
+    if (job->break_count == MOST_BREAKS || x < job->low || x > job->high || isinf(x))
+        return false;
+    size_t slot = job->break_count++;
+    for (; slot > 0 && job->breaks[slot - 1] > x; slot--)
+        job->breaks[slot] = job->breaks[slot - 1];
+    job->breaks[slot] = x;
+    return true;
+}
+
+/* Formulas are most often singular or peaked at 0, so that is a break too. */
+static void choose_breaks(struct job *job)
+{
+    add_break(job, job->low);
+    add_break(job, job->high);
+    add_break(job, 0);
+    if (isinf(job->high))
+        add_break(job, fmax(1, 2 * job->low));
+    if (isinf(job->low))
+        add_break(job, fmin(-1, 2 * job->high));
+}
+
+static void take_ladder(struct job *job, double end)
+{
+    const struct ladder *ladder = &job->ladder;
+    for (size_t i = 0; i < ladder->count; i++)
+        mesh_add_known(&job->mesh, &ladder->rungs[i]);
+    job->mesh.closed.value += ladder->rest;
+    job->mesh.closed.magnitude += fabs(ladder->rest);
+    job->mesh.closed.error += ladder->rest_error;
+    job->result.evaluations += ladder->rules * KRONROD_EVALUATIONS;
+    if (ladder->rest_error > job->worst_rest_error) {
+        job->worst_rest_error = ladder->rest_error;
+        job->result.where = end;
+    }
+}
+
+/* How far the ladders reach into a span: a power of two, up to a quarter of it. */
+static double reach_of(const double span[2])
+{
+    const double quarter = span[1] / 4 - span[0] / 4;
+    return quarter > 0 ? ldexp(1, ilogb(quarter)) : 0;
+}
+
+static void start_mesh(struct job *job)
+{
+    const double *first = job->breaks, *last = &job->breaks[job->break_count - 1];
+    mesh_finish(&job->mesh);
+    job->mesh = (struct mesh){0};
+    job->worst_rest_error = 0;
+    for (int side = 0; side < 2; side++) {
+        for (const double *span = first; span < last; span++) {
+            const double reach = side == 0 ? reach_of(span) : -reach_of(span);
+            ladder_to_point(&job->ladder, job->f, span[side], reach, job->problem->tolerance);
+            take_ladder(job, span[side]);
+        }
+        const double limit = side == 0 ? job->low : job->high;
+        if (isinf(limit)) {
+            ladder_to_infinity(&job->ladder, job->f, side == 0 ? *first : *last);
+            take_ladder(job, limit);
+        }
+    }
+    for (const double *span = first; span < last; span++)
+        mesh_add_parts(&job->mesh, span[0] + reach_of(span), span[1] - reach_of(span), FIRST_PARTS);
+}
+
+static bool apply_rule(struct job *job)
+{
+    struct mesh *mesh = &job->mesh;
+    if (mesh->out_of_memory) {
+        claim_fail(CLAIM_NO_MEMORY, "there is no memory for more intervals");
+        return false;
+    }
+    const size_t count = mesh->count - mesh->known;
+    job->result.evaluations += count * KRONROD_EVALUATIONS;
+    const claim_status status = crew_apply_rule(&job->crew, mesh->open + mesh->known, count);
+    if (status != CLAIM_OK)
+        claim_fail(status, claim_error());
+    return status == CLAIM_OK;
+}
+
+/* Bring the result up to date, and return how much error the open intervals may keep. */
+static double update_result(struct job *job, const struct totals *open)
+{
+    const struct totals *closed = &job->mesh.closed;
+    const double magnitude = (double)(closed->magnitude + open->magnitude);
+    const double noise = (double)sqrtl(closed->noise_squared + open->noise_squared);
+    const double lasting = (double)closed->error + noise + 4 * DBL_EPSILON * magnitude;
+    struct result *result = &job->result;
+    result->value = (double)(closed->value + open->value);
+    result->error = lasting + (double)open->error;
+    /* Relative, except that a value which cancels to less than 1 is judged by what cancelled. */
+    result->allowed_error = job->problem->tolerance * fmax(fabs(result->value), fmin(magnitude, 1));
+    return lasting < result->allowed_error ? result->allowed_error - lasting : lasting / 4;
+}
+
+static enum outcome verdict(const struct job *job)
+{
+    if (job->result.error <= job->result.allowed_error)
+        return REACHED;
+    return job->mesh.closed.error > job->result.error / 4 ? SINGULAR : ROUNDING;
+}
+
+static enum outcome refine(struct job *job)
+{
+    struct mesh *mesh = &job->mesh;
+    const uint64_t budget = job->problem->max_evaluations;
+    while (apply_rule(job)) {
+        struct totals open;
+        const struct interval *bad = mesh_review(mesh, &open);
+        if (bad != NULL) {
+            job->result.where = kronrod_bad_point(job->f, bad);
+            return NOT_FINITE;
+        }
+        const double room = update_result(job, &open);
+        if (!isfinite(job->result.value) || isinf(job->worst_rest_error))
+            return DIVERGENT;
+        if (open.error <= room)
+            return verdict(job);
+        const uint64_t left =
+            budget > job->result.evaluations ? budget - job->result.evaluations : 0;
+        if (!mesh_split(mesh, 0.99 * room / (double)mesh->count, left / KRONROD_EVALUATIONS))
+            return TOO_COSTLY;
+    }
+    return FAILED;
+}
+
+/* Where |f| is greatest, in and beside an interval of a few thousand doubles. */
+static double summit(struct integrand f, const struct interval *narrow)
+{
+    enum { STEPS = 8192 };
+    const double width = narrow->high - narrow->low;
+    double best = narrow->low, height = 0;
+    for (int step = -STEPS; step <= 2 * STEPS; step++) {
+        const double x = narrow->low + width * step / STEPS, y = fabs(f.at(x, f.context));
+        if (!isfinite(y))
+            return x;
+        if (y > height) {
+            height = y;
+            best = x;
+        }
+    }
+    return best;
+}
+
+/* Splitting closes in on a singularity inside a span, but only a ladder can integrate it. */
+static bool break_at_singularity(struct job *job)
+{
+    const struct interval *narrow = &job->mesh.worst_narrow;
+    if (job->result.outcome == REACHED || job->result.outcome >= DIVERGENT ||
+        narrow->error <= fmax(job->worst_rest_error, job->result.error / 1024))
+        return false;
+    job->result.where = summit(job->f, narrow);
+    return job->result.outcome != TOO_COSTLY && add_break(job, job->result.where);
+}
+
+static void solve(void *arg)
+{
+    struct job *job = arg;
+    job->f = formula_here(job->problem->formula);
+    if (job->f.context == NULL) {
+        claim_fail(CLAIM_NO_MEMORY, "there is no memory for a parser");
+        return;
+    }
+    choose_breaks(job);
+    do {
+        start_mesh(job);
+        job->result.outcome = refine(job);
+    } while (break_at_singularity(job));
+    mesh_finish(&job->mesh);
+}
+
+struct result integrate(const struct problem *problem)
+{
+    if (problem->from == problem->to)
+        return (struct result){.outcome = REACHED};
+    struct job job = {
+        .problem = problem,
+        .low = fmin(problem->from, problem->to),
+        .high = fmax(problem->from, problem->to),
+        .crew = {.formula = problem->formula,
+                 .max_cores = problem->max_cores,
+                 .background = problem->background},
+    };
+    struct result *result = &job.result;
+    if (crew_run(&job.crew, solve, &job) != CLAIM_OK)
+        result->outcome = FAILED;
+    if (problem->from > problem->to)
+        result->value = 0 - result->value;
+    if (result->outcome >= DIVERGENT) {
+        result->value = NAN;
+        result->error = INFINITY;
+    }
+    result->most_cores = job.crew.most_cores;
+    result->last_cores = job.crew.last_cores;
+    return *result;
+}

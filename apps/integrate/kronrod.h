@@ -1,0 +1,32 @@
+/* The 61-point Gauss-Kronrod rule on one interval, with an estimate of its error. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The rule's points, and the two edges. */
+enum { KRONROD_EVALUATIONS = 63 };
+
+struct integrand {
+    double (*at)(double x, void *context);
+    void *context;
+};
+
+struct interval {
+    double low, high;
+    double value;     /* NaN if the integrand is not finite at several points */
+    double magnitude; /* the integral of |f| */
+    double error;     /* what splitting can remove; 0 once only rounding is left */
+    double noise;     /* from rounding x, so independent between intervals */
+    /* How it is best split: into equal parts, or if there are 0, around the focus. */
+    float focus; /* from 0 at `low` to 1 at `high` */
+    unsigned char parts;
+    bool has_nan;
+};
+
+struct interval kronrod(struct integrand f, double low, double high);
+
+/* The same on [origin + low, origin + high], making up for the rounding of those sums. */
+struct interval kronrod_beside(struct integrand f, double origin, double low, double high);
+
+/* A point of the interval at which the rule found no finite value. */
+double kronrod_bad_point(struct integrand f, const struct interval *interval);

@@ -1,0 +1,66 @@
+#include "apps/integrate/formula.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+#include <string.h>
+
+TestSuite(formula, .timeout = 10);
+
+Test(formula, reads_text_as_people_type_it)
+{
+    const struct {
+        const char *text;
+        double at_three;
+    } cases[] = {
+        {"x**2", 9},
+        {"-X^2", -9},
+        {"2^x^2", 512},
+        {"SIN (Pi/2) * X", 3},
+        {"1 \u2212 x", -2},
+        {"2×x÷4", 1.5},
+        {"x² + x⁻¹", 9 + 1.0 / 3},
+        {"√(x+1)·π", 2 * M_PI},
+        {"_pi", M_PI},
+        {"log(e)", 1},
+        {"1E+2*[x-1]", 200},
+        {"\ufeff x\u00a0+\t1\r\n", 4},
+        {"x >= 3 ? max(1,5) : 0", 5},
+        {"asinh(-1e9*x)", asinh(-3e9)},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char message[MESSAGE_SIZE];
+        struct formula *formula = formula_create(cases[i].text, message);
+        cr_assert_not_null(formula, "%s: %s", cases[i].text, message);
+        const struct integrand f = formula_here(formula);
+        cr_expect_eq(f.at(3, f.context), cases[i].at_three, "%s", cases[i].text);
+        formula_destroy(formula);
+    }
+}
+
+Test(formula, refuses_bad_text_and_names_the_cause)
+{
+    static char long_text[LONGEST_FORMULA + 2];
+    memset(long_text, '1', LONGEST_FORMULA + 1);
+    const char *const cases[][2] = {
+        {"1,5*x", "comma"},         {"2x", "2*x"},          {"(x+1)(x-1)", "2*x"},
+        {"y+1", "\"y\""},           {"sin(x", "parenthes"}, {"x=2", "'=' at position 2"},
+        {"π\033[2J", "position 2"}, {"", "empty"},          {"x+", "end of"},
+        {long_text, "longer than"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char message[MESSAGE_SIZE];
+        cr_expect_null(formula_create(cases[i][0], message), "case %zu", i);
+        cr_expect_not_null(strstr(message, cases[i][1]), "case %zu: %s", i, message);
+        cr_expect_null(strchr(message, '\033'));
+    }
+}
+
+Test(formula, a_constant_has_no_variable_and_is_a_number)
+{
+    char message[MESSAGE_SIZE];
+    double value = 0;
+    cr_expect(formula_constant("\u2212∞", &value, message) && value == -INFINITY);
+    cr_expect(formula_constant("+Infinity", &value, message) && value == INFINITY);
+    cr_expect_not(formula_constant("x", &value, message));
+    cr_expect_not(formula_constant("inf-inf", &value, message));
+}

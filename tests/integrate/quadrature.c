@@ -1,0 +1,167 @@
+#include "apps/integrate/integrate.h"
+#include "tests/support/support.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+#include <stdio.h>
+
+static void six_cores(void)
+{
+    simulate_tiles(3, 2);
+}
+
+TestSuite(quadrature, .init = six_cores, .timeout = 60);
+
+static const struct problem usual = {
+    .tolerance = DEFAULT_TOLERANCE, .max_evaluations = 1000000, .max_cores = CLAIM_ALL};
+
+static struct result solve(const char *text, double from, double to, struct problem problem)
+{
+    char message[MESSAGE_SIZE];
+    problem.formula = formula_create(text, message);
+    cr_assert_not_null(problem.formula, "%s: %s", text, message);
+    problem.from = from;
+    problem.to = to;
+    const struct result result = integrate(&problem);
+    formula_destroy(problem.formula);
+    cr_assert_neq(result.outcome, FAILED, "%s", claim_error());
+    return result;
+}
+
+static void expect_value(const char *text, double from, double to, double exact)
+{
+    const struct result result = solve(text, from, to, usual);
+    cr_expect_eq(result.outcome, REACHED, "%s: outcome %d", text, result.outcome);
+    cr_expect_leq(fabs(result.value - exact), result.error + 1e-15 * fabs(exact),
+                  "%s is %.17g, not %.17g within %g", text, exact, result.value, result.error);
+    cr_expect_leq(result.error, DEFAULT_TOLERANCE * fmax(fabs(exact), 1), "%s", text);
+}
+
+static double beta(double a, double b)
+{
+    return tgamma(a) * tgamma(b) / tgamma(a + b);
+}
+
+Test(quadrature, smooth_peaked_and_oscillating)
+{
+    expect_value("x^2", 0, 1, 1.0 / 3);
+    expect_value("x^2", 1, 0, -1.0 / 3);
+    expect_value("1/x", 0, 0, 0);
+    expect_value("0", 0, 1, 0);
+    expect_value("sin(x)", 0, 2 * M_PI, 0);
+    expect_value("1e-200*x", 0, 1, 5e-201);
+    expect_value("x", 1, 1 + 0x1p-50, 0x1p-50);
+    expect_value("sin(1e4*x)", 0, 1, (1 - cos(1e4)) / 1e4);
+    expect_value("exp(-1e8*(x-0.3)^2)", 0, 1, sqrt(M_PI) / 1e4);
+    expect_value("x*exp(-x)", 0, 1e12, 1);
+    expect_value("exp(-x^2)", -1e308, 1e308, sqrt(M_PI));
+}
+
+Test(quadrature, singular_at_either_end)
+{
+    expect_value("x^-0.99", 0, 1, 100);
+    expect_value("(1-x)^-0.9", 0, 1, 10);
+    expect_value("(x-1000.1)^-0.9", 1000.1, 1001.1, 10);
+    expect_value("(1-x^2)^-0.9", -1, 1, beta(0.5, 0.1));
+    expect_value("log(1-x)*(1-x)^-0.9", 0, 1, -100);
+    expect_value("sqrt(tan(x))", 0, M_PI_2, M_PI / sqrt(2));
+    expect_value("log(1-cos(x))", 0, M_PI, -M_PI * log(2));
+}
+
+Test(quadrature, is_not_fooled_by_a_singularity_just_outside)
+{
+    expect_value("1/sqrt(x+1e-12)", 0, 1, 2 * (sqrt(1 + 1e-12) - 1e-6));
+    expect_value("1/sqrt(1-x+2^-30)", 0, 1, 2 * (sqrt(1 + 0x1p-30) - 0x1p-15));
+}
+
+Test(quadrature, jumps_holes_and_singularities_inside)
+{
+    expect_value("floor(x)", 0, 30.5, 450);
+    expect_value("(x-0.5)/(x-0.5)", 0, 1, 1);
+    expect_value("abs(x-0.3)^-0.9", 0, 1, 10 * (pow(0.3, 0.1) + pow(0.7, 0.1)));
+    expect_value("abs(sin(x))^-0.5", 0, 3 * M_PI, 3 * beta(0.25, 0.5));
+}
+
+Test(quadrature, infinite_limits)
+{
+    expect_value("1/(1+x^2)", INFINITY, -INFINITY, -M_PI);
+    expect_value("x^-1.01", 1, INFINITY, 100);
+    expect_value("x^-2", -INFINITY, -1e6, 1e-6);
+    expect_value("x^-0.9*exp(-x)", 0, INFINITY, tgamma(0.1));
+    expect_value("exp(-(x-1000)^2)", -INFINITY, INFINITY, sqrt(M_PI));
+    expect_value("exp(x)/(1+exp(x))^2", -INFINITY, INFINITY, 1);
+    expect_value("x^3/(exp(x)-1)", 0, INFINITY, pow(M_PI, 4) / 15);
+}
+
+static double uniform(uint64_t *seed)
+{
+    return (double)(1 + random_below(seed, 999999)) / 1e6;
+}
+
+Test(quadrature, estimates_cover_the_errors_of_random_integrands)
+{
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 40; trial++) {
+        const double p = 0.1 + 2 * uniform(&seed), q = 0.1 + 2 * uniform(&seed);
+        const double c = uniform(&seed), a = 20 * uniform(&seed) - 10, b = a + 1 + c;
+        char text[200];
+        (void)snprintf(text, sizeof text, "(x-(%.17g))^(%.17g)*(%.17g-x)^(%.17g)", a, p - 1, b,
+                       q - 1);
+        expect_value(text, a, b, beta(p, q) * pow(b - a, p + q - 1));
+        (void)snprintf(text, sizeof text, "abs(x-%.17g)^%.17g + (x>%.17g)", c, p, q / 3);
+        expect_value(text, 0, 1, (pow(c, p + 1) + pow(1 - c, p + 1)) / (p + 1) + 1 - q / 3);
+    }
+}
+
+Test(quadrature, says_why_it_gives_up)
+{
+    const struct {
+        const char *text;
+        double from, to;
+        enum outcome outcome;
+    } cases[] = {
+        {"1/x", -1, 1, DIVERGENT},
+        {"1/x^2", 0, 1, DIVERGENT},
+        {"1+1e-13/x", 0, 1, DIVERGENT},
+        {"1/(x-0.3)", 0, 1, DIVERGENT},
+        {"1/(x*log(x))", 2, INFINITY, DIVERGENT},
+        {"1/sqrt(1+x^2)", 0, INFINITY, DIVERGENT},
+        {"sin(x)", 0, INFINITY, DIVERGENT},
+        {"x", -INFINITY, INFINITY, DIVERGENT},
+        {"tan(x)", 0, M_PI_2, SINGULAR},
+        {"sqrt(x)", -1, 1, NOT_FINITE},
+        {"sqrt(x-1e-6)", 0, 1, NOT_FINITE},
+        {"sin(1e9*x)", 0, 1, TOO_COSTLY},
+        {"1e12*sin(x)", -1, 1, ROUNDING},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const struct result result = solve(cases[i].text, cases[i].from, cases[i].to, usual);
+        cr_expect_eq(result.outcome, cases[i].outcome, "%s: %d", cases[i].text, result.outcome);
+        cr_expect_leq(result.evaluations, usual.max_evaluations);
+    }
+}
+
+Test(quadrature, is_bit_identical_on_any_cores_and_places)
+{
+    const char *text = "sin(1e5*x^2)/sqrt(1-x)";
+    struct problem problem = usual;
+    problem.max_cores = 1;
+    const struct result first = solve(text, 0, 1, problem);
+    cr_assert_eq(first.outcome, REACHED);
+    for (problem.max_cores = 2; problem.max_cores <= 6; problem.max_cores++) {
+        problem.background = problem.max_cores % 2 == 1;
+        const struct result result = solve(text, 0, 1, problem);
+        cr_expect(result.value == first.value && result.error == first.error);
+        cr_expect_gt(result.most_cores, 1);
+        cr_expect_leq(result.most_cores, problem.max_cores);
+    }
+}
+
+Test(quadrature, its_claim_follows_the_open_intervals)
+{
+    cr_expect_eq(solve("exp(x)", 0, 1, usual).most_cores, 1);
+    /* Many intervals for the oscillation, then a few rounds of two for the jump. */
+    const struct result result = solve("sin(3e4*x) + (x>0.3)", 0, 1, usual);
+    cr_expect_eq(result.most_cores, 6);
+    cr_expect_eq(result.last_cores, 1);
+}
