@@ -7,7 +7,7 @@ packages_for() {
     build)
         echo gcc libc6-dev binutils meson ninja-build pkg-config python3 \
             libhwloc-dev libnuma-dev libevent-dev libjansson-dev libncurses-dev \
-            libmuparser-dev libunistring-dev libpango1.0-dev libfontconfig-dev fonts-dejavu-core
+            libmuparser-dev libpango1.0-dev libfontconfig-dev fonts-dejavu-core
         ;;
     test) echo g++ libcriterion-dev spin python3-numpy ;;
     lint) echo clang-format clang-tidy shellcheck git ;;

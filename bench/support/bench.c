@@ -48,8 +48,11 @@ double bench_nanoseconds_each(void (*batch)(long count))
     const double batch_seconds = 0.002;
     batch(16);
     long count = 16;
-    while (time_batch(batch, count) < batch_seconds || time_batch(batch, count) < batch_seconds)
-        count += count / 2;
+    /* One slow batch may be a hiccup. */
+    for (int slow = 0; slow < 2;) {
+        slow = time_batch(batch, count) < batch_seconds ? 0 : slow + 1;
+        count += slow == 0 ? count / 2 : 0;
+    }
     double samples[BATCHES];
     for (size_t i = 0; i < BATCHES; i++)
         samples[i] = time_batch(batch, count);
@@ -75,14 +78,29 @@ static void load_topology(void)
                   "hwloc cannot read this machine");
 }
 
-void bench_pin(unsigned nth)
+static void bind_to_cores(unsigned begin, unsigned end)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_topology);
-    const struct hwloc_obj *core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, nth);
-    bench_require(core != NULL &&
-                      hwloc_set_cpubind(topology, core->cpuset, HWLOC_CPUBIND_THREAD) == 0,
-                  "there are too few cores to pin to");
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    for (unsigned nth = begin; nth < end; nth++) {
+        const struct hwloc_obj *core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, nth);
+        bench_require(core != NULL && cpus != NULL &&
+                          hwloc_bitmap_or(cpus, cpus, core->cpuset) == 0,
+                      "there are too few cores");
+    }
+    bench_require(hwloc_set_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD) == 0, "pinning failed");
+    hwloc_bitmap_free(cpus);
+}
+
+void bench_pin(unsigned nth)
+{
+    bind_to_cores(nth, nth + 1);
+}
+
+void bench_keep_cores(unsigned count)
+{
+    bind_to_cores(0, count);
 }
 
 long bench_argument(int argc, char **argv, int index)
@@ -94,10 +112,8 @@ long bench_argument(int argc, char **argv, int index)
     return value;
 }
 
-void bench_require(bool holds, const char *why)
+void bench_fail(const char *why)
 {
-    if (holds)
-        return;
     (void)fprintf(stderr, "%s: %s\n", program_invocation_short_name, why);
     _Exit(EXIT_FAILURE);
 }

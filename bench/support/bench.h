@@ -26,15 +26,24 @@ double bench_peak_mib(void);
 /* Pin this thread to the nth physical core of those that the process started with. */
 void bench_pin(unsigned nth);
 
+/* Confine this thread, and what it starts, to the first `count` of those cores. */
+void bench_keep_cores(unsigned count);
+
 /* argv[index] as a whole number; ends the program if it is missing or is not one. */
 long bench_argument(int argc, char **argv, int index);
 
-/* Unless `holds`, print `why` and end the program, which fails the row. */
-void bench_require(bool holds, const char *why);
+/* Print `why` and end the program, which fails the row. */
+__attribute__((noreturn)) void bench_fail(const char *why);
+
+static inline void bench_require(bool holds, const char *why)
+{
+    if (!holds)
+        bench_fail(why);
+}
 
 #ifdef __cplusplus
 }
 #endif
 
 /* For calls of Claims. claim_error() is asked only after the call has failed. */
-#define BENCH_OK(call) ((call) == CLAIM_OK ? (void)0 : bench_require(false, claim_error()))
+#define BENCH_OK(call) ((call) == CLAIM_OK ? (void)0 : bench_fail(claim_error()))

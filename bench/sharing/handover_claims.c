@@ -1,0 +1,52 @@
+/* The giver shrinks its claim, and the taker has a background claim. */
+#include "handover.h"
+
+#include <claimed.h>
+
+static struct board *board;
+static atomic_uint *taker_started;
+static claim_constraint *one_core, *two_cores;
+
+static void take(void *unused)
+{
+    (void)unused;
+    bare_advance(taker_started);
+    for (;;) {
+        note_arrival(board);
+        claim_yield();
+    }
+}
+
+static void take_back(void)
+{
+    BENCH_OK(claim_reinvade(claim_current(), two_cores));
+    BENCH_OK(claim_team(stay_busy, NULL, 0));
+    bench_require(claim_cores(claim_current()) == 2, "the core did not come back");
+}
+
+static void let_go(void)
+{
+    BENCH_OK(claim_reinvade(claim_current(), one_core));
+}
+
+static void give(void *unused)
+{
+    (void)unused;
+    time_handovers(board, take_back, let_go);
+}
+
+int main(void)
+{
+    bench_keep_cores(2);
+    board = bare_shared_memory(sizeof *board);
+    taker_started = bare_shared_memory(sizeof *taker_started);
+    if (fork_helper())
+        bench_in_claim("cores(1) && background", take, NULL);
+    bare_await_change(taker_started, 0);
+    one_core = bench_constraint("cores(1)");
+    two_cores = bench_constraint("cores(2) && wait(5s)");
+    bench_in_claim("cores(1)", give, NULL);
+    claim_constraint_free(two_cores);
+    claim_constraint_free(one_core);
+    return 0;
+}
