@@ -10,6 +10,6 @@ enum { ERROR_CAPACITY = 512 };
 void error_record(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* As in `return FAIL(CLAIM_BUSY, "...")`. A macro, so that analysers see the status. */
-#define FAIL(status, ...) (error_record(__VA_ARGS__), (status))
+#define FAIL(status, ...) (error_record(__VA_ARGS__), (claim_status)(status))
 
 #define FAIL_NO_MEMORY(what) FAIL(CLAIM_NO_MEMORY, "there is no memory for %s", (what))

@@ -72,10 +72,12 @@ struct core_post *lease_board(void);
 uint64_t lease_id(const struct lease *lease);
 
 /* Take the core if it is still on offer to this lease, and clear NOTICE_OFFERED. No system call.
- * An offer stands until it is accepted, or the lease requests or closes; it may be recalled too. */
+ * The manager may withdraw an offer until it is accepted, so that a stopped process soaks up no
+ * cores. A request or a close withdraws it too. */
 bool lease_accept(struct lease *lease, unsigned core);
 
 /* Let go of a core, whose notices are then clear. After an `idle` one the lease is offered nothing
- * until lease_want_more() or a request. Neither call waits for the manager. */
+ * in that core's tile until lease_want_more() for the tile, or a request. Neither call waits for
+ * the manager. */
 void lease_give_back(struct lease *lease, unsigned core, bool idle);
-void lease_want_more(struct lease *lease);
+void lease_want_more(struct lease *lease, unsigned tile);

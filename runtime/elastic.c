@@ -1,0 +1,258 @@
+#include "runtime/elastic.h"
+
+#include "base/error.h"
+#include "os-shim/affinity.h"
+
+static pthread_mutex_t listed_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, group) listed;
+
+static void forget_parent(void)
+{
+    pthread_mutex_init(&listed_lock, NULL);
+    LIST_INIT(&listed);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_parent);
+}
+
+static void set_listed(struct group *group, uint64_t id)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+
+    pthread_mutex_lock(&listed_lock);
+    if (group->listed_lease_id != 0)
+        LIST_REMOVE(group, elastic_link);
+    group->listed_lease_id = id;
+    if (id != 0)
+        LIST_INSERT_HEAD(&listed, group, elastic_link);
+    pthread_mutex_unlock(&listed_lock);
+}
+
+static struct group *find_listed(uint64_t id)
+{
+    pthread_mutex_lock(&listed_lock);
+    struct group *group = NULL;
+    LIST_FOREACH (group, &listed, elastic_link)
+        if (group->listed_lease_id == id)
+            break;
+    pthread_mutex_unlock(&listed_lock);
+    return group;
+}
+
+static bool is_movable(const struct group *group)
+{
+    return atomic_load(&group->elasticity) != PLAIN && !group->frozen && group->lease != NULL;
+}
+
+/* Lock the group that the seat is attached to, if it has one. */
+static struct group *lock_group_of(const struct seat *seat, struct crew **crew)
+{
+    *crew = atomic_load(&seat->crew);
+    if (*crew == NULL)
+        return NULL;
+    struct group *group = atomic_load(&(*crew)->place->group);
+    pthread_mutex_lock(&group->lock);
+    if (atomic_load(&seat->crew) == *crew && atomic_load(&(*crew)->place->group) == group)
+        return group;
+    pthread_mutex_unlock(&group->lock);
+    return NULL;
+}
+
+/* A recall can cross an idle give-back, so the minimum is ours to keep. */
+static bool can_spare(const struct group *group, const struct crew *crew, const struct seat *seat)
+{
+    if (!is_movable(group) || atomic_load(&seat->in_team))
+        return false;
+    return atomic_load(&group->elasticity) == BACKGROUND ||
+           (atomic_load(&group->cores) > group->min_cores && atomic_load(&crew->seat_count) > 1);
+}
+
+bool elastic_may_recall(struct seat *seat)
+{
+    struct crew *crew = NULL;
+    struct group *group = atomic_load(&seat->in_team) ? NULL : lock_group_of(seat, &crew);
+    if (group == NULL)
+        return false;
+    const bool may = can_spare(group, crew, seat);
+    pthread_mutex_unlock(&group->lock);
+    return may;
+}
+
+/* A core that arrived during a team has its work in the next one. */
+static bool has_use_for_cores(const struct group *group, const struct crew *crew,
+                              const struct worker *holder)
+{
+    return group_turn_is_taken(group) || crew_has_work(crew) ||
+           (holder != NULL && deque_size(&holder->deque) > 0);
+}
+
+bool elastic_give_back(struct seat *seat, struct worker *holder, bool idle)
+{
+    const uint32_t reasons = NOTICE_RECALLED | (idle ? NOTICE_WANTED : 0);
+    struct crew *crew = NULL;
+    struct group *group =
+        atomic_load(&seat->post->notices) & reasons ? lock_group_of(seat, &crew) : NULL;
+    if (group == NULL)
+        return false;
+    const uint32_t notices = atomic_load(&seat->post->notices) & reasons;
+    const bool recalled = notices & NOTICE_RECALLED;
+    const bool given = notices != 0 && can_spare(group, crew, seat) &&
+                       (recalled || !has_use_for_cores(group, crew, holder)) &&
+                       crew_surrender(crew, seat, holder);
+    if (given) {
+        pthread_mutex_lock(&group->lease_lock);
+        lease_give_back(group->lease, seat->core, !recalled);
+        pthread_mutex_unlock(&group->lease_lock);
+        group_settle(group);
+        if (!recalled)
+            crew_set_sated(crew, true);
+        crew_recheck(crew);
+    }
+    pthread_mutex_unlock(&group->lock);
+    return given;
+}
+
+static bool accept_offer(struct seat *seat)
+{
+    struct group *group = find_listed(atomic_load(&seat->post->offered_to));
+    if (group == NULL)
+        return false;
+    pthread_mutex_lock(&group->lock);
+    pthread_mutex_lock(&group->lease_lock);
+    const bool accepted = is_movable(group) && lease_accept(group->lease, seat->core);
+    pthread_mutex_unlock(&group->lease_lock);
+    if (accepted) {
+        crew_attach(&group_place_of(group, seat->core)->crew, seat);
+        group_settle(group);
+        crew_call_seat(seat);
+    }
+    pthread_mutex_unlock(&group->lock);
+    return accepted;
+}
+
+bool elastic_attend(struct seat *seat)
+{
+    if (atomic_load(&seat->post->notices) & NOTICE_OFFERED)
+        return accept_offer(seat);
+    return atomic_load(&seat->state) == SEAT_VACANT && elastic_give_back(seat, NULL, true);
+}
+
+void elastic_want_more(struct place *place)
+{
+    struct group *group = atomic_load(&place->group);
+    pthread_mutex_lock(&group->lease_lock);
+    if (is_movable(group))
+        lease_want_more(group->lease, place->tile);
+    else
+        group->hunger_missed = true;
+    pthread_mutex_unlock(&group->lease_lock);
+}
+
+void elastic_freeze(struct group *group)
+{
+    pthread_mutex_lock(&group->lease_lock);
+    group->frozen = true;
+    pthread_mutex_unlock(&group->lease_lock);
+}
+
+bool elastic_freeze_unless_settled(struct group *group, const claim_constraint *want, bool sticky)
+{
+    /* Only elastic_want_more() uses a lease without the group's lock. */
+    const bool elastic = atomic_load(&group->elasticity) != PLAIN;
+    if (elastic)
+        pthread_mutex_lock(&group->lease_lock);
+    const bool settled = lease_is_settled(group->lease, want, sticky);
+    if (elastic)
+        pthread_mutex_unlock(&group->lease_lock);
+    if (!settled)
+        elastic_freeze(group);
+    return settled;
+}
+
+/* Wake the spares that put a notice aside. */
+static void revisit_notices(const struct group *group, const struct place *place)
+{
+    const struct machine_tile *tile = &group->machine->tiles[place->tile];
+    for (unsigned i = 0; i < tile->core_count; i++) {
+        struct seat *seat = seat_of_core(tile->cores[i]);
+        if (atomic_load(&seat->post->notices) != 0 && atomic_load(&seat->state) != SEAT_HELD)
+            seat_ring(seat);
+    }
+}
+
+void elastic_thaw(struct group *group)
+{
+    pthread_mutex_lock(&group->lease_lock);
+    group->frozen = false;
+    const bool hunger_missed = group->hunger_missed;
+    group->hunger_missed = false;
+    pthread_mutex_unlock(&group->lease_lock);
+    if (atomic_load(&group->elasticity) == PLAIN)
+        return;
+
+    set_listed(group, lease_id(group->lease));
+    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
+        struct place *place = atomic_load(&group->places[i]);
+        /* Evicted activities have kept their threads. Without a new spare, offers only wait. */
+        (void)elastic_prepare_tile(group->machine, place->tile);
+        revisit_notices(group, place);
+        if (hunger_missed)
+            elastic_want_more(place);
+    }
+}
+
+void elastic_forget(struct group *group)
+{
+    set_listed(group, 0);
+    pthread_mutex_lock(&group->lease_lock);
+    group->lease = NULL;
+    pthread_mutex_unlock(&group->lease_lock);
+}
+
+claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
+{
+    hwloc_cpuset_t usable = hwloc_bitmap_alloc();
+    claim_status status = usable != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a set of CPUs");
+    for (unsigned i = 0; status == CLAIM_OK && i < machine->tiles[tile].core_count; i++) {
+        const unsigned core = machine->tiles[tile].cores[i];
+        hwloc_bitmap_zero(usable);
+        affinity_add_core(core, usable);
+        if (!hwloc_bitmap_iszero(usable))
+            status = seat_prepare(core);
+    }
+    hwloc_bitmap_free(usable);
+    return status;
+}
+
+void elastic_team_starts(struct group *group)
+{
+    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
+        struct place *place = atomic_load(&group->places[i]);
+        for (unsigned k = 0; k < atomic_load(&place->crew.seat_count); k++) {
+            struct seat *seat = atomic_load(&place->crew.seats[k]);
+            const bool leaving = (atomic_load(&seat->post->notices) & NOTICE_RECALLED) &&
+                                 can_spare(group, &place->crew, seat);
+            atomic_store(&seat->in_team, !leaving);
+        }
+        if (crew_set_sated(&place->crew, false))
+            elastic_want_more(place);
+    }
+}
+
+void elastic_end_team(struct group *group)
+{
+    /* The lock makes the next team, and the spares that we ring, wait for all of this. */
+    pthread_mutex_lock(&group->lock);
+    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
+        const struct place *place = atomic_load(&group->places[i]);
+        for (unsigned k = 0; k < atomic_load(&place->crew.seat_count); k++)
+            atomic_store(&atomic_load(&place->crew.seats[k])->in_team, false);
+    }
+    group_end_turn(group);
+    for (unsigned i = 0; i < atomic_load(&group->place_count); i++)
+        revisit_notices(group, atomic_load(&group->places[i]));
+    pthread_mutex_unlock(&group->lock);
+}

@@ -1,0 +1,329 @@
+/* async and finish: the path of every activity. */
+#include "runtime/finish.h"
+
+#include "base/error.h"
+#include "runtime/place.h"
+#include "runtime/schedule.h"
+
+#include <claims/activity.h>
+#include <stdlib.h>
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SLOW_PATH __attribute__((noinline, cold))
+#define FAST_PATH __attribute__((always_inline)) inline
+#define HOT_ENTRY __attribute__((hot, aligned(CACHE_LINE)))
+
+/* With the task's other fields, one cache line. */
+enum { SMALL_CLOSURE = 32 };
+
+void finish_report(claim_status status)
+{
+    if (status != CLAIM_OK)
+        scope_fail(this_worker->scope, status, claim_error());
+}
+
+struct worker *activity_worker(const char *call)
+{
+    if (worker_place(this_worker) != NULL)
+        return this_worker;
+    error_record("%s was called outside any claim; use claim_main or claim_infect to enter one",
+                 call);
+    return NULL;
+}
+
+claim_status closure_check(const char *call, claim_fn *fn, const void *arg, size_t size)
+{
+    if (fn == NULL)
+        return FAIL(CLAIM_INVALID, "%s was given no function", call);
+    if (arg == NULL && size > 0)
+        return FAIL(CLAIM_INVALID, "%s was given a closure of %zu bytes at NULL", call, size);
+    if (size > PTRDIFF_MAX / 2)
+        return FAIL(CLAIM_INVALID, "%s was given a closure of %zu bytes", call, size);
+    return CLAIM_OK;
+}
+
+void claim_fail(claim_status status, const char *why)
+{
+    if (status != CLAIM_OK)
+        finish_report(FAIL(status, "%s", why != NULL ? why : "an activity failed"));
+}
+
+/* The closure was most likely just written field by field. A load that spans two such stores
+ * stalls until they retire, which costs more than the rest of a spawn; so small ones go by fours.
+ */
+static FAST_PATH void copy_fresh(unsigned char *to, const unsigned char *from, size_t size)
+{
+    if (size > SMALL_CLOSURE || size % 4 != 0) {
+        memcpy(to, from, size);
+        return;
+    }
+#pragma GCC unroll 8
+    for (size_t at = 0; at < SMALL_CLOSURE; at += 4) {
+        if (at >= size)
+            break;
+        memcpy(to + at, from + at, 4);
+    }
+}
+
+static SLOW_PATH void advertise(struct worker *self)
+{
+    if (atomic_load(&self->wanted) == &always_set)
+        crew_list_orphan(self);
+    else
+        crew_call(self->crew);
+}
+
+static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t size)
+{
+    const uint32_t bottom = deque_bottom(&self->deque);
+    struct task *task = deque_slot(&self->deque, bottom);
+    task->fn = fn;
+    task->scope = self->scope;
+    task->size = size;
+    task->pointer = arg;
+    if (size > 0)
+        copy_fresh(task->bytes, arg, size);
+    deque_push(&self->deque, bottom);
+    if (UNLIKELY(atomic_load(atomic_load(&self->wanted)) != 0))
+        advertise(self);
+}
+
+/* A closure too large for a task. */
+struct box {
+    claim_fn *fn;
+    _Alignas(max_align_t) unsigned char bytes[];
+};
+
+static void run_box(void *arg)
+{
+    struct box *box = arg;
+    box->fn(box->bytes);
+    free(box);
+}
+
+static SLOW_PATH claim_status push_checked(claim_fn *fn, void *arg, size_t size)
+{
+    struct worker *self = activity_worker("claim_async");
+    if (self == NULL || closure_check("claim_async", fn, arg, size) != CLAIM_OK)
+        return CLAIM_INVALID;
+    if (self->refused_finishes > 0 || !deque_make_room(&self->deque))
+        return FAIL_NO_MEMORY("another activity");
+    if (size <= TASK_BYTES) {
+        push(self, fn, arg, size);
+        return CLAIM_OK;
+    }
+    struct box *box = malloc(sizeof *box + size);
+    if (box == NULL)
+        return FAIL_NO_MEMORY("a copy of the closure");
+    box->fn = fn;
+    memcpy(box->bytes, arg, size);
+    push(self, run_box, box, 0);
+    return CLAIM_OK; // NOLINT(clang-analyzer-unix.Malloc): run_box frees it
+}
+
+static SLOW_PATH void async_slowly(claim_fn *fn, void *arg, size_t size)
+{
+    finish_report(push_checked(fn, arg, size));
+}
+
+static __attribute__((noinline)) void async_copying(claim_fn *fn, void *arg, size_t size)
+{
+    if (UNLIKELY(size > TASK_BYTES || arg == NULL))
+        async_slowly(fn, arg, size);
+    else
+        push(this_worker, fn, arg, size);
+}
+
+/* Every call is a tail call, so the common case needs no stack frame. */
+HOT_ENTRY void claim_async(claim_fn *fn, void *arg, size_t size)
+{
+    struct worker *self = this_worker;
+    if (UNLIKELY(deque_bottom(&self->deque) == self->deque.limit || fn == NULL))
+        async_slowly(fn, arg, size);
+    else if (LIKELY(size == 0))
+        push(self, fn, arg, 0);
+    else
+        async_copying(fn, arg, size);
+}
+
+static FAST_PATH struct scope *open_next(struct worker *self, const void *token)
+{
+    struct scope *finish = self->next_finish;
+    self->next_finish = finish->inner;
+    finish->parent = self->scope;
+    finish->mark = deque_bottom(&self->deque);
+    finish->token = token;
+    self->scope = finish;
+    return finish;
+}
+
+/* Finishes are the worker's and not the caller's, so that one left open by an early return can
+ * still be waited for. */
+static SLOW_PATH bool add_finish(struct worker *self)
+{
+    struct scope *finish =
+        self->refused_finishes == 0 ? aligned_alloc(CACHE_LINE, sizeof *finish) : NULL;
+    if (finish == NULL) {
+        error_record("there is no memory for a finish");
+        return false;
+    }
+    *finish = (struct scope){.waiter = self};
+    if (self->last_finish != NULL)
+        self->last_finish->inner = finish;
+    self->next_finish = self->last_finish = finish;
+    return true;
+}
+
+struct scope *finish_open(struct worker *self)
+{
+    return self->next_finish != NULL || add_finish(self) ? open_next(self, NULL) : NULL;
+}
+
+static SLOW_PATH void begin_slowly(claim_scope *scope)
+{
+    if (scope == NULL) {
+        finish_report(FAIL(CLAIM_INVALID, "claim_finish_begin was given no scope"));
+        return;
+    }
+    struct worker *self = worker_adopt();
+    if (self == NULL)
+        return;
+    if (add_finish(self)) {
+        open_next(self, scope);
+    } else {
+        self->refused_finishes++;
+        deque_interrupt_push(&self->deque);
+    }
+}
+
+HOT_ENTRY void claim_finish_begin(claim_scope *scope)
+{
+    struct worker *self = this_worker;
+    if (UNLIKELY(self->next_finish == NULL || scope == NULL))
+        begin_slowly(scope);
+    else
+        open_next(self, scope);
+}
+
+static SLOW_PATH void close_abandoned(struct worker *self, struct scope *scope)
+{
+    scope_fail(scope, CLAIM_INVALID,
+               "an activity returned between claim_finish_begin and claim_finish_end");
+    while (self->scope != scope)
+        (void)finish_close(self, self->scope);
+}
+
+/* The task's own spawns reuse its slot. */
+static __attribute__((noinline)) void run_on_copy(const struct task *task)
+{
+    _Alignas(max_align_t) unsigned char bytes[TASK_BYTES];
+    memcpy(bytes, task->bytes, SMALL_CLOSURE);
+    if (UNLIKELY(task->size > SMALL_CLOSURE))
+        memcpy(bytes + SMALL_CLOSURE, task->bytes + SMALL_CLOSURE, TASK_BYTES - SMALL_CLOSURE);
+    task->fn(bytes);
+}
+
+/* Run the tasks above `mark` that are not stolen. They all belong to `scope`. */
+static FAST_PATH void drain(struct worker *self, struct scope *scope, uint32_t mark)
+{
+    for (uint32_t bottom; (bottom = deque_bottom(&self->deque)) != mark;) {
+        schedule_yield(self);
+        if (!deque_pop(&self->deque, bottom - 1, mark))
+            return;
+        const struct task *task = deque_slot(&self->deque, bottom - 1);
+        if (LIKELY(task->size == 0))
+            task->fn(task->pointer);
+        else
+            run_on_copy(task);
+        if (UNLIKELY(self->scope != scope))
+            close_abandoned(self, scope);
+    }
+}
+
+static bool has_no_pending(void *arg)
+{
+    const struct scope *finish = arg;
+    return atomic_load(&finish->pending) == 0;
+}
+
+static FAST_PATH claim_status close_innermost(struct worker *self, struct scope *finish)
+{
+    finish->token = NULL;
+    drain(self, finish, finish->mark);
+    if (UNLIKELY(!has_no_pending(finish)))
+        schedule_wait(self, has_no_pending, finish, finish);
+    self->scope = finish->parent;
+    self->next_finish = finish;
+    if (UNLIKELY(atomic_load_explicit(&finish->failure, memory_order_relaxed) != NULL))
+        return scope_take_failure(finish);
+    return CLAIM_OK;
+}
+
+claim_status finish_close(struct worker *self, struct scope *finish)
+{
+    return close_innermost(self, finish);
+}
+
+static bool is_open_as(const struct worker *self, const struct scope *finish, const void *token)
+{
+    return finish->waiter == self && finish->token == token && token != NULL;
+}
+
+static SLOW_PATH claim_status end_slowly(struct worker *self, const claim_scope *scope)
+{
+    if (self->refused_finishes > 0) {
+        self->refused_finishes--;
+        return FAIL_NO_MEMORY("a finish");
+    }
+    struct scope *finish = self->scope;
+    while (finish->waiter == self && finish->token != NULL && finish->token != scope)
+        finish = finish->parent;
+    if (!is_open_as(self, finish, scope))
+        return FAIL(CLAIM_INVALID, "claim_finish_end was given a scope that this activity has not "
+                                   "begun, or has already ended");
+    scope_fail(finish, CLAIM_INVALID, "a finish was ended while one inside it was still open");
+    close_abandoned(self, finish);
+    return finish_close(self, finish);
+}
+
+HOT_ENTRY claim_status claim_finish_end(claim_scope *scope)
+{
+    struct worker *self = this_worker;
+    struct scope *finish = self->scope;
+    if (UNLIKELY(!is_open_as(self, finish, scope)))
+        return end_slowly(self, scope);
+    return close_innermost(self, finish);
+}
+
+void finish_call(struct worker *self, claim_fn *fn, void *arg)
+{
+    struct scope *scope = self->scope;
+    fn(arg);
+    if (self->scope != scope)
+        close_abandoned(self, scope);
+}
+
+void finish_run_counted(struct worker *self, struct scope *scope, struct place *place, claim_fn *fn,
+                        void *arg)
+{
+    struct scope *outer_scope = self->scope;
+    struct place *outer_place = worker_place(self);
+    const uint32_t mark = deque_bottom(&self->deque);
+    self->scope = scope;
+    atomic_store_explicit(&self->place, place, memory_order_release);
+    if (UNLIKELY(place != self->crew->place))
+        schedule_check_crew(self);
+
+    finish_call(self, fn, arg);
+    drain(self, scope, mark);
+
+    self->scope = outer_scope;
+    atomic_store_explicit(&self->place, outer_place, memory_order_release);
+    scope_leave(scope);
+}
+
+void claim_yield(void)
+{
+    schedule_yield(this_worker);
+}

@@ -1,0 +1,99 @@
+#include "runtime/group.h"
+
+#include "base/error.h"
+#include "runtime/lock.h"
+#include "runtime/message.h"
+
+#include <stdlib.h>
+
+claim_status group_init(struct group *group, const struct machine *machine)
+{
+    *group = (struct group){
+        .machine = machine,
+        .places = calloc(machine->tile_count, sizeof *group->places),
+        .by_tile = calloc(machine->tile_count, sizeof *group->by_tile),
+    };
+    if (group->places == NULL || group->by_tile == NULL) {
+        free(group->places);
+        free(group->by_tile);
+        return FAIL_NO_MEMORY("a claim");
+    }
+    lock_init(&group->lock);
+    lock_init(&group->lease_lock);
+    return CLAIM_OK;
+}
+
+struct ticket {
+    const struct group *group;
+    uint32_t number;
+};
+
+static bool is_served(void *arg)
+{
+    const struct ticket *ticket = arg;
+    return atomic_load(&ticket->group->now_serving) == ticket->number;
+}
+
+void group_take_turn(struct group *group)
+{
+    struct ticket ticket = {group, atomic_fetch_add(&group->next_ticket, 1)};
+    if (!is_served(&ticket))
+        gate_wait(&group->turn_gate, is_served, &ticket);
+}
+
+void group_end_turn(struct group *group)
+{
+    atomic_fetch_add(&group->now_serving, 1);
+    gate_notify(&group->turn_gate);
+}
+
+void group_set_order(struct group *group, struct place *const *places, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        atomic_store(&places[i]->index, i);
+        atomic_store(&group->places[i], places[i]);
+    }
+    atomic_store(&group->place_count, count);
+    atomic_fetch_add(&group->version, 1);
+}
+
+static void set_server(struct place *place, struct place *server)
+{
+    if (atomic_load(&place->server) == server)
+        return;
+    struct crew *old = crew_of(place);
+    atomic_store(&place->server, server);
+    crew_resort(old);
+}
+
+void group_settle(struct group *group)
+{
+    const unsigned count = atomic_load(&group->place_count);
+    unsigned cores = 0;
+    struct place *stand_in = LIST_EMPTY(&group->loans) ? NULL : LIST_FIRST(&group->loans)->lender;
+    for (unsigned i = count; i-- > 0;) {
+        struct place *place = atomic_load(&group->places[i]);
+        const unsigned seats = atomic_load(&place->crew.seat_count);
+        cores += seats;
+        if (seats > 0) {
+            set_server(place, place);
+            stand_in = place;
+        }
+    }
+    for (unsigned i = 0; i < count; i++) {
+        struct place *place = atomic_load(&group->places[i]);
+        if (atomic_load(&place->crew.seat_count) == 0)
+            set_server(place, stand_in != NULL ? stand_in : place);
+    }
+    atomic_store(&group->cores, cores);
+    atomic_fetch_add(&group->version, 1);
+}
+
+bool group_has_in_team(const struct group *group, const struct scope *scope)
+{
+    if (!group_turn_is_taken(group))
+        return false;
+    while (scope != NULL && scope->team != group)
+        scope = scope->parent;
+    return scope != NULL;
+}

@@ -1,0 +1,231 @@
+/* Parallel loops and reductions on one place. */
+#include "base/error.h"
+#include "os-shim/sleep.h"
+#include "runtime/finish.h"
+#include "runtime/group.h"
+#include "runtime/schedule.h"
+
+#include <claims/activity.h>
+#include <stdlib.h>
+
+/* Long enough to hide a look at the clock, and short enough for a recall and an even finish. */
+enum { CHUNK_NS = 20000, CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SEAT = 4 };
+
+enum { FEW_PIECES = 128, MOST_PIECES = 1024, PIECE_INDICES = 256, STACK_PARTIAL_BYTES = 128 };
+
+struct loop {
+    void (*body)(size_t begin, size_t end, void *arg);
+    void *arg;
+    size_t largest_chunk;
+};
+
+struct range {
+    const struct loop *loop;
+    size_t begin, end;
+    size_t chunk; /* what the spawner had learnt */
+};
+
+static size_t next_chunk(const struct range *range, size_t done, int64_t took_ns)
+{
+    const double fitting = (double)done * CHUNK_NS / (double)(took_ns + 1);
+    const double grown = (double)range->chunk * CHUNK_GROWTH;
+    const double chunk = fitting < grown ? fitting : grown;
+    if (chunk >= (double)range->loop->largest_chunk)
+        return range->loop->largest_chunk;
+    return chunk > 1 ? (size_t)chunk : 1;
+}
+
+static void run_range(void *arg)
+{
+    struct range *range = arg;
+    struct worker *self = this_worker;
+    int64_t began = clock_now_ns();
+    while (range->begin < range->end) {
+        /* Split only when thieves have taken all we had, but then all the way: they cannot ask for
+         * more while a chunk runs, and the first ones may be long. */
+        if (deque_size(&self->deque) <= 0) {
+            while (range->end - range->begin > range->chunk) {
+                struct range upper = *range;
+                upper.begin = range->end -= (range->end - range->begin) / 2;
+                claim_async(run_range, &upper, sizeof upper);
+            }
+        }
+        const size_t left = range->end - range->begin;
+        const size_t count = left < range->chunk ? left : range->chunk;
+        range->loop->body(range->begin, range->begin + count, range->loop->arg);
+        range->begin += count;
+        if (range->begin == range->end)
+            return;
+        const int64_t now = clock_now_ns();
+        range->chunk = next_chunk(range, count, now - began);
+        began = now;
+        schedule_yield(self);
+    }
+}
+
+static bool is_alone_for_good(const struct worker *self)
+{
+    const struct group *group = atomic_load(&worker_place(self)->group);
+    return atomic_load(&self->crew->seat_count) == 1 && atomic_load(&group->elasticity) == PLAIN;
+}
+
+static void run_whole(void *arg)
+{
+    const struct range *range = arg;
+    range->loop->body(range->begin, range->end, range->loop->arg);
+}
+
+static claim_status run_as_finish(struct worker *self, claim_fn *fn, void *arg)
+{
+    struct scope *finish = finish_open(self);
+    if (finish == NULL)
+        return CLAIM_NO_MEMORY;
+    finish_call(self, fn, arg);
+    return finish_close(self, finish);
+}
+
+claim_status claim_for(size_t begin, size_t end, void (*body)(size_t begin, size_t end, void *arg),
+                       void *arg)
+{
+    struct worker *self = activity_worker("claim_for");
+    if (self == NULL)
+        return CLAIM_INVALID;
+    if (body == NULL)
+        return FAIL(CLAIM_INVALID, "claim_for was given no body");
+    if (begin >= end)
+        return CLAIM_OK;
+    const size_t seats = atomic_load(&self->crew->seat_count);
+    const struct loop loop = {body, arg, (end - begin) / (LEAST_CHUNKS_PER_SEAT * seats + 1) + 1};
+    struct range range = {&loop, begin, end, 1};
+    return run_as_finish(self, is_alone_for_good(self) ? run_whole : run_range, &range);
+}
+
+struct reduce {
+    const claim_reduction *reduction;
+    const void *identity;
+    void *arg;
+    size_t grain;
+    int32_t enough_tasks; /* in a deque, for every seat to find one */
+};
+
+struct branch {
+    const struct reduce *reduce;
+    size_t begin, end;
+    void *partial; /* holds the identity at first */
+};
+
+static void run_branch(void *arg);
+
+static void run_both(void *arg)
+{
+    struct branch *halves = arg;
+    claim_async(run_branch, &halves[1], 0);
+    run_branch(&halves[0]);
+}
+
+/* The tree is fixed by the range and the grain. Which branches become activities is not. */
+static void run_branch(void *arg)
+{
+    const struct branch *branch = arg;
+    const struct reduce *reduce = branch->reduce;
+    const claim_reduction *reduction = reduce->reduction;
+    struct worker *self = this_worker;
+    if (branch->end - branch->begin <= reduce->grain) {
+        schedule_yield(self);
+        reduction->body(branch->begin, branch->end, branch->partial, reduce->arg);
+        return;
+    }
+
+    _Alignas(max_align_t) unsigned char small[STACK_PARTIAL_BYTES];
+    void *right = reduction->size <= sizeof small ? small : malloc(reduction->size);
+    if (right == NULL) {
+        finish_report(FAIL_NO_MEMORY("a partial result"));
+        return;
+    }
+    const size_t pieces = (branch->end - branch->begin - 1) / reduce->grain + 1;
+    const size_t middle = branch->begin + pieces / 2 * reduce->grain;
+    struct branch halves[2] = {
+        {reduce, branch->begin, middle, branch->partial},
+        {reduce, middle, branch->end, memcpy(right, reduce->identity, reduction->size)},
+    };
+    if (deque_size(&self->deque) < reduce->enough_tasks) {
+        finish_report(run_as_finish(self, run_both, halves));
+    } else {
+        run_branch(&halves[0]);
+        run_branch(&halves[1]);
+    }
+    reduction->combine(branch->partial, right, reduce->arg);
+    if (right != small)
+        free(right);
+}
+
+/* Few indices may each be heavy; many are likely light, and a piece should outweigh its cost. */
+static size_t default_grain(size_t count)
+{
+    size_t pieces = count / PIECE_INDICES;
+    pieces = pieces < FEW_PIECES ? FEW_PIECES : pieces;
+    pieces = pieces > MOST_PIECES ? MOST_PIECES : pieces;
+    return (count - 1) / pieces + 1;
+}
+
+claim_status claim_reduce(size_t begin, size_t end, const claim_reduction *reduction, void *result,
+                          void *arg)
+{
+    struct worker *self = activity_worker("claim_reduce");
+    if (self == NULL)
+        return CLAIM_INVALID;
+    if (reduction == NULL || reduction->size == 0 || reduction->body == NULL ||
+        reduction->combine == NULL || result == NULL)
+        return FAIL(CLAIM_INVALID, "a reduction needs a size, a body, a combine and a result");
+    if (begin >= end)
+        return CLAIM_OK;
+    void *partial = malloc(reduction->size);
+    if (partial == NULL)
+        return FAIL_NO_MEMORY("a partial result");
+
+    const unsigned seats = atomic_load(&self->crew->seat_count);
+    const struct reduce reduce = {
+        .reduction = reduction,
+        .identity = result,
+        .arg = arg,
+        .grain = reduction->grain > 0 ? reduction->grain : default_grain(end - begin),
+        .enough_tasks = is_alone_for_good(self) ? 0 : 33 - __builtin_clz(seats | 1),
+    };
+    struct branch root = {&reduce, begin, end, memcpy(partial, result, reduction->size)};
+    const claim_status status = run_as_finish(self, run_branch, &root);
+    if (status == CLAIM_OK)
+        memcpy(result, partial, reduction->size);
+    free(partial);
+    return status;
+}
+
+struct sum {
+    double (*body)(size_t begin, size_t end, void *arg);
+    void *arg;
+};
+
+static void sum_piece(size_t begin, size_t end, void *partial, void *arg)
+{
+    const struct sum *sum = arg;
+    *(double *)partial = sum->body(begin, end, sum->arg);
+}
+
+static void add(void *left, const void *right, void *arg)
+{
+    (void)arg;
+    *(double *)left += *(const double *)right;
+}
+
+claim_status claim_sum(size_t begin, size_t end,
+                       double (*body)(size_t begin, size_t end, void *arg), void *arg, double *sum)
+{
+    static const claim_reduction reduction = {sizeof(double), 0, sum_piece, add};
+    if (body == NULL || sum == NULL)
+        return FAIL(CLAIM_INVALID, "claim_sum needs a body and a place for the sum");
+    double total = 0;
+    const claim_status status =
+        claim_reduce(begin, end, &reduction, &total, &(struct sum){body, arg});
+    if (status == CLAIM_OK)
+        *sum = total;
+    return status;
+}

@@ -1,0 +1,154 @@
+#include "runtime/place.h"
+
+#include "base/error.h"
+#include "runtime/group.h"
+
+#include <stdlib.h>
+
+#define PLACE_CLOSED (UINT64_C(1) << 31)
+#define VISITORS (PLACE_CLOSED - 1)
+
+/* Paused claims that infect each other can form a ring, in which none has a core to lend. */
+enum { LONGEST_LOAN = 16 };
+
+static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct place *free_places;
+
+static void forget_parent(void)
+{
+    pthread_mutex_init(&free_lock, NULL);
+    free_places = NULL;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_parent);
+}
+
+static void recycle(struct place *place)
+{
+    pthread_mutex_lock(&free_lock);
+    place->next_free = free_places;
+    free_places = place;
+    pthread_mutex_unlock(&free_lock);
+}
+
+static struct place *recycled_or_new(const struct machine *machine, unsigned tile)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+
+    pthread_mutex_lock(&free_lock);
+    struct place **link = &free_places;
+    while (*link != NULL && (*link)->tile != tile)
+        link = &(*link)->next_free;
+    struct place *place = *link;
+    if (place != NULL)
+        *link = place->next_free;
+    pthread_mutex_unlock(&free_lock);
+    if (place != NULL)
+        return place;
+
+    place = aligned_alloc(CACHE_LINE, sizeof *place);
+    struct seat *_Atomic *seats = calloc(machine->tiles[tile].core_count, sizeof *seats);
+    if (place == NULL || seats == NULL) {
+        free(place);
+        free(seats);
+        return NULL;
+    }
+    *place = (struct place){.tile = tile, .server = place, .door = PLACE_CLOSED};
+    crew_init(&place->crew, place, seats);
+    return place;
+}
+
+claim_status place_create(struct group *group, unsigned tile, struct place **out)
+{
+    struct place *place = recycled_or_new(group->machine, tile);
+    if (place == NULL)
+        return FAIL_NO_MEMORY("a place");
+    uint64_t id = 0;
+    const claim_status status = handle_open(HANDLE_PLACE, place, &id);
+    if (status != CLAIM_OK) {
+        recycle(place);
+        return status;
+    }
+    atomic_store(&place->group, group);
+    atomic_store(&place->id, id);
+    atomic_store(&place->door, id << 32);
+    *out = place;
+    return CLAIM_OK;
+}
+
+void place_destroy(struct place *place)
+{
+    place_set_closed(place, true);
+    handle_close(atomic_exchange(&place->id, 0));
+    atomic_store(&place->server, place);
+    crew_set_sated(&place->crew, false);
+    recycle(place);
+}
+
+struct place *place_find(claim_place handle)
+{
+    struct place *place = handle_find(HANDLE_PLACE, handle.id);
+    if (place == NULL)
+        error_record("the place has left its claim, or the handle never named one");
+    return place;
+}
+
+bool place_enter(struct place *place, uint64_t id)
+{
+    uint64_t door = atomic_load(&place->door);
+    while ((door & ~VISITORS) == id << 32)
+        if (atomic_compare_exchange_weak(&place->door, &door, door + 1))
+            return true;
+    return false;
+}
+
+void place_exit(struct place *place)
+{
+    if ((atomic_fetch_sub(&place->door, 1) & VISITORS) == 1)
+        gate_notify(&place->emptied);
+}
+
+void place_set_closed(struct place *place, bool closed)
+{
+    if (closed)
+        atomic_fetch_or(&place->door, PLACE_CLOSED);
+    else
+        atomic_fetch_and(&place->door, ~PLACE_CLOSED);
+}
+
+bool place_is_closed(const struct place *place)
+{
+    return (atomic_load(&place->door) & PLACE_CLOSED) != 0;
+}
+
+bool place_close_if_empty(struct place *place)
+{
+    uint64_t empty = atomic_load(&place->door) & ~VISITORS;
+    return atomic_compare_exchange_strong(&place->door, &empty, empty | PLACE_CLOSED);
+}
+
+static bool is_empty(void *arg)
+{
+    const struct place *place = arg;
+    return (atomic_load(&place->door) & VISITORS) == 0;
+}
+
+void place_drain(struct place *place)
+{
+    gate_wait(&place->emptied, is_empty, place);
+}
+
+struct crew *crew_of(struct place *place)
+{
+    struct place *at = place;
+    for (int hops = 0; hops < LONGEST_LOAN; hops++) {
+        struct place *server = atomic_load(&at->server);
+        if (server == at)
+            return &at->crew;
+        at = server;
+    }
+    return &place->crew;
+}

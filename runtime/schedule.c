@@ -1,0 +1,255 @@
+#include "runtime/schedule.h"
+
+#include "os-shim/sleep.h"
+#include "runtime/elastic.h"
+#include "runtime/place.h"
+#include "runtime/steal.h"
+
+/* How long a worker spins before it gives its seat up. The core is ours alone, and waking it costs
+ * tens of microseconds, so with nothing else to do it can afford to. */
+enum {
+    IDLE_SPIN_NS = 500000,
+    WANTED_SPIN_NS = 30000,     /* another claim could use the core */
+    OTHER_WORK_SPIN_NS = 20000, /* about what it costs to change threads and back */
+    AWAITED_WORK_SPIN_NS = 1000,
+    POLLS_PER_CLOCK = 16,
+};
+
+/* Each blocked activity holds a thread. Past this many at a place, plus as many per seat, new ones
+ * start slowly: those that run get time to end, and no wait is left without progress. */
+enum { BLOCKED_PER_PLACE = 48, BLOCKED_PER_SEAT = 8, THROTTLE_NS = 1000000 };
+
+enum { KEPT_SPARES = 2, SURPLUS_SPARE_NS = 1000000000 };
+
+struct spin {
+    unsigned polls;
+    int64_t began;
+    enum find most_pressing;
+};
+
+static int64_t patience(const struct worker *self, enum find most_pressing)
+{
+    if (most_pressing == FOUND_AWAITED_WORK)
+        return AWAITED_WORK_SPIN_NS;
+    if (most_pressing == FOUND_OTHER_WORK)
+        return OTHER_WORK_SPIN_NS;
+    return worker_notices(self) & NOTICE_WANTED ? WANTED_SPIN_NS : IDLE_SPIN_NS;
+}
+
+static bool keep_spinning(const struct worker *self, struct spin *spin, enum find found)
+{
+    if (found == FOUND_AND_RAN) {
+        *spin = (struct spin){0};
+        return true;
+    }
+    if (found > spin->most_pressing)
+        spin->most_pressing = found;
+    if (!workers_spin)
+        return false;
+    spin_pause();
+    if (++spin->polls % POLLS_PER_CLOCK != 0)
+        return true;
+    const int64_t now = clock_now_ns();
+    if (spin->began == 0)
+        spin->began = now;
+    return now - spin->began < patience(self, spin->most_pressing);
+}
+
+/* The seat has a spare. */
+static void leave_seat(struct worker *self, bool idle)
+{
+    struct seat *seat = self->seat;
+    if (elastic_give_back(seat, self, idle))
+        return;
+    crew_leave(self);
+    /* A spare that woke for a notice while we held the seat has gone back to sleep. */
+    if (atomic_load(&seat->post->notices) != 0)
+        seat_ring(seat);
+}
+
+bool schedule_step_aside(struct worker *self)
+{
+    if (self->seat == NULL || seat_ensure_spare(self->seat) != CLAIM_OK)
+        return false;
+    leave_seat(self, false);
+    return true;
+}
+
+static bool is_in_wrong_crew(const struct worker *self)
+{
+    struct place *place = worker_place(self);
+    return place != NULL && crew_of(place) != self->crew;
+}
+
+/* For a worker in an activity. True if it has left its seat. */
+static bool leave_if_told(struct worker *self)
+{
+    if (atomic_load(&self->notices) == &always_set) {
+        if (!crew_confirm_seat(self)) {
+            crew_leave(self);
+            return true;
+        }
+        if (is_in_wrong_crew(self))
+            return schedule_step_aside(self);
+    }
+    return (worker_notices(self) & NOTICE_RECALLED) && !atomic_load(&self->seat->in_team) &&
+           seat_ensure_spare(self->seat) == CLAIM_OK && elastic_give_back(self->seat, self, false);
+}
+
+static void queue_for_seat(struct worker *self)
+{
+    atomic_store(&self->state, WORKER_READY);
+    crew_find_seat(self);
+    worker_await_release(self);
+}
+
+void schedule_heed(struct worker *self)
+{
+    while ((worker_notices(self) & NOTICE_RECALLED) && leave_if_told(self))
+        queue_for_seat(self);
+}
+
+void schedule_take_seat(struct worker *self)
+{
+    queue_for_seat(self);
+    schedule_yield(self);
+}
+
+void schedule_check_crew(struct worker *self)
+{
+    if (is_in_wrong_crew(self) && schedule_step_aside(self))
+        schedule_take_seat(self);
+}
+
+static bool is_crowded(const struct worker *self)
+{
+    return atomic_load(&self->seat->spares) == 0 &&
+           atomic_load(&worker_place(self)->blocked) >
+               BLOCKED_PER_PLACE + BLOCKED_PER_SEAT * atomic_load(&self->crew->seat_count);
+}
+
+static void nap(void)
+{
+    _Atomic uint32_t never_woken = 0;
+    sleep_on(&never_woken, 0, THROTTLE_NS, WORD_PRIVATE);
+}
+
+/* True if the wait is over; otherwise the worker has left its seat. */
+static bool wait_seated(struct worker *self, bool (*is_over)(void *arg), void *arg,
+                        const struct scope *within)
+{
+    struct spin spin = {0};
+    bool napped = false;
+    while (!is_over(arg)) {
+        if ((worker_notices(self) & NOTICE_RECALLED) && leave_if_told(self))
+            return false;
+        if (keep_spinning(self, &spin, steal_within(self, within)))
+            continue;
+        const bool throttled =
+            !napped && spin.most_pressing != FOUND_AWAITED_WORK && is_crowded(self);
+        if (!throttled && seat_ensure_spare(self->seat) == CLAIM_OK) {
+            leave_seat(self, true);
+            return false;
+        }
+        nap();
+        napped = true;
+    }
+    return true;
+}
+
+/* Returns with a seat, if the worker is at a place. True if the wait is known to be over. */
+static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg)
+{
+    struct place *place = worker_place(self);
+    if (place != NULL)
+        atomic_fetch_add(&place->blocked, 1);
+    /* Either we see the wait end, or whoever ends it sees us suspended. */
+    atomic_store(&self->state, WORKER_SUSPENDED);
+    const bool over = is_over(arg);
+    if (over)
+        worker_wake(self);
+    worker_await_release(self);
+    if (place != NULL)
+        atomic_fetch_sub(&place->blocked, 1);
+    return over;
+}
+
+void schedule_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
+                   const struct scope *within)
+{
+    for (bool over = false; !over;) {
+        over = self->seat != NULL ? wait_seated(self, is_over, arg, within) : is_over(arg);
+        if (over)
+            return;
+        over = suspend(self, is_over, arg);
+        schedule_yield(self);
+    }
+}
+
+static bool retire(struct seat *seat)
+{
+    unsigned spares = atomic_load(&seat->spares);
+    while (spares > KEPT_SPARES)
+        if (atomic_compare_exchange_weak(&seat->spares, &spares, spares - 1))
+            return true;
+    return false;
+}
+
+/* Sleep as a spare until the seat is ours. False if the thread should end. */
+static bool stand_by(struct worker *self, struct seat *seat)
+{
+    for (;;) {
+        const uint32_t rung = atomic_load(&seat->post->bell);
+        if (crew_answer(seat, self))
+            return true;
+        if (elastic_attend(seat))
+            continue;
+        const bool surplus = atomic_load(&seat->spares) > KEPT_SPARES;
+        if (!sleep_on(&seat->post->bell, rung, surplus ? SURPLUS_SPARE_NS : SLEEP_FOREVER,
+                      WORD_SHARED) &&
+            retire(seat))
+            return false;
+    }
+}
+
+static bool idler_must_leave(struct worker *self)
+{
+    if (atomic_load(&self->notices) == &always_set && !crew_confirm_seat(self))
+        return true;
+    return (worker_notices(self) & NOTICE_RECALLED) && elastic_may_recall(self->seat);
+}
+
+static void work_until_idle(struct worker *self)
+{
+    struct spin spin = {0};
+    for (;;) {
+        if ((worker_notices(self) & NOTICE_RECALLED) && idler_must_leave(self))
+            return;
+        const enum find found = steal_any(self);
+        if (found == FOUND_AWAITED_WORK || !keep_spinning(self, &spin, found))
+            return;
+    }
+}
+
+void schedule_serve(struct worker *self)
+{
+    struct seat *seat = self->seat;
+    self->seat = NULL;
+    self->next_victim = seat->core;
+    while (stand_by(self, seat)) {
+        work_until_idle(self);
+        /* Activities may have moved us; we stay with the core that we are pinned to. */
+        seat = self->seat;
+        atomic_fetch_add(&seat->spares, 1);
+        if (!elastic_give_back(seat, self, true))
+            crew_leave(self);
+        deque_trim(&self->deque);
+    }
+}
+
+void schedule_leave_for_good(struct worker *self)
+{
+    /* If no thread can be started for the seat, the next prepare of its core tries again. */
+    (void)seat_ensure_spare(self->seat);
+    leave_seat(self, true);
+}

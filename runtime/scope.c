@@ -1,0 +1,79 @@
+#include "runtime/scope.h"
+
+#include "base/error.h"
+#include "runtime/worker.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct failure {
+    claim_status status;
+    char why[ERROR_CAPACITY];
+};
+
+struct scope root_scope = {.pending = 1};
+
+static struct failure unrecorded = {CLAIM_NO_MEMORY,
+                                    "an activity failed, and there is no memory to say why"};
+
+static void failure_free(struct failure *failure)
+{
+    if (failure != &unrecorded)
+        free(failure);
+}
+
+static void keep_first(struct scope *scope, struct failure *failure)
+{
+    struct failure *none = NULL;
+    if (scope == &root_scope)
+        (void)fprintf(stderr, "claims: outside any finish: %s\n", failure->why);
+    if (scope == &root_scope || !atomic_compare_exchange_strong(&scope->failure, &none, failure))
+        failure_free(failure);
+}
+
+void scope_fail(struct scope *scope, claim_status status, const char *why)
+{
+    if (atomic_load(&scope->failure) != NULL)
+        return;
+    struct failure *failure = malloc(sizeof *failure);
+    if (failure != NULL) {
+        failure->status = status;
+        (void)snprintf(failure->why, sizeof failure->why, "%s", why);
+    }
+    keep_first(scope, failure != NULL ? failure : &unrecorded);
+}
+
+claim_status scope_take_failure(struct scope *scope)
+{
+    struct failure *failure = atomic_exchange(&scope->failure, NULL);
+    if (failure == NULL)
+        return CLAIM_OK;
+    const claim_status status = FAIL(failure->status, "%s", failure->why);
+    failure_free(failure);
+    return status;
+}
+
+void scope_leave(struct scope *scope)
+{
+    /* Sequentially consistent: it publishes our writes to the last leaver, and precedes the look at
+     * whether the waiter sleeps. Finishes are recycled, never freed, and keep their waiter. */
+    while (atomic_fetch_sub(&scope->pending, 1) == 1) {
+        if (scope->waiter != NULL) {
+            worker_wake(scope->waiter);
+            return;
+        }
+        struct scope *parent = scope->parent;
+        if (atomic_load_explicit(&scope->failure, memory_order_relaxed) != NULL)
+            keep_first(parent, atomic_exchange(&scope->failure, NULL));
+        if (scope->ended != NULL)
+            scope->ended(scope);
+        scope = parent;
+    }
+}
+
+bool scope_is_within(const struct scope *scope, const struct scope *ancestor)
+{
+    while (scope != NULL && scope != ancestor)
+        scope = scope->parent;
+    return scope != NULL;
+}

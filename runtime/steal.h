@@ -1,0 +1,17 @@
+/* Finding an activity that another worker spawned, or that was sent here. */
+#pragma once
+
+#include "runtime/worker.h"
+
+enum find {
+    FOUND_NOTHING,
+    FOUND_AND_RAN,
+    FOUND_OTHER_WORK,   /* which must not run on this stack */
+    FOUND_AWAITED_WORK, /* the same, and someone is known to wait for it */
+};
+
+/* One short look each. For a worker with an empty stack: */
+enum find steal_any(struct worker *self);
+
+/* For one that waits, and may run only what is inside `within`; nothing if that is NULL. */
+enum find steal_within(struct worker *self, const struct scope *within);

@@ -1,0 +1,212 @@
+/* Forking and joining a team, along a tree whose root is the caller. */
+#include "runtime/team.h"
+
+#include "base/error.h"
+#include "runtime/elastic.h"
+#include "runtime/finish.h"
+#include "runtime/schedule.h"
+
+#include <claims/team.h>
+#include <stdlib.h>
+
+enum { FAN_OUT = 4, STACK_CLOSURE_BYTES = 256 };
+
+static unsigned tree_position(const struct member *member)
+{
+    const struct team *team = member->team;
+    return member->rank + (member->rank < team->root ? team->count : 0) - team->root;
+}
+
+static struct member *member_at(const struct team *team, unsigned position)
+{
+    const unsigned rank = position + team->root;
+    return &team->members[rank < team->count ? rank : rank - team->count];
+}
+
+static struct scope *parent_scope(const struct member *member)
+{
+    const unsigned parent = (tree_position(member) - 1) / FAN_OUT;
+    return parent == 0 ? member->team->finish : &member_at(member->team, parent)->message.scope;
+}
+
+static void start(struct member *member)
+{
+    struct seat *seat = member->seat;
+    if (seat == NULL) {
+        member->message.scope.parent = parent_scope(member);
+        crew_post(&member->message);
+        return;
+    }
+    seat->member = &member->message;
+    /* Either we see the seat vacant, or whoever vacates it sees the member. */
+    atomic_fetch_add(&seat->members_sent, 1);
+    if (atomic_load(&seat->state) == SEAT_VACANT)
+        crew_call_seat(seat);
+}
+
+/* `scope` is fresh, and `held` is the caller's own count of it. */
+static void start_children(const struct member *member, struct scope *scope, uint32_t held)
+{
+    const struct team *team = member->team;
+    const unsigned first = tree_position(member) * FAN_OUT + 1;
+    const unsigned left = first < team->count ? team->count - first : 0;
+    const unsigned children = left < FAN_OUT ? left : FAN_OUT;
+    atomic_store_explicit(&scope->pending, held + children, memory_order_relaxed);
+    for (unsigned i = 0; i < children; i++)
+        start(member_at(team, first + i));
+}
+
+static void run_closure(struct worker *self, const struct team *team)
+{
+    if (team->size == 0) {
+        finish_call(self, team->fn, (void *)team->arg);
+        return;
+    }
+    _Alignas(max_align_t) unsigned char small[STACK_CLOSURE_BYTES];
+    void *copy = team->size <= sizeof small ? small : malloc(team->size);
+    if (copy == NULL) {
+        finish_report(FAIL_NO_MEMORY("a member's copy of the closure"));
+        return;
+    }
+    finish_call(self, team->fn, memcpy(copy, team->arg, team->size));
+    if (copy != small)
+        free(copy);
+}
+
+static void act_as(struct worker *self, struct member *member)
+{
+    struct member *outer = self->member;
+    if (atomic_load_explicit(&member->worker, memory_order_relaxed) != self)
+        atomic_store(&member->worker, self);
+    member->base = self->scope;
+    self->member = member;
+    run_closure(self, member->team);
+    self->member = outer;
+    collective_member_ends(member);
+}
+
+static void member_main(void *arg)
+{
+    struct member *member = arg;
+    member->message.scope.parent = parent_scope(member);
+    start_children(member, &member->message.scope, 1);
+    act_as(this_worker, member);
+}
+
+static bool is_current(const struct team *team, const struct group *group,
+                       const struct worker *self)
+{
+    return team != NULL && team->version == atomic_load(&group->version) &&
+           team->root_seat == self->seat && team->root_place == worker_place(self) &&
+           !team->partial && !atomic_load(&team->broken);
+}
+
+static bool keeps_all_seats(const struct team *team)
+{
+    for (unsigned rank = 0; rank < team->count; rank++)
+        if (team->members[rank].seat != NULL && !atomic_load(&team->members[rank].seat->in_team))
+            return false;
+    return true;
+}
+
+static struct team *muster(struct group *group, const struct worker *self, bool elastic)
+{
+    if (!elastic && is_current(group->team, group, self))
+        return group->team;
+
+    pthread_mutex_lock(&group->lock);
+    if (elastic)
+        elastic_team_starts(group);
+    if (!elastic || !is_current(group->team, group, self) || !keeps_all_seats(group->team)) {
+        team_free(group->team);
+        group->team = team_create(group, self);
+        for (unsigned rank = 0; group->team != NULL && rank < group->team->count; rank++) {
+            struct member *member = &group->team->members[rank];
+            member->message.fn = member_main;
+            member->message.arg = member;
+        }
+    }
+    pthread_mutex_unlock(&group->lock);
+    return group->team;
+}
+
+static claim_status run_team(struct worker *self, struct group *group, struct team *team,
+                             const struct closure *closure)
+{
+    struct scope *finish = finish_open(self);
+    if (finish == NULL)
+        return CLAIM_NO_MEMORY;
+    if (team->fn != closure->fn || team->arg != closure->arg || team->size != closure->size ||
+        team->finish != finish) {
+        team->fn = closure->fn;
+        team->arg = closure->arg;
+        team->size = closure->size;
+        team->finish = finish;
+    }
+    finish->team = group;
+    struct member *root = &team->members[team->root];
+    start_children(root, finish, 0);
+    act_as(self, root);
+    const claim_status status = finish_close(self, finish);
+    finish->team = NULL;
+    return status;
+}
+
+claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
+{
+    struct worker *self = activity_worker("claim_team");
+    if (self == NULL || closure_check("claim_team", fn, arg, size) != CLAIM_OK)
+        return CLAIM_INVALID;
+    struct group *group = atomic_load(&worker_place(self)->group);
+    if (group_has_in_team(group, self->scope))
+        return FAIL(CLAIM_INVALID, "claim_team was called inside a team of the same claim");
+
+    group_take_turn(group);
+    schedule_yield(self);
+    const bool elastic = atomic_load(&group->elasticity) != PLAIN;
+    struct team *team = muster(group, self, elastic);
+    const claim_status status =
+        team != NULL ? run_team(self, group, team, &(struct closure){fn, arg, size, NULL})
+                     : CLAIM_NO_MEMORY;
+    if (elastic)
+        elastic_end_team(group);
+    else
+        group_end_turn(group);
+    return status;
+}
+
+struct member *team_member(const struct worker *self)
+{
+    struct member *member = self->member;
+    if (member == NULL)
+        return NULL;
+    /* Another activity gets onto a member's stack only inside a finish that is being ended. */
+    for (const struct scope *scope = self->scope; scope != member->base; scope = scope->parent)
+        if (scope->waiter != self || scope->token == NULL)
+            return NULL;
+    return member;
+}
+
+unsigned claim_team_rank(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->rank : 0;
+}
+
+unsigned claim_team_size(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->team->count : 1;
+}
+
+unsigned claim_team_place_rank(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->place_rank : 0;
+}
+
+unsigned claim_team_place_size(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->place_size : 1;
+}

@@ -1,0 +1,183 @@
+/* The life of workers and their threads. */
+#include "runtime/worker.h"
+
+#include "base/error.h"
+#include "os-shim/affinity.h"
+#include "os-shim/sleep.h"
+#include "runtime/place.h"
+#include "runtime/schedule.h"
+
+#include <stdlib.h>
+
+enum { LEAST_STACK = 8 << 20 };
+
+const _Atomic uint32_t always_set = UINT32_MAX;
+static const _Atomic uint32_t never_set;
+
+struct worker nobody = {.scope = &root_scope, .notices = &never_set};
+thread_local struct worker *this_worker = &nobody;
+
+static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
+static STAILQ_HEAD(, worker) free_workers = STAILQ_HEAD_INITIALIZER(free_workers);
+static pthread_key_t exit_key;
+
+static void worker_recycle(void *arg)
+{
+    struct worker *worker = arg;
+    /* A thread that exits inside a finish leaves activities that still count on its scopes. */
+    if (worker->scope != &root_scope)
+        return;
+    if (this_worker == worker)
+        this_worker = &nobody;
+    pthread_mutex_lock(&free_lock);
+    STAILQ_INSERT_HEAD(&free_workers, worker, queue_link);
+    pthread_mutex_unlock(&free_lock);
+}
+
+static void forget_parent(void)
+{
+    this_worker = &nobody;
+    pthread_setspecific(exit_key, NULL);
+    pthread_mutex_init(&free_lock, NULL);
+    STAILQ_INIT(&free_workers);
+}
+
+static void watch_exits_and_forks(void)
+{
+    pthread_key_create(&exit_key, worker_recycle);
+    pthread_atfork(NULL, NULL, forget_parent);
+}
+
+static struct worker *worker_create(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_exits_and_forks);
+
+    pthread_mutex_lock(&free_lock);
+    struct worker *worker = STAILQ_FIRST(&free_workers);
+    if (worker != NULL)
+        STAILQ_REMOVE_HEAD(&free_workers, queue_link);
+    pthread_mutex_unlock(&free_lock);
+
+    if (worker == NULL) {
+        worker = aligned_alloc(CACHE_LINE, sizeof *worker);
+        if (worker == NULL) {
+            error_record("there is no memory for a worker");
+            return NULL;
+        }
+        *worker = (struct worker){.scope = &root_scope, .pin_lock = PTHREAD_MUTEX_INITIALIZER};
+        deque_init(&worker->deque);
+    }
+    atomic_store(&worker->notices, &never_set);
+    worker->pinned_core = NO_CORE;
+    deque_interrupt_push(&worker->deque);
+    return worker;
+}
+
+struct worker *worker_adopt(void)
+{
+    if (this_worker != &nobody)
+        return this_worker;
+    struct worker *worker = worker_create();
+    if (worker == NULL)
+        return NULL;
+    worker->thread = pthread_self();
+    pthread_setspecific(exit_key, worker);
+    this_worker = worker;
+    return worker;
+}
+
+static void *pool_thread(void *arg)
+{
+    struct worker *self = arg;
+    worker_await_release(self);
+    this_worker = self;
+    pthread_setname_np(self->thread, "claims-worker");
+    schedule_serve(self);
+    worker_recycle(self);
+    return NULL;
+}
+
+static int start_thread(struct worker *worker)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    /* With `ulimit -s unlimited`, usual in HPC, the default is only 2 MiB. */
+    size_t stack = 0;
+    pthread_attr_getstacksize(&attributes, &stack);
+    if (stack < LEAST_STACK)
+        pthread_attr_setstacksize(&attributes, LEAST_STACK);
+    const int error = pthread_create(&worker->thread, &attributes, pool_thread, worker);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+claim_status worker_spawn(struct seat *seat)
+{
+    struct worker *worker = worker_create();
+    if (worker == NULL)
+        return CLAIM_NO_MEMORY;
+    atomic_store(&worker->state, WORKER_READY);
+    worker->seat = seat;
+    const int error = start_thread(worker);
+    if (error != 0) {
+        worker->seat = NULL;
+        atomic_store(&worker->state, WORKER_AWAKE);
+        worker_recycle(worker);
+        return FAIL(CLAIM_SYSTEM, "a worker thread cannot be started: %s", strerror(error));
+    }
+    /* It inherited our core, where it would wait behind us if it had to pin itself. */
+    worker_pin(worker, seat->core);
+    atomic_fetch_add(&seat->spares, 1);
+    worker_release(worker);
+    return CLAIM_OK;
+}
+
+void worker_pin(struct worker *worker, unsigned core)
+{
+    pthread_mutex_lock(&worker->pin_lock);
+    /* It fails if the cpuset has just lost the core; the next reinvade drops that seat. */
+    if (worker->pinned_core != core)
+        worker->pinned_core = affinity_pin(worker->thread, &core, 1) == CLAIM_OK ? core : NO_CORE;
+    pthread_mutex_unlock(&worker->pin_lock);
+}
+
+void worker_pin_to_many(struct worker *worker, const unsigned *cores, size_t count)
+{
+    pthread_mutex_lock(&worker->pin_lock);
+    if (affinity_pin(worker->thread, cores, count) == CLAIM_OK)
+        worker->pinned_core = NO_CORE;
+    pthread_mutex_unlock(&worker->pin_lock);
+}
+
+void worker_make_ready(struct worker *worker)
+{
+    uint32_t expected = WORKER_SUSPENDED;
+    if (!atomic_compare_exchange_strong(&worker->state, &expected, WORKER_READY))
+        return;
+    if (worker_place(worker) != NULL)
+        crew_find_seat(worker);
+    else
+        worker_release(worker);
+}
+
+void worker_release(struct worker *worker)
+{
+    atomic_store(&worker->state, WORKER_AWAKE);
+    if (worker != this_worker)
+        wake_sleepers(&worker->state, 1, WORD_PRIVATE);
+}
+
+void worker_await_release(struct worker *self)
+{
+    for (uint32_t state; (state = atomic_load(&self->state)) != WORKER_AWAKE;)
+        sleep_on(&self->state, state, SLEEP_FOREVER, WORD_PRIVATE);
+}
+
+void worker_forget_seat(struct worker *self)
+{
+    atomic_store_explicit(&self->notices, &never_set, memory_order_relaxed);
+    self->seat = NULL;
+    self->crew = NULL;
+}
