@@ -18,6 +18,7 @@ struct place_share {
 struct roll {
     unsigned count;
     struct place_share *shares;
+    bool changing; /* from listener_roll(): a change is open, and these are the old places */
 };
 
 struct listener;
@@ -33,6 +34,8 @@ struct listener_calls {
     /* One of these follows each prepare that succeeded. */
     void (*commit)(struct listener *listener, const struct roll *coming);
     void (*abort)(struct listener *listener);
+    /* The place is gone, by a commit or a cancel. */
+    void (*left)(struct listener *listener, claim_place place);
     /* Free everything, the listener too. The claim's handle is already dead. */
     void (*retreat)(struct listener *listener);
 };

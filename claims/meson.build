@@ -1,0 +1,9 @@
+library_sources += files(
+  'change.c',
+  'claim.c',
+  'infect.c',
+  'inspect.c',
+  'listener.c',
+  'local.c',
+  'resize.c',
+)

@@ -82,7 +82,8 @@ CLAIM_API claim_status claim_reinvade_request(claim_t claim, const claim_constra
  * cores. New work sent there fails with CLAIM_NO_SUCH_PLACE.
  *
  * If a move fails, the change is cancelled.
- * @retval CLAIM_BUSY     The caller runs at a leaving place or in a team; the change stays open.
+ * @retval CLAIM_BUSY     The caller is in a team, or at a place that arrives or leaves. The change
+ *                        stays open.
  * @retval CLAIM_INVALID  The change has already ended.
  */
 CLAIM_API claim_status claim_reinvade_confirm(claim_change *change);
