@@ -1,0 +1,13 @@
+suites += {
+  'runtime': files(
+    'activity.c',
+    'change.c',
+    'elastic.c',
+    'fixture.c',
+    'misuse.c',
+    'pinning.c',
+    'place.c',
+    'team.c',
+  ),
+}
+stress_programs += {'runtime': files('fixture.c', 'stress.c')}

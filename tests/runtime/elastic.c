@@ -1,0 +1,188 @@
+#include "tests/runtime/expect.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+TestSuite(elastic, .init = four_cores, .timeout = 20);
+
+static claim_t claim;
+static atomic_uint started, stop, turns;
+
+static void work_until_stopped(void *arg)
+{
+    (void)arg;
+    count_one(&started);
+    while (!stop) {
+        count_one(&turns);
+        claim_yield();
+        sched_yield();
+    }
+}
+
+static void keep_four_busy(void *arg)
+{
+    for (int i = 0; i < 4; i++)
+        claim_async(work_until_stopped, arg, 0);
+}
+
+static void start_four_workers(const char *text, claim_scope *scope)
+{
+    OK(invade(text, &claim));
+    claim_finish_begin(scope);
+    claim_infect_async(claim, keep_four_busy, NULL, 0);
+    spin_until(&started, 4);
+}
+
+static void stop_workers(claim_scope *scope)
+{
+    stop = 1;
+    OK(claim_finish_end(scope));
+}
+
+Test(elastic, cores_go_at_a_yield_point_and_come_back)
+{
+    claim_scope scope;
+    start_four_workers("cores(1,4) && elastic", &scope);
+    claim_t newcomer;
+    OK(invade("cores(3) && wait(10s)", &newcomer));
+    cr_expect_eq(claim_cores(claim), 1);
+    OK(claim_retreat(newcomer));
+    await_cores(claim, 4);
+    stop_workers(&scope);
+}
+
+Test(elastic, the_minimum_is_kept)
+{
+    claim_scope scope;
+    start_four_workers("cores(2,4) && elastic", &scope);
+    EXPECT_STATUS(invade("cores(3)", &(claim_t){0}), CLAIM_NOT_ENOUGH_RESOURCES);
+    cr_expect_geq(claim_cores(claim), 2);
+    stop_workers(&scope);
+}
+
+static void meet_four(void *arg)
+{
+    count_one(arg);
+    spin_until(arg, 4);
+}
+
+static void need_four_cores(void *arg)
+{
+    for (int i = 0; i < 3; i++)
+        claim_async(meet_four, arg, 0);
+    meet_four(arg);
+}
+
+Test(elastic, idle_cores_are_lent_and_return_when_there_is_work)
+{
+    claim_t owner;
+    OK(invade("cores(1,4) && elastic", &owner));
+    claim_scope scope;
+    OK(invade("cores(1,4) && background", &claim));
+    claim_finish_begin(&scope);
+    claim_infect_async(claim, keep_four_busy, NULL, 0);
+    for (int round = 0; round < 20; round++) {
+        await_cores(claim, 3);
+        OK(claim_infect(owner, need_four_cores, &(atomic_uint){0}, 0));
+    }
+    stop_workers(&scope);
+}
+
+Test(elastic, a_background_claim_pauses_and_resumes)
+{
+    claim_scope scope;
+    start_four_workers("cores(2,4) && background", &scope);
+    claim_t everything;
+    OK(invade("cores(4) && wait(10s)", &everything));
+    cr_expect(claim_cores(claim) == 0 && claim_places(claim) == 1);
+    const unsigned paused_at = turns;
+    usleep(10000);
+    cr_expect_eq(turns, paused_at);
+    OK(claim_retreat(everything));
+    spin_until(&turns, paused_at + 100);
+    stop_workers(&scope);
+}
+
+static void count_range(size_t begin, size_t end, void *arg)
+{
+    atomic_fetch_add((atomic_uint *)arg, (unsigned)(end - begin));
+}
+
+static void use_everything(void *arg)
+{
+    CHECK(claim_current().id == claim.id && claim_cores(claim) == 0);
+    CHECK(claim_for(0, 1000, count_range, arg) == CLAIM_OK);
+    CHECK(claim_team(count_one, arg, 0) == CLAIM_OK);
+    CHECK(reinvade(claim, "cores(1,3) && background") == CLAIM_OK);
+}
+
+static void call_paused_claim(void *arg)
+{
+    CHECK(invade("background", &claim) == CLAIM_OK);
+    CHECK(claim_infect(claim, use_everything, arg, 0) == CLAIM_OK);
+    CHECK(claim_retreat(claim) == CLAIM_OK);
+}
+
+Test(elastic, a_caller_lends_its_core_to_a_paused_claim)
+{
+    OK(run_in("cores(4)", call_paused_claim, &turns));
+    cr_expect_eq(turns, 1001);
+}
+
+static void slow_range(size_t begin, size_t end, void *arg)
+{
+    (void)arg;
+    started = 1;
+    for (size_t i = begin; i < end && !stop; i++)
+        usleep(50);
+}
+
+static void endless_loop(void *arg)
+{
+    CHECK(claim_for(0, 1000000, slow_range, arg) == CLAIM_OK);
+}
+
+Test(elastic, a_loop_gives_way_between_its_chunks)
+{
+    OK(invade("elastic", &claim));
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    claim_infect_async(claim, endless_loop, NULL, 0);
+    spin_until(&started, 1);
+    OK(invade("cores(3) && wait(5s)", &(claim_t){0}));
+    stop_workers(&scope);
+}
+
+static void hold_on(void *arg)
+{
+    (void)arg;
+    const unsigned size = claim_team_size();
+    started = size;
+    for (int step = 0; step < 20; step++) {
+        claim_yield();
+        claim_barrier();
+        CHECK(claim_cores(claim) >= size);
+    }
+}
+
+static void run_teams(void *arg)
+{
+    while (!stop)
+        CHECK(claim_team(hold_on, arg, 0) == CLAIM_OK);
+}
+
+Test(elastic, cores_move_between_teams_and_not_inside_one)
+{
+    OK(invade("elastic", &claim));
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    claim_infect_async(claim, run_teams, NULL, 0);
+    for (int round = 0; round < 10; round++) {
+        spin_until(&started, 4);
+        claim_t newcomer;
+        OK(invade("cores(3) && wait(10s)", &newcomer));
+        started = 0;
+        OK(claim_retreat(newcomer));
+    }
+    stop_workers(&scope);
+}
