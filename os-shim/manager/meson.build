@@ -1,1 +1,39 @@
 subdir('policy')
+
+install_paths = configuration_data()
+install_paths.set_quoted('PREFIX', get_option('prefix'))
+install_paths.set_quoted('INSTALLED_MANAGER', get_option('bindir') / 'claimsd')
+configure_file(output: 'install_paths.h', configuration: install_paths)
+
+library_sources += files(
+  # Both ends
+  'address.c',
+  'board.c',
+  'holding.c',
+  'process.c',
+  'profile.c',
+  'want.c',
+  'wire.c',
+  # The manager
+  'deadlock.c',
+  'holders.c',
+  'ledger.c',
+  'line.c',
+  'manager.c',
+  'notices.c',
+  'question.c',
+  'reasons.c',
+  'record.c',
+  'report.c',
+  # Its clients
+  'channel.c',
+  'client.c',
+  'launch.c',
+  'lease.c',
+  'link_private.c',
+  'link_socket.c',
+  'observer.c',
+)
+
+# Only claimsd links these, and libevent.
+server_sources = files('listener.c', 'server.c')

@@ -1,0 +1,98 @@
+#include "os-shim/manager/board.h"
+
+#include "base/error.h"
+#include "os-shim/sleep.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+static size_t board_size(unsigned core_count)
+{
+    return sizeof(struct board) + core_count * sizeof(struct core_post);
+}
+
+claim_status board_create(unsigned core_count, int *descriptor, struct board **out)
+{
+    uint64_t inode;
+    claim_status status;
+    const int file = memfd_create(BOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0 || ftruncate(file, (off_t)board_size(core_count)) != 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        status = FAIL(CLAIM_SYSTEM, "memory to share with the manager cannot be made: %s",
+                      strerror(errno));
+    else
+        status = board_map(file, core_count, &inode, out);
+    if (status == CLAIM_OK)
+        *descriptor = file;
+    else if (file >= 0)
+        close(file);
+    return status;
+}
+
+claim_status board_map(int descriptor, unsigned core_count, uint64_t *inode, struct board **out)
+{
+    /* Huge pages can be sealed too, but touching one may raise SIGBUS. */
+    struct statfs system;
+    struct stat file;
+    const int seals = fcntl(descriptor, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(descriptor, &system) != 0 ||
+        system.f_type != TMPFS_MAGIC || fstat(descriptor, &file) != 0 ||
+        (size_t)file.st_size != board_size(core_count))
+        return FAIL(CLAIM_INVALID, "the board is not a sealed memory file of the right size");
+    void *board =
+        mmap(NULL, board_size(core_count), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (board == MAP_FAILED)
+        return FAIL(CLAIM_SYSTEM, "the board cannot be mapped: %s", strerror(errno));
+    *inode = file.st_ino;
+    *out = board;
+    return CLAIM_OK;
+}
+
+void board_unmap(struct board *board, unsigned core_count)
+{
+    if (board != NULL)
+        munmap(board, board_size(core_count));
+}
+
+void board_disown(struct board *board, unsigned core_count)
+{
+    (void)mmap(board, board_size(core_count), PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+/* Sequentially consistent throughout: each of these is next to a system call or a cache miss. */
+void board_post(struct core_post *post, uint32_t raised, uint32_t lowered, uint64_t offer_to)
+{
+    if (lowered != 0)
+        atomic_fetch_and(&post->notices, ~lowered);
+    if (offer_to != 0)
+        raised |= NOTICE_OFFERED;
+    if (raised == 0)
+        return;
+    /* The notice comes before the offer, so that whoever takes the offer clears it for good. */
+    atomic_fetch_or(&post->notices, raised);
+    if (offer_to != 0)
+        atomic_store(&post->offered_to, offer_to);
+    atomic_fetch_add(&post->bell, 1);
+    wake_sleepers(&post->bell, 1, WORD_SHARED);
+}
+
+bool board_take_offer(struct core_post *post, uint64_t id)
+{
+    if (!atomic_compare_exchange_strong(&post->offered_to, &id, 0))
+        return false;
+    atomic_fetch_and(&post->notices, ~(uint32_t)NOTICE_OFFERED);
+    return true;
+}
+
+void board_wipe(struct core_post *post)
+{
+    atomic_store(&post->offered_to, 0);
+    atomic_store(&post->notices, 0);
+}

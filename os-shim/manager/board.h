@@ -1,0 +1,38 @@
+/* The memory that a client shares with its manager. The client makes it, and shows the same one to
+ * each successor. It is sealed, so that it cannot shrink under the manager, and whatever a client
+ * writes there can harm only that client. */
+#pragma once
+
+#include "os-shim/manager/bounds.h"
+#include "os-shim/manager/lease.h"
+
+#define BOARD_NAME "claims-board"
+
+struct board {
+    _Atomic bool unsettled[LIMIT_CLAIMS]; /* by board_slot(): a request may change the lease */
+    struct core_post posts[];
+};
+
+static inline unsigned board_slot(uint64_t id)
+{
+    return (unsigned)(id % LIMIT_CLAIMS);
+}
+
+claim_status board_create(unsigned core_count, int *descriptor, struct board **out);
+
+/* `inode` tells this board from any other in a process's memory map. */
+claim_status board_map(int descriptor, unsigned core_count, uint64_t *inode, struct board **out);
+void board_unmap(struct board *board, unsigned core_count);
+
+/* In the child of a fork: put blank private memory in the place of the parent's board. */
+void board_disown(struct board *board, unsigned core_count);
+
+/* The manager's side. Changes the notices, offers the core if `offer_to` is not 0, and rings if
+ * there is news. */
+void board_post(struct core_post *post, uint32_t raised, uint32_t lowered, uint64_t offer_to);
+
+/* End an offer to lease `id`. Of the client that accepts and the manager that withdraws, exactly
+ * one gets true. */
+bool board_take_offer(struct core_post *post, uint64_t id);
+
+void board_wipe(struct core_post *post);

@@ -1,0 +1,17 @@
+/* Units of time, and what a manager puts up with. Past a limit it refuses, with the reason. */
+#pragma once
+
+#include <stdint.h>
+
+#define MILLISECONDS INT64_C(1000000)
+#define SECONDS INT64_C(1000000000)
+#define NEVER INT64_MAX
+
+enum {
+    LIMIT_MESSAGE_BYTES = 256 << 10,
+    LIMIT_CONSTRAINT_BYTES = 64 << 10,
+    LIMIT_BACKLOG_BYTES = 1 << 20, /* of replies that a client has not read */
+    LIMIT_CLAIMS = 4096,           /* of one user, with those that wait */
+    LIMIT_CONNECTIONS = 4096,      /* of one user */
+    LIMIT_SLOW_SECONDS = 5,        /* to finish a greeting or a message */
+};

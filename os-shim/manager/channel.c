@@ -1,0 +1,137 @@
+#include "os-shim/manager/channel.h"
+
+#include "base/error.h"
+#include "os-shim/manager/launch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A manager may exit, or be killed, between any two steps of connecting. */
+enum { MOST_ATTEMPTS = 20, READ_BYTES = 4096 };
+
+void channel_close(struct channel *channel)
+{
+    if (channel == NULL || --channel->references > 0)
+        return;
+    close(channel->socket);
+    wire_release(&channel->inbox);
+    free(channel);
+}
+
+static ssize_t send_with(int socket, struct iovec bytes, int descriptor)
+{
+    if (descriptor < 0)
+        return send(socket, bytes.iov_base, bytes.iov_len, MSG_NOSIGNAL);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {0};
+    const struct msghdr message = {.msg_iov = &bytes,
+                                   .msg_iovlen = 1,
+                                   .msg_control = control,
+                                   .msg_controllen = sizeof control};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
+    return sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+bool channel_send(struct channel *channel, const struct wire_buffer *messages, int descriptor)
+{
+    for (size_t sent = 0; !messages->failed && sent < wire_size(messages); descriptor = -1) {
+        const struct iovec rest = {wire_bytes(messages) + sent, wire_size(messages) - sent};
+        const ssize_t count = TEMP_FAILURE_RETRY(send_with(channel->socket, rest, descriptor));
+        if (count < 0)
+            return false;
+        sent += (size_t)count;
+    }
+    return !messages->failed;
+}
+
+enum reception channel_receive(struct channel *channel, bool wait)
+{
+    struct wire_buffer *inbox = &channel->inbox;
+    if (!wire_reserve(inbox, READ_BYTES))
+        return HUNG_UP;
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(recv(channel->socket, inbox->data + inbox->end,
+                                inbox->capacity - inbox->end, wait ? 0 : MSG_DONTWAIT));
+    if (count <= 0)
+        return count < 0 && errno == EAGAIN ? NOTHING_YET : HUNG_UP;
+    inbox->end += (size_t)count;
+    return RECEIVED;
+}
+
+claim_status channel_goodbye(struct wire_reader *message)
+{
+    const claim_status status = wire_below(message, CLAIM_FAILED);
+    return FAIL(status != CLAIM_OK ? status : CLAIM_SYSTEM, "the manager refused: %s",
+                wire_text(message));
+}
+
+claim_status channel_silence(void)
+{
+    return FAIL(CLAIM_SYSTEM, "the manager has not answered for %d s; it may be stopped",
+                SILENT_SECONDS);
+}
+
+static claim_status next_message(struct channel *channel, struct wire_reader *message,
+                                 bool *hung_up)
+{
+    for (int silence = 0; silence < SILENT_SECONDS;) {
+        const enum wire_arrival arrival = wire_take(&channel->inbox, UINT32_MAX, message);
+        if (arrival == WIRE_COMPLETE)
+            return message->type == WIRE_GOODBYE ? channel_goodbye(message) : CLAIM_OK;
+        if (arrival != WIRE_INCOMPLETE)
+            return FAIL(CLAIM_SYSTEM, "what answers at the manager's socket is not claimsd");
+        const enum reception reception = channel_receive(channel, true);
+        if ((*hung_up = reception == HUNG_UP))
+            return FAIL(CLAIM_SYSTEM, "the manager has gone");
+        silence += reception == NOTHING_YET;
+    }
+    return channel_silence();
+}
+
+claim_status channel_next(struct channel *channel, struct wire_reader *message)
+{
+    bool hung_up;
+    return next_message(channel, message, &hung_up);
+}
+
+/* Consumes `socket`. If the manager hangs up, *out is NULL and the call succeeds. */
+static claim_status greet(int socket, const struct wire_buffer *greeting, int descriptor,
+                          struct wire_reader *welcome, struct channel **out)
+{
+    struct channel *channel = greeting->failed ? NULL : malloc(sizeof *channel);
+    if (channel == NULL) {
+        close(socket);
+        return FAIL_NO_MEMORY("a connection to the manager");
+    }
+    *channel = (struct channel){.socket = socket, .references = 1};
+    /* If it cannot be sent, the reason may be waiting to be read. */
+    (void)channel_send(channel, greeting, descriptor);
+    bool hung_up = false;
+    const claim_status status = next_message(channel, welcome, &hung_up);
+    if (status == CLAIM_OK)
+        *out = channel;
+    else
+        channel_close(channel);
+    return hung_up ? CLAIM_OK : status;
+}
+
+claim_status channel_open(const struct address *address, const struct wire_buffer *greeting,
+                          int descriptor, struct wire_reader *welcome, struct channel **out)
+{
+    *out = NULL;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        int socket;
+        claim_status status = address_connect(address, &socket);
+        if (status != CLAIM_OK || (socket < 0 && !address->on_demand))
+            return status;
+        status = socket < 0 ? launch_manager(address)
+                            : greet(socket, greeting, descriptor, welcome, out);
+        if (status != CLAIM_OK || *out != NULL)
+            return status;
+    }
+    return FAIL(CLAIM_SYSTEM, "the manager at %s went away %d times in a row", address->text,
+                MOST_ATTEMPTS);
+}

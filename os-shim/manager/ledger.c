@@ -1,0 +1,319 @@
+#include "os-shim/manager/ledger.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+static void *allocate(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (memory == NULL)
+        (void)FAIL_NO_MEMORY("the manager's ledger");
+    return memory;
+}
+
+claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
+{
+    *ledger = (struct ledger){
+        .machine = machine,
+        .words = set_words(machine->core_count),
+        .user_cap = CLAIM_ALL,
+        .version = 1,
+    };
+    LIST_INIT(&ledger->users);
+    TAILQ_INIT(&ledger->holders);
+    TAILQ_INIT(&ledger->line);
+    ledger->cores = allocate(machine->core_count * sizeof *ledger->cores);
+    ledger->reserved = allocate(ledger->words * sizeof(core_word));
+    return ledger->cores != NULL && ledger->reserved != NULL ? CLAIM_OK : CLAIM_NO_MEMORY;
+}
+
+void ledger_finish(struct ledger *ledger)
+{
+    /* The holders live on, so neither their boards nor the record may hear of this. */
+    ledger->on_change = NULL;
+    for (struct holder *holder = TAILQ_FIRST(&ledger->holders), *next; holder; holder = next) {
+        next = TAILQ_NEXT(holder, link);
+        board_unmap(holder->board, ledger->machine->core_count);
+        holder->board = NULL;
+        ledger_remove_holder(ledger, holder);
+    }
+    free(ledger->cores);
+    free(ledger->reserved);
+}
+
+static struct user *find_or_add_user(struct ledger *ledger, uid_t uid)
+{
+    struct user *user;
+    LIST_FOREACH (user, &ledger->users, link)
+        if (user->uid == uid)
+            return user;
+    if ((user = allocate(sizeof *user)) != NULL) {
+        user->uid = uid;
+        LIST_INSERT_HEAD(&ledger->users, user, link);
+    }
+    return user;
+}
+
+struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, uid_t uid)
+{
+    struct holder *holder = allocate(sizeof *holder + ledger->words * sizeof(core_word));
+    if (holder == NULL || (holder->user = find_or_add_user(ledger, uid)) == NULL) {
+        free(holder);
+        return NULL;
+    }
+    holder->id = id;
+    holder->profile.quota = holder->job_cores = CLAIM_ALL;
+    holder->profile.tile_count = ledger->machine->tile_count;
+    holder->user->holders++;
+    ledger->holder_count++;
+    TAILQ_INIT(&holder->bookings);
+    TAILQ_INSERT_TAIL(&ledger->holders, holder, link);
+    return holder;
+}
+
+void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
+{
+    ledger_cancel_requests(ledger, holder);
+    for (struct booking *booking = TAILQ_FIRST(&holder->bookings), *next; booking; booking = next) {
+        next = TAILQ_NEXT(booking, link);
+        ledger_remove_booking(ledger, booking);
+    }
+    TAILQ_REMOVE(&ledger->holders, holder, link);
+    ledger->holder_count--;
+    struct holder *other;
+    TAILQ_FOREACH (other, &ledger->holders, link)
+        if (other->elder == holder)
+            other->elder = holder->elder;
+    if (--holder->user->holders == 0) {
+        LIST_REMOVE(holder->user, link);
+        free(holder->user);
+    }
+    board_unmap(holder->board, ledger->machine->core_count);
+    profile_finish(&holder->profile);
+    free(holder);
+}
+
+/* 0 for its parent, and MOST_ANCESTORS for one that is no ancestor. */
+static unsigned generations(const struct holder *holder, const struct holder *ancestor)
+{
+    for (unsigned i = 0; ancestor != NULL && i < holder->ancestor_count; i++)
+        if (holder->ancestors[i].pid == ancestor->id.pid &&
+            holder->ancestors[i].start_time == ancestor->id.start_time)
+            return i;
+    return MOST_ANCESTORS;
+}
+
+static void consider_elder(struct holder *holder, struct holder *candidate)
+{
+    if (generations(holder, candidate) < generations(holder, holder->elder))
+        holder->elder = candidate;
+}
+
+void ledger_link_family(struct ledger *ledger, struct holder *holder)
+{
+    struct holder *other;
+    TAILQ_FOREACH (other, &ledger->holders, link) {
+        consider_elder(holder, other);
+        consider_elder(other, holder);
+    }
+}
+
+static void count_claims(struct ledger *ledger, struct holder *holder, int change)
+{
+    holder->user->claims += (unsigned)change;
+    ledger->claim_count += (unsigned)change;
+}
+
+struct booking *ledger_add_booking(struct ledger *ledger, struct holder *holder, uint64_t id,
+                                   int64_t now)
+{
+    const size_t set_bytes = ledger->words * sizeof(core_word);
+    struct booking *booking = allocate(sizeof *booking + (2 * HOLDING_SETS + 1) * set_bytes);
+    if (booking == NULL)
+        return NULL;
+    booking->holder = holder;
+    booking->id = id;
+    booking->since = now;
+    booking->favorite_core = NO_CORE;
+    core_word *sets = holding_init(&booking->now, booking->sets, ledger->words);
+    booking->idle_tiles = holding_init(&booking->before, sets, ledger->words);
+    TAILQ_INSERT_TAIL(&holder->bookings, booking, link);
+    count_claims(ledger, holder, 1);
+    ledger->version++;
+    return booking;
+}
+
+void ledger_remove_booking(struct ledger *ledger, struct booking *booking)
+{
+    if (booking->request != NULL)
+        ledger_remove_request(ledger, booking->request);
+    ledger_end_change(ledger, booking);
+    SET_FOREACH (core, booking->now.cores, ledger->words)
+        ledger_release(ledger, core);
+    TAILQ_REMOVE(&booking->holder->bookings, booking, link);
+    count_claims(ledger, booking->holder, -1);
+    ledger->version++;
+    want_drop(booking->now.want);
+    want_drop(booking->before.want);
+    free(booking);
+}
+
+struct booking *ledger_find_booking(const struct holder *holder, uint64_t id)
+{
+    struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link)
+        if (booking->id == id && !booking->unconfirmed)
+            break;
+    return booking;
+}
+
+struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
+                                   struct booking *booking, unsigned ask_count, int64_t seniority)
+{
+    const size_t size = sizeof(struct request) + ask_count * sizeof(struct ask);
+    struct request *request = allocate(size + ledger->words * sizeof(core_word));
+    if (request == NULL)
+        return NULL;
+    request->holder = holder;
+    request->booking = booking;
+    request->ask_count = ask_count;
+    request->seniority = seniority;
+    request->favorite_core = NO_CORE;
+    request->index = NOT_ASKED;
+    request->kept = (core_word *)(request->asks + ask_count);
+    if (booking != NULL)
+        booking->request = request;
+    else
+        count_claims(ledger, holder, (int)ask_count);
+
+    struct request *junior;
+    TAILQ_FOREACH (junior, &ledger->line, link)
+        if (junior->seniority > seniority)
+            break;
+    if (junior != NULL)
+        TAILQ_INSERT_BEFORE(junior, request, link);
+    else
+        TAILQ_INSERT_TAIL(&ledger->line, request, link);
+    return request;
+}
+
+void ledger_remove_request(struct ledger *ledger, struct request *request)
+{
+    TAILQ_REMOVE(&ledger->line, request, link);
+    if (request->booking != NULL)
+        request->booking->request = NULL;
+    else
+        count_claims(ledger, request->holder, -(int)request->ask_count);
+    ledger->version += request->waits;
+    for (unsigned i = 0; i < request->ask_count; i++)
+        want_drop(request->asks[i].want);
+    free(request);
+}
+
+void ledger_cancel_requests(struct ledger *ledger, const struct holder *holder)
+{
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (request->holder == holder)
+            ledger_remove_request(ledger, request);
+    }
+}
+
+static void change_hands(struct ledger *ledger, unsigned core, struct booking *booking)
+{
+    struct booking *last = ledger->cores[core].booking;
+    if (last != NULL) {
+        set_remove(last->now.cores, core);
+        set_remove(last->before.cores, core);
+        last->holder->held--;
+        last->holder->user->held--;
+    }
+    if (booking != NULL) {
+        booking->holder->held++;
+        booking->holder->user->held++;
+    }
+    ledger->cores[core] = (struct ledger_core){.booking = booking};
+    ledger->version++;
+    if (ledger->on_change != NULL)
+        ledger->on_change(ledger, core);
+}
+
+void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core)
+{
+    if (ledger->cores[core].booking != booking)
+        change_hands(ledger, core, booking);
+}
+
+void ledger_release(struct ledger *ledger, unsigned core)
+{
+    const struct ledger_core *entry = &ledger->cores[core];
+    struct board *board = entry->booking->holder->board;
+    if (board != NULL && (entry->notices != 0 || entry->offered))
+        board_wipe(&board->posts[core]);
+    change_hands(ledger, core, NULL);
+}
+
+void ledger_end_change(struct ledger *ledger, struct booking *booking)
+{
+    SET_FOREACH (core, booking->before.cores, ledger->words)
+        if (!set_has(booking->now.cores, core))
+            ledger_release(ledger, core);
+    set_clear(booking->before.cores, ledger->words);
+    booking->changing = false;
+}
+
+static const char *check_holder(const struct ledger *ledger, const struct holder *holder,
+                                unsigned *claims)
+{
+    unsigned held = 0;
+    const struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link) {
+        if (!booking->changing && set_size(booking->before.cores, ledger->words) > 0)
+            return "a finished change still holds cores";
+        for (unsigned word = 0; word < ledger->words; word++)
+            for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1, held++)
+                if (ledger->cores[word_first(word, bits)].booking != booking)
+                    return "a booking has a core that is not entered as its own";
+        ++*claims;
+    }
+    return held == holder->held ? NULL : "a holder's count of cores is wrong";
+}
+
+static const char *check_user(const struct ledger *ledger, const struct user *user)
+{
+    unsigned held = 0, claims = 0;
+    const struct holder *holder;
+    TAILQ_FOREACH (holder, &ledger->holders, link) {
+        const char *fault = holder->user == user ? check_holder(ledger, holder, &claims) : NULL;
+        if (fault != NULL)
+            return fault;
+        held += holder->user == user ? holder->held : 0;
+    }
+    const struct request *request;
+    TAILQ_FOREACH (request, &ledger->line, link)
+        if (request->holder->user == user && request->booking == NULL)
+            claims += request->ask_count;
+    return held == user->held && claims == user->claims ? NULL : "a user's counts are wrong";
+}
+
+static const char *find_fault(const struct ledger *ledger)
+{
+    unsigned held = 0;
+    const struct user *user;
+    LIST_FOREACH (user, &ledger->users, link) {
+        const char *fault = check_user(ledger, user);
+        if (fault != NULL)
+            return fault;
+        held += user->held;
+    }
+    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+        held -= ledger->cores[core].booking != NULL;
+    return held == 0 ? NULL : "a core is entered for a booking that does not have it";
+}
+
+claim_status ledger_check(const struct ledger *ledger)
+{
+    const char *fault = find_fault(ledger);
+    return fault == NULL ? CLAIM_OK : FAIL(CLAIM_INVALID, "the ledger is inconsistent: %s", fault);
+}

@@ -1,0 +1,173 @@
+/* Who holds what, and who asks for what. The ledger keeps the books and decides nothing.
+ *
+ * Invariants, which ledger_check() tests:
+ *   cores[c].booking == b  <=>  c is in b->now.cores, or in b->before.cores while b is changing
+ *   holder->held == its bookings' cores;  user->held == its holders' cores
+ *   user->claims == its bookings + the asks for new ones */
+#pragma once
+
+#include "os-shim/manager/board.h"
+#include "os-shim/manager/holding.h"
+#include "os-shim/manager/profile.h"
+
+#include <sys/queue.h>
+
+struct user {
+    LIST_ENTRY(user) link;
+    uid_t uid;
+    unsigned held, claims, holders;
+    unsigned index; /* in the last question to the policy */
+};
+
+enum { MOST_ANCESTORS = 64 };
+
+/* A process. It outlives its connection for as long as it may be running on its cores. */
+struct holder {
+    TAILQ_ENTRY(holder) link;
+    TAILQ_HEAD(, booking) bookings;
+    struct user *user;
+    struct process_id id;
+    uint64_t board_inode;
+    struct board *board; /* NULL if it is known only from the last manager's record */
+    struct peer *peer;   /* NULL without a connection */
+    bool present;        /* it has told all that it holds, and hears what is posted */
+    bool stopped;        /* when last looked at */
+    int64_t hung_up;     /* when it closed its connection, or 0 */
+    void *watch;         /* the host's, for seeing it die */
+    struct profile profile;
+    unsigned held;
+    unsigned job_cores; /* for an MPI rank: how many its launcher may use */
+
+    struct process_id ancestors[MOST_ANCESTORS]; /* its parent comes first */
+    unsigned ancestor_count;
+    struct holder *elder; /* the nearest of them that is a holder */
+
+    unsigned index; /* in the last question to the policy */
+    bool stuck;     /* in a search for deadlock: it will not let go */
+    core_word allowed[];
+};
+
+/* A lease, as the manager knows it. */
+struct booking {
+    TAILQ_ENTRY(booking) link;
+    struct holder *holder;
+    uint64_t id;
+    int64_t since;
+    struct holding now, before;
+    bool changing;
+    bool unconfirmed;         /* from before its holder's last greeting */
+    uint64_t recorded_memory; /* for each core, while it has no want */
+    unsigned favorite_core;
+    core_word *idle_tiles;
+    struct request *request; /* its own, in line */
+
+    /* A plain lease is told that a request would change it. If it does not come, it dozes: the
+     * others stop counting on it. */
+    bool unsettled, dozing;
+    int64_t unsettled_since, patience;
+    uint64_t settled_version; /* of the ledger, when a request last changed nothing */
+    unsigned index;           /* in the last snapshot */
+    core_word sets[];
+};
+
+struct ask {
+    uint64_t id;
+    struct want *want;
+};
+
+/* For new leases, all or none, or for the change of one. */
+struct request {
+    TAILQ_ENTRY(request) link;
+    struct holder *holder;
+    uint64_t tag;
+    int64_t since, arrived; /* at any manager, and at this one */
+    int64_t seniority;      /* its place in line */
+
+    struct booking *booking; /* NULL for new leases */
+    core_word *kept;
+    unsigned home_tile, favorite_core;
+    bool sticky;
+    bool relaxed; /* its minimum is waived */
+
+    bool waits; /* for more than a recall */
+    bool told, told_of_stop;
+    bool unresolved; /* in a search for deadlock */
+    unsigned index;  /* of its first claim in the last question to the policy, or NOT_ASKED */
+    unsigned ask_count;
+    struct ask asks[];
+};
+
+enum { NOT_ASKED = UINT_MAX };
+
+struct ledger_core {
+    struct booking *booking;
+    int64_t leaving_since; /* when it was recalled or left out of a grant; or 0 */
+    uint32_t notices;      /* RECALLED and WANTED, as posted */
+    bool offered;          /* and perhaps accepted since: only the board knows */
+};
+
+struct ledger {
+    const struct machine *machine;
+    unsigned words;
+    struct ledger_core *cores;
+    core_word *reserved; /* out of the pool */
+    unsigned user_cap;
+    LIST_HEAD(, user) users;
+    TAILQ_HEAD(, holder) holders;
+    TAILQ_HEAD(, request) line; /* by seniority */
+    unsigned claim_count, holder_count;
+    uint64_t version; /* rises with whatever could change the answer to a request */
+
+    /* Called after a core has changed hands, and before anyone is told. */
+    void (*on_change)(struct ledger *ledger, unsigned core);
+};
+
+claim_status ledger_init(struct ledger *ledger, const struct machine *machine);
+void ledger_finish(struct ledger *ledger);
+
+/* CLAIM_INVALID, with the invariant that is broken. */
+claim_status ledger_check(const struct ledger *ledger);
+
+/* Those that add return NULL without memory, and record the error. */
+struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, uid_t uid);
+void ledger_remove_holder(struct ledger *ledger, struct holder *holder);
+
+/* Call it when `holder` has its ancestors. */
+void ledger_link_family(struct ledger *ledger, struct holder *holder);
+
+struct booking *ledger_add_booking(struct ledger *ledger, struct holder *holder, uint64_t id,
+                                   int64_t now);
+void ledger_remove_booking(struct ledger *ledger, struct booking *booking);
+struct booking *ledger_find_booking(const struct holder *holder, uint64_t id);
+
+/* The request is in line, with empty asks. `booking` may be NULL. */
+struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
+                                   struct booking *booking, unsigned ask_count, int64_t seniority);
+void ledger_remove_request(struct ledger *ledger, struct request *request);
+void ledger_cancel_requests(struct ledger *ledger, const struct holder *holder);
+
+/* Enter a core that is in the booking's sets. It is free, or passes within one holder. */
+void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core);
+void ledger_release(struct ledger *ledger, unsigned core);
+
+/* Let go of the cores that only the state before the change has. To abort, swap the two first. */
+void ledger_end_change(struct ledger *ledger, struct booking *booking);
+
+static inline unsigned holder_tile(const struct ledger *ledger, const struct holder *holder,
+                                   unsigned core)
+{
+    const unsigned *tile_of = holder->profile.tile_of;
+    return tile_of != NULL ? tile_of[core] : ledger->machine->cores[core].tile;
+}
+
+/* One word of the set of all its cores, those that are leaving included. */
+static inline core_word booking_cores(const struct booking *booking, unsigned word)
+{
+    return booking->now.cores[word] | booking->before.cores[word];
+}
+
+static inline uint64_t booking_memory(const struct booking *booking)
+{
+    return booking->now.want != NULL ? holding_demand(&booking->now)->memory_per_core
+                                     : booking->recorded_memory;
+}

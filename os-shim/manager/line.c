@@ -1,0 +1,283 @@
+/* The line of requests: each is granted, refused, or left to wait. */
+#include "os-shim/manager/manager_parts.h"
+
+#include "base/error.h"
+#include "os-shim/manager/record.h"
+
+/* How long any request waits for cores that are being let go of. */
+#define BRIEF_NS (500 * MILLISECONDS)
+#define REVIEW_INTERVAL_NS (1 * SECONDS)
+
+static void refuse(struct manager *manager, struct request *request, claim_status status)
+{
+    reply_refusal(manager, request->holder->peer, request->tag, status);
+    ledger_remove_request(&manager->ledger, request);
+    manager->dirty = true;
+}
+
+void line_refuse_all(struct manager *manager, claim_status status)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        refuse(manager, request, status);
+    }
+}
+
+/* The tile with the longest run of `cores`. */
+static unsigned fullest_tile(const struct ledger *ledger, const struct holder *holder,
+                             const core_word *cores)
+{
+    unsigned best = 0, best_run = 0, tile = 0, run = 0;
+    SET_FOREACH (core, cores, ledger->words) {
+        if (set_has(ledger->reserved, core))
+            continue;
+        run = holder_tile(ledger, holder, core) == tile ? run + 1 : 1;
+        tile = holder_tile(ledger, holder, core);
+        if (run > best_run) {
+            best = tile;
+            best_run = run;
+        }
+    }
+    return best;
+}
+
+static void set_places(const struct ledger *ledger, struct booking *booking,
+                       const struct request *request)
+{
+    struct holding *now = &booking->now;
+    const struct holder *holder = booking->holder;
+    if (request->booking != NULL)
+        now->home_tile = request->home_tile;
+    else if (set_next(now->cores, ledger->words, 0) != SET_END)
+        now->home_tile = fullest_tile(ledger, holder, now->cores);
+    else
+        now->home_tile = fullest_tile(ledger, holder, holder->allowed);
+    set_copy(now->kept, request->kept, ledger->words);
+    set_add(now->kept, now->home_tile);
+    set_copy(now->tiles, now->kept, ledger->words);
+    SET_FOREACH (core, now->cores, ledger->words)
+        set_add(now->tiles, holder_tile(ledger, holder, core));
+    if (request->sticky)
+        set_copy(now->kept, now->tiles, ledger->words);
+}
+
+static void enter_grant(struct manager *manager, struct booking *booking,
+                        const struct request *request, struct want *want,
+                        const struct policy_outcome *outcome)
+{
+    struct ledger *ledger = &manager->ledger;
+    const uint64_t memory_before = booking_memory(booking);
+    struct holding *now = &booking->now;
+    holding_swap(now, &booking->before);
+    booking->changing = request->booking != NULL;
+    booking->favorite_core = request->favorite_core;
+    want_drop(now->want);
+    now->want = want_share(want);
+    now->alternative = outcome->alternative;
+    set_assign(now->cores, ledger->words, outcome->cores, outcome->core_count);
+    set_places(ledger, booking, request);
+    set_clear(booking->idle_tiles, ledger->words);
+    for (unsigned i = 0; i < outcome->core_count; i++) {
+        ledger_book(ledger, booking, outcome->cores[i]);
+        if (manager->record != NULL && booking_memory(booking) != memory_before)
+            record_write(manager->record, outcome->cores[i], booking);
+    }
+    SET_FOREACH (core, booking->before.cores, ledger->words)
+        ledger->cores[core].leaving_since = set_has(now->cores, core) ? 0 : manager->now;
+    notices_settle(manager, booking);
+}
+
+/* The first of the new bookings, which follow each other; NULL without memory. */
+static struct booking *add_bookings(struct manager *manager, const struct request *request)
+{
+    struct booking *first = NULL;
+    for (unsigned i = 0; i < request->ask_count; i++) {
+        struct booking *booking = ledger_add_booking(&manager->ledger, request->holder,
+                                                     request->asks[i].id, manager->now);
+        if (booking == NULL) {
+            for (struct booking *next; first != NULL; first = next) {
+                next = TAILQ_NEXT(first, link);
+                ledger_remove_booking(&manager->ledger, first);
+            }
+            return NULL;
+        }
+        first = first != NULL ? first : booking;
+    }
+    return first;
+}
+
+static void grant(struct manager *manager, struct request *request)
+{
+    struct ledger *ledger = &manager->ledger;
+    struct booking *booking = request->booking ? request->booking : add_bookings(manager, request);
+    if (booking == NULL) {
+        refuse(manager, request, CLAIM_NO_MEMORY);
+        return;
+    }
+    const struct policy_outcome *outcomes = manager->decision.outcomes + request->index;
+    struct wire_buffer *reply = reply_begin(manager, WIRE_GRANTED);
+    wire_put_number(reply, request->tag);
+    for (unsigned i = 0; i < request->ask_count; i++, booking = TAILQ_NEXT(booking, link)) {
+        enter_grant(manager, booking, request, request->asks[i].want, &outcomes[i]);
+        holding_put(reply, &booking->now, ledger->words);
+        if (request->booking == NULL)
+            MANAGER_LOG(manager, "%s of user %u is granted %u of the cores",
+                        holder_label(request->holder).text, request->holder->user->uid,
+                        outcomes[i].core_count);
+    }
+    reply_send(manager, request->holder->peer);
+    ledger_remove_request(ledger, request);
+    /* With one claim on the machine, another decision would find nothing to do. */
+    manager->dirty |= ledger->claim_count > 1;
+}
+
+const struct policy_outcome *line_obstacle(const struct question *question,
+                                           const struct request *request)
+{
+    const struct policy_outcome *outcomes = question->outcomes + request->index;
+    for (unsigned i = 0; i < request->ask_count; i++)
+        if (outcomes[i].verdict != POLICY_GRANTED && outcomes[i].obstacle != OBSTACLE_PARTNER)
+            return &outcomes[i];
+    return outcomes->verdict != POLICY_GRANTED ? outcomes : NULL;
+}
+
+/* When the first core of its target that another still holds will be overdue; NEVER if none. */
+static int64_t next_overdue(const struct manager *manager, const struct request *request)
+{
+    int64_t first = NEVER;
+    for (unsigned i = 0; i < request->ask_count; i++) {
+        const struct policy_outcome *outcome = &manager->decision.outcomes[request->index + i];
+        for (unsigned k = 0; k < outcome->core_count; k++) {
+            const struct ledger_core *core = &manager->ledger.cores[outcome->cores[k]];
+            const int64_t since = core->leaving_since != 0 ? core->leaving_since : manager->now;
+            if (core->booking != NULL && core->booking != request->booking && since < first)
+                first = since;
+        }
+    }
+    return first == NEVER ? NEVER : first + OVERDUE_NS;
+}
+
+/* Until when it is worth waiting for overdue cores that the request could use. */
+static int64_t last_hope(const struct manager *manager, const struct request *request)
+{
+    int64_t last = 0;
+    SET_FOREACH (core, request->holder->allowed, manager->ledger.words) {
+        const struct ledger_core *entry = &manager->ledger.cores[core];
+        if (core_is_overdue(entry, manager->now) && entry->leaving_since + BRIEF_NS > last)
+            last = entry->leaving_since + BRIEF_NS;
+    }
+    return last;
+}
+
+static int64_t gives_up_at(const struct manager *manager, const struct request *request,
+                           bool has_target)
+{
+    const int64_t patience = request_patience(request);
+    if (patience >= NEVER - request->since)
+        return NEVER;
+    const int64_t hope = has_target ? NEVER : last_hope(manager, request);
+    const int64_t brief = hope < request->arrived + BRIEF_NS ? hope : request->arrived + BRIEF_NS;
+    return request->since + patience > brief ? request->since + patience : brief;
+}
+
+/* The thread's error says why it cannot wait. */
+static void refuse_hopeless(struct manager *manager, struct request *request)
+{
+    char others[ERROR_CAPACITY];
+    reasons_name_others(manager, request, others, sizeof others);
+    error_record("%s; %s", claim_error(), others);
+    refuse(manager, request, CLAIM_NOT_ENOUGH_RESOURCES);
+}
+
+static void start_waiting(struct manager *manager, struct request *request)
+{
+    request->waits = true;
+    if (deadlock_with_ancestors(manager, request) || deadlock_find(manager, request) == request)
+        refuse_hopeless(manager, request);
+    else if (manager->now + REVIEW_INTERVAL_NS < manager->next_review)
+        manager->next_review = manager->now + REVIEW_INTERVAL_NS;
+}
+
+/* A claim that has lost cores to its cpuset goes on with fewer than it asks for. */
+static bool may_relax(const struct request *request)
+{
+    return request->booking != NULL && !request->relaxed &&
+           want_equal(request->asks[0].want, request->booking->now.want);
+}
+
+static void serve(struct manager *manager, struct request *request)
+{
+    const struct policy_outcome *obstacle = line_obstacle(&manager->decision, request);
+    const int64_t overdue = obstacle == NULL ? next_overdue(manager, request) : NEVER;
+    if (obstacle == NULL && overdue == NEVER) {
+        grant(manager, request);
+        return;
+    }
+    if (obstacle != NULL && may_relax(request)) {
+        request->relaxed = manager->dirty = true;
+        return;
+    }
+    const int64_t end = gives_up_at(manager, request, obstacle == NULL);
+    if (manager->now >= end || (obstacle != NULL && obstacle->verdict == POLICY_NEVER)) {
+        reasons_record(manager, &manager->decision, request);
+        refuse(manager, request, CLAIM_NOT_ENOUGH_RESOURCES);
+        return;
+    }
+    manager_wake_by(manager, end);
+    manager_wake_by(manager, overdue > manager->now ? overdue : manager->now + OVERDUE_NS);
+    if (obstacle != NULL && !request->waits && request_patience(request) > 0)
+        start_waiting(manager, request);
+}
+
+void line_serve(struct manager *manager)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (request->index != NOT_ASKED)
+            serve(manager, request);
+        else if (manager->next_review == NEVER)
+            manager->next_review = manager->now + REVIEW_INTERVAL_NS;
+    }
+}
+
+/* Once, and once more if it turns out to be waiting for a process that is stopped. */
+static void tell_whom_it_waits_for(struct manager *manager, struct request *request)
+{
+    char others[ERROR_CAPACITY];
+    if (request->told_of_stop)
+        return;
+    request->told_of_stop = reasons_name_others(manager, request, others, sizeof others);
+    if (request->told && !request->told_of_stop)
+        return;
+    request->told = true;
+    struct wire_buffer *reply = reply_begin(manager, WIRE_WAITING);
+    wire_put_number(reply, request->tag);
+    wire_put_number(reply, request->told_of_stop);
+    wire_put_text(reply, others);
+    reply_send(manager, request->holder->peer);
+}
+
+void line_review(struct manager *manager)
+{
+    struct ledger *ledger = &manager->ledger;
+    manager->last_sweep = 0;
+    holders_sweep(manager);
+    manager->next_review = TAILQ_EMPTY(&ledger->line) ? NEVER : manager->now + REVIEW_INTERVAL_NS;
+    if (TAILQ_EMPTY(&ledger->line))
+        return;
+    holders_look_for_stopped(manager);
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        const int64_t due = request->arrived + REVIEW_INTERVAL_NS;
+        if (request->waits && deadlock_with_ancestors(manager, request))
+            refuse_hopeless(manager, request);
+        else if (manager->now >= due)
+            tell_whom_it_waits_for(manager, request);
+        else if (due + OVERDUE_NS < manager->next_review)
+            manager->next_review = due + OVERDUE_NS; /* a little late, to tell several at once */
+    }
+    for (struct request *victim; (victim = deadlock_find(manager, NULL)) != NULL;)
+        refuse_hopeless(manager, victim);
+}

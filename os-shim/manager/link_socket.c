@@ -1,0 +1,185 @@
+/* The connection to claimsd, and to its successors. Callers take turns to read answers for all. */
+#include "os-shim/manager/client.h"
+
+#include "os-shim/affinity.h"
+#include "os-shim/sleep.h"
+
+#include <poll.h>
+#include <signal.h>
+
+/* How long a request waits for someone to restart a manager that is not started on demand. */
+#define SUCCESSOR_PATIENCE_NS (5 * SECONDS)
+#define FIRST_PAUSE_NS (2 * MILLISECONDS)
+#define LONGEST_PAUSE_NS (500 * MILLISECONDS)
+
+/* A request that managers keep dying of must not be sent for ever. */
+#define QUICK_LOSS_NS (20 * MILLISECONDS)
+enum { MOST_QUICK_LOSSES = 50 };
+
+static void disconnect(struct client *client, struct channel *channel)
+{
+    if (client->channel != channel)
+        return;
+    shutdown(channel->socket, SHUT_RDWR);
+    client->channel = NULL;
+    channel_close(channel);
+    pthread_cond_broadcast(&client->answered);
+}
+
+static int64_t pause_and_double(pthread_cond_t *condition, int64_t pause)
+{
+    client_wait(condition, clock_now_ns() + pause);
+    return 2 * pause < LONGEST_PAUSE_NS ? 2 * pause : LONGEST_PAUSE_NS;
+}
+
+/* Sleeps until the manager dies. A process that never calls again must still find the successor:
+ * to hear its recalls and offers, and to repeat a release that died unread. */
+static void *watch(void *argument)
+{
+    struct client *client = argument;
+    pthread_setname_np(pthread_self(), "claims-watch");
+    client_lock();
+    for (int64_t pause = FIRST_PAUSE_NS;;) {
+        struct channel *channel = client->channel;
+        if (channel != NULL) {
+            pause = FIRST_PAUSE_NS;
+            channel->references++;
+            client_unlock();
+            const int ready = poll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, -1);
+            client_lock();
+            if (ready > 0)
+                disconnect(client, channel);
+            channel_close(channel);
+        } else if (!client->accountable) {
+            client_wait(&client->channel_changed, NEVER);
+        } else if (socket_link_connect(client) != CLAIM_OK || client->channel == NULL) {
+            pause = pause_and_double(&client->channel_changed, pause);
+        }
+    }
+    return NULL;
+}
+
+static claim_status start_watching(struct client *client)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    const int error = pthread_create(&thread, NULL, watch, client);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error != 0)
+        return FAIL(CLAIM_SYSTEM, "a thread to watch the manager cannot be started: %s",
+                    strerror(error));
+    pthread_detach(thread);
+    client->watched = true;
+    return CLAIM_OK;
+}
+
+claim_status socket_link_connect(struct client *client)
+{
+    /* The last manager's notices and offers are void. */
+    for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
+        board_wipe(&client->board->posts[core]);
+    client_write_greeting(client);
+    struct wire_reader welcome;
+    const claim_status status = channel_open(&client->address, &client->outbox,
+                                             client->board_descriptor, &welcome, &client->channel);
+    if (client->channel == NULL)
+        return status;
+    wire_cpus(&welcome, client->seen_cpus);
+    if (!hwloc_bitmap_iszero(client->seen_cpus) && affinity_adopt(client->seen_cpus) == CLAIM_OK)
+        hwloc_bitmap_copy(client->cpus, client->seen_cpus);
+    client->greeted = true;
+    client->accountable = !LIST_EMPTY(&client->leases);
+    pthread_cond_signal(&client->channel_changed);
+    return CLAIM_OK;
+}
+
+void socket_link_tell(struct client *client)
+{
+    if (client->channel != NULL && !channel_send(client->channel, &client->outbox, -1))
+        disconnect(client, client->channel);
+    /* The greeting says it all. If no manager hears that now, the watcher goes on trying. */
+    if (client->channel == NULL)
+        (void)socket_link_connect(client);
+}
+
+static claim_status await_successor(struct client *client)
+{
+    const int64_t end = clock_now_ns() + SUCCESSOR_PATIENCE_NS;
+    for (int64_t pause = FIRST_PAUSE_NS; client->channel == NULL;) {
+        const claim_status status = socket_link_connect(client);
+        if (status != CLAIM_OK || client->channel != NULL)
+            return status;
+        if (clock_now_ns() >= end)
+            return CLAIM_SYSTEM;
+        pause = pause_and_double(&client->answered, pause);
+    }
+    return CLAIM_OK;
+}
+
+/* Reads once, without the lock. Counts in `silence` the seconds in which nothing came. */
+static claim_status read_answers(struct client *client, struct channel *channel, int *silence)
+{
+    channel->being_read = true;
+    const enum reception reception = client_receive(channel);
+    channel->being_read = false;
+    pthread_cond_broadcast(&client->answered);
+    *silence += reception == NOTHING_YET;
+
+    claim_status status = CLAIM_OK;
+    struct wire_reader message;
+    enum wire_arrival arrival;
+    while ((arrival = wire_take(&channel->inbox, UINT32_MAX, &message)) == WIRE_COMPLETE)
+        if (message.type == WIRE_GOODBYE)
+            status = channel_goodbye(&message);
+        else if (client->channel == channel) /* or a later greeting has disowned the answer */
+            client_take_answer(client, &message);
+    if (status != CLAIM_OK || reception == HUNG_UP || arrival != WIRE_INCOMPLETE)
+        disconnect(client, channel);
+    return status;
+}
+
+/* Ends when the call is answered or the channel is lost. */
+static claim_status await_answer(struct client *client, struct channel *channel, struct call *call)
+{
+    claim_status status = CLAIM_OK;
+    for (int silence = 0; status == CLAIM_OK && !call->done && client->channel == channel;) {
+        if (silence >= SILENT_SECONDS && !call->in_line) {
+            disconnect(client, channel);
+            return channel_silence();
+        }
+        if (channel->being_read)
+            client_wait(&client->answered, NEVER);
+        else
+            status = read_answers(client, channel, &silence);
+    }
+    return call->done ? CLAIM_OK : status;
+}
+
+claim_status socket_link_call(struct client *client, struct call *call)
+{
+    claim_status status = client->watched ? CLAIM_OK : start_watching(client);
+    int quick_losses = 0;
+    for (bool first = true; status == CLAIM_OK && !call->done; first = false) {
+        if (!first || client->channel == NULL) {
+            if ((status = await_successor(client)) != CLAIM_OK)
+                break;
+            client_write_call(client, call);
+        }
+        const int64_t sent = clock_coarse_ns();
+        struct channel *channel = client->channel;
+        channel->references++;
+        client->accountable = true;
+        if (channel_send(channel, &client->outbox, -1))
+            status = await_answer(client, channel, call);
+        else
+            disconnect(client, channel);
+        channel_close(channel);
+        quick_losses =
+            !call->done && clock_coarse_ns() - sent < QUICK_LOSS_NS ? quick_losses + 1 : 0;
+        if (quick_losses == MOST_QUICK_LOSSES)
+            status = FAIL(CLAIM_SYSTEM, "the manager keeps going away before it answers");
+    }
+    return status;
+}

@@ -1,0 +1,69 @@
+/* What the files of the manager call in each other. */
+#pragma once
+
+#include "os-shim/manager/manager.h"
+
+#define MANAGER_LOG(manager, ...) ((manager)->host ? (manager)->host->log(__VA_ARGS__) : (void)0)
+
+static inline void manager_wake_by(struct manager *manager, int64_t time)
+{
+    if (time < manager->deadline)
+        manager->deadline = time;
+}
+
+/* manager.c */
+struct wire_buffer *reply_begin(struct manager *manager, enum wire_type type);
+void reply_send(struct manager *manager, struct peer *peer);
+void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, claim_status status);
+
+/* holders.c: how processes come, are recognised and go. */
+typedef claim_status message_handler(struct manager *manager, struct peer *peer,
+                                     struct wire_reader *message);
+message_handler on_hello, on_resume, on_ready, on_mask;
+void holder_take_profile(struct manager *manager, struct holder *holder, struct profile *profile);
+void holder_trace_family(struct manager *manager, struct holder *holder);
+
+/* Both read /proc, at most every 50 ms. The first frees the holders that have gone unnoticed. */
+void holders_sweep(struct manager *manager);
+void holders_look_for_stopped(struct manager *manager);
+
+/* line.c: grants, refusals and waiting. */
+void line_serve(struct manager *manager);
+void line_review(struct manager *manager);
+void line_refuse_all(struct manager *manager, claim_status status);
+
+/* The first of a request's outcomes that is refused for its own sake; NULL if all are granted. */
+const struct policy_outcome *line_obstacle(const struct question *question,
+                                           const struct request *request);
+
+/* deadlock.c. When either finds one, it records the reason as the thread's error. */
+bool deadlock_with_ancestors(struct manager *manager, const struct request *request);
+
+/* The youngest of the requests that need each other's cores, or NULL. With a `suspect`, it looks
+ * only for a deadlock that the suspect is part of. */
+struct request *deadlock_find(struct manager *manager, struct request *suspect);
+
+/* notices.c: what holders are told unasked. */
+void notices_post(struct manager *manager);
+void notices_find_dozers(struct manager *manager);
+void notices_withdraw(struct manager *manager, struct booking *booking);
+void notices_settle(struct manager *manager, struct booking *booking);
+
+/* reasons.c: sentences that are safe to print. */
+struct label {
+    char text[PROCESS_NAME_CAPACITY + 24];
+};
+struct label holder_label(const struct holder *holder);
+
+/* Who holds the cores that `request` could use, and who is ahead of it. True if one is stopped. */
+bool reasons_name_others(const struct manager *manager, const struct request *request, char *text,
+                         size_t size);
+
+/* Record, as the thread's error, why `question` did not meet `request`. */
+void reasons_record(struct manager *manager, const struct question *question,
+                    const struct request *request);
+
+/* report.c: what observers are told. */
+message_handler on_observe, on_snapshot, on_explain;
+void report_change(struct manager *manager, unsigned core);
+void report_flush(struct manager *manager);

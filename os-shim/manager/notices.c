@@ -1,0 +1,230 @@
+/* What holders are told unasked: recalls, offers, and that a request would change something. */
+#include "os-shim/manager/manager_parts.h"
+
+#define LEAST_PATIENCE_NS (1 * SECONDS)
+#define MOST_PATIENCE_NS (600 * SECONDS)
+
+/* One round of notices. */
+struct round {
+    struct manager *manager;
+    struct ledger *ledger;
+    core_word *target, *hunger; /* of the booking in hand */
+    core_word *wanted;          /* by a booking that is not to have them */
+};
+
+static void set_unsettled(const struct manager *manager, struct booking *booking, bool unsettled)
+{
+    if (unsettled == booking->unsettled)
+        return;
+    booking->unsettled = unsettled;
+    booking->unsettled_since = manager->now;
+    /* Relaxed: it only tells the client to ask. */
+    atomic_store_explicit(&booking->holder->board->unsettled[board_slot(booking->id)], unsettled,
+                          memory_order_relaxed);
+}
+
+void notices_settle(struct manager *manager, struct booking *booking)
+{
+    /* A program with long steps is given as long next time, or it would never get its share. */
+    const int64_t delay = booking->unsettled ? manager->now - booking->unsettled_since : 0;
+    if (booking->unsettled || booking->patience == 0)
+        booking->patience = 2 * delay < LEAST_PATIENCE_NS  ? LEAST_PATIENCE_NS
+                            : 2 * delay > MOST_PATIENCE_NS ? MOST_PATIENCE_NS
+                                                           : 2 * delay;
+    booking->dozing = false;
+    booking->unsettled = true; /* whatever the slot's last lease left there */
+    set_unsettled(manager, booking, false);
+    booking->settled_version = manager->ledger.version;
+}
+
+static int64_t dozes_at(const struct booking *booking)
+{
+    if (!booking->unsettled || booking->dozing || booking->request != NULL ||
+        holding_elasticity(&booking->now) != PLAIN)
+        return NEVER;
+    return booking->unsettled_since + (booking->patience ? booking->patience : LEAST_PATIENCE_NS);
+}
+
+void notices_find_dozers(struct manager *manager)
+{
+    struct holder *holder;
+    struct booking *booking;
+    TAILQ_FOREACH (holder, &manager->ledger.holders, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link)
+            if (manager->now >= dozes_at(booking)) {
+                booking->dozing = true;
+                manager->ledger.version++;
+            }
+}
+
+static struct core_post *post_of(const struct booking *booking, unsigned core)
+{
+    return &booking->holder->board->posts[core];
+}
+
+/* True if the core was still on offer, and is now free. */
+static bool withdraw_offer(struct ledger *ledger, struct booking *booking, unsigned core)
+{
+    if (!ledger->cores[core].offered)
+        return false;
+    if (board_take_offer(post_of(booking, core), booking->id)) {
+        ledger_release(ledger, core);
+        return true;
+    }
+    ledger->cores[core].offered = false;
+    return false;
+}
+
+static void set_notices(struct ledger *ledger, const struct booking *booking, unsigned core,
+                        uint32_t notices, uint64_t offer_to)
+{
+    const uint32_t posted = ledger->cores[core].notices;
+    ledger->cores[core].notices = notices;
+    if (notices != posted || offer_to != 0)
+        board_post(post_of(booking, core), notices & ~posted, posted & ~notices, offer_to);
+}
+
+void notices_withdraw(struct manager *manager, struct booking *booking)
+{
+    struct ledger *ledger = &manager->ledger;
+    SET_FOREACH (core, booking->now.cores, ledger->words)
+        if (!withdraw_offer(ledger, booking, core)) {
+            ledger->cores[core].leaving_since = 0;
+            set_notices(ledger, booking, core, 0, 0);
+        }
+}
+
+/* Puts in round->hunger where the booking could use one more core. False if nowhere. */
+static bool find_hunger(struct round *round, const struct booking *booking, unsigned count)
+{
+    const struct holder *holder = booking->holder;
+    const struct demand *demand = holding_demand(&booking->now);
+    const unsigned words = round->ledger->words;
+    if (booking->dozing || count >= smaller(demand->max_cores, holder->profile.quota) ||
+        (demand->curve != NULL && count >= demand->curve_count))
+        return false;
+    set_copy(round->hunger, holder->allowed, words);
+    if (demand->elasticity == PLAIN)
+        return true;
+    if (set_within(booking->now.tiles, booking->idle_tiles, words))
+        return false;
+    if (holder->profile.tile_count > 1)
+        SET_FOREACH (core, round->hunger, words) {
+            const unsigned tile = holder_tile(round->ledger, holder, core);
+            if (!set_has(booking->now.tiles, tile) || set_has(booking->idle_tiles, tile))
+                set_remove(round->hunger, core);
+        }
+    return true;
+}
+
+static void note_hunger(struct round *round, struct booking *booking, unsigned count)
+{
+    if (!find_hunger(round, booking, count))
+        return;
+    for (unsigned word = 0; word < round->ledger->words; word++)
+        round->wanted[word] |= round->hunger[word] & ~round->target[word];
+}
+
+static void mark_recalls(struct round *round, struct booking *booking)
+{
+    const int64_t now = round->manager->now;
+    SET_FOREACH (core, booking->now.cores, round->ledger->words) {
+        struct ledger_core *entry = &round->ledger->cores[core];
+        if (set_has(round->target, core))
+            entry->leaving_since = 0;
+        else if (!withdraw_offer(round->ledger, booking, core) && entry->leaving_since == 0)
+            entry->leaving_since = now;
+    }
+}
+
+static uint32_t notices_for(const struct round *round, unsigned core)
+{
+    return (round->ledger->cores[core].leaving_since != 0 ? NOTICE_RECALLED : 0U) |
+           (set_has(round->wanted, core) ? NOTICE_WANTED : 0U);
+}
+
+static void offer_free_cores(struct round *round, struct booking *booking,
+                             const struct policy_outcome *outcome)
+{
+    struct ledger *ledger = round->ledger;
+    const struct holder *holder = booking->holder;
+    const unsigned most = holding_demand(&booking->now)->max_cores;
+    unsigned held = set_size(booking->now.cores, ledger->words);
+    for (unsigned i = 0; i < outcome->core_count; i++) {
+        const unsigned core = outcome->cores[i], tile = holder_tile(ledger, holder, core);
+        if (ledger->cores[core].booking != NULL || held >= most ||
+            holder->held >= holder->profile.quota || !set_has(booking->now.tiles, tile) ||
+            set_has(booking->idle_tiles, tile))
+            continue;
+        held++;
+        set_add(booking->now.cores, core);
+        ledger_book(ledger, booking, core);
+        ledger->cores[core].offered = true;
+        set_notices(ledger, booking, core, notices_for(round, core), booking->id);
+    }
+}
+
+/* While a request waits for a slow recall, the cores that came back sooner stay free. Lent again,
+ * they might each be out whenever the others are in. */
+static bool may_lend(const struct manager *manager)
+{
+    const struct ledger *ledger = &manager->ledger;
+    for (unsigned core = 0; !TAILQ_EMPTY(&ledger->line) && core < ledger->machine->core_count;
+         core++)
+        if (core_is_overdue(&ledger->cores[core], manager->now) &&
+            !ledger->cores[core].booking->holder->stopped)
+            return false;
+    return true;
+}
+
+static bool is_elastic(const struct booking *booking)
+{
+    return booking != NULL && holding_elasticity(&booking->now) != PLAIN;
+}
+
+static void post_to_elastic(struct manager *manager)
+{
+    const struct question *decision = &manager->decision;
+    const unsigned words = manager->ledger.words, count = decision->input.claim_count;
+    struct round round = {manager, &manager->ledger, manager->scratch, manager->scratch + words,
+                          manager->scratch + (size_t)2 * words};
+    set_clear(round.wanted, words);
+    for (unsigned i = 0; i < count; i++) {
+        struct booking *booking = decision->bookings[i];
+        const struct policy_outcome *outcome = &decision->outcomes[i];
+        if (booking == NULL)
+            continue;
+        set_assign(round.target, words, outcome->cores, outcome->core_count);
+        note_hunger(&round, booking, outcome->core_count);
+        if (is_elastic(booking) && booking->request == NULL)
+            mark_recalls(&round, booking);
+    }
+    const bool lends = may_lend(manager);
+    for (unsigned i = 0; i < count; i++) {
+        struct booking *booking = decision->bookings[i];
+        if (!is_elastic(booking) || booking->changing || booking->request != NULL)
+            continue;
+        if (lends)
+            offer_free_cores(&round, booking, &decision->outcomes[i]);
+        SET_FOREACH (core, booking->now.cores, words)
+            set_notices(round.ledger, booking, core, notices_for(&round, core), 0);
+    }
+}
+
+void notices_post(struct manager *manager)
+{
+    const struct question *decision = &manager->decision;
+    bool any_elastic = false;
+    for (unsigned i = 0; i < decision->input.claim_count; i++) {
+        struct booking *booking = decision->bookings[i];
+        if (booking == NULL)
+            continue;
+        const bool news = booking->settled_version != manager->ledger.version;
+        set_unsettled(manager, booking,
+                      booking->dozing || (decision->outcomes[i].should_ask && news));
+        manager_wake_by(manager, dozes_at(booking));
+        any_elastic |= is_elastic(booking);
+    }
+    if (any_elastic)
+        post_to_elastic(manager);
+}

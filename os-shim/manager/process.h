@@ -1,0 +1,35 @@
+/* What the kernel tells of another process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { PROCESS_NAME_CAPACITY = 64 };
+
+/* Pids are used again; with the start time, one names a process for as long as the system is up. */
+struct process_id {
+    pid_t pid;
+    uint64_t start_time; /* 0 if it cannot be seen */
+};
+
+struct process_facts {
+    struct process_id id;
+    pid_t parent;
+    bool stopped;
+    char name[PROCESS_NAME_CAPACITY];
+};
+
+/* False if there is no such process, it has ended, or it is hidden from this one. */
+bool process_read(pid_t pid, struct process_facts *out);
+
+/* True only if it is certain. */
+bool process_has_ended(struct process_id id);
+
+enum board_presence { BOARD_MAPPED, BOARD_GONE, BOARD_UNKNOWN };
+
+/* A client maps its board until it dies or execs. Another user's memory map cannot be read. */
+enum board_presence process_find_board(pid_t pid, uint64_t inode);
+
+/* The inode of this process's namespace of that kind, such as "net"; 0 if it cannot be seen. */
+uint64_t process_namespace(const char *kind);

@@ -1,0 +1,27 @@
+/* What a client tells a manager about itself. */
+#pragma once
+
+#include "os-shim/manager/process.h"
+#include "os-shim/manager/wire.h"
+
+struct profile {
+    char name[PROCESS_NAME_CAPACITY];
+    bool same_machine;
+    hwloc_cpuset_t cpus;
+    unsigned quota;
+    unsigned ranks; /* of its MPI job on this host; 0 outside one */
+    uint64_t job;
+    unsigned tile_count;
+    unsigned *tile_of; /* by core; NULL if its tiles are the manager's */
+};
+
+void profile_put(struct wire_buffer *buffer, const struct machine *machine,
+                 hwloc_const_cpuset_t cpus, unsigned quota);
+
+/* Reads the rest of the message. Call profile_finish() whether or not it succeeds. */
+claim_status profile_get(struct wire_reader *reader, const struct machine *machine,
+                         struct profile *out);
+void profile_finish(struct profile *profile);
+
+/* FNV-1a, for keys made of several texts. Begin with 0. */
+uint64_t hash_text(uint64_t hash, const char *text);

@@ -1,0 +1,327 @@
+#include "os-shim/manager/question.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+#define RANK_PATIENCE_NS (30 * SECONDS)
+
+int64_t request_patience(const struct request *request)
+{
+    int64_t stated = WAIT_UNSTATED;
+    for (unsigned i = 0; i < request->ask_count; i++)
+        if (request->asks[i].want->wait_ns > stated)
+            stated = request->asks[i].want->wait_ns;
+    if (stated != WAIT_UNSTATED)
+        return stated;
+    if (request->booking != NULL || request->holder->held > 0)
+        return 0;
+    return request->holder->profile.ranks > 0 ? RANK_PATIENCE_NS : NEVER;
+}
+
+bool holders_are_siblings(const struct holder *a, const struct holder *b)
+{
+    return a->profile.ranks > 1 && b->profile.ranks > 1 && a->profile.job == b->profile.job &&
+           a->user == b->user;
+}
+
+/* Those ahead may be waiting for cores that are let go of only once this request is met: by an
+ * ancestor, by another rank of its job, or by its own process. */
+static bool may_pass(const struct ledger *ledger, const struct request *request)
+{
+    const struct holder *holder = request->holder, *other;
+    if (holder->held > 0 && request_patience(request) > 0)
+        return true;
+    for (other = holder->elder; other != NULL; other = other->elder)
+        if (other->held > 0)
+            return true;
+    if (holder->profile.ranks > 1 && holder->held == 0)
+        TAILQ_FOREACH (other, &ledger->holders, link)
+            if (other->held > 0 && holders_are_siblings(holder, other))
+                return true;
+    return false;
+}
+
+/* Those that may pass, then the user who holds least, then the oldest. */
+static uint64_t turn_of(const struct ledger *ledger, const struct request *request, unsigned place)
+{
+    const bool passes = may_pass(ledger, request);
+    return (uint64_t)!passes << 63 | (uint64_t)request->holder->user->held << 32 | place;
+}
+
+static void free_room(struct question *question)
+{
+    free(question->bookings);
+    free(question->claims);
+    free(question->processes);
+    free(question->user_caps);
+    free(question->sets);
+    question->capacity = 0;
+}
+
+void question_finish(struct question *question)
+{
+    free_room(question);
+    free(question->numbers);
+    policy_free(question->policy);
+}
+
+/* A booking takes at most two claims and one process of its own. */
+static bool make_room(struct question *question, const struct ledger *ledger)
+{
+    const unsigned needed = 2 * ledger->claim_count + ledger->holder_count + 1;
+    if (needed <= question->capacity)
+        return true;
+    free_room(question);
+    const size_t capacity = (size_t)2 * needed;
+    question->bookings = malloc(capacity * sizeof *question->bookings);
+    question->claims = malloc(capacity * sizeof *question->claims);
+    question->processes = malloc(capacity * sizeof *question->processes);
+    question->user_caps = malloc(capacity * sizeof *question->user_caps);
+    question->sets = malloc(capacity * ledger->words * sizeof *question->sets);
+    if (question->bookings && question->claims && question->processes && question->user_caps &&
+        question->sets)
+        question->capacity = (unsigned)capacity;
+    return question->capacity > 0;
+}
+
+/* Every list of cores and tiles in the input lies in `numbers`. */
+static bool make_room_for_numbers(struct question *question, const struct ledger *ledger)
+{
+    size_t needed = ledger->machine->core_count;
+    const struct holder *holder;
+    const struct booking *booking;
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link)
+            needed += set_size(booking->now.tiles, ledger->words);
+    if (needed > question->number_capacity) {
+        free(question->numbers);
+        question->numbers = malloc(2 * needed * sizeof *question->numbers);
+        question->number_capacity = question->numbers != NULL ? 2 * needed : 0;
+    }
+    return question->numbers != NULL;
+}
+
+static claim_status begin(struct question *question, struct ledger *ledger)
+{
+    if (question->policy == NULL) {
+        const claim_status status = policy_create(ledger->machine, &question->policy);
+        if (status != CLAIM_OK)
+            return status;
+    }
+    if (!make_room(question, ledger) || !make_room_for_numbers(question, ledger))
+        return FAIL_NO_MEMORY("a decision of the manager");
+    struct policy_input *input = &question->input;
+    *input = (struct policy_input){
+        .claims = question->claims,
+        .processes = question->processes,
+        .user_caps = question->user_caps,
+        .withheld = ledger->reserved,
+    };
+    question->number_count = question->set_count = 0;
+    struct user *user;
+    LIST_FOREACH (user, &ledger->users, link) {
+        user->index = input->user_count++;
+        question->user_caps[user->index] = ledger->user_cap;
+    }
+    struct holder *holder;
+    TAILQ_FOREACH (holder, &ledger->holders, link) {
+        holder->index = input->process_count++;
+        question->processes[holder->index] = (struct policy_process){
+            .user = holder->user->index,
+            .quota = holder->profile.quota,
+            .allowed = holder->profile.cpus != NULL ? holder->allowed : NULL,
+            .tile_of = holder->profile.tile_of,
+        };
+    }
+    return CLAIM_OK;
+}
+
+static struct policy_claim *add_claim(struct question *question, const struct holder *holder,
+                                      enum policy_stance stance)
+{
+    const unsigned index = question->input.claim_count++;
+    question->bookings[index] = NULL;
+    question->claims[index] = (struct policy_claim){
+        .process = holder->index,
+        .stance = stance,
+        .held = question->numbers + question->number_count,
+        .favorite_core = NO_CORE,
+        .appetite = CLAIM_ALL,
+    };
+    return &question->claims[index];
+}
+
+/* Cores must be added before tiles, and both before the next claim. */
+static void add_core(struct question *question, struct policy_claim *claim, unsigned core)
+{
+    question->numbers[question->number_count++] = core;
+    claim->held_count++;
+}
+
+static void add_tiles(struct question *question, const struct ledger *ledger,
+                      struct policy_claim *claim, const core_word *tiles)
+{
+    unsigned *kept = question->numbers + question->number_count;
+    claim->kept_tiles = kept;
+    claim->kept_count = set_list(tiles, ledger->words, kept);
+    question->number_count += claim->kept_count;
+}
+
+/* Cores that were to be let go of long ago stay where they are. Returns whether there are any. */
+static bool add_overdue(struct question *question, const struct ledger *ledger,
+                        const struct booking *booking, int64_t now)
+{
+    struct policy_claim *claim = NULL;
+    for (unsigned word = 0; word < ledger->words; word++)
+        for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1) {
+            if (!core_is_overdue(&ledger->cores[word_first(word, bits)], now))
+                continue;
+            if (claim == NULL) {
+                claim = add_claim(question, booking->holder, POLICY_FIXED);
+                claim->held_memory = booking_memory(booking);
+            }
+            add_core(question, claim, word_first(word, bits));
+        }
+    return claim != NULL;
+}
+
+static void add_absent(struct question *question, const struct ledger *ledger,
+                       const struct booking *booking)
+{
+    struct policy_claim *claim = add_claim(question, booking->holder, POLICY_FIXED);
+    claim->held_memory = booking_memory(booking);
+    for (unsigned word = 0; word < ledger->words; word++)
+        for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1)
+            add_core(question, claim, word_first(word, bits));
+}
+
+/* A mask belongs to a process, so a lease with some idle tiles poses as a process of its own. */
+static void leave_out_idle_tiles(struct question *question, const struct ledger *ledger,
+                                 struct policy_claim *claim, const struct booking *booking)
+{
+    const struct holder *holder = booking->holder;
+    core_word *allowed = question->sets + (size_t)question->set_count++ * ledger->words;
+    set_copy(allowed, holder->allowed, ledger->words);
+    SET_FOREACH (core, allowed, ledger->words)
+        if (set_has(booking->idle_tiles, holder_tile(ledger, holder, core)) &&
+            !set_has(booking->now.cores, core))
+            set_remove(allowed, core);
+    claim->process = question->input.process_count++;
+    struct policy_process *process = &question->processes[claim->process];
+    *process = question->processes[holder->index];
+    process->allowed = allowed;
+    if (process->quota != CLAIM_ALL)
+        process->quota = excess(process->quota, holder->held - claim->held_count);
+}
+
+static void add_holding(struct question *question, const struct ledger *ledger,
+                        struct booking *booking, bool overdue)
+{
+    const struct holding *now = &booking->now;
+    const struct demand *demand = holding_demand(now);
+    struct policy_claim *claim =
+        add_claim(question, booking->holder, booking->dozing ? POLICY_FIXED : POLICY_HOLDING);
+    question->bookings[claim - question->claims] = booking;
+    SET_FOREACH (core, now->cores, ledger->words)
+        if (ledger->cores[core].leaving_since == 0)
+            add_core(question, claim, core);
+    add_tiles(question, ledger, claim, demand->elasticity == PLAIN ? now->kept : now->tiles);
+    claim->demands = now->want->demands;
+    claim->demand_count = now->want->count;
+    claim->alternative = now->alternative;
+    claim->favorite_core = booking->favorite_core;
+    if (overdue || set_within(now->tiles, booking->idle_tiles, ledger->words))
+        claim->appetite = claim->held_count;
+    else if (set_next(booking->idle_tiles, ledger->words, 0) != SET_END)
+        leave_out_idle_tiles(question, ledger, claim, booking);
+}
+
+static void add_booking(struct question *question, const struct ledger *ledger,
+                        struct booking *booking, int64_t now)
+{
+    if (!booking->holder->present)
+        add_absent(question, ledger, booking);
+    else
+        add_holding(question, ledger, booking, add_overdue(question, ledger, booking, now));
+}
+
+/* An even part of what its job may use and plain claims of other programs have left. */
+static unsigned rank_share(const struct ledger *ledger, const struct holder *rank)
+{
+    unsigned left = ledger->machine->core_count - set_size(ledger->reserved, ledger->words);
+    const struct holder *other;
+    const struct booking *booking;
+    TAILQ_FOREACH (other, &ledger->holders, link)
+        TAILQ_FOREACH (booking, &other->bookings, link)
+            if (!holders_are_siblings(rank, other) && holding_elasticity(&booking->now) == PLAIN)
+                left = excess(left, set_size(booking->now.cores, ledger->words));
+    const unsigned limit = smaller(rank->profile.quota, ledger->user_cap);
+    return smaller(smaller(left, limit), rank->job_cores) / rank->profile.ranks;
+}
+
+static void add_request(struct question *question, const struct ledger *ledger,
+                        const struct request *request, uint64_t turn)
+{
+    const struct holder *holder = request->holder;
+    const struct booking *booking = request->booking;
+    const bool patient = request_patience(request) > 0;
+    for (unsigned i = 0; i < request->ask_count; i++) {
+        const struct want *want = request->asks[i].want;
+        struct policy_claim *claim = add_claim(question, holder, POLICY_ASKING);
+        claim->demands = request->relaxed ? want->relaxed : want->demands;
+        claim->demand_count = want->count;
+        claim->favorite_core = request->favorite_core;
+        claim->turn = turn;
+        claim->saves_up = patient;
+        claim->with_next = i + 1 < request->ask_count;
+        if (booking != NULL) {
+            SET_FOREACH (core, booking->now.cores, ledger->words)
+                add_core(question, claim, core);
+            add_tiles(question, ledger, claim, request->kept);
+            claim->held_memory = booking_memory(booking);
+        } else if (holder->profile.ranks > 1 && holder->held == 0) {
+            claim->appetite = larger(1, rank_share(ledger, holder) / request->ask_count);
+        }
+    }
+}
+
+claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now)
+{
+    const claim_status status = begin(question, ledger);
+    if (status != CLAIM_OK)
+        return status;
+    struct holder *holder;
+    struct booking *booking;
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link)
+            if (booking->request == NULL || holder->stopped)
+                add_booking(question, ledger, booking, now);
+    unsigned place = 0;
+    struct request *request;
+    TAILQ_FOREACH (request, &ledger->line, link) {
+        request->index = request->holder->stopped ? NOT_ASKED : question->input.claim_count;
+        if (request->index != NOT_ASKED)
+            add_request(question, ledger, request, turn_of(ledger, request, place++));
+    }
+    return policy_decide(question->policy, &question->input, &question->outcomes);
+}
+
+bool question_could_meet(struct question *question, struct ledger *ledger,
+                         const struct request *request, bool with_unresolved)
+{
+    if (begin(question, ledger) != CLAIM_OK)
+        return true;
+    struct holder *holder;
+    struct booking *booking;
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link)
+            if (booking != request->booking && holder->present &&
+                (holder->stuck ||
+                 (with_unresolved && booking->request && booking->request->unresolved)))
+                add_holding(question, ledger, booking, false);
+    const unsigned index = question->input.claim_count;
+    add_request(question, ledger, request, 0);
+    return policy_decide(question->policy, &question->input, &question->outcomes) != CLAIM_OK ||
+           question->outcomes[index].verdict == POLICY_GRANTED;
+}

@@ -1,0 +1,44 @@
+/* The ledger, put as a question to the policy. */
+#pragma once
+
+#include "os-shim/manager/ledger.h"
+
+/* After this long, a core that was to be let go of is no longer counted on. */
+#define OVERDUE_NS (50 * MILLISECONDS)
+
+static inline bool core_is_overdue(const struct ledger_core *core, int64_t now)
+{
+    return core->leaving_since != 0 && now - core->leaving_since >= OVERDUE_NS;
+}
+
+struct question {
+    struct policy *policy;
+    struct policy_input input;
+    const struct policy_outcome *outcomes;
+    struct booking **bookings; /* by claim: the one that it stands for, unless that is asking */
+
+    /* Room for the input, which only grows. */
+    struct policy_claim *claims;
+    struct policy_process *processes;
+    unsigned *user_caps;
+    core_word *sets;
+    unsigned capacity;
+    unsigned *numbers;
+    size_t number_count, number_capacity;
+    unsigned set_count;
+};
+
+void question_finish(struct question *question);
+
+/* Ask about every booking, and every request whose process is not stopped. Sets request->index. */
+claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now);
+
+/* Could `request` be met if all let go but the stuck holders and, `with_unresolved`, the bookings
+ * whose own requests are so? Those give up only what can be recalled. In doubt, true. */
+bool question_could_meet(struct question *question, struct ledger *ledger,
+                         const struct request *request, bool with_unresolved);
+
+/* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
+int64_t request_patience(const struct request *request);
+
+bool holders_are_siblings(const struct holder *a, const struct holder *b);

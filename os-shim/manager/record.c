@@ -1,0 +1,171 @@
+#include "os-shim/manager/record.h"
+
+#include "base/error.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A file is named claims1-UID-PIDNAMESPACE-KEY.RANDOM. Anyone may write to its folder, so the name
+ * ends in a random part that nobody can take first, and only files of this user count. A manager
+ * keeps its file locked, which tells a record in use from one left behind. */
+#define FOLDER "/dev/shm"
+
+struct entry {
+    _Atomic pid_t pid; /* 0 if free; stored last, so that a grant is there whole or not at all */
+    uid_t uid;
+    uint64_t start_time, board_inode, lease_id, memory;
+};
+
+struct record {
+    int file;
+    unsigned core_count;
+    struct entry *entries;
+    char path[sizeof FOLDER + NAME_MAX + 1];
+};
+
+/* Opens and locks a file of this user. -1 if it is another's, is in use or has been removed. */
+static int open_own(const char *path, int lock)
+{
+    struct stat facts;
+    const int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (file < 0)
+        return -1;
+    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_uid == geteuid() &&
+        (facts.st_mode & 077) == 0 && flock(file, lock) == 0 && fstat(file, &facts) == 0 &&
+        facts.st_nlink == 1)
+        return file;
+    close(file);
+    return -1;
+}
+
+static void remove_if_abandoned(const char *path)
+{
+    const int file = open_own(path, LOCK_EX | LOCK_NB);
+    if (file < 0)
+        return;
+    bool needed = false;
+    struct entry entry;
+    while (!needed && read(file, &entry, sizeof entry) == sizeof entry)
+        needed =
+            entry.pid != 0 && !process_has_ended((struct process_id){entry.pid, entry.start_time});
+    if (!needed)
+        unlink(path);
+    close(file);
+}
+
+/* `name` is a file's name up to its random part, and `family` is that up to the key. */
+static void find_and_sweep(struct record *record, const char *family, const char *name)
+{
+    DIR *folder = opendir(FOLDER);
+    if (folder == NULL)
+        return;
+    for (const struct dirent *item; (item = readdir(folder)) != NULL;) {
+        char path[sizeof record->path];
+        (void)snprintf(path, sizeof path, FOLDER "/%s", item->d_name);
+        if (record->file < 0 && strncmp(item->d_name, name, strlen(name)) == 0) {
+            /* Waits for a manager that is on its way out, or is sweeping. */
+            record->file = open_own(path, LOCK_EX);
+            memcpy(record->path, path, sizeof path);
+        } else if (strncmp(item->d_name, family, strlen(family)) == 0) {
+            remove_if_abandoned(path);
+        }
+    }
+    closedir(folder);
+}
+
+/* Another manager's sweep may remove the file before it is locked. */
+static void create(struct record *record, const char *name)
+{
+    for (int attempt = 0; record->file < 0 && attempt < 100; attempt++) {
+        (void)snprintf(record->path, sizeof record->path, FOLDER "/%sXXXXXX", name);
+        const int file = mkostemp(record->path, O_CLOEXEC);
+        if (file < 0)
+            return;
+        close(file);
+        record->file = open_own(record->path, LOCK_EX);
+    }
+}
+
+static bool map(struct record *record)
+{
+    /* Allocated now, so that a full file system cannot raise SIGBUS later. */
+    const size_t size = record->core_count * sizeof *record->entries;
+    errno = posix_fallocate(record->file, 0, (off_t)size);
+    if (errno != 0)
+        return false;
+    record->entries = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, record->file, 0);
+    return record->entries != MAP_FAILED;
+}
+
+claim_status record_open(uint64_t key, const struct machine *machine, struct record **out)
+{
+    struct record *record = malloc(sizeof *record);
+    if (record == NULL)
+        return FAIL_NO_MEMORY("the record of grants");
+    *record = (struct record){.file = -1, .core_count = machine->core_count};
+    char family[64], name[96];
+    (void)snprintf(family, sizeof family, "claims1-%u-%" PRIx64 "-", geteuid(),
+                   process_namespace("pid"));
+    (void)snprintf(name, sizeof name, "%s%016" PRIx64 ".", family,
+                   key ^ machine_fingerprint(machine));
+    find_and_sweep(record, family, name);
+    create(record, name);
+    if (record->file >= 0 && map(record)) {
+        *out = record;
+        return CLAIM_OK;
+    }
+    error_record("a record of grants cannot be kept in " FOLDER ": %s", strerror(errno));
+    if (record->file >= 0)
+        close(record->file);
+    free(record);
+    return CLAIM_SYSTEM;
+}
+
+void record_close(struct record *record)
+{
+    if (record == NULL)
+        return;
+    bool needed = false;
+    for (unsigned core = 0; core < record->core_count; core++)
+        needed |= record->entries[core].pid != 0;
+    if (!needed)
+        unlink(record->path);
+    munmap(record->entries, record->core_count * sizeof *record->entries);
+    close(record->file);
+    free(record);
+}
+
+bool record_read(const struct record *record, unsigned core, struct recorded_grant *out)
+{
+    const struct entry *entry = &record->entries[core];
+    *out = (struct recorded_grant){{entry->pid, entry->start_time},
+                                   entry->uid,
+                                   entry->board_inode,
+                                   entry->lease_id,
+                                   entry->memory};
+    return out->id.pid != 0;
+}
+
+/* A core passes only from or to nobody, or within one process, so the fields that name the process
+ * never change under a pid. Release keeps the compiler from storing the pid first. */
+void record_write(struct record *record, unsigned core, const struct booking *booking)
+{
+    struct entry *entry = &record->entries[core];
+    if (booking != NULL) {
+        entry->uid = booking->holder->user->uid;
+        entry->start_time = booking->holder->id.start_time;
+        entry->board_inode = booking->holder->board_inode;
+        entry->lease_id = booking->id;
+        entry->memory = booking_memory(booking);
+    }
+    atomic_store_explicit(&entry->pid, booking != NULL ? booking->holder->id.pid : 0,
+                          memory_order_release);
+}

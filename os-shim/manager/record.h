@@ -1,0 +1,26 @@
+/* The grants of a manager, in a memory-mapped file that its successor reads. A store to it survives
+ * the manager's death at any instruction, so nothing is ever flushed. */
+#pragma once
+
+#include "os-shim/manager/ledger.h"
+
+struct record;
+
+struct recorded_grant {
+    struct process_id id;
+    uid_t uid;
+    uint64_t board_inode, lease_id, memory;
+};
+
+/* Find or make this user's record for the manager that `key` names, which the caller must have
+ * made sure of being. Removes other records that no manager has open and no living holder needs. */
+claim_status record_open(uint64_t key, const struct machine *machine, struct record **out);
+
+/* Removes the file if it holds no grant. NULL is allowed. */
+void record_close(struct record *record);
+
+/* False if the core is free. */
+bool record_read(const struct record *record, unsigned core, struct recorded_grant *out);
+
+/* `booking` is NULL for a free core. */
+void record_write(struct record *record, unsigned core, const struct booking *booking);

@@ -1,0 +1,228 @@
+/* What observers are told. observer.c reads the fields in the same order. */
+#include "os-shim/manager/manager_parts.h"
+
+#include "base/error.h"
+#include "os-shim/manager/observer.h"
+
+#include <unistd.h>
+
+claim_status on_observe(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    peer->role = PEER_OBSERVER;
+    reply_begin(manager, WIRE_WELCOME);
+    reply_send(manager, peer);
+    return wire_check(message);
+}
+
+static void put_process(struct wire_buffer *buffer, const struct holder *holder)
+{
+    wire_put_number(buffer, (uint64_t)holder->id.pid);
+    wire_put_number(buffer, holder->user->uid);
+    wire_put_text(buffer, holder->profile.name);
+    wire_put_number(buffer, holder->stopped);
+    wire_put_number(buffer, !holder->present);
+}
+
+static void put_claim(const struct manager *manager, struct wire_buffer *buffer,
+                      const struct booking *booking)
+{
+    const struct holding *now = &booking->now;
+    put_process(buffer, booking->holder);
+    wire_put_number(buffer, booking->id);
+    wire_put_text(buffer, now->want != NULL ? now->want->text : "");
+    wire_put_number(buffer, now->alternative);
+    wire_put_number(buffer, holding_elasticity(now));
+    wire_put_number(buffer, set_size(now->tiles, manager->ledger.words));
+    wire_put_number(buffer, (uint64_t)(manager->now - booking->since));
+}
+
+static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, unsigned core)
+{
+    const struct machine_core *facts = &ledger->machine->cores[core];
+    const struct ledger_core *entry = &ledger->cores[core];
+    char cpus[128];
+    hwloc_bitmap_list_snprintf(cpus, sizeof cpus, facts->cpus);
+    wire_put_text(buffer, cpus);
+    wire_put_number(buffer, facts->tile);
+    wire_put_number(buffer, facts->kind);
+    wire_put_number(buffer, set_has(ledger->reserved, core));
+    wire_put_number(buffer, entry->leaving_since != 0);
+    wire_put_number(buffer, entry->booking != NULL ? entry->booking->index + 1 : 0);
+}
+
+static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
+{
+    const struct ledger *ledger = &manager->ledger;
+    unsigned claim_count = 0, waiter_count = 0;
+    struct holder *holder;
+    struct booking *booking;
+    struct request *request;
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link)
+            booking->index = claim_count++;
+    TAILQ_FOREACH (request, &ledger->line, link)
+        waiter_count += request->ask_count;
+
+    wire_put_number(buffer, (uint64_t)manager->now);
+    wire_put_number(buffer, (uint64_t)getpid());
+    wire_put_number(buffer, ledger->machine->simulated);
+    wire_put_number(buffer, ledger->machine->core_count);
+    wire_put_number(buffer, ledger->machine->tile_count);
+    wire_put_number(buffer, claim_count);
+    wire_put_number(buffer, waiter_count);
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link)
+            put_claim(manager, buffer, booking);
+    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+        put_core(ledger, buffer, core);
+    TAILQ_FOREACH (request, &ledger->line, link)
+        for (unsigned i = 0; i < request->ask_count; i++) {
+            put_process(buffer, request->holder);
+            wire_put_text(buffer, request->asks[i].want->text);
+            wire_put_number(buffer, (uint64_t)(manager->now - request->since));
+        }
+}
+
+claim_status on_snapshot(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    holders_sweep(manager);
+    holders_look_for_stopped(manager);
+    report_flush(manager);
+    put_snapshot(manager, reply_begin(manager, WIRE_REPORT));
+    reply_send(manager, peer);
+    if (message->type == WIRE_FOLLOW) {
+        peer->role = PEER_FOLLOWER;
+        LIST_INSERT_HEAD(&manager->followers, peer, follower_link);
+    }
+    return wire_check(message);
+}
+
+void report_change(struct manager *manager, unsigned core)
+{
+    struct wire_buffer *buffer = &manager->changes;
+    const struct booking *booking = manager->ledger.cores[core].booking;
+    wire_begin(buffer, WIRE_CHANGE);
+    wire_put_number(buffer, (uint64_t)manager->now);
+    wire_put_number(buffer, core);
+    wire_put_number(buffer, booking != NULL ? booking->id : 0);
+    if (booking != NULL)
+        put_process(buffer, booking->holder);
+    wire_end(buffer);
+}
+
+void report_flush(struct manager *manager)
+{
+    struct peer *follower;
+    if (manager->changes.end > 0)
+        LIST_FOREACH (follower, &manager->followers, follower_link)
+            follower->send(follower, &manager->changes);
+    wire_reset(&manager->changes);
+}
+
+static void record_why_no_more(struct manager *manager, const struct request *request,
+                               const struct policy_outcome *outcome)
+{
+    const struct ledger *ledger = &manager->ledger;
+    const struct holder *holder = request->holder;
+    const struct demand *demand = &request->asks[0].want->demands[outcome->alternative];
+    const unsigned count = outcome->core_count;
+    unsigned usable = 0, unheld = 0;
+    SET_FOREACH (core, holder->allowed, ledger->words) {
+        usable += !set_has(ledger->reserved, core);
+        unheld += !set_has(ledger->reserved, core) && ledger->cores[core].booking == NULL;
+    }
+    char others[ERROR_CAPACITY];
+    reasons_name_others(manager, request, others, sizeof others);
+    if (count >= demand->max_cores)
+        error_record("that is its maximum");
+    else if (count >= usable)
+        error_record("that is every core that this process may use");
+    else if (count >= holder->profile.quota)
+        error_record("that is this process's CPU quota");
+    else if (holder->user->held + count >= ledger->user_cap)
+        error_record("the manager caps each user at %u cores", ledger->user_cap);
+    else if (demand->curve != NULL && count >= demand->curve_count)
+        error_record("more cores would add no speed-up");
+    else if (unheld < usable)
+        error_record("it shares the machine: %s", others);
+    else
+        error_record("its curve, or its terms on kind, places or memory, allow no more");
+}
+
+/* Records the reason as the thread's error. */
+static enum prospect foresee(struct manager *manager, const struct request *request)
+{
+    const struct policy_outcome *outcome = &manager->decision.outcomes[request->index];
+    if (outcome->verdict == POLICY_GRANTED) {
+        record_why_no_more(manager, request, outcome);
+        return PROSPECT_GRANTED;
+    }
+    reasons_record(manager, &manager->decision, request);
+    const bool waits = outcome->verdict == POLICY_NOT_NOW && request_patience(request) > 0 &&
+                       !deadlock_with_ancestors(manager, request);
+    return waits ? PROSPECT_WAITS : PROSPECT_REFUSED;
+}
+
+static void put_explanation(struct manager *manager, struct wire_buffer *buffer,
+                            const struct request *request)
+{
+    const struct ledger *ledger = &manager->ledger;
+    const struct policy_outcome *outcome = &manager->decision.outcomes[request->index];
+    wire_put_number(buffer, foresee(manager, request));
+    wire_put_text(buffer, claim_error());
+    wire_put_number(buffer, outcome->alternative);
+    wire_put_number(buffer, outcome->share);
+    wire_put_number(buffer, outcome->core_count);
+    unsigned recalled = 0;
+    core_word *tiles = manager->scratch;
+    set_clear(tiles, ledger->words);
+    for (unsigned i = 0; i < outcome->core_count; i++) {
+        wire_put_number(buffer, outcome->cores[i]);
+        set_add(tiles, holder_tile(ledger, request->holder, outcome->cores[i]));
+        recalled += ledger->cores[outcome->cores[i]].booking != NULL;
+    }
+    wire_put_number(buffer, set_size(tiles, ledger->words));
+    wire_put_number(buffer, recalled);
+}
+
+/* For the length of this call, the observer is a holder with a request in line. */
+static claim_status explain(struct manager *manager, struct peer *peer, const char *text,
+                            struct profile *profile)
+{
+    struct ledger *ledger = &manager->ledger;
+    const uint64_t version = ledger->version;
+    struct holder *holder =
+        ledger_add_holder(ledger, (struct process_id){.pid = peer->pid}, peer->uid);
+    if (holder == NULL)
+        return CLAIM_NO_MEMORY;
+    holders_look_for_stopped(manager);
+    holder->stopped = false;
+    if (!profile->same_machine)
+        hwloc_bitmap_fill(profile->cpus);
+    holder_take_profile(manager, holder, profile);
+    holder_trace_family(manager, holder);
+    struct request *request = ledger_add_request(ledger, holder, NULL, 1, manager->now);
+    claim_status status = CLAIM_NO_MEMORY;
+    if (request != NULL)
+        status = want_from_text(&manager->wants, text, &request->asks[0].want);
+    if (status == CLAIM_OK)
+        status = question_ask_all(&manager->decision, ledger, manager->now);
+    if (status == CLAIM_OK) {
+        put_explanation(manager, reply_begin(manager, WIRE_REPORT), request);
+        reply_send(manager, peer);
+    }
+    ledger_remove_holder(ledger, holder);
+    ledger->version = version;
+    return status;
+}
+
+claim_status on_explain(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    const char *text = wire_text(message);
+    struct profile profile;
+    claim_status status = profile_get(message, manager->ledger.machine, &profile);
+    if (status == CLAIM_OK)
+        status = explain(manager, peer, text, &profile);
+    profile_finish(&profile);
+    return status;
+}

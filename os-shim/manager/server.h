@@ -1,0 +1,15 @@
+/* The manager behind a socket, on libevent. One to a process. */
+#pragma once
+
+#include "os-shim/manager/listener.h"
+
+struct server_options {
+    const struct machine *machine;
+    hwloc_const_cpuset_t reserved; /* cores with any of these CPUs are kept out of the pool */
+    unsigned user_cap;             /* or CLAIM_ALL */
+    int64_t linger_ns;             /* exit when unused for this long; or NEVER */
+    void (*log)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+};
+
+/* Serve until SIGTERM or SIGINT, or until unused. The record keeps the grants for a successor. */
+claim_status server_run(const struct listener *listener, const struct server_options *options);
