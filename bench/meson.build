@@ -13,9 +13,11 @@ bench_support = declare_dependency(
   dependencies: [threads, libm],
 )
 
-# What is built for every row.
-alias_target('bench-base', bench_support_library)
+# Built for every row, because the library starts it.
+alias_target('bench-base', claimsd)
 
 # Each folder builds the programs that its rows.py names.
 subdir('runtime')
 subdir('policy')
+subdir('integrate')
+subdir('sharing')

@@ -1,0 +1,26 @@
+muparser = dependency('muparser', required: get_option('demos'), include_type: 'system')
+if not muparser.found()
+  subdir_done()
+endif
+
+# The tests and the benchmark call it too, each with its own form of the library.
+quadrature = declare_dependency(
+  link_with: static_library(
+    'quadrature',
+    ['crew.c', 'formula.c', 'integrate.c', 'kronrod.c', 'ladder.c', 'mesh.c', 'spelling.c'],
+    c_args: strict,
+    include_directories: public_include,
+    dependencies: muparser,
+  ),
+  include_directories: '.',
+  dependencies: [libm, threads],
+)
+
+claims_integrate = executable(
+  'claims-integrate',
+  'main.c',
+  c_args: strict,
+  dependencies: [quadrature, claims_dep],
+  install: true,
+  install_rpath: program_rpath,
+)

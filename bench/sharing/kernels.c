@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* On a core of about 3 GHz, half a sweep takes 20 us and a phase 2 ms. */
-enum { COLUMNS = 256, PHASE = 2000, CHAIN = 500 };
+enum { COLUMNS = 256, PHASE = 2000, CHAIN = 600 };
 
 static double grids[2][STENCIL_ROWS + 2][COLUMNS + 2];
 

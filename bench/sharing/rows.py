@@ -11,26 +11,34 @@ def program(name: str) -> Program:
     return Program(f"bench/sharing/{name}")
 
 
-def corun(label: str, mode: str, first: Command, second: Command, **env: str) -> Side:
+def corun(label: str, mode: str, first: Command, second: Command, **env: Program | str) -> Side:
     return Side(label, [program("corun"), mode, *first, "+", *second], env)
 
 
-def kernel_row(name: str, first: Command, second: Command) -> Row:
-    def side(label: str, mode: str, runtime: str, **env: str) -> Side:
-        kernels = program(f"kernels-{runtime}")
-        return corun(label, mode, [kernels, *first], [kernels, *second], **env)
-
-    beside = [
-        side("OpenMP, default", "together", "openmp"),
-        side("OpenMP, passive", "together", "openmp", OMP_WAIT_POLICY="passive"),
-        side("OpenMP, static halves", "halves", "openmp"),
+def on_openmp(first: Command, second: Command, **env: Program | str) -> list[Side]:
+    return [
+        corun("OpenMP, default", "together", first, second, **env),
+        corun("OpenMP, passive", "together", first, second, **env, OMP_WAIT_POLICY="passive"),
+        corun("OpenMP, static halves", "halves", first, second, **env),
     ]
-    ideal = side("total work over cores", "ideal", "serial")
-    return Row(name, 0.95, "ms", [Case("pair", side("claims", "together", "claims"), [ideal], beside)])
 
 
-HEAT = [Program("apps/heat/claims-heat"), "--size", 511, "--steps", 20]
-INTEGRATE = [Program("apps/integrate/claims-integrate"), "x*sin(x^2)^2", 0, 2000]
+def pair(ours: Sequence[Command], serial: Sequence[Command], beside: list[Side]) -> list[Case]:
+    ideal = corun("total work over cores", "ideal", *serial)
+    return [Case("pair", corun("claims", "together", *ours), [ideal], beside)]
+
+
+def kernel_pair(*arguments: Command) -> list[Case]:
+    def commands(runtime: str) -> list[Command]:
+        return [[program(f"kernels-{runtime}"), *words] for words in arguments]
+
+    return pair(commands("claims"), commands("serial"), on_openmp(*commands("openmp")))
+
+
+DEMO: list[Command] = [
+    [Program("apps/heat/claims-heat"), "--size", 511, "--steps", 20],
+    [Program("apps/integrate/claims-integrate"), "x*sin(x^2)^2", 0, 1500],
+]
 
 handover = Case(
     "shrink",
@@ -38,19 +46,11 @@ handover = Case(
     [Side("bare relay", [program("handover-bare"), "relay"])],
     [Side("bare futex", [program("handover-bare"), "futex"])],
 )
-demo = Case(
-    "pair",
-    corun("claims", "together", HEAT, INTEGRATE),
-    [corun("total work over cores", "ideal", HEAT, INTEGRATE)],
-    [
-        corun("no shared manager", "together", HEAT, INTEGRATE, CLAIMS_MANAGER="private"),
-        corun("static halves", "halves", HEAT, INTEGRATE),
-    ],
-)
+demo = pair(DEMO, DEMO, on_openmp(*DEMO, LD_PRELOAD=program("libon-openmp.so")))
 
 ROWS = [
     Row("handover", 0.8, "µs", [handover]),
-    kernel_row("corun-balanced", ["stencil", 2500], ["stencil", 7500]),
-    kernel_row("corun-gaps", ["foreground", 40], ["background", 40]),
-    Row("corun-demo", 0.93, "ms", [demo]),
+    Row("corun-balanced", 0.95, "ms", kernel_pair(["stencil", 2500], ["stencil", 7500])),
+    Row("corun-gaps", 0.95, "ms", kernel_pair(["foreground", 40], ["background", 40])),
+    Row("corun-demo", 0.93, "ms", demo),
 ]

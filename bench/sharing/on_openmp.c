@@ -1,0 +1,165 @@
+/* Preloaded, this runs claims-heat and claims-integrate on OpenMP: the calls that they make, for
+ * one place, with no manager, and with arrays of doubles in plain memory. */
+#include <bench.h>
+#include <claims.h>
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+
+// NOLINTBEGIN(misc-unused-parameters): the signatures are those of Claims.
+
+/* The maximum of the latest constraint, which a reinvade turns into the number of threads. */
+static unsigned wanted;
+
+claim_constraint *claim_pe_quantity(unsigned min, unsigned max)
+{
+    const unsigned cores = (unsigned)omp_get_num_procs();
+    wanted = max < cores ? max : cores;
+    return NULL;
+}
+
+claim_status claim_reinvade(claim_t claim, const claim_constraint *want)
+{
+    omp_set_num_threads((int)wanted);
+    return CLAIM_OK;
+}
+
+claim_status claim_reinvade_with(claim_t claim, const claim_constraint *want, claim_change_fn *fn,
+                                 void *arg)
+{
+    return claim_reinvade(claim, want);
+}
+
+int claim_main(int argc, char **argv, int (*app)(int argc, char **argv))
+{
+    return app(argc, argv);
+}
+
+claim_status claim_infect(claim_t claim, claim_fn *fn, void *arg, size_t size)
+{
+    fn(arg);
+    return CLAIM_OK;
+}
+
+// clang-format off
+claim_status claim_invade(const claim_constraint *want, claim_t *out) { return CLAIM_OK; }
+claim_status claim_retreat(claim_t claim) { return CLAIM_OK; }
+claim_status claim_rebalance(claim_t claim) { return CLAIM_OK; }
+claim_status claim_array_close(claim_array array) { return CLAIM_OK; }
+claim_status claim_finish_end(claim_scope *scope) { return CLAIM_OK; }
+void claim_finish_begin(claim_scope *scope) {}
+void claim_fail(claim_status status, const char *why) { bench_fail(why); }
+unsigned claim_places(claim_t claim) { return 1; }
+unsigned claim_cores(claim_t claim) { return (unsigned)omp_get_max_threads(); }
+// clang-format on
+
+claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
+{
+#pragma omp parallel
+    fn((void *)arg);
+    return CLAIM_OK;
+}
+
+void claim_barrier(void){
+#pragma omp barrier
+}
+
+claim_status claim_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), void *arg)
+{
+    enum { CHUNK = 16 };
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = begin; i < end; i += CHUNK)
+        body(i, i + CHUNK < end ? i + CHUNK : end, arg);
+    return CLAIM_OK;
+}
+
+enum { MOST_ARRAYS = 64 };
+static claim_part arrays[MOST_ARRAYS];
+static size_t array_count;
+
+static double *element(claim_array array, size_t position)
+{
+    const claim_part *whole = &arrays[array.id];
+    const size_t row = position / whole->count[1];
+    return (double *)claim_part_row(whole, (ptrdiff_t)row) + position % whole->count[1];
+}
+
+claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, claim_array *out)
+{
+    bench_require(spec->type == CLAIM_F64 && spec->dims == 2 && ++array_count < MOST_ARRAYS,
+                  "only a few grids of doubles are supported");
+    const size_t rows = spec->shape[0], columns = spec->shape[1];
+    const size_t stride = columns + 2 * spec->halo[1];
+    double *memory = calloc((rows + 2 * spec->halo[0]) * stride, sizeof *memory);
+    bench_require(memory != NULL, "out of memory");
+    arrays[array_count] = (claim_part){.data = memory + spec->halo[0] * stride + spec->halo[1],
+                                       .size = rows * columns,
+                                       .count = {rows, columns, 1, 1},
+                                       .stride = {(ptrdiff_t)stride, 1, 1, 1},
+                                       .element_size = sizeof *memory};
+    out->id = array_count;
+    return CLAIM_OK;
+}
+
+/* Arrays are destroyed only as the program ends. */
+claim_status claim_array_destroy(claim_array array)
+{
+    return CLAIM_OK;
+}
+
+claim_status claim_array_open(claim_array array, claim_part *out)
+{
+    *out = arrays[array.id];
+    return CLAIM_OK;
+}
+
+claim_status claim_array_exchange(claim_array array)
+{
+    claim_barrier();
+    return CLAIM_OK;
+}
+
+claim_part claim_part_share(const claim_part *part)
+{
+    const size_t rank = (size_t)omp_get_thread_num(), size = (size_t)omp_get_num_threads();
+    const size_t rows = part->count[0];
+    return claim_part_slice(part, 0, rows * rank / size, rows * (rank + 1) / size);
+}
+
+claim_status claim_array_for(size_t count, const claim_array *handles, claim_part_fn *body,
+                             const void *arg, size_t size)
+{
+#pragma omp parallel
+    {
+        claim_part shares[CLAIM_MAX_LOOP_ARRAYS];
+        for (size_t k = 0; k < count; k++)
+            shares[k] = claim_part_share(&arrays[handles[k].id]);
+        body(shares, (void *)arg);
+    }
+    return CLAIM_OK;
+}
+
+claim_status claim_array_get(claim_array array, size_t first, size_t count, void *into)
+{
+    for (size_t i = 0; i < count; i++)
+        ((double *)into)[i] = *element(array, first + i);
+    return CLAIM_OK;
+}
+
+claim_status claim_array_put(claim_array array, size_t first, size_t count, const void *from)
+{
+    for (size_t i = 0; i < count; i++)
+        *element(array, first + i) = ((const double *)from)[i];
+    return CLAIM_OK;
+}
+
+claim_status claim_array_reduce(claim_array array, claim_op op, void *result)
+{
+    bench_require(op == CLAIM_MAX, "only the maximum is supported");
+    double most = -INFINITY;
+    for (size_t i = 0; i < arrays[array.id].size; i++)
+        most = fmax(most, *element(array, i));
+    *(double *)result = most;
+    return CLAIM_OK;
+}
+// NOLINTEND(misc-unused-parameters)
