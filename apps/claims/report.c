@@ -1,0 +1,215 @@
+#include "apps/claims/report.h"
+
+#include "apps/claims/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LINE_SIZE = 4096, MOST_NAME_COLUMNS = 32, MOST_CORES_COLUMNS = 24 };
+
+struct widths {
+    unsigned user, program, cores;
+};
+
+__attribute__((format(printf, 3, 4))) static void say(struct page *page, unsigned ink,
+                                                      const char *format, ...)
+{
+    char raw[LINE_SIZE], shown[LINE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    page->put(page, ink, text_escape(raw, shown, sizeof shown));
+}
+
+static void end_line(struct page *page)
+{
+    page->put(page, INK_PLAIN, "\n");
+}
+
+/* printf() pads by bytes, not by columns. */
+static void say_padded(struct page *page, unsigned ink, const char *raw, unsigned width)
+{
+    char shown[NAME_SIZE];
+    text_escape(raw, shown, sizeof shown);
+    shown[text_fitting(shown, width)] = '\0';
+    say(page, ink, "%s%*s", shown, (int)(width + 2 - text_columns(shown)), "");
+}
+
+static char letter_of(unsigned process)
+{
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    if (process < sizeof letters - 1)
+        return letters[process];
+    return '#';
+}
+
+static void report_totals(struct page *page, const struct survey *survey)
+{
+    const struct snapshot *snapshot = &survey->snapshot;
+    say(page, INK_PLAIN, "Manager %d at %s%s", snapshot->manager, snapshot->address,
+        snapshot->simulated ? ", for a simulated machine" : "");
+    end_line(page);
+    say(page, INK_PLAIN, "%u core%s on %u tile%s: %u held, %.1f used, %u free",
+        snapshot->core_count, plural(snapshot->core_count), snapshot->tile_count,
+        plural(snapshot->tile_count), survey->held, survey->used, survey->free);
+    if (survey->reserved)
+        say(page, INK_PLAIN, ", %u reserved", survey->reserved);
+    end_line(page);
+}
+
+static void report_core(struct page *page, const struct survey *survey, unsigned core)
+{
+    const struct seen_core *seen = &survey->snapshot.cores[core];
+    if (seen->claim == SEEN_FREE) {
+        page->put(page, INK_FAINT, seen->reserved ? "-" : ".");
+        return;
+    }
+    unsigned process = survey->claims[seen->claim].process;
+    page->put(page, INK_PROCESS + process, (char[]){letter_of(process), '\0'});
+}
+
+static unsigned tile_size(const struct snapshot *snapshot, unsigned tile)
+{
+    unsigned size = 0;
+    for (unsigned core = 0; core < snapshot->core_count; core++)
+        size += snapshot->cores[core].tile == tile;
+    return size;
+}
+
+/* A letter for each core, with as many tiles on a line as fit. */
+static void report_map(struct page *page, const struct survey *survey)
+{
+    const struct snapshot *snapshot = &survey->snapshot;
+    int digits = snprintf(NULL, 0, "%u", snapshot->tile_count - 1);
+    unsigned label = (unsigned)digits + (unsigned)strlen("tile  "), gap = 3, column = 0;
+    for (unsigned tile = 0; tile < snapshot->tile_count; tile++) {
+        if (column && column + gap + label + tile_size(snapshot, tile) > page->width) {
+            end_line(page);
+            column = 0;
+        }
+        say(page, INK_FAINT, "%*stile %*u ", column ? (int)gap : 0, "", digits, tile);
+        column += label + (column ? gap : 0);
+        for (unsigned core = 0; core < snapshot->core_count; core++) {
+            if (snapshot->cores[core].tile != tile)
+                continue;
+            if (column++ >= page->width) {
+                end_line(page);
+                say(page, INK_PLAIN, "%*s", (int)label, "");
+                column = label + 1;
+            }
+            report_core(page, survey, core);
+        }
+    }
+    end_line(page);
+}
+
+static void widen(unsigned *width, const char *raw)
+{
+    char shown[NAME_SIZE];
+    unsigned columns = text_columns(text_escape(raw, shown, sizeof shown));
+    if (columns > *width)
+        *width = columns < MOST_NAME_COLUMNS ? columns : MOST_NAME_COLUMNS;
+}
+
+static const char *cores_text(const struct surveyed_claim *claim, char *out)
+{
+    return claim->core_count ? text_ranges(claim->cores, claim->core_count, out, MOST_CORES_COLUMNS)
+                             : "none";
+}
+
+static struct widths measure(const struct survey *survey)
+{
+    const struct snapshot *snapshot = &survey->snapshot;
+    struct widths widths = {sizeof "USER" - 1, sizeof "PROGRAM" - 1, sizeof "CORES" - 1};
+    for (unsigned i = 0; i < snapshot->claim_count + snapshot->waiter_count; i++) {
+        bool holds = i < snapshot->claim_count;
+        const struct seen_process *process =
+            holds ? &snapshot->claims[i].process
+                  : &snapshot->waiters[i - snapshot->claim_count].process;
+        char cores[MOST_CORES_COLUMNS];
+        widen(&widths.user, text_user(process->user));
+        widen(&widths.program, process->name);
+        if (holds)
+            widen(&widths.cores, cores_text(&survey->claims[i], cores));
+    }
+    return widths;
+}
+
+static void report_process_heading(struct page *page, struct widths widths)
+{
+    end_line(page);
+    say(page, INK_HEADING, "  %7s  %-*s  %-*s  ", "PID", (int)widths.user, "USER",
+        (int)widths.program, "PROGRAM");
+}
+
+static void report_process(struct page *page, const struct seen_process *process,
+                           struct widths widths)
+{
+    say(page, INK_PLAIN, " %7d  ", process->pid);
+    say_padded(page, INK_PLAIN, text_user(process->user), widths.user);
+    say_padded(page, INK_PLAIN, process->name, widths.program);
+}
+
+static void report_terms(struct page *page, const struct seen_process *process,
+                         const char *constraint)
+{
+    if (process->stopped)
+        say(page, INK_HEADING, "[stopped] ");
+    if (process->absent)
+        say(page, INK_HEADING, "[not yet reconnected] ");
+    say(page, INK_PLAIN, "%s", constraint);
+    end_line(page);
+}
+
+static void report_claims(struct page *page, const struct survey *survey, struct widths widths)
+{
+    report_process_heading(page, widths);
+    say(page, INK_HEADING, "HELD   USED  %-*s  %6s  CONSTRAINT", (int)widths.cores, "CORES", "AGE");
+    end_line(page);
+    for (unsigned i = 0; i < survey->claim_count; i++) {
+        const struct seen_claim *seen = &survey->snapshot.claims[i];
+        const struct surveyed_claim *claim = &survey->claims[i];
+        char used[BRIEF_SIZE] = "", cores[MOST_CORES_COLUMNS], age[BRIEF_SIZE];
+        if (claim->leads_process && claim->cores_used >= 0)
+            (void)snprintf(used, sizeof used, "%.1f", claim->cores_used);
+        say(page, INK_PROCESS + claim->process, "%c", letter_of(claim->process));
+        report_process(page, &seen->process, widths);
+        say(page, INK_PLAIN, "%4u %6s  %-*s  %6s  ", claim->core_count, used, (int)widths.cores,
+            cores_text(claim, cores), text_duration(seen->age_ns, age));
+        report_terms(page, &seen->process, seen->constraint);
+    }
+}
+
+static void report_waiters(struct page *page, const struct snapshot *snapshot, struct widths widths)
+{
+    report_process_heading(page, widths);
+    say(page, INK_HEADING, "WAITING  CONSTRAINT");
+    end_line(page);
+    for (unsigned i = 0; i < snapshot->waiter_count; i++) {
+        const struct seen_waiter *waiter = &snapshot->waiters[i];
+        char waited[BRIEF_SIZE];
+        say(page, INK_PLAIN, " ");
+        report_process(page, &waiter->process, widths);
+        say(page, INK_PLAIN, "%7s  ", text_duration(waiter->waited_ns, waited));
+        report_terms(page, &waiter->process, waiter->constraint);
+    }
+}
+
+void report_survey(struct page *page, const struct survey *survey)
+{
+    if (!survey->has_manager) {
+        say(page, INK_PLAIN, "%s", claim_error());
+        end_line(page);
+        return;
+    }
+    report_totals(page, survey);
+    end_line(page);
+    report_map(page, survey);
+    struct widths widths = measure(survey);
+    if (survey->claim_count)
+        report_claims(page, survey, widths);
+    if (survey->snapshot.waiter_count)
+        report_waiters(page, &survey->snapshot, widths);
+}

@@ -1,0 +1,36 @@
+/* A snapshot of the manager, with each claim's cores and the CPU time that its process uses. */
+#pragma once
+
+#include "os-shim/manager/observer.h"
+
+struct surveyed_claim {
+    const unsigned *cores; /* rising */
+    unsigned core_count;
+    unsigned process;   /* counts the processes that hold claims, from 0 */
+    bool leads_process; /* the first claim of its process, which alone has what follows */
+    pid_t pid;
+    int64_t cpu_ns;    /* negative if unknown, as for another pid namespace */
+    double cores_used; /* since the survey before; negative if unknown */
+};
+
+/* Starts as {0}. */
+struct survey {
+    bool has_manager; /* if not, claim_error() says where it was looked for */
+    struct snapshot snapshot;
+    struct surveyed_claim *claims;
+    unsigned held, free, reserved;
+    double used;
+
+    struct observer *observer;
+    unsigned *core_lists;
+    unsigned claim_count;
+    int64_t time_ns;
+};
+
+/* Takes the next survey. Starts no manager. */
+claim_status survey_take(struct survey *survey);
+
+/* Lets go of the manager, and with it the snapshot. Another survey may follow. */
+void survey_hang_up(struct survey *survey);
+
+void survey_finish(struct survey *survey);

@@ -1,0 +1,189 @@
+#include "apps/claims/timeline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_COLUMNS = 1024, FEW_LANES = 8, FIRST_COLUMN_NS = 1024 };
+
+struct timeline *timeline_create(unsigned core_count, int64_t start_ns)
+{
+    struct timeline *timeline = calloc(1, sizeof *timeline);
+    if (!timeline)
+        return NULL;
+    timeline->core_count = core_count;
+    timeline->cores_per_lane = (core_count + MOST_LANES - 1) / MOST_LANES;
+    timeline->lane_count = (core_count + timeline->cores_per_lane - 1) / timeline->cores_per_lane;
+    timeline->column_limit = timeline->lane_count <= FEW_LANES ? MOST_COLUMNS : MOST_COLUMNS / 2;
+    timeline->start_ns = start_ns;
+    timeline->column_ns = FIRST_COLUMN_NS;
+    timeline->cells =
+        calloc((size_t)timeline->lane_count * timeline->column_limit, sizeof *timeline->cells);
+    timeline->tenures = calloc(core_count, sizeof *timeline->tenures);
+    timeline->holders = calloc(MOST_HOLDERS, sizeof *timeline->holders);
+    if (timeline->cells && timeline->tenures && timeline->holders)
+        return timeline;
+    timeline_free(timeline);
+    return NULL;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    if (!timeline)
+        return;
+    free(timeline->cells);
+    free(timeline->tenures);
+    free(timeline->holders);
+    free(timeline);
+}
+
+static struct cell *cell_at(const struct timeline *timeline, unsigned lane, size_t column)
+{
+    return &timeline->cells[(size_t)lane * timeline->column_limit + column];
+}
+
+/* A full cell keeps the holders that had most, and lumps the rest. */
+static void cell_add(struct cell *cell, unsigned holder, double seconds)
+{
+    unsigned least = 0;
+    for (unsigned slot = 0; slot < CELL_HOLDERS; slot++) {
+        if (cell->seconds[slot] > 0 && cell->holders[slot] == holder) {
+            cell->seconds[slot] += seconds;
+            return;
+        }
+        if (cell->seconds[slot] < cell->seconds[least])
+            least = slot;
+    }
+    if (seconds <= cell->seconds[least]) {
+        cell->other_seconds += seconds;
+        return;
+    }
+    cell->other_seconds += cell->seconds[least];
+    cell->holders[least] = holder;
+    cell->seconds[least] = seconds;
+}
+
+static void widen_columns(struct timeline *timeline)
+{
+    size_t half = timeline->column_limit / 2;
+    for (unsigned lane = 0; lane < timeline->lane_count; lane++) {
+        struct cell *cells = cell_at(timeline, lane, 0);
+        for (size_t column = 0; column < half; column++) {
+            const struct cell *later = &cells[2 * column + 1];
+            cells[column] = cells[2 * column];
+            cells[column].other_seconds += later->other_seconds;
+            for (unsigned slot = 0; slot < CELL_HOLDERS; slot++)
+                cell_add(&cells[column], later->holders[slot], later->seconds[slot]);
+        }
+        memset(cells + half, 0, half * sizeof *cells);
+    }
+    timeline->column_ns *= 2;
+}
+
+/* Time since the start, which never runs backwards. */
+static int64_t advance(struct timeline *timeline, int64_t time_ns)
+{
+    if (time_ns - timeline->start_ns > timeline->length_ns)
+        timeline->length_ns = time_ns - timeline->start_ns;
+    while (timeline->length_ns > timeline->column_ns * timeline->column_limit)
+        widen_columns(timeline);
+    return timeline->length_ns;
+}
+
+static void end_tenure(struct timeline *timeline, unsigned core, int64_t end)
+{
+    struct tenure *tenure = &timeline->tenures[core];
+    if (!tenure->held)
+        return;
+    tenure->held = false;
+    timeline->holders[tenure->holder].cores--;
+    timeline->holders[tenure->holder].core_seconds += (double)(end - tenure->since_ns) / 1e9;
+    for (int64_t from = tenure->since_ns, to; from < end; from = to) {
+        int64_t column = from / timeline->column_ns;
+        to = (column + 1) * timeline->column_ns;
+        to = to < end ? to : end;
+        cell_add(cell_at(timeline, core / timeline->cores_per_lane, (size_t)column), tenure->holder,
+                 (double)(to - from) / 1e9);
+    }
+}
+
+static unsigned find_holder(struct timeline *timeline, const struct seen_process *process)
+{
+    struct holder wanted = {.pid = process->pid};
+    text_escape(process->name, wanted.name, sizeof wanted.name);
+    for (unsigned i = timeline->holder_count; i-- > 0;)
+        if (timeline->holders[i].pid == wanted.pid &&
+            strcmp(timeline->holders[i].name, wanted.name) == 0)
+            return i;
+    if (timeline->holder_count == MOST_HOLDERS)
+        return MOST_HOLDERS - 1;
+    timeline->holders[timeline->holder_count] = wanted;
+    return timeline->holder_count++;
+}
+
+void timeline_set(struct timeline *timeline, int64_t time_ns, unsigned core,
+                  const struct seen_process *process)
+{
+    if (core >= timeline->core_count)
+        return;
+    int64_t now = advance(timeline, time_ns);
+    struct tenure *tenure = &timeline->tenures[core];
+    unsigned index = process ? find_holder(timeline, process) : 0;
+    if (process && tenure->held && tenure->holder == index)
+        return;
+    end_tenure(timeline, core, now);
+    if (!process)
+        return;
+    timeline->handovers += tenure->ever_held && tenure->holder != index;
+    *tenure = (struct tenure){.holder = index, .held = true, .ever_held = true, .since_ns = now};
+    struct holder *holder = &timeline->holders[index];
+    holder->gains++;
+    if (++holder->cores > holder->most_cores)
+        holder->most_cores = holder->cores;
+}
+
+static void name_largest_holders(struct timeline *timeline)
+{
+    unsigned single = timeline->holder_count - (timeline->holder_count == MOST_HOLDERS);
+    for (unsigned i = 0; i < timeline->holder_count; i++) {
+        struct holder *holder = &timeline->holders[i];
+        unsigned ahead = 0;
+        for (unsigned k = 0; k < single && ahead < NAMED_HOLDERS; k++)
+            ahead += timeline->holders[k].core_seconds > holder->core_seconds;
+        holder->rank = NAMED_HOLDERS;
+        if (i < single && ahead < NAMED_HOLDERS && timeline->named_count < NAMED_HOLDERS) {
+            holder->rank = timeline->named_count++;
+            timeline->named[holder->rank] = holder;
+        }
+    }
+}
+
+void timeline_close(struct timeline *timeline, int64_t time_ns)
+{
+    int64_t end =
+        advance(timeline, time_ns > timeline->start_ns ? time_ns : timeline->start_ns + 1);
+    for (unsigned core = 0; core < timeline->core_count; core++)
+        end_tenure(timeline, core, end);
+    timeline->column_count = (unsigned)((end + timeline->column_ns - 1) / timeline->column_ns);
+    for (unsigned i = 0; i < timeline->holder_count; i++)
+        timeline->held_fraction +=
+            timeline->holders[i].core_seconds * 1e9 / (double)end / timeline->core_count;
+    name_largest_holders(timeline);
+}
+
+void timeline_read(const struct timeline *timeline, unsigned lane, unsigned column,
+                   double cores[NAMED_HOLDERS + 1])
+{
+    const struct cell *cell = cell_at(timeline, lane, column);
+    int64_t left_ns = timeline->length_ns - column * timeline->column_ns;
+    double seconds = (double)(left_ns < timeline->column_ns ? left_ns : timeline->column_ns) / 1e9;
+    memset(cores, 0, NAMED_HOLDERS * sizeof *cores);
+    cores[NAMED_HOLDERS] = cell->other_seconds / seconds;
+    for (unsigned slot = 0; slot < CELL_HOLDERS; slot++)
+        cores[timeline->holders[cell->holders[slot]].rank] += cell->seconds[slot] / seconds;
+}
+
+unsigned timeline_lane_size(const struct timeline *timeline, unsigned lane)
+{
+    unsigned left = timeline->core_count - lane * timeline->cores_per_lane;
+    return left < timeline->cores_per_lane ? left : timeline->cores_per_lane;
+}

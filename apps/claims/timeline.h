@@ -1,0 +1,68 @@
+/* Who held the cores over time, in memory that does not grow with the recording.
+ *
+ * It is a grid of lanes (a core, or neighbouring cores) by columns (slices of time). When the
+ * columns run out, each two become one. A cell sums how long each holder had the lane's cores. */
+#pragma once
+
+#include "apps/claims/text.h"
+#include "os-shim/manager/observer.h"
+
+#include <stdio.h>
+
+enum { MOST_LANES = 32, MOST_HOLDERS = 4096, CELL_HOLDERS = 4, NAMED_HOLDERS = 8 };
+
+struct holder {
+    pid_t pid;
+    char name[NAME_SIZE]; /* escaped */
+    unsigned cores, most_cores;
+    uint64_t gains;
+    double core_seconds;
+    unsigned rank; /* its index in timeline.named, or NAMED_HOLDERS among the others */
+};
+
+struct cell {
+    unsigned holders[CELL_HOLDERS];
+    double seconds[CELL_HOLDERS]; /* 0 where unused */
+    double other_seconds;
+};
+
+struct tenure {
+    unsigned holder; /* the present one or the last */
+    bool held, ever_held;
+    int64_t since_ns;
+};
+
+struct timeline {
+    unsigned core_count, lane_count, cores_per_lane, column_limit;
+    int64_t start_ns, length_ns, column_ns;
+    struct cell *cells;
+    struct tenure *tenures; /* by core */
+    struct holder *holders; /* by first appearance; the last slot stands for all later ones */
+    unsigned holder_count;
+    uint64_t handovers;
+
+    /* Once closed. */
+    unsigned column_count;
+    const struct holder *named[NAMED_HOLDERS]; /* those that held most, by first appearance */
+    unsigned named_count;
+    double held_fraction;
+};
+
+/* NULL if there is no memory. */
+struct timeline *timeline_create(unsigned core_count, int64_t start_ns);
+void timeline_free(struct timeline *timeline);
+
+/* From then on `process` has the core, or nobody if that is NULL. */
+void timeline_set(struct timeline *timeline, int64_t time_ns, unsigned core,
+                  const struct seen_process *process);
+void timeline_close(struct timeline *timeline, int64_t time_ns);
+
+/* The mean number of the lane's cores that each rank held in a column. */
+void timeline_read(const struct timeline *timeline, unsigned lane, unsigned column,
+                   double cores[NAMED_HOLDERS + 1]);
+unsigned timeline_lane_size(const struct timeline *timeline, unsigned lane);
+
+/* Views of a closed timeline. */
+char *timeline_summary(const struct timeline *timeline, char out[NAME_SIZE]);
+void timeline_draw(const struct timeline *timeline, FILE *svg);
+void timeline_tell(const struct timeline *timeline, FILE *out);
