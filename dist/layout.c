@@ -50,15 +50,13 @@ static ptrdiff_t first_index_from(const struct axis *axis, ptrdiff_t cut)
 static void cut_blocks(struct layout *layout, unsigned dim, const struct roll *roll)
 {
     const struct axis *axis = &layout->pattern.axes[dim];
-    unsigned inner = 1;
-    for (unsigned later = dim + 1; later < DIMS; later++)
-        inner *= layout->grid[later];
-
     ptrdiff_t cores = 0;
     for (unsigned coordinate = 0; coordinate < layout->grid[dim]; coordinate++)
         layout->seats[coordinate].start[dim] = 0;
     for (unsigned seat = 0; seat < layout->count; seat++) {
-        layout->seats[seat / inner % layout->grid[dim]].start[dim] += roll->shares[seat].cores;
+        unsigned coordinates[DIMS];
+        layout_coordinates(layout, seat, coordinates);
+        layout->seats[coordinates[dim]].start[dim] += roll->shares[seat].cores;
         cores += roll->shares[seat].cores;
     }
     ptrdiff_t before = 0;
@@ -101,7 +99,7 @@ void layout_reseat(struct layout *layout, const struct roll *roll)
         layout->seats[rank].by_id = seat;
     }
     for (unsigned dim = 0; dim < DIMS; dim++)
-        if (layout->pattern.axes[dim].split == CLAIM_BLOCK)
+        if (layout->pattern.axes[dim].split == CLAIM_BLOCK && layout->grid[dim] > 1)
             cut_blocks(layout, dim, roll);
 }
 

@@ -9,3 +9,26 @@ library_sources += files(
   'span.c',
   'strided.c',
 )
+
+library_sources += files(
+  'access.c',
+  'array.c',
+  'copy.c',
+  'create.c',
+  'halo.c',
+  'loop.c',
+  'move.c',
+  'npy_load.c',
+  'npy_save.c',
+  'part.c',
+  'placement.c',
+  'rebalance.c',
+  'recycle.c',
+  'reduce.c',
+  'storage.c',
+  'store.c',
+  'total.c',
+  'transfer.c',
+  'view.c',
+  'visit.c',
+)

@@ -183,7 +183,7 @@ void order_places(const struct holding *holdings, size_t count, struct roll *com
         .holdings = holdings,
         .count = count,
         .trials = calloc(count, sizeof *search.trials),
-        .trial = {coming->count, calloc(coming->count, sizeof *coming->shares)},
+        .trial = {.count = coming->count, .shares = calloc(coming->count, sizeof *coming->shares)},
         .best = coming,
         .least_moved = SIZE_MAX,
     };

@@ -116,9 +116,11 @@ void strided_copy(const struct strided *copy, char *to, const char *from, size_t
         struct loop inner = copy->loops[0];
         const size_t left = end - begin;
         const size_t run = copy->run - into_run < left ? copy->run - into_run : left;
-        inner.count = run < copy->run ? 1 : inner.count - runs_before % inner.count;
-        if (inner.count > left / run)
-            inner.count = left / run;
+        inner.count -= runs_before % inner.count;
+        if (run < copy->run)
+            inner.count = 1;
+        else if (inner.count > left / copy->run)
+            inner.count = left / copy->run;
         copy_runs(run, &inner, to + to_at, from + from_at);
         begin += run * inner.count;
     }

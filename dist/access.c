@@ -1,0 +1,187 @@
+#include "dist/access.h"
+
+#include "base/error.h"
+#include "dist/transfer.h"
+#include "dist/view.h"
+
+#include <claims/place.h>
+
+enum direction { GET, PUT };
+
+/* A window of an array, and the buffer that holds it. */
+struct access {
+    const struct array *array;
+    enum direction direction;
+    bool column_major;
+    char *buffer;
+    struct window window;
+    ptrdiff_t stride[DIMS]; /* of the buffer */
+    claim_status status;
+};
+
+static unsigned nth_outermost(const struct access *access, unsigned n)
+{
+    return access->column_major ? DIMS - 1 - n : n;
+}
+
+/* The box is one that would fetch from the part into the buffer. */
+static void access_box(const struct box *box, void *arg)
+{
+    struct access *access = arg;
+    if (access->status != CLAIM_OK)
+        return;
+    const struct array *array = access->array;
+    const struct site buffer = {.buffer = access->buffer}, part = site_of_part(array, box->from);
+    const struct strided copy = strided_of_box(
+        box, access->stride, array->now.parts[box->from].block.stride, array->element_size);
+    if (access->direction == GET) {
+        access->status = transfer(&buffer, &part, &copy, 0, copy.bytes);
+    } else {
+        const struct strided reversed = strided_reversed(copy);
+        access->status = transfer(&part, &buffer, &reversed, 0, copy.bytes);
+    }
+}
+
+static void access_window(struct access *access)
+{
+    struct span wanted[DIMS];
+    ptrdiff_t stride = 1;
+    for (unsigned n = DIMS; n-- > 0;) {
+        const unsigned dim = nth_outermost(access, n);
+        const ptrdiff_t first = access->window.first[dim];
+        wanted[dim] = span_range(first, first + access->window.shape[dim]);
+        access->stride[dim] = stride;
+        stride *= access->window.shape[dim];
+    }
+    plan_fetch(access->array->now.layout, wanted,
+               access->direction == GET ? claim_here() : EVERY_REPLICA, access_box, access);
+}
+
+/* Make the window the largest box that starts at `position` and has at most `count` elements. */
+static void cut_window(struct access *access, size_t position, size_t count)
+{
+    bool whole_inside = true;
+    for (unsigned n = DIMS; n-- > 0;) {
+        const unsigned dim = nth_outermost(access, n);
+        const size_t extent = (size_t)access->array->now.layout->pattern.axes[dim].extent;
+        const size_t first = position % extent;
+        const size_t shape = !whole_inside ? 1 : count < extent - first ? count : extent - first;
+        access->window.first[dim] = (ptrdiff_t)first;
+        access->window.shape[dim] = (ptrdiff_t)shape;
+        whole_inside &= shape == extent;
+        position /= extent;
+        count /= extent;
+    }
+}
+
+claim_status access_check_writable(const struct array *array)
+{
+    if (array->is_snapshot)
+        return FAIL(CLAIM_INVALID, "the result of a broadcast can only be read");
+    return CLAIM_OK;
+}
+
+static claim_status check_access(const struct access *access, size_t count)
+{
+    if (access->buffer == NULL && count > 0)
+        return FAIL(CLAIM_INVALID, "the buffer for %zu elements is NULL", count);
+    return access->direction == PUT ? access_check_writable(access->array) : CLAIM_OK;
+}
+
+static claim_status check_range(const struct array *array, size_t first, size_t count)
+{
+    const struct window all = pattern_window(&array->now.layout->pattern);
+    const size_t size = window_size(&all);
+    if (first > size || count > size - first)
+        return FAIL(CLAIM_INVALID, "%zu elements from position %zu do not fit in an array of %zu",
+                    count, first, size);
+    return CLAIM_OK;
+}
+
+static claim_status access_range(claim_array array, size_t first, size_t count,
+                                 struct access *access)
+{
+    struct pin pin;
+    access->status = pins_take(1, &array, &pin);
+    if (access->status != CLAIM_OK)
+        return access->status;
+    access->array = pin.array;
+    access->status = check_range(pin.array, first, count);
+    if (access->status == CLAIM_OK)
+        access->status = check_access(access, count);
+    while (count > 0 && access->status == CLAIM_OK) {
+        cut_window(access, first, count);
+        access_window(access);
+        const size_t done = window_size(&access->window);
+        access->buffer += done * pin.array->element_size;
+        first += done;
+        count -= done;
+    }
+    pins_drop(1, &pin);
+    return access->status;
+}
+
+claim_status claim_array_put(claim_array array, size_t first, size_t count, const void *from)
+{
+    return access_range(array, first, count,
+                        &(struct access){.direction = PUT, .buffer = (char *)from});
+}
+
+claim_status claim_array_get(claim_array array, size_t first, size_t count, void *into)
+{
+    return access_range(array, first, count, &(struct access){.direction = GET, .buffer = into});
+}
+
+claim_status access_put_column_major(claim_array array, size_t first, size_t count,
+                                     const void *from)
+{
+    return access_range(
+        array, first, count,
+        &(struct access){.direction = PUT, .column_major = true, .buffer = (char *)from});
+}
+
+static claim_status access_view(claim_view view, enum direction direction, void *buffer)
+{
+    struct pin pin;
+    struct access access = {.direction = direction, .buffer = buffer};
+    const claim_status status = views_pin(1, &view, &pin, &access.window);
+    if (status != CLAIM_OK)
+        return status;
+    access.array = pin.array;
+    access.status = check_access(&access, window_size(&access.window));
+    access_window(&access);
+    pins_drop(1, &pin);
+    return access.status;
+}
+
+claim_status claim_view_put(claim_view view, const void *from)
+{
+    return access_view(view, PUT, (void *)from);
+}
+
+claim_status claim_view_get(claim_view view, void *into)
+{
+    return access_view(view, GET, into);
+}
+
+static void note_seat(unsigned seat, void *owner)
+{
+    *(unsigned *)owner = seat;
+}
+
+claim_place claim_array_owner(claim_array array, size_t position)
+{
+    struct pin pin;
+    claim_place owner = {0};
+    if (pins_take(1, &array, &pin) != CLAIM_OK)
+        return owner;
+    if (check_range(pin.array, position, 1) == CLAIM_OK) {
+        struct access access = {.array = pin.array};
+        unsigned seat = 0;
+        cut_window(&access, position, 1);
+        layout_each_seat(pin.array->now.layout, &access.window, FIRST_REPLICA, note_seat, &seat);
+        owner = pin.array->now.layout->seats[seat].place;
+    }
+    pins_drop(1, &pin);
+    return owner;
+}

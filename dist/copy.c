@@ -1,0 +1,218 @@
+/* Copies and broadcasts between views. Each part of the target fetches what it needs. */
+#include "base/error.h"
+#include "dist/access.h"
+#include "dist/create.h"
+#include "dist/transfer.h"
+#include "dist/view.h"
+#include "dist/visit.h"
+
+enum { TO, FROM };
+
+struct errand {
+    claim_array to, from;
+    struct mapping mapping;
+};
+
+struct fetching {
+    const struct mapping *mapping;
+    const struct array *to, *from;
+    unsigned seat;
+    bool spread;
+    uint64_t fetched;
+    claim_status status;
+};
+
+static void fetch_box(const struct box *box, void *arg)
+{
+    struct fetching *fetching = arg;
+    if (fetching->status != CLAIM_OK)
+        return;
+    ptrdiff_t to_stride[DIMS];
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        to_stride[dim] =
+            fetching->to->now.parts[fetching->seat].block.stride[fetching->mapping->to_dim[dim]];
+    const struct strided copy =
+        strided_of_box(box, to_stride, fetching->from->now.parts[box->from].block.stride,
+                       fetching->to->element_size);
+    const struct site to = site_of_part(fetching->to, fetching->seat);
+    const struct site from = site_of_part(fetching->from, box->from);
+    fetching->status = transfer_all(&to, &from, &copy, fetching->spread);
+    if (to.place.id != from.place.id)
+        fetching->fetched += box_size(box);
+}
+
+static claim_status fetch_for_seat(unsigned seat, void *arg, bool at_place)
+{
+    const struct errand *errand = arg;
+    struct array *to = array_find(errand->to);
+    struct fetching fetching = {&errand->mapping, to, array_find(errand->from), seat,
+                                .spread = at_place};
+    plan_copy(fetching.from->now.layout, to->now.layout, seat, &errand->mapping, fetch_box,
+              &fetching);
+    if (fetching.fetched > 0)
+        atomic_fetch_add_explicit(&to->fetched, fetching.fetched, memory_order_relaxed);
+    return fetching.status;
+}
+
+static claim_status copy_pinned(const struct pin pins[2], const struct mapping *mapping)
+{
+    const struct array *to = pins[TO].array;
+    struct errand errand = {{pins[TO].id}, {pins[FROM].id}, *mapping};
+    const struct visit visit = {
+        .claim = to->claim,
+        .layout = to->now.layout,
+        .window = mapping->to,
+        .replicas = ALL_REPLICAS,
+        .fn = fetch_for_seat,
+        .arg = &errand,
+        .size = sizeof errand,
+    };
+    return visit_to_transfer(&visit, window_size(&mapping->from) * to->element_size);
+}
+
+/* The dimensions, those of extent 1 last and otherwise in order. */
+static void sort_dimensions(const struct window *window, unsigned sorted[DIMS])
+{
+    unsigned count = 0;
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (window->shape[dim] != 1)
+            sorted[count++] = dim;
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (window->shape[dim] == 1)
+            sorted[count++] = dim;
+}
+
+/* Pair up the dimensions of shapes that are equal but for extents of 1. */
+static bool map_equal(struct mapping *mapping)
+{
+    unsigned to[DIMS], from[DIMS];
+    sort_dimensions(&mapping->to, to);
+    sort_dimensions(&mapping->from, from);
+    for (unsigned n = 0; n < DIMS; n++) {
+        if (mapping->to.shape[to[n]] != mapping->from.shape[from[n]])
+            return false;
+        mapping->to_dim[from[n]] = to[n];
+    }
+    return true;
+}
+
+/* As in NumPy, a source with fewer dimensions lines up with the target's last ones. */
+static bool map_repeating(struct mapping *mapping, unsigned to_dims, unsigned from_dims)
+{
+    const unsigned missing = to_dims > from_dims ? to_dims - from_dims : 0;
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        mapping->to_dim[dim] = (dim + missing) % DIMS;
+        const ptrdiff_t extent = mapping->from.shape[dim];
+        if (extent != 1 && extent != mapping->to.shape[mapping->to_dim[dim]])
+            return false;
+    }
+    return true;
+}
+
+static claim_status refuse_shapes(const struct mapping *mapping)
+{
+    const ptrdiff_t *to = mapping->to.shape, *from = mapping->from.shape;
+    return FAIL(CLAIM_INVALID, "a shape of %tdx%tdx%tdx%td does not fit one of %tdx%tdx%tdx%td",
+                from[0], from[1], from[2], from[3], to[0], to[1], to[2], to[3]);
+}
+
+static claim_status pin_pair(claim_view to, claim_view from, struct pin pins[2],
+                             struct mapping *mapping)
+{
+    struct window windows[2];
+    const claim_status status = views_pin(2, (claim_view[]){to, from}, pins, windows);
+    if (status == CLAIM_OK)
+        *mapping = (struct mapping){.to = windows[TO], .from = windows[FROM]};
+    return status;
+}
+
+/* Fill a new array that lies like the target, and is repeated where the source is too short. */
+static claim_status take_snapshot(claim_view to, claim_view from, claim_array *out)
+{
+    struct pin pins[2];
+    struct mapping mapping;
+    claim_status status = pin_pair(to, from, pins, &mapping);
+    if (status != CLAIM_OK)
+        return status;
+    const struct array *target = pins[TO].array, *source = pins[FROM].array;
+    const claim_t claim = target->claim;
+    const claim_array_spec spec = {source->type, target->dims, .record_size = source->element_size};
+    struct pattern pattern = pattern_of_window(&target->now.layout->pattern, &mapping.to);
+    const bool fits = map_equal(&mapping) || map_repeating(&mapping, target->dims, source->dims);
+    pins_drop(2, pins); /* a move may be waiting for them, with the store locked */
+    if (!fits)
+        return refuse_shapes(&mapping);
+
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        struct axis *axis = &pattern.axes[mapping.to_dim[dim]];
+        axis->repeated = axis->extent != mapping.from.shape[dim];
+    }
+    status = create_snapshot(claim, &spec, &pattern, out);
+    if (status != CLAIM_OK)
+        return status;
+    mapping.to = pattern_window(&pattern);
+    status = pins_take(2, (claim_array[]){*out, from.array}, pins);
+    if (status == CLAIM_OK) {
+        status = copy_pinned(pins, &mapping);
+        pins_drop(2, pins);
+    }
+    if (status != CLAIM_OK)
+        (void)claim_array_destroy(*out);
+    return status;
+}
+
+claim_status claim_view_broadcast(claim_view from, claim_view to, claim_view *out)
+{
+    if (out == NULL)
+        return FAIL(CLAIM_INVALID, "a broadcast needs a place for its result");
+    claim_array snapshot;
+    const claim_status status = take_snapshot(to, from, &snapshot);
+    *out = status == CLAIM_OK ? claim_view_of(snapshot) : (claim_view){0};
+    return status;
+}
+
+static bool overlap(const struct pin pins[2], const struct mapping *mapping)
+{
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (mapping->to.first[dim] >= mapping->from.first[dim] + mapping->from.shape[dim] ||
+            mapping->from.first[dim] >= mapping->to.first[dim] + mapping->to.shape[dim])
+            return false;
+    return pins[TO].array == pins[FROM].array;
+}
+
+static claim_status check_copy(const struct pin pins[2], struct mapping *mapping)
+{
+    const struct array *to = pins[TO].array, *from = pins[FROM].array;
+    if (to->type != from->type || to->element_size != from->element_size)
+        return FAIL(CLAIM_INVALID, "a copy needs the same type of element on both sides");
+    return map_equal(mapping) ? access_check_writable(to) : refuse_shapes(mapping);
+}
+
+claim_status claim_view_copy(claim_view to, claim_view from)
+{
+    struct pin pins[2];
+    struct mapping mapping;
+    claim_status status = pin_pair(to, from, pins, &mapping);
+    if (status != CLAIM_OK)
+        return status;
+    status = check_copy(pins, &mapping);
+    const bool direct = !overlap(pins, &mapping);
+    if (status == CLAIM_OK && direct)
+        status = copy_pinned(pins, &mapping);
+    pins_drop(2, pins);
+    if (status != CLAIM_OK || direct)
+        return status;
+
+    claim_view snapshot;
+    status = claim_view_broadcast(from, to, &snapshot);
+    if (status != CLAIM_OK)
+        return status;
+    status = claim_view_copy(to, snapshot);
+    (void)claim_array_destroy(snapshot.array);
+    return status;
+}
+
+claim_status claim_array_copy(claim_array to, claim_array from)
+{
+    return claim_view_copy(claim_view_of(to), claim_view_of(from));
+}

@@ -1,0 +1,265 @@
+/* Which arrays move, and when: on request, and in changes of the claim. */
+#include "base/error.h"
+#include "dist/move.h"
+#include "dist/order.h"
+#include "dist/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A follower moves if that cuts the time of its slowest place to this fraction, or less. */
+static const double WORTH_MOVING = 0.97;
+
+struct round {
+    claim_array array; /* whose family is to move; id 0 for all */
+    struct roll roll;  /* the places to move to */
+};
+
+static bool same_roll(const struct roll *a, const struct roll *b)
+{
+    return a->count == b->count && memcmp(a->shares, b->shares, a->count * sizeof *a->shares) == 0;
+}
+
+static claim_status copy_roll(const struct roll *roll, struct roll *out)
+{
+    *out = (struct roll){.count = roll->count, .shares = calloc(roll->count, sizeof *roll->shares)};
+    if (out->shares == NULL)
+        return FAIL_NO_MEMORY("a list of places");
+    memcpy(out->shares, roll->shares, roll->count * sizeof *roll->shares);
+    return CLAIM_OK;
+}
+
+/* Choose the members whose blocks are different on `roll`. */
+static claim_status choose_family(struct store *store, struct family *family,
+                                  const struct roll *roll)
+{
+    if (same_roll(&family->roll, roll))
+        return CLAIM_OK;
+    for (struct array *array = family->members; array != NULL; array = array->next) {
+        struct layout *coming = layout_create(&array->now.layout->pattern, roll);
+        if (coming == NULL)
+            return CLAIM_NO_MEMORY;
+        if (!layout_equal(array->now.layout, coming))
+            store_choose(store, array);
+        free(coming);
+    }
+    return copy_roll(roll, &family->coming);
+}
+
+/* Leaves the store seized if it succeeds. */
+static claim_status prepare(claim_t claim, store_chooser *choose, struct round *round,
+                            struct store **out)
+{
+    claim_status status = store_seize(claim, choose, round, out);
+    if (status != CLAIM_OK)
+        return status;
+    status = move_prepare((*out)->frozen, &round->roll);
+    if (status != CLAIM_OK)
+        store_release(*out);
+    return status;
+}
+
+static void commit(struct store *store)
+{
+    move_commit(store->frozen);
+    for (struct family *family = store->families; family != NULL; family = family->next)
+        if (family->coming.shares != NULL) {
+            free(family->roll.shares);
+            family->roll = family->coming;
+            family->coming = (struct roll){0};
+        }
+    store_release(store);
+}
+
+/* While a change is open, the places to aim at are those after it. */
+static claim_status choose_or_defer(struct store *store, struct family *family,
+                                    const struct roll *roll)
+{
+    family->owes_rebalance = roll->changing;
+    return roll->changing ? CLAIM_OK : choose_family(store, family, roll);
+}
+
+static claim_status choose_on_request(struct store *store, void *arg)
+{
+    struct round *round = arg;
+    free(round->roll.shares);
+    round->roll = (struct roll){0};
+    claim_status status = listener_roll((claim_t){atomic_load(&store->claim)}, &round->roll);
+    if (status == CLAIM_OK && round->array.id != 0) {
+        const struct array *array = array_find(round->array);
+        return array == NULL ? CLAIM_INVALID : choose_or_defer(store, array->family, &round->roll);
+    }
+    for (struct family *family = store->families; family && status == CLAIM_OK;
+         family = family->next)
+        status = choose_or_defer(store, family, &round->roll);
+    return status;
+}
+
+static claim_status rebalance(claim_t claim, claim_array array)
+{
+    struct round round = {.array = array};
+    struct store *store;
+    const claim_status status = prepare(claim, choose_on_request, &round, &store);
+    if (status == CLAIM_OK)
+        commit(store);
+    free(round.roll.shares);
+    return status;
+}
+
+claim_status claim_rebalance(claim_t claim)
+{
+    return rebalance(claim, (claim_array){0});
+}
+
+claim_status claim_array_rebalance(claim_array array)
+{
+    claim_array_info info;
+    const claim_status status = claim_array_inspect(array, &info);
+    return status == CLAIM_OK ? rebalance(info.claim, array) : status;
+}
+
+/* What a change means for a family if it stays, and if it moves. */
+struct outlook {
+    bool evicted;        /* one of its places leaves */
+    bool lacks_replicas; /* a new place could have a copy of its own */
+    double time_if_staying, time_if_moving;
+};
+
+/* The most elements for each core at any place. Counts the layout's places that are in the roll. */
+static double slowest_place(const struct layout *layout, const struct roll *roll, unsigned *found)
+{
+    double slowest = 0;
+    *found = 0;
+    for (unsigned i = 0; i < roll->count; i++) {
+        const unsigned seat = layout_seat_of(layout, roll->shares[i].place);
+        if (seat == NO_SEAT)
+            continue;
+        const double time = (double)layout_block(layout, seat).size / roll->shares[i].cores;
+        slowest = time > slowest ? time : slowest;
+        ++*found;
+    }
+    return slowest;
+}
+
+static claim_status add_to_outlook(struct outlook *outlook, const struct array *array,
+                                   const struct roll *roll)
+{
+    const struct layout *layout = array->now.layout;
+    unsigned places;
+    const double time = slowest_place(layout, roll, &places);
+    outlook->evicted |= places < layout->count;
+    if (!array->follows)
+        return CLAIM_OK;
+    struct layout *coming = layout_create(&layout->pattern, roll);
+    if (coming == NULL)
+        return CLAIM_NO_MEMORY;
+    outlook->time_if_staying += time;
+    outlook->time_if_moving += slowest_place(coming, roll, &places);
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        outlook->lacks_replicas |=
+            layout->pattern.axes[dim].split == CLAIM_REPLICATED && coming->count > layout->count;
+    free(coming);
+    return CLAIM_OK;
+}
+
+static bool is_in_roll(const struct roll *roll, claim_place place)
+{
+    for (unsigned i = 0; i < roll->count; i++)
+        if (roll->shares[i].place.id == place.id)
+            return true;
+    return false;
+}
+
+/* A family that stays may still list leaving places, beyond those that its members are limited to.
+ * A later member must not be put there. */
+static claim_status strike_leavers(struct family *family, const struct roll *roll)
+{
+    unsigned used = 0;
+    for (const struct array *array = family->members; array != NULL; array = array->next)
+        used = array->now.layout->count > used ? array->now.layout->count : used;
+    if (used == family->roll.count)
+        return CLAIM_OK;
+    const claim_status status = copy_roll(&family->roll, &family->coming);
+    if (status != CLAIM_OK)
+        return status;
+    for (unsigned i = used; i < family->roll.count; i++)
+        if (is_in_roll(roll, family->roll.shares[i].place))
+            family->coming.shares[used++] = family->roll.shares[i];
+    family->coming.count = used;
+    return CLAIM_OK;
+}
+
+static claim_status choose_in_change(struct store *store, void *arg)
+{
+    const struct roll *roll = &((const struct round *)arg)->roll;
+    claim_status status = CLAIM_OK;
+    for (struct family *family = store->families; family && status == CLAIM_OK;
+         family = family->next) {
+        struct outlook outlook = {0};
+        for (struct array *array = family->members; array && status == CLAIM_OK;
+             array = array->next)
+            status = add_to_outlook(&outlook, array, roll);
+        const bool moves = family->owes_rebalance || outlook.evicted || outlook.lacks_replicas ||
+                           outlook.time_if_moving < WORTH_MOVING * outlook.time_if_staying;
+        if (status == CLAIM_OK)
+            status = moves ? choose_family(store, family, roll) : strike_leavers(family, roll);
+    }
+    return status;
+}
+
+claim_status store_prepare(struct listener *listener, const struct roll *coming)
+{
+    struct store *store = (struct store *)listener;
+    return prepare((claim_t){atomic_load(&store->claim)}, choose_in_change,
+                   &(struct round){.roll = *coming}, &store);
+}
+
+void store_commit(struct listener *listener, const struct roll *coming)
+{
+    (void)coming;
+    struct store *store = (struct store *)listener;
+    for (struct family *family = store->families; family != NULL; family = family->next)
+        family->owes_rebalance = false;
+    commit(store);
+}
+
+void store_abort(struct listener *listener)
+{
+    struct store *store = (struct store *)listener;
+    move_abort(store->frozen);
+    store_release(store);
+}
+
+/* Arrays that lie alike count as one holding. Returns the new number of holdings. */
+static size_t add_holding(struct holding *holdings, size_t count, const struct layout *layout)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pattern_matches(&holdings[i].layout->pattern, &layout->pattern)) {
+            holdings[i].arrays++;
+            return count;
+        }
+    holdings[count] = (struct holding){layout, 1};
+    return count + 1;
+}
+
+void store_order(struct listener *listener, struct roll *coming)
+{
+    struct store *store = (struct store *)listener;
+    if (coming->count < 3)
+        return;
+    store_lock_listener(store);
+    size_t arrays = 0, count = 0;
+    for (const struct family *family = store->families; family != NULL; family = family->next)
+        for (const struct array *array = family->members; array != NULL; array = array->next)
+            arrays++;
+    struct holding *holdings = arrays == 0 ? NULL : calloc(arrays, sizeof *holdings);
+    for (const struct family *family = store->families; family && holdings; family = family->next) {
+        size_t own = 0;
+        for (const struct array *array = family->members; array != NULL; array = array->next)
+            own = add_holding(holdings + count, own, array->now.layout);
+        count += own;
+    }
+    order_places(holdings, count, coming);
+    free(holdings);
+    store_unlock(store);
+}

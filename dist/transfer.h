@@ -1,0 +1,37 @@
+/* The one way to touch the memory of another place: directly if it is in this process, and
+ * otherwise by closures of bounded size. The caller keeps the arrays pinned or frozen. */
+#pragma once
+
+#include "dist/array.h"
+
+/* One end of a transfer, as a plain value: a part, or a buffer in this process. */
+struct site {
+    claim_array array;
+    claim_place place;
+    unsigned seat;
+    bool coming; /* in the placement that a move is building */
+    char *buffer;
+};
+
+struct site site_of_part(const struct array *array, unsigned seat);
+struct site site_of_coming_part(const struct array *array, unsigned seat);
+
+bool transfer_in_reach(claim_place place);
+
+/* Carry out bytes [begin, end) of a copy. Between sites in reach it cannot fail. */
+claim_status transfer(const struct site *to, const struct site *from, const struct strided *copy,
+                      size_t begin, size_t end);
+
+/* All of a copy; a large one on all cores of the caller's place, if `spread`. */
+claim_status transfer_all(const struct site *to, const struct site *from,
+                          const struct strided *copy, bool spread);
+
+/* Can rows go from one part to the other as pages? */
+bool transfer_can_remap(const struct site *to, const struct site *from);
+
+/* Carry out a contiguous copy between such parts, and leave the source of it undefined.
+ * Returns the bytes that went with no copy. */
+size_t transfer_remap(const struct site *to, const struct site *from, const struct strided *copy);
+
+/* For tests: treat every place but the caller's as out of reach. */
+extern bool transfer_pretends_distance;

@@ -1,0 +1,25 @@
+/* Running a closure once for each of an array's parts, at the part's place. */
+#pragma once
+
+#include "dist/array.h"
+
+/* `at_place` says that it runs as an activity, which may use the cores of its place. */
+typedef claim_status visit_fn(unsigned seat, void *arg, bool at_place);
+
+struct visit {
+    claim_t claim;
+    const struct layout *layout;
+    struct window window; /* only parts that hold some of it are visited */
+    enum replicas replicas;
+    visit_fn *fn;
+    void *arg; /* each visit gets a copy, or these very bytes */
+    size_t size;
+};
+
+/* From any thread. Waits, and reports the first failure. A place that is leaving takes no more
+ * activities, so its part is visited from another place. */
+claim_status visit_places(const struct visit *visit);
+
+/* For work that only transfers about so many bytes, and can be done from anywhere. It goes to the
+ * places if that is worth the trip: they then work in parallel, and touch their own pages first. */
+claim_status visit_to_transfer(const struct visit *visit, size_t bytes);
