@@ -1,1 +1,25 @@
-suites += {'layout': files('specs.c', 'test_layout.c')}
+array_fixture = files('fixture.c', 'model.c', 'specs.c')
+suites += {
+  'layout': files('specs.c', 'test_layout.c'),
+  'arrays': array_fixture + files('test_arrays.c', 'test_moves.c', 'test_random.c', 'test_sums.c'),
+}
+stress_programs += {'arrays': files('stress_arrays.c')}
+
+wrapped = []
+foreach name : ['malloc', 'calloc', 'aligned_alloc', 'mmap64', 'mprotect', 'mremap', 'mbind']
+  wrapped += '-Wl,--wrap=' + name
+endforeach
+test(
+  'array-memory',
+  executable(
+    'test-array-memory',
+    files('fixture.c', 'test_memory.c'),
+    link_args: wrapped,
+    dependencies: [test_support, criterion],
+  ),
+  args: '-j1',
+  env: test_env,
+  suite: 'unit',
+  timeout: 300,
+  verbose: true,
+)

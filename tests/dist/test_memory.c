@@ -1,0 +1,326 @@
+/* Arrays when memory is short, large or awkward. The program is linked so that the library's
+ * allocations and memory system calls go through the wrappers here. */
+#include "dist/transfer.h"
+#include "os-shim/pages.h"
+#include "tests/dist/fixture.h"
+
+#include <errno.h>
+#include <numaif.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <threads.h>
+
+TestSuite(memory, .init = eight_tiles, .timeout = 120);
+
+/* This thread's allocation with this number, counted from 1, fails. */
+static thread_local unsigned doomed;
+static atomic_uint refused_mbinds;
+static bool refuses_mbind, refuses_mremap;
+static size_t largest_mmap = SIZE_MAX;
+
+static bool is_doomed(void)
+{
+    if (doomed == 0 || --doomed > 0)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's names
+#define WRAP(type, name, parameters, arguments, fails, failure)                                    \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        return (fails) ? (failure) : __real_##name arguments;                                      \
+    }
+
+WRAP(void *, malloc, (size_t size), (size), is_doomed(), NULL)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), is_doomed(), NULL)
+WRAP(void *, aligned_alloc, (size_t unit, size_t size), (unit, size), is_doomed(), NULL)
+WRAP(int, mprotect, (void *at, size_t size, int access), (at, size, access), is_doomed(), -1)
+WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int file, off_t offset),
+     (at, size, access, flags, file, offset), size > largest_mmap || is_doomed(), MAP_FAILED)
+WRAP(long, mbind,
+     (void *at, size_t size, int mode, const unsigned long *nodes, size_t bits, unsigned flags),
+     (at, size, mode, nodes, bits, flags), refuses_mbind && ++refused_mbinds, (errno = EPERM, -1))
+
+void *__real_mremap(void *from, size_t size, size_t new_size, int flags, ...);
+
+/* Fails in the worst way: after it has unmapped the target. `to` counts only with MREMAP_FIXED. */
+void *__wrap_mremap(void *from, size_t size, size_t new_size, int flags, void *to)
+{
+    if ((flags & MREMAP_FIXED) == 0)
+        return __real_mremap(from, size, new_size, flags);
+    if (!refuses_mremap)
+        return __real_mremap(from, size, new_size, flags, to);
+    munmap(to, new_size);
+    errno = ENOMEM;
+    return MAP_FAILED;
+}
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
+
+/* A line of /proc/self/status, in MiB. */
+static double status_mib(const char *name)
+{
+    FILE *file = fopen("/proc/self/status", "r");
+    char line[256];
+    double mib = -1;
+    while (fgets(line, sizeof line, file) != NULL)
+        if (strncmp(line, name, strlen(name)) == 0)
+            mib = strtod(line + strlen(name) + 1, NULL) / 1024;
+    (void)fclose(file);
+    return mib;
+}
+
+struct scene {
+    claim_t claim;
+    claim_array rows, tiles, spare;
+};
+
+static struct scene set_scene(void)
+{
+    struct scene scene = {.claim = claim_of(3, 3)};
+    claim_array_spec spec = {.dims = 2, .shape = {100, 90}, .halo = {1, 1}};
+    scene.rows = make_numbered(scene.claim, spec);
+    spec = (claim_array_spec){.dims = 2, .shape = {100, 90}, .split = {CLAIM_CYCLIC, CLAIM_BLOCK}};
+    scene.tiles = make_numbered(scene.claim, spec);
+    scene.spare = make_numbered(scene.claim, spec);
+    return scene;
+}
+
+/* Run `attempt` with its first allocation failing, then its second, until none is left to fail. */
+static void fail_in_turn(claim_status (*attempt)(const struct scene *scene, unsigned turn),
+                         unsigned least_refusals)
+{
+    const struct scene scene = set_scene();
+    unsigned refusals = 0;
+    for (unsigned turn = 1;; turn++) {
+        const claim_status status = attempt(&scene, turn);
+        const bool reached = doomed == 0;
+        doomed = 0;
+        cr_assert(status == CLAIM_OK || (reached && status == CLAIM_NO_MEMORY), "turn %u: %s", turn,
+                  claim_error());
+        cr_assert(is_numbered(scene.rows) && is_numbered(scene.tiles), "turn %u", turn);
+        refusals += status != CLAIM_OK;
+        if (!reached)
+            break;
+    }
+    cr_expect_geq(refusals, least_refusals);
+    OK(claim_retreat(scene.claim));
+}
+
+static claim_status create_and_destroy(const struct scene *scene, unsigned turn)
+{
+    const claim_array_spec spec = {CLAIM_F64, 2, {300, 300}, .halo = {1, 1}};
+    claim_array array;
+    doomed = turn;
+    const claim_status status = claim_array_create(scene->claim, &spec, &array);
+    return status == CLAIM_OK ? claim_array_destroy(array) : status;
+}
+
+/* Field case 19. */
+static claim_status grow(const struct scene *scene, unsigned turn)
+{
+    resize(scene->claim, 3, 3);
+    OK(claim_rebalance(scene->claim));
+    resize(scene->claim, 4, 4);
+    doomed = turn;
+    const claim_status status = claim_rebalance(scene->claim);
+    const unsigned places = status == CLAIM_OK ? 4 : 3;
+    cr_assert(info_of(scene->rows).places == places && info_of(scene->tiles).places == places);
+    return status;
+}
+
+static claim_status shrink(const struct scene *scene, unsigned turn)
+{
+    resize(scene->claim, 4, 4);
+    OK(claim_rebalance(scene->claim));
+    const claim_constraint *want = shape_of(3, 3);
+    doomed = turn;
+    const claim_status status = claim_reinvade_with(scene->claim, want, NULL, NULL);
+    const unsigned places = status == CLAIM_OK ? 3 : 4;
+    cr_assert(claim_places(scene->claim) == places && info_of(scene->rows).places == places);
+    return status;
+}
+
+static void do_nothing(const claim_part *parts, void *arg)
+{
+    (void)parts;
+    (void)arg;
+}
+
+static claim_status compute(const struct scene *scene, unsigned turn)
+{
+    const claim_view all = claim_view_of(scene->spare);
+    int64_t sum = 0;
+    doomed = turn;
+    claim_status status =
+        claim_view_copy(claim_view_slice(all, 0, 0, 99), claim_view_slice(all, 0, 1, 100));
+    if (status == CLAIM_OK)
+        status = claim_array_for(1, &scene->rows, do_nothing, NULL, 0);
+    if (status == CLAIM_OK)
+        status = claim_array_reduce(scene->rows, CLAIM_SUM, &sum);
+    cr_assert(status != CLAIM_OK || sum == 9000 * 8999 / 2);
+    return status;
+}
+
+Test(memory, each_allocation_of_a_creation_fails_in_turn)
+{
+    fail_in_turn(create_and_destroy, 8);
+}
+
+Test(memory, each_allocation_of_a_rebalance_fails_in_turn)
+{
+    fail_in_turn(grow, 20);
+}
+
+Test(memory, each_allocation_of_a_removal_fails_in_turn)
+{
+    fail_in_turn(shrink, 20);
+}
+
+Test(memory, each_allocation_of_a_copy_loop_or_sum_fails_in_turn)
+{
+    fail_in_turn(compute, 5);
+}
+
+static claim_array numbered_mib(claim_t claim, size_t mib)
+{
+    return make_numbered(claim, (claim_array_spec){.dims = 1, .shape = {mib << 17}, .halo = {1}});
+}
+
+static void spread_and_gather(claim_t claim, claim_array array, unsigned places)
+{
+    resize(claim, places, places);
+    OK(claim_array_rebalance(array));
+    resize(claim, 1, 1);
+}
+
+Test(memory, a_move_in_one_process_needs_almost_no_more)
+{
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array = numbered_mib(claim, 96);
+    for (int refused = 0; refused < 2; refused++) {
+        const double before = status_mib("VmRSS");
+        const uint64_t remapped = info_of(array).traffic.remapped;
+        refuses_mremap = refused;
+        spread_and_gather(claim, array, 2);
+        cr_expect_lt(status_mib("VmHWM"), before + 16);
+        cr_expect_eq(info_of(array).traffic.remapped == remapped, refused);
+    }
+    cr_expect(is_numbered(array));
+    OK(claim_retreat(claim));
+}
+
+/* Half of the array is in two places at once. */
+Test(memory, a_move_by_messages_needs_the_union_of_old_and_new)
+{
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array = numbered_mib(claim, 64);
+    const double before = status_mib("VmRSS");
+    resize(claim, 2, 2);
+    transfer_pretends_distance = true;
+    OK(claim_array_rebalance(array));
+    transfer_pretends_distance = false;
+#ifndef __SANITIZE_ADDRESS__ /* which keeps the freed messages */
+    cr_expect_lt(status_mib("VmHWM"), before + 32 + 16);
+    cr_expect_lt(status_mib("VmRSS"), before + 16);
+#endif
+    cr_expect(before > 64 && is_numbered(array));
+    OK(claim_retreat(claim));
+}
+
+static unsigned count_mappings(void)
+{
+    FILE *file = fopen("/proc/self/maps", "r");
+    unsigned lines = 0;
+    for (int c; (c = fgetc(file)) != EOF;)
+        lines += c == '\n';
+    (void)fclose(file);
+    return lines;
+}
+
+Test(memory, many_moves_leave_mappings_flat)
+{
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array = numbered_mib(claim, 24);
+    unsigned settled = 0;
+    for (unsigned round = 0; round < 40; round++) {
+        spread_and_gather(claim, array, 2 + round % 4);
+        settled = round == 11 ? count_mappings() : settled;
+    }
+    cr_expect_leq(count_mappings(), settled + 12);
+    cr_expect(is_numbered(array));
+    OK(claim_retreat(claim));
+}
+
+Test(memory, parts_take_only_their_own_addresses_where_those_are_short)
+{
+    const claim_t claim = claim_of(4, 4);
+    largest_mmap = 15 << 20;
+    const claim_array array = numbered_mib(claim, 16);
+    resize(claim, 3, 3);
+    cr_expect(is_numbered(array) && info_of(array).traffic.remapped == 0);
+    OK(claim_retreat(claim));
+}
+
+/* Field case 8. It needs the real machine, since a simulated one never asks. */
+Test(memory, arrays_work_where_placement_is_refused)
+{
+    unsetenv("CLAIMS_TOPOLOGY");
+    const claim_t claim = claim_of(1, 1);
+    refuses_mbind = true;
+    cr_expect(is_numbered(numbered_mib(claim, 4)));
+    cr_expect_gt(refused_mbinds, 0);
+    OK(claim_retreat(claim));
+}
+
+Test(memory, pages_of_several_mappings_move_and_migrate)
+{
+    unsetenv("CLAIMS_TOPOLOGY");
+    const size_t size = (size_t)5 * PAGES_HUGE;
+    char *from = pages_reserve(size), *to = pages_reserve(size);
+    OK(pages_back(from, size, 0));
+    OK(pages_back(to, size, 0));
+    /* Other flags make other mappings: one seam between huge pages, and two inside one. */
+    madvise(from, PAGES_HUGE, MADV_DONTDUMP);
+    madvise(from + (size_t)3 * PAGES_HUGE + pages_size(), pages_size(), MADV_DONTDUMP);
+    for (size_t i = 0; i < size; i += 4096)
+        from[i] = (char)(i / 4096 % 101);
+    cr_expect_eq(pages_move(to, from, size), size - PAGES_HUGE);
+    pages_migrate(to, size, 0);
+    for (size_t i = 0; i < size; i += 4096)
+        if (to[i] != (char)(i / 4096 % 101))
+            cr_assert_fail("byte %zu", i);
+    memset(from, 0, size);
+    pages_unreserve(from, size);
+    pages_unreserve(to, size);
+}
+
+/* Field case 17. Only the marked pages are ever touched. */
+Test(memory, more_than_two_to_the_32_elements_and_a_move_above_2_gib)
+{
+    const size_t size = ((size_t)9 << 29) + 12345;
+    const size_t marks[] = {0, INT32_MAX, size / 2 - 1, size / 2 + 1, (size_t)1 << 32, size - 1};
+    const claim_t claim = claim_of(1, 1);
+    claim_array array;
+    const claim_array_spec spec = {.type = CLAIM_U8, .dims = 1, .shape = {size}};
+    if (claim_array_create(claim, &spec, &array) == CLAIM_NO_MEMORY)
+        cr_skip_test("this machine will not promise 4.5 GiB");
+    for (size_t i = 0; i < 6; i++)
+        OK(claim_array_put(array, marks[i], 1, &(uint8_t){(uint8_t)(i + 1)}));
+    resize(claim, 2, 2);
+    OK(claim_array_rebalance(array));
+    cr_expect_eq(info_of(array).traffic.moved, size / 2);
+    for (size_t i = 0; i < 6; i++) {
+        uint8_t mark;
+        OK(claim_array_get(array, marks[i], 1, &mark));
+        cr_expect_eq(mark, i + 1);
+        cr_expect_eq(claim_array_owner(array, marks[i]).id, claim_nth_place(claim, i > 2).id);
+    }
+    uint8_t sum;
+    OK(claim_view_reduce(claim_view_slice(claim_view_of(array), 0, marks[4] - 99, marks[4] + 99),
+                         CLAIM_SUM, &sum));
+    cr_expect_eq(sum, 5);
+    OK(claim_retreat(claim));
+}

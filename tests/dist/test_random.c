@@ -1,0 +1,116 @@
+/* Random arrays through random changes of their claim, against plain arrays. */
+#include "dist/transfer.h"
+#include "tests/dist/model.h"
+#include "tests/dist/specs.h"
+
+TestSuite(random, .init = eight_tiles, .timeout = 120);
+
+static claim_status refuse(const claim_change *change, void *arg)
+{
+    (void)change;
+    (void)arg;
+    return CLAIM_FAILED;
+}
+
+static claim_status rebalance_all(const claim_change *change, void *claim)
+{
+    (void)change;
+    return claim_rebalance(*(claim_t *)claim);
+}
+
+static void change_claim(claim_t claim, struct model *model, uint64_t *seed)
+{
+    enum { STICKY, CALLBACK, FAILING_CALLBACK, CONFIRM, CANCEL, WAYS };
+    const uint64_t way = random_below(seed, WAYS);
+    const unsigned before = claim_places(claim), least = way == STICKY ? before : 1;
+    const unsigned places = least + (unsigned)random_below(seed, 9 - least);
+    const claim_constraint *want = shape_of(places, places + random_below(seed, places + 1) / 2);
+    claim_change *change;
+    if (way == STICKY) {
+        OK(claim_reinvade(claim, want));
+    } else if (way == CALLBACK) {
+        OK(claim_reinvade_with(claim, want, rebalance_all, &claim));
+    } else if (way == FAILING_CALLBACK) {
+        const claim_status status = claim_reinvade_with(claim, want, refuse, NULL);
+        cr_assert(status == CLAIM_FAILED || places == before);
+    } else {
+        OK(claim_reinvade_request(claim, want, &change));
+        model_write(model, seed);
+        OK(claim_array_exchange(model->array));
+        OK(way == CONFIRM ? claim_reinvade_confirm(change) : claim_reinvade_cancel(change));
+    }
+    cr_assert_eq(claim_places(claim), way == CANCEL || way == FAILING_CALLBACK ? before : places);
+    if (random_below(seed, 2) == 0)
+        OK(claim_array_rebalance(model->array));
+}
+
+/* Halos are exchanged before each change, so they have to be right after it, moved or not. */
+static void run_story(claim_t claim, claim_array_spec spec, uint64_t *seed, int changes)
+{
+    spec.follow = random_below(seed, 3) == 0;
+    struct model models[2] = {model_create(claim, spec, seed)};
+    models[1] = model_create(claim, random_aligned_spec(seed, &spec, models[0].array), seed);
+    for (int i = 0; i < changes; i++) {
+        struct model *written = &models[random_below(seed, 2)];
+        model_write(written, seed);
+        model_check(written, seed, true);
+        OK(claim_array_exchange(models[written == models].array));
+        change_claim(claim, written, seed);
+        model_check(&models[0], seed, false);
+        model_check(&models[1], seed, false);
+    }
+    model_destroy(&models[0]);
+    model_destroy(&models[1]);
+}
+
+static void run_stories(uint64_t seed, int stories, size_t most_elements)
+{
+    const claim_t claim = claim_of(3, 4);
+    for (int story = 0; story < stories; story++)
+        run_story(claim, random_spec(&seed, most_elements), &seed, 3);
+    OK(claim_retreat(claim));
+}
+
+Test(random, small_arrays)
+{
+    run_stories(1, 100, 400);
+}
+
+Test(random, larger_arrays)
+{
+    run_stories(2, 10, 60000);
+}
+
+Test(random, places_out_of_reach_are_served_by_closures)
+{
+    transfer_pretends_distance = true;
+    run_stories(3, 30, 2000);
+}
+
+/* Wide elements, so that parts span many huge pages and there are few cells to check. */
+Test(random, rows_that_move_as_pages)
+{
+    uint64_t seed = 4;
+    const claim_t claim = claim_of(1, 2);
+    for (int story = 0; story < 3; story++) {
+        const claim_array_spec spec = {
+            .type = CLAIM_RECORD,
+            .record_size = 3000 + random_below(&seed, 2000),
+            .dims = 2,
+            .shape = {300 + random_below(&seed, 100), 10},
+            .halo = {story, story},
+            .periodic = {story == 2, story == 2},
+        };
+        struct model model = model_create(claim, spec, &seed);
+        OK(claim_array_exchange(model.array));
+        for (unsigned i = 0; i < 4; i++) {
+            const unsigned places = 1 + (i + 1) % 4;
+            resize(claim, places, places + (unsigned)random_below(&seed, 2));
+            OK(claim_array_rebalance(model.array));
+            model_check(&model, &seed, false);
+        }
+        cr_expect_gt(info_of(model.array).traffic.remapped, 0);
+        model_destroy(&model);
+    }
+    OK(claim_retreat(claim));
+}
