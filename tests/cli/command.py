@@ -120,6 +120,8 @@ class WithoutManager(Fixture):
         result = self.claims("record", "-o", self.svg, "--", HOLDER, "cores(5)", input="")
         self.assertEqual((result.returncode, result.stdout), (0, "5\n"), result.stderr)
         self.assertIn("up to 5 cores", result.stderr)
+        if manager := self.status()["manager"]:
+            os.kill(manager["pid"], signal.SIGTERM)
 
 
 class WithManager(Fixture):
@@ -170,7 +172,7 @@ class WithManager(Fixture):
         self.assertEqual(self.status()["held"], 5)
 
     def test_record_passes_on_the_exit_status(self) -> None:
-        for script, status in [("exit 7", 7), ("kill -TERM $$", 143), ("kill $PPID; exec sleep 9", 143)]:
+        for script, status in [("exit 7", 7), ("kill $$", 143), ("kill $PPID; exec sleep 9", 143)]:
             result = self.claims("record", "-o", self.svg, "--", "sh", "-c", script)
             self.assertEqual(result.returncode, status)
             self.assertIn("8 cores", self.picture_text())

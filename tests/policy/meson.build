@@ -1,1 +1,10 @@
-suites += {'policy': files('brute_force.c', 'machines.c', 'random_world.c', 'rules.c', 'stability.c', 'world.c')}
+suites += {
+  'policy': files(
+    'brute_force.c',
+    'machines.c',
+    'random_world.c',
+    'rules.c',
+    'stability.c',
+    'world.c',
+  ),
+}
