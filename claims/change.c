@@ -129,7 +129,6 @@ static void set_closed(struct claim *claim, const struct place_list *list, bool 
     group_take_turn(&claim->group);
     for (unsigned i = 0; i < list->count; i++)
         place_set_closed(list->places[i], closed);
-    atomic_fetch_add(&claim->group.version, 1);
     group_end_turn(&claim->group);
     for (unsigned i = 0; closed && i < list->count; i++)
         place_drain(list->places[i]);
@@ -160,6 +159,11 @@ static claim_status confirm(struct claim *claim)
     struct change *change = &claim->change;
     if (change->has_request) {
         set_closed(claim, &change->leaving, true);
+        /* Data must not spread to a place where a team that is still running has no member. */
+        if (change->arriving.count > 0) {
+            group_take_turn(&claim->group);
+            group_end_turn(&claim->group);
+        }
         const claim_status status = resize_changes_roll(claim) ? announce_change(claim) : CLAIM_OK;
         if (status != CLAIM_OK) {
             set_closed(claim, &change->leaving, false);

@@ -67,13 +67,10 @@ struct team *team_create(const struct group *group, const struct worker *caller)
     team->root_seat = caller->seat;
     team->root_place = worker_place(caller);
 
-    for (unsigned i = 0; i < places; i++) {
-        struct place *place = atomic_load(&group->places[i]);
-        if (place == team->root_place || !place_is_closed(place))
-            enlist_place(team, place, atomic_load(&group->elasticity) != PLAIN);
-        else
-            team->partial = true;
-    }
+    /* Leaving places too: array elements stay there until the change commits. */
+    for (unsigned i = 0; i < places; i++)
+        enlist_place(team, atomic_load(&group->places[i]),
+                     atomic_load(&group->elasticity) != PLAIN);
 
     for (team->paired = 1; team->paired * 2 <= team->count; team->paired *= 2)
         team->rounds++;
