@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # What the scripts share. Set `root` to the top of the source tree, then source this.
+# Functions with variables run in subshells, which keeps those from the caller.
 
 # Debian's and Ubuntu's names.
 packages_for() {
@@ -26,7 +27,7 @@ as_root() {
 }
 
 # install_packages GROUP...: install what is missing, or name it where that cannot be done.
-install_packages() {
+install_packages() (
     wanted=$(for group in "$@"; do packages_for "$group"; done | xargs)
     if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
         echo "This needs your distribution's counterparts of these Debian packages: $wanted" >&2
@@ -46,10 +47,10 @@ install_packages() {
         echo "That failed. As root, run: apt-get install $*" >&2
         return 1
     fi
-}
+)
 
 # configure FOLDER OPTION...: set up a build folder, or change its options. Silent unless it fails.
-configure() {
+configure() (
     folder=$1
     shift
     if [ -f "$folder/build.ninja" ]; then set -- --reconfigure "$@"; fi
@@ -57,4 +58,4 @@ configure() {
         echo "$log" >&2
         return 1
     fi
-}
+)
