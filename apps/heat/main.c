@@ -1,0 +1,153 @@
+/* claims-heat: a laser engraves text on a steel plate. See docs/heat.md. */
+#include "checkpoint.h"
+#include "failure.h"
+#include "lettering.h"
+#include "options.h"
+#include "picture.h"
+#include "progress.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { EXIT_USAGE = 2, EXIT_SIGNALLED = 128 };
+
+static const double seconds_between_checkpoints = 60;
+
+/* Read only by the app's first activity. */
+static struct options options;
+static atomic_int stop_signal;
+
+static void note_signal(int number)
+{
+    stop_signal = number;
+}
+
+/* A second signal ends the program at once. */
+static void stop_gently_on_signals(void)
+{
+    struct sigaction action = {.sa_handler = note_signal,
+                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+/* Arrays are backed only when they are touched, so too large a plate would be killed much later. */
+static claim_status check_memory(void)
+{
+    /* Two rises, the source, the coarser grids, and a checkpoint's copy of both rises. */
+    double fields = 3 + 1.0 / 3 + (options.output[OUTPUT_CHECKPOINT] || options.resume ? 2 : 0);
+    double needed = fields * sizeof(double) * (double)options.size * (double)options.size;
+    double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (needed > present)
+        return failure(CLAIM_NO_MEMORY, "--size %lu needs %.1f GiB, and this machine has %.1f",
+                       options.size, needed / 0x1p30, present / 0x1p30);
+    return CLAIM_OK;
+}
+
+static claim_status engrave(struct plate *plate)
+{
+    const char *checkpoint = options.output[OUTPUT_CHECKPOINT];
+    if (checkpoint)
+        stop_gently_on_signals();
+    unsigned long last_step = options.stop_after < plate->steps ? options.stop_after : plate->steps;
+    struct progress progress = progress_begin(plate);
+    double saved = seconds_now();
+    claim_status status = CLAIM_OK;
+    while (status == CLAIM_OK && plate->steps_done < last_step && !stop_signal) {
+        if (checkpoint && seconds_now() - saved >= seconds_between_checkpoints) {
+            status = checkpoint_save(plate, checkpoint);
+            saved = seconds_now();
+        }
+        if (status == CLAIM_OK)
+            status = plate_step(plate);
+        if (status == CLAIM_OK)
+            progress_update(&progress, plate);
+    }
+    progress_end(&progress);
+    return status == CLAIM_OK && checkpoint ? checkpoint_save(plate, checkpoint) : status;
+}
+
+static const char *plural(unsigned long count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void report(const struct plate *plate, double hottest, double seconds)
+{
+    const struct multigrid_tally *tally = &plate->solver.tally;
+    printf("Engraved %.0f mm in %.2f s on a %.0f mm plate, which is now %.1f °C at its hottest.\n",
+           1000 * plate_engraved(plate), plate_engraved(plate) / physics.speed,
+           1000 * plate->path->side, hottest - 273.15);
+    printf("Step %lu of %lu on %zu x %zu points, after %lu V-cycle%s in %.2f s.\n",
+           plate->steps_done, plate->steps, plate->size, plate->size, tally->cycles,
+           plural(tally->cycles), seconds);
+    printf("The claim changed %lu time%s, and had up to %u core%s in %u place%s.\n", tally->changes,
+           plural(tally->changes), tally->most_cores, plural(tally->most_cores), tally->most_places,
+           plural(tally->most_places));
+}
+
+static claim_status write_results(struct plate *plate, double seconds)
+{
+    claim_array temperature;
+    double hottest = 0;
+    claim_status status = plate_temperature(plate, &temperature);
+    if (status == CLAIM_OK)
+        status = claim_array_reduce(temperature, CLAIM_MAX, &hottest);
+    /* Files are written by one core, so others can have the rest. If that fails, no harm is done.
+     */
+    if (status == CLAIM_OK)
+        multigrid_settle(&plate->solver, 1);
+    if (status == CLAIM_OK && options.output[OUTPUT_NPY])
+        status = claim_array_save(temperature, options.output[OUTPUT_NPY]);
+    if (status == CLAIM_OK && options.output[OUTPUT_PNG])
+        status = picture_save(plate, options.output[OUTPUT_PNG]);
+    if (status == CLAIM_OK)
+        report(plate, hottest, seconds);
+    return status;
+}
+
+static int simulate(int argc, char **argv)
+{
+    (void)argc;
+    (void)argv;
+    struct toolpath path = {0};
+    struct plate plate = {0};
+    claim_status status = check_memory();
+    if (status == CLAIM_OK)
+        status = lettering_trace(options.text, &path);
+    if (status == CLAIM_OK)
+        status = plate_create(&plate, &path, options.size, options.steps, options.solver);
+    if (status == CLAIM_OK && options.resume)
+        status = checkpoint_restore(&plate, options.resume);
+    double began = seconds_now();
+    if (status == CLAIM_OK)
+        status = engrave(&plate);
+
+    int stopped_by = plate.steps_done < plate.steps ? stop_signal : 0;
+    if (status == CLAIM_OK && !stopped_by)
+        status = write_results(&plate, seconds_now() - began);
+    if (status != CLAIM_OK)
+        complain("%s", claim_error());
+    else if (stopped_by)
+        complain("stopped after step %lu of %lu; to go on, add --resume '%s'", plate.steps_done,
+                 plate.steps, options.output[OUTPUT_CHECKPOINT]);
+    plate_destroy(&plate);
+    lettering_free(&path);
+    lettering_shut_down();
+    if (status != CLAIM_OK)
+        return EXIT_FAILURE;
+    return stopped_by ? EXIT_SIGNALLED + stopped_by : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    enum verdict verdict = options_parse(&options, argc, argv);
+    int result = verdict == OPTIONS_WRONG ? EXIT_USAGE : EXIT_SUCCESS;
+    if (verdict == OPTIONS_RUN)
+        result = claim_main(argc, argv, simulate);
+    options_free(&options);
+    return result;
+}

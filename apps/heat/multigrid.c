@@ -1,0 +1,187 @@
+#include "multigrid.h"
+
+#include "failure.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Each cycle gains a factor of 20 or more, so only a NaN or rounding can get this far. */
+enum { MAX_CYCLES = 30 };
+
+static unsigned smaller(unsigned a, unsigned b)
+{
+    return a < b ? a : b;
+}
+
+static claim_status reinvade(struct multigrid *solver, unsigned cores, enum removal removal)
+{
+    claim_t claim = claim_current();
+    unsigned before = claim_cores(claim);
+    claim_constraint *want = claim_pe_quantity(1, smaller(cores, solver->settings.max_cores));
+    claim_status status = removal == REMOVAL_STICKY ? claim_reinvade(claim, want)
+                                                    : claim_reinvade_with(claim, want, NULL, NULL);
+    claim_constraint_free(want);
+
+    struct multigrid_tally *tally = &solver->tally;
+    unsigned after = claim_cores(claim);
+    tally->changes += after != before;
+    if (after > tally->most_cores)
+        tally->most_cores = after;
+    if (claim_places(claim) > tally->most_places)
+        tally->most_places = claim_places(claim);
+    return status;
+}
+
+claim_status multigrid_settle(struct multigrid *solver, unsigned cores)
+{
+    cores = smaller(cores, grid_cores(solver->levels.grid[0]));
+    claim_status status = reinvade(solver, cores, solver->settings.removal);
+    return status == CLAIM_OK ? claim_rebalance(claim_current()) : status;
+}
+
+claim_status multigrid_create(struct multigrid *solver, size_t size, double shift,
+                              struct multigrid_settings settings)
+{
+    struct grid finest = {.size = (ptrdiff_t)size, .shift = shift, .gap = 1};
+    *solver = (struct multigrid){.settings = settings};
+    claim_status status = reinvade(solver, grid_cores(finest), settings.removal);
+    if (status == CLAIM_OK)
+        status = levels_create(&solver->levels, finest);
+    if (status != CLAIM_OK)
+        return status;
+
+    /* Each grid has at most a quarter of the points of the one before. */
+    struct grid bottom = solver->levels.grid[solver->levels.bottom];
+    solver->bottom_fields = malloc((size_t)(2 * bottom.size * bottom.size + 1) * sizeof(double));
+    solver->bottom_scratch = pass_scratch(bottom);
+    solver->norms = malloc(size * sizeof *solver->norms);
+    if (!solver->bottom_fields || !solver->bottom_scratch || !solver->norms)
+        return failure(CLAIM_NO_MEMORY, "there is no memory for the coarsest grids");
+    return CLAIM_OK;
+}
+
+void multigrid_destroy(struct multigrid *solver)
+{
+    free(solver->norms);
+    free(solver->bottom_scratch);
+    free(solver->bottom_fields);
+    levels_destroy(&solver->levels);
+}
+
+/* The rest of the V, in the caller's own memory. Coarser fields follow `field` there. */
+static void cycle_alone(const struct multigrid *solver, struct grid grid, double *field)
+{
+    if (grid.size == 0)
+        return;
+    struct grid coarse = grid_coarsen(grid);
+    double *coarse_field = field + grid.size * grid.size;
+    struct strip whole = {.rows = field, .end = grid.size, .size = grid.size};
+    struct pass pass = {
+        .kind = PASS_RESTRICT,
+        .grid = grid,
+        .source = whole,
+        .solution = whole,
+        .coarse = {.rows = coarse_field, .end = coarse.size, .size = coarse.size},
+        .scratch = solver->bottom_scratch,
+        .baseline_only = solver->levels.baseline_only,
+    };
+    pass_run(&pass);
+    cycle_alone(solver, coarse, coarse_field);
+    pass.kind = PASS_CORRECT;
+    pass_run(&pass);
+}
+
+static claim_status solve_bottom(const struct multigrid *solver)
+{
+    const struct levels *levels = &solver->levels;
+    struct grid grid = levels->grid[levels->bottom];
+    claim_array field = levels->field[levels->bottom];
+    size_t points = (size_t)(grid.size * grid.size);
+    claim_status status = claim_array_get(field, 0, points, solver->bottom_fields);
+    if (status != CLAIM_OK)
+        return status;
+    cycle_alone(solver, grid, solver->bottom_fields);
+    return claim_array_put(field, 0, points, solver->bottom_fields);
+}
+
+/* A level that can use all that the finest grid got asks for what the finest grid asks for, so
+ * that they share a team. */
+static unsigned cores_for(const struct multigrid *solver, unsigned level)
+{
+    unsigned cores = grid_cores(solver->levels.grid[level]);
+    bool fewer = cores < solver->finest_cores && !solver->settings.fixed_claim;
+    return fewer ? cores : grid_cores(solver->levels.grid[0]);
+}
+
+static claim_status resize_for(struct multigrid *solver, unsigned level)
+{
+    if (solver->settings.fixed_claim)
+        return CLAIM_OK;
+    return reinvade(solver, cores_for(solver, level), REMOVAL_STICKY);
+}
+
+/* One reinvade and one team for each run of stages that want the same cores. */
+static claim_status run_stages(struct multigrid *solver, const struct stage *stages, unsigned count)
+{
+    claim_status status = CLAIM_OK;
+    for (unsigned first = 0, end = 0; first < count && status == CLAIM_OK; first = end) {
+        unsigned cores = cores_for(solver, stages[first].level);
+        while (end < count && cores_for(solver, stages[end].level) == cores)
+            end++;
+        status = resize_for(solver, stages[first].level);
+        if (status == CLAIM_OK)
+            status = levels_run(&solver->levels, stages + first, end - first);
+    }
+    return status;
+}
+
+/* The pass over the finest grid ends one cycle and begins the next, so it comes last here. */
+static claim_status cycle(struct multigrid *solver)
+{
+    unsigned bottom = solver->levels.bottom;
+    struct stage down[MAX_LEVELS] = {0};
+    struct stage up[MAX_LEVELS] = {0};
+    for (unsigned level = 1; level < bottom; level++) {
+        down[level - 1] = (struct stage){PASS_RESTRICT, level};
+        up[bottom - 1 - level] = (struct stage){PASS_CORRECT, level};
+    }
+    up[bottom - 1] = (struct stage){PASS_CONTINUE, 0};
+
+    solver->tally.cycles++;
+    solver->finest_cores = claim_cores(claim_current());
+    claim_status status = run_stages(solver, down, bottom - 1);
+    if (status == CLAIM_OK)
+        status = resize_for(solver, bottom);
+    if (status == CLAIM_OK)
+        status = solve_bottom(solver);
+    return status == CLAIM_OK ? run_stages(solver, up, bottom) : status;
+}
+
+/* Rows are added in their order, whoever measured them. */
+static claim_status total_norms(const struct multigrid *solver, struct row_norms *total)
+{
+    size_t rows = (size_t)solver->levels.grid[0].size;
+    claim_status status = claim_array_get(solver->levels.norms, 0, 2 * rows, solver->norms);
+    for (size_t i = 0; i < rows && status == CLAIM_OK; i++) {
+        total->residual += solver->norms[i].residual;
+        total->source += solver->norms[i].source;
+    }
+    return status;
+}
+
+claim_status multigrid_solve(struct multigrid *solver, bool from_zero, double tolerance)
+{
+    struct stage begin = {from_zero ? PASS_BEGIN_FROM_ZERO : PASS_BEGIN_FROM_GUESS, 0};
+    claim_status status = run_stages(solver, &begin, 1);
+    for (int cycles = 0; status == CLAIM_OK; cycles++) {
+        struct row_norms total = {0};
+        status = total_norms(solver, &total);
+        if (status != CLAIM_OK || sqrt(total.residual) <= tolerance * sqrt(total.source))
+            break;
+        if (cycles == MAX_CYCLES)
+            return failure(CLAIM_FAILED, "the residual is still %g after %d V-cycles",
+                           sqrt(total.residual / total.source), cycles);
+        status = cycle(solver);
+    }
+    return status;
+}

@@ -1,0 +1,150 @@
+"""claims-heat as people run it. The argument is the program."""
+
+import array
+import ast
+import os
+import pty
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+PROGRAM = os.path.abspath(sys.argv.pop(1))
+MACHINE = {"CLAIMS_MANAGER": "private", "CLAIMS_TOPOLOGY": "package:3 numa:1 core:2 pu:1"}
+SMALL = ("--size", "40", "--steps", "4")
+ENDLESS = ("--size", "40", "--steps", "100000000")
+
+
+class Command(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def heat(self, *words: str | bytes, **env: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [PROGRAM, *words],
+            cwd=self.folder,
+            env={**os.environ, **MACHINE, **env},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=60,
+            check=False,
+        )
+
+    def succeed(self, *words: str) -> str:
+        run = self.heat(*words)
+        self.assertEqual((run.returncode, run.stderr), (0, ""))
+        return run.stdout
+
+    def field(self, *words: str) -> bytes:
+        self.succeed(*words, "--npy", "field.npy")
+        return (self.folder / "field.npy").read_bytes()
+
+    def refuse(self, cause: str, *words: str | bytes, **env: str) -> None:
+        with self.subTest(words):
+            run = self.heat(*words, **env)
+            self.assertIn(run.returncode, (1, 2))
+            self.assertIn(cause, run.stderr)
+            self.assertEqual(run.stdout, "")
+
+    def test_help_names_the_options(self) -> None:
+        self.assertIn("--removal", self.succeed("--help"))
+
+    def test_writes_kelvin_and_a_picture_and_nothing_else(self) -> None:
+        file = self.field(*SMALL, "--text", "L", "--png", "plate.png")
+        header, _, data = file[10:].partition(b"\n")
+        self.assertEqual(ast.literal_eval(header.decode())["shape"], (40, 40))
+        kelvin = array.array("d", data)
+        self.assertAlmostEqual(min(kelvin), 293.15, delta=1)
+        self.assertTrue(400 < max(kelvin) < 1700)
+        # An L has nothing in its top right.
+        self.assertGreater(kelvin[26 * 40 + 26], kelvin[13 * 40 + 26] + 50)
+
+        picture = (self.folder / "plate.png").read_bytes()
+        self.assertEqual((picture[1:4], struct.unpack(">II", picture[16:24])), (b"PNG", (900, 900)))
+        self.assertEqual(sorted(os.listdir(self.folder)), ["field.npy", "plate.png"])
+
+    def test_field_is_the_same_for_any_cores_and_removal(self) -> None:
+        job = ("--size", "200", "--steps", "3")
+        alone = self.field(*job, "--cores", "1")
+        self.assertEqual(self.field(*job, "--cores", "3", "--removal", "sticky"), alone)
+        self.assertEqual(self.field(*job, "--removal", "two-phase"), alone)
+        self.assertIn("6 cores in 3 places", self.succeed(*job))
+
+    def test_text_that_reads_the_same_gives_the_same_field(self) -> None:
+        clean = self.field(*SMALL, "--text", "Caf\u00e9 <b>\n\u03a9")
+        typed = self.field(*SMALL, "--text", "\ufeff Cafe\u0301\u00a0<b>\r\n\u03a9\r\n")
+        self.assertEqual(typed, clean)
+        self.assertNotEqual(self.field(*SMALL, "--text", "Cafe <b>\n\u03a9"), clean)
+
+    def test_resuming_on_other_cores_changes_no_bit(self) -> None:
+        job = ("--size", "130", "--steps", "5")
+        self.succeed(*job, "--cores", "1", "--stop-after", "2", "--checkpoint", "state.npy")
+        self.assertEqual(self.field(*job, "--resume", "state.npy"), self.field(*job))
+
+    def test_refuses_the_wrong_checkpoint(self) -> None:
+        self.field(*SMALL, "--checkpoint", "state.npy")
+        (self.folder / "short.npy").write_bytes((self.folder / "state.npy").read_bytes()[:-8])
+        self.refuse("--size 40 --steps 4", *ENDLESS, "--resume", "state.npy")
+        self.refuse("another --text", *SMALL, "--text", "x", "--resume", "state.npy")
+        self.refuse("not a checkpoint", *SMALL, "--resume", "field.npy")
+        self.refuse("short.npy", *SMALL, "--resume", "short.npy")
+        self.refuse("absent.npy", *SMALL, "--resume", "absent.npy")
+        self.refuse("overwrite", *SMALL, "--resume", "state.npy", "--npy", "./state.npy")
+
+    def test_refuses_bad_options_before_any_work(self) -> None:
+        os.mkfifo(self.folder / "pipe")
+        for cause, *words in [
+            ("whole number", "--size", "0"),
+            ("whole number", "--size", "1e3"),
+            ("whole number", "--steps", "-1"),
+            ("whole number", "--cores", "99999999999999999999"),
+            ("sticky or two-phase", "--removal", "gentle"),
+            ("--colour is not an option", "--colour"),
+            ("-x is not an option", "-xy"),
+            ("--png needs a value", "--png"),
+            ("belongs to no option", "--text", "two", "words"),
+            ("No such file", "--png", "absent/plate.png"),
+            ("No such file", "--png", ""),
+            ("not a regular file", "--npy", "."),
+            ("not a regular file", "--npy", "pipe"),
+            ("another output", "--npy", "same", "--checkpoint", "./same"),
+            ("'?[2J'", "--size", "\x1b[2J"),
+        ]:
+            self.refuse(cause, *ENDLESS, *words)
+
+    def test_refuses_text_that_cannot_be_engraved(self) -> None:
+        self.refuse("nothing to engrave", *ENDLESS, "--text", " \n")
+        self.refuse("not UTF-8", *ENDLESS, "--text", b"Caf\xe9")
+        self.refuse("control character U+001B", *ENDLESS, "--text", "\x1b")
+        self.refuse("U+6ABCD", *ENDLESS, "--text", "a\U0006abcd")
+        self.refuse("limit is 2000", *ENDLESS, "--text", "x" * 2001)
+        (self.folder / "fonts.conf").write_text("<fontconfig/>")
+        self.refuse("no font", *ENDLESS, FONTCONFIG_FILE=str(self.folder / "fonts.conf"))
+
+    def test_shows_progress_on_a_terminal_and_saves_when_interrupted(self) -> None:
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        with subprocess.Popen(
+            [PROGRAM, *ENDLESS, "--checkpoint", "state.npy"],
+            cwd=self.folder,
+            env={**os.environ, **MACHINE, "TERM": "xterm"},
+            stderr=terminal,
+        ) as run:
+            os.close(terminal)
+            try:
+                self.assertIn(b"] step 1 of 100000000", os.read(screen, 200))
+                run.send_signal(signal.SIGINT)
+                self.assertEqual(run.wait(60), 128 + signal.SIGINT)
+            finally:
+                run.kill()
+        resumed = self.succeed(*ENDLESS, "--resume", "state.npy", "--stop-after", "1")
+        self.assertIn("after 0 V-cycles", resumed)
+
+
+unittest.main()
