@@ -3,7 +3,6 @@
 #include "base/element.h"
 #include "base/error.h"
 #include "dist/loop.h"
-#include "dist/total.h"
 #include "dist/view.h"
 #include "dist/visit.h"
 #include "runtime/host.h"
@@ -69,7 +68,7 @@ static void merge(const struct job *job, struct partial *partial, const struct p
 {
     if (uses_totals(job))
         for (unsigned i = 0; i <= is_complex(job->type); i++)
-            total_merge(&partial->totals[i], &other->totals[i]);
+            claim_total_merge(&partial->totals[i], &other->totals[i]);
     else if (other->any)
         fold_value(job, partial, &other->value);
 }

@@ -1,7 +1,6 @@
 /* A total is a fixed-point number wide enough for any sum of doubles. Adding to it is slow, so a
  * batch of values is first condensed to a few doubles with the same exact sum, in vector code. */
-#include "dist/total.h"
-
+#include <claims/part.h>
 #include <claims/team.h>
 #include <math.h>
 #include <string.h>
@@ -128,7 +127,7 @@ void claim_total_add(claim_total *total, const double *values, size_t count)
         add_one(total->opaque, values[i]);
 }
 
-void total_merge(claim_total *total, const claim_total *other)
+void claim_total_merge(claim_total *total, const claim_total *other)
 {
     for (unsigned i = 0; i < UNCARRIED; i++)
         total->opaque[i] += other->opaque[i];

@@ -97,6 +97,9 @@ typedef struct claim_total {
 /** About a nanosecond a value, given a hundred or more at a time. */
 CLAIM_API void claim_total_add(claim_total *total, const double *values, size_t count);
 
+/** Add one total to another. */
+CLAIM_API void claim_total_merge(claim_total *total, const claim_total *other);
+
 /** Give every member of a team the sum of all their totals. Fails as claim_all_reduce() does. */
 CLAIM_API claim_status claim_total_all_reduce(claim_total *total);
 

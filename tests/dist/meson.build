@@ -17,9 +17,8 @@ test(
     link_args: wrapped,
     dependencies: [test_support, criterion],
   ),
-  args: '-j1',
+  args: criterion_args,
   env: test_env,
   suite: 'unit',
   timeout: 300,
-  verbose: true,
 )
