@@ -1,11 +1,16 @@
-/* The giver shrinks its claim, and the taker has a background claim. */
+/* usage: handover-claims confirm|reinvade
+ * The giver shrinks its claim, and the taker has a background claim. The core is let go of when
+ * the change is confirmed; `reinvade` also times the request that comes before. */
 #include "handover.h"
 
 #include <claimed.h>
+#include <string.h>
 
 static struct board *board;
 static atomic_uint *taker_started;
 static claim_constraint *one_core, *two_cores;
+static bool times_request;
+static claim_change *change;
 
 static void take(void *unused)
 {
@@ -20,13 +25,16 @@ static void take(void *unused)
 static void take_back(void)
 {
     BENCH_OK(claim_reinvade(claim_current(), two_cores));
+    if (!times_request)
+        BENCH_OK(claim_reinvade_request(claim_current(), one_core, &change));
     BENCH_OK(claim_team(stay_busy, NULL, 0));
     bench_require(claim_cores(claim_current()) == 2, "the core did not come back");
 }
 
 static void let_go(void)
 {
-    BENCH_OK(claim_reinvade(claim_current(), one_core));
+    BENCH_OK(times_request ? claim_reinvade(claim_current(), one_core)
+                           : claim_reinvade_confirm(change));
 }
 
 static void give(void *unused)
@@ -35,8 +43,10 @@ static void give(void *unused)
     time_handovers(board, take_back, let_go);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    bench_require(argc == 2, "name what to time: confirm or reinvade");
+    times_request = strcmp(argv[1], "reinvade") == 0;
     bench_keep_cores(2);
     board = bare_shared_memory(sizeof *board);
     taker_started = bare_shared_memory(sizeof *taker_started);

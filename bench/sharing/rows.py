@@ -42,9 +42,12 @@ DEMO: list[Command] = [
 
 handover = Case(
     "shrink",
-    Side("claims", [program("handover-claims")]),
+    Side("claims", [program("handover-claims"), "confirm"]),
     [Side("bare relay", [program("handover-bare"), "relay"])],
-    [Side("bare futex", [program("handover-bare"), "futex"])],
+    [
+        Side("claims, with the request", [program("handover-claims"), "reinvade"]),
+        Side("bare futex", [program("handover-bare"), "futex"]),
+    ],
 )
 demo = pair(DEMO, DEMO, on_openmp(*DEMO, LD_PRELOAD=program("libon-openmp.so")))
 
