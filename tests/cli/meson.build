@@ -1,4 +1,10 @@
-suites += {'timeline': [files('timeline.c'), timeline_sources]}
+test(
+  'timeline',
+  executable('test-timeline', 'timeline.c', dependencies: [timeline, test_support, criterion]),
+  args: criterion_args,
+  env: test_env,
+  suite: 'unit',
+)
 
 test(
   'command',
