@@ -1,0 +1,262 @@
+/* Several processes and one claimsd. */
+#include "tests/manager/puppet.h"
+
+#include "os-shim/affinity.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+TestSuite(processes, .fini = puppets_finish, .timeout = 30);
+
+static void start(unsigned cores)
+{
+    daemon_prepare(cores);
+    daemon_start(NULL);
+}
+
+Test(processes, a_release_is_never_overtaken_by_a_request)
+{
+    start(2);
+    struct puppet *puppets[] = {puppet_new(), puppet_new()};
+    for (int round = 0; round < 300; round++) {
+        must(puppets[round % 2], open_lease, "cores(2) && wait(0s)");
+        must(puppets[round % 2], close_lease, "");
+    }
+}
+
+Test(processes, fifty_programs_queue_and_all_finish)
+{
+    enum { PROGRAMS = 50 };
+    start(32);
+    struct puppet *puppets[PROGRAMS];
+    struct pollfd answers[PROGRAMS];
+    for (int i = 0; i < PROGRAMS; i++) {
+        begin(puppets[i] = puppet_new(), open_lease, "cores(4)");
+        answers[i] = (struct pollfd){puppets[i]->socket, POLLIN, 0};
+    }
+    EVENTUALLY(waiters() == PROGRAMS - 8);
+    for (int left = PROGRAMS; left > 0;) {
+        cr_assert_gt(poll(answers, PROGRAMS, -1), 0);
+        uint64_t taken = 0;
+        for (int i = 0; i < PROGRAMS; i++)
+            if (answers[i].revents != 0) {
+                const struct outcome outcome = await(puppets[i]);
+                cr_assert(word_size(outcome.cores) == 4 && (outcome.cores & taken) == 0);
+                taken |= outcome.cores;
+                puppet_kill(puppets[i]);
+                answers[i].fd = -1;
+                left--;
+            }
+    }
+}
+
+static claim_status set_cpuset(const char *cpus)
+{
+    affinity_simulate_cpuset(cpus);
+    return CLAIM_OK;
+}
+
+static claim_status set_quota_of_two(const char *text)
+{
+    affinity_simulate_quota(2);
+    return open_lease(text);
+}
+
+Test(processes, a_quota_covers_all_of_a_process)
+{
+    start(64);
+    struct puppet *puppet = puppet_new();
+    cr_expect_eq(word_size(must(puppet, set_quota_of_two, "cores(1,all)")), 2);
+    expect_text(run(puppet, open_lease, "cores(1)").error, "quota");
+}
+
+Test(processes, lost_cores_are_dropped_whatever_the_minimum)
+{
+    start(4);
+    struct puppet *puppet = puppet_new();
+    must(puppet, open_lease, "cores(4)");
+    must(puppet, check_settled, "cores(4)");
+    must(puppet, set_cpuset, "1-2");
+    usleep(110000);
+    cr_assert_eq(run(puppet, check_settled, "cores(4)").status, CLAIM_BUSY);
+    cr_expect_eq(must(puppet, change_lease, "cores(4)"), 6);
+    cr_expect_eq(must(puppet, change_lease, "cores(4)"), 6);
+    must(puppet, check_settled, "cores(4)");
+    cr_expect_eq(free_cores(), 2);
+}
+
+static claim_status open_with_small_tiles(const char *text)
+{
+    (void)text;
+    setenv("CLAIMS_TILE", "2", 1);
+    return FAIL(CLAIM_OK, "%s", take_cores("places(3) && cores(3,all)"));
+}
+
+Test(processes, programs_with_other_tiles_share_the_manager)
+{
+    start(8);
+    cr_assert_eq(must(puppet_new(), open_lease, "cores(3)"), 7);
+    cr_expect_str_eq(run(puppet_new(), open_with_small_tiles, "").error, "granted 3 4 5 6 7");
+}
+
+static claim_status start_child(const char *want)
+{
+    return FAIL(CLAIM_OK, "%s", take_cores(want));
+}
+
+static claim_status start_child_on_own_core(const char *want)
+{
+    REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
+    return start_child(want);
+}
+
+static struct puppet *one_of_two_real_cores(void)
+{
+    start(0);
+    struct puppet *puppet = puppet_new();
+    if (run(puppet, open_lease, "cores(2)").status != CLAIM_OK)
+        cr_skip_test("it takes two cores");
+    must(puppet, change_lease, "cores(1)");
+    return puppet;
+}
+
+Test(processes, the_child_of_a_worker_has_its_parents_first_mask)
+{
+    struct puppet *parent = one_of_two_real_cores();
+    expect_text(run(parent, start_child_on_own_core, "cores(1)").error, "granted");
+}
+
+Test(processes, a_narrow_mask_is_kept_and_named)
+{
+    struct puppet *puppet = one_of_two_real_cores();
+    const unsigned core = word_first(0, must(puppet, start_child_on_own_core, "cores(1)"));
+    must(puppet, close_lease, "");
+    char expected[32];
+    (void)snprintf(expected, sizeof expected, "granted %u", core);
+    cr_expect_str_eq(run(puppet, start_child, "cores(1,all)").error, expected);
+    expect_text(run(puppet, start_child, "cores(2)").error, "the mask is CPUs");
+}
+
+Test(processes, a_child_does_not_wait_for_its_parent)
+{
+    start(2);
+    struct puppet *parent = puppet_new();
+    must(parent, open_lease, "cores(2)");
+    expect_text(run(parent, start_child, "cores(1)").error, "processes that started this one");
+}
+
+/* The bare system call runs no fork handler, so the child keeps the connection open. */
+static claim_status leave_a_child(const char *text)
+{
+    (void)text;
+    const pid_t test = getppid();
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+        poll(&(struct pollfd){(int)syscall(SYS_pidfd_open, test, 0), POLLIN, 0}, 1, 30000);
+        syscall(SYS_exit_group, 0);
+    }
+    return CLAIM_OK;
+}
+
+Test(processes, death_frees_cores_while_a_child_lives)
+{
+    start(2);
+    struct puppet *puppet = puppet_new();
+    must(puppet, open_lease, "cores(2)");
+    must(puppet, leave_a_child, "");
+    puppet_kill(puppet);
+    must(puppet_new(), open_lease, "cores(2) && wait(0s)");
+}
+
+static claim_status use_lease_in_a_child(const char *text)
+{
+    const pid_t child = fork_dependant();
+    if (child == 0) {
+        const bool refused = change_lease(text) == CLAIM_INVALID;
+        close_lease("");
+        _exit(!refused);
+    }
+    int status;
+    return waitpid(child, &status, 0) == child && status == 0 ? CLAIM_OK : CLAIM_FAILED;
+}
+
+Test(processes, a_child_cannot_touch_its_parents_lease)
+{
+    start(2);
+    struct puppet *puppet = puppet_new();
+    must(puppet, open_lease, "cores(2)");
+    must(puppet, use_lease_in_a_child, "cores(1)");
+    cr_expect_eq(free_cores(), 0);
+    must(puppet, change_lease, "cores(1)");
+}
+
+static claim_status become_sleep(const char *text)
+{
+    execlp("sleep", "sleep", text, (char *)NULL);
+    return CLAIM_SYSTEM;
+}
+
+Test(processes, exec_frees_cores)
+{
+    start(2);
+    struct puppet *puppet = puppet_new();
+    must(puppet, open_lease, "cores(2)");
+    begin(puppet, become_sleep, "60");
+    must(puppet_new(), open_lease, "cores(2)");
+    cr_expect_eq(waitpid(puppet->pid, NULL, WNOHANG), 0);
+}
+
+Test(processes, a_stopped_holder_keeps_its_cores_and_is_named)
+{
+    start(4);
+    struct puppet *stopped = puppet_new(), *waiter = puppet_new();
+    const uint64_t kept = must(stopped, open_lease, "cores(1,3) && elastic");
+    puppet_stop(stopped);
+    cr_expect_eq(must(waiter, open_lease, "cores(1,2)") & kept, 0);
+    must(waiter, close_lease, "");
+
+    begin(waiter, open_lease, "cores(2)");
+    char said[ERROR_CAPACITY] = "", expected[64];
+    cr_assert_gt(read(waiter->errors, said, sizeof said - 1), 0);
+    (void)snprintf(expected, sizeof expected, "(pid %d) holds 3 and is stopped\n", stopped->pid);
+    expect_text(said, expected);
+    puppet_kill(stopped);
+    cr_expect_eq(await(waiter).status, CLAIM_OK);
+}
+
+Test(processes, reserved_cores_are_never_granted)
+{
+    daemon_prepare(4);
+    daemon_start("--reserve= 0 , 2-3");
+    cr_expect_eq(must(puppet_new(), open_lease, "cores(1,all)"), 2);
+}
+
+Test(processes, an_observer_sees_explains_and_follows)
+{
+    start(4);
+    struct puppet *puppet = puppet_new();
+    const uint64_t cores = must(puppet, open_lease, "cores(3)");
+    struct observer *observer;
+    cr_assert_eq(observer_open(false, &observer), CLAIM_OK);
+    struct explanation explanation;
+    claim_constraint *want = claim_constraint_parse("cores(2)");
+    cr_assert_eq(observer_explain(observer, want, &explanation), CLAIM_OK);
+    claim_constraint_free(want);
+    cr_expect_eq(explanation.prospect, PROSPECT_WAITS);
+    expect_text(explanation.reason, "holds 3");
+
+    struct snapshot snapshot;
+    cr_assert_eq(observer_follow(observer, &snapshot), CLAIM_OK);
+    cr_assert(snapshot.claim_count == 1 && snapshot.waiter_count == 0);
+    cr_expect(snapshot.claims[0].process.pid == puppet->pid && snapshot.claims[0].core_count == 3);
+    cr_expect_str_eq(snapshot.claims[0].constraint, "cores(3)");
+
+    must(puppet, change_lease, "cores(4)");
+    const struct core_change *change;
+    EVENTUALLY(observer_next(observer, &change) == CLAIM_OK && change != NULL);
+    cr_expect(change->held && !set_has(&cores, change->core) && change->process.pid == puppet->pid);
+    cr_expect_geq(change->time_ns, snapshot.time_ns);
+    observer_close(observer);
+}

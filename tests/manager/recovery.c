@@ -1,0 +1,100 @@
+#include "tests/manager/puppet.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static void four_cores(void)
+{
+    daemon_prepare(4);
+    daemon_start(NULL);
+}
+
+TestSuite(recovery, .init = four_cores, .fini = puppets_finish, .timeout = 30);
+
+static void restart(int signal)
+{
+    daemon_signal(signal);
+    daemon_start(NULL);
+}
+
+Test(recovery, a_stopped_holder_is_honoured_by_each_successor)
+{
+    struct puppet *stopped = puppet_new();
+    const uint64_t kept = must(stopped, open_lease, "cores(3)");
+    puppet_stop(stopped);
+    restart(SIGKILL);
+    restart(SIGTERM);
+    cr_expect_eq(must(puppet_new(), open_lease, "cores(1,all)"), 15 & ~kept);
+    kill(stopped->pid, SIGCONT);
+    cr_expect_eq(must(stopped, change_lease, "cores(3,4)"), kept);
+}
+
+Test(recovery, a_holder_that_dies_unseen_loses_its_cores)
+{
+    struct puppet *early = puppet_new(), *late = puppet_new();
+    must(early, open_lease, "cores(2)");
+    must(late, open_lease, "cores(2)");
+    puppet_stop(late);
+    daemon_signal(SIGKILL);
+    puppet_kill(early);
+    daemon_start(NULL);
+    cr_expect_eq(free_cores(), 2);
+    puppet_kill(late);
+    EVENTUALLY(free_cores() == 4);
+}
+
+Test(recovery, a_release_that_died_unread_is_repeated)
+{
+    struct puppet *puppet = puppet_new();
+    must(puppet, open_lease, "cores(4)");
+    kill(manager_pid(), SIGSTOP);
+    must(puppet, close_lease, "");
+    restart(SIGKILL);
+    EVENTUALLY(free_cores() == 4);
+}
+
+Test(recovery, a_program_goes_on_without_a_manager)
+{
+    struct puppet *puppet = puppet_new();
+    const uint64_t cores = must(puppet, open_lease, "cores(1,2)");
+    daemon_signal(SIGKILL);
+    cr_expect_eq(must(puppet, change_lease, "cores(1,2)"), cores);
+    begin(puppet, change_lease, "cores(4)");
+    daemon_start(NULL);
+    cr_expect_eq(await(puppet).cores, 15);
+}
+
+Test(recovery, waiters_keep_their_order)
+{
+    struct puppet *holder = puppet_new(), *older = puppet_new(), *younger = puppet_new();
+    must(holder, open_lease, "cores(4)");
+    begin(older, open_lease, "cores(4)");
+    EVENTUALLY(waiters() == 1);
+    usleep(50000);
+    begin(younger, open_lease, "cores(4)");
+    EVENTUALLY(waiters() == 2);
+    puppet_stop(older);
+    restart(SIGKILL);
+    EVENTUALLY(waiters() == 1);
+    kill(older->pid, SIGCONT);
+    EVENTUALLY(waiters() == 2);
+    must(holder, close_lease, "");
+    cr_expect_eq(await(older).status, CLAIM_OK);
+}
+
+static claim_status await_offer(const char *text)
+{
+    (void)text;
+    EVENTUALLY(lease_accept(own_lease, 0));
+    return CLAIM_OK;
+}
+
+Test(recovery, a_paused_lease_finds_the_successor_by_itself)
+{
+    struct puppet *holder = puppet_new(), *paused = puppet_new();
+    must(holder, open_lease, "cores(4)");
+    cr_assert_eq(must(paused, open_lease, "background"), 0);
+    restart(SIGKILL);
+    puppet_kill(holder);
+    must(paused, await_offer, "");
+}

@@ -1,0 +1,231 @@
+/* Twenty clients invade, reinvade and retreat at random while they and their manager are stopped
+ * and killed. Each marks the cores that it holds in a shared table, so a core with two holders is
+ * seen from the clients' side.
+ *
+ * Usage: stress-manager-soak [FAULTS [SEED]] */
+#include "tests/manager/daemon.h"
+
+#include "os-shim/manager/lease.h"
+#include "tests/support/support.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CLIENTS = 20, CORES = 32, MOST_STOPPED = 3 };
+
+/* A client is known by its life: the number of clients that were started before it, plus 1. */
+static struct {
+    _Atomic uint64_t marks[CORES];   /* the life that holds each core, or 0 */
+    _Atomic uint64_t lives[CLIENTS]; /* each client's, or 0 from just before it is killed */
+    _Atomic uint64_t grants, offers, recalls, refusals;
+    _Atomic bool ending;
+    _Atomic unsigned ended;
+} * shared;
+
+struct client {
+    uint64_t life, seed;
+    struct lease *lease;
+    uint64_t held;
+    unsigned least; /* it gives back no core below this */
+};
+
+static void hold(struct client *client, uint64_t cores)
+{
+    for (unsigned core = 0; core < CORES; core++) {
+        uint64_t own = client->life;
+        if ((client->held & ~cores) >> core & 1)
+            atomic_compare_exchange_strong(&shared->marks[core], &own, 0);
+        if (!((cores & ~client->held) >> core & 1))
+            continue;
+        const uint64_t other = atomic_exchange(&shared->marks[core], client->life);
+        for (int i = 0; i < CLIENTS && other != 0; i++)
+            REQUIRE(shared->lives[i] != other);
+    }
+    client->held = cores;
+}
+
+static uint64_t granted(const struct client *client)
+{
+    const struct grant *grant = lease_grant(client->lease);
+    uint64_t cores = 0;
+    for (unsigned i = 0; i < grant->core_count; i++)
+        cores |= UINT64_C(1) << grant->cores[i];
+    shared->grants++;
+    return cores;
+}
+
+static claim_constraint *random_want(struct client *client, unsigned *least)
+{
+    static const char *const kinds[] = {"", " && elastic", " && background", " && wait(5ms)"};
+    const unsigned kind = (unsigned)random_below(&client->seed, 4);
+    const unsigned min = 1 + (unsigned)random_below(&client->seed, 3);
+    char text[64];
+    (void)snprintf(text, sizeof text, "cores(%u,%u)%s", min,
+                   min + (unsigned)random_below(&client->seed, 5), kinds[kind]);
+    *least = kind == 1 ? min : kind == 2 ? 0 : CORES;
+    return claim_constraint_parse(text);
+}
+
+static void invade_or_reinvade(struct client *client)
+{
+    unsigned least;
+    claim_constraint *want = random_want(client, &least);
+    const bool first = client->lease == NULL;
+    const struct lease_terms terms = {(unsigned[]){0}, 1, true, NO_CORE};
+    const claim_status status =
+        first ? lease_open(1, (const claim_constraint *[]){want}, &client->lease)
+              : lease_request(client->lease, want, &terms);
+    claim_constraint_free(want);
+    REQUIRE(status == CLAIM_OK || status == CLAIM_NOT_ENOUGH_RESOURCES);
+    if (status != CLAIM_OK) {
+        shared->refusals++;
+        return;
+    }
+    const uint64_t before = client->held, after = granted(client);
+    hold(client, before | after);
+    usleep(random_below(&client->seed, 200));
+    if (!first && random_below(&client->seed, 4) == 0) {
+        hold(client, before);
+        lease_abort(client->lease);
+        return;
+    }
+    hold(client, after);
+    client->least = least;
+    if (!first)
+        lease_commit(client->lease);
+}
+
+static void read_board(struct client *client)
+{
+    for (unsigned core = 0; core < CORES; core++) {
+        const uint64_t bit = UINT64_C(1) << core;
+        const uint32_t notices = lease_board()[core].notices;
+        if ((notices & NOTICE_OFFERED) && lease_accept(client->lease, core)) {
+            hold(client, client->held | bit);
+            shared->offers++;
+        }
+        const bool idle = (notices & NOTICE_WANTED) && random_below(&client->seed, 16) == 0;
+        if ((client->held & bit) && (idle || (notices & NOTICE_RECALLED)) &&
+            (unsigned)__builtin_popcountll(client->held) > client->least) {
+            hold(client, client->held & ~bit);
+            lease_give_back(client->lease, core, idle);
+            shared->recalls++;
+        }
+    }
+}
+
+static void retreat(struct client *client)
+{
+    hold(client, 0);
+    if (client->lease != NULL)
+        lease_close(client->lease);
+    client->lease = NULL;
+}
+
+static void run_client(struct client client)
+{
+    while (!shared->ending) {
+        const uint64_t choice = random_below(&client.seed, 8);
+        if (client.lease == NULL || choice < 2)
+            invade_or_reinvade(&client);
+        else if (choice == 2)
+            retreat(&client);
+        else if (choice == 3)
+            lease_want_more(client.lease, 0);
+        if (client.lease != NULL)
+            read_board(&client);
+        usleep(random_below(&client.seed, 2000));
+    }
+    /* It stays alive, so that its cores are free only if the manager has heard of the retreat. */
+    retreat(&client);
+    shared->ended++;
+    for (;;)
+        pause();
+}
+
+static pid_t pids[CLIENTS];
+
+static void start_client(unsigned index, uint64_t *seed)
+{
+    static uint64_t lives;
+    const struct client client = {.life = ++lives, .seed = random_next(seed)};
+    shared->lives[index] = client.life;
+    if ((pids[index] = fork_dependant()) == 0)
+        run_client(client);
+}
+
+static void kill_client(unsigned index)
+{
+    int status;
+    shared->lives[index] = 0;
+    kill(pids[index], SIGKILL);
+    REQUIRE(waitpid(pids[index], &status, 0) > 0 && WIFSIGNALED(status) &&
+            WTERMSIG(status) == SIGKILL);
+}
+
+static void set_stopped(unsigned index, bool stop)
+{
+    kill(pids[index], stop ? SIGSTOP : SIGCONT);
+}
+
+static void stop_client(unsigned index)
+{
+    static unsigned recent[MOST_STOPPED], count;
+    unsigned *oldest = &recent[count++ % MOST_STOPPED];
+    set_stopped(*oldest, false);
+    set_stopped(*oldest = index, true);
+}
+
+/* The manager is one that the clients started, for a machine that only this program has. */
+static bool kill_manager(void)
+{
+    const pid_t manager = manager_pid();
+    return manager > 0 && kill(manager, SIGKILL) == 0;
+}
+
+int main(int argc, char **argv)
+{
+    const unsigned long faults = argc > 1 ? strtoul(argv[1], NULL, 10) : 150;
+    uint64_t seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(shared != MAP_FAILED);
+    daemon_prepare(CORES);
+    daemon_finish();
+    unsetenv("CLAIMS_MANAGER");
+    for (unsigned i = 0; i < CLIENTS; i++)
+        start_client(i, &seed);
+
+    unsigned long kills = 0, stops = 0, managers = 0;
+    while (kills + stops + managers < faults) {
+        usleep(random_below(&seed, 8000));
+        const unsigned victim = (unsigned)random_below(&seed, CLIENTS);
+        const uint64_t choice = random_below(&seed, 10);
+        if (choice == 0) {
+            managers += kill_manager();
+        } else if (choice < 5) {
+            stop_client(victim);
+            stops++;
+        } else {
+            kill_client(victim);
+            start_client(victim, &seed);
+            kills++;
+        }
+    }
+
+    shared->ending = true;
+    for (unsigned i = 0; i < CLIENTS; i++)
+        set_stopped(i, false);
+    EVENTUALLY(shared->ended == CLIENTS);
+    EVENTUALLY(free_cores() == CORES);
+    for (unsigned i = 0; i < CLIENTS; i++)
+        kill_client(i);
+    REQUIRE(shared->grants > 0);
+    printf("%lu clients killed, %lu stopped, %lu managers killed; %" PRIu64 " grants, %" PRIu64
+           " refusals, %" PRIu64 " offers taken, %" PRIu64 " cores given back\n",
+           kills, stops, managers, shared->grants, shared->refusals, shared->offers,
+           shared->recalls);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,225 @@
+#include "tests/manager/stage.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_ACTORS = 32, FIRST_PID = 5000000 /* above any real one */ };
+
+struct manager stage;
+static struct machine *machine;
+static struct actor actors[MOST_ACTORS];
+static unsigned actor_count;
+static struct wire_buffer outbox;
+
+void stage_open(unsigned tiles, unsigned cores_each)
+{
+    char topology[96];
+    (void)snprintf(topology, sizeof topology, "package:%u [numa(memory=1073741824)] core:%u pu:1",
+                   tiles, cores_each);
+    cr_assert_eq(machine_load(topology, NULL, &machine), CLAIM_OK);
+    cr_assert_eq(manager_init(&stage, machine, NULL, 1000 * SECONDS), CLAIM_OK);
+}
+
+void stage_close(void)
+{
+    manager_finish(&stage);
+    wire_release(&outbox);
+    machine_free(machine);
+}
+
+static void decide(void)
+{
+    manager_decide(&stage);
+    cr_assert_eq(ledger_check(&stage.ledger), CLAIM_OK, "%s", claim_error());
+}
+
+/* As a host does, it calls the manager only at the times that the manager has named. */
+void let_pass(int64_t ns)
+{
+    const int64_t end = stage.now + ns;
+    while (stage.deadline <= end) {
+        cr_assert_gt(stage.deadline, stage.now, "the manager would spin");
+        stage.now = stage.deadline;
+        decide();
+    }
+    stage.now = end;
+}
+
+static void hear(struct peer *peer, const struct wire_buffer *messages)
+{
+    struct actor *actor = (struct actor *)peer;
+    struct wire_buffer view = *messages;
+    struct wire_reader message;
+    cr_assert_eq(wire_take(&view, UINT32_MAX, &message), WIRE_COMPLETE);
+    if (message.type == WIRE_WELCOME)
+        return;
+    wire_number(&message);
+    wire_number(&message);
+    if (message.type == WIRE_GRANTED) {
+        actor->answer = GRANTED;
+        wire_number(&message);
+        actor->cores = wire_number(&message);
+        actor->tiles = wire_number(&message);
+        return;
+    }
+    (void)snprintf(actor->text, sizeof actor->text, "%s", wire_text(&message));
+    if (message.type == WIRE_WAITING)
+        actor->times_told++;
+    else
+        actor->answer = REFUSED;
+}
+
+static void deliver(struct actor *actor)
+{
+    struct wire_reader message;
+    wire_end(&outbox);
+    stage.now++;
+    cr_assert_eq(wire_take(&outbox, UINT32_MAX, &message), WIRE_COMPLETE);
+    cr_assert_eq(manager_receive(&stage, &actor->peer, &message), CLAIM_OK, "%s", claim_error());
+    decide();
+}
+
+static struct actor *enter(uid_t user, const char *mask)
+{
+    cr_assert_lt(actor_count, MOST_ACTORS);
+    struct actor *actor = &actors[actor_count];
+    actor->peer = (struct peer){.pid = FIRST_PID + (pid_t)actor_count++, .uid = user, .send = hear};
+    cr_assert_eq(board_create(machine->core_count, &actor->peer.board_descriptor, &actor->board),
+                 CLAIM_OK);
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    hwloc_bitmap_list_sscanf(cpus, mask);
+    wire_begin(&outbox, WIRE_HELLO);
+    wire_put_number(&outbox, true);
+    profile_put(&outbox, machine, cpus, CLAIM_ALL);
+    hwloc_bitmap_free(cpus);
+    deliver(actor);
+    wire_begin(&outbox, WIRE_READY);
+    deliver(actor);
+    return actor;
+}
+
+struct actor *actor_of(uid_t user)
+{
+    return enter(user, "0-63");
+}
+
+struct actor *actor_in_mask(const char *cpus)
+{
+    return enter(0, cpus);
+}
+
+struct actor *actor_under(const struct actor *parent)
+{
+    struct actor *actor = actor_of(parent->peer.uid);
+    struct holder *holder = actor->peer.holder;
+    holder->ancestors[holder->ancestor_count++] = parent->peer.holder->id;
+    ledger_link_family(&stage.ledger, holder);
+    return actor;
+}
+
+struct actor *rank_among(unsigned ranks)
+{
+    char text[16];
+    (void)snprintf(text, sizeof text, "%u", ranks);
+    setenv("OMPI_COMM_WORLD_LOCAL_SIZE", text, 1);
+    struct actor *actor = actor_of(0);
+    unsetenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    return actor;
+}
+
+static void begin_request(struct actor *actor, enum wire_type type)
+{
+    actor->answer = UNANSWERED;
+    wire_begin(&outbox, type);
+    wire_put_number(&outbox, 1);
+    wire_put_number(&outbox, 0);
+}
+
+enum answer invade(struct actor *actor, const char *want)
+{
+    begin_request(actor, WIRE_OPEN);
+    wire_put_number(&outbox, 1);
+    wire_put_number(&outbox, ++actor->id);
+    wire_put_text(&outbox, want);
+    deliver(actor);
+    return actor->answer;
+}
+
+enum answer request(struct actor *actor, const char *want)
+{
+    begin_request(actor, WIRE_REQUEST);
+    wire_put_number(&outbox, actor->id);
+    wire_put_text(&outbox, want);
+    wire_put_number(&outbox, word_first(0, actor->tiles));
+    wire_put_number(&outbox, NO_CORE);
+    wire_put_number(&outbox, true);
+    wire_put_number(&outbox, actor->tiles);
+    deliver(actor);
+    return actor->answer;
+}
+
+enum answer reinvade(struct actor *actor, const char *want)
+{
+    if (request(actor, want) == GRANTED)
+        tell(actor, WIRE_COMMIT);
+    return actor->answer;
+}
+
+static void begin_about(const struct actor *actor, enum wire_type type)
+{
+    wire_begin(&outbox, type);
+    wire_put_number(&outbox, actor->id);
+}
+
+void tell(struct actor *actor, enum wire_type type)
+{
+    begin_about(actor, type);
+    deliver(actor);
+}
+
+void give_back(struct actor *actor, unsigned core, bool idle)
+{
+    set_remove(&actor->cores, core);
+    begin_about(actor, WIRE_GIVE_BACK);
+    wire_put_number(&outbox, core);
+    wire_put_number(&outbox, idle);
+    deliver(actor);
+}
+
+void want_more(struct actor *actor, unsigned tile)
+{
+    begin_about(actor, WIRE_WANT_MORE);
+    wire_put_number(&outbox, tile);
+    deliver(actor);
+}
+
+void obey(struct actor *actor)
+{
+    for (unsigned core = 0; core < machine->core_count; core++) {
+        struct core_post *post = &actor->board->posts[core];
+        if (board_take_offer(post, actor->id))
+            set_add(&actor->cores, core);
+        if (post->notices & NOTICE_RECALLED)
+            give_back(actor, core, false);
+    }
+}
+
+unsigned held(const struct actor *actor)
+{
+    return actor->peer.holder->held;
+}
+
+bool is_unsettled(const struct actor *actor)
+{
+    return actor->board->unsettled[board_slot(actor->id)];
+}
+
+core_word noticed(const struct actor *actor, enum notice notice)
+{
+    core_word cores = 0;
+    for (unsigned core = 0; core < machine->core_count; core++)
+        if (actor->board->posts[core].notices & notice)
+            set_add(&cores, core);
+    return cores;
+}
