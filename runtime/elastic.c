@@ -103,10 +103,10 @@ bool elastic_give_back(struct seat *seat, struct worker *holder, bool idle)
                        (recalled || !has_use_for_cores(group, crew, holder)) &&
                        crew_surrender(crew, seat, holder);
     if (given) {
+        group_settle(group);
         pthread_mutex_lock(&group->lease_lock);
         lease_give_back(group->lease, seat->core, !recalled);
         pthread_mutex_unlock(&group->lease_lock);
-        group_settle(group);
         if (!recalled)
             crew_set_sated(crew, true);
         crew_recheck(crew);
