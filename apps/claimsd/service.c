@@ -47,7 +47,7 @@ claim_status service_detach(void)
     return CLAIM_OK;
 }
 
-static void raise_limit(int resource)
+static void raise_limit(unsigned resource)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) == 0) {

@@ -2,7 +2,9 @@
 
 core_word *holding_init(struct holding *holding, core_word *sets, unsigned words)
 {
-    *holding = (struct holding){.cores = sets, .tiles = sets + words};
+    *holding = (struct holding){0};
+    holding->cores = sets;
+    holding->tiles = holding->cores + words;
     holding->kept = holding->tiles + words;
     return holding->kept + words;
 }

@@ -28,7 +28,7 @@ void lease_close(struct lease *lease);
 /* What the last open or request gave. Valid until the lease's next request, abort or close. */
 const struct grant *lease_grant(const struct lease *lease);
 
-enum { NO_CORE = UINT_MAX };
+#define NO_CORE UINT_MAX
 
 struct lease_terms {
     const unsigned *kept_tiles; /* each keeps a core, even above the maximum; home comes first */

@@ -97,7 +97,7 @@ struct request {
     struct ask asks[];
 };
 
-enum { NOT_ASKED = UINT_MAX };
+#define NOT_ASKED UINT_MAX
 
 struct ledger_core {
     struct booking *booking;

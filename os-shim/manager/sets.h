@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SET_END = UINT_MAX };
+#define SET_END UINT_MAX
 
 static inline void set_clear(core_word *set, unsigned words)
 {
@@ -49,9 +49,11 @@ static inline unsigned set_next(const core_word *set, unsigned words, unsigned f
 }
 
 /* The body may remove members. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `member` is declared here. */
 #define SET_FOREACH(member, set, words)                                                            \
     for (unsigned member = set_next(set, words, 0); (member) != SET_END;                           \
          (member) = set_next(set, words, (member) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Writes the members in rising order, and returns how many there are. */
 static inline unsigned set_list(const core_word *set, unsigned words, unsigned *members)

@@ -36,7 +36,8 @@ void want_cache_finish(struct want_cache *cache)
 static struct want *promote(struct want_cache *cache, unsigned index)
 {
     struct want *want = cache->recent[index];
-    memmove(cache->recent + 1, cache->recent, index * sizeof *cache->recent);
+    for (; index > 0; index--)
+        cache->recent[index] = cache->recent[index - 1];
     cache->recent[0] = want;
     return want_share(want);
 }

@@ -1,0 +1,181 @@
+/* Grant, recall and recovery of one core (os-shim/manager), between two clients, of which the first
+ * may die, and a manager that is killed at any step, twice. A client that takes no step is stopped.
+ *
+ * Checked: the core never has two users, and it is free once all has come to rest. */
+/* planted: FAULT_PUBLISH_BEFORE_RECORD */
+/* planted: FAULT_GRANT_WITH_RECALL */
+/* planted: FAULT_WITHDRAW_TAKEN_OFFER */
+/* planted: FAULT_STALE_OFFER */
+/* planted: FAULT_STALE_ANSWER */
+/* planted: FAULT_RELEASE_NOT_REPEATED */
+
+#define NOBODY 2
+
+mtype = { hello_holding, hello_empty, request, give_back };
+
+/* A connection. What the manager has not read dies with it; an answer may still be read. */
+chan inbox[2] = [3] of { mtype };
+bool linked[2], answer[2], greeting[2];
+
+/* The board, the record, and the manager's own memory. */
+bool offered[2], recalled[2];
+byte record = NOBODY;
+byte holder = NOBODY;
+bool present[2], asking[2], on_offer;
+
+bool uses[2], dead[2];
+byte crashes;
+
+inline start_using(me)
+{
+    assert(!uses[1 - me]);
+    uses[me] = true
+}
+
+/* The client's lock makes each of its steps atomic, and keeps them from a greeting. */
+active [2] proctype client()
+{
+    byte me = _pid, requests;
+    bool waiting;
+end:
+    do
+    :: d_step {
+#ifdef FAULT_RELEASE_NOT_REPEATED
+        !linked[me] && (uses[me] || waiting || requests == 0) ->
+#else
+        !linked[me] ->
+#endif
+#ifndef FAULT_STALE_OFFER
+        offered[me] = false;
+#endif
+#ifndef FAULT_STALE_ANSWER
+        answer[me] = false;
+#endif
+        recalled[me] = false; waiting = false; linked[me] = true; greeting[me] = true;
+        if
+        :: uses[me] -> inbox[me]!hello_holding
+        :: else -> inbox[me]!hello_empty
+        fi }
+    :: d_step { linked[me] && !greeting[me] && !waiting && !uses[me] && requests < 2 && nfull(inbox[me]) ->
+        requests++; waiting = true; inbox[me]!request }
+    :: d_step { answer[me] && !(linked[me] && greeting[me]) ->
+        answer[me] = false; waiting = false; start_using(me) }
+    :: d_step { offered[me] && !waiting && !(linked[me] && greeting[me]) ->
+        offered[me] = false; start_using(me) }
+    :: d_step { uses[me] && !(linked[me] && greeting[me]) && nfull(inbox[me]) ->
+        uses[me] = false; recalled[me] = false;
+        if
+        :: linked[me] -> inbox[me]!give_back
+        :: else
+        fi }
+    :: atomic { me == 0 -> uses[me] = false; dead[me] = true; break }
+    od
+}
+
+inline release()
+{
+    holder = NOBODY; record = NOBODY; on_offer = false
+}
+
+inline read_message(c)
+{
+    inbox[c]?message;
+    if
+    :: message == hello_holding ->
+        assert(holder == c);
+        present[c] = true; greeting[c] = false
+    :: message == hello_empty || message == give_back ->
+        if
+        :: holder == c -> release()
+        :: else
+        fi;
+        present[c] = true; greeting[c] = false
+    :: message == request ->
+        asking[c] = true;
+        if
+        :: holder == c && offered[c] -> offered[c] = false; release()
+        :: else
+        fi
+    fi;
+    message = 0
+}
+
+inline publish(c)
+{
+    if
+    :: asking[c] -> asking[c] = false; answer[c] = true
+    :: else -> offered[c] = true; on_offer = true
+    fi
+}
+
+inline withdraw_or_recall(c)
+{
+    if
+#ifdef FAULT_WITHDRAW_TAKEN_OFFER
+    :: on_offer -> offered[c] = false; release()
+#else
+    :: on_offer && offered[c] -> offered[c] = false; release()
+#endif
+    :: else ->
+        recalled[c] = true;
+#ifdef FAULT_GRANT_WITH_RECALL
+        release()
+#endif
+    fi
+}
+
+/* `granting` is between the two halves of a grant. Offers are counted, so that runs end. */
+bool granting;
+byte offers;
+
+active proctype manager()
+{
+    mtype message;
+    byte c;
+end:
+    do
+    :: d_step { !granting && nempty(inbox[0]) && !dead[0] -> read_message(0) }
+    :: d_step { !granting && nempty(inbox[1]) && !dead[1] -> read_message(1) }
+    :: d_step { !granting && holder != NOBODY && dead[holder] -> release() }
+    :: atomic { !granting && holder == NOBODY &&
+                (asking[0] || asking[1] || (offers < 2 && (present[0] || present[1]))) ->
+        if
+        :: asking[0] -> holder = 0
+        :: asking[1] -> holder = 1
+        :: offers < 2 && present[0] && !asking[0] -> holder = 0; offers++
+        :: offers < 2 && present[1] && !asking[1] -> holder = 1; offers++
+        fi;
+        granting = true;
+#ifdef FAULT_PUBLISH_BEFORE_RECORD
+        publish(holder)
+#else
+        record = holder
+#endif
+        }
+    :: d_step { granting ->
+        granting = false;
+#ifdef FAULT_PUBLISH_BEFORE_RECORD
+        record = holder;
+#else
+        publish(holder);
+#endif
+        if
+        :: dead[holder] -> present[holder] = false; asking[holder] = false
+        :: else
+        fi }
+    :: d_step { !granting && holder != NOBODY && present[holder] && !recalled[holder] &&
+                asking[1 - holder] ->
+        withdraw_or_recall(holder) }
+    :: d_step { crashes < 2 ->
+        crashes++; granting = false; on_offer = false; holder = record;
+        for (c : 0 .. 1) {
+            linked[c] = false; present[c] = false; asking[c] = false;
+            do
+            :: inbox[c]?_
+            :: empty(inbox[c]) -> break
+            od
+        }
+        c = 0 }
+    :: timeout -> assert(holder == NOBODY); break
+    od
+}
