@@ -5,7 +5,7 @@
 
 enum {
     LINE = 8,  /* Doubles in a cache line. */
-    LANES = 4, /* Doubles in a vector. Eight were no faster. */
+    LANES = 4, /* Doubles in a vector. AVX-512 gains nothing over two of these. */
     /* From the row just loaded to the one above the row whose residual is due. */
     WINDOW = PASS_HALF_SWEEPS + 3,
     SCRATCH_ROWS = 2 * WINDOW + 3,
@@ -165,19 +165,31 @@ struct weights {
     vector keep, take;
 };
 
-/* One vector of columns, through all half sweeps. */
-static void relax(const struct stages *s, const struct weights *weights, ptrdiff_t k)
+/* Take `width` vectors of columns, from k on, through all half sweeps. */
+static void relax(const struct stages *s, const struct weights *weights, ptrdiff_t k, int width)
 {
-    vector down = AT(s->centre[0] + k);
-    vector centre = AT(s->centre[1] + k);
+    vector down[LINE / LANES];
+    vector centre[LINE / LANES];
+    for (ptrdiff_t v = 0; v < width; v++) {
+        down[v] = AT(s->centre[0] + k + v * LANES);
+        centre[v] = AT(s->centre[1] + k + v * LANES);
+    }
 #pragma GCC unroll 8
     for (int n = 0; n < PASS_HALF_SWEEPS; n++) {
-        vector up = AT(s->centre[n + 2] + k);
-        vector sides = AT(s->beside[n] + k) + AT(s->beside[n] + k + 1);
-        vector inflow = AT(s->source[n] + k) + up + sides + down;
-        down = weights[n].keep * centre + weights[n].take * inflow;
-        *(vector *)(s->centre[n + 1] + k) = down;
-        centre = up;
+        vector keep = weights[n].keep;
+        vector take = weights[n].take;
+        const double *source = s->source[n];
+        const double *sides = s->beside[n];
+        const double *above = s->centre[n + 2];
+        double *result = s->centre[n + 1];
+        for (ptrdiff_t v = 0; v < width; v++) {
+            ptrdiff_t at = k + v * LANES;
+            vector up = AT(above + at);
+            vector inflow = AT(source + at) + up + (AT(sides + at) + AT(sides + at + 1)) + down[v];
+            down[v] = keep * centre[v] + take * inflow;
+            *(vector *)(result + at) = down[v];
+            centre[v] = up;
+        }
     }
 }
 
@@ -226,13 +238,17 @@ static void smooth(const struct window *w, ptrdiff_t front)
     const double *solution = strip_read(&w->pass->solution, next);
     const double *coarse = coarse_row(w, next / 2);
     ptrdiff_t k = 0;
-    for (; k + LANES < w->count[parity]; k += LANES) {
-        __builtin_prefetch(source + 2 * k, 0, 2);
-        __builtin_prefetch(solution + 2 * k, 0, 2);
+    for (; k + LINE < w->count[parity]; k += LINE) {
+        for (ptrdiff_t line = 2 * k; line < 2 * (k + LINE); line += LINE) {
+            __builtin_prefetch(source + line, 0, 2);
+            __builtin_prefetch(solution + line, 0, 2);
+        }
         __builtin_prefetch(coarse + k, 0, 2);
-        relax(&stages, inner, k);
+        relax(&stages, inner, k, LINE / LANES);
     }
-    relax(&stages, edge, k);
+    for (; k + LANES < w->count[parity]; k += LANES)
+        relax(&stages, inner, k, 1);
+    relax(&stages, edge, k, 1);
 }
 
 static void find_residual(const struct window *w, ptrdiff_t i, int parity)

@@ -1,4 +1,4 @@
-/* heat-claims SIZE RESIZE REPEATS: the solver of claims-heat on 2 cores, set-up included.
+/* heat-claims SIZE RESIZE: the solver of claims-heat on 2 cores, set-up included.
  * With RESIZE 1 the claim shrinks and grows in each V-cycle; with 0 it is fixed. */
 #include "claimed.h"
 #include "multigrid.h"
@@ -37,15 +37,10 @@ static int run(int argc, char **argv)
 {
     size_t size = (size_t)bench_argument(argc, argv, 1);
     bool resize = bench_argument(argc, argv, 2);
-    long repeats = bench_argument(argc, argv, 3);
     double idle_mib = bench_peak_mib();
     struct multigrid solver;
     timed_solve(&solver, size, resize);
     bench_report("memory-mib", bench_peak_mib() - idle_mib);
-    while (--repeats > 0) {
-        multigrid_destroy(&solver);
-        timed_solve(&solver, size, resize);
-    }
 
     double *solution = malloc(size * size * sizeof *solution);
     bench_require(solution, "no memory for the check");

@@ -8,8 +8,8 @@ MPIRUN = ["mpirun", "--allow-run-as-root", "-np", 2, "--bind-to", "core", "--mca
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
-def ours(label: str, resize: bool, repeats: int) -> Side:
-    return Side(label, [Program("bench/heat/heat-claims"), SIZE, int(resize), repeats])
+def ours(label: str, resize: bool) -> Side:
+    return Side(label, [Program("bench/heat/heat-claims"), SIZE, int(resize)])
 
 
 def pfmg(pre: int, post: int) -> Side:
@@ -22,7 +22,7 @@ def pfmg(pre: int, post: int) -> Side:
     return Side(f"hypre PFMG V({pre},{post})", command, HUGE_PAGES)
 
 
-solve = Case("poisson", ours("claims", True, 1), [pfmg(1, 1), pfmg(1, 2), pfmg(2, 2)])
-resize = Case("poisson", ours("resizing", True, 3), [ours("fixed", False, 3)])
+solve = Case("poisson", ours("claims", True), [pfmg(1, 1), pfmg(1, 2), pfmg(2, 2)])
+resize = Case("poisson", ours("resizing", True), [ours("fixed", False)])
 
 ROWS = [Row("heat-solve", 4, "ms", [solve]), Row("heat-resize", 0.97, "ms", [resize])]
