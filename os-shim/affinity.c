@@ -60,8 +60,8 @@ static void start_simulation(const union cpu_mask *real)
         if (CPU_ISSET_S(cpu, sizeof *real, &real->set))
             simulation.real_cpus[simulation.real_count++] = (uint16_t)cpu;
     simulation.quota = CLAIM_ALL;
-    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(job.machine->topology);
-    store(&simulation.cpuset, hwloc_topology_get_topology_cpuset(job.machine->topology));
+    hwloc_const_cpuset_t allowed = job.machine->allowed;
+    store(&simulation.cpuset, job.machine->cpus);
     store(&job.given, allowed);
     store(&job.allowed, allowed);
 }
@@ -70,7 +70,7 @@ static void start(void)
 {
     if (machine_of_process(&job.machine) != CLAIM_OK)
         return;
-    int last_cpu = hwloc_bitmap_last(hwloc_topology_get_topology_cpuset(job.machine->topology));
+    int last_cpu = hwloc_bitmap_last(job.machine->cpus);
     job.word_count = (unsigned)last_cpu / MASK_WORD_BITS + 1;
     union cpu_mask real;
     job_mask_read(&real);
@@ -93,7 +93,7 @@ static const struct machine *started_machine(void)
 claim_status affinity_allowed(hwloc_cpuset_t cpus)
 {
     const struct machine *machine = started_machine();
-    if (hwloc_bitmap_copy(cpus, hwloc_topology_get_topology_cpuset(machine->topology)) != 0)
+    if (hwloc_bitmap_copy(cpus, machine->cpus) != 0)
         return FAIL_NO_MEMORY("a set of CPUs");
     if (machine->simulated)
         intersect(cpus, &simulation.cpuset);
@@ -113,7 +113,7 @@ claim_status affinity_allowed(hwloc_cpuset_t cpus)
 claim_status affinity_adopt(hwloc_const_cpuset_t cpus)
 {
     const struct machine *machine = started_machine();
-    if (!hwloc_bitmap_intersects(cpus, hwloc_topology_get_topology_cpuset(machine->topology)))
+    if (!hwloc_bitmap_intersects(cpus, machine->cpus))
         return FAIL(CLAIM_INVALID, "the inherited mask holds none of this machine's CPUs");
     store(&job.given, cpus);
     store(&job.allowed, cpus);

@@ -80,7 +80,9 @@ static claim_status read_cores(struct machine *machine)
     hwloc_topology_t topology = machine->topology;
     int depth = hwloc_get_type_depth(topology, HWLOC_OBJ_PU);
     machine->cores = calloc(hwloc_get_nbobjs_by_depth(topology, depth), sizeof *machine->cores);
-    if (machine->cores == NULL)
+    machine->cpus = hwloc_bitmap_dup(hwloc_topology_get_topology_cpuset(topology));
+    machine->allowed = hwloc_bitmap_dup(hwloc_topology_get_allowed_cpuset(topology));
+    if (machine->cores == NULL || machine->cpus == NULL || machine->allowed == NULL)
         return FAIL_NO_MEMORY("the machine's cores");
     hwloc_obj_t previous = NULL;
     for (hwloc_obj_t cpu = hwloc_get_obj_by_depth(topology, depth, 0); cpu != NULL;
@@ -88,9 +90,13 @@ static claim_status read_cores(struct machine *machine)
         hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
         if (core == NULL)
             core = cpu;
-        if (core != previous)
-            machine->cores[machine->core_count++] =
-                (struct machine_core){.cpus = core->cpuset, .node = nearest_node(topology, core)};
+        if (core == previous)
+            continue;
+        hwloc_cpuset_t cpus = hwloc_bitmap_dup(core->cpuset);
+        if (cpus == NULL)
+            return FAIL_NO_MEMORY("the machine's cores");
+        machine->cores[machine->core_count++] =
+            (struct machine_core){.cpus = cpus, .node = nearest_node(topology, core)};
         previous = core;
     }
     return CLAIM_OK;
@@ -191,6 +197,10 @@ void machine_free(struct machine *machine)
         return;
     if (machine->topology != NULL)
         hwloc_topology_destroy(machine->topology);
+    for (unsigned i = 0; i < machine->core_count; i++)
+        hwloc_bitmap_free((hwloc_cpuset_t)machine->cores[i].cpus);
+    hwloc_bitmap_free(machine->cpus);
+    hwloc_bitmap_free(machine->allowed);
     free(machine->cores);
     free(machine->tiles);
     free(machine->nodes);
@@ -210,6 +220,9 @@ claim_status machine_of_process(const struct machine **out)
             machine_load(getenv("CLAIMS_TOPOLOGY"), getenv("CLAIMS_TILE"), &loaded);
         if (status != CLAIM_OK)
             return status;
+        /* While it lives, the program's own topologies would lack hwloc's plug-ins as ours does. */
+        hwloc_topology_destroy(loaded->topology);
+        loaded->topology = NULL;
         if (atomic_compare_exchange_strong(&kept, &machine, loaded))
             machine = loaded;
         else

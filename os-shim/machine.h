@@ -28,7 +28,9 @@ struct machine_node {
 /* Never changes once loaded. Cores are numbered over the whole machine, whatever the cpuset, so
  * a manager and its clients agree on them. */
 struct machine {
-    hwloc_topology_t topology;
+    hwloc_topology_t topology; /* NULL in machine_of_process() */
+    hwloc_cpuset_t cpus;       /* of all cores */
+    hwloc_cpuset_t allowed;    /* those that the cpuset allowed when it was loaded or recorded */
     bool simulated;
     unsigned core_count, tile_count, node_count;
     struct machine_core *cores;

@@ -115,49 +115,57 @@ static claim_status discover(hwloc_topology_t topology, const char *description)
     return CLAIM_OK;
 }
 
-static claim_status load(const char *description, hwloc_topology_t *out)
+/* Variables such as HWLOC_XMLFILE put another machine in the real one's place. hwloc's plug-ins
+ * serve only devices and XML, and take longer to open than the machine takes to read. No call turns
+ * either off, so hwloc gets to see this copy of the environment. Unlike setenv(), swapping it in is
+ * safe beside other threads' getenv(), since it outlives the load. */
+static char **environment_for_hwloc(bool plugins, bool *steered)
 {
-    if (hwloc_topology_init(out) != 0)
-        return FAIL_NO_MEMORY("the machine's topology");
-    claim_status status = choose(*out, description);
+    static char **copy;
+    static char no_plugins[] = "HWLOC_PLUGINS_PATH=";
+    size_t count = 0, kept = 0;
+    while (environ != NULL && environ[count] != NULL)
+        count++;
+    free(copy);
+    copy = calloc(count + 2, sizeof *copy);
+    if (copy == NULL)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(environ[i], "HWLOC_", strlen("HWLOC_")) != 0)
+            copy[kept++] = environ[i];
+    *steered = kept < count;
+    copy[kept] = plugins ? NULL : no_plugins;
+    return copy;
+}
+
+static claim_status fill(hwloc_topology_t topology, const char *description)
+{
+    claim_status status = choose(topology, description);
     if (status == CLAIM_OK)
-        status = discover(*out, description);
-    if (status != CLAIM_OK) {
-        hwloc_topology_destroy(*out);
-        *out = NULL;
-    }
+        status = discover(topology, description);
+    if (status != CLAIM_OK)
+        hwloc_topology_destroy(topology);
     return status;
 }
 
-/* Those for plug-ins stay: hwloc reads them once, for all its users in the process. */
-static bool steers_hwloc(const char *variable)
-{
-    return strncmp(variable, "HWLOC_", strlen("HWLOC_")) == 0 &&
-           strncmp(variable, "HWLOC_PLUGINS_", strlen("HWLOC_PLUGINS_")) != 0;
-}
-
-/* HWLOC_XMLFILE and its like put another machine in the real one's place, and no call turns them
- * off. So hwloc gets to see a copy of the environment without them. Unlike unsetenv(), that is safe
- * beside other threads' getenv(), as long as the copy outlives the call. */
 claim_status topology_load(const char *description, hwloc_topology_t *out)
 {
-    static char **copy;
-    size_t count = 0, steering = 0;
-    for (; environ != NULL && environ[count] != NULL; count++)
-        steering += steers_hwloc(environ[count]);
-    if (steering == 0)
-        return load(description, out);
-
-    free(copy);
-    copy = calloc(count + 1, sizeof *copy);
+    bool steered;
+    char **original = environ;
+    char **copy =
+        environment_for_hwloc(description != NULL && topology_names_file(description), &steered);
     if (copy == NULL)
         return FAIL_NO_MEMORY("the machine's topology");
-    char **original = environ;
-    for (size_t from = 0, to = 0; from < count; from++)
-        if (!steers_hwloc(original[from]))
-            copy[to++] = original[from];
+
     environ = copy;
-    claim_status status = load(description, out);
-    environ = original;
+    hwloc_topology_t topology;
+    bool created = hwloc_topology_init(&topology) == 0;
+    if (!steered)
+        environ = original;
+    claim_status status =
+        created ? fill(topology, description) : FAIL_NO_MEMORY("the machine's topology");
+    if (steered)
+        environ = original;
+    *out = status == CLAIM_OK ? topology : NULL;
     return status;
 }

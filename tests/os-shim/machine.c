@@ -179,6 +179,39 @@ Test(machine, the_first_success_is_kept)
     cr_expect(first == second && first->core_count == 3);
 }
 
+static bool plugin_is_loaded(void)
+{
+    bool found = false;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    cr_assert_not_null(maps);
+    for (char line[PATH_MAX]; fgets(line, sizeof line, maps) != NULL;)
+        found |= strstr(line, "/hwloc_") != NULL;
+    (void)fclose(maps);
+    return found;
+}
+
+static bool new_topology_has_plugins(void)
+{
+    hwloc_topology_t topology;
+    cr_assert_eq(hwloc_topology_init(&topology), 0);
+    bool found = plugin_is_loaded();
+    hwloc_topology_destroy(topology);
+    return found;
+}
+
+Test(machine, hwloc_plugins_are_left_to_the_program)
+{
+    struct machine *machine = load(NULL, NULL);
+    cr_expect_not(plugin_is_loaded());
+    machine_free(machine);
+
+    bool installed = new_topology_has_plugins();
+    const struct machine *own;
+    simulate("");
+    cr_assert_eq(machine_of_process(&own), CLAIM_OK);
+    cr_expect_eq(new_topology_has_plugins(), installed);
+}
+
 Test(machine, the_fingerprint_follows_the_cores_and_not_the_tiles)
 {
     uint64_t print = fingerprint("numa:2 core:2 pu:2", NULL);
