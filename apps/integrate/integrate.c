@@ -147,8 +147,10 @@ static enum outcome refine(struct job *job)
             return NOT_FINITE;
         }
         const double room = update_result(job, &open);
-        if (!isfinite(job->result.value) || isinf(job->worst_rest_error))
+        if (isinf(job->worst_rest_error))
             return DIVERGENT;
+        if (!isfinite(job->result.value + job->result.error))
+            return TOO_LARGE;
         if (open.error <= room)
             return verdict(job);
         const uint64_t left =

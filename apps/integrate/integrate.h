@@ -26,6 +26,7 @@ enum outcome {
     SINGULAR,   /* too much stays unknown near `where` */
     DIVERGENT,  /* nothing shows that the integral converges at `where` */
     NOT_FINITE, /* the integrand is not finite around `where` */
+    TOO_LARGE,  /* the integral overflows */
     FAILED,     /* no cores or no memory; claim_error() says which */
 };
 

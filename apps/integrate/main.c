@@ -145,6 +145,9 @@ static void explain(const struct result *result)
     case NOT_FINITE:
         complain("the integrand is undefined or too large around x = %.15g", result->where);
         break;
+    case TOO_LARGE:
+        complain("the integral is too large for a double");
+        break;
     case FAILED:
         complain("%s", claim_error());
         break;

@@ -8,7 +8,12 @@ kernels = declare_dependency(
 )
 executable('kernels-claims', 'kernels_claims.c', dependencies: [kernels, claims_dep])
 executable('kernels-openmp', 'kernels_openmp.c', dependencies: [kernels, openmp])
-executable('kernels-serial', 'kernels_openmp.c', c_args: '-Wno-unknown-pragmas', dependencies: kernels)
+executable(
+  'kernels-serial',
+  'kernels_openmp.c',
+  c_args: '-Wno-unknown-pragmas',
+  dependencies: kernels,
+)
 
 shared_module(
   'on-openmp',

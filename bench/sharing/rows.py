@@ -37,7 +37,7 @@ def kernel_pair(*arguments: Command) -> list[Case]:
 
 DEMO: list[Command] = [
     [Program("apps/heat/claims-heat"), "--size", 511, "--steps", 20],
-    [Program("apps/integrate/claims-integrate"), "x*sin(x^2)^2", 0, 1500],
+    [Program("apps/integrate/claims-integrate"), "x*sin(x^2)^2", 0, 1620],
 ]
 
 handover = Case(

@@ -131,6 +131,7 @@ Test(quadrature, says_why_it_gives_up)
         {"tan(x)", 0, M_PI_2, SINGULAR},
         {"sqrt(x)", -1, 1, NOT_FINITE},
         {"sqrt(x-1e-6)", 0, 1, NOT_FINITE},
+        {"1", -1e308, 1e308, TOO_LARGE},
         {"sin(1e9*x)", 0, 1, TOO_COSTLY},
         {"1e12*sin(x)", -1, 1, ROUNDING},
     };
