@@ -8,6 +8,7 @@
 #include <claims/npy.h>
 #include <claims/part.h>
 #include <claims/place.h>
+#include <claims/region.h>
 #include <claims/team.h>
 #include <claims/types.h>
 #include <claims/view.h>

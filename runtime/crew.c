@@ -27,7 +27,7 @@ static bool may_call(const struct crew *crew)
 {
     const unsigned at_work =
         atomic_load(&crew->seat_count) - crew->vacant_count - crew->searching_count;
-    return crew->vacant_count > 0 &&
+    return crew->vacant_count > 0 && crew->monopolist == NULL &&
            (crew->searching_count == 0 || crew->searching_count < at_work);
 }
 
@@ -96,7 +96,8 @@ static void set_state(struct crew *crew, struct seat *seat, enum seat_state stat
 static void point_at_seat(struct worker *worker)
 {
     atomic_store(&worker->wanted, &worker->crew->wanted);
-    atomic_store(&worker->notices, &worker->seat->post->notices);
+    atomic_store(&worker->notices,
+                 crew_excludes(worker->crew, worker) ? &always_set : &worker->seat->post->notices);
 }
 
 static void seat_worker(struct crew *crew, struct seat *seat, struct worker *worker)
@@ -128,7 +129,7 @@ static void start_seated(struct worker *worker)
 /* Pass a seat that has no holder to a ready worker, or leave it vacant. Unlocks. */
 static void pass_on(struct crew *crew, struct seat *seat)
 {
-    struct worker *next = STAILQ_FIRST(&crew->ready);
+    struct worker *next = crew->monopolist == NULL ? STAILQ_FIRST(&crew->ready) : NULL;
     if (next != NULL) {
         STAILQ_REMOVE_HEAD(&crew->ready, queue_link);
         seat_worker(crew, seat, next);
@@ -182,7 +183,8 @@ void crew_detach(struct crew *crew, struct seat *seat)
 bool crew_surrender(struct crew *crew, struct seat *seat, struct worker *holder)
 {
     pthread_mutex_lock(&crew->lock);
-    const bool held = atomic_load(&seat->crew) == crew && atomic_load(&seat->holder) == holder;
+    const bool held = atomic_load(&seat->crew) == crew && atomic_load(&seat->holder) == holder &&
+                      crew->monopolist == NULL;
     if (held)
         remove_seat(crew, seat);
     unlock(crew);
@@ -191,6 +193,54 @@ bool crew_surrender(struct crew *crew, struct seat *seat, struct worker *holder)
         crew_list_orphan(holder);
     }
     return held;
+}
+
+static void alert_holders(const struct crew *crew, const struct worker *except)
+{
+    for (unsigned i = 0; i < atomic_load(&crew->seat_count); i++) {
+        struct worker *holder = atomic_load(&atomic_load(&crew->seats[i])->holder);
+        if (holder != NULL && holder != except)
+            atomic_store(&holder->notices, &always_set);
+    }
+}
+
+bool crew_monopolize(struct worker *self)
+{
+    struct crew *crew = self->crew;
+    pthread_mutex_lock(&crew->lock);
+    const bool won = crew->monopolist == NULL && atomic_load(&self->seat->holder) == self;
+    if (won)
+        crew->monopolist = self;
+    if (won && crew->vacant_count + 1 < atomic_load(&crew->seat_count))
+        alert_holders(crew, self);
+    unlock(crew);
+    return won;
+}
+
+void crew_end_monopoly(struct crew *crew, const struct worker *monopolist)
+{
+    if (monopolist == NULL || crew->monopolist != monopolist)
+        return;
+    pthread_mutex_lock(&crew->lock);
+    if (crew->monopolist == monopolist)
+        crew->monopolist = NULL;
+    while (crew->monopolist == NULL && crew->vacant_count > 0 && !STAILQ_EMPTY(&crew->ready)) {
+        pass_on(crew, LIST_FIRST(&crew->vacant));
+        pthread_mutex_lock(&crew->lock);
+    }
+    unlock(crew);
+    for (unsigned i = atomic_load(&crew->seat_count); i-- > 0;)
+        if (seat_has_member(atomic_load(&crew->seats[i])))
+            crew_call_seat(atomic_load(&crew->seats[i]));
+    crew_recheck(crew);
+}
+
+unsigned crew_list_cores(const struct crew *crew, unsigned *cores)
+{
+    const unsigned count = atomic_load(&crew->seat_count);
+    for (unsigned i = 0; i < count; i++)
+        cores[i] = atomic_load(&crew->seats[i])->core;
+    return count;
 }
 
 bool crew_set_sated(struct crew *crew, bool sated)
@@ -223,7 +273,7 @@ void crew_call_seat(struct seat *seat)
     struct crew *crew = lock_named(&seat->crew);
     if (crew == NULL)
         return;
-    const bool vacant = atomic_load(&seat->state) == SEAT_VACANT;
+    const bool vacant = atomic_load(&seat->state) == SEAT_VACANT && crew->monopolist == NULL;
     if (vacant)
         set_state(crew, seat, SEAT_CALLED, NULL);
     unlock(crew);
@@ -294,6 +344,8 @@ void crew_find_seat(struct worker *worker)
         if (atomic_load(&own->crew) == crew && atomic_load(&own->state) == SEAT_VACANT)
             seat = own;
     }
+    if (crew->monopolist != NULL)
+        seat = NULL;
     if (seat != NULL)
         seat_worker(crew, seat, worker);
     else
@@ -313,6 +365,7 @@ void crew_leave(struct worker *self)
 {
     struct crew *crew = self->crew;
     struct seat *seat = self->seat;
+    crew_end_monopoly(crew, self);
     pthread_mutex_lock(&crew->lock);
     if (atomic_load(&seat->holder) == self) {
         pass_on(crew, seat);
@@ -416,11 +469,7 @@ void crew_resort(struct crew *crew)
     STAILQ_CONCAT(&messages, &crew->urgent);
     STAILQ_CONCAT(&messages, &crew->bulk);
     STAILQ_CONCAT(&ready, &crew->ready);
-    for (unsigned i = 0; i < atomic_load(&crew->seat_count); i++) {
-        struct worker *holder = atomic_load(&atomic_load(&crew->seats[i])->holder);
-        if (holder != NULL)
-            atomic_store(&holder->notices, &always_set);
-    }
+    alert_holders(crew, NULL);
     unlock(crew);
 
     for (struct worker *worker; (worker = STAILQ_FIRST(&ready)) != NULL;) {

@@ -30,6 +30,7 @@ struct crew {
     LIST_HEAD(, seat) vacant;
     unsigned vacant_count, searching_count;
     bool sated; /* gave an idle core back, so the manager must hear of new work */
+    struct worker *_Atomic monopolist; /* leads a region, so the other seats stay vacant */
     struct message_queue urgent, bulk;
     STAILQ_HEAD(worker_queue, worker) ready;
     TAILQ_HEAD(, worker) orphans;
@@ -43,6 +44,20 @@ void crew_detach(struct crew *crew, struct seat *seat);
 
 /* Detach the seat if `holder` (NULL for a vacant one) has it. The holder is then without a seat. */
 bool crew_surrender(struct crew *crew, struct seat *seat, struct worker *holder);
+
+/* Keep the other workers off the seats, from their next activity boundary until the monopoly is
+ * ended or its holder leaves its seat. False if another has it, or the caller has lost its seat. */
+bool crew_monopolize(struct worker *self);
+void crew_end_monopoly(struct crew *crew, const struct worker *monopolist);
+
+static inline bool crew_excludes(const struct crew *crew, const struct worker *worker)
+{
+    const struct worker *monopolist = atomic_load(&crew->monopolist);
+    return monopolist != NULL && monopolist != worker;
+}
+
+/* `cores` has room for the whole tile. Returns how many there are. */
+unsigned crew_list_cores(const struct crew *crew, unsigned *cores);
 
 /* Returns what it was. */
 bool crew_set_sated(struct crew *crew, bool sated);

@@ -89,6 +89,18 @@ static bool has_use_for_cores(const struct group *group, const struct crew *crew
            (holder != NULL && deque_size(&holder->deque) > 0);
 }
 
+/* The crew has surrendered the seat. */
+static void let_go(struct group *group, struct crew *crew, const struct seat *seat, bool idle)
+{
+    group_settle(group);
+    pthread_mutex_lock(&group->lease_lock);
+    lease_give_back(group->lease, seat->core, idle);
+    pthread_mutex_unlock(&group->lease_lock);
+    if (idle)
+        crew_set_sated(crew, true);
+    crew_recheck(crew);
+}
+
 bool elastic_give_back(struct seat *seat, struct worker *holder, bool idle)
 {
     const uint32_t reasons = NOTICE_RECALLED | (idle ? NOTICE_WANTED : 0);
@@ -102,17 +114,24 @@ bool elastic_give_back(struct seat *seat, struct worker *holder, bool idle)
     const bool given = notices != 0 && can_spare(group, crew, seat) &&
                        (recalled || !has_use_for_cores(group, crew, holder)) &&
                        crew_surrender(crew, seat, holder);
-    if (given) {
-        group_settle(group);
-        pthread_mutex_lock(&group->lease_lock);
-        lease_give_back(group->lease, seat->core, !recalled);
-        pthread_mutex_unlock(&group->lease_lock);
-        if (!recalled)
-            crew_set_sated(crew, true);
-        crew_recheck(crew);
-    }
+    if (given)
+        let_go(group, crew, seat, !recalled);
     pthread_mutex_unlock(&group->lock);
     return given;
+}
+
+void elastic_lend(struct group *group)
+{
+    pthread_mutex_lock(&group->lock);
+    for (unsigned i = 0; is_movable(group) && i < atomic_load(&group->place_count); i++) {
+        struct crew *crew = &atomic_load(&group->places[i])->crew;
+        for (unsigned k = atomic_load(&crew->seat_count); k-- > 0;) {
+            struct seat *seat = atomic_load(&crew->seats[k]);
+            if (!has_use_for_cores(group, crew, NULL) && crew_surrender(crew, seat, NULL))
+                let_go(group, crew, seat, true);
+        }
+    }
+    pthread_mutex_unlock(&group->lock);
 }
 
 static bool accept_offer(struct seat *seat)

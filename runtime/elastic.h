@@ -7,6 +7,9 @@
  * work. `holder` is the caller if it has the seat, and NULL for a seat that nobody holds. */
 bool elastic_give_back(struct seat *seat, struct worker *holder, bool idle);
 
+/* Give back every vacant seat as idle, even below the minimum, which the manager keeps booked. */
+void elastic_lend(struct group *group);
+
 /* Whether a recall of this seat could be obeyed now. */
 bool elastic_may_recall(struct seat *seat);
 

@@ -1,6 +1,7 @@
 #include "runtime/group.h"
 
 #include "base/error.h"
+#include "runtime/foreign.h"
 #include "runtime/lock.h"
 #include "runtime/message.h"
 
@@ -87,6 +88,7 @@ void group_settle(struct group *group)
     }
     atomic_store(&group->cores, cores);
     atomic_fetch_add(&group->version, 1);
+    foreign_herd(group);
 }
 
 bool group_has_in_team(const struct group *group, const struct scope *scope)

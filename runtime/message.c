@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "os-shim/affinity.h"
 #include "runtime/finish.h"
+#include "runtime/foreign.h"
 #include "runtime/group.h"
 #include "runtime/schedule.h"
 
@@ -179,6 +180,7 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
     /* A second entry keeps the place until we have left its seat. It is open, as we are in it. */
     place_enter(place, place_handle(place).id);
     atomic_store(&self->place, place);
+    foreign_enters_claim();
     schedule_take_seat(self);
 
     status = deliver_and_wait(self, parcel);

@@ -19,7 +19,7 @@ enum {
  * start slowly: those that run get time to end, and no wait is left without progress. */
 enum { BLOCKED_PER_PLACE = 48, BLOCKED_PER_SEAT = 8, THROTTLE_NS = 1000000 };
 
-enum { KEPT_SPARES = 2, SURPLUS_SPARE_NS = 1000000000 };
+enum { KEPT_SPARES = 2, SURPLUS_SPARE_NS = 1000000000, REGION_LOOK_NS = 10000000 };
 
 struct spin {
     unsigned polls;
@@ -89,7 +89,7 @@ static bool leave_if_told(struct worker *self)
             crew_leave(self);
             return true;
         }
-        if (is_in_wrong_crew(self))
+        if (is_in_wrong_crew(self) || crew_excludes(self->crew, self))
             return schedule_step_aside(self);
     }
     return (worker_notices(self) & NOTICE_RECALLED) && !atomic_load(&self->seat->in_team) &&
@@ -195,6 +195,15 @@ static bool retire(struct seat *seat)
     return false;
 }
 
+static int64_t longest_sleep(const struct seat *seat)
+{
+    /* Nobody rings when the last of a run of regions ends and the core falls idle. */
+    const struct crew *crew = atomic_load(&seat->crew);
+    if (crew != NULL && crew_excludes(crew, NULL) && atomic_load(&seat->post->notices) != 0)
+        return REGION_LOOK_NS;
+    return atomic_load(&seat->spares) > KEPT_SPARES ? SURPLUS_SPARE_NS : SLEEP_FOREVER;
+}
+
 /* Sleep as a spare until the seat is ours. False if the thread should end. */
 static bool stand_by(struct worker *self, struct seat *seat)
 {
@@ -204,17 +213,15 @@ static bool stand_by(struct worker *self, struct seat *seat)
             return true;
         if (elastic_attend(seat))
             continue;
-        const bool surplus = atomic_load(&seat->spares) > KEPT_SPARES;
-        if (!sleep_on(&seat->post->bell, rung, surplus ? SURPLUS_SPARE_NS : SLEEP_FOREVER,
-                      WORD_SHARED) &&
-            retire(seat))
+        if (!sleep_on(&seat->post->bell, rung, longest_sleep(seat), WORD_SHARED) && retire(seat))
             return false;
     }
 }
 
 static bool idler_must_leave(struct worker *self)
 {
-    if (atomic_load(&self->notices) == &always_set && !crew_confirm_seat(self))
+    if (atomic_load(&self->notices) == &always_set &&
+        (!crew_confirm_seat(self) || crew_excludes(self->crew, self)))
         return true;
     return (worker_notices(self) & NOTICE_RECALLED) && elastic_may_recall(self->seat);
 }

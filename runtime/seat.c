@@ -102,10 +102,7 @@ void stray_remove(struct worker *self)
 
 static void move_stray(struct worker *stray)
 {
-    const struct crew *crew = crew_of(stray->crew->place);
-    const unsigned count = atomic_load(&crew->seat_count);
-    for (unsigned i = 0; i < count; i++)
-        stray_cores[i] = atomic_load(&crew->seats[i])->core;
+    const unsigned count = crew_list_cores(crew_of(stray->crew->place), stray_cores);
     if (count > 0)
         worker_pin_to_many(stray, stray_cores, count);
 }
