@@ -35,6 +35,7 @@ foreach folder : [
   'views',
   'heat',
   'integrate',
+  'interop',
   'install',
   'models',
 ]

@@ -10,7 +10,6 @@ executable(
 
 # hypre has no pkg-config file, and its headers expect their own folder on the path.
 hypre = cc.find_library('HYPRE', required: false)
-mpi = dependency('mpi', language: 'c', required: false, include_type: 'system')
 if hypre.found() and mpi.found()
   executable(
     'heat-hypre',

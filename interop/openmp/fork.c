@@ -1,0 +1,153 @@
+#include "interop/openmp/fork.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Their names are the compilers', and no header declares them. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+// NOLINTBEGIN(bugprone-reserved-identifier)
+
+#define REAL(region, name) ((__typeof__(&(name)))(region).fork.openmp->calls[CALL_##name])
+
+/* True if the hooks are to run. */
+static bool begin(struct fork *fork, const void *body, unsigned threads)
+{
+    *fork = (struct fork){.openmp = openmp_of(body), .threads = threads};
+    if (openmp_ask(fork->openmp, CALL_omp_in_parallel))
+        return false;
+    fork_begins(fork);
+    return true;
+}
+
+/* The body tells whose region it is. A return address would not, after a tail call. */
+static const void *address_of(void (*function)(void))
+{
+    const void *address;
+    memcpy(&address, &function, sizeof address);
+    return address;
+}
+
+/* GCC, from version 4.9. */
+
+typedef void gomp_body(void *data);
+
+struct gomp_region {
+    void *reductions; /* GOMP_parallel_reductions() reads the first word of a body's data */
+    gomp_body *body;
+    void *data;
+    struct fork fork;
+    bool hooked;
+};
+
+static void gomp_thread(void *arg)
+{
+    const struct gomp_region *region = arg;
+    region->fork.thread_starts(&region->fork);
+    region->body(region->data);
+}
+
+static void gomp_begin(struct gomp_region *region, gomp_body **body, void **data, unsigned threads)
+{
+    region->body = *body;
+    region->data = *data;
+    region->hooked = begin(&region->fork, address_of((void (*)(void)) * body), threads);
+    if (region->fork.thread_starts != NULL) {
+        *body = gomp_thread;
+        *data = region;
+    }
+}
+
+static void gomp_end(const struct gomp_region *region)
+{
+    if (region->hooked)
+        fork_ends(&region->fork);
+}
+
+#define GOMP_ENTRY(name, parameters, ...)                                                          \
+    EXPORTED void name parameters                                                                  \
+    {                                                                                              \
+        struct gomp_region region;                                                                 \
+        gomp_begin(&region, &body, &data, threads);                                                \
+        REAL(region, name)(body, data, threads, __VA_ARGS__);                                      \
+        gomp_end(&region);                                                                         \
+    }
+#define CHUNKED_LOOP(name)                                                                         \
+    GOMP_ENTRY(name,                                                                               \
+               (gomp_body body, void *data, unsigned threads, long first, long end, long step,     \
+                long chunk, unsigned flags),                                                       \
+               first, end, step, chunk, flags)
+#define RUNTIME_LOOP(name)                                                                         \
+    GOMP_ENTRY(name,                                                                               \
+               (gomp_body body, void *data, unsigned threads, long first, long end, long step,     \
+                unsigned flags),                                                                   \
+               first, end, step, flags)
+
+GOMP_ENTRY(GOMP_parallel, (gomp_body body, void *data, unsigned threads, unsigned flags), flags)
+GOMP_ENTRY(GOMP_parallel_sections,
+           (gomp_body body, void *data, unsigned threads, unsigned count, unsigned flags), count,
+           flags)
+CHUNKED_LOOPS(CHUNKED_LOOP)
+RUNTIME_LOOPS(RUNTIME_LOOP)
+
+EXPORTED unsigned GOMP_parallel_reductions(gomp_body body, void *data, unsigned threads,
+                                           unsigned flags)
+{
+    struct gomp_region region = {.reductions = *(void **)data};
+    gomp_begin(&region, &body, &data, threads);
+    const unsigned size = REAL(region, GOMP_parallel_reductions)(body, data, threads, flags);
+    gomp_end(&region);
+    return size;
+}
+
+/* Clang. A body takes one word for each variable that it shares. C cannot pass on a variable
+ * number of them, but a function ignores those beyond its own. */
+
+enum { FEW_WORDS = 16, MOST_WORDS = 1024 };
+
+#define WORDS_4(w) (w)[0], (w)[1], (w)[2], (w)[3]
+#define WORDS_16(w) WORDS_4(w), WORDS_4((w) + 4), WORDS_4((w) + 8), WORDS_4((w) + 12)
+#define WORDS_64(w) WORDS_16(w), WORDS_16((w) + 16), WORDS_16((w) + 32), WORDS_16((w) + 48)
+#define WORDS_256(w) WORDS_64(w), WORDS_64((w) + 64), WORDS_64((w) + 128), WORDS_64((w) + 192)
+#define WORDS_1024(w) WORDS_256(w), WORDS_256((w) + 256), WORDS_256((w) + 512), WORDS_256((w) + 768)
+
+typedef void kmp_body(int32_t *thread, int32_t *bound_thread, ...);
+
+struct kmp_region {
+    kmp_body *body;
+    int32_t count;
+    struct fork fork;
+    void *words[MOST_WORDS];
+};
+
+static void kmp_thread(int32_t *thread, int32_t *bound_thread, const struct kmp_region *region)
+{
+    if (region->fork.thread_starts != NULL)
+        region->fork.thread_starts(&region->fork);
+    if (region->count <= FEW_WORDS)
+        region->body(thread, bound_thread, WORDS_16(region->words));
+    else
+        region->body(thread, bound_thread, WORDS_1024(region->words));
+}
+
+EXPORTED void __kmpc_fork_call(void *location, int32_t count, kmp_body body, ...)
+{
+    if (count > MOST_WORDS)
+        openmp_give_up("a parallel region shares more than 1024 variables, which is Claims' limit");
+    struct kmp_region region;
+    region.body = body;
+    region.count = count;
+    memset(region.words, 0, (count <= FEW_WORDS ? FEW_WORDS : MOST_WORDS) * sizeof *region.words);
+    va_list words;
+    va_start(words, body);
+    for (int32_t i = 0; i < count; i++)
+        region.words[i] = va_arg(words, void *);
+    va_end(words);
+
+    const bool hooked = begin(&region.fork, address_of((void (*)(void))body), 0);
+    REAL(region, __kmpc_fork_call)(location, 1, (kmp_body *)(void (*)(void))kmp_thread, &region);
+    if (hooked)
+        fork_ends(&region.fork);
+}
+
+// NOLINTEND(bugprone-reserved-identifier)

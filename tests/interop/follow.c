@@ -1,0 +1,313 @@
+/* usage: follow SCENARIO, on two simulated tiles of four cores. Built by GCC and by Clang. */
+#include "require.h"
+
+#include <claims/omp.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum { MOST_THREADS = 16 };
+
+static cpu_set_t job;
+
+static claim_t invade(const char *text)
+{
+    claim_t claim;
+    claim_constraint *want = claim_constraint_parse(text);
+    SUCCEEDS(claim_invade(want, &claim));
+    claim_constraint_free(want);
+    return claim;
+}
+
+static void reinvade(claim_t claim, const char *text)
+{
+    claim_constraint *want = claim_constraint_parse(text);
+    SUCCEEDS(claim_reinvade(claim, want));
+    claim_constraint_free(want);
+}
+
+static void run_in(const char *text, claim_fn *fn)
+{
+    const claim_t claim = invade(text);
+    SUCCEEDS(claim_infect(claim, fn, NULL, 0));
+    SUCCEEDS(claim_retreat(claim));
+}
+
+/* The real CPU that a simulated core is folded onto. */
+static size_t folded(unsigned core)
+{
+    size_t cpu = 0;
+    for (unsigned skipped = core % (unsigned)CPU_COUNT(&job);; cpu++)
+        if (CPU_ISSET(cpu, &job) && skipped-- == 0)
+            return cpu;
+}
+
+struct team {
+    int size;
+    pid_t threads[MOST_THREADS];
+    cpu_set_t masks[MOST_THREADS];
+};
+
+static void sign_in(struct team *team)
+{
+    const int index = omp_get_thread_num();
+    team->threads[index] = gettid();
+    sched_getaffinity(0, sizeof *team->masks, &team->masks[index]);
+    if (index == 0)
+        team->size = omp_get_num_threads();
+}
+
+static struct team muster(void)
+{
+    struct team team;
+#pragma omp parallel
+    sign_in(&team);
+    return team;
+}
+
+static void require_one_thread_a_core(struct team team)
+{
+    unsigned cores[MOST_THREADS];
+    const size_t count = claim_place_cpus(claim_here(), cores, MOST_THREADS);
+    REQUIRE(team.size == (int)count);
+    for (size_t i = 0; i < count; i++) {
+        size_t k = 0;
+        while (k < count && !CPU_ISSET(folded(cores[i]), &team.masks[k]))
+            k++;
+        REQUIRE(k < count && CPU_COUNT(&team.masks[k]) == 1);
+        CPU_ZERO(&team.masks[k]);
+    }
+}
+
+/* Those that have ended cannot be asked. */
+static void require_on_our_cores(const struct team *team)
+{
+    unsigned cores[MOST_THREADS];
+    const size_t count = claim_place_cpus(claim_here(), cores, MOST_THREADS);
+    for (int i = 0; i < team->size; i++) {
+        cpu_set_t mask;
+        if (sched_getaffinity(team->threads[i], sizeof mask, &mask) != 0)
+            continue;
+        for (size_t k = 0; k < count; k++)
+            CPU_CLR(folded(cores[k]), &mask);
+        REQUIRE(CPU_COUNT(&mask) == 0);
+    }
+}
+
+static void resize(void *arg)
+{
+    (void)arg;
+    static const char *const wants[] = {"cores(3) && places(1)", "cores(1)",
+                                        "cores(4) && places(1)", "cores(2)", "cores(1)"};
+    struct team last = {0};
+    for (size_t i = 0; i < sizeof wants / sizeof *wants; i++) {
+        reinvade(claim_current(), wants[i]);
+        require_on_our_cores(&last);
+        REQUIRE(omp_get_max_threads() == (int)claim_cores(claim_current()));
+        require_one_thread_a_core(last = muster());
+    }
+}
+
+static void follows_reinvades(void)
+{
+    REQUIRE(claim_omp_is_active());
+    run_in("cores(1)", resize);
+}
+
+static void vary_sizes(void *arg)
+{
+    (void)arg;
+    require_one_thread_a_core(muster());
+    struct team team;
+#pragma omp parallel num_threads(2)
+    sign_in(&team);
+    REQUIRE(team.size == 2);
+    require_one_thread_a_core(muster());
+    omp_set_num_threads(6);
+    REQUIRE(omp_get_max_threads() == 6);
+    team = muster();
+    REQUIRE(team.size == 6);
+}
+
+static void keeps_chosen_sizes(void)
+{
+    run_in("cores(4) && places(1)", vary_sizes);
+}
+
+static void use_each_construct(void *arg)
+{
+    (void)arg;
+    long a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0, i = 0, j = 0, k = 0, l = 0, m = 0,
+         n = 0, o = 0, p = 0, q = 0, r = 0;
+#pragma omp parallel for schedule(dynamic, 3)
+    for (int step = 0; step < 100; step++)
+#pragma omp atomic
+        a += omp_get_num_threads();
+#pragma omp parallel for schedule(runtime)
+    for (int step = 0; step < 100; step++)
+#pragma omp atomic
+        b += omp_get_num_threads();
+#pragma omp parallel sections
+    {
+#pragma omp section
+        c = omp_get_num_threads();
+#pragma omp section
+        d = omp_get_num_threads();
+    }
+#pragma omp parallel reduction(task, + : e)
+    e++;
+#pragma omp parallel
+#pragma omp single
+    f = g = h = i = j = k = l = m = n = o = p = q = r = a + b + c + d + e;
+    REQUIRE(f + g + h + i + j + k + l + m + n + o + p + q + r == 13L * (300 + 300 + 3 + 3 + 3));
+}
+
+static void passes_on_each_construct(void)
+{
+    run_in("cores(3) && places(1)", use_each_construct);
+}
+
+static atomic_int regions_at_tile[2];
+
+static void lead_regions(void *arg)
+{
+    (void)arg;
+    claim_place_info here;
+    SUCCEEDS(claim_place_inspect(claim_here(), &here));
+    for (int i = 0; i < 5; i++) {
+        struct team team;
+#pragma omp parallel
+        {
+            sign_in(&team);
+#pragma omp master
+            {
+                REQUIRE(regions_at_tile[here.tile]++ == 0);
+                nap(100);
+                regions_at_tile[here.tile]--;
+            }
+        }
+        require_one_thread_a_core(team);
+    }
+}
+
+static void lead_everywhere(void *arg)
+{
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    for (unsigned i = 0; i < 6; i++)
+        claim_at_async(claim_nth_place(claim_current(), i % 2), lead_regions, arg, 0);
+    SUCCEEDS(claim_finish_end(&scope));
+    SUCCEEDS(claim_team(lead_regions, arg, 0));
+}
+
+static void takes_turns_at_each_place(void)
+{
+    run_in("cores(6) && places(2)", lead_everywhere);
+}
+
+static void count(void *counter)
+{
+    ++*(atomic_int *)counter;
+}
+
+static void spawn_in_regions(void *arg)
+{
+    (void)arg;
+    const claim_t claim = claim_current();
+    atomic_int ran = 0;
+    claim_scope scope;
+    claim_finish_begin(&scope);
+#pragma omp parallel
+#pragma omp master
+    {
+        claim_async(count, &ran, 0);
+        nap(20000);
+        REQUIRE(ran == 0);
+    }
+    while (ran == 0)
+        nap(100);
+    SUCCEEDS(claim_finish_end(&scope));
+
+    /* Neither of these may wait for the region that it is in. */
+#pragma omp parallel
+#pragma omp master
+    SUCCEEDS(claim_team(count, &ran, 0));
+#pragma omp parallel
+    if (omp_get_thread_num() == 1)
+        SUCCEEDS(claim_infect(claim, count, &ran, 0));
+    REQUIRE(ran == 1 + 4 + 1);
+}
+
+static void keeps_workers_out(void)
+{
+    run_in("cores(4) && places(1)", spawn_in_regions);
+}
+
+static void muster_once(void *arg)
+{
+    (void)arg;
+    require_one_thread_a_core(muster());
+}
+
+static void leaves_no_trace(void)
+{
+    const int usual = muster().size;
+    run_in("cores(3) && places(1)", muster_once);
+    const struct team team = muster();
+    REQUIRE(team.size == usual && omp_get_max_threads() == usual);
+    for (int i = 0; i < team.size; i++)
+        REQUIRE(CPU_EQUAL(&team.masks[i], &job));
+}
+
+static void await_team_of(int size)
+{
+    struct team team;
+    while ((team = muster()).size != size)
+        REQUIRE(team.size <= omp_get_max_threads());
+}
+
+static atomic_int phase;
+
+static void compute_on(void *arg)
+{
+    (void)arg;
+    await_team_of(4);
+    phase = 1;
+    await_team_of(1);
+    phase = 2;
+    await_team_of(4);
+}
+
+static void gives_and_takes_elastic_cores(void)
+{
+    const claim_t other_tile = invade("cores(4) && places(1)");
+    const claim_t claim = invade("cores(1,4) && elastic");
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    claim_infect_async(claim, compute_on, NULL, 0);
+    while (phase < 1)
+        nap(100);
+    const claim_t newcomer = invade("cores(3) && wait(10s)");
+    while (phase < 2)
+        nap(100);
+    SUCCEEDS(claim_retreat(newcomer));
+    SUCCEEDS(claim_finish_end(&scope));
+    SUCCEEDS(claim_retreat(claim));
+    SUCCEEDS(claim_retreat(other_tile));
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        {"follows_reinvades", follows_reinvades},
+        {"keeps_chosen_sizes", keeps_chosen_sizes},
+        {"passes_on_each_construct", passes_on_each_construct},
+        {"takes_turns_at_each_place", takes_turns_at_each_place},
+        {"keeps_workers_out", keeps_workers_out},
+        {"leaves_no_trace", leaves_no_trace},
+        {"gives_and_takes_elastic_cores", gives_and_takes_elastic_cores},
+        {0},
+    };
+    sched_getaffinity(getppid(), sizeof job, &job); /* OpenMP may have narrowed our own */
+    return run_scenario(scenarios, argc > 1 ? argv[1] : NULL);
+}
