@@ -155,7 +155,8 @@ claim_status lettering_trace(const char *text, struct toolpath *out)
     if (!any_font())
         return failure(CLAIM_INVALID, "no font is installed; install one, such as DejaVu");
 
-    cairo_surface_t *surface = cairo_image_surface_create(CAIRO_FORMAT_A8, 1, 1);
+    /* Unbounded, because cairo drops glyphs that lie far outside a surface. */
+    cairo_surface_t *surface = cairo_recording_surface_create(CAIRO_CONTENT_ALPHA, NULL);
     cairo_t *cairo = cairo_create(surface);
     PangoLayout *layout = lay_out(cairo, plain);
     status = check_glyphs(cairo, layout);
@@ -175,9 +176,4 @@ void lettering_free(struct toolpath *path)
 {
     g_free(path->strokes);
     *path = (struct toolpath){0};
-}
-
-void lettering_shut_down(void)
-{
-    pango_cairo_font_map_set_default(NULL);
 }

@@ -12,6 +12,3 @@ enum { LETTERING_MAX_CHARACTERS = 2000 };
 claim_status lettering_trace(const char *text, struct toolpath *out);
 
 void lettering_free(struct toolpath *path);
-
-/* Free the font libraries' caches, after the last use of any text. */
-void lettering_shut_down(void);

@@ -136,7 +136,6 @@ static int simulate(int argc, char **argv)
                  plate.steps, options.output[OUTPUT_CHECKPOINT]);
     plate_destroy(&plate);
     lettering_free(&path);
-    lettering_shut_down();
     if (status != CLAIM_OK)
         return EXIT_FAILURE;
     return stopped_by ? EXIT_SIGNALLED + stopped_by : EXIT_SUCCESS;

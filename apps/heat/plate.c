@@ -86,7 +86,7 @@ struct exposure {
     double dot_heat; /* What a dot adds to the source, summed over all cells. */
     double sigma;
     size_t count;
-    struct point dots[];
+    struct point dots[]; /* From the top down, so that a piece finds its own quickly. */
 };
 
 struct range {
@@ -129,6 +129,29 @@ static void add_dot(const claim_part *source, const struct exposure *exposure, s
     }
 }
 
+static size_t first_dot_below(const struct exposure *exposure, double y)
+{
+    size_t low = 0;
+    size_t high = exposure->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (exposure->dots[middle].y < y)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_dots(const claim_part *source, const struct exposure *exposure)
+{
+    double reach = beam_reach * exposure->sigma + 1;
+    double top = (double)source->first[0];
+    size_t end = first_dot_below(exposure, top + (double)source->count[0] + reach);
+    for (size_t dot = first_dot_below(exposure, top - reach); dot < end; dot++)
+        add_dot(source, exposure, exposure->dots[dot]);
+}
+
 /* On pieces of the source, the rise and the earlier rise. */
 static void prepare_step(const claim_part *pieces, void *arg)
 {
@@ -142,8 +165,15 @@ static void prepare_step(const claim_part *pieces, void *arg)
             earlier[j] = rise[j];
         }
     }
-    for (size_t dot = 0; dot < exposure->count; dot++)
-        add_dot(&pieces[0], exposure, exposure->dots[dot]);
+    add_dots(&pieces[0], exposure);
+}
+
+static int reading_order(const void *left, const void *right)
+{
+    const struct point *a = left;
+    const struct point *b = right;
+    double ahead = a->y != b->y ? a->y - b->y : a->x - b->x;
+    return (ahead > 0) - (ahead < 0);
 }
 
 static claim_status expose(const struct plate *plate)
@@ -168,6 +198,7 @@ static claim_status expose(const struct plate *plate)
         struct point at = toolpath_at(plate->path, plate_engraved(plate) + ahead);
         exposure->dots[i] = (struct point){at.x / cell - 0.5, at.y / cell - 0.5};
     }
+    qsort(exposure->dots, count, sizeof *exposure->dots, reading_order);
     claim_array arrays[] = {plate->solver.levels.field[0], plate->rise, plate->earlier_rise};
     claim_status status = claim_array_for(3, arrays, prepare_step, exposure, bytes);
     free(exposure);

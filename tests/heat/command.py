@@ -13,7 +13,13 @@ import unittest
 from pathlib import Path
 
 PROGRAM = os.path.abspath(sys.argv.pop(1))
-MACHINE = {"CLAIMS_MANAGER": "private", "CLAIMS_TOPOLOGY": "package:3 numa:1 core:2 pu:1"}
+LEAKS = Path(__file__).resolve().with_name("leaks.supp")
+ENV = {
+    **os.environ,
+    "CLAIMS_MANAGER": "private",
+    "CLAIMS_TOPOLOGY": "package:3 numa:1 core:2 pu:1",
+    "LSAN_OPTIONS": f"suppressions='{LEAKS}':print_suppressions=0",
+}
 SMALL = ("--size", "40", "--steps", "4")
 ENDLESS = ("--size", "40", "--steps", "100000000")
 
@@ -28,7 +34,7 @@ class Command(unittest.TestCase):
         return subprocess.run(
             [PROGRAM, *words],
             cwd=self.folder,
-            env={**os.environ, **MACHINE, **env},
+            env={**ENV, **env},
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -82,6 +88,14 @@ class Command(unittest.TestCase):
         self.assertEqual(typed, clean)
         self.assertNotEqual(self.field(*SMALL, "--text", "Cafe <b>\n\u03a9"), clean)
 
+    def test_long_text_is_engraved_whole(self) -> None:
+        def millimetres(text: str) -> float:
+            return float(self.succeed("--size", "1", "--steps", "1", "--text", text).split()[1])
+
+        ten = millimetres("L " * 10)
+        self.assertAlmostEqual(millimetres("L " * 300) / ten, 30, delta=0.3)
+        self.assertAlmostEqual(millimetres("L\n" * 300) / ten, 30, delta=0.3)
+
     def test_resuming_on_other_cores_changes_no_bit(self) -> None:
         job = ("--size", "130", "--steps", "5")
         self.succeed(*job, "--cores", "1", "--stop-after", "2", "--checkpoint", "state.npy")
@@ -133,7 +147,7 @@ class Command(unittest.TestCase):
         with subprocess.Popen(
             [PROGRAM, *ENDLESS, "--checkpoint", "state.npy"],
             cwd=self.folder,
-            env={**os.environ, **MACHINE, "TERM": "xterm"},
+            env={**ENV, "TERM": "xterm"},
             stderr=terminal,
         ) as run:
             os.close(terminal)

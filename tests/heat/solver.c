@@ -45,13 +45,16 @@ static double relative_residual(const struct problem *problem)
     size_t n = problem->size;
     double residuals = 0;
     double sources = 0;
-    for (size_t at = 0; at < n * n; at++) {
-        const double *u = problem->solution;
-        double residual = problem->source[at] - (4 + problem->shift) * u[at];
-        residual += (at >= n ? u[at - n] : 0) + (at + n < n * n ? u[at + n] : 0);
-        residual += (at % n > 0 ? u[at - 1] : 0) + (at % n + 1 < n ? u[at + 1] : 0);
-        residuals += residual * residual;
-        sources += problem->source[at] * problem->source[at];
+    const double *u = problem->solution;
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < n; j++) {
+            size_t at = i * n + j;
+            double residual = problem->source[at] - (4 + problem->shift) * u[at];
+            residual += (i > 0 ? u[at - n] : 0) + (i + 1 < n ? u[at + n] : 0);
+            residual += (j > 0 ? u[at - 1] : 0) + (j + 1 < n ? u[at + 1] : 0);
+            residuals += residual * residual;
+            sources += problem->source[at] * problem->source[at];
+        }
     }
     return sqrt(residuals / sources);
 }
