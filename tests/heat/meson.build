@@ -12,6 +12,7 @@ if is_variable('claims_heat')
     'heat-command',
     find_program('python3'),
     args: [files('command.py'), claims_heat],
+    depends: claims_heat,
     env: test_env,
     suite: 'unit',
     timeout: 300,
