@@ -10,12 +10,14 @@ enum { COLUMNS = 256, PHASE = 2000, CHAIN = 600 };
 
 static double grids[2][STENCIL_ROWS + 2][COLUMNS + 2];
 
+/* The grids fit one core's cache, and each point waits for the one before it. So a sweep takes the
+ * same time however it is shared out, and whatever runs on a sibling thread. */
 void sweep_rows(long step, size_t begin, size_t end)
 {
     double(*old)[COLUMNS + 2] = grids[step % 2], (*new)[COLUMNS + 2] = grids[1 - step % 2];
     for (size_t i = begin + 1; i <= end; i++)
         for (size_t j = 1; j <= COLUMNS; j++)
-            new[i][j] = 0.25 * (old[i - 1][j] + old[i + 1][j] + old[i][j - 1] + old[i][j + 1]) + 1;
+            new[i][j] = 0.25 * (old[i - 1][j] + old[i + 1][j] + old[i][j + 1] + 4 + new[i][j - 1]);
 }
 
 void crunch(size_t begin, size_t end, void *results)

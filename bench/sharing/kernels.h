@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 enum role { STENCIL, FOREGROUND, BACKGROUND };
-enum { STENCIL_ROWS = 256 };
+enum { STENCIL_ROWS = 64 };
 
 void sweep_rows(long step, size_t begin, size_t end);
 void crunch(size_t begin, size_t end, void *results);

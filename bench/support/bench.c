@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <string.h>
 #include <time.h>
 
 double bench_now(void)
@@ -59,11 +59,19 @@ double bench_nanoseconds_each(void (*batch)(long count))
     return 1e9 * bench_quantile(samples, BATCHES, 0.5) / (double)count;
 }
 
+/* Not getrusage(), whose peak survives exec and so starts at the harness's own. */
 double bench_peak_mib(void)
 {
-    struct rusage usage;
-    bench_require(getrusage(RUSAGE_SELF, &usage) == 0, "getrusage failed");
-    return (double)usage.ru_maxrss / 1024;
+    FILE *status = fopen("/proc/self/status", "re");
+    bench_require(status != NULL, "/proc/self/status cannot be read");
+    char line[256];
+    double kib = 0;
+    while (kib == 0 && fgets(line, sizeof line, status) != NULL)
+        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
+            kib = strtod(line + strlen("VmHWM:"), NULL);
+    (void)fclose(status);
+    bench_require(kib > 0, "/proc/self/status has no VmHWM");
+    return kib / 1024;
 }
 
 static hwloc_topology_t topology;
