@@ -4,13 +4,19 @@
 
 #include <pthread.h>
 
-enum { SLOT_COUNT = 1U << HANDLE_SLOT_BITS, LAST_GENERATION = (1U << 28) - 1 };
+enum { SLOT_COUNT = 1U << HANDLE_SLOT_BITS, HALF = SLOT_COUNT / 2 };
+enum { LAST_GENERATION = (1U << 28) - 1 };
 
 struct handle_slot handle_slots[SLOT_COUNT];
 
+/* The first slot of a half is never used, so 0 ends a free list. */
+static struct half {
+    uint32_t first_free, last_used, live;
+} halves[2] = {{0, 0, 0}, {0, HALF, 0}};
+
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static uint32_t first_free; /* slot 0 is never used, so 0 ends the list */
-static uint32_t slots_used = 1;
+static unsigned own_host;
+static uint32_t last_adopted;
 
 static void lock_table(void)
 {
@@ -25,18 +31,33 @@ static void unlock_table(void)
 static void free_slot(uint32_t index)
 {
     struct handle_slot *slot = &handle_slots[index];
-    atomic_store_explicit(&slot->id, 0, memory_order_release);
+    if (handle_host(atomic_exchange(&slot->id, 0)) != own_host)
+        return; /* adopted */
+    struct half *half = &halves[index / HALF];
+    half->live--;
     if (slot->generation == LAST_GENERATION)
         return; /* retired, so that no id comes back */
-    slot->next_free = first_free;
-    first_free = index;
+    slot->next_free = half->first_free;
+    half->first_free = index;
+}
+
+static void free_slots(uint32_t first, uint32_t last)
+{
+    for (uint32_t index = first; index <= last; index++)
+        if (atomic_load_explicit(&handle_slots[index].id, memory_order_relaxed) != 0)
+            free_slot(index);
+}
+
+static void free_all(void)
+{
+    free_slots(1, halves[0].last_used > last_adopted ? halves[0].last_used : last_adopted);
+    free_slots(HALF + 1, halves[1].last_used);
 }
 
 static void forget_parent(void)
 {
-    for (uint32_t index = 1; index < slots_used; index++)
-        if (atomic_load_explicit(&handle_slots[index].id, memory_order_relaxed) != 0)
-            free_slot(index);
+    free_all();
+    own_host = 0;
     unlock_table();
 }
 
@@ -45,27 +66,60 @@ static void watch_forks(void)
     pthread_atfork(lock_table, unlock_table, forget_parent);
 }
 
-claim_status handle_open(enum handle_kind kind, void *object, uint64_t *id)
+static void lock_watched_table(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-
     lock_table();
-    if (first_free == 0 && slots_used == SLOT_COUNT) {
-        unlock_table();
-        return FAIL(CLAIM_NO_MEMORY, "a process can have at most %d live handles", SLOT_COUNT - 1);
-    }
-    const uint32_t index = first_free != 0 ? first_free : slots_used++;
-    struct handle_slot *slot = &handle_slots[index];
-    if (index == first_free)
-        first_free = slot->next_free;
-    slot->generation++;
-    *id = (uint64_t)kind << HANDLE_KIND_SHIFT | (uint64_t)slot->generation << HANDLE_SLOT_BITS |
-          index;
+}
+
+static void publish(struct handle_slot *slot, uint64_t id, void *object)
+{
     atomic_store_explicit(&slot->object, object, memory_order_release);
-    atomic_store_explicit(&slot->id, *id, memory_order_release);
+    atomic_store_explicit(&slot->id, id, memory_order_release);
+}
+
+claim_status handle_open(enum handle_kind kind, void *object, uint64_t *id)
+{
+    lock_watched_table();
+    struct half *half = &halves[own_host != 0];
+    if (half->first_free == 0 && half->last_used % HALF == HALF - 1) {
+        unlock_table();
+        return FAIL(CLAIM_NO_MEMORY, "a process can have at most %d live handles", HALF - 1);
+    }
+    const uint32_t index = half->first_free != 0 ? half->first_free : ++half->last_used;
+    struct handle_slot *slot = &handle_slots[index];
+    if (index == half->first_free)
+        half->first_free = slot->next_free;
+    half->live++;
+    slot->generation++;
+    *id = (uint64_t)own_host << HANDLE_HOST_SHIFT | (uint64_t)kind << HANDLE_KIND_SHIFT |
+          (uint64_t)slot->generation << HANDLE_SLOT_BITS | index;
+    publish(slot, *id, object);
     unlock_table();
     return CLAIM_OK;
+}
+
+void handle_adopt(uint64_t id, void *object)
+{
+    const uint32_t index = id & (HALF - 1);
+    lock_watched_table();
+    last_adopted = index > last_adopted ? index : last_adopted;
+    atomic_store(&handle_slots[index].id, 0);
+    publish(&handle_slots[index], id, object);
+    unlock_table();
+}
+
+bool handle_set_host(unsigned host)
+{
+    lock_watched_table();
+    const bool free_to = host == own_host || own_host != 0 || halves[0].live == 0;
+    if (free_to && host != own_host) {
+        free_all();
+        own_host = host;
+    }
+    unlock_table();
+    return free_to;
 }
 
 bool handle_close(uint64_t id)

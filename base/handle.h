@@ -2,7 +2,9 @@
  *
  *   id = host:12 | kind:4 | generation:28 | slot:20
  *
- * A table belongs to one process: in the child of a fork, every id of the parent is dead. */
+ * Host 0 takes the lower half of the slots and any other host the upper, where a replica of one of
+ * host 0's objects can thus keep its id. A table belongs to one process: in the child of a fork,
+ * every id of the parent is dead. */
 #pragma once
 
 #include <claims/types.h>
@@ -24,6 +26,17 @@ extern struct handle_slot handle_slots[1U << HANDLE_SLOT_BITS];
 
 claim_status handle_open(enum handle_kind kind, void *object, uint64_t *id);
 
+/* Make a replica findable under the id that host 0 gave its original. */
+void handle_adopt(uint64_t id, void *object);
+
+/* Become another host. False if this is host 0 and has live handles; any other loses its own. */
+bool handle_set_host(unsigned host);
+
+static inline unsigned handle_kind(uint64_t id)
+{
+    return id >> HANDLE_KIND_SHIFT & 0xf;
+}
+
 /* True for the one caller that ended the handle. */
 bool handle_close(uint64_t id);
 
@@ -36,7 +49,7 @@ static inline void *handle_find(enum handle_kind kind, uint64_t id)
      * then seen with its own id, and refused. */
     void *object = atomic_load_explicit(&slot->object, memory_order_acquire);
     const bool live = atomic_load_explicit(&slot->id, memory_order_acquire) == id;
-    return live && (id >> HANDLE_KIND_SHIFT & 0xf) == kind ? object : NULL;
+    return live && handle_kind(id) == kind ? object : NULL;
 }
 
 static inline unsigned handle_host(uint64_t id)

@@ -1,88 +1,31 @@
-/* Reinvade. Every change is a request, then a confirm or a cancel. */
+#include "claims/change.h"
+
 #include "base/error.h"
 #include "claims/announce.h"
-#include "claims/claim.h"
-#include "claims/resize.h"
-#include "runtime/elastic.h"
-#include "runtime/message.h"
-#include "runtime/schedule.h"
-
-#include <sched.h>
-
-/* A claim_change is a handle in a pointer's clothes, so that a stale one is refused. */
-_Static_assert(sizeof(claim_change *) == sizeof(uint64_t), "Claims needs 64-bit pointers");
-
-static claim_change *as_pointer(uint64_t id)
-{
-    return (claim_change *)(uintptr_t)id; // NOLINT(performance-no-int-to-ptr)
-}
-
-static bool may_wait(const claim_constraint *want)
-{
-    for (unsigned i = 0; i < constraint_alternatives(want); i++)
-        if (constraint_demand(want, i).wait_ns > 0)
-            return true;
-    return false;
-}
-
-static claim_status ask_manager(struct claim *claim, const claim_constraint *want, bool sticky)
-{
-    struct group *group = &claim->group;
-    struct worker *self = this_worker;
-    const struct place *here = worker_place(self);
-    const bool inside = here != NULL && atomic_load(&here->group) == group;
-    /* A paused claim has no core on which to drain a place. */
-    const bool keep_all = sticky || atomic_load(&group->cores) == 0;
-
-    struct lease_terms terms = {claim->kept_tiles, 0, sticky, inside ? self->seat->core : NO_CORE};
-    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
-        const struct place *place = atomic_load(&group->places[i]);
-        if (keep_all || i == 0 || activity_depends_on(self, place))
-            claim->kept_tiles[terms.kept_count++] = place->tile;
-    }
-
-    const bool aside = (!inside || may_wait(want)) && schedule_step_aside(self);
-    const claim_status status = lease_request(group->lease, want, &terms);
-    if (aside)
-        schedule_take_seat(self);
-    return status;
-}
-
-static void end_request(struct claim *claim, enum change_phase phase)
-{
-    pthread_mutex_lock(&claim->group.lock);
-    if (claim->change.has_request)
-        elastic_thaw(&claim->group);
-    claim->change.has_request = false;
-    claim->change.phase = phase;
-    unlock_claim(claim);
-}
 
 static void end_change(struct claim *claim)
 {
-    end_request(claim, CHANGE_NONE);
-    schedule_yield(this_worker); /* our own core may have gone */
+    pthread_mutex_lock(&claim->group.lock);
+    claim->trunk.change.has_offer = false;
+    claim->trunk.change.phase = CHANGE_NONE;
+    unlock_claim(claim);
 }
 
 /* Returns with the change at work, or with `*out` NULL if a sticky one would change nothing. */
-static claim_status begin(claim_t handle, const claim_constraint *want, bool sticky,
-                          struct claim **out)
+static claim_status begin(claim_t handle, const struct wish *wish, struct claim **out)
 {
-    *out = NULL;
-    if (want == NULL)
-        return constraint_check(want);
     struct claim *claim = lock_claim(handle);
     if (claim == NULL)
         return CLAIM_INVALID;
-    struct change *change = &claim->change;
+    struct change *change = &claim->trunk.change;
     claim_status status = CLAIM_OK;
-    if (group_has_in_team(&claim->group, this_worker->scope)) {
+    if (ancestry_has_team(&wish->requester->ancestry, handle.id)) {
         status = FAIL(CLAIM_INVALID, "a claim cannot be changed from inside one of its teams");
     } else if (change->phase != CHANGE_NONE) {
         status = FAIL(CLAIM_BUSY, "another change of this claim is under way");
     } else {
-        change->has_request = !elastic_freeze_unless_settled(&claim->group, want, sticky);
-        if (change->has_request || !sticky) {
+        change->has_offer = !negotiate_is_settled(claim, wish->want, wish->sticky);
+        if (change->has_offer || !wish->sticky) {
             change->phase = CHANGE_AT_WORK;
             change->arriving.count = change->leaving.count = 0;
             *out = claim;
@@ -92,141 +35,145 @@ static claim_status begin(claim_t handle, const claim_constraint *want, bool sti
     return status;
 }
 
-/* With no core at all, nothing could run for a listener, and a team that waits for a core may hold
- * the turn. No place leaves and no seat goes, so the change can take effect at once. */
-static void commit_paused(struct claim *claim)
+/* No core comes to a paused branch during a change, so nothing could run there for a listener, and
+ * a team that waits for it may hold the turn. A change that takes nothing away needs neither, and
+ * happens at once. Any other is left for a later reinvade. */
+static void end_stalled(struct claim *claim)
 {
-    pthread_mutex_lock(&claim->group.lock);
-    resize_adopt_roll(claim);
-    unlock_claim(claim);
-    resize_keep_new(claim);
-    lease_commit(claim->group.lease);
-    end_request(claim, CHANGE_AT_WORK);
+    struct change *change = &claim->trunk.change;
+    const bool harmless = change->leaving.count == 0 && change->offer.lost_cores == 0;
+    if (harmless) {
+        pthread_mutex_lock(&claim->group.lock);
+        trunk_adopt_roll(claim);
+        unlock_claim(claim);
+        trunk_admit_and_keep(claim);
+    } else {
+        trunk_tell(claim, STEP_DECLINE);
+        change->arriving.count = change->leaving.count = 0;
+    }
+    negotiate_record(claim, harmless);
+    change->has_offer = false;
+}
+
+/* The same cores on the same terms: the branches only have to end their requests. */
+static bool moves_nothing(const struct claim *claim)
+{
+    const struct offer *offer = &claim->trunk.change.offer;
+    return offer->new_cores == 0 && offer->lost_cores == 0 && !trunk_roll_changes(claim);
 }
 
 /* On failure the change has ended. */
-static claim_status request(struct claim *claim, const claim_constraint *want, bool sticky)
+static claim_status request(struct claim *claim, const struct wish *wish)
 {
-    if (!claim->change.has_request)
+    if (!claim->trunk.change.has_offer)
         return CLAIM_OK;
-    claim_status status = ask_manager(claim, want, sticky);
-    if (status == CLAIM_OK) {
-        status = resize_admit(claim, want);
-        if (status != CLAIM_OK)
-            lease_abort(claim->group.lease);
-    }
-    if (status != CLAIM_OK)
+    const claim_status status = negotiate(claim, wish);
+    if (status != CLAIM_OK) {
         end_change(claim);
-    else if (atomic_load(&claim->group.cores) == 0 && claim->change.leaving.count == 0)
-        commit_paused(claim);
-    return status;
+        return status;
+    }
+    trunk_plan(claim);
+    if (claim->trunk.change.offer.stalled)
+        end_stalled(claim);
+    else if (!moves_nothing(claim))
+        trunk_tell(claim, STEP_ADMIT);
+    return CLAIM_OK;
 }
 
-static void set_closed(struct claim *claim, const struct place_list *list, bool closed)
+/* Between two teams. */
+static void tell_in_turn(struct claim *claim, enum step step)
 {
-    if (list->count == 0)
-        return;
     group_take_turn(&claim->group);
-    for (unsigned i = 0; i < list->count; i++)
-        place_set_closed(list->places[i], closed);
+    trunk_tell(claim, step);
     group_end_turn(&claim->group);
-    for (unsigned i = 0; closed && i < list->count; i++)
-        place_drain(list->places[i]);
+}
+
+static void close_and_drain(struct claim *claim, const struct id_list *places, enum step close)
+{
+    if (places->count > 0) {
+        tell_in_turn(claim, close);
+        trunk_tell(claim, STEP_DRAIN);
+    }
 }
 
 static void cancel(struct claim *claim)
 {
-    if (claim->change.has_request) {
-        set_closed(claim, &claim->change.arriving, true);
-        group_take_turn(&claim->group);
-        resize_keep_old(claim);
-        group_end_turn(&claim->group);
-        lease_abort(claim->group.lease);
-        resize_dismiss(claim, &claim->change.arriving);
+    struct change *change = &claim->trunk.change;
+    if (change->has_offer) {
+        close_and_drain(claim, &change->arriving, STEP_CLOSE_ARRIVING);
+        tell_in_turn(claim, STEP_KEEP_OLD);
+        negotiate_record(claim, false);
+        announce_left(claim, &change->arriving);
     }
     end_change(claim);
 }
 
-static bool takes_nothing_away(const struct claim *claim)
+static claim_status move_data(struct claim *claim)
 {
-    return claim->change.leaving.count == 0 &&
-           claim->change.grant->core_count == atomic_load(&claim->group.cores) &&
-           claim->change.demand.elasticity == atomic_load(&claim->group.elasticity);
+    const struct change *change = &claim->trunk.change;
+    close_and_drain(claim, &change->leaving, STEP_CLOSE_LEAVING);
+    /* Data must not spread to a place where a team that is still running has no member. */
+    if (change->arriving.count > 0) {
+        group_take_turn(&claim->group);
+        group_end_turn(&claim->group);
+    }
+    return trunk_roll_changes(claim) ? announce_change(claim) : CLAIM_OK;
 }
 
 static claim_status confirm(struct claim *claim)
 {
-    struct change *change = &claim->change;
-    if (change->has_request) {
-        set_closed(claim, &change->leaving, true);
-        /* Data must not spread to a place where a team that is still running has no member. */
-        if (change->arriving.count > 0) {
-            group_take_turn(&claim->group);
-            group_end_turn(&claim->group);
-        }
-        const claim_status status = resize_changes_roll(claim) ? announce_change(claim) : CLAIM_OK;
-        if (status != CLAIM_OK) {
-            set_closed(claim, &change->leaving, false);
-            cancel(claim);
-            return status;
-        }
-        const bool needs_turn = !takes_nothing_away(claim);
-        if (needs_turn)
-            group_take_turn(&claim->group);
-        resize_keep_new(claim);
-        if (needs_turn)
-            group_end_turn(&claim->group);
-        lease_commit(claim->group.lease);
-        resize_dismiss(claim, &change->leaving);
+    struct change *change = &claim->trunk.change;
+    const claim_status status = change->has_offer ? move_data(claim) : CLAIM_OK;
+    if (status != CLAIM_OK) {
+        trunk_tell(claim, STEP_REOPEN_LEAVING);
+        cancel(claim);
+        return status;
+    }
+    if (change->has_offer) {
+        if (change->leaving.count > 0 || change->offer.lost_cores > 0 ||
+            change->offer.elasticity != claim->trunk.elasticity)
+            tell_in_turn(claim, STEP_KEEP_NEW);
+        else
+            trunk_tell(claim, STEP_KEEP_NEW);
+        negotiate_record(claim, true);
+        announce_left(claim, &change->leaving);
     }
     end_change(claim);
     return CLAIM_OK;
 }
 
-claim_status claim_reinvade(claim_t handle, const claim_constraint *want)
+static claim_status leave_open(struct claim *claim, uint64_t *change_id)
 {
-    struct claim *claim = NULL;
-    claim_status status = begin(handle, want, true, &claim);
-    if (claim == NULL)
-        return status;
-    status = request(claim, want, true);
-    return status != CLAIM_OK ? status : confirm(claim);
-}
-
-claim_status claim_reinvade_request(claim_t handle, const claim_constraint *want,
-                                    claim_change **out)
-{
-    if (out == NULL)
-        return FAIL(CLAIM_INVALID, "claim_reinvade_request has nowhere to put the change");
-    *out = NULL;
-    struct claim *claim = NULL;
-    claim_status status = begin(handle, want, false, &claim);
-    if (claim == NULL)
-        return status;
-    status = request(claim, want, false);
-    if (status != CLAIM_OK)
-        return status;
-    uint64_t id = 0;
-    status = handle_open(HANDLE_CHANGE, claim, &id);
+    const claim_status status = handle_open(HANDLE_CHANGE, claim, change_id);
     if (status != CLAIM_OK) {
         cancel(claim);
         return status;
     }
     pthread_mutex_lock(&claim->group.lock);
-    atomic_store(&claim->change.id, id);
-    claim->change.phase = CHANGE_OPEN;
+    atomic_store(&claim->trunk.change.id, *change_id);
+    claim->trunk.change.phase = CHANGE_OPEN;
     unlock_claim(claim);
-    *out = as_pointer(id);
     return CLAIM_OK;
 }
 
-/* NULL, with the cause, if the change has ended. */
-static struct claim *lock_changing(const claim_change *change)
+claim_status change_request(claim_t handle, const struct wish *wish, uint64_t *change_id)
 {
-    struct claim *claim = handle_find(HANDLE_CHANGE, (uintptr_t)change);
+    struct claim *claim = NULL;
+    claim_status status = begin(handle, wish, &claim);
+    if (claim == NULL)
+        return status;
+    status = request(claim, wish);
+    if (status != CLAIM_OK)
+        return status;
+    return change_id != NULL ? leave_open(claim, change_id) : confirm(claim);
+}
+
+struct claim *lock_changing(uint64_t change_id)
+{
+    struct claim *claim = handle_find(HANDLE_CHANGE, change_id);
     if (claim != NULL) {
         pthread_mutex_lock(&claim->group.lock);
-        if (atomic_load(&claim->change.id) == (uintptr_t)change)
+        if (atomic_load(&claim->trunk.change.id) == change_id)
             return claim;
         unlock_claim(claim);
     }
@@ -234,113 +181,37 @@ static struct claim *lock_changing(const claim_change *change)
     return NULL;
 }
 
-static bool caller_depends_on_any(const struct place_list *list)
+static bool depends_on_any(const struct requester *requester, const struct id_list *places)
 {
-    for (unsigned i = 0; i < list->count; i++)
-        if (activity_depends_on(this_worker, list->places[i]))
+    for (unsigned i = 0; i < places->count; i++)
+        if (ancestry_has(&requester->ancestry, places->ids[i]))
             return true;
     return false;
 }
 
-/* Take an open change over, unless the caller would then wait for itself. A confirm that fails
- * becomes a cancel, so it must not depend on the arriving places either. */
-static claim_status take_over(const claim_change *handle, bool confirming, struct claim **out)
+/* The requester must not come to wait for itself. A confirm that fails becomes a cancel, so it must
+ * not depend on the arriving places either. */
+claim_status change_end(uint64_t change_id, const struct requester *requester, bool confirming)
 {
-    struct claim *claim = lock_changing(handle);
+    struct claim *claim = lock_changing(change_id);
     if (claim == NULL)
         return CLAIM_INVALID;
-    struct change *change = &claim->change;
+    struct change *change = &claim->trunk.change;
     claim_status status = CLAIM_OK;
-    if (group_has_in_team(&claim->group, this_worker->scope)) {
+    if (ancestry_has_team(&requester->ancestry, claim->trunk.id)) {
         status = FAIL(CLAIM_BUSY, "a change cannot end inside one of the claim's teams");
-    } else if (caller_depends_on_any(&change->arriving) ||
-               (confirming && caller_depends_on_any(&change->leaving))) {
+    } else if (depends_on_any(requester, &change->arriving) ||
+               (confirming && depends_on_any(requester, &change->leaving))) {
         status = FAIL(CLAIM_BUSY, "a change cannot end at a place that arrives or leaves in it");
     } else {
         handle_close(atomic_exchange(&change->id, 0));
         change->phase = CHANGE_AT_WORK;
-        *out = claim;
     }
     unlock_claim(claim);
-    return status;
-}
-
-claim_status claim_reinvade_confirm(claim_change *change)
-{
-    struct claim *claim = NULL;
-    const claim_status status = take_over(change, true, &claim);
-    return status != CLAIM_OK ? status : confirm(claim);
-}
-
-claim_status claim_reinvade_cancel(claim_change *change)
-{
-    struct claim *claim = NULL;
-    const claim_status status = take_over(change, false, &claim);
-    if (status == CLAIM_OK)
-        cancel(claim);
-    return status;
-}
-
-claim_status claim_reinvade_with(claim_t claim, const claim_constraint *want, claim_change_fn *fn,
-                                 void *arg)
-{
-    claim_change *change = NULL;
-    claim_status status = claim_reinvade_request(claim, want, &change);
     if (status != CLAIM_OK)
         return status;
-    if (fn != NULL && claim_change_arriving(change) + claim_change_leaving(change) > 0)
-        status = fn(change, arg);
-    if (status == CLAIM_OK)
-        return claim_reinvade_confirm(change);
-    claim_reinvade_cancel(change);
-    return FAIL(status, "the callback returned %s, so the change was cancelled",
-                claim_status_name(status));
-}
-
-/* The list's length, and its entry at `index` if it has one. */
-static unsigned look_up(const claim_change *change, bool leaving, unsigned index, claim_place *out)
-{
-    struct claim *claim = lock_changing(change);
-    if (claim == NULL)
-        return 0;
-    const struct place_list *list = leaving ? &claim->change.leaving : &claim->change.arriving;
-    const unsigned count = list->count;
-    if (out != NULL && index < count)
-        *out = place_handle(list->places[index]);
-    unlock_claim(claim);
-    return count;
-}
-
-unsigned claim_change_arriving(const claim_change *change)
-{
-    return look_up(change, false, 0, NULL);
-}
-
-unsigned claim_change_leaving(const claim_change *change)
-{
-    return look_up(change, true, 0, NULL);
-}
-
-claim_place claim_change_nth_arriving(const claim_change *change, unsigned index)
-{
-    claim_place place = {0};
-    look_up(change, false, index, &place);
-    return place;
-}
-
-claim_place claim_change_nth_leaving(const claim_change *change, unsigned index)
-{
-    claim_place place = {0};
-    look_up(change, true, index, &place);
-    return place;
-}
-
-void retreat_when_idle(claim_t handle)
-{
-    const struct claim *claim = find_claim(handle);
-    while (claim != NULL && claim_retreat(handle) == CLAIM_BUSY) {
-        claim_reinvade_cancel(as_pointer(atomic_load(&claim->change.id)));
-        place_drain(group_home(&claim->group));
-        sched_yield(); /* for another thread's change that is still at work */
-    }
+    if (confirming)
+        return confirm(claim);
+    cancel(claim);
+    return CLAIM_OK;
 }

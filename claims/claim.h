@@ -1,6 +1,8 @@
-/* A claim: its group of places, and what this layer keeps to change it.
- * Claims are recycled and never freed. All fields are under the group's lock, or belong to the one
- * change that is under way. */
+/* A claim has a branch on each host where it holds cores, and a trunk on host 0, which decides its
+ * changes and tells the branches. With one host the two are just layers of the same record.
+ *
+ * Records are recycled and never freed. Their fields are under the group's lock, or belong to the
+ * one change that is under way. */
 #pragma once
 
 #include "claims/listener.h"
@@ -13,6 +15,45 @@ struct place_list {
     struct place **places; /* room for every tile */
 };
 
+enum branch_pending {
+    PENDING_NOTHING,
+    PENDING_OPEN,     /* a new lease */
+    PENDING_REQUEST,  /* the lease awaits a commit or an abort */
+    PENDING_WITHDRAW, /* the lease is to close */
+};
+
+struct branch {
+    enum branch_pending pending;
+    const struct grant *grant;
+    struct demand demand; /* the granted alternative, without its curve */
+    struct place_list arriving, leaving;
+    unsigned new_core_count;
+    unsigned *new_cores, *kept_tiles;
+
+    /* Of the whole claim, as of the last bulletin. */
+    _Atomic unsigned cores, alternative;
+    atomic_bool elastic;
+};
+
+struct id_list {
+    unsigned count;
+    uint64_t *ids;
+};
+
+struct host_list {
+    unsigned count;
+    unsigned *hosts; /* rising, and host 0 is always the first */
+};
+
+/* What the branches could have, summed over hosts. */
+struct offer {
+    unsigned alternative;
+    enum elasticity elasticity;
+    unsigned cores, new_cores, lost_cores;
+    bool stalled; /* a branch has no core at all until the change ends */
+    struct roll roll;
+};
+
 enum change_phase {
     CHANGE_NONE,
     CHANGE_AT_WORK, /* a thread is requesting, confirming or cancelling it */
@@ -22,27 +63,46 @@ enum change_phase {
 struct change {
     enum change_phase phase;
     _Atomic uint64_t id; /* while the program has it as a claim_change */
-    bool has_request;    /* the lease awaits a commit or an abort */
-    const struct grant *grant;
-    struct demand demand; /* the granted alternative, without its curve */
+    bool has_offer;      /* the branches await its end */
+    struct host_list hosts;
+    struct offer offer;
     struct roll coming;
-    struct place_list arriving, leaving;
-    unsigned new_core_count;
-    unsigned *new_cores;
+    struct id_list arriving, leaving;
+};
+
+/* Across hosts, the last request stands for a while; see negotiate.c. */
+struct standing {
+    claim_constraint *want;
+    bool sticky;
+    uint64_t epoch;
+    int64_t until_ns;
+};
+
+struct trunk {
+    uint64_t id; /* stays after the handle has closed */
+    struct roll roll;
+    enum elasticity elasticity;
+    unsigned cores, alternative;
+    struct listener *listeners;
+    struct change change;
+    struct standing standing;
+    struct bulletin *bulletin; /* scratch, as is `sorted` */
+    struct place_share *sorted;
 };
 
 struct claim {
-    struct group group;
-    struct roll roll;
-    _Atomic unsigned alternative;
-    struct listener *listeners;
-    struct change change;
-    struct place_list scratch;
-    unsigned *kept_tiles;
+    struct group group; /* first: the claim's handle finds it */
+    struct branch branch;
+    struct trunk trunk;
+    unsigned most_places, most_hosts;
     struct claim *next_free;
 };
 
-/* NULL, with the cause, if it has retreated. */
+/* A blank record. NULL, with the cause, if there is no memory. */
+struct claim *create_claim(void);
+void recycle_claim(struct claim *claim);
+
+/* NULL, with the cause, unless this host has a part in it. */
 struct claim *find_claim(claim_t handle);
 
 /* The same, and locked. */
@@ -52,6 +112,3 @@ static inline void unlock_claim(struct claim *claim)
 {
     pthread_mutex_unlock(&claim->group.lock);
 }
-
-/* Retreat as soon as the claim's activities have ended, cancelling a change that was left open. */
-void retreat_when_idle(claim_t handle);

@@ -1,45 +1,53 @@
 /* Running closures in a claim, and whole programs. */
 #include "base/error.h"
-#include "claims/claim.h"
+#include "claims/lifetime.h"
 #include "runtime/finish.h"
-#include "runtime/message.h"
+#include "runtime/host.h"
+#include "runtime/hosts/job.h"
+#include "runtime/hosts/remote.h"
+#include "runtime/place.h"
 
+#include <claims/place.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* NULL, with the cause, for CLAIM_INVALID. */
-static struct place *enter_home(const char *call, claim_t handle, const struct closure *closure)
+/* With `waits`, the bytes come back to `result`. */
+static claim_status infect(const char *call, claim_t claim, const struct closure *closure,
+                           bool waits, void *result)
 {
-    struct claim *claim = message_check(call, closure) == CLAIM_OK ? lock_claim(handle) : NULL;
-    if (claim == NULL)
-        return NULL;
-    struct place *home = group_home(&claim->group);
-    place_enter(home, place_handle(home).id); /* only a retreat closes it, under this lock */
-    unlock_claim(claim);
-    return home;
+    if (message_check(call, closure) != CLAIM_OK)
+        return CLAIM_INVALID;
+    const claim_place home = claim_nth_place(claim, 0);
+    if (home.id == 0)
+        return CLAIM_INVALID;
+    if (handle_host(home.id) != host_self()) {
+        const struct destination to = {home, claim.id, ENTER_CLAIM};
+        return waits ? remote_call(to, closure, result) : remote_send(to, closure);
+    }
+    struct place *place = NULL;
+    const claim_status status = place_enter_home(home, &place);
+    if (status != CLAIM_OK)
+        return status;
+    return waits ? message_call(place, closure, result) : message_send(place, closure);
 }
 
 claim_status claim_infect(claim_t claim, claim_fn *fn, void *arg, size_t size)
 {
-    const struct closure closure = {fn, arg, size, NULL};
-    struct place *home = enter_home("claim_infect", claim, &closure);
-    return home != NULL ? message_call(home, &closure, arg) : CLAIM_INVALID;
+    return infect("claim_infect", claim, &(struct closure){fn, arg, size, NULL}, true, arg);
 }
 
 claim_status claim_infect_deep(claim_t claim, claim_fn *fn, const void *object,
                                const claim_serializer *serializer)
 {
     const struct closure closure = closure_deep(fn, object, serializer);
-    struct place *home = enter_home("claim_infect_deep", claim, &closure);
-    return home != NULL ? message_call(home, &closure, NULL) : CLAIM_INVALID;
+    return infect("claim_infect_deep", claim, &closure, true, NULL);
 }
 
 void claim_infect_async(claim_t claim, claim_fn *fn, const void *arg, size_t size)
 {
     const struct closure closure = {fn, arg, size, NULL};
-    struct place *home = enter_home("claim_infect_async", claim, &closure);
-    finish_report(home != NULL ? message_send(home, &closure) : CLAIM_INVALID);
+    finish_report(infect("claim_infect_async", claim, &closure, false, NULL));
 }
 
 struct program {
@@ -55,20 +63,35 @@ static void run_program(void *arg)
     program->result = program->app(program->argc, program->argv);
 }
 
+static int complain(int result)
+{
+    (void)fprintf(stderr, "%s: %s\n", program_invocation_short_name, claim_error());
+    return result != 0 ? result : EXIT_FAILURE;
+}
+
+static int run_in_claim(const claim_constraint *want, struct program *program)
+{
+    claim_t claim = {0};
+    if (program->app == NULL)
+        error_record("claim_main was given no app");
+    if (program->app == NULL || invade_here(want, &claim) != CLAIM_OK)
+        return complain(0);
+    if (claim_infect(claim, run_program, program, 0) != CLAIM_OK)
+        program->result = complain(program->result);
+    retreat_when_idle(claim);
+    return program->result;
+}
+
 int claim_main_with(const claim_constraint *want, int argc, char **argv,
                     int (*app)(int argc, char **argv))
 {
-    struct program program = {app, argc, argv, 0};
-    claim_t claim = {0};
-    claim_status status =
-        app != NULL ? claim_invade(want, &claim) : FAIL(CLAIM_INVALID, "claim_main has no app");
-    if (status == CLAIM_OK)
-        status = claim_infect(claim, run_program, &program, 0);
-    if (status != CLAIM_OK)
-        (void)fprintf(stderr, "%s: %s\n", program_invocation_short_name, claim_error());
-    if (claim.id != 0)
-        retreat_when_idle(claim);
-    return status != CLAIM_OK && program.result == 0 ? EXIT_FAILURE : program.result;
+    if (job_join() != CLAIM_OK)
+        return host_self() == 0 ? complain(0) : EXIT_FAILURE;
+    if (host_self() != 0)
+        return job_serve();
+    const int result = run_in_claim(want, &(struct program){app, argc, argv, 0});
+    job_end(result);
+    return result;
 }
 
 int claim_main(int argc, char **argv, int (*app)(int argc, char **argv))

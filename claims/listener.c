@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "claims/announce.h"
-#include "claims/resize.h"
+#include "claims/trunk.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ claim_status listener_attach(claim_t handle, const struct listener_calls *calls,
     struct claim *claim = lock_claim(handle);
     if (claim == NULL)
         return CLAIM_INVALID;
-    struct listener **link = &claim->listeners;
+    struct listener **link = &claim->trunk.listeners;
     while (*link != NULL && (*link)->calls != calls)
         link = &(*link)->next;
     if (*link == NULL && (*link = create(handle)) != NULL)
@@ -27,10 +27,11 @@ claim_status listener_roll(claim_t handle, struct roll *out)
     struct claim *claim = lock_claim(handle);
     if (claim == NULL)
         return CLAIM_INVALID;
-    const size_t size = claim->roll.count * sizeof *out->shares;
-    *out = (struct roll){claim->roll.count, malloc(size), claim->change.phase == CHANGE_OPEN};
+    const size_t size = claim->trunk.roll.count * sizeof *out->shares;
+    *out = (struct roll){claim->trunk.roll.count, malloc(size),
+                         claim->trunk.change.phase == CHANGE_OPEN};
     if (out->shares != NULL)
-        memcpy(out->shares, claim->roll.shares, size);
+        memcpy(out->shares, claim->trunk.roll.shares, size);
     unlock_claim(claim);
     return out->shares != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a list of places");
 }
@@ -39,7 +40,7 @@ claim_status listener_roll(claim_t handle, struct roll *out)
 static struct listener *after(struct claim *claim, const struct listener *listener)
 {
     pthread_mutex_lock(&claim->group.lock);
-    struct listener *next = listener != NULL ? listener->next : claim->listeners;
+    struct listener *next = listener != NULL ? listener->next : claim->trunk.listeners;
     unlock_claim(claim);
     return next;
 }
@@ -48,23 +49,23 @@ void announce_order(struct claim *claim)
 {
     for (struct listener *each = NULL; (each = after(claim, each)) != NULL;)
         if (each->calls->order != NULL)
-            each->calls->order(each, &claim->change.coming);
+            each->calls->order(each, &claim->trunk.change.coming);
 }
 
 /* A listener that attaches meanwhile is either prepared or sees only the new places. */
 static struct listener *next_or_adopt(struct claim *claim, const struct listener *listener)
 {
     pthread_mutex_lock(&claim->group.lock);
-    struct listener *next = listener != NULL ? listener->next : claim->listeners;
+    struct listener *next = listener != NULL ? listener->next : claim->trunk.listeners;
     if (next == NULL)
-        resize_adopt_roll(claim);
+        trunk_adopt_roll(claim);
     unlock_claim(claim);
     return next;
 }
 
 claim_status announce_change(struct claim *claim)
 {
-    const struct roll *coming = &claim->change.coming;
+    const struct roll *coming = &claim->trunk.change.coming;
     claim_status status = CLAIM_OK;
     struct listener *last_prepared = NULL;
     for (struct listener *each; (each = next_or_adopt(claim, last_prepared)) != NULL;) {
@@ -83,17 +84,17 @@ claim_status announce_change(struct claim *claim)
     return status;
 }
 
-void announce_left(struct claim *claim, claim_place place)
+void announce_left(struct claim *claim, const struct id_list *places)
 {
-    for (struct listener *each = NULL; (each = after(claim, each)) != NULL;)
-        if (each->calls->left != NULL)
-            each->calls->left(each, place);
+    for (struct listener *each = NULL; places->count > 0 && (each = after(claim, each)) != NULL;)
+        for (unsigned i = 0; each->calls->left != NULL && i < places->count; i++)
+            each->calls->left(each, (claim_place){places->ids[i]});
 }
 
 void announce_retreat(struct claim *claim)
 {
-    for (struct listener *each; (each = claim->listeners) != NULL;) {
-        claim->listeners = each->next;
+    for (struct listener *each; (each = claim->trunk.listeners) != NULL;) {
+        claim->trunk.listeners = each->next;
         if (each->calls->retreat != NULL)
             each->calls->retreat(each);
     }

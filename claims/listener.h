@@ -2,8 +2,9 @@
  * commit or abort. Changes in which no place arrives, leaves or changes size are not announced,
  * nor are the moves of elastic cores.
  *
- * Callbacks run on the thread that changes the claim, which may be outside it, with no lock held,
- * one change at a time. They may wait, infect the claim and start activities at its open places. */
+ * Listeners live on host 0. Callbacks run on a thread that may be outside the claim, with no lock
+ * held, one change at a time. They may wait, infect the claim and start activities at its open
+ * places. */
 #pragma once
 
 #include <claims/types.h>
@@ -47,11 +48,11 @@ struct listener {
 
 /* The claim's listener with these calls. If it has none, `create` makes it, under the claim's
  * lock; NULL from it means no memory. It stays until the retreat. */
-claim_status listener_attach(claim_t claim, const struct listener_calls *calls,
+claim_status listener_attach(claim_t handle, const struct listener_calls *calls,
                              struct listener *(*create)(claim_t claim), struct listener **out);
 
 /* The places as of the last commit: while a change is open, the old ones. So data made from it is
  * never on a place that a cancel takes away. A listener that makes data between its own prepare
  * and commit must wait, or use `coming`. It already shows `coming` during the commit calls.
  * Free `out->shares`. */
-claim_status listener_roll(claim_t claim, struct roll *out);
+claim_status listener_roll(claim_t handle, struct roll *out);

@@ -1,9 +1,14 @@
 library_sources += files(
+  'branch.c',
   'change.c',
   'claim.c',
   'infect.c',
   'inspect.c',
+  'lifetime.c',
   'listener.c',
   'local.c',
-  'resize.c',
+  'negotiate.c',
+  'reinvade.c',
+  'tender.c',
+  'trunk.c',
 )

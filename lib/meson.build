@@ -31,6 +31,21 @@ libclaims = shared_library(
 claims_dep = declare_dependency(link_with: libclaims, include_directories: public_include)
 meson.override_dependency('claims', claims_dep)
 
+# Loaded only under an MPI launcher.
+transport_plugins = []
+if mpi.found()
+  transport_plugins += shared_module(
+    'claims-transport-mpi',
+    transport_source,
+    name_prefix: '',
+    c_args: strict,
+    include_directories: private_include,
+    dependencies: [mpi, threads],
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+  )
+endif
+
 libclaims_static = custom_target(
   'libclaims.a',
   input: internal_library,

@@ -4,6 +4,7 @@ library_sources += files(
   'job_mask.c',
   'machine.c',
   'memory.c',
+  'nearby.c',
   'pages.c',
   'sleep.c',
   'tiling.c',

@@ -1,47 +1,33 @@
 /* at: activities at other places of the same claim. */
-#include "base/error.h"
 #include "runtime/finish.h"
-#include "runtime/message.h"
-#include "runtime/place.h"
+#include "runtime/group.h"
+#include "runtime/host.h"
+#include "runtime/hosts/remote.h"
 
 #include <claims/place.h>
 
-static claim_status enter(const char *call, claim_place handle, const struct closure *closure,
-                          struct place **out)
+/* With `waits`, the bytes come back to `result`. */
+static claim_status go(const char *call, claim_place handle, const struct closure *closure,
+                       bool waits, void *result)
 {
     const struct worker *self = activity_worker(call);
     if (self == NULL || message_check(call, closure) != CLAIM_OK)
         return CLAIM_INVALID;
-    struct place *place = place_find(handle);
-    if (place == NULL)
-        return CLAIM_NO_SUCH_PLACE;
-    if (atomic_load(&place->group) != atomic_load(&worker_place(self)->group))
-        return FAIL(CLAIM_NO_SUCH_PLACE,
-                    "the place belongs to another claim; use claim_infect to enter that claim");
-    if (!place_enter(place, handle.id))
-        return FAIL(CLAIM_NO_SUCH_PLACE, "the place is leaving its claim");
-    *out = place;
-    return CLAIM_OK;
-}
-
-static claim_status call_at(const char *call, claim_place handle, const struct closure *closure,
-                            void *result)
-{
+    const uint64_t claim_id = atomic_load(&atomic_load(&worker_place(self)->group)->id);
+    if (handle_host(handle.id) != host_self()) {
+        const struct destination to = {handle, claim_id, ENTER_PLACE};
+        return waits ? remote_call(to, closure, result) : remote_send(to, closure);
+    }
     struct place *place = NULL;
-    const claim_status status = enter(call, handle, closure, &place);
-    return status != CLAIM_OK ? status : message_call(place, closure, result);
-}
-
-static void send_to(const char *call, claim_place handle, const struct closure *closure)
-{
-    struct place *place = NULL;
-    const claim_status status = enter(call, handle, closure, &place);
-    finish_report(status != CLAIM_OK ? status : message_send(place, closure));
+    const claim_status status = place_enter_from(claim_id, handle, &place);
+    if (status != CLAIM_OK)
+        return status;
+    return waits ? message_call(place, closure, result) : message_send(place, closure);
 }
 
 claim_status claim_at(claim_place place, claim_fn *fn, void *arg, size_t size)
 {
-    return call_at("claim_at", place, &(struct closure){fn, arg, size, NULL}, arg);
+    return go("claim_at", place, &(struct closure){fn, arg, size, NULL}, true, arg);
 }
 
 void claim_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size)
@@ -50,21 +36,22 @@ void claim_at_async(claim_place place, claim_fn *fn, const void *arg, size_t siz
     if (here != NULL && place.id == place_handle(here).id && !place_is_closed(here))
         claim_async(fn, (void *)arg, size);
     else
-        send_to("claim_at_async", place, &(struct closure){fn, arg, size, NULL});
+        finish_report(
+            go("claim_at_async", place, &(struct closure){fn, arg, size, NULL}, false, NULL));
 }
 
 claim_status claim_at_deep(claim_place place, claim_fn *fn, const void *object,
                            const claim_serializer *serializer)
 {
     const struct closure closure = closure_deep(fn, object, serializer);
-    return call_at("claim_at_deep", place, &closure, NULL);
+    return go("claim_at_deep", place, &closure, true, NULL);
 }
 
 void claim_at_async_deep(claim_place place, claim_fn *fn, const void *object,
                          const claim_serializer *serializer)
 {
     const struct closure closure = closure_deep(fn, object, serializer);
-    send_to("claim_at_async_deep", place, &closure);
+    finish_report(go("claim_at_async_deep", place, &closure, false, NULL));
 }
 
 claim_place claim_here(void)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "os-shim/sleep.h"
 #include "runtime/finish.h"
+#include "runtime/hosts/pool.h"
 #include "runtime/schedule.h"
 
 #include <claims/team.h>
@@ -93,13 +94,11 @@ static claim_status await_partner(struct encounter *encounter, uint64_t *theirs)
         }
         schedule_wait(this_worker, wait_is_over, encounter, NULL);
         if (!partner_has_arrived(encounter))
-            return break_team(team, "a team member returned, or failed a barrier or all-reduce, "
-                                    "while others waited for it in one");
+            return break_team(team, TEAM_MEMBER_RETURNED);
     }
     const unsigned slot = collective->number % 2;
     if (encounter->meeting->purpose[!encounter->side][slot] != collective->purpose)
-        return break_team(team, "the members of a team disagree about a barrier or all-reduce, or "
-                                "about its count, type or operation");
+        return break_team(team, TEAM_MEMBERS_DISAGREE);
     *theirs = encounter->meeting->value[!encounter->side][slot];
     return CLAIM_OK;
 }
@@ -155,6 +154,17 @@ void collective_member_ends(struct member *member)
             wake_member(&team->members[member->rank ^ 1U << round]);
 }
 
+/* The root works for its host between two local meetings. */
+static claim_status meet_across_hosts(struct collective *collective, const struct pooling *pooling)
+{
+    struct member *member = collective->member;
+    claim_status status = meet_all(collective);
+    if (status == CLAIM_OK && member->rank == member->team->root &&
+        pool_across_hosts(member->team, collective->purpose, pooling) != CLAIM_OK)
+        status = break_team(member->team, claim_error());
+    return status != CLAIM_OK ? status : meet_all(collective);
+}
+
 static struct member *calling_member(const char *call)
 {
     struct member *member = team_member(this_worker);
@@ -166,7 +176,11 @@ static struct member *calling_member(const char *call)
 void claim_barrier(void)
 {
     struct collective barrier = {.member = calling_member("claim_barrier")};
-    const claim_status status = barrier.member != NULL ? meet_all(&barrier) : CLAIM_INVALID;
+    claim_status status = CLAIM_INVALID;
+    if (barrier.member != NULL && barrier.member->team->span != NULL)
+        status = meet_across_hosts(&barrier, &(struct pooling){0});
+    else if (barrier.member != NULL)
+        status = meet_all(&barrier);
     if (status != CLAIM_OK)
         finish_report(status);
 }
@@ -204,7 +218,15 @@ claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim
         .member = member,
         .purpose = (uint32_t)(count ^ count >> 26) << 6 | (uint32_t)type << 2 | (uint32_t)op,
     };
-    if (count <= sizeof collective.value / size) {
+    const bool small = count <= sizeof collective.value / size;
+    member->values = values;
+    member->count = count;
+    if (member->team->span != NULL) {
+        const bool exact = type >= CLAIM_I8 && type <= CLAIM_U64;
+        return meet_across_hosts(&collective,
+                                 &(struct pooling){combine, size, count, small, exact});
+    }
+    if (small) {
         collective.combine = combine;
         collective.count = count;
         if (count > 0)
@@ -215,8 +237,6 @@ claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim
         return status;
     }
 
-    member->values = values;
-    member->count = count;
     const claim_status status = meet_all(&collective);
     if (status != CLAIM_OK)
         return status;

@@ -1,6 +1,7 @@
 #include "runtime/crew.h"
 
 #include "runtime/elastic.h"
+#include "runtime/hosts/link.h"
 #include "runtime/lock.h"
 #include "runtime/message.h"
 #include "runtime/place.h"
@@ -103,6 +104,7 @@ static void point_at_seat(struct worker *worker)
 static void seat_worker(struct crew *crew, struct seat *seat, struct worker *worker)
 {
     set_state(crew, seat, SEAT_HELD, worker);
+    link_worker_seated();
     worker->seat = seat;
     worker->crew = crew;
     point_at_seat(worker);

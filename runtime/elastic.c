@@ -85,7 +85,7 @@ bool elastic_may_recall(struct seat *seat)
 static bool has_use_for_cores(const struct group *group, const struct crew *crew,
                               const struct worker *holder)
 {
-    return group_turn_is_taken(group) || crew_has_work(crew) ||
+    return atomic_load(&group->runs_elastic_team) || crew_has_work(crew) ||
            (holder != NULL && deque_size(&holder->deque) > 0);
 }
 
@@ -177,7 +177,7 @@ void elastic_freeze(struct group *group)
     pthread_mutex_unlock(&group->lease_lock);
 }
 
-bool elastic_freeze_unless_settled(struct group *group, const claim_constraint *want, bool sticky)
+bool elastic_is_settled(struct group *group, const claim_constraint *want, bool sticky)
 {
     /* Only elastic_want_more() uses a lease without the group's lock. */
     const bool elastic = atomic_load(&group->elasticity) != PLAIN;
@@ -186,8 +186,6 @@ bool elastic_freeze_unless_settled(struct group *group, const claim_constraint *
     const bool settled = lease_is_settled(group->lease, want, sticky);
     if (elastic)
         pthread_mutex_unlock(&group->lease_lock);
-    if (!settled)
-        elastic_freeze(group);
     return settled;
 }
 
@@ -248,6 +246,7 @@ claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
 
 void elastic_team_starts(struct group *group)
 {
+    atomic_store(&group->runs_elastic_team, true);
     for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
         struct place *place = atomic_load(&group->places[i]);
         for (unsigned k = 0; k < atomic_load(&place->crew.seat_count); k++) {
@@ -261,16 +260,15 @@ void elastic_team_starts(struct group *group)
     }
 }
 
-void elastic_end_team(struct group *group)
+void elastic_team_ends(struct group *group)
 {
-    /* The lock makes the next team, and the spares that we ring, wait for all of this. */
     pthread_mutex_lock(&group->lock);
     for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
         const struct place *place = atomic_load(&group->places[i]);
         for (unsigned k = 0; k < atomic_load(&place->crew.seat_count); k++)
             atomic_store(&atomic_load(&place->crew.seats[k])->in_team, false);
     }
-    group_end_turn(group);
+    atomic_store(&group->runs_elastic_team, false);
     for (unsigned i = 0; i < atomic_load(&group->place_count); i++)
         revisit_notices(group, atomic_load(&group->places[i]));
     pthread_mutex_unlock(&group->lock);

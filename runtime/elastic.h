@@ -23,8 +23,8 @@ void elastic_want_more(struct place *place);
 void elastic_freeze(struct group *group);
 void elastic_thaw(struct group *group);
 
-/* True, with nothing frozen, if a request for `want` would change nothing. */
-bool elastic_freeze_unless_settled(struct group *group, const claim_constraint *want, bool sticky);
+/* Under the group's lock: lease_is_settled(). */
+bool elastic_is_settled(struct group *group, const claim_constraint *want, bool sticky);
 
 /* Frozen, under the group's lock: the lease is about to close. */
 void elastic_forget(struct group *group);
@@ -35,5 +35,5 @@ claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile);
 /* Under the group's lock and turn: mark the seats that a team of an elastic claim keeps. */
 void elastic_team_starts(struct group *group);
 
-/* Let those seats move again, and end the turn. */
-void elastic_end_team(struct group *group);
+/* Let those seats move again. Takes the lock. */
+void elastic_team_ends(struct group *group);

@@ -2,19 +2,22 @@
 
 #include "base/error.h"
 #include "runtime/foreign.h"
+#include "runtime/host.h"
 #include "runtime/lock.h"
 #include "runtime/message.h"
 
 #include <stdlib.h>
 
-claim_status group_init(struct group *group, const struct machine *machine)
+claim_status group_init(struct group *group, const struct machine *machine, unsigned most_places)
 {
     *group = (struct group){
         .machine = machine,
         .places = calloc(machine->tile_count, sizeof *group->places),
+        .order = calloc(most_places, sizeof *group->order),
         .by_tile = calloc(machine->tile_count, sizeof *group->by_tile),
     };
-    if (group->places == NULL || group->by_tile == NULL) {
+    if (group->places == NULL || group->order == NULL || group->by_tile == NULL) {
+        free(group->order);
         free(group->places);
         free(group->by_tile);
         return FAIL_NO_MEMORY("a claim");
@@ -35,11 +38,12 @@ static bool is_served(void *arg)
     return atomic_load(&ticket->group->now_serving) == ticket->number;
 }
 
-void group_take_turn(struct group *group)
+uint32_t group_take_turn(struct group *group)
 {
     struct ticket ticket = {group, atomic_fetch_add(&group->next_ticket, 1)};
     if (!is_served(&ticket))
         gate_wait(&group->turn_gate, is_served, &ticket);
+    return ticket.number;
 }
 
 void group_end_turn(struct group *group)
@@ -48,13 +52,19 @@ void group_end_turn(struct group *group)
     gate_notify(&group->turn_gate);
 }
 
-void group_set_order(struct group *group, struct place *const *places, unsigned count)
+void group_adopt_order(struct group *group, unsigned count)
 {
+    unsigned own = 0;
     for (unsigned i = 0; i < count; i++) {
-        atomic_store(&places[i]->index, i);
-        atomic_store(&group->places[i], places[i]);
+        const uint64_t id = atomic_load(&group->order[i]);
+        if (handle_host(id) != host_self())
+            continue;
+        struct place *place = place_find((claim_place){id});
+        atomic_store(&place->index, i);
+        atomic_store(&group->places[own++], place);
     }
-    atomic_store(&group->place_count, count);
+    atomic_store(&group->place_count, own);
+    atomic_store(&group->order_count, count);
     atomic_fetch_add(&group->version, 1);
 }
 
@@ -89,13 +99,4 @@ void group_settle(struct group *group)
     atomic_store(&group->cores, cores);
     atomic_fetch_add(&group->version, 1);
     foreign_herd(group);
-}
-
-bool group_has_in_team(const struct group *group, const struct scope *scope)
-{
-    if (!group_turn_is_taken(group))
-        return false;
-    while (scope != NULL && scope->team != group)
-        scope = scope->parent;
-    return scope != NULL;
 }

@@ -1,4 +1,5 @@
-/* A group is a claim as the runtime sees it: places in order, and the lease behind their seats.
+/* A group is a claim as one host sees it: its places there, the lease behind their seats, and a
+ * copy of the order of all its places.
  *
  * Groups are recycled and never freed. Locks nest as: group, crew, deque; `lease_lock` is a leaf.
  */
@@ -14,12 +15,15 @@ struct group {
     const struct machine *machine;
     struct place *_Atomic *places; /* in order, with room for every tile */
     _Atomic unsigned place_count, cores;
+    _Atomic uint64_t *order; /* the ids of its places on all hosts */
+    _Atomic unsigned order_count;
     _Atomic uint64_t version; /* of the places and their seats */
     _Atomic enum elasticity elasticity;
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct place **by_tile;
     unsigned min_cores;
+    atomic_bool runs_elastic_team;
     LIST_HEAD(, message) loans; /* infects from other claims, which lend us cores in a pause */
 
     pthread_mutex_t lease_lock;
@@ -35,9 +39,21 @@ struct group {
     struct team *team; /* the last one, kept for the next */
 };
 
-claim_status group_init(struct group *group, const struct machine *machine);
+claim_status group_init(struct group *group, const struct machine *machine, unsigned most_places);
 
-void group_take_turn(struct group *group);
+/* NULL unless this host has a part in the claim. */
+static inline struct group *group_find(uint64_t claim_id)
+{
+    return handle_find(HANDLE_CLAIM, claim_id);
+}
+
+static inline bool group_spans_hosts(const struct group *group)
+{
+    return atomic_load(&group->order_count) != atomic_load(&group->place_count);
+}
+
+/* Returns the number of the turn. */
+uint32_t group_take_turn(struct group *group);
 void group_end_turn(struct group *group);
 
 static inline bool group_turn_is_taken(const struct group *group)
@@ -45,7 +61,7 @@ static inline bool group_turn_is_taken(const struct group *group)
     return atomic_load(&group->next_ticket) != atomic_load(&group->now_serving);
 }
 
-static inline struct place *group_home(const struct group *group)
+static inline struct place *group_first_place(const struct group *group)
 {
     return atomic_load(&group->places[0]);
 }
@@ -57,11 +73,9 @@ static inline struct place *group_place_of(const struct group *group, unsigned c
 
 /* The rest is called under the lock. */
 
-void group_set_order(struct group *group, struct place *const *places, unsigned count);
+/* The ids in `order` have been written: list this host's places among the first `count`. */
+void group_adopt_order(struct group *group, unsigned count);
 
 /* After seats, places or loans have changed: count the cores, and find a crew for each place that
  * has none. */
 void group_settle(struct group *group);
-
-/* True if the running activity is in a team of this group, or descends from one. */
-bool group_has_in_team(const struct group *group, const struct scope *scope);

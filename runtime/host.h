@@ -1,12 +1,54 @@
 /* Hosts: the processes that a program runs as. The layers above reach another host's memory only
- * through closures, sent to one of its places or through host_call(). */
+ * through closures, sent to one of its places or through these calls.
+ *
+ * All work from any thread, also with `host` equal to host_self(), and a waiting activity's core
+ * goes on working. Closures sent to one host run in no promised order, and may run at once.
+ *
+ * Host 0 makes the handles of claims, place-local storage and arrays, and runs their changes and
+ * listeners. Another host keeps a replica under the same id with handle_adopt(). A place's handle
+ * names the host that it is on. */
 #pragma once
 
 #include <claims/types.h>
 
-/* Compare with handle_host() to tell whether an object's memory is in reach. */
-unsigned host_self(void);
+enum { MOST_HOSTS = 4096 };
 
-/* Run a short closure that waits for nothing in the process of `host`, on no core in particular,
- * and copy its bytes back. Works from any thread. */
-claim_status host_call(unsigned host, claim_status (*fn)(void *arg), void *arg, size_t size);
+unsigned host_self(void);
+unsigned host_count(void);
+
+/* A failure goes back to the caller with its sentence. */
+typedef claim_status host_fn(void *arg);
+
+/* Run a closure that waits for no activity and no host, on whichever thread receives it, and copy
+ * its bytes back on success. That thread may be in the middle of a wait, so claim_here() and the
+ * like mean nothing there. */
+claim_status host_call(unsigned host, host_fn *fn, void *arg, size_t size);
+
+/* The same for a closure that may wait. On another host it gets a thread outside any claim. */
+claim_status host_run(unsigned host, host_fn *fn, void *arg, size_t size);
+
+/* On several hosts at once, with nothing copied back; `fn` must not write to the bytes. Waits for
+ * all, and returns the first failure. */
+claim_status host_call_each(const unsigned *hosts, unsigned count, host_fn *fn, const void *arg,
+                            size_t size);
+claim_status host_run_each(const unsigned *hosts, unsigned count, host_fn *fn, const void *arg,
+                           size_t size);
+
+/* As host_call(), but nobody waits for it or hears of its failure. */
+claim_status host_post(unsigned host, host_fn *fn, const void *arg, size_t size);
+
+/* Move `bytes` between this process and memory that `locate` finds on `host`, with no copy on the
+ * way. `locate` runs as for host_call(); its closure is at most HOST_LOCATOR_BYTES. */
+enum { HOST_LOCATOR_BYTES = 1024 };
+typedef claim_status host_locate_fn(void *arg, void **memory);
+claim_status host_read(unsigned host, host_locate_fn *locate, const void *arg, size_t size,
+                       void *into, size_t bytes);
+claim_status host_write(unsigned host, host_locate_fn *locate, const void *arg, size_t size,
+                        const void *from, size_t bytes);
+
+/* A function that travels inside closure bytes goes as an object and an offset. NULL stays NULL,
+ * and with one host both calls are casts. An import gives NULL, with the cause, if this process
+ * has not loaded the object. */
+typedef void any_fn(void);
+uint64_t function_export(any_fn *fn);
+any_fn *function_import(uint64_t exported);

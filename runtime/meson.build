@@ -1,3 +1,5 @@
+subdir('hosts')
+
 library_sources += files(
   'at.c',
   'collective.c',
@@ -8,7 +10,6 @@ library_sources += files(
   'foreign.c',
   'gate.c',
   'group.c',
-  'host.c',
   'loop.c',
   'message.c',
   'place.c',

@@ -12,17 +12,6 @@
 /* A finish with more outstanding than this is a bulk job, whose messages may be throttled. */
 enum { FEW_PENDING = 4 };
 
-/* A message with its own copy of the closure. */
-struct parcel {
-    struct message message;
-    bool sender_frees;
-    claim_serializer serializer; /* all NULL for a flat closure */
-    claim_fn *fn;
-    void *object; /* what the serializer has built */
-    size_t size;
-    _Alignas(max_align_t) unsigned char bytes[];
-};
-
 void message_run(struct worker *self, struct message *message)
 {
     finish_run_counted(self, &message->scope, message->place, message->fn, message->arg);
@@ -47,32 +36,43 @@ static void run_unpacked(void *arg)
         claim_fail(CLAIM_NO_MEMORY, "the serializer could not unpack the closure");
 }
 
-static struct parcel *parcel_create(struct place *place, const struct closure *closure)
+struct parcel *parcel_create(struct place *place, claim_fn *fn, size_t size,
+                             const claim_serializer *serializer)
 {
-    const claim_serializer *serializer = closure->serializer;
-    const size_t size =
-        serializer != NULL ? serializer->pack(closure->arg, NULL, 0) : closure->size;
-    void *memory = NULL;
-    if (size > PTRDIFF_MAX || posix_memalign(&memory, CACHE_LINE, sizeof(struct parcel) + size)) {
+    struct parcel *parcel = size <= PTRDIFF_MAX / 2 ? malloc(sizeof *parcel + size) : NULL;
+    if (parcel == NULL) {
         error_record("there is no memory for a closure of %zu bytes", size);
         return NULL;
     }
-    struct parcel *parcel = memory;
     *parcel = (struct parcel){
-        .message = {.scope.pending = 1, .place = place, .fn = closure->fn, .arg = parcel->bytes},
-        .fn = closure->fn,
+        .message = {.scope.pending = 1, .place = place, .fn = fn},
+        .fn = fn,
         .size = size,
     };
     if (serializer != NULL) {
-        serializer->pack(closure->arg, parcel->bytes, size);
         parcel->serializer = *serializer;
         parcel->message.fn = run_unpacked;
         parcel->message.arg = parcel;
     } else if (size > 0) {
-        memcpy(parcel->bytes, closure->arg, size);
-    } else {
-        parcel->message.arg = (void *)closure->arg;
+        parcel->message.arg = parcel->bytes;
     }
+    return parcel;
+}
+
+static struct parcel *wrap(struct place *place, const struct closure *closure)
+{
+    const claim_serializer *serializer = closure->serializer;
+    const size_t size =
+        serializer != NULL ? serializer->pack(closure->arg, NULL, 0) : closure->size;
+    struct parcel *parcel = parcel_create(place, closure->fn, size, serializer);
+    if (parcel == NULL)
+        return NULL;
+    if (serializer != NULL)
+        serializer->pack(closure->arg, parcel->bytes, size);
+    else if (size > 0)
+        memcpy(parcel->bytes, closure->arg, size);
+    else
+        parcel->message.arg = (void *)closure->arg;
     return parcel;
 }
 
@@ -90,34 +90,51 @@ static void set_loan(struct message *message, struct place *lender)
     pthread_mutex_unlock(&group->lock);
 }
 
-/* For a parcel that lives until all that it spawns has ended, at any place. */
+void message_borrow(struct message *message, struct place *lender)
+{
+    set_loan(message, lender);
+}
+
 static void parcel_ended(struct scope *scope)
 {
     struct parcel *parcel = (struct parcel *)scope;
     struct place *place = parcel->message.place;
+    struct place *lender = parcel->message.lender;
     if (parcel->object != NULL)
         parcel->serializer.release(parcel->object);
-    if (parcel->message.lender != NULL)
+    if (lender != NULL) {
         set_loan(&parcel->message, NULL);
-    if (!parcel->sender_frees)
+        place_exit(lender);
+    }
+    if (!parcel->kept)
         free(parcel);
     place_exit(place);
 }
 
-/* For one that counts only its own place. What it sends on is counted by its parent, so a chain of
- * hops holds no memory and keeps no place from leaving. */
+/* Its address is what marks a hop. */
 static void hop_ended(struct scope *scope)
 {
-    struct place *place = message_of(scope)->place;
-    free(scope);
-    place_exit(place);
+    parcel_ended(scope);
 }
 
-static void count_in(struct scope *parent, struct message *message, void (*ended)(struct scope *))
+void parcel_adopt(struct parcel *parcel, struct scope *parent, bool hop)
 {
-    message->scope.parent = parent->ended == hop_ended ? parent->parent : parent;
-    message->scope.ended = ended;
-    message->urgent = atomic_fetch_add(&message->scope.parent->pending, 1) < FEW_PENDING;
+    parcel->message.scope.parent = parent;
+    parcel->message.scope.ended = hop ? hop_ended : parcel_ended;
+}
+
+struct scope *message_parent(const struct worker *self)
+{
+    if (self->refused_finishes > 0) {
+        error_record("there is no memory for a finish");
+        return NULL;
+    }
+    return self->scope->ended == hop_ended ? self->scope->parent : self->scope;
+}
+
+bool message_count_in(struct scope *parent)
+{
+    return atomic_fetch_add(&parent->pending, 1) < FEW_PENDING;
 }
 
 static bool is_other_claim(const struct place *from, const struct place *to)
@@ -125,24 +142,30 @@ static bool is_other_claim(const struct place *from, const struct place *to)
     return from != NULL && atomic_load(&from->group) != atomic_load(&to->group);
 }
 
+static void address(struct parcel *parcel, struct scope *parent, bool hop, struct place *lender)
+{
+    parcel_adopt(parcel, parent, hop);
+    parcel->message.urgent = message_count_in(parent);
+    if (is_other_claim(lender, parcel->message.place)) {
+        place_hold(lender);
+        message_borrow(&parcel->message, lender);
+    }
+}
+
 claim_status message_send(struct place *place, const struct closure *closure)
 {
     const struct worker *self = this_worker;
-    struct parcel *parcel = NULL;
-    if (self->refused_finishes > 0)
-        error_record("there is no memory for a finish");
-    else
-        parcel = parcel_create(place, closure);
+    struct scope *parent = message_parent(self);
+    struct parcel *parcel = parent != NULL ? wrap(place, closure) : NULL;
     if (parcel == NULL) {
         place_exit(place);
         return CLAIM_NO_MEMORY;
     }
     struct place *from = worker_place(self);
     const bool hop = from != NULL && !is_other_claim(from, place) && closure->serializer == NULL;
-    count_in(self->scope, &parcel->message, hop ? hop_ended : parcel_ended);
-    /* The sender's own place may leave before this ends; its home cannot. */
-    if (is_other_claim(from, place))
-        set_loan(&parcel->message, group_home(atomic_load(&from->group)));
+    /* A loan keeps its lender from leaving, which the home never does anyway. */
+    struct place *first = from != NULL ? group_first_place(atomic_load(&from->group)) : NULL;
+    address(parcel, parent, hop, first != NULL && atomic_load(&first->index) == 0 ? first : from);
     crew_post(&parcel->message);
     return CLAIM_OK; // NOLINT(clang-analyzer-unix.Malloc): its scope frees it
 }
@@ -156,11 +179,8 @@ static claim_status deliver_and_wait(struct worker *self, struct parcel *parcel)
         place_exit(message->place);
         return CLAIM_NO_MEMORY;
     }
-    count_in(finish, message, parcel_ended);
-    struct place *from = worker_place(self);
-    if (is_other_claim(from, message->place))
-        set_loan(message, from);
-    if (from == message->place)
+    address(parcel, finish, false, worker_place(self));
+    if (worker_place(self) == message->place)
         message_run(self, message);
     else
         crew_post(message);
@@ -177,8 +197,7 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
         place_exit(place);
         return status;
     }
-    /* A second entry keeps the place until we have left its seat. It is open, as we are in it. */
-    place_enter(place, place_handle(place).id);
+    place_hold(place); /* until we have left its seat */
     atomic_store(&self->place, place);
     foreign_enters_claim();
     schedule_take_seat(self);
@@ -198,25 +217,16 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
 claim_status message_call(struct place *place, const struct closure *closure, void *result)
 {
     struct worker *self = worker_adopt();
-    struct parcel *parcel = self != NULL ? parcel_create(place, closure) : NULL;
+    struct parcel *parcel = self != NULL ? wrap(place, closure) : NULL;
     if (parcel == NULL) {
         place_exit(place);
         return CLAIM_NO_MEMORY;
     }
-    parcel->sender_frees = true;
+    parcel->kept = true;
     const claim_status status = worker_place(self) != NULL ? deliver_and_wait(self, parcel)
                                                            : deliver_as_guest(self, parcel);
     if (status == CLAIM_OK && closure->size > 0)
         memcpy(result, parcel->bytes, closure->size);
     free(parcel);
     return status;
-}
-
-bool activity_depends_on(const struct worker *self, const struct place *place)
-{
-    for (struct scope *scope = self->scope; scope != &root_scope; scope = scope->parent)
-        if ((scope->waiter != NULL ? worker_place(scope->waiter) : message_of(scope)->place) ==
-            place)
-            return true;
-    return worker_place(self) == place;
 }

@@ -31,10 +31,34 @@ struct message {
     LIST_ENTRY(message) loan_link;
 };
 
-static inline struct message *message_of(struct scope *scope)
-{
-    return (struct message *)scope;
-}
+/* A message with its own copy of the closure. It has entered its place, and leaves when it ends. */
+struct parcel {
+    struct message message;
+    bool kept;                   /* its maker frees it, to copy its bytes back */
+    claim_serializer serializer; /* all NULL for a flat closure */
+    claim_fn *fn;
+    void *object; /* what the serializer has built */
+    size_t size;
+    _Alignas(max_align_t) unsigned char bytes[];
+};
+
+/* Its bytes are left to fill in. NULL, with the cause, if there is no memory. */
+struct parcel *parcel_create(struct place *place, claim_fn *fn, size_t size,
+                             const claim_serializer *serializer);
+
+/* Give it a count of `parent`. A hop ends with its last activity at its own place: what it sends on
+ * is counted by its parent, so a chain of hops holds no memory and keeps no place from leaving. */
+void parcel_adopt(struct parcel *parcel, struct scope *parent, bool hop);
+
+/* The scope that counts what the running activity sends; NULL, with the cause, if it has none. */
+struct scope *message_parent(const struct worker *self);
+
+/* Add a count for a message. True if it is one of few, and so urgent. */
+bool message_count_in(struct scope *parent);
+
+/* While the message lasts, its claim runs on the lender's cores whenever it is paused. Takes over
+ * an entry to the lender. */
+void message_borrow(struct message *message, struct place *lender);
 
 void message_run(struct worker *self, struct message *message);
 
@@ -48,6 +72,3 @@ claim_status message_send(struct place *place, const struct closure *closure);
 
 /* CLAIM_INVALID, with a sentence about `call`, unless this can be sent. */
 claim_status message_check(const char *call, const struct closure *closure);
-
-/* True if the running activity is at `place`, or if one there cannot end before it. */
-bool activity_depends_on(const struct worker *self, const struct place *place);

@@ -105,6 +105,32 @@ bool place_enter(struct place *place, uint64_t id)
     return false;
 }
 
+claim_status place_enter_from(uint64_t claim_id, claim_place handle, struct place **out)
+{
+    *out = place_find(handle);
+    if (*out == NULL)
+        return CLAIM_NO_SUCH_PLACE;
+    if (atomic_load(&atomic_load(&(*out)->group)->id) != claim_id)
+        return FAIL(CLAIM_NO_SUCH_PLACE,
+                    "the place belongs to another claim; use claim_infect to enter that claim");
+    if (!place_enter(*out, handle.id))
+        return FAIL(CLAIM_NO_SUCH_PLACE, "the place is leaving its claim");
+    return CLAIM_OK;
+}
+
+claim_status place_enter_home(claim_place handle, struct place **out)
+{
+    *out = place_find(handle);
+    if (*out == NULL || !place_enter(*out, handle.id))
+        return FAIL(CLAIM_INVALID, "the claim has retreated");
+    return CLAIM_OK;
+}
+
+void place_hold(struct place *place)
+{
+    atomic_fetch_add(&place->door, 1);
+}
+
 void place_exit(struct place *place)
 {
     if ((atomic_fetch_sub(&place->door, 1) & VISITORS) == 1)

@@ -15,7 +15,7 @@ struct place {
     /* Whose crew runs its activities: itself, or another place while it has no seats. */
     struct place *_Atomic server;
     unsigned tile;
-    _Atomic unsigned index;
+    _Atomic unsigned index; /* in the order of the whole claim */
 
     /* low half of id << 32 | PLACE_CLOSED | visitors. Every activity here descends from a visitor:
      * a message, or a guest thread. Teams keep places open by holding the group's turn. */
@@ -35,6 +35,14 @@ struct place *place_find(claim_place handle);
 
 /* Count a visitor, if this is still the place that `id` named and it is open. */
 bool place_enter(struct place *place, uint64_t id);
+
+/* The same for a handle, with the cause: on behalf of an activity of a claim, and for an infect. */
+claim_status place_enter_from(uint64_t claim_id, claim_place handle, struct place **out);
+claim_status place_enter_home(claim_place handle, struct place **out);
+
+/* For a caller that knows that the place stays, even if it is closed. */
+void place_hold(struct place *place);
+
 void place_exit(struct place *place);
 
 void place_set_closed(struct place *place, bool closed);

@@ -28,7 +28,7 @@ static void enlist(struct team *team, struct place *place, struct seat *seat)
     member->message.urgent = true;
     member->team = team;
     member->seat = seat;
-    member->rank = team->count++;
+    member->rank = member->public_rank = team->count++;
 }
 
 static void enlist_place(struct team *team, struct place *place, bool elastic)
@@ -54,7 +54,7 @@ static void enlist_place(struct team *team, struct place *place, bool elastic)
     }
 }
 
-struct team *team_create(const struct group *group, const struct worker *caller)
+struct team *team_create(const struct group *group, const struct worker *caller, struct span *span)
 {
     const unsigned places = atomic_load(&group->place_count);
     struct team *team = zeroed_lines(sizeof *team);
@@ -68,9 +68,14 @@ struct team *team_create(const struct group *group, const struct worker *caller)
     team->root_place = worker_place(caller);
 
     /* Leaving places too: array elements stay there until the change commits. */
-    for (unsigned i = 0; i < places; i++)
-        enlist_place(team, atomic_load(&group->places[i]),
-                     atomic_load(&group->elasticity) != PLAIN);
+    for (unsigned i = 0; i < places; i++) {
+        struct place *place = atomic_load(&group->places[i]);
+        if (span == NULL || span_index_of(span, place) < span->place_count)
+            enlist_place(team, place, atomic_load(&group->elasticity) != PLAIN);
+    }
+    team->public_count = team->count;
+    team->span = span;
+    team->partial |= span != NULL;
 
     for (team->paired = 1; team->paired * 2 <= team->count; team->paired *= 2)
         team->rounds++;
@@ -82,4 +87,21 @@ no_memory:
     team_free(team);
     error_record("there is no memory for a team");
     return NULL;
+}
+
+claim_status team_number_members(struct team *team)
+{
+    struct span *span = team->span;
+    unsigned *sizes = span->first_ranks + 1;
+    for (const struct member *member = team->members; member < team->members + team->count;
+         member++)
+        sizes[span_index_of(span, member->message.place)] = member->place_size;
+    const claim_status status = span_merge(span, 0, sizes, span->place_count * sizeof *sizes);
+    for (unsigned i = 0; i < span->place_count; i++)
+        span->first_ranks[i + 1] += span->first_ranks[i];
+    for (struct member *member = team->members; member < team->members + team->count; member++)
+        member->public_rank =
+            span->first_ranks[span_index_of(span, member->message.place)] + member->place_rank;
+    team->public_count = span->first_ranks[span->place_count];
+    return status;
 }

@@ -2,6 +2,7 @@
 
 #include "os-shim/sleep.h"
 #include "runtime/elastic.h"
+#include "runtime/hosts/link.h"
 #include "runtime/place.h"
 #include "runtime/steal.h"
 
@@ -38,7 +39,7 @@ static int64_t patience(const struct worker *self, enum find most_pressing)
 
 static bool keep_spinning(const struct worker *self, struct spin *spin, enum find found)
 {
-    if (found == FOUND_AND_RAN) {
+    if (found == FOUND_AND_RAN || (workers_spin && link_poll())) {
         *spin = (struct spin){0};
         return true;
     }

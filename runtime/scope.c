@@ -57,13 +57,13 @@ void scope_leave(struct scope *scope)
 {
     /* Sequentially consistent: it publishes our writes to the last leaver, and precedes the look at
      * whether the waiter sleeps. Finishes are recycled, never freed, and keep their waiter. */
-    while (atomic_fetch_sub(&scope->pending, 1) == 1) {
+    while (scope != NULL && atomic_fetch_sub(&scope->pending, 1) == 1) {
         if (scope->waiter != NULL) {
             worker_wake(scope->waiter);
             return;
         }
         struct scope *parent = scope->parent;
-        if (atomic_load_explicit(&scope->failure, memory_order_relaxed) != NULL)
+        if (parent != NULL && atomic_load_explicit(&scope->failure, memory_order_relaxed) != NULL)
             keep_first(parent, atomic_exchange(&scope->failure, NULL));
         if (scope->ended != NULL)
             scope->ended(scope);
@@ -76,4 +76,13 @@ bool scope_is_within(const struct scope *scope, const struct scope *ancestor)
     while (scope != NULL && scope != ancestor)
         scope = scope->parent;
     return scope != NULL;
+}
+
+bool scope_add_unless_ended(struct scope *scope)
+{
+    uint32_t pending = atomic_load(&scope->pending);
+    while (pending > 0)
+        if (atomic_compare_exchange_weak(&scope->pending, &pending, pending + 1))
+            return true;
+    return false;
 }

@@ -13,17 +13,20 @@
 struct failure;
 
 struct scope {
-    _Alignas(CACHE_LINE) _Atomic uint32_t pending;
+    _Atomic uint32_t pending;
     uint32_t mark; /* the waiter's deque bottom when it opened */
     struct scope *parent;
     struct failure *_Atomic failure; /* the first */
     const void *token;               /* the user's claim_scope, until claim_finish_end() */
     struct worker *waiter;
     struct scope *inner; /* the waiter's next finish, kept for reuse */
-    /* Without a waiter: runs when the count reaches zero, and may free the scope. */
+    /* Without a waiter: runs when the count reaches zero, and may free the scope. Without a
+     * parent either, it must take the failure. */
     void (*ended)(struct scope *scope);
     const struct group *team; /* set if this is the finish of a team of that group */
 };
+
+_Static_assert(sizeof(struct scope) == CACHE_LINE, "finishes are allocated a line each");
 
 /* Above every finish. Nobody waits for it, so its failures go to standard error. */
 extern struct scope root_scope;
@@ -33,6 +36,9 @@ static inline void scope_add(struct scope *scope, uint32_t count)
     /* Relaxed: whatever hands the activity over also publishes this. */
     atomic_fetch_add_explicit(&scope->pending, count, memory_order_relaxed);
 }
+
+/* For a thread that holds no count. */
+bool scope_add_unless_ended(struct scope *scope);
 
 /* Give up a count. The scope may be gone on return. */
 void scope_leave(struct scope *scope);

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "runtime/elastic.h"
 #include "runtime/finish.h"
+#include "runtime/host.h"
+#include "runtime/hosts/ancestry.h"
+#include "runtime/hosts/link.h"
 #include "runtime/schedule.h"
 
 #include <claims/team.h>
@@ -109,17 +112,20 @@ static bool keeps_all_seats(const struct team *team)
     return true;
 }
 
-static struct team *muster(struct group *group, const struct worker *self, bool elastic)
+static struct team *muster(struct group *group, const struct worker *self, bool elastic,
+                           struct span *span)
 {
-    if (!elastic && is_current(group->team, group, self))
+    const bool reusable = span == NULL && !elastic;
+    if (reusable && is_current(group->team, group, self))
         return group->team;
 
     pthread_mutex_lock(&group->lock);
     if (elastic)
         elastic_team_starts(group);
-    if (!elastic || !is_current(group->team, group, self) || !keeps_all_seats(group->team)) {
+    if (reusable || span != NULL || !is_current(group->team, group, self) ||
+        !keeps_all_seats(group->team)) {
         team_free(group->team);
-        group->team = team_create(group, self);
+        group->team = team_create(group, self, span);
         for (unsigned rank = 0; group->team != NULL && rank < group->team->count; rank++) {
             struct member *member = &group->team->members[rank];
             member->message.fn = member_main;
@@ -133,6 +139,9 @@ static struct team *muster(struct group *group, const struct worker *self, bool 
 static claim_status run_team(struct worker *self, struct group *group, struct team *team,
                              const struct closure *closure)
 {
+    const claim_status numbered = team->span != NULL ? team_number_members(team) : CLAIM_OK;
+    if (numbered != CLAIM_OK)
+        return numbered;
     struct scope *finish = finish_open(self);
     if (finish == NULL)
         return CLAIM_NO_MEMORY;
@@ -152,26 +161,45 @@ static claim_status run_team(struct worker *self, struct group *group, struct te
     return status;
 }
 
+claim_status team_run_here(struct group *group, const struct closure *closure, struct span *span)
+{
+    struct worker *self = this_worker;
+    schedule_yield(self);
+    const bool elastic = atomic_load(&group->elasticity) != PLAIN;
+    struct team *team = muster(group, self, elastic, span);
+    const claim_status status =
+        team != NULL ? run_team(self, group, team, closure) : CLAIM_NO_MEMORY;
+    if (elastic)
+        elastic_team_ends(group);
+    return status;
+}
+
+static bool caller_is_in_team(const struct group *group)
+{
+    if (host_self() == 0 && !group_turn_is_taken(group))
+        return false;
+    struct ancestry ancestry;
+    ancestry_of_caller(&ancestry);
+    return ancestry_has_team(&ancestry, atomic_load(&group->id));
+}
+
 claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
 {
     struct worker *self = activity_worker("claim_team");
     if (self == NULL || closure_check("claim_team", fn, arg, size) != CLAIM_OK)
         return CLAIM_INVALID;
     struct group *group = atomic_load(&worker_place(self)->group);
-    if (group_has_in_team(group, self->scope))
+    if (caller_is_in_team(group))
         return FAIL(CLAIM_INVALID, "claim_team was called inside a team of the same claim");
 
-    group_take_turn(group);
-    schedule_yield(self);
-    const bool elastic = atomic_load(&group->elasticity) != PLAIN;
-    struct team *team = muster(group, self, elastic);
-    const claim_status status =
-        team != NULL ? run_team(self, group, team, &(struct closure){fn, arg, size, NULL})
-                     : CLAIM_NO_MEMORY;
-    if (elastic)
-        elastic_end_team(group);
-    else
-        group_end_turn(group);
+    uint32_t serial = 0;
+    claim_status status = span_take_turn(group, &serial);
+    if (status != CLAIM_OK)
+        return status;
+    const struct closure closure = {fn, arg, size, NULL};
+    status = group_spans_hosts(group) ? span_run_team(group, serial, &closure)
+                                      : team_run_here(group, &closure, NULL);
+    span_end_turn(group);
     return status;
 }
 
@@ -190,13 +218,13 @@ struct member *team_member(const struct worker *self)
 unsigned claim_team_rank(void)
 {
     const struct member *member = team_member(this_worker);
-    return member != NULL ? member->rank : 0;
+    return member != NULL ? member->public_rank : 0;
 }
 
 unsigned claim_team_size(void)
 {
     const struct member *member = team_member(this_worker);
-    return member != NULL ? member->team->count : 1;
+    return member != NULL ? member->team->public_count : 1;
 }
 
 unsigned claim_team_place_rank(void)
@@ -209,4 +237,27 @@ unsigned claim_team_place_size(void)
 {
     const struct member *member = team_member(this_worker);
     return member != NULL ? member->place_size : 1;
+}
+
+claim_status claim_team_communicator(int *handle)
+{
+    const struct member *member = team_member(this_worker);
+    if (member == NULL || handle == NULL)
+        return FAIL(CLAIM_INVALID, "a communicator is made by all members of a team together");
+    const struct transport *transport = atomic_load(&link_transport);
+    if (transport == NULL)
+        return FAIL(CLAIM_INVALID,
+                    "there is no communicator without an MPI launcher and claim_main");
+    /* MPI would block for good if a member stayed away; this fails instead. */
+    const claim_status status = claim_all_reduce(NULL, 0, CLAIM_U8, CLAIM_MAX);
+    const struct team *team = member->team;
+    *handle = -1;
+    if (status != CLAIM_OK || member->rank != team->root)
+        return status;
+    const unsigned own_host = host_self();
+    const struct span *span = team->span;
+    *handle = span != NULL ? (int)(span->claim_id % TRANSPORT_TAGS) : 0;
+    const char *why = transport->communicator(span != NULL ? span->hosts : &own_host,
+                                              span != NULL ? span->host_count : 1, handle);
+    return why == NULL ? CLAIM_OK : FAIL(CLAIM_SYSTEM, "%s", why);
 }

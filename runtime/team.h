@@ -3,7 +3,14 @@
 #pragma once
 
 #include "runtime/group.h"
+#include "runtime/hosts/span.h"
 #include "runtime/message.h"
+
+#define TEAM_MEMBER_RETURNED                                                                       \
+    "a team member returned, or failed a barrier or all-reduce, while others waited for it in one"
+#define TEAM_MEMBERS_DISAGREE                                                                      \
+    "the members of a team disagree about a barrier or all-reduce, or about its count, type or "   \
+    "operation"
 
 /* Two members meet on one cache line, and each writes only its own side. A side may be one meeting
  * ahead of the other, so its notes alternate between two slots. */
@@ -14,17 +21,18 @@ struct meeting {
 };
 
 struct member {
-    struct message message;
+    _Alignas(CACHE_LINE) struct message message;
 
     _Alignas(CACHE_LINE) struct team *team;
     struct worker *_Atomic worker;
     struct seat *seat; /* NULL for the caller, and at a place without seats */
-    unsigned rank, place_rank, place_size;
+    unsigned rank;     /* on this host */
+    unsigned public_rank, place_rank, place_size;
 
     _Alignas(CACHE_LINE) const struct scope *base; /* the scope in which its closure runs */
     uint32_t collectives;                          /* begun, over all runs */
     _Atomic uint32_t runs;                         /* ended */
-    void *values;                                  /* of an all-reduce too large for a meeting */
+    void *values;                                  /* of an all-reduce */
     size_t count;
 };
 
@@ -35,6 +43,8 @@ struct team {
     size_t size;
     struct scope *finish;
 
+    struct span *span; /* NULL unless it has members on other hosts too */
+    unsigned public_count;
     unsigned count, root; /* the root is the caller */
     unsigned paired;      /* the largest power of two up to `count` */
     unsigned rounds;      /* its logarithm */
@@ -49,8 +59,14 @@ struct team {
 };
 
 /* Under the group's lock and turn. NULL, with the cause, if there is no memory. */
-struct team *team_create(const struct group *group, const struct worker *caller);
+struct team *team_create(const struct group *group, const struct worker *caller, struct span *span);
 void team_free(struct team *team);
+
+/* With the other hosts' roots: number the members over all hosts. */
+claim_status team_number_members(struct team *team);
+
+/* Run the members of this host, with the claim's turn. `span` may be NULL. */
+claim_status team_run_here(struct group *group, const struct closure *closure, struct span *span);
 
 /* The running activity as a member, or NULL. What a member spawns is none. */
 struct member *team_member(const struct worker *self);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "os-shim/affinity.h"
 #include "os-shim/sleep.h"
+#include "runtime/hosts/link.h"
 #include "runtime/place.h"
 #include "runtime/schedule.h"
 
@@ -180,4 +181,5 @@ void worker_forget_seat(struct worker *self)
     atomic_store_explicit(&self->notices, &never_set, memory_order_relaxed);
     self->seat = NULL;
     self->crew = NULL;
+    link_worker_unseated();
 }

@@ -36,6 +36,7 @@ foreach folder : [
   'heat',
   'integrate',
   'interop',
+  'hosts',
   'install',
   'models',
 ]

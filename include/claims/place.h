@@ -19,6 +19,7 @@ typedef struct claim_place_info {
     claim_t claim;
     unsigned index; /**< In the claim's order. */
     unsigned cores;
+    unsigned host; /**< The rank of its process under an MPI launcher; otherwise 0. */
     unsigned tile;
     unsigned numa_node; /**< As the operating system numbers them. */
 } claim_place_info;
@@ -35,7 +36,7 @@ CLAIM_API size_t claim_place_cpus(claim_place place, unsigned *cpus, size_t capa
 /**
  * Zeroed, page-aligned memory on the place's NUMA node, in huge pages if it is large.
  * It outlives the place. Where the system forbids placement, pages lie where they are first used.
- * @return NULL on failure.
+ * @return NULL on failure, as for a place in another process.
  */
 CLAIM_API void *claim_alloc(claim_place place, size_t size);
 
@@ -53,7 +54,9 @@ typedef struct claim_local_spec {
     claim_status (*init)(void *value, void *arg);
     /** Optional. Runs on any thread when the place leaves or the storage is destroyed. */
     void (*finish)(void *value, void *arg);
+    /** As of a closure: each process gets a copy of the bytes, and size 0 passes the pointer. */
     void *arg;
+    size_t arg_size;
 } claim_local_spec;
 
 /** The storage lives until claim_local_destroy() or the claim's retreat. */

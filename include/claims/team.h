@@ -32,3 +32,6 @@ CLAIM_API void claim_barrier(void);
  * @retval CLAIM_INVALID  As for claim_barrier(), or the members' arguments differ.
  */
 CLAIM_API claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim_op op);
+
+/** What <claims/mpi.h> is built on: the Fortran handle of claim_team_comm()'s result, or -1. */
+CLAIM_API claim_status claim_team_communicator(int *handle);

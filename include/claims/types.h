@@ -53,7 +53,7 @@ typedef struct {
 
 /**
  * A closure is a function and `size` bytes. The activity gets its own copy of the bytes, aligned
- * as malloc() would. Size 0 passes the pointer itself.
+ * as malloc() would. Size 0 passes the pointer itself, which must be NULL to go to another process.
  */
 typedef void claim_fn(void *arg);
 

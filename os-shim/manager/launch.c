@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/manager/install_paths.h"
+#include "os-shim/nearby.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -15,24 +16,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The library's file, or the program's if it was linked statically. */
-static bool find_own_file(char path[PATH_MAX])
-{
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (maps == NULL)
-        return false;
-    const uintptr_t code = (uintptr_t)launch_manager;
-    bool found = false;
-    for (char line[PATH_MAX + 128], *rest; !found && fgets(line, sizeof line, maps) != NULL;) {
-        found = strtoull(line, &rest, 16) <= code && code < strtoull(rest + 1, NULL, 16) &&
-                (rest = strchr(line, '/')) != NULL;
-        if (found)
-            (void)snprintf(path, PATH_MAX, "%.*s", (int)strcspn(rest, "\n"), rest);
-    }
-    (void)fclose(maps);
-    return found;
-}
-
 static bool is_program(char path[PATH_MAX], const char *folder, size_t length, const char *name)
 {
     struct stat file;
@@ -40,35 +23,11 @@ static bool is_program(char path[PATH_MAX], const char *folder, size_t length, c
            stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
 }
 
-/* The search passes through folders such as /tmp, where anyone can leave a file. */
-static bool is_of_owner(const char *path, uid_t owner)
-{
-    struct stat file;
-    return lstat(path, &file) == 0 &&
-           (file.st_uid == owner || file.st_uid == geteuid() || file.st_uid == 0);
-}
-
-/* Beside this code or above it, in a prefix or a build tree. */
-static bool find_nearby(char path[PATH_MAX])
-{
-    static const char *const names[] = {"claimsd", "apps/claimsd/claimsd", INSTALLED_MANAGER};
-    char own[PATH_MAX];
-    struct stat file = {0};
-    if (!find_own_file(own))
-        return false;
-    (void)stat(own, &file);
-    for (char *slash; (slash = strrchr(own, '/')) != NULL && slash != own;) {
-        *slash = '\0';
-        for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-            if (is_program(path, own, strlen(own), names[i]) && is_of_owner(path, file.st_uid))
-                return true;
-    }
-    return false;
-}
-
 static bool find_manager(char path[PATH_MAX])
 {
-    if (find_nearby(path) || is_program(path, PREFIX, strlen(PREFIX), INSTALLED_MANAGER))
+    static const char *const names[] = {"claimsd", "apps/claimsd/claimsd", INSTALLED_MANAGER};
+    if (find_near_library(names, sizeof names / sizeof *names, path) ||
+        is_program(path, PREFIX, strlen(PREFIX), INSTALLED_MANAGER))
         return true;
     for (const char *folders = secure_getenv("PATH"); folders != NULL && *folders != '\0';) {
         const size_t length = strcspn(folders, ":");

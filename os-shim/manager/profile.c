@@ -33,8 +33,17 @@ static unsigned long slurm_tasks_here(void)
     }
 }
 
+static bool ignores_launcher;
+
+void profile_ignore_launcher(void)
+{
+    ignores_launcher = true;
+}
+
 static unsigned ranks_here(void)
 {
+    if (ignores_launcher)
+        return 0;
     static const char *const variables[] = {
         "OMPI_COMM_WORLD_LOCAL_SIZE",
         "MPI_LOCALNRANKS", /* MPICH and Intel MPI */

@@ -15,6 +15,9 @@ struct profile {
     unsigned *tile_of; /* by core; NULL if its tiles are the manager's */
 };
 
+/* For the ranks of a claim_main(), which divide their host among themselves. */
+void profile_ignore_launcher(void);
+
 void profile_put(struct wire_buffer *buffer, const struct machine *machine,
                  hwloc_const_cpuset_t cpus, unsigned quota);
 

@@ -70,7 +70,7 @@ static void spawn_three_and_meet(void *arg)
 Test(activity, idle_cores_take_work_while_its_spawner_computes)
 {
     for (int round = 0; round < 50; round++)
-        OK(run_in("cores(4)", spawn_three_and_meet, &(atomic_uint){0}));
+        OK(run_in("cores(4)", spawn_three_and_meet, fresh_counter()));
 }
 
 static void check_pattern(void *arg)
@@ -182,7 +182,7 @@ static void loop_of_four(void *arg)
 
 Test(activity, four_long_iterations_run_at_once_on_four_cores)
 {
-    OK(run_in("cores(4)", loop_of_four, &(atomic_uint){0}));
+    OK(run_in("cores(4)", loop_of_four, fresh_counter()));
 }
 
 static double harmonic(size_t begin, size_t end, void *arg)

@@ -6,8 +6,14 @@
 
 TestSuite(change, .init = four_tiles_of_two, .timeout = 20);
 
-static claim_t claim;
-static atomic_uint stage, done;
+static SHARED claim_t claim;
+static SHARED atomic_uint stage, done;
+
+static void count_done(void *arg)
+{
+    (void)arg;
+    count_one(&done);
+}
 
 Test(change, a_refusal_changes_nothing)
 {
@@ -55,7 +61,7 @@ static void fill_the_queue(void *arg)
 {
     (void)arg;
     for (int i = 0; i < 5000; i++)
-        claim_async(count_one, &done, 0);
+        claim_async(count_done, NULL, 0);
     count_one(&stage);
     spin_until(&stage, 9);
 }
@@ -96,7 +102,7 @@ static void stay_long(void *arg)
     while (claim_at(here, do_nothing, NULL, 0) == CLAIM_OK)
         usleep(100);
     CHECK(error_mentions("leaving"));
-    claim_async(count_one, &done, 0);
+    claim_async(count_done, NULL, 0);
 }
 
 static void remove_a_busy_place(void *arg)
@@ -143,12 +149,13 @@ Test(change, the_requester_and_those_waiting_for_it_keep_their_places)
 
 static void try_to_confirm(void *change)
 {
-    CHECK(claim_reinvade_confirm(change) == CLAIM_BUSY);
+    CHECK(claim_reinvade_confirm(*(claim_change **)change) == CLAIM_BUSY);
 }
 
 static void confirm_at_a_leaving_place(void *change)
 {
-    CHECK(claim_at(claim_change_nth_leaving(change, 0), try_to_confirm, change, 0) == CLAIM_OK);
+    CHECK(claim_at(claim_change_nth_leaving(change, 0), try_to_confirm, &change, sizeof change) ==
+          CLAIM_OK);
 }
 
 Test(change, an_open_change_keeps_others_out)
@@ -219,11 +226,12 @@ static void reach_every_place(void *mask)
 {
     CHECK(claim_team(note_place, mask, 0) == CLAIM_OK);
     for (unsigned i = 0; i < claim_places(claim); i++)
-        CHECK(claim_at(claim_nth_place(claim, i), count_one, &done, 0) == CLAIM_OK);
+        CHECK(claim_at(claim_nth_place(claim, i), count_done, NULL, 0) == CLAIM_OK);
 }
 
 /* Field case 9. */
-Test(change, a_place_that_the_cpuset_empties_runs_on_the_other_cores)
+Test(change, a_place_that_the_cpuset_empties_runs_on_the_other_cores,
+     ONE_PROCESS("it shrinks the cpuset of its own process"))
 {
     OK(invade("cores(8)", &claim));
     affinity_simulate_cpuset("3-5");
@@ -239,7 +247,7 @@ static void grow_and_shrink(void *arg)
 {
     for (int round = 0; round < 300; round++) {
         CHECK(reinvade(claim, "cores(8)") == CLAIM_OK);
-        CHECK(claim_team(count_one, arg, 0) == CLAIM_OK);
+        CHECK(claim_team(count_done, arg, 0) == CLAIM_OK);
         CHECK(reinvade_with(claim, "cores(1)", NULL, NULL) == CLAIM_OK);
     }
 }
@@ -247,7 +255,7 @@ static void grow_and_shrink(void *arg)
 Test(change, many_rounds_keep_the_threads_few)
 {
     OK(invade("cores(1)", &claim));
-    OK(claim_infect(claim, grow_and_shrink, &done, 0));
+    OK(claim_infect(claim, grow_and_shrink, NULL, 0));
     cr_expect_eq(done, 300 * 8);
     cr_expect_lt(thread_count(), 40);
 }

@@ -83,7 +83,7 @@ Test(elastic, idle_cores_are_lent_and_return_when_there_is_work)
     claim_infect_async(claim, keep_four_busy, NULL, 0);
     for (int round = 0; round < 20; round++) {
         await_cores(claim, 3);
-        OK(claim_infect(owner, need_four_cores, &(atomic_uint){0}, 0));
+        OK(claim_infect(owner, need_four_cores, fresh_counter(), 0));
     }
     stop_workers(&scope);
 }

@@ -80,6 +80,13 @@ void await_cores(claim_t claim, unsigned cores)
         sched_yield();
 }
 
+atomic_uint *fresh_counter(void)
+{
+    static atomic_uint counter;
+    counter = 0;
+    return &counter;
+}
+
 bool error_mentions(const char *words)
 {
     return strstr(claim_error(), words) != NULL;

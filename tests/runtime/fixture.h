@@ -24,6 +24,9 @@ unsigned free_cores(void);
 void spin_until(const atomic_uint *counter, unsigned value);
 void await_cores(claim_t claim, unsigned cores);
 
+/* At 0, until the next call. */
+atomic_uint *fresh_counter(void);
+
 bool error_mentions(const char *words);
 unsigned thread_count(void);
 

@@ -45,7 +45,7 @@ Test(place, at_copies_back_on_success_only)
     OK(run_in("cores(8)", visit_each_place, NULL));
 }
 
-static atomic_uint arrivals;
+static SHARED atomic_uint arrivals;
 
 static void hop(void *arg)
 {
@@ -79,14 +79,20 @@ Test(place, calls_go_round_places_of_one_core)
     cr_expect_eq(depth, 40);
 }
 
-static atomic_uint most_threads;
+static SHARED atomic_uint most_threads;
+
+static void count_threads(void *arg)
+{
+    (void)arg;
+    most_threads = thread_count();
+}
 
 static void answer_slowly(void *arg)
 {
     (void)arg;
     if (atomic_fetch_add(&arrivals, 1) == 0) {
         usleep(50000);
-        most_threads = thread_count();
+        CHECK(claim_at(claim_nth_place(claim_current(), 0), count_threads, NULL, 0) == CLAIM_OK);
     }
 }
 
@@ -112,7 +118,7 @@ struct words {
     const char *text;
 };
 
-static atomic_uint released;
+static SHARED atomic_uint released;
 
 static size_t pack_words(const void *object, void *bytes, size_t capacity)
 {
@@ -143,9 +149,9 @@ static void read_words(void *arg)
     CHECK(strcmp(((const struct words *)arg)->text, "deep") == 0);
 }
 
-static void read_words_elsewhere(void *arg)
+static void read_words_later(void *arg)
 {
-    claim_at_async(next_place(), read_words, arg, sizeof(struct words));
+    claim_async(read_words, arg, sizeof(struct words));
 }
 
 static void send_words(void *arg)
@@ -154,7 +160,7 @@ static void send_words(void *arg)
     char text[] = "deep";
     const struct words words = {text};
     CHECK(claim_at_deep(next_place(), read_words, &words, &words_serializer) == CLAIM_OK);
-    claim_at_async_deep(next_place(), read_words_elsewhere, &words, &words_serializer);
+    claim_at_async_deep(next_place(), read_words_later, &words, &words_serializer);
     text[0] = '\0';
     CHECK(claim_at_deep(next_place(), read_words, &words, &words_serializer) == CLAIM_NO_MEMORY);
     CHECK(claim_at_deep(next_place(), read_words, &words, NULL) == CLAIM_INVALID);
@@ -173,7 +179,7 @@ struct tally {
     atomic_uint uses;
 };
 
-static atomic_uint made, uses_seen;
+static SHARED atomic_uint made, uses_seen;
 
 static claim_status make_tally(void *value, void *arg)
 {
@@ -208,7 +214,7 @@ Test(place, local_storage_follows_arrivals_departures_and_the_retreat)
     claim_t claim;
     claim_local local;
     OK(invade("cores(2) && places(1)", &claim));
-    const claim_local_spec spec = {sizeof(struct tally), make_tally, finish_tally, NULL};
+    const claim_local_spec spec = {sizeof(struct tally), make_tally, finish_tally, NULL, 0};
     OK(claim_local_create(claim, &spec, &local));
     OK(reinvade(claim, "cores(8)"));
     OK(claim_infect(claim, use_tally_everywhere, &local, sizeof local));
@@ -236,10 +242,11 @@ Test(place, a_claim_can_be_inspected)
     cr_expect(cpus[0] == 2 * info.tile && cpus[1] == cpus[0] + 1);
     char text[80];
     cr_expect_eq(claim_describe(claim, text, sizeof text), strlen(text));
-    cr_expect_str_eq(text, "4 cores in 2 places: CPUs 0-1 | 2-3");
+    cr_expect_str_eq(text, info.host == 0 ? "4 cores in 2 places: CPUs 0-1 | 2-3"
+                                          : "4 cores in 2 places: CPUs 0-1 | 2-3 of rank 1");
     cr_expect_eq(claim_nth_place(claim, 2).id, 0);
 
-    unsigned char *memory = claim_alloc(second, 3 << 20);
+    unsigned char *memory = claim_alloc(claim_nth_place(claim, 0), 3 << 20);
     cr_assert_not_null(memory);
     cr_expect_eq(memory[(3 << 20) - 1]++, 0);
     claim_free(memory, 3 << 20);

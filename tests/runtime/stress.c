@@ -20,8 +20,8 @@ static const char *const wishes[] = {
 };
 
 static unsigned long rounds = 60;
-static atomic_ulong spawned, ran;
-static atomic_bool failed;
+static SHARED atomic_ulong spawned, ran;
+static SHARED atomic_bool failed;
 
 struct node {
     uint64_t seed;

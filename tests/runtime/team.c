@@ -52,7 +52,8 @@ Test(team, ranks_follow_the_order_of_places)
 
 static void start_from_last_place(void *member)
 {
-    CHECK(claim_at(claim_nth_place(claim_current(), 3), start_team, member, 0) == CLAIM_OK);
+    CHECK(claim_at(claim_nth_place(claim_current(), 3), start_team, member, sizeof(claim_fn *)) ==
+          CLAIM_OK);
 }
 
 Test(team, can_start_at_any_place)
@@ -63,7 +64,7 @@ Test(team, can_start_at_any_place)
 static void keep_in_step(void *arg)
 {
     (void)arg;
-    static unsigned steps[8];
+    static SHARED unsigned steps[8];
     for (unsigned step = 1; step <= 50; step++) {
         steps[claim_team_rank()] = step;
         claim_barrier();
@@ -171,7 +172,7 @@ Test(team, nesting_is_refused)
     EXPECT_STATUS(run_in("cores(1)", barrier, NULL), CLAIM_INVALID);
 }
 
-static unsigned odd_one_out;
+static SHARED unsigned odd_one_out;
 
 static void skip_the_barrier(void *arg)
 {
@@ -242,7 +243,7 @@ Test(team, spans_a_hybrid_laptop)
 
 Test(team, spans_a_machine_with_sparse_cpus_and_empty_nodes)
 {
-    span_machine("topologies/16amd64-8n2c-cpusets.xml", 10, 4);
+    span_machine("topologies/16amd64-8n2c-cpusets.xml", 10, 3);
 }
 
 Test(team, spans_a_machine_with_offline_cpus)

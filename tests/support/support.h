@@ -3,6 +3,13 @@
 
 #include <claims.h>
 
+/* For a global that activities at other places use. It starts as zero. When a suite runs with its
+ * places in separate processes (tests/hosts), they all see the same one. */
+#define SHARED __attribute__((section("shared")))
+
+/* An option of a test that cannot run that way. */
+#define ONE_PROCESS(why) .description = (why)
+
 /* Before the first use of Claims: a simulated machine, with a private manager. */
 void simulate(const char *topology);
 

@@ -1,0 +1,11 @@
+/* Reinvade, on host 0: every change is a request, then a confirm or a cancel. */
+#pragma once
+
+#include "claims/negotiate.h"
+
+/* With `change_id` NULL, a whole sticky reinvade. */
+claim_status change_request(claim_t handle, const struct wish *wish, uint64_t *change_id);
+claim_status change_end(uint64_t change_id, const struct requester *requester, bool confirming);
+
+/* NULL, with the cause, if the change has ended. */
+struct claim *lock_changing(uint64_t change_id);

@@ -1,0 +1,183 @@
+/* The calls that change a claim. From any host they go to host 0, as petitions. */
+#include "base/error.h"
+#include "claims/change.h"
+#include "runtime/host.h"
+#include "runtime/schedule.h"
+
+#include <stdlib.h>
+
+/* A claim_change is a handle in a pointer's clothes, so that a stale one is refused. */
+_Static_assert(sizeof(claim_change *) == sizeof(uint64_t), "Claims needs 64-bit pointers");
+
+enum petition_kind { STICKY, REQUEST, CONFIRM, CANCEL };
+
+struct petition {
+    enum petition_kind kind;
+    uint64_t id; /* of the claim or the change; a request leaves its change's here */
+    struct requester requester;
+};
+
+struct mailed_petition {
+    struct petition petition;
+    char want[];
+};
+
+static claim_status grant(struct petition *petition, const claim_constraint *want)
+{
+    if (petition->kind == CONFIRM || petition->kind == CANCEL)
+        return change_end(petition->id, &petition->requester, petition->kind == CONFIRM);
+    const struct wish wish = {.want = want,
+                              .requester = &petition->requester,
+                              .sticky = petition->kind == STICKY,
+                              .most_cores = CLAIM_ALL};
+    return change_request((claim_t){petition->id}, &wish, wish.sticky ? NULL : &petition->id);
+}
+
+static claim_status grant_mailed(void *arg)
+{
+    struct mailed_petition *mail = arg;
+    claim_constraint *want = mail->want[0] != '\0' ? claim_constraint_parse(mail->want) : NULL;
+    const claim_status status = want == NULL && mail->want[0] != '\0'
+                                    ? constraint_check(want)
+                                    : grant(&mail->petition, want);
+    claim_constraint_free(want);
+    return status;
+}
+
+static claim_status mail(struct petition *petition, const claim_constraint *want)
+{
+    const size_t length = want != NULL ? claim_constraint_print(want, NULL, 0) : 0;
+    const size_t size = sizeof(struct mailed_petition) + length + 1;
+    struct mailed_petition *mail = calloc(1, size);
+    if (mail == NULL)
+        return FAIL_NO_MEMORY("a request");
+    memcpy(mail, petition,
+           offsetof(struct petition, requester.ancestry) +
+               ancestry_size(&petition->requester.ancestry));
+    if (want != NULL)
+        claim_constraint_print(want, mail->want, length + 1);
+    const claim_status status = host_run(0, grant_mailed, mail, size);
+    petition->id = mail->petition.id;
+    free(mail);
+    return status;
+}
+
+static claim_status submit(enum petition_kind kind, uint64_t *id, const claim_constraint *want)
+{
+    struct worker *self = this_worker;
+    struct petition petition;
+    petition.kind = kind;
+    petition.id = *id;
+    petition.requester.host = host_self();
+    petition.requester.core =
+        self->seat != NULL && claim_current().id == *id ? self->seat->core : NO_CORE;
+    ancestry_of_caller(&petition.requester.ancestry);
+    const claim_status status = host_self() == 0 ? grant(&petition, want) : mail(&petition, want);
+    *id = petition.id;
+    schedule_yield(self); /* our own core may have gone */
+    return status;
+}
+
+static bool has_nothing_to_do(claim_t handle, const claim_constraint *want)
+{
+    struct claim *claim = host_self() == 0 ? lock_claim(handle) : NULL;
+    if (claim == NULL)
+        return false;
+    const bool settled = claim->trunk.change.phase == CHANGE_NONE &&
+                         !group_turn_is_taken(&claim->group) &&
+                         negotiate_is_settled(claim, want, true);
+    unlock_claim(claim);
+    return settled;
+}
+
+claim_status claim_reinvade(claim_t claim, const claim_constraint *want)
+{
+    if (want == NULL)
+        return constraint_check(want);
+    return has_nothing_to_do(claim, want) ? CLAIM_OK : submit(STICKY, &claim.id, want);
+}
+
+claim_status claim_reinvade_request(claim_t claim, const claim_constraint *want, claim_change **out)
+{
+    if (out == NULL)
+        return FAIL(CLAIM_INVALID, "claim_reinvade_request has nowhere to put the change");
+    uint64_t id = claim.id;
+    const claim_status status = want != NULL ? submit(REQUEST, &id, want) : constraint_check(want);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    *out = status == CLAIM_OK ? (claim_change *)(uintptr_t)id : NULL;
+    return status;
+}
+
+claim_status claim_reinvade_confirm(claim_change *change)
+{
+    return submit(CONFIRM, &(uint64_t){(uintptr_t)change}, NULL);
+}
+
+claim_status claim_reinvade_cancel(claim_change *change)
+{
+    return submit(CANCEL, &(uint64_t){(uintptr_t)change}, NULL);
+}
+
+claim_status claim_reinvade_with(claim_t claim, const claim_constraint *want, claim_change_fn *fn,
+                                 void *arg)
+{
+    claim_change *change = NULL;
+    claim_status status = claim_reinvade_request(claim, want, &change);
+    if (status != CLAIM_OK)
+        return status;
+    if (fn != NULL && claim_change_arriving(change) + claim_change_leaving(change) > 0)
+        status = fn(change, arg);
+    if (status == CLAIM_OK)
+        return claim_reinvade_confirm(change);
+    claim_reinvade_cancel(change);
+    return FAIL(status, "the callback returned %s, so the change was cancelled",
+                claim_status_name(status));
+}
+
+struct look_up {
+    uint64_t change_id;
+    bool leaving;
+    unsigned index, count;
+    claim_place place;
+};
+
+static claim_status answer_look_up(void *arg)
+{
+    struct look_up *look = arg;
+    struct claim *claim = lock_changing(look->change_id);
+    if (claim == NULL)
+        return CLAIM_INVALID;
+    const struct change *change = &claim->trunk.change;
+    const struct id_list *list = look->leaving ? &change->leaving : &change->arriving;
+    look->count = list->count;
+    look->place.id = look->index < list->count ? list->ids[look->index] : 0;
+    unlock_claim(claim);
+    return CLAIM_OK;
+}
+
+static struct look_up look_up(const claim_change *change, bool leaving, unsigned index)
+{
+    struct look_up look = {.change_id = (uintptr_t)change, .leaving = leaving, .index = index};
+    (void)host_call(0, answer_look_up, &look, sizeof look);
+    return look;
+}
+
+unsigned claim_change_arriving(const claim_change *change)
+{
+    return look_up(change, false, 0).count;
+}
+
+unsigned claim_change_leaving(const claim_change *change)
+{
+    return look_up(change, true, 0).count;
+}
+
+claim_place claim_change_nth_arriving(const claim_change *change, unsigned index)
+{
+    return look_up(change, false, index).place;
+}
+
+claim_place claim_change_nth_leaving(const claim_change *change, unsigned index)
+{
+    return look_up(change, true, index).place;
+}

@@ -1,0 +1,174 @@
+#include "claims/tender.h"
+
+#include "base/error.h"
+#include "os-shim/affinity.h"
+#include "runtime/host.h"
+
+static unsigned smaller(unsigned a, unsigned b)
+{
+    return a < b ? a : b;
+}
+
+static unsigned at_least_one(unsigned value)
+{
+    return value > 0 ? value : 1;
+}
+
+/* What the host could give if nothing else were running, which tells whether waiting can help. */
+static claim_status count_usable(const struct machine *machine, struct tender *tender)
+{
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    if (cpus == NULL)
+        return FAIL_NO_MEMORY("a set of CPUs");
+    const struct demand *demand = &tender->demand;
+    for (const struct machine_tile *tile = machine->tiles;
+         tile < machine->tiles + machine->tile_count; tile++) {
+        uint64_t cores = 0;
+        for (unsigned i = 0; i < tile->core_count; i++) {
+            const claim_kind kind = machine->cores[tile->cores[i]].kind;
+            hwloc_bitmap_zero(cpus);
+            affinity_add_core(tile->cores[i], cpus);
+            cores += !hwloc_bitmap_iszero(cpus) && (kind == demand->kind || !kind || !demand->kind);
+        }
+        const uint64_t memory = machine->nodes[tile->node].memory;
+        if (demand->memory_per_core > 0 && memory / demand->memory_per_core < cores)
+            cores = memory / demand->memory_per_core;
+        tender->usable_cores += (unsigned)cores;
+        tender->usable_places += cores > 0;
+    }
+    hwloc_bitmap_free(cpus);
+    return CLAIM_OK;
+}
+
+/* What more cores here would add to those on earlier hosts. */
+static void shift_curve(struct tender *tender)
+{
+    unsigned *curve = tender_curve(tender);
+    const size_t count = tender->demand.curve_count;
+    if (count == 0 || tender->cores_before == 0)
+        return;
+    const size_t skipped = tender->cores_before < count ? tender->cores_before : count;
+    const unsigned base = curve[skipped - 1];
+    const unsigned last = curve[count - 1];
+    for (size_t i = 0; i < count; i++) {
+        const unsigned speedup = i + skipped < count ? curve[i + skipped] : last;
+        curve[i] = speedup > base ? speedup - base : 1;
+    }
+}
+
+static claim_constraint *constrain(struct tender *tender, unsigned cores, unsigned most_cores,
+                                   unsigned places)
+{
+    const struct demand *demand = &tender->demand;
+    claim_constraint *want =
+        claim_and(claim_pe_quantity(cores, most_cores),
+                  claim_place_quantity(places, at_least_one(demand->max_places)));
+    want = claim_and(want, claim_wait(0));
+    if (demand->curve_count > 0)
+        want = claim_and(want, claim_scalability_curve(tender_curve(tender), demand->curve_count));
+    if (demand->memory_per_core > 0)
+        want = claim_and(want, claim_local_memory(demand->memory_per_core));
+    if (demand->kind != CLAIM_ANY_KIND)
+        want = claim_and(want, claim_core_kind(demand->kind));
+    if (demand->elasticity != PLAIN)
+        want =
+            claim_and(want, demand->elasticity == ELASTIC ? claim_elastic() : claim_background());
+    return want;
+}
+
+/* Each place that later hosts must keep or supply needs a core too. */
+static unsigned most_cores_with(const struct tender *tender, unsigned places)
+{
+    const struct demand *demand = &tender->demand;
+    const unsigned lacking = demand->min_places > places ? demand->min_places - places : 0;
+    const unsigned later = lacking > tender->kept_later ? lacking : tender->kept_later;
+    const unsigned most = demand->max_cores > later ? demand->max_cores - later : 0;
+    return smaller(most, tender->usable_cores) > places ? smaller(most, tender->usable_cores)
+                                                        : places;
+}
+
+static claim_status request(struct claim *claim, struct tender *tender, unsigned cores,
+                            unsigned places)
+{
+    const unsigned most = most_cores_with(tender, places);
+    cores = smaller(cores > places ? cores : places, most);
+    claim_constraint *want = constrain(tender, cores, most, places);
+    const struct terms terms = {tender->sticky, tender->favorite_core, tender->kept_count,
+                                tender->shares};
+    const claim_status status =
+        want != NULL ? branch_request(claim, want, &terms) : constraint_check(want);
+    claim_constraint_free(want);
+    return status;
+}
+
+/* The manager meets a minimum before it shares out the rest, so this host should carry as much of
+ * the minimum as it can. A refusal of the least that could be asked ends the search early. */
+static claim_status request_most(struct claim *claim, struct tender *tender)
+{
+    const struct demand *demand = &tender->demand;
+    const unsigned most_places = at_least_one(
+        smaller(smaller(demand->min_places, demand->max_places), tender->usable_places));
+    const unsigned most_cores = at_least_one(smaller(demand->min_cores, tender->usable_cores));
+    claim_status status = request(claim, tender, most_cores, most_places);
+    if (status != CLAIM_NOT_ENOUGH_RESOURCES || (most_cores == 1 && most_places == 1))
+        return status;
+    status = request(claim, tender, 1, 1);
+    if (status != CLAIM_OK)
+        return status;
+    branch_decline(claim);
+    for (unsigned places = most_places; places > 0; places--)
+        for (unsigned cores = most_cores > places ? most_cores : places; cores >= places; cores--)
+            if ((status = request(claim, tender, cores, places)) != CLAIM_NOT_ENOUGH_RESOURCES)
+                return status;
+    return status;
+}
+
+static struct claim *find_or_start_branch(uint64_t claim_id)
+{
+    struct claim *claim = handle_find(HANDLE_CLAIM, claim_id);
+    if (claim == NULL && (claim = create_claim()) != NULL) {
+        atomic_store(&claim->group.id, claim_id);
+        handle_adopt(claim_id, claim);
+    }
+    return claim;
+}
+
+static claim_status answer(struct claim *claim, struct tender *tender)
+{
+    const bool holds = claim->group.lease != NULL;
+    claim_status status = count_usable(claim->group.machine, tender);
+    if (status != CLAIM_OK)
+        return status;
+    shift_curve(tender);
+    status = tender_has_room(tender) || tender->kept_count > 0 ? request_most(claim, tender)
+                                                               : CLAIM_NOT_ENOUGH_RESOURCES;
+    if (status == CLAIM_OK && !holds && claim->branch.grant->core_count == 0 &&
+        !tender->takes_no_cores) {
+        branch_decline(claim);
+        return CLAIM_OK;
+    }
+    if (status == CLAIM_NOT_ENOUGH_RESOURCES && tender->kept_count == 0) {
+        if (!holds)
+            return CLAIM_OK;
+        branch_withdraw(claim);
+    } else if (status != CLAIM_OK) {
+        return status;
+    }
+    tender->offer.roll.shares = tender->shares;
+    branch_add_to(claim, &tender->offer);
+    tender->assured_cores = tender->offer.cores;
+    if (tender->demand.elasticity != PLAIN && tender->offer.cores > 0)
+        tender->assured_cores = smaller(claim->branch.demand.min_cores, tender->offer.cores);
+    return CLAIM_OK;
+}
+
+claim_status tender_answer(void *arg)
+{
+    struct tender *tender = arg;
+    struct claim *claim = find_or_start_branch(tender->claim_id);
+    if (claim == NULL)
+        return CLAIM_NO_MEMORY;
+    const claim_status status = answer(claim, tender);
+    branch_prune(claim);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* The steps of a change, on host 0. The caller owns the claim's change, and holds no lock. */
+#pragma once
+
+#include "claims/branch.h"
+
+/* Before gathering offers: forget the last one, and list the hosts that have a branch. */
+void trunk_begin(struct claim *claim);
+void trunk_add_host(struct claim *claim, unsigned host);
+
+/* From the offer: the coming places in order, and those that arrive and leave. */
+void trunk_plan(struct claim *claim);
+
+/* Whether the coming places, or their sizes, differ from the present ones. */
+bool trunk_roll_changes(const struct claim *claim);
+
+/* Under the lock: make the coming places the present ones. */
+void trunk_adopt_roll(struct claim *claim);
+
+/* Have every branch take a step. */
+void trunk_tell(struct claim *claim, enum step step);
+
+/* STEP_ADMIT and STEP_KEEP_NEW as one, after trunk_adopt_roll(), if no place leaves. */
+void trunk_admit_and_keep(struct claim *claim);
+
+/* Counts the changes of all this program's claims that gave a core up. */
+uint64_t trunk_epoch(void);

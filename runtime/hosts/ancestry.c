@@ -1,0 +1,67 @@
+#include "runtime/hosts/ancestry.h"
+
+#include "runtime/group.h"
+#include "runtime/message.h"
+
+/* The last entries are kept for claims and teams, which are few and must not go missing. */
+enum { MOST_PLACES = MOST_ANCESTORS - 30 };
+
+static uint64_t team_id(uint64_t claim_id)
+{
+    return claim_id | UINT64_C(0xf) << HANDLE_KIND_SHIFT;
+}
+
+bool ancestry_has(const struct ancestry *ancestry, uint64_t id)
+{
+    for (uint32_t i = 0; i < ancestry->count; i++)
+        if (ancestry->ids[i] == id)
+            return true;
+    return false;
+}
+
+bool ancestry_has_team(const struct ancestry *ancestry, uint64_t claim_id)
+{
+    return ancestry_has(ancestry, team_id(claim_id));
+}
+
+static void add(struct ancestry *ancestry, uint64_t id)
+{
+    if (ancestry_has(ancestry, id))
+        return;
+    if (ancestry->count < (handle_kind(id) == HANDLE_PLACE ? MOST_PLACES : MOST_ANCESTORS))
+        ancestry->ids[ancestry->count++] = id;
+    else
+        ancestry->overflowed = true;
+}
+
+static void add_place(struct ancestry *ancestry, const struct place *place)
+{
+    add(ancestry, place_handle(place).id);
+    add(ancestry, atomic_load(&atomic_load(&place->group)->id));
+}
+
+void ancestry_of_scope(const struct scope *scope, struct ancestry *out)
+{
+    out->count = out->overflowed = 0;
+    for (const struct place *last = NULL; scope->parent != NULL; scope = scope->parent) {
+        const struct place *place = scope->waiter != NULL ? worker_place(scope->waiter)
+                                                          : ((const struct message *)scope)->place;
+        if (place != NULL && place != last)
+            add_place(out, last = place);
+        if (scope->team != NULL)
+            add(out, team_id(atomic_load(&scope->team->id)));
+    }
+    if (scope == &root_scope)
+        return;
+    const struct ancestry *beyond = ((const struct outpost *)scope)->ancestry;
+    out->overflowed |= beyond->overflowed;
+    for (uint32_t i = 0; i < beyond->count; i++)
+        add(out, beyond->ids[i]);
+}
+
+void ancestry_of_caller(struct ancestry *out)
+{
+    ancestry_of_scope(this_worker->scope, out);
+    if (worker_place(this_worker) != NULL)
+        add_place(out, worker_place(this_worker));
+}

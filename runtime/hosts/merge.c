@@ -1,0 +1,151 @@
+/* What the roots of a team across hosts tell each other. A merge is a dissemination: in round r, a
+ * host sends all it knows to the one 2^r after it. An or does not mind hearing things twice. */
+#include "runtime/hosts/span.h"
+
+#include "base/error.h"
+#include "runtime/host.h"
+#include "runtime/hosts/link.h"
+#include "runtime/team.h"
+
+#include <stdlib.h>
+
+struct label {
+    uint64_t claim_id;
+    uint32_t serial;
+    uint32_t number; /* of its merge; in a resignation, of the first that will not come */
+    uint32_t purpose;
+    bool resigns;
+};
+
+struct note {
+    struct label label;
+    unsigned from;
+    size_t size;
+    LIST_ENTRY(note) link;
+    unsigned char bytes[];
+};
+
+static pthread_mutex_t notes_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+static LIST_HEAD(, note) notes;
+static _Atomic uint64_t notes_received;
+static struct gate note_arrived;
+static atomic_bool lost_a_note; /* for want of memory; every merge then fails, so none hangs */
+
+static void on_note(struct packet *packet)
+{
+    const struct label *label = packet->head;
+    if (group_find(label->claim_id) == NULL)
+        return;
+    struct note *note = malloc(sizeof *note + packet->body_size);
+    if (note != NULL) {
+        *note = (struct note){.label = *label, .from = packet->from, .size = packet->body_size};
+        packet_take_body(packet, note->bytes);
+    }
+    pthread_mutex_lock(&notes_lock);
+    if (note != NULL)
+        LIST_INSERT_HEAD(&notes, note, link);
+    else
+        atomic_store(&lost_a_note, true);
+    atomic_fetch_add(&notes_received, 1);
+    pthread_mutex_unlock(&notes_lock);
+    gate_notify(&note_arrived);
+}
+
+struct vigil {
+    struct label label;
+    unsigned from;
+    uint64_t notes_seen;
+    struct note *found;
+};
+
+static bool answers(const struct note *note, const struct vigil *vigil)
+{
+    const struct label *label = &note->label;
+    return note->from == vigil->from && label->claim_id == vigil->label.claim_id &&
+           label->serial == vigil->label.serial &&
+           (label->resigns ? label->number <= vigil->label.number
+                           : label->number == vigil->label.number);
+}
+
+static bool take_note(void *arg)
+{
+    struct vigil *vigil = arg;
+    if (atomic_load(&notes_received) == vigil->notes_seen)
+        return false;
+    pthread_mutex_lock(&notes_lock);
+    vigil->notes_seen = atomic_load(&notes_received);
+    LIST_FOREACH (vigil->found, &notes, link)
+        if (answers(vigil->found, vigil))
+            break;
+    if (vigil->found != NULL)
+        LIST_REMOVE(vigil->found, link);
+    pthread_mutex_unlock(&notes_lock);
+    return vigil->found != NULL || atomic_load(&lost_a_note);
+}
+
+static claim_status absorb(const struct note *note, uint32_t purpose, unsigned char *bytes,
+                           size_t size)
+{
+    if (note == NULL)
+        return FAIL_NO_MEMORY("a message of a team");
+    if (note->label.resigns)
+        return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBER_RETURNED);
+    if (note->label.purpose != purpose || note->size != size)
+        return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBERS_DISAGREE);
+    for (size_t i = 0; i < size; i++)
+        bytes[i] |= note->bytes[i];
+    return CLAIM_OK;
+}
+
+static unsigned host_after(const struct span *span, unsigned distance)
+{
+    return span->hosts[(span->own_index + distance) % span->host_count];
+}
+
+claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t size)
+{
+    const struct label label = {span->claim_id, span->serial, span->exchanges, purpose, false};
+    for (unsigned distance = 1; distance < span->host_count; distance *= 2) {
+        struct payload body = {bytes, size, NULL};
+        if (!payload_keep(&body, sizeof label))
+            return CLAIM_NO_MEMORY;
+        link_send(host_after(span, distance), on_note, &label, sizeof label, body);
+
+        struct vigil vigil = {label, host_after(span, span->host_count - distance), 0, NULL};
+        gate_wait(&note_arrived, take_note, &vigil);
+        const claim_status status = absorb(vigil.found, purpose, bytes, size);
+        free(vigil.found);
+        if (status != CLAIM_OK)
+            return status;
+    }
+    span->exchanges++;
+    return CLAIM_OK;
+}
+
+/* Those up to team `serial`, or all if that is NULL. */
+static void drop_notes(uint64_t claim_id, const uint32_t *serial)
+{
+    pthread_mutex_lock(&notes_lock);
+    for (struct note *note = LIST_FIRST(&notes), *next; note != NULL; note = next) {
+        next = LIST_NEXT(note, link);
+        if (note->label.claim_id == claim_id &&
+            (serial == NULL || (int32_t)(note->label.serial - *serial) <= 0)) {
+            LIST_REMOVE(note, link);
+            free(note);
+        }
+    }
+    pthread_mutex_unlock(&notes_lock);
+}
+
+void span_resign(const struct span *span)
+{
+    const struct label label = {span->claim_id, span->serial, span->exchanges, 0, true};
+    for (unsigned distance = 1; distance < span->host_count; distance *= 2)
+        link_send(host_after(span, distance), on_note, &label, sizeof label, (struct payload){0});
+    drop_notes(span->claim_id, &span->serial);
+}
+
+void span_forget(uint64_t claim_id)
+{
+    drop_notes(claim_id, NULL);
+}

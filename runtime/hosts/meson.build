@@ -1,0 +1,16 @@
+library_sources += files(
+  'ancestry.c',
+  'call.c',
+  'function.c',
+  'job.c',
+  'link.c',
+  'merge.c',
+  'plugin.c',
+  'pool.c',
+  'remote.c',
+  'service.c',
+  'share.c',
+  'span.c',
+)
+
+transport_source = files('mpi.c')

@@ -1,0 +1,10 @@
+/* Threads outside any claim, for what another host asks for and has to wait. */
+#pragma once
+
+#include <claims/types.h>
+
+/* Before any thread is pinned: service threads get the calling thread's mask. */
+void service_init(void);
+
+/* Run `fn` on an idle service thread, or on a new one. */
+claim_status service_start(claim_fn *fn, void *arg);

@@ -1,0 +1,34 @@
+/* A team across hosts. Each host runs a team of its own, whose root speaks for it. */
+#pragma once
+
+#include "runtime/group.h"
+#include "runtime/message.h"
+
+struct span {
+    uint64_t claim_id;
+    uint32_t serial;    /* the claim's turn */
+    uint32_t exchanges; /* completed */
+    unsigned place_count, host_count, own_index;
+    const claim_place *places; /* in the claim's order */
+    unsigned *first_ranks;     /* by place, and the team's size at the end */
+    unsigned *hosts;           /* in the order of their first places */
+};
+
+/* The claim's turn, which host 0 keeps. */
+claim_status span_take_turn(struct group *group, uint32_t *serial);
+void span_end_turn(struct group *group);
+
+/* With the turn. */
+claim_status span_run_team(struct group *group, uint32_t serial, const struct closure *closure);
+
+/* `place_count` if the place is not in the team. */
+unsigned span_index_of(const struct span *span, const struct place *place);
+
+/* On each host: make `bytes` the bitwise or of all hosts' bytes. A barrier among the roots. */
+claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t size);
+
+/* This host is done, or has given up: it takes part in no more merges. */
+void span_resign(const struct span *span);
+
+/* Drop what was sent for teams of this claim that have ended. */
+void span_forget(uint64_t claim_id);

@@ -1,0 +1,57 @@
+if not mpi.found() or get_option('b_sanitize').contains('thread')
+  subdir_done()
+endif
+
+# The suites and stress programs that run a second time, with their places in separate processes.
+suites_on_ranks = {
+  'runtime': files(
+    '../runtime/change.c',
+    '../runtime/fixture.c',
+    '../runtime/place.c',
+    '../runtime/team.c',
+  ),
+}
+stress_on_ranks = {'runtime': ['15']}
+
+# Not position-independent, so that a SHARED global has one address in all ranks.
+on_ranks = declare_dependency(
+  sources: files('ranks.c'),
+  link_args: [
+    '-no-pie',
+    '-Wl,--section-start=shared=0x20000000',
+    '-Wl,--wrap=claim_invade',
+    '-Wl,--wrap=claim_invade_all',
+  ],
+  dependencies: test_support,
+)
+
+# Open MPI does not free all it has, and cannot be told apart by its stacks once it is unloaded.
+ranks_env = test_env
+ranks_env.set('ASAN_OPTIONS', 'abort_on_error=1:detect_leaks=0')
+run_on_ranks = find_program('on_ranks.py')
+
+foreach name, sources : suites_on_ranks
+  program = executable('ranks-' + name, sources, 'runner.c', dependencies: on_ranks)
+  test(
+    name + '-on-ranks',
+    run_on_ranks,
+    args: program,
+    depends: transport_plugins,
+    env: ranks_env,
+    suite: 'hosts',
+    timeout: 600,
+  )
+endforeach
+
+foreach name, arguments : stress_on_ranks
+  program = executable('ranks-stress-' + name, stress_programs[name], dependencies: on_ranks)
+  test(
+    name + '-stress-on-ranks',
+    run_on_ranks,
+    args: ['--whole', program, arguments],
+    depends: transport_plugins,
+    env: ranks_env,
+    suite: 'hosts',
+    timeout: 600,
+  )
+endforeach
