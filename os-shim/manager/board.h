@@ -8,7 +8,13 @@
 
 #define BOARD_NAME "claims-board"
 
+/* While nobody else is there to use the cores, a commit need not wake the manager. It ALLOWS that
+ * with the grant, the client makes it DONE, and the manager takes either back before it reads its
+ * next message from anyone. */
+enum quiet_commit { QUIET_COMMIT_BARRED, QUIET_COMMIT_ALLOWED, QUIET_COMMIT_DONE };
+
 struct board {
+    _Atomic uint32_t quiet_commit;
     _Atomic bool unsettled[LIMIT_CLAIMS]; /* by board_slot(): a request may change the lease */
     struct core_post posts[];
 };

@@ -46,6 +46,7 @@ static void detach(struct manager *manager, struct holder *holder)
 {
     if (holder->peer == NULL)
         return;
+    manager_bar_quiet_commit(manager);
     ledger_cancel_requests(&manager->ledger, holder);
     holder->peer->holder = NULL;
     holder->peer->role = PEER_NEW;

@@ -257,6 +257,15 @@ claim_status lease_request(struct lease *lease, const claim_constraint *want,
     return status;
 }
 
+/* For a plain lease that keeps all its cores, the next request stands in for the commit. */
+static bool commit_quietly(const struct lease *lease, bool releases)
+{
+    uint32_t allowed = QUIET_COMMIT_ALLOWED;
+    return holding_elasticity(&lease->now) == PLAIN &&
+           (!releases || atomic_compare_exchange_strong(&lease->client->board->quiet_commit,
+                                                        &allowed, QUIET_COMMIT_DONE));
+}
+
 static void end_change(struct lease *lease, enum wire_type type)
 {
     if (!enter(lease))
@@ -272,9 +281,7 @@ static void end_change(struct lease *lease, enum wire_type type)
         changing && !set_within(lease->before.cores, lease->now.cores, lease->client->words);
     if (releases)
         unsettle_others(lease);
-    /* For a plain lease that keeps all its cores, the next request stands in for the commit. */
-    if (releases ||
-        (changing && (type == WIRE_ABORT || holding_elasticity(&lease->now) != PLAIN))) {
+    if (changing && (type == WIRE_ABORT || !commit_quietly(lease, releases))) {
         begin_about(lease, type);
         client_tell(lease->client);
     }

@@ -126,6 +126,8 @@ static void grant(struct manager *manager, struct request *request)
                         holder_label(request->holder).text, request->holder->user->uid,
                         outcomes[i].core_count);
     }
+    if (request->booking != NULL)
+        manager_allow_quiet_commit(manager, request->booking);
     reply_send(manager, request->holder->peer);
     ledger_remove_request(ledger, request);
     /* With one claim on the machine, another decision would find nothing to do. */

@@ -80,6 +80,7 @@ claim_status socket_link_connect(struct client *client)
     /* The last manager's notices and offers are void. */
     for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
         board_wipe(&client->board->posts[core]);
+    atomic_store(&client->board->quiet_commit, QUIET_COMMIT_BARRED);
     client_write_greeting(client);
     struct wire_reader welcome;
     const claim_status status = channel_open(&client->address, &client->outbox,

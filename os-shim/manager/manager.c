@@ -235,6 +235,24 @@ static claim_status on_close(struct manager *manager, struct peer *peer,
     return wire_check(message);
 }
 
+void manager_allow_quiet_commit(struct manager *manager, struct booking *booking)
+{
+    if (manager->ledger.claim_count > 1 || !LIST_EMPTY(&manager->followers) ||
+        holding_elasticity(&booking->now) != PLAIN)
+        return;
+    manager->quiet = booking;
+    atomic_store(&booking->holder->board->quiet_commit, QUIET_COMMIT_ALLOWED);
+}
+
+void manager_bar_quiet_commit(struct manager *manager)
+{
+    struct booking *booking = manager->quiet;
+    manager->quiet = NULL;
+    if (booking != NULL && atomic_exchange(&booking->holder->board->quiet_commit,
+                                           QUIET_COMMIT_BARRED) == QUIET_COMMIT_DONE)
+        ledger_end_change(&manager->ledger, booking);
+}
+
 claim_status manager_receive(struct manager *manager, struct peer *peer,
                              struct wire_reader *message)
 {
@@ -261,6 +279,7 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
     if (message->type >= WIRE_TYPE_COUNT || handlers[message->type].handle == NULL ||
         handlers[message->type].role != peer->role)
         return FAIL(CLAIM_INVALID, "a message of type %u is unknown or out of turn", message->type);
+    manager_bar_quiet_commit(manager);
     if (peer->holder != NULL)
         peer->holder->stopped = false;
     manager->dirty |= peer->role != PEER_OBSERVER;

@@ -39,6 +39,7 @@ struct manager {
 
     int64_t started, last_look, last_sweep, next_review;
     unsigned absent_count; /* holders without a connection */
+    struct booking *quiet; /* it may have committed without a message */
     bool dirty;            /* something has happened since the last decision */
     struct question decision, probe;
     struct want_cache wants;

@@ -15,6 +15,8 @@ static inline void manager_wake_by(struct manager *manager, int64_t time)
 struct wire_buffer *reply_begin(struct manager *manager, enum wire_type type);
 void reply_send(struct manager *manager, struct peer *peer);
 void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, claim_status status);
+void manager_allow_quiet_commit(struct manager *manager, struct booking *booking);
+void manager_bar_quiet_commit(struct manager *manager);
 
 /* holders.c: how processes come, are recognised and go. */
 typedef claim_status message_handler(struct manager *manager, struct peer *peer,
