@@ -135,7 +135,7 @@ static claim_status serve(const struct arguments *arguments, const struct listen
  * without loading the machine. */
 static claim_status run(const struct arguments *arguments)
 {
-    const char *tiling = arguments->on_demand ? NULL : getenv("CLAIMS_TILE");
+    const char *tiling = getenv("CLAIMS_TILE");
     struct machine *machine = NULL;
     struct address address;
     claim_status status = arguments->socket != NULL

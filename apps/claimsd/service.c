@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 #include "os-shim/job_mask.h"
+#include "os-shim/manager/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -95,6 +95,6 @@ void service_log(const char *format, ...)
     for (char *at = line; *at != '\0'; at++)
         if ((unsigned char)*at < ' ')
             *at = '?';
-    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0)
+    if (descriptor_takes_a_line(STDERR_FILENO))
         (void)dprintf(STDERR_FILENO, "claimsd: %s\n", line);
 }

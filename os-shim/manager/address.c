@@ -1,6 +1,7 @@
 #include "os-shim/manager/address.h"
 
 #include "base/error.h"
+#include "os-shim/manager/descriptor.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -33,7 +34,7 @@ claim_status address_parse(const char *text, struct address *out)
 
 struct address address_of_own(const struct machine *machine)
 {
-    struct address address = {.on_demand = true};
+    struct address address = {.on_demand = true, .topology = machine->source};
     if (machine->simulated)
         (void)snprintf(address.text, sizeof address.text, "@claims-%u-%016" PRIx64, geteuid(),
                        machine_fingerprint(machine));
@@ -63,10 +64,9 @@ static bool is_trusted(const struct address *address, uid_t uid)
 
 static claim_status connect_to(const struct address *address, int connection, bool *listens)
 {
-    /* These bound every wait for a manager that is stopped, this connect() too. */
+    /* Bounds each send to a manager that is stopped, and this connect() too. */
     const struct timeval second = {.tv_sec = 1};
     setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &second, sizeof second);
-    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &second, sizeof second);
     struct sockaddr_un name;
     const socklen_t length = address_to_socket(address, &name);
     *listens = TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&name, length)) == 0;
@@ -88,7 +88,7 @@ static claim_status connect_to(const struct address *address, int connection, bo
 
 claim_status address_connect(const struct address *address, int *out)
 {
-    *out = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    *out = descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (*out < 0)
         return FAIL(CLAIM_SYSTEM, "a socket cannot be opened: %s", strerror(errno));
     bool listens;

@@ -11,6 +11,7 @@
 struct address {
     char text[sizeof((struct sockaddr_un *)0)->sun_path]; /* a path, or '@' and an abstract name */
     bool on_demand;                                       /* start the manager if none listens */
+    const char *topology; /* for a manager so started; NULL for the real machine */
 };
 
 claim_status address_parse(const char *text, struct address *out);

@@ -1,6 +1,7 @@
 #include "os-shim/manager/board.h"
 
 #include "base/error.h"
+#include "os-shim/manager/descriptor.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>
@@ -21,7 +22,8 @@ claim_status board_create(unsigned core_count, int *descriptor, struct board **o
 {
     uint64_t inode;
     claim_status status;
-    const int file = memfd_create(BOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    const int file =
+        descriptor_above_streams(memfd_create(BOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (file < 0 || ftruncate(file, (off_t)board_size(core_count)) != 0 ||
         fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         status = FAIL(CLAIM_SYSTEM, "memory to share with the manager cannot be made: %s",

@@ -4,6 +4,7 @@
 #include "os-shim/manager/launch.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -52,9 +53,12 @@ enum reception channel_receive(struct channel *channel, bool wait)
     struct wire_buffer *inbox = &channel->inbox;
     if (!wire_reserve(inbox, READ_BYTES))
         return HUNG_UP;
+    /* A sleeper in recv() is also woken, for nothing, when the manager reads what it sent. */
+    struct pollfd readable = {channel->socket, POLLIN, 0};
+    if (wait && TEMP_FAILURE_RETRY(poll(&readable, 1, 1000)) == 0)
+        return NOTHING_YET;
     const ssize_t count =
-        TEMP_FAILURE_RETRY(recv(channel->socket, inbox->data + inbox->end,
-                                inbox->capacity - inbox->end, wait ? 0 : MSG_DONTWAIT));
+        recv(channel->socket, inbox->data + inbox->end, inbox->capacity - inbox->end, MSG_DONTWAIT);
     if (count <= 0)
         return count < 0 && errno == EAGAIN ? NOTHING_YET : HUNG_UP;
     inbox->end += (size_t)count;

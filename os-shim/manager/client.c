@@ -1,6 +1,7 @@
 #include "os-shim/manager/client.h"
 
 #include "os-shim/affinity.h"
+#include "os-shim/manager/descriptor.h"
 #include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
 
@@ -264,7 +265,8 @@ void client_take_answer(struct client *client, struct wire_reader *message)
         /* Once, whatever a successor says; but a stopped holder is news that the user can act on.
          */
         const bool names_stopped = wire_below(message, 2);
-        if (!call->in_line || (names_stopped && !call->knows_of_stop))
+        if ((!call->in_line || (names_stopped && !call->knows_of_stop)) &&
+            descriptor_takes_a_line(STDERR_FILENO))
             (void)dprintf(STDERR_FILENO, "%s: waiting for cores: %s\n",
                           program_invocation_short_name, wire_text(message));
         call->in_line = true;

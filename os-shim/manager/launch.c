@@ -45,7 +45,7 @@ enum { STACK_BYTES = 16 << 10 };
 
 struct launch {
     _Alignas(max_align_t) char stacks[2][STACK_BYTES];
-    const char *arguments[4];
+    const char *arguments[6];
     int error, wait_status;
     const char *environment[];
 };
@@ -77,6 +77,11 @@ UNINSTRUMENTED static int go_between(void *argument)
     return EXIT_SUCCESS;
 }
 
+static bool begins_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 static struct launch *prepare(const char *program, const struct address *address)
 {
     size_t count = 0;
@@ -88,8 +93,10 @@ static struct launch *prepare(const char *program, const struct address *address
     launch->arguments[0] = program;
     launch->arguments[1] = "--on-demand";
     launch->arguments[2] = address->text;
+    launch->arguments[3] = address->topology != NULL ? "--topology" : NULL;
+    launch->arguments[4] = address->topology;
     for (size_t i = 0, kept = 0; i < count; i++)
-        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+        if (!begins_with(environ[i], "LD_PRELOAD=") && !begins_with(environ[i], "CLAIMS_"))
             launch->environment[kept++] = environ[i];
     return launch;
 }

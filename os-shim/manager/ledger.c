@@ -25,7 +25,8 @@ claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
     TAILQ_INIT(&ledger->line);
     ledger->cores = allocate(machine->core_count * sizeof *ledger->cores);
     ledger->reserved = allocate(ledger->words * sizeof(core_word));
-    return ledger->cores != NULL && ledger->reserved != NULL ? CLAIM_OK : CLAIM_NO_MEMORY;
+    ledger->busy = allocate(ledger->words * sizeof(core_word));
+    return ledger->cores && ledger->reserved && ledger->busy ? CLAIM_OK : CLAIM_NO_MEMORY;
 }
 
 void ledger_finish(struct ledger *ledger)
@@ -40,6 +41,7 @@ void ledger_finish(struct ledger *ledger)
     }
     free(ledger->cores);
     free(ledger->reserved);
+    free(ledger->busy);
 }
 
 static struct user *find_or_add_user(struct ledger *ledger, uid_t uid)

@@ -111,6 +111,7 @@ struct ledger {
     unsigned words;
     struct ledger_core *cores;
     core_word *reserved; /* out of the pool */
+    core_word *busy;     /* with other programs, when last looked at */
     unsigned user_cap;
     LIST_HEAD(, user) users;
     TAILQ_HEAD(, holder) holders;

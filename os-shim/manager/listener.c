@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 struct lock_path {
-    char text[sizeof(struct address) + sizeof ".lock"];
+    char text[sizeof(struct sockaddr_un) + sizeof ".lock"];
 };
 
 static struct lock_path lock_path(const struct listener *listener)

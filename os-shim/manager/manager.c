@@ -2,12 +2,14 @@
 #include "os-shim/manager/manager_parts.h"
 
 #include "base/error.h"
+#include "os-shim/manager/busy.h"
 #include "os-shim/manager/record.h"
 
 #include <stdlib.h>
 
 /* For this long, a successor believes how long its clients say that they have waited. */
 #define HANDOVER_NS (5 * SECONDS)
+#define BUSY_INTERVAL_NS (1 * SECONDS)
 #define RETRY_NS (100 * MILLISECONDS)
 
 static void on_change(struct ledger *ledger, unsigned core)
@@ -94,6 +96,14 @@ static struct request *join_line(struct manager *manager, struct holder *holder,
     return request;
 }
 
+static void look_for_other_programs(struct manager *manager)
+{
+    if (manager->ledger.machine->simulated || manager->now < manager->next_busy_look)
+        return;
+    manager->next_busy_look = manager->now + BUSY_INTERVAL_NS;
+    busy_look(&manager->ledger);
+}
+
 static claim_status on_open(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
     const struct preamble preamble = get_preamble(manager, message);
@@ -121,6 +131,7 @@ static claim_status on_open(struct manager *manager, struct peer *peer, struct w
     if (status != CLAIM_OK && !message->failed)
         reply_refusal(manager, peer, preamble.tag, status);
     manager->ledger.version++;
+    look_for_other_programs(manager);
     return wire_check(message);
 }
 

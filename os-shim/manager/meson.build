@@ -16,6 +16,7 @@ library_sources += files(
   'want.c',
   'wire.c',
   # The manager
+  'busy.c',
   'deadlock.c',
   'holders.c',
   'ledger.c',

@@ -8,8 +8,8 @@
 struct round {
     struct manager *manager;
     struct ledger *ledger;
-    core_word *target, *hunger; /* of the booking in hand */
-    core_word *wanted;          /* by a booking that is not to have them */
+    core_word *target, *reach; /* of the booking in hand */
+    core_word *wanted;         /* by a booking that is not to have them */
 };
 
 static void set_unsettled(const struct manager *manager, struct booking *booking, bool unsettled)
@@ -94,35 +94,41 @@ void notices_withdraw(struct manager *manager, struct booking *booking)
         }
 }
 
-/* Puts in round->hunger where the booking could use one more core. False if nowhere. */
-static bool find_hunger(struct round *round, const struct booking *booking, unsigned count)
+static bool is_hungry(const struct booking *booking, unsigned count)
 {
-    const struct holder *holder = booking->holder;
     const struct demand *demand = holding_demand(&booking->now);
-    const unsigned words = round->ledger->words;
-    if (booking->dozing || count >= smaller(demand->max_cores, holder->profile.quota) ||
-        (demand->curve != NULL && count >= demand->curve_count))
-        return false;
-    set_copy(round->hunger, holder->allowed, words);
-    if (demand->elasticity == PLAIN)
-        return true;
-    if (set_within(booking->now.tiles, booking->idle_tiles, words))
-        return false;
-    if (holder->profile.tile_count > 1)
-        SET_FOREACH (core, round->hunger, words) {
-            const unsigned tile = holder_tile(round->ledger, holder, core);
-            if (!set_has(booking->now.tiles, tile) || set_has(booking->idle_tiles, tile))
-                set_remove(round->hunger, core);
-        }
-    return true;
+    return !booking->dozing && count < smaller(demand->max_cores, booking->holder->profile.quota) &&
+           (demand->curve == NULL || count < demand->curve_count);
 }
 
-static void note_hunger(struct round *round, struct booking *booking, unsigned count)
+/* The cores that an elastic booking could be offered: those of its tiles that are not idle. */
+static void find_reach(const struct ledger *ledger, const struct booking *booking, core_word *reach)
 {
-    if (!find_hunger(round, booking, count))
+    const struct machine *machine = ledger->machine;
+    const unsigned *tile_of = booking->holder->profile.tile_of;
+    set_clear(reach, ledger->words);
+    if (tile_of != NULL) {
+        for (unsigned core = 0; core < machine->core_count; core++)
+            if (set_has(booking->now.tiles, tile_of[core]) &&
+                !set_has(booking->idle_tiles, tile_of[core]))
+                set_add(reach, core);
         return;
+    }
+    SET_FOREACH (tile, booking->now.tiles, ledger->words)
+        for (unsigned i = 0;
+             !set_has(booking->idle_tiles, tile) && i < machine->tiles[tile].core_count; i++)
+            set_add(reach, machine->tiles[tile].cores[i]);
+}
+
+static void note_hunger(struct round *round, const struct booking *booking)
+{
+    const core_word *allowed = booking->holder->allowed, *reach = allowed;
+    if (holding_elasticity(&booking->now) != PLAIN) {
+        find_reach(round->ledger, booking, round->reach);
+        reach = round->reach;
+    }
     for (unsigned word = 0; word < round->ledger->words; word++)
-        round->wanted[word] |= round->hunger[word] & ~round->target[word];
+        round->wanted[word] |= allowed[word] & reach[word] & ~round->target[word];
 }
 
 static void mark_recalls(struct round *round, struct booking *booking)
@@ -139,8 +145,10 @@ static void mark_recalls(struct round *round, struct booking *booking)
 
 static uint32_t notices_for(const struct round *round, unsigned core)
 {
-    return (round->ledger->cores[core].leaving_since != 0 ? NOTICE_RECALLED : 0U) |
-           (set_has(round->wanted, core) ? NOTICE_WANTED : 0U);
+    /* Once a core is recalled, that it is wanted too is not worth another ring. */
+    if (round->ledger->cores[core].leaving_since != 0)
+        return NOTICE_RECALLED;
+    return set_has(round->wanted, core) ? NOTICE_WANTED : 0;
 }
 
 static void offer_free_cores(struct round *round, struct booking *booking,
@@ -195,7 +203,8 @@ static void post_to_elastic(struct manager *manager)
         if (booking == NULL)
             continue;
         set_assign(round.target, words, outcome->cores, outcome->core_count);
-        note_hunger(&round, booking, outcome->core_count);
+        if (is_hungry(booking, outcome->core_count))
+            note_hunger(&round, booking);
         if (is_elastic(booking) && booking->request == NULL)
             mark_recalls(&round, booking);
     }

@@ -13,14 +13,21 @@
 #include <unistd.h>
 
 /* Fields of /proc/PID/stat, as proc(5) counts them. */
-enum { FIELD_STATE = 3, FIELD_PARENT = 4, FIELD_THREADS = 20, FIELD_START_TIME = 22 };
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_THREADS = 20,
+    FIELD_START_TIME = 22,
+    FIELD_CPU = 39
+};
 
 enum sighting { RUNNING, ENDED, UNSEEN };
 
 static enum sighting read_stat(pid_t pid, struct process_facts *out)
 {
-    char path[32], text[1024];
-    (void)snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    /* The thread's own file, as the process's sums over all its threads. */
+    char path[48], text[1024];
+    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, pid);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return UNSEEN;
@@ -36,10 +43,13 @@ static enum sighting read_stat(pid_t pid, struct process_facts *out)
     const char state = at[2];
     *out = (struct process_facts){.id.pid = pid, .stopped = state == 'T' || state == 't'};
     (void)snprintf(out->name, sizeof out->name, "%.*s", (int)(at - name - 1), name + 1);
-    long long fields[FIELD_START_TIME + 1];
+    long long fields[FIELD_CPU + 1];
     at += strlen(") S");
-    for (int field = FIELD_STATE + 1; field <= FIELD_START_TIME; field++)
+    for (int field = FIELD_STATE + 1; field <= FIELD_CPU; field++)
         fields[field] = strtoll(at, &at, 10);
+    out->runnable = state == 'R';
+    out->cpu = (unsigned)fields[FIELD_CPU];
+    out->thread_count = (unsigned)fields[FIELD_THREADS];
     out->parent = (pid_t)fields[FIELD_PARENT];
     out->id.start_time = (uint64_t)fields[FIELD_START_TIME];
     /* A process whose first thread has exited shows as a zombie while the others run. */

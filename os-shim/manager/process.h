@@ -16,11 +16,14 @@ struct process_id {
 struct process_facts {
     struct process_id id;
     pid_t parent;
-    bool stopped;
+    bool stopped, runnable;
+    unsigned cpu; /* where it last ran */
+    unsigned thread_count;
     char name[PROCESS_NAME_CAPACITY];
 };
 
-/* False if there is no such process, it has ended, or it is hidden from this one. */
+/* `pid` may be a thread's id. False if there is no such process, it has ended, or it is hidden from
+ * this one. */
 bool process_read(pid_t pid, struct process_facts *out);
 
 /* True only if it is certain. */

@@ -117,6 +117,7 @@ static claim_status begin(struct question *question, struct ledger *ledger)
         .processes = question->processes,
         .user_caps = question->user_caps,
         .withheld = ledger->reserved,
+        .busy = ledger->busy,
     };
     question->number_count = question->set_count = 0;
     struct user *user;

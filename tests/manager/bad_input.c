@@ -63,7 +63,7 @@ static void put_hello(struct wire_buffer *buffer)
 {
     wire_begin(buffer, WIRE_HELLO);
     wire_put_number(buffer, true);
-    profile_put(buffer, machine, hwloc_topology_get_topology_cpuset(machine->topology), CLAIM_ALL);
+    profile_put(buffer, machine, machine->cpus, CLAIM_ALL);
     wire_end(buffer);
 }
 

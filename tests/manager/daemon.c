@@ -32,7 +32,7 @@ const char *built(const char *program)
     static char path[PATH_MAX];
     char self[PATH_MAX];
     REQUIRE(realpath("/proc/self/exe", self) != NULL);
-    (void)snprintf(path, sizeof path, "%s/../%s", dirname(self), program);
+    (void)snprintf(path, sizeof path, "%s/../../%s", dirname(self), program);
     return path;
 }
 

@@ -1,18 +1,28 @@
-suites += {
-  'manager': files(
-    'bad_input.c',
-    'daemon.c',
-    'elastic.c',
-    'on_demand.c',
-    'private.c',
-    'processes.c',
-    'puppet.c',
-    'recovery.c',
-    'stage.c',
-    'users.c',
-    'waiting.c',
-  ),
-}
-stress_programs += {'manager-soak': files('daemon.c', 'soak.c')}
+manager_test = executable(
+  'test-manager',
+  'bad_input.c',
+  'daemon.c',
+  'elastic.c',
+  'on_demand.c',
+  'private.c',
+  'processes.c',
+  'puppet.c',
+  'recovery.c',
+  'stage.c',
+  'users.c',
+  'waiting.c',
+  dependencies: [test_support, criterion],
+)
+take_cores = executable('take-cores', 'take_cores.c', dependencies: claims_internal)
+test(
+  'manager',
+  manager_test,
+  args: criterion_args,
+  depends: [claimsd, take_cores],
+  env: test_env,
+  suite: 'unit',
+  timeout: 300,
+)
 
-executable('take-cores', 'take_cores.c', dependencies: claims_internal)
+soak = executable('soak', 'daemon.c', 'soak.c', dependencies: test_support)
+test('manager-soak', soak, depends: claimsd, env: test_env, suite: 'stress', timeout: 300)

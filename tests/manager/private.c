@@ -1,7 +1,10 @@
 #include "tests/manager/puppet.h"
+
+#include "os-shim/manager/busy.h"
 #include "tests/support/support.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
 static void two_tiles(void)
@@ -67,6 +70,30 @@ Test(private, a_sticky_request_settles_only_sticky_ones)
     cr_expect_eq(lease_grant(own_lease)->tile_count, 2);
     cr_expect_not(lease_is_settled(own_lease, one, false));
     claim_constraint_free(one);
+}
+
+Test(private, the_core_of_another_program_counts_as_busy)
+{
+    struct machine *machine;
+    struct ledger ledger;
+    cr_assert_eq(machine_load(NULL, NULL, &machine), CLAIM_OK);
+    cr_assert_eq(ledger_init(&ledger, machine), CLAIM_OK);
+    const int cpu = sched_getcpu();
+    const pid_t hog = fork_dependant();
+    if (hog == 0)
+        for (;;)
+            sched_yield();
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    cr_assert_eq(sched_setaffinity(hog, sizeof only, &only), 0);
+    unsigned core = 0;
+    while (!hwloc_bitmap_isset(machine->cores[core].cpus, cpu))
+        core++;
+    EVENTUALLY((busy_look(&ledger), set_has(ledger.busy, core)));
+    kill(hog, SIGKILL);
+    ledger_finish(&ledger);
+    machine_free(machine);
 }
 
 Test(private, a_bad_manager_variable_gets_a_sentence)

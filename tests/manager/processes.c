@@ -3,6 +3,7 @@
 
 #include "os-shim/affinity.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -206,6 +207,36 @@ Test(processes, exec_frees_cores)
     begin(puppet, become_sleep, "60");
     must(puppet_new(), open_lease, "cores(2)");
     cr_expect_eq(waitpid(puppet->pid, NULL, WNOHANG), 0);
+}
+
+static claim_status open_without_streams(const char *text)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        close(stream);
+    const claim_status status = open_lease(text);
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) != -1)
+            return FAIL(CLAIM_FAILED, "descriptor %d was taken", stream);
+    return status;
+}
+
+Test(processes, closed_streams_stay_closed)
+{
+    start(2);
+    must(puppet_new(), open_without_streams, "cores(1)");
+}
+
+Test(processes, cores_are_free_as_soon_as_a_shrink_is_committed)
+{
+    start(4);
+    struct puppet *first = puppet_new(), *second = puppet_new();
+    must(second, open_lease, "cores(1)");
+    must(second, close_lease, "");
+    must(first, open_lease, "cores(4)");
+    must(first, change_lease, "cores(2)"); /* alone, so it sends nothing */
+    must(second, open_lease, "cores(2) && wait(0s)");
+    must(first, change_lease, "cores(1)");
+    must(second, change_lease, "cores(3)");
 }
 
 Test(processes, a_stopped_holder_keeps_its_cores_and_is_named)

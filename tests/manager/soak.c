@@ -2,7 +2,7 @@
  * and killed. Each marks the cores that it holds in a shared table, so a core with two holders is
  * seen from the clients' side.
  *
- * Usage: stress-manager-soak [FAULTS [SEED]] */
+ * Usage: soak [FAULTS [SEED]] */
 #include "tests/manager/daemon.h"
 
 #include "os-shim/manager/lease.h"
