@@ -40,6 +40,18 @@ void claim_at_async(claim_place place, claim_fn *fn, const void *arg, size_t siz
             go("claim_at_async", place, &(struct closure){fn, arg, size, NULL}, false, NULL));
 }
 
+void host_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size)
+{
+    const struct closure closure = {fn, arg, size, NULL};
+    if (handle_host(place.id) != host_self()) {
+        finish_report(remote_send((struct destination){place, 0, ENTER_HELD}, &closure));
+        return;
+    }
+    struct place *held = place_find(place);
+    place_hold(held);
+    finish_report(message_send(held, &closure));
+}
+
 claim_status claim_at_deep(claim_place place, claim_fn *fn, const void *object,
                            const claim_serializer *serializer)
 {

@@ -46,6 +46,10 @@ claim_status host_read(unsigned host, host_locate_fn *locate, const void *arg, s
 claim_status host_write(unsigned host, host_locate_fn *locate, const void *arg, size_t size,
                         const void *from, size_t bytes);
 
+/* As claim_at_async(), for a caller that keeps the place from being destroyed until its finish
+ * ends, as by holding up a listener's prepare. A place that is leaving admits it too. */
+void host_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size);
+
 /* A function that travels inside closure bytes goes as an object and an offset. NULL stays NULL,
  * and with one host both calls are casts. An import gives NULL, with the cause, if this process
  * has not loaded the object. */

@@ -154,7 +154,7 @@ static void borrow_cores(struct message *message, const struct ancestry *ancestr
 
 static claim_status enter(struct destination to, struct place **out)
 {
-    if (to.entry == ENTER_TEAM) {
+    if (to.entry == ENTER_HELD) {
         place_hold(*out = place_find(to.place));
         return CLAIM_OK;
     }
@@ -277,7 +277,7 @@ static claim_status depart(struct scope *scope, struct destination to,
     voyage.release = (struct release){scope, closure->size > 0 ? result : NULL, CLAIM_OK};
     voyage.finish = hop ? address_of(scope) : (struct address){0};
     voyage.to = to;
-    voyage.urgent = message_count_in(scope) || to.entry == ENTER_TEAM;
+    voyage.urgent = message_count_in(scope) || to.entry == ENTER_HELD;
     link_send(handle_host(to.place.id), on_voyage, &voyage, size, body);
     return CLAIM_OK;
 }

@@ -6,7 +6,7 @@
 enum remote_entry {
     ENTER_PLACE, /* of the sender's claim */
     ENTER_CLAIM, /* an infect, at its home */
-    ENTER_TEAM,  /* the sender holds the claim's turn, so a closed place admits it too */
+    ENTER_HELD,  /* the sender keeps the place alive, so it admits it even when closed */
 };
 
 struct destination {

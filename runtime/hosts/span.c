@@ -150,7 +150,7 @@ static void summon_all(struct group *group, struct scope *finish, struct summons
     for (unsigned i = 0; i < count; i++) {
         const claim_place place = places_of(summons)[leaders[i]];
         if (handle_host(place.id) != host_self())
-            remote_start(finish, (struct destination){place, atomic_load(&group->id), ENTER_TEAM},
+            remote_start(finish, (struct destination){place, atomic_load(&group->id), ENTER_HELD},
                          &(struct closure){lead, summons, size, NULL});
     }
 }
