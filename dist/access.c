@@ -33,7 +33,7 @@ static void access_box(const struct box *box, void *arg)
     const struct array *array = access->array;
     const struct site buffer = {.buffer = access->buffer}, part = site_of_part(array, box->from);
     const struct strided copy = strided_of_box(
-        box, access->stride, array->now.parts[box->from].block.stride, array->element_size);
+        box, access->stride, array->now.parts[box->from].block.stride, array->facts.element_size);
     if (access->direction == GET) {
         access->status = transfer(&buffer, &part, &copy, 0, copy.bytes);
     } else {
@@ -76,7 +76,7 @@ static void cut_window(struct access *access, size_t position, size_t count)
 
 claim_status access_check_writable(const struct array *array)
 {
-    if (array->is_snapshot)
+    if (array->facts.is_snapshot)
         return FAIL(CLAIM_INVALID, "the result of a broadcast can only be read");
     return CLAIM_OK;
 }
@@ -113,7 +113,7 @@ static claim_status access_range(claim_array array, size_t first, size_t count,
         cut_window(access, first, count);
         access_window(access);
         const size_t done = window_size(&access->window);
-        access->buffer += done * pin.array->element_size;
+        access->buffer += done * pin.array->facts.element_size;
         first += done;
         count -= done;
     }

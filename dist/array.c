@@ -5,51 +5,60 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "dist/recycle.h"
-#include "runtime/gate.h"
 
 #include <claims/place.h>
+#include <stdlib.h>
+#include <string.h>
 #include <threads.h>
+
+/* Units of three counts in one word. The holder of a brief pin runs none of the program's code. A
+ * loop drops its pin itself; the program has to drop the others. */
+#define PIN_BRIEF UINT64_C(1)
+#define PIN_LOOP (UINT64_C(1) << 20)
+#define PIN_OPEN (UINT64_C(1) << 40)
 
 static struct recycling records = {.size = sizeof(struct array)};
 
-/* Opens when an array thaws, or loses a pin that someone waits for. */
+/* For all waits on pins and thaws: they are rare. */
 static struct gate gate;
-static _Atomic uint64_t departures;
 
 static thread_local struct pin *long_pins;
 
-claim_status array_begin(struct array **out)
+claim_status array_begin(claim_array handle, const struct array_facts *facts, struct layout *layout,
+                         struct array **out)
 {
     struct array *array = recycle_take(&records);
-    if (array == NULL)
+    if (array == NULL) {
+        free(layout);
         return FAIL_NO_MEMORY("an array");
+    }
     atomic_store(&array->frozen, true);
-    uint64_t id;
-    const claim_status status = handle_open(HANDLE_ARRAY, array, &id);
+    array->facts = *facts;
+    array->moves = array->moved = array->remapped = array->fetched = 0;
+    memset(array->holders, 0, sizeof array->holders);
+    claim_status status =
+        placement_create(layout, facts->element_size, facts->stagger, NULL, &array->now);
+    if (status == CLAIM_OK && handle.id == 0)
+        status = handle_open(HANDLE_ARRAY, array, &handle.id);
+    else if (status == CLAIM_OK)
+        handle_adopt(handle.id, array);
     if (status != CLAIM_OK) {
-        recycle_give(&records, array);
+        array_end(array);
         return status;
     }
-    atomic_store(&array->id, id);
-    atomic_store(&array->fetched, 0);
-    array->traffic = (claim_array_traffic){0};
-    array->next_frozen = NULL;
+    atomic_store(&array->id, handle.id);
+    array_thaw(array);
     *out = array;
     return CLAIM_OK;
 }
 
-static void announce_departure(void)
-{
-    atomic_fetch_add(&departures, 1);
-    gate_notify(&gate);
-}
-
 void array_end(struct array *array)
 {
-    handle_close(atomic_exchange(&array->id, 0));
+    handle_close(atomic_load(&array->id));
+    atomic_store(&array->id, 0);
     placement_free(&array->now, NULL);
     recycle_give(&records, array);
-    announce_departure();
+    gate_notify(&gate);
 }
 
 struct array *array_find(claim_array handle)
@@ -61,19 +70,40 @@ struct array *array_find(claim_array handle)
     return array;
 }
 
+struct counts {
+    claim_array array;
+    uint64_t remapped, fetched;
+};
+
+static claim_status add_counts(void *arg)
+{
+    const struct counts *counts = arg;
+    struct array *array = array_find(counts->array);
+    if (array == NULL)
+        return CLAIM_INVALID;
+    atomic_fetch_add_explicit(&array->remapped, counts->remapped, memory_order_relaxed);
+    atomic_fetch_add_explicit(&array->fetched, counts->fetched, memory_order_relaxed);
+    return CLAIM_OK;
+}
+
+void array_count(claim_array handle, uint64_t remapped, uint64_t fetched)
+{
+    if (remapped + fetched > 0)
+        (void)host_call(0, add_counts, &(struct counts){handle, remapped, fetched},
+                        sizeof(struct counts));
+}
+
 void pins_drop(size_t count, const struct pin *pins)
 {
     for (size_t i = 0; i < count; i++) {
         struct array *array = pins[i].array;
-        atomic_fetch_sub(&array->pins[pins[i].stripe].count, pins[i].kind);
-        if (pins[i].kind != PIN_BRIEF && atomic_load(&array->wanted))
-            announce_departure();
-        else if (atomic_load(&array->frozen))
+        atomic_fetch_sub(&array->stripes[pins[i].stripe].pins, pins[i].unit);
+        if (pins[i].unit != PIN_BRIEF || atomic_load(&array->frozen))
             gate_notify(&gate);
     }
 }
 
-/* Read in this order: a record that ends stays frozen until it has another id. */
+/* Read in this order: a record that ends stays frozen until it has an id again. */
 static bool is_usable(const struct pin *pin)
 {
     return !atomic_load(&pin->array->frozen) && atomic_load(&pin->array->id) == pin->id;
@@ -87,30 +117,47 @@ static bool has_thawed_or_ended(void *arg)
 
 claim_status pins_take(size_t count, const claim_array *handles, struct pin *pins)
 {
-    const unsigned stripe = claim_here().id % PIN_STRIPES;
+    const unsigned stripe = claim_here().id % STRIPES;
     for (size_t taken = 0; taken < count;) {
+        const claim_array handle = handles[taken];
         struct pin *pin = &pins[taken];
-        *pin = (struct pin){array_find(handles[taken]), handles[taken].id, PIN_BRIEF, stripe, NULL};
-        if (pin->array == NULL) {
-            pins_drop(taken, pins);
-            return CLAIM_INVALID;
+        *pin = (struct pin){array_find(handle), handle.id, PIN_BRIEF, .stripe = stripe};
+        if (pin->array != NULL) {
+            atomic_fetch_add(&pin->array->stripes[stripe].pins, PIN_BRIEF);
+            taken++;
+            if (is_usable(pin))
+                continue;
         }
-        atomic_fetch_add(&pin->array->pins[stripe].count, PIN_BRIEF);
-        taken++;
-        if (!is_usable(pin)) {
-            /* Wait with no pin, since the freezer may be waiting for any of them. */
-            pins_drop(taken, pins);
+        /* Wait with no pin, since a freezer may be waiting for any of them. */
+        pins_drop(taken, pins);
+        taken = 0;
+        if (pin->array != NULL) {
             gate_wait(&gate, has_thawed_or_ended, pin);
-            taken = 0;
+            continue;
         }
+        const claim_status status = host_self() == 0 ? CLAIM_INVALID : array_subscribe(handle);
+        if (status != CLAIM_OK)
+            return status;
     }
     return CLAIM_OK;
 }
 
-void pin_prolong(struct pin *pin, uint64_t kind)
+claim_status array_claim(claim_array handle, claim_t *out)
 {
-    pin->kind = kind;
-    atomic_fetch_add(&pin->array->pins[pin->stripe].count, kind - PIN_BRIEF);
+    struct pin pin;
+    const claim_status status = pins_take(1, &handle, &pin);
+    if (status != CLAIM_OK)
+        return status;
+    *out = pin.array->facts.claim;
+    pins_drop(1, &pin);
+    return CLAIM_OK;
+}
+
+void pin_prolong(struct pin *pin, enum pin_reason reason)
+{
+    pin->reason = reason;
+    pin->unit = reason == FOR_LOOP ? PIN_LOOP : PIN_OPEN;
+    atomic_fetch_add(&pin->array->stripes[pin->stripe].pins, pin->unit - PIN_BRIEF);
     if (atomic_load(&pin->array->frozen))
         gate_notify(&gate);
 }
@@ -121,11 +168,11 @@ void pin_remember(struct pin *pin)
     long_pins = pin;
 }
 
-struct pin *pin_forget(uint64_t id, uint64_t kind)
+struct pin *pin_forget(uint64_t id, enum pin_reason reason)
 {
     for (struct pin **link = &long_pins; *link != NULL; link = &(*link)->next) {
         struct pin *pin = *link;
-        if (pin->id == id && pin->kind == kind) {
+        if (pin->id == id && pin->reason == reason) {
             *link = pin->next;
             return pin;
         }
@@ -133,19 +180,24 @@ struct pin *pin_forget(uint64_t id, uint64_t kind)
     return NULL;
 }
 
-bool array_held_by_caller(const struct array *array)
+claim_status pin_free(struct pin *pin)
 {
-    for (const struct pin *pin = long_pins; pin != NULL; pin = pin->next)
-        if (pin->id == array_handle(array).id)
-            return true;
-    return false;
+    const bool alive = array_find((claim_array){pin->id}) != NULL;
+    pins_drop(alive ? 1 : 0, pin);
+    free(pin);
+    return alive ? CLAIM_OK : CLAIM_INVALID;
+}
+
+const struct pin *pins_of_caller(void)
+{
+    return long_pins;
 }
 
 /* Is any count non-zero, from the one with unit `first` up to the one with unit `end`? */
 static bool is_pinned(const struct array *array, uint64_t first, uint64_t end)
 {
-    for (unsigned stripe = 0; stripe < PIN_STRIPES; stripe++)
-        if ((atomic_load(&array->pins[stripe].count) & (end - first)) != 0)
+    for (unsigned stripe = 0; stripe < STRIPES; stripe++)
+        if ((atomic_load(&array->stripes[stripe].pins) & (end - first)) != 0)
             return true;
     return false;
 }
@@ -155,46 +207,18 @@ static bool has_no_brief_pins(void *array)
     return !is_pinned(array, PIN_BRIEF, PIN_LOOP);
 }
 
-static void set_frozen(struct array *list, bool frozen)
+bool array_freeze(struct array *array)
 {
-    for (struct array *array = list; array != NULL; array = array->next_frozen)
-        atomic_store(&array->frozen, frozen);
+    atomic_store(&array->frozen, true);
+    /* Long pins start as brief ones, so after this no more can come. */
+    gate_wait(&gate, has_no_brief_pins, array);
+    return !is_pinned(array, PIN_LOOP, 0);
+}
+
+void array_thaw(struct array *array)
+{
+    atomic_store(&array->frozen, false);
     gate_notify(&gate);
-}
-
-bool arrays_freeze(struct array *list, uint64_t *ticket)
-{
-    *ticket = atomic_load(&departures);
-    set_frozen(list, true);
-    for (struct array *array = list; array != NULL; array = array->next_frozen) {
-        /* Long pins start as brief ones, so after this no more can come. */
-        gate_wait(&gate, has_no_brief_pins, array);
-        const bool was_wanted = atomic_exchange(&array->wanted, true);
-        if (is_pinned(array, PIN_LOOP, 0)) {
-            set_frozen(list, false);
-            return false;
-        }
-        /* The last to unpin may not have looked at `wanted` yet, so speak for it. */
-        atomic_store(&array->wanted, false);
-        if (was_wanted)
-            announce_departure();
-    }
-    return true;
-}
-
-static bool has_departure_since(void *ticket)
-{
-    return atomic_load(&departures) != *(const uint64_t *)ticket;
-}
-
-void arrays_await(uint64_t ticket)
-{
-    gate_wait(&gate, has_departure_since, &ticket);
-}
-
-void arrays_thaw(struct array *list)
-{
-    set_frozen(list, false);
 }
 
 static bool has_only_open_pins(void *array)
@@ -206,6 +230,19 @@ void array_freeze_for_good(struct array *array)
 {
     atomic_store(&array->frozen, true);
     gate_wait(&gate, has_only_open_pins, array);
-    for (unsigned stripe = 0; stripe < PIN_STRIPES; stripe++)
-        atomic_fetch_and(&array->pins[stripe].count, PIN_OPEN - 1);
+    for (unsigned stripe = 0; stripe < STRIPES; stripe++)
+        atomic_fetch_and(&array->stripes[stripe].pins, PIN_OPEN - 1);
+}
+
+static bool is_idle_or_ended(void *arg)
+{
+    const struct pin *wanted = arg;
+    return !is_pinned(wanted->array, PIN_LOOP, 0) || atomic_load(&wanted->array->id) != wanted->id;
+}
+
+void array_await(claim_array handle)
+{
+    struct pin wanted = {.array = handle_find(HANDLE_ARRAY, handle.id), .id = handle.id};
+    if (wanted.array != NULL)
+        gate_wait(&gate, is_idle_or_ended, &wanted);
 }

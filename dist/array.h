@@ -1,48 +1,50 @@
 /* The record of an array, and the pins that keep it from moving or ending while it is in use.
  *
- * Whoever moves or ends an array freezes it first: new pins then wait, and brief ones run out. If
- * long pins remain, it thaws the array again before it waits for them. So a team in which some
- * members have opened an array and others have not can always go on. */
+ * Host 0 has a record of every array. Another host has one if the array has a place there, or once
+ * it has been asked for there. A pin on any of them holds them all, because whoever moves or ends
+ * an array freezes them all first: new pins then wait, and brief ones run out. If long pins remain,
+ * it thaws the array again before it waits for them. So a team in which some members have opened an
+ * array and others have not can always go on. */
 #pragma once
 
 #include "dist/placement.h"
+#include "runtime/gate.h"
+#include "runtime/host.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
 
-/* Units of three counts in one word. The holder of a brief pin runs none of the program's code. */
-#define PIN_BRIEF UINT64_C(1)
-#define PIN_LOOP (UINT64_C(1) << 20)
-#define PIN_OPEN (UINT64_C(1) << 40)
+enum { STRIPES = 16, HOST_WORDS = MOST_HOSTS / 64 };
 
-enum { PIN_STRIPES = 16 };
-
-struct family;
-
-struct array {
-    /* Striped by place, so that places do not share a counter. */
-    struct {
-        alignas(64) _Atomic uint64_t count;
-    } pins[PIN_STRIPES];
-    alignas(64) _Atomic uint64_t id; /* 0 once it has ended */
-    atomic_bool frozen;
-    atomic_bool wanted; /* someone waits for the long pins to go */
-
-    /* These change only while the array is frozen. */
+/* What never changes. A plain value. */
+struct array_facts {
     claim_t claim;
     claim_type type;
     unsigned dims;
     size_t element_size, stagger;
     bool follows, aligned, is_snapshot;
-    struct family *family;
+};
+
+struct family;
+
+struct array {
+    /* Places are spread over the stripes, so that they do not share a counter or a gate. */
+    struct {
+        alignas(64) _Atomic uint64_t pins;
+        alignas(64) struct gate exchanged;
+    } stripes[STRIPES];
+    alignas(64) _Atomic uint64_t id; /* 0 once it has ended */
+    atomic_bool frozen;
+
+    /* These change only while the array is frozen. */
+    struct array_facts facts;
     struct placement now, coming;
-    claim_array_traffic traffic; /* but for `fetched` */
 
-    /* Under the lock of the claim's store. */
-    alignas(64) struct array *next, **link; /* in the family */
-    struct array *next_frozen;
-
-    _Atomic uint64_t fetched;
+    /* On host 0 only. All but the counts are under the lock of the claim's store. */
+    alignas(64) _Atomic uint64_t moves, moved, remapped, fetched;
+    struct family *family;
+    struct array *next, **link;   /* in the family */
+    uint64_t holders[HOST_WORDS]; /* a bit for each host that has a record */
 };
 
 static inline claim_array array_handle(const struct array *array)
@@ -50,42 +52,61 @@ static inline claim_array array_handle(const struct array *array)
     return (claim_array){atomic_load_explicit(&array->id, memory_order_relaxed)};
 }
 
-/* A frozen record with a new handle. Thawing publishes it. */
-claim_status array_begin(struct array **out);
+/* A record with zeroed parts for the places on this host. It takes over `layout`, whatever the
+ * result. `handle` is the array's, or id 0 for a new array. */
+claim_status array_begin(claim_array handle, const struct array_facts *facts, struct layout *layout,
+                         struct array **out);
 
-/* Free a frozen array that is in no family. */
+/* Free a frozen record. */
 void array_end(struct array *array);
 
-/* NULL, with the cause, if it has ended. Only for an array that a pin or the store's lock keeps. */
+/* This host's record; NULL, with the cause, if it has none. Something else must keep it alive: a
+ * pin on any host, or the store's lock. */
 struct array *array_find(claim_array handle);
+
+/* Add to the traffic on host 0, which wants a message from any other. */
+void array_count(claim_array handle, uint64_t remapped, uint64_t fetched);
+
+enum pin_reason { FOR_OPEN_PART, FOR_LOOP, FOR_EXCHANGE };
 
 struct pin {
     struct array *array;
-    uint64_t id, kind;
+    uint64_t id, unit;
     unsigned stripe;
-    struct pin *next; /* in the thread's list of long pins */
+    enum pin_reason reason; /* of a long one */
+    struct pin *next;       /* in the thread's list of long pins */
 };
 
 /* Brief pins on all the arrays, or on none. */
 claim_status pins_take(size_t count, const claim_array *handles, struct pin *pins);
 void pins_drop(size_t count, const struct pin *pins);
 
-/* Turn a brief pin into PIN_LOOP or PIN_OPEN. */
-void pin_prolong(struct pin *pin, uint64_t kind);
+/* Turn a brief pin into a long one. */
+void pin_prolong(struct pin *pin, enum pin_reason reason);
 
 /* Note that this thread runs under a long pin, and so must not wait for it. */
 void pin_remember(struct pin *pin);
 
-/* Take the thread's latest note of this kind on this array off its list; NULL if there is none. */
-struct pin *pin_forget(uint64_t id, uint64_t kind);
+/* Take the thread's latest such note off its list; NULL if there is none. */
+struct pin *pin_forget(uint64_t id, enum pin_reason reason);
 
-bool array_held_by_caller(const struct array *array);
+/* Drop and free a pin from the heap that pin_forget() gave. Fails if a retreat has cancelled it. */
+claim_status pin_free(struct pin *pin);
 
-/* Freeze a list linked by `next_frozen`. If one has a long pin, none stays frozen, the result is
- * false, and arrays_await(*ticket) returns when it is worth trying again. */
-bool arrays_freeze(struct array *list, uint64_t *ticket);
-void arrays_await(uint64_t ticket);
-void arrays_thaw(struct array *list);
+const struct pin *pins_of_caller(void);
+
+/* False if a long pin remains; the array is frozen even so. */
+bool array_freeze(struct array *array);
+void array_thaw(struct array *array);
 
 /* For a claim that has no activities left: parts that were never closed do not count. */
 void array_freeze_for_good(struct array *array);
+
+/* Wait for a moment at which the array has no long pin on this host. It may end meanwhile. */
+void array_await(claim_array handle);
+
+/* Have host 0 send this host a record, as pins_take() does when there is none. See store.c. */
+claim_status array_subscribe(claim_array handle);
+
+/* The claim of an array. */
+claim_status array_claim(claim_array handle, claim_t *out);

@@ -6,16 +6,21 @@
 #include "dist/view.h"
 #include "dist/visit.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum { TO, FROM };
 
 struct errand {
     claim_array to, from;
     struct mapping mapping;
+    bool has_layout; /* that of the source follows, for hosts that may have no record of it */
 };
 
 struct fetching {
-    const struct mapping *mapping;
-    const struct array *to, *from;
+    const struct errand *errand;
+    const struct array *to;
+    const struct layout *from;
     unsigned seat;
     bool spread;
     uint64_t fetched;
@@ -27,15 +32,16 @@ static void fetch_box(const struct box *box, void *arg)
     struct fetching *fetching = arg;
     if (fetching->status != CLAIM_OK)
         return;
+    const struct block *target = &fetching->to->now.parts[fetching->seat].block;
+    const struct block source = layout_block(fetching->from, box->from);
     ptrdiff_t to_stride[DIMS];
     for (unsigned dim = 0; dim < DIMS; dim++)
-        to_stride[dim] =
-            fetching->to->now.parts[fetching->seat].block.stride[fetching->mapping->to_dim[dim]];
+        to_stride[dim] = target->stride[fetching->errand->mapping.to_dim[dim]];
     const struct strided copy =
-        strided_of_box(box, to_stride, fetching->from->now.parts[box->from].block.stride,
-                       fetching->to->element_size);
+        strided_of_box(box, to_stride, source.stride, fetching->to->facts.element_size);
     const struct site to = site_of_part(fetching->to, fetching->seat);
-    const struct site from = site_of_part(fetching->from, box->from);
+    const struct site from = {fetching->errand->from, fetching->from->seats[box->from].place,
+                              .seat = box->from};
     fetching->status = transfer_all(&to, &from, &copy, fetching->spread);
     if (to.place.id != from.place.id)
         fetching->fetched += box_size(box);
@@ -44,30 +50,37 @@ static void fetch_box(const struct box *box, void *arg)
 static claim_status fetch_for_seat(unsigned seat, void *arg, bool at_place)
 {
     const struct errand *errand = arg;
-    struct array *to = array_find(errand->to);
-    struct fetching fetching = {&errand->mapping, to, array_find(errand->from), seat,
-                                .spread = at_place};
-    plan_copy(fetching.from->now.layout, to->now.layout, seat, &errand->mapping, fetch_box,
-              &fetching);
-    if (fetching.fetched > 0)
-        atomic_fetch_add_explicit(&to->fetched, fetching.fetched, memory_order_relaxed);
+    const struct array *to = array_find(errand->to);
+    const struct layout *from =
+        errand->has_layout ? (const void *)(errand + 1) : array_find(errand->from)->now.layout;
+    struct fetching fetching = {errand, to, from, seat, .spread = at_place};
+    plan_copy(from, to->now.layout, seat, &errand->mapping, fetch_box, &fetching);
+    array_count(errand->to, 0, fetching.fetched);
     return fetching.status;
 }
 
 static claim_status copy_pinned(const struct pin pins[2], const struct mapping *mapping)
 {
     const struct array *to = pins[TO].array;
-    struct errand errand = {{pins[TO].id}, {pins[FROM].id}, *mapping};
+    const struct layout *from = pins[FROM].array->now.layout;
+    const size_t layout_size = placement_is_local(&to->now) ? 0 : layout_bytes(from);
+    struct errand *errand = malloc(sizeof *errand + layout_size);
+    if (errand == NULL)
+        return FAIL_NO_MEMORY("a copy");
+    *errand = (struct errand){{pins[TO].id}, {pins[FROM].id}, *mapping, layout_size > 0};
+    memcpy(errand + 1, from, layout_size);
     const struct visit visit = {
-        .claim = to->claim,
-        .layout = to->now.layout,
+        .array = to,
         .window = mapping->to,
         .replicas = ALL_REPLICAS,
         .fn = fetch_for_seat,
-        .arg = &errand,
-        .size = sizeof errand,
+        .arg = errand,
+        .size = sizeof *errand + layout_size,
     };
-    return visit_to_transfer(&visit, window_size(&mapping->from) * to->element_size);
+    const claim_status status =
+        visit_to_transfer(&visit, window_size(&mapping->from) * to->facts.element_size);
+    free(errand);
+    return status;
 }
 
 /* The dimensions, those of extent 1 last and otherwise in order. */
@@ -135,10 +148,17 @@ static claim_status take_snapshot(claim_view to, claim_view from, claim_array *o
     if (status != CLAIM_OK)
         return status;
     const struct array *target = pins[TO].array, *source = pins[FROM].array;
-    const claim_t claim = target->claim;
-    const claim_array_spec spec = {source->type, target->dims, .record_size = source->element_size};
+    const struct array_facts facts = {
+        .claim = target->facts.claim,
+        .type = source->facts.type,
+        .dims = target->facts.dims,
+        .element_size = source->facts.element_size,
+        .aligned = true,
+        .is_snapshot = true,
+    };
     struct pattern pattern = pattern_of_window(&target->now.layout->pattern, &mapping.to);
-    const bool fits = map_equal(&mapping) || map_repeating(&mapping, target->dims, source->dims);
+    const bool fits =
+        map_equal(&mapping) || map_repeating(&mapping, target->facts.dims, source->facts.dims);
     pins_drop(2, pins); /* a move may be waiting for them, with the store locked */
     if (!fits)
         return refuse_shapes(&mapping);
@@ -147,7 +167,7 @@ static claim_status take_snapshot(claim_view to, claim_view from, claim_array *o
         struct axis *axis = &pattern.axes[mapping.to_dim[dim]];
         axis->repeated = axis->extent != mapping.from.shape[dim];
     }
-    status = create_snapshot(claim, &spec, &pattern, out);
+    status = create_array(&facts, &pattern, out);
     if (status != CLAIM_OK)
         return status;
     mapping.to = pattern_window(&pattern);
@@ -183,7 +203,7 @@ static bool overlap(const struct pin pins[2], const struct mapping *mapping)
 static claim_status check_copy(const struct pin pins[2], struct mapping *mapping)
 {
     const struct array *to = pins[TO].array, *from = pins[FROM].array;
-    if (to->type != from->type || to->element_size != from->element_size)
+    if (to->facts.type != from->facts.type || to->facts.element_size != from->facts.element_size)
         return FAIL(CLAIM_INVALID, "a copy needs the same type of element on both sides");
     return map_equal(mapping) ? access_check_writable(to) : refuse_shapes(mapping);
 }

@@ -4,37 +4,32 @@
 #include "base/error.h"
 #include "dist/store.h"
 
-static claim_status create(claim_t claim, const claim_array_spec *spec,
-                           const struct pattern *pattern, bool is_snapshot, claim_array *out)
+struct order_form {
+    struct array_facts facts;
+    struct pattern pattern;
+    claim_array made;
+};
+
+static claim_status create_on_host_0(void *arg)
 {
+    struct order_form *form = arg;
     struct store *store;
-    struct array *array;
-    claim_status status = store_lock(claim, &store);
+    claim_status status = store_lock(form->facts.claim, &store);
     if (status != CLAIM_OK)
         return status;
-    status = array_begin(&array);
-    if (status == CLAIM_OK) {
-        array->claim = claim;
-        array->type = spec->type;
-        array->dims = spec->dims;
-        array->element_size = spec_element_size(spec);
-        array->follows = spec->follow;
-        array->aligned = spec->align.with.id != 0 || is_snapshot;
-        array->is_snapshot = is_snapshot;
-        status = store_add(store, array, pattern);
-        if (status == CLAIM_OK)
-            *out = array_handle(array);
-        else
-            array_end(array);
-    }
-    store_release(store);
+    status = store_add(store, &form->facts, &form->pattern, &form->made);
+    store_unlock(store);
     return status;
 }
 
-claim_status create_snapshot(claim_t claim, const claim_array_spec *spec,
-                             const struct pattern *pattern, claim_array *out)
+claim_status create_array(const struct array_facts *facts, const struct pattern *pattern,
+                          claim_array *out)
 {
-    return create(claim, spec, pattern, true, out);
+    struct order_form form = {.facts = *facts, .pattern = *pattern};
+    const claim_status status = host_run(0, create_on_host_0, &form, sizeof form);
+    if (status == CLAIM_OK)
+        *out = form.made;
+    return status;
 }
 
 static claim_status aligned_pattern(claim_t claim, const claim_array_spec *spec,
@@ -44,7 +39,7 @@ static claim_status aligned_pattern(claim_t claim, const claim_array_spec *spec,
     if (pins_take(1, &spec->align.with, &pin) != CLAIM_OK)
         return FAIL(CLAIM_INVALID, "cannot align with that array: %s", claim_error());
     const struct pattern parent = pin.array->now.layout->pattern;
-    const bool same_claim = pin.array->claim.id == claim.id;
+    const bool same_claim = pin.array->facts.claim.id == claim.id;
     pins_drop(1, &pin);
     if (!same_claim)
         return FAIL(CLAIM_INVALID, "an array can be aligned only with one of the same claim");
@@ -58,7 +53,17 @@ claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, cla
     struct pattern pattern;
     const claim_status status = spec->align.with.id == 0 ? pattern_from_spec(spec, NULL, &pattern)
                                                          : aligned_pattern(claim, spec, &pattern);
-    return status == CLAIM_OK ? create(claim, spec, &pattern, false, out) : status;
+    if (status != CLAIM_OK)
+        return status;
+    const struct array_facts facts = {
+        .claim = claim,
+        .type = spec->type,
+        .dims = spec->dims,
+        .element_size = spec_element_size(spec),
+        .follows = spec->follow,
+        .aligned = spec->align.with.id != 0,
+    };
+    return create_array(&facts, &pattern, out);
 }
 
 static claim_status choose_one(struct store *store, void *handle)
@@ -66,37 +71,40 @@ static claim_status choose_one(struct store *store, void *handle)
     struct array *array = array_find(*(const claim_array *)handle);
     if (array == NULL)
         return CLAIM_INVALID;
-    store_choose(store, array);
+    roundup_add(&store->roundup, array);
+    return CLAIM_OK;
+}
+
+static claim_status destroy_on_host_0(claim_t claim, claim_array array)
+{
+    struct store *store;
+    const claim_status status = store_seize(claim, choose_one, &array, &store);
+    if (status != CLAIM_OK)
+        return status;
+    store_remove(store, array_find(array));
+    store_unlock(store);
     return CLAIM_OK;
 }
 
 claim_status claim_array_destroy(claim_array array)
 {
-    claim_array_info info;
-    struct store *store;
-    claim_status status = claim_array_inspect(array, &info);
-    if (status == CLAIM_OK)
-        status = store_seize(info.claim, choose_one, &array, &store);
-    if (status != CLAIM_OK)
-        return status;
-    store_remove(store, store->frozen);
-    store->frozen = NULL;
-    store_release(store);
-    return CLAIM_OK;
+    claim_t claim;
+    const claim_status status = array_claim(array, &claim);
+    return status == CLAIM_OK ? store_forward(destroy_on_host_0, claim, array) : status;
 }
 
 static claim_array_spec spec_of(const struct array *array)
 {
     const struct pattern *pattern = &array->now.layout->pattern;
     claim_array_spec spec = {
-        .type = array->type,
-        .dims = array->dims,
-        .record_size = array->type == CLAIM_RECORD ? array->element_size : 0,
-        .align.with = array->aligned ? array_handle(array) : (claim_array){0},
+        .type = array->facts.type,
+        .dims = array->facts.dims,
+        .record_size = array->facts.type == CLAIM_RECORD ? array->facts.element_size : 0,
+        .align.with = array->facts.aligned ? array_handle(array) : (claim_array){0},
         .max_places = pattern->max_places,
-        .follow = array->follows,
+        .follow = array->facts.follows,
     };
-    for (unsigned dim = 0; dim < array->dims; dim++) {
+    for (unsigned dim = 0; dim < array->facts.dims; dim++) {
         const struct axis *axis = &pattern->axes[dim];
         spec.shape[dim] = (size_t)axis->extent;
         spec.split[dim] = axis->split;
@@ -107,24 +115,41 @@ static claim_array_spec spec_of(const struct array *array)
     return spec;
 }
 
+struct traffic_query {
+    claim_array array;
+    claim_array_traffic traffic;
+};
+
+static claim_status read_traffic(void *arg)
+{
+    struct traffic_query *query = arg;
+    const struct array *array = array_find(query->array);
+    if (array == NULL)
+        return CLAIM_INVALID;
+    query->traffic =
+        (claim_array_traffic){array->moves, array->moved, array->remapped, array->fetched};
+    return CLAIM_OK;
+}
+
 claim_status claim_array_inspect(claim_array array, claim_array_info *out)
 {
     struct pin pin;
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "inspecting an array needs a place for the result");
-    const claim_status status = pins_take(1, &array, &pin);
+    claim_status status = pins_take(1, &array, &pin);
     if (status != CLAIM_OK)
         return status;
     const struct window all = pattern_window(&pin.array->now.layout->pattern);
     *out = (claim_array_info){
-        .claim = pin.array->claim,
+        .claim = pin.array->facts.claim,
         .spec = spec_of(pin.array),
         .size = window_size(&all),
-        .element_size = pin.array->element_size,
+        .element_size = pin.array->facts.element_size,
         .places = pin.array->now.layout->count,
-        .traffic = pin.array->traffic,
     };
-    out->traffic.fetched = atomic_load_explicit(&pin.array->fetched, memory_order_relaxed);
+    struct traffic_query query = {.array = array};
+    status = host_call(0, read_traffic, &query, sizeof query);
+    out->traffic = query.traffic;
     pins_drop(1, &pin);
-    return CLAIM_OK;
+    return status;
 }

@@ -3,6 +3,6 @@
 
 #include "dist/array.h"
 
-/* The array behind a broadcast: `pattern` is in the family of a living array of `claim`. */
-claim_status create_snapshot(claim_t claim, const claim_array_spec *spec,
-                             const struct pattern *pattern, claim_array *out);
+/* From any host. The stagger in `facts` is not used. */
+claim_status create_array(const struct array_facts *facts, const struct pattern *pattern,
+                          claim_array *out);

@@ -3,5 +3,6 @@
 
 #include "dist/array.h"
 
-/* Fill all halos of a pinned or frozen array. Within one process it cannot fail. */
-claim_status halo_refresh(const struct array *array);
+/* Send what this host's parts of a pinned or frozen array have for any halo. Within one process it
+ * cannot fail. */
+claim_status halo_send_all(const struct array *array);

@@ -37,7 +37,7 @@ struct operand {
 
 /* The closure that goes to each place: `count` operands, then the program's bytes. */
 struct errand {
-    claim_part_fn *body;
+    uint64_t body; /* exported */
     void *pointer; /* the argument, if it has no bytes */
     size_t count, size;
     struct operand operands[];
@@ -51,6 +51,7 @@ static size_t offset_of_bytes(size_t operands)
 
 struct local_loop {
     const struct errand *errand;
+    claim_part_fn *body;
     void *arg;
     struct slicing slicing;
     claim_part parts[CLAIM_MAX_LOOP_ARRAYS];
@@ -66,12 +67,12 @@ static void run_piece(size_t begin, size_t end, void *arg)
     size_t i = 0;
     do {
         pieces[i] = slicing_piece(&loop->slicing, &loop->parts[i], begin, end);
-        notes[i] = (struct pin){.id = loop->errand->operands[i].array.id, .kind = PIN_LOOP};
+        notes[i] = (struct pin){.id = loop->errand->operands[i].array.id, .reason = FOR_LOOP};
         pin_remember(&notes[i]);
     } while (++i < count);
-    loop->errand->body(pieces, loop->arg);
+    loop->body(pieces, loop->arg);
     while (i-- > 0)
-        pin_forget(notes[i].id, PIN_LOOP);
+        pin_forget(notes[i].id, FOR_LOOP);
 }
 
 static claim_status run_at_seat(unsigned seat, void *arg, bool at_place)
@@ -80,6 +81,9 @@ static claim_status run_at_seat(unsigned seat, void *arg, bool at_place)
     const struct errand *errand = arg;
     struct local_loop loop;
     loop.errand = errand;
+    loop.body = (claim_part_fn *)function_import(errand->body);
+    if (loop.body == NULL)
+        return CLAIM_INVALID;
     loop.arg = errand->size == 0 ? errand->pointer : (char *)arg + offset_of_bytes(errand->count);
     size_t i = 0;
     do {
@@ -93,18 +97,21 @@ static claim_status run_at_seat(unsigned seat, void *arg, bool at_place)
 static claim_status run_pinned(size_t count, const struct pin *pins, const struct window *windows,
                                claim_part_fn *body, const void *arg, size_t size)
 {
+    if (size == 0 && arg != NULL && !placement_is_local(&pins[0].array->now))
+        return FAIL(CLAIM_INVALID,
+                    "the loop goes to another process, where a pointer means nothing; "
+                    "give the size of its argument");
     const size_t offset = offset_of_bytes(count);
     struct errand *errand = size < PTRDIFF_MAX / 2 ? malloc(offset + size) : NULL;
     if (errand == NULL)
         return FAIL_NO_MEMORY("the closure of a loop");
-    *errand = (struct errand){body, (void *)arg, count, size};
+    *errand = (struct errand){function_export((any_fn *)body), (void *)arg, count, size};
     for (size_t i = 0; i < count; i++)
         errand->operands[i] = (struct operand){{pins[i].id}, windows[i]};
     if (size > 0)
         memcpy((char *)errand + offset, arg, size);
     const struct visit visit = {
-        .claim = pins[0].array->claim,
-        .layout = pins[0].array->now.layout,
+        .array = pins[0].array,
         .window = windows[0],
         .replicas = ALL_REPLICAS,
         .fn = run_at_seat,

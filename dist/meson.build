@@ -25,6 +25,7 @@ library_sources += files(
   'rebalance.c',
   'recycle.c',
   'reduce.c',
+  'roundup.c',
   'storage.c',
   'store.c',
   'total.c',

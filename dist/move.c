@@ -1,8 +1,7 @@
-/* A move has three steps: memory for all new parts; copies into it; and, only at the commit, the
- * rows that travel as pages, since that takes them from the old parts. */
+/* Elements are copied before the commit. Rows that travel as pages go only in it, since that takes
+ * them from the old parts. */
 #include "dist/move.h"
 
-#include "dist/halo.h"
 #include "dist/transfer.h"
 #include "dist/visit.h"
 
@@ -10,7 +9,8 @@ struct filling {
     struct array *array;
     unsigned seat;
     enum { MEASURE, COPY, COPY_ON_ALL_CORES, REMAP } step;
-    size_t bytes; /* to be copied, or remapped */
+    size_t bytes;    /* to be copied */
+    size_t remapped; /* elements */
     claim_status status;
 };
 
@@ -27,9 +27,9 @@ static size_t remap_rows(const struct array *array, const struct site *to, const
                          const struct box *box)
 {
     const struct block *block = &array->coming.parts[to->seat].block;
-    const size_t pitch = (size_t)block->stride[0], row_bytes = pitch * array->element_size;
+    const size_t pitch = (size_t)block->stride[0], row_bytes = pitch * array->facts.element_size;
     struct strided rows = whole_rows(box, row_bytes);
-    const ptrdiff_t side_bytes = (ptrdiff_t)(block->origin % pitch * array->element_size);
+    const ptrdiff_t side_bytes = (ptrdiff_t)(block->origin % pitch * array->facts.element_size);
     rows.to -= side_bytes;
     rows.from -= side_bytes;
     const size_t row_size = block->size / (size_t)span_count(&block->spans[0]);
@@ -50,13 +50,13 @@ static void fill_box(const struct box *box, void *arg)
         return;
     if (transfer_can_remap(&to, &from)) {
         if (filling->step == REMAP)
-            array->traffic.remapped += remap_rows(array, &to, &from, box);
+            filling->remapped += remap_rows(array, &to, &from, box);
     } else if (filling->step == MEASURE) {
-        filling->bytes += box_size(box) * array->element_size;
+        filling->bytes += box_size(box) * array->facts.element_size;
     } else if (filling->step != REMAP) {
-        const struct block old = layout_block(array->now.layout, box->from);
+        const struct block *old = &array->now.parts[box->from].block;
         const struct strided copy =
-            strided_of_box(box, part->block.stride, old.stride, array->element_size);
+            strided_of_box(box, part->block.stride, old->stride, array->facts.element_size);
         filling->status = transfer_all(&to, &from, &copy, filling->step == COPY_ON_ALL_CORES);
     }
 }
@@ -70,7 +70,8 @@ static void fill_part(struct filling *filling)
 static void fill_all_parts(struct filling *filling)
 {
     for (filling->seat = 0; filling->seat < filling->array->coming.layout->count; filling->seat++)
-        fill_part(filling);
+        if (place_is_on_this_host(filling->array->coming.layout->seats[filling->seat].place))
+            fill_part(filling);
 }
 
 static claim_status copy_into_part(unsigned seat, void *handle, bool at_place)
@@ -81,65 +82,38 @@ static claim_status copy_into_part(unsigned seat, void *handle, bool at_place)
     return filling.status;
 }
 
-static claim_status copy_elements(struct array *array)
+claim_status move_copy(struct array *array)
 {
-    struct filling measure = {array, .step = MEASURE};
-    fill_all_parts(&measure);
-    if (measure.bytes == 0)
-        return CLAIM_OK;
     claim_array handle = array_handle(array);
     const struct visit visit = {
-        .claim = array->claim,
-        .layout = array->coming.layout,
+        .array = array,
+        .coming = true,
         .window = pattern_window(&array->coming.layout->pattern),
         .replicas = ALL_REPLICAS,
         .fn = copy_into_part,
         .arg = &handle,
         .size = sizeof handle,
     };
-    return visit_to_transfer(&visit, measure.bytes);
+    /* Only a part's own host knows what it has kept, and what can be remapped. */
+    if (!placement_is_local(&array->coming))
+        return visit_places(&visit);
+    struct filling measure = {array, .step = MEASURE};
+    fill_all_parts(&measure);
+    return measure.bytes == 0 ? CLAIM_OK : visit_to_transfer(&visit, measure.bytes);
 }
 
-static void free_coming(struct array *list)
+void move_commit(struct array *array)
 {
-    for (struct array *array = list; array != NULL; array = array->next_frozen)
-        placement_free(&array->coming, &array->now);
-}
-
-claim_status move_prepare(struct array *list, const struct roll *roll)
-{
-    claim_status status = CLAIM_OK;
-    for (struct array *array = list; array && status == CLAIM_OK; array = array->next_frozen)
-        status = placement_create(&array->now.layout->pattern, roll, array->element_size,
-                                  array->stagger, &array->now, &array->coming);
-    if (status != CLAIM_OK) {
-        free_coming(list);
-        return status;
+    if (array->coming.layout == NULL)
+        return;
+    struct filling filling = {array, .step = REMAP};
+    fill_all_parts(&filling);
+    array_count(array_handle(array), filling.remapped, 0);
+    if (host_self() == 0) {
+        array->moves++;
+        array->moved += layout_moved(array->now.layout, array->coming.layout);
     }
-    for (struct array *array = list; array && status == CLAIM_OK; array = array->next_frozen)
-        status = copy_elements(array);
-    if (status != CLAIM_OK)
-        move_abort(list);
-    return status;
-}
-
-void move_commit(struct array *list)
-{
-    for (struct array *array = list; array != NULL; array = array->next_frozen) {
-        fill_all_parts(&(struct filling){array, .step = REMAP});
-        array->traffic.moves++;
-        array->traffic.moved += layout_moved(array->now.layout, array->coming.layout);
-        placement_free(&array->now, &array->coming);
-        array->now = array->coming;
-        array->coming = (struct placement){0};
-        (void)halo_refresh(array);
-    }
-}
-
-void move_abort(struct array *list)
-{
-    free_coming(list);
-    /* A part that grew in place may have had rows copied over some of its old halo. */
-    for (struct array *array = list; array != NULL; array = array->next_frozen)
-        (void)halo_refresh(array);
+    placement_free(&array->now, &array->coming);
+    array->now = array->coming;
+    array->coming = (struct placement){0};
 }

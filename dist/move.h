@@ -1,11 +1,10 @@
-/* Moving frozen arrays, in a list linked by `next_frozen`, to other places: all of them or none. */
+/* Bringing a frozen array's elements from its present parts to its coming ones. */
 #pragma once
 
 #include "dist/array.h"
 
-/* Do all that can fail. The old parts stay whole. */
-claim_status move_prepare(struct array *list, const struct roll *roll);
+/* On host 0: do all that can fail, on all hosts. The old parts stay whole. */
+claim_status move_copy(struct array *array);
 
-/* One of these follows a prepare that succeeded. */
-void move_commit(struct array *list);
-void move_abort(struct array *list);
+/* On each host: move the rest, and make the coming placement the present one, if there is one. */
+void move_commit(struct array *array);

@@ -15,7 +15,7 @@ claim_status claim_view_open(claim_view view, claim_part *out)
         return FAIL_NO_MEMORY("opening an array");
     struct window window;
     claim_status status = views_pin(1, &view, pin, &window);
-    if (status == CLAIM_OK && pin->array->claim.id != claim_current().id) {
+    if (status == CLAIM_OK && pin->array->facts.claim.id != claim_current().id) {
         pins_drop(1, pin);
         status = FAIL(CLAIM_INVALID, "only an activity of an array's own claim can open it");
     }
@@ -23,7 +23,7 @@ claim_status claim_view_open(claim_view view, claim_part *out)
         free(pin);
         return status;
     }
-    pin_prolong(pin, PIN_OPEN);
+    pin_prolong(pin, FOR_OPEN_PART);
     pin_remember(pin);
     *out = view_part(pin->array, layout_seat_of(pin->array->now.layout, claim_here()), &window);
     return CLAIM_OK;
@@ -36,14 +36,10 @@ claim_status claim_array_open(claim_array array, claim_part *out)
 
 claim_status claim_array_close(claim_array array)
 {
-    struct pin *pin = pin_forget(array.id, PIN_OPEN);
+    struct pin *pin = pin_forget(array.id, FOR_OPEN_PART);
     if (pin == NULL)
         return FAIL(CLAIM_INVALID, "the calling activity does not have this array open");
-    /* A retreat has cancelled the pins that were left. */
-    const bool alive = array_find(array) != NULL;
-    pins_drop(alive ? 1 : 0, pin);
-    free(pin);
-    return alive ? CLAIM_OK : CLAIM_INVALID;
+    return pin_free(pin);
 }
 
 claim_part claim_part_slice(const claim_part *part, unsigned dim, size_t begin, size_t end)

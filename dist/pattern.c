@@ -172,6 +172,14 @@ bool pattern_has_halo(const struct pattern *pattern)
     return false;
 }
 
+bool pattern_has_replicas(const struct pattern *pattern)
+{
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (pattern->axes[dim].split == CLAIM_REPLICATED)
+            return true;
+    return false;
+}
+
 struct window pattern_window(const struct pattern *pattern)
 {
     struct window window = {0};

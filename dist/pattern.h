@@ -41,6 +41,7 @@ bool pattern_same_root(const struct pattern *a, const struct pattern *b);
 bool pattern_matches(const struct pattern *a, const struct pattern *b);
 
 bool pattern_has_halo(const struct pattern *pattern);
+bool pattern_has_replicas(const struct pattern *pattern);
 
 /* All elements. */
 struct window pattern_window(const struct pattern *pattern);

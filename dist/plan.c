@@ -39,7 +39,8 @@ static void fetch_along(struct fetch *fetch)
                                            ? (struct coordinates){fetch->replica[dim], 1}
                                            : layout_holders(from, dim, wanted->first, wanted->end);
     for (unsigned i = 0; i < holders.count; i++) {
-        fetch->coordinates[dim] = (holders.first + i) % from->grid[dim];
+        const unsigned next = holders.first + i;
+        fetch->coordinates[dim] = next < from->grid[dim] ? next : next - from->grid[dim];
         const struct span held = layout_framed_span(from, dim, fetch->coordinates[dim]);
         span_intersect(wanted, &held, add_segment, fetch);
     }
@@ -52,7 +53,8 @@ void plan_fetch(const struct layout *from, const struct span wanted[DIMS], claim
         if (wanted[dim].first == wanted[dim].end)
             return;
     struct fetch fetch = {from, wanted, near.id == EVERY_REPLICA.id, .fn = fn, .arg = arg};
-    const unsigned seat = layout_seat_of(from, near);
+    const unsigned seat =
+        pattern_has_replicas(&from->pattern) ? layout_seat_of(from, near) : NO_SEAT;
     if (seat != NO_SEAT)
         layout_coordinates(from, seat, fetch.replica);
     fetch_along(&fetch);

@@ -20,8 +20,11 @@ static bool same_roll(const struct roll *a, const struct roll *b)
     return a->count == b->count && memcmp(a->shares, b->shares, a->count * sizeof *a->shares) == 0;
 }
 
-static claim_status copy_roll(const struct roll *roll, struct roll *out)
+static claim_status set_coming_roll(struct store *store, struct family *family,
+                                    const struct roll *roll)
 {
+    struct roll *out = &family->coming;
+    store->has_coming_rolls = true;
     *out = (struct roll){.count = roll->count, .shares = calloc(roll->count, sizeof *roll->shares)};
     if (out->shares == NULL)
         return FAIL_NO_MEMORY("a list of places");
@@ -39,36 +42,58 @@ static claim_status choose_family(struct store *store, struct family *family,
         struct layout *coming = layout_create(&array->now.layout->pattern, roll);
         if (coming == NULL)
             return CLAIM_NO_MEMORY;
-        if (!layout_equal(array->now.layout, coming))
-            store_choose(store, array);
+        claim_status status = CLAIM_OK;
+        if (!layout_equal(array->now.layout, coming)) {
+            roundup_add(&store->roundup, array);
+            status = roundup_introduce(array, coming);
+        }
         free(coming);
+        if (status != CLAIM_OK)
+            return status;
     }
-    return copy_roll(roll, &family->coming);
+    return set_coming_roll(store, family, roll);
 }
 
-/* Leaves the store seized if it succeeds. */
+/* After copies, an abort ends with an exchange too: a part that grew in place may have had rows
+ * copied over some of its old halo. */
+static void abort_move(struct store *store, bool has_copied)
+{
+    roundup_take(&store->roundup, STEP_ABORT);
+    if (has_copied)
+        roundup_take(&store->roundup, STEP_EXCHANGE);
+    roundup_take(&store->roundup, STEP_THAW_OR_LEAVE);
+    store_unlock(store);
+}
+
+/* Do all that can fail. Leaves the store seized if it succeeds. */
 static claim_status prepare(claim_t claim, store_chooser *choose, struct round *round,
                             struct store **out)
 {
     claim_status status = store_seize(claim, choose, round, out);
-    if (status != CLAIM_OK)
+    if (status != CLAIM_OK || roundup_count(&(*out)->roundup) == 0)
         return status;
-    status = move_prepare((*out)->frozen, &round->roll);
+    const struct roundup *roundup = &(*out)->roundup;
+    status = roundup_allocate(roundup, &round->roll);
+    size_t copied = 0;
+    while (status == CLAIM_OK && copied < roundup_count(roundup))
+        status = move_copy(roundup_nth(roundup, copied++));
     if (status != CLAIM_OK)
-        store_release(*out);
+        abort_move(*out, copied > 0);
     return status;
 }
 
 static void commit(struct store *store)
 {
-    move_commit(store->frozen);
+    roundup_take(&store->roundup, STEP_COMMIT);
+    roundup_take(&store->roundup, STEP_EXCHANGE);
+    roundup_take(&store->roundup, STEP_THAW_OR_LEAVE);
     for (struct family *family = store->families; family != NULL; family = family->next)
         if (family->coming.shares != NULL) {
             free(family->roll.shares);
             family->roll = family->coming;
             family->coming = (struct roll){0};
         }
-    store_release(store);
+    store_unlock(store);
 }
 
 /* While a change is open, the places to aim at are those after it. */
@@ -108,14 +133,14 @@ static claim_status rebalance(claim_t claim, claim_array array)
 
 claim_status claim_rebalance(claim_t claim)
 {
-    return rebalance(claim, (claim_array){0});
+    return store_forward(rebalance, claim, (claim_array){0});
 }
 
 claim_status claim_array_rebalance(claim_array array)
 {
-    claim_array_info info;
-    const claim_status status = claim_array_inspect(array, &info);
-    return status == CLAIM_OK ? rebalance(info.claim, array) : status;
+    claim_t claim;
+    const claim_status status = array_claim(array, &claim);
+    return status == CLAIM_OK ? store_forward(rebalance, claim, array) : status;
 }
 
 /* What a change means for a family if it stays, and if it moves. */
@@ -148,16 +173,15 @@ static claim_status add_to_outlook(struct outlook *outlook, const struct array *
     unsigned places;
     const double time = slowest_place(layout, roll, &places);
     outlook->evicted |= places < layout->count;
-    if (!array->follows)
+    if (!array->facts.follows)
         return CLAIM_OK;
     struct layout *coming = layout_create(&layout->pattern, roll);
     if (coming == NULL)
         return CLAIM_NO_MEMORY;
     outlook->time_if_staying += time;
     outlook->time_if_moving += slowest_place(coming, roll, &places);
-    for (unsigned dim = 0; dim < DIMS; dim++)
-        outlook->lacks_replicas |=
-            layout->pattern.axes[dim].split == CLAIM_REPLICATED && coming->count > layout->count;
+    outlook->lacks_replicas |=
+        pattern_has_replicas(&layout->pattern) && coming->count > layout->count;
     free(coming);
     return CLAIM_OK;
 }
@@ -172,14 +196,15 @@ static bool is_in_roll(const struct roll *roll, claim_place place)
 
 /* A family that stays may still list leaving places, beyond those that its members are limited to.
  * A later member must not be put there. */
-static claim_status strike_leavers(struct family *family, const struct roll *roll)
+static claim_status strike_leavers(struct store *store, struct family *family,
+                                   const struct roll *roll)
 {
     unsigned used = 0;
     for (const struct array *array = family->members; array != NULL; array = array->next)
         used = array->now.layout->count > used ? array->now.layout->count : used;
     if (used == family->roll.count)
         return CLAIM_OK;
-    const claim_status status = copy_roll(&family->roll, &family->coming);
+    const claim_status status = set_coming_roll(store, family, &family->roll);
     if (status != CLAIM_OK)
         return status;
     for (unsigned i = used; i < family->roll.count; i++)
@@ -202,7 +227,8 @@ static claim_status choose_in_change(struct store *store, void *arg)
         const bool moves = family->owes_rebalance || outlook.evicted || outlook.lacks_replicas ||
                            outlook.time_if_moving < WORTH_MOVING * outlook.time_if_staying;
         if (status == CLAIM_OK)
-            status = moves ? choose_family(store, family, roll) : strike_leavers(family, roll);
+            status =
+                moves ? choose_family(store, family, roll) : strike_leavers(store, family, roll);
     }
     return status;
 }
@@ -225,9 +251,7 @@ void store_commit(struct listener *listener, const struct roll *coming)
 
 void store_abort(struct listener *listener)
 {
-    struct store *store = (struct store *)listener;
-    move_abort(store->frozen);
-    store_release(store);
+    abort_move((struct store *)listener, true);
 }
 
 /* Arrays that lie alike count as one holding. Returns the new number of holdings. */
@@ -248,11 +272,8 @@ void store_order(struct listener *listener, struct roll *coming)
     if (coming->count < 3)
         return;
     store_lock_listener(store);
-    size_t arrays = 0, count = 0;
-    for (const struct family *family = store->families; family != NULL; family = family->next)
-        for (const struct array *array = family->members; array != NULL; array = array->next)
-            arrays++;
-    struct holding *holdings = arrays == 0 ? NULL : calloc(arrays, sizeof *holdings);
+    size_t count = 0;
+    struct holding *holdings = store->arrays == 0 ? NULL : calloc(store->arrays, sizeof *holdings);
     for (const struct family *family = store->families; family && holdings; family = family->next) {
         size_t own = 0;
         for (const struct array *array = family->members; array != NULL; array = array->next)

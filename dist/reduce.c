@@ -223,7 +223,7 @@ static claim_status reduce_at_seat(unsigned seat, void *arg, bool at_place)
 
 static claim_status check_job(const struct job *job, const struct pin *pins)
 {
-    if (job->count == 2 && (!is_real(job->type) || pins[1].array->type != job->type))
+    if (job->count == 2 && (!is_real(job->type) || pins[1].array->facts.type != job->type))
         return FAIL(CLAIM_INVALID, "a dot product needs two arrays of CLAIM_F64, or of CLAIM_F32");
     if (element_combiner_for(job->type, job->op) == NULL)
         return CLAIM_INVALID;
@@ -266,13 +266,12 @@ static claim_status reduce(size_t count, const claim_view *views, claim_op op, v
     claim_status status = views_pin_matching(count, views, pins, job.windows);
     if (status != CLAIM_OK)
         return status;
-    job.type = pins[0].array->type;
+    job.type = pins[0].array->facts.type;
     job.arrays[0] = views[0].array;
     job.arrays[1] = views[count - 1].array;
     job.windows[1] = job.windows[count - 1];
     const struct visit visit = {
-        .claim = pins[0].array->claim,
-        .layout = pins[0].array->now.layout,
+        .array = pins[0].array,
         .window = job.windows[0],
         .replicas = FIRST_REPLICA,
         .fn = reduce_at_seat,

@@ -78,7 +78,7 @@ struct span span_shift(const struct span *span, ptrdiff_t shift)
 static ptrdiff_t common_period(const struct span *a, const struct span *b, ptrdiff_t limit)
 {
     if (a->period == 0 || b->period == 0)
-        return a->period == b->period ? limit : smaller(a->period + b->period, limit);
+        return smaller(a->period + b->period, limit);
     ptrdiff_t divisor = a->period;
     for (ptrdiff_t other = b->period; other != 0;) {
         const ptrdiff_t rest = divisor % other;
@@ -135,6 +135,11 @@ void span_intersect(const struct span *to, const struct span *from, segment_fn *
     const ptrdiff_t extent = smaller(to->end, from->end) - first;
     if (extent <= 0)
         return;
+    if (to->period == 0 && from->period == 0) {
+        fn(&(struct segment){extent, 1, local_index(to, first), 0, local_index(from, first), 0},
+           arg);
+        return;
+    }
     const ptrdiff_t period = common_period(to, from, extent);
     const ptrdiff_t fine = smaller(to->period, from->period);
     /* A block that spans more periods of the other side than the pattern has repetitions is

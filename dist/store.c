@@ -23,6 +23,13 @@ void store_lock_listener(struct store *store)
 
 void store_unlock(struct store *store)
 {
+    roundup_clear(&store->roundup);
+    for (struct family *family = store->families; store->has_coming_rolls && family != NULL;
+         family = family->next) {
+        free(family->coming.shares);
+        family->coming = (struct roll){0};
+    }
+    store->has_coming_rolls = false;
     atomic_store(&store->locked, false);
     gate_notify(&unlocking);
 }
@@ -33,9 +40,12 @@ static void store_retreat(struct listener *listener)
     store_lock_listener(store);
     while (store->families != NULL) {
         struct array *array = store->families->members;
-        array_freeze_for_good(array);
+        roundup_add(&store->roundup, array);
+        roundup_take(&store->roundup, STEP_FREEZE_FOR_GOOD);
         store_remove(store, array);
     }
+    free(store->roundup.summons);
+    store->roundup = (struct roundup){0};
     atomic_store(&store->claim, 0);
     store_unlock(store);
     recycle_give(&stores, store);
@@ -73,51 +83,104 @@ claim_status store_lock(claim_t claim, struct store **out)
     return FAIL(CLAIM_INVALID, "the claim has retreated");
 }
 
-void store_choose(struct store *store, struct array *array)
+static claim_status check_not_held(const struct roundup *roundup)
 {
-    array->next_frozen = store->frozen;
-    store->frozen = array;
-}
-
-static claim_status check_not_held(const struct array *list)
-{
-    for (const struct array *array = list; array != NULL; array = array->next_frozen)
-        if (array_held_by_caller(array))
-            return FAIL(CLAIM_BUSY, "an array cannot move or end while the caller has it open, or "
-                                    "is in a loop over it");
+    for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
+        for (size_t i = 0; i < roundup_count(roundup); i++)
+            if (roundup->summons->arrays[i].id == pin->id)
+                return FAIL(CLAIM_BUSY, "an array cannot move or end while the caller has it open, "
+                                        "or is in a loop over it or an exchange of it");
     return CLAIM_OK;
 }
 
 claim_status store_seize(claim_t claim, store_chooser *choose, void *arg, struct store **out)
 {
-    for (;;) {
-        claim_status status = store_lock(claim, out);
-        if (status != CLAIM_OK)
-            return status;
+    claim_status status;
+    while ((status = store_lock(claim, out)) == CLAIM_OK) {
         struct store *store = *out;
         status = choose(store, arg);
         if (status == CLAIM_OK)
-            status = check_not_held(store->frozen);
-        uint64_t ticket = 0;
-        if (status == CLAIM_OK && arrays_freeze(store->frozen, &ticket))
-            return CLAIM_OK;
-        store->frozen = NULL;
-        store_release(store);
-        if (status != CLAIM_OK)
-            return status;
-        arrays_await(ticket);
+            status = check_not_held(&store->roundup);
+        if (status != CLAIM_OK) {
+            store_unlock(store);
+            break;
+        }
+        status = roundup_take(&store->roundup, STEP_FREEZE);
+        if (status == CLAIM_OK)
+            break;
+        roundup_take(&store->roundup, STEP_THAW);
+        struct vigil *vigil = status == CLAIM_BUSY ? roundup_vigil(&store->roundup) : NULL;
+        store_unlock(store);
+        if (status != CLAIM_BUSY || (status = vigil_keep(vigil)) != CLAIM_OK)
+            break;
     }
+    return status;
 }
 
-void store_release(struct store *store)
+struct forwarded {
+    uint64_t call;
+    claim_t claim;
+    claim_array array;
+    size_t count;
+    struct pin held[]; /* only their ids and reasons mean anything on another host */
+};
+
+static claim_status run_forwarded(void *arg)
 {
-    for (struct family *family = store->families; family != NULL; family = family->next) {
-        free(family->coming.shares);
-        family->coming = (struct roll){0};
-    }
-    arrays_thaw(store->frozen);
-    store->frozen = NULL;
+    struct forwarded *forwarded = arg;
+    for (size_t i = 0; i < forwarded->count; i++)
+        pin_remember(&forwarded->held[i]);
+    store_call *call = (store_call *)function_import(forwarded->call);
+    const claim_status status = call(forwarded->claim, forwarded->array);
+    for (size_t i = forwarded->count; i-- > 0;)
+        pin_forget(forwarded->held[i].id, forwarded->held[i].reason);
+    return status;
+}
+
+claim_status store_forward(store_call *call, claim_t claim, claim_array array)
+{
+    if (host_self() == 0)
+        return call(claim, array);
+    size_t count = 0;
+    for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
+        count++;
+    const size_t size = sizeof(struct forwarded) + count * sizeof(struct pin);
+    struct forwarded *forwarded = malloc(size);
+    if (forwarded == NULL)
+        return FAIL_NO_MEMORY("a message to another host");
+    *forwarded = (struct forwarded){function_export((any_fn *)call), claim, array, 0};
+    for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
+        forwarded->held[forwarded->count++] = (struct pin){.id = pin->id, .reason = pin->reason};
+    const claim_status status = host_run(0, run_forwarded, forwarded, size);
+    free(forwarded);
+    return status;
+}
+
+struct subscription {
+    claim_array array;
+    unsigned host;
+};
+
+static claim_status subscribe(void *arg)
+{
+    const struct subscription *subscription = arg;
+    claim_t claim;
+    struct store *store;
+    claim_status status = array_claim(subscription->array, &claim);
+    if (status == CLAIM_OK)
+        status = store_lock(claim, &store);
+    if (status != CLAIM_OK)
+        return status;
+    struct array *array = array_find(subscription->array);
+    status = array == NULL ? CLAIM_INVALID : roundup_introduce_to(array, subscription->host);
     store_unlock(store);
+    return status;
+}
+
+claim_status array_subscribe(claim_array handle)
+{
+    struct subscription subscription = {handle, host_self()};
+    return host_run(0, subscribe, &subscription, sizeof subscription);
 }
 
 static void free_family(struct family *family)
@@ -142,20 +205,8 @@ static claim_status family_for(struct store *store, const struct pattern *patter
     return status;
 }
 
-claim_status store_add(struct store *store, struct array *array, const struct pattern *pattern)
+static void join(struct store *store, struct family *family, struct array *array)
 {
-    struct family *family;
-    claim_status status = family_for(store, pattern, &family);
-    if (status != CLAIM_OK)
-        return status;
-    array->stagger = storage_stagger(store->arrays_made++);
-    status = placement_create(pattern, &family->roll, array->element_size, array->stagger, NULL,
-                              &array->now);
-    if (status != CLAIM_OK) {
-        if (family->members == NULL)
-            free_family(family);
-        return status;
-    }
     if (family->members == NULL) {
         family->next = store->families;
         store->families = family;
@@ -166,12 +217,43 @@ claim_status store_add(struct store *store, struct array *array, const struct pa
     array->next = family->members;
     array->link = &family->members;
     family->members = array;
-    store_choose(store, array);
-    return CLAIM_OK;
+    store->arrays++;
+}
+
+claim_status store_add(struct store *store, const struct array_facts *facts,
+                       const struct pattern *pattern, claim_array *out)
+{
+    struct family *family;
+    claim_status status = roundup_reserve(&store->roundup, store->arrays + 1);
+    if (status == CLAIM_OK)
+        status = family_for(store, pattern, &family);
+    if (status != CLAIM_OK)
+        return status;
+    struct array_facts own = *facts;
+    own.stagger = storage_stagger(store->arrays_made++);
+    struct array *array;
+    status = array_begin((claim_array){0}, &own, layout_create(pattern, &family->roll), &array);
+    if (status != CLAIM_OK) {
+        if (family->members == NULL)
+            free_family(family);
+        return status;
+    }
+    join(store, family, array);
+    *out = array_handle(array);
+    status = roundup_introduce(array, array->now.layout);
+    if (status != CLAIM_OK) {
+        roundup_add(&store->roundup, array);
+        roundup_take(&store->roundup, STEP_FREEZE_FOR_GOOD);
+        store_remove(store, array);
+    }
+    return status;
 }
 
 void store_remove(struct store *store, struct array *array)
 {
+    roundup_take(&store->roundup, STEP_END);
+    roundup_clear(&store->roundup);
+    store->arrays--;
     struct family *family = array->family;
     *array->link = array->next;
     if (array->next != NULL)

@@ -1,7 +1,7 @@
-/* The store: all arrays of one claim, by families. It is the claim's listener. */
+/* The store: all arrays of one claim, by families. It is the claim's listener, on host 0. */
 #pragma once
 
-#include "dist/array.h"
+#include "dist/roundup.h"
 
 /* Every member's layout is its pattern on the family's roll. A family is never empty. */
 struct family {
@@ -17,31 +17,35 @@ struct store {
     atomic_bool locked;     /* a flag behind a gate, as it is held across waits */
     _Atomic uint64_t claim; /* 0 after the retreat */
     struct family *families;
-    struct array *frozen; /* linked by next_frozen */
+    struct roundup roundup;
+    bool has_coming_rolls;
+    size_t arrays;
     unsigned arrays_made;
 };
 
 claim_status store_lock(claim_t claim, struct store **out);
+
+/* Also forgets the roundup, and the coming rolls. */
 void store_unlock(struct store *store);
 
 /* For the claim's own calls, during which it cannot retreat. */
 void store_lock_listener(struct store *store);
 
-/* Put the arrays that have to be frozen on store->frozen, with store_choose(). */
+/* Put the arrays that have to be frozen in the store's roundup. */
 typedef claim_status store_chooser(struct store *store, void *arg);
-void store_choose(struct store *store, struct array *array);
 
 /* Return with the store locked and the chosen arrays frozen, or fail with neither. It waits for
  * open parts with the lock released, so `choose` may be called many times. */
 claim_status store_seize(claim_t claim, store_chooser *choose, void *arg, struct store **out);
 
-/* Thaw and unlock. */
-void store_release(struct store *store);
+/* Run a call that may seize arrays on host 0, where it must not wait for the caller's own pins. */
+typedef claim_status store_call(claim_t claim, claim_array array);
+claim_status store_forward(store_call *call, claim_t claim, claim_array array);
 
-/* Give a new array its parts and its family, and put it on store->frozen. */
-claim_status store_add(struct store *store, struct array *array, const struct pattern *pattern);
+claim_status store_add(struct store *store, const struct array_facts *facts,
+                       const struct pattern *pattern, claim_array *out);
 
-/* End a frozen array. */
+/* End the one array in the roundup. */
 void store_remove(struct store *store, struct array *array);
 
 /* The listener's part in changes; see rebalance.c. */

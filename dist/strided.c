@@ -75,6 +75,15 @@ struct strided strided_packing(struct strided copy, size_t begin)
     return copy;
 }
 
+bool strided_reads_one_run(const struct strided *copy)
+{
+    const struct strided packing = strided_packing(*copy, 0);
+    for (unsigned i = 0; i < copy->depth; i++)
+        if (copy->loops[i].from != packing.loops[i].to)
+            return false;
+    return true;
+}
+
 static inline void copy_runs_of(size_t run, const struct loop *loop, char *to, const char *from)
 {
     const struct loop own = *loop; /* so that the stores cannot alias it */

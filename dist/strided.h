@@ -25,5 +25,8 @@ struct strided strided_reversed(struct strided copy);
 /* The same copy into a buffer that holds the stream from byte `begin` on. */
 struct strided strided_packing(struct strided copy, size_t begin);
 
+/* Is the stream in one piece in the source? */
+bool strided_reads_one_run(const struct strided *copy);
+
 /* Copy bytes [begin, end) of the stream. */
 void strided_copy(const struct strided *copy, char *to, const char *from, size_t begin, size_t end);

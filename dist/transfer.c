@@ -7,10 +7,15 @@
 
 #include <claims/activity.h>
 #include <claims/place.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 1 << 20 };
+enum {
+    CHUNK_BYTES = 1 << 20,   /* packed into one closure */
+    DIRECT_BYTES = 64 << 20, /* read or written in one go */
+    LETTER_BYTES = 32 << 10, /* cheaper to copy into a closure than to agree on a direct write */
+};
 
 bool transfer_pretends_distance;
 
@@ -26,16 +31,17 @@ struct site site_of_coming_part(const struct array *array, unsigned seat)
                          NULL};
 }
 
-bool transfer_in_reach(claim_place place)
-{
-    if (transfer_pretends_distance)
-        return place.id == claim_here().id;
-    return handle_host(place.id) == host_self();
-}
-
 static bool is_in_reach(const struct site *site)
 {
-    return site->buffer != NULL || transfer_in_reach(site->place);
+    if (site->buffer != NULL)
+        return true;
+    return transfer_pretends_distance ? site->place.id == claim_here().id
+                                      : place_is_on_this_host(site->place);
+}
+
+static size_t at_most(size_t size, size_t limit)
+{
+    return size < limit ? size : limit;
 }
 
 /* These three are for the process of the site. */
@@ -55,13 +61,45 @@ static char *origin_of(const struct site *site)
     return site->buffer != NULL ? site->buffer : storage_of(site)->origin;
 }
 
+struct address {
+    struct site site;
+    ptrdiff_t offset;
+};
+
+static claim_status locate(void *arg, void **memory)
+{
+    const struct address *address = arg;
+    *memory = origin_of(&address->site) + address->offset;
+    return CLAIM_OK;
+}
+
+static claim_status read_run(const struct site *site, ptrdiff_t offset, char *into, size_t bytes)
+{
+    const struct address address = {*site, offset};
+    return host_read(handle_host(site->place.id), locate, &address, sizeof address, into, bytes);
+}
+
+static claim_status write_run(const struct site *site, ptrdiff_t offset, const char *from,
+                              size_t bytes)
+{
+    const struct address address = {*site, offset};
+    return host_write(handle_host(site->place.id), locate, &address, sizeof address, from, bytes);
+}
+
 /* A piece of a copy's stream, on its way from or to a site. */
 struct chunk {
     struct site site;
     struct strided copy;
     size_t begin, end;
+    uint64_t arrived; /* an exported arrival_fn */
+    size_t told;      /* the bytes to tell it of */
     char bytes[];
 };
+
+static size_t chunk_size(const struct chunk *chunk)
+{
+    return sizeof *chunk + chunk->end - chunk->begin;
+}
 
 static claim_status pack(void *arg)
 {
@@ -80,43 +118,122 @@ static claim_status unpack(void *arg)
     return CLAIM_OK;
 }
 
-static claim_status call_at(const struct site *site, claim_status (*fn)(void *arg),
-                            struct chunk *chunk)
+static claim_status fill_chunk(struct chunk *chunk, const struct site *from)
 {
-    chunk->site = *site;
-    if (is_in_reach(site))
-        return fn(chunk);
-    return host_call(handle_host(site->place.id), fn, chunk,
-                     sizeof *chunk + chunk->end - chunk->begin);
+    chunk->site = *from;
+    if (is_in_reach(from))
+        return pack(chunk);
+    if (strided_reads_one_run(&chunk->copy))
+        return read_run(from, chunk->copy.from + (ptrdiff_t)chunk->begin, chunk->bytes,
+                        chunk->end - chunk->begin);
+    return host_call(handle_host(from->place.id), pack, chunk, chunk_size(chunk));
 }
 
+static claim_status empty_chunk(struct chunk *chunk, const struct site *to)
+{
+    chunk->site = *to;
+    if (is_in_reach(to))
+        return unpack(chunk);
+    const struct strided reversed = strided_reversed(chunk->copy);
+    if (strided_reads_one_run(&reversed))
+        return write_run(to, chunk->copy.to + (ptrdiff_t)chunk->begin, chunk->bytes,
+                         chunk->end - chunk->begin);
+    return host_call(handle_host(to->place.id), unpack, chunk, chunk_size(chunk));
+}
+
+/* Room for a chunk on the stack. */
+union letter {
+    struct chunk chunk;
+    char room[sizeof(struct chunk) + LETTER_BYTES];
+};
+
+/* Short of memory, it only takes more chunks: the exchange that ends a move cannot be undone. */
 static claim_status transfer_in_chunks(const struct site *to, const struct site *from,
                                        const struct strided *copy, size_t begin, size_t end)
 {
-    const size_t capacity = end - begin < CHUNK_BYTES ? end - begin : CHUNK_BYTES;
-    struct chunk *chunk = malloc(sizeof *chunk + capacity);
-    if (chunk == NULL)
-        return FAIL_NO_MEMORY("a message to another place");
-    chunk->copy = *copy;
+    union letter letter;
+    size_t capacity = at_most(end - begin, CHUNK_BYTES);
+    struct chunk *large = capacity > LETTER_BYTES ? malloc(sizeof *large + capacity) : NULL;
+    struct chunk *chunk = large != NULL ? large : &letter.chunk;
+    capacity = large != NULL ? capacity : LETTER_BYTES;
     claim_status status = CLAIM_OK;
     for (; begin < end && status == CLAIM_OK; begin += capacity) {
-        chunk->begin = begin;
-        chunk->end = end - begin < capacity ? end : begin + capacity;
-        status = call_at(from, pack, chunk);
+        *chunk =
+            (struct chunk){.copy = *copy, .begin = begin, .end = at_most(begin + capacity, end)};
+        status = fill_chunk(chunk, from);
         if (status == CLAIM_OK)
-            status = call_at(to, unpack, chunk);
+            status = empty_chunk(chunk, to);
     }
-    free(chunk);
+    free(large);
+    return status;
+}
+
+/* One run, between a site in reach and one that is not. */
+static claim_status transfer_directly(const struct site *to, const struct site *from,
+                                      const struct strided *copy, size_t begin, size_t end)
+{
+    claim_status status = CLAIM_OK;
+    for (; begin < end && status == CLAIM_OK; begin += DIRECT_BYTES) {
+        const ptrdiff_t to_at = copy->to + (ptrdiff_t)begin,
+                        from_at = copy->from + (ptrdiff_t)begin;
+        const size_t bytes = at_most(end - begin, DIRECT_BYTES);
+        status = is_in_reach(to) ? read_run(from, from_at, origin_of(to) + to_at, bytes)
+                                 : write_run(to, to_at, origin_of(from) + from_at, bytes);
+    }
     return status;
 }
 
 claim_status transfer(const struct site *to, const struct site *from, const struct strided *copy,
                       size_t begin, size_t end)
 {
-    if (!is_in_reach(to) || !is_in_reach(from))
+    const int in_reach = is_in_reach(to) + is_in_reach(from);
+    if (in_reach == 1 && copy->depth == 0)
+        return transfer_directly(to, from, copy, begin, end);
+    if (in_reach < 2)
         return transfer_in_chunks(to, from, copy, begin, end);
     strided_copy(copy, origin_of(to), origin_of(from), begin, end);
     return CLAIM_OK;
+}
+
+static claim_status unpack_and_tell(void *arg)
+{
+    const struct chunk *chunk = arg;
+    if (chunk->begin < chunk->end)
+        unpack(arg);
+    arrival_fn *arrived = (arrival_fn *)function_import(chunk->arrived);
+    arrived(array_find(chunk->site.array), chunk->site.seat, chunk->told);
+    return CLAIM_OK;
+}
+
+/* Someone waits for it, so it has to go. */
+static claim_status post_chunk(const struct chunk *chunk)
+{
+    claim_status status;
+    while ((status = host_post(handle_host(chunk->site.place.id), unpack_and_tell, chunk,
+                               chunk_size(chunk))) == CLAIM_NO_MEMORY)
+        sched_yield();
+    return status;
+}
+
+claim_status transfer_and_tell(const struct site *to, const struct site *from,
+                               const struct strided *copy, size_t begin, size_t end,
+                               arrival_fn *arrived)
+{
+    const bool in_reach = is_in_reach(to), fits_letter = !in_reach && end - begin <= LETTER_BYTES;
+    const claim_status status = fits_letter ? CLAIM_OK : transfer(to, from, copy, begin, end);
+    if (in_reach) {
+        arrived(array_find(to->array), to->seat, end - begin);
+        return status;
+    }
+    union letter letter;
+    letter.chunk = (struct chunk){
+        *from,      *copy, begin, fits_letter ? end : begin, function_export((any_fn *)arrived),
+        end - begin};
+    if (fits_letter)
+        pack(&letter.chunk);
+    letter.chunk.site = *to;
+    const claim_status posted = post_chunk(&letter.chunk);
+    return status != CLAIM_OK ? status : posted;
 }
 
 struct spreading {

@@ -16,8 +16,6 @@ struct site {
 struct site site_of_part(const struct array *array, unsigned seat);
 struct site site_of_coming_part(const struct array *array, unsigned seat);
 
-bool transfer_in_reach(claim_place place);
-
 /* Carry out bytes [begin, end) of a copy. Between sites in reach it cannot fail. */
 claim_status transfer(const struct site *to, const struct site *from, const struct strided *copy,
                       size_t begin, size_t end);
@@ -25,6 +23,14 @@ claim_status transfer(const struct site *to, const struct site *from, const stru
 /* All of a copy; a large one on all cores of the caller's place, if `spread`. */
 claim_status transfer_all(const struct site *to, const struct site *from,
                           const struct strided *copy, bool spread);
+
+/* As transfer(), between parts of which the source is in reach, but a small piece needs no answer.
+ * `arrived` is called on the host of the target, as by host_call(), for the bytes that are there.
+ */
+typedef void arrival_fn(struct array *array, unsigned seat, size_t bytes);
+claim_status transfer_and_tell(const struct site *to, const struct site *from,
+                               const struct strided *copy, size_t begin, size_t end,
+                               arrival_fn *arrived);
 
 /* Can rows go from one part to the other as pages? */
 bool transfer_can_remap(const struct site *to, const struct site *from);

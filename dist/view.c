@@ -27,7 +27,7 @@ claim_view claim_view_of(claim_array array)
     struct pin pin;
     if (pins_take(1, &array, &pin) != CLAIM_OK)
         return faulty(view, NO_ARRAY);
-    view.dims = pin.array->dims;
+    view.dims = pin.array->facts.dims;
     for (unsigned dim = 0; dim < DIMS; dim++)
         view.shape[dim] = (size_t)pin.array->now.layout->pattern.axes[dim].extent;
     pins_drop(1, &pin);
@@ -106,7 +106,7 @@ claim_status views_pin(size_t count, const claim_view *views, struct pin *pins,
 /* By the patterns, not by the present blocks: what is refused on many places is refused on one. */
 static claim_status check_match(const struct pin *pins, const struct window *windows, size_t other)
 {
-    if (pins[other].array->claim.id != pins[0].array->claim.id)
+    if (pins[other].array->facts.claim.id != pins[0].array->facts.claim.id)
         return FAIL(CLAIM_INVALID, "operands 0 and %zu belong to different claims", other);
     for (unsigned dim = 0; dim < DIMS; dim++)
         if (windows[0].shape[dim] != windows[other].shape[dim])
@@ -136,7 +136,7 @@ claim_status views_pin_matching(size_t count, const claim_view *views, struct pi
         return status;
     }
     for (size_t i = 0; i < count; i++)
-        pin_prolong(&pins[i], PIN_LOOP);
+        pin_prolong(&pins[i], FOR_LOOP);
     return CLAIM_OK;
 }
 
@@ -148,7 +148,7 @@ static struct span span_in_window(const struct span *span, const struct window *
 
 claim_part view_part(const struct array *array, unsigned seat, const struct window *window)
 {
-    claim_part part = {.element_size = array->element_size};
+    claim_part part = {.element_size = array->facts.element_size};
     if (seat == NO_SEAT)
         return part;
     const struct part *own = &array->now.parts[seat];
@@ -168,8 +168,8 @@ claim_part view_part(const struct array *array, unsigned seat, const struct wind
         offset += span.local * part.stride[dim];
     }
     if (part.size == 0)
-        return (claim_part){.element_size = array->element_size};
-    part.data = own->storage.origin + offset * (ptrdiff_t)array->element_size;
+        return (claim_part){.element_size = array->facts.element_size};
+    part.data = own->storage.origin + offset * (ptrdiff_t)array->facts.element_size;
     return part;
 }
 

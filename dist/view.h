@@ -9,7 +9,7 @@
 claim_status views_pin(size_t count, const claim_view *views, struct pin *pins,
                        struct window *windows);
 
-/* The same for a loop: the views must match, and the pins are PIN_LOOP. */
+/* The same for a loop: the views must match, and the pins are long. */
 claim_status views_pin_matching(size_t count, const claim_view *views, struct pin *pins,
                                 struct window *windows);
 

@@ -6,9 +6,10 @@
 /* `at_place` says that it runs as an activity, which may use the cores of its place. */
 typedef claim_status visit_fn(unsigned seat, void *arg, bool at_place);
 
+/* The caller keeps the array pinned or frozen. */
 struct visit {
-    claim_t claim;
-    const struct layout *layout;
+    const struct array *array;
+    bool coming;          /* the parts that a move is building */
     struct window window; /* only parts that hold some of it are visited */
     enum replicas replicas;
     visit_fn *fn;
@@ -16,8 +17,7 @@ struct visit {
     size_t size;
 };
 
-/* From any thread. Waits, and reports the first failure. A place that is leaving takes no more
- * activities, so its part is visited from another place. */
+/* From any thread. Waits, and reports the first failure. */
 claim_status visit_places(const struct visit *visit);
 
 /* For work that only transfers about so many bytes, and can be done from anywhere. It goes to the

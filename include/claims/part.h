@@ -84,7 +84,9 @@ CLAIM_API claim_status claim_array_exchange(claim_array array);
 
 /**
  * The same in two halves. Between them, do not touch this array's halo, and do not write elements
- * that lie in another part's halo. Exchanges of several arrays may be under way at once.
+ * that lie in another part's halo. Exchanges of several arrays may be under way at once, and an
+ * array does not move during one. In a team the first half waits for all members, and the second
+ * only for the data.
  */
 CLAIM_API claim_status claim_array_exchange_begin(claim_array array);
 CLAIM_API claim_status claim_array_exchange_end(claim_array array);

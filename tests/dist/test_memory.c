@@ -36,6 +36,7 @@ static bool is_doomed(void)
 
 WRAP(void *, malloc, (size_t size), (size), is_doomed(), NULL)
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), is_doomed(), NULL)
+WRAP(void *, realloc, (void *old, size_t size), (old, size), is_doomed(), NULL)
 WRAP(void *, aligned_alloc, (size_t unit, size_t size), (unit, size), is_doomed(), NULL)
 WRAP(int, mprotect, (void *at, size_t size, int access), (at, size, access), is_doomed(), -1)
 WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int file, off_t offset),
