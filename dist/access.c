@@ -24,26 +24,49 @@ static unsigned nth_outermost(const struct access *access, unsigned n)
     return access->column_major ? DIMS - 1 - n : n;
 }
 
-/* The box is one that would fetch from the part into the buffer. */
+/* The copy is one that would fetch from the part into the buffer. */
+static void access_part(struct access *access, unsigned seat, const struct strided *copy)
+{
+    if (access->status != CLAIM_OK)
+        return;
+    const struct site buffer = {.buffer = access->buffer}, part = site_of_part(access->array, seat);
+    if (access->direction == GET) {
+        access->status = transfer(&buffer, &part, copy, 0, copy->bytes);
+    } else {
+        const struct strided reversed = strided_reversed(*copy);
+        access->status = transfer(&part, &buffer, &reversed, 0, copy->bytes);
+    }
+}
+
 static void access_box(const struct box *box, void *arg)
 {
     struct access *access = arg;
-    if (access->status != CLAIM_OK)
-        return;
     const struct array *array = access->array;
-    const struct site buffer = {.buffer = access->buffer}, part = site_of_part(array, box->from);
     const struct strided copy = strided_of_box(
         box, access->stride, array->now.parts[box->from].block.stride, array->facts.element_size);
-    if (access->direction == GET) {
-        access->status = transfer(&buffer, &part, &copy, 0, copy.bytes);
-    } else {
-        const struct strided reversed = strided_reversed(copy);
-        access->status = transfer(&part, &buffer, &reversed, 0, copy.bytes);
-    }
+    access_part(access, box->from, &copy);
+}
+
+/* A single element is common, and needs no plan. */
+static void access_element(unsigned seat, void *arg)
+{
+    struct access *access = arg;
+    const struct block *block = &access->array->now.parts[seat].block;
+    const size_t size = access->array->facts.element_size;
+    struct strided copy = {.bytes = size, .run = size};
+    for (unsigned dim = 0; dim < access->array->facts.dims; dim++)
+        copy.from += span_local_index(&block->spans[dim], access->window.first[dim]) *
+                     block->stride[dim] * (ptrdiff_t)size;
+    access_part(access, seat, &copy);
 }
 
 static void access_window(struct access *access)
 {
+    const struct layout *layout = access->array->now.layout;
+    if (window_size(&access->window) == 1 && !pattern_has_replicas(&layout->pattern)) {
+        layout_each_seat(layout, &access->window, FIRST_REPLICA, access_element, access);
+        return;
+    }
     struct span wanted[DIMS];
     ptrdiff_t stride = 1;
     for (unsigned n = DIMS; n-- > 0;) {
@@ -53,8 +76,8 @@ static void access_window(struct access *access)
         access->stride[dim] = stride;
         stride *= access->window.shape[dim];
     }
-    plan_fetch(access->array->now.layout, wanted,
-               access->direction == GET ? claim_here() : EVERY_REPLICA, access_box, access);
+    plan_fetch(layout, wanted, access->direction == GET ? claim_here() : EVERY_REPLICA, access_box,
+               access);
 }
 
 /* Make the window the largest box that starts at `position` and has at most `count` elements. */

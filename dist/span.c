@@ -9,7 +9,7 @@ static ptrdiff_t rank(const struct span *span, ptrdiff_t index)
     return shifted / span->period * span->length + smaller(shifted % span->period, span->length);
 }
 
-static ptrdiff_t local_index(const struct span *span, ptrdiff_t index)
+ptrdiff_t span_local_index(const struct span *span, ptrdiff_t index)
 {
     return span->local + rank(span, index) - rank(span, span->first);
 }
@@ -60,7 +60,7 @@ struct span span_clip(const struct span *span, ptrdiff_t first, ptrdiff_t end)
     struct span clipped = *span;
     clipped.first = next_member(span, larger(first, span->first));
     clipped.end = larger(clipped.first, smaller(end, span->end));
-    clipped.local = local_index(span, clipped.first);
+    clipped.local = span_local_index(span, clipped.first);
     return clipped;
 }
 
@@ -99,9 +99,9 @@ static void repeat_run(const struct span *to, const struct span *from, ptrdiff_t
     struct segment segment = {
         .length = length,
         .repeat = (end - begin - length) / period + 1,
-        .to = local_index(to, begin),
+        .to = span_local_index(to, begin),
         .to_step = rank(to, begin + period) - rank(to, begin),
-        .from = local_index(from, begin),
+        .from = span_local_index(from, begin),
         .from_step = rank(from, begin + period) - rank(from, begin),
     };
     fn(&segment, arg);
@@ -123,7 +123,7 @@ static void intersect_blocks(const struct span *to, const struct span *from, seg
     const ptrdiff_t end = smaller(to->end, from->end);
     for (ptrdiff_t at = next_member(coarse, larger(to->first, from->first)); at < end;) {
         struct span block = span_range(at, block_end(coarse, at));
-        block.local = local_index(coarse, at);
+        block.local = span_local_index(coarse, at);
         span_intersect(coarse == to ? &block : to, coarse == to ? from : &block, fn, arg);
         at = next_member(coarse, block.end);
     }
@@ -136,7 +136,8 @@ void span_intersect(const struct span *to, const struct span *from, segment_fn *
     if (extent <= 0)
         return;
     if (to->period == 0 && from->period == 0) {
-        fn(&(struct segment){extent, 1, local_index(to, first), 0, local_index(from, first), 0},
+        fn(&(struct segment){extent, 1, span_local_index(to, first), 0,
+                             span_local_index(from, first), 0},
            arg);
         return;
     }

@@ -42,6 +42,7 @@ struct span span_cyclic(ptrdiff_t extent, ptrdiff_t length, ptrdiff_t offset, pt
                         ptrdiff_t turns);
 
 ptrdiff_t span_count(const struct span *span);
+ptrdiff_t span_local_index(const struct span *span, ptrdiff_t index);
 
 /* The members in [first, end), at the same local indices. */
 struct span span_clip(const struct span *span, ptrdiff_t first, ptrdiff_t end);

@@ -13,7 +13,8 @@ packages_for() {
     test) echo g++ libcriterion-dev spin python3-numpy ;;
     lint) echo clang-format clang-tidy shellcheck git ;;
     bench)
-        echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin
+        echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin \
+            libglobalarrays-dev libarmci-mpi-dev libscalapack-openmpi-dev liblapack-dev
         ;;
     esac
 }

@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+enum { HUGE_PAGE = 2 << 20, STAGGER = 4096 + 7 * 64 };
+
 #if defined(__x86_64__)
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
@@ -31,11 +33,16 @@ double initial_value(size_t row, size_t column)
 
 void *huge_pages(size_t size)
 {
-    enum { HUGE_PAGE = 2 << 20, STAGGER = 4096 + 7 * 64 };
     static size_t calls;
-    size += 2 * (size_t)HUGE_PAGE;
+    size += 3 * (size_t)HUGE_PAGE;
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     bench_require(start != MAP_FAILED, "there is no memory");
     madvise(start, size, MADV_HUGEPAGE);
     return start + -(uintptr_t)start % HUGE_PAGE + calls++ % 8 * STAGGER;
+}
+
+void free_huge_pages(void *memory, size_t size)
+{
+    const size_t offset = (uintptr_t)memory % HUGE_PAGE;
+    munmap((char *)memory - offset, (offset + size) / HUGE_PAGE * HUGE_PAGE + HUGE_PAGE);
 }

@@ -17,3 +17,4 @@ double initial_value(size_t row, size_t column);
 /* Untouched memory in huge pages. Each call starts at another offset into them, as arrays of
  * Claims do, so that neither side suffers from cache conflicts. */
 void *huge_pages(size_t size);
+void free_huge_pages(void *memory, size_t size);

@@ -2,9 +2,7 @@
 #include "kernels.h"
 
 #include <bench.h>
-#include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { RUNS = 4 };
 
@@ -16,10 +14,10 @@ int main(int argc, char **argv)
     for (int run = 0; run < RUNS; run++) {
         const double start = bench_now();
         char *to = memcpy(huge_pages(size), from, size);
-        bench_report("cost", (bench_now() - start) * 1e6);
+        bench_report("cost", (bench_now() - start) * 1e3);
         bench_require(to[size - 1] == 1, "the copy is wrong");
         /* The next run gets memory that has just been freed, as that of Claims does. */
-        munmap(to - (uintptr_t)to % 4096, size);
+        free_huge_pages(to, size);
     }
     return 0;
 }

@@ -1,5 +1,8 @@
 #include "tests/dist/fixture.h"
 
+#include "runtime/host.h"
+
+#include <stdalign.h>
 #include <stdio.h>
 
 void eight_tiles(void)
@@ -74,6 +77,55 @@ bool is_numbered(claim_array array)
                 return false;
     }
     return true;
+}
+
+struct team_call {
+    uint64_t fn;
+    alignas(max_align_t) char bytes[1024];
+};
+
+static void start_team(void *arg)
+{
+    const struct team_call *call = arg;
+    const claim_status status =
+        claim_team((claim_fn *)function_import(call->fn), call->bytes, sizeof call->bytes);
+    if (status != CLAIM_OK)
+        claim_fail(status, claim_error());
+}
+
+claim_status in_team(claim_t claim, claim_fn *fn, const void *arg, size_t size)
+{
+    struct team_call call = {.fn = function_export((any_fn *)fn)};
+    if (size > 0)
+        memcpy(call.bytes, arg, size);
+    return claim_infect(claim, start_team, &call, sizeof call);
+}
+
+struct status_line {
+    char name[16];
+    double value;
+};
+
+static claim_status read_status(void *arg)
+{
+    struct status_line *wanted = arg;
+    FILE *file = fopen("/proc/self/status", "r");
+    char line[256];
+    const size_t length = strlen(wanted->name);
+    while (fgets(line, sizeof line, file) != NULL)
+        if (strncmp(line, wanted->name, length) == 0)
+            wanted->value = strtod(line + length + 1, NULL) / (strstr(line, "kB") ? 1024 : 1);
+    (void)fclose(file);
+    return CLAIM_OK;
+}
+
+double status_of(unsigned host, const char *name)
+{
+    struct status_line line = {.value = -1};
+    (void)snprintf(line.name, sizeof line.name, "%s", name);
+    OK(host_call(host, read_status, &line, sizeof line));
+    cr_assert_geq(line.value, 0);
+    return line.value;
 }
 
 size_t held_at(claim_array array, unsigned index)

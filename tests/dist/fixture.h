@@ -17,6 +17,12 @@
 /* In an activity: fail it, so that the test hears of it from the finish. */
 #define REQUIRE(holds) ((holds) ? (void)0 : claim_fail(CLAIM_FAILED, #holds))
 
+#ifdef __SANITIZE_ADDRESS__
+enum { KEEPS_FREED_MEMORY = true };
+#else
+enum { KEEPS_FREED_MEMORY = false };
+#endif
+
 /* Eight tiles of two cores. */
 void eight_tiles(void);
 
@@ -34,6 +40,12 @@ claim_array make_array(claim_t claim, claim_array_spec spec);
 /* A CLAIM_I64 array in which each element is its row-major position. */
 claim_array make_numbered(claim_t claim, claim_array_spec spec);
 bool is_numbered(claim_array array);
+
+/* Run a closure of at most 1 KiB on a team of the claim. */
+claim_status in_team(claim_t claim, claim_fn *fn, const void *arg, size_t size);
+
+/* A number from /proc/self/status of a host; sizes are in MiB. */
+double status_of(unsigned host, const char *name);
 
 /* How many elements the place at this index holds. */
 size_t held_at(claim_array array, unsigned index);

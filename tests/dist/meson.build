@@ -1,7 +1,13 @@
 array_fixture = files('fixture.c', 'model.c', 'specs.c')
 suites += {
   'layout': files('specs.c', 'test_layout.c'),
-  'arrays': array_fixture + files('test_arrays.c', 'test_moves.c', 'test_random.c', 'test_sums.c'),
+  'arrays': array_fixture + files(
+    'test_arrays.c',
+    'test_hosts.c',
+    'test_moves.c',
+    'test_random.c',
+    'test_sums.c',
+  ),
 }
 stress_programs += {'arrays': files('stress_arrays.c')}
 

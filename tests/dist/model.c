@@ -64,23 +64,11 @@ static void set_boundary(void *arg)
     REQUIRE(claim_array_close(errand->array) == CLAIM_OK);
 }
 
-struct team_call {
-    claim_fn *fn;
-    struct errand errand;
-};
-
-static void start_team(void *arg)
-{
-    struct team_call *call = arg;
-    if (claim_team(call->fn, &call->errand, sizeof call->errand) != CLAIM_OK)
-        claim_fail(CLAIM_FAILED, claim_error());
-}
-
 static void run_team(const struct model *model, claim_fn *fn, bool exchange)
 {
-    struct team_call call = {
-        fn, {model->array, model->spec, model->size * model->element_size, exchange, NULL}};
-    OK(claim_infect(info_of(model->array).claim, start_team, &call, sizeof call));
+    const struct errand errand = {model->array, model->spec, model->size * model->element_size,
+                                  exchange, NULL};
+    OK(in_team(info_of(model->array).claim, fn, &errand, sizeof errand));
 }
 
 struct model model_create(claim_t claim, claim_array_spec spec, uint64_t *seed)

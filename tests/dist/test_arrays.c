@@ -178,11 +178,6 @@ static void rotate(void *arg)
         REQUIRE(claim_array_close(arrays[i]) == CLAIM_OK);
 }
 
-static void rotate_in_team(void *arrays)
-{
-    REQUIRE(claim_team(rotate, arrays, 2 * sizeof(claim_array)) == CLAIM_OK);
-}
-
 Test(arrays, a_split_exchange_overlaps_computation)
 {
     const claim_t claim = claim_of(4, 7);
@@ -191,9 +186,45 @@ Test(arrays, a_split_exchange_overlaps_computation)
         spec.halo[0] = 1;
         spec.periodic[0] = true;
         claim_array arrays[2] = {make_numbered(claim, spec), make_array(claim, spec)};
-        OK(claim_infect(claim, rotate_in_team, arrays, sizeof arrays));
+        OK(in_team(claim, rotate, arrays, sizeof arrays));
         cr_expect(is_numbered(arrays[0]) && !is_numbered(arrays[1]));
     }
+    OK(claim_retreat(claim));
+}
+
+static void report(claim_status status)
+{
+    if (status != CLAIM_OK)
+        claim_fail(status, claim_error());
+}
+
+static void exchange_either(void *arrays)
+{
+    report(claim_array_exchange(((claim_array *)arrays)[claim_team_rank() % 2]));
+}
+
+static void exchange_unless_last(void *array)
+{
+    if (claim_team_rank() + 1 < claim_team_size())
+        report(claim_array_exchange(*(claim_array *)array));
+}
+
+Test(arrays, an_exchange_that_members_disagree_about_fails_and_does_not_hang)
+{
+    const claim_t claim = claim_of(3, 4);
+    claim_array_spec spec = vector(12);
+    spec.halo[0] = 1;
+    const claim_array arrays[2] = {make_array(claim, spec), make_array(claim, spec)};
+    REFUSED(in_team(claim, exchange_either, arrays, sizeof arrays), CLAIM_INVALID, "different");
+    REFUSED(in_team(claim, exchange_unless_last, arrays, sizeof arrays), CLAIM_INVALID, "returned");
+    OK(in_team(claim, exchange_either, (claim_array[]){arrays[0], arrays[0]}, sizeof arrays));
+
+    REFUSED(claim_array_exchange_end(arrays[0]), CLAIM_INVALID, "begun no exchange");
+    OK(claim_array_exchange_begin(arrays[0]));
+    REFUSED(claim_array_exchange(arrays[0]), CLAIM_INVALID, "not ended");
+    REFUSED(claim_array_destroy(arrays[0]), CLAIM_BUSY, "exchange");
+    OK(claim_array_exchange_end(arrays[0]));
+    OK(claim_array_destroy(arrays[0]));
     OK(claim_retreat(claim));
 }
 

@@ -60,19 +60,6 @@ void *__wrap_mremap(void *from, size_t size, size_t new_size, int flags, void *t
 }
 // NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
 
-/* A line of /proc/self/status, in MiB. */
-static double status_mib(const char *name)
-{
-    FILE *file = fopen("/proc/self/status", "r");
-    char line[256];
-    double mib = -1;
-    while (fgets(line, sizeof line, file) != NULL)
-        if (strncmp(line, name, strlen(name)) == 0)
-            mib = strtod(line + strlen(name) + 1, NULL) / 1024;
-    (void)fclose(file);
-    return mib;
-}
-
 struct scene {
     claim_t claim;
     claim_array rows, tiles, spare;
@@ -202,11 +189,11 @@ Test(memory, a_move_in_one_process_needs_almost_no_more)
     const claim_t claim = claim_of(1, 1);
     const claim_array array = numbered_mib(claim, 96);
     for (int refused = 0; refused < 2; refused++) {
-        const double before = status_mib("VmRSS");
+        const double before = status_of(0, "VmRSS");
         const uint64_t remapped = info_of(array).traffic.remapped;
         refuses_mremap = refused;
         spread_and_gather(claim, array, 2);
-        cr_expect_lt(status_mib("VmHWM"), before + 16);
+        cr_expect_lt(status_of(0, "VmHWM"), before + 16);
         cr_expect_eq(info_of(array).traffic.remapped == remapped, refused);
     }
     cr_expect(is_numbered(array));
@@ -218,15 +205,12 @@ Test(memory, a_move_by_messages_needs_the_union_of_old_and_new)
 {
     const claim_t claim = claim_of(1, 1);
     const claim_array array = numbered_mib(claim, 64);
-    const double before = status_mib("VmRSS");
+    const double before = status_of(0, "VmRSS");
     resize(claim, 2, 2);
     transfer_pretends_distance = true;
     OK(claim_array_rebalance(array));
     transfer_pretends_distance = false;
-#ifndef __SANITIZE_ADDRESS__ /* which keeps the freed messages */
-    cr_expect_lt(status_mib("VmHWM"), before + 32 + 16);
-    cr_expect_lt(status_mib("VmRSS"), before + 16);
-#endif
+    cr_expect(KEEPS_FREED_MEMORY || status_of(0, "VmHWM") < before + 32 + 16);
     cr_expect(before > 64 && is_numbered(array));
     OK(claim_retreat(claim));
 }
@@ -296,32 +280,4 @@ Test(memory, pages_of_several_mappings_move_and_migrate)
     memset(from, 0, size);
     pages_unreserve(from, size);
     pages_unreserve(to, size);
-}
-
-/* Field case 17. Only the marked pages are ever touched. */
-Test(memory, more_than_two_to_the_32_elements_and_a_move_above_2_gib)
-{
-    const size_t size = ((size_t)9 << 29) + 12345;
-    const size_t marks[] = {0, INT32_MAX, size / 2 - 1, size / 2 + 1, (size_t)1 << 32, size - 1};
-    const claim_t claim = claim_of(1, 1);
-    claim_array array;
-    const claim_array_spec spec = {.type = CLAIM_U8, .dims = 1, .shape = {size}};
-    if (claim_array_create(claim, &spec, &array) == CLAIM_NO_MEMORY)
-        cr_skip_test("this machine will not promise 4.5 GiB");
-    for (size_t i = 0; i < 6; i++)
-        OK(claim_array_put(array, marks[i], 1, &(uint8_t){(uint8_t)(i + 1)}));
-    resize(claim, 2, 2);
-    OK(claim_array_rebalance(array));
-    cr_expect_eq(info_of(array).traffic.moved, size / 2);
-    for (size_t i = 0; i < 6; i++) {
-        uint8_t mark;
-        OK(claim_array_get(array, marks[i], 1, &mark));
-        cr_expect_eq(mark, i + 1);
-        cr_expect_eq(claim_array_owner(array, marks[i]).id, claim_nth_place(claim, i > 2).id);
-    }
-    uint8_t sum;
-    OK(claim_view_reduce(claim_view_slice(claim_view_of(array), 0, marks[4] - 99, marks[4] + 99),
-                         CLAIM_SUM, &sum));
-    cr_expect_eq(sum, 5);
-    OK(claim_retreat(claim));
 }

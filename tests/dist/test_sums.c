@@ -62,15 +62,10 @@ static void sum_ranks(void *arg)
     REQUIRE(claim_total_all_reduce(&total) == CLAIM_OK && claim_total_value(&total) == 15);
 }
 
-static void sum_in_team(void *arg)
-{
-    REQUIRE(claim_team(sum_ranks, arg, 0) == CLAIM_OK);
-}
-
 Test(sums, a_team_adds_its_totals_exactly)
 {
     const claim_t claim = claim_of(3, 6);
-    OK(claim_infect(claim, sum_in_team, NULL, 0));
+    OK(in_team(claim, sum_ranks, NULL, 0));
     OK(claim_retreat(claim));
 }
 
