@@ -281,3 +281,29 @@ Test(memory, pages_of_several_mappings_move_and_migrate)
     pages_unreserve(from, size);
     pages_unreserve(to, size);
 }
+
+static void expect_pages_here(const claim_part *piece, void *arg)
+{
+    (void)arg;
+    claim_place_info here;
+    REQUIRE(claim_place_inspect(claim_here(), &here) == CLAIM_OK);
+    int node = -1;
+    REQUIRE(get_mempolicy(&node, NULL, 0, piece->data, MPOL_F_NODE | MPOL_F_ADDR) == 0);
+    REQUIRE(node == (int)here.numa_node);
+}
+
+Test(memory, remapped_pages_migrate_to_the_node_of_their_place)
+{
+    unsetenv("CLAIMS_TOPOLOGY");
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array = numbered_mib(claim, 16);
+    if (claim_reinvade(claim, shape_of(2, 2)) != CLAIM_OK || get_mempolicy(NULL, NULL, 0, NULL, 0))
+        cr_skip_test("this machine has one NUMA node, or does not tell where pages are");
+    OK(claim_array_rebalance(array));
+    cr_expect_gt(info_of(array).traffic.remapped, 0);
+    for (size_t first = 0; first < info_of(array).size; first += 100000) {
+        const claim_view element = claim_view_slice(claim_view_of(array), 0, first, first + 1);
+        OK(claim_view_for(1, &element, expect_pages_here, NULL, 0));
+    }
+    OK(claim_retreat(claim));
+}
