@@ -1,0 +1,12 @@
+if not mpi.found()
+  subdir_done()
+endif
+
+executable(
+  'hosts-claims',
+  'hosts_claims.c',
+  c_args: strict,
+  dependencies: [bench_support, claims_dep],
+  link_depends: transport_plugins,
+)
+executable('hosts-mpi', 'hosts_mpi.c', c_args: strict, dependencies: [bench_support, mpi])
