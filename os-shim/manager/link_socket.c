@@ -5,6 +5,7 @@
 #include "os-shim/sleep.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 
 /* How long a request waits for someone to restart a manager that is not started on demand. */
@@ -172,6 +173,8 @@ claim_status socket_link_call(struct client *client, struct call *call)
         struct channel *channel = client->channel;
         channel->references++;
         client->accountable = true;
+        atomic_store_explicit(&client->board->caller_cpu, (unsigned)sched_getcpu(),
+                              memory_order_relaxed);
         if (channel_send(channel, &client->outbox, -1))
             status = await_answer(client, channel, call);
         else

@@ -38,4 +38,4 @@ library_sources += files(
 )
 
 # Only claimsd links these, and libevent.
-server_sources = files('listener.c', 'server.c')
+server_sources = files('escort.c', 'listener.c', 'server.c')

@@ -1,6 +1,7 @@
 #include "os-shim/manager/server.h"
 
 #include "base/error.h"
+#include "os-shim/manager/escort.h"
 #include "os-shim/manager/manager.h"
 #include "os-shim/manager/record.h"
 #include "os-shim/sleep.h"
@@ -39,7 +40,8 @@ struct server {
     struct event_base *base;
     struct event *arrival, *resume_arrivals, *timer, *signals[2];
     LIST_HEAD(, connection) connections;
-    int64_t timer_due, unused_since;
+    struct escort escort;
+    int64_t escort_due, timer_due, unused_since;
     bool asked, any_clogged, stopping;
 };
 
@@ -356,7 +358,7 @@ static void on_signal(evutil_socket_t signal, short events, void *argument)
 static void set_timer(struct server *server)
 {
     const struct manager *manager = &server->manager;
-    int64_t due = manager->deadline;
+    int64_t due = manager->deadline < server->escort_due ? manager->deadline : server->escort_due;
     if (!LIST_EMPTY(&server->connections) || manager->ledger.holder_count > 0) {
         server->unused_since = NEVER;
     } else if (server->options->linger_ns != NEVER) {
@@ -377,6 +379,7 @@ static claim_status serve(struct server *server)
     for (set_timer(server); !server->stopping; set_timer(server)) {
         if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
             return FAIL(CLAIM_SYSTEM, "the event loop failed: %s", strerror(errno));
+        const bool asked = server->asked;
         /* A request may have been read after the poll that would have shown an earlier release. */
         for (int round = 0;
              server->asked && manager->ledger.holder_count > 1 && round < MOST_CATCH_UPS; round++) {
@@ -390,6 +393,7 @@ static claim_status serve(struct server *server)
             dismiss_clogged(server);
             manager_decide(manager);
         }
+        server->escort_due = escort_update(&server->escort, manager, asked);
     }
     return CLAIM_OK;
 }
@@ -445,6 +449,7 @@ claim_status server_run(const struct listener *listener, const struct server_opt
         .host = {watch_holder, unwatch, options->log},
         .listener = listener,
         .options = options,
+        .escort_due = NEVER,
         .timer_due = NEVER,
         .unused_since = NEVER,
     };

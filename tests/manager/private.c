@@ -38,7 +38,7 @@ static void *open_all_cores(void *argument)
     return NULL;
 }
 
-Test(private, a_waiting_thread_holds_up_no_other)
+static void wait_beside_another_thread(void)
 {
     cr_assert_eq(open_lease("cores(1)"), CLAIM_OK);
     struct lease *first = own_lease;
@@ -47,9 +47,24 @@ Test(private, a_waiting_thread_holds_up_no_other)
     pthread_t thread;
     pthread_create(&thread, NULL, open_all_cores, &status);
     usleep(10000);
+    struct lease *more[2];
+    cr_expect_eq(open_two("cores(2)", "cores(2)", more), CLAIM_NOT_ENOUGH_RESOURCES);
     lease_close(first);
     pthread_join(thread, NULL);
     cr_expect_eq(status, CLAIM_OK);
+}
+
+Test(private, a_waiting_thread_holds_up_no_other)
+{
+    wait_beside_another_thread();
+}
+
+Test(private, nor_does_it_with_claimsd, .fini = daemon_finish)
+{
+    daemon_prepare(4);
+    daemon_start(NULL);
+    wait_beside_another_thread();
+    close_lease("");
 }
 
 Test(private, a_sticky_request_settles_only_sticky_ones)
