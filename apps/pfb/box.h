@@ -1,0 +1,62 @@
+/* Boxes of cells. In memory x varies fastest, then y, z and t. */
+#pragma once
+
+#include "claims-pfb.h"
+
+struct box {
+    size_t first[PFB_AXES];
+    size_t count[PFB_AXES];
+};
+
+static inline size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t divide_up(size_t a, size_t b)
+{
+    return (a + b - 1) / b;
+}
+
+static inline bool has_axis(unsigned axes, unsigned axis)
+{
+    return (axes >> axis & 1) != 0;
+}
+
+static inline size_t cells_in(const size_t count[PFB_AXES])
+{
+    return count[PFB_X] * count[PFB_Y] * count[PFB_Z] * count[PFB_T];
+}
+
+static inline size_t box_end(const struct box *box, unsigned axis)
+{
+    return box->first[axis] + box->count[axis];
+}
+
+/* What a field of `shape` contributes to `box`: along an axis of one cell, that cell. */
+static inline struct box box_within(struct box box, const size_t shape[PFB_AXES])
+{
+    for (unsigned axis = 0; axis < PFB_AXES; axis++)
+        if (shape[axis] == 1) {
+            box.first[axis] = 0;
+            box.count[axis] = 1;
+        }
+    return box;
+}
+
+/* Where the row (y, z) of `part` starts among the cells of `whole`, whose lone cells repeat. */
+static inline size_t box_row(const struct box *whole, const struct box *part, size_t y, size_t z)
+{
+    const size_t within[PFB_AXES] = {0, y, z, 0};
+    size_t position = 0;
+    for (unsigned axis = PFB_AXES; axis-- > 0;)
+        if (whole->count[axis] > 1)
+            position = position * whole->count[axis] + part->first[axis] + within[axis] -
+                       whole->first[axis];
+    return position;
+}

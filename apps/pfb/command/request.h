@@ -1,0 +1,84 @@
+/* What the command line asks for. */
+#pragma once
+
+#include "../claims-pfb.h"
+
+enum action {
+    STATS,
+    CONVERT,
+    REDUCE,
+    ARITHMETIC,
+    SUBSURFACE_STORAGE,
+    SURFACE_STORAGE,
+    WATER_TABLE,
+    EVAPOTRANSPIRATION,
+};
+
+struct verb {
+    const char *name;
+    enum action action;
+    unsigned op;         /* a pfb_reduction or a pfb_operator */
+    const char *options; /* the letters of those that it takes, beside the common ones */
+};
+
+enum variable { PRESSURE, SATURATION, POROSITY, SPECIFIC_STORAGE, EVAPTRANS, MASK, VARIABLES };
+
+enum { MAX_COMMANDS = 16, MAX_REPEATS = 8, ALL_AXES = (1 << PFB_AXES) - 1 };
+
+/* Negative indices count from the end. */
+struct range {
+    long long begin, end;
+    bool has_end;
+};
+
+struct reduction {
+    pfb_reduction op;
+    unsigned axes;
+};
+
+struct command {
+    const struct verb *verb;
+    char **operands;
+    size_t operand_count;
+
+    const char *variables[VARIABLES], *run;
+    long long step; /* -1 for all */
+    double dx, dy, *dz;
+    size_t dz_count;
+    pfb_water_table water_table;
+
+    bool raw, has_fill;
+    double missing[PFB_MAX_MISSING], fill;
+    size_t missing_count;
+    struct range box[PFB_AXES];
+    unsigned axes;
+    struct reduction then[MAX_REPEATS];
+    size_t then_count;
+
+    const char *outputs[MAX_REPEATS];
+    size_t output_count, split[3];
+    bool json, each;
+};
+
+/* Whether it reduces each grid to one number. */
+static inline bool is_total(const struct command *command)
+{
+    return command->verb->action == REDUCE &&
+           (command->axes == 0 || (command->axes | 1 << PFB_T) == ALL_AXES);
+}
+
+struct request {
+    struct command commands[MAX_COMMANDS];
+    size_t count;
+    unsigned cores; /* 0 leaves it to the size of the input */
+    bool background, verbose, help;
+};
+
+extern const char usage[];
+
+/* False after a complaint. The request points into `argv`, and is to be freed in either case. */
+bool request_read(struct request *request, int argc, char **argv);
+void request_free(struct request *request);
+
+/* Prints a line on standard error. Returns false, for the caller to pass on. */
+__attribute__((format(printf, 1, 2))) bool complain(const char *format, ...);

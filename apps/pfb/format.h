@@ -1,0 +1,20 @@
+/* The headers of PFB and .npy files. A layout that is returned is the caller's to free. */
+#pragma once
+
+#include "transfer.h"
+
+#include <stdio.h>
+
+enum { MAX_SUBGRIDS = 1 << 22 };
+
+/* Checks every header of a PFB of `size` bytes. */
+struct layout *format_scan(const struct channel *file, uint64_t size, pfb_grid *grid,
+                           struct fault *fault);
+
+/* These write the headers of a new file. The values of an .npy are in this machine's order. */
+struct layout *format_start_pfb(const struct channel *file, const pfb_grid *grid,
+                                const size_t split[3], struct fault *fault);
+struct layout *format_start_npy(const struct channel *file, const pfb_grid *grid,
+                                struct fault *fault);
+
+void format_print_dist(FILE *text, const struct layout *layout);

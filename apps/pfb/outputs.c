@@ -1,0 +1,261 @@
+#include "outputs.h"
+
+#include "format.h"
+#include "number.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+static struct delivery *add_output(pfb_pipeline *pipeline, pfb_field field, struct output output)
+{
+    struct graph *graph = &pipeline->graph;
+    if (graph->output_count == PFB_MAX_OUTPUTS)
+        fail(&pipeline->fault, CLAIM_INVALID, "a run has at most %d outputs", PFB_MAX_OUTPUTS);
+    const struct node *node = node_of(pipeline, field);
+    if (node == NULL)
+        return NULL;
+    output.node = field.id;
+    output.tally = graph->tally_count;
+    graph->tally_count += output.kind == STEP_SUMMARIES ? node->grid.shape[PFB_T] : 1;
+    graph->outputs[graph->output_count] = output;
+    return memset(&pipeline->deliveries[graph->output_count++], 0, sizeof(struct delivery));
+}
+
+static void add_summaries(pfb_pipeline *pipeline, pfb_field field, enum output_kind kind,
+                          pfb_summary *summaries)
+{
+    struct delivery *delivery = add_output(pipeline, field, (struct output){.kind = kind});
+    if (delivery != NULL)
+        delivery->summaries = summaries;
+}
+
+void pfb_summarize(pfb_pipeline *pipeline, pfb_field field, pfb_summary *summary)
+{
+    add_summaries(pipeline, field, SUMMARY, summary);
+}
+
+void pfb_summarize_steps(pfb_pipeline *pipeline, pfb_field field, pfb_summary *summaries)
+{
+    add_summaries(pipeline, field, STEP_SUMMARIES, summaries);
+}
+
+void pfb_to_array(pfb_pipeline *pipeline, pfb_field field, claim_array array)
+{
+    size_t shape[PFB_AXES];
+    const pfb_grid grid = pfb_grid_of(pipeline, field);
+    const struct output output = {.kind = TO_ARRAY,
+                                  .fill = NAN,
+                                  .array = array,
+                                  .array_dims = inspect_array(pipeline, array, shape)};
+    if (add_output(pipeline, field, output) != NULL && memcmp(shape, grid.shape, sizeof shape) != 0)
+        fail(&pipeline->fault, CLAIM_INVALID, "a grid of %s does not fit an array of %s",
+             describe_shape(grid.shape).text, describe_shape(shape).text);
+}
+
+static bool find_format(const char *path, enum file_format *format, struct fault *fault)
+{
+    static const char *const endings[] = {
+        [PFB_FORMAT] = ".pfb", [NPY_FORMAT] = ".npy", [CSV_FORMAT] = ".csv"};
+    const char *ending = strrchr(path, '.');
+    for (*format = PFB_FORMAT; ending != NULL && *format <= CSV_FORMAT; ++*format)
+        if (strcasecmp(ending, endings[*format]) == 0)
+            return true;
+    return fail(fault, CLAIM_INVALID, "%s must end in .pfb, .npy or .csv", path);
+}
+
+static bool check_grid(const char *path, const size_t *shape, const struct delivery *delivery,
+                       struct fault *fault)
+{
+    const bool pfb = delivery->format == PFB_FORMAT;
+    if (pfb && shape[PFB_T] > 1)
+        return fail(fault, CLAIM_INVALID,
+                    "%s: a PFB holds one step, not %zu; reduce along t, or write .npy or .csv",
+                    path, shape[PFB_T]);
+    size_t subgrids = 1;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        if (shape[axis] > INT32_MAX)
+            return fail(fault, CLAIM_INVALID, "%s: an axis has at most 2^31 - 1 cells", path);
+        if (delivery->split[axis] > shape[axis])
+            return fail(fault, CLAIM_INVALID, "%s: %zu cells along %c cannot be split %zu ways",
+                        path, shape[axis], "xyz"[axis], delivery -> split[axis]);
+        subgrids *= delivery->split[axis];
+        if (subgrids > (pfb ? MAX_SUBGRIDS : 1))
+            return fail(fault, CLAIM_INVALID, "%s: only a PFB is split, and in at most %d subgrids",
+                        path, MAX_SUBGRIDS);
+    }
+    return true;
+}
+
+void pfb_write(pfb_pipeline *pipeline, pfb_field field, const char *path,
+               const pfb_write_options *options)
+{
+    struct fault *fault = &pipeline->fault;
+    enum file_format format = PFB_FORMAT;
+    find_format(path, &format, fault);
+    struct output output = {.kind = TO_FILE,
+                            .fill = format == PFB_FORMAT ? PFB_NO_DATA : NAN,
+                            .swapped = format == PFB_FORMAT && BYTE_ORDER == LITTLE_ENDIAN};
+    /* A NaN that is stored keeps its sign clear, so a CSV can tell it from a missing cell. */
+    output.fill = format == CSV_FORMAT ? -NAN : output.fill;
+    struct delivery *delivery = add_output(pipeline, field, output);
+    if (delivery == NULL)
+        return;
+    delivery->format = format;
+    delivery->missing = options == NULL ? NULL : options->missing;
+    for (unsigned axis = 0; axis < 3; axis++)
+        delivery->split[axis] = options == NULL ? 1 : larger(1, options->split[axis]);
+    if (!check_grid(path, shape_of(&pipeline->graph, field.id), delivery, fault) ||
+        !draft_aim(&delivery->cells, path, "", fault) ||
+        !draft_aim(&delivery->text, path, format == PFB_FORMAT ? ".dist" : "", fault))
+        return;
+    for (const struct delivery *other = pipeline->deliveries; other < delivery; other++)
+        if (strcmp(other->cells.path, delivery->cells.path) == 0)
+            fail(fault, CLAIM_INVALID, "%s is named for two outputs", path);
+}
+
+static bool open_cells(pfb_pipeline *pipeline, struct output *output, struct delivery *delivery)
+{
+    struct fault *fault = &pipeline->fault;
+    const char *name = delivery->cells.path;
+    const struct channel file = {draft_create(&delivery->cells, fault), true, name, 0};
+    if (file.fd < 0)
+        return false;
+    const pfb_grid *grid = &pipeline->graph.nodes[output->node].grid;
+    struct layout *layout = delivery->format == PFB_FORMAT
+                                ? format_start_pfb(&file, grid, delivery->split, fault)
+                                : format_start_npy(&file, grid, fault);
+    if (layout != NULL) {
+        const struct subgrid *last = &layout->subgrids[layout->subgrid_count - 1];
+        const size_t count[] = {last->count[0], last->count[1], last->count[2], grid->shape[PFB_T]};
+        if (ftruncate(file.fd, (off_t)(last->offset + cells_in(count) * sizeof(double))) != 0)
+            fail_errno(fault, "write", name);
+        heap_add(pipeline, layout, layout->size, &output->file.layout);
+    }
+    free(layout);
+    if (close(file.fd) != 0)
+        fail_errno(fault, "write", name);
+    const char *temporary = delivery->cells.temporary;
+    return is_sound(pipeline) && heap_add(pipeline, name, strlen(name) + 1, &output->file.name) &&
+           heap_add(pipeline, temporary, strlen(temporary) + 1, &output->file.path);
+}
+
+bool outputs_open(pfb_pipeline *pipeline)
+{
+    struct graph *graph = &pipeline->graph;
+    for (unsigned i = 0; i < graph->output_count; i++)
+        if (graph->outputs[i].kind == TO_FILE &&
+            !open_cells(pipeline, &graph->outputs[i], &pipeline->deliveries[i]))
+            return false;
+    return true;
+}
+
+static void print_cell(FILE *text, const pfb_pipeline *pipeline, pfb_field field, size_t index,
+                       double value)
+{
+    const size_t *shape = shape_of(&pipeline->graph, field.id);
+    const size_t row = index / shape[PFB_X], layer = row / shape[PFB_Y];
+    if (shape[PFB_T] > 1)
+        (void)fprintf(text, "%" PRIu64 ",", pfb_step_number(pipeline, field, layer / shape[PFB_Z]));
+    (void)fprintf(text, "%zu,%zu,%zu,%s\n", index % shape[PFB_X], row % shape[PFB_Y],
+                  layer % shape[PFB_Z],
+                  isnan(value) && signbit(value) ? "" : describe_number(value).text);
+}
+
+/* Lines differ in length, so the places write binary cells, and one core turns them into text. */
+static void print_csv(FILE *text, pfb_pipeline *pipeline, const struct output *output,
+                      struct delivery *delivery)
+{
+    const struct layout *layout = in_heap(&pipeline->graph, output->file.layout);
+    const size_t *shape = shape_of(&pipeline->graph, output->node);
+    FILE *cells = fopen(delivery->cells.temporary, "rbe");
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
+    bool read = cells != NULL && fseeko(cells, (off_t)layout->subgrids[0].offset, SEEK_SET) == 0;
+    (void)fputs(shape[PFB_T] > 1 ? "step,i,j,k,value\n" : "i,j,k,value\n", text);
+    for (size_t index = 0; read && index < cells_in(shape) && !ferror(text); index++) {
+        double value;
+        read = fread(&value, sizeof value, 1, cells) == 1;
+        if (read)
+            print_cell(text, pipeline, (pfb_field){output->node}, index, value);
+    }
+    if (!read)
+        fail_errno(&pipeline->fault, "write", delivery->text.path);
+    if (cells != NULL)
+        (void)fclose(cells);
+    (void)uselocale(before);
+    freelocale(plain);
+    draft_discard(&delivery->cells);
+}
+
+static bool write_text(pfb_pipeline *pipeline, const struct output *output,
+                       struct delivery *delivery)
+{
+    const int fd = draft_create(&delivery->text, &pipeline->fault);
+    if (fd < 0)
+        return false;
+    FILE *text = fdopen(fd, "w");
+    if (text == NULL) {
+        (void)close(fd);
+        return fail_memory(&pipeline->fault);
+    }
+    if (delivery->format == CSV_FORMAT)
+        print_csv(text, pipeline, output, delivery);
+    else
+        format_print_dist(text, in_heap(&pipeline->graph, output->file.layout));
+    const bool spoilt = ferror(text) != 0;
+    if (fclose(text) != 0 || spoilt)
+        fail_errno(&pipeline->fault, "write", delivery->text.path);
+    return is_sound(pipeline);
+}
+
+/* Adding 0 turns -0 into 0: which of the two is the extreme depends on the order of the blocks. */
+static pfb_summary summary_of(const struct tally *tally)
+{
+    const double sum = claim_total_value(&tally->sum);
+    if (tally->count == 0)
+        return (pfb_summary){NAN, NAN, 0, NAN, 0, tally->missing};
+    return (pfb_summary){tally->min + 0, tally->max + 0, sum, sum / (double)tally->count,
+                         tally->count,   tally->missing};
+}
+
+static void report(const struct graph *graph, const struct output *output,
+                   const struct delivery *delivery, const struct tally *tallies)
+{
+    const size_t count = output->kind == STEP_SUMMARIES ? shape_of(graph, output->node)[PFB_T] : 1;
+    for (size_t step = 0; delivery->summaries != NULL && step < count; step++)
+        delivery->summaries[step] = summary_of(&tallies[step]);
+    if (delivery->missing != NULL)
+        *delivery->missing = tallies->missing;
+}
+
+bool outputs_deliver(pfb_pipeline *pipeline, const struct findings *findings)
+{
+    const struct graph *graph = &pipeline->graph;
+    struct fault *fault = &pipeline->fault;
+    for (unsigned i = 0; i < graph->output_count; i++) {
+        struct delivery *delivery = &pipeline->deliveries[i];
+        const bool has_text = graph->outputs[i].kind == TO_FILE && delivery->format != NPY_FORMAT;
+        if ((has_text && !write_text(pipeline, &graph->outputs[i], delivery)) ||
+            !draft_sync(&delivery->cells, fault) || !draft_sync(&delivery->text, fault))
+            return false;
+    }
+    for (unsigned i = 0; i < graph->output_count; i++) {
+        struct delivery *delivery = &pipeline->deliveries[i];
+        if (!draft_commit(&delivery->text, fault) || !draft_commit(&delivery->cells, fault))
+            return false;
+        report(graph, &graph->outputs[i], delivery, &findings->tallies[graph->outputs[i].tally]);
+    }
+    return true;
+}
+
+void pfb_abandon(pfb_pipeline *pipeline)
+{
+    for (unsigned i = 0; i < PFB_MAX_OUTPUTS; i++) {
+        draft_discard(&pipeline->deliveries[i].cells);
+        draft_discard(&pipeline->deliveries[i].text);
+    }
+}

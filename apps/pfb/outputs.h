@@ -1,0 +1,8 @@
+/* The caller's side of the outputs: files are made before the passes, and named after them. */
+#pragma once
+
+#include "pipeline.h"
+#include "tally.h"
+
+bool outputs_open(pfb_pipeline *pipeline);
+bool outputs_deliver(pfb_pipeline *pipeline, const struct findings *findings);

@@ -1,0 +1,65 @@
+/* A pipeline, as the files of the library share it. */
+#pragma once
+
+#include "draft.h"
+#include "graph.h"
+
+enum file_format { PFB_FORMAT, NPY_FORMAT, CSV_FORMAT };
+
+/* The side of an output that stays with the caller. */
+struct delivery {
+    pfb_summary *summaries;
+    uint64_t *missing;
+    enum file_format format;
+    size_t split[3];
+    struct draft_file cells; /* what the places write */
+    struct draft_file text;  /* a PFB's .dist, or the CSV made from `cells` */
+};
+
+struct pfb_pipeline {
+    struct graph graph;
+    size_t heap_capacity;
+    struct fault fault;
+    size_t missing_count;
+    double missing[PFB_MAX_MISSING];
+    uint64_t input_bytes, bytes_read;
+    uint64_t skipped[PFB_MAX_FIELDS + 1];
+    struct delivery deliveries[PFB_MAX_OUTPUTS];
+};
+
+static const pfb_field NO_FIELD = {0};
+
+static inline bool is_sound(const pfb_pipeline *pipeline)
+{
+    return pipeline->fault.status == CLAIM_OK;
+}
+
+/* NULL if the pipeline has failed, or fails now for want of such a field. */
+const struct node *node_of(pfb_pipeline *pipeline, pfb_field field);
+
+pfb_field add_node(pfb_pipeline *pipeline, const struct node *node);
+
+/* A leaf that has the values which are missing at present. */
+pfb_field add_input(pfb_pipeline *pipeline, struct node node);
+
+/* Gives `node` the first `count` of `fields` as inputs, each repeated to their common shape. */
+bool join_inputs(pfb_pipeline *pipeline, struct node *node, const pfb_field *fields,
+                 unsigned count);
+
+/* pfb_mask() with either of the masking operators. */
+pfb_field apply_mask(pfb_pipeline *pipeline, pfb_field field, pfb_operator op, pfb_field mask);
+
+/* Copies `bytes` to the heap, which may move. */
+bool heap_add(pfb_pipeline *pipeline, const void *bytes, size_t size, size_t *offset);
+
+/* Sets the path and the name of `file`. */
+bool heap_add_path(pfb_pipeline *pipeline, const char *name, struct file *file);
+
+/* The shape of an array of doubles as a grid's. Returns its dimensions, or 0 after a failure. */
+unsigned inspect_array(pfb_pipeline *pipeline, claim_array array, size_t shape[PFB_AXES]);
+
+/* Such as "45 x 32 x 6 cells in 10 steps". */
+struct shape_text {
+    char text[112];
+};
+struct shape_text describe_shape(const size_t shape[PFB_AXES]);

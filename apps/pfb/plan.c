@@ -1,0 +1,370 @@
+#include "plan.h"
+
+#include "kernels.h"
+#include "pipeline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Bytes for all cores together and for one. Half is for blocks, half for results of folds. */
+    SCRATCH = 20 << 20,
+    MOST_SCRATCH = 10 << 20,
+    LEAST_SCRATCH = 1 << 20,
+    MOST_TILE_CELLS = 1 << 26,
+    /* Each read has a fixed cost, so blocks are as large as a second-level cache allows. */
+    MOST_BLOCK_CELLS = 1 << 16,
+    LEAST_BLOCK_CELLS = 1 << 10,
+    LEAST_TASK_CELLS = 1 << 10,
+    /* Narrower subgrids are read several at a time. */
+    LEAST_SEAM_WIDTH = 32,
+};
+
+static size_t scratch_cells(unsigned cores)
+{
+    return larger(LEAST_SCRATCH, smaller(MOST_SCRATCH, SCRATCH / cores)) / sizeof(double);
+}
+
+/* Finds the live nodes, the whole axes and the extent. False if the shapes do not go together. */
+static bool outline(const struct graph *graph, uint32_t outputs, struct plan *plan)
+{
+    memset(plan, 0, sizeof *plan);
+    for (unsigned i = 0; i < graph->output_count; i++)
+        if (outputs >> i & 1) {
+            plan->live[graph->outputs[i].node] = true;
+            plan->whole |= is_summary(&graph->outputs[i]) ? 1U << PFB_X : 0;
+        }
+    unsigned uneven = 0;
+    for (unsigned id = graph->node_count; id > 0; id--) {
+        if (!plan->live[id])
+            continue;
+        for (unsigned i = 0; i < input_count(&graph->nodes[id]); i++)
+            plan->live[graph->nodes[id].inputs[i]] = true;
+        plan->whole |= graph->nodes[id].axes;
+        for (unsigned axis = 0; axis < PFB_AXES; axis++) {
+            const size_t ours = plan->extent[axis], theirs = shape_of(graph, id)[axis];
+            uneven |= ours > 1 && theirs > 1 && ours != theirs ? 1U << axis : 0;
+            plan->extent[axis] = larger(ours, theirs);
+        }
+    }
+    for (unsigned axis = 0; axis < PFB_AXES; axis++)
+        plan->task_shape[axis] = has_axis(plan->whole, axis) ? plan->extent[axis] : 1;
+    return (uneven & ~plan->whole) == 0;
+}
+
+size_t plan_tile_cells(const struct plan *plan, const size_t *shape)
+{
+    size_t cells = 1;
+    for (unsigned axis = 0; axis < 3; axis++)
+        cells *= smaller(shape[axis], plan->task_shape[axis]);
+    return cells;
+}
+
+/* A fold keeps a value and a count for each cell. */
+static size_t all_tile_cells(const struct graph *graph, const struct plan *plan)
+{
+    size_t cells = 0;
+    for (unsigned id = 1; id <= graph->node_count; id++)
+        if (plan->live[id] && is_fold(&graph->nodes[id]))
+            cells += 2 * plan_tile_cells(plan, shape_of(graph, id));
+    return cells;
+}
+
+static size_t most_tasks(const struct plan *plan)
+{
+    return cells_in(plan->extent) / cells_in(plan->task_shape);
+}
+
+static bool share_an_input(const struct graph *graph, const struct plan *a, const struct plan *b)
+{
+    for (unsigned id = 1; id <= graph->node_count; id++)
+        if (a->live[id] && b->live[id] && input_count(&graph->nodes[id]) == 0)
+            return true;
+    return false;
+}
+
+/* Sharing a pass must save reading, fit the memory, and leave as many cores with work. */
+static bool go_together(const struct graph *graph, uint32_t these, uint32_t those, unsigned cores)
+{
+    struct plan a, b, both;
+    outline(graph, these, &a);
+    outline(graph, those, &b);
+    return share_an_input(graph, &a, &b) && outline(graph, these | those, &both) &&
+           most_tasks(&both) >= smaller(cores, larger(most_tasks(&a), most_tasks(&b))) &&
+           all_tile_cells(graph, &both) <= scratch_cells(cores) / 2;
+}
+
+struct ranks {
+    unsigned epoch[PFB_MAX_FIELDS + 1], level[PFB_MAX_FIELDS + 1]; /* when a node is ready */
+};
+
+static struct sink sink_for(const struct ranks *ranks, const unsigned *inputs, unsigned count)
+{
+    struct sink sink = {.input = inputs[0]};
+    for (unsigned i = 0; i < count; i++) {
+        sink.epoch = (unsigned)larger(sink.epoch, ranks->epoch[inputs[i]]);
+        sink.level = (unsigned)larger(sink.level, ranks->level[inputs[i]]);
+    }
+    return sink;
+}
+
+static void rank_nodes(const struct graph *graph, struct ranks *ranks)
+{
+    for (unsigned id = 1; id <= graph->node_count; id++) {
+        const struct node *node = &graph->nodes[id];
+        const struct sink last = sink_for(ranks, node->inputs, input_count(node));
+        const bool across_steps = has_axis(node->axes, PFB_T);
+        ranks->epoch[id] = last.epoch + across_steps;
+        ranks->level[id] = across_steps ? 0 : last.level + is_fold(node);
+    }
+}
+
+static void add_sink(struct plan *plan, struct sink sink, bool *needed)
+{
+    if (plan->sink_count < MAX_SINKS)
+        plan->sinks[plan->sink_count] = sink;
+    plan->sink_count++;
+    needed[sink.input] = true;
+}
+
+/* A fold inside a step holds one step at a time, so it runs in each epoch that needs it. */
+static void add_epoch(const struct graph *graph, uint32_t outputs, const struct ranks *ranks,
+                      unsigned epoch, bool *folded, struct plan *plan)
+{
+    bool needed[PFB_MAX_FIELDS + 1] = {0};
+    for (unsigned i = 0; i < graph->output_count; i++) {
+        struct sink sink = sink_for(ranks, &graph->outputs[i].node, 1);
+        sink.output = i;
+        if ((outputs >> i & 1) && sink.epoch == epoch)
+            add_sink(plan, sink, needed);
+    }
+    for (unsigned id = graph->node_count; id > 0; id--) {
+        const struct node *node = &graph->nodes[id];
+        const bool runs = has_axis(node->axes, PFB_T)
+                              ? plan->live[id] && ranks->epoch[id] == epoch + 1
+                              : needed[id];
+        for (unsigned i = 0; runs && i < input_count(node); i++)
+            needed[node->inputs[i]] = true;
+        if (runs && is_fold(node)) {
+            const unsigned level = sink_for(ranks, node->inputs, input_count(node)).level;
+            add_sink(plan, (struct sink){node->inputs[0], id, 0, epoch, level, folded[id]}, needed);
+            folded[id] = true;
+        }
+    }
+}
+
+static int compare_sinks(const void *left, const void *right, void *graph)
+{
+    const struct sink *a = left, *b = right;
+    if (a->epoch != b->epoch)
+        return a->epoch < b->epoch ? -1 : 1;
+    if (a->level != b->level)
+        return a->level < b->level ? -1 : 1;
+    return memcmp(shape_of(graph, a->input), shape_of(graph, b->input), PFB_AXES * sizeof(size_t));
+}
+
+unsigned plan_sweep_end(const struct graph *graph, const struct plan *plan, unsigned first)
+{
+    unsigned end = first + 1;
+    while (end < plan->sink_count &&
+           compare_sinks(&plan->sinks[first], &plan->sinks[end], (void *)graph) == 0)
+        end++;
+    return end;
+}
+
+static bool list_sinks(struct graph *graph, uint32_t outputs, struct plan *plan)
+{
+    struct ranks ranks = {0};
+    bool folded[PFB_MAX_FIELDS + 1] = {0};
+    rank_nodes(graph, &ranks);
+    size_t last_epoch = 0;
+    for (unsigned id = 1; id <= graph->node_count; id++)
+        last_epoch = larger(last_epoch, ranks.epoch[id]);
+    for (unsigned epoch = 0; epoch <= last_epoch; epoch++)
+        add_epoch(graph, outputs, &ranks, epoch, folded, plan);
+    if (plan->sink_count > MAX_SINKS)
+        return false;
+    qsort_r(plan->sinks, plan->sink_count, sizeof *plan->sinks, compare_sinks, graph);
+    return true;
+}
+
+static bool same_cuts(const struct layout *a, const struct layout *b, unsigned axis)
+{
+    return a == b ||
+           (a->bricks[axis] == b->bricks[axis] && memcmp(layout_cuts(a, axis), layout_cuts(b, axis),
+                                                         a->bricks[axis] * sizeof(uint32_t)) == 0);
+}
+
+static size_t widest_brick(const struct layout *layout, unsigned axis)
+{
+    const uint32_t *cuts = layout_cuts(layout, axis);
+    size_t widest = 0;
+    for (size_t i = 0; i < layout->bricks[axis]; i++)
+        widest = larger(widest, cuts[i + 1] - cuts[i]);
+    return widest;
+}
+
+static struct seams find_seams(const struct graph *graph, const struct plan *plan, unsigned axis)
+{
+    struct seams seams = {0};
+    for (unsigned id = 1; id <= graph->node_count; id++) {
+        const struct node *node = &graph->nodes[id];
+        if (!plan->live[id] || node->kind != FILES || node->grid.shape[axis] == 1)
+            continue;
+        if (!seams.shared)
+            seams =
+                (struct seams){true, axis, file_at(graph, node, 0)->layout, node->skip[axis], 0};
+        for (size_t step = 0; step < node->grid.shape[PFB_T]; step++)
+            if (node->skip[axis] != seams.skip ||
+                !same_cuts(in_heap(graph, seams.layout),
+                           in_heap(graph, file_at(graph, node, step)->layout), axis))
+                return (struct seams){0};
+    }
+    if (seams.shared)
+        seams.widest = widest_brick(in_heap(graph, seams.layout), axis);
+    seams.shared = seams.widest >= LEAST_SEAM_WIDTH;
+    return seams;
+}
+
+size_t plan_piece(const struct graph *graph, const struct seams *seams, size_t position, size_t end,
+                  size_t most)
+{
+    if (seams != NULL && seams->shared) {
+        const struct layout *layout = in_heap(graph, seams->layout);
+        const size_t brick = layout_brick(layout, seams->axis, position + seams->skip);
+        const size_t seam = layout_cuts(layout, seams->axis)[brick + 1];
+        if (seam > position + seams->skip)
+            end = smaller(end, seam - seams->skip);
+    }
+    return divide_up(end - position, divide_up(end - position, most));
+}
+
+struct blocking plan_blocking(const struct graph *graph, const struct plan *plan, unsigned first,
+                              unsigned end, const size_t *region)
+{
+    struct blocking blocking = {.on_seams = {true, true, true}};
+    for (const struct sink *sink = &plan->sinks[first]; sink < &plan->sinks[end]; sink++) {
+        const bool summary = sink->fold == 0 && is_summary(&graph->outputs[sink->output]);
+        blocking.by_rows |= summary || has_axis(graph->nodes[sink->fold].axes, PFB_X);
+        /* Short writes cost far more than short reads. */
+        blocking.on_seams[PFB_X] &= summary || sink->fold != 0;
+    }
+    size_t room = plan->block_cells;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        const struct seams *seams = &plan->seams[axis];
+        const size_t length = blocking.on_seams[axis] && seams->shared ? seams->widest : SIZE_MAX;
+        blocking.most[axis] = smaller(room, smaller(region[axis], length));
+        /* Each row has its lanes. */
+        room = larger(1, room / larger(blocking.most[axis], axis == PFB_X ? ROW_LANES : 1));
+    }
+    return blocking;
+}
+
+static size_t count_pieces(const struct graph *graph, const struct plan *plan, unsigned axis,
+                           size_t *cuts)
+{
+    const size_t extent = plan->extent[axis], most = plan->task_shape[axis];
+    const struct seams *seams = most < extent && axis < 3 ? &plan->seams[axis] : NULL;
+    size_t count = 0;
+    for (size_t position = 0; position < extent;) {
+        position += plan_piece(graph, seams, position, extent, most);
+        count++;
+        if (cuts != NULL)
+            cuts[count] = position;
+    }
+    return count;
+}
+
+static bool is_balanced(const struct graph *graph, struct plan *plan, size_t cores)
+{
+    for (unsigned axis = 0; axis < PFB_AXES; axis++)
+        plan->task_counts[axis] = count_pieces(graph, plan, axis, NULL);
+    const size_t tasks = cells_in(plan->task_counts);
+    return cores == 1 || cells_in(plan->task_shape) <= LEAST_TASK_CELLS ||
+           (tasks >= 2 * cores && 10 * tasks >= 9 * divide_up(tasks, cores) * cores);
+}
+
+static bool halve_tasks(struct plan *plan)
+{
+    for (unsigned axis = 3; axis-- > 0;)
+        if (!has_axis(plan->whole, axis) && plan->task_shape[axis] > 1) {
+            plan->task_shape[axis] = divide_up(plan->task_shape[axis], 2);
+            return true;
+        }
+    return false;
+}
+
+/* A task starts as a block, stretched along the whole axes and along x for the sake of writing. */
+static void shape_tasks(const struct graph *graph, unsigned cores, struct plan *plan)
+{
+    size_t buffers = 1 + plan->sink_count;
+    for (unsigned id = 1; id <= graph->node_count; id++)
+        buffers += plan->live[id];
+    const size_t half = scratch_cells(cores) / 2;
+    plan->block_cells = smaller(MOST_BLOCK_CELLS, cells_in(plan->extent) + ROW_LANES);
+    plan->block_cells = larger(LEAST_BLOCK_CELLS, smaller(plan->block_cells, half / buffers));
+
+    const struct blocking block =
+        plan_blocking(graph, plan, 0, plan_sweep_end(graph, plan, 0), plan->extent);
+    for (unsigned axis = 0; axis < 3; axis++)
+        if (!has_axis(plan->whole, axis))
+            plan->task_shape[axis] = axis == PFB_X ? plan->extent[axis] : block.most[axis];
+    while (!is_balanced(graph, plan, cores) || all_tile_cells(graph, plan) > half)
+        if (!halve_tasks(plan))
+            break;
+}
+
+static bool list_cuts(pfb_pipeline *pipeline, struct plan *plan, unsigned axis)
+{
+    size_t *cuts = calloc(plan->task_counts[axis] + 1, sizeof *cuts);
+    if (cuts == NULL)
+        return fail_memory(&pipeline->fault);
+    const size_t count = count_pieces(&pipeline->graph, plan, axis, cuts);
+    const bool added = heap_add(pipeline, cuts, (count + 1) * sizeof *cuts, &plan->task_cuts[axis]);
+    free(cuts);
+    return added;
+}
+
+bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct plan *plan)
+{
+    struct graph *graph = &pipeline->graph;
+    uint32_t outputs = 0;
+    for (unsigned i = 0; i < graph->output_count; i++)
+        if ((*pending >> i & 1) && (outputs == 0 || go_together(graph, outputs, 1U << i, cores)))
+            outputs |= 1U << i;
+    *pending &= ~outputs;
+    outline(graph, outputs, plan);
+    if (!list_sinks(graph, outputs, plan) || all_tile_cells(graph, plan) > MOST_TILE_CELLS)
+        return fail(&pipeline->fault, CLAIM_INVALID,
+                    "these reductions in a row would hold too much; write one to a file first");
+    for (unsigned axis = 0; axis < 3; axis++)
+        plan->seams[axis] = find_seams(graph, plan, axis);
+    shape_tasks(graph, cores, plan);
+    for (unsigned axis = 0; axis < PFB_AXES; axis++)
+        list_cuts(pipeline, plan, axis);
+    return is_sound(pipeline);
+}
+
+struct box plan_task(const struct graph *graph, const struct plan *plan, size_t index)
+{
+    struct box task;
+    for (unsigned axis = 0; axis < PFB_AXES; index /= plan->task_counts[axis++]) {
+        const size_t *cuts = in_heap(graph, plan->task_cuts[axis]);
+        cuts += index % plan->task_counts[axis];
+        task.first[axis] = cuts[0];
+        task.count[axis] = cuts[1] - cuts[0];
+    }
+    return task;
+}
+
+struct box plan_region(const struct plan *plan, const struct box *task, const size_t *shape,
+                       size_t step)
+{
+    struct box region = *task;
+    for (unsigned axis = 0; axis < 3; axis++)
+        if (has_axis(plan->whole, axis))
+            region.count[axis] = shape[axis];
+    region.first[PFB_T] = step;
+    region.count[PFB_T] = 1;
+    return box_within(region, shape);
+}

@@ -1,0 +1,246 @@
+/* Dealing the tasks of each pass to the places, and gathering what they find.
+ * Only the bytes of closures travel, since a place may be in another process. */
+#include "outputs.h"
+#include "workspace.h"
+
+#include <claims.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Where the findings of all places meet. */
+struct collector {
+    pthread_mutex_t lock;
+    size_t tally_count;
+    struct findings *findings;
+    struct fault *fault;
+};
+
+struct return_address {
+    claim_place place;
+    struct collector *collector; /* means something only at that place */
+};
+
+struct order {
+    struct return_address sender;
+    size_t first_task, end_task;
+    struct graph graph;
+    struct plan plan;
+    uint64_t heap[];
+};
+
+/* Followed by the findings. */
+struct reply {
+    struct collector *collector;
+    struct fault fault;
+    uint64_t findings[];
+};
+
+struct labour {
+    struct share share;
+    size_t end_task;
+    atomic_size_t next_task; /* tasks take milliseconds, so it is no hot spot */
+};
+
+static size_t findings_size(size_t tally_count)
+{
+    return sizeof(struct findings) + tally_count * sizeof(struct tally);
+}
+
+static void collect(void *arg)
+{
+    const struct reply *reply = arg;
+    const struct findings *found = (const struct findings *)reply->findings;
+    struct collector *collector = reply->collector;
+    struct findings *all = collector->findings;
+    (void)pthread_mutex_lock(&collector->lock);
+    if (reply->fault.status != CLAIM_OK)
+        fail(collector->fault, reply->fault.status, "%s", reply->fault.why);
+    all->bytes_read += found->bytes_read;
+    for (size_t id = 0; id <= PFB_MAX_FIELDS; id++)
+        all->skipped[id] += found->skipped[id];
+    for (size_t i = 0; i < collector->tally_count; i++)
+        tally_merge(&all->tallies[i], &found->tallies[i]);
+    (void)pthread_mutex_unlock(&collector->lock);
+}
+
+static struct workspace *take_workspace(struct share *share)
+{
+    (void)pthread_mutex_lock(&share->lock);
+    struct workspace *workspace = share->idle;
+    if (workspace != NULL)
+        share->idle = workspace->next;
+    (void)pthread_mutex_unlock(&share->lock);
+    return workspace != NULL ? workspace : workspace_create(share);
+}
+
+static void return_workspace(struct share *share, struct workspace *workspace)
+{
+    (void)pthread_mutex_lock(&share->lock);
+    workspace->next = share->idle;
+    share->idle = workspace;
+    (void)pthread_mutex_unlock(&share->lock);
+}
+
+/* Tasks start in order whatever the pieces of the loop are, so that files are read front to back.
+ */
+static void run_tasks(size_t begin, size_t end, void *arg)
+{
+    struct labour *labour = arg;
+    struct workspace *workspace = take_workspace(&labour->share);
+    if (workspace == NULL) {
+        claim_fail(CLAIM_NO_MEMORY, "there is not enough memory");
+        return;
+    }
+    for (size_t i = begin; i < end; i++) {
+        const size_t task = atomic_fetch_add(&labour->next_task, 1);
+        if (task < labour->end_task && !workspace_run(workspace, task))
+            atomic_store(&labour->next_task, labour->end_task);
+    }
+    return_workspace(&labour->share, workspace);
+}
+
+static void serve(void *arg)
+{
+    struct order *order = arg;
+    order->graph.heap = (char *)order->heap;
+    const size_t size = sizeof(struct reply) + findings_size(order->graph.tally_count);
+    struct reply *reply = calloc(1, size);
+    struct labour labour = {
+        {&order->graph, &order->plan, .lock = PTHREAD_MUTEX_INITIALIZER}, order->end_task, 0};
+    if (reply == NULL) {
+        claim_fail(CLAIM_NO_MEMORY, "there is not enough memory");
+        return;
+    }
+    reply->collector = order->sender.collector;
+    labour.share.findings = (struct findings *)reply->findings;
+    atomic_store(&labour.next_task, order->first_task);
+    succeeded(&reply->fault, claim_for(order->first_task, order->end_task, run_tasks, &labour));
+    while (labour.share.idle != NULL)
+        workspace_destroy(take_workspace(&labour.share), &reply->fault);
+    claim_at_async(order->sender.place, collect, reply, size);
+    free(reply);
+}
+
+struct crew {
+    unsigned count, cores;
+    struct member {
+        claim_place place;
+        unsigned cores;
+    } members[];
+};
+
+/* An elastic place may have no core at this moment, but gets one when it has work. */
+static struct crew *muster(void)
+{
+    const claim_t claim = claim_current();
+    const unsigned places = claim_places(claim);
+    struct crew *crew = calloc(1, sizeof *crew + places * sizeof *crew->members);
+    for (unsigned i = 0; crew != NULL && i < places; i++) {
+        const claim_place place = claim_nth_place(claim, i);
+        claim_place_info info;
+        if (claim_place_inspect(place, &info) != CLAIM_OK)
+            continue;
+        crew->members[crew->count] = (struct member){place, info.cores > 0 ? info.cores : 1};
+        crew->cores += crew->members[crew->count++].cores;
+    }
+    return crew;
+}
+
+static void deal(struct order *order, const struct crew *crew)
+{
+    const size_t tasks = cells_in(order->plan.task_counts);
+    size_t cores = 0;
+    order->end_task = 0;
+    for (const struct member *member = crew->members; member < crew->members + crew->count;
+         member++) {
+        cores += member->cores;
+        order->first_task = order->end_task;
+        order->end_task = divide_up(tasks * cores, crew->cores);
+        if (order->first_task < order->end_task)
+            claim_at_async(member->place, serve, order, sizeof *order + order->graph.heap_size);
+    }
+}
+
+static bool run_pass(pfb_pipeline *pipeline, const struct plan *plan, const struct crew *crew,
+                     struct collector *collector)
+{
+    const struct graph *graph = &pipeline->graph;
+    struct order *order = malloc(sizeof *order + graph->heap_size);
+    if (order == NULL)
+        return fail_memory(&pipeline->fault);
+    order->sender = (struct return_address){claim_here(), collector};
+    order->graph = *graph;
+    order->plan = *plan;
+    memcpy(order->heap, graph->heap, graph->heap_size);
+    memset(collector->findings->skipped, 0, sizeof collector->findings->skipped);
+
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    deal(order, crew);
+    free(order);
+    succeeded(&pipeline->fault, claim_finish_end(&scope));
+    for (unsigned id = 1; id <= graph->node_count; id++)
+        if (plan->live[id])
+            pipeline->skipped[id] = collector->findings->skipped[id];
+    return is_sound(pipeline);
+}
+
+static void run_passes(pfb_pipeline *pipeline, const struct crew *crew, struct collector *collector)
+{
+    uint32_t pending = (uint32_t)((UINT64_C(1) << pipeline->graph.output_count) - 1);
+    struct plan plan;
+    bool going = outputs_open(pipeline);
+    while (going && pending != 0)
+        going = plan_pass(pipeline, &pending, crew->cores, &plan) &&
+                run_pass(pipeline, &plan, crew, collector);
+    pipeline->bytes_read += collector->findings->bytes_read;
+    if (going)
+        outputs_deliver(pipeline, collector->findings);
+    pfb_abandon(pipeline);
+}
+
+static void run_here(void *arg)
+{
+    pfb_pipeline *pipeline = arg;
+    const size_t tally_count = pipeline->graph.tally_count;
+    struct collector collector = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .tally_count = tally_count,
+                                  .findings = calloc(1, findings_size(tally_count)),
+                                  .fault = &pipeline->fault};
+    struct crew *crew = muster();
+    if (crew != NULL && collector.findings != NULL)
+        run_passes(pipeline, crew, &collector);
+    else
+        fail_memory(&pipeline->fault);
+    free(crew);
+    free(collector.findings);
+}
+
+static void run_in_new_claim(pfb_pipeline *pipeline)
+{
+    claim_constraint *want = claim_elastic();
+    claim_t claim;
+    if (succeeded(&pipeline->fault, claim_invade(want, &claim))) {
+        succeeded(&pipeline->fault, claim_infect(claim, run_here, pipeline, 0));
+        succeeded(&pipeline->fault, claim_retreat(claim));
+    }
+    claim_constraint_free(want);
+}
+
+claim_status pfb_run(pfb_pipeline *pipeline)
+{
+    if (!is_sound(pipeline) || pipeline->graph.output_count == 0)
+        return pipeline->fault.status;
+    if (claim_current().id != 0)
+        run_here(pipeline);
+    else
+        run_in_new_claim(pipeline);
+    pipeline->graph.output_count = 0;
+    pipeline->graph.tally_count = 0;
+    return pipeline->fault.status;
+}
+
+uint64_t pfb_bytes_read(const pfb_pipeline *pipeline)
+{
+    return pipeline->bytes_read;
+}

@@ -1,0 +1,173 @@
+/* Running a task: its blocks go, in rising order, to the folds and outputs that take them. */
+#include "workspace.h"
+
+#include <claims/activity.h>
+#include <fcntl.h>
+
+/* Sinks that take the same blocks, in one step of a task. */
+struct sweep {
+    struct workspace *workspace;
+    const struct box *task;
+    unsigned first, end;
+    const size_t *shape;
+    struct box region;
+};
+
+/* Along an axis where a field has one cell, every task meets that cell. It is the first one's. */
+static bool owns(const struct box *task, const size_t *shape)
+{
+    for (unsigned axis = 0; axis < PFB_AXES; axis++)
+        if (shape[axis] == 1 && task->first[axis] > 0)
+            return false;
+    return true;
+}
+
+/* The sum of a row has a fixed order, and the sum of the rows is exact. */
+static void summarize(struct workspace *workspace, struct tally *tally, double *lanes,
+                      const struct rows *rows)
+{
+    const size_t count = rows->count * rows->width;
+    workspace->kernels->fold_along(PFB_SUM, lanes, rows);
+    if (rows->first + rows->width == rows->length)
+        claim_total_add(&tally->sum, lanes, rows->count);
+    const struct extremes extremes = workspace->kernels->extremes(rows->cells, count);
+    tally_extremes(tally, extremes.min, extremes.max, count - extremes.missing);
+    tally->missing += extremes.missing;
+}
+
+static void write_block(struct workspace *workspace, unsigned index, const struct box *block)
+{
+    const struct graph *graph = workspace->graph;
+    const struct output *output = &graph->outputs[index];
+    struct output_state *state = &workspace->outputs[index];
+    const char *name = in_heap(graph, output->file.name);
+    if (!state->open)
+        state->fd = open(in_heap(graph, output->file.path), O_WRONLY | O_CLOEXEC);
+    state->open = state->fd >= 0 || fail_errno(&workspace->fault, "write", name);
+    const size_t *shape = shape_of(graph, output->node);
+    const size_t step_bytes = cells_in(shape) / shape[PFB_T] * sizeof(double);
+    if (state->open)
+        transfer_box(&(struct channel){state->fd, true, name, block->first[PFB_T] * step_bytes},
+                     in_heap(graph, output->file.layout), block, workspace->encoded,
+                     &workspace->fault);
+}
+
+static void emit(struct workspace *workspace, unsigned index, const struct box *block)
+{
+    const struct output *output = &workspace->graph->outputs[index];
+    const struct cells cells = workspace_evaluate(workspace, output->node, block);
+    const size_t step = output->kind == STEP_SUMMARIES ? block->first[PFB_T] : 0;
+    struct tally *tally = workspace_tally(workspace, index, output->tally + step);
+    if (is_summary(output)) {
+        const struct rows rows =
+            rows_of(cells, block, shape_of(workspace->graph, output->node)[PFB_X]);
+        summarize(workspace, tally, workspace->outputs[index].lanes, &rows);
+        return;
+    }
+    tally->missing += workspace->kernels->encode(workspace->encoded, cells, cells_in(block->count),
+                                                 output->fill, output->swapped);
+    if (workspace->fault.status != CLAIM_OK)
+        return;
+    if (output->kind == TO_FILE)
+        write_block(workspace, index, block);
+    else
+        succeeded(&workspace->fault,
+                  claim_view_put(view_of_box(output->array, output->array_dims, block),
+                                 workspace->encoded));
+}
+
+static void feed(const struct sweep *sweep, const struct sink *sink, const struct box *block)
+{
+    struct workspace *workspace = sweep->workspace;
+    if (sink->fold == 0) {
+        if (owns(sweep->task, sweep->shape))
+            emit(workspace, sink->output, block);
+        return;
+    }
+    const struct node *node = &workspace->graph->nodes[sink->fold];
+    struct cells inputs[MAX_INPUTS];
+    for (unsigned i = 0; i < input_count(node); i++)
+        inputs[i] = workspace_evaluate(workspace, node->inputs[i], block);
+    fold_block(&workspace->nodes[sink->fold].fold, node, workspace->kernels, inputs, block,
+               sweep->shape[PFB_X]);
+}
+
+/* `depth` axes of `block` are chosen. Unless rows come first, columns do: then a fold along z or y
+ * keeps working on one part of its tile, which stays in the cache. */
+static void visit(const struct sweep *sweep, const struct blocking *blocking, struct box *block,
+                  unsigned depth)
+{
+    struct workspace *workspace = sweep->workspace;
+    const struct plan *plan = workspace->share->plan;
+    if (depth == 3) {
+        for (unsigned i = sweep->first; i < sweep->end; i++)
+            feed(sweep, &plan->sinks[i], block);
+        claim_yield();
+        return;
+    }
+    const unsigned axis = blocking->by_rows ? PFB_Z - depth : depth;
+    const struct seams *seams = blocking->on_seams[axis] ? &plan->seams[axis] : NULL;
+    const size_t end = box_end(&sweep->region, axis);
+    for (size_t at = sweep->region.first[axis]; at < end && workspace->fault.status == CLAIM_OK;
+         at += block->count[axis]) {
+        block->first[axis] = at;
+        block->count[axis] = plan_piece(workspace->graph, seams, at, end, blocking->most[axis]);
+        visit(sweep, blocking, block, depth + 1);
+    }
+}
+
+static void run_sweep(struct sweep *sweep, size_t step)
+{
+    struct workspace *workspace = sweep->workspace;
+    const struct graph *graph = workspace->graph;
+    const struct plan *plan = workspace->share->plan;
+    const struct sink *first = &plan->sinks[sweep->first], *end = &plan->sinks[sweep->end];
+    sweep->region = plan_region(plan, sweep->task, sweep->shape, step);
+    step = sweep->region.first[PFB_T];
+
+    for (const struct sink *sink = first; sink < end; sink++) {
+        const struct node *node = &graph->nodes[sink->fold];
+        if (is_fold(node) && (step == 0 || !has_axis(node->axes, PFB_T)))
+            fold_begin(&workspace->nodes[sink->fold].fold, node,
+                       box_within(sweep->region, node->grid.shape));
+    }
+    const struct blocking blocking =
+        plan_blocking(graph, plan, sweep->first, sweep->end, sweep->region.count);
+    struct box block = sweep->region;
+    visit(sweep, &blocking, &block, 0);
+    for (const struct sink *sink = first; sink < end; sink++) {
+        const struct node *node = &graph->nodes[sink->fold];
+        if (!is_fold(node) || (step + 1 < sweep->shape[PFB_T] && has_axis(node->axes, PFB_T)))
+            continue;
+        struct node_state *state = &workspace->nodes[sink->fold];
+        const uint64_t skipped = fold_finish(&state->fold, node, sweep->shape);
+        state->skipped += !sink->repeated && owns(sweep->task, sweep->shape) ? skipped : 0;
+    }
+}
+
+/* Runs the sweeps of the epoch that starts at sink `first`, and returns the sink after them. */
+static unsigned run_step(struct workspace *workspace, const struct box *task, unsigned first,
+                         size_t step)
+{
+    const struct plan *plan = workspace->share->plan;
+    const unsigned epoch = plan->sinks[first].epoch;
+    while (first < plan->sink_count && plan->sinks[first].epoch == epoch) {
+        struct sweep sweep = {workspace, task, first, plan_sweep_end(workspace->graph, plan, first),
+                              .shape = shape_of(workspace->graph, plan->sinks[first].input)};
+        if (workspace->fault.status == CLAIM_OK &&
+            (step < sweep.shape[PFB_T] || step == task->first[PFB_T]))
+            run_sweep(&sweep, step);
+        first = sweep.end;
+    }
+    return first;
+}
+
+bool workspace_run(struct workspace *workspace, size_t index)
+{
+    const struct plan *plan = workspace->share->plan;
+    const struct box task = plan_task(workspace->graph, plan, index);
+    for (unsigned first = 0, next = plan->sink_count; first < plan->sink_count; first = next)
+        for (size_t step = task.first[PFB_T]; step < box_end(&task, PFB_T); step++)
+            next = run_step(workspace, &task, first, step);
+    return workspace->fault.status == CLAIM_OK;
+}

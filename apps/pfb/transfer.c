@@ -1,0 +1,122 @@
+#include "transfer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/uio.h>
+
+/* Reading so many unwanted bytes costs less than another call. */
+enum { LONGEST_SKIP = 4096 };
+
+/* Pieces of memory that are the bytes [start, end) of the file. */
+struct batch {
+    const struct channel *channel;
+    struct fault *fault;
+    uint64_t start, end;
+    int count;
+    struct iovec pieces[IOV_MAX];
+    char skipped[LONGEST_SKIP];
+};
+
+static bool transfer(const struct channel *channel, uint64_t offset, struct iovec *pieces,
+                     int count, struct fault *fault)
+{
+    offset += channel->base;
+    while (count > 0) {
+        const ssize_t moved =
+            (channel->writing ? pwritev : preadv)(channel->fd, pieces, count, (off_t)offset);
+        if (moved < 0 && errno == EINTR)
+            continue;
+        if (moved < 0)
+            return fail_errno(fault, channel->writing ? "write" : "read", channel->name);
+        if (moved == 0)
+            return fail(fault, CLAIM_INVALID, "%s: byte %" PRIu64 ": the file is truncated",
+                        channel->name, offset);
+        size_t done = (size_t)moved;
+        offset += done;
+        for (; count > 0 && done >= pieces->iov_len; pieces++, count--)
+            done -= pieces->iov_len;
+        if (count > 0)
+            *pieces = (struct iovec){(char *)pieces->iov_base + done, pieces->iov_len - done};
+    }
+    return true;
+}
+
+bool transfer_bytes(const struct channel *channel, uint64_t offset, void *bytes, size_t size,
+                    struct fault *fault)
+{
+    return transfer(channel, offset, &(struct iovec){bytes, size}, 1, fault);
+}
+
+static bool flush(struct batch *batch)
+{
+    const int count = batch->count;
+    batch->count = 0;
+    return transfer(batch->channel, batch->start, batch->pieces, count, batch->fault);
+}
+
+static bool add(struct batch *batch, uint64_t offset, void *memory, size_t size)
+{
+    const uint64_t skip = offset - batch->end; /* huge if it goes backwards */
+    const bool joins = batch->count > 0 && batch->count + 2 <= IOV_MAX &&
+                       skip <= (batch->channel->writing ? 0 : LONGEST_SKIP);
+    if (!joins) {
+        if (!flush(batch))
+            return false;
+        batch->start = offset;
+    } else if (skip > 0) {
+        batch->pieces[batch->count++] = (struct iovec){batch->skipped, skip};
+    }
+    batch->pieces[batch->count++] = (struct iovec){memory, size};
+    batch->end = offset + size;
+    return true;
+}
+
+static bool add_brick(struct batch *batch, const struct layout *layout, const size_t brick[3],
+                      const struct box *box, double *cells)
+{
+    const struct subgrid *subgrid = layout_owner(layout, brick);
+    struct box stored = {.count[PFB_T] = 1}, part = *box;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        const uint32_t *cuts = layout_cuts(layout, axis) + brick[axis];
+        part.first[axis] = larger(cuts[0], box->first[axis]);
+        part.count[axis] = smaller(cuts[1], box_end(box, axis)) - part.first[axis];
+        stored.first[axis] = subgrid->first[axis];
+        stored.count[axis] = subgrid->count[axis];
+    }
+    /* Rows, and then layers, are one run if they follow each other in the file and in memory. */
+    size_t run = part.count[PFB_X], runs[3] = {1, part.count[PFB_Y], part.count[PFB_Z]};
+    for (unsigned axis = 0; axis < PFB_Z; axis++) {
+        if (part.count[axis] != stored.count[axis] || part.count[axis] != box->count[axis])
+            break;
+        run *= runs[axis + 1];
+        runs[axis + 1] = 1;
+    }
+    for (size_t z = 0; z < runs[PFB_Z]; z++)
+        for (size_t y = 0; y < runs[PFB_Y]; y++)
+            if (!add(batch, subgrid->offset + box_row(&stored, &part, y, z) * sizeof(double),
+                     cells + box_row(box, &part, y, z), run * sizeof(double)))
+                return false;
+    return true;
+}
+
+bool transfer_box(const struct channel *channel, const struct layout *layout, const struct box *box,
+                  double *cells, struct fault *fault)
+{
+    size_t first[3], last[3];
+    for (unsigned axis = 0; axis < 3; axis++) {
+        first[axis] = layout_brick(layout, axis, box->first[axis]);
+        last[axis] = layout_brick(layout, axis, box_end(box, axis) - 1);
+    }
+    struct batch batch; /* too large to clear */
+    batch.channel = channel;
+    batch.fault = fault;
+    batch.start = batch.end = 0;
+    batch.count = 0;
+    for (size_t z = first[2]; z <= last[2]; z++)
+        for (size_t y = first[1]; y <= last[1]; y++)
+            for (size_t x = first[0]; x <= last[0]; x++)
+                if (!add_brick(&batch, layout, (size_t[]){x, y, z}, box, cells))
+                    return false;
+    return flush(&batch);
+}

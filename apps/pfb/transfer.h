@@ -1,0 +1,18 @@
+/* Moving bytes between memory and files, in as few system calls as the layout allows. */
+#pragma once
+
+#include "layout.h"
+
+struct channel {
+    int fd;
+    bool writing;
+    const char *name; /* for messages */
+    uint64_t base;    /* added to every offset */
+};
+
+bool transfer_bytes(const struct channel *channel, uint64_t offset, void *bytes, size_t size,
+                    struct fault *fault);
+
+/* The cells of one step of `box`, which lie packed in `cells` with their bytes as in the file. */
+bool transfer_box(const struct channel *channel, const struct layout *layout, const struct box *box,
+                  double *cells, struct fault *fault);

@@ -1,0 +1,76 @@
+/* The memory and the open files with which one core runs the tasks of a pass. */
+#pragma once
+
+#include "fold.h"
+#include "plan.h"
+#include "tally.h"
+#include "transfer.h"
+
+#include <claims/view.h>
+#include <pthread.h>
+
+/* What the cores of a place share during a pass. */
+struct share {
+    const struct graph *graph;
+    const struct plan *plan;
+    pthread_mutex_t lock; /* guards what follows */
+    struct findings *findings;
+    struct workspace *idle;
+};
+
+struct node_state {
+    double *buffer;
+    struct box box; /* that `cells` holds; it starts empty */
+    struct cells cells;
+    struct fold fold;
+    const struct file *file; /* that is open */
+    int fd;
+    uint64_t skipped;
+};
+
+struct output_state {
+    double *lanes;
+    struct tally tally; /* not yet merged into the findings */
+    size_t tally_index;
+    bool open;
+    int fd;
+};
+
+struct workspace {
+    struct share *share;
+    const struct graph *graph;
+    const struct kernels *kernels;
+    struct workspace *next;
+    struct fault fault;
+    double *memory, *encoded;
+    size_t memory_size;
+    uint64_t bytes_read;
+    struct node_state nodes[PFB_MAX_FIELDS + 1];
+    struct output_state outputs[PFB_MAX_OUTPUTS];
+};
+
+/* NULL if there is no memory. */
+struct workspace *workspace_create(struct share *share);
+
+/* Hands in what it has found, and any failure. */
+void workspace_destroy(struct workspace *workspace, struct fault *fault);
+
+/* The tally in which the workspace gathers what belongs in tally `index` of the findings. */
+struct tally *workspace_tally(struct workspace *workspace, unsigned output, size_t index);
+
+/* The cells of a block of `node`. They last until the node is asked for another block. */
+struct cells workspace_evaluate(struct workspace *workspace, unsigned node,
+                                const struct box *block);
+
+/* Runs a task. False after a failure, which is in `fault`. */
+bool workspace_run(struct workspace *workspace, size_t index);
+
+static inline claim_view view_of_box(claim_array array, size_t dims, const struct box *box)
+{
+    size_t first[CLAIM_MAX_DIMS] = {0}, shape[CLAIM_MAX_DIMS] = {0};
+    for (size_t dim = 0; dim < dims; dim++) {
+        first[dim] = box->first[dims - 1 - dim];
+        shape[dim] = box->count[dims - 1 - dim];
+    }
+    return claim_view_box(claim_view_of(array), first, shape);
+}
