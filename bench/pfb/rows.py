@@ -1,0 +1,34 @@
+"""claims-pfb, from start to exit, against cat reading the same files from the page cache."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness import Case, Program, Row, Side
+
+TIME = Program("bench/pfb/pfb-time")
+PFB = Program("apps/pfb/claims-pfb")
+SCRATCH = TemporaryDirectory(prefix="claims-pfb-")
+INPUTS = {
+    "--pressure": Program("bench/pfb/press.pfb"),
+    "--saturation": Program("bench/pfb/satur.pfb"),
+    "--porosity": Program("bench/pfb/porosity.pfb"),
+    "--specific-storage": Program("bench/pfb/specific_storage.pfb"),
+    "--mask": Program("bench/pfb/mask.pfb"),
+}
+
+
+def row(name: str, target: float, arguments: list[Program | str]) -> Row:
+    files = [word for word in arguments if isinstance(word, Program)]
+    ours, cat = Side("claims", [TIME, PFB, *arguments]), Side("cat", [TIME, "cat", *files])
+    return Row(name, target, "ms", [Case(f"{len(files)}GiB", ours, [cat])])
+
+
+def mean(axis: str) -> Row:
+    output = str(Path(SCRATCH.name, "mean.pfb"))
+    return row(f"pfb-mean-{axis}", 1.2, ["mean", "--axis", axis, INPUTS["--pressure"], "-o", output])
+
+
+ROWS = [
+    *map(mean, "xyz"),
+    row("pfb-storage", 1, ["storage", *(word for pair in INPUTS.items() for word in pair)]),
+]
