@@ -85,6 +85,7 @@ void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
     ledger->holder_count--;
     struct holder *other;
     TAILQ_FOREACH (other, &ledger->holders, link)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE. */
         if (other->elder == holder)
             other->elder = holder->elder;
     if (--holder->user->holders == 0) {

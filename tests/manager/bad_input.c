@@ -148,7 +148,8 @@ static claim_status send_damaged_sessions(const char *text)
         wire_reset(&session);
         put_session(&session);
         for (int i = 0; i < round % 4; i++)
-            session.data[random_below(&seed, session.end)] ^= (char)(1 << random_below(&seed, 8));
+            ((unsigned char *)session.data)[random_below(&seed, session.end)] ^=
+                1U << random_below(&seed, 8);
         struct channel channel = {0};
         REQUIRE(address_connect(&address, &channel.socket) == CLAIM_OK && channel.socket >= 0);
         channel_send(&channel, &session, descriptor);

@@ -12,10 +12,8 @@ static char folder[] = "/tmp/claims-test-XXXXXX";
 static char socket_path[sizeof folder + sizeof "/socket"];
 static pid_t daemon_pid;
 
-void require(bool holds, const char *condition, const char *file, int line)
+void give_up(const char *condition, const char *file, int line)
 {
-    if (holds)
-        return;
     (void)fprintf(stderr, "%s:%d: false: %s (last error: %s)\n", file, line, condition,
                   claim_error());
     abort();
@@ -23,7 +21,8 @@ void require(bool holds, const char *condition, const char *file, int line)
 
 void pause_or_fail(int attempt, const char *condition, const char *file, int line)
 {
-    require(attempt < 10000, condition, file, line);
+    if (attempt == 10000)
+        give_up(condition, file, line);
     usleep(1000);
 }
 

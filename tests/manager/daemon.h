@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
-void require(bool holds, const char *condition, const char *file, int line);
+#define REQUIRE(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
+_Noreturn void give_up(const char *condition, const char *file, int line);
 
 /* Waits for another process to catch up, for at most 10 s. */
 #define EVENTUALLY(condition)                                                                      \
