@@ -36,6 +36,7 @@ struct call {
     struct lease *const *leases;
     size_t count;
     const struct lease_terms *terms; /* NULL for new leases */
+    bool optional;                   /* not worth waiting for a successor */
 
     LIST_ENTRY(call) link;
     uint64_t tag;

@@ -219,17 +219,30 @@ static claim_status prepare_request(struct lease *lease, const claim_constraint 
     return want_from_constraint(&lease->client->wants, want, &next->want);
 }
 
-/* Between managers, a program that asks for what it has keeps running on it. */
-static bool can_do_without_manager(struct lease *lease)
+static bool asks_for_what_it_has(const struct lease *lease)
 {
-    struct client *client = lease->client;
-    if (client->private_manager != NULL || client->channel != NULL ||
-        !want_equal(lease->before.want, lease->now.want))
+    const struct client *client = lease->client;
+    if (!want_equal(lease->before.want, lease->now.want))
         return false;
     SET_FOREACH (core, lease->now.cores, client->words)
         if (!hwloc_bitmap_intersects(client->machine->cores[core].cpus, client->cpus))
             return false;
-    return socket_link_connect(client) != CLAIM_OK || client->channel == NULL;
+    return true;
+}
+
+static claim_status ask(struct lease *lease, const struct lease_terms *terms)
+{
+    struct call call; /* not cleared, as most of it is room for a reason */
+    call.leases = &lease;
+    call.count = 1;
+    call.terms = terms;
+    call.optional = asks_for_what_it_has(lease);
+    const claim_status status = client_call(lease->client, &call);
+    if (status != CLAIM_SYSTEM || !call.optional)
+        return status;
+    /* Between managers, the program keeps running on what it has. */
+    atomic_store_explicit(lease->unsettled, false, memory_order_relaxed);
+    return CLAIM_OK;
 }
 
 claim_status lease_request(struct lease *lease, const claim_constraint *want,
@@ -242,15 +255,8 @@ claim_status lease_request(struct lease *lease, const claim_constraint *want,
         client_look(client);
     const uint64_t epoch = epoch_of(client);
     claim_status status = prepare_request(lease, want, terms);
-    if (status == CLAIM_OK && can_do_without_manager(lease)) {
-        atomic_store_explicit(lease->unsettled, false, memory_order_relaxed);
-    } else if (status == CLAIM_OK) {
-        struct call call; /* not cleared, as most of it is room for a reason */
-        call.leases = &lease;
-        call.count = 1;
-        call.terms = terms;
-        status = client_call(client, &call);
-    }
+    if (status == CLAIM_OK)
+        status = ask(lease, terms);
     if (status == CLAIM_OK)
         settle(lease, epoch, terms->sticky);
     client_unlock();

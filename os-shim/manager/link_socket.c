@@ -106,14 +106,14 @@ void socket_link_tell(struct client *client)
         (void)socket_link_connect(client);
 }
 
-static claim_status await_successor(struct client *client)
+static claim_status await_successor(struct client *client, const struct call *call)
 {
     const int64_t end = clock_now_ns() + SUCCESSOR_PATIENCE_NS;
     for (int64_t pause = FIRST_PAUSE_NS; client->channel == NULL;) {
         const claim_status status = socket_link_connect(client);
         if (status != CLAIM_OK || client->channel != NULL)
             return status;
-        if (clock_now_ns() >= end)
+        if (call->optional || clock_now_ns() >= end)
             return CLAIM_SYSTEM;
         pause = pause_and_double(&client->answered, pause);
     }
@@ -165,7 +165,7 @@ claim_status socket_link_call(struct client *client, struct call *call)
     int quick_losses = 0;
     for (bool first = true; status == CLAIM_OK && !call->done; first = false) {
         if (!first || client->channel == NULL) {
-            if ((status = await_successor(client)) != CLAIM_OK)
+            if ((status = await_successor(client, call)) != CLAIM_OK)
                 break;
             client_write_call(client, call);
         }

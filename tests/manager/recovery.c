@@ -57,7 +57,11 @@ Test(recovery, a_program_goes_on_without_a_manager)
 {
     struct puppet *puppet = puppet_new();
     const uint64_t cores = must(puppet, open_lease, "cores(1,2)");
+    kill(manager_pid(), SIGSTOP);
+    begin(puppet, change_lease, "cores(1,2)");
+    usleep(20000);
     daemon_signal(SIGKILL);
+    cr_expect_eq(await(puppet).status, CLAIM_OK, "the manager died during the request");
     cr_expect_eq(must(puppet, change_lease, "cores(1,2)"), cores);
     begin(puppet, change_lease, "cores(4)");
     daemon_start(NULL);
