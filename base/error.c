@@ -16,7 +16,17 @@ void error_record(const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
-    memcpy(last_error, sentence, strlen(sentence) + 1);
+    error_restore(sentence);
+}
+
+void error_save(char saved[static ERROR_CAPACITY])
+{
+    memcpy(saved, last_error, strlen(last_error) + 1);
+}
+
+void error_restore(const char *saved)
+{
+    memcpy(last_error, saved, strlen(saved) + 1);
 }
 
 const char *claim_error(void)

@@ -9,6 +9,10 @@ enum { ERROR_CAPACITY = 512 };
  * claim_error(), so a caller can add context to a cause. */
 void error_record(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Around work that this thread does for others, and whose failures are not its own. */
+void error_save(char saved[static ERROR_CAPACITY]);
+void error_restore(const char *saved);
+
 /* As in `return FAIL(CLAIM_BUSY, "...")`. A macro, so that analysers see the status. */
 #define FAIL(status, ...) (error_record(__VA_ARGS__), (claim_status)(status))
 

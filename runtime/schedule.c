@@ -39,12 +39,14 @@ static int64_t patience(const struct worker *self, enum find most_pressing)
 
 static bool keep_spinning(const struct worker *self, struct spin *spin, enum find found)
 {
-    if (found == FOUND_AND_RAN || (workers_spin && link_poll())) {
+    if (found != FOUND_AND_RAN && found > spin->most_pressing)
+        spin->most_pressing = found;
+    /* Packets that keep coming must not keep the seat from work that is waiting for it. */
+    if (found == FOUND_AND_RAN ||
+        (workers_spin && link_poll() && spin->most_pressing == FOUND_NOTHING)) {
         *spin = (struct spin){0};
         return true;
     }
-    if (found > spin->most_pressing)
-        spin->most_pressing = found;
     if (!workers_spin)
         return false;
     spin_pause();

@@ -69,7 +69,8 @@ static void time_growth(long pause_us)
         BENCH_OK(claim_at(other_place(), testify, &after, sizeof after));
         bench_report("cost", (bench_now() - began) * 1e3);
         bench_require(after.process != getpid(), "the activity ran on the same rank");
-        bench_report("idle-percent", 100 * (after.cpu_seconds - before.cpu_seconds) / (began - left));
+        bench_report("idle-percent",
+                     100 * (after.cpu_seconds - before.cpu_seconds) / (began - left));
         before = after;
     }
     claim_constraint_free(one_rank);

@@ -7,7 +7,6 @@
 
 #include <link.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum { MOST_OBJECTS = 256 };
@@ -17,10 +16,15 @@ struct object {
     uintptr_t base, code_begin, code_end;
 };
 
-/* Those whose functions have travelled. Entries never change once they are counted. */
-static struct object known[MOST_OBJECTS];
-static _Atomic unsigned known_count;
+/* The program and this library, which stay loaded. */
+static struct object lasting[2];
+static pthread_once_t lasting_once = PTHREAD_ONCE_INIT;
+
+/* Others whose functions have travelled since the last dlclose(). */
 static pthread_mutex_t known_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct object known[MOST_OBJECTS];
+static unsigned known_count;
+static unsigned long long known_unloads;
 
 /* By key, or by an address if the key is 0. With neither, the first object: the program. */
 struct search {
@@ -93,38 +97,62 @@ static int consider(struct dl_phdr_info *info, size_t size, void *arg)
     return matches(&search->found, search);
 }
 
-static bool find(struct search *search)
+static bool find_among(const struct object *objects, unsigned count, struct search *search)
 {
-    const unsigned count = atomic_load_explicit(&known_count, memory_order_acquire);
     for (unsigned i = 0; i < count; i++) {
-        if (matches(&known[i], search)) {
-            search->found = known[i];
+        if (matches(&objects[i], search)) {
+            search->found = objects[i];
             return true;
         }
     }
-    if (dl_iterate_phdr(consider, search) == 0)
-        return false;
-    pthread_mutex_lock(&known_lock);
-    const unsigned index = atomic_load(&known_count);
-    if (index < MOST_OBJECTS) {
-        known[index] = search->found;
-        atomic_store(&known_count, index + 1);
+    return false;
+}
+
+static void describe_lasting(void)
+{
+    const uintptr_t addresses[] = {0, (uintptr_t)describe_lasting};
+    for (unsigned i = 0; i < 2; i++) {
+        struct search search = {.address = addresses[i]};
+        dl_iterate_phdr(consider, &search);
+        lasting[i] = search.found;
     }
+}
+
+static int count_unloads(struct dl_phdr_info *info, size_t size, void *out)
+{
+    (void)size;
+    *(unsigned long long *)out = info->dlpi_subs;
+    return 1;
+}
+
+static bool find(struct search *search)
+{
+    pthread_once(&lasting_once, describe_lasting);
+    if (find_among(lasting, 2, search))
+        return true;
+    pthread_mutex_lock(&known_lock);
+    const unsigned long long before = known_unloads;
+    dl_iterate_phdr(count_unloads, &known_unloads);
+    if (known_unloads != before)
+        known_count = 0;
+    const bool is_known = find_among(known, known_count, search);
+    const bool is_new = !is_known && dl_iterate_phdr(consider, search) != 0;
+    if (is_new && known_count < MOST_OBJECTS)
+        known[known_count++] = search->found;
     pthread_mutex_unlock(&known_lock);
-    return true;
+    return is_known || is_new;
 }
 
 uint32_t function_program_key(void)
 {
-    struct search search = {0};
-    dl_iterate_phdr(consider, &search);
-    return search.found.key;
+    pthread_once(&lasting_once, describe_lasting);
+    return lasting[0].key;
 }
 
 uint32_t function_library_key(void)
 {
-    struct search search = {.address = (uintptr_t)function_library_key};
-    return find(&search) ? search.found.key : 0;
+    pthread_once(&lasting_once, describe_lasting);
+    return lasting[1].key;
 }
 
 uint64_t function_export(any_fn *fn)

@@ -32,8 +32,13 @@ static unsigned self, count = 1;
 static unsigned all_tiles, most_tiles;
 static bool has_share;
 
+struct ending {
+    int result;
+    bool by_exit; /* so activities may still be running */
+};
+
 static _Atomic uint32_t ended;
-static int end_result;
+static struct ending ending;
 
 unsigned host_self(void)
 {
@@ -63,6 +68,20 @@ static void forget_parent(void)
     count = 1;
 }
 
+static void on_end(struct packet *packet)
+{
+    ending = *(const struct ending *)packet->head;
+    atomic_store(&ended, 1);
+    wake_sleepers(&ended, 1, WORD_PRIVATE);
+}
+
+static void end_all_ranks(struct ending how)
+{
+    for (unsigned host = 1; host < count; host++)
+        link_send(host, on_end, &how, sizeof how, (struct payload){0});
+    link_close(transport);
+}
+
 /* If the app calls exit(), the other ranks end with it. Any other rank that does so skips
  * MPI_Finalize, for which the launcher ends the job. */
 static void at_exit(int status, void *arg)
@@ -72,7 +91,7 @@ static void at_exit(int status, void *arg)
     if (transport == NULL || (serving && (self != 0 || status != 0)))
         return;
     if (serving)
-        job_end(status);
+        end_all_ranks((struct ending){status, true});
     transport->finalize();
 }
 
@@ -190,42 +209,33 @@ claim_status job_join(void)
     status = meet(self, size);
     count = status == CLAIM_OK ? size : 1;
     atomic_store(&ended, 0);
-    if (status == CLAIM_OK)
-        status = link_open(transport);
+    if (status != CLAIM_OK) {
+        link_close(transport);
+        return status;
+    }
+    status = link_open(transport);
     if (status != CLAIM_OK)
-        transport->close();
+        transport = NULL; /* the others do not know, so only the launcher can end them */
     return status;
-}
-
-static void on_end(struct packet *packet)
-{
-    end_result = *(const int *)packet->head;
-    atomic_store(&ended, 1);
-    wake_sleepers(&ended, 1, WORD_PRIVATE);
-}
-
-static void leave(void)
-{
-    link_close();
-    transport->close();
-    count = 1;
 }
 
 int job_serve(void)
 {
     while (atomic_load(&ended) == 0)
         sleep_on(&ended, 0, SLEEP_FOREVER, WORD_PRIVATE);
-    leave();
-    self = 0;
-    handle_set_host(0);
-    return end_result;
+    link_close(transport);
+    if (!ending.by_exit) {
+        count = 1;
+        self = 0;
+        handle_set_host(0);
+    }
+    return ending.result;
 }
 
 void job_end(int result)
 {
     if (atomic_load(&link_transport) == NULL)
         return;
-    for (unsigned host = 1; host < count; host++)
-        link_send(host, on_end, &result, sizeof result, (struct payload){0});
-    leave();
+    end_all_ranks((struct ending){result, false});
+    count = 1;
 }

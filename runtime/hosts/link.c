@@ -20,23 +20,28 @@ enum {
 
 struct envelope {
     _Alignas(max_align_t) int32_t handler; /* its distance from link_send */
-    uint16_t head_size, body_tag;
-    uint64_t body_size;
+    uint32_t body_number;
+    uint64_t head_size : 16, body_size : 48;
 };
+
+_Static_assert(sizeof(struct envelope) + PACKET_HEAD_BYTES + ERROR_CAPACITY <= TRANSPORT_HEAD_BYTES,
+               "a sentence goes with its head, so that nobody has to keep it");
+
+enum poller_state { POLLER_AWAKE, POLLER_DOZES, POLLER_SLEEPS_LONG };
 
 const struct transport *_Atomic link_transport;
 
 static _Atomic unsigned seated_workers;
 static _Atomic unsigned pollers; /* so that a close can wait for them */
 static _Atomic uint32_t body_count;
-static atomic_bool had_traffic;
-static atomic_bool poller_sleeps;
-static _Atomic uint32_t poller_bell, poller_ended;
+static atomic_bool had_traffic, worker_polled; /* since the polling thread last looked */
+static _Atomic uint32_t poller_state, poller_runs;
 
-static void note_traffic(void)
+/* Mostly without taking the cache line from the others. */
+static void raise_flag(atomic_bool *flag)
 {
-    if (!atomic_load_explicit(&had_traffic, memory_order_relaxed))
-        atomic_store(&had_traffic, true);
+    if (!atomic_load(flag))
+        atomic_store(flag, true);
 }
 
 static bool workers_poll(void)
@@ -44,12 +49,11 @@ static bool workers_poll(void)
     return atomic_load(&seated_workers) > 0 && workers_spin;
 }
 
-static void rouse_poller(void)
+static void rouse_poller(enum poller_state from)
 {
-    if (atomic_load(&poller_sleeps) && atomic_exchange(&poller_sleeps, false)) {
-        atomic_fetch_add(&poller_bell, 1);
-        wake_sleepers(&poller_bell, 1, WORD_PRIVATE);
-    }
+    if (atomic_load(&poller_state) >= from &&
+        atomic_exchange(&poller_state, POLLER_AWAKE) != POLLER_AWAKE)
+        wake_sleepers(&poller_state, 1, WORD_PRIVATE);
 }
 
 void link_worker_seated(void)
@@ -60,7 +64,7 @@ void link_worker_seated(void)
 void link_worker_unseated(void)
 {
     if (atomic_fetch_sub(&seated_workers, 1) == 1 && workers_spin)
-        rouse_poller();
+        rouse_poller(POLLER_DOZES);
 }
 
 static bool goes_with_head(size_t head_size, size_t body_size)
@@ -93,40 +97,51 @@ void link_send(unsigned host, packet_handler *handler, const void *head, size_t 
     struct envelope envelope = {
         .handler = (int32_t)((intptr_t)handler - (intptr_t)link_send),
         .head_size = (uint16_t)head_size,
-        .body_size = body.size,
+        .body_size = body.size & ((UINT64_C(1) << 48) - 1),
     };
     size_t size = sizeof envelope + head_size;
     if (head_size > 0)
         memcpy(bytes + sizeof envelope, head, head_size);
     if (!goes_with_head(head_size, body.size)) {
-        envelope.body_tag = (uint16_t)(atomic_fetch_add(&body_count, 1) % TRANSPORT_TAGS + 1);
+        envelope.body_number = atomic_fetch_add(&body_count, 2) | 1;
     } else if (body.size > 0) {
         memcpy(bytes + size, body.bytes, body.size);
         size += body.size;
+        body.size = 0;
     }
     memcpy(bytes, &envelope, sizeof envelope);
 
-    transport->send(host, bytes, size);
-    if (envelope.body_tag != 0)
-        transport->send_body(host, envelope.body_tag, body.bytes, body.size, body.to_free);
-    else
-        free(body.to_free);
-    note_traffic();
+    transport->send(host, bytes, size, envelope.body_number, body);
+    raise_flag(&had_traffic);
     if (!workers_poll())
-        rouse_poller();
+        rouse_poller(POLLER_DOZES);
+    else if (transport->is_sending())
+        rouse_poller(POLLER_SLEEPS_LONG); /* the sender may go on to compute */
 }
 
 void packet_take_body(struct packet *packet, void *into)
 {
-    if (packet->body_tag != 0)
-        packet->transport->receive_body(packet->from, packet->body_tag, into, packet->body_size,
+    if (packet->body_number != 0)
+        packet->transport->receive_body(packet->from, packet->body_number, into, packet->body_size,
                                         !workers_poll());
     else if (into != NULL && packet->body_size > 0)
         memcpy(into, packet->inline_body, packet->body_size);
-    packet->body_tag = 0;
+    packet->body_number = 0;
 }
 
-static bool receive_one(const struct transport *transport)
+/* A worker may be waiting in a call that has failed already, so its sentence must survive. */
+static void run_handler(packet_handler *handler, struct packet *packet)
+{
+    struct worker *self = this_worker;
+    char sentence[ERROR_CAPACITY];
+    error_save(sentence);
+    this_worker = &nobody;
+    handler(packet);
+    this_worker = self;
+    error_restore(sentence);
+}
+
+static bool receive(const struct transport *transport, bool handles)
 {
     _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
     unsigned from = 0;
@@ -140,16 +155,12 @@ static bool receive_one(const struct transport *transport)
         .head = bytes + sizeof envelope,
         .body_size = envelope.body_size,
         .inline_body = bytes + sizeof envelope + envelope.head_size,
-        .body_tag = envelope.body_tag,
+        .body_number = envelope.body_number,
     };
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    packet_handler *handler = (packet_handler *)((intptr_t)link_send + envelope.handler);
-    struct worker *self = this_worker;
-    this_worker = &nobody;
-    handler(&packet);
-    this_worker = self;
+    if (handles) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        run_handler((packet_handler *)((intptr_t)link_send + envelope.handler), &packet);
     packet_take_body(&packet, NULL);
-    note_traffic();
+    raise_flag(&had_traffic);
     return true;
 }
 
@@ -159,66 +170,95 @@ bool link_poll_transport(void)
     enum { MOST_POLLERS = 4 };
     if (atomic_load_explicit(&pollers, memory_order_relaxed) >= MOST_POLLERS)
         return false;
+    raise_flag(&worker_polled);
     atomic_fetch_add(&pollers, 1);
     const struct transport *transport = atomic_load(&link_transport);
-    const bool handled = transport != NULL && receive_one(transport);
+    const bool handled = transport != NULL && receive(transport, true);
     atomic_fetch_sub(&pollers, 1);
     return handled;
 }
 
-static int64_t sleep_for(const struct transport *transport, int64_t quiet_ns)
+/* What the polling thread goes by. */
+struct pace {
+    int64_t last_traffic;
+    unsigned unaided; /* looks that found packets, since a worker last polled */
+};
+
+/* 0 to only yield. Beside workers it sleeps longer, since it takes a core from one of them; but not
+ * if they are all computing while another host asks one thing after another. */
+static int64_t next_sleep(const struct transport *transport, struct pace *pace, bool handled)
 {
-    const int64_t shortest = workers_poll() ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
-    const int64_t wanted = transport->is_sending() ? 0 : quiet_ns / QUIET_FRACTION;
-    return wanted < shortest ? shortest : wanted > LONGEST_SLEEP_NS ? LONGEST_SLEEP_NS : wanted;
+    const int64_t now = clock_now_ns();
+    if (atomic_exchange(&had_traffic, false))
+        pace->last_traffic = now;
+    pace->unaided = atomic_exchange(&worker_polled, false) ? 0 : pace->unaided + handled;
+    const int64_t quiet = now - pace->last_traffic;
+    if (quiet < EAGER_NS && !workers_poll())
+        return 0;
+    const int64_t shortest =
+        workers_poll() && pace->unaided < 2 ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
+    const int64_t longest = transport->is_sending() ? shortest : LONGEST_SLEEP_NS;
+    const int64_t wanted = quiet / QUIET_FRACTION;
+    return wanted < shortest ? shortest : wanted > longest ? longest : wanted;
+}
+
+/* The state is set before the reasons for it are read, so that no rousing is lost. */
+static void rest(const struct transport *transport, struct pace *pace, bool handled)
+{
+    uint32_t state = POLLER_SLEEPS_LONG;
+    atomic_store(&poller_state, state);
+    const int64_t duration = next_sleep(transport, pace, handled);
+    if (duration > 0 && duration <= BESIDE_WORKERS_NS &&
+        atomic_compare_exchange_strong(&poller_state, &state, POLLER_DOZES))
+        state = POLLER_DOZES;
+    if (duration > 0 && state != POLLER_AWAKE)
+        sleep_on(&poller_state, state, duration, WORD_PRIVATE);
+    atomic_store(&poller_state, POLLER_AWAKE);
+    if (duration == 0)
+        sched_yield();
 }
 
 static void poll_with_back_off(void *arg)
 {
-    (void)arg;
+    const struct transport *transport = arg;
     prctl(PR_SET_TIMERSLACK, 1000);
-    int64_t last_traffic = clock_now_ns();
-    for (const struct transport *transport; (transport = atomic_load(&link_transport)) != NULL;) {
+    struct pace pace = {.last_traffic = clock_now_ns()};
+    for (bool handled = false; atomic_load(&link_transport) != NULL;) {
         /* A test that brings a message in may report it only the next time. */
-        if (receive_one(transport) || receive_one(transport))
-            continue;
-        const uint32_t rung = atomic_load(&poller_bell);
-        atomic_store(&poller_sleeps, true);
-        const int64_t now = clock_now_ns();
-        if (atomic_exchange(&had_traffic, false))
-            last_traffic = now;
-        if (now - last_traffic < EAGER_NS && !workers_poll()) {
-            atomic_store(&poller_sleeps, false);
-            sched_yield();
-        } else {
-            sleep_on(&poller_bell, rung, sleep_for(transport, now - last_traffic), WORD_PRIVATE);
-            atomic_store(&poller_sleeps, false);
-        }
+        bool found = receive(transport, true);
+        found = found || receive(transport, true);
+        if (!found)
+            rest(transport, &pace, handled);
+        handled = found;
     }
-    atomic_store(&poller_ended, 1);
-    wake_sleepers(&poller_ended, 1, WORD_PRIVATE);
+    atomic_store(&poller_runs, 0);
+    wake_sleepers(&poller_runs, 1, WORD_PRIVATE);
 }
 
 claim_status link_open(const struct transport *transport)
 {
-    atomic_store(&poller_ended, 0);
+    atomic_store(&poller_runs, 1);
     atomic_store(&link_transport, transport);
-    const claim_status status = service_start(poll_with_back_off, NULL);
-    if (status != CLAIM_OK)
+    const claim_status status = service_start(poll_with_back_off, (void *)transport);
+    if (status != CLAIM_OK) {
         atomic_store(&link_transport, NULL);
+        atomic_store(&poller_runs, 0);
+    }
     return status;
 }
 
-void link_close(void)
+static void drop_one(const struct transport *transport)
 {
-    const struct transport *transport = atomic_load(&link_transport);
-    while (transport->is_sending())
-        if (!link_poll_transport())
-            sched_yield();
+    receive(transport, false);
+}
+
+void link_close(const struct transport *transport)
+{
     atomic_store(&link_transport, NULL);
-    rouse_poller();
-    while (atomic_load(&poller_ended) == 0)
-        sleep_on(&poller_ended, 0, SLEEP_FOREVER, WORD_PRIVATE);
+    rouse_poller(POLLER_DOZES);
+    while (atomic_load(&poller_runs) != 0)
+        sleep_on(&poller_runs, 1, SLEEP_FOREVER, WORD_PRIVATE);
     while (atomic_load(&pollers) > 0)
         sched_yield();
+    transport->close(drop_one);
 }

@@ -16,17 +16,11 @@ struct packet {
     void *head; /* aligned as by malloc(), and the handler's to write to */
     size_t body_size;
     const void *inline_body;
-    int body_tag; /* 0 for a body that came with the head, or has been taken */
+    uint32_t body_number; /* 0 for a body that came with the head, or has been taken */
 };
 
 /* A function of this library. */
 typedef void packet_handler(struct packet *packet);
-
-struct payload {
-    const void *bytes;
-    size_t size;
-    void *to_free; /* once they are sent; or NULL, if they stay until an answer comes */
-};
 
 /* The head is at most PACKET_HEAD_BYTES. */
 void link_send(unsigned host, packet_handler *handler, const void *head, size_t head_size,
@@ -43,7 +37,9 @@ void packet_take_body(struct packet *packet, void *into);
 extern const struct transport *_Atomic link_transport;
 
 claim_status link_open(const struct transport *transport);
-void link_close(void);
+
+/* Collective, also if link_open() was never called. Packets still on their way are dropped. */
+void link_close(const struct transport *transport);
 
 bool link_poll_transport(void);
 

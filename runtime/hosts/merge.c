@@ -83,6 +83,16 @@ static bool take_note(void *arg)
     return vigil->found != NULL || atomic_load(&lost_a_note);
 }
 
+static void or_into(unsigned char *restrict bytes, const unsigned char *restrict more, size_t size)
+{
+    size_t at = 0;
+    for (; at + CACHE_LINE <= size; at += CACHE_LINE) /* a fixed count is vectorized at -O2 */
+        for (size_t i = 0; i < CACHE_LINE; i++)
+            bytes[at + i] |= more[at + i];
+    for (; at < size; at++)
+        bytes[at] |= more[at];
+}
+
 static claim_status absorb(const struct note *note, uint32_t purpose, unsigned char *bytes,
                            size_t size)
 {
@@ -92,8 +102,7 @@ static claim_status absorb(const struct note *note, uint32_t purpose, unsigned c
         return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBER_RETURNED);
     if (note->label.purpose != purpose || note->size != size)
         return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBERS_DISAGREE);
-    for (size_t i = 0; i < size; i++)
-        bytes[i] |= note->bytes[i];
+    or_into(bytes, note->bytes, size);
     return CLAIM_OK;
 }
 

@@ -8,24 +8,43 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
-enum { HEAD_TAG = 0, PIECE_BYTES = 1 << 30 };
+/* A body goes in pieces, so that its size fits an int and one that nobody wants needs little room.
+ */
+enum { HEAD_TAG = 0, PIECE_BYTES = 8 << 20 };
 
-/* A piece of a body that is on its way. */
-struct piece {
+/* A head, or a piece of a body, that is on its way. */
+struct outgoing {
     MPI_Request request;
     void *to_free;
-    struct piece *next;
+    STAILQ_ENTRY(outgoing) link;
+    unsigned char head[];
 };
+
+__attribute__((visibility("default"))) extern const struct transport claim_transport;
 
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static atomic_bool polling; /* spares idle workers the lock's cache line */
 static bool owns_mpi;
 static MPI_Comm messages, parent_of_teams;
+static uint32_t last_tag;
 static MPI_Request next_head = MPI_REQUEST_NULL;
 static unsigned char head_buffer[TRANSPORT_HEAD_BYTES];
-static struct piece *oldest_piece, **newest_link = &oldest_piece;
+static STAILQ_HEAD(, outgoing) under_way = STAILQ_HEAD_INITIALIZER(under_way);
 static atomic_bool sending;
+static uint64_t *heads_sent; /* to each host; NULL while closed */
+static uint64_t heads_received;
+
+static void *allocate(size_t size)
+{
+    void *memory = malloc(size);
+    if (memory == NULL) {
+        MPI_Abort(messages, MPI_ERR_NO_MEM);
+        abort();
+    }
+    return memory;
+}
 
 static const char *open_mpi(unsigned *rank, unsigned *size)
 {
@@ -50,19 +69,19 @@ static const char *open_mpi(unsigned *rank, unsigned *size)
     MPI_Comm_size(messages, &count);
     *rank = (unsigned)own;
     *size = (unsigned)count;
+    const int *upper_bound = NULL;
+    int has_bound = 0;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&upper_bound, &has_bound);
+
+    pthread_mutex_lock(&lock);
+    last_tag = has_bound ? (uint32_t)*upper_bound : TRANSPORT_TAGS;
+    heads_sent = memset(allocate(*size * sizeof *heads_sent), 0, *size * sizeof *heads_sent);
+    heads_received = 0;
     MPI_Recv_init(head_buffer, sizeof head_buffer, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
                   &next_head);
     MPI_Start(&next_head);
+    pthread_mutex_unlock(&lock);
     return NULL;
-}
-
-static void close_mpi(void)
-{
-    MPI_Cancel(&next_head);
-    MPI_Wait(&next_head, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
-    MPI_Request_free(&next_head);
-    MPI_Comm_free(&messages);
-    MPI_Comm_free(&parent_of_teams);
 }
 
 static void finalize(void)
@@ -94,27 +113,66 @@ static void all_gather(const void *own, void *all, size_t size)
     wait_and_unlock(&request, true);
 }
 
-static void send_head(unsigned host, const void *head, size_t size)
+static bool is_sending(void)
 {
-    pthread_mutex_lock(&lock);
-    MPI_Send(head, (int)size, MPI_BYTE, (int)host, HEAD_TAG, messages);
-    pthread_mutex_unlock(&lock);
+    return atomic_load_explicit(&sending, memory_order_relaxed);
 }
 
 /* In order, because a body is freed with its last piece. */
-static void reap_pieces(void)
+static void reap(void)
 {
-    for (struct piece *piece; (piece = oldest_piece) != NULL;) {
+    for (struct outgoing *oldest; (oldest = STAILQ_FIRST(&under_way)) != NULL;) {
         int done = 0;
-        MPI_Test(&piece->request, &done, MPI_STATUS_IGNORE);
+        MPI_Test(&oldest->request, &done, MPI_STATUS_IGNORE);
         if (!done)
-            return;
-        oldest_piece = piece->next;
-        free(piece->to_free);
-        free(piece);
+            break;
+        STAILQ_REMOVE_HEAD(&under_way, link);
+        free(oldest->to_free);
+        free(oldest);
     }
-    newest_link = &oldest_piece;
-    atomic_store_explicit(&sending, false, memory_order_relaxed);
+    if (is_sending() == STAILQ_EMPTY(&under_way))
+        atomic_store(&sending, !STAILQ_EMPTY(&under_way));
+}
+
+static void start_sending(struct outgoing *outgoing, const void *bytes, int size, unsigned host,
+                          int tag)
+{
+    MPI_Isend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
+    STAILQ_INSERT_TAIL(&under_way, outgoing, link);
+}
+
+static int piece_size(size_t left)
+{
+    return left < PIECE_BYTES ? (int)left : PIECE_BYTES;
+}
+
+static int body_tag(uint32_t number)
+{
+    return (int)(number % last_tag + 1);
+}
+
+/* Not MPI_Send: through shared memory, all but the smallest wait for the receiver's next poll. */
+static void send_packet(unsigned host, const void *head, size_t size, uint32_t number,
+                        struct payload body)
+{
+    pthread_mutex_lock(&lock);
+    if (heads_sent == NULL) {
+        pthread_mutex_unlock(&lock);
+        free(body.to_free);
+        return;
+    }
+    heads_sent[host]++;
+    struct outgoing *last = allocate(sizeof *last + size);
+    start_sending(last, memcpy(last->head, head, size), (int)size, host, HEAD_TAG);
+    for (size_t at = 0; at < body.size; at += PIECE_BYTES) {
+        last->to_free = NULL;
+        last = allocate(sizeof *last);
+        start_sending(last, (const char *)body.bytes + at, piece_size(body.size - at), host,
+                      body_tag(number));
+    }
+    last->to_free = body.to_free;
+    reap();
+    pthread_mutex_unlock(&lock);
 }
 
 static size_t poll_heads(void *head, unsigned *from)
@@ -130,65 +188,51 @@ static size_t poll_heads(void *head, unsigned *from)
         MPI_Get_count(&status, MPI_BYTE, &size);
         memcpy(head, head_buffer, (size_t)size);
         *from = (unsigned)status.MPI_SOURCE;
+        heads_received++;
         MPI_Start(&next_head);
-    } else if (oldest_piece != NULL) {
-        reap_pieces();
+    } else {
+        reap();
     }
     atomic_store_explicit(&polling, false, memory_order_relaxed);
     pthread_mutex_unlock(&lock);
     return (size_t)size;
 }
 
-static int piece_size(size_t left)
+static void receive_body(unsigned host, uint32_t number, void *into, size_t size, bool yield)
 {
-    return left < PIECE_BYTES ? (int)left : PIECE_BYTES;
-}
-
-static void send_body(unsigned host, int tag, const void *body, size_t size, void *to_free)
-{
-    pthread_mutex_lock(&lock);
+    /* Never read. A truncated receive will not do: Open MPI may write past the buffer's end. */
+    static char waste[PIECE_BYTES];
     for (size_t at = 0; at < size; at += PIECE_BYTES) {
-        struct piece *piece = calloc(1, sizeof *piece);
-        if (piece == NULL) {
-            MPI_Abort(messages, MPI_ERR_NO_MEM);
-            break;
-        }
-        piece->to_free = size - at <= PIECE_BYTES ? to_free : NULL;
-        MPI_Isend((const char *)body + at, piece_size(size - at), MPI_BYTE, (int)host, tag,
-                  messages, &piece->request);
-        *newest_link = piece;
-        newest_link = &piece->next;
-    }
-    atomic_store_explicit(&sending, true, memory_order_relaxed);
-    pthread_mutex_unlock(&lock);
-}
-
-/* Without room for it, a piece is received truncated, which for once is no error. */
-static void discard_piece(unsigned host, int tag)
-{
-    char nothing = 0;
-    MPI_Comm_set_errhandler(messages, MPI_ERRORS_RETURN);
-    MPI_Recv(&nothing, 1, MPI_BYTE, (int)host, tag, messages, MPI_STATUS_IGNORE);
-    MPI_Comm_set_errhandler(messages, MPI_ERRORS_ARE_FATAL);
-}
-
-static void receive_body(unsigned host, int tag, void *into, size_t size, bool yield)
-{
-    for (size_t at = 0; at < size; at += PIECE_BYTES) {
-        pthread_mutex_lock(&lock);
         MPI_Request request = MPI_REQUEST_NULL;
-        if (into == NULL)
-            discard_piece(host, tag);
-        else
-            MPI_Irecv((char *)into + at, piece_size(size - at), MPI_BYTE, (int)host, tag, messages,
-                      &request);
+        pthread_mutex_lock(&lock);
+        MPI_Irecv(into != NULL ? (char *)into + at : waste, piece_size(size - at), MPI_BYTE,
+                  (int)host, body_tag(number), messages, &request);
         wait_and_unlock(&request, yield);
     }
 }
 
-static bool is_sending(void)
+/* A message that is left unreceived keeps its sender waiting, or turns up after the next open. */
+static void close_mpi(void (*drop_one)(const struct transport *transport))
 {
-    return atomic_load_explicit(&sending, memory_order_relaxed);
+    uint64_t expected = 0;
+    MPI_Request census = MPI_REQUEST_NULL;
+    pthread_mutex_lock(&lock);
+    uint64_t *sent = heads_sent;
+    heads_sent = NULL;
+    pthread_mutex_unlock(&lock);
+
+    MPI_Ireduce_scatter_block(sent, &expected, 1, MPI_UINT64_T, MPI_SUM, messages, &census);
+    for (int counted = 0; !counted || heads_received < expected || is_sending(); sched_yield()) {
+        drop_one(&claim_transport);
+        MPI_Test(&census, &counted, MPI_STATUS_IGNORE);
+    }
+    free(sent);
+
+    MPI_Cancel(&next_head);
+    MPI_Wait(&next_head, MPI_STATUS_IGNORE);
+    MPI_Request_free(&next_head);
+    MPI_Comm_free(&messages);
+    MPI_Comm_free(&parent_of_teams);
 }
 
 static const char *communicator(const unsigned *hosts, unsigned count, int *handle)
@@ -212,15 +256,14 @@ static const char *communicator(const unsigned *hosts, unsigned count, int *hand
     return NULL;
 }
 
-__attribute__((visibility("default"))) const struct transport claim_transport = {
+const struct transport claim_transport = {
     .version = TRANSPORT_VERSION,
     .open = open_mpi,
     .close = close_mpi,
     .all_gather = all_gather,
     .finalize = finalize,
-    .send = send_head,
+    .send = send_packet,
     .poll = poll_heads,
-    .send_body = send_body,
     .receive_body = receive_body,
     .is_sending = is_sending,
     .communicator = communicator,

@@ -11,11 +11,15 @@ suites_on_ranks = {
     '../runtime/team.c',
   ),
 }
+suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c')}
 stress_on_ranks = {'runtime': ['15']}
+
+unloadable = shared_module('unloadable', 'unloadable.c')
 
 # Not position-independent, so that a SHARED global has one address in all ranks.
 on_ranks = declare_dependency(
   sources: files('ranks.c'),
+  compile_args: '-DUNLOADABLE="@0@"'.format(unloadable.full_path()),
   link_args: [
     '-no-pie',
     '-Wl,--section-start=shared=0x20000000',
@@ -36,7 +40,7 @@ foreach name, sources : suites_on_ranks
     name + '-on-ranks',
     run_on_ranks,
     args: program,
-    depends: transport_plugins,
+    depends: [transport_plugins, unloadable],
     env: ranks_env,
     suite: 'hosts',
     timeout: 600,

@@ -1,0 +1,169 @@
+/* The link between two ranks: large and unwanted bodies, busy receivers, and the job's end. */
+#include "runtime/host.h"
+#include "runtime/seat.h"
+#include "tests/runtime/fixture.h"
+
+#include <criterion/criterion.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SEVERAL_PIECES = 17 << 20, OWN_BODY = 64 << 10 };
+
+static SHARED atomic_uint entered, released, visits;
+static unsigned char closure[SEVERAL_PIECES];
+
+static void two_tiles(void)
+{
+    simulate_tiles(2, 1);
+}
+
+TestSuite(link, .init = two_tiles, .timeout = 10);
+
+static void on_both_ranks(claim_fn *fn)
+{
+    cr_assert_eq(run_in("places(2)", fn, NULL), CLAIM_OK, "%s", claim_error());
+}
+
+static claim_place far_place(void)
+{
+    return claim_nth_place(claim_current(), 1);
+}
+
+static void visit(void *arg)
+{
+    (void)arg;
+    visits++;
+}
+
+static void advance_marks(void *arg)
+{
+    for (size_t at = 0; at < SEVERAL_PIECES; at += 4099)
+        ((unsigned char *)arg)[at] += (unsigned char)(at % 251);
+}
+
+static void send_several_pieces(void *arg)
+{
+    (void)arg;
+    advance_marks(closure);
+    CHECK(claim_at(far_place(), advance_marks, closure, sizeof closure) == CLAIM_OK);
+    for (size_t at = 0; at < SEVERAL_PIECES; at += 4099)
+        CHECK(closure[at] == (unsigned char)(at % 251 * 2));
+}
+
+Test(link, a_closure_of_several_pieces_comes_back_whole)
+{
+    on_both_ranks(send_several_pieces);
+}
+
+static void send_to_a_place_that_left(void *arg)
+{
+    (void)arg;
+    const claim_place gone = far_place();
+    CHECK(reinvade_with(claim_current(), "cores(1)", NULL, NULL) == CLAIM_OK);
+    memset(closure, 0xff, sizeof closure);
+    CHECK(claim_at(gone, visit, closure, OWN_BODY) == CLAIM_NO_SUCH_PLACE);
+    CHECK(claim_at(gone, visit, closure, sizeof closure) == CLAIM_NO_SUCH_PLACE);
+    CHECK(reinvade(claim_current(), "places(2)") == CLAIM_OK);
+    CHECK(claim_at(far_place(), visit, closure, OWN_BODY) == CLAIM_OK && visits == 1);
+}
+
+Test(link, a_refused_closure_is_dropped_without_harm)
+{
+    on_both_ranks(send_to_a_place_that_left);
+}
+
+static claim_status stop_polling(void *arg)
+{
+    (void)arg;
+    entered++;
+    spin_until(&released, 1);
+    return CLAIM_OK;
+}
+
+static void send_while_nobody_polls(void *arg)
+{
+    (void)arg;
+    CHECK(host_post(1, stop_polling, NULL, 0) == CLAIM_OK);
+    spin_until(&entered, 1);
+    for (size_t i = 0; i < 5000; i++)
+        claim_at_async(far_place(), visit, closure, i % 100 == 0 ? OWN_BODY : 1 + i);
+    released++;
+    spin_until(&visits, 5000);
+}
+
+Test(link, sends_wait_for_no_receiver_and_go_on_while_the_sender_computes)
+{
+    on_both_ranks(send_while_nobody_polls);
+}
+
+static void send_home_for_good(void *arg)
+{
+    (void)arg;
+    for (;;)
+        (void)claim_at(claim_nth_place(claim_current(), 0), visit, closure, OWN_BODY);
+}
+
+static void exit_amid_traffic(void *arg)
+{
+    (void)arg;
+    for (int i = 0; i < 4; i++)
+        claim_at_async(far_place(), send_home_for_good, NULL, 0);
+    while (visits < 20)
+        CHECK(claim_at(far_place(), do_nothing, NULL, 0) == CLAIM_OK);
+    for (int i = 0; i < 20; i++)
+        claim_at_async(far_place(), do_nothing, closure, OWN_BODY);
+    exit(EXIT_SUCCESS);
+}
+
+Test(link, exit_ends_all_ranks_while_bodies_are_on_their_way)
+{
+    on_both_ranks(exit_amid_traffic);
+    cr_assert(false, "exit returned");
+}
+
+static claim_status refuse(void *arg)
+{
+    (void)arg;
+    return host_call(MOST_HOSTS, refuse, NULL, 0);
+}
+
+static void be_refused_at_home(void *arg)
+{
+    (void)arg;
+    for (int i = 0; i < 20; i++)
+        CHECK(host_call(0, refuse, NULL, 0) == CLAIM_INVALID);
+}
+
+static void fail_and_then_wait(void *arg)
+{
+    (void)arg;
+    workers_spin = true; /* and so they poll, as on a real machine */
+    for (int i = 0; i < 20; i++) {
+        CHECK(claim_at(far_place(), NULL, NULL, 0) == CLAIM_INVALID);
+        CHECK(claim_at(far_place(), be_refused_at_home, NULL, 0) == CLAIM_OK);
+        CHECK(error_mentions("no function"));
+    }
+}
+
+Test(link, a_handler_leaves_the_waiting_workers_error_alone)
+{
+    on_both_ranks(fail_and_then_wait);
+}
+
+static void export_and_unload(void *arg)
+{
+    (void)arg;
+    void *library = dlopen(UNLOADABLE, RTLD_NOW);
+    CHECK(library != NULL);
+    any_fn *fn = (any_fn *)dlsym(library, "unloadable");
+    const uint64_t exported = function_export(fn);
+    CHECK(fn != NULL && function_import(exported) == fn);
+    CHECK(dlclose(library) == 0);
+    CHECK(function_import(exported) == NULL && error_mentions("has not loaded"));
+}
+
+Test(link, a_function_of_an_unloaded_library_is_refused)
+{
+    on_both_ranks(export_and_unload);
+}
