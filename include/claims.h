@@ -5,10 +5,12 @@
 #include <claims/array.h>
 #include <claims/constraint.h>
 #include <claims/invade.h>
+#include <claims/learn.h>
 #include <claims/npy.h>
 #include <claims/part.h>
 #include <claims/place.h>
 #include <claims/region.h>
+#include <claims/select.h>
 #include <claims/team.h>
 #include <claims/types.h>
 #include <claims/view.h>

@@ -31,6 +31,7 @@ foreach folder : [
   'manager',
   'cli',
   'runtime',
+  'tuning',
   'dist',
   'views',
   'heat',

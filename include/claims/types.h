@@ -57,6 +57,9 @@ typedef struct {
  */
 typedef void claim_fn(void *arg);
 
+/** Seconds since any fixed time. Stands in for the real clock where Claims measures. */
+typedef double claim_clock(void);
+
 /** Element types of arrays and reductions. */
 typedef enum claim_type {
     CLAIM_F64 = 1,

@@ -1,0 +1,8 @@
+library_sources += files(
+  'choices.c',
+  'explorer.c',
+  'learner.c',
+  'sampler.c',
+  'scaling.c',
+  'select.c',
+)

@@ -1,0 +1,133 @@
+#include "tuning/sampler.h"
+
+#include <math.h>
+
+enum {
+    PASSES = 3,
+    MOST_CALLS_IN_SAMPLE = 64,
+    LEAST_PRODUCTION = 16,
+    LEAST_PATIENCE = 3,
+    MOST_PATIENCE = 1024,
+};
+
+static const double OVERHEAD = 0.02;
+static const double CLEAR_LOSS = 1.5, CLEAR_WIN = 0.97, CHANGE = 1.4;
+
+/* In seconds. A sample of short calls adds up several, and few of them are timed in production. */
+static const double SHORTEST_SAMPLE = 5e-6, WATCH_INTERVAL = 20e-6;
+static const double TIMING_COST = 100e-9, SHORTEST_CALL = 2e-9;
+
+static void begin_round(struct sampler *sampler)
+{
+    sampler->racing = sampler->waiting = sampler->allowed;
+    sampler->passes = sampler->strange = 0;
+    sampler->sample = sampler->round = (struct tally){0};
+    for (unsigned variant = 0; variant < CLAIM_MAX_VARIANTS; variant++)
+        sampler->cost[variant] = INFINITY;
+}
+
+void sampler_init(struct sampler *sampler, variant_set allowed, unsigned every)
+{
+    *sampler = (struct sampler){.allowed = allowed,
+                                .every = every,
+                                .best = first_variant(allowed),
+                                .patience = LEAST_PATIENCE};
+    begin_round(sampler);
+}
+
+static unsigned take_untimed(struct sampler *sampler)
+{
+    const uint64_t calls =
+        sampler->calls_left < sampler->stride ? sampler->calls_left : sampler->stride;
+    sampler->calls_left -= calls;
+    return (unsigned)calls - 1;
+}
+
+/* Production lasts until what the round lost is a small part of the whole. */
+static void begin_production(struct sampler *sampler, unsigned winner)
+{
+    if (winner != sampler->best)
+        sampler->patience = LEAST_PATIENCE;
+    sampler->best = winner;
+    sampler->rounds++;
+
+    const struct tally *round = &sampler->round;
+    const double ideal = round->work * sampler->cost[winner];
+    const double lost = round->seconds - ideal + round->calls * TIMING_COST;
+    const double call = fmax(ideal / round->calls - TIMING_COST, SHORTEST_CALL);
+    const double calls = fmin(fmax(lost / OVERHEAD / call, LEAST_PRODUCTION), 0x1p40);
+    sampler->calls_left = sampler->every != 0 ? sampler->every : (uint64_t)calls;
+    sampler->stride = 1 + (unsigned)fmin(WATCH_INTERVAL / call, MOST_UNTIMED);
+}
+
+static unsigned leader_of(const struct sampler *sampler)
+{
+    unsigned leader = sampler->best;
+    for (variant_set rest = sampler->racing; rest != 0; rest &= rest - 1)
+        if (sampler->cost[first_variant(rest)] < sampler->cost[leader])
+            leader = first_variant(rest);
+    const bool is_clear = sampler->cost[leader] < CLEAR_WIN * sampler->cost[sampler->best];
+    return is_clear ? leader : sampler->best;
+}
+
+/* One pass never unseats the best, and the first of all, on cold caches, drops nobody. */
+static void end_pass(struct sampler *sampler)
+{
+    const unsigned leader = leader_of(sampler);
+    const bool is_first = ++sampler->passes == 1;
+    for (variant_set rest = sampler->racing; rest != 0; rest &= rest - 1) {
+        const unsigned variant = first_variant(rest);
+        const bool is_spared = is_first && (sampler->rounds == 0 || variant == sampler->best);
+        if (!is_spared && sampler->cost[variant] > CLEAR_LOSS * sampler->cost[leader])
+            sampler->racing &= ~(1U << variant);
+    }
+    if (sampler->passes == PASSES || sampler->racing == 1U << leader)
+        begin_production(sampler, leader);
+    else
+        sampler->waiting = sampler->racing;
+}
+
+static void add_call(struct tally *tally, double seconds, double work)
+{
+    *tally = (struct tally){tally->seconds + seconds, tally->work + work, tally->calls + 1};
+}
+
+static void sample(struct sampler *sampler, unsigned variant, double seconds, double work)
+{
+    struct tally *sample = &sampler->sample;
+    add_call(sample, seconds, work);
+    add_call(&sampler->round, seconds, work);
+    if (sample->seconds < SHORTEST_SAMPLE && sample->calls < MOST_CALLS_IN_SAMPLE)
+        return;
+    sampler->cost[variant] = fmin(sampler->cost[variant], sample->seconds / sample->work);
+    *sample = (struct tally){0};
+    sampler->waiting &= sampler->waiting - 1;
+    if (sampler->waiting == 0)
+        end_pass(sampler);
+}
+
+/* Each alarm doubles the patience until one leads to another choice, so that calls of uneven
+ * length do not keep a site sampling. */
+static bool cost_has_changed(struct sampler *sampler, double seconds, double work)
+{
+    const double expected = sampler->cost[sampler->best] * work;
+    const bool is_strange =
+        seconds > CHANGE * expected + TIMING_COST || expected > CHANGE * seconds + TIMING_COST;
+    sampler->strange = is_strange ? sampler->strange + 1 : 0;
+    if (sampler->every != 0 || sampler->strange < sampler->patience)
+        return false;
+    if (sampler->patience < MOST_PATIENCE)
+        sampler->patience *= 2;
+    return true;
+}
+
+unsigned sampler_record(struct sampler *sampler, unsigned variant, double seconds, double work)
+{
+    if (variant != sampler_next(sampler))
+        return 0;
+    if (sampler->waiting != 0)
+        sample(sampler, variant, seconds, work);
+    else if (sampler->calls_left == 0 || cost_has_changed(sampler, seconds, work))
+        begin_round(sampler);
+    return sampler->waiting != 0 ? 0 : take_untimed(sampler);
+}

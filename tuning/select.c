@@ -1,0 +1,379 @@
+/* Selected calls. Each thread keeps its own choices, so a call writes nothing that is shared. */
+#include "base/error.h"
+#include "tuning/choices.h"
+#include "tuning/clock.h"
+
+#include <claims/invade.h>
+#include <claims/place.h>
+#include <claims/team.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SELECTORS = 65536, SLOT_BITS = 8, SLOTS = 1 << SLOT_BITS, PROBES = 8 };
+
+/* A choice is reused for another situation, but freed only with its thread. */
+struct choice {
+    unsigned untimed; /* calls that go straight to `chosen` */
+    claim_variant chosen;
+    struct situation situation;
+    unsigned pin_version;
+    unsigned variant; /* as listed, or NOT_PINNED before there is one */
+    bool is_fixed;    /* pinned, or without a rival */
+    struct sampler sampler;
+};
+
+/* One selector in one thread. */
+struct site {
+    struct choice *recent; /* NULL where guards must be asked */
+    struct choice **slots;
+};
+
+/* Indexed by claim_selector.opaque, which counts from 1. */
+struct sites {
+    size_t count;
+    struct site all[];
+};
+
+static struct sites no_sites;
+static _Thread_local struct sites *own_sites __attribute__((tls_model("initial-exec"))) = &no_sites;
+
+static pthread_key_t exit_key;
+
+static void free_sites(void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; i < own_sites->count; i++) {
+        for (unsigned slot = 0; own_sites->all[i].slots != NULL && slot < SLOTS; slot++)
+            free(own_sites->all[i].slots[slot]);
+        free(own_sites->all[i].slots);
+    }
+    free(own_sites);
+    own_sites = &no_sites;
+}
+
+static void create_exit_key(void)
+{
+    pthread_key_create(&exit_key, free_sites);
+}
+
+static unsigned number_of(const claim_selector *selector)
+{
+    /* Relaxed: the number leads only to this thread's own data. */
+    return __atomic_load_n(&selector->opaque, __ATOMIC_RELAXED);
+}
+
+static claim_status check_selector(const claim_selector *selector)
+{
+    static const char RULE[] = "a name of 1 to 63 letters, digits, '.', '-' and '_'";
+    if (!choices_name_is_valid(selector->name))
+        return FAIL(CLAIM_INVALID, "a selector needs %s", RULE);
+    if (selector->variants == NULL || selector->count == 0 || selector->count > CLAIM_MAX_VARIANTS)
+        return FAIL(CLAIM_INVALID, "%s needs 1 to %d variants", selector->name, CLAIM_MAX_VARIANTS);
+    for (unsigned i = 0; i < selector->count; i++) {
+        const claim_variant *variant = &selector->variants[i];
+        if (variant->run == NULL || !choices_name_is_valid(variant->name))
+            return FAIL(CLAIM_INVALID, "variant %u of %s needs a routine and %s", i, selector->name,
+                        RULE);
+        for (unsigned earlier = 0; earlier < i; earlier++)
+            if (strcmp(selector->variants[earlier].name, variant->name) == 0)
+                return FAIL(CLAIM_INVALID, "%s has two variants named %s", selector->name,
+                            variant->name);
+    }
+    return CLAIM_OK;
+}
+
+static claim_status enrol(claim_selector *selector)
+{
+    static _Atomic uint64_t enrolled;
+    if (selector == NULL)
+        return FAIL(CLAIM_INVALID, "the selector is NULL");
+    if (number_of(selector) != 0)
+        return CLAIM_OK;
+    const claim_status status = check_selector(selector);
+    if (status != CLAIM_OK)
+        return status;
+    const uint64_t number = atomic_fetch_add(&enrolled, 1) + 1;
+    if (number > MOST_SELECTORS)
+        return FAIL(CLAIM_INVALID, "there are more than the limit of %d selectors; is %s static?",
+                    MOST_SELECTORS, selector->name);
+    unsigned none = 0;
+    __atomic_compare_exchange_n(&selector->opaque, &none, (unsigned)number, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+    return CLAIM_OK;
+}
+
+static bool grow_sites(size_t count)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_exit_key);
+    struct sites *grown = calloc(1, sizeof *grown + count * sizeof *grown->all);
+    if (grown == NULL)
+        return false;
+    grown->count = count;
+    memcpy(grown->all, own_sites->all, own_sites->count * sizeof *grown->all);
+    if (own_sites != &no_sites)
+        free(own_sites);
+    own_sites = grown;
+    pthread_setspecific(exit_key, grown);
+    return true;
+}
+
+/* NULL if there is no memory. Valid until a variant runs. */
+static struct site *site_of(const claim_selector *selector)
+{
+    const size_t number = number_of(selector);
+    if (number >= own_sites->count && !grow_sites(2 * number))
+        return NULL;
+    struct site *site = &own_sites->all[number];
+    if (site->slots == NULL)
+        site->slots = calloc(SLOTS, sizeof *site->slots);
+    return site->slots != NULL ? site : NULL;
+}
+
+/* The situation's slot, or an empty one, or else one to take over. */
+static struct choice **slot_of(const struct site *site, const struct situation *situation)
+{
+    const uint64_t golden = 0x9e3779b97f4a7c15;
+    const uint64_t rest =
+        (uint64_t)situation->cores << 32 | situation->places << 16 | situation->allowed;
+    const uint64_t home = (situation->key + rest * golden) * golden >> (64 - SLOT_BITS);
+    for (unsigned probe = 0; probe < PROBES; probe++) {
+        struct choice **slot = &site->slots[(home + probe) % SLOTS];
+        if (*slot == NULL || situation_equal(&(*slot)->situation, situation))
+            return slot;
+    }
+    return &site->slots[home];
+}
+
+static void adopt(const claim_selector *selector, struct choice *choice, unsigned variant)
+{
+    choice->chosen = selector->variants[variant];
+    choice->variant = variant;
+    choices_note(selector, &choice->situation, variant);
+}
+
+static claim_status start_choice(const claim_selector *selector, const struct situation *situation,
+                                 struct choice *choice)
+{
+    const unsigned version = atomic_load(&choices_pin_version);
+    unsigned fixed;
+    const claim_status status = choices_find_pin(selector, situation, &fixed);
+    if (status != CLAIM_OK)
+        return status;
+    if (situation->allowed == 1U << first_variant(situation->allowed))
+        fixed = first_variant(situation->allowed);
+    *choice = (struct choice){.situation = *situation,
+                              .pin_version = version,
+                              .variant = NOT_PINNED,
+                              .is_fixed = fixed != NOT_PINNED};
+    sampler_init(&choice->sampler, situation->allowed, selector->every);
+    if (choice->is_fixed)
+        adopt(selector, choice, fixed);
+    return CLAIM_OK;
+}
+
+/* How one call is to go. */
+struct call {
+    struct situation situation;
+    struct choice *choice; /* NULL unless it is timed */
+    unsigned variant;
+};
+
+static claim_status plan_call(const claim_selector *selector, uint64_t key, variant_set allowed,
+                              bool remember, struct call *call)
+{
+    if (allowed == 0)
+        return FAIL(CLAIM_INVALID, "no variant of %s applies", selector->name);
+    const claim_t claim = claim_current();
+    *call = (struct call){.situation = {.key = key, .allowed = allowed}};
+    if (claim.id != 0) {
+        call->situation.cores = claim_cores(claim);
+        call->situation.places = claim_places(claim);
+    }
+    struct site *site = site_of(selector);
+    struct choice **slot = site != NULL ? slot_of(site, &call->situation) : NULL;
+    if (slot == NULL || (*slot == NULL && (*slot = calloc(1, sizeof **slot)) == NULL))
+        return FAIL_NO_MEMORY("a selector's measurements");
+
+    struct choice *choice = *slot;
+    if (!situation_equal(&choice->situation, &call->situation) ||
+        choice->pin_version != atomic_load(&choices_pin_version)) {
+        const claim_status status = start_choice(selector, &call->situation, choice);
+        if (status != CLAIM_OK)
+            return status;
+    }
+    site->recent = remember ? choice : NULL;
+    if (choice->is_fixed)
+        choice->untimed = MOST_UNTIMED;
+    if (choice->untimed > 0) {
+        choice->untimed--;
+        call->variant = choice->variant;
+    } else {
+        call->choice = choice;
+        call->variant = sampler_next(&choice->sampler);
+    }
+    return CLAIM_OK;
+}
+
+/* The variant may have made selected calls of its own, and given the choice to another use. */
+static void record(const claim_selector *selector, const struct call *call, double seconds,
+                   double work)
+{
+    struct choice *choice = call->choice;
+    if (choice == NULL || choice->is_fixed ||
+        !situation_equal(&choice->situation, &call->situation))
+        return;
+    if (!(work > 0 && seconds >= 0 && isfinite(seconds + work)))
+        return;
+    choice->untimed = sampler_record(&choice->sampler, call->variant, seconds, work);
+    if (choice->sampler.rounds > 0 && choice->sampler.best != choice->variant)
+        adopt(selector, choice, choice->sampler.best);
+}
+
+static claim_status run(const claim_selector *selector, unsigned variant, void *arg)
+{
+    return selector->variants[variant].run(arg, selector->variants[variant].parameter);
+}
+
+/* A call that fails takes for ever, and so is left out. */
+static claim_status run_timed(const claim_selector *selector, unsigned variant, void *arg,
+                              double *seconds)
+{
+    const double began = clock_read(selector->clock);
+    const claim_status status = run(selector, variant, arg);
+    *seconds = status == CLAIM_OK ? clock_read(selector->clock) - began : INFINITY;
+    return status;
+}
+
+static double work_of(const claim_selector *selector, const void *arg)
+{
+    return selector->work != NULL ? selector->work(arg) : 1;
+}
+
+/* Returns whether there are any guards. */
+static bool ask_guards(const claim_selector *selector, const void *arg, uint8_t *applies)
+{
+    bool has_guards = false;
+    for (unsigned i = 0; i < selector->count; i++) {
+        const claim_variant *variant = &selector->variants[i];
+        has_guards |= variant->applies != NULL;
+        applies[i] = variant->applies == NULL || variant->applies(arg);
+    }
+    return has_guards;
+}
+
+static variant_set set_of(const uint8_t *applies, unsigned count)
+{
+    variant_set set = 0;
+    for (unsigned i = 0; i < count; i++)
+        set |= (variant_set)applies[i] << i;
+    return set;
+}
+
+__attribute__((noinline)) static claim_status select_slowly(claim_selector *selector, uint64_t key,
+                                                            void *arg)
+{
+    claim_status status = enrol(selector);
+    if (status != CLAIM_OK)
+        return status;
+    uint8_t applies[CLAIM_MAX_VARIANTS] = {0};
+    const bool has_guards = ask_guards(selector, arg, applies);
+    struct call call;
+    status = plan_call(selector, key, set_of(applies, selector->count), !has_guards, &call);
+    if (status != CLAIM_OK)
+        return status;
+    if (call.choice == NULL)
+        return run(selector, call.variant, arg);
+    const double work = work_of(selector, arg);
+    double seconds;
+    status = run_timed(selector, call.variant, arg, &seconds);
+    record(selector, &call, seconds, work);
+    return status;
+}
+
+static inline claim_status select_quickly(claim_selector *selector, uint64_t key, void *arg)
+{
+    const struct sites *sites = own_sites;
+    const size_t number = selector != NULL ? number_of(selector) : 0;
+    struct choice *choice = number < sites->count ? sites->all[number].recent : NULL;
+    if (__builtin_expect(choice == NULL || choice->untimed == 0 || choice->situation.key != key, 0))
+        return select_slowly(selector, key, arg);
+    choice->untimed--;
+    return choice->chosen.run(arg, choice->chosen.parameter);
+}
+
+claim_status claim_select(claim_selector *selector, void *arg)
+{
+    return select_quickly(selector, 0, arg);
+}
+
+claim_status claim_select_on(claim_selector *selector, uint64_t key, void *arg)
+{
+    return select_quickly(selector, key, arg);
+}
+
+/* Members may be in different processes, and on other threads in the next team. So rank 0 alone
+ * keeps the measurements, and tells the others in every call. */
+static claim_status agree(const claim_selector *selector, uint64_t key, const void *arg,
+                          struct call *call, bool *is_timed)
+{
+    uint8_t applies[CLAIM_MAX_VARIANTS] = {0};
+    claim_status status = CLAIM_OK;
+    if (ask_guards(selector, arg, applies))
+        status = claim_all_reduce(applies, selector->count, CLAIM_U8, CLAIM_MIN);
+    if (status != CLAIM_OK)
+        return status;
+
+    enum { STATUS, VARIANT, IS_TIMED, WORDS };
+    uint32_t verdict[WORDS] = {0};
+    const bool decides = claim_team_rank() == 0;
+    if (decides) {
+        verdict[STATUS] = plan_call(selector, key, set_of(applies, selector->count), false, call);
+        verdict[VARIANT] = call->variant;
+        verdict[IS_TIMED] = call->choice != NULL;
+    }
+    status = claim_all_reduce(verdict, WORDS, CLAIM_U32, CLAIM_MAX);
+    if (status != CLAIM_OK)
+        return status;
+    if (verdict[STATUS] != CLAIM_OK && !decides)
+        error_record("rank 0 could choose no variant of %s", selector->name);
+    if (verdict[VARIANT] >= selector->count)
+        return FAIL(CLAIM_INVALID, "rank 0 has come with another selector than %s", selector->name);
+    call->variant = verdict[VARIANT];
+    *is_timed = verdict[IS_TIMED];
+    return (claim_status)verdict[STATUS];
+}
+
+claim_status claim_select_together(claim_selector *selector, uint64_t key, void *arg)
+{
+    if (claim_team_size() == 1)
+        return select_quickly(selector, key, arg);
+    struct call call = {0};
+    bool is_timed = false;
+    claim_status status = enrol(selector);
+    if (status == CLAIM_OK)
+        status = agree(selector, key, arg, &call, &is_timed);
+    if (status != CLAIM_OK)
+        return status;
+    if (!is_timed)
+        return run(selector, call.variant, arg);
+
+    enum { SECONDS, WORK, FIGURES };
+    double most[FIGURES] = {[WORK] = work_of(selector, arg)};
+    status = run_timed(selector, call.variant, arg, &most[SECONDS]);
+    const claim_status met = claim_all_reduce(most, FIGURES, CLAIM_F64, CLAIM_MAX);
+    if (met == CLAIM_OK)
+        record(selector, &call, most[SECONDS], most[WORK]);
+    return status != CLAIM_OK ? status : met;
+}
+
+claim_status claim_choices_pin(const char *text)
+{
+    if (text == NULL)
+        return FAIL(CLAIM_INVALID, "the text of the pins is NULL");
+    for (size_t i = 0; i < own_sites->count; i++)
+        own_sites->all[i].recent = NULL;
+    return choices_set_pins(text);
+}
