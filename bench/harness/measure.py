@@ -71,7 +71,7 @@ class Runs:
 
 def measure(row: Row, case: Case, plan: Plan) -> Result:
     deadline = time.monotonic() + plan.seconds / len(row.cases)
-    wanted = plan.rounds or max(row.rounds, CLOSE_ROUNDS if row.is_close else 1)
+    wanted = plan.rounds or max(row.rounds, CLOSE_ROUNDS if row.is_close and not row.paced else 1)
     twins = {peer: replace(peer) for peer in case.peers if row.is_close}
     runs = Runs(plan.build)
     peers, beside = list(case.peers), list(case.beside)

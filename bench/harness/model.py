@@ -52,6 +52,7 @@ class Row:
     cases: Sequence[Case]
     rounds: int = 7
     cores: int = 2
+    paced: bool = False  # the work spins for set times, so `rounds` is enough even if it is close
 
     @property
     def is_close(self) -> bool:

@@ -1,0 +1,3 @@
+foreach name : ['select', 'call', 'learn']
+  executable('tuning-' + name, name + '.c', dependencies: [bench_support, claims_dep])
+endforeach
