@@ -1,1 +1,6 @@
-executable('policy-decide', 'decide.c', dependencies: [bench_support, claims_internal])
+policy_books = declare_dependency(
+  sources: 'books.c',
+  include_directories: '.',
+  dependencies: [bench_support, claims_internal],
+)
+executable('policy-decide', 'decide.c', dependencies: policy_books)
