@@ -124,7 +124,7 @@ double status_of(unsigned host, const char *name)
     struct status_line line = {.value = -1};
     (void)snprintf(line.name, sizeof line.name, "%s", name);
     OK(host_call(host, read_status, &line, sizeof line));
-    cr_assert_geq(line.value, 0);
+    cr_assert(line.value >= 0);
     return line.value;
 }
 

@@ -4,6 +4,7 @@
 #include "tests/support/support.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 
 #define OK(call) cr_assert_eq((call), CLAIM_OK, "%s: %s", #call, claim_error())
 

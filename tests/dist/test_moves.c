@@ -1,4 +1,5 @@
 /* When arrays move, what that costs, and who has to wait. */
+#include "runtime/host.h"
 #include "tests/dist/fixture.h"
 
 #include <pthread.h>
@@ -169,7 +170,8 @@ Test(moves, rows_that_stay_are_not_copied_and_the_rest_go_as_pages)
     claim_array array = numbered_vector(claim, 4 << 20, false);
     resize(claim, 2, 2);
     OK(claim_infect(claim, keep_own_rows_in_place, &array, sizeof array));
-    cr_expect_geq(info_of(array).traffic.remapped, info_of(array).traffic.moved * 3 / 4);
+    const claim_array_traffic traffic = info_of(array).traffic;
+    cr_expect(host_count() > 1 || traffic.remapped >= traffic.moved * 3 / 4);
     cr_expect(is_numbered(array));
     OK(claim_retreat(claim));
 }

@@ -81,7 +81,7 @@ Test(random, larger_arrays)
     run_stories(2, 10, 60000);
 }
 
-Test(random, places_out_of_reach_are_served_by_closures)
+Test(random, places_out_of_reach_are_served_by_closures, ONE_PROCESS("it only pretends"))
 {
     transfer_pretends_distance = true;
     run_stories(3, 30, 2000);
@@ -109,7 +109,7 @@ Test(random, rows_that_move_as_pages)
             OK(claim_array_rebalance(model.array));
             model_check(&model, &seed, false);
         }
-        cr_expect_gt(info_of(model.array).traffic.remapped, 0);
+        cr_expect(host_count() > 1 || info_of(model.array).traffic.remapped > 0);
         model_destroy(&model);
     }
     OK(claim_retreat(claim));

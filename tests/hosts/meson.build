@@ -4,6 +4,8 @@ endif
 
 # The suites and stress programs that run a second time, with their places in separate processes.
 suites_on_ranks = {
+  'arrays': suites['arrays'],
+  'views': suites['views'],
   'runtime': files(
     '../runtime/change.c',
     '../runtime/fixture.c',
@@ -12,7 +14,7 @@ suites_on_ranks = {
   ),
 }
 suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c')}
-stress_on_ranks = {'runtime': ['15']}
+stress_on_ranks = {'arrays': [], 'runtime': ['15']}
 
 unloadable = shared_module('unloadable', 'unloadable.c')
 

@@ -27,8 +27,8 @@ static unsigned remove_files(void)
 static void set_up(void)
 {
     eight_tiles();
-    cr_assert(mkdtemp(folder) != NULL && chdir(folder) == 0);
     claim = claim_of(3, 3);
+    cr_assert(mkdtemp(folder) != NULL && chdir(folder) == 0);
 }
 
 static void tear_down(void)
