@@ -1,4 +1,4 @@
-/* Usage: hosts-claims at BYTES | grow MICROSECONDS | team | barrier | all-reduce | reinvade
+/* Usage: hosts-claims at BYTES | grow MICROSECONDS | team | barrier | all-reduce | reinvade | idle
  * On two ranks, with a core each. */
 #include "claimed.h"
 
@@ -123,6 +123,28 @@ static void time_reinvade(void)
     bench_report("cost", (bench_now() - began) * 1e6 / (double)count);
 }
 
+/* The percentage of a core that a rank uses while a loop of reinvades asks it for cores in vain. */
+static void time_idling(void)
+{
+    claim_constraint *one = bench_constraint("cores(1)");
+    claim_constraint *all = bench_constraint("cores(1,all)");
+    claim_t blocker;
+    BENCH_OK(claim_reinvade_with(claim_current(), one, NULL, NULL));
+    BENCH_OK(claim_invade(one, &blocker));
+    struct witness before = {0};
+    struct witness after = {0};
+    BENCH_OK(claim_infect(blocker, testify, &before, sizeof before));
+    const double began = bench_now();
+    while (bench_now() - began < 1.5)
+        BENCH_OK(claim_reinvade(claim_current(), all));
+    BENCH_OK(claim_infect(blocker, testify, &after, sizeof after));
+    bench_require(after.process != getpid(), "the other claim is on the same rank");
+    bench_report("cost", 100 * (after.cpu_seconds - before.cpu_seconds) / (bench_now() - began));
+    BENCH_OK(claim_retreat(blocker));
+    claim_constraint_free(one);
+    claim_constraint_free(all);
+}
+
 static int app(int argc, char **argv)
 {
     const char *work = argc > 1 ? argv[1] : "";
@@ -138,6 +160,8 @@ static int app(int argc, char **argv)
         bench_report("cost", bench_nanoseconds_each(all_reduce_batch) / 1e3);
     else if (strcmp(work, "reinvade") == 0)
         time_reinvade();
+    else if (strcmp(work, "idle") == 0)
+        time_idling();
     else
         bench_fail("no such work");
     return 0;

@@ -63,6 +63,7 @@ void link_worker_seated(void)
 
 void link_worker_unseated(void)
 {
+    raise_flag(&worker_polled);
     if (atomic_fetch_sub(&seated_workers, 1) == 1 && workers_spin)
         rouse_poller(POLLER_DOZES);
 }
@@ -180,9 +181,16 @@ bool link_poll_transport(void)
 
 /* What the polling thread goes by. */
 struct pace {
-    int64_t last_traffic;
+    int64_t last_traffic, last_work;
     unsigned unaided; /* looks that found packets, since a worker last polled */
 };
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+    if (value < least)
+        return least;
+    return value > most ? most : value;
+}
 
 /* 0 to only yield. Beside workers it sleeps longer, since it takes a core from one of them; but not
  * if they are all computing while another host asks one thing after another. */
@@ -191,15 +199,20 @@ static int64_t next_sleep(const struct transport *transport, struct pace *pace, 
     const int64_t now = clock_now_ns();
     if (atomic_exchange(&had_traffic, false))
         pace->last_traffic = now;
-    pace->unaided = atomic_exchange(&worker_polled, false) ? 0 : pace->unaided + handled;
+    const bool aided = atomic_exchange(&worker_polled, false);
+    pace->unaided = aided ? 0 : pace->unaided + handled;
+    if (aided || atomic_load(&seated_workers) > 0)
+        pace->last_work = now;
     const int64_t quiet = now - pace->last_traffic;
     if (quiet < EAGER_NS && !workers_poll())
         return 0;
     const int64_t shortest =
         workers_poll() && pace->unaided < 2 ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
     const int64_t longest = transport->is_sending() ? shortest : LONGEST_SLEEP_NS;
-    const int64_t wanted = quiet / QUIET_FRACTION;
-    return wanted < shortest ? shortest : wanted > longest ? longest : wanted;
+    /* Where no worker has run for long, a packet is a lone question, and sleeps soon double. */
+    const int64_t fraction = (now - pace->last_work) / QUIET_FRACTION;
+    const int64_t wanted = clamp(fraction, quiet / QUIET_FRACTION, quiet);
+    return clamp(wanted, shortest, longest);
 }
 
 /* The state is set before the reasons for it are read, so that no rousing is lost. */
@@ -222,7 +235,7 @@ static void poll_with_back_off(void *arg)
 {
     const struct transport *transport = arg;
     prctl(PR_SET_TIMERSLACK, 1000);
-    struct pace pace = {.last_traffic = clock_now_ns()};
+    struct pace pace = {clock_now_ns(), clock_now_ns(), 0};
     for (bool handled = false; atomic_load(&link_transport) != NULL;) {
         /* A test that brings a message in may report it only the next time. */
         bool found = receive(transport, true);
