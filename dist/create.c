@@ -75,22 +75,23 @@ static claim_status choose_one(struct store *store, void *handle)
     return CLAIM_OK;
 }
 
-static claim_status destroy_on_host_0(claim_t claim, claim_array array)
+static claim_status destroy_on_host_0(void *handle)
 {
+    claim_t claim;
     struct store *store;
-    const claim_status status = store_seize(claim, choose_one, &array, &store);
+    claim_status status = array_claim(*(const claim_array *)handle, &claim);
+    if (status == CLAIM_OK)
+        status = store_seize(claim, choose_one, handle, &store);
     if (status != CLAIM_OK)
         return status;
-    store_remove(store, array_find(array));
+    store_remove(store, roundup_nth(&store->roundup, 0));
     store_unlock(store);
     return CLAIM_OK;
 }
 
 claim_status claim_array_destroy(claim_array array)
 {
-    claim_t claim;
-    const claim_status status = array_claim(array, &claim);
-    return status == CLAIM_OK ? store_forward(destroy_on_host_0, claim, array) : status;
+    return store_forward(destroy_on_host_0, &array, sizeof array);
 }
 
 static claim_array_spec spec_of(const struct array *array)

@@ -131,16 +131,27 @@ static claim_status rebalance(claim_t claim, claim_array array)
     return status;
 }
 
+static claim_status rebalance_claim(void *claim)
+{
+    return rebalance(*(const claim_t *)claim, (claim_array){0});
+}
+
+static claim_status rebalance_family(void *handle)
+{
+    const claim_array array = *(const claim_array *)handle;
+    claim_t claim;
+    const claim_status status = array_claim(array, &claim);
+    return status == CLAIM_OK ? rebalance(claim, array) : status;
+}
+
 claim_status claim_rebalance(claim_t claim)
 {
-    return store_forward(rebalance, claim, (claim_array){0});
+    return store_forward(rebalance_claim, &claim, sizeof claim);
 }
 
 claim_status claim_array_rebalance(claim_array array)
 {
-    claim_t claim;
-    const claim_status status = array_claim(array, &claim);
-    return status == CLAIM_OK ? store_forward(rebalance, claim, array) : status;
+    return store_forward(rebalance_family, &array, sizeof array);
 }
 
 /* What a change means for a family if it stays, and if it moves. */

@@ -5,6 +5,7 @@
 #include "runtime/gate.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static struct recycling stores = {.size = sizeof(struct store)};
 static struct gate unlocking;
@@ -117,10 +118,9 @@ claim_status store_seize(claim_t claim, store_chooser *choose, void *arg, struct
     return status;
 }
 
+/* The closure's bytes follow the pins. */
 struct forwarded {
-    uint64_t call;
-    claim_t claim;
-    claim_array array;
+    uint64_t fn;
     size_t count;
     struct pin held[]; /* only their ids and reasons mean anything on another host */
 };
@@ -130,28 +130,31 @@ static claim_status run_forwarded(void *arg)
     struct forwarded *forwarded = arg;
     for (size_t i = 0; i < forwarded->count; i++)
         pin_remember(&forwarded->held[i]);
-    store_call *call = (store_call *)function_import(forwarded->call);
-    const claim_status status = call(forwarded->claim, forwarded->array);
+    host_fn *fn = (host_fn *)function_import(forwarded->fn);
+    const claim_status status = fn(&forwarded->held[forwarded->count]);
     for (size_t i = forwarded->count; i-- > 0;)
         pin_forget(forwarded->held[i].id, forwarded->held[i].reason);
     return status;
 }
 
-claim_status store_forward(store_call *call, claim_t claim, claim_array array)
+claim_status store_forward(host_fn *fn, void *arg, size_t size)
 {
-    if (host_self() == 0)
-        return call(claim, array);
     size_t count = 0;
     for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
         count++;
-    const size_t size = sizeof(struct forwarded) + count * sizeof(struct pin);
-    struct forwarded *forwarded = malloc(size);
+    if (count == 0 || host_self() == 0)
+        return host_run(0, fn, arg, size);
+    const size_t total = sizeof(struct forwarded) + count * sizeof(struct pin) + size;
+    struct forwarded *forwarded = malloc(total);
     if (forwarded == NULL)
         return FAIL_NO_MEMORY("a message to another host");
-    *forwarded = (struct forwarded){function_export((any_fn *)call), claim, array, 0};
+    *forwarded = (struct forwarded){function_export((any_fn *)fn), 0};
     for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
         forwarded->held[forwarded->count++] = (struct pin){.id = pin->id, .reason = pin->reason};
-    const claim_status status = host_run(0, run_forwarded, forwarded, size);
+    memcpy(&forwarded->held[count], arg, size);
+    const claim_status status = host_run(0, run_forwarded, forwarded, total);
+    if (status == CLAIM_OK)
+        memcpy(arg, &forwarded->held[count], size);
     free(forwarded);
     return status;
 }

@@ -38,9 +38,9 @@ typedef claim_status store_chooser(struct store *store, void *arg);
  * open parts with the lock released, so `choose` may be called many times. */
 claim_status store_seize(claim_t claim, store_chooser *choose, void *arg, struct store **out);
 
-/* Run a call that may seize arrays on host 0, where it must not wait for the caller's own pins. */
-typedef claim_status store_call(claim_t claim, claim_array array);
-claim_status store_forward(store_call *call, claim_t claim, claim_array array);
+/* As host_run() on host 0, for a closure that may seize arrays: there too, it must not wait for the
+ * pins of the caller. */
+claim_status store_forward(host_fn *fn, void *arg, size_t size);
 
 claim_status store_add(struct store *store, const struct array_facts *facts,
                        const struct pattern *pattern, claim_array *out);

@@ -11,3 +11,9 @@ foreach name, programs : {
 }
   test(name, find_program('check_examples.py'), args: [name, programs], suite: 'examples')
 endforeach
+
+# tests/views checks their output in every distribution.
+view_examples = []
+foreach name : ['saxpy', 'gauss']
+  view_examples += executable(name, name + '.c', c_args: strict, dependencies: [claims_dep, libm])
+endforeach

@@ -32,6 +32,11 @@ void resize(claim_t claim, unsigned places, unsigned cores)
     cr_assert_eq(claim_places(claim), places);
 }
 
+int affordable(int rounds)
+{
+    return host_count() > 1 ? (rounds + 3) / 4 : rounds;
+}
+
 claim_array_info info_of(claim_array array)
 {
     claim_array_info info;

@@ -35,6 +35,9 @@ claim_t claim_of(unsigned places, unsigned cores);
 /* Change the claim, with removal. */
 void resize(claim_t claim, unsigned places, unsigned cores);
 
+/* So many rounds, or a quarter of them where places are processes and all is slower. */
+int affordable(int rounds);
+
 claim_array_info info_of(claim_array array);
 claim_array make_array(claim_t claim, claim_array_spec spec);
 

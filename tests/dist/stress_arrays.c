@@ -1,4 +1,5 @@
-/* Threads use arrays in every way while their claim grows and shrinks. For ThreadSanitizer. */
+/* usage: stress-arrays [CHANGES]
+ * Threads use arrays in every way while their claim grows and shrinks. For ThreadSanitizer. */
 #include "tests/support/support.h"
 
 #include <pthread.h>
@@ -105,8 +106,9 @@ static claim_constraint *random_constraint(uint64_t *seed)
     return claim_pe_quantity(1, 1 + (unsigned)random_below(seed, 6));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    const long changes = argc > 1 ? strtol(argv[1], NULL, 10) : CHANGES;
     simulate_tiles(3, 2);
     uint64_t seed = 1;
     claim_constraint *want = random_constraint(&seed);
@@ -117,7 +119,7 @@ int main(void)
         REQUIRE(pthread_create(&threads[i], NULL, jobs[i], NULL) == 0);
     claim_array last = make_array();
     REQUIRE(pthread_create(&reader, NULL, read_until_gone, &last) == 0);
-    for (int change = 0; change < CHANGES; change++) {
+    for (long change = 0; change < changes; change++) {
         claim_constraint_free(want);
         want = random_constraint(&seed);
         REQUIRE(claim_reinvade_with(claim, want, NULL, NULL) == CLAIM_OK);

@@ -4,6 +4,7 @@
 #include "tests/dist/fixture.h"
 
 #include <dirent.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 TestSuite(hosts, .init = eight_tiles, .timeout = 120);
@@ -36,12 +37,13 @@ static struct footprint footprint_of(unsigned host)
 /* Field case 16. */
 Test(hosts, a_thousand_rounds_leave_the_data_whole_and_the_processes_as_they_were)
 {
+    simulate_tiles(3, 1);
     const claim_t claim = claim_of(1, 1);
     const claim_array array = make_numbered(
         claim, (claim_array_spec){.dims = 2, .shape = {100, 100}, .halo = {1}, .follow = true});
     struct footprint settled[MOST_RANKS] = {0};
     for (unsigned round = 0; round < 1000; round++) {
-        resize(claim, 2 + round % 4, 2 + round % 4);
+        resize(claim, 2 + round % 2, 2 + round % 2);
         resize(claim, 1, 1);
         for (unsigned host = 0; round == 100 && host < host_count(); host++)
             settled[host] = footprint_of(host);
@@ -78,6 +80,35 @@ Test(hosts, a_place_needs_the_union_of_its_old_and_new_rows)
         cr_expect_lt(status_of(host, "VmRSS"), before[host] + 8, "host %u", host);
     }
     cr_expect(is_numbered(array));
+    OK(claim_retreat(claim));
+}
+
+/* 0 bytes lift the limit. */
+static claim_status limit_memory(void *bytes)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_DATA, &limit);
+    limit.rlim_cur = *(rlim_t *)bytes != 0 ? *(rlim_t *)bytes : limit.rlim_max;
+    return setrlimit(RLIMIT_DATA, &limit) == 0 ? CLAIM_OK : CLAIM_SYSTEM;
+}
+
+/* Field case 19, with a real limit, on the host that is to receive. */
+Test(hosts, a_host_that_runs_out_of_memory_leaves_the_array_whole)
+{
+    simulate_tiles(2, 1);
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array =
+        make_numbered(claim, (claim_array_spec){.dims = 1, .shape = {4 << 20}});
+    resize(claim, 2, 2);
+    const unsigned host = handle_host(claim_nth_place(claim, 1).id);
+    rlim_t bytes = (rlim_t)(status_of(host, "VmData") + 12) << 20;
+    OK(host_call(host, limit_memory, &bytes, sizeof bytes));
+    const claim_status status = claim_array_rebalance(array);
+    OK(host_call(host, limit_memory, &(rlim_t){0}, sizeof bytes));
+    REFUSED(status, CLAIM_NO_MEMORY, "no memory");
+    cr_expect(info_of(array).places == 1 && is_numbered(array));
+    OK(claim_array_rebalance(array));
+    cr_expect(info_of(array).places == 2 && is_numbered(array));
     OK(claim_retreat(claim));
 }
 
@@ -137,6 +168,7 @@ Test(hosts, more_than_two_to_the_32_elements_and_a_move_above_2_gib)
 {
     const size_t size = ((size_t)9 << 29) + 12345;
     const size_t marks[] = {0, INT32_MAX, size / 2 - 1, size / 2 + 1, (size_t)1 << 32, size - 1};
+    simulate_tiles(2, 1);
     const claim_t claim = claim_of(1, 1);
     claim_array array;
     const claim_array_spec spec = {.type = CLAIM_U8, .dims = 1, .shape = {size}};

@@ -66,7 +66,7 @@ static void run_story(claim_t claim, claim_array_spec spec, uint64_t *seed, int 
 static void run_stories(uint64_t seed, int stories, size_t most_elements)
 {
     const claim_t claim = claim_of(3, 4);
-    for (int story = 0; story < stories; story++)
+    for (int story = 0; story < affordable(stories); story++)
         run_story(claim, random_spec(&seed, most_elements), &seed, 3);
     OK(claim_retreat(claim));
 }

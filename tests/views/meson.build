@@ -5,9 +5,4 @@ system_python = find_program('/usr/bin/python3', 'python3')
 npy_copy = executable('npy-copy', 'npy_copy.c', dependencies: test_support)
 test('numpy', system_python, args: [files('against_numpy.py'), npy_copy], env: test_env)
 
-view_examples = []
-foreach name : ['saxpy', 'gauss']
-  source = files('../../examples' / name + '.c')
-  view_examples += executable(name, source, c_args: strict, dependencies: [claims_dep, libm])
-endforeach
 test('saxpy-and-gauss', system_python, args: [files('examples.py'), view_examples], env: test_env)

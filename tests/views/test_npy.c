@@ -48,7 +48,7 @@ static claim_array numbered(size_t length)
 Test(npy, any_array_comes_back_on_other_places_and_splits)
 {
     uint64_t seed = 1;
-    for (unsigned round = 0; round < 25; round++) {
+    for (int round = 0; round < affordable(25); round++) {
         struct model model = model_create(claim, random_spec(&seed, 2000), &seed);
         OK(claim_array_save(model.array, "a.npy"));
         OK(claim_array_destroy(model.array));

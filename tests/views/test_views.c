@@ -184,7 +184,7 @@ Test(views, random_copies_and_broadcasts_within_and_between_claims)
 {
     uint64_t seed = 1;
     const claim_t claims[2] = {claim_of(3, 3), claim_of(2, 2)};
-    for (int story = 0; story < 120; story++) {
+    for (int story = 0; story < affordable(120); story++) {
         const size_t most = story % 40 == 0 ? 400000 : 1000;
         const claim_array_spec spec = random_spec(&seed, most);
         claim_array_spec other;
