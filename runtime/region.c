@@ -154,4 +154,7 @@ void claim_take_back(void)
         ask_for_cores(atomic_load(&group->places[i]));
     pthread_mutex_unlock(&group->lock);
     schedule_take_seat(self);
+    /* The thread that has seated us may still be counting the cores. */
+    pthread_mutex_lock(&group->lock);
+    pthread_mutex_unlock(&group->lock);
 }

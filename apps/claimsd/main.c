@@ -109,16 +109,32 @@ static claim_status read_cpus(const char *text, const struct machine *machine, h
     }
 }
 
+/* The manager of an enclosure has only its cores. */
+static claim_status enclose(const struct listener *listener, struct server_options *options,
+                            hwloc_cpuset_t reserved)
+{
+    struct enclosure *enclosure = &options->enclosure;
+    enclosure_find(options->machine, enclosure);
+    if (enclosure->depth == 0 || strcmp(enclosure->address.text, listener->address.text) != 0)
+        return FAIL(CLAIM_SYSTEM, "the `claims run` at %s has ended", listener->address.text);
+    const claim_status status = enclosure_cpus(enclosure, reserved);
+    hwloc_bitmap_not(reserved, reserved);
+    return status;
+}
+
 static claim_status serve(const struct arguments *arguments, const struct listener *listener,
                           const struct machine *machine)
 {
     hwloc_cpuset_t reserved = hwloc_bitmap_alloc();
-    struct server_options options = {machine, reserved, CLAIM_ALL, NEVER, service_log};
+    struct server_options options = {machine, reserved,    CLAIM_ALL,
+                                     NEVER,   service_log, {.depth = 0}};
     claim_status status = reserved != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a set of CPUs");
     if (status == CLAIM_OK && arguments->reserve != NULL)
         status = read_cpus(arguments->reserve, machine, reserved);
     if (status == CLAIM_OK && arguments->user_cap != NULL)
         status = read_cap(arguments->user_cap, &options.user_cap);
+    if (status == CLAIM_OK && arguments->on_demand && enclosure_has_address(&listener->address))
+        status = enclose(listener, &options, reserved);
     if (status == CLAIM_OK && arguments->on_demand) {
         options.linger_ns = machine->simulated ? SIMULATED_LINGER_NS : LINGER_NS;
         status = service_detach();

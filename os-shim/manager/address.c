@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/manager/descriptor.h"
+#include "os-shim/manager/enclosure.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -112,9 +113,15 @@ static bool is_running(const struct address *address)
 claim_status address_choose(const struct machine *machine, enum manager_choice *choice,
                             struct address *out)
 {
-    const char *value = getenv("CLAIMS_MANAGER");
+    struct enclosure enclosure;
+    const char *value = enclosure_find(machine, &enclosure);
+    if (enclosure.depth > 0) {
+        *choice = MANAGER_DEFAULT;
+        *out = enclosure.address;
+        return CLAIM_OK;
+    }
     char text[PATH_MAX];
-    (void)snprintf(text, sizeof text, "%s", value != NULL ? value + strspn(value, " \t") : "");
+    (void)snprintf(text, sizeof text, "%s", value + strspn(value, " \t"));
     for (size_t length = strlen(text); length > 0 && isspace((unsigned char)text[length - 1]);)
         text[--length] = '\0';
 

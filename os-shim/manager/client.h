@@ -71,7 +71,7 @@ struct client {
     struct private_manager *private_manager; /* if NULL, the rest applies */
     struct address address;
     struct channel *channel; /* NULL between managers */
-    bool greeted, watched;
+    bool greeted, watched, has_waited;
     bool accountable; /* a manager's record may give it cores */
     pthread_cond_t channel_changed;
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "os-shim/job_mask.h"
+#include "os-shim/manager/enclosure.h"
 #include "os-shim/manager/record.h"
 
 #include <stdio.h>
@@ -56,8 +57,29 @@ static void detach(struct manager *manager, struct holder *holder)
     manager->dirty = true;
 }
 
+/* Descendants may outlive a `claims run`, and their manager exits with the last of them. */
+static bool pass_to_enclosure(struct manager *manager, struct holder *holder)
+{
+    struct process_facts heir;
+    if (holder->board_inode != boardless(TENURE_PROCESS) || holder->held == 0 ||
+        !process_read(enclosure_manager(holder->user->uid, holder->id, manager->depth + 1), &heir))
+        return false;
+    detach(manager, holder);
+    if (holder->watch != NULL)
+        manager->host->unwatch(holder->watch);
+    holder->id = heir.id;
+    holder->watch = manager->host->watch(manager, holder);
+    const struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link)
+        SET_FOREACH (core, booking->now.cores, manager->ledger.words)
+            manager->ledger.on_change(&manager->ledger, core);
+    return holder->watch != NULL;
+}
+
 void manager_forget(struct manager *manager, struct holder *holder)
 {
+    if (pass_to_enclosure(manager, holder))
+        return;
     if (holder->held > 0)
         MANAGER_LOG(manager, "%s has gone, which frees %u of the cores", holder_label(holder).text,
                     holder->held);
@@ -75,6 +97,8 @@ static bool has_gone(const struct manager *manager, const struct holder *holder)
 {
     if (holder->held == 0 || process_has_ended(holder->id))
         return true;
+    if (holder_outlives_exec(holder))
+        return false;
     const enum board_presence presence = process_find_board(holder->id.pid, holder->board_inode);
     return presence == BOARD_GONE || (presence == BOARD_UNKNOWN && holder->hung_up != 0 &&
                                       manager->now - holder->hung_up >= HANG_UP_GRACE_NS);
@@ -228,7 +252,8 @@ void holder_trace_family(struct manager *manager, struct holder *holder)
 static bool has_workers_mask(const struct manager *manager, const struct holder *holder)
 {
     const struct holder *elder = holder->elder;
-    if (elder == NULL || elder->board == NULL || holder->profile.ranks > 0)
+    if (elder == NULL || elder->board == NULL || holder_outlives_exec(elder) ||
+        holder->profile.ranks > 0)
         return false;
     SET_FOREACH (core, holder->allowed, manager->ledger.words) {
         const struct booking *booking = manager->ledger.cores[core].booking;
@@ -252,6 +277,8 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
         board_map(peer->board_descriptor, machine->core_count, &inode, &board);
     if (status != CLAIM_OK)
         return status;
+    if (tenure_outlives_exec(profile->tenure))
+        inode = boardless(profile->tenure);
     struct holder *holder = find_holder(manager, peer->pid, peer->uid, inode);
     if (holder == NULL)
         holder = add_holder(manager, (struct process_id){.pid = peer->pid}, peer->uid, inode);
@@ -270,6 +297,9 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
     peer->role = PEER_RESUMING;
     holder_take_profile(manager, holder, profile);
     holder_trace_family(manager, holder);
+    if (holder->elder != NULL && holder->elder->board_inode == boardless(TENURE_PROVISIONAL) &&
+        holder->elder->user == holder->user)
+        manager_forget(manager, holder->elder);
     return CLAIM_OK;
 }
 

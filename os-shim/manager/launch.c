@@ -1,6 +1,7 @@
 #include "os-shim/manager/launch.h"
 
 #include "base/error.h"
+#include "os-shim/manager/enclosure.h"
 #include "os-shim/manager/install_paths.h"
 #include "os-shim/nearby.h"
 
@@ -96,7 +97,9 @@ static struct launch *prepare(const char *program, const struct address *address
     launch->arguments[3] = address->topology != NULL ? "--topology" : NULL;
     launch->arguments[4] = address->topology;
     for (size_t i = 0, kept = 0; i < count; i++)
-        if (!begins_with(environ[i], "LD_PRELOAD=") && !begins_with(environ[i], "CLAIMS_"))
+        if (!begins_with(environ[i], "LD_PRELOAD=") &&
+            (!begins_with(environ[i], "CLAIMS_") ||
+             begins_with(environ[i], "CLAIMS_MANAGER=" ENCLOSURE_PREFIX)))
             launch->environment[kept++] = environ[i];
     return launch;
 }

@@ -100,6 +100,10 @@ void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
 /* 0 for its parent, and MOST_ANCESTORS for one that is no ancestor. */
 static unsigned generations(const struct holder *holder, const struct holder *ancestor)
 {
+    /* What a process kept across exec is as much in the way as its parent's cores. */
+    if (ancestor != NULL && ancestor->id.pid == holder->id.pid && holder_outlives_exec(ancestor) &&
+        ancestor->peer == NULL && holder->peer != NULL)
+        return 0;
     for (unsigned i = 0; ancestor != NULL && i < holder->ancestor_count; i++)
         if (holder->ancestors[i].pid == ancestor->id.pid &&
             holder->ancestors[i].start_time == ancestor->id.start_time)

@@ -27,13 +27,13 @@ struct holder {
     TAILQ_HEAD(, booking) bookings;
     struct user *user;
     struct process_id id;
-    uint64_t board_inode;
-    struct board *board; /* NULL if it is known only from the last manager's record */
-    struct peer *peer;   /* NULL without a connection */
-    bool present;        /* it has told all that it holds, and hears what is posted */
-    bool stopped;        /* when last looked at */
-    int64_t hung_up;     /* when it closed its connection, or 0 */
-    void *watch;         /* the host's, for seeing it die */
+    uint64_t board_inode; /* or boardless() */
+    struct board *board;  /* NULL if it is known only from the last manager's record */
+    struct peer *peer;    /* NULL without a connection */
+    bool present;         /* it has told all that it holds, and hears what is posted */
+    bool stopped;         /* when last looked at */
+    int64_t hung_up;      /* when it closed its connection, or 0 */
+    void *watch;          /* the host's, for seeing it die */
     struct profile profile;
     unsigned held;
     unsigned job_cores; /* for an MPI rank: how many its launcher may use */
@@ -46,6 +46,17 @@ struct holder {
     bool stuck;     /* in a search for deadlock: it will not let go */
     core_word allowed[];
 };
+
+/* Stands for the board of a holder that will exec, so that the record keeps its tenure. */
+static inline uint64_t boardless(enum tenure tenure)
+{
+    return UINT64_MAX - tenure;
+}
+
+static inline bool holder_outlives_exec(const struct holder *holder)
+{
+    return holder->board_inode >= boardless(TENURE_COUNT);
+}
 
 /* A lease, as the manager knows it. */
 struct booking {
@@ -88,6 +99,7 @@ struct request {
     unsigned home_tile, favorite_core;
     bool sticky;
     bool relaxed; /* its minimum is waived */
+    bool raised;  /* its minimum is a whole turn's */
 
     bool waits; /* for more than a recall */
     bool told, told_of_stop;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "os-shim/manager/record.h"
+#include "os-shim/manager/turns.h"
 
 /* How long any request waits for cores that are being let go of. */
 #define BRIEF_NS (500 * MILLISECONDS)
@@ -214,6 +215,12 @@ static void serve(struct manager *manager, struct request *request)
     const int64_t overdue = obstacle == NULL ? next_overdue(manager, request) : NEVER;
     if (obstacle == NULL && overdue == NEVER) {
         grant(manager, request);
+        return;
+    }
+    if (obstacle != NULL && request->raised &&
+        (obstacle->verdict == POLICY_NEVER || !turns_are_ahead(&manager->ledger, request))) {
+        request->raised = false;
+        manager->dirty = true;
         return;
     }
     if (obstacle != NULL && may_relax(request)) {

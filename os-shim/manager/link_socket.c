@@ -2,6 +2,8 @@
 #include "os-shim/manager/client.h"
 
 #include "os-shim/affinity.h"
+#include "os-shim/manager/enclosure.h"
+#include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
 
 #include <poll.h>
@@ -76,6 +78,19 @@ static claim_status start_watching(struct client *client)
     return CLAIM_OK;
 }
 
+/* An enclosure that has ended starts no manager, and its clients belong to the one outside. */
+static bool leave_enclosure(struct client *client)
+{
+    enum manager_choice choice;
+    struct address outer;
+    if (!enclosure_has_address(&client->address) ||
+        address_choose(client->machine, &choice, &outer) != CLAIM_OK || choice == MANAGER_PRIVATE ||
+        strcmp(outer.text, client->address.text) == 0)
+        return false;
+    client->address = outer;
+    return true;
+}
+
 claim_status socket_link_connect(struct client *client)
 {
     /* The last manager's notices and offers are void. */
@@ -87,7 +102,7 @@ claim_status socket_link_connect(struct client *client)
     const claim_status status = channel_open(&client->address, &client->outbox,
                                              client->board_descriptor, &welcome, &client->channel);
     if (client->channel == NULL)
-        return status;
+        return leave_enclosure(client) ? socket_link_connect(client) : status;
     wire_cpus(&welcome, client->seen_cpus);
     if (!hwloc_bitmap_iszero(client->seen_cpus) && affinity_adopt(client->seen_cpus) == CLAIM_OK)
         hwloc_bitmap_copy(client->cpus, client->seen_cpus);
@@ -161,7 +176,8 @@ static claim_status await_answer(struct client *client, struct channel *channel,
 
 claim_status socket_link_call(struct client *client, struct call *call)
 {
-    claim_status status = client->watched ? CLAIM_OK : start_watching(client);
+    claim_status status =
+        client->watched || tenure_outlives_exec(own_tenure) ? CLAIM_OK : start_watching(client);
     int quick_losses = 0;
     for (bool first = true; status == CLAIM_OK && !call->done; first = false) {
         if (!first || client->channel == NULL) {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "os-shim/manager/busy.h"
 #include "os-shim/manager/record.h"
+#include "os-shim/manager/turns.h"
 
 #include <stdlib.h>
 
@@ -92,6 +93,7 @@ static struct request *join_line(struct manager *manager, struct holder *holder,
         request->tag = preamble.tag;
         request->since = preamble.since;
         request->arrived = manager->now;
+        request->raised = booking == NULL && holder->profile.tenure == TENURE_TURNS;
     }
     return request;
 }
@@ -312,6 +314,7 @@ static void decide_once(struct manager *manager)
     }
     /* Notices come first: whoever has its answer can rely on the others having been told. */
     notices_post(manager);
+    turns_post(&manager->ledger, &manager->decision);
     line_serve(manager);
 }
 

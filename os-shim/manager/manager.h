@@ -34,6 +34,7 @@ struct manager {
     struct ledger ledger;
     const struct manager_host *host; /* NULL for the private manager */
     struct record *record;           /* borrowed; may be NULL */
+    unsigned depth;                  /* of the enclosure that it serves; 0 for none */
     int64_t now;                     /* the host sets it before each call */
     int64_t deadline;                /* call manager_decide() by then; or NEVER */
 
@@ -73,5 +74,6 @@ void manager_dismiss(struct manager *manager, struct peer *peer, claim_status st
 /* The peer has closed its connection. */
 void manager_hang_up(struct manager *manager, struct peer *peer);
 
-/* The holder has died or exec'd: free its cores. Its peer, if any, is left as new. */
+/* The holder has died or exec'd: free its cores, unless they pass to the manager of its enclosure.
+ * Its peer, if any, is left as new. */
 void manager_forget(struct manager *manager, struct holder *holder);

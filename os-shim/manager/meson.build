@@ -10,6 +10,7 @@ library_sources += files(
   # Both ends
   'address.c',
   'board.c',
+  'enclosure.c',
   'holding.c',
   'process.c',
   'profile.c',
@@ -27,6 +28,7 @@ library_sources += files(
   'reasons.c',
   'record.c',
   'report.c',
+  'turns.c',
   # Its clients
   'channel.c',
   'client.c',

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum tenure own_tenure;
+
 uint64_t hash_text(uint64_t hash, const char *text)
 {
     hash ^= UINT64_C(0xcbf29ce484222325);
@@ -81,6 +83,7 @@ void profile_put(struct wire_buffer *buffer, const struct machine *machine,
     wire_put_number(buffer, quota);
     wire_put_number(buffer, ranks_here());
     wire_put_number(buffer, job_key());
+    wire_put_number(buffer, own_tenure);
     wire_put_number(buffer, machine->tile_count);
     for (unsigned core = 0; core < machine->core_count; core++)
         wire_put_number(buffer, machine->cores[core].tile);
@@ -123,6 +126,7 @@ claim_status profile_get(struct wire_reader *reader, const struct machine *machi
     out->quota = larger(1, wire_below(reader, (uint64_t)CLAIM_ALL + 1));
     out->ranks = wire_below(reader, (uint64_t)INT_MAX + 1);
     out->job = wire_number(reader);
+    out->tenure = wire_below(reader, TENURE_COUNT);
     if (reader->failed)
         return wire_check(reader);
     return out->same_machine ? get_tiles(reader, machine, out) : CLAIM_OK;

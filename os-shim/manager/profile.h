@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os-shim/manager/process.h"
+#include "os-shim/manager/tenure.h"
 #include "os-shim/manager/wire.h"
 
 struct profile {
@@ -11,12 +12,16 @@ struct profile {
     unsigned quota;
     unsigned ranks; /* of its MPI job on this host; 0 outside one */
     uint64_t job;
+    enum tenure tenure;
     unsigned tile_count;
     unsigned *tile_of; /* by core; NULL if its tiles are the manager's */
 };
 
 /* For the ranks of a claim_main(), which divide their host among themselves. */
 void profile_ignore_launcher(void);
+
+/* This process's. */
+extern enum tenure own_tenure;
 
 void profile_put(struct wire_buffer *buffer, const struct machine *machine,
                  hwloc_const_cpuset_t cpus, unsigned quota);

@@ -1,6 +1,7 @@
 #include "os-shim/manager/question.h"
 
 #include "base/error.h"
+#include "os-shim/manager/turns.h"
 
 #include <stdlib.h>
 
@@ -53,6 +54,7 @@ static void free_room(struct question *question)
 {
     free(question->bookings);
     free(question->claims);
+    free(question->demands);
     free(question->processes);
     free(question->user_caps);
     free(question->sets);
@@ -76,11 +78,12 @@ static bool make_room(struct question *question, const struct ledger *ledger)
     const size_t capacity = (size_t)2 * needed;
     question->bookings = malloc(capacity * sizeof *question->bookings);
     question->claims = malloc(capacity * sizeof *question->claims);
+    question->demands = malloc(capacity * sizeof *question->demands);
     question->processes = malloc(capacity * sizeof *question->processes);
     question->user_caps = malloc(capacity * sizeof *question->user_caps);
     question->sets = malloc(capacity * ledger->words * sizeof *question->sets);
-    if (question->bookings && question->claims && question->processes && question->user_caps &&
-        question->sets)
+    if (question->bookings && question->claims && question->demands && question->processes &&
+        question->user_caps && question->sets)
         question->capacity = (unsigned)capacity;
     return question->capacity > 0;
 }
@@ -216,6 +219,28 @@ static void leave_out_idle_tiles(struct question *question, const struct ledger 
         process->quota = excess(process->quota, holder->held - claim->held_count);
 }
 
+static void pose(struct question *question, struct policy_claim *claim, struct demand demand)
+{
+    question->demands[claim - question->claims] = demand;
+    claim->demands = &question->demands[claim - question->claims];
+    claim->demand_count = 1;
+    claim->alternative = 0;
+}
+
+/* An elastic lease that is idle below its minimum has lent its cores. As the first in line, it
+ * keeps that minimum from all but those who can be recalled. */
+static void pose_if_lent(struct question *question, struct policy_claim *claim,
+                         struct demand demand)
+{
+    if (demand.elasticity == ELASTIC && claim->held_count < demand.min_cores) {
+        demand.elasticity = PLAIN;
+        pose(question, claim, demand);
+        claim->stance = POLICY_ASKING;
+        claim->saves_up = claim->only_saves = true;
+        claim->held_memory = demand.memory_per_core;
+    }
+}
+
 static void add_holding(struct question *question, const struct ledger *ledger,
                         struct booking *booking, bool overdue)
 {
@@ -236,6 +261,8 @@ static void add_holding(struct question *question, const struct ledger *ledger,
         claim->appetite = claim->held_count;
     else if (set_next(booking->idle_tiles, ledger->words, 0) != SET_END)
         leave_out_idle_tiles(question, ledger, claim, booking);
+    if (set_within(now->tiles, booking->idle_tiles, ledger->words))
+        pose_if_lent(question, claim, *demand);
 }
 
 static void add_booking(struct question *question, const struct ledger *ledger,
@@ -272,6 +299,8 @@ static void add_request(struct question *question, const struct ledger *ledger,
         struct policy_claim *claim = add_claim(question, holder, POLICY_ASKING);
         claim->demands = request->relaxed ? want->relaxed : want->demands;
         claim->demand_count = want->count;
+        if (request->raised && want->count == 1)
+            pose(question, claim, turns_raise(ledger, holder, want->demands));
         claim->favorite_core = request->favorite_core;
         claim->turn = turn;
         claim->saves_up = patient;
@@ -321,6 +350,8 @@ bool question_could_meet(struct question *question, struct ledger *ledger,
                 (holder->stuck ||
                  (with_unresolved && booking->request && booking->request->unresolved)))
                 add_holding(question, ledger, booking, false);
+            else if (holder->stuck && !holder->present && holder_outlives_exec(holder))
+                add_absent(question, ledger, booking);
     const unsigned index = question->input.claim_count;
     add_request(question, ledger, request, 0);
     return policy_decide(question->policy, &question->input, &question->outcomes) != CLAIM_OK ||

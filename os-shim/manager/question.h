@@ -19,6 +19,7 @@ struct question {
 
     /* Room for the input, which only grows. */
     struct policy_claim *claims;
+    struct demand *demands; /* by claim: what it poses with, in place of its own */
     struct policy_process *processes;
     unsigned *user_caps;
     core_word *sets;

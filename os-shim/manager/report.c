@@ -20,7 +20,7 @@ static void put_process(struct wire_buffer *buffer, const struct holder *holder)
     wire_put_number(buffer, holder->user->uid);
     wire_put_text(buffer, holder->profile.name);
     wire_put_number(buffer, holder->stopped);
-    wire_put_number(buffer, !holder->present);
+    wire_put_number(buffer, !holder->present && !holder_outlives_exec(holder));
 }
 
 static void put_claim(const struct manager *manager, struct wire_buffer *buffer,

@@ -38,10 +38,10 @@ struct server {
     const struct listener *listener;
     const struct server_options *options;
     struct event_base *base;
-    struct event *arrival, *resume_arrivals, *timer, *signals[2];
+    struct event *arrival, *resume_arrivals, *timer, *signals[2], *owner_died;
     LIST_HEAD(, connection) connections;
     struct escort escort;
-    int64_t escort_due, timer_due, unused_since;
+    int64_t escort_due, timer_due, unused_since, linger_ns;
     bool asked, any_clogged, stopping;
 };
 
@@ -361,9 +361,9 @@ static void set_timer(struct server *server)
     int64_t due = manager->deadline < server->escort_due ? manager->deadline : server->escort_due;
     if (!LIST_EMPTY(&server->connections) || manager->ledger.holder_count > 0) {
         server->unused_since = NEVER;
-    } else if (server->options->linger_ns != NEVER) {
+    } else if (server->linger_ns != NEVER) {
         server->unused_since = server->unused_since == NEVER ? manager->now : server->unused_since;
-        due = server->unused_since + server->options->linger_ns;
+        due = server->unused_since + server->linger_ns;
         server->stopping |= manager->now >= due;
     }
     if (due < server->timer_due) {
@@ -395,6 +395,28 @@ static claim_status serve(struct server *server)
         }
         server->escort_due = escort_update(&server->escort, manager, asked);
     }
+    return CLAIM_OK;
+}
+
+static void on_owner_death(evutil_socket_t pidfd, short events, void *argument)
+{
+    (void)pidfd, (void)events;
+    ((struct server *)argument)->linger_ns = 0;
+}
+
+/* When the owner ends, the outer manager asks the socket who listens, and keeps the cores for that
+ * process. Listening again makes it this one, and not the one that it has detached from. */
+static claim_status watch_owner(struct server *server)
+{
+    const struct process_id owner = server->options->enclosure.owner;
+    server->manager.depth = server->options->enclosure.depth;
+    (void)listen(server->listener->socket, SOMAXCONN);
+    const int pidfd = (int)syscall(SYS_pidfd_open, owner.pid, 0);
+    if (pidfd >= 0)
+        server->owner_died = event_new(server->base, pidfd, EV_READ, on_owner_death, server);
+    if (server->owner_died == NULL || event_add(server->owner_died, NULL) != 0 ||
+        process_has_ended(owner))
+        return FAIL(CLAIM_SYSTEM, "the process whose cores were to be shared out has ended");
     return CLAIM_OK;
 }
 
@@ -435,8 +457,8 @@ static void finish(struct server *server)
         close_connection(item);
     }
     manager_finish(&server->manager);
-    struct event *events[] = {server->arrival, server->resume_arrivals, server->timer,
-                              server->signals[0], server->signals[1]};
+    struct event *events[] = {server->arrival,    server->resume_arrivals, server->timer,
+                              server->signals[0], server->signals[1],      server->owner_died};
     for (size_t i = 0; i < sizeof events / sizeof *events; i++)
         free_event(events[i]);
     if (server->base != NULL)
@@ -452,6 +474,7 @@ claim_status server_run(const struct listener *listener, const struct server_opt
         .escort_due = NEVER,
         .timer_due = NEVER,
         .unused_since = NEVER,
+        .linger_ns = options->linger_ns,
     };
     struct manager *manager = &server.manager;
     struct record *record = NULL;
@@ -460,6 +483,8 @@ claim_status server_run(const struct listener *listener, const struct server_opt
         status = set_pool(&manager->ledger, options);
     if (status == CLAIM_OK)
         status = add_events(&server);
+    if (status == CLAIM_OK && options->enclosure.depth > 0)
+        status = watch_owner(&server);
     if (status == CLAIM_OK && record_open(listener_key(listener), options->machine, &record))
         options->log("%s; a successor will know only of the clients that find it", claim_error());
     if (record != NULL)

@@ -1,6 +1,7 @@
 /* The manager behind a socket, on libevent. One to a process. */
 #pragma once
 
+#include "os-shim/manager/enclosure.h"
 #include "os-shim/manager/listener.h"
 
 struct server_options {
@@ -9,6 +10,7 @@ struct server_options {
     unsigned user_cap;             /* or CLAIM_ALL */
     int64_t linger_ns;             /* exit when unused for this long; or NEVER */
     void (*log)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+    struct enclosure enclosure; /* if it serves one, it does not linger once the owner has ended */
 };
 
 /* Serve until SIGTERM or SIGINT, or until unused. The record keeps the grants for a successor. */

@@ -306,7 +306,8 @@ static bool admit_party(struct plan *plan, struct party party)
     struct policy_outcome why = {.verdict = POLICY_NOT_NOW};
     plan_mark(plan);
     vacate_party(plan, party);
-    const struct seat *culprit = meet_party(plan, party, &why);
+    const struct seat *culprit =
+        party.seats->claim->only_saves ? party.seats : meet_party(plan, party, &why);
     if (!culprit)
         return true;
     refuse(plan, party, culprit, why);

@@ -50,8 +50,9 @@ struct policy_claim {
     /* While asking. Minimums are met in rising order of turn, and then of index. */
     uint64_t turn;
     uint64_t held_memory; /* booked for each held core, which a refusal leaves so */
-    bool saves_up;  /* if it has to wait, later turns and growing plain claims leave it cores */
-    bool with_next; /* granted together with the next claim or not at all; give both one turn */
+    bool saves_up;   /* if it has to wait, later turns and growing plain claims leave it cores */
+    bool only_saves; /* is always left waiting, as it does not want its cores yet */
+    bool with_next;  /* granted together with the next claim or not at all; give both one turn */
 };
 
 struct policy_input {
