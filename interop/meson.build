@@ -30,8 +30,58 @@ pkgconfig.generate(
   description: 'OpenMP regions that follow a claim',
   libraries: ['-L${libdir}', '-lclaims-omp'],
   requires: 'claims',
+  variables: 'fortran_module=${includedir}/claims/claims.f90',
 )
+
+# What `claims run --elastic` preloads. It has a client of its own, and no workers.
+libclaims_elastic = shared_module(
+  'claims-elastic',
+  'elastic/preload.c',
+  'elastic/tenant.c',
+  'elastic/threads.c',
+  c_args: strict,
+  link_whole: fork_library,
+  link_args: '-Wl,--exclude-libs,libclaims-internal.a',
+  dependencies: claims_internal,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: get_option('libdir') / 'claims',
+)
+
+if mpi.found()
+  libclaims_mpi = shared_library(
+    'claims-mpi',
+    'mpi/await.c',
+    'mpi/calls.c',
+    'mpi/fortran.c',
+    c_args: strict,
+    include_directories: private_include,
+    dependencies: [claims_dep, mpi],
+    gnu_symbol_visibility: 'hidden',
+    version: meson.project_version(),
+    install: true,
+    install_rpath: '$ORIGIN',
+  )
+  claims_mpi_dep = declare_dependency(link_with: libclaims_mpi, dependencies: claims_dep)
+  meson.override_dependency('claims-mpi', claims_mpi_dep)
+  pkgconfig.generate(
+    name: 'claims-mpi',
+    description: 'MPI ranks that lend their cores while they wait',
+    libraries: ['-L${libdir}', '-lclaims-mpi'],
+    requires: 'claims',
+  )
+endif
 
 # For the examples and the tests.
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
-has_fortran = add_languages('fortran', native: false, required: get_option('fortran'))
+fortran_ranks_dep = dependency('', required: false)
+if openmp.found() and mpi.found() and add_languages('fortran', native: false, required: get_option('fortran'))
+  # Debian's pkg-config file leaves out the folder of the modules.
+  fortran_mpi = dependency('mpi', language: 'fortran', method: 'config-tool', required: get_option('fortran'))
+  if fortran_mpi.found()
+    fortran_ranks_dep = declare_dependency(
+      sources: files('../include/claims/claims.f90'),
+      dependencies: [claims_mpi_dep, claims_omp_dep, fortran_mpi, dependency('openmp', language: 'fortran')],
+    )
+  endif
+endif

@@ -13,7 +13,8 @@ struct command {
     int (*run)(int argc, char **argv); /* argv[0] is its name. Returns the exit status. */
 };
 
-extern const struct command status_command, top_command, explain_command, record_command;
+extern const struct command status_command, top_command, explain_command, record_command,
+    run_command;
 
 /* getopt_long(), which here stops at the first operand, and ends the program on --help or on a
  * mistake. `options` must list HELP_OPTION. */

@@ -1,4 +1,4 @@
-/* claims: see who holds which core. */
+/* claims: run programs in claims, and see who holds which core. */
 #include "apps/claims/command.h"
 #include "apps/claims/text.h"
 
@@ -10,10 +10,7 @@
 #include <string.h>
 
 static const struct command *const COMMANDS[] = {
-    &status_command,
-    &top_command,
-    &explain_command,
-    &record_command,
+    &run_command, &status_command, &top_command, &explain_command, &record_command,
 };
 
 enum { COMMAND_COUNT = sizeof COMMANDS / sizeof *COMMANDS };

@@ -9,8 +9,12 @@ timeline = declare_dependency(
 
 claims_command = executable(
   'claims',
-  ['main.c', 'explain.c', 'record.c', 'report.c', 'status.c', 'survey.c', 'top.c'],
-  c_args: [strict, '-DCLAIMS_VERSION="@0@"'.format(meson.project_version())],
+  ['main.c', 'explain.c', 'record.c', 'report.c', 'run.c', 'run_elastic.c', 'status.c', 'survey.c', 'top.c'],
+  c_args: [
+    strict,
+    '-DCLAIMS_VERSION="@0@"'.format(meson.project_version()),
+    '-DINSTALLED_PRELOAD_FOLDER="@0@"'.format(program_rpath.replace('$ORIGIN', '.') / 'claims'),
+  ],
   dependencies: [
     timeline,
     claims_internal,

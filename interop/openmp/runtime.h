@@ -26,6 +26,7 @@
     X(__kmpc_fork_call)                                                                            \
     X(kmp_set_blocktime)                                                                           \
     X(omp_get_max_threads)                                                                         \
+    X(omp_get_num_procs)                                                                           \
     X(omp_get_thread_num)                                                                          \
     X(omp_in_parallel)                                                                             \
     X(omp_pause_resource_all)                                                                      \

@@ -1,0 +1,219 @@
+/* claims run */
+#include "apps/claims/command.h"
+#include "apps/claims/run_elastic.h"
+#include "base/error.h"
+#include "constraints/normal_form.h"
+#include "interop/elastic/settings.h"
+#include "os-shim/affinity.h"
+#include "os-shim/manager/enclosure.h"
+#include "os-shim/manager/lease.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As in a shell. */
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+struct job {
+    claim_constraint *want;
+    bool elastic;
+    char **command;
+};
+
+/* "2-4" means cores(2,4), and "2-" has no maximum. The parser of constraints checks the numbers. */
+static claim_constraint *parse_cores(const char *range)
+{
+    static const char *const dashes[] = {"-", "\u2013", "\u2212", ".."};
+    size_t length = strlen(range);
+    const char *max = NULL;
+    for (size_t i = 0; max == NULL && i < sizeof dashes / sizeof *dashes; i++) {
+        const char *dash = strstr(range, dashes[i]);
+        if (dash != NULL) {
+            length = (size_t)(dash - range);
+            max = dash + strlen(dashes[i]);
+        }
+    }
+    char text[128];
+    const int needed =
+        snprintf(text, sizeof text, "cores(%.*s%s%s)", (int)length, range, max != NULL ? "," : "",
+                 max == NULL ? ""
+                 : *max      ? max
+                             : "all");
+    claim_constraint *cores = needed < (int)sizeof text && strchr(range, ')') == NULL
+                                  ? claim_constraint_parse(text)
+                                  : NULL;
+    if (cores == NULL)
+        exit(command_misuse(&run_command,
+                            "--cores takes N, MIN-MAX or MIN-all, rising from 1, and not '%s'",
+                            range));
+    return cores;
+}
+
+static void check_want(const struct job *job)
+{
+    if (job->want == NULL)
+        exit(command_misuse(&run_command, "%s", claim_error()));
+    for (unsigned i = 0; i < constraint_alternatives(job->want); i++)
+        if (constraint_demand(job->want, i).elasticity != PLAIN)
+            exit(command_misuse(&run_command, "only a Claims program can be `elastic` or "
+                                              "`background`; for OpenMP there is --elastic"));
+    if (job->elastic && constraint_alternatives(job->want) > 1)
+        exit(command_misuse(&run_command, "--elastic takes a constraint without alternatives"));
+}
+
+static struct job read_arguments(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"cores", required_argument, NULL, 'c'},
+        {"want", required_argument, NULL, 'w'},
+        {"elastic", no_argument, NULL, 'e'},
+        HELP_OPTION,
+        {0},
+    };
+    struct job job = {.want = claim_pe_quantity(1, CLAIM_ALL)};
+    for (int option; (option = command_option(&run_command, argc, argv, "c:w:e", options)) != -1;) {
+        if (option == 'e')
+            job.elastic = true;
+        else
+            job.want = claim_and(job.want, option == 'c' ? parse_cores(optarg)
+                                                         : claim_constraint_parse(optarg));
+        check_want(&job);
+    }
+    if (optind == argc)
+        exit(command_misuse(&run_command, "run needs a command"));
+    job.command = argv + optind;
+    return job;
+}
+
+static bool is_program(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return false;
+    errno = EACCES;
+    return S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
+/* As execvp() will, but before waiting in line. Returns 0, or why it cannot be run. */
+static int find_program(const char *name, char path[PATH_MAX])
+{
+    if (strchr(name, '/') != NULL || *name == '\0') {
+        (void)snprintf(path, PATH_MAX, "%s", name);
+        return is_program(name) ? 0 : errno;
+    }
+    const char *folders = getenv("PATH");
+    int error = ENOENT;
+    for (folders = folders != NULL ? folders : "/bin:/usr/bin";; folders++) {
+        const int length = (int)strcspn(folders, ":");
+        (void)snprintf(path, PATH_MAX, "%.*s%s%s", length, folders, length > 0 ? "/" : "./", name);
+        if (is_program(path))
+            return 0;
+        error = errno == EACCES ? EACCES : error;
+        if (*(folders += length) == '\0')
+            return error;
+    }
+}
+
+static int cannot_run(const char *name, int error)
+{
+    command_failure("cannot run '%s': %s", name, strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static void set_thread_counts(unsigned cores)
+{
+    static const char *const variables[] = {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS",
+                                            "MKL_NUM_THREADS"};
+    char count[16];
+    (void)snprintf(count, sizeof count, "%u", cores);
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        setenv(variables[i], count, true);
+}
+
+/* A private manager ends with the exec, and each descendant has one of its own. */
+static claim_status enclose(const struct machine *machine, const struct grant *grant)
+{
+    enum manager_choice choice;
+    struct address address;
+    claim_status status = address_choose(machine, &choice, &address);
+    if (status != CLAIM_OK || choice == MANAGER_PRIVATE)
+        return status;
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    if (cpus == NULL)
+        return FAIL_NO_MEMORY("a set of CPUs");
+    for (unsigned i = 0; i < grant->core_count; i++)
+        hwloc_bitmap_or(cpus, cpus, machine->cores[grant->cores[i]].cpus);
+    status = enclosure_declare(machine, cpus);
+    hwloc_bitmap_free(cpus);
+    return status;
+}
+
+/* With a `library`, the claim lasts only until that makes one of its own. */
+static claim_status move_into_claim(const claim_constraint *want, const char *library)
+{
+    const struct machine *machine;
+    struct lease *lease;
+    lease_set_tenure(library != NULL ? TENURE_PROVISIONAL : TENURE_PROCESS);
+    claim_status status = machine_of_process(&machine);
+    if (status == CLAIM_OK && library != NULL)
+        status = elastic_set_up(machine, want, library);
+    if (status == CLAIM_OK)
+        status = lease_open(1, &want, &lease);
+    if (status != CLAIM_OK)
+        return status;
+    const struct grant *grant = lease_grant(lease);
+    /* Open MPI 4 and 5 would bind ranks with no regard to the mask. */
+    setenv("OMPI_MCA_hwloc_base_binding_policy", "none", false);
+    setenv("PRTE_MCA_hwloc_default_binding_policy", "none", false);
+    if (library == NULL) {
+        unsetenv(ELASTIC_VARIABLE);
+        set_thread_counts(grant->core_count);
+        status = enclose(machine, grant);
+    }
+    return status == CLAIM_OK ? affinity_pin(pthread_self(), grant->cores, grant->core_count)
+                              : status;
+}
+
+static int run_job(const struct job *job)
+{
+    char program[PATH_MAX], library[PATH_MAX];
+    char *name = job->command[0];
+    const int error = find_program(name, program);
+    if (error != 0)
+        return cannot_run(name, error);
+    const bool elastic = job->elastic && elastic_find_library(program, library) == CLAIM_OK;
+    if (job->elastic && !elastic)
+        command_failure("'%s' runs on a fixed claim, as %s", name, claim_error());
+
+    program_invocation_short_name = basename(name); /* the claim's name */
+    if (move_into_claim(job->want, elastic ? library : NULL) != CLAIM_OK)
+        return command_failure("%s", claim_error());
+    execvp(program, job->command);
+    return cannot_run(name, errno);
+}
+
+static int run(int argc, char **argv)
+{
+    const struct job job = read_arguments(argc, argv);
+    const int status = run_job(&job);
+    claim_constraint_free(job.want);
+    return status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .arguments = "[--cores MIN-MAX] [--want CONSTRAINT] [--elastic] [--] COMMAND...",
+    .summary = "Wait for a claim, and run any program in it",
+    .details =
+        "  -c, --cores MIN-MAX    how many cores: 4, 2-8 or 2-all (default: 1-all)\n"
+        "  -w, --want CONSTRAINT  further terms, such as 'places(1) && wait(10s)'\n"
+        "  -e, --elastic          let an OpenMP program give cores back while it is serial,\n"
+        "                         and take turns with others\n"
+        "\n"
+        "The command takes the place of this process, and holds the claim until it ends.\n",
+    .run = run,
+};

@@ -1,0 +1,245 @@
+#include "interop/elastic/tenant.h"
+
+#include "base/error.h"
+#include "interop/elastic/settings.h"
+#include "interop/elastic/threads.h"
+#include "os-shim/affinity.h"
+#include "os-shim/machine.h"
+#include "os-shim/manager/bounds.h"
+#include "os-shim/manager/lease.h"
+#include "os-shim/sleep.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A change of turns idles the cores for some hundred microseconds, and cools their caches. */
+#define TURN_NS (50 * MILLISECONDS)
+#define RETRY_NS (1 * SECONDS)
+
+/* A phase is serial if no region begins between two looks. Each look interrupts the team, so they
+ * come often only while another claim can gain, and the program is known to have such phases. */
+#define KEEN_LOOK_NS (700 * INT64_C(1000))
+#define WARY_LOOK_NS (5 * MILLISECONDS)
+#define IDLE_LOOK_NS (20 * MILLISECONDS)
+#define KEEN_FOR_NS (1 * SECONDS)
+
+static struct {
+    unsigned threads;
+    const char *cpus, *constraint;
+    const struct machine *machine;
+    claim_constraint *parallel, *serial;
+} settings;
+
+static struct tenant {
+    pthread_mutex_t lock;
+    struct lease *lease; /* NULL before the first region, and if none could be had */
+    bool is_serial, is_watched, has_complained;
+    unsigned open_regions;
+    uint64_t ended_regions;
+    int last_cpu; /* of the thread that ended the last region */
+    int64_t turn_began, retry_at, keen_until;
+} tenant = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void read_settings(void)
+{
+    const char *value = getenv(ELASTIC_VARIABLE);
+    char *rest = value != NULL ? strdup(value) : NULL;
+    const char *threads = strsep(&rest, ";");
+    settings.cpus = strsep(&rest, ";");
+    settings.constraint = rest;
+    /* A program that uses Claims manages its own cores. */
+    if (rest != NULL && dlsym(RTLD_DEFAULT, "claim_invade") == NULL)
+        settings.threads = (unsigned)strtoul(threads, NULL, 10);
+    (void)dlerror();
+}
+
+unsigned tenant_threads(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_settings);
+    return settings.threads;
+}
+
+static void forget_parent(void)
+{
+    tenant = (struct tenant){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static claim_status prepare(void)
+{
+    claim_status status = machine_of_process(&settings.machine);
+    if (status != CLAIM_OK || settings.parallel != NULL)
+        return status;
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    status = cpus != NULL && hwloc_bitmap_taskset_sscanf(cpus, settings.cpus) == 0
+                 ? affinity_adopt(cpus)
+                 : FAIL(CLAIM_INVALID, "the CPUs in " ELASTIC_VARIABLE " cannot be read");
+    hwloc_bitmap_free(cpus);
+    if (status != CLAIM_OK)
+        return status;
+    lease_set_tenure(TENURE_TURNS);
+    pthread_atfork(NULL, NULL, forget_parent);
+    settings.serial = claim_pe_quantity(1, 1);
+    settings.parallel = claim_and(claim_constraint_parse(settings.constraint),
+                                  claim_pe_quantity(1, settings.threads));
+    return CLAIM_OK;
+}
+
+static void move_to_grant(bool is_serial)
+{
+    const struct grant *grant = lease_grant(tenant.lease);
+    threads_confine(grant->cores, grant->core_count);
+    tenant.is_serial = is_serial;
+}
+
+/* Of the thread that is likely to run on through a serial phase. */
+static unsigned main_core(void)
+{
+    const struct grant *grant = lease_grant(tenant.lease);
+    for (unsigned i = 0; i < grant->core_count; i++)
+        if (hwloc_bitmap_isset(settings.machine->cores[grant->cores[i]].cpus,
+                               (unsigned)tenant.last_cpu))
+            return grant->cores[i];
+    return grant->core_count > 0 ? grant->cores[0] : NO_CORE;
+}
+
+static bool change(bool to_serial)
+{
+    const unsigned core = main_core();
+    const unsigned home =
+        core != NO_CORE ? settings.machine->cores[core].tile : lease_grant(tenant.lease)->home_tile;
+    const struct lease_terms terms = {&home, 1, false, core};
+    if (lease_request(tenant.lease, to_serial ? settings.serial : settings.parallel, &terms) !=
+        CLAIM_OK)
+        return false;
+    move_to_grant(to_serial);
+    lease_commit(tenant.lease);
+    return true;
+}
+
+static bool is_settled(void)
+{
+    return !tenant.is_serial && lease_is_settled(tenant.lease, settings.parallel, false);
+}
+
+/* No region has begun for a while. The program may have threads of another kind, though. Returns
+ * when to look again. */
+static int64_t attend_to_pause(void)
+{
+    if (threads_are_parallel()) {
+        if (!is_settled())
+            change(false);
+    } else if (!tenant.is_serial && change(true)) {
+        tenant.keen_until = clock_coarse_ns() + KEEN_FOR_NS;
+    }
+    return IDLE_LOOK_NS;
+}
+
+static int64_t look_interval(void)
+{
+    if (tenant.lease == NULL || !(lease_company(tenant.lease) & COMPANY_ANY))
+        return IDLE_LOOK_NS;
+    return clock_coarse_ns() < tenant.keen_until ? KEEN_LOOK_NS : WARY_LOOK_NS;
+}
+
+/* Rung when a serial phase ends, so that the next is not overslept. */
+static _Atomic uint32_t bell;
+
+static void *watch(void *arg)
+{
+    pthread_setname_np(pthread_self(), "claims-elastic");
+    for (uint64_t seen = UINT64_MAX;;) {
+        pthread_mutex_lock(&tenant.lock);
+        const bool paused =
+            tenant.lease != NULL && tenant.open_regions == 0 && tenant.ended_regions == seen;
+        const int64_t interval = paused ? attend_to_pause() : look_interval();
+        seen = tenant.ended_regions;
+        const uint32_t rung = atomic_load(&bell);
+        pthread_mutex_unlock(&tenant.lock);
+        sleep_on(&bell, rung, interval, WORD_PRIVATE);
+    }
+    return arg;
+}
+
+static void start_watching(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    tenant.is_watched = pthread_create(&thread, NULL, watch, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (tenant.is_watched)
+        pthread_detach(thread);
+}
+
+/* Give up every core, and wait for a turn. */
+static void join_line(void)
+{
+    if (tenant.lease != NULL)
+        lease_close(tenant.lease);
+    tenant.lease = NULL;
+    if (prepare() == CLAIM_OK && lease_open(1, (const claim_constraint *const *)&settings.parallel,
+                                            &tenant.lease) == CLAIM_OK) {
+        move_to_grant(false);
+        tenant.turn_began = clock_now_ns();
+        if (!tenant.is_watched && settings.threads > 1)
+            start_watching();
+        return;
+    }
+    tenant.retry_at = clock_coarse_ns() + RETRY_NS;
+    if (!tenant.has_complained)
+        (void)dprintf(STDERR_FILENO, "%s: running without a claim: %s\n",
+                      program_invocation_short_name, claim_error());
+    tenant.has_complained = true;
+}
+
+/* Threads that share cores wait for each other at every barrier. A turn on all is better. */
+static bool is_crowded_by_rival(void)
+{
+    return (lease_company(tenant.lease) & COMPANY_RIVAL_HOLDS) &&
+           lease_grant(tenant.lease)->core_count < settings.threads;
+}
+
+/* Returns false if the way to get the cores is to wait in line. */
+static bool keep_cores(void)
+{
+    const bool is_awaited =
+        settings.threads > 1 && (lease_company(tenant.lease) & COMPANY_RIVAL_WAITS);
+    if (!tenant.is_serial && (is_awaited || is_crowded_by_rival()))
+        return clock_now_ns() - tenant.turn_began < TURN_NS;
+    const bool was_serial = tenant.is_serial;
+    /* If the manager is away, the cores in hand are better than none. */
+    return is_settled() || (change(false) ? !is_crowded_by_rival() : !was_serial);
+}
+
+void tenant_region_begins(void)
+{
+    const int program_errno = errno;
+    pthread_mutex_lock(&tenant.lock);
+    const bool was_serial = tenant.is_serial;
+    if (tenant.open_regions++ == 0 &&
+        (tenant.lease != NULL ? !keep_cores() : clock_coarse_ns() >= tenant.retry_at))
+        join_line();
+    const bool has_grown = was_serial && !tenant.is_serial;
+    pthread_mutex_unlock(&tenant.lock);
+    if (has_grown) {
+        atomic_fetch_add(&bell, 1);
+        wake_sleepers(&bell, 1, WORD_PRIVATE);
+    }
+    errno = program_errno;
+}
+
+void tenant_region_ends(void)
+{
+    pthread_mutex_lock(&tenant.lock);
+    tenant.open_regions -= tenant.open_regions > 0; /* none in a child that forked inside one */
+    tenant.ended_regions++;
+    tenant.last_cpu = sched_getcpu();
+    pthread_mutex_unlock(&tenant.lock);
+}

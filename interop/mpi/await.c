@@ -1,0 +1,112 @@
+#include "interop/mpi/await.h"
+
+#include <claims/activity.h>
+#include <time.h>
+
+/* Lending and taking back cost a few hundred microseconds together. A rank that has lent its cores
+ * looks ever less often, as each look interrupts the borrower. */
+enum { PATIENCE_NS = 1500000, NAP_FRACTION = 16, LONGEST_NAP_NS = 400000 };
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static bool await(bool (*is_over)(void *arg), void *arg)
+{
+    if (!claim_can_lend() || is_over(arg))
+        return false;
+    bool lent = false;
+    for (const int64_t began = now_ns(); !is_over(arg);) {
+        const int64_t waited = now_ns() - began, nap = waited / NAP_FRACTION;
+        if (!lent && waited >= PATIENCE_NS)
+            lent = claim_lend();
+        else if (!lent)
+            claim_yield();      /* the rank that we wait for may be waiting for this core */
+        else if (!is_over(arg)) /* a look can finish the work and yet not report it */
+            nanosleep(&(struct timespec){0, nap < LONGEST_NAP_NS ? nap : LONGEST_NAP_NS}, NULL);
+    }
+    return lent;
+}
+
+/* A failure ends the wait too, and the call itself then reports it. */
+static bool is_complete(MPI_Request request)
+{
+    int complete = 0;
+    return PMPI_Request_get_status(request, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS ||
+           complete;
+}
+
+struct exchange {
+    MPI_Request request;
+    int source, tag;
+    MPI_Comm comm;
+};
+
+static bool has_completed(void *arg)
+{
+    return is_complete(((struct exchange *)arg)->request);
+}
+
+static bool has_arrived(void *arg)
+{
+    const struct exchange *exchange = arg;
+    int arrived = 0;
+    return PMPI_Iprobe(exchange->source, exchange->tag, exchange->comm, &arrived,
+                       MPI_STATUS_IGNORE) != MPI_SUCCESS ||
+           arrived;
+}
+
+bool await_request(MPI_Request request)
+{
+    return await(has_completed, &(struct exchange){.request = request});
+}
+
+bool await_message(int source, int tag, MPI_Comm comm)
+{
+    return await(has_arrived, &(struct exchange){MPI_REQUEST_NULL, source, tag, comm});
+}
+
+/* Every rank must take part in the barrier, whether or not it has cores to lend. */
+bool await_ranks(MPI_Comm comm)
+{
+    MPI_Request barrier;
+    if (PMPI_Ibarrier(comm, &barrier) != MPI_SUCCESS)
+        return false;
+    const bool lent = await_request(barrier);
+    PMPI_Wait(&barrier, MPI_STATUS_IGNORE);
+    return lent;
+}
+
+static bool all_have_completed(void *arg)
+{
+    struct requests *left = arg;
+    while (left->count > 0 && is_complete(left->nth(left->array, left->count - 1)))
+        left->count--;
+    return left->count <= 0;
+}
+
+static bool any_has_completed(void *arg)
+{
+    const struct requests *requests = arg;
+    bool any_active = false;
+    for (int i = 0; i < requests->count; i++) {
+        MPI_Request request = requests->nth(requests->array, i);
+        if (request != MPI_REQUEST_NULL && is_complete(request))
+            return true;
+        any_active |= request != MPI_REQUEST_NULL;
+    }
+    return !any_active;
+}
+
+bool await_all(struct requests requests)
+{
+    return requests.array != NULL && await(all_have_completed, &requests);
+}
+
+bool await_any(struct requests requests)
+{
+    return requests.array != NULL && await(any_has_completed, &requests);
+}
