@@ -17,3 +17,4 @@ view_examples = []
 foreach name : ['saxpy', 'gauss']
   view_examples += executable(name, name + '.c', c_args: strict, dependencies: [claims_dep, libm])
 endforeach
+subdir('existing')

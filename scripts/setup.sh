@@ -10,7 +10,10 @@ packages_for() {
             libhwloc-dev libnuma-dev libevent-dev libjansson-dev libncurses-dev \
             libmuparser-dev libpango1.0-dev libfontconfig-dev fonts-dejavu-core
         ;;
-    test) echo g++ libcriterion-dev spin python3-numpy ;;
+    test)
+        echo g++ libcriterion-dev spin python3-numpy \
+            clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin
+        ;;
     lint) echo clang-format clang-tidy shellcheck git ;;
     bench)
         echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin \

@@ -6,6 +6,7 @@ test(
   suite: 'unit',
 )
 
+holder = executable('holder', 'holder.c', dependencies: claims_internal)
 test(
   'command',
   find_program('python3'),
@@ -13,7 +14,7 @@ test(
     files('command.py'),
     claims_command,
     claimsd,
-    executable('holder', 'holder.c', dependencies: claims_internal),
+    holder,
   ],
   env: test_env,
   suite: 'unit',
