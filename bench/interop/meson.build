@@ -1,0 +1,16 @@
+executable('timed', 'timed.c', dependencies: bench_support)
+executable(
+  'regions',
+  'regions.c',
+  dependencies: [bench_support, openmp],
+  link_depends: libclaims_elastic,
+)
+if mpi.found()
+  executable('imbalance-mpi', 'imbalance.c', dependencies: [bench_support, openmp, mpi])
+  executable(
+    'imbalance-claims',
+    'imbalance.c',
+    c_args: '-DWITH_CLAIMS',
+    dependencies: [claims_mpi_dep, claims_omp_dep, bench_support, openmp, mpi],
+  )
+endif
