@@ -186,3 +186,18 @@ Test(elastic, cores_move_between_teams_and_not_inside_one)
     }
     stop_workers(&scope);
 }
+
+static void one_core(void)
+{
+    simulate_tiles(1, 1);
+}
+
+Test(elastic, an_idle_background_claim_leaves_the_core_to_a_busy_one, .init = one_core,
+     .timeout = 10)
+{
+    claim_t claims[2];
+    for (unsigned i = 0; i < 2; i++)
+        cr_assert_eq(invade("background", &claims[i]), CLAIM_OK);
+    for (unsigned i = 0; i < 6; i++)
+        cr_assert_eq(claim_infect(claims[i % 2], do_nothing, NULL, 0), CLAIM_OK);
+}
