@@ -164,9 +164,13 @@ static claim_status run_team(struct worker *self, struct group *group, struct te
 claim_status team_run_here(struct group *group, const struct closure *closure, struct span *span)
 {
     struct worker *self = this_worker;
+    if (span != NULL)
+        span_await_lower_hosts(span);
     schedule_yield(self);
     const bool elastic = atomic_load(&group->elasticity) != PLAIN;
     struct team *team = muster(group, self, elastic, span);
+    if (span != NULL)
+        span_pass_on(span);
     const claim_status status =
         team != NULL ? run_team(self, group, team, closure) : CLAIM_NO_MEMORY;
     if (elastic)

@@ -9,12 +9,14 @@
 
 #include <stdlib.h>
 
+enum note_kind { NOTE_OF_MERGE, NOTE_RESIGNS, NOTE_PASSES_ON };
+
 struct label {
     uint64_t claim_id;
     uint32_t serial;
     uint32_t number; /* of its merge; in a resignation, of the first that will not come */
     uint32_t purpose;
-    bool resigns;
+    enum note_kind kind;
 };
 
 struct note {
@@ -61,10 +63,12 @@ struct vigil {
 static bool answers(const struct note *note, const struct vigil *vigil)
 {
     const struct label *label = &note->label;
-    return note->from == vigil->from && label->claim_id == vigil->label.claim_id &&
-           label->serial == vigil->label.serial &&
-           (label->resigns ? label->number <= vigil->label.number
-                           : label->number == vigil->label.number);
+    if (note->from != vigil->from || label->claim_id != vigil->label.claim_id ||
+        label->serial != vigil->label.serial)
+        return false;
+    if (label->kind == NOTE_RESIGNS && vigil->label.kind == NOTE_OF_MERGE)
+        return label->number <= vigil->label.number;
+    return label->kind == vigil->label.kind && label->number == vigil->label.number;
 }
 
 static bool take_note(void *arg)
@@ -98,7 +102,7 @@ static claim_status absorb(const struct note *note, uint32_t purpose, unsigned c
 {
     if (note == NULL)
         return FAIL_NO_MEMORY("a message of a team");
-    if (note->label.resigns)
+    if (note->label.kind == NOTE_RESIGNS)
         return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBER_RETURNED);
     if (note->label.purpose != purpose || note->size != size)
         return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBERS_DISAGREE);
@@ -113,7 +117,8 @@ static unsigned host_after(const struct span *span, unsigned distance)
 
 claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t size)
 {
-    const struct label label = {span->claim_id, span->serial, span->exchanges, purpose, false};
+    const struct label label = {span->claim_id, span->serial, span->exchanges, purpose,
+                                NOTE_OF_MERGE};
     for (unsigned distance = 1; distance < span->host_count; distance *= 2) {
         struct payload body = {bytes, size, NULL};
         if (!payload_keep(&body, sizeof label))
@@ -131,6 +136,40 @@ claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t
     return CLAIM_OK;
 }
 
+/* The team's nearest host above or below this one; this one if there is none. */
+static unsigned neighbor(const struct span *span, bool above)
+{
+    const unsigned self = host_self();
+    unsigned nearest = self;
+    for (const unsigned *host = span->hosts; host < span->hosts + span->host_count; host++)
+        if (*host != self && (*host > self) == above &&
+            (nearest == self || (*host < nearest) == above))
+            nearest = *host;
+    return nearest;
+}
+
+void span_await_lower_hosts(const struct span *span)
+{
+    if (!span->may_pause)
+        return;
+    struct vigil vigil = {.label = {span->claim_id, span->serial, .kind = NOTE_PASSES_ON},
+                          .from = neighbor(span, false)};
+    if (vigil.from != host_self())
+        gate_wait(&note_arrived, take_note, &vigil);
+    free(vigil.found);
+}
+
+void span_pass_on(struct span *span)
+{
+    if (!span->may_pause || span->has_passed_on)
+        return;
+    span->has_passed_on = true;
+    const struct label label = {span->claim_id, span->serial, .kind = NOTE_PASSES_ON};
+    const unsigned next = neighbor(span, true);
+    if (next != host_self())
+        link_send(next, on_note, &label, sizeof label, (struct payload){0});
+}
+
 /* Those up to team `serial`, or all if that is NULL. */
 static void drop_notes(uint64_t claim_id, const uint32_t *serial)
 {
@@ -146,9 +185,10 @@ static void drop_notes(uint64_t claim_id, const uint32_t *serial)
     pthread_mutex_unlock(&notes_lock);
 }
 
-void span_resign(const struct span *span)
+void span_resign(struct span *span)
 {
-    const struct label label = {span->claim_id, span->serial, span->exchanges, 0, true};
+    span_pass_on(span);
+    const struct label label = {span->claim_id, span->serial, span->exchanges, 0, NOTE_RESIGNS};
     for (unsigned distance = 1; distance < span->host_count; distance *= 2)
         link_send(host_after(span, distance), on_note, &label, sizeof label, (struct payload){0});
     drop_notes(span->claim_id, &span->serial);

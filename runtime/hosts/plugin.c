@@ -38,9 +38,9 @@ claim_status plugin_load(const struct transport **out)
 
     static const char *const names[] = {PLUGIN, "lib/" PLUGIN, INSTALLED_LIBRARIES "/" PLUGIN};
     char nearby[PATH_MAX];
-    const char *path = find_near_library(names, sizeof names / sizeof *names, nearby) ? nearby
-                                                                                      : PREFIX
-                           "/" INSTALLED_LIBRARIES "/" PLUGIN;
+    static const char installed[] = PREFIX "/" INSTALLED_LIBRARIES "/" PLUGIN;
+    const bool is_near = find_near_library(names, sizeof names / sizeof *names, nearby);
+    const char *path = is_near ? nearby : installed;
     /* Global, because MPI's own plug-ins look for its symbols there. */
     void *plugin = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
     const struct transport *transport = plugin != NULL ? dlsym(plugin, TRANSPORT_SYMBOL) : NULL;

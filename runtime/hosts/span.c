@@ -50,6 +50,7 @@ void span_end_turn(struct group *group)
 struct summons {
     uint32_t serial;
     unsigned place_count;
+    bool may_pause;
     uint64_t fn;
     const void *pointer; /* for a closure of size 0 */
     size_t size;
@@ -99,6 +100,7 @@ static void lead(void *arg)
     struct span span = {
         .claim_id = atomic_load(&group->id),
         .serial = summons->serial,
+        .may_pause = summons->may_pause,
         .place_count = summons->place_count,
         .host_count = list_leaders(summons, hosts),
         .places = places_of(summons),
@@ -129,8 +131,13 @@ static struct summons *draw_up(struct group *group, const struct closure *closur
     *size = sizeof(struct summons) + places_offset(closure->size) + count * sizeof(claim_place);
     struct summons *summons = calloc(1, *size);
     if (summons != NULL) {
-        *summons = (struct summons){0, count, function_export((any_fn *)closure->fn), closure->arg,
-                                    closure->size};
+        *summons = (struct summons){
+            .place_count = count,
+            .may_pause = atomic_load(&group->elasticity) == BACKGROUND,
+            .fn = function_export((any_fn *)closure->fn),
+            .pointer = closure->arg,
+            .size = closure->size,
+        };
         for (unsigned i = 0; i < count; i++)
             places_of(summons)[i].id = atomic_load(&group->order[i]);
         if (closure->size > 0)

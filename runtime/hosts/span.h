@@ -8,6 +8,8 @@ struct span {
     uint64_t claim_id;
     uint32_t serial;    /* the claim's turn */
     uint32_t exchanges; /* completed */
+    bool may_pause;     /* a background claim's */
+    bool has_passed_on;
     unsigned place_count, host_count, own_index;
     const claim_place *places; /* in the claim's order */
     unsigned *first_ranks;     /* by place, and the team's size at the end */
@@ -27,8 +29,13 @@ unsigned span_index_of(const struct span *span, const struct place *place);
 /* On each host: make `bytes` the bitwise or of all hosts' bytes. A barrier among the roots. */
 claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t size);
 
+/* Before and after this host's members take their cores. A team keeps its cores, so two that may be
+ * paused could each wait for a host that the other has; they take the hosts in rising order. */
+void span_await_lower_hosts(const struct span *span);
+void span_pass_on(struct span *span);
+
 /* This host is done, or has given up: it takes part in no more merges. */
-void span_resign(const struct span *span);
+void span_resign(struct span *span);
 
 /* Drop what was sent for teams of this claim that have ended. */
 void span_forget(uint64_t claim_id);

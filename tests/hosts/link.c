@@ -167,3 +167,39 @@ Test(link, a_function_of_an_unloaded_library_is_refused)
 {
     on_both_ranks(export_and_unload);
 }
+
+static void meet(void *arg)
+{
+    (void)arg;
+    claim_barrier();
+}
+
+static void lead_teams(void *arg)
+{
+    (void)arg;
+    for (int i = 0; i < 5; i++)
+        CHECK(claim_team(meet, NULL, 0) == CLAIM_OK);
+}
+
+static void lead_teams_at(void *index)
+{
+    const claim_place place = claim_nth_place(claim_current(), *(const unsigned *)index);
+    CHECK(claim_at(place, lead_teams, NULL, 0) == CLAIM_OK);
+}
+
+Test(link, background_teams_do_not_each_keep_the_host_that_the_other_needs)
+{
+    claim_t claims[2];
+    for (unsigned i = 0; i < 2; i++) {
+        cr_assert_eq(invade("places(2) && wait(5s)", &claims[i]), CLAIM_OK);
+        cr_assert_eq(reinvade(claims[i], "cores(1,all) && background"), CLAIM_OK);
+        cr_assert_eq(claim_places(claims[i]), 2);
+    }
+    for (int round = 0; round < 20; round++) {
+        claim_scope scope;
+        claim_finish_begin(&scope);
+        for (unsigned i = 0; i < 2; i++)
+            claim_infect_async(claims[i], lead_teams_at, &i, sizeof i);
+        cr_assert_eq(claim_finish_end(&scope), CLAIM_OK, "%s", claim_error());
+    }
+}
