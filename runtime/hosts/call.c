@@ -222,6 +222,8 @@ static claim_status transfer(unsigned host, enum manner manner, host_locate_fn *
         struct question question;
         unsigned char arg[HOST_LOCATOR_BYTES];
     } head;
+    if (size > sizeof head.arg)
+        return FAIL(CLAIM_INVALID, "a locator of %zu bytes is too large", size);
     memcpy(head.arg, arg, size);
     if (host == host_self()) {
         void *memory = NULL;

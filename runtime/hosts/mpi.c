@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/queue.h>
 
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows neither MPI_Test nor MPI_Start
+
 /* A body goes in pieces, so that its size fits an int and one that nobody wants needs little room.
  */
 enum { HEAD_TAG = 0, PIECE_BYTES = 8 << 20 };
@@ -255,6 +257,8 @@ static const char *communicator(const unsigned *hosts, unsigned count, int *hand
     *handle = MPI_Comm_c2f(made);
     return NULL;
 }
+
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 const struct transport claim_transport = {
     .version = TRANSPORT_VERSION,

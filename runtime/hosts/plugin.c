@@ -31,9 +31,10 @@ claim_status plugin_load(const struct transport **out)
 {
     *out = NULL;
     const char *hosts = getenv("CLAIMS_HOSTS");
-    if (is_set("CLAIMS_HOSTS") && strcasecmp(hosts, "one") != 0 && strcasecmp(hosts, "all") != 0)
+    const bool alone = hosts != NULL && strcasecmp(hosts, "one") == 0;
+    if (hosts != NULL && hosts[0] != '\0' && !alone && strcasecmp(hosts, "all") != 0)
         return FAIL(CLAIM_INVALID, "CLAIMS_HOSTS is \"%.40s\", but must be one or all", hosts);
-    if ((hosts != NULL && strcasecmp(hosts, "one") == 0) || !has_launcher())
+    if (alone || !has_launcher())
         return CLAIM_OK;
 
     static const char *const names[] = {PLUGIN, "lib/" PLUGIN, INSTALLED_LIBRARIES "/" PLUGIN};

@@ -156,6 +156,8 @@ static void export_and_unload(void *arg)
     (void)arg;
     void *library = dlopen(UNLOADABLE, RTLD_NOW);
     CHECK(library != NULL);
+    if (library == NULL)
+        return;
     any_fn *fn = (any_fn *)dlsym(library, "unloadable");
     const uint64_t exported = function_export(fn);
     CHECK(fn != NULL && function_import(exported) == fn);
