@@ -39,6 +39,7 @@ struct labour {
     struct share share;
     size_t end_task;
     atomic_size_t next_task; /* tasks take milliseconds, so it is no hot spot */
+    atomic_uint workers;
 };
 
 static size_t findings_size(size_t tally_count)
@@ -63,40 +64,37 @@ static void collect(void *arg)
     (void)pthread_mutex_unlock(&collector->lock);
 }
 
-static struct workspace *take_workspace(struct share *share)
+static bool take_task(struct labour *labour, size_t *task)
 {
-    (void)pthread_mutex_lock(&share->lock);
-    struct workspace *workspace = share->idle;
-    if (workspace != NULL)
-        share->idle = workspace->next;
-    (void)pthread_mutex_unlock(&share->lock);
-    return workspace != NULL ? workspace : workspace_create(share);
+    *task = atomic_fetch_add(&labour->next_task, 1);
+    return *task < labour->end_task;
 }
 
-static void return_workspace(struct share *share, struct workspace *workspace)
-{
-    (void)pthread_mutex_lock(&share->lock);
-    workspace->next = share->idle;
-    share->idle = workspace;
-    (void)pthread_mutex_unlock(&share->lock);
-}
-
-/* Tasks start in order whatever the pieces of the loop are, so that files are read front to back.
- */
-static void run_tasks(size_t begin, size_t end, void *arg)
+/* Works until no task is left. Any core that is idle, or arrives later, joins in by taking one of
+ * the activities that this leaves. So would a core whose activity waits, and that needs a limit. */
+static void work(void *arg)
 {
     struct labour *labour = arg;
-    struct workspace *workspace = take_workspace(&labour->share);
+    claim_place_info place;
+    size_t task;
+    if (claim_place_inspect(claim_here(), &place) != CLAIM_OK)
+        place.cores = 1;
+    if (atomic_fetch_add(&labour->workers, 1) > place.cores || !take_task(labour, &task)) {
+        atomic_fetch_sub(&labour->workers, 1);
+        return;
+    }
+    claim_async(work, labour, 0);
+    claim_async(work, labour, 0);
+    struct workspace *workspace = workspace_create(&labour->share);
     if (workspace == NULL) {
         claim_fail(CLAIM_NO_MEMORY, "there is not enough memory");
         return;
     }
-    for (size_t i = begin; i < end; i++) {
-        const size_t task = atomic_fetch_add(&labour->next_task, 1);
-        if (task < labour->end_task && !workspace_run(workspace, task))
+    do {
+        if (!workspace_run(workspace, task))
             atomic_store(&labour->next_task, labour->end_task);
-    }
-    return_workspace(&labour->share, workspace);
+    } while (take_task(labour, &task));
+    workspace_destroy(workspace);
 }
 
 static void serve(void *arg)
@@ -105,18 +103,21 @@ static void serve(void *arg)
     order->graph.heap = (char *)order->heap;
     const size_t size = sizeof(struct reply) + findings_size(order->graph.tally_count);
     struct reply *reply = calloc(1, size);
-    struct labour labour = {
-        {&order->graph, &order->plan, .lock = PTHREAD_MUTEX_INITIALIZER}, order->end_task, 0};
     if (reply == NULL) {
         claim_fail(CLAIM_NO_MEMORY, "there is not enough memory");
         return;
     }
     reply->collector = order->sender.collector;
-    labour.share.findings = (struct findings *)reply->findings;
-    atomic_store(&labour.next_task, order->first_task);
-    succeeded(&reply->fault, claim_for(order->first_task, order->end_task, run_tasks, &labour));
-    while (labour.share.idle != NULL)
-        workspace_destroy(take_workspace(&labour.share), &reply->fault);
+    struct labour labour = {
+        .share = {&order->graph, &order->plan, PTHREAD_MUTEX_INITIALIZER,
+                  (struct findings *)reply->findings, &reply->fault},
+        .end_task = order->end_task,
+        .next_task = order->first_task,
+    };
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    work(&labour);
+    succeeded(&reply->fault, claim_finish_end(&scope));
     claim_at_async(order->sender.place, collect, reply, size);
     free(reply);
 }

@@ -79,25 +79,31 @@ struct tally *workspace_tally(struct workspace *workspace, unsigned output, size
     return &state->tally;
 }
 
-void workspace_destroy(struct workspace *workspace, struct fault *fault)
+static void close_files(struct workspace *workspace)
 {
     const struct graph *graph = workspace->graph;
-    struct findings *findings = workspace->share->findings;
-    findings->bytes_read += workspace->bytes_read;
-    for (unsigned id = 1; id <= graph->node_count; id++) {
-        findings->skipped[id] += workspace->nodes[id].skipped;
+    for (unsigned id = 1; id <= graph->node_count; id++)
         if (workspace->nodes[id].file != NULL)
             (void)close(workspace->nodes[id].fd);
-    }
-    for (unsigned i = 0; i < graph->output_count; i++) {
-        struct output_state *state = &workspace->outputs[i];
-        hand_in(workspace->share, state);
-        /* A network file system reports failed writes only now. */
-        if (state->open && close(state->fd) != 0)
+    /* A network file system reports failed writes only now. */
+    for (unsigned i = 0; i < graph->output_count; i++)
+        if (workspace->outputs[i].open && close(workspace->outputs[i].fd) != 0)
             fail_errno(&workspace->fault, "write", in_heap(graph, graph->outputs[i].file.name));
-    }
-    if (workspace->fault.status != CLAIM_OK && fault->status == CLAIM_OK)
-        *fault = workspace->fault;
+}
+
+void workspace_destroy(struct workspace *workspace)
+{
+    struct share *share = workspace->share;
+    close_files(workspace);
+    for (unsigned i = 0; i < share->graph->output_count; i++)
+        hand_in(share, &workspace->outputs[i]);
+    (void)pthread_mutex_lock(&share->lock);
+    share->findings->bytes_read += workspace->bytes_read;
+    for (unsigned id = 1; id <= share->graph->node_count; id++)
+        share->findings->skipped[id] += workspace->nodes[id].skipped;
+    if (share->fault->status == CLAIM_OK)
+        *share->fault = workspace->fault;
+    (void)pthread_mutex_unlock(&share->lock);
     claim_free(workspace->memory, workspace->memory_size);
     free(workspace);
 }

@@ -15,7 +15,7 @@ struct share {
     const struct plan *plan;
     pthread_mutex_t lock; /* guards what follows */
     struct findings *findings;
-    struct workspace *idle;
+    struct fault *fault;
 };
 
 struct node_state {
@@ -40,7 +40,6 @@ struct workspace {
     struct share *share;
     const struct graph *graph;
     const struct kernels *kernels;
-    struct workspace *next;
     struct fault fault;
     double *memory, *encoded;
     size_t memory_size;
@@ -53,7 +52,7 @@ struct workspace {
 struct workspace *workspace_create(struct share *share);
 
 /* Hands in what it has found, and any failure. */
-void workspace_destroy(struct workspace *workspace, struct fault *fault);
+void workspace_destroy(struct workspace *workspace);
 
 /* The tally in which the workspace gathers what belongs in tally `index` of the findings. */
 struct tally *workspace_tally(struct workspace *workspace, unsigned output, size_t index);
