@@ -36,6 +36,7 @@ foreach folder : [
   'views',
   'heat',
   'integrate',
+  'pfb',
   'interop',
   'hosts',
   'install',

@@ -23,6 +23,11 @@ static inline size_t divide_up(size_t a, size_t b)
     return (a + b - 1) / b;
 }
 
+static inline char axis_name(unsigned axis)
+{
+    return "xyzt"[axis];
+}
+
 static inline bool has_axis(unsigned axes, unsigned axis)
 {
     return (axes >> axis & 1) != 0;

@@ -21,9 +21,11 @@ static bool open_step(struct workspace *workspace, struct node_state *state,
     struct stat status;
     if (state->fd < 0 || fstat(state->fd, &status) != 0)
         return fail_errno(&workspace->fault, "open", name);
-    return (uint64_t)status.st_size == file->size ||
+    return ((uint64_t)status.st_size == file->size &&
+            status.st_mtim.tv_sec == file->modified.tv_sec &&
+            status.st_mtim.tv_nsec == file->modified.tv_nsec) ||
            fail(&workspace->fault, CLAIM_INVALID,
-                "%s: byte %zu: the file has changed its size since its headers were read", name,
+                "%s: byte %zu: the file has changed since its headers were read", name,
                 smaller((size_t)status.st_size, file->size));
 }
 

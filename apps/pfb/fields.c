@@ -270,6 +270,6 @@ pfb_field pfb_slice(pfb_pipeline *pipeline, pfb_field field, unsigned axis, size
     else if (begin >= end || end > node->grid.shape[axis])
         fail(&pipeline->fault, CLAIM_INVALID,
              "the range %zu:%zu along %c is empty, or reaches beyond 0:%zu", begin, end,
-             "xyzt"[axis], node -> grid.shape[axis]);
+             axis_name(axis), node->grid.shape[axis]);
     return (pfb_field){slice_node(pipeline, field.id, &(struct slicing){axis, begin, end, {0}})};
 }

@@ -100,7 +100,7 @@ static bool scan_subgrid(struct scan *scan, size_t number)
             return refuse(scan, scan->position,
                           "subgrid %zu lies outside the grid: it spans %" PRId64 ":%" PRId64
                           " along %c, where the grid has %zu cells",
-                          number, first, first + count, "xyz"[axis], scan -> shape[axis]);
+                          number, first, first + count, axis_name(axis), scan->shape[axis]);
         subgrid.first[axis] = (uint32_t)first;
         subgrid.count[axis] = (uint32_t)count;
         if (__builtin_mul_overflow(bytes, (uint64_t)count, &bytes))
@@ -128,7 +128,7 @@ static struct layout *scan_subgrids(struct scan *scan)
         return NULL;
     }
     struct fault cause = {0};
-    struct layout *layout = layout_create(scan->shape, scan->subgrids, scan->count, &cause);
+    struct layout *layout = layout_from_subgrids(scan->shape, scan->subgrids, scan->count, &cause);
     if (cause.status == CLAIM_NO_MEMORY)
         fail_memory(scan->fault);
     else if (layout == NULL)
@@ -207,7 +207,8 @@ struct layout *format_start_pfb(const struct channel *file, const pfb_grid *grid
                    sizeof(double) * subgrid->count[0] * subgrid->count[1] * subgrid->count[2];
         written = write_subgrid_header(file, subgrid, fault);
     }
-    struct layout *layout = written ? layout_create(grid->shape, subgrids, count, fault) : NULL;
+    struct layout *layout =
+        written ? layout_from_subgrids(grid->shape, subgrids, count, fault) : NULL;
     free(subgrids);
     return layout;
 }
@@ -229,8 +230,9 @@ struct layout *format_start_npy(const struct channel *file, const pfb_grid *grid
 
     struct subgrid all = nth_subgrid(shape, (size_t[]){1, 1, 1}, 0);
     all.offset = SIZE;
-    return transfer_bytes(file, 0, header, SIZE, fault) ? layout_create(shape, &all, 1, fault)
-                                                        : NULL;
+    return transfer_bytes(file, 0, header, SIZE, fault)
+               ? layout_from_subgrids(shape, &all, 1, fault)
+               : NULL;
 }
 
 void format_print_dist(FILE *text, const struct layout *layout)

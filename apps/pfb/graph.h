@@ -6,6 +6,8 @@
 
 #include "layout.h"
 
+#include <time.h>
+
 enum node_kind {
     FILES = 1,
     ARRAY,
@@ -38,6 +40,7 @@ struct file {
     size_t path, name; /* in the heap; the name is the end of the absolute path, as it was given */
     size_t layout;
     uint64_t size;
+    struct timespec modified;
 };
 
 enum output_kind { SUMMARY = 1, STEP_SUMMARIES, TO_FILE, TO_ARRAY };

@@ -45,7 +45,7 @@ static double cell_size(pfb_pipeline *pipeline, double given, const pfb_grid *gr
 {
     const double size = given != 0 ? given : grid->spacing[axis];
     if (!(size > 0 && isfinite(size)))
-        fail(&pipeline->fault, CLAIM_INVALID, "d%c is %g%s", "xyz"[axis], size,
+        fail(&pipeline->fault, CLAIM_INVALID, "d%c is %g%s", axis_name(axis), size,
              given != 0 ? ", which is no size" : " in the header, so it must be given");
     return size;
 }

@@ -148,8 +148,8 @@ static bool find_hole(const struct layout *layout, uint32_t cell[3])
     return false;
 }
 
-struct layout *layout_create(const size_t shape[3], const struct subgrid *subgrids, size_t count,
-                             struct fault *fault)
+struct layout *layout_from_subgrids(const size_t shape[3], const struct subgrid *subgrids,
+                                    size_t count, struct fault *fault)
 {
     struct draft draft = {shape, subgrids, count, false, calloc(6 * count + 6, sizeof(uint32_t))};
     if (draft.cuts == NULL) {

@@ -21,8 +21,8 @@ struct layout {
 };
 
 /* The subgrids lie inside `shape`, and later ones win. Returns NULL unless they cover it. */
-struct layout *layout_create(const size_t shape[3], const struct subgrid *subgrids, size_t count,
-                             struct fault *fault);
+struct layout *layout_from_subgrids(const size_t shape[3], const struct subgrid *subgrids,
+                                    size_t count, struct fault *fault);
 
 /* bricks[axis] + 1 rising indices, from 0 to the extent. */
 const uint32_t *layout_cuts(const struct layout *layout, unsigned axis);

@@ -82,7 +82,7 @@ static bool check_grid(const char *path, const size_t *shape, const struct deliv
             return fail(fault, CLAIM_INVALID, "%s: an axis has at most 2^31 - 1 cells", path);
         if (delivery->split[axis] > shape[axis])
             return fail(fault, CLAIM_INVALID, "%s: %zu cells along %c cannot be split %zu ways",
-                        path, shape[axis], "xyz"[axis], delivery -> split[axis]);
+                        path, shape[axis], axis_name(axis), delivery->split[axis]);
         subgrids *= delivery->split[axis];
         if (subgrids > (pfb ? MAX_SUBGRIDS : 1))
             return fail(fault, CLAIM_INVALID, "%s: only a PFB is split, and in at most %d subgrids",

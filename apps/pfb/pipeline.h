@@ -19,6 +19,7 @@ struct delivery {
 struct pfb_pipeline {
     struct graph graph;
     size_t heap_capacity;
+    size_t fresh_heap; /* where what has been added since the last run begins */
     struct fault fault;
     size_t missing_count;
     double missing[PFB_MAX_MISSING];

@@ -238,6 +238,7 @@ claim_status pfb_run(pfb_pipeline *pipeline)
         run_in_new_claim(pipeline);
     pipeline->graph.output_count = 0;
     pipeline->graph.tally_count = 0;
+    pipeline->fresh_heap = pipeline->graph.heap_size;
     return pipeline->fault.status;
 }
 

@@ -59,7 +59,7 @@ bool heap_add_path(pfb_pipeline *pipeline, const char *name, struct file *file)
     return added;
 }
 
-static struct layout *scan(const char *name, pfb_grid *grid, uint64_t *size, struct fault *fault)
+static struct layout *scan(const char *name, pfb_grid *grid, struct file *seen, struct fault *fault)
 {
     /* Without O_NONBLOCK, a named pipe would keep us waiting for a writer. */
     const struct channel file = {open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK), .name = name};
@@ -68,13 +68,15 @@ static struct layout *scan(const char *name, pfb_grid *grid, uint64_t *size, str
         return NULL;
     }
     struct layout *layout = NULL;
-    struct stat status;
+    struct stat status = {0};
     if (fstat(file.fd, &status) != 0)
         fail_errno(fault, "read", name);
     else if (!S_ISREG(status.st_mode))
         fail(fault, CLAIM_INVALID, "%s is not a regular file", name);
     else
-        layout = format_scan(&file, *size = (uint64_t)status.st_size, grid, fault);
+        layout = format_scan(&file, (uint64_t)status.st_size, grid, fault);
+    seen->size = (uint64_t)status.st_size;
+    seen->modified = status.st_mtim;
     (void)close(file.fd);
     return layout;
 }
@@ -98,7 +100,7 @@ static bool add_step(pfb_pipeline *pipeline, const char *const *names, struct fi
                      size_t step, pfb_grid *first)
 {
     pfb_grid grid;
-    struct layout *layout = scan(names[step], &grid, &files[step].size, &pipeline->fault);
+    struct layout *layout = scan(names[step], &grid, &files[step], &pipeline->fault);
     if (layout == NULL)
         return false;
     const bool added = add_layout(pipeline, layout, files, step) &&
@@ -125,13 +127,15 @@ static void add_steps(pfb_pipeline *pipeline, const char *const *names, struct n
     free(files);
 }
 
-/* Files that are named again become the same node, so that they are read once. The first node
- * that has them is the unsliced one. */
-static bool recall_steps(const struct graph *graph, const char *const *names, struct node *node)
+/* Files that are named again become the same node, so that they are read once; but a run may
+ * have replaced them. The first node that has them is the unsliced one. */
+static bool recall_steps(const pfb_pipeline *pipeline, const char *const *names, struct node *node)
 {
+    const struct graph *graph = &pipeline->graph;
     for (unsigned id = 1; id <= graph->node_count; id++) {
         const struct node *known = &graph->nodes[id];
-        if (known->kind != FILES || known->length != node->length)
+        if (known->kind != FILES || known->length != node->length ||
+            known->data < pipeline->fresh_heap)
             continue;
         const struct file *files = in_heap(graph, known->data);
         size_t step = 0;
@@ -158,7 +162,7 @@ pfb_field pfb_read_series(pfb_pipeline *pipeline, const char *const *paths, size
     }
     memcpy(names, paths, count * sizeof *names);
     struct node node = {.kind = FILES, .length = sort_names(names, count)};
-    if (!recall_steps(&pipeline->graph, names, &node))
+    if (!recall_steps(pipeline, names, &node))
         add_steps(pipeline, names, &node);
     free(names);
     return add_input(pipeline, node);

@@ -71,8 +71,8 @@ static void print_total(const pfb_summary *summary, pfb_reduction op)
                              [PFB_MEAN] = summary->mean,
                              [PFB_MIN] = summary->min,
                              [PFB_MAX] = summary->max};
-    puts(describe_number(totals[op]).text);
     note(summary->missing, "missing cells that were skipped");
+    puts(describe_number(totals[op]).text);
 }
 
 void job_print(const struct job *job, const pfb_pipeline *pipeline)

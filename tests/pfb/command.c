@@ -1,0 +1,232 @@
+#include "fixture.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+TestSuite(command, .init = set_up, .fini = tear_down, .timeout = 120);
+
+static char output[4096];
+
+/* Runs a line in which `pfb` is the command. Standard output and error are left in `output`. */
+__attribute__((format(printf, 2, 3))) static void shell(int expected, const char *format, ...)
+{
+    char line[4 * PATH_MAX];
+    const int start = snprintf(line, sizeof line, "exec 2>&1; pfb() { '%s' \"$@\"; }; ", PROGRAM);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line + start, sizeof line - start, format, arguments);
+    va_end(arguments);
+    FILE *pipe = popen(line, "r");
+    cr_assert_not_null(pipe);
+    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
+    const int status = pclose(pipe);
+    cr_assert(WIFEXITED(status) && WEXITSTATUS(status) == expected, "%s: %s", line + start, output);
+}
+
+static void expect_output(const char *arguments, const char *expected)
+{
+    shell(0, "pfb %s", arguments);
+    cr_expect_str_eq(output, expected, "%s gave %s", arguments, output);
+}
+
+/* In the nth line of JSON. */
+static void expect_entry(size_t line, const char *name, double expected, double tolerance)
+{
+    char key[32];
+    (void)snprintf(key, sizeof key, "\"%s\": ", name);
+    const char *at = strstr(output, key);
+    for (; at != NULL && line > 0; line--)
+        at = strstr(at + 1, key);
+    cr_expect(at != NULL &&
+                  fabs(strtod(at + strlen(key), NULL) - expected) <= tolerance * fabs(expected),
+              "%s is not %.17g in %s", name, expected, output);
+}
+
+/* Calls `check` with the fields of each line but the first. Returns how many there were. */
+static size_t for_each_row(const char *table, void (*check)(const char *folder, char **fields))
+{
+    if (data_file(table) == NULL)
+        cr_skip_test("%s is not in the outside data", table);
+    const struct bytes text = load_bytes(data_file(table));
+    char *rest = (char *)text.data;
+    size_t rows = 0;
+    for (strsep(&rest, "\n"); rest != NULL && *rest != '\0'; rows++) {
+        char *line = strsep(&rest, "\n"), *fields[12];
+        for (size_t i = 0; i < 12; i++)
+            fields[i] = strsep(&line, "\t");
+        check(data_file("pfb"), fields);
+    }
+    free(text.data);
+    return rows;
+}
+
+static void check_file(const char *folder, char **fields)
+{
+    shell(0,
+          "pfb stats '%s/%s' --raw --json --and mean --axis z '%s/%s' --raw -o m.pfb && pfb stats "
+          "m.pfb --raw --json --box 0,0 --and stats m.pfb --raw --json --box -1,-1 --and stats "
+          "m.pfb --raw --json",
+          folder, fields[0], folder, fields[0]);
+    const char *const exact[] = {"nx", "ny", "nz", NULL, "min", "max"};
+    for (size_t i = 0; i < 6; i++)
+        if (exact[i] != NULL)
+            expect_entry(0, exact[i], strtod(fields[2 + i], NULL), 0);
+    for (size_t line = 0; line < 4; line++)
+        expect_entry(line, "sum", strtod(fields[8 + line], NULL), 1e-12);
+}
+
+Test(command, agrees_with_parflows_reader_on_real_files)
+{
+    cr_expect_geq(for_each_row("pfb/expected.tsv", check_file), 12);
+}
+
+static void check_quantity(const char *folder, char **fields)
+{
+    shell(0,
+          "for box in : 0,0,0 -1,-1,-1; do pfb %s --run '%s/%s' --step %s --dz %s --json "
+          "--box $box; done",
+          fields[0], folder, fields[1], fields[2], fields[5]);
+    expect_entry(0, "min", strtod(fields[6], NULL), 1e-15);
+    expect_entry(0, "max", strtod(fields[7], NULL), 1e-15);
+    for (size_t line = 0; line < 3; line++)
+        expect_entry(line, "sum", strtod(fields[8 + line], NULL), 1e-12);
+}
+
+Test(command, agrees_with_parflows_hydrology_on_a_real_run)
+{
+    cr_expect_geq(for_each_row("pfb/expected-hydrology.tsv", check_quantity), 3);
+}
+
+#define X PFB_NO_DATA
+
+/* 4 x 1 x 3 cells of 2 x 3 x 4. The columns: full, a step lower, perched, and inactive. */
+static void save_hillside(void)
+{
+    const struct {
+        const char *name;
+        double values[12];
+    } files[] = {
+        {"h.out.mask.pfb", {1, 1, 99999, 0, 1, 1, 1, 0, 1, 0, 1, 0}},
+        {"h.out.press.00001.pfb", {3, 7, -1, X, -1, 3, 1, X, -5, X, -2, X}},
+        {"h.out.satur.00001.pfb", {1, 1, 0.5, X, 0.5, 1, 1, X, 0.25, X, 0.5, X}},
+        {"h.out.evaptrans.00001.pfb", {0, 0, 0, 9, 0, -1, 0, 9, -2, 9, 0.5, 9}},
+    };
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+        save_split(files[i].name, &(struct grid){{4, 1, 3, 1}, (double *)files[i].values}, 0,
+                   (size_t[]){2, 1, 1});
+}
+
+static void expect_surface(const char *arguments, const double *values)
+{
+    shell(0, "pfb %s -o out.pfb", arguments);
+    expect_file("out.pfb", &(struct grid){{4, 1, 1, 1}, (double *)values});
+}
+
+Test(command, follows_the_terrain_of_a_mask)
+{
+    save_hillside();
+    expect_surface("storage --run h --porosity 0.5 --specific-storage 0.25 --then sum:z",
+                   (double[]){39, 84, 30, 0});
+    expect_surface("surface-storage --run h", (double[]){0, 18, 0, 0});
+    expect_surface("surface-storage --pressure h.out.press.00001.pfb", (double[]){0, 18, 0, X});
+    expect_surface("water-table-depth --run h", (double[]){7, 0, 11, X});
+    expect_surface("water-table-depth --run h --from top --dz '[1, 2, 8]' --fill -9",
+                   (double[]){10, 0, 8, -9});
+    expect_surface("evapotranspiration --run h --dx 1 --dz 1,2,8 --then sum:z",
+                   (double[]){-48, -6, 12, 0});
+}
+
+Test(command, prints_numbers_summaries_and_what_was_missing)
+{
+    save_hillside();
+    shell(0, "ln h.out.press.00001.pfb p.9.pfb && pfb multiply p.9.pfb -2 -o p.10.pfb");
+    cr_expect_str_eq(output, "claims-pfb: missing cells in the result: 4\n");
+    expect_output("stats p.9.pfb --json",
+                  "{\"nx\": 4, \"ny\": 1, \"nz\": 3, \"min\": -5, \"max\": 7, \"sum\": 5, "
+                  "\"mean\": 0.625, \"count\": 8, \"missing\": 4}\n");
+    expect_output("stats p.9.pfb --box 3 --json",
+                  "{\"nx\": 1, \"ny\": 1, \"nz\": 3, \"min\": null, \"max\": null, \"sum\": 0, "
+                  "\"mean\": null, \"count\": 0, \"missing\": 3}\n");
+    expect_output("min p.9.pfb --raw", "-3.4028234663852886e+38\n");
+    expect_output("min p.9.pfb --missing -5,-2",
+                  "claims-pfb: missing cells that were skipped: 6\n-1\n");
+    expect_output("stats 'p.*.pfb' --each",
+                  "step,min,max,sum,mean,count,missing\n9,-5,7,5,0.625,8,4\n"
+                  "10,-14,10,-10,-1.25,8,4\n");
+    expect_output("max --axis z p.10.pfb p.9.pfb --box '2: , :' -o m.csv && cat m.csv",
+                  "claims-pfb: missing cells that were skipped: 6\n"
+                  "claims-pfb: missing cells in the result: 2\n"
+                  "step,i,j,k,value\n9,0,0,0,1\n9,1,0,0,\n10,0,0,0,4\n10,1,0,0,\n");
+    expect_output("divide 0 0 -o nan.csv && cat nan.csv", "i,j,k,value\n0,0,0,nan\n");
+    expect_output(
+        "convert p.9.pfb p.10.pfb --fill 0 -o p.npy && head -c 192 p.npy | grep -ao '{.*}'",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3, 1, 4), }\n");
+}
+
+Test(command, fails_with_a_status_and_a_cause_and_leaves_no_file)
+{
+    const struct {
+        const char *arguments;
+        int status;
+        const char *cause;
+    } cases[] = {
+        {"", 2, "a command is needed"},
+        {"median a.pfb", 2, "\"median\" is not a command"},
+        {"stats a.pfb --and", 2, "is not a command"},
+        {"stats a.pfb --axis z", 2, "stats does not take --axis"},
+        {"mean a.pfb --axis w", 2, "--axis takes x, y, z or t"},
+        {"mean a.pfb --axis x --axis y", 2, "given twice"},
+        {"mean a.pfb -o o.pfb", 2, "one number"},
+        {"stats a.pfb --box 1.5:2", 2, "--box takes"},
+        {"storage --run h --dx 1,5", 2, "--dx takes"},
+        {"storage --pressure a.pfb a.pfb", 2, "pattern in quotes"},
+        {"stats \"$(printf 'no\\033[2J')\"", 1, "cannot open no?[2J: No such file"},
+        {"stats a.pfb --box 0:5", 1, "0:5 along x"},
+        {"stats a.pfb --box -5:", 1, "counts back"},
+        {"stats a.pfb >/dev/full", 1, "cannot be written"},
+        {"convert a.pfb -o o.txt", 1, "must end in"},
+        {"convert a.pfb -o absent/o.pfb", 1, "cannot write absent/o.pfb"},
+        {"convert a.pfb -o o.pfb --split 2x2", 1, "1 cells along y cannot be split 2 ways"},
+        {"convert a.pfb -o o.pfb -o ./o.pfb", 1, "two outputs"},
+        {"convert 'h.out.*.pfb' -o o.pfb", 1, "holds one step"},
+        {"storage --run h --porosity 1", 1, "h.out.specific_storage.pfb"},
+        {"storage --pressure a.pfb", 1, "the saturation is needed"},
+        {"evapotranspiration --run h --dz 1,2", 1, "dz has 2 values, but the grid has 3 layers"},
+        {"evapotranspiration --run h --dz 1,0,1", 1, "dz is 0"},
+        {"water-table-depth --pressure 'p.[12].pfb' --saturation 'p.[13].pfb'", 1,
+         "the saturation has step 3 where the pressure has step 2"},
+    };
+    save_hillside();
+    shell(0, "for name in a p.1 p.2 p.3; do ln h.out.mask.pfb $name.pfb; done");
+    const size_t files = count_files();
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        shell(cases[i].status, "pfb %s", cases[i].arguments);
+        cr_expect_not_null(strstr(output, cases[i].cause), "%s: %s", cases[i].arguments, output);
+    }
+    shell(1, "ulimit -f 0; pfb convert a.pfb -o o.pfb");
+    cr_expect_eq(count_files(), files);
+}
+
+Test(command, gives_the_same_bytes_across_hosts)
+{
+    if (MPIRUN[0] == '\0')
+        cr_skip_test("there is no MPI");
+    uint64_t seed = 1;
+    const struct grid grid = grid_random((size_t[]){130, 90, 5, 3}, 5, &seed);
+    save_series("a", &grid, NULL, &seed);
+    const char *work = "stats 'a.*.pfb' --each --and mean --axis zt 'a.*.pfb' --split 3,2 -o";
+    shell(0, "pfb %s one.pfb --cores 1 >one.txt", work);
+    shell(
+        0,
+        "CLAIMS_TOPOLOGY='numa:3 core:1 pu:1' ASAN_OPTIONS=detect_leaks=0 '%s' --allow-run-as-root "
+        "--oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader --mca plm isolated -np "
+        "3 '%s' %s three.pfb --cores 3 --verbose "
+        ">three.txt && cmp one.pfb three.pfb && cmp one.txt three.txt",
+        MPIRUN, PROGRAM, work);
+    cr_expect_not_null(strstr(output, "3 cores in 3 places"), "%s", output);
+    free(grid.values);
+}

@@ -1,0 +1,70 @@
+/* The tests feed it seeded mutations. For libFuzzer, at the top of the source tree:
+ *
+ *     clang -g -O1 -fsanitize=fuzzer,address,undefined -D_GNU_SOURCE -I. -Iinclude -Iapps/pfb \
+ *         tests/pfb/{fuzz,grids}.c tests/support/support.c \
+ *         apps/pfb/{fault,format,layout,transfer}.c -Lbuild/lib -lclaims -o build/fuzz-pfb
+ *     LD_LIBRARY_PATH=build/lib build/fuzz-pfb FOLDER_OF_SMALL_PFBS
+ */
+#include "fuzz.h"
+
+#include "format.h"
+#include "grids.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+/* The box leaves out a margin of up to `margin` cells. */
+static void compare(const struct channel *file, const struct layout *layout,
+                    const struct grid *grid, size_t margin)
+{
+    struct box box = {.count[PFB_T] = 1};
+    for (unsigned axis = 0; axis < 3; axis++) {
+        box.first[axis] = smaller(margin, (grid->shape[axis] - 1) / 2);
+        box.count[axis] = grid->shape[axis] - 2 * box.first[axis];
+    }
+    const struct grid found = grid_create(box.count[0], box.count[1], box.count[2], 1);
+    require(transfer_box(file, layout, &box, found.values, &(struct fault){0}));
+    for (size_t z = 0; z < box.count[2]; z++)
+        for (size_t y = 0; y < box.count[1]; y++)
+            for (size_t x = 0; x < box.count[0]; x++) {
+                uint64_t stored, expected;
+                memcpy(&stored, grid_at(&found, x, y, z, 0), 8);
+                memcpy(&expected,
+                       grid_at(grid, box.first[0] + x, box.first[1] + y, box.first[2] + z, 0), 8);
+                require(be64toh(stored) == expected);
+            }
+    free(found.values);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct channel file = {memfd_create("input", 0), .name = "input"};
+    require(file.fd >= 0 && write(file.fd, data, size) == (ssize_t)size);
+    struct fault fault = {0};
+    pfb_grid header;
+    struct layout *layout = format_scan(&file, size, &header, &fault);
+    struct grid grid;
+    const bool sound = grid_parse((struct bytes){(unsigned char *)data, size}, size / 8, &grid);
+    if (layout == NULL) {
+        require(strstr(fault.why, "input: byte ") == fault.why);
+        require(!sound || strstr(fault.why, "regular split") != NULL);
+    } else {
+        require(sound && memcmp(grid.shape, header.shape, sizeof grid.shape) == 0);
+        compare(&file, layout, &grid, 0);
+        compare(&file, layout, &grid, 1);
+    }
+    if (sound)
+        free(grid.values);
+    free(layout);
+    (void)close(file.fd);
+    return 0;
+}

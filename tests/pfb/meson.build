@@ -1,0 +1,22 @@
+if get_option('demos').disabled()
+  subdir_done()
+endif
+
+pfb_mpirun = find_program('mpirun', required: false)
+test(
+  'pfb',
+  executable(
+    'test-pfb',
+    ['command.c', 'files.c', 'fixture.c', 'fuzz.c', 'grids.c', 'kernels.c', 'pipelines.c', 'reference.c'],
+    c_args: [
+      '-DPROGRAM="@0@"'.format(claims_pfb.full_path()),
+      '-DMPIRUN="@0@"'.format(mpi.found() and pfb_mpirun.found() ? pfb_mpirun.full_path() : ''),
+    ],
+    dependencies: [pfb, test_support, criterion],
+  ),
+  args: criterion_args,
+  depends: [claims_pfb, transport_plugins],
+  env: test_env,
+  suite: 'unit',
+  timeout: 300,
+)
