@@ -78,7 +78,7 @@ CLAIM_API claim_status claim_array_copy(claim_array to, claim_array from);
 /**
  * Spread the array's family over the claim's places as they are now.
  *
- * Without this call or `follow`, elements move only when a place that holds some leaves. If they
+ * Without this call or `follow`, elements move only when one of the array's places leaves. If they
  * already lie right, it returns at once. Otherwise it waits until no part is open.
  * @retval CLAIM_BUSY       The caller has one of the arrays open.
  * @retval CLAIM_NO_MEMORY  Nothing has moved, and nothing is lost.

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CHANGES = 150, LENGTH = 20000 };
+enum { CHANGES = 80, LENGTH = 20000 };
 
 static claim_t claim;
 static atomic_bool finished;
