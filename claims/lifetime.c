@@ -130,12 +130,15 @@ static claim_status invade_across_hosts(size_t count, const claim_constraint *co
                                         claim_t *out, bool home_here)
 {
     claim_status status = CLAIM_OK;
-    for (size_t i = 0; status == CLAIM_OK && i < count; i++)
+    for (size_t i = 0; status == CLAIM_OK && i < count; i++) {
+        /* The program's first claim is where it goes on running, with its pointers. */
+        const bool is_first = atomic_load(&live_claims) == 0;
         status = establish(&(struct wish){.want = wants[i],
-                                          .home_here = home_here,
-                                          .waits_in_line = atomic_load(&live_claims) == 0,
+                                          .home_here = home_here || is_first,
+                                          .waits_in_line = is_first,
                                           .most_cores = count == 1 ? CLAIM_ALL : 1},
                            NULL, &out[i]);
+    }
     if (status == CLAIM_OK && count > 1)
         grow_together(count, wants, out);
     return status;

@@ -19,6 +19,20 @@ enum { STANDS_FOR_NS = 100000000 };
 /* Retries are spread over this, so that two jobs that want the same hosts fall out of step. */
 enum { RETRY_WITHIN_US = 40000, SAY_SO_AFTER_NS = 1000000000 };
 
+/* A request that waits stands in a host's line for this long, in which another job across hosts
+ * looks at its managers twice. */
+enum { QUEUE_FOR_NS = 250000000, QUEUE_AFTER_NS = 50000000 };
+
+/* The offers of earlier hosts lie idle while we stand in line. So a round ends soon if that is in
+ * vain, and most of the time passes with no offer held. */
+enum { MOST_VAIN_WAITS = 2, REST_PER_IDLE_TIME = 3 };
+
+/* A round in which each host waits for its part of the minimum. */
+struct queue {
+    unsigned round, vain_waits;
+    int64_t deadline_ns, idle_ns;
+};
+
 bool negotiate_is_settled(struct claim *claim, const claim_constraint *want, bool sticky)
 {
     const struct standing *standing = &claim->trunk.standing;
@@ -116,6 +130,7 @@ struct tally {
     unsigned assured_cores;               /* that count toward the minimum */
     unsigned usable_cores, usable_places; /* if nothing else were running */
     unsigned kept_to_come;
+    struct queue *queue; /* or NULL */
 };
 
 static unsigned less(unsigned value, unsigned by)
@@ -173,6 +188,33 @@ static bool has_branch(const struct claim *claim, unsigned host)
     return false;
 }
 
+/* An even part of what is lacking. As some hosts may have nothing to give, other rounds ask for
+ * more. */
+static unsigned part_of_minimum(const struct demand *lacking, unsigned hosts_left, unsigned round)
+{
+    const uint64_t cores =
+        lacking->min_cores > lacking->min_places ? lacking->min_cores : lacking->min_places;
+    const uint64_t part = ((cores << round % 3) + hosts_left - 1) / hosts_left;
+    return (unsigned)(part < cores ? part : cores);
+}
+
+static claim_status send_tender(unsigned host, struct tender *tender, struct queue *queue,
+                                bool holds_offers)
+{
+    const int64_t now = queue != NULL ? clock_now_ns() : 0;
+    if (queue == NULL || queue->vain_waits == MOST_VAIN_WAITS || now >= queue->deadline_ns)
+        return host_call(host, tender_answer, tender, tender_size(tender));
+    const int64_t left = queue->deadline_ns - now;
+    tender->queue_ns = left < QUEUE_FOR_NS ? left : QUEUE_FOR_NS;
+    tender->queue_cores = part_of_minimum(&tender->demand, host_count() - host, queue->round);
+    const claim_status status = host_run(host, tender_answer, tender, tender_size(tender));
+    if (holds_offers) {
+        queue->idle_ns += clock_now_ns() - now;
+        queue->vain_waits += tender->queued_in_vain;
+    }
+    return status;
+}
+
 static claim_status ask_host(struct claim *claim, const struct wish *wish, unsigned host,
                              struct tally *tally, struct tender *tender)
 {
@@ -192,7 +234,7 @@ static claim_status ask_host(struct claim *claim, const struct wish *wish, unsig
     /* A background claim that finds no core anywhere is paused at the first host. */
     tender->takes_no_cores =
         host == 0 && tally->demand.elasticity == BACKGROUND && claim->trunk.roll.count == 0;
-    const claim_status status = host_call(host, tender_answer, tender, tender_size(tender));
+    const claim_status status = send_tender(host, tender, tally->queue, offer->new_cores > 0);
     if (status != CLAIM_OK)
         return status;
     add_answer(offer, tally, tender);
@@ -222,11 +264,12 @@ static claim_status judge(const struct offer *offer, const struct tally *tally, 
 }
 
 static claim_status try_alternative(struct claim *claim, const struct wish *wish, unsigned index,
-                                    bool *possible)
+                                    struct queue *queue, bool *possible)
 {
     trunk_begin(claim);
     struct tally tally = {.demand = constraint_demand(wish->want, index),
-                          .kept_to_come = list_kept(claim, wish).count};
+                          .kept_to_come = list_kept(claim, wish).count,
+                          .queue = queue};
     tally.demand.max_cores = useful_cores(&tally.demand, wish->most_cores);
     struct tender *tender = malloc(tender_bytes(job_most_tiles(), tally.demand.curve_count));
     claim_status status = tender != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a request");
@@ -254,22 +297,50 @@ static void pause_before_retry(void)
         schedule_take_seat(self);
 }
 
-/* No offer is held while waiting, so two jobs cannot each hold what the other waits for. */
+/* Says which is the first that waiting could help, if any. */
+static claim_status try_alternatives(struct claim *claim, const struct wish *wish,
+                                     unsigned *hopeful)
+{
+    claim_status status = CLAIM_NOT_ENOUGH_RESOURCES;
+    for (unsigned i = 0;
+         status == CLAIM_NOT_ENOUGH_RESOURCES && i < constraint_alternatives(wish->want); i++) {
+        bool possible = false;
+        status = try_alternative(claim, wish, i, NULL, &possible);
+        if (possible && i < *hopeful)
+            *hopeful = i;
+    }
+    return status;
+}
+
+static int64_t deadline_of(const struct wish *wish, int64_t began)
+{
+    const int64_t wait = stated_wait(wish->want);
+    if (wait == WAIT_UNSTATED)
+        return wish->waits_in_line ? INT64_MAX : began;
+    return wait < INT64_MAX - began ? began + wait : INT64_MAX;
+}
+
+/* Every round ends, and then drops all offers, so two jobs cannot keep what the other waits for. */
 static claim_status negotiate_across_hosts(struct claim *claim, const struct wish *wish)
 {
     const int64_t began = clock_now_ns();
-    const int64_t wait = stated_wait(wish->want);
+    const int64_t deadline = deadline_of(wish, began);
+    int64_t next_queue = began + QUEUE_AFTER_NS;
+    unsigned rounds = 0;
     for (bool said_so = false;; pause_before_retry()) {
-        claim_status status = CLAIM_NOT_ENOUGH_RESOURCES;
-        bool possible = false;
-        for (unsigned i = 0;
-             status == CLAIM_NOT_ENOUGH_RESOURCES && i < constraint_alternatives(wish->want); i++)
-            status = try_alternative(claim, wish, i, &possible);
-        const int64_t waited = clock_now_ns() - began;
-        const bool patient = wait == WAIT_UNSTATED ? wish->waits_in_line : waited < wait;
-        if (status != CLAIM_NOT_ENOUGH_RESOURCES || !possible || !patient)
+        unsigned hopeful = UINT_MAX;
+        claim_status status = try_alternatives(claim, wish, &hopeful);
+        if (status != CLAIM_NOT_ENOUGH_RESOURCES || hopeful == UINT_MAX ||
+            clock_now_ns() >= deadline)
             return status;
-        if (!said_so && waited > SAY_SO_AFTER_NS && wish->waits_in_line) {
+        if (clock_now_ns() >= next_queue) {
+            struct queue queue = {.round = rounds++, .deadline_ns = deadline};
+            status = try_alternative(claim, wish, hopeful, &queue, &(bool){false});
+            if (status != CLAIM_NOT_ENOUGH_RESOURCES)
+                return status;
+            next_queue = clock_now_ns() + REST_PER_IDLE_TIME * queue.idle_ns;
+        }
+        if (!said_so && clock_now_ns() - began > SAY_SO_AFTER_NS && wish->waits_in_line) {
             (void)fprintf(stderr, "%s: waiting: %s\n", program_invocation_short_name,
                           claim_error());
             said_so = true;

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "os-shim/affinity.h"
 #include "runtime/host.h"
+#include "runtime/schedule.h"
 
 static unsigned smaller(unsigned a, unsigned b)
 {
@@ -57,13 +58,13 @@ static void shift_curve(struct tender *tender)
 }
 
 static claim_constraint *constrain(struct tender *tender, unsigned cores, unsigned most_cores,
-                                   unsigned places)
+                                   unsigned places, int64_t wait_ns)
 {
     const struct demand *demand = &tender->demand;
     claim_constraint *want =
         claim_and(claim_pe_quantity(cores, most_cores),
                   claim_place_quantity(places, at_least_one(demand->max_places)));
-    want = claim_and(want, claim_wait(0));
+    want = claim_and(want, claim_wait((double)wait_ns / 1e9));
     if (demand->curve_count > 0)
         want = claim_and(want, claim_scalability_curve(tender_curve(tender), demand->curve_count));
     if (demand->memory_per_core > 0)
@@ -88,11 +89,11 @@ static unsigned most_cores_with(const struct tender *tender, unsigned places)
 }
 
 static claim_status request(struct claim *claim, struct tender *tender, unsigned cores,
-                            unsigned places)
+                            unsigned places, int64_t wait_ns)
 {
     const unsigned most = most_cores_with(tender, places);
     cores = smaller(cores > places ? cores : places, most);
-    claim_constraint *want = constrain(tender, cores, most, places);
+    claim_constraint *want = constrain(tender, cores, most, places, wait_ns);
     const struct terms terms = {tender->sticky, tender->favorite_core, tender->kept_count,
                                 tender->shares};
     const claim_status status =
@@ -101,26 +102,61 @@ static claim_status request(struct claim *claim, struct tender *tender, unsigned
     return status;
 }
 
+static bool would_grant(struct claim *claim, struct tender *tender, unsigned cores, unsigned places)
+{
+    const bool granted = request(claim, tender, cores, places, 0) == CLAIM_OK;
+    branch_decline(claim);
+    return granted;
+}
+
 /* The manager meets a minimum before it shares out the rest, so this host should carry as much of
- * the minimum as it can. A refusal of the least that could be asked ends the search early. */
+ * the minimum as it can: first the most places, then the most cores, each found by bisection. */
 static claim_status request_most(struct claim *claim, struct tender *tender)
 {
     const struct demand *demand = &tender->demand;
-    const unsigned most_places = at_least_one(
+    unsigned most_places = at_least_one(
         smaller(smaller(demand->min_places, demand->max_places), tender->usable_places));
-    const unsigned most_cores = at_least_one(smaller(demand->min_cores, tender->usable_cores));
-    claim_status status = request(claim, tender, most_cores, most_places);
-    if (status != CLAIM_NOT_ENOUGH_RESOURCES || (most_cores == 1 && most_places == 1))
+    unsigned most_cores = at_least_one(smaller(demand->min_cores, tender->usable_cores));
+    const claim_status status = request(claim, tender, most_cores, most_places, 0);
+    if (status != CLAIM_NOT_ENOUGH_RESOURCES || (most_cores == 1 && most_places == 1) ||
+        !would_grant(claim, tender, 1, 1))
         return status;
-    status = request(claim, tender, 1, 1);
-    if (status != CLAIM_OK)
+    unsigned places = 1;
+    while (places < most_places) {
+        const unsigned middle = most_places - (most_places - places) / 2;
+        if (would_grant(claim, tender, middle, middle))
+            places = middle;
+        else
+            most_places = middle - 1;
+    }
+    unsigned cores = places;
+    while (cores < most_cores) {
+        const unsigned middle = most_cores - (most_cores - cores) / 2;
+        if (would_grant(claim, tender, middle, places))
+            cores = middle;
+        else
+            most_cores = middle - 1;
+    }
+    return request(claim, tender, cores, places, 0);
+}
+
+/* Claims that reinvade give way only to those who stand in line. */
+static claim_status request_or_queue(struct claim *claim, struct tender *tender)
+{
+    const unsigned cores = smaller(tender->queue_cores, tender->usable_cores);
+    claim_status status = request_most(claim, tender);
+    const bool falls_short = status == CLAIM_OK ? claim->branch.grant->core_count < cores
+                                                : status == CLAIM_NOT_ENOUGH_RESOURCES && cores > 0;
+    if (!falls_short)
         return status;
     branch_decline(claim);
-    for (unsigned places = most_places; places > 0; places--)
-        for (unsigned cores = most_cores > places ? most_cores : places; cores >= places; cores--)
-            if ((status = request(claim, tender, cores, places)) != CLAIM_NOT_ENOUGH_RESOURCES)
-                return status;
-    return status;
+    struct worker *self = this_worker;
+    const bool aside = schedule_step_aside(self);
+    status = request(claim, tender, cores, 1, tender->queue_ns);
+    if (aside)
+        schedule_take_seat(self);
+    tender->queued_in_vain = status == CLAIM_NOT_ENOUGH_RESOURCES;
+    return tender->queued_in_vain ? request_most(claim, tender) : status;
 }
 
 static struct claim *find_or_start_branch(uint64_t claim_id)
@@ -140,7 +176,7 @@ static claim_status answer(struct claim *claim, struct tender *tender)
     if (status != CLAIM_OK)
         return status;
     shift_curve(tender);
-    status = tender_has_room(tender) || tender->kept_count > 0 ? request_most(claim, tender)
+    status = tender_has_room(tender) || tender->kept_count > 0 ? request_or_queue(claim, tender)
                                                                : CLAIM_NOT_ENOUGH_RESOURCES;
     if (status == CLAIM_OK && !holds && claim->branch.grant->core_count == 0 &&
         !tender->takes_no_cores) {

@@ -10,8 +10,12 @@ struct tender {
     unsigned cores_before, kept_later; /* on earlier hosts, and places that must stay on later */
     bool sticky, takes_no_cores;
     unsigned favorite_core, kept_count, share_capacity;
+    /* If fewer cores than this are to be had now, stand in line for them so long. */
+    unsigned queue_cores;
+    int64_t queue_ns;
 
     struct offer offer;
+    bool queued_in_vain;
     unsigned assured_cores, usable_cores, usable_places;
 
     /* The places that must stay, and then those on offer. The curve follows them. */
@@ -39,5 +43,6 @@ static inline bool tender_has_room(const struct tender *tender)
     return tender->demand.max_cores > tender->kept_later && tender->demand.max_places > 0;
 }
 
-/* A host_fn. It offers as much as its manager grants now, which may be nothing. */
+/* A host_fn. It offers as much as its manager grants, which may be nothing. It waits only
+ * if `queue_ns` is not 0. */
 claim_status tender_answer(void *tender);
