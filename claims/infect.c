@@ -72,9 +72,7 @@ static int complain(int result)
 static int run_in_claim(const claim_constraint *want, struct program *program)
 {
     claim_t claim = {0};
-    if (program->app == NULL)
-        error_record("claim_main was given no app");
-    if (program->app == NULL || invade_here(want, &claim) != CLAIM_OK)
+    if (invade_here(want, &claim) != CLAIM_OK)
         return complain(0);
     if (claim_infect(claim, run_program, program, 0) != CLAIM_OK)
         program->result = complain(program->result);
@@ -82,16 +80,46 @@ static int run_in_claim(const claim_constraint *want, struct program *program)
     return program->result;
 }
 
+static int run_unclaimed(const claim_constraint *want, struct program *program)
+{
+    (void)want;
+    return program->app(program->argc, program->argv);
+}
+
+/* Only the outermost call starts and ends the job. */
+static int run_in_job(int (*run)(const claim_constraint *want, struct program *program),
+                      const claim_constraint *want, struct program program)
+{
+    static atomic_bool in_job;
+    if (program.app == NULL) {
+        error_record("claim_main was given no app");
+        return complain(0);
+    }
+    if (atomic_exchange(&in_job, true))
+        return run(want, &program);
+    int result = EXIT_FAILURE;
+    if (job_join() != CLAIM_OK) {
+        if (host_self() == 0)
+            complain(0);
+    } else if (host_self() != 0) {
+        result = job_serve();
+    } else {
+        result = run(want, &program);
+        job_end(result);
+    }
+    atomic_store(&in_job, false);
+    return result;
+}
+
+int claim_job_main(int argc, char **argv, int (*app)(int argc, char **argv))
+{
+    return run_in_job(run_unclaimed, NULL, (struct program){app, argc, argv, 0});
+}
+
 int claim_main_with(const claim_constraint *want, int argc, char **argv,
                     int (*app)(int argc, char **argv))
 {
-    if (job_join() != CLAIM_OK)
-        return host_self() == 0 ? complain(0) : EXIT_FAILURE;
-    if (host_self() != 0)
-        return job_serve();
-    const int result = run_in_claim(want, &(struct program){app, argc, argv, 0});
-    job_end(result);
-    return result;
+    return run_in_job(run_in_claim, want, (struct program){app, argc, argv, 0});
 }
 
 int claim_main(int argc, char **argv, int (*app)(int argc, char **argv))

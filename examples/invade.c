@@ -14,8 +14,9 @@ static void work(void *arg)
         claim_fail(CLAIM_FAILED, claim_error());
 }
 
-int main(void)
+static int app(int argc, char **argv)
 {
+    (void)argc, (void)argv;
     const unsigned speedup[] = {100, 130, 150};
     claim_constraint *want =
         claim_and(claim_pe_quantity(1, 3), claim_scalability_curve(speedup, 3));
@@ -28,4 +29,9 @@ int main(void)
         (void)fprintf(stderr, "%s\n", claim_error());
     claim_constraint_free(want);
     return !ok;
+}
+
+int main(int argc, char **argv)
+{
+    return claim_job_main(argc, argv, app);
 }

@@ -6,7 +6,7 @@ struct task {
     const char *name;
     size_t steps;
     double (*terms)(size_t begin, size_t end, void *arg);
-    const claim_constraint *want;
+    const char *want;
 };
 
 static double alternating_inverses(size_t begin, size_t end, void *arg)
@@ -27,13 +27,20 @@ static double leibniz_terms(size_t begin, size_t end, void *arg)
     return sum;
 }
 
+static const struct task tasks[] = {
+    {"log 2", 10, alternating_inverses, "cores(1,2) && places(1)"},
+    {"pi", 60, leibniz_terms, "cores(1,all) && places(1)"},
+};
+
+/* The closure is an index, since a claim may be on another host, where pointers mean nothing. */
 static void sum_series(void *arg)
 {
-    const struct task *task = arg;
+    const struct task *task = &tasks[*(const int *)arg];
+    claim_constraint *want = claim_constraint_parse(task->want);
     const size_t terms_per_step = 500000;
     double total = 0;
     for (size_t step = 0; step < task->steps; step++) {
-        check(claim_reinvade(claim_current(), task->want));
+        check(claim_reinvade(claim_current(), want));
         double sum;
         check(
             claim_sum(step * terms_per_step, (step + 1) * terms_per_step, task->terms, NULL, &sum));
@@ -41,14 +48,15 @@ static void sum_series(void *arg)
     }
     printf("%s = %.6f, with %u core(s) at the end\n", task->name, total,
            claim_cores(claim_current()));
+    claim_constraint_free(want);
 }
 
-int main(void)
+static int app(int argc, char **argv)
 {
-    claim_constraint *wants[] = {claim_constraint_parse("cores(1,2) && places(1)"),
-                                 claim_constraint_parse("cores(1,all) && places(1)")};
-    struct task short_task = {"log 2", 10, alternating_inverses, wants[0]};
-    struct task long_task = {"pi", 60, leibniz_terms, wants[1]};
+    (void)argc, (void)argv;
+    int short_task = 0, long_task = 1;
+    claim_constraint *wants[] = {claim_constraint_parse(tasks[short_task].want),
+                                 claim_constraint_parse(tasks[long_task].want)};
 
     /* In one decision, or the first claim would leave nothing for the second. */
     claim_t claims[2];
@@ -65,4 +73,9 @@ int main(void)
     claim_constraint_free(wants[0]);
     claim_constraint_free(wants[1]);
     return 0;
+}
+
+int main(int argc, char **argv)
+{
+    return claim_job_main(argc, argv, app);
 }

@@ -18,6 +18,13 @@ CLAIM_API int claim_main_with(const claim_constraint *want, int argc, char **arg
                               int (*app)(int argc, char **argv));
 
 /**
+ * As claim_main(), but @p app starts outside any claim, as main() does: it can read its options
+ * without waiting for a core, and then invade or call claim_main(). Under an MPI launcher only
+ * rank 0 runs it, and its claims span the job.
+ */
+CLAIM_API int claim_job_main(int argc, char **argv, int (*app)(int argc, char **argv));
+
+/**
  * Reserve cores that satisfy @p want.
  *
  * A process that holds no cores waits its turn; any other returns promptly, unless @p want says
