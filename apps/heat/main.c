@@ -6,15 +6,15 @@
 #include "picture.h"
 #include "progress.h"
 
+#include <glib.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { EXIT_USAGE = 2, EXIT_SIGNALLED = 128 };
-
-static const double seconds_between_checkpoints = 60;
 
 /* Read only by the app's first activity. */
 static struct options options;
@@ -34,16 +34,53 @@ static void stop_gently_on_signals(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
-/* Arrays are backed only when they are touched, so too large a plate would be killed much later. */
-static claim_status check_memory(void)
+static double bytes_needed(void)
 {
     /* Two rises, the source, the coarser grids, and a checkpoint's copy of both rises. */
     double fields = 3 + 1.0 / 3 + (options.output[OUTPUT_CHECKPOINT] || options.resume ? 2 : 0);
-    double needed = fields * sizeof(double) * (double)options.size * (double)options.size;
-    double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (needed > present)
-        return failure(CLAIM_NO_MEMORY, "--size %lu needs %.1f GiB, and this machine has %.1f",
-                       options.size, needed / 0x1p30, present / 0x1p30);
+    return fields * sizeof(double) * (double)options.size * (double)options.size;
+}
+
+static double bytes_present(void)
+{
+    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
+struct host {
+    char name[HOST_NAME_MAX + 1];
+    double bytes, cores;
+};
+
+static void describe_host(void *arg)
+{
+    struct host *host = arg;
+    gethostname(host->name, HOST_NAME_MAX);
+    host->bytes = bytes_present();
+}
+
+/* Arrays are backed only when they are touched, so too large a plate would be killed much later.
+ * Each host holds a part in proportion to its cores. */
+static claim_status check_memory(void)
+{
+    claim_t claim = claim_current();
+    g_autofree struct host *hosts = g_new0(struct host, claim_places(claim));
+    for (unsigned i = 0; i < claim_places(claim); i++) {
+        claim_place_info info;
+        claim_place place = claim_nth_place(claim, i);
+        claim_status status = claim_at(place, describe_host, &hosts[i], sizeof *hosts);
+        if (status != CLAIM_OK || (status = claim_place_inspect(place, &info)) != CLAIM_OK)
+            return status;
+        struct host *host = hosts;
+        while (strcmp(host->name, hosts[i].name) != 0)
+            host++;
+        host->cores += info.cores;
+    }
+    for (const struct host *host = hosts; host < hosts + claim_places(claim); host++) {
+        double needed = bytes_needed() * host->cores / claim_cores(claim);
+        if (needed > host->bytes)
+            return failure(CLAIM_NO_MEMORY, "--size %lu needs %.1f GiB on %s, which has %.1f",
+                           options.size, needed / 0x1p30, host->name, host->bytes / 0x1p30);
+    }
     return CLAIM_OK;
 }
 
@@ -57,7 +94,7 @@ static claim_status engrave(struct plate *plate)
     double saved = seconds_now();
     claim_status status = CLAIM_OK;
     while (status == CLAIM_OK && plate->steps_done < last_step && !stop_signal) {
-        if (checkpoint && seconds_now() - saved >= seconds_between_checkpoints) {
+        if (checkpoint && seconds_now() - saved >= (double)options.checkpoint_seconds) {
             status = checkpoint_save(plate, checkpoint);
             saved = seconds_now();
         }
@@ -98,7 +135,7 @@ static claim_status write_results(struct plate *plate, double seconds)
         status = claim_array_reduce(temperature, CLAIM_MAX, &hottest);
     /* Files are written by one core, so others can have the rest. If that fails, no harm is done.
      */
-    if (status == CLAIM_OK)
+    if (status == CLAIM_OK && bytes_needed() <= bytes_present())
         multigrid_settle(&plate->solver, 1);
     if (status == CLAIM_OK && options.output[OUTPUT_NPY])
         status = claim_array_save(temperature, options.output[OUTPUT_NPY]);
@@ -115,11 +152,11 @@ static int simulate(int argc, char **argv)
     (void)argv;
     struct toolpath path = {0};
     struct plate plate = {0};
-    claim_status status = check_memory();
-    if (status == CLAIM_OK)
-        status = lettering_trace(options.text, &path);
+    claim_status status = lettering_trace(options.text, &path);
     if (status == CLAIM_OK)
         status = plate_create(&plate, &path, options.size, options.steps, options.solver);
+    if (status == CLAIM_OK)
+        status = check_memory();
     if (status == CLAIM_OK && options.resume)
         status = checkpoint_restore(&plate, options.resume);
     double began = seconds_now();
@@ -141,7 +178,7 @@ static int simulate(int argc, char **argv)
     return stopped_by ? EXIT_SIGNALLED + stopped_by : EXIT_SUCCESS;
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
     enum verdict verdict = options_parse(&options, argc, argv);
     int result = verdict == OPTIONS_WRONG ? EXIT_USAGE : EXIT_SUCCESS;
@@ -149,4 +186,9 @@ int main(int argc, char **argv)
         result = claim_main(argc, argv, simulate);
     options_free(&options);
     return result;
+}
+
+int main(int argc, char **argv)
+{
+    return claim_job_main(argc, argv, run);
 }

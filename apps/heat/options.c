@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_SIZE = 100000, MAX_STEPS = 100000000 };
+enum { MAX_SIZE = 100000, MAX_STEPS = 100000000, MAX_SECONDS = 1000000 };
 
 static const char help[] =
     "Usage: claims-heat [OPTION]...\n"
@@ -25,12 +25,13 @@ static const char help[] =
     "  --png FILE         write a picture of the plate\n"
     "  --npy FILE         write its temperature in kelvin, as an N x N NumPy array\n"
     "  --checkpoint FILE  save the state each minute, on SIGINT or SIGTERM, and at the end\n"
+    "  --every SECONDS    save it so often instead\n"
     "  --resume FILE      go on from a checkpoint, with the same text, size and steps\n"
     "  --stop-after N     stop once step N is done\n"
     "  --help             print this\n";
 
 /* The outputs come first, in the order of enum output. */
-enum { TEXT = OUTPUTS, SIZE, STEPS, CORES, REMOVAL, RESUME, STOP_AFTER, HELP = 'h' };
+enum { TEXT = OUTPUTS, SIZE, STEPS, CORES, REMOVAL, RESUME, STOP_AFTER, EVERY, HELP = 'h' };
 
 static const struct option known[] = {
     {"png", required_argument, NULL, OUTPUT_PNG},
@@ -43,6 +44,7 @@ static const struct option known[] = {
     {"removal", required_argument, NULL, REMOVAL},
     {"resume", required_argument, NULL, RESUME},
     {"stop-after", required_argument, NULL, STOP_AFTER},
+    {"every", required_argument, NULL, EVERY},
     {"help", no_argument, NULL, HELP},
     {0},
 };
@@ -130,6 +132,8 @@ static bool read_option(struct options *options, int option, const char *value)
         return read_count(option, value, MAX_STEPS, &options->steps);
     case STOP_AFTER:
         return read_count(option, value, MAX_STEPS, &options->stop_after);
+    case EVERY:
+        return read_count(option, value, MAX_SECONDS, &options->checkpoint_seconds);
     case CORES:
         return read_cores(value, &options->solver.max_cores);
     case REMOVAL:
@@ -160,6 +164,7 @@ enum verdict options_parse(struct options *options, int argc, char **argv)
         .size = 1023,
         .steps = 300,
         .stop_after = MAX_STEPS,
+        .checkpoint_seconds = 60,
         .text = "Claims",
         .solver = {.max_cores = CLAIM_ALL},
     };

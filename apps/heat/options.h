@@ -6,7 +6,7 @@
 enum output { OUTPUT_PNG, OUTPUT_NPY, OUTPUT_CHECKPOINT, OUTPUTS };
 
 struct options {
-    unsigned long size, steps, stop_after;
+    unsigned long size, steps, stop_after, checkpoint_seconds;
     const char *text;
     struct multigrid_settings solver;
     char *output[OUTPUTS]; /* Absolute paths that can be written, or NULL. */

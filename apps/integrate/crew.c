@@ -1,5 +1,8 @@
 #include "crew.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum {
     /* Fewer intervals take less time than getting another core does. */
     INTERVALS_PER_CORE = 32,
@@ -76,6 +79,72 @@ static void apply_at_place(void *arg)
         claim_fail(status, claim_error());
 }
 
+/* A share for a place in another process, which travels there and back. */
+struct parcel {
+    claim_local formulas;
+    struct interval *origin; /* at the home place */
+    size_t count;
+    struct interval intervals[];
+};
+
+static size_t parcel_size(size_t count)
+{
+    return sizeof(struct parcel) + count * sizeof(struct interval);
+}
+
+static claim_status create_formula(void *value, void *text)
+{
+    char message[MESSAGE_SIZE];
+    struct formula **formula = value;
+    *formula = formula_create(text, message);
+    return *formula != NULL ? CLAIM_OK : CLAIM_NO_MEMORY;
+}
+
+static void destroy_formula(void *value, void *text)
+{
+    (void)text;
+    formula_destroy(*(struct formula **)value);
+}
+
+static void take_back(void *arg)
+{
+    const struct parcel *parcel = arg;
+    memcpy(parcel->origin, parcel->intervals, parcel->count * sizeof *parcel->intervals);
+}
+
+static void apply_abroad(void *arg)
+{
+    struct parcel *parcel = arg;
+    struct formula **formula = claim_local_get(parcel->formulas);
+    if (formula == NULL) {
+        claim_fail(CLAIM_NO_MEMORY, claim_error());
+        return;
+    }
+    apply_at_place(&(struct share){*formula, parcel->intervals, 0, parcel->count});
+    claim_at_async(claim_nth_place(claim_current(), 0), take_back, parcel,
+                   parcel_size(parcel->count));
+}
+
+static void send_abroad(struct crew *crew, claim_place place, const struct share *share)
+{
+    const char *text = formula_text(crew->formula);
+    const claim_local_spec spec = {sizeof(struct formula *), create_formula, destroy_formula,
+                                   (void *)text, strlen(text) + 1};
+    const bool has_formulas =
+        crew->formulas.id != 0 ||
+        claim_local_create(claim_current(), &spec, &crew->formulas) == CLAIM_OK;
+    const size_t count = share->end - share->begin;
+    struct parcel *parcel = has_formulas ? malloc(parcel_size(count)) : NULL;
+    if (parcel == NULL) {
+        claim_fail(CLAIM_NO_MEMORY, "there is no memory to send intervals to another host");
+        return;
+    }
+    *parcel = (struct parcel){crew->formulas, share->intervals + share->begin, count};
+    memcpy(parcel->intervals, parcel->origin, count * sizeof *parcel->intervals);
+    claim_at_async(place, apply_abroad, parcel, parcel_size(count));
+    free(parcel);
+}
+
 /* Each place gets intervals in proportion to its cores. Those may change meanwhile, so the home
  * place comes last and takes whatever is left. */
 static claim_status apply_to_batch(struct crew *crew, struct interval *intervals, size_t count,
@@ -93,7 +162,10 @@ static claim_status apply_to_batch(struct crew *crew, struct interval *intervals
             continue;
         cores_served += info.cores;
         share.end = count * cores_served / cores;
-        claim_at_async(place, apply_at_place, &share, sizeof share);
+        if (info.host == 0)
+            claim_at_async(place, apply_at_place, &share, sizeof share);
+        else if (share.begin < share.end)
+            send_abroad(crew, place, &share);
         share.begin = share.end;
     }
     share.end = count;

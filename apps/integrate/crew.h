@@ -12,8 +12,9 @@ struct crew {
 
     /* The rest starts as zero. */
     claim_constraint *want;
-    unsigned asked;      /* the maximum in `want` */
-    unsigned most_cores; /* that were ever held */
+    claim_local formulas; /* for places in other processes, once there is one */
+    unsigned asked;       /* the maximum in `want` */
+    unsigned most_cores;  /* that were ever held */
     unsigned last_cores;
 };
 

@@ -179,6 +179,11 @@ void formula_destroy(struct formula *formula)
     free(formula);
 }
 
+const char *formula_text(const struct formula *formula)
+{
+    return formula->text;
+}
+
 static double evaluate(double x, void *context)
 {
     struct evaluator *evaluator = context;

@@ -10,6 +10,9 @@ struct formula;
 struct formula *formula_create(const char *text, char message[MESSAGE_SIZE]);
 void formula_destroy(struct formula *formula);
 
+/* Text from which another process can create the same formula. */
+const char *formula_text(const struct formula *formula);
+
 /* The formula for use on the calling thread only. Its context is NULL if memory ran out. */
 struct integrand formula_here(struct formula *formula);
 

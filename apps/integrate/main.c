@@ -175,7 +175,7 @@ static int run(struct request *request)
     return written && result.outcome == REACHED ? EXIT_SUCCESS : EXIT_NOT_REACHED;
 }
 
-int main(int argc, char **argv)
+static int app(int argc, char **argv)
 {
     struct request request = {.problem = {.tolerance = DEFAULT_TOLERANCE,
                                           .max_evaluations = DEFAULT_EVALUATIONS,
@@ -185,4 +185,9 @@ int main(int argc, char **argv)
     if (request.help)
         return fputs(usage, stdout) == EOF;
     return run(&request);
+}
+
+int main(int argc, char **argv)
+{
+    return claim_job_main(argc, argv, app);
 }
