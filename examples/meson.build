@@ -18,3 +18,4 @@ foreach name : ['saxpy', 'gauss']
   view_examples += executable(name, name + '.c', c_args: strict, dependencies: [claims_dep, libm])
 endforeach
 subdir('existing')
+subdir('hosts')

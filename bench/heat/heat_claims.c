@@ -27,7 +27,9 @@ static void timed_solve(struct multigrid *solver, size_t size, bool resize)
 
     const struct multigrid_tally *tally = &solver->tally;
     bench_require(claim_cores(claim_current()) == 2, "the claim lacks its second core");
-    bench_require(tally->changes == (resize ? 2 * tally->cycles : 0),
+    /* Sticky: with a place on each rank, a reinvade asks both managers but frees no core. */
+    bool shrinks = resize && claim_places(claim_current()) == 1;
+    bench_require(tally->changes == (shrinks ? 2 * tally->cycles : 0),
                   "the claim did not change as often as it should");
     bench_report("cycles", (double)tally->cycles);
     bench_report("changes", (double)tally->changes);

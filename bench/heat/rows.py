@@ -24,5 +24,11 @@ def pfmg(pre: int, post: int) -> Side:
 
 solve = Case("poisson", ours("claims", True), [pfmg(1, 1), pfmg(1, 2), pfmg(2, 2)])
 resize = Case("poisson", ours("resizing", True), [ours("fixed", False)])
+on_ranks = Side("claims on 2 ranks", [*MPIRUN, *solve.ours.command])
+ranks = Case("poisson", on_ranks, solve.peers)
 
-ROWS = [Row("heat-solve", 4, "ms", [solve]), Row("heat-resize", 0.97, "ms", [resize])]
+ROWS = [
+    Row("heat-solve", 4, "ms", [solve]),
+    Row("heat-resize", 0.97, "ms", [resize]),
+    Row("heat-ranks", 3.5, "ms", [ranks]),
+]
