@@ -9,7 +9,7 @@ timeline = declare_dependency(
 
 claims_command = executable(
   'claims',
-  ['main.c', 'explain.c', 'record.c', 'report.c', 'run.c', 'run_elastic.c', 'status.c', 'survey.c', 'top.c'],
+  ['main.c', 'explain.c', 'record.c', 'report.c', 'run.c', 'run_elastic.c', 'run_hosts.c', 'status.c', 'survey.c', 'top.c'],
   c_args: [
     strict,
     '-DCLAIMS_VERSION="@0@"'.format(meson.project_version()),

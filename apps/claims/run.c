@@ -1,6 +1,7 @@
 /* claims run */
 #include "apps/claims/command.h"
 #include "apps/claims/run_elastic.h"
+#include "apps/claims/run_hosts.h"
 #include "base/error.h"
 #include "constraints/normal_form.h"
 #include "interop/elastic/settings.h"
@@ -21,6 +22,7 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 struct job {
     claim_constraint *want;
     bool elastic;
+    const char *hosts;
     char **command;
 };
 
@@ -71,18 +73,27 @@ static struct job read_arguments(int argc, char **argv)
         {"cores", required_argument, NULL, 'c'},
         {"want", required_argument, NULL, 'w'},
         {"elastic", no_argument, NULL, 'e'},
+        {"hosts", required_argument, NULL, 'H'},
         HELP_OPTION,
         {0},
     };
     struct job job = {.want = claim_pe_quantity(1, CLAIM_ALL)};
-    for (int option; (option = command_option(&run_command, argc, argv, "c:w:e", options)) != -1;) {
-        if (option == 'e')
+    bool wants_claim = false;
+    for (int option;
+         (option = command_option(&run_command, argc, argv, "c:w:eH:", options)) != -1;) {
+        wants_claim |= option != 'H';
+        if (option == 'H')
+            job.hosts = optarg;
+        else if (option == 'e')
             job.elastic = true;
         else
             job.want = claim_and(job.want, option == 'c' ? parse_cores(optarg)
                                                          : claim_constraint_parse(optarg));
         check_want(&job);
     }
+    if (job.hosts != NULL && wants_claim)
+        exit(command_misuse(&run_command, "a program that runs on --hosts makes its own claims, "
+                                          "so it takes no other option"));
     if (optind == argc)
         exit(command_misuse(&run_command, "run needs a command"));
     job.command = argv + optind;
@@ -178,6 +189,15 @@ static claim_status move_into_claim(const claim_constraint *want, const char *li
                               : status;
 }
 
+static int run_on_hosts(const struct job *job, const char *program)
+{
+    struct words mpirun = hosts_command(job->hosts, program, job->command + 1);
+    execvp(mpirun.words[0], mpirun.words);
+    const int status = cannot_run(mpirun.words[0], errno);
+    words_free(&mpirun);
+    return status;
+}
+
 static int run_job(const struct job *job)
 {
     char program[PATH_MAX], library[PATH_MAX];
@@ -185,6 +205,8 @@ static int run_job(const struct job *job)
     const int error = find_program(name, program);
     if (error != 0)
         return cannot_run(name, error);
+    if (job->hosts != NULL)
+        return run_on_hosts(job, program);
     const bool elastic = job->elastic && elastic_find_library(program, library) == CLAIM_OK;
     if (job->elastic && !elastic)
         command_failure("'%s' runs on a fixed claim, as %s", name, claim_error());
@@ -206,13 +228,14 @@ static int run(int argc, char **argv)
 
 const struct command run_command = {
     .name = "run",
-    .arguments = "[--cores MIN-MAX] [--want CONSTRAINT] [--elastic] [--] COMMAND...",
+    .arguments = "[--cores MIN-MAX] [--want CONSTRAINT] [--elastic] [--hosts A,B] [--] COMMAND...",
     .summary = "Wait for a claim, and run any program in it",
     .details =
         "  -c, --cores MIN-MAX    how many cores: 4, 2-8 or 2-all (default: 1-all)\n"
         "  -w, --want CONSTRAINT  further terms, such as 'places(1) && wait(10s)'\n"
         "  -e, --elastic          let an OpenMP program give cores back while it is serial,\n"
         "                         and take turns with others\n"
+        "  -H, --hosts A,B,C      instead, let a Claims program span these hosts, through mpirun\n"
         "\n"
         "The command takes the place of this process, and holds the claim until it ends.\n",
     .run = run,
