@@ -12,7 +12,8 @@ packages_for() {
         ;;
     test)
         echo g++ libcriterion-dev spin python3-numpy \
-            clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin
+            clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin \
+            libhypre-dev iproute2
         ;;
     lint) echo clang-format clang-tidy shellcheck git ;;
     bench)

@@ -1,3 +1,6 @@
+# tests/hosts runs these on three hosts.
+host_examples = [examples['invade'], examples['two_tasks'], examples['cg_malleable'], view_examples]
+
 # hypre has no pkg-config file, and its headers expect their own folder on the path.
 hypre_library = cc.find_library('HYPRE', required: false)
 hypre = disabler()
@@ -6,7 +9,5 @@ if hypre_library.found() and mpi.found()
     compile_args: ['-isystem', '/usr/include/hypre'],
     dependencies: [hypre_library, mpi],
   )
-  examples += {
-    'hypre_steps': executable('hypre_steps', 'hypre_steps.c', c_args: strict, dependencies: [claims_dep, hypre]),
-  }
+  host_examples += executable('hypre_steps', 'hypre_steps.c', c_args: strict, dependencies: [claims_dep, hypre])
 endif

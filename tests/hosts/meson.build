@@ -61,3 +61,25 @@ foreach name, arguments : stress_on_ranks
     timeout: 600,
   )
 endforeach
+
+# As people meet it: through libclaims.so, on three hosts that talk over TCP.
+actors = [
+  executable('actor', 'actor.c', 'actor_plain.c', dependencies: claims_dep),
+  executable('actor-other', 'actor_plain.c', 'actor.c', dependencies: claims_dep),
+  executable('actor-mpi', 'actor.c', 'actor_mpi.c', dependencies: [claims_dep, mpi]),
+]
+hosts_env = ranks_env
+hosts_env.set('TEST_BUILD_DIR', meson.project_build_root())
+own_programs = [host_examples, get_variable('claims_heat', []), get_variable('claims_integrate', [])]
+foreach name, programs : {'launch': actors, 'sharing': actors, 'programs': own_programs}
+  test(
+    'three-hosts-' + name,
+    find_program('three-hosts'),
+    args: ['python3', '-B', '-m', 'unittest', '--verbose', 'test_' + name],
+    workdir: meson.current_source_dir(),
+    depends: [programs, claims_command, claimsd, transport_plugins],
+    env: hosts_env,
+    suite: 'hosts',
+    timeout: 600,
+  )
+endforeach

@@ -1,0 +1,92 @@
+"""The project's own programs give the same results on three hosts as on one."""
+
+import array
+import math
+import os
+import signal
+import unittest
+from pathlib import Path
+
+from jobs import BUILD, CLAIMS, HASTY, HOSTS, YIELDING, HostsCase, across, held, status
+
+SBATCH = Path(__file__).parents[2] / "examples/hosts/heat.sbatch"
+
+
+def built(path: str) -> str:
+    if not (BUILD / path).exists():
+        raise unittest.SkipTest(f"{path} is not built")
+    return str(BUILD / path)
+
+
+class Heat(HostsCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.heat = [built("apps/heat/claims-heat"), "--size", "200"]
+
+    def field(self, command: list[str], places: str) -> bytes:
+        self.assertIn(places, self.output([*command, "--npy", "field.npy"]))
+        return (self.folder / "field.npy").read_bytes()
+
+    def test_the_field_is_the_same_with_either_removal(self) -> None:
+        job = [*self.heat, "--steps", "3"]
+        alone = self.field(job, "in 1 place")
+        for removal in ("sticky", "two-phase"):
+            self.assertEqual(self.field(across(*job, "--removal", removal), "in 3 places"), alone)
+
+    def test_it_resumes_on_fewer_hosts_after_a_rank_has_died(self) -> None:
+        job = [*self.heat, "--steps", "100000"]
+        state = self.folder / "state.npy"
+        doomed = self.start(across(*job, "--checkpoint", str(state), "--every", "1"), **HASTY)
+        self.eventually(state.exists, True)
+        os.kill(status("three")["holders"][0]["pid"], signal.SIGKILL)
+        self.assertNotEqual(doomed.process.wait(10), 0)
+        self.eventually(held, [0, 0, 0])
+
+        steps_done = int(array.array("d", state.read_bytes().partition(b"\n")[2])[3])
+        self.assertGreater(steps_done, 0)
+        job += ["--stop-after", str(steps_done + 3)]
+        resumed = self.field(across(*job, "--resume", str(state), hosts="one,two"), "in 2 places")
+        self.assertEqual(resumed, self.field([*job, "--cores", "1"], "in 1 place"))
+
+    def test_only_one_rank_speaks(self) -> None:
+        self.assertEqual(self.output(across(*self.heat, "--help")).count("Usage"), 1)
+        code, _, errors = self.start(across(*self.heat, "--steps", "0"), **HASTY).end()
+        self.assertEqual((code, errors.count("whole number")), (2, 1))
+
+    def test_the_batch_script_runs_on_the_nodes_that_slurm_names(self) -> None:
+        scontrol = self.folder / "scontrol"
+        scontrol.write_text("#!/bin/sh\nprintf '%s\\n' " + " ".join(HOSTS))
+        scontrol.chmod(0o755)
+        folders = [self.folder, Path(CLAIMS).parent, Path(self.heat[0]).parent, os.environ["PATH"]]
+        script = ["sh", str(SBATCH), "--size", "200", "--steps", "2"]
+        self.assertIn("in 3 places", self.output(script, PATH=":".join(map(str, folders))))
+
+
+class Others(HostsCase):
+    def test_integrate(self) -> None:
+        job = [built("apps/integrate/claims-integrate"), "sin(1e5*x)", "0", "1", "--verbose"]
+        alone = self.output(job)
+        for extra in ([], ["--background"]):
+            code, output, errors = self.start(across(*job, *extra)).end()
+            self.assertEqual((code, output), (0, alone), errors)
+            self.assertIn("cores: 6 at most", errors)
+
+    def test_examples(self) -> None:
+        def results(output: str) -> list[str]:
+            lines = (line.split(",")[0] for line in output.splitlines() if "place" not in line)
+            return sorted(lines)
+
+        for path in ("examples/two_tasks", "examples/cg_malleable", "examples/gauss"):
+            with self.subTest(path):
+                spread = self.output(across(built(path)))
+                self.assertEqual(results(spread), results(self.output([built(path)])))
+        self.assertEqual(self.output(across(built("examples/invade"))).count(" of 3\n"), 3)
+
+    def test_hypre_runs_between_changes(self) -> None:
+        command = across(built("examples/hosts/hypre_steps"))
+        *steps, centre = self.output(command, **YIELDING).splitlines()
+        self.assertEqual(steps, [f"hypre ran on {count} host(s)" for count in (1, 3, 2, 3)])
+        # Each sine mode decays by its own factor, and only the odd ones reach the centre.
+        decay = [20 * (2 - 2 * math.cos(mode * math.pi / 64)) for mode in range(1, 64, 2)]
+        exact = 1000 / 32**2 * sum((1 + a + b) ** -4 for a in decay for b in decay)
+        self.assertAlmostEqual(float(centre.split()[1]), exact, delta=1e-7)

@@ -1,0 +1,115 @@
+"""Jobs that share three hosts with each other and with local programs."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from jobs import ACTOR, HOSTS, HostsCase, across, held, on, statuses
+
+
+def cpu_seconds(pid: str) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+class Sharing(HostsCase):
+    def test_a_host_that_was_left_is_idle_and_free(self) -> None:
+        job = self.actor(across(ACTOR, "cores(6)"))
+        self.assertEqual(job.places(), dict.fromkeys(HOSTS, 2))
+        self.assertEqual(len({each["manager"]["pid"] for each in statuses()}), 3)
+        rank = job.do("at 2 pid")
+        job.do("two-phase cores(3)")
+        self.eventually(held, [2, 1, 0])
+
+        local = self.actor(on("three", ACTOR, "cores(2)"))
+        used, began = cpu_seconds(rank), time.monotonic()
+        self.assertIn("can now offer 4", job.ask("reinvade cores(5)"))
+        self.assertIn("could at most offer 6", job.ask("reinvade cores(7) && wait(1h)"))
+        self.assertEqual(held(), [2, 1, 2])
+        time.sleep(1)
+        self.assertLess(cpu_seconds(rank) - used, 0.01 * (time.monotonic() - began))
+
+        self.finish(local)
+        job.do("reinvade cores(5)")
+        self.assertEqual(job.places(), {"one": 2, "two": 2, "three": 1})
+        self.finish(job)
+        self.eventually(held, [0, 0, 0])
+
+    def test_jobs_that_need_the_same_hosts_take_turns(self) -> None:
+        jobs = [self.actor(across(ACTOR)), self.actor(on("two", *across(ACTOR, hosts="two,one,three")))]
+        for _ in range(10):
+            for job in jobs:
+                job.tell("visit cores(4) && wait(20s)")
+        self.assertEqual([job.hear() for job in jobs for _ in range(10)], ["ok 4"] * 20)
+        self.eventually(held, [1, 1, 0])
+        for job in jobs:
+            self.finish(job)
+        self.eventually(held, [0, 0, 0])
+
+    def test_a_job_waits_for_the_one_before(self) -> None:
+        first = self.actor(across(ACTOR, "cores(5)"))
+        second = self.start(across(ACTOR, "cores(6)"))
+        self.eventually(lambda: "waiting" in second.stderr(), True)
+        self.assertFalse(second.has_spoken())
+        first.do("reinvade cores(6) && wait(20s)")
+        self.finish(first)
+        self.assertEqual(second.hear(), "ready")
+        self.finish(second)
+
+    def test_a_job_that_reinvades_gives_way_to_newcomers(self) -> None:
+        first = self.actor(across(ACTOR, "cores(6)"))
+        first.tell("follow cores(1,all)")
+        self.finish(self.actor(on("two", ACTOR)))
+        self.eventually(held, [2, 2, 2])
+
+        second = self.actor(across(ACTOR))
+        second.do("reinvade cores(3) && wait(20s)")
+        self.assertEqual(second.places(), dict.fromkeys(HOSTS, 1))
+        self.finish(second)
+        self.eventually(held, [2, 2, 2])
+        self.assertEqual(self.finish(first), "ok \n")
+
+    def test_elastic_and_background_claims_yield_on_each_host(self) -> None:
+        job = self.actor(across(ACTOR, "cores(1,all) && elastic"))
+        self.eventually(held, [2, 2, 2])
+        local = self.actor(on("two", ACTOR))
+        self.assertEqual(job.places()["two"], 1)
+        self.finish(local)
+
+        job.do("reinvade cores(1,all) && background")
+        local = self.actor(on("three", ACTOR, "cores(2)"))
+        job.do("reinvade cores(1,all) && background")
+        job.tell("at 2 pid")
+        self.assertFalse(job.has_spoken(0.1), "a paused place ran an activity")
+        self.finish(local)
+        self.assertRegex(job.hear(), r"ok \d+")
+        self.finish(job)
+
+    def test_a_job_takes_cores_from_elastic_programs(self) -> None:
+        idlers = [self.actor(on(host, ACTOR)) for host in HOSTS[1:]]
+        for idler in idlers:
+            idler.do("reinvade cores(1,all) && elastic")
+        self.assertEqual(held(), [0, 2, 2])
+        job = self.actor(across(ACTOR))
+        job.do("reinvade cores(1,all)")
+        self.assertEqual(job.places(), {"one": 2, "two": 1, "three": 1})
+        for each in (job, *idlers):
+            self.finish(each)
+
+    def test_a_minimum_is_gathered_from_what_large_hosts_have_left(self) -> None:
+        large = {"CLAIMS_TOPOLOGY": "numa:4 core:8 pu:1"}
+        local = self.actor([ACTOR, "cores(11)"], **large)
+        job = self.actor(across(ACTOR, "cores(53) && places(7,8)", hosts="one,two"), **large)
+        self.assertIn("can now offer 53", job.ask("reinvade cores(54)"))
+        self.finish(job)
+        self.finish(local)
+
+    def test_a_rank_that_dies_ends_the_job_and_frees_every_core(self) -> None:
+        job = self.actor(across(ACTOR, "cores(6)"))
+        self.assertEqual(held(), [2, 2, 2])
+        rank = int(job.do("at 1 pid"))
+        job.tell("follow cores(6)")
+        os.kill(rank, signal.SIGKILL)
+        self.assertNotEqual(job.process.wait(10), 0)
+        self.eventually(held, [0, 0, 0])
