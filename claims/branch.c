@@ -178,8 +178,10 @@ void branch_decline(struct claim *claim)
     if (pending == PENDING_NOTHING)
         return;
     destroy_all(&claim->group, &claim->branch.arriving);
-    if (pending == PENDING_REQUEST)
+    if (pending == PENDING_REQUEST) {
         lease_abort(claim->group.lease);
+        lease_flush();
+    }
     end(claim, pending == PENDING_OPEN);
 }
 
@@ -249,8 +251,10 @@ static void keep_new(struct claim *claim, const struct bulletin *bulletin)
         return;
     }
     keep_seats(claim, bulletin, branch->grant->cores, branch->grant->core_count, true);
-    if (branch->pending == PENDING_REQUEST)
+    if (branch->pending == PENDING_REQUEST) {
         lease_commit(group->lease);
+        lease_flush();
+    }
     destroy_all(group, &branch->leaving);
     pthread_mutex_lock(&group->lock);
     atomic_store(&group->elasticity, branch->demand.elasticity);

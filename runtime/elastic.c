@@ -132,6 +132,7 @@ void elastic_lend(struct group *group)
         }
     }
     pthread_mutex_unlock(&group->lock);
+    lease_flush();
 }
 
 static bool accept_offer(struct seat *seat)

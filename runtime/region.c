@@ -109,6 +109,7 @@ void claim_region_end(claim_region *region)
     if (is_elastic(group_of_crew(self)))
         for (unsigned i = atomic_load(&crew->seat_count); i-- > 0;)
             (void)elastic_give_back(atomic_load(&crew->seats[i]), NULL, false);
+    lease_flush();
     schedule_yield(self);
 }
 

@@ -75,6 +75,7 @@ bool schedule_step_aside(struct worker *self)
     if (self->seat == NULL || seat_ensure_spare(self->seat) != CLAIM_OK)
         return false;
     leave_seat(self, false);
+    lease_flush();
     return true;
 }
 
@@ -216,6 +217,7 @@ static bool stand_by(struct worker *self, struct seat *seat)
             return true;
         if (elastic_attend(seat))
             continue;
+        lease_flush();
         if (!sleep_on(&seat->post->bell, rung, longest_sleep(seat), WORD_SHARED) && retire(seat))
             return false;
     }
@@ -262,4 +264,5 @@ void schedule_leave_for_good(struct worker *self)
     /* If no thread can be started for the seat, the next prepare of its core tries again. */
     (void)seat_ensure_spare(self->seat);
     leave_seat(self, true);
+    lease_flush();
 }

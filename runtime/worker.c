@@ -172,6 +172,7 @@ void worker_release(struct worker *worker)
 
 void worker_await_release(struct worker *self)
 {
+    lease_flush(); /* we may just have given our core back */
     for (uint32_t state; (state = atomic_load(&self->state)) != WORKER_AWAKE;)
         sleep_on(&self->state, state, SLEEP_FOREVER, WORD_PRIVATE);
 }

@@ -44,6 +44,17 @@ void client_wait(pthread_cond_t *condition, int64_t until_ns)
     cancel_state = state;
 }
 
+bool client_send(struct client *client, struct channel *channel, const struct wire_buffer *messages)
+{
+    const int state = cancel_state;
+    pthread_mutex_unlock(&lock);
+    const bool sent = channel_send(channel, messages, -1);
+    atomic_fetch_sub(&client->flushes, 1);
+    pthread_mutex_lock(&lock);
+    cancel_state = state;
+    return sent;
+}
+
 enum reception client_receive(struct channel *channel)
 {
     const int state = cancel_state;

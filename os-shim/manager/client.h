@@ -74,6 +74,9 @@ struct client {
     bool greeted, watched, has_waited;
     bool accountable; /* a manager's record may give it cores */
     pthread_cond_t channel_changed;
+    struct wire_buffer partings; /* not known to have been sent; see lease_flush() */
+    uint64_t parting_serial;
+    _Atomic unsigned flushes; /* sends under way without the lock */
 
     struct client *parents; /* after a fork: what the parent's leases still point to */
 };
@@ -82,9 +85,11 @@ struct client {
 void client_lock(void);
 void client_unlock(void);
 
-/* Both let go of the lock while they wait. */
+/* These let go of the lock while they wait. The last ends one of the client's `flushes`. */
 void client_wait(pthread_cond_t *condition, int64_t until_ns);
 enum reception client_receive(struct channel *channel);
+bool client_send(struct client *client, struct channel *channel,
+                 const struct wire_buffer *messages);
 
 /* All that follows needs the lock. */
 claim_status client_of_process(struct client **out);
@@ -114,3 +119,9 @@ claim_status private_link_call(struct client *client, struct call *call);
 claim_status socket_link_connect(struct client *client);
 void socket_link_tell(struct client *client);
 claim_status socket_link_call(struct client *client, struct call *call);
+
+/* As client_tell(), but the message may wait for socket_link_flush(). True if it does. */
+bool socket_link_defer(struct client *client);
+
+/* Lets go of the lock while it sends. */
+void socket_link_flush(struct client *client);

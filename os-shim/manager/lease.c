@@ -284,6 +284,28 @@ static bool commit_quietly(const struct lease *lease, bool releases)
                                                         &allowed, QUIET_COMMIT_DONE));
 }
 
+/* The client whose partings await a flush. */
+static struct client *_Atomic parting_client;
+
+static void tell_on_flush(struct client *client)
+{
+    if (client->private_manager != NULL)
+        client_tell(client);
+    else if (socket_link_defer(client))
+        atomic_store(&parting_client, client);
+}
+
+void lease_flush(void)
+{
+    if (atomic_load(&parting_client) == NULL)
+        return;
+    client_lock();
+    struct client *client = atomic_exchange(&parting_client, NULL);
+    if (client != NULL && !client_is_inherited(client))
+        socket_link_flush(client);
+    client_unlock();
+}
+
 static void end_change(struct lease *lease, enum wire_type type)
 {
     if (!enter(lease))
@@ -301,7 +323,7 @@ static void end_change(struct lease *lease, enum wire_type type)
         unsettle_others(lease);
     if (changing && (type == WIRE_ABORT || !commit_quietly(lease, releases))) {
         begin_about(lease, type);
-        client_tell(lease->client);
+        tell_on_flush(lease->client);
     }
     client_unlock();
 }
@@ -342,7 +364,7 @@ void lease_give_back(struct lease *lease, unsigned core, bool idle)
         struct wire_buffer *message = begin_about(lease, WIRE_GIVE_BACK);
         wire_put_number(message, core);
         wire_put_number(message, idle);
-        client_tell(client);
+        tell_on_flush(client);
     }
     client_unlock();
 }

@@ -89,3 +89,9 @@ bool lease_accept(struct lease *lease, unsigned core);
  * the manager. */
 void lease_give_back(struct lease *lease, unsigned core, bool idle);
 void lease_want_more(struct lease *lease, unsigned tile);
+
+/* The manager may hear of a commit, an abort or a give-back only with this call, from any thread.
+ * It tends to wake on the sender's core, and to give that core away before the sender has returned.
+ * So this is the last thing that a thread does there, with no lock held. One load if there is
+ * nothing to send. */
+void lease_flush(void);

@@ -19,6 +19,9 @@
 #define QUICK_LOSS_NS (20 * MILLISECONDS)
 enum { MOST_QUICK_LOSSES = 50 };
 
+/* Well below what a Unix socket takes in one piece. */
+enum { ATOMIC_SEND_BYTES = 1024 };
+
 static void disconnect(struct client *client, struct channel *channel)
 {
     if (client->channel != channel)
@@ -97,6 +100,7 @@ claim_status socket_link_connect(struct client *client)
     for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
         board_wipe(&client->board->posts[core]);
     atomic_store(&client->board->quiet_commit, QUIET_COMMIT_BARRED);
+    wire_reset(&client->partings);
     client_write_greeting(client);
     struct wire_reader welcome;
     const claim_status status = channel_open(&client->address, &client->outbox,
@@ -112,9 +116,57 @@ claim_status socket_link_connect(struct client *client)
     return CLAIM_OK;
 }
 
+/* Partings go first, even those that a flush is sending: we cannot tell how far it has got. */
+static bool send_outbox(struct client *client, struct channel *channel)
+{
+    /* A long message goes in pieces, which a flush must not come between. */
+    while (wire_size(&client->outbox) > ATOMIC_SEND_BYTES && atomic_load(&client->flushes) > 0)
+        sched_yield();
+    const bool sent = channel_send(channel, &client->partings, -1);
+    wire_reset(&client->partings);
+    return sent && channel_send(channel, &client->outbox, -1);
+}
+
+bool socket_link_defer(struct client *client)
+{
+    struct wire_buffer *partings = &client->partings;
+    const size_t size = sizeof(struct wire_header) + sizeof(uint64_t) + wire_size(&client->outbox);
+    if (client->channel == NULL || client->outbox.failed ||
+        wire_size(partings) + size > ATOMIC_SEND_BYTES || !wire_reserve(partings, size)) {
+        partings->failed = false;
+        client_tell(client);
+        return false;
+    }
+    wire_end(&client->outbox);
+    wire_begin(partings, WIRE_PARTING);
+    wire_put_number(partings, ++client->parting_serial);
+    wire_end(partings);
+    wire_put(partings, wire_bytes(&client->outbox), wire_size(&client->outbox));
+    return true;
+}
+
+void socket_link_flush(struct client *client)
+{
+    struct channel *channel = client->channel;
+    char bytes[ATOMIC_SEND_BYTES];
+    const struct wire_buffer copy = {.data = bytes, .end = wire_size(&client->partings)};
+    if (channel == NULL || copy.end == 0)
+        return;
+    memcpy(bytes, wire_bytes(&client->partings), copy.end);
+    const uint64_t serial = client->parting_serial;
+    channel->references++;
+    atomic_fetch_add(&client->flushes, 1);
+    const bool sent = client_send(client, channel, &copy);
+    if (!sent)
+        disconnect(client, channel); /* the watcher finds the successor */
+    else if (client->parting_serial == serial)
+        wire_reset(&client->partings);
+    channel_close(channel);
+}
+
 void socket_link_tell(struct client *client)
 {
-    if (client->channel != NULL && !channel_send(client->channel, &client->outbox, -1))
+    if (client->channel != NULL && !send_outbox(client, client->channel))
         disconnect(client, client->channel);
     /* The greeting says it all. If no manager hears that now, the watcher goes on trying. */
     if (client->channel == NULL)
@@ -191,7 +243,7 @@ claim_status socket_link_call(struct client *client, struct call *call)
         client->accountable = true;
         atomic_store_explicit(&client->board->caller_cpu, (unsigned)sched_getcpu(),
                               memory_order_relaxed);
-        if (channel_send(channel, &client->outbox, -1))
+        if (send_outbox(client, channel))
             status = await_answer(client, channel, call);
         else
             disconnect(client, channel);

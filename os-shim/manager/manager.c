@@ -266,6 +266,16 @@ void manager_bar_quiet_commit(struct manager *manager)
         ledger_end_change(&manager->ledger, booking);
 }
 
+static claim_status on_parting(struct manager *manager, struct peer *peer,
+                               struct wire_reader *message)
+{
+    (void)manager;
+    const uint64_t serial = wire_number(message);
+    peer->skips_next = serial <= peer->last_parting;
+    peer->last_parting = peer->skips_next ? peer->last_parting : serial;
+    return wire_check(message);
+}
+
 claim_status manager_receive(struct manager *manager, struct peer *peer,
                              struct wire_reader *message)
 {
@@ -284,6 +294,7 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
         [WIRE_GIVE_BACK] = {on_give_back, PEER_CLIENT},
         [WIRE_WANT_MORE] = {on_want_more, PEER_CLIENT},
         [WIRE_CLOSE] = {on_close, PEER_CLIENT},
+        [WIRE_PARTING] = {on_parting, PEER_CLIENT},
         [WIRE_OBSERVE] = {on_observe, PEER_NEW},
         [WIRE_SNAPSHOT] = {on_snapshot, PEER_OBSERVER},
         [WIRE_FOLLOW] = {on_snapshot, PEER_OBSERVER},
@@ -292,6 +303,10 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
     if (message->type >= WIRE_TYPE_COUNT || handlers[message->type].handle == NULL ||
         handlers[message->type].role != peer->role)
         return FAIL(CLAIM_INVALID, "a message of type %u is unknown or out of turn", message->type);
+    if (peer->skips_next) {
+        peer->skips_next = false;
+        return CLAIM_OK;
+    }
     manager_bar_quiet_commit(manager);
     if (peer->holder != NULL)
         peer->holder->stopped = false;

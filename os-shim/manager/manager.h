@@ -17,6 +17,8 @@ struct peer {
     enum peer_role role;
     struct holder *holder;
     bool inherits_mask;
+    uint64_t last_parting;
+    bool skips_next;
     LIST_ENTRY(peer) follower_link;
 };
 

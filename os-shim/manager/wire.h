@@ -29,6 +29,7 @@ enum wire_type {
     WIRE_GIVE_BACK, /* id, core, idle */
     WIRE_WANT_MORE, /* id, tile */
     WIRE_CLOSE,     /* id */
+    WIRE_PARTING,   /* serial; the next message may come twice, and counts only the first time */
     /* From an observer. */
     WIRE_OBSERVE,  /* nothing; answered by WELCOME */
     WIRE_SNAPSHOT, /* nothing */

@@ -24,6 +24,7 @@ static void ask(struct lease **lease, const char *text)
         struct lease_terms terms = {.kept_tiles = &home, .kept_count = 1, .favorite_core = NO_CORE};
         check(lease_request(*lease, want, &terms));
         lease_commit(*lease);
+        lease_flush();
     } else {
         check(lease_open(1, (const claim_constraint *[]){want}, lease));
     }

@@ -118,6 +118,19 @@ Test(elastic, nothing_is_posted_during_a_change)
     cr_expect_eq(newcomer->answer, GRANTED);
 }
 
+Test(elastic, a_parting_that_comes_twice_does_not_free_a_core_that_has_come_back)
+{
+    stage_open(1, 2);
+    struct actor *actor = actor_of(0), *other = actor_of(0);
+    invade(actor, "elastic");
+    const unsigned core = last_core(actor->cores);
+    give_back_as_parting(actor, core, 1);
+    cr_assert_eq(reinvade(actor, "cores(2) && elastic"), GRANTED);
+    give_back_as_parting(actor, core, 1);
+    invade(other, "cores(1) && wait(0s)");
+    cr_expect_eq(other->answer, REFUSED);
+}
+
 Test(elastic, a_scribbled_board_harms_nobody_else)
 {
     stage_open(1, 4);

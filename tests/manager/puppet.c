@@ -33,6 +33,7 @@ claim_status change_lease(const char *text)
     const claim_status status = lease_request(own_lease, want, &terms);
     if (status == CLAIM_OK)
         lease_commit(own_lease);
+    lease_flush();
     claim_constraint_free(want);
     return status;
 }

@@ -137,6 +137,9 @@ static void run_client(struct client client)
             lease_want_more(client.lease, 0);
         if (client.lease != NULL)
             read_board(&client);
+        /* Now and then it is left to the next message, as when the sender has lost its core. */
+        if (random_below(&client.seed, 4) != 0)
+            lease_flush();
         usleep(random_below(&client.seed, 2000));
     }
     /* It stays alive, so that its cores are free only if the manager has heard of the retreat. */

@@ -187,6 +187,14 @@ void give_back(struct actor *actor, unsigned core, bool idle)
     deliver(actor);
 }
 
+void give_back_as_parting(struct actor *actor, unsigned core, uint64_t serial)
+{
+    wire_begin(&outbox, WIRE_PARTING);
+    wire_put_number(&outbox, serial);
+    deliver(actor);
+    give_back(actor, core, false);
+}
+
 void want_more(struct actor *actor, unsigned tile)
 {
     begin_about(actor, WIRE_WANT_MORE);

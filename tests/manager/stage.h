@@ -36,6 +36,7 @@ enum answer request(struct actor *actor, const char *want); /* sticky */
 enum answer reinvade(struct actor *actor, const char *want);
 void tell(struct actor *actor, enum wire_type type);
 void give_back(struct actor *actor, unsigned core, bool idle);
+void give_back_as_parting(struct actor *actor, unsigned core, uint64_t serial);
 void want_more(struct actor *actor, unsigned tile);
 
 /* Accept every offer, and give back what is recalled. */
