@@ -163,7 +163,10 @@ void branch_add_to(const struct claim *claim, struct offer *offer)
     offer->cores += grant->core_count;
     offer->new_cores += branch->new_core_count;
     offer->lost_cores += held - grant->core_count;
-    offer->stalled |= held == 0;
+    /* Its running activities have nowhere to be moved to, so the manager must recall the last. */
+    const bool pauses = grant->core_count == 0 && branch->pending == PENDING_REQUEST &&
+                        atomic_load(&claim->group.elasticity) == BACKGROUND;
+    offer->stalled |= held == 0 || pauses;
     const bool home_first = branch->pending == PENDING_OPEN;
     if (home_first)
         add_share(claim, grant->home_tile, &offer->roll);

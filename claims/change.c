@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "claims/announce.h"
+#include "runtime/schedule.h"
 
 static void end_change(struct claim *claim)
 {
@@ -63,10 +64,8 @@ static bool moves_nothing(const struct claim *claim)
 }
 
 /* On failure the change has ended. */
-static claim_status request(struct claim *claim, const struct wish *wish)
+static claim_status ask_and_admit(struct claim *claim, const struct wish *wish)
 {
-    if (!claim->trunk.change.has_offer)
-        return CLAIM_OK;
     const claim_status status = negotiate(claim, wish);
     if (status != CLAIM_OK) {
         end_change(claim);
@@ -78,6 +77,19 @@ static claim_status request(struct claim *claim, const struct wish *wish)
     else if (!moves_nothing(claim))
         trunk_tell(claim, STEP_ADMIT);
     return CLAIM_OK;
+}
+
+static claim_status request(struct claim *claim, const struct wish *wish)
+{
+    if (!claim->trunk.change.has_offer)
+        return CLAIM_OK;
+    trunk_lend_to_caller(claim);
+    struct worker *self = this_worker;
+    const bool aside = negotiate_may_block(wish) && schedule_step_aside(self);
+    const claim_status status = ask_and_admit(claim, wish);
+    if (aside)
+        schedule_take_seat(self); /* only now: it may be one of the new ones */
+    return status;
 }
 
 /* Between two teams. */

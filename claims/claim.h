@@ -86,6 +86,10 @@ struct trunk {
     struct listener *listeners;
     struct change change;
     struct standing standing;
+    /* To the background claim whose activity last asked for this one's cores. Those may have been
+     * its own, and only that activity can be expected to give them back. */
+    struct loan loan;
+    uint64_t borrower;
     struct bulletin *bulletin; /* scratch, as is `sorted` */
     struct place_share *sorted;
 };

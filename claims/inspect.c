@@ -39,7 +39,11 @@ static claim_status answer_survey(void *arg)
     survey->alternative = atomic_load(&claim->branch.alternative);
     if (survey->index < survey->places)
         survey->place.id = atomic_load(&group->order[survey->index]);
-    return CLAIM_OK;
+    /* The record may have gone to another claim while we read it. */
+    if (find_claim(survey->claim) != NULL)
+        return CLAIM_OK;
+    *survey = (struct survey){.claim = survey->claim, .index = survey->index};
+    return CLAIM_INVALID;
 }
 
 /* All zeroes, with the cause, if the claim has retreated. */
@@ -113,7 +117,7 @@ static claim_status answer_inspection(void *arg)
         .tile = place->tile,
         .numa_node = group->machine->nodes[tile_of(place)->node].os_index,
     };
-    return CLAIM_OK;
+    return place_find(inspection->place) != NULL ? CLAIM_OK : CLAIM_NO_SUCH_PLACE; /* still */
 }
 
 claim_status claim_place_inspect(claim_place place, claim_place_info *out)
@@ -147,7 +151,7 @@ static claim_status answer_cpus(void *arg)
     pthread_mutex_unlock(&group->lock);
     hwloc_bitmap_to_ulongs(cpus, MOST_CPUS / WORD_BITS, list->words);
     hwloc_bitmap_free(cpus);
-    return CLAIM_OK;
+    return place_find(list->place) != NULL ? CLAIM_OK : CLAIM_NO_SUCH_PLACE; /* still */
 }
 
 /* NULL on failure. */

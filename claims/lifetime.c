@@ -39,7 +39,9 @@ static void close_trunk(struct claim *claim)
     pthread_mutex_lock(&claim->group.lock);
     handle_close(atomic_exchange(&claim->group.id, 0));
     claim->trunk.change.phase = CHANGE_NONE;
+    LIST_INIT(&claim->group.loans);
     unlock_claim(claim);
+    trunk_end_loan(claim);
     announce_retreat(claim);
     trunk_begin(claim);
     trunk_tell(claim, STEP_DISSOLVE);
@@ -68,6 +70,7 @@ static claim_status establish(const struct wish *wish, struct lease *lease, clai
     trunk_adopt_roll(claim);
     trunk_admit_and_keep(claim);
     negotiate_record(claim, true);
+    trunk_lend_to_caller(claim);
     atomic_fetch_add(&live_claims, 1);
     out->id = claim->trunk.id;
     return CLAIM_OK;
@@ -90,9 +93,6 @@ static claim_status invade_alone(size_t count, const claim_constraint *const *wa
     struct worker *self = this_worker;
     const bool aside = schedule_step_aside(self);
     claim_status status = lease_open(count, wants, leases);
-    if (aside)
-        schedule_take_seat(self);
-
     const size_t opened = status == CLAIM_OK ? count : 0;
     for (size_t i = 0; i < opened; i++) {
         if (status == CLAIM_OK)
@@ -101,6 +101,8 @@ static claim_status invade_alone(size_t count, const claim_constraint *const *wa
             lease_close(leases[i]);
     }
     free(leases);
+    if (aside)
+        schedule_take_seat(self);
     return status;
 }
 
@@ -240,14 +242,20 @@ static claim_status retreat(void *handle)
         return CLAIM_INVALID;
     struct change *change = &claim->trunk.change;
     const bool changing = change->phase != CHANGE_NONE;
-    if (!changing)
+    claim_place home = claim->trunk.roll.shares[0].place;
+    const bool home_is_here = handle_host(home.id) == host_self();
+    /* Under the lock where it can be, so that a refusal gets in no reinvade's way. */
+    claim_status status = !changing && home_is_here ? close_home(&home) : CLAIM_OK;
+    if (!changing && status == CLAIM_OK)
         change->phase = CHANGE_AT_WORK;
     unlock_claim(claim);
+    if (status != CLAIM_OK)
+        return status;
     if (changing)
         return FAIL(CLAIM_BUSY, "the claim cannot retreat while a change of it is under way");
 
-    claim_place home = claim->trunk.roll.shares[0].place;
-    const claim_status status = host_call(handle_host(home.id), close_home, &home, sizeof home);
+    if (!home_is_here)
+        status = host_call(handle_host(home.id), close_home, &home, sizeof home);
     if (status == CLAIM_OK) {
         close_trunk(claim);
         atomic_fetch_sub(&live_claims, 1);
@@ -261,7 +269,9 @@ static claim_status retreat(void *handle)
 
 claim_status claim_retreat(claim_t claim)
 {
-    return host_run(0, retreat, &claim, sizeof claim);
+    const claim_status status = host_run(0, retreat, &claim, sizeof claim);
+    schedule_yield(this_worker); /* we may have been running on its cores */
+    return status;
 }
 
 void retreat_when_idle(claim_t handle)

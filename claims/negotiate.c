@@ -107,6 +107,11 @@ static int64_t stated_wait(const claim_constraint *want)
     return longest;
 }
 
+bool negotiate_may_block(const struct wish *wish)
+{
+    return host_count() == 1 && (wish->requester->core == NO_CORE || stated_wait(wish->want) > 0);
+}
+
 static claim_status negotiate_alone(struct claim *claim, const struct wish *wish)
 {
     trunk_begin(claim);
@@ -114,14 +119,7 @@ static claim_status negotiate_alone(struct claim *claim, const struct wish *wish
         return FAIL(CLAIM_INVALID, "the claim has places on other hosts, and claim_main has ended");
     const struct roll kept = list_kept(claim, wish);
     const struct terms terms = {wish->sticky, favorite_core(wish, 0), kept.count, kept.shares};
-    /* The manager may keep us waiting, even for the core that we are on. */
-    struct worker *self = this_worker;
-    const bool aside = (terms.favorite_core == NO_CORE || stated_wait(wish->want) > 0) &&
-                       schedule_step_aside(self);
-    const claim_status status = branch_request(claim, wish->want, &terms);
-    if (aside)
-        schedule_take_seat(self);
-    return take_own_offer(claim, status);
+    return take_own_offer(claim, branch_request(claim, wish->want, &terms));
 }
 
 /* One alternative, as the hosts answer it in turn. */

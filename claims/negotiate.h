@@ -23,6 +23,9 @@ struct wish {
 /* Under the lock. True if asking would change nothing. */
 bool negotiate_is_settled(struct claim *claim, const claim_constraint *want, bool sticky);
 
+/* Whether the manager may keep the caller waiting, even for the core that it is on. */
+bool negotiate_may_block(const struct wish *wish);
+
 /* Fill in the change's offer, with the branches waiting for its end. On failure none is. */
 claim_status negotiate(struct claim *claim, const struct wish *wish);
 

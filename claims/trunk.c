@@ -160,3 +160,22 @@ void trunk_admit_and_keep(struct claim *claim)
 {
     tell(claim, STEP_KEEP_NEW, true);
 }
+
+void trunk_end_loan(struct claim *claim)
+{
+    group_borrow(claim->trunk.borrower, &claim->trunk.loan, NULL);
+    claim->trunk.borrower = 0;
+}
+
+void trunk_lend_to_caller(struct claim *claim)
+{
+    const struct place *here = worker_place(this_worker);
+    const struct group *borrower = here != NULL ? atomic_load(&here->group) : NULL;
+    const claim_place home = claim->trunk.roll.shares[0].place;
+    if (borrower == NULL || borrower == &claim->group ||
+        atomic_load(&borrower->elasticity) != BACKGROUND || handle_host(home.id) != host_self())
+        return;
+    trunk_end_loan(claim);
+    claim->trunk.borrower = atomic_load(&borrower->id);
+    group_borrow(claim->trunk.borrower, &claim->trunk.loan, place_find(home));
+}

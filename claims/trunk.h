@@ -22,5 +22,9 @@ void trunk_tell(struct claim *claim, enum step step);
 /* STEP_ADMIT and STEP_KEEP_NEW as one, after trunk_adopt_roll(), if no place leaves. */
 void trunk_admit_and_keep(struct claim *claim);
 
+/* If the caller is an activity of another claim that may be paused, lend it the home's cores. */
+void trunk_lend_to_caller(struct claim *claim);
+void trunk_end_loan(struct claim *claim);
+
 /* Counts the changes of all this program's claims that gave a core up. */
 uint64_t trunk_epoch(void);

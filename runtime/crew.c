@@ -363,12 +363,16 @@ void crew_find_seat(struct worker *worker)
         crew_advertise(crew);
 }
 
-void crew_leave(struct worker *self)
+static bool leave(struct worker *self, bool only_to_ready)
 {
     struct crew *crew = self->crew;
     struct seat *seat = self->seat;
     crew_end_monopoly(crew, self);
     pthread_mutex_lock(&crew->lock);
+    if (only_to_ready && (STAILQ_EMPTY(&crew->ready) || crew->monopolist != NULL)) {
+        unlock(crew);
+        return false;
+    }
     if (atomic_load(&seat->holder) == self) {
         pass_on(crew, seat);
     } else {
@@ -378,6 +382,17 @@ void crew_leave(struct worker *self)
     worker_forget_seat(self);
     crew_list_orphan(self);
     crew_recheck(crew);
+    return true;
+}
+
+void crew_leave(struct worker *self)
+{
+    leave(self, false);
+}
+
+bool crew_give_way(struct worker *self)
+{
+    return leave(self, true);
 }
 
 bool crew_confirm_seat(struct worker *self)
@@ -436,8 +451,8 @@ struct message *crew_take_message(struct crew *crew, const struct place *place,
     pthread_mutex_lock(&crew->lock);
     struct message_queue *queue = STAILQ_EMPTY(&crew->urgent) ? &crew->bulk : &crew->urgent;
     struct message *message = STAILQ_FIRST(queue);
-    if (message != NULL && within != NULL &&
-        (message->place != place || !scope_is_within(&message->scope, within)))
+    if (message != NULL && ((place != NULL && message->place != place) ||
+                            (within != NULL && !scope_is_within(&message->scope, within))))
         message = NULL;
     if (message != NULL)
         STAILQ_REMOVE_HEAD(queue, link);

@@ -86,6 +86,9 @@ void crew_find_seat(struct worker *worker);
 /* Give up the seat, whether or not it has been taken away. Tasks stay in reach of thieves. */
 void crew_leave(struct worker *self);
 
+/* As crew_leave(), but only if a ready worker takes the seat. */
+bool crew_give_way(struct worker *self);
+
 /* True if the worker still holds its seat. Then it no longer has anyone's call for attention. */
 bool crew_confirm_seat(struct worker *self);
 
@@ -95,7 +98,7 @@ struct worker *crew_first_orphan(struct crew *crew);
 
 void crew_post(struct message *message);
 
-/* The first message, if `within` is NULL, or if it is at `place` and inside that scope. */
+/* The first message, if it is at `place` and inside `within`. Either may be NULL for any. */
 struct message *crew_take_message(struct crew *crew, const struct place *place,
                                   const struct scope *within);
 

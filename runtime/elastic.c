@@ -66,8 +66,9 @@ static bool can_spare(const struct group *group, const struct crew *crew, const 
 {
     if (!is_movable(group) || atomic_load(&seat->in_team))
         return false;
-    return atomic_load(&group->elasticity) == BACKGROUND ||
-           (atomic_load(&group->cores) > group->min_cores && atomic_load(&crew->seat_count) > 1);
+    if (atomic_load(&group->elasticity) == BACKGROUND)
+        return atomic_load(&group->cores) > 1 || !strays_share(crew);
+    return atomic_load(&group->cores) > group->min_cores && atomic_load(&crew->seat_count) > 1;
 }
 
 bool elastic_may_recall(struct seat *seat)
@@ -93,6 +94,7 @@ static bool has_use_for_cores(const struct group *group, const struct crew *crew
 static void let_go(struct group *group, struct crew *crew, const struct seat *seat, bool idle)
 {
     group_settle(group);
+    strays_herd();
     pthread_mutex_lock(&group->lease_lock);
     lease_give_back(group->lease, seat->core, idle);
     pthread_mutex_unlock(&group->lease_lock);

@@ -25,8 +25,12 @@ void finish_report(claim_status status)
 
 struct worker *activity_worker(const char *call)
 {
-    if (worker_place(this_worker) != NULL)
-        return this_worker;
+    struct worker *self = this_worker;
+    if (worker_place(self) != NULL) {
+        if (UNLIKELY(self->seat == NULL))
+            schedule_heed(self);
+        return self;
+    }
     error_record("%s was called outside any claim; use claim_main or claim_infect to enter one",
                  call);
     return NULL;
@@ -208,6 +212,9 @@ HOT_ENTRY void claim_finish_begin(claim_scope *scope)
 
 static SLOW_PATH void close_abandoned(struct worker *self, struct scope *scope)
 {
+    /* In the child of a fork, the frames below would run or wait for the parent's activities. */
+    if (this_worker != self)
+        pthread_exit(NULL);
     scope_fail(scope, CLAIM_INVALID,
                "an activity returned between claim_finish_begin and claim_finish_end");
     while (self->scope != scope)
@@ -315,8 +322,15 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
     if (UNLIKELY(place != self->crew->place))
         schedule_check_crew(self);
 
-    finish_call(self, fn, arg);
+    fn(arg);
+    if (UNLIKELY(self->scope != scope)) {
+        if (this_worker != self && scope == self->guest_scope)
+            return;
+        close_abandoned(self, scope);
+    }
     drain(self, scope, mark);
+    if (UNLIKELY(self->seat == NULL))
+        schedule_heed(self);
 
     self->scope = outer_scope;
     atomic_store_explicit(&self->place, outer_place, memory_order_release);

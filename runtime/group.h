@@ -24,7 +24,7 @@ struct group {
     struct place **by_tile;
     unsigned min_cores;
     atomic_bool runs_elastic_team;
-    LIST_HEAD(, message) loans; /* infects from other claims, which lend us cores in a pause */
+    LIST_HEAD(, loan) loans; /* from other claims, on whose cores we run in a pause */
 
     pthread_mutex_t lease_lock;
     struct lease *lease; /* written under both locks, as is `frozen` */
@@ -70,6 +70,9 @@ static inline struct place *group_place_of(const struct group *group, unsigned c
 {
     return group->by_tile[group->machine->cores[core].tile];
 }
+
+/* Start the loan, or end it if `lender` is NULL. Does nothing if the claim has retreated. */
+void group_borrow(uint64_t claim_id, struct loan *loan, struct place *lender);
 
 /* The rest is called under the lock. */
 

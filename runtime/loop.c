@@ -17,49 +17,49 @@ struct loop {
     void (*body)(size_t begin, size_t end, void *arg);
     void *arg;
     size_t largest_chunk;
+    _Atomic size_t chunk; /* what a new range starts with; written only when it is well off */
 };
 
 struct range {
-    const struct loop *loop;
+    struct loop *loop;
     size_t begin, end;
-    size_t chunk; /* what the spawner had learnt */
 };
 
-static size_t next_chunk(const struct range *range, size_t done, int64_t took_ns)
+static size_t next_chunk(struct loop *loop, size_t chunk, size_t done, int64_t took_ns)
 {
     const double fitting = (double)done * CHUNK_NS / (double)(took_ns + 1);
-    const double grown = (double)range->chunk * CHUNK_GROWTH;
-    const double chunk = fitting < grown ? fitting : grown;
-    if (chunk >= (double)range->loop->largest_chunk)
-        return range->loop->largest_chunk;
-    return chunk > 1 ? (size_t)chunk : 1;
+    const double grown = (double)chunk * CHUNK_GROWTH;
+    const double best = fitting < grown ? fitting : grown;
+    chunk = best >= (double)loop->largest_chunk ? loop->largest_chunk : best > 1 ? (size_t)best : 1;
+    const size_t shared = atomic_load_explicit(&loop->chunk, memory_order_relaxed);
+    if (chunk / 2 >= shared || shared / 2 >= chunk)
+        atomic_store_explicit(&loop->chunk, chunk, memory_order_relaxed);
+    return chunk;
 }
 
 static void run_range(void *arg)
 {
     struct range *range = arg;
+    struct loop *loop = range->loop;
     struct worker *self = this_worker;
-    int64_t began = clock_now_ns();
-    while (range->begin < range->end) {
-        /* Split only when thieves have taken all we had, but then all the way: they cannot ask for
-         * more while a chunk runs, and the first ones may be long. */
-        if (deque_size(&self->deque) <= 0) {
-            while (range->end - range->begin > range->chunk) {
+    size_t chunk = atomic_load_explicit(&loop->chunk, memory_order_relaxed);
+    for (int64_t began = clock_now_ns(); range->begin < range->end; schedule_yield(self)) {
+        /* Thieves cannot ask for more while a chunk runs. So split all the way once they have taken
+         * what we had, and whenever a single index may take long. */
+        if (chunk == 1 || deque_size(&self->deque) <= 0) {
+            while (range->end - range->begin > chunk) {
                 struct range upper = *range;
                 upper.begin = range->end -= (range->end - range->begin) / 2;
                 claim_async(run_range, &upper, sizeof upper);
             }
         }
         const size_t left = range->end - range->begin;
-        const size_t count = left < range->chunk ? left : range->chunk;
-        range->loop->body(range->begin, range->begin + count, range->loop->arg);
+        const size_t count = left < chunk ? left : chunk;
+        loop->body(range->begin, range->begin + count, loop->arg);
         range->begin += count;
-        if (range->begin == range->end)
-            return;
         const int64_t now = clock_now_ns();
-        range->chunk = next_chunk(range, count, now - began);
+        chunk = next_chunk(loop, chunk, count, now - began);
         began = now;
-        schedule_yield(self);
     }
 }
 
@@ -95,8 +95,8 @@ claim_status claim_for(size_t begin, size_t end, void (*body)(size_t begin, size
     if (begin >= end)
         return CLAIM_OK;
     const size_t seats = atomic_load(&self->crew->seat_count);
-    const struct loop loop = {body, arg, (end - begin) / (LEAST_CHUNKS_PER_SEAT * seats + 1) + 1};
-    struct range range = {&loop, begin, end, 1};
+    struct loop loop = {body, arg, (end - begin) / (LEAST_CHUNKS_PER_SEAT * seats + 1) + 1, 1};
+    struct range range = {&loop, begin, end};
     return run_as_finish(self, is_alone_for_good(self) ? run_whole : run_range, &range);
 }
 
@@ -189,7 +189,8 @@ claim_status claim_reduce(size_t begin, size_t end, const claim_reduction *reduc
         .identity = result,
         .arg = arg,
         .grain = reduction->grain > 0 ? reduction->grain : default_grain(end - begin),
-        .enough_tasks = is_alone_for_good(self) ? 0 : 33 - __builtin_clz(seats | 1),
+        .enough_tasks =
+            is_alone_for_good(self) ? 0 : deque_size(&self->deque) + 33 - __builtin_clz(seats | 1),
     };
     struct branch root = {&reduce, begin, end, memcpy(partial, result, reduction->size)};
     const claim_status status = run_as_finish(self, run_branch, &root);

@@ -76,34 +76,24 @@ static struct parcel *wrap(struct place *place, const struct closure *closure)
     return parcel;
 }
 
-static void set_loan(struct message *message, struct place *lender)
-{
-    struct group *group = atomic_load(&message->place->group);
-    pthread_mutex_lock(&group->lock);
-    message->lender = lender;
-    if (lender != NULL)
-        LIST_INSERT_HEAD(&group->loans, message, loan_link);
-    else
-        LIST_REMOVE(message, loan_link);
-    if (atomic_load(&group->cores) == 0)
-        group_settle(group);
-    pthread_mutex_unlock(&group->lock);
-}
-
 void message_borrow(struct message *message, struct place *lender)
 {
-    set_loan(message, lender);
+    group_borrow(atomic_load(&atomic_load(&message->place->group)->id), &message->loan, lender);
 }
 
 static void parcel_ended(struct scope *scope)
 {
     struct parcel *parcel = (struct parcel *)scope;
     struct place *place = parcel->message.place;
-    struct place *lender = parcel->message.lender;
-    if (parcel->object != NULL)
+    struct place *lender = parcel->message.loan.lender;
+    if (parcel->object != NULL) {
+        struct worker *self = this_worker;
+        this_worker = &nobody; /* it is between activities, and cannot wait */
         parcel->serializer.release(parcel->object);
+        this_worker = self;
+    }
     if (lender != NULL) {
-        set_loan(&parcel->message, NULL);
+        message_borrow(&parcel->message, NULL);
         place_exit(lender);
     }
     if (!parcel->kept)
@@ -184,7 +174,7 @@ static claim_status deliver_and_wait(struct worker *self, struct parcel *parcel)
         message_run(self, message);
     else
         crew_post(message);
-    return finish_close(self, finish);
+    return this_worker == self ? finish_close(self, finish) : CLAIM_OK;
 }
 
 /* A thread outside any claim takes a seat at the place for as long as the closure lasts. */
@@ -202,7 +192,13 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
     foreign_enters_claim();
     schedule_take_seat(self);
 
+    self->guest_scope = &parcel->message.scope;
     status = deliver_and_wait(self, parcel);
+    self->guest_scope = NULL;
+    if (this_worker != self) {
+        affinity_restore(own_mask); /* the child of a fork is back in its own program */
+        return status;
+    }
 
     schedule_leave_for_good(self);
     atomic_store(&self->place, NULL);

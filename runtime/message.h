@@ -27,8 +27,7 @@ struct message {
     void *arg;
     bool urgent;
     STAILQ_ENTRY(message) link;
-    struct place *lender; /* for an infect from another claim */
-    LIST_ENTRY(message) loan_link;
+    struct loan loan; /* from whoever waits for it in another claim */
 };
 
 /* A message with its own copy of the closure. It has entered its place, and leaves when it ends. */

@@ -8,9 +8,6 @@
 #define PLACE_CLOSED (UINT64_C(1) << 31)
 #define VISITORS (PLACE_CLOSED - 1)
 
-/* Paused claims that infect each other can form a ring, in which none has a core to lend. */
-enum { LONGEST_LOAN = 16 };
-
 static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct place *free_places;
 
@@ -169,12 +166,7 @@ void place_drain(struct place *place)
 
 struct crew *crew_of(struct place *place)
 {
-    struct place *at = place;
-    for (int hops = 0; hops < LONGEST_LOAN; hops++) {
-        struct place *server = atomic_load(&at->server);
-        if (server == at)
-            return &at->crew;
-        at = server;
-    }
+    for (struct place *server; (server = atomic_load(&place->server)) != place;)
+        place = server;
     return &place->crew;
 }

@@ -140,6 +140,9 @@ bool claim_lend(void)
     struct worker *self = this_worker;
     if (!claim_can_lend() || !schedule_step_aside(self))
         return false;
+    /* Whatever the caller does next in the runtime takes a seat first. */
+    atomic_store(&self->notices, &always_set);
+    deque_interrupt_push(&self->deque);
     elastic_lend(atomic_load(&worker_place(self)->group));
     return true;
 }

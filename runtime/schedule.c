@@ -6,6 +6,8 @@
 #include "runtime/place.h"
 #include "runtime/steal.h"
 
+#include <signal.h>
+
 /* How long a worker spins before it gives its seat up. The core is ours alone, and waking it costs
  * tens of microseconds, so with nothing else to do it can afford to. */
 enum {
@@ -109,6 +111,8 @@ static void queue_for_seat(struct worker *self)
 
 void schedule_heed(struct worker *self)
 {
+    if (self->seat == NULL)
+        queue_for_seat(self); /* it has lent its cores, and not taken them back */
     while ((worker_notices(self) & NOTICE_RECALLED) && leave_if_told(self))
         queue_for_seat(self);
 }
@@ -155,7 +159,10 @@ static bool wait_seated(struct worker *self, bool (*is_over)(void *arg), void *a
             leave_seat(self, true);
             return false;
         }
-        nap();
+        if (!throttled && crew_give_way(self))
+            return false;
+        if (throttled || !steal_awaited(self))
+            nap();
         napped = true;
     }
     return true;
@@ -248,7 +255,14 @@ void schedule_serve(struct worker *self)
     struct seat *seat = self->seat;
     self->seat = NULL;
     self->next_victim = seat->core;
-    while (stand_by(self, seat)) {
+    /* Activities get the signal mask that the thread was born with, and pass it to what they exec.
+     * A spare takes no signals: they belong to a program that may have left its claims long ago. */
+    sigset_t all;
+    sigset_t own;
+    sigfillset(&all);
+    for (pthread_sigmask(SIG_SETMASK, &all, &own); stand_by(self, seat);
+         pthread_sigmask(SIG_SETMASK, &all, NULL)) {
+        pthread_sigmask(SIG_SETMASK, &own, NULL);
         work_until_idle(self);
         /* Activities may have moved us; we stay with the core that we are pinned to. */
         seat = self->seat;

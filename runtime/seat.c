@@ -98,6 +98,11 @@ void stray_remove(struct worker *self)
     LIST_REMOVE(self, stray_link);
     atomic_fetch_sub(&stray_count, 1);
     pthread_mutex_unlock(&strays_lock);
+    /* A recall of the last seat may have been put aside for our sake. */
+    const struct crew *crew = crew_of(self->crew->place);
+    struct seat *last = atomic_load(&crew->seat_count) == 1 ? atomic_load(&crew->seats[0]) : NULL;
+    if (last != NULL && atomic_load(&last->post->notices) != 0)
+        seat_ring(last);
 }
 
 static void move_stray(struct worker *stray)
@@ -120,4 +125,15 @@ void strays_herd(void)
     LIST_FOREACH (stray, &strays, stray_link)
         move_stray(stray);
     pthread_mutex_unlock(&strays_lock);
+}
+
+bool strays_share(const struct crew *crew)
+{
+    pthread_mutex_lock(&strays_lock);
+    const struct worker *stray = NULL;
+    LIST_FOREACH (stray, &strays, stray_link)
+        if (crew_of(stray->crew->place) == crew)
+            break;
+    pthread_mutex_unlock(&strays_lock);
+    return stray != NULL;
 }

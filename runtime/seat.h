@@ -60,3 +60,6 @@ void stray_remove(struct worker *self);
 
 /* After evictions: return once no stray runs on a core that its crew has lost. */
 void strays_herd(void);
+
+/* Whether a stray runs on this crew's cores, and so needs one of them to stay. */
+bool strays_share(const struct crew *crew);

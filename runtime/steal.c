@@ -111,17 +111,37 @@ static enum find take_from_others(struct worker *self, uint32_t news, const stru
     return robbed != FOUND_NOTHING ? robbed : found;
 }
 
-enum find steal_any(struct worker *self)
+/* If `place` is not NULL, only one that runs there. */
+static bool run_member(struct worker *self, const struct place *place)
 {
     struct seat *seat = self->seat;
     /* A worker that has just lost the seat must leave the member to the new holder. */
-    uint32_t taken = atomic_load(&seat->members_taken);
-    if (atomic_load(&seat->members_sent) != taken && atomic_load(&seat->holder) == self) {
-        atomic_store_explicit(&seat->members_taken, taken + 1, memory_order_release);
-        note_found(self);
-        message_run(self, seat->member);
+    const uint32_t taken = atomic_load(&seat->members_taken);
+    if (atomic_load(&seat->members_sent) == taken || atomic_load(&seat->holder) != self ||
+        (place != NULL && seat->member->place != place))
+        return false;
+    atomic_store_explicit(&seat->members_taken, taken + 1, memory_order_release);
+    note_found(self);
+    message_run(self, seat->member);
+    return true;
+}
+
+bool steal_awaited(struct worker *self)
+{
+    if (run_member(self, worker_place(self)))
+        return true;
+    struct message *message = atomic_load(&self->crew->news) & NEWS_URGENT
+                                  ? crew_take_message(self->crew, worker_place(self), NULL)
+                                  : NULL;
+    if (message != NULL)
+        message_run(self, message);
+    return message != NULL;
+}
+
+enum find steal_any(struct worker *self)
+{
+    if (run_member(self, NULL))
         return FOUND_AND_RAN;
-    }
     const uint32_t news = atomic_load(&self->crew->news);
     if (news & NEWS_READY)
         return FOUND_AWAITED_WORK;

@@ -15,3 +15,7 @@ enum find steal_any(struct worker *self);
 
 /* For one that waits, and may run only what is inside `within`; nothing if that is NULL. */
 enum find steal_within(struct worker *self, const struct scope *within);
+
+/* For a waiter, when the system has no thread to give: run a team member or an urgent message on
+ * this stack, though it is no descendant. Otherwise nobody ever would. */
+bool steal_awaited(struct worker *self);

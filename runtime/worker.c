@@ -37,6 +37,9 @@ static void worker_recycle(void *arg)
 
 static void forget_parent(void)
 {
+    /* If the thread returns from an activity, it must notice that its worker is the parent's. */
+    if (this_worker != &nobody)
+        this_worker->scope = NULL;
     this_worker = &nobody;
     pthread_setspecific(exit_key, NULL);
     pthread_mutex_init(&free_lock, NULL);

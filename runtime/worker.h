@@ -10,6 +10,12 @@
 #include <sys/queue.h>
 #include <threads.h>
 
+/* While it stands, a paused claim runs on the cores of a place of another claim. */
+struct loan {
+    struct place *lender;
+    LIST_ENTRY(loan) link;
+};
+
 enum worker_state {
     WORKER_AWAKE,
     WORKER_SUSPENDED, /* has no seat, and waits for worker_wake() */
@@ -27,8 +33,9 @@ struct worker {
      * `always_set` to get this worker's attention. */
     const _Atomic uint32_t *_Atomic wanted;
     const _Atomic uint32_t *_Atomic notices;
-    struct member *member;     /* the team member at the base of the stack */
-    unsigned refused_finishes; /* open ones for which there was no memory */
+    struct member *member;           /* the team member at the base of the stack */
+    const struct scope *guest_scope; /* of the infect by which the thread entered a claim */
+    unsigned refused_finishes;       /* open ones for which there was no memory */
     unsigned next_victim;
     struct place *_Atomic place; /* NULL outside any claim; thieves and wakers read it */
 

@@ -76,7 +76,10 @@ typedef struct claim_serializer {
     size_t (*pack)(const void *object, void *bytes, size_t capacity);
     /** Build the activity's own object; NULL if that fails. */
     void *(*unpack)(const void *bytes, size_t size);
-    /** Free what unpack built, once the activity and all that it spawned have ended. */
+    /**
+     * Free what unpack built, once the activity and all that it spawned have ended. It is no
+     * activity, and must not call Claims.
+     */
     void (*release)(void *object);
 } claim_serializer;
 

@@ -142,7 +142,7 @@ static void borrow_cores(struct message *message, const struct ancestry *ancestr
     const struct group *own = atomic_load(&message->place->group);
     if (atomic_load(&own->elasticity) != BACKGROUND)
         return;
-    for (uint32_t i = 0; i < ancestry->count && message->lender == NULL; i++) {
+    for (uint32_t i = 0; i < ancestry->count && message->loan.lender == NULL; i++) {
         const struct group *group = group_find(ancestry->ids[i]);
         if (group == NULL || group == own || atomic_load(&group->place_count) == 0)
             continue;

@@ -185,6 +185,24 @@ Test(activity, four_long_iterations_run_at_once_on_four_cores)
     OK(run_in("cores(4)", loop_of_four, fresh_counter()));
 }
 
+static void meet_all_cores(size_t begin, size_t end, void *arg)
+{
+    atomic_fetch_add((atomic_uint *)arg, end - begin == 1);
+    spin_until(arg, 32);
+}
+
+static void loop_behind_another_task(void *arg)
+{
+    claim_async(do_nothing, NULL, 0);
+    CHECK(claim_for(0, 32, meet_all_cores, arg) == CLAIM_OK);
+}
+
+Test(activity, long_iterations_reach_every_core_whatever_else_is_queued)
+{
+    simulate_tiles(1, 32);
+    OK(run_in("cores(32)", loop_behind_another_task, fresh_counter()));
+}
+
 static double harmonic(size_t begin, size_t end, void *arg)
 {
     (void)arg;

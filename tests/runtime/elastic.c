@@ -129,6 +129,28 @@ Test(elastic, a_caller_lends_its_core_to_a_paused_claim)
     cr_expect_eq(turns, 1001);
 }
 
+static claim_t pair[2];
+
+static void bounce(void *arg)
+{
+    const unsigned left = *(unsigned *)arg;
+    count_one(&turns);
+    if (left > 0)
+        CHECK(claim_infect(pair[left % 2], bounce, &(unsigned){left - 1}, sizeof left) == CLAIM_OK);
+}
+
+static void start_bouncing(void *arg)
+{
+    CHECK(invade("background", &pair[0]) == CLAIM_OK && invade("background", &pair[1]) == CLAIM_OK);
+    bounce(arg);
+}
+
+Test(elastic, paused_claims_that_infect_each_other_run_on_the_first_callers_cores)
+{
+    OK(run_in("cores(4)", start_bouncing, &(unsigned){6}));
+    cr_expect_eq(turns, 7);
+}
+
 static void slow_range(size_t begin, size_t end, void *arg)
 {
     (void)arg;
@@ -200,4 +222,61 @@ Test(elastic, an_idle_background_claim_leaves_the_core_to_a_busy_one, .init = on
         cr_assert_eq(invade("background", &claims[i]), CLAIM_OK);
     for (unsigned i = 0; i < 6; i++)
         cr_assert_eq(claim_infect(claims[i % 2], do_nothing, NULL, 0), CLAIM_OK);
+}
+
+static void take_own_cores(void *arg)
+{
+    claim_t other;
+    CHECK(invade("cores(2) && wait(10s)", &other) == CLAIM_OK);
+    CHECK(reinvade(other, "cores(4) && wait(10s)") == CLAIM_OK);
+    CHECK(claim_infect(other, count_one, arg, 0) == CLAIM_OK);
+    CHECK(claim_retreat(other) == CLAIM_OK);
+    CHECK(invade("cores(4) && wait(10s)", &other) == CLAIM_OK);
+    CHECK(claim_retreat(other) == CLAIM_OK);
+}
+
+Test(elastic, a_background_activity_may_claim_the_cores_that_it_runs_on)
+{
+    OK(run_in("background", take_own_cores, &turns));
+    cr_expect_eq(turns, 1);
+}
+
+static void reinvade_while_recalled(void *arg)
+{
+    (void)arg;
+    started = 1;
+    await_cores(claim, 1);
+    usleep(20000);
+    CHECK(reinvade(claim, "cores(1) && wait(10s)") == CLAIM_OK);
+}
+
+Test(elastic, a_reinvade_may_wait_for_the_core_that_it_had_to_give_back)
+{
+    OK(invade("background", &claim));
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    claim_infect_async(claim, reinvade_while_recalled, NULL, 0);
+    spin_until(&started, 1);
+    claim_t rival;
+    if (invade("cores(4) && wait(1s)", &rival) == CLAIM_OK) {
+        usleep(20000);
+        OK(claim_retreat(rival));
+    }
+    OK(claim_finish_end(&scope));
+    cr_expect_eq(claim_cores(claim), 1);
+}
+
+static void lend_and_forget(void *arg)
+{
+    CHECK(claim_lend());
+    CHECK(claim_for(0, 10, count_range, arg) == CLAIM_OK);
+    CHECK(claim_lend());
+    claim_async(count_one, arg, 0);
+    CHECK(claim_lend());
+}
+
+Test(elastic, lent_cores_are_taken_back_by_the_next_call)
+{
+    OK(run_in("cores(2) && elastic", lend_and_forget, &turns));
+    cr_expect_eq(turns, 11);
 }

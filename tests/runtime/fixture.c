@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void check_that(bool holds, const char *file, int line, const char *condition)
 {
@@ -101,6 +103,14 @@ unsigned thread_count(void)
     if (threads != NULL)
         closedir(threads);
     return count;
+}
+
+size_t mapped_bytes(void)
+{
+    char pages[32] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    CHECK(file != NULL && fgets(pages, sizeof pages, file) != NULL && fclose(file) == 0);
+    return strtoul(pages, NULL, 10) * (size_t)getpagesize();
 }
 
 void count_one(void *counter)

@@ -29,6 +29,7 @@ atomic_uint *fresh_counter(void);
 
 bool error_mentions(const char *words);
 unsigned thread_count(void);
+size_t mapped_bytes(void);
 
 /* Closures. The first adds 1 to the atomic_uint that it is given. */
 void count_one(void *counter);

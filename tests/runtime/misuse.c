@@ -1,6 +1,7 @@
 #include "tests/runtime/expect.h"
 
 #include <criterion/redirect.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -129,6 +130,36 @@ Test(misuse, the_child_of_a_fork_gets_an_error_on_its_parents_handles)
     cr_assert_eq(waitpid(child, &status, 0), child);
     cr_expect_eq(status, 0);
     OK(claim_retreat(claim));
+}
+
+static int fork_with_work_queued(int argc, char **argv)
+{
+    (void)argv;
+    claim_async(count_one, &ran, 0);
+    const pid_t child = fork();
+    int status = -1;
+    return child == 0 ? argc : waitpid(child, &status, 0) == child ? status : -1;
+}
+
+Test(misuse, the_child_of_a_fork_may_return_from_the_app)
+{
+    const int result = claim_main(7, NULL, fork_with_work_queued);
+    if (result == 7)
+        _exit((int)ran); /* the child, which must not have run its parent's activity */
+    cr_expect(result == 0 && ran == 1);
+}
+
+Test(misuse, idle_workers_take_no_signals)
+{
+    OK(run_in("cores(4)", do_nothing, NULL));
+    usleep(20000);
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGUSR2);
+    pthread_sigmask(SIG_BLOCK, &awaited, NULL);
+    kill(getpid(), SIGUSR2);
+    usleep(20000);
+    cr_expect_eq(sigwaitinfo(&awaited, NULL), SIGUSR2);
 }
 
 static int leave_work_behind(int argc, char **argv)

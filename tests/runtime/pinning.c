@@ -100,3 +100,37 @@ Test(pinning, a_mask_of_one_cpu_limits_the_claim)
     cr_expect_eq(claim_place_cpus(claim_nth_place(claim, 0), &granted, 1), 1);
     cr_expect_eq(granted, cpu);
 }
+
+static void outlast_a_rival(void *arg)
+{
+    (void)arg;
+    count_one(&stage);
+    spin_until(&stage, 3);
+    CHECK(runs_within(claim_here()));
+}
+
+static void become_a_stray(void *arg)
+{
+    claim_async(outlast_a_rival, arg, 0);
+    spin_until(&stage, 1);
+    CHECK(reinvade(claim_current(), "cores(1) && background") == CLAIM_OK);
+    count_one(&stage);
+}
+
+Test(pinning, a_moved_activity_keeps_its_claim_from_pausing)
+{
+    const unsigned cores = free_cores();
+    if (cores < 2)
+        cr_skip_test("this needs two cores");
+    claim_t claim;
+    OK(invade("cores(2) && places(1)", &claim));
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    claim_infect_async(claim, become_a_stray, NULL, 0);
+    spin_until(&stage, 2);
+    claim_t rival;
+    OK(invade("cores(1,all)", &rival));
+    cr_expect_eq(claim_cores(rival), cores - 1);
+    count_one(&stage);
+    OK(claim_finish_end(&scope));
+}

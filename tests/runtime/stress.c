@@ -23,6 +23,8 @@ static unsigned long rounds = 60;
 static SHARED atomic_ulong spawned, ran;
 static SHARED atomic_bool failed;
 
+static SHARED _Atomic uint64_t current_claims[CLAIMS];
+
 struct node {
     uint64_t seed;
     unsigned depth;
@@ -89,6 +91,31 @@ static void go_elsewhere(struct node *node)
     spawned += status == CLAIM_OK;
 }
 
+struct call {
+    claim_t claim;
+    struct node node;
+};
+
+static void visit_other_claim(void *arg)
+{
+    struct call *call = arg;
+    CHECK(claim_current().id == call->claim.id);
+    call->node.place = claim_here();
+    visit(&call->node);
+}
+
+/* It may be retreating, and its record may already serve a third claim. The visit starts no team
+ * and no change, which could wait for a team that waits for us. */
+static void infect_another(struct node *node)
+{
+    struct call call = {{current_claims[random_below(&node->seed, CLAIMS)]},
+                        child_of(node, claim_here())};
+    call.node.in_team = true;
+    const claim_status status = claim_infect(call.claim, visit_other_claim, &call, sizeof call);
+    CHECK(status == CLAIM_OK || status == CLAIM_INVALID);
+    spawned += status == CLAIM_OK;
+}
+
 static void spawn(struct node *node, claim_place place)
 {
     struct node child = child_of(node, place);
@@ -107,7 +134,9 @@ static void act(struct node *node)
         CHECK(claim_team(member, node, sizeof *node) == CLAIM_OK);
     } else if (choice == 1 && !node->in_team) {
         change_randomly(claim_current(), &node->seed);
-    } else if (choice < 4) {
+    } else if (choice == 2 && !node->in_team) {
+        infect_another(node);
+    } else if (choice < 5) {
         loop();
     } else if (choice < 10) {
         go_elsewhere(node);
@@ -133,6 +162,14 @@ static void visit(void *arg)
     }
 }
 
+static claim_status retreat_after_visitors(claim_t claim)
+{
+    claim_status status;
+    while ((status = claim_retreat(claim)) == CLAIM_BUSY)
+        usleep(100);
+    return status;
+}
+
 /* Holds no cores between rounds, so that a paused claim is never paused for good. */
 static void *program(void *arg)
 {
@@ -145,6 +182,7 @@ static void *program(void *arg)
             continue;
         }
         struct node root = {random_next(seed), DEPTH, claim_nth_place(claim, 0), false};
+        current_claims[random_below(seed, CLAIMS)] = claim.id;
         spawned += 2;
         claim_scope scope;
         claim_finish_begin(&scope);
@@ -152,7 +190,7 @@ static void *program(void *arg)
         for (int i = 0; i < 4; i++)
             change_randomly(claim, seed);
         CHECK(claim_infect(claim, visit, &root, sizeof root) == CLAIM_OK);
-        if (claim_finish_end(&scope) != CLAIM_OK || claim_retreat(claim) != CLAIM_OK) {
+        if (claim_finish_end(&scope) != CLAIM_OK || retreat_after_visitors(claim) != CLAIM_OK) {
             (void)fprintf(stderr, "round %lu: %s\n", round, claim_error());
             failed = true;
         }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 TestSuite(team, .init = four_tiles_of_two, .timeout = 20);
 
@@ -24,6 +25,12 @@ static void on_every_size(claim_fn *member)
         (void)snprintf(text, sizeof text, "cores(%u)", cores);
         OK(team_in(text, member));
     }
+}
+
+static void barrier(void *arg)
+{
+    (void)arg;
+    claim_barrier();
 }
 
 static void check_ranks(void *arg)
@@ -128,6 +135,27 @@ Test(team, teams_of_one_claim_take_turns)
     OK(run_in("cores(4)", start_ten_teams, &(claim_fn *){keep_in_step}));
 }
 
+static void start_teams_without_threads(void *member)
+{
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
+    const struct rlimit tight = {mapped_bytes() + (4 << 20), limit.rlim_max};
+    CHECK(setrlimit(RLIMIT_AS, &tight) == 0); /* no room for another thread's stack */
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    start_ten_teams(member);
+    CHECK(claim_finish_end(&scope) == CLAIM_OK);
+    CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+}
+
+Test(team, teams_take_turns_when_no_thread_can_be_started, ONE_PROCESS("it limits its own memory"))
+{
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("AddressSanitizer needs its address space");
+#endif
+    OK(run_in("cores(2) && places(1)", start_teams_without_threads, &(claim_fn *){barrier}));
+}
+
 static void scribble(void *arg)
 {
     char *text = arg;
@@ -147,12 +175,6 @@ static void start_scribblers(void *arg)
 Test(team, each_member_has_its_own_copy)
 {
     OK(run_in("cores(3)", start_scribblers, NULL));
-}
-
-static void barrier(void *arg)
-{
-    (void)arg;
-    claim_barrier();
 }
 
 static void spawn_a_barrier(void *arg)
