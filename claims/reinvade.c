@@ -125,13 +125,16 @@ claim_status claim_reinvade_with(claim_t claim, const claim_constraint *want, cl
     claim_status status = claim_reinvade_request(claim, want, &change);
     if (status != CLAIM_OK)
         return status;
-    if (fn != NULL && claim_change_arriving(change) + claim_change_leaving(change) > 0)
+    if (fn != NULL && claim_change_arriving(change) + claim_change_leaving(change) > 0) {
+        error_record("it gave no reason");
         status = fn(change, arg);
+    }
     if (status == CLAIM_OK)
         return claim_reinvade_confirm(change);
+    char why[ERROR_CAPACITY];
+    error_save(why);
     claim_reinvade_cancel(change);
-    return FAIL(status, "the callback returned %s, so the change was cancelled",
-                claim_status_name(status));
+    return FAIL(status, "the change was cancelled, as its callback failed: %s", why);
 }
 
 struct look_up {

@@ -5,6 +5,7 @@
 
 struct gate_waiter {
     struct worker *worker;
+    uint32_t key;
     _Atomic uint32_t knocks; /* what a thread without a worker sleeps on */
     struct gate_waiter *next;
 };
@@ -27,11 +28,11 @@ static void unlink_waiter(struct gate *gate, struct gate_waiter *waiter)
     before->next = waiter->next;
 }
 
-void gate_wait(struct gate *gate, bool (*is_open)(void *arg), void *arg)
+void gate_wait_for(struct gate *gate, uint32_t key, bool (*is_open)(void *arg), void *arg)
 {
     if (is_open(arg))
         return;
-    struct gate_waiter waiter = {.worker = this_worker};
+    struct gate_waiter waiter = {.worker = this_worker, .key = key};
     pthread_mutex_lock(&gate->lock);
     waiter.next = atomic_load(&gate->waiters);
     atomic_store(&gate->waiters, &waiter);
@@ -47,13 +48,15 @@ void gate_wait(struct gate *gate, bool (*is_open)(void *arg), void *arg)
     pthread_mutex_unlock(&gate->lock);
 }
 
-void gate_notify(struct gate *gate)
+void gate_notify_for(struct gate *gate, uint32_t key)
 {
     if (atomic_load(&gate->waiters) == NULL)
         return;
     pthread_mutex_lock(&gate->lock);
     for (struct gate_waiter *waiter = atomic_load(&gate->waiters); waiter != NULL;
          waiter = waiter->next) {
+        if (waiter->key != key)
+            continue;
         if (waiter->worker != &nobody) {
             worker_wake(waiter->worker);
         } else {
@@ -62,4 +65,14 @@ void gate_notify(struct gate *gate)
         }
     }
     pthread_mutex_unlock(&gate->lock);
+}
+
+void gate_wait(struct gate *gate, bool (*is_open)(void *arg), void *arg)
+{
+    gate_wait_for(gate, 0, is_open, arg);
+}
+
+void gate_notify(struct gate *gate)
+{
+    gate_notify_for(gate, 0);
 }

@@ -20,3 +20,7 @@ void gate_wait(struct gate *gate, bool (*is_open)(void *arg), void *arg);
 
 /* Call after a sequentially consistent write that may open the gate. One load if nobody sleeps. */
 void gate_notify(struct gate *gate);
+
+/* The same where each waiter has its own key, so that only the one whose key it is wakes. */
+void gate_wait_for(struct gate *gate, uint32_t key, bool (*is_open)(void *arg), void *arg);
+void gate_notify_for(struct gate *gate, uint32_t key);

@@ -41,14 +41,13 @@ uint32_t group_take_turn(struct group *group)
 {
     struct ticket ticket = {group, atomic_fetch_add(&group->next_ticket, 1)};
     if (!is_served(&ticket))
-        gate_wait(&group->turn_gate, is_served, &ticket);
+        gate_wait_for(&group->turn_gate, ticket.number, is_served, &ticket);
     return ticket.number;
 }
 
 void group_end_turn(struct group *group)
 {
-    atomic_fetch_add(&group->now_serving, 1);
-    gate_notify(&group->turn_gate);
+    gate_notify_for(&group->turn_gate, atomic_fetch_add(&group->now_serving, 1) + 1);
 }
 
 void group_adopt_order(struct group *group, unsigned count)

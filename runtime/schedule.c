@@ -6,8 +6,6 @@
 #include "runtime/place.h"
 #include "runtime/steal.h"
 
-#include <signal.h>
-
 /* How long a worker spins before it gives its seat up. The core is ours alone, and waking it costs
  * tens of microseconds, so with nothing else to do it can afford to. */
 enum {
@@ -22,7 +20,7 @@ enum {
  * start slowly: those that run get time to end, and no wait is left without progress. */
 enum { BLOCKED_PER_PLACE = 48, BLOCKED_PER_SEAT = 8, THROTTLE_NS = 1000000 };
 
-enum { KEPT_SPARES = 2, SURPLUS_SPARE_NS = 1000000000, REGION_LOOK_NS = 10000000 };
+enum { KEPT_SPARES = 2, REGION_LOOK_NS = 10000000 };
 
 struct spin {
     unsigned polls;
@@ -197,36 +195,26 @@ void schedule_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
     }
 }
 
-static bool retire(struct seat *seat)
-{
-    unsigned spares = atomic_load(&seat->spares);
-    while (spares > KEPT_SPARES)
-        if (atomic_compare_exchange_weak(&seat->spares, &spares, spares - 1))
-            return true;
-    return false;
-}
-
 static int64_t longest_sleep(const struct seat *seat)
 {
     /* Nobody rings when the last of a run of regions ends and the core falls idle. */
     const struct crew *crew = atomic_load(&seat->crew);
     if (crew != NULL && crew_excludes(crew, NULL) && atomic_load(&seat->post->notices) != 0)
         return REGION_LOOK_NS;
-    return atomic_load(&seat->spares) > KEPT_SPARES ? SURPLUS_SPARE_NS : SLEEP_FOREVER;
+    return SLEEP_FOREVER;
 }
 
-/* Sleep as a spare until the seat is ours. False if the thread should end. */
-static bool stand_by(struct worker *self, struct seat *seat)
+/* Sleep as a spare until the seat is ours. */
+static void stand_by(struct worker *self, struct seat *seat)
 {
     for (;;) {
         const uint32_t rung = atomic_load(&seat->post->bell);
         if (crew_answer(seat, self))
-            return true;
+            return;
         if (elastic_attend(seat))
             continue;
         lease_flush();
-        if (!sleep_on(&seat->post->bell, rung, longest_sleep(seat), WORD_SHARED) && retire(seat))
-            return false;
+        sleep_on(&seat->post->bell, rung, longest_sleep(seat), WORD_SHARED);
     }
 }
 
@@ -250,25 +238,27 @@ static void work_until_idle(struct worker *self)
     }
 }
 
-void schedule_serve(struct worker *self)
+void schedule_serve(struct worker *self, const sigset_t *signals)
 {
     struct seat *seat = self->seat;
     self->seat = NULL;
     self->next_victim = seat->core;
-    /* Activities get the signal mask that the thread was born with, and pass it to what they exec.
-     * A spare takes no signals: they belong to a program that may have left its claims long ago. */
-    sigset_t all;
-    sigset_t own;
-    sigfillset(&all);
-    for (pthread_sigmask(SIG_SETMASK, &all, &own); stand_by(self, seat);
-         pthread_sigmask(SIG_SETMASK, &all, NULL)) {
-        pthread_sigmask(SIG_SETMASK, &own, NULL);
+    for (bool stays = true; stays;) {
+        stand_by(self, seat);
+        sigset_t blocked;
+        pthread_sigmask(SIG_SETMASK, signals, &blocked);
         work_until_idle(self);
         /* Activities may have moved us; we stay with the core that we are pinned to. */
         seat = self->seat;
-        atomic_fetch_add(&seat->spares, 1);
-        if (!elastic_give_back(seat, self, true))
-            crew_leave(self);
+        stays = atomic_load(&seat->spares) < KEPT_SPARES;
+        if (stays) {
+            atomic_fetch_add(&seat->spares, 1);
+            if (!elastic_give_back(seat, self, true))
+                crew_leave(self);
+        } else {
+            schedule_leave_for_good(self);
+        }
+        pthread_sigmask(SIG_SETMASK, &blocked, NULL);
         deque_trim(&self->deque);
     }
 }

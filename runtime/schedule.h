@@ -3,8 +3,11 @@
 
 #include "runtime/worker.h"
 
-/* The body of a pool thread, which starts as a spare of its seat. Returns if it is not needed. */
-void schedule_serve(struct worker *self);
+#include <signal.h>
+
+/* Serve as a spare of the worker's seat, and run activities with this signal mask. Returns when the
+ * seat that it ends up at has spares enough. */
+void schedule_serve(struct worker *self, const sigset_t *signals);
 
 /* Return once `is_over(arg)` has returned true. Meanwhile this stack runs only activities inside
  * `within` (none if NULL), and other work gets the seat. Whoever ends the wait calls worker_wake().
@@ -15,7 +18,7 @@ void schedule_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
 /* Give the seat up, as before a call that blocks in the kernel. False if it could not. */
 bool schedule_step_aside(struct worker *self);
 
-/* A guest thread goes back to its program. */
+/* For a thread that will not be one of the seat's spares. */
 void schedule_leave_for_good(struct worker *self);
 
 /* Wait for a seat at the worker's place. */

@@ -1,8 +1,8 @@
 /* A scope counts activities that its opener cannot see: those stolen, and those sent away.
  *
  * A finish is a scope with a waiter. A message or a team member is a scope without one: it counts
- * what runs for it at one place, and holds a single count of its parent. So no counter is shared by
- * places, and a task that its spawner pops touches none.
+ * what runs for it at one place, and holds a single count of its parent. So places share a count
+ * only for what passes between them, and a task that its spawner pops touches none.
  *
  * Only a thread that runs inside a scope, or a thief under that thread's deque lock, adds a count;
  * so once the opener has drained its deque, zero is final. */

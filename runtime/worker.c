@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-enum { LEAST_STACK = 8 << 20 };
+enum { LEAST_STACK = 8 << 20, PARKED_NS = 1000000000 };
 
 const _Atomic uint32_t always_set = UINT32_MAX;
 static const _Atomic uint32_t never_set;
@@ -20,6 +20,7 @@ thread_local struct worker *this_worker = &nobody;
 
 static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
 static STAILQ_HEAD(, worker) free_workers = STAILQ_HEAD_INITIALIZER(free_workers);
+static LIST_HEAD(, worker) parked; /* pool threads that no seat needs just now */
 static pthread_key_t exit_key;
 
 static void worker_recycle(void *arg)
@@ -44,6 +45,7 @@ static void forget_parent(void)
     pthread_setspecific(exit_key, NULL);
     pthread_mutex_init(&free_lock, NULL);
     STAILQ_INIT(&free_workers);
+    LIST_INIT(&parked);
 }
 
 static void watch_exits_and_forks(void)
@@ -91,13 +93,53 @@ struct worker *worker_adopt(void)
     return worker;
 }
 
+/* True if another seat has taken the thread on; false if none did for a while. */
+static bool park(struct worker *self)
+{
+    pthread_mutex_lock(&free_lock);
+    atomic_store(&self->state, WORKER_PARKED);
+    LIST_INSERT_HEAD(&parked, self, stray_link);
+    pthread_mutex_unlock(&free_lock);
+    while (atomic_load(&self->state) == WORKER_PARKED &&
+           sleep_on(&self->state, WORKER_PARKED, PARKED_NS, WORD_PRIVATE))
+        continue;
+    pthread_mutex_lock(&free_lock);
+    const bool taken = atomic_load(&self->state) != WORKER_PARKED;
+    if (!taken) {
+        LIST_REMOVE(self, stray_link);
+        atomic_store(&self->state, WORKER_AWAKE);
+    }
+    pthread_mutex_unlock(&free_lock);
+    return taken;
+}
+
+static struct worker *unpark(void)
+{
+    pthread_mutex_lock(&free_lock);
+    struct worker *worker = LIST_FIRST(&parked);
+    if (worker != NULL) {
+        LIST_REMOVE(worker, stray_link);
+        atomic_store(&worker->state, WORKER_READY);
+    }
+    pthread_mutex_unlock(&free_lock);
+    return worker;
+}
+
 static void *pool_thread(void *arg)
 {
     struct worker *self = arg;
-    worker_await_release(self);
+    /* Activities get the signal mask that the thread was born with, and pass it to what they exec.
+     * Between them it takes no signals: those belong to a program that may have left its claims. */
+    sigset_t all;
+    sigset_t own;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &own);
+    pthread_setname_np(pthread_self(), "claims-worker");
     this_worker = self;
-    pthread_setname_np(self->thread, "claims-worker");
-    schedule_serve(self);
+    do {
+        worker_await_release(self);
+        schedule_serve(self, &own);
+    } while (park(self));
     worker_recycle(self);
     return NULL;
 }
@@ -117,20 +159,27 @@ static int start_thread(struct worker *worker)
     return error;
 }
 
-claim_status worker_spawn(struct seat *seat)
+static claim_status start_worker(struct worker **out)
 {
-    struct worker *worker = worker_create();
+    struct worker *worker = *out = worker_create();
     if (worker == NULL)
         return CLAIM_NO_MEMORY;
     atomic_store(&worker->state, WORKER_READY);
-    worker->seat = seat;
     const int error = start_thread(worker);
-    if (error != 0) {
-        worker->seat = NULL;
-        atomic_store(&worker->state, WORKER_AWAKE);
-        worker_recycle(worker);
-        return FAIL(CLAIM_SYSTEM, "a worker thread cannot be started: %s", strerror(error));
-    }
+    if (error == 0)
+        return CLAIM_OK;
+    atomic_store(&worker->state, WORKER_AWAKE);
+    worker_recycle(worker);
+    return FAIL(CLAIM_SYSTEM, "a worker thread cannot be started: %s", strerror(error));
+}
+
+claim_status worker_spawn(struct seat *seat)
+{
+    struct worker *worker = unpark();
+    const claim_status status = worker != NULL ? CLAIM_OK : start_worker(&worker);
+    if (status != CLAIM_OK)
+        return status;
+    worker->seat = seat;
     /* It inherited our core, where it would wait behind us if it had to pin itself. */
     worker_pin(worker, seat->core);
     atomic_fetch_add(&seat->spares, 1);

@@ -20,6 +20,7 @@ enum worker_state {
     WORKER_AWAKE,
     WORKER_SUSPENDED, /* has no seat, and waits for worker_wake() */
     WORKER_READY,     /* waits for a seat */
+    WORKER_PARKED,    /* a pool thread that is no seat's spare */
 };
 
 struct worker {
@@ -49,8 +50,8 @@ struct worker {
     _Alignas(CACHE_LINE) STAILQ_ENTRY(worker) queue_link; /* a ready queue, or the free list */
     TAILQ_ENTRY(worker) orphan_link;
     struct crew *_Atomic orphaned_in;
-    LIST_ENTRY(worker) stray_link;
-    pthread_mutex_t pin_lock; /* an eviction can race with the pinning for a new seat */
+    LIST_ENTRY(worker) stray_link; /* or among the parked */
+    pthread_mutex_t pin_lock;      /* an eviction can race with the pinning for a new seat */
 };
 
 extern const _Atomic uint32_t always_set;
@@ -65,7 +66,7 @@ extern thread_local struct worker *this_worker __attribute__((tls_model("initial
 /* The calling thread's worker, made if need be. NULL, with the cause, if there is no memory. */
 struct worker *worker_adopt(void);
 
-/* Start a spare thread for `seat`, pinned to its core. */
+/* Find or start a spare thread for `seat`, pinned to its core. */
 claim_status worker_spawn(struct seat *seat);
 
 void worker_pin(struct worker *worker, unsigned core);

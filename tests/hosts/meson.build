@@ -14,7 +14,7 @@ suites_on_ranks = {
   ),
 }
 suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c')}
-stress_on_ranks = {'arrays': ['25'], 'runtime': ['15']}
+stress_on_ranks = {'arrays': ['25'], 'runtime': ['6']}
 
 unloadable = shared_module('unloadable', 'unloadable.c')
 

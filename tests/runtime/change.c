@@ -259,3 +259,32 @@ Test(change, many_rounds_keep_the_threads_few)
     cr_expect_eq(done, 300 * 8);
     cr_expect_lt(thread_count(), 40);
 }
+
+static void linger(void *arg)
+{
+    (void)arg;
+    const unsigned round = ++stage;
+    spin_until(&done, round);
+    claim_yield();
+}
+
+static void shrink_under_an_activity(void *arg)
+{
+    for (unsigned round = 1; round <= 200; round++) {
+        CHECK(reinvade(claim, "cores(2) && places(1)") == CLAIM_OK);
+        claim_scope scope;
+        claim_finish_begin(&scope);
+        claim_async(linger, arg, 0);
+        spin_until(&stage, round);
+        CHECK(reinvade(claim, "cores(1)") == CLAIM_OK);
+        done = round;
+        CHECK(claim_finish_end(&scope) == CLAIM_OK);
+    }
+}
+
+Test(change, threads_that_move_with_their_activities_do_not_pile_up)
+{
+    OK(invade("cores(1)", &claim));
+    OK(claim_infect(claim, shrink_under_an_activity, NULL, 0));
+    cr_expect_lt(thread_count(), 20);
+}
