@@ -4,6 +4,7 @@
 #include "base/handle.h"
 #include "dist/halo.h"
 #include "dist/move.h"
+#include "dist/store.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -202,6 +203,7 @@ static claim_status meet_array(void *arg)
     if (layout == NULL)
         return FAIL_NO_MEMORY("the layout of an array");
     memcpy(layout, sent, layout_bytes(sent));
+    atomic_store(&listener_courier, store_forward);
     struct array *array;
     return array_begin(introduction->array, &introduction->facts, layout, &array);
 }

@@ -127,6 +127,9 @@ static void use_from_afar(void *arg)
     REQUIRE(claim_array_rebalance(array) == CLAIM_BUSY);
     REQUIRE(claim_array_close(twin) == CLAIM_OK);
     REQUIRE(claim_array_rebalance(array) == CLAIM_OK);
+    REQUIRE(claim_array_open(twin, &part) == CLAIM_OK);
+    REQUIRE(claim_reinvade_with(info.claim, shape_of(2, 2), NULL, NULL) == CLAIM_BUSY);
+    REQUIRE(claim_array_close(twin) == CLAIM_OK);
     REQUIRE(claim_array_reduce(twin, CLAIM_SUM, &sum) == CLAIM_OK && sum == 4950);
     REQUIRE(claim_array_destroy(twin) == CLAIM_OK);
     REQUIRE(claim_array_get(twin, 0, 1, &sum) == CLAIM_INVALID);
