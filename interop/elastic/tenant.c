@@ -119,6 +119,7 @@ static bool change(bool to_serial)
         return false;
     move_to_grant(to_serial);
     lease_commit(tenant.lease);
+    lease_flush();
     return true;
 }
 

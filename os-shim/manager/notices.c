@@ -134,13 +134,18 @@ static void note_hunger(struct round *round, const struct booking *booking)
 static void mark_recalls(struct round *round, struct booking *booking)
 {
     const int64_t now = round->manager->now;
+    bool recalling = false;
     SET_FOREACH (core, booking->now.cores, round->ledger->words) {
         struct ledger_core *entry = &round->ledger->cores[core];
         if (set_has(round->target, core))
             entry->leaving_since = 0;
         else if (!withdraw_offer(round->ledger, booking, core) && entry->leaving_since == 0)
             entry->leaving_since = now;
+        recalling |= entry->leaving_since != 0;
     }
+    /* The recalled core may be in a long activity while another is idle, and would do as well. */
+    for (unsigned word = 0; recalling && word < round->ledger->words; word++)
+        round->wanted[word] |= booking->now.cores[word];
 }
 
 static uint32_t notices_for(const struct round *round, unsigned core)

@@ -280,3 +280,21 @@ Test(elastic, lent_cores_are_taken_back_by_the_next_call)
     OK(run_in("cores(2) && elastic", lend_and_forget, &turns));
     cr_expect_eq(turns, 11);
 }
+
+static void block_without_yielding(void *arg)
+{
+    (void)arg;
+    started = 1;
+    spin_until(&stop, 1);
+}
+
+Test(elastic, idle_cores_go_in_place_of_one_that_is_busy_for_long)
+{
+    OK(invade("elastic", &claim));
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    claim_infect_async(claim, block_without_yielding, NULL, 0);
+    spin_until(&started, 1);
+    OK(invade("cores(3) && wait(5s)", &(claim_t){0}));
+    stop_workers(&scope);
+}
