@@ -5,6 +5,7 @@ grow-*: a rank that left 1 ms or 1 s ago rejoins and runs an activity, against M
 merge and a barrier. idle-percent is the share of a core that the rank used meanwhile, leaving and
 rejoining included.
 ranks-*: an empty team against a ping-pong, and a barrier and a sum of one double against MPI's.
+hosts-claims also times `reinvade` and `idle`, which have no peer.
 """
 
 from harness import Case, Program, Row, Side
@@ -37,7 +38,7 @@ def grow_row(name: str, pause_us: int, target: float) -> Row:
 
 
 def team_row(work: str) -> Row:
-    return Row(f"ranks-{work}", 0.5, "us", [case(name, name, work) for name in TRANSPORTS])
+    return Row(f"ranks-{work}", 0.4, "us", [case(name, name, work) for name in TRANSPORTS])
 
 
 ROWS = [
