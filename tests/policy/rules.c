@@ -196,6 +196,49 @@ Test(rules, cores_are_saved_up_for_the_oldest_waiter)
     cr_expect_eq(count(small), 1);
 }
 
+static unsigned ask_with_memory(unsigned min, unsigned max, uint64_t memory)
+{
+    unsigned claim = world_ask(world, min, max);
+    demand(claim)->memory_per_core = memory;
+    world->claims[claim].saves_up = true;
+    return claim;
+}
+
+Test(rules, memory_is_saved_up_for_the_oldest_waiter)
+{
+    ask_with_memory(2, 2, GIB * 3 / 4);
+    unsigned large = ask_with_memory(1, 1, GIB / 2), small = ask_with_memory(1, 1, GIB / 8);
+    unsigned frugal = world_ask(world, 1, 1), filler = ask_with_memory(1, 2, GIB / 8);
+    demand(filler)->elasticity = BACKGROUND;
+    world_decide(world);
+    cr_expect_eq(world->outcomes[large].obstacle, OBSTACLE_MEMORY);
+    cr_expect_eq(world->outcomes[small].verdict, POLICY_NOT_NOW);
+    cr_expect(count(frugal) == 1 && count(filler) == 2);
+    world->claims[large].saves_up = false;
+    world_decide(world);
+    cr_expect_eq(count(small), 1);
+}
+
+Test(rules, a_saved_core_keeps_its_memory)
+{
+    set_mask(ask_with_memory(1, 1, GIB), 0xf0);
+    ask_with_memory(2, 2, GIB);
+    unsigned small = ask_with_memory(1, 1, GIB / 8);
+    world_decide(world);
+    cr_expect_eq(world->outcomes[small].verdict, POLICY_NOT_NOW);
+}
+
+Test(rules, saved_memory_bars_growth_but_shrinks_nobody)
+{
+    ask_with_memory(2, 2, GIB * 5 / 8);
+    unsigned holder = ask_with_memory(1, 3, GIB / 8);
+    settle();
+    ask_with_memory(1, 1, GIB / 2);
+    demand(holder)->max_cores = 5;
+    reinvade(holder);
+    cr_expect_eq(count(holder), 3);
+}
+
 Test(rules, nobody_shrinks_for_a_waiter_that_it_cannot_help)
 {
     hold(4, 4, PLAIN);

@@ -236,6 +236,24 @@ static void improve(struct plan *plan, struct seat *seat)
     plan_undo(plan);
 }
 
+/* The memory of the cores that it has saved. If it is still short, then also what is left on nodes
+ * that lack the memory for one more: smaller requests would keep taking that. */
+static void save_memory(struct plan *plan, const struct seat *seat)
+{
+    const struct machine *machine = plan->machine;
+    bool is_short = seat->count < smaller(seat->least, seat->count + seat_room(seat));
+    for (unsigned core = 0; is_short && core < machine->core_count; core++) {
+        unsigned node = machine->cores[core].node;
+        uint64_t left = plan_memory_left(plan, node);
+        if (seat_may_use(seat, core) && left < seat->memory &&
+            machine->nodes[node].memory >= seat->memory)
+            plan->saved_memory[node] += left;
+    }
+    for (unsigned core = 0; core < machine->core_count; core++)
+        if (set_has(seat->own, core) && !plan_holds(plan, seat->index, core))
+            plan->saved_memory[machine->cores[core].node] += seat->memory;
+}
+
 /* Gives a refused party what there is of its minimums, and notes those cores in plan->saved. */
 static void note_savings(struct plan *plan, struct party party)
 {
@@ -253,6 +271,9 @@ static void note_savings(struct plan *plan, struct party party)
         for (unsigned word = 0; word < plan->words; word++)
             plan->saved[word] |= seat->own[word];
     }
+    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++)
+        if (seat->claim->saves_up && seat->demand && seat->memory)
+            save_memory(plan, seat);
 }
 
 static void set_savings_aside(struct plan *plan, struct party party)
@@ -281,11 +302,24 @@ static void unsave(struct plan *plan, unsigned core)
     plan->dead_ends_hold = false;
 }
 
-void admit_release_saved(struct plan *plan)
+static bool unsave_memory(struct plan *plan, unsigned node, uint64_t most)
 {
+    uint64_t freed = plan->saved_memory[node] < most ? plan->saved_memory[node] : most;
+    plan->saved_memory[node] -= freed;
+    plan->dead_ends_hold &= freed == 0;
+    return freed > 0;
+}
+
+bool admit_release_saved(struct plan *plan)
+{
+    unsigned free_count = plan->free_count;
+    bool any_memory = false;
+    for (unsigned node = 0; node < plan->machine->node_count; node++)
+        any_memory |= unsave_memory(plan, node, UINT64_MAX);
     for (unsigned word = 0; word < plan->words; word++)
         while (plan->saved[word])
             unsave(plan, word_first(word, plan->saved[word]));
+    return any_memory || plan->free_count > free_count;
 }
 
 /* Saving up bars newcomers and growth. It does not make a plain claim leave a core idle. */
@@ -296,8 +330,12 @@ static void end_savings(struct plan *plan)
         seat->process->used -= seat->saved;
         seat->user->used -= seat->saved;
         seat->saved = 0;
-        for (unsigned k = 0; seat_is(seat, PLAIN) && k < seat->claim->held_count; k++)
-            unsave(plan, seat->claim->held[k]);
+        for (unsigned k = 0; seat_is(seat, PLAIN) && k < seat->claim->held_count; k++) {
+            unsigned core = seat->claim->held[k];
+            unsave(plan, core);
+            if (seat->memory && !set_has(seat->own, core))
+                unsave_memory(plan, plan->machine->cores[core].node, seat->memory);
+        }
     }
 }
 

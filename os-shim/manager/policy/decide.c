@@ -28,9 +28,7 @@ static void lend_to(struct plan *plan, enum elasticity elasticity)
 
 static void lend_the_rest(struct plan *plan)
 {
-    unsigned free_count = plan->free_count;
-    admit_release_saved(plan);
-    if (plan->free_count > free_count)
+    if (admit_release_saved(plan))
         lend_to(plan, ELASTIC);
     lend_to(plan, BACKGROUND);
 }

@@ -72,9 +72,10 @@ struct plan {
     struct seat *seats;
     struct policy_outcome *outcomes;
     struct budget *processes, *users;
-    unsigned *owner;  /* by core: a claim, NOBODY or SAVED */
-    unsigned *holder; /* by core: the claim that holds it in the input, if it is in `held` */
-    uint64_t *booked; /* by node */
+    unsigned *owner;        /* by core: a claim, NOBODY or SAVED */
+    unsigned *holder;       /* by core: the claim that holds it in the input, if it is in `held` */
+    uint64_t *booked;       /* by node */
+    uint64_t *saved_memory; /* by node: kept free for waiters */
     unsigned free_count;
     core_word *free;             /* in the pool and unowned */
     core_word *pool[KIND_COUNT]; /* by claim_kind */
@@ -158,7 +159,8 @@ static inline bool plan_holds(const struct plan *plan, unsigned claim, unsigned 
 static inline uint64_t plan_memory_left(const struct plan *plan, unsigned node)
 {
     uint64_t memory = plan->machine->nodes[node].memory;
-    return memory > plan->booked[node] ? memory - plan->booked[node] : 0;
+    uint64_t taken = plan->booked[node] + plan->saved_memory[node];
+    return memory > taken ? memory - taken : 0;
 }
 
 /* speedup.c: what cores are worth. */
@@ -190,7 +192,9 @@ bool displace_for(struct plan *plan, struct seat *seat);
 /* admit.c: verdicts and minimums. While `holders_stay`, plain holders keep their cores. */
 void admit_screen(struct plan *plan);
 void admit_claims(struct plan *plan, bool holders_stay);
-void admit_release_saved(struct plan *plan);
+
+/* True if anything had been saved up for waiters. */
+bool admit_release_saved(struct plan *plan);
 
 /* refusal.c: what plain counting holds against the seat's terms on an empty machine. */
 enum policy_obstacle refusal_by_count(const struct plan *plan, const struct seat *seat,

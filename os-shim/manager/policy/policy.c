@@ -55,6 +55,7 @@ static void cut_for_machine(struct policy *policy, struct cutter *cutter)
         policy->of_kind[kind] = cut(cutter, plan->words, sizeof(core_word));
     }
     plan->booked = cut(cutter, plan->machine->node_count, sizeof *plan->booked);
+    plan->saved_memory = cut(cutter, plan->machine->node_count, sizeof *plan->saved_memory);
     plan->offers = cut(cutter, cores, sizeof *plan->offers);
 }
 

@@ -74,6 +74,7 @@ void plan_open(struct plan *plan)
         plan->saved[word] = 0;
     }
     memset(plan->booked, 0, plan->machine->node_count * sizeof *plan->booked);
+    memset(plan->saved_memory, 0, plan->machine->node_count * sizeof *plan->saved_memory);
     plan->dead_ends_hold = plan->intricate = false;
 }
 
