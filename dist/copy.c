@@ -77,8 +77,9 @@ static claim_status copy_pinned(const struct pin pins[2], const struct mapping *
         .arg = errand,
         .size = sizeof *errand + layout_size,
     };
-    const claim_status status =
-        visit_to_transfer(&visit, window_size(&mapping->from) * to->facts.element_size);
+    const size_t bytes = window_size(&mapping->from) * to->facts.element_size;
+    const claim_status status = to->facts.is_snapshot ? visit_to_broadcast(&visit, bytes)
+                                                      : visit_to_transfer(&visit, bytes);
     free(errand);
     return status;
 }

@@ -104,14 +104,51 @@ static void visit_from_afar(unsigned seat, void *arg)
         stay->status = stay->visit->fn(seat, stay->visit->arg, false);
 }
 
+static claim_status visit_from_here(const struct visit *visit)
+{
+    struct stay stay = {visit, CLAIM_OK};
+    layout_each_seat(placement_for(visit->array, visit->coming)->layout, &visit->window,
+                     visit->replicas, visit_from_afar, &stay);
+    return stay.status;
+}
+
+struct transfer {
+    const struct visit *visit;
+    size_t bytes;
+};
+
+/* In a team the other cores are taken. */
+static bool may_travel(const void *unused)
+{
+    (void)unused;
+    return claim_team_size() == 1;
+}
+
+static bool may_stay(const void *arg)
+{
+    const struct transfer *transfer = arg;
+    const struct visit *visit = transfer->visit;
+    return !may_travel(NULL) || (transfer->bytes < BYTES_WORTH_A_TRIP &&
+                                 placement_is_local(placement_for(visit->array, visit->coming)));
+}
+
 claim_status visit_to_transfer(const struct visit *visit, size_t bytes)
 {
-    const struct placement *placement = placement_for(visit->array, visit->coming);
-    const bool worth_a_trip = bytes >= BYTES_WORTH_A_TRIP || !placement_is_local(placement);
-    /* In a team the other cores are taken. */
-    if (worth_a_trip && claim_team_size() == 1)
-        return visit_places(visit);
-    struct stay stay = {visit, CLAIM_OK};
-    layout_each_seat(placement->layout, &visit->window, visit->replicas, visit_from_afar, &stay);
-    return stay.status;
+    return may_stay(&(struct transfer){visit, bytes}) ? visit_from_here(visit)
+                                                      : visit_places(visit);
+}
+
+static claim_status broadcast(void *arg, size_t travels)
+{
+    const struct transfer *transfer = arg;
+    return travels ? visit_places(transfer->visit) : visit_from_here(transfer->visit);
+}
+
+claim_status visit_to_broadcast(const struct visit *visit, size_t bytes)
+{
+    static const claim_variant WAYS[] = {{"push", broadcast, false, may_stay},
+                                         {"pull", broadcast, true, may_travel}};
+    static claim_selector selector = {.name = "view.broadcast", .variants = WAYS, .count = 2};
+    const int magnitude = 63 - __builtin_clzll(bytes | 1);
+    return claim_select_on(&selector, (uint64_t)magnitude, &(struct transfer){visit, bytes});
 }

@@ -23,3 +23,7 @@ claim_status visit_places(const struct visit *visit);
 /* For work that only transfers about so many bytes, and can be done from anywhere. It goes to the
  * places if that is worth the trip: they then work in parallel, and touch their own pages first. */
 claim_status visit_to_transfer(const struct visit *visit, size_t bytes);
+
+/* The same where timing tells the whole cost, as for a short-lived snapshot: measurement decides
+ * whether the caller pushes to each part in turn, or all places pull at once. */
+claim_status visit_to_broadcast(const struct visit *visit, size_t bytes);
