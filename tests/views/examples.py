@@ -57,6 +57,21 @@ def check(program: str, places: list[int], expected: Matrix) -> None:
         assert (seen, parse(output)) == (places, expected), f"{distribution}:\n{output}"
 
 
+def check_choices(gauss: str) -> None:
+    """Each block size and way of broadcasting is used when pinned, and changes no bit."""
+    outputs = set()
+    for distribution, block, way in ("rows", 1, "push"), ("tiles", 2, "pull"), ("cyclic", 4, "push"):
+        pins = {"CLAIMS_CHOICES": f"gauss.block={block} view.broadcast={way}"}
+        env = {**os.environ, **MACHINE, **pins, "CLAIMS_LIST_CHOICES": "1"}
+        run = subprocess.run(
+            [gauss, distribution, "23"], env=env, text=True, capture_output=True, check=True
+        )
+        assert {line.split("=")[1] for line in run.stderr.split()} == {str(block), way}, run.stderr
+        outputs.add(run.stdout)
+    assert len(outputs) == 1 and "nan" not in min(outputs), outputs
+
+
 if __name__ == "__main__":
     check(sys.argv[1], [4, 3], parse(SAXPY))
     check(sys.argv[2], [4, 6, 2], parse(FIRST_COLUMN) + eliminated(parse(ORIGINAL)))
+    check_choices(sys.argv[2])
