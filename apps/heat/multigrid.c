@@ -8,18 +8,24 @@
 /* Each cycle gains a factor of 20 or more, so only a NaN or rounding can get this far. */
 enum { MAX_CYCLES = 30 };
 
+enum { COARSE_ROWS = 256 };
+
 static unsigned smaller(unsigned a, unsigned b)
 {
     return a < b ? a : b;
 }
 
-static claim_status reinvade(struct multigrid *solver, unsigned cores, enum removal removal)
+/* With a learner it is sticky, and begins a unit of work. */
+static claim_status reinvade(struct multigrid *solver, unsigned cores, enum removal removal,
+                             claim_learner *learner)
 {
     claim_t claim = claim_current();
     unsigned before = claim_cores(claim);
     claim_constraint *want = claim_pe_quantity(1, smaller(cores, solver->settings.max_cores));
-    claim_status status = removal == REMOVAL_STICKY ? claim_reinvade(claim, want)
-                                                    : claim_reinvade_with(claim, want, NULL, NULL);
+    claim_status status = learner ? claim_unit_begin(learner, claim, want)
+                          : removal == REMOVAL_STICKY
+                              ? claim_reinvade(claim, want)
+                              : claim_reinvade_with(claim, want, NULL, NULL);
     claim_constraint_free(want);
 
     struct multigrid_tally *tally = &solver->tally;
@@ -35,7 +41,7 @@ static claim_status reinvade(struct multigrid *solver, unsigned cores, enum remo
 claim_status multigrid_settle(struct multigrid *solver, unsigned cores)
 {
     cores = smaller(cores, grid_cores(solver->levels.grid[0]));
-    claim_status status = reinvade(solver, cores, solver->settings.removal);
+    claim_status status = reinvade(solver, cores, solver->settings.removal, NULL);
     return status == CLAIM_OK ? claim_rebalance(claim_current()) : status;
 }
 
@@ -44,27 +50,33 @@ claim_status multigrid_create(struct multigrid *solver, size_t size, double shif
 {
     struct grid finest = {.size = (ptrdiff_t)size, .shift = shift, .gap = 1};
     *solver = (struct multigrid){.settings = settings};
-    claim_status status = reinvade(solver, grid_cores(finest), settings.removal);
+    claim_status status = reinvade(solver, grid_cores(finest), settings.removal, NULL);
     if (status == CLAIM_OK)
         status = levels_create(&solver->levels, finest);
     if (status != CLAIM_OK)
         return status;
 
+    solver->first_coarse = 1;
+    while (solver->levels.grid[solver->first_coarse].size >= COARSE_ROWS)
+        solver->first_coarse++;
     /* Each grid has at most a quarter of the points of the one before. */
-    struct grid bottom = solver->levels.grid[solver->levels.bottom];
-    solver->bottom_fields = malloc((size_t)(2 * bottom.size * bottom.size + 1) * sizeof(double));
-    solver->bottom_scratch = pass_scratch(bottom);
+    struct grid coarse = solver->levels.grid[solver->first_coarse];
+    solver->coarse_fields = malloc((size_t)(2 * coarse.size * coarse.size + 1) * sizeof(double));
+    solver->coarse_scratch = pass_scratch(coarse);
     solver->norms = malloc(size * sizeof *solver->norms);
-    if (!solver->bottom_fields || !solver->bottom_scratch || !solver->norms)
+    if (!solver->coarse_fields || !solver->coarse_scratch || !solver->norms)
         return failure(CLAIM_NO_MEMORY, "there is no memory for the coarsest grids");
     return CLAIM_OK;
 }
 
 void multigrid_destroy(struct multigrid *solver)
 {
+    for (unsigned kind = 0; kind <= PASS_CONTINUE; kind++)
+        for (unsigned level = 0; level < MAX_LEVELS; level++)
+            claim_learner_destroy(solver->learners[kind][level]);
     free(solver->norms);
-    free(solver->bottom_scratch);
-    free(solver->bottom_fields);
+    free(solver->coarse_scratch);
+    free(solver->coarse_fields);
     levels_destroy(&solver->levels);
 }
 
@@ -82,7 +94,7 @@ static void cycle_alone(const struct multigrid *solver, struct grid grid, double
         .source = whole,
         .solution = whole,
         .coarse = {.rows = coarse_field, .end = coarse.size, .size = coarse.size},
-        .scratch = solver->bottom_scratch,
+        .scratch = solver->coarse_scratch,
         .baseline_only = solver->levels.baseline_only,
     };
     pass_run(&pass);
@@ -91,17 +103,17 @@ static void cycle_alone(const struct multigrid *solver, struct grid grid, double
     pass_run(&pass);
 }
 
-static claim_status solve_bottom(const struct multigrid *solver)
+static claim_status solve_alone(const struct multigrid *solver, unsigned level)
 {
     const struct levels *levels = &solver->levels;
-    struct grid grid = levels->grid[levels->bottom];
-    claim_array field = levels->field[levels->bottom];
+    struct grid grid = levels->grid[level];
+    claim_array field = levels->field[level];
     size_t points = (size_t)(grid.size * grid.size);
-    claim_status status = claim_array_get(field, 0, points, solver->bottom_fields);
+    claim_status status = claim_array_get(field, 0, points, solver->coarse_fields);
     if (status != CLAIM_OK)
         return status;
-    cycle_alone(solver, grid, solver->bottom_fields);
-    return claim_array_put(field, 0, points, solver->bottom_fields);
+    cycle_alone(solver, grid, solver->coarse_fields);
+    return claim_array_put(field, 0, points, solver->coarse_fields);
 }
 
 /* A level that can use all that the finest grid got asks for what the finest grid asks for, so
@@ -113,11 +125,23 @@ static unsigned cores_for(const struct multigrid *solver, unsigned level)
     return fewer ? cores : grid_cores(solver->levels.grid[0]);
 }
 
-static claim_status resize_for(struct multigrid *solver, unsigned level)
+/* Stages that share a team are one unit of work, with a measured curve of its own. */
+static claim_status run_unit(struct multigrid *solver, const struct stage *stages, unsigned count)
 {
     if (solver->settings.fixed_claim)
-        return CLAIM_OK;
-    return reinvade(solver, cores_for(solver, level), REMOVAL_STICKY);
+        return levels_run(&solver->levels, stages, count);
+    struct stage finest = stages[stages[0].kind == PASS_RESTRICT ? 0 : count - 1];
+    claim_learner **learner = &solver->learners[finest.kind][finest.level];
+    double points = 0;
+    for (unsigned i = 0; i < count; i++)
+        points += pow((double)solver->levels.grid[stages[i].level].size, 2);
+
+    claim_status status = *learner ? CLAIM_OK : claim_learner_create(NULL, learner);
+    if (status == CLAIM_OK)
+        status = reinvade(solver, cores_for(solver, finest.level), REMOVAL_STICKY, *learner);
+    if (status == CLAIM_OK)
+        status = levels_run(&solver->levels, stages, count);
+    return status == CLAIM_OK ? claim_unit_end(*learner, points) : status;
 }
 
 /* One reinvade and one team for each run of stages that want the same cores. */
@@ -128,33 +152,70 @@ static claim_status run_stages(struct multigrid *solver, const struct stage *sta
         unsigned cores = cores_for(solver, stages[first].level);
         while (end < count && cores_for(solver, stages[end].level) == cores)
             end++;
-        status = resize_for(solver, stages[first].level);
-        if (status == CLAIM_OK)
-            status = levels_run(&solver->levels, stages + first, end - first);
+        status = run_unit(solver, stages + first, end - first);
     }
     return status;
+}
+
+struct descent {
+    struct multigrid *solver;
+    unsigned level;
+};
+
+static claim_status solve_coarse(struct multigrid *solver, unsigned level);
+
+static claim_status descend_alone(void *arg, size_t unused)
+{
+    (void)unused;
+    const struct descent *descent = arg;
+    struct multigrid *solver = descent->solver;
+    claim_status status =
+        solver->settings.fixed_claim ? CLAIM_OK : reinvade(solver, 1, REMOVAL_STICKY, NULL);
+    return status == CLAIM_OK ? solve_alone(solver, descent->level) : status;
+}
+
+static claim_status descend_together(void *arg, size_t unused)
+{
+    (void)unused;
+    const struct descent *descent = arg;
+    struct multigrid *solver = descent->solver;
+    claim_status status = run_unit(solver, &(struct stage){PASS_RESTRICT, descent->level}, 1);
+    if (status == CLAIM_OK)
+        status = solve_coarse(solver, descent->level + 1);
+    return status == CLAIM_OK ? run_unit(solver, &(struct stage){PASS_CORRECT, descent->level}, 1)
+                              : status;
+}
+
+/* The V from a coarse level down and back up. Both ways make the same passes. */
+static claim_status solve_coarse(struct multigrid *solver, unsigned level)
+{
+    static const claim_variant ways[] = {{.name = "parallel", .run = descend_together},
+                                         {.name = "serial", .run = descend_alone}};
+    static claim_selector selector = {.name = "heat.coarse", .variants = ways, .count = 2};
+    struct descent descent = {solver, level};
+    if (level == solver->levels.bottom)
+        return descend_alone(&descent, 0);
+    return claim_select_on(&selector, (uint64_t)solver->levels.grid[level].size, &descent);
 }
 
 /* The pass over the finest grid ends one cycle and begins the next, so it comes last here. */
 static claim_status cycle(struct multigrid *solver)
 {
-    unsigned bottom = solver->levels.bottom;
+    unsigned coarse = solver->first_coarse;
     struct stage down[MAX_LEVELS] = {0};
     struct stage up[MAX_LEVELS] = {0};
-    for (unsigned level = 1; level < bottom; level++) {
+    for (unsigned level = 1; level < coarse; level++) {
         down[level - 1] = (struct stage){PASS_RESTRICT, level};
-        up[bottom - 1 - level] = (struct stage){PASS_CORRECT, level};
+        up[coarse - 1 - level] = (struct stage){PASS_CORRECT, level};
     }
-    up[bottom - 1] = (struct stage){PASS_CONTINUE, 0};
+    up[coarse - 1] = (struct stage){PASS_CONTINUE, 0};
 
     solver->tally.cycles++;
     solver->finest_cores = claim_cores(claim_current());
-    claim_status status = run_stages(solver, down, bottom - 1);
+    claim_status status = run_stages(solver, down, coarse - 1);
     if (status == CLAIM_OK)
-        status = resize_for(solver, bottom);
-    if (status == CLAIM_OK)
-        status = solve_bottom(solver);
-    return status == CLAIM_OK ? run_stages(solver, up, bottom) : status;
+        status = solve_coarse(solver, coarse);
+    return status == CLAIM_OK ? run_stages(solver, up, coarse) : status;
 }
 
 /* Rows are added in their order, whoever measured them. */

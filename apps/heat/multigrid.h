@@ -24,7 +24,10 @@ struct multigrid {
     struct levels levels;  /* The user fills field[0] and reads the solution. */
     unsigned finest_cores; /* Held in the last pass over the finest grid. */
     struct row_norms *norms;
-    double *bottom_fields, *bottom_scratch;
+    unsigned first_coarse; /* From this level down, one core alone may be quicker. */
+    double *coarse_fields, *coarse_scratch;
+    /* For each run of stages, by its finest stage. Made on first use. */
+    claim_learner *learners[PASS_CONTINUE + 1][MAX_LEVELS];
 };
 
 /* For (4 + shift) u - neighbours = source, on any size. Both fields start as zero. After a

@@ -101,6 +101,16 @@ class Command(unittest.TestCase):
         self.succeed(*job, "--cores", "1", "--stop-after", "2", "--checkpoint", "state.npy")
         self.assertEqual(self.field(*job, "--resume", "state.npy"), self.field(*job))
 
+    def test_no_choice_or_trial_changes_a_bit(self) -> None:
+        """There are enough cycles for other sizes of claim to be tried."""
+        job = ("--size", "260", "--steps", "12")
+        alone = self.field(*job, "--cores", "1")
+        for way in ("serial", "parallel"):
+            pins = {"CLAIMS_CHOICES": f"heat.coarse={way}", "CLAIMS_LIST_CHOICES": "1"}
+            run = self.heat(*job, "--npy", "pinned.npy", **pins)
+            self.assertRegex(run.stderr, rf"heat.coarse:130@\d/\d={way}")
+            self.assertEqual((self.folder / "pinned.npy").read_bytes(), alone)
+
     def test_refuses_the_wrong_checkpoint(self) -> None:
         self.field(*SMALL, "--checkpoint", "state.npy")
         (self.folder / "short.npy").write_bytes((self.folder / "state.npy").read_bytes()[:-8])
