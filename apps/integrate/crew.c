@@ -8,7 +8,12 @@ enum {
     INTERVALS_PER_CORE = 32,
     /* Places change only in a reinvade, so a long round stops for one every few milliseconds. */
     BATCH_PER_CORE = 8192,
+    /* A smaller batch says more about waking a core than about how the work scales. */
+    TELLING_BATCH_PER_CORE = 128,
 };
+
+/* Most integrals are done before a trial of another size could pay. */
+static const claim_learner_spec LEARNING = {.warm_up = 0.25, .two_phase = true};
 
 static void ask_for(struct crew *crew, unsigned cores)
 {
@@ -23,12 +28,16 @@ claim_status crew_run(struct crew *crew, claim_fn *fn, void *arg)
     ask_for(crew, 1);
     crew->most_cores = 1;
     claim_t claim;
-    claim_status status = claim_invade(crew->want, &claim);
+    claim_status status = claim_learner_create(&LEARNING, &crew->learner);
+    if (status == CLAIM_OK)
+        status = claim_invade(crew->want, &claim);
     if (status == CLAIM_OK) {
         status = claim_infect(claim, fn, arg, 0);
         const claim_status retreated = claim_retreat(claim);
         status = status == CLAIM_OK ? retreated : status;
     }
+    claim_learner_destroy(crew->learner);
+    crew->learner = NULL;
     claim_constraint_free(crew->want);
     crew->want = NULL;
     return status;
@@ -46,7 +55,7 @@ static claim_status resize(struct crew *crew, size_t open_intervals)
         ask_for(crew, cores);
 
     const claim_t claim = claim_current();
-    const claim_status status = claim_reinvade_with(claim, crew->want, NULL, NULL);
+    const claim_status status = claim_unit_begin(crew->learner, claim, crew->want);
     crew->last_cores = claim_cores(claim);
     if (crew->last_cores > crew->most_cores)
         crew->most_cores = crew->last_cores;
@@ -183,6 +192,9 @@ claim_status crew_apply_rule(struct crew *crew, struct interval *intervals, size
         const size_t batch = count < cores * BATCH_PER_CORE ? count : cores * BATCH_PER_CORE;
         if (status == CLAIM_OK)
             status = apply_to_batch(crew, intervals, batch, cores);
+        const bool is_telling = batch >= cores * TELLING_BATCH_PER_CORE;
+        if (status == CLAIM_OK)
+            status = claim_unit_end(crew->learner, is_telling ? (double)batch : 0);
         intervals += batch;
         count -= batch;
     }

@@ -11,6 +11,7 @@ struct crew {
     bool background;
 
     /* The rest starts as zero. */
+    claim_learner *learner;
     claim_constraint *want;
     claim_local formulas; /* for places in other processes, once there is one */
     unsigned asked;       /* the maximum in `want` */
