@@ -8,7 +8,7 @@
 /* Each cycle gains a factor of 20 or more, so only a NaN or rounding can get this far. */
 enum { MAX_CYCLES = 30 };
 
-enum { COARSE_ROWS = 256 };
+enum { COARSE_ROWS = 128 };
 
 static unsigned smaller(unsigned a, unsigned b)
 {

@@ -108,7 +108,7 @@ class Command(unittest.TestCase):
         for way in ("serial", "parallel"):
             pins = {"CLAIMS_CHOICES": f"heat.coarse={way}", "CLAIMS_LIST_CHOICES": "1"}
             run = self.heat(*job, "--npy", "pinned.npy", **pins)
-            self.assertRegex(run.stderr, rf"heat.coarse:130@\d/\d={way}")
+            self.assertRegex(run.stderr, rf"heat.coarse:65@\d/\d={way}")
             self.assertEqual((self.folder / "pinned.npy").read_bytes(), alone)
 
     def test_refuses_the_wrong_checkpoint(self) -> None:
