@@ -1,7 +1,7 @@
 timeline = declare_dependency(
   link_with: static_library(
     'timeline',
-    ['text.c', 'timeline.c', 'timeline_svg.c', 'timeline_text.c'],
+    ['svg.c', 'text.c', 'timeline.c', 'timeline_svg.c', 'timeline_text.c'],
     c_args: strict,
     dependencies: claims_internal,
   ),
@@ -10,6 +10,19 @@ timeline = declare_dependency(
 claims_command = executable(
   'claims',
   ['main.c', 'explain.c', 'record.c', 'report.c', 'run.c', 'run_elastic.c', 'run_hosts.c', 'status.c', 'survey.c', 'top.c'],
+  [
+    'main.c',
+    'explain.c',
+    'profile.c',
+    'profile_svg.c',
+    'record.c',
+    'report.c',
+    'run.c',
+    'run_elastic.c',
+    'status.c',
+    'survey.c',
+    'top.c',
+  ],
   c_args: [
     strict,
     '-DCLAIMS_VERSION="@0@"'.format(meson.project_version()),

@@ -1,5 +1,6 @@
 /* claims record */
 #include "apps/claims/command.h"
+#include "apps/claims/svg.h"
 #include "apps/claims/timeline.h"
 #include "os-shim/sleep.h"
 
@@ -160,9 +161,7 @@ static int record(struct recording *recording, char *const *words)
 
 static int record_to_file(struct recording *recording, const char *path, char *const *words)
 {
-    /* Opened first, so that a bad path costs no run, and emptied last, so that a command which
-     * does not start costs no picture. */
-    FILE *file = fopen(path, "ae");
+    FILE *file = svg_open(path);
     if (!file)
         return command_failure("cannot write %s: %s", path, strerror(errno));
     int failure = record(recording, words);
@@ -170,10 +169,9 @@ static int record_to_file(struct recording *recording, const char *path, char *c
         (void)fclose(file);
         return failure;
     }
-    bool written = ftruncate(fileno(file), 0) == 0 || errno == EINVAL; /* as for a pipe */
+    bool emptied = svg_empty(file);
     timeline_draw(recording->timeline, file);
-    written &= !ferror(file);
-    if (fclose(file) != 0 || !written)
+    if (!svg_close(file) || !emptied)
         failure = command_failure("cannot write %s: %s", path, strerror(errno));
     timeline_tell(recording->timeline, stderr);
     return recording->exit_status ? recording->exit_status : failure;

@@ -152,6 +152,28 @@ static void report_process(struct page *page, const struct seen_process *process
     say_padded(page, INK_PLAIN, process->name, widths.program);
 }
 
+/* A measured curve may have a point for each core of the machine. Its first few and its last are
+ * enough here. */
+static void report_constraint(struct page *page, const char *text)
+{
+    enum { FIRST_POINTS = 6 };
+    for (const char *curve; (curve = strstr(text, "curve(")) != NULL;) {
+        const char *end = curve + strcspn(curve, ")"), *cut = end, *last = end;
+        unsigned points = 1;
+        for (const char *each = curve; each < end; each++)
+            if (*each == ',') {
+                cut = points++ == FIRST_POINTS ? each : cut;
+                last = each + 1;
+            }
+        const bool is_long = points > 2 * FIRST_POINTS;
+        say(page, INK_PLAIN, "%.*s", (int)((is_long ? cut : end) - text), text);
+        if (is_long)
+            say(page, INK_PLAIN, ",... %.*s on %u cores", (int)(end - last), last, points);
+        text = end;
+    }
+    say(page, INK_PLAIN, "%s", text);
+}
+
 static void report_terms(struct page *page, const struct seen_process *process,
                          const char *constraint)
 {
@@ -159,7 +181,7 @@ static void report_terms(struct page *page, const struct seen_process *process,
         say(page, INK_HEADING, "[stopped] ");
     if (process->absent)
         say(page, INK_HEADING, "[not yet reconnected] ");
-    say(page, INK_PLAIN, "%s", constraint);
+    report_constraint(page, constraint);
     end_line(page);
 }
 

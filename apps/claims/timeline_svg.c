@@ -1,8 +1,8 @@
 /* A timeline as a picture. Holders that share a cell are stacked by their part of it. */
+#include "apps/claims/svg.h"
 #include "apps/claims/timeline.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 enum { WIDTH = 960, LEFT = 104, RIGHT = 28, TOP = 66, PLOT_WIDTH = WIDTH - LEFT - RIGHT };
 enum { AXIS_HEIGHT = 44, LEGEND_ROW = 22, LEGEND_COLUMNS = 2, LEGEND_NAME_COLUMNS = 24 };
@@ -23,25 +23,6 @@ struct picture {
 struct band {
     int top, height;
 };
-
-/* The caller checks the stream once, at the end. */
-__attribute__((format(printf, 2, 3))) static void emit(const struct picture *picture,
-                                                       const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vfprintf(picture->svg, format, arguments);
-    va_end(arguments);
-}
-
-static void emit_name(const struct picture *picture, const char *name)
-{
-    size_t length = text_fitting(name, LEGEND_NAME_COLUMNS);
-    for (size_t i = 0; i < length; i++)
-        emit(picture, name[i] == '<' || name[i] == '>' || name[i] == '&' ? "&#%d;" : "%c", name[i]);
-    if (name[length])
-        emit(picture, "...");
-}
 
 static struct band band_of(const struct picture *picture, unsigned lane, unsigned column,
                            unsigned rank)
@@ -66,8 +47,8 @@ static void draw_runs(const struct picture *picture, unsigned lane, unsigned ran
         if (band.top == run.top && band.height == run.height)
             continue;
         if (run.height)
-            emit(picture, "M%u %dh%uv%dH%uz", start, (int)lane * picture->lane_pitch + run.top,
-                 column - start, run.height, start);
+            svg_emit(picture->svg, "M%u %dh%uv%dH%uz", start,
+                     (int)lane * picture->lane_pitch + run.top, column - start, run.height, start);
         run = band;
         start = column;
     }
@@ -79,33 +60,28 @@ static void draw_lanes(const struct picture *picture)
     for (unsigned lane = 0; lane < timeline->lane_count; lane++) {
         unsigned first = lane * timeline->cores_per_lane, size = timeline_lane_size(timeline, lane);
         int top = TOP + (int)lane * picture->lane_pitch;
-        emit(picture, "<rect x='%d' y='%d' width='%d' height='%d' fill='#eaeef2'/>\n", LEFT, top,
-             PLOT_WIDTH, picture->lane_height);
-        emit(picture, "<text x='%d' y='%d' text-anchor='end'>", LEFT - 10,
-             top + picture->lane_height / 2 + 4);
+        svg_emit(picture->svg, "<rect x='%d' y='%d' width='%d' height='%d' fill='#eaeef2'/>\n",
+                 LEFT, top, PLOT_WIDTH, picture->lane_height);
+        svg_emit(picture->svg, "<text x='%d' y='%d' text-anchor='end'>", LEFT - 10,
+                 top + picture->lane_height / 2 + 4);
         if (size == 1)
-            emit(picture, "%s%u</text>\n", timeline->cores_per_lane == 1 ? "core " : "", first);
+            svg_emit(picture->svg, "%s%u</text>\n", timeline->cores_per_lane == 1 ? "core " : "",
+                     first);
         else
-            emit(picture, "%u-%u</text>\n", first, first + size - 1);
+            svg_emit(picture->svg, "%u-%u</text>\n", first, first + size - 1);
     }
-    emit(picture, "<g transform='translate(%d %d) scale(%.6f 1)' shape-rendering='crispEdges'>\n",
-         LEFT, TOP, (double)PLOT_WIDTH / timeline->column_count);
+    svg_emit(picture->svg,
+             "<g transform='translate(%d %d) scale(%.6f 1)' shape-rendering='crispEdges'>\n", LEFT,
+             TOP, (double)PLOT_WIDTH / timeline->column_count);
     for (unsigned rank = 0; rank <= NAMED_HOLDERS; rank++) {
         if (rank >= timeline->named_count && rank < NAMED_HOLDERS)
             continue;
-        emit(picture, "<path fill='%s' d='", COLOURS[rank]);
+        svg_emit(picture->svg, "<path fill='%s' d='", COLOURS[rank]);
         for (unsigned lane = 0; lane < timeline->lane_count; lane++)
             draw_runs(picture, lane, rank);
-        emit(picture, "'/>\n");
+        svg_emit(picture->svg, "'/>\n");
     }
-    emit(picture, "</g>\n");
-}
-
-/* The smallest of 1, 2 and 5 times a power of ten that gives at most ten steps. */
-static double tick_step(double length)
-{
-    double power = pow(10, floor(log10(length)) - 1), steps = length / power;
-    return power * (steps <= 10 ? 1 : steps <= 20 ? 2 : steps <= 50 ? 5 : 10);
+    svg_emit(picture->svg, "</g>\n");
 }
 
 static void draw_axis(const struct picture *picture)
@@ -118,12 +94,12 @@ static void draw_axis(const struct picture *picture)
     size_t unit = 0;
     while (length_ns < units[unit].from_ns)
         unit++;
-    double length = length_ns / units[unit].ns, step = tick_step(length);
+    double length = length_ns / units[unit].ns, step = svg_tick_step(length);
     for (int tick = 0; tick * step <= length; tick++) {
         double x = LEFT + PLOT_WIDTH * tick * step / length;
-        emit(picture, "<path d='M%.1f %dv5' stroke='#57606a'/>", x, picture->bottom);
-        emit(picture, "<text x='%.1f' y='%d' text-anchor='middle'>%g %s</text>\n", x,
-             picture->bottom + 19, tick * step, units[unit].name);
+        svg_emit(picture->svg, "<path d='M%.1f %dv5' stroke='#57606a'/>", x, picture->bottom);
+        svg_emit(picture->svg, "<text x='%.1f' y='%d' text-anchor='middle'>%g %s</text>\n", x,
+                 picture->bottom + 19, tick * step, units[unit].name);
     }
 }
 
@@ -131,9 +107,9 @@ static void open_legend_entry(const struct picture *picture, unsigned entry, uns
 {
     int x = LEFT + (int)(entry % LEGEND_COLUMNS) * (PLOT_WIDTH / LEGEND_COLUMNS);
     int y = picture->bottom + AXIS_HEIGHT + (int)(entry / LEGEND_COLUMNS) * LEGEND_ROW;
-    emit(picture, "<rect x='%d' y='%d' width='12' height='12' rx='2' fill='%s'/>", x, y - 10,
-         COLOURS[rank]);
-    emit(picture, "<text x='%d' y='%d'>", x + 18, y);
+    svg_emit(picture->svg, "<rect x='%d' y='%d' width='12' height='12' rx='2' fill='%s'/>", x,
+             y - 10, COLOURS[rank]);
+    svg_emit(picture->svg, "<text x='%d' y='%d'>", x + 18, y);
 }
 
 static void draw_legend(const struct picture *picture)
@@ -142,26 +118,15 @@ static void draw_legend(const struct picture *picture)
     for (unsigned rank = 0; rank < timeline->named_count; rank++) {
         const struct holder *holder = timeline->named[rank];
         open_legend_entry(picture, rank, rank);
-        emit(picture, "<tspan font-weight='bold' fill='#1f2328'>");
-        emit_name(picture, holder->name);
-        emit(picture, "</tspan> (pid %d), %.2f core-seconds</text>\n", holder->pid,
-             holder->core_seconds);
+        svg_emit(picture->svg, "<tspan font-weight='bold' fill='#1f2328'>");
+        svg_text(picture->svg, holder->name, LEGEND_NAME_COLUMNS);
+        svg_emit(picture->svg, "</tspan> (pid %d), %.2f core-seconds</text>\n", holder->pid,
+                 holder->core_seconds);
     }
     if (timeline->holder_count > CELL_HOLDERS) {
         open_legend_entry(picture, timeline->named_count, NAMED_HOLDERS);
-        emit(picture, "others</text>\n");
+        svg_emit(picture->svg, "others</text>\n");
     }
-}
-
-static void draw_heading(const struct picture *picture)
-{
-    char summary[NAME_SIZE];
-    emit(picture,
-         "<text x='%d' y='30' font-size='17' font-weight='bold' fill='#1f2328'>"
-         "Cores by holder</text>\n",
-         LEFT);
-    emit(picture, "<text x='%d' y='50'>%s</text>\n", LEFT,
-         timeline_summary(picture->timeline, summary));
 }
 
 void timeline_draw(const struct timeline *timeline, FILE *svg)
@@ -175,15 +140,11 @@ void timeline_draw(const struct timeline *timeline, FILE *svg)
     int entries = (int)timeline->named_count + (timeline->holder_count > CELL_HOLDERS);
     int height =
         picture.bottom + AXIS_HEIGHT + (entries + LEGEND_COLUMNS - 1) / LEGEND_COLUMNS * LEGEND_ROW;
-    emit(&picture,
-         "<?xml version='1.0' encoding='UTF-8'?>\n"
-         "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' "
-         "font-family='Helvetica, Arial, sans-serif' font-size='13' fill='#57606a'>\n"
-         "<title>Cores by holder</title>\n<rect width='100%%' height='100%%' fill='#fff'/>\n",
-         WIDTH, height, WIDTH, height);
-    draw_heading(&picture);
+    char summary[NAME_SIZE];
+    svg_begin(svg, WIDTH, height, LEFT, "Cores by holder");
+    svg_emit(svg, "<text x='%d' y='50'>%s</text>\n", LEFT, timeline_summary(timeline, summary));
     draw_lanes(&picture);
     draw_axis(&picture);
     draw_legend(&picture);
-    emit(&picture, "</svg>\n");
+    svg_emit(svg, "</svg>\n");
 }

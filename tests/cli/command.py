@@ -223,5 +223,41 @@ class WithManager(Fixture):
         self.assertEqual(top.wait(PATIENCE), 0)
 
 
+class Measuring(Fixture):
+    def test_status_shortens_a_long_curve(self) -> None:
+        self.start_manager()
+        self.holder(f"cores(1,2) && curve({','.join(str(100 + n) for n in range(64))})")
+        shown = "curve(100,101,102,103,104,105,... 163 on 64 cores)"
+        self.assertIn(shown, self.claims("status").stdout)
+
+    def test_profile_runs_each_size_and_prints_a_curve_that_parses(self) -> None:
+        self.start_manager()
+        script = 'echo dropped; echo "{cores}:$OMP_NUM_THREADS" >&2'
+        result = self.claims("profile", "-r2", "-o", self.svg, "sh", "-c", script, AWKWARD_NAME)
+        self.assertEqual(result.stderr.split(), 2 * ["8:8", "4:4", "2:2", "1:1"])
+        _, *rows, _, curve = result.stdout.splitlines()
+        self.assertEqual([row.split()[0] for row in rows], ["1", "2", "4", "8"])
+        self.assertEqual(self.claims("explain", curve).returncode, 0)
+        picture = ElementTree.parse(self.svg).getroot()
+        self.assertEqual(len(picture.findall("{*}circle")), 4)
+        self.assertIn(AWKWARD_SHOWN[:6], "".join(picture.itertext()))
+
+    def test_profile_refuses_with_the_cause_and_keeps_an_old_picture(self) -> None:
+        self.start_manager()
+        self.svg.write_text("old")
+        for cause, *words in (
+            ("from 1 to 8", "--cores", "2,9", "true"),
+            ("from 1 to 8", "--cores", "", "true"),
+            ("--runs takes", "--runs", "1.5", "true"),
+            ("needs a command",),
+            ("cannot run", "./absent"),
+            ("failed on 3 cores, with status 5", "--cores", " 3, 2 ", "sh", "-c", "exit 5"),
+        ):
+            result = self.claims("profile", "-o", self.svg, *words)
+            self.assertIn(cause, result.stderr)
+            self.assertEqual((result.returncode > 0, result.stdout), (True, ""))
+        self.assertEqual(self.svg.read_text(), "old")
+
+
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1], verbosity=2)
