@@ -62,5 +62,5 @@ static inline size_t bulletin_size(size_t places)
     return sizeof(struct bulletin) + places * sizeof(uint64_t);
 }
 
-/* A host_fn. Only STEP_DRAIN waits. */
-claim_status branch_follow(void *bulletin);
+/* A host_fn that takes a bulletin. Only STEP_DRAIN waits. */
+claim_status branch_follow(void *arg);

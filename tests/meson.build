@@ -39,6 +39,7 @@ foreach folder : [
   'pfb',
   'interop',
   'hosts',
+  'docs',
   'install',
   'models',
 ]

@@ -1,0 +1,14 @@
+readme_program = custom_target(
+  'readme.c',
+  input: '../../README.md',
+  output: 'readme.c',
+  command: ['sed', '-n', '/^```c$/,/^```$/{/^```/!p}', '@INPUT@'],
+  capture: true,
+)
+test(
+  'readme',
+  find_program('check-readme'),
+  args: executable('readme', readme_program, c_args: '-Wno-unused-parameter', dependencies: claims_dep),
+  env: test_env,
+  suite: 'examples',
+)
