@@ -264,10 +264,10 @@ static bool ask_guards(const claim_selector *selector, const void *arg, uint8_t 
     return has_guards;
 }
 
-static variant_set set_of(const uint8_t *applies, unsigned count)
+static variant_set set_of(const uint8_t applies[CLAIM_MAX_VARIANTS])
 {
     variant_set set = 0;
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < CLAIM_MAX_VARIANTS; i++)
         set |= (variant_set)applies[i] << i;
     return set;
 }
@@ -281,7 +281,7 @@ __attribute__((noinline)) static claim_status select_slowly(claim_selector *sele
     uint8_t applies[CLAIM_MAX_VARIANTS] = {0};
     const bool has_guards = ask_guards(selector, arg, applies);
     struct call call;
-    status = plan_call(selector, key, set_of(applies, selector->count), !has_guards, &call);
+    status = plan_call(selector, key, set_of(applies), !has_guards, &call);
     if (status != CLAIM_OK)
         return status;
     if (call.choice == NULL)
@@ -330,7 +330,7 @@ static claim_status agree(const claim_selector *selector, uint64_t key, const vo
     uint32_t verdict[WORDS] = {0};
     const bool decides = claim_team_rank() == 0;
     if (decides) {
-        verdict[STATUS] = plan_call(selector, key, set_of(applies, selector->count), false, call);
+        verdict[STATUS] = plan_call(selector, key, set_of(applies), false, call);
         verdict[VARIANT] = call->variant;
         verdict[IS_TIMED] = call->choice != NULL;
     }
