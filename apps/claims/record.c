@@ -109,6 +109,9 @@ static void record_until_the_end(struct recording *recording)
         if (poll(watched, 1, BATCH_MS) == 0)
             poll(watched, 2, recording->observer ? -1 : RETRY_MS);
     }
+    /* A last look: the first may only find that the manager has gone, the second its successor. */
+    for (int look = 0; look < 2; look++)
+        catch_up(recording);
     int64_t end_ns = clock_now_ns();
     poll(NULL, 0, BATCH_MS); /* The last changes may be on their way. */
     catch_up(recording);
