@@ -30,7 +30,7 @@ bool deadlock_with_ancestors(struct manager *manager, const struct request *requ
         return false;
     unstick_all(&manager->ledger);
     stick_ancestors(request->holder);
-    if (question_could_meet(&manager->probe, &manager->ledger, request, false))
+    if (question_could_meet(&manager->probe, &manager->ledger, manager->now, request, false))
         return false;
     error_record("the claim can be met only with cores of the processes that started this one");
     return true;
@@ -46,7 +46,7 @@ static bool can_resolve(struct manager *manager, struct request *request)
     if (own->held > 0) {
         unstick_all(ledger);
         own->stuck = true;
-        waits_for_own = !question_could_meet(&manager->probe, ledger, request, false);
+        waits_for_own = !question_could_meet(&manager->probe, ledger, manager->now, request, false);
     }
     unstick_all(ledger);
     struct request *other;
@@ -56,7 +56,7 @@ static bool can_resolve(struct manager *manager, struct request *request)
             stick_ancestors(other->holder);
         }
     own->stuck = !waits_for_own;
-    return question_could_meet(&manager->probe, ledger, request, true);
+    return question_could_meet(&manager->probe, ledger, manager->now, request, true);
 }
 
 static bool resolve_some(struct manager *manager)

@@ -7,6 +7,9 @@
 
 #define RANK_PATIENCE_NS (30 * SECONDS)
 
+/* A core that is this overdue is taken to be in an activity that waits for the request. */
+#define VAIN_RECALL_NS (5 * SECONDS)
+
 int64_t request_patience(const struct request *request)
 {
     int64_t stated = WAIT_UNSTATED;
@@ -340,7 +343,15 @@ claim_status question_ask_all(struct question *question, struct ledger *ledger, 
     return policy_decide(question->policy, &question->input, &question->outcomes);
 }
 
-bool question_could_meet(struct question *question, struct ledger *ledger,
+static void add_stuck(struct question *question, const struct ledger *ledger,
+                      struct booking *booking, int64_t now)
+{
+    if (!booking->holder->stopped)
+        add_overdue(question, ledger, booking, now - VAIN_RECALL_NS);
+    add_holding(question, ledger, booking, false);
+}
+
+bool question_could_meet(struct question *question, struct ledger *ledger, int64_t now,
                          const struct request *request, bool with_unresolved)
 {
     if (begin(question, ledger) != CLAIM_OK)
@@ -352,7 +363,7 @@ bool question_could_meet(struct question *question, struct ledger *ledger,
             if (booking != request->booking && holder->present &&
                 (holder->stuck ||
                  (with_unresolved && booking->request && booking->request->unresolved)))
-                add_holding(question, ledger, booking, false);
+                add_stuck(question, ledger, booking, now);
             else if (holder->stuck && !holder->present && holder_outlives_exec(holder))
                 add_absent(question, ledger, booking);
     const unsigned index = question->input.claim_count;

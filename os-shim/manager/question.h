@@ -35,8 +35,9 @@ void question_finish(struct question *question);
 claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now);
 
 /* Could `request` be met if all let go but the stuck holders and, `with_unresolved`, the bookings
- * whose own requests are so? Those give up only what can be recalled. In doubt, true. */
-bool question_could_meet(struct question *question, struct ledger *ledger,
+ * whose own requests are so? Those give up only what can be recalled, and has not
+ * been recalled in vain for seconds. In doubt, true. */
+bool question_could_meet(struct question *question, struct ledger *ledger, int64_t now,
                          const struct request *request, bool with_unresolved);
 
 /* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */

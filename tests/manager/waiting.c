@@ -132,6 +132,19 @@ Test(waiting, an_elastic_ancestor_makes_room)
     cr_expect_eq(child->answer, GRANTED, "%s", child->text);
 }
 
+Test(waiting, a_child_gives_up_on_an_ancestor_whose_activities_wait_for_it)
+{
+    const char *const wants[] = {"elastic", "background"};
+    for (size_t i = 0; i < 2; i++) {
+        struct actor *parent = holder_of(wants[i]), *child = actor_under(parent);
+        cr_assert_eq(invade(child, "cores(1)"), UNANSWERED);
+        let_pass(7 * SECONDS);
+        cr_assert_eq(child->answer, REFUSED, "under %s", wants[i]);
+        expect_text(child->text, "started this one");
+        tell(parent, WIRE_CLOSE);
+    }
+}
+
 Test(waiting, the_youngest_of_a_deadlock_fails_at_once)
 {
     struct actor *older = holder_of("cores(2)"), *younger = holder_of("cores(2)");
