@@ -36,6 +36,14 @@ bool deadlock_with_ancestors(struct manager *manager, const struct request *requ
     return true;
 }
 
+bool needs_own_users_cores(struct manager *manager, const struct request *request)
+{
+    struct holder *holder;
+    TAILQ_FOREACH (holder, &manager->ledger.holders, link)
+        holder->stuck = holder->user == request->holder->user;
+    return !question_could_meet(&manager->probe, &manager->ledger, manager->now, request, false);
+}
+
 /* Could it be met while every unresolved request waits, and their ancestors wait for them? Its own
  * process lets go of nothing either, unless the request can only be waiting for just that. */
 static bool can_resolve(struct manager *manager, struct request *request)

@@ -57,6 +57,16 @@ static struct user *find_or_add_user(struct ledger *ledger, uid_t uid)
     return user;
 }
 
+bool ledger_is_below_share(const struct ledger *ledger, const struct user *user)
+{
+    uint64_t users = 0;
+    const struct user *other;
+    LIST_FOREACH (other, &ledger->users, link)
+        users += other->claims > 0;
+    return user->held * users <
+           ledger->machine->core_count - set_size(ledger->reserved, ledger->words);
+}
+
 struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, uid_t uid)
 {
     struct holder *holder = allocate(sizeof *holder + ledger->words * sizeof(core_word));

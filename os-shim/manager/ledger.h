@@ -103,8 +103,10 @@ struct request {
 
     bool waits; /* for more than a recall */
     bool told, told_of_stop;
-    bool unresolved; /* in a search for deadlock */
-    unsigned index;  /* of its first claim in the last question to the policy, or NOT_ASKED */
+    unsigned times_passed; /* by younger requests of other users */
+    bool promoted;         /* its user counts as holding nothing, while below an equal share */
+    bool unresolved;       /* in a search for deadlock */
+    unsigned index;        /* of its first claim in the last question to the policy, or NOT_ASKED */
     unsigned ask_count;
     struct ask asks[];
 };
@@ -172,6 +174,8 @@ static inline unsigned holder_tile(const struct ledger *ledger, const struct hol
     const unsigned *tile_of = holder->profile.tile_of;
     return tile_of != NULL ? tile_of[core] : ledger->machine->cores[core].tile;
 }
+
+bool ledger_is_below_share(const struct ledger *ledger, const struct user *user);
 
 /* One word of the set of all its cores, those that are leaving included. */
 static inline core_word booking_cores(const struct booking *booking, unsigned word)

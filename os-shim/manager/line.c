@@ -9,6 +9,8 @@
 #define BRIEF_NS (500 * MILLISECONDS)
 #define REVIEW_INTERVAL_NS (1 * SECONDS)
 
+enum { MOST_PASSES = 8 };
+
 static void refuse(struct manager *manager, struct request *request, claim_status status)
 {
     reply_refusal(manager, request->holder->peer, request->tag, status);
@@ -108,6 +110,23 @@ static struct booking *add_bookings(struct manager *manager, const struct reques
     return first;
 }
 
+/* A user whose small jobs keep coming holds nothing whenever a large request could be met, and so
+ * would go before it for ever if that request's user holds a single core. */
+static void count_pass(struct manager *manager, const struct request *passer)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (struct request *older = TAILQ_FIRST(&ledger->line); older != passer;
+         older = TAILQ_NEXT(older, link)) {
+        const struct user *user = older->holder->user;
+        if (!older->waits || older->holder->stopped || user == passer->holder->user ||
+            user->held == 0 || !ledger_is_below_share(ledger, user))
+            continue;
+        if (++older->times_passed % MOST_PASSES == 0)
+            older->promoted = !needs_own_users_cores(manager, older);
+        return;
+    }
+}
+
 static void grant(struct manager *manager, struct request *request)
 {
     struct ledger *ledger = &manager->ledger;
@@ -129,6 +148,8 @@ static void grant(struct manager *manager, struct request *request)
     }
     if (request->booking != NULL)
         manager_allow_quiet_commit(manager, request->booking);
+    else
+        count_pass(manager, request);
     reply_send(manager, request->holder->peer);
     ledger_remove_request(ledger, request);
     /* With one claim on the machine, another decision would find nothing to do. */

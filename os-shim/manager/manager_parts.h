@@ -41,6 +41,9 @@ const struct policy_outcome *line_obstacle(const struct question *question,
 /* deadlock.c. When either finds one, it records the reason as the thread's error. */
 bool deadlock_with_ancestors(struct manager *manager, const struct request *request);
 
+/* Records nothing: such a request may wait, but should hold up no other user. */
+bool needs_own_users_cores(struct manager *manager, const struct request *request);
+
 /* The youngest of the requests that need each other's cores, or NULL. With a `suspect`, it looks
  * only for a deadlock that the suspect is part of. */
 struct request *deadlock_find(struct manager *manager, struct request *suspect);

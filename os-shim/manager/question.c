@@ -50,7 +50,9 @@ static bool may_pass(const struct ledger *ledger, const struct request *request)
 static uint64_t turn_of(const struct ledger *ledger, const struct request *request, unsigned place)
 {
     const bool passes = may_pass(ledger, request);
-    return (uint64_t)!passes << 63 | (uint64_t)request->holder->user->held << 32 | place;
+    const struct user *user = request->holder->user;
+    const uint64_t held = request->promoted && ledger_is_below_share(ledger, user) ? 0 : user->held;
+    return (uint64_t)!passes << 63 | held << 32 | place;
 }
 
 static void free_room(struct question *question)

@@ -40,6 +40,38 @@ Test(users, the_one_who_holds_least_goes_first)
     cr_expect(bob->answer == GRANTED && ann->answer == UNANSWERED);
 }
 
+/* How many of Bob's jobs, of which the next always waits, run before Ann's does. */
+static int jobs_that_pass(const char *ann_holds, const char *ann_wants)
+{
+    enum { JOBS = 20 };
+    struct actor *ann = actor_of(ANN), *bobs[] = {actor_of(BOB), actor_of(BOB)};
+    invade(actor_of(ANN), ann_holds);
+    invade(bobs[0], "cores(4)");
+    cr_assert_eq(invade(ann, ann_wants), UNANSWERED);
+    int job = 0;
+    for (; job < JOBS && bobs[job % 2]->answer == GRANTED; job++) {
+        invade(bobs[(job + 1) % 2], "cores(4)");
+        tell(bobs[job % 2], WIRE_CLOSE);
+    }
+    cr_expect_eq(ann->answer, job < JOBS ? GRANTED : UNANSWERED);
+    return job;
+}
+
+Test(users, a_large_request_does_not_starve_behind_anothers_small_ones)
+{
+    cr_expect_eq(jobs_that_pass("cores(1)", "cores(7)"), 9);
+}
+
+Test(users, one_that_waits_for_its_own_user_holds_up_no_other)
+{
+    cr_expect_eq(jobs_that_pass("cores(1)", "cores(8)"), 20);
+}
+
+Test(users, one_with_an_equal_share_is_always_passed)
+{
+    cr_expect_eq(jobs_that_pass("cores(4)", "cores(4)"), 20);
+}
+
 Test(users, a_cap_counts_all_of_a_users_processes)
 {
     stage.ledger.user_cap = 3;
