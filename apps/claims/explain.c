@@ -36,7 +36,7 @@ static void print_explanation(const struct explanation *explanation, const claim
     if (explanation->reason[0])
         printf("%s: %s.\n", explanation->prospect == PROSPECT_GRANTED ? "Why no more" : "Why",
                text_escape(explanation->reason, reason, sizeof reason));
-    if (explanation->share > explanation->core_count)
+    if (explanation->prospect != PROSPECT_REFUSED && explanation->share > explanation->core_count)
         printf("Its share is %u core%s, once the other claims have reinvaded.\n",
                explanation->share, plural(explanation->share));
 }

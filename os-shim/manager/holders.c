@@ -263,6 +263,15 @@ static bool has_workers_mask(const struct manager *manager, const struct holder 
     return true;
 }
 
+bool holder_inherit_mask(struct manager *manager, struct holder *holder)
+{
+    if (!has_workers_mask(manager, holder) ||
+        hwloc_bitmap_copy(holder->profile.cpus, holder->elder->profile.cpus) != 0)
+        return false;
+    apply_mask(manager, holder);
+    return true;
+}
+
 static claim_status admit(struct manager *manager, struct peer *peer, struct profile *profile)
 {
     const struct machine *machine = manager->ledger.machine;
@@ -316,10 +325,7 @@ claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_re
         return status;
 
     struct holder *holder = peer->holder;
-    peer->inherits_mask = first_greeting && has_workers_mask(manager, holder) &&
-                          hwloc_bitmap_copy(holder->profile.cpus, holder->elder->profile.cpus) == 0;
-    if (peer->inherits_mask)
-        apply_mask(manager, holder);
+    peer->inherits_mask = first_greeting && holder_inherit_mask(manager, holder);
     /* What it says next replaces what was known. Its tiles may be others, too. */
     struct booking *booking;
     TAILQ_FOREACH (booking, &holder->bookings, link) {

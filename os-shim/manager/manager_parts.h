@@ -25,6 +25,9 @@ message_handler on_hello, on_resume, on_ready, on_mask;
 void holder_take_profile(struct manager *manager, struct holder *holder, struct profile *profile);
 void holder_trace_family(struct manager *manager, struct holder *holder);
 
+/* True if it had the mask of one of its elder's workers, and now has the elder's own. */
+bool holder_inherit_mask(struct manager *manager, struct holder *holder);
+
 /* Both read /proc, at most every 50 ms. The first frees the holders that have gone unnoticed. */
 void holders_sweep(struct manager *manager);
 void holders_look_for_stopped(struct manager *manager);

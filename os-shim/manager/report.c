@@ -201,6 +201,7 @@ static claim_status explain(struct manager *manager, struct peer *peer, const ch
         hwloc_bitmap_fill(profile->cpus);
     holder_take_profile(manager, holder, profile);
     holder_trace_family(manager, holder);
+    holder_inherit_mask(manager, holder);
     struct request *request = ledger_add_request(ledger, holder, NULL, 1, manager->now);
     claim_status status = CLAIM_NO_MEMORY;
     if (request != NULL)

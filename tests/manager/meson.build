@@ -18,7 +18,7 @@ test(
   'manager',
   manager_test,
   args: criterion_args,
-  depends: [claimsd, take_cores],
+  depends: [claimsd, claims_command, take_cores],
   env: test_env,
   suite: 'unit',
   timeout: 300,

@@ -130,6 +130,21 @@ Test(processes, the_child_of_a_worker_has_its_parents_first_mask)
     expect_text(run(parent, start_child_on_own_core, "cores(1)").error, "granted");
 }
 
+static claim_status explain_on_own_core(const char *want)
+{
+    REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
+    char command[PATH_MAX + 64];
+    (void)snprintf(command, sizeof command, "'%s' explain '%s' >/dev/null",
+                   built("apps/claims/claims"), want);
+    /* NOLINTNEXTLINE(cert-env33-c): as an activity would start it. */
+    return system(command) == 0 ? CLAIM_OK : CLAIM_FAILED;
+}
+
+Test(processes, explain_answers_for_the_child_of_a_worker)
+{
+    must(one_of_two_real_cores(), explain_on_own_core, "cores(1)");
+}
+
 Test(processes, a_narrow_mask_is_kept_and_named)
 {
     struct puppet *puppet = one_of_two_real_cores();
