@@ -7,6 +7,7 @@
 #include "os-shim/manager/record.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #define LOOK_INTERVAL_NS (50 * MILLISECONDS)
 
@@ -275,6 +276,11 @@ bool holder_inherit_mask(struct manager *manager, struct holder *holder)
 static claim_status admit(struct manager *manager, struct peer *peer, struct profile *profile)
 {
     const struct machine *machine = manager->ledger.machine;
+    if (!profile->same_machine && !profile->simulated && !machine->simulated)
+        return FAIL(CLAIM_SYSTEM,
+                    "CPUs have gone online or offline since the manager (pid %d) started; "
+                    "restart it once the programs that it serves have ended",
+                    getpid());
     if (!profile->same_machine)
         return FAIL(CLAIM_INVALID,
                     "the manager runs %s machine of %u cores, and this process sees another; "

@@ -79,6 +79,7 @@ void profile_put(struct wire_buffer *buffer, const struct machine *machine,
 {
     wire_put_text(buffer, program_invocation_short_name);
     wire_put_number(buffer, machine_fingerprint(machine));
+    wire_put_number(buffer, machine->simulated);
     wire_put_cpus(buffer, cpus);
     wire_put_number(buffer, quota);
     wire_put_number(buffer, ranks_here());
@@ -122,6 +123,7 @@ claim_status profile_get(struct wire_reader *reader, const struct machine *machi
         return FAIL_NO_MEMORY("a set of CPUs");
     (void)snprintf(out->name, sizeof out->name, "%s", wire_text(reader));
     out->same_machine = wire_number(reader) == machine_fingerprint(machine);
+    out->simulated = wire_below(reader, 2);
     wire_cpus(reader, out->cpus);
     out->quota = larger(1, wire_below(reader, (uint64_t)CLAIM_ALL + 1));
     out->ranks = wire_below(reader, (uint64_t)INT_MAX + 1);

@@ -7,7 +7,7 @@
 
 struct profile {
     char name[PROCESS_NAME_CAPACITY];
-    bool same_machine;
+    bool same_machine, simulated;
     hwloc_cpuset_t cpus;
     unsigned quota;
     unsigned ranks; /* of its MPI job on this host; 0 outside one */

@@ -87,6 +87,24 @@ Test(bad_input, another_machine_is_refused)
     expect_text(reason, "CLAIMS_TOPOLOGY must match");
 }
 
+Test(real_machine, a_cpu_that_went_offline_is_named_as_the_cause, .fini = puppets_finish,
+     .timeout = 30)
+{
+    daemon_prepare(0);
+    daemon_start(NULL);
+    cr_assert_eq(address_parse(getenv("CLAIMS_MANAGER"), &address), CLAIM_OK);
+    cr_assert_eq(machine_of_process(&machine), CLAIM_OK);
+    struct machine smaller_machine = *machine;
+    smaller_machine.core_count--;
+    machine = &smaller_machine;
+    struct wire_buffer greeting = {0};
+    put_hello(&greeting);
+    const char *reason = refusal_of(wire_bytes(&greeting), wire_size(&greeting));
+    expect_text(reason, "online or offline");
+    wire_release(&greeting);
+    machine = NULL;
+}
+
 Test(bad_input, one_that_stalls_or_never_reads_holds_up_nobody)
 {
     int stalled;
