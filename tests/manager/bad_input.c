@@ -105,6 +105,29 @@ Test(real_machine, a_cpu_that_went_offline_is_named_as_the_cause, .fini = puppet
     machine = NULL;
 }
 
+static claim_status open_with_points(const char *count)
+{
+    const size_t points = strtoul(count, NULL, 10);
+    unsigned *curve = calloc(points, sizeof *curve);
+    REQUIRE(curve != NULL);
+    for (size_t i = 0; i < points; i++)
+        curve[i] = 100000 + (unsigned)i;
+    claim_constraint *want = claim_scalability_curve(curve, points);
+    const claim_status status = lease_open(1, (const claim_constraint *[]){want}, &own_lease);
+    claim_constraint_free(want);
+    free(curve);
+    return status;
+}
+
+Test(bad_input, a_constraint_is_taken_up_to_its_limit)
+{
+    struct puppet *puppet = puppet_new();
+    const struct outcome refused = run(puppet, open_with_points, "10000");
+    cr_expect_eq(refused.status, CLAIM_INVALID);
+    expect_text(refused.error, "the limit is 65536");
+    must(puppet, open_with_points, "9000");
+}
+
 Test(bad_input, one_that_stalls_or_never_reads_holds_up_nobody)
 {
     int stalled;
