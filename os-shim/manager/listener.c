@@ -34,8 +34,12 @@ static claim_status cannot_listen(const struct listener *listener)
 static claim_status clear_path(struct listener *listener)
 {
     const char *path = listener->address.text;
-    struct stat file = {0};
-    while (file.st_nlink == 0) { /* A manager that exits removes the file that it has locked. */
+    struct stat file;
+    if (lstat(path, &file) == 0 && !S_ISSOCK(file.st_mode))
+        return FAIL(CLAIM_INVALID, "%s exists and is not a socket; give the path of a new file",
+                    path);
+    for (file.st_nlink = 0;
+         file.st_nlink == 0;) { /* A manager that exits removes the file that it has locked. */
         if (listener->lock >= 0)
             close(listener->lock);
         listener->lock =

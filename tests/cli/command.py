@@ -108,6 +108,11 @@ class WithoutManager(Fixture):
             self.assertEqual(result.returncode, 2, words)
             self.assertIn(named, result.stderr)
 
+    def test_claimsd_names_a_path_that_is_no_socket(self) -> None:
+        manager = self.start(CLAIMSD, "--socket", self.folder, stderr=subprocess.PIPE)
+        self.assertEqual(manager.wait(PATIENCE), 2)
+        self.assertIn(b"is not a socket", manager.stderr.read())
+
     def test_lost_output_is_a_failure(self) -> None:
         with open("/dev/full", "wb") as full:
             self.assertEqual(self.claims("--help", stdout=full).returncode, 1)
