@@ -126,6 +126,10 @@ static int watch_signals(sigset_t *before)
     sigemptyset(&set);
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         sigaddset(&set, numbers[i]);
+    /* A signal that is blocked comes even if it is ignored, as this one is under nohup. */
+    struct sigaction hang_up_action;
+    if (sigaction(SIGHUP, NULL, &hang_up_action) == 0 && hang_up_action.sa_handler == SIG_IGN)
+        sigdelset(&set, SIGHUP);
     (void)signal(SIGCHLD, SIG_DFL); /* If it were ignored, the child's status would be lost. */
     sigprocmask(SIG_BLOCK, &set, before);
     return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);

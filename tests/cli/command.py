@@ -206,6 +206,15 @@ class WithManager(Fixture):
         self.assertEqual(recorder.wait(PATIENCE), 0)
         self.assertIn("latecomer", self.picture_text())
 
+    def test_record_outlasts_a_hang_up_under_nohup(self) -> None:
+        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+        words = ["nohup", CLAIMS, "record", "-o", self.svg]
+        recorder = self.start(*words, stderr=subprocess.PIPE, **quiet)
+        self.assertIn(b"Ctrl-C", recorder.stderr.readline())
+        recorder.send_signal(signal.SIGHUP)
+        with self.assertRaises(subprocess.TimeoutExpired):
+            recorder.wait(0.2)
+
     def test_top_follows_changes_and_quits(self) -> None:
         self.assertIn("needs a terminal", self.claims("top").stderr)
         ours, theirs = pty.openpty()
