@@ -1,0 +1,126 @@
+/* The ways in which one core leaves a client without a plain message (os-shim/manager): a parting
+ * that lease_flush() sends late and perhaps twice, a quiet commit on the board, and exec, which a
+ * claim may outlast. A rival wants the core, and the manager is killed at any step, up to twice.
+ *
+ * Checked: the core never has two users, and the rival has had it once all has come to rest. */
+/* planted: FAULT_COPY_NOT_SKIPPED */
+/* planted: FAULT_REQUEST_OVERTAKES_PARTING */
+/* planted: FAULT_QUIET_COMMIT_NOT_BARRED */
+/* planted: FAULT_TENURE_NOT_RECORDED */
+
+mtype = { hello, request, parting, barred, allowed, done, nobody, client, rival };
+
+/* The connection. A parting carries its serial, and a greeting whether the core is held. */
+chan inbox = [4] of { mtype, byte };
+bool linked, answer;
+
+/* The board, the record, and the manager's own memory. */
+mtype quiet = barred, record = nobody, holder = nobody;
+bool recorded_tenure, known_tenure, asking, rival_asking;
+byte last_parting, crashes, most_crashes;
+
+bool uses, will_exec, outlasts_exec, has_execd, dead, rival_served;
+
+active proctype program()
+{
+    byte requests, serial, unsent, copy; /* `copy` is with a flush, which holds no lock */
+    bool waiting;
+    if
+    :: skip
+    :: will_exec = true
+    :: d_step { will_exec = true; outlasts_exec = true }
+    fi;
+end:
+    do
+    :: d_step { !linked ->
+        quiet = barred; unsent = 0; copy = 0; answer = false; waiting = false; linked = true;
+        inbox!hello, uses }
+    :: d_step { linked && !waiting && !uses && requests < 2 && len(inbox) < 3 ->
+#ifndef FAULT_REQUEST_OVERTAKES_PARTING
+        if
+        :: unsent -> inbox!parting, unsent; unsent = 0
+        :: else
+        fi;
+#endif
+        requests++; waiting = true; inbox!request, 0 }
+    :: d_step { answer -> answer = false; waiting = false; assert(holder == client); uses = true }
+    :: d_step { uses ->
+        uses = false;
+        if
+        :: quiet == allowed -> quiet = done
+        :: else -> serial++; unsent = serial
+        fi }
+    :: d_step { unsent && !copy -> copy = unsent }
+    :: d_step { linked && copy && nfull(inbox) ->
+        inbox!parting, copy;
+        unsent = (unsent == copy -> 0 : unsent); copy = 0 }
+    :: atomic { will_exec -> has_execd = true; uses = uses && outlasts_exec; break }
+    od;
+    atomic { uses = false; dead = true }
+}
+
+inline release()
+{
+    if
+    :: holder == client -> assert(!uses); holder = nobody; record = nobody
+    :: else
+    fi
+}
+
+/* One exchange, before the manager acts on any message. */
+inline bar_quiet_commit()
+{
+    if
+    :: quiet == done -> release()
+    :: else
+    fi;
+    quiet = barred
+}
+
+active proctype manager()
+{
+    mtype message;
+    byte number;
+    select (most_crashes : 0 .. 2); /* a greeting makes up for any lost release */
+end:
+    do
+    :: d_step { nempty(inbox) && !has_execd ->
+        inbox?message, number;
+        bar_quiet_commit();
+        if
+        :: message == request -> asking = true
+        :: message == hello && !number -> release()
+#ifdef FAULT_COPY_NOT_SKIPPED
+        :: message == parting -> release()
+#else
+        :: message == parting && number > last_parting -> last_parting = number; release()
+#endif
+        :: else
+        fi;
+        message = 0; number = 0 }
+    :: d_step { !rival_served && !rival_asking ->
+#ifndef FAULT_QUIET_COMMIT_NOT_BARRED
+        bar_quiet_commit();
+#endif
+        rival_asking = true }
+    :: d_step { asking && holder != rival && !has_execd ->
+        asking = false; holder = client; record = client; known_tenure = outlasts_exec;
+#ifndef FAULT_TENURE_NOT_RECORDED
+        recorded_tenure = outlasts_exec;
+#endif
+        quiet = (rival_asking -> barred : allowed); answer = true }
+    :: d_step { rival_asking && holder == nobody ->
+        assert(!uses); rival_asking = false; rival_served = true; holder = rival; record = rival }
+    :: d_step { holder == rival -> holder = nobody; record = nobody }
+    :: d_step { holder == client && (dead || (has_execd && !known_tenure)) -> release() }
+    :: d_step { crashes < most_crashes ->
+        crashes++; holder = record; known_tenure = recorded_tenure;
+        linked = false; asking = false; rival_asking = false; last_parting = 0;
+        do
+        :: inbox?_, _
+        :: empty(inbox) -> break
+        od;
+        skip }
+    :: timeout -> assert(rival_served); break
+    od
+}
