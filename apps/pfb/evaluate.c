@@ -107,9 +107,10 @@ static struct cells compute(struct workspace *workspace, unsigned id, const stru
         return extract(state->buffer, block, computed(state->fold.values), &state->fold.tile);
     if (input_count(node) == 0)
         return read_leaf(workspace, id, block);
-    struct cells inputs[MAX_INPUTS] = {0};
-    for (unsigned i = 0; i < input_count(node); i++)
-        inputs[i] = workspace_evaluate(workspace, node->inputs[i], block);
+    struct cells inputs[MAX_INPUTS];
+    for (unsigned i = 0; i < MAX_INPUTS; i++)
+        inputs[i] = node->inputs[i] == 0 ? computed(state->buffer)
+                                         : workspace_evaluate(workspace, node->inputs[i], block);
     if (node->kind == SPREAD) {
         const struct box narrow = box_within(*block, shape_of(workspace->graph, node->inputs[0]));
         return extract(state->buffer, block, inputs[0], &narrow);

@@ -142,7 +142,8 @@ struct layout *format_scan(const struct channel *file, uint64_t size, pfb_grid *
     struct scan scan = {.file = file, .fault = fault, .size = size, .shape = grid->shape};
     if (!scan_file_header(&scan, grid))
         return NULL;
-    scan.subgrids = calloc(smaller(scan.announced, size / SUBGRID_HEADER), sizeof *scan.subgrids);
+    scan.subgrids =
+        calloc(smaller(scan.announced, size / SUBGRID_HEADER) + 1, sizeof *scan.subgrids);
     if (scan.subgrids == NULL) {
         fail_memory(fault);
         return NULL;

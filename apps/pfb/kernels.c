@@ -290,10 +290,11 @@ INLINE void fold_along_with(pfb_reduction op, double *lanes, struct rows rows, b
             kept[v] = rows.first == 0 ? all(identity_of(op)) : get(carried + v * WIDTH);
             kept[v] = fold_in(op, kept[v], load(cells, v * WIDTH), head[v], gaps);
         }
-        for (size_t i = ROW_LANES; i < last; i += ROW_LANES)
+        for (size_t i = ROW_LANES; i < last; i += ROW_LANES) {
 #pragma GCC unroll 4
             for (size_t v = 0; v < ROW_VECTORS; v++)
                 kept[v] = fold_in(op, kept[v], load(cells, i + v * WIDTH), ~NO_LANE, gaps);
+        }
 #pragma GCC unroll 4
         for (size_t v = 0; v < ROW_VECTORS; v++)
             kept[v] = fold_in(op, kept[v], load(cells, last + v * WIDTH), tail[v], gaps);

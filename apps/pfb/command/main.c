@@ -21,7 +21,7 @@ static void abandon(int number)
 {
     pfb_pipeline *pipeline = atomic_load(&running);
     if (pipeline != NULL)
-        pfb_abandon(pipeline);
+        pfb_abandon(pipeline); /* NOLINT(bugprone-signal-handler): it only unlinks */
     (void)signal(number, SIG_DFL);
     (void)raise(number);
 }
