@@ -1,5 +1,7 @@
 #include "formula.h"
 
+#include "grammar.h"
+
 #include <math.h>
 #include <muParserDLL.h>
 #include <pthread.h>
@@ -39,6 +41,11 @@ static double cotangent(double x)
     return 1 / tan(x);
 }
 
+static double hyperbolic_secant(double x)
+{
+    return 1 / cosh(x);
+}
+
 /* lgamma() writes a global. */
 static double log_gamma(double x)
 {
@@ -62,6 +69,8 @@ static void define_names(muParserHandle_t parser)
         {"sec", secant},
         {"csc", cosecant},
         {"cot", cotangent},
+        {"sech", hyperbolic_secant},
+        {"fabs", fabs},
         {"cbrt", cbrt},
         {"expm1", expm1},
         {"log1p", log1p},
@@ -79,7 +88,8 @@ static void define_names(muParserHandle_t parser)
         const char *name;
         double value;
     } constants[] = {
-        {"pi", M_PI}, {"_pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"infinity", INFINITY},
+        {"pi", M_PI},      {"_pi", M_PI},          {"e", M_E},
+        {"inf", INFINITY}, {"infinity", INFINITY}, {"oo", INFINITY},
     };
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
         mupDefineFun1(parser, functions[i].name, functions[i].function, true);
@@ -103,7 +113,7 @@ static void explain(muParserHandle_t parser, char message[MESSAGE_SIZE])
     if (code == UNKNOWN_TOKEN)
         hint = " (only the integrand has a variable, x, and functions need brackets)";
     if ((code >= UNEXPECTED_VALUE && code <= UNEXPECTED_BRACKET) || code == UNEXPECTED_FUNCTION)
-        hint = " (a product needs its *, as in 2*x)";
+        hint = " (is an operator missing, as the * of x*2?)";
     (void)snprintf(message, MESSAGE_SIZE, "%.160s%s", mupGetErrorMsg(parser), hint);
 }
 
@@ -130,6 +140,14 @@ static muParserHandle_t compile(const char *text, double *x, char message[MESSAG
                        "a comma only separates a function's arguments; write 1.5 and 1000");
     mupRelease(parser);
     return NULL;
+}
+
+static char *translate(const char *typed, char message[MESSAGE_SIZE])
+{
+    char *plain = respell(typed, message);
+    char *text = plain != NULL ? regrammar(plain, message) : NULL;
+    free(plain);
+    return text;
 }
 
 static struct evaluator *add_evaluator(struct formula *formula, char message[MESSAGE_SIZE])
@@ -159,7 +177,7 @@ struct formula *formula_create(const char *text, char message[MESSAGE_SIZE])
         free(formula);
         return NULL;
     }
-    formula->text = respell(text, message);
+    formula->text = translate(text, message);
     if (formula->text != NULL && add_evaluator(formula, message) != NULL)
         return formula;
     formula_destroy(formula);
@@ -200,7 +218,7 @@ struct integrand formula_here(struct formula *formula)
 
 bool formula_constant(const char *text, double *value, char message[MESSAGE_SIZE])
 {
-    char *plain = respell(text, message);
+    char *plain = translate(text, message);
     if (plain == NULL)
         return false;
     pthread_mutex_lock(&parsing);

@@ -7,7 +7,16 @@ endif
 quadrature = declare_dependency(
   link_with: static_library(
     'quadrature',
-    ['crew.c', 'formula.c', 'integrate.c', 'kronrod.c', 'ladder.c', 'mesh.c', 'spelling.c'],
+    [
+      'crew.c',
+      'formula.c',
+      'grammar.c',
+      'integrate.c',
+      'kronrod.c',
+      'ladder.c',
+      'mesh.c',
+      'spelling.c',
+    ],
     c_args: strict,
     include_directories: public_include,
     dependencies: muparser,

@@ -76,6 +76,9 @@ char *respell(const char *text, char message[MESSAGE_SIZE])
         const char *plain = take(&next, superscripts);
         if (plain != NULL && !raised)
             end = append(out, end, "^");
+        /* A digit that follows is no part of the power. */
+        if (plain == NULL && raised)
+            end = append(out, end, " ");
         raised = plain != NULL;
         if (plain == NULL)
             plain = take(&next, symbols);

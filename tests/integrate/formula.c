@@ -25,6 +25,13 @@ Test(formula, reads_text_as_people_type_it)
         {"1E+2*[x-1]", 200},
         {"\ufeff x\u00a0+\t1\r\n", 4},
         {"x >= 3 ? max(1,5) : 0", 5},
+        {"2x + 3x² - 2 x", 27},
+        {"2π", 2 * M_PI},
+        {"(x+1)(x-1)x(x-2)", 24},
+        {"1e1x + 2e^0 + 2exp(0)", 34},
+        {"log2(2)log10(10)sech(0)fabs(-x)", 3},
+        {"6/(2x) - 2x/3", -1},
+        {"(1<x)*(x<4) + (1<x && x<=4 ? x>2 : x<2)", 2},
         {"asinh(-1e9*x)", asinh(-3e9)},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -42,9 +49,22 @@ Test(formula, refuses_bad_text_and_names_the_cause)
     static char long_text[LONGEST_FORMULA + 2];
     memset(long_text, '1', LONGEST_FORMULA + 1);
     const char *const cases[][2] = {
-        {"1,5*x", "comma"},         {"2x", "2*x"},          {"(x+1)(x-1)", "2*x"},
-        {"y+1", "\"y\""},           {"sin(x", "parenthes"}, {"x=2", "'=' at position 2"},
-        {"π\033[2J", "position 2"}, {"", "empty"},          {"x+", "end of"},
+        {"1,5*x", "comma"},
+        {"1/2x", "two readings"},
+        {"e^-2x", "two readings"},
+        {"1/(x+1)(x-1)", "two readings"},
+        {"sin²(x)", "functions need brackets"},
+        {"x²2", "operator missing"},
+        {"2e-x", "\"2e\""},
+        {"0<x<1", "chain"},
+        {"0 <= (x) - 1 <= 1 ? 1 : 0", "chain"},
+        {"x))(", "parenthes"},
+        {"y+1", "\"y\""},
+        {"sin(x", "parenthes"},
+        {"x=2", "'=' at position 2"},
+        {"π\033[2J", "position 2"},
+        {"", "empty"},
+        {"x+", "end of"},
         {long_text, "longer than"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -61,6 +81,7 @@ Test(formula, a_constant_has_no_variable_and_is_a_number)
     double value = 0;
     cr_expect(formula_constant("\u2212∞", &value, message) && value == -INFINITY);
     cr_expect(formula_constant("+Infinity", &value, message) && value == INFINITY);
+    cr_expect(formula_constant("-oo", &value, message) && value == -INFINITY);
     cr_expect_not(formula_constant("x", &value, message));
     cr_expect_not(formula_constant("inf-inf", &value, message));
 }
