@@ -11,6 +11,8 @@ enum {
     /* The middle of a span starts in this many parts, so that narrow peaks are noticed. */
     FIRST_PARTS = 24,
     MOST_BREAKS = 36,
+    /* How many times closer the points of a second look lie, at most. */
+    MOST_ZOOM = 512,
 };
 
 struct job {
@@ -25,6 +27,7 @@ struct job {
     struct mesh mesh;
     struct ladder ladder;
     double worst_rest_error; /* that of the ladder to result.where */
+    unsigned zoom;           /* 1, but for a second look */
     struct result result;
 };
 
@@ -57,8 +60,11 @@ static void choose_breaks(struct job *job)
 static void take_ladder(struct job *job, double end)
 {
     const struct ladder *ladder = &job->ladder;
-    for (size_t i = 0; i < ladder->count; i++)
-        mesh_add_known(&job->mesh, &ladder->rungs[i]);
+    for (const struct interval *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++)
+        if (job->zoom == 1)
+            mesh_add_known(&job->mesh, rung);
+        else
+            mesh_add_parts(&job->mesh, rung->low, rung->high, job->zoom);
     job->mesh.closed.value += ladder->rest;
     job->mesh.closed.magnitude += fabs(ladder->rest);
     job->mesh.closed.error += ladder->rest_error;
@@ -95,7 +101,8 @@ static void start_mesh(struct job *job)
         }
     }
     for (const double *span = first; span < last; span++)
-        mesh_add_parts(&job->mesh, span[0] + reach_of(span), span[1] - reach_of(span), FIRST_PARTS);
+        mesh_add_parts(&job->mesh, span[0] + reach_of(span), span[1] - reach_of(span),
+                       job->zoom * FIRST_PARTS);
 }
 
 static bool apply_rule(struct job *job)
@@ -190,6 +197,16 @@ static bool break_at_singularity(struct job *job)
     return job->result.outcome != TOO_COSTLY && add_break(job, job->result.where);
 }
 
+/* Few people ask for the integral of 0. More likely, a peak lies between the points. */
+static bool look_closer(struct job *job)
+{
+    if (!job->result.saw_only_zeros || job->zoom > 1)
+        return false;
+    const uint64_t affordable = job->problem->max_evaluations / 2 / job->result.evaluations;
+    job->zoom = affordable < MOST_ZOOM ? (unsigned)affordable : MOST_ZOOM;
+    return job->zoom > 1;
+}
+
 static void solve(void *arg)
 {
     struct job *job = arg;
@@ -202,7 +219,9 @@ static void solve(void *arg)
     do {
         start_mesh(job);
         job->result.outcome = refine(job);
-    } while (break_at_singularity(job));
+        job->result.saw_only_zeros = job->result.outcome == REACHED &&
+                                     job->mesh.closed.magnitude == 0 && job->mesh.count == 0;
+    } while (look_closer(job) || break_at_singularity(job));
     mesh_finish(&job->mesh);
 }
 
@@ -214,6 +233,7 @@ struct result integrate(const struct problem *problem)
         .problem = problem,
         .low = fmin(problem->from, problem->to),
         .high = fmax(problem->from, problem->to),
+        .zoom = 1,
         .crew = {.formula = problem->formula,
                  .max_cores = problem->max_cores,
                  .background = problem->background},

@@ -126,6 +126,9 @@ static void explain(const struct result *result)
     const char *missed = "the tolerance was not reached";
     switch (result->outcome) {
     case REACHED:
+        if (result->saw_only_zeros)
+            complain("the integrand is 0 at every point tried; if it has a narrow peak, put the "
+                     "limits close to it");
         break;
     case ROUNDING:
         complain("%s: rounding leaves an error of %.2g, where %.2g is allowed", missed,

@@ -93,6 +93,16 @@ Test(quadrature, infinite_limits)
     expect_value("x^3/(exp(x)-1)", 0, INFINITY, pow(M_PI, 4) / 15);
 }
 
+Test(quadrature, looks_closer_if_it_sees_only_zeros)
+{
+    expect_value("exp(-(x-1e4)^2)", 0, INFINITY, sqrt(M_PI));
+    expect_value("x>1000 && x<1002", 0, 1e6, 2);
+    const struct result nothing = solve("0", -INFINITY, INFINITY, usual);
+    cr_expect(nothing.outcome == REACHED && nothing.value == 0 && nothing.saw_only_zeros);
+    cr_expect_leq(nothing.evaluations, usual.max_evaluations);
+    cr_expect_not(solve("x", -1, 1, usual).saw_only_zeros);
+}
+
 static double uniform(uint64_t *seed)
 {
     return (double)(1 + random_below(seed, 999999)) / 1e6;
