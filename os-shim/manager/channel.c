@@ -139,3 +139,17 @@ claim_status channel_open(const struct address *address, const struct wire_buffe
     return FAIL(CLAIM_SYSTEM, "the manager at %s went away %d times in a row", address->text,
                 MOST_ATTEMPTS);
 }
+
+claim_status channel_knock(struct address address)
+{
+    address.on_demand = false;
+    struct wire_buffer greeting = {0};
+    wire_begin(&greeting, WIRE_OBSERVE);
+    wire_end(&greeting);
+    struct wire_reader welcome;
+    struct channel *channel;
+    const claim_status status = channel_open(&address, &greeting, -1, &welcome, &channel);
+    channel_close(channel);
+    wire_release(&greeting);
+    return status;
+}

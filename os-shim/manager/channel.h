@@ -20,6 +20,9 @@ struct channel {
 claim_status channel_open(const struct address *address, const struct wire_buffer *greeting,
                           int descriptor, struct wire_reader *welcome, struct channel **out);
 
+/* Fails if something listens at `address` but does not welcome an observer. Starts nothing. */
+claim_status channel_knock(struct address address);
+
 /* Drops a reference. NULL is allowed. */
 void channel_close(struct channel *channel);
 

@@ -72,6 +72,7 @@ struct client {
     struct address address;
     struct channel *channel; /* NULL between managers */
     bool greeted, watched, has_waited;
+    bool knocking;    /* the watcher waits for a manager to answer, and will greet it */
     bool accountable; /* a manager's record may give it cores */
     pthread_cond_t channel_changed;
     struct wire_buffer partings; /* not known to have been sent; see lease_flush() */

@@ -38,6 +38,20 @@ static int64_t pause_and_double(pthread_cond_t *condition, int64_t pause)
     return 2 * pause < LONGEST_PAUSE_NS ? 2 * pause : LONGEST_PAUSE_NS;
 }
 
+/* A greeting is made under the lock, so one to a stopped manager would hold up the program. */
+static bool reconnect(struct client *client)
+{
+    const struct address address = client->address;
+    client->knocking = true;
+    client_unlock();
+    const claim_status status = channel_knock(address);
+    client_lock();
+    client->knocking = status != CLAIM_OK;
+    if (status == CLAIM_OK && client->channel == NULL)
+        (void)socket_link_connect(client);
+    return client->channel != NULL;
+}
+
 /* Sleeps until the manager dies. A process that never calls again must still find the successor:
  * to hear its recalls and offers, and to repeat a release that died unread. */
 static void *watch(void *argument)
@@ -49,6 +63,7 @@ static void *watch(void *argument)
         struct channel *channel = client->channel;
         if (channel != NULL) {
             pause = FIRST_PAUSE_NS;
+            client->knocking = false;
             channel->references++;
             client_unlock();
             const int ready = poll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, -1);
@@ -58,7 +73,7 @@ static void *watch(void *argument)
             channel_close(channel);
         } else if (!client->accountable) {
             client_wait(&client->channel_changed, NEVER);
-        } else if (socket_link_connect(client) != CLAIM_OK || client->channel == NULL) {
+        } else if (!reconnect(client)) {
             pause = pause_and_double(&client->channel_changed, pause);
         }
     }
@@ -169,7 +184,7 @@ void socket_link_tell(struct client *client)
     if (client->channel != NULL && !send_outbox(client, client->channel))
         disconnect(client, client->channel);
     /* The greeting says it all. If no manager hears that now, the watcher goes on trying. */
-    if (client->channel == NULL)
+    if (client->channel == NULL && !client->knocking)
         (void)socket_link_connect(client);
 }
 

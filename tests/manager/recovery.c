@@ -1,5 +1,8 @@
 #include "tests/manager/puppet.h"
 
+#include "os-shim/manager/address.h"
+
+#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -66,6 +69,32 @@ Test(recovery, a_program_goes_on_without_a_manager)
     begin(puppet, change_lease, "cores(4)");
     daemon_start(NULL);
     cr_expect_eq(await(puppet).cores, 15);
+}
+
+Test(recovery, a_manager_that_does_not_answer_holds_up_no_running_program)
+{
+    struct puppet *puppet = puppet_new();
+    must(puppet, open_lease, "cores(2)");
+    daemon_signal(SIGKILL);
+    struct address address;
+    struct sockaddr_un name;
+    cr_assert_eq(address_parse(getenv("CLAIMS_MANAGER"), &address), CLAIM_OK);
+    const socklen_t length = address_to_socket(&address, &name);
+    const int mute = socket(AF_UNIX, SOCK_STREAM, 0);
+    REQUIRE(mute >= 0 && unlink(address.text) == 0 &&
+            bind(mute, (struct sockaddr *)&name, length) == 0 && listen(mute, 8) == 0);
+    const int knock = accept(mute, NULL, NULL);
+    REQUIRE(knock >= 0);
+
+    usleep(110000); /* so that it looks at its cpuset, under the lock */
+    must(puppet, check_settled, "cores(2)");
+    must(puppet, close_lease, "");
+    cr_expect_eq(poll(&(struct pollfd){knock, POLLRDHUP, 0}, 1, 0), 0,
+                 "it went on only once it had given up on the manager");
+    close(mute);
+    close(knock);
+    daemon_start(NULL);
+    EVENTUALLY(free_cores() == 4);
 }
 
 Test(recovery, waiters_keep_their_order)
