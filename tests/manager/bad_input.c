@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static struct address address;
@@ -126,6 +127,24 @@ Test(bad_input, a_constraint_is_taken_up_to_its_limit)
     cr_expect_eq(refused.status, CLAIM_INVALID);
     expect_text(refused.error, "the limit is 65536");
     must(puppet, open_with_points, "9000");
+}
+
+Test(bad_input, connections_past_the_limit_are_refused)
+{
+    struct rlimit limit;
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    if (limit.rlim_max < LIMIT_CONNECTIONS + 100)
+        cr_skip_test("too few files may be open");
+    limit.rlim_cur = limit.rlim_max;
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    static struct observer *observers[LIMIT_CONNECTIONS];
+    unsigned count = 0;
+    while (count < LIMIT_CONNECTIONS && observer_open(false, &observers[count]) == CLAIM_OK)
+        count++;
+    expect_text(claim_error(), "at most 4096 connections");
+    cr_expect_eq(count, LIMIT_CONNECTIONS - 2, "the bystander and the fixture have one each");
+    while (count > 0)
+        observer_close(observers[--count]);
 }
 
 Test(bad_input, one_that_stalls_or_never_reads_holds_up_nobody)
