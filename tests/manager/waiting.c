@@ -37,6 +37,18 @@ Test(waiting, a_first_claim_waits_for_ever_and_is_told_once_for_whom)
     cr_expect_eq(waiter->answer, GRANTED);
 }
 
+Test(waiting, a_stopped_waiter_is_not_said_to_be_ahead)
+{
+    holder_of("cores(4)");
+    struct actor *stopped = actor_of(0), *next = actor_of(0);
+    invade(stopped, "cores(4)");
+    stopped->peer.holder->stopped = true;
+    invade(next, "cores(1)");
+    let_pass(2 * SECONDS);
+    expect_text(next->text, "holds 4");
+    cr_expect_null(strstr(next->text, "ahead"), "%s", next->text);
+}
+
 Test(waiting, a_later_request_is_refused_at_once)
 {
     holder_of("cores(3)");
