@@ -33,6 +33,20 @@ struct queue {
     int64_t deadline_ns, idle_ns;
 };
 
+/* With one core at each place, as with a rank for each core, a sticky request has none to give up.
+ * So one that asks for no more, on the standing terms, need not go to any host. */
+static bool cannot_shrink_to(const struct trunk *trunk, const claim_constraint *want)
+{
+    if (trunk->cores != trunk->roll.count || constraint_alternatives(want) > 1 ||
+        trunk->alternative > 0 || trunk->elasticity != PLAIN)
+        return false;
+    const struct demand now = constraint_demand(trunk->standing.want, 0);
+    const struct demand next = constraint_demand(want, 0);
+    return next.max_cores <= trunk->cores && next.min_places <= trunk->roll.count &&
+           next.elasticity == PLAIN && next.kind == now.kind &&
+           next.memory_per_core == now.memory_per_core;
+}
+
 bool negotiate_is_settled(struct claim *claim, const claim_constraint *want, bool sticky)
 {
     const struct standing *standing = &claim->trunk.standing;
@@ -40,7 +54,8 @@ bool negotiate_is_settled(struct claim *claim, const claim_constraint *want, boo
         return claim->group.lease != NULL && elastic_is_settled(&claim->group, want, sticky);
     return clock_coarse_ns() < standing->until_ns && standing->epoch == trunk_epoch() &&
            (sticky || !standing->sticky) && standing->want != NULL &&
-           constraint_equal(standing->want, want);
+           (constraint_equal(standing->want, want) ||
+            (sticky && cannot_shrink_to(&claim->trunk, want)));
 }
 
 void negotiate_record(struct claim *claim, bool stands)

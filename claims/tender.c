@@ -109,34 +109,36 @@ static bool would_grant(struct claim *claim, struct tender *tender, unsigned cor
     return granted;
 }
 
+enum { ONE_PLACE_A_CORE = 0 };
+
+/* The most cores, up to `most`, that can be had in so many places. `least` can. */
+static unsigned bisect(struct claim *claim, struct tender *tender, unsigned least, unsigned most,
+                       unsigned places)
+{
+    while (least < most) {
+        const unsigned middle = most - (most - least) / 2;
+        if (would_grant(claim, tender, middle, places == ONE_PLACE_A_CORE ? middle : places))
+            least = middle;
+        else
+            most = middle - 1;
+    }
+    return least;
+}
+
 /* The manager meets a minimum before it shares out the rest, so this host should carry as much of
- * the minimum as it can: first the most places, then the most cores, each found by bisection. */
+ * the minimum as it can: first the most places, then the most cores. */
 static claim_status request_most(struct claim *claim, struct tender *tender)
 {
     const struct demand *demand = &tender->demand;
-    unsigned most_places = at_least_one(
+    const unsigned most_places = at_least_one(
         smaller(smaller(demand->min_places, demand->max_places), tender->usable_places));
-    unsigned most_cores = at_least_one(smaller(demand->min_cores, tender->usable_cores));
+    const unsigned most_cores = at_least_one(smaller(demand->min_cores, tender->usable_cores));
     const claim_status status = request(claim, tender, most_cores, most_places, 0);
     if (status != CLAIM_NOT_ENOUGH_RESOURCES || (most_cores == 1 && most_places == 1) ||
         !would_grant(claim, tender, 1, 1))
         return status;
-    unsigned places = 1;
-    while (places < most_places) {
-        const unsigned middle = most_places - (most_places - places) / 2;
-        if (would_grant(claim, tender, middle, middle))
-            places = middle;
-        else
-            most_places = middle - 1;
-    }
-    unsigned cores = places;
-    while (cores < most_cores) {
-        const unsigned middle = most_cores - (most_cores - cores) / 2;
-        if (would_grant(claim, tender, middle, places))
-            cores = middle;
-        else
-            most_cores = middle - 1;
-    }
+    const unsigned places = bisect(claim, tender, 1, most_places, ONE_PLACE_A_CORE);
+    const unsigned cores = bisect(claim, tender, places, most_cores, places);
     return request(claim, tender, cores, places, 0);
 }
 

@@ -43,6 +43,6 @@ static inline bool tender_has_room(const struct tender *tender)
     return tender->demand.max_cores > tender->kept_later && tender->demand.max_places > 0;
 }
 
-/* A host_fn that takes a tender. It offers as much as its manager grants, which may be nothing. It waits only
- * if `queue_ns` is not 0. */
+/* A host_fn, on a tender. It offers as much as its manager grants, which may be nothing. It waits
+ * only if `queue_ns` is not 0. */
 claim_status tender_answer(void *arg);

@@ -27,7 +27,7 @@ static void timed_solve(struct multigrid *solver, size_t size, bool resize)
 
     const struct multigrid_tally *tally = &solver->tally;
     bench_require(claim_cores(claim_current()) == 2, "the claim lacks its second core");
-    /* Sticky: with a place on each rank, a reinvade asks both managers but frees no core. */
+    /* Sticky: with a place on each rank, a reinvade has no core to give up. */
     bool shrinks = resize && claim_places(claim_current()) == 1;
     bench_require(tally->changes == (shrinks ? 2 * tally->cycles : 0),
                   "the claim did not change as often as it should");
