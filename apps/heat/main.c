@@ -58,30 +58,40 @@ static void describe_host(void *arg)
     host->bytes = bytes_present();
 }
 
-/* Arrays are backed only when they are touched, so too large a plate would be killed much later.
- * Each host holds a part in proportion to its cores. */
-static claim_status check_memory(void)
+/* An entry for each place. The first of each host gets all that host's cores. */
+static claim_status survey_hosts(claim_t claim, struct host *hosts)
 {
-    claim_t claim = claim_current();
-    g_autofree struct host *hosts = g_new0(struct host, claim_places(claim));
     for (unsigned i = 0; i < claim_places(claim); i++) {
         claim_place_info info;
         claim_place place = claim_nth_place(claim, i);
         claim_status status = claim_at(place, describe_host, &hosts[i], sizeof *hosts);
-        if (status != CLAIM_OK || (status = claim_place_inspect(place, &info)) != CLAIM_OK)
+        if (status == CLAIM_OK)
+            status = claim_place_inspect(place, &info);
+        if (status != CLAIM_OK)
             return status;
         struct host *host = hosts;
         while (strcmp(host->name, hosts[i].name) != 0)
             host++;
         host->cores += info.cores;
     }
-    for (const struct host *host = hosts; host < hosts + claim_places(claim); host++) {
-        double needed = bytes_needed() * host->cores / claim_cores(claim);
-        if (needed > host->bytes)
-            return failure(CLAIM_NO_MEMORY, "--size %lu needs %.1f GiB on %s, which has %.1f",
-                           options.size, needed / 0x1p30, host->name, host->bytes / 0x1p30);
-    }
     return CLAIM_OK;
+}
+
+/* Arrays are backed only when they are touched, so too large a plate would be killed much later.
+ * Each host holds a part in proportion to its cores. */
+static claim_status check_memory(void)
+{
+    claim_t claim = claim_current();
+    struct host *hosts = g_new0(struct host, claim_places(claim));
+    claim_status status = survey_hosts(claim, hosts);
+    for (unsigned i = 0; i < claim_places(claim) && status == CLAIM_OK; i++) {
+        double needed = bytes_needed() * hosts[i].cores / claim_cores(claim);
+        if (needed > hosts[i].bytes)
+            status = failure(CLAIM_NO_MEMORY, "--size %lu needs %.1f GiB on %s, which has %.1f",
+                             options.size, needed / 0x1p30, hosts[i].name, hosts[i].bytes / 0x1p30);
+    }
+    g_free(hosts);
+    return status;
 }
 
 static claim_status engrave(struct plate *plate)
@@ -155,8 +165,9 @@ static int simulate(int argc, char **argv)
     claim_status status = lettering_trace(options.text, &path);
     if (status == CLAIM_OK)
         status = plate_create(&plate, &path, options.size, options.steps, options.solver);
-    if (status == CLAIM_OK)
-        status = check_memory();
+    /* Only now has the claim its hosts. If an array was refused, this says why in better words. */
+    if ((status == CLAIM_OK || status == CLAIM_NO_MEMORY) && check_memory() != CLAIM_OK)
+        status = CLAIM_NO_MEMORY;
     if (status == CLAIM_OK && options.resume)
         status = checkpoint_restore(&plate, options.resume);
     double began = seconds_now();

@@ -48,6 +48,11 @@ class Heat(HostsCase):
         resumed = self.field(across(*job, "--resume", str(state), hosts="one,two"), "in 2 places")
         self.assertEqual(resumed, self.field([*job, "--cores", "1"], "in 1 place"))
 
+    def test_each_host_needs_memory_for_its_part(self) -> None:
+        if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") > 80 << 30:
+            self.skipTest("the largest plate may fit here")
+        self.refuse("needs 82.8 GiB on one", across(*self.heat, "--size", "100000"), **HASTY)
+
     def test_only_one_rank_speaks(self) -> None:
         self.assertEqual(self.output(across(*self.heat, "--help")).count("Usage"), 1)
         code, _, errors = self.start(across(*self.heat, "--steps", "0"), **HASTY).end()
