@@ -115,6 +115,8 @@ static void part(struct manager *manager, struct peer *peer, bool hung_up)
         return;
     detach(manager, holder);
     holder->hung_up = hung_up ? manager->now : 0;
+    if (hung_up)
+        restarts_note(&manager->restarts, &manager->ledger, holder);
     if (has_gone(manager, holder))
         manager_forget(manager, holder);
     else if (hung_up && manager->now + HANG_UP_GRACE_NS < manager->next_review)
@@ -266,8 +268,10 @@ static bool has_workers_mask(const struct manager *manager, const struct holder 
 
 bool holder_inherit_mask(struct manager *manager, struct holder *holder)
 {
-    if (!has_workers_mask(manager, holder) ||
-        hwloc_bitmap_copy(holder->profile.cpus, holder->elder->profile.cpus) != 0)
+    hwloc_const_cpuset_t wider = has_workers_mask(manager, holder)
+                                     ? holder->elder->profile.cpus
+                                     : restarts_find_mask(&manager->restarts, holder);
+    if (wider == NULL || hwloc_bitmap_copy(holder->profile.cpus, wider) != 0)
         return false;
     apply_mask(manager, holder);
     return true;

@@ -43,6 +43,7 @@ void manager_finish(struct manager *manager)
     question_finish(&manager->decision);
     question_finish(&manager->probe);
     want_cache_finish(&manager->wants);
+    restarts_finish(&manager->restarts);
     wire_release(&manager->reply);
     wire_release(&manager->changes);
     free(manager->scratch);

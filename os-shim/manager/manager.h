@@ -3,6 +3,7 @@
 #pragma once
 
 #include "os-shim/manager/question.h"
+#include "os-shim/manager/restart.h"
 
 enum peer_role { PEER_NEW, PEER_RESUMING, PEER_CLIENT, PEER_OBSERVER, PEER_FOLLOWER };
 
@@ -46,6 +47,7 @@ struct manager {
     bool dirty;            /* something has happened since the last decision */
     struct question decision, probe;
     struct want_cache wants;
+    struct restarts restarts;
     struct wire_buffer reply, changes;
     LIST_HEAD(, peer) followers;
     core_word *scratch; /* SCRATCH_SETS sets */

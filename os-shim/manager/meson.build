@@ -28,6 +28,7 @@ library_sources += files(
   'reasons.c',
   'record.c',
   'report.c',
+  'restart.c',
   'turns.c',
   # Its clients
   'channel.c',

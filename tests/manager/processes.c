@@ -224,6 +224,24 @@ Test(processes, exec_frees_cores)
     cr_expect_eq(waitpid(puppet->pid, NULL, WNOHANG), 0);
 }
 
+static claim_status restart_on_own_core(const char *want)
+{
+    const char *program = built("tests/manager/take-cores");
+    REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
+    REQUIRE(freopen("/dev/null", "w", stdout) != NULL);
+    execl(program, program, want, (char *)NULL);
+    return CLAIM_SYSTEM;
+}
+
+Test(processes, a_worker_that_execs_has_its_first_mask)
+{
+    struct puppet *puppet = one_of_two_real_cores();
+    begin(puppet, restart_on_own_core, "cores(2)");
+    siginfo_t end;
+    cr_assert_eq(waitid(P_PID, (id_t)puppet->pid, &end, WEXITED | WNOWAIT), 0);
+    cr_expect_eq(end.si_status, 0);
+}
+
 static claim_status open_without_streams(const char *text)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)

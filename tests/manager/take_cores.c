@@ -9,8 +9,10 @@ int main(int argc, char **argv)
     struct lease *lease;
     const claim_status status = lease_open(1, (const claim_constraint *[]){want}, &lease);
     claim_constraint_free(want);
-    if (status != CLAIM_OK)
-        return printf("%s", claim_error()) < 0;
+    if (status != CLAIM_OK) {
+        printf("%s", claim_error());
+        return 1;
+    }
     printf("granted");
     for (unsigned i = 0; i < lease_grant(lease)->core_count; i++)
         printf(" %u", lease_grant(lease)->cores[i]);
