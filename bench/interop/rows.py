@@ -14,7 +14,7 @@ start = Case(
     [Side("taskset", [TIMED, 100, "taskset", "-c", 0, "true"])],
 )
 
-FINE = [REGIONS, 1, 12000, 20, 0]
+FINE = [REGIONS, 1, 25000, 20, 0]
 alone = Case("20us", Side("claims", [TIMED, 1, *ELASTIC, *FINE]), [Side("plain", [TIMED, 1, *FINE])])
 
 

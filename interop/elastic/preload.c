@@ -14,10 +14,15 @@ static bool counts(const struct fork *fork)
     return fork->threads != 1 && tenant_threads() > 0;
 }
 
+static void spread(const struct fork *fork)
+{
+    tenant_spread((unsigned)openmp_ask(fork->openmp, CALL_omp_get_thread_num));
+}
+
 void fork_begins(struct fork *fork)
 {
-    if (counts(fork))
-        tenant_region_begins();
+    if (counts(fork) && tenant_region_begins())
+        fork->thread_starts = spread;
 }
 
 void fork_ends(const struct fork *fork)
@@ -29,10 +34,8 @@ void fork_ends(const struct fork *fork)
 /* A shell or an interpreter needs no claim of its own, until it comes to a region. */
 __attribute__((constructor)) static void claim_at_start(void)
 {
-    if (tenant_threads() > 0 && openmp_of_program() != NULL) {
-        tenant_region_begins();
-        tenant_region_ends();
-    }
+    if (tenant_threads() > 0 && openmp_of_program() != NULL)
+        tenant_move_in();
 }
 
 static int count_processors(const void *caller)

@@ -28,6 +28,8 @@
 #define IDLE_LOOK_NS (20 * MILLISECONDS)
 #define KEEN_FOR_NS (1 * SECONDS)
 
+enum { SPREAD_INTERVAL = 8 }; /* regions */
+
 static struct {
     unsigned threads;
     const char *cpus, *constraint;
@@ -39,7 +41,7 @@ static struct tenant {
     pthread_mutex_t lock;
     struct lease *lease; /* NULL before the first region, and if none could be had */
     bool is_serial, is_watched, has_complained;
-    unsigned open_regions;
+    unsigned open_regions, regions_here; /* the second since the cores last changed */
     uint64_t ended_regions;
     int last_cpu; /* of the thread that ended the last region */
     int64_t turn_began, retry_at, keen_until;
@@ -95,6 +97,12 @@ static void move_to_grant(bool is_serial)
     const struct grant *grant = lease_grant(tenant.lease);
     threads_confine(grant->cores, grant->core_count);
     tenant.is_serial = is_serial;
+    tenant.regions_here = 0;
+}
+
+static bool has_cpu(unsigned core, int cpu)
+{
+    return hwloc_bitmap_isset(settings.machine->cores[core].cpus, (unsigned)cpu);
 }
 
 /* Of the thread that is likely to run on through a serial phase. */
@@ -102,8 +110,7 @@ static unsigned main_core(void)
 {
     const struct grant *grant = lease_grant(tenant.lease);
     for (unsigned i = 0; i < grant->core_count; i++)
-        if (hwloc_bitmap_isset(settings.machine->cores[grant->cores[i]].cpus,
-                               (unsigned)tenant.last_cpu))
+        if (has_cpu(grant->cores[i], tenant.last_cpu))
             return grant->cores[i];
     return grant->core_count > 0 ? grant->cores[0] : NO_CORE;
 }
@@ -179,16 +186,23 @@ static void start_watching(void)
         pthread_detach(thread);
 }
 
+static bool is_short(void)
+{
+    return lease_grant(tenant.lease)->core_count < settings.threads;
+}
+
 /* Give up every core, and wait for a turn. */
 static void join_line(void)
 {
-    if (tenant.lease != NULL)
+    const bool is_first = tenant.lease == NULL;
+    if (!is_first)
         lease_close(tenant.lease);
     tenant.lease = NULL;
     if (prepare() == CLAIM_OK && lease_open(1, (const claim_constraint *const *)&settings.parallel,
                                             &tenant.lease) == CLAIM_OK) {
         move_to_grant(false);
-        tenant.turn_began = clock_now_ns();
+        /* What is left beside a rival that is still starting makes no turn. */
+        tenant.turn_began = is_first && is_short() ? 0 : clock_now_ns();
         if (!tenant.is_watched && settings.threads > 1)
             start_watching();
         return;
@@ -203,8 +217,7 @@ static void join_line(void)
 /* Threads that share cores wait for each other at every barrier. A turn on all is better. */
 static bool is_crowded_by_rival(void)
 {
-    return (lease_company(tenant.lease) & COMPANY_RIVAL_HOLDS) &&
-           lease_grant(tenant.lease)->core_count < settings.threads;
+    return (lease_company(tenant.lease) & COMPANY_RIVAL_HOLDS) && is_short();
 }
 
 /* Returns false if the way to get the cores is to wait in line. */
@@ -219,7 +232,15 @@ static bool keep_cores(void)
     return is_settled() || (change(false) ? !is_crowded_by_rival() : !was_serial);
 }
 
-void tenant_region_begins(void)
+void tenant_move_in(void)
+{
+    pthread_mutex_lock(&tenant.lock);
+    if (tenant.lease == NULL)
+        join_line();
+    pthread_mutex_unlock(&tenant.lock);
+}
+
+bool tenant_region_begins(void)
 {
     const int program_errno = errno;
     pthread_mutex_lock(&tenant.lock);
@@ -228,12 +249,27 @@ void tenant_region_begins(void)
         (tenant.lease != NULL ? !keep_cores() : clock_coarse_ns() >= tenant.retry_at))
         join_line();
     const bool has_grown = was_serial && !tenant.is_serial;
+    const bool spreads = tenant.regions_here++ % SPREAD_INTERVAL == 0 && tenant.open_regions == 1 &&
+                         tenant.lease != NULL && !is_short();
     pthread_mutex_unlock(&tenant.lock);
     if (has_grown) {
         atomic_fetch_add(&bell, 1);
         wake_sleepers(&bell, 1, WORD_PRIVATE);
     }
     errno = program_errno;
+    return spreads;
+}
+
+/* No lock: the lease stays as it is while a region is open. */
+void tenant_spread(unsigned index)
+{
+    const struct grant *grant = lease_grant(tenant.lease);
+    struct affinity *all;
+    if (index >= grant->core_count || settings.machine->simulated ||
+        has_cpu(grant->cores[index], sched_getcpu()) || affinity_save(&all) != CLAIM_OK)
+        return;
+    (void)affinity_pin(pthread_self(), &grant->cores[index], 1);
+    affinity_restore(all);
 }
 
 void tenant_region_ends(void)
