@@ -53,16 +53,16 @@ EXPORTED int omp_get_num_procs_(void) __attribute__((alias("omp_get_num_procs"))
 
 /* libgomp counts the CPUs once, when it is loaded. If it found fewer than it has threads, it would
  * sleep at every barrier for the rest of the run. It binds no threads here, so any CPUs will do. */
-EXPORTED int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *cpus)
+EXPORTED int pthread_getaffinity_np(pthread_t th, size_t cpusetsize, cpu_set_t *cpuset)
 {
     __typeof__(&pthread_getaffinity_np) real;
     *(void **)&real = dlsym(RTLD_NEXT, "pthread_getaffinity_np");
-    const int error = real(thread, size, cpus);
+    const int error = real(th, cpusetsize, cpuset);
     Dl_info caller;
     if (error == 0 && dladdr(__builtin_return_address(0), &caller) != 0 &&
         strstr(caller.dli_fname, "/libgomp") != NULL)
-        for (size_t cpu = 0; cpu < 8 * size && CPU_COUNT_S(size, cpus) < (int)tenant_threads();
-             cpu++)
-            CPU_SET_S(cpu, size, cpus);
+        for (size_t cpu = 0;
+             cpu < 8 * cpusetsize && CPU_COUNT_S(cpusetsize, cpuset) < (int)tenant_threads(); cpu++)
+            CPU_SET_S(cpu, cpusetsize, cpuset);
     return error;
 }

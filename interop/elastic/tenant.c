@@ -32,7 +32,7 @@ enum { SPREAD_INTERVAL = 8 }; /* regions */
 
 static struct {
     unsigned threads;
-    const char *cpus, *constraint;
+    const char *text, *cpus, *constraint; /* a copy of the variable, and two of its parts */
     const struct machine *machine;
     claim_constraint *parallel, *serial;
 } settings;
@@ -50,13 +50,15 @@ static struct tenant {
 static void read_settings(void)
 {
     const char *value = getenv(ELASTIC_VARIABLE);
-    char *rest = value != NULL ? strdup(value) : NULL;
-    const char *threads = strsep(&rest, ";");
+    /* A program that uses Claims manages its own cores. */
+    char *rest =
+        value != NULL && dlsym(RTLD_DEFAULT, "claim_invade") == NULL ? strdup(value) : NULL;
+    settings.text = rest;
+    (void)strsep(&rest, ";");
     settings.cpus = strsep(&rest, ";");
     settings.constraint = rest;
-    /* A program that uses Claims manages its own cores. */
-    if (rest != NULL && dlsym(RTLD_DEFAULT, "claim_invade") == NULL)
-        settings.threads = (unsigned)strtoul(threads, NULL, 10);
+    if (settings.text != NULL && rest != NULL)
+        settings.threads = (unsigned)strtoul(settings.text, NULL, 10);
     (void)dlerror();
 }
 

@@ -81,6 +81,8 @@ WRAP(Waitsome, await_any(REQUESTS),
      (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]), count,
      requests, done, indices, statuses)
 
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know the PMPI calls
+
 /* Nothing tells whether a send would block, so it is started and then waited for. */
 #define SEND(name, starter)                                                                        \
     EXPORTED int MPI_##name(const void *from, EVEN(from), int target, int tag, MPI_Comm comm)      \
@@ -109,3 +111,5 @@ EXPORTED int MPI_Sendrecv(const void *from, EVEN(from), int target, int from_tag
     const int sent = MPI_Wait(&send, MPI_STATUS_IGNORE);
     return received != MPI_SUCCESS ? received : sent;
 }
+
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)

@@ -15,7 +15,7 @@
 #define LIST_9(X) LIST_8(X), X(9)
 #define LIST_10(X) LIST_9(X), X(10)
 #define LIST_13(X) LIST_10(X), X(11), X(12), X(13)
-#define PARAMETER(n) MPI_Fint *a##n
+#define PARAMETER(n) MPI_Fint *a##n // NOLINT(bugprone-macro-parentheses)
 #define ARGUMENT(n) a##n
 
 #define DECLARE(name, count) __attribute__((weak)) void p##name(LIST_##count(PARAMETER));
