@@ -16,6 +16,10 @@
 /* Other hosts do not tell us when their managers would decide differently, so we ask this often. */
 enum { STANDS_FOR_NS = 100000000 };
 
+/* Each question wakes a host's rank. One that had no core is left alone so long, unless a minimum
+ * needs it. */
+enum { FULL_FOR_NS = 1000000000 };
+
 /* Retries are spread over this, so that two jobs that want the same hosts fall out of step. */
 enum { RETRY_WITHIN_US = 40000, SAY_SO_AFTER_NS = 1000000000 };
 
@@ -242,7 +246,11 @@ static claim_status ask_host(struct claim *claim, const struct wish *wish, unsig
             tender->shares[tender->kept_count++] = kept.shares[i];
     tally->kept_to_come -= tender->kept_count;
     fill_in(tender, tally, offer);
-    if (!tender_has_room(tender) && !has_branch(claim, host))
+    const struct demand *lacking = &tender->demand;
+    _Atomic int64_t *full_until = trunk_full_until(host, lacking->elasticity == BACKGROUND);
+    const bool is_spared = lacking->min_cores == 0 && lacking->min_places == 0 &&
+                           clock_coarse_ns() < atomic_load(full_until);
+    if ((is_spared || !tender_has_room(tender)) && !has_branch(claim, host))
         return CLAIM_OK;
     /* A background claim that finds no core anywhere is paused at the first host. */
     tender->takes_no_cores =
@@ -253,6 +261,9 @@ static claim_status ask_host(struct claim *claim, const struct wish *wish, unsig
     add_answer(offer, tally, tender);
     if (tender->offer.roll.count > 0)
         trunk_add_host(claim, host);
+    else if (tender_has_room(tender) && lacking->kind == CLAIM_ANY_KIND &&
+             lacking->memory_per_core == 0)
+        atomic_store(full_until, clock_coarse_ns() + FULL_FOR_NS);
     if (host == 0 && wish->home_here && offer->roll.count == 0)
         return FAIL(CLAIM_NOT_ENOUGH_RESOURCES,
                     "rank 0 runs the app, and its host has no free core");

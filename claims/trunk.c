@@ -6,10 +6,24 @@
 #include <stdlib.h>
 
 static _Atomic uint64_t epoch;
+static _Atomic int64_t full_until[MOST_HOSTS][2];
 
 uint64_t trunk_epoch(void)
 {
     return atomic_load(&epoch);
+}
+
+_Atomic int64_t *trunk_full_until(unsigned host, bool background)
+{
+    return &full_until[host][background];
+}
+
+static void forget_fullness(const struct host_list *hosts)
+{
+    for (unsigned i = 0; i < hosts->count; i++) {
+        atomic_store(trunk_full_until(hosts->hosts[i], false), 0);
+        atomic_store(trunk_full_until(hosts->hosts[i], true), 0);
+    }
 }
 
 void trunk_add_host(struct claim *claim, unsigned host)
@@ -147,8 +161,11 @@ static void tell(struct claim *claim, enum step step, bool admits_too)
         (void)host_run_each(hosts->hosts, hosts->count, branch_follow, bulletin, size);
     else
         (void)host_call_each(hosts->hosts, hosts->count, branch_follow, bulletin, size);
-    if (step == STEP_DISSOLVE || (step == STEP_KEEP_NEW && offer->lost_cores > 0))
+    const bool let_go = step == STEP_DISSOLVE || (step == STEP_KEEP_NEW && offer->lost_cores > 0);
+    if (let_go)
         atomic_fetch_add(&epoch, 1);
+    if (host_count() > 1 && (let_go || step == STEP_DECLINE || step == STEP_KEEP_OLD))
+        forget_fullness(hosts);
 }
 
 void trunk_tell(struct claim *claim, enum step step)
