@@ -150,6 +150,7 @@ static claim_status run_stages(struct multigrid *solver, const struct stage *sta
     claim_status status = CLAIM_OK;
     for (unsigned first = 0, end = 0; first < count && status == CLAIM_OK; first = end) {
         unsigned cores = cores_for(solver, stages[first].level);
+        end = first + 1;
         while (end < count && cores_for(solver, stages[end].level) == cores)
             end++;
         status = run_unit(solver, stages + first, end - first);
