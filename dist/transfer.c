@@ -12,9 +12,9 @@
 #include <string.h>
 
 enum {
-    CHUNK_BYTES = 1 << 20,   /* packed into one closure */
-    DIRECT_BYTES = 64 << 20, /* read or written in one go */
-    LETTER_BYTES = 32 << 10, /* cheaper to copy into a closure than to agree on a direct write */
+    CHUNK_BYTES = 1 << 20,    /* packed into one closure */
+    DIRECT_BYTES = 256 << 20, /* read or written in one go */
+    LETTER_BYTES = 32 << 10,  /* cheaper to copy into a closure than to agree on a direct write */
 };
 
 bool transfer_pretends_distance;
