@@ -10,7 +10,7 @@ enum {
     /* Bytes for all cores together and for one. Half is for blocks, half for results of folds. */
     SCRATCH = 20 << 20,
     MOST_SCRATCH = 10 << 20,
-    LEAST_SCRATCH = 1 << 20,
+    LEAST_SCRATCH = 512 << 10,
     MOST_TILE_CELLS = 1 << 26,
     /* Each read has a fixed cost, so blocks are as large as a second-level cache allows. */
     MOST_BLOCK_CELLS = 1 << 16,

@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Bytes for all workspaces of a process. A plan aims lower, but its blocks cannot shrink without
+ * end, and it cannot know of the cores that arrive later. */
+enum { WORKSPACE_BUDGET = 23 << 20 };
+
 /* Where the findings of all places meet. */
 struct collector {
     pthread_mutex_t lock;
@@ -23,6 +27,7 @@ struct return_address {
 struct order {
     struct return_address sender;
     size_t first_task, end_task;
+    size_t budget; /* the place's part of WORKSPACE_BUDGET */
     struct graph graph;
     struct plan plan;
     uint64_t heap[];
@@ -37,7 +42,7 @@ struct reply {
 
 struct labour {
     struct share share;
-    size_t end_task;
+    size_t end_task, most_workers;
     atomic_size_t next_task; /* tasks take milliseconds, so it is no hot spot */
     atomic_uint workers;
 };
@@ -79,7 +84,8 @@ static void work(void *arg)
     size_t task;
     if (claim_place_inspect(claim_here(), &place) != CLAIM_OK)
         place.cores = 1;
-    if (atomic_fetch_add(&labour->workers, 1) > place.cores || !take_task(labour, &task)) {
+    const size_t most_workers = smaller(place.cores + 1, labour->most_workers);
+    if (atomic_fetch_add(&labour->workers, 1) >= most_workers || !take_task(labour, &task)) {
         atomic_fetch_sub(&labour->workers, 1);
         return;
     }
@@ -114,6 +120,7 @@ static void serve(void *arg)
         .end_task = order->end_task,
         .next_task = order->first_task,
     };
+    labour.most_workers = larger(1, order->budget / workspace_footprint(&labour.share));
     claim_scope scope;
     claim_finish_begin(&scope);
     work(&labour);
@@ -126,7 +133,7 @@ struct crew {
     unsigned count, cores;
     struct member {
         claim_place place;
-        unsigned cores;
+        unsigned cores, host;
     } members[];
 };
 
@@ -141,10 +148,19 @@ static struct crew *muster(void)
         claim_place_info info;
         if (claim_place_inspect(place, &info) != CLAIM_OK)
             continue;
-        crew->members[crew->count] = (struct member){place, info.cores > 0 ? info.cores : 1};
+        crew->members[crew->count] =
+            (struct member){place, info.cores > 0 ? info.cores : 1, info.host};
         crew->cores += crew->members[crew->count++].cores;
     }
     return crew;
+}
+
+static size_t budget_of(const struct crew *crew, const struct member *member)
+{
+    size_t cores_on_host = member->cores;
+    for (const struct member *other = crew->members; other < crew->members + crew->count; other++)
+        cores_on_host += other != member && other->host == member->host ? other->cores : 0;
+    return WORKSPACE_BUDGET / cores_on_host * member->cores;
 }
 
 static void deal(struct order *order, const struct crew *crew)
@@ -157,6 +173,7 @@ static void deal(struct order *order, const struct crew *crew)
         cores += member->cores;
         order->first_task = order->end_task;
         order->end_task = divide_up(tasks * cores, crew->cores);
+        order->budget = budget_of(crew, member);
         if (order->first_task < order->end_task)
             claim_at_async(member->place, serve, order, sizeof *order + order->graph.heap_size);
     }

@@ -42,6 +42,13 @@ static size_t lay_out(struct workspace *workspace)
     return carving.used * sizeof(double);
 }
 
+size_t workspace_footprint(struct share *share)
+{
+    enum { STACK = 64 << 10 };
+    struct workspace measured = {.share = share, .graph = share->graph};
+    return lay_out(&measured) + sizeof measured + STACK;
+}
+
 struct workspace *workspace_create(struct share *share)
 {
     struct workspace *workspace = calloc(1, sizeof *workspace);

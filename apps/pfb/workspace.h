@@ -48,6 +48,9 @@ struct workspace {
     struct output_state outputs[PFB_MAX_OUTPUTS];
 };
 
+/* The bytes that each core needs to take part in the pass. */
+size_t workspace_footprint(struct share *share);
+
 /* NULL if there is no memory. */
 struct workspace *workspace_create(struct share *share);
 
