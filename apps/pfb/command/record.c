@@ -69,6 +69,16 @@ static bool read_from_run(pfb_pipeline *pipeline, const struct command *command,
     return true;
 }
 
+/* What --missing names are values of the data. In a mask they would switch off active cells. */
+static void set_missing(pfb_pipeline *pipeline, const struct command *command, bool for_mask)
+{
+    double missing[PFB_MAX_MISSING];
+    const size_t named = for_mask ? 0 : command->missing_count;
+    memcpy(missing, command->missing, sizeof missing);
+    missing[named] = PFB_NO_DATA;
+    pfb_set_missing(pipeline, missing, named + !command->raw);
+}
+
 static bool read_variables(pfb_pipeline *pipeline, const struct command *command, pfb_field *fields)
 {
     for (enum variable variable = 0; variable < VARIABLES; variable++) {
@@ -76,6 +86,7 @@ static bool read_variables(pfb_pipeline *pipeline, const struct command *command
             variable == MASK || (strchr(command->verb->options, '0' + (int)variable) != NULL &&
                                  !(variable == PRESSURE && command->water_table == PFB_FROM_TOP));
         const char *text = command->variables[variable];
+        set_missing(pipeline, command, variable == MASK);
         if (text != NULL ? !read_operand(pipeline, text, &fields[variable])
                          : needed && command->run != NULL &&
                                !read_from_run(pipeline, command, variable, &fields[variable]))
@@ -113,6 +124,7 @@ static bool read_input(pfb_pipeline *pipeline, const struct command *command, pf
         *field = hydrology(pipeline, command, fields);
         return true;
     }
+    set_missing(pipeline, command, false);
     if (command->verb->action != ARITHMETIC) {
         if (!read_files(pipeline, (const char *const *)command->operands, command->operand_count,
                         field))
@@ -173,11 +185,6 @@ static bool ask_for_outputs(struct job *job, pfb_pipeline *pipeline)
 bool job_record(struct job *job, pfb_pipeline *pipeline)
 {
     const struct command *command = job->command;
-    double missing[PFB_MAX_MISSING];
-    memcpy(missing, command->missing, sizeof missing);
-    missing[command->missing_count] = PFB_NO_DATA;
-    pfb_set_missing(pipeline, missing, command->missing_count + !command->raw);
-
     if (!read_input(pipeline, command, &job->result) ||
         !cut_box(pipeline, command->box, &job->result))
         return false;
