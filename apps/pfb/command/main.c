@@ -28,7 +28,9 @@ static void abandon(int number)
 
 static void prepare_process(void)
 {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    /* Batch systems announce the end of a job's time with the last four. */
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                  SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         if (signal(numbers[i], abandon) == SIG_IGN)
             (void)signal(numbers[i], SIG_IGN);
