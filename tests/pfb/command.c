@@ -1,11 +1,14 @@
 #include "fixture.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 TestSuite(command, .init = set_up, .fini = tear_down, .timeout = 120);
 
@@ -154,6 +157,8 @@ Test(command, prints_numbers_summaries_and_what_was_missing)
     expect_output("min p.9.pfb --raw", "-3.4028234663852886e+38\n");
     expect_output("min p.9.pfb --missing -5,-2",
                   "claims-pfb: missing cells that were skipped: 6\n-1\n");
+    expect_output("sum p.9.pfb --missing 1 --mask h.out.mask.pfb",
+                  "claims-pfb: missing cells that were skipped: 5\n4\n");
     expect_output("stats 'p.*.pfb' --each",
                   "step,min,max,sum,mean,count,missing\n9,-5,7,5,0.625,8,4\n"
                   "10,-14,10,-10,-1.25,8,4\n");
@@ -211,22 +216,71 @@ Test(command, fails_with_a_status_and_a_cause_and_leaves_no_file)
     cr_expect_eq(count_files(), files);
 }
 
-Test(command, gives_the_same_bytes_across_hosts)
+Test(command, leaves_no_file_when_a_signal_ends_it)
+{
+    save_sparse("a.pfb", (int32_t[]){256, 256, 1 << 20});
+    cr_assert_eq(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}), 0);
+    const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGXCPU};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        const pid_t child = fork();
+        if (child == 0) {
+            (void)signal(numbers[i], SIG_DFL); /* a job in the background inherits some ignored */
+            execl(PROGRAM, PROGRAM, "max", "--axis=z", "a.pfb", "--cores=2", "-o", "o.pfb", NULL);
+            _exit(EXIT_FAILURE);
+        }
+        int status;
+        while (count_files() == 1 && waitpid(child, &status, WNOHANG) == 0)
+            usleep(1000);
+        cr_assert(child > 0 && kill(child, numbers[i]) == 0 && waitpid(child, &status, 0) == child);
+        cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == numbers[i]);
+        cr_assert_eq(count_files(), 1, "after signal %d", numbers[i]);
+    }
+}
+
+Test(command, needs_at_most_32_mib_on_a_large_machine)
+{
+    if (SANITIZED)
+        cr_skip_test("a sanitizer takes memory of its own");
+    save_sparse("a.pfb", (int32_t[]){2048, 32, 256});
+    shell(0, "export CLAIMS_TOPOLOGY='numa:2 core:64 pu:1'; "
+             "ln a.pfb b.pfb && pfb max --axis t a.pfb b.pfb --then max:xz --cores 128 --verbose");
+    cr_expect_not_null(strstr(output, "128 cores"), "%s", output);
+    struct rusage usage;
+    cr_assert_eq(getrusage(RUSAGE_CHILDREN, &usage), 0);
+    cr_expect_leq(usage.ru_maxrss, 32 << 10, "it took %ld KiB", usage.ru_maxrss);
+}
+
+static void run_on_three_hosts(const char *program, const char *arguments)
 {
     if (MPIRUN[0] == '\0')
         cr_skip_test("there is no MPI");
+    shell(0,
+          "CLAIMS_TOPOLOGY='numa:3 core:1 pu:1' ASAN_OPTIONS=detect_leaks=0 '%s' "
+          "--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader "
+          "--mca plm isolated -np 3 '%s' %s",
+          MPIRUN, program, arguments);
+}
+
+Test(command, gives_the_same_bytes_across_hosts)
+{
     uint64_t seed = 1;
     const struct grid grid = grid_random((size_t[]){130, 90, 5, 3}, 5, &seed);
     save_series("a", &grid, NULL, &seed);
-    const char *work = "stats 'a.*.pfb' --each --and mean --axis zt 'a.*.pfb' --split 3,2 -o";
-    shell(0, "pfb %s one.pfb --cores 1 >one.txt", work);
-    shell(
-        0,
-        "CLAIMS_TOPOLOGY='numa:3 core:1 pu:1' ASAN_OPTIONS=detect_leaks=0 '%s' --allow-run-as-root "
-        "--oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader --mca plm isolated -np "
-        "3 '%s' %s three.pfb --cores 3 --verbose "
-        ">three.txt && cmp one.pfb three.pfb && cmp one.txt three.txt",
-        MPIRUN, PROGRAM, work);
+    free(grid.values);
+#define WORK "stats 'a.*.pfb' --each --and mean --axis zt 'a.*.pfb' --split 3,2"
+    run_on_three_hosts(PROGRAM, WORK " -o three.pfb --cores 3 --verbose >three.txt");
     cr_expect_not_null(strstr(output, "3 cores in 3 places"), "%s", output);
+    shell(0, "pfb " WORK " -o one.pfb --cores 1 >one.txt");
+    shell(0, "cmp one.pfb three.pfb && cmp one.txt three.txt");
+}
+
+Test(command, fills_and_writes_arrays_across_hosts)
+{
+    const struct grid grid = grid_random((size_t[]){70, 50, 7, 1}, 3, &(uint64_t){2});
+    save_split("a.pfb", &grid, 0, (size_t[]){3, 2, 2});
+    run_on_three_hosts(THROUGH_ARRAY, "a.pfb array.npy b.pfb");
+    cr_expect_not_null(strstr(output, "the last place is on host 2"), "%s", output);
+    expect_file("array.npy", &grid);
+    expect_file("b.pfb", &grid);
     free(grid.values);
 }

@@ -2,8 +2,6 @@
 #include "fuzz.h"
 #include "reference.h"
 
-#include <endian.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -160,19 +158,7 @@ Test(files, are_replaced_through_links_with_their_mode_and_a_new_dist)
 
 Test(files, may_be_sparse_and_hold_more_than_two_to_the_31_cells)
 {
-    const int32_t shape[3] = {2048, 1024, 1025};
-    const off_t size = 100 + 8 * (off_t)shape[0] * shape[1] * shape[2];
-    unsigned char header[100] = {0};
-    for (size_t axis = 0; axis < 3; axis++) {
-        put_int(header + 24 + 4 * axis, shape[axis]);
-        put_int(header + 76 + 4 * axis, shape[axis]);
-    }
-    put_int(header + 60, 1);
-    const uint64_t two = htobe64(UINT64_C(0x4000000000000000));
-    const int fd = open("huge.pfb", O_WRONLY | O_CREAT, 0600);
-    cr_assert(write(fd, header, 100) == 100 && pwrite(fd, &two, 8, size - 8) == 8 &&
-              close(fd) == 0);
-
+    save_sparse("huge.pfb", (int32_t[]){2048, 1024, 1025});
     const pfb_field huge = pfb_read(pipeline, "huge.pfb");
     const pfb_field corner =
         pfb_slice(pipeline, pfb_slice(pipeline, huge, PFB_X, 2046, 2048), PFB_Y, 1023, 1024);

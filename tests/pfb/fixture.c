@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include <endian.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
 #include <math.h>
@@ -96,6 +98,21 @@ void save_split(const char *path, const struct grid *grid, size_t step, const si
     save_bytes(path,
                pfb_bytes(grid, step, pieces, split_regularly(grid->shape, split, -1, pieces)));
     free(pieces);
+}
+
+void save_sparse(const char *path, const int32_t shape[3])
+{
+    const off_t size = 100 + 8 * (off_t)shape[0] * shape[1] * shape[2];
+    unsigned char header[100] = {0};
+    for (size_t axis = 0; axis < 3; axis++) {
+        put_int(header + 24 + 4 * axis, shape[axis]);
+        put_int(header + 76 + 4 * axis, shape[axis]);
+    }
+    put_int(header + 60, 1);
+    const uint64_t two = htobe64(UINT64_C(0x4000000000000000));
+    const int fd = open(path, O_WRONLY | O_CREAT, 0600);
+    cr_assert(write(fd, header, 100) == 100 && pwrite(fd, &two, 8, size - 8) == 8 &&
+              close(fd) == 0);
 }
 
 pfb_field save_series(const char *name, const struct grid *grid, const size_t *split,

@@ -27,6 +27,9 @@ struct bytes load_bytes(const char *path);
 
 void save_split(const char *path, const struct grid *grid, size_t step, const size_t split[3]);
 
+/* A file that takes no room: its last cell is 2, and the others are 0. */
+void save_sparse(const char *path, const int32_t shape[3]);
+
 /* Writes the steps as NAME.N.pfb, and reads them. NULL splits each at random. */
 pfb_field save_series(const char *name, const struct grid *grid, const size_t *split,
                       uint64_t *seed);

@@ -3,6 +3,13 @@ if get_option('demos').disabled()
 endif
 
 pfb_mpirun = find_program('mpirun', required: false)
+through_array = executable(
+  'pfb-through-array',
+  'through_array.c',
+  include_directories: '../../apps/pfb',
+  link_with: libclaims_pfb,
+  dependencies: claims_dep,
+)
 test(
   'pfb',
   executable(
@@ -10,12 +17,14 @@ test(
     ['command.c', 'files.c', 'fixture.c', 'fuzz.c', 'grids.c', 'kernels.c', 'pipelines.c', 'reference.c'],
     c_args: [
       '-DPROGRAM="@0@"'.format(claims_pfb.full_path()),
+      '-DTHROUGH_ARRAY="@0@"'.format(through_array.full_path()),
+      '-DSANITIZED=@0@'.format(sanitized.to_int()),
       '-DMPIRUN="@0@"'.format(mpi.found() and pfb_mpirun.found() ? pfb_mpirun.full_path() : ''),
     ],
     dependencies: [pfb, test_support, criterion],
   ),
   args: criterion_args,
-  depends: [claims_pfb, transport_plugins],
+  depends: [claims_pfb, through_array, transport_plugins],
   env: test_env,
   suite: 'unit',
   timeout: 300,
