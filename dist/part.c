@@ -1,9 +1,22 @@
 /* Plain pointers to the elements at the caller's place. */
 #include "base/error.h"
 #include "dist/view.h"
+#include "runtime/finish.h"
 
 #include <claims.h>
 #include <stdlib.h>
+
+/* Left open, they would keep their arrays from ever moving. */
+static void close_forgotten_parts(void)
+{
+    for (const struct pin *pin = pins_of_caller(), *next; pin != NULL; pin = next) {
+        next = pin->next;
+        if (pin->reason == FOR_OPEN_PART) {
+            (void)claim_array_close((claim_array){pin->id});
+            claim_fail(CLAIM_INVALID, "an activity ended with an array still open");
+        }
+    }
+}
 
 claim_status claim_view_open(claim_view view, claim_part *out)
 {
@@ -25,6 +38,7 @@ claim_status claim_view_open(claim_view view, claim_part *out)
     }
     pin_prolong(pin, FOR_OPEN_PART);
     pin_remember(pin);
+    activity_tidy_up_with(close_forgotten_parts);
     *out = view_part(pin->array, layout_seat_of(pin->array->now.layout, claim_here()), &window);
     return CLAIM_OK;
 }

@@ -331,10 +331,19 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
     drain(self, scope, mark);
     if (UNLIKELY(self->seat == NULL))
         schedule_heed(self);
+    if (self->tidy_up != NULL && (outer_place == NULL || scope == self->guest_scope)) {
+        self->tidy_up();
+        self->tidy_up = NULL;
+    }
 
     self->scope = outer_scope;
     atomic_store_explicit(&self->place, outer_place, memory_order_release);
     scope_leave(scope);
+}
+
+void activity_tidy_up_with(void (*tidy_up)(void))
+{
+    this_worker->tidy_up = tidy_up;
 }
 
 void claim_yield(void)

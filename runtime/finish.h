@@ -21,5 +21,9 @@ void finish_report(claim_status status);
 /* The calling worker if it runs an activity; otherwise NULL, with a sentence about `call`. */
 struct worker *activity_worker(const char *call);
 
+/* From an activity: call this once, as the last thing that the outermost activity on the thread
+ * does. For releasing what an activity should not have left behind. */
+void activity_tidy_up_with(void (*tidy_up)(void));
+
 /* CLAIM_INVALID, with a sentence about `call`, unless this is a closure. */
 claim_status closure_check(const char *call, claim_fn *fn, const void *arg, size_t size);

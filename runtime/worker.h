@@ -36,6 +36,7 @@ struct worker {
     const _Atomic uint32_t *_Atomic notices;
     struct member *member;           /* the team member at the base of the stack */
     const struct scope *guest_scope; /* of the infect by which the thread entered a claim */
+    void (*tidy_up)(void);           /* see activity_tidy_up_with() */
     unsigned refused_finishes;       /* open ones for which there was no memory */
     unsigned next_victim;
     struct place *_Atomic place; /* NULL outside any claim; thieves and wakers read it */

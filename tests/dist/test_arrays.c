@@ -321,9 +321,9 @@ Test(arrays, misuse_gets_a_status_and_a_sentence)
     cr_assert_eq(waitpid(child, &status, 0), child);
     cr_expect_eq(WEXITSTATUS(status), CLAIM_INVALID, "the child of a fork has no arrays");
 
-    OK(claim_infect(claim, open_and_forget, &array, sizeof array));
+    REFUSED(claim_infect(claim, open_and_forget, &array, sizeof array), CLAIM_INVALID, "open");
     OK(claim_retreat(claim));
     REFUSED(claim_array_get(array, 0, 1, &value), CLAIM_INVALID, "retreated");
-    REFUSED(claim_array_close(array), CLAIM_INVALID, "retreated");
+    REFUSED(claim_array_close(array), CLAIM_INVALID, "open");
     cr_expect_eq(claim_array_create(claim, &spec, &array), CLAIM_INVALID);
 }

@@ -196,3 +196,29 @@ Test(moves, a_machine_of_many_places)
     cr_expect(is_numbered(rows) && is_numbered(tiles));
     OK(claim_retreat(claim));
 }
+
+static void open_and_forget(void *array)
+{
+    claim_part part;
+    REQUIRE(claim_array_open(*(claim_array *)array, &part) == CLAIM_OK);
+}
+
+static void forget_everywhere(void *array)
+{
+    const claim_status status = claim_team(open_and_forget, array, sizeof(claim_array));
+    claim_fail(status, claim_error());
+}
+
+Test(moves, a_part_left_open_is_reported_and_blocks_no_move)
+{
+    claim_t claim;
+    claim_array array;
+    OK(claim_invade(shape_of(2, 2), &claim));
+    OK(claim_array_create(claim, &(claim_array_spec){.type = CLAIM_F64, .dims = 1, .shape = {100}},
+                          &array));
+    REFUSED(claim_infect(claim, forget_everywhere, &array, sizeof array), CLAIM_INVALID,
+            "still open");
+    OK(claim_reinvade_with(claim, shape_of(1, 1), NULL, NULL));
+    OK(claim_array_destroy(array));
+    OK(claim_retreat(claim));
+}
