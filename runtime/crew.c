@@ -1,5 +1,6 @@
 #include "runtime/crew.h"
 
+#include "runtime/crew_lock.h"
 #include "runtime/elastic.h"
 #include "runtime/hosts/link.h"
 #include "runtime/lock.h"
@@ -37,8 +38,7 @@ static bool is_hungry(const struct crew *crew)
     return crew->sated && crew->vacant_count == 0 && crew->searching_count == 0;
 }
 
-/* `wanted` and `news` are functions of the locked state, published on every unlock. */
-static void unlock(struct crew *crew)
+void crew_unlock(struct crew *crew)
 {
     store_if_changed(&crew->wanted, may_call(crew) || is_hungry(crew));
     store_if_changed(&crew->news, (STAILQ_EMPTY(&crew->ready) ? 0U : NEWS_READY) |
@@ -48,10 +48,9 @@ static void unlock(struct crew *crew)
     pthread_mutex_unlock(&crew->lock);
 }
 
-/* Lock the crew that a pointer names, when that changes only under the named crew's lock. */
-static struct crew *lock_named(struct crew *_Atomic *pointer)
+struct crew *crew_lock_named(struct crew *_Atomic *pointer)
 {
-    for (struct crew *crew; (crew = atomic_load(pointer)) != NULL; unlock(crew)) {
+    for (struct crew *crew; (crew = atomic_load(pointer)) != NULL; crew_unlock(crew)) {
         pthread_mutex_lock(&crew->lock);
         if (atomic_load(pointer) == crew)
             return crew;
@@ -59,15 +58,14 @@ static struct crew *lock_named(struct crew *_Atomic *pointer)
     return NULL;
 }
 
-/* If the answer changes later, a crew_resort() follows. */
-static struct crew *lock_crew_of(struct place *place)
+struct crew *crew_lock_of(struct place *place)
 {
     for (;;) {
         struct crew *crew = crew_of(place);
         pthread_mutex_lock(&crew->lock);
         if (crew_of(place) == crew)
             return crew;
-        unlock(crew);
+        crew_unlock(crew);
     }
 }
 
@@ -110,20 +108,10 @@ static void seat_worker(struct crew *crew, struct seat *seat, struct worker *wor
     point_at_seat(worker);
 }
 
-static void unlist_orphan(struct worker *worker)
-{
-    struct crew *crew = lock_named(&worker->orphaned_in);
-    if (crew == NULL)
-        return;
-    TAILQ_REMOVE(&crew->orphans, worker, orphan_link);
-    atomic_store(&worker->orphaned_in, NULL);
-    unlock(crew);
-}
-
 /* Its tasks are in reach through its seat again. */
 static void start_seated(struct worker *worker)
 {
-    unlist_orphan(worker);
+    crew_unlist_orphan(worker);
     worker_pin(worker, worker->seat->core);
     worker_release(worker);
 }
@@ -138,7 +126,7 @@ static void pass_on(struct crew *crew, struct seat *seat)
     } else {
         set_state(crew, seat, SEAT_VACANT, NULL);
     }
-    unlock(crew);
+    crew_unlock(crew);
     if (next != NULL)
         start_seated(next);
     else if (seat_has_member(seat))
@@ -177,7 +165,7 @@ void crew_detach(struct crew *crew, struct seat *seat)
         atomic_store(&holder->wanted, &always_set);
         atomic_store(&holder->notices, &always_set);
     }
-    unlock(crew);
+    crew_unlock(crew);
     if (holder != NULL)
         crew_list_orphan(holder);
 }
@@ -189,7 +177,7 @@ bool crew_surrender(struct crew *crew, struct seat *seat, struct worker *holder)
                       crew->monopolist == NULL;
     if (held)
         remove_seat(crew, seat);
-    unlock(crew);
+    crew_unlock(crew);
     if (held && holder != NULL) {
         worker_forget_seat(holder);
         crew_list_orphan(holder);
@@ -197,7 +185,7 @@ bool crew_surrender(struct crew *crew, struct seat *seat, struct worker *holder)
     return held;
 }
 
-static void alert_holders(const struct crew *crew, const struct worker *except)
+void crew_alert_holders(const struct crew *crew, const struct worker *except)
 {
     for (unsigned i = 0; i < atomic_load(&crew->seat_count); i++) {
         struct worker *holder = atomic_load(&atomic_load(&crew->seats[i])->holder);
@@ -214,8 +202,8 @@ bool crew_monopolize(struct worker *self)
     if (won)
         crew->monopolist = self;
     if (won && crew->vacant_count + 1 < atomic_load(&crew->seat_count))
-        alert_holders(crew, self);
-    unlock(crew);
+        crew_alert_holders(crew, self);
+    crew_unlock(crew);
     return won;
 }
 
@@ -230,7 +218,7 @@ void crew_end_monopoly(struct crew *crew, const struct worker *monopolist)
         pass_on(crew, LIST_FIRST(&crew->vacant));
         pthread_mutex_lock(&crew->lock);
     }
-    unlock(crew);
+    crew_unlock(crew);
     for (unsigned i = atomic_load(&crew->seat_count); i-- > 0;)
         if (seat_has_member(atomic_load(&crew->seats[i])))
             crew_call_seat(atomic_load(&crew->seats[i]));
@@ -250,7 +238,7 @@ bool crew_set_sated(struct crew *crew, bool sated)
     pthread_mutex_lock(&crew->lock);
     const bool was_sated = crew->sated;
     crew->sated = sated;
-    unlock(crew);
+    crew_unlock(crew);
     return was_sated;
 }
 
@@ -263,7 +251,7 @@ void crew_call(struct crew *crew)
         set_state(crew, seat, SEAT_CALLED, NULL);
     if (hungry)
         crew->sated = false;
-    unlock(crew);
+    crew_unlock(crew);
     if (seat != NULL)
         seat_ring(seat);
     if (hungry)
@@ -272,13 +260,13 @@ void crew_call(struct crew *crew)
 
 void crew_call_seat(struct seat *seat)
 {
-    struct crew *crew = lock_named(&seat->crew);
+    struct crew *crew = crew_lock_named(&seat->crew);
     if (crew == NULL)
         return;
     const bool vacant = atomic_load(&seat->state) == SEAT_VACANT && crew->monopolist == NULL;
     if (vacant)
         set_state(crew, seat, SEAT_CALLED, NULL);
-    unlock(crew);
+    crew_unlock(crew);
     if (vacant)
         seat_ring(seat);
 }
@@ -303,7 +291,8 @@ void crew_recheck(struct crew *crew)
 
 bool crew_answer(struct seat *seat, struct worker *self)
 {
-    struct crew *crew = atomic_load(&seat->state) == SEAT_CALLED ? lock_named(&seat->crew) : NULL;
+    struct crew *crew =
+        atomic_load(&seat->state) == SEAT_CALLED ? crew_lock_named(&seat->crew) : NULL;
     if (crew == NULL)
         return false;
     const bool called = atomic_load(&seat->state) == SEAT_CALLED;
@@ -312,7 +301,7 @@ bool crew_answer(struct seat *seat, struct worker *self)
         set_searching(crew, seat, true);
         atomic_fetch_sub(&seat->spares, 1);
     }
-    unlock(crew);
+    crew_unlock(crew);
     if (called)
         worker_pin(self, seat->core);
     return called;
@@ -324,12 +313,11 @@ void crew_stop_searching(struct worker *self)
     pthread_mutex_lock(&crew->lock);
     if (atomic_load(&self->seat->holder) == self)
         set_searching(crew, self->seat, false);
-    unlock(crew);
+    crew_unlock(crew);
     crew_recheck(crew);
 }
 
-/* A place without seats has a crew of its own too, which may have to ask the manager for some. */
-static void advertise_for(struct place *place, struct crew *crew)
+void crew_advertise_for(struct place *place, struct crew *crew)
 {
     crew_advertise(crew);
     if (crew != &place->crew)
@@ -339,7 +327,7 @@ static void advertise_for(struct place *place, struct crew *crew)
 void crew_find_seat(struct worker *worker)
 {
     struct place *place = worker_place(worker);
-    struct crew *crew = lock_crew_of(place);
+    struct crew *crew = crew_lock_of(place);
     struct seat *seat = LIST_FIRST(&crew->vacant);
     if (worker->pinned_core != NO_CORE) {
         struct seat *own = seat_of_core(worker->pinned_core);
@@ -352,9 +340,9 @@ void crew_find_seat(struct worker *worker)
         seat_worker(crew, seat, worker);
     else
         STAILQ_INSERT_TAIL(&crew->ready, worker, queue_link);
-    unlock(crew);
+    crew_unlock(crew);
     if (seat == NULL) {
-        advertise_for(place, crew);
+        crew_advertise_for(place, crew);
         return;
     }
     const bool has_tasks = !deque_is_empty(&worker->deque);
@@ -370,13 +358,13 @@ static bool leave(struct worker *self, bool only_to_ready)
     crew_end_monopoly(crew, self);
     pthread_mutex_lock(&crew->lock);
     if (only_to_ready && (STAILQ_EMPTY(&crew->ready) || crew->monopolist != NULL)) {
-        unlock(crew);
+        crew_unlock(crew);
         return false;
     }
     if (atomic_load(&seat->holder) == self) {
         pass_on(crew, seat);
     } else {
-        unlock(crew);
+        crew_unlock(crew);
         stray_remove(self);
     }
     worker_forget_seat(self);
@@ -401,100 +389,6 @@ bool crew_confirm_seat(struct worker *self)
     const bool held = atomic_load(&self->seat->holder) == self;
     if (held)
         point_at_seat(self);
-    unlock(self->crew);
+    crew_unlock(self->crew);
     return held;
-}
-
-void crew_list_orphan(struct worker *worker)
-{
-    for (; !deque_is_empty(&worker->deque); unlist_orphan(worker)) {
-        struct place *place = worker_place(worker);
-        if (place == NULL)
-            return;
-        struct crew *crew = lock_crew_of(place);
-        struct crew *listing = NULL;
-        if (atomic_compare_exchange_strong(&worker->orphaned_in, &listing, crew))
-            TAILQ_INSERT_HEAD(&crew->orphans, worker, orphan_link);
-        unlock(crew);
-        if (listing == NULL || listing == crew) {
-            advertise_for(place, crew);
-            return;
-        }
-    }
-}
-
-struct worker *crew_first_orphan(struct crew *crew)
-{
-    pthread_mutex_lock(&crew->lock);
-    struct worker *orphan = NULL;
-    while ((orphan = TAILQ_FIRST(&crew->orphans)) != NULL && deque_is_empty(&orphan->deque)) {
-        TAILQ_REMOVE(&crew->orphans, orphan, orphan_link);
-        atomic_store(&orphan->orphaned_in, NULL);
-    }
-    unlock(crew);
-    return orphan;
-}
-
-void crew_post(struct message *message)
-{
-    struct place *place = message->place; /* the message may be gone after the unlock */
-    struct crew *crew = lock_crew_of(place);
-    struct message_queue *queue = message->urgent ? &crew->urgent : &crew->bulk;
-    STAILQ_INSERT_TAIL(queue, message, link);
-    unlock(crew);
-    advertise_for(place, crew);
-}
-
-struct message *crew_take_message(struct crew *crew, const struct place *place,
-                                  const struct scope *within)
-{
-    pthread_mutex_lock(&crew->lock);
-    struct message_queue *queue = STAILQ_EMPTY(&crew->urgent) ? &crew->bulk : &crew->urgent;
-    struct message *message = STAILQ_FIRST(queue);
-    if (message != NULL && ((place != NULL && message->place != place) ||
-                            (within != NULL && !scope_is_within(&message->scope, within))))
-        message = NULL;
-    if (message != NULL)
-        STAILQ_REMOVE_HEAD(queue, link);
-    unlock(crew);
-    return message;
-}
-
-/* Under the lock: an orphan that another crew should list. */
-static struct worker *misplaced_orphan(struct crew *crew)
-{
-    struct worker *orphan = NULL;
-    TAILQ_FOREACH (orphan, &crew->orphans, orphan_link) {
-        struct place *place = worker_place(orphan);
-        if (place == NULL || crew_of(place) != crew)
-            break;
-    }
-    return orphan;
-}
-
-void crew_resort(struct crew *crew)
-{
-    struct message_queue messages = STAILQ_HEAD_INITIALIZER(messages);
-    struct worker_queue ready = STAILQ_HEAD_INITIALIZER(ready);
-    pthread_mutex_lock(&crew->lock);
-    for (struct worker *orphan; (orphan = misplaced_orphan(crew)) != NULL;) {
-        unlock(crew);
-        unlist_orphan(orphan);
-        crew_list_orphan(orphan);
-        pthread_mutex_lock(&crew->lock);
-    }
-    STAILQ_CONCAT(&messages, &crew->urgent);
-    STAILQ_CONCAT(&messages, &crew->bulk);
-    STAILQ_CONCAT(&ready, &crew->ready);
-    alert_holders(crew, NULL);
-    unlock(crew);
-
-    for (struct worker *worker; (worker = STAILQ_FIRST(&ready)) != NULL;) {
-        STAILQ_REMOVE_HEAD(&ready, queue_link);
-        crew_find_seat(worker);
-    }
-    for (struct message *message; (message = STAILQ_FIRST(&messages)) != NULL;) {
-        STAILQ_REMOVE_HEAD(&messages, link);
-        crew_post(message);
-    }
 }

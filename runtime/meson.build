@@ -13,6 +13,7 @@ library_sources += files(
   'loop.c',
   'message.c',
   'place.c',
+  'queues.c',
   'region.c',
   'roster.c',
   'schedule.c',
