@@ -36,6 +36,7 @@ pkgconfig.generate(
 # What `claims run --elastic` preloads. It has a client of its own, and no workers.
 libclaims_elastic = shared_module(
   'claims-elastic',
+  'elastic/kin.c',
   'elastic/preload.c',
   'elastic/tenant.c',
   'elastic/threads.c',

@@ -161,10 +161,10 @@ static bool tell_library(unsigned threads, hwloc_const_cpuset_t cpus, const clai
     if (hwloc_bitmap_taskset_asprintf(&mask, cpus) < 0)
         return false;
     const size_t size =
-        strlen(mask) + claim_constraint_print(want, NULL, 0) + sizeof "4294967295;;";
+        strlen(mask) + claim_constraint_print(want, NULL, 0) + sizeof "4294967295;2147483647;;";
     char *text = malloc(size);
     if (text != NULL) {
-        const size_t length = (size_t)snprintf(text, size, "%u;%s;", threads, mask);
+        const size_t length = (size_t)snprintf(text, size, "%u;%d;%s;", threads, getpid(), mask);
         claim_constraint_print(want, text + length, size - length);
     }
     const bool set = text != NULL && setenv(ELASTIC_VARIABLE, text, true) == 0;

@@ -1,6 +1,7 @@
 #include "interop/elastic/tenant.h"
 
 #include "base/error.h"
+#include "interop/elastic/kin.h"
 #include "interop/elastic/settings.h"
 #include "interop/elastic/threads.h"
 #include "os-shim/affinity.h"
@@ -21,6 +22,11 @@
 #define TURN_NS (50 * MILLISECONDS)
 #define RETRY_NS (1 * SECONDS)
 
+/* Kin that are still in line after a whole turn are not merely waiting for one. */
+#define KIN_PATIENCE_NS (TURN_NS + 10 * MILLISECONDS)
+/* Time enough for a parent to find that it is serial, and then that its child needs its core. */
+#define PARENT_PATIENCE_NS (500 * MILLISECONDS)
+
 /* A phase is serial if no region begins between two looks. Each look interrupts the team, so they
  * come often only while another claim can gain, and the program is known to have such phases. */
 #define KEEN_LOOK_NS (700 * INT64_C(1000))
@@ -32,6 +38,7 @@ enum { SPREAD_INTERVAL = 8 }; /* regions */
 
 static struct {
     unsigned threads;
+    pid_t job;
     const char *text, *cpus, *constraint; /* a copy of the variable, and two of its parts */
     const struct machine *machine;
     claim_constraint *parallel, *serial;
@@ -39,12 +46,13 @@ static struct {
 
 static struct tenant {
     pthread_mutex_t lock;
-    struct lease *lease; /* NULL before the first region, and if none could be had */
+    struct lease *lease; /* NULL before the first region, if none could be had, or left to kin */
     bool is_serial, is_watched, has_complained;
     unsigned open_regions, regions_here; /* the second since the cores last changed */
     uint64_t ended_regions;
     int last_cpu; /* of the thread that ended the last region */
     int64_t turn_began, retry_at, keen_until;
+    int64_t kin_unseen_at; /* when it last was parallel, or saw none of them in line */
 } tenant = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void read_settings(void)
@@ -55,10 +63,13 @@ static void read_settings(void)
         value != NULL && dlsym(RTLD_DEFAULT, "claim_invade") == NULL ? strdup(value) : NULL;
     settings.text = rest;
     (void)strsep(&rest, ";");
+    const char *job = strsep(&rest, ";");
     settings.cpus = strsep(&rest, ";");
     settings.constraint = rest;
-    if (settings.text != NULL && rest != NULL)
+    if (settings.text != NULL && rest != NULL) {
         settings.threads = (unsigned)strtoul(settings.text, NULL, 10);
+        settings.job = (pid_t)strtol(job, NULL, 10);
+    }
     (void)dlerror();
 }
 
@@ -100,6 +111,7 @@ static void move_to_grant(bool is_serial)
     threads_confine(grant->cores, grant->core_count);
     tenant.is_serial = is_serial;
     tenant.regions_here = 0;
+    tenant.kin_unseen_at = clock_now_ns();
 }
 
 static bool has_cpu(unsigned core, int cpu)
@@ -137,6 +149,23 @@ static bool is_settled(void)
     return !tenant.is_serial && lease_is_settled(tenant.lease, settings.parallel, false);
 }
 
+static void move_out(void)
+{
+    if (tenant.lease != NULL)
+        lease_close(tenant.lease);
+    tenant.lease = NULL;
+    tenant.is_serial = false;
+}
+
+/* This serial phase may be a wait for the very process that needs its core. */
+static void make_way_for_kin(void)
+{
+    if (!kin_is_waiting(settings.job))
+        tenant.kin_unseen_at = clock_now_ns();
+    else if (clock_now_ns() - tenant.kin_unseen_at >= KIN_PATIENCE_NS)
+        move_out();
+}
+
 /* No region has begun for a while. The program may have threads of another kind, though. Returns
  * when to look again. */
 static int64_t attend_to_pause(void)
@@ -144,7 +173,9 @@ static int64_t attend_to_pause(void)
     if (threads_are_parallel()) {
         if (!is_settled())
             change(false);
-    } else if (!tenant.is_serial && change(true)) {
+    } else if (tenant.is_serial) {
+        make_way_for_kin();
+    } else if (change(true)) {
         tenant.keen_until = clock_coarse_ns() + KEEN_FOR_NS;
     }
     return IDLE_LOOK_NS;
@@ -193,15 +224,27 @@ static bool is_short(void)
     return lease_grant(tenant.lease)->core_count < settings.threads;
 }
 
+/* The manager refuses at once what only an ancestor's cores can meet. An ancestor in this job is
+ * about to give them up, so the first refusals are not final. */
+static claim_status open_lease(void)
+{
+    const claim_constraint *const want = settings.parallel;
+    const int64_t deadline = getpid() != settings.job ? clock_now_ns() + PARENT_PATIENCE_NS : 0;
+    const int wait = kin_begin_wait(settings.job);
+    claim_status status;
+    while ((status = lease_open(1, &want, &tenant.lease)) == CLAIM_NOT_ENOUGH_RESOURCES &&
+           !tenant.has_complained && clock_now_ns() < deadline)
+        sleep_on(&bell, atomic_load(&bell), WARY_LOOK_NS, WORD_PRIVATE);
+    kin_end_wait(wait);
+    return status;
+}
+
 /* Give up every core, and wait for a turn. */
 static void join_line(void)
 {
     const bool is_first = tenant.lease == NULL;
-    if (!is_first)
-        lease_close(tenant.lease);
-    tenant.lease = NULL;
-    if (prepare() == CLAIM_OK && lease_open(1, (const claim_constraint *const *)&settings.parallel,
-                                            &tenant.lease) == CLAIM_OK) {
+    move_out();
+    if (prepare() == CLAIM_OK && open_lease() == CLAIM_OK) {
         move_to_grant(false);
         /* What is left beside a rival that is still starting makes no turn. */
         tenant.turn_began = is_first && is_short() ? 0 : clock_now_ns();

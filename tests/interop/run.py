@@ -5,6 +5,7 @@ Usage: run.py CLAIMS CLAIMSD HOLDER WHO [PLUGIN PROGRAM...], the last ones built
 
 import glob
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -227,6 +228,25 @@ class Elastic(WithManager):
         self.assertEqual(self.tell(process, "\nparallel"), "8")
         self.until(lambda: len(held := self.holders()) == 8 and process.pid not in held)
         self.finish(process)
+
+    def test_processes_of_one_command_may_wait_for_each_other(self) -> None:
+        # The first stage stays serial until its input ends, and that waits for the second's answer.
+        script = '"$0" | { read -r a; echo parallel | "$0"; }'
+        process = self.launch("--elastic", "--cores", "8", "sh", "-c", script, PROGRAMS[0])
+        process.stdin.write(b"serial\n")
+        self.assertTrue(select.select([process.stdout], [], [], PATIENCE)[0])
+        self.assertEqual(self.answer(process), "8")
+        self.finish(process)
+
+    def test_a_child_gets_the_cores_of_its_waiting_parent(self) -> None:
+        script = (
+            "import ctypes, os, sys; ctypes.CDLL(sys.argv[1]).main();"
+            "os.system('echo parallel | ' + sys.argv[2])"
+        )
+        words = ["--elastic", "--cores", "8", sys.executable, "-Sc", script, PLUGIN, PROGRAMS[0]]
+        result = self.claims("run", *words, input="parallel\n")
+        self.assertEqual(result.stdout, "8\n8\n")
+        self.assertNotIn("without a claim", result.stderr)
 
     def test_some_programs_get_a_fixed_claim(self) -> None:
         setuid = shutil.copy(PROGRAMS[0], self.folder)
