@@ -196,15 +196,16 @@ static void *watch(void *arg)
     pthread_setname_np(pthread_self(), "claims-elastic");
     for (uint64_t seen = UINT64_MAX;;) {
         pthread_mutex_lock(&tenant.lock);
-        const bool paused =
-            tenant.lease != NULL && tenant.open_regions == 0 && tenant.ended_regions == seen;
-        const int64_t interval = paused ? attend_to_pause() : look_interval();
+        const bool paused = tenant.open_regions == 0 && tenant.ended_regions == seen;
+        const int64_t interval =
+            paused && tenant.lease != NULL ? attend_to_pause() : look_interval();
         seen = tenant.ended_regions;
         const uint32_t rung = atomic_load(&bell);
         pthread_mutex_unlock(&tenant.lock);
+        if (paused && threads_have_ended())
+            return arg; /* and so the process ends */
         sleep_on(&bell, rung, interval, WORD_PRIVATE);
     }
-    return arg;
 }
 
 static void start_watching(void)

@@ -5,6 +5,7 @@
 #include "os-shim/manager/process.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,4 +59,13 @@ static bool is_running(pid_t thread, const void *arg)
 bool threads_are_parallel(void)
 {
     return count_others(is_running, NULL, 2) == 2;
+}
+
+/* The first thread is counted for as long as any other lives, but loses its link to the program. */
+bool threads_have_ended(void)
+{
+    char letter;
+    struct process_facts facts;
+    return readlink("/proc/self/exe", &letter, 1) < 0 && errno == ENOENT &&
+           process_read(gettid(), &facts) && facts.thread_count <= 2;
 }

@@ -248,6 +248,18 @@ class Elastic(WithManager):
         self.assertEqual(result.stdout, "8\n8\n")
         self.assertNotIn("without a claim", result.stderr)
 
+    def compile(self, body: str, *flags: str) -> Path:
+        program = self.folder / "program"
+        text = f"#include <omp.h>\n#include <pthread.h>\nint main(void) {{ {body} }}"
+        words = ["cc", "-fopenmp", *flags, "-xc", "-", "-o", program]
+        if subprocess.run(words, input=text, text=True).returncode != 0:
+            self.skipTest(f"cc cannot build with -fopenmp {' '.join(flags)}")
+        return program
+
+    def test_a_program_ends_with_its_last_thread(self) -> None:
+        program = self.compile("omp_get_max_threads(); pthread_exit(0);")
+        self.assertEqual(self.claims("run", "--elastic", program).returncode, 0)
+
     def test_some_programs_get_a_fixed_claim(self) -> None:
         setuid = shutil.copy(PROGRAMS[0], self.folder)
         os.chmod(setuid, 0o4700)
