@@ -143,16 +143,22 @@ static void tame_openmp(void)
     }
 }
 
-/* Last in the list, as sanitizers and allocators must come first. */
-static bool preload(const char *library)
+static bool append(const char *variable, const char *item)
 {
-    const char *others = getenv("LD_PRELOAD");
+    const char *others = getenv(variable);
     char *list;
-    if (asprintf(&list, "%s%s%s", others ? others : "", others ? ":" : "", library) < 0)
+    if (asprintf(&list, "%s%s%s", others ? others : "", others ? ":" : "", item) < 0)
         return false;
-    const bool set = setenv("LD_PRELOAD", list, true) == 0;
+    const bool set = setenv(variable, list, true) == 0;
     free(list);
     return set;
+}
+
+/* Last in the list, as preloaded allocators must come first. GCC's AddressSanitizer would refuse to
+ * start behind any library, for fear that it replaces malloc(). */
+static bool preload(const char *library)
+{
+    return append("LD_PRELOAD", library) && append("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 static bool tell_library(unsigned threads, hwloc_const_cpuset_t cpus, const claim_constraint *want)

@@ -260,6 +260,10 @@ class Elastic(WithManager):
         program = self.compile("omp_get_max_threads(); pthread_exit(0);")
         self.assertEqual(self.claims("run", "--elastic", program).returncode, 0)
 
+    def test_a_sanitized_program_starts(self) -> None:
+        program = self.compile("return omp_get_max_threads();", "-fsanitize=address")
+        self.assertEqual(self.claims("run", "--elastic", program).returncode, 8)
+
     def test_some_programs_get_a_fixed_claim(self) -> None:
         setuid = shutil.copy(PROGRAMS[0], self.folder)
         os.chmod(setuid, 0o4700)
