@@ -170,10 +170,10 @@ static void make_way_for_kin(void)
  * when to look again. */
 static int64_t attend_to_pause(void)
 {
-    if (threads_are_parallel()) {
+    if (settings.threads > 1 && threads_are_parallel()) {
         if (!is_settled())
             change(false);
-    } else if (tenant.is_serial) {
+    } else if (tenant.is_serial || settings.threads == 1) {
         make_way_for_kin();
     } else if (change(true)) {
         tenant.keen_until = clock_coarse_ns() + KEEN_FOR_NS;
@@ -183,7 +183,8 @@ static int64_t attend_to_pause(void)
 
 static int64_t look_interval(void)
 {
-    if (tenant.lease == NULL || !(lease_company(tenant.lease) & COMPANY_ANY))
+    if (tenant.lease == NULL || settings.threads == 1 ||
+        !(lease_company(tenant.lease) & COMPANY_ANY))
         return IDLE_LOOK_NS;
     return clock_coarse_ns() < tenant.keen_until ? KEEN_LOOK_NS : WARY_LOOK_NS;
 }
@@ -199,13 +200,16 @@ static void *watch(void *arg)
         const bool paused = tenant.open_regions == 0 && tenant.ended_regions == seen;
         const int64_t interval =
             paused && tenant.lease != NULL ? attend_to_pause() : look_interval();
+        if (!paused)
+            tenant.kin_unseen_at = clock_now_ns();
         seen = tenant.ended_regions;
         const uint32_t rung = atomic_load(&bell);
         pthread_mutex_unlock(&tenant.lock);
         if (paused && threads_have_ended())
-            return arg; /* and so the process ends */
+            exit(EXIT_SUCCESS); /* as the last of them would have, but for this library's */
         sleep_on(&bell, rung, interval, WORD_PRIVATE);
     }
+    return arg;
 }
 
 static void start_watching(void)
@@ -249,7 +253,7 @@ static void join_line(void)
         move_to_grant(false);
         /* What is left beside a rival that is still starting makes no turn. */
         tenant.turn_began = is_first && is_short() ? 0 : clock_now_ns();
-        if (!tenant.is_watched && settings.threads > 1)
+        if (!tenant.is_watched)
             start_watching();
         return;
     }

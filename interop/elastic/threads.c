@@ -61,11 +61,20 @@ bool threads_are_parallel(void)
     return count_others(is_running, NULL, 2) == 2;
 }
 
+static bool is_the_clients(pid_t thread, const void *arg)
+{
+    (void)arg;
+    struct process_facts facts;
+    return process_read(thread, &facts) && strcmp(facts.name, "claims-watch") == 0;
+}
+
 /* The first thread is counted for as long as any other lives, but loses its link to the program. */
 bool threads_have_ended(void)
 {
     char letter;
+    if (readlink("/proc/self/exe", &letter, 1) >= 0 || errno != ENOENT)
+        return false;
+    const unsigned first_and_ours = 2 + count_others(is_the_clients, NULL, 1);
     struct process_facts facts;
-    return readlink("/proc/self/exe", &letter, 1) < 0 && errno == ENOENT &&
-           process_read(gettid(), &facts) && facts.thread_count <= 2;
+    return process_read(gettid(), &facts) && facts.thread_count <= first_and_ours;
 }

@@ -178,6 +178,12 @@ class Elastic(WithManager):
         self.await_holding(process, 8)
         self.finish(process)
 
+    def answers_soon(self, process: Process, answer: str) -> None:
+        process.stdin.write(b"serial\n")
+        self.assertTrue(select.select([process.stdout], [], [], PATIENCE)[0])
+        self.assertEqual(self.answer(process), answer)
+        self.finish(process)
+
     def test_serial_phases_give_cores_back(self) -> None:
         for program in PROGRAMS:
             self.breathes(self.parallel(program))
@@ -233,10 +239,13 @@ class Elastic(WithManager):
         # The first stage stays serial until its input ends, and that waits for the second's answer.
         script = '"$0" | { read -r a; echo parallel | "$0"; }'
         process = self.launch("--elastic", "--cores", "8", "sh", "-c", script, PROGRAMS[0])
-        process.stdin.write(b"serial\n")
-        self.assertTrue(select.select([process.stdout], [], [], PATIENCE)[0])
-        self.assertEqual(self.answer(process), "8")
-        self.finish(process)
+        self.answers_soon(process, "8")
+
+    def test_a_command_may_have_more_processes_than_cores(self) -> None:
+        self.hold("cores(7)")
+        script = '"$0" | { read -r a; echo parallel | "$0"; }'
+        process = self.launch("--elastic", "--cores", "1", "sh", "-c", script, PROGRAMS[0])
+        self.answers_soon(process, "1")
 
     def test_a_child_gets_the_cores_of_its_waiting_parent(self) -> None:
         script = (
@@ -258,7 +267,8 @@ class Elastic(WithManager):
 
     def test_a_program_ends_with_its_last_thread(self) -> None:
         program = self.compile("omp_get_max_threads(); pthread_exit(0);")
-        self.assertEqual(self.claims("run", "--elastic", program).returncode, 0)
+        for cores in "1", "8":
+            self.assertEqual(self.claims("run", "--elastic", "-c", cores, program).returncode, 0)
 
     def test_a_sanitized_program_starts(self) -> None:
         program = self.compile("return omp_get_max_threads();", "-fsanitize=address")
