@@ -180,6 +180,43 @@ Test(rules, a_background_claim_is_paused_and_resumes_on_all_its_places)
     cr_expect(count(background) == 2 && (cores(background) & 0x0f) && (cores(background) & 0xf0));
 }
 
+Test(rules, an_idle_background_claim_has_no_minimum_set_aside)
+{
+    unsigned idle = hold(6, 6, BACKGROUND), busy = hold(6, 6, BACKGROUND);
+    cr_assert(count(idle) == 6 && count(busy) == 0);
+    for (unsigned tile = 0; tile < 2; tile++)
+        world->kept[busy][world->claims[busy].kept_count++] = tile;
+    for (unsigned left = 3; left-- > 0;) {
+        world->claims[idle].appetite = world->claims[idle].held_count = left;
+        settle();
+        cr_expect(count(idle) == left && count(busy) == 6, "with %u left", left);
+    }
+}
+
+Test(rules, an_idle_background_claim_below_its_minimum_still_gives_way)
+{
+    unsigned idle = hold(6, 6, BACKGROUND);
+    world->claims[idle].appetite = world->claims[idle].held_count = 2;
+    unsigned front = hold(8, 8, PLAIN);
+    cr_expect(count(front) == 8 && count(idle) == 0);
+}
+
+Test(rules, a_core_that_only_keeps_a_place_does_not_unsettle_users)
+{
+    static const unsigned stepped[] = {100, 100, 220}, modest[] = {100, 140};
+    world->withheld[0] = 0xe8;
+    unsigned first = world_ask(world, 1, 3), second = world_ask(world, 1, 2);
+    demand(first)->elasticity = demand(second)->elasticity = ELASTIC;
+    set_curve(first, stepped, 3);
+    set_curve(second, modest, 2);
+    set_mask(second, 0x07);
+    set_user(second, 1);
+    settle();
+    cr_assert(count(first) == 3 && count(second) == 1);
+    settle();
+    cr_expect(count(first) == 3 && count(second) == 1);
+}
+
 Test(rules, cores_are_saved_up_for_the_oldest_waiter)
 {
     hold(6, 6, PLAIN);

@@ -77,7 +77,7 @@ static struct tournament line_up(struct plan *plan, struct doubts *doubts)
         if (!seat->movable)
             continue;
         seat->step_start = seat->step_end = seat->count;
-        doubts->uneven |= !seat->concave;
+        doubts->uneven |= !seat->concave || (user_count > 1 && seat_stranded(seat));
         if (seat->count < seat->most) {
             seat->leaf = plan->tournaments[user_of(plan, seat)].size++;
             plan->line[entrants++] = seat;

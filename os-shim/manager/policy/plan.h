@@ -168,6 +168,9 @@ static inline uint64_t plan_memory_left(const struct plan *plan, unsigned node)
 bool speedup_is_concave(const struct demand *demand, unsigned from, unsigned to);
 uint64_t seat_speedup(const struct seat *seat, unsigned cores);
 
+/* Cores on a flat step of its curve that it has only to keep its places. */
+unsigned seat_stranded(const struct seat *seat);
+
 /* Sets the step from its count, to at most `limit`, that gains most for each core. */
 bool seat_find_step(struct seat *seat, unsigned limit);
 

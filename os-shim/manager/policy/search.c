@@ -65,6 +65,16 @@ static bool gather(struct search *search)
     return true;
 }
 
+/* Stranded cores go in a reinvade. If they counted before it, its answer would be undone. */
+static unsigned cores_of_user(const struct search *search, const struct budget *user)
+{
+    unsigned cores = user->used;
+    for (unsigned i = 0; i < search->seat_count; i++)
+        if (search->seats[i]->user == user)
+            cores -= seat_stranded(search->seats[i]);
+    return cores;
+}
+
 static void rank_users(const struct search *search, uint64_t *ranks)
 {
     unsigned count = 0;
@@ -75,10 +85,10 @@ static void rank_users(const struct search *search, uint64_t *ranks)
             first++;
         if (first < i)
             continue;
-        unsigned slot = count++;
-        for (; slot > 0 && ranks[slot - 1] > user->used; slot--)
+        unsigned slot = count++, cores = cores_of_user(search, user);
+        for (; slot > 0 && ranks[slot - 1] > cores; slot--)
             ranks[slot] = ranks[slot - 1];
-        ranks[slot] = user->used;
+        ranks[slot] = cores;
     }
     if (count)
         ranks[count - 1] = 0;

@@ -36,6 +36,18 @@ uint64_t seat_speedup(const struct seat *seat, unsigned cores)
     return (uint64_t)percent_on(seat->demand, cores) * PERCENT + smaller(cores, seat->spread);
 }
 
+unsigned seat_stranded(const struct seat *seat)
+{
+    const struct demand *demand = seat->demand;
+    unsigned floor = larger(demand->min_cores, demand->min_places), useful = seat->count;
+    if (!demand->curve || useful > seat->least || speedup_is_concave(demand, floor, seat->most))
+        return 0;
+    for (unsigned fewer = useful; fewer-- > floor;)
+        if (percent_on(demand, fewer) >= percent_on(demand, seat->count))
+            useful = fewer;
+    return seat->count - useful;
+}
+
 bool seat_find_step(struct seat *seat, unsigned limit)
 {
     unsigned start = seat->count;
