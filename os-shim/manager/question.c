@@ -268,9 +268,6 @@ static void add_holding(struct question *question, const struct ledger *ledger,
         leave_out_idle_tiles(question, ledger, claim, booking);
     if (set_within(now->tiles, booking->idle_tiles, ledger->words))
         pose_if_lent(question, claim, *demand);
-    /* Otherwise its minimum would be set aside for it, and never taken up. */
-    if (demand->elasticity == BACKGROUND && claim->appetite == 0)
-        claim->stance = POLICY_FIXED;
 }
 
 static void add_booking(struct question *question, const struct ledger *ledger,

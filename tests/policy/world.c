@@ -75,6 +75,16 @@ static bool target_is_held(const struct world *world, unsigned i)
            memcmp(outcome->cores, world->held[i], outcome->core_count * sizeof(unsigned)) == 0;
 }
 
+static unsigned room_in_places(const struct world *world, unsigned i, const struct demand *demand)
+{
+    unsigned room = 0;
+    for (unsigned core = 0; core < world->machine->core_count; core++)
+        for (unsigned k = 0; k < world->claims[i].kept_count; k++)
+            room += world->kept[i][k] == world_tile(world, i, core) &&
+                    world_may_use(world, i, demand, core);
+    return room;
+}
+
 static void check_terms(const struct world *world, unsigned i)
 {
     const struct policy_claim *claim = &world->claims[i];
@@ -94,7 +104,10 @@ static void check_terms(const struct world *world, unsigned i)
     }
     if (background && outcome->core_count == 0)
         return;
-    REQUIRE(outcome->core_count >= demand->min_cores, i);
+    unsigned useful = background && claim->stance == POLICY_HOLDING ? claim->appetite : CLAIM_ALL;
+    if (background && outcome->core_count == room_in_places(world, i, demand))
+        useful = outcome->core_count;
+    REQUIRE(outcome->core_count >= smaller(demand->min_cores, useful), i);
     REQUIRE(outcome->core_count <= larger(demand->max_cores, places), i);
     REQUIRE(places <= larger(demand->max_places, claim->kept_count), i);
     if (claim->stance == POLICY_HOLDING)

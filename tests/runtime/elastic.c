@@ -298,3 +298,18 @@ Test(elastic, idle_cores_go_in_place_of_one_that_is_busy_for_long)
     OK(invade("cores(3) && wait(5s)", &(claim_t){0}));
     stop_workers(&scope);
 }
+
+static void two_tiles_of_two(void)
+{
+    simulate_tiles(2, 2);
+}
+
+Test(elastic, a_background_claim_resumes_on_places_smaller_than_its_minimum,
+     .init = two_tiles_of_two, .timeout = 10)
+{
+    claim_t claims[2];
+    for (unsigned i = 0; i < 2; i++)
+        cr_assert_eq(invade("cores(4) && background", &claims[i]), CLAIM_OK);
+    for (unsigned i = 0; i < 6; i++)
+        cr_assert_eq(claim_infect(claims[i % 2], do_nothing, NULL, 0), CLAIM_OK);
+}

@@ -26,11 +26,29 @@ static void lend_to(struct plan *plan, enum elasticity elasticity)
         share_out(plan);
 }
 
+/* A background claim that began paused has one place, and idle places take no cores. If it waited
+ * for more than the rest have, it would stay paused on an empty machine. */
+static void lend_to_cramped(struct plan *plan)
+{
+    bool any = false;
+    if (!plan->free_count)
+        return;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct seat *seat = &plan->seats[i];
+        seat->movable = seat_is(seat, BACKGROUND) && !seat->count && seat_make_do(seat);
+        any |= seat->movable;
+    }
+    plan->dead_ends_hold = false;
+    if (any)
+        share_out(plan);
+}
+
 static void lend_the_rest(struct plan *plan)
 {
     if (admit_release_saved(plan))
         lend_to(plan, ELASTIC);
     lend_to(plan, BACKGROUND);
+    lend_to_cramped(plan);
 }
 
 /* Points each outcome at its seat's cores, which go into `lists`. */

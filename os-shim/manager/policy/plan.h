@@ -120,6 +120,10 @@ void seat_freeze(struct plan *plan, struct seat *seat);
 /* Pausing overrides a background claim's terms on places: they become a wish for `spread`. */
 void seat_soften(struct plan *plan, struct seat *seat);
 
+/* For a softened seat that owns nothing. If its places have fewer cores than its minimum, it asks
+ * for just those, and the result is true. */
+bool seat_make_do(struct seat *seat);
+
 bool seat_owns_exactly(const struct seat *seat, const unsigned *cores, unsigned count);
 
 /* May it take this core now, and still meet its terms on places with `goal` cores? */

@@ -45,7 +45,8 @@ struct policy_claim {
     const unsigned *kept_tiles; /* each keeps a core, even above the maximum, unless background */
     unsigned held_count, kept_count;
     unsigned favorite_core; /* given up last; UINT_MAX for none */
-    unsigned appetite;      /* most cores it has use for, or CLAIM_ALL; never cuts the minimum */
+    /* Most cores it has use for, or CLAIM_ALL. It cuts only a background holder's minimum. */
+    unsigned appetite;
 
     /* While asking. Minimums are met in rising order of turn, and then of index. */
     uint64_t turn;

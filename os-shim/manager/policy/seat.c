@@ -165,6 +165,14 @@ static unsigned keep_tiles(const struct plan *plan, struct seat *seat)
     return in_reach;
 }
 
+/* Its minimum is no reason to lend a background holder cores that it would not take up. */
+static unsigned useful_minimum(const struct seat *seat)
+{
+    const struct policy_claim *claim = seat->claim;
+    bool is_lent = claim->stance == POLICY_HOLDING && seat_is(seat, BACKGROUND);
+    return smaller(seat->demand->min_cores, is_lent ? claim->appetite : CLAIM_ALL);
+}
+
 void seat_adopt(struct plan *plan, struct seat *seat, unsigned alternative)
 {
     const struct policy_claim *claim = seat->claim;
@@ -175,7 +183,7 @@ void seat_adopt(struct plan *plan, struct seat *seat, unsigned alternative)
     seat->preferred_next = 0;
     set_memory(seat, demand->memory_per_core);
 
-    unsigned in_reach = keep_tiles(plan, seat), min_cores = demand->min_cores;
+    unsigned in_reach = keep_tiles(plan, seat), min_cores = useful_minimum(seat);
     seat->min_places = demand->min_places;
     seat->max_places = larger(demand->max_places, seat->places);
     plan->intricate |=
@@ -222,9 +230,33 @@ void seat_soften(struct plan *plan, struct seat *seat)
         }
     seat->spread = smaller(spread, claim->appetite);
     seat->min_places = 0;
-    seat->threshold = seat->demand->min_cores;
+    seat->threshold = useful_minimum(seat);
     seat->most = larger(seat->most, seat->spread);
-    seat->concave = seat->threshold == 1 && speedup_is_concave(seat->demand, 0, seat->most);
+    seat->concave = seat->threshold <= 1 && speedup_is_concave(seat->demand, 0, seat->most);
+}
+
+static unsigned room_in_places(const struct seat *seat)
+{
+    const struct tile_table *tiles = seat->tiles;
+    unsigned room = 0;
+    for (unsigned i = 0; i < seat->claim->kept_count; i++) {
+        unsigned tile = seat->claim->kept_tiles[i];
+        for (const struct tile_part *p = tile_begin(tiles, tile); p < tile_end(tiles, tile); p++)
+            room += word_size(p->cores & seat->allowed[p->word] & seat->of_kind[p->word]);
+    }
+    return room;
+}
+
+bool seat_make_do(struct seat *seat)
+{
+    unsigned room = room_in_places(seat);
+    if (room == 0 || room >= seat->threshold)
+        return false;
+    seat->threshold = seat->most = room;
+    seat->max_places = seat->places;
+    seat->spread = seat->preferred_next = 0;
+    seat->concave = room == 1;
+    return true;
 }
 
 void seat_drop_terms(struct seat *seat)
