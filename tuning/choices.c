@@ -251,6 +251,17 @@ claim_status choices_find_pin(const claim_selector *selector, const struct situa
     return status;
 }
 
+bool choices_pins_depend_on_claim(const claim_selector *selector)
+{
+    start_and_lock();
+    bool depend = false;
+    for (size_t i = 0; i < pins.count && !depend; i++)
+        depend =
+            (pins.all[i].stated & HAS_SHAPE) && strcmp(pins.all[i].selector, selector->name) == 0;
+    unlock();
+    return depend;
+}
+
 void choices_note(const claim_selector *selector, const struct situation *situation,
                   unsigned variant)
 {

@@ -29,6 +29,9 @@ bool choices_name_is_valid(const char *name);
 claim_status choices_find_pin(const claim_selector *selector, const struct situation *situation,
                               unsigned *variant);
 
+/* Does any of its pins hold for one size of claim only? */
+bool choices_pins_depend_on_claim(const claim_selector *selector);
+
 /* For the list. Takes a lock, so call it only when a choice is new. */
 void choices_note(const claim_selector *selector, const struct situation *situation,
                   unsigned variant);

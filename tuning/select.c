@@ -19,14 +19,15 @@ struct choice {
     claim_variant chosen;
     struct situation situation;
     unsigned pin_version;
-    unsigned variant; /* as listed, or NOT_PINNED before there is one */
-    bool is_fixed;    /* pinned, or without a rival */
+    unsigned variant;   /* as listed, or NOT_PINNED before there is one */
+    bool is_fixed;      /* pinned, or without a rival */
+    bool watches_claim; /* in every call, as its pins differ by size */
     struct sampler sampler;
 };
 
 /* One selector in one thread. */
 struct site {
-    struct choice *recent; /* NULL where guards must be asked */
+    struct choice *recent; /* NULL where guards or the claim must be asked */
     struct choice **slots;
 };
 
@@ -167,7 +168,8 @@ static claim_status start_choice(const claim_selector *selector, const struct si
     *choice = (struct choice){.situation = *situation,
                               .pin_version = version,
                               .variant = NOT_PINNED,
-                              .is_fixed = fixed != NOT_PINNED};
+                              .is_fixed = fixed != NOT_PINNED,
+                              .watches_claim = choices_pins_depend_on_claim(selector)};
     sampler_init(&choice->sampler, situation->allowed, selector->every);
     if (choice->is_fixed)
         adopt(selector, choice, fixed);
@@ -204,7 +206,7 @@ static claim_status plan_call(const claim_selector *selector, uint64_t key, vari
         if (status != CLAIM_OK)
             return status;
     }
-    site->recent = remember ? choice : NULL;
+    site->recent = remember && !choice->watches_claim ? choice : NULL;
     if (choice->is_fixed)
         choice->untimed = MOST_UNTIMED;
     if (choice->untimed > 0) {

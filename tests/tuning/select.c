@@ -175,6 +175,14 @@ Test(select, samples_again_when_the_claim_changes, .init = four_cores)
     cr_expect_str_eq(choices(), "site:0@1/1=a\nsite:0@3/1=c\n");
 }
 
+Test(select, pins_follow_the_size_of_the_claim, .init = four_cores)
+{
+    OK(claim_choices_pin("site@1/1=b, site@3/1=c"));
+    struct job job = {.ms = {1, 20, 20}};
+    OK(run_in("cores(1)", change_the_claim, &job));
+    cr_expect(job.runs[1] == 20 && job.runs[2] == 10);
+}
+
 /* Left to themselves, members would disagree: each finds another variant fastest. */
 static void select_as_member(void *arg)
 {
