@@ -20,7 +20,7 @@ struct claim_learner {
     claim_learner_spec spec;
     struct explorer explorer;
 
-    /* Each has room for `horizon` points, the most cores that a claim can have. */
+    /* Each has room for `horizon` points, the most cores that are worth asking for. */
     unsigned *curve, *trial_curve;
     unsigned horizon, curve_count;
     unsigned version; /* of the explorer, when the curve was last looked at */
@@ -67,17 +67,24 @@ void claim_learner_destroy(claim_learner *learner)
     free(learner);
 }
 
-static claim_status make_room(claim_learner *learner)
+/* Other hosts may be larger than this one, so across hosts it stays ahead of the claim. */
+static claim_status make_room(claim_learner *learner, unsigned cores)
 {
     const struct machine *machine;
     const claim_status status = machine_of_process(&machine);
     if (status != CLAIM_OK)
         return status;
-    learner->horizon = MIN(machine->core_count * host_count(), CONSTRAINT_MAX_POINTS);
-    learner->curve = calloc(2 * (size_t)learner->horizon, sizeof *learner->curve);
-    if (learner->curve == NULL)
+    const unsigned ahead = host_count() > 1 ? 2 * cores : 0;
+    const unsigned horizon =
+        MIN(MAX(machine->core_count * host_count(), ahead), CONSTRAINT_MAX_POINTS);
+    if (horizon <= learner->horizon)
+        return CLAIM_OK;
+    unsigned *curve = reallocarray(learner->curve, 2 * (size_t)horizon, sizeof *curve);
+    if (curve == NULL)
         return FAIL_NO_MEMORY("a curve");
-    learner->trial_curve = learner->curve + learner->horizon;
+    learner->horizon = horizon;
+    learner->curve = curve;
+    learner->trial_curve = curve + horizon;
     return CLAIM_OK;
 }
 
@@ -171,8 +178,8 @@ claim_status claim_unit_begin(claim_learner *learner, claim_t claim, const claim
     learner->claim.id = 0;
     learner->called = clock_read(learner->spec.clock);
     claim_status status = constraint_check(want);
-    if (status == CLAIM_OK && learner->curve == NULL)
-        status = make_room(learner);
+    if (status == CLAIM_OK && (learner->curve == NULL || host_count() > 1))
+        status = make_room(learner, claim_cores(claim));
     if (status == CLAIM_OK)
         status = update_asked(learner, claim, want);
     if (status == CLAIM_OK)

@@ -6,6 +6,7 @@ endif
 suites_on_ranks = {
   'arrays': suites['arrays'],
   'views': suites['views'],
+  'tuning': suites['tuning'],
   'runtime': files(
     '../runtime/change.c',
     '../runtime/fixture.c',

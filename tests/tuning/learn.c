@@ -4,6 +4,8 @@
 #include "tuning/scaling.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef double program(double cores);
 
@@ -172,6 +174,58 @@ Test(learn, two_phase_lets_places_leave, .init = four_tiles_of_two)
 {
     start("cores(1,all)", (claim_learner_spec){.two_phase = true});
     cr_expect_eq(run(gets_slower, 1, 500).least, 1);
+}
+
+static void three_tiles_of_eight(void)
+{
+    simulate_tiles(3, 8);
+}
+
+static void agree_on_size(void *cores)
+{
+    uint32_t members = 1;
+    CHECK(claim_all_reduce(&members, 1, CLAIM_U32, CLAIM_SUM) == CLAIM_OK);
+    CHECK(members == *(unsigned *)cores && claim_cores(claim_current()) == members);
+}
+
+static void learn_with_teams(void *arg)
+{
+    (void)arg;
+    unsigned at_best = 0;
+    for (int i = 0; i < 80; i++) {
+        CHECK(claim_unit_begin(learner, claim, want) == CLAIM_OK);
+        unsigned cores = claim_cores(claim);
+        CHECK(claim_team(agree_on_size, &cores, sizeof cores) == CLAIM_OK);
+        spend(best_on_twelve(cores) / 1000);
+        CHECK(claim_unit_end(learner, 1) == CLAIM_OK);
+        at_best += cores == 12;
+    }
+    CHECK(at_best >= 40);
+}
+
+Test(learn, all_places_follow_what_is_learnt, .init = three_tiles_of_eight)
+{
+    start("cores(1,all)", (claim_learner_spec){.two_phase = true});
+    cr_assert_eq(claim_places(claim), 3);
+    OK(claim_infect(claim, learn_with_teams, NULL, 0));
+    cr_expect_eq(claim_learner_curve(learner, NULL, 0), 12);
+}
+
+/* On ranks, the first has a smaller machine than the others. */
+static void small_first_host(void)
+{
+    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+    simulate_tiles(3, rank != NULL && strcmp(rank, "0") == 0 ? 1 : 8);
+}
+
+Test(learn, a_small_first_host_does_not_limit_the_curve, .init = small_first_host)
+{
+    start("cores(1,all)", (claim_learner_spec){0});
+    const unsigned all = claim_cores(claim);
+    cr_expect_geq(all, 17);
+    run(doubles, all, 60);
+    cr_expect_geq(claim_learner_curve(learner, NULL, 0), all);
+    cr_expect_eq(run(doubles, all, 20).most, all);
 }
 
 Test(learn, misuse_is_refused, .init = two_cores)

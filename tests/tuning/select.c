@@ -212,6 +212,25 @@ Test(select, a_team_runs_one_variant_that_suits_every_member, .init = four_tiles
     OK(run_in("cores(5)", select_in_teams, NULL));
 }
 
+static void follow_the_pin(void *arg)
+{
+    struct job *job = arg;
+    for (int i = 0; i < 5; i++)
+        CHECK(claim_select_together(&site, 0, job) == CLAIM_OK);
+    CHECK(job->runs[2] == 5);
+}
+
+static void pin_at_home(void *arg)
+{
+    CHECK(claim_choices_pin("site=c") == CLAIM_OK);
+    CHECK(claim_team(follow_the_pin, arg, sizeof(struct job)) == CLAIM_OK);
+}
+
+Test(select, a_team_follows_the_pins_of_its_first_member, .init = four_tiles_of_two)
+{
+    OK(run_in("cores(6) && places(3)", pin_at_home, &(struct job){.ms = {1, 2, 3}}));
+}
+
 static void meet_a_wrong_pin(void *arg)
 {
     CHECK(claim_select_together(&site, 0, arg) == CLAIM_INVALID);
@@ -222,7 +241,7 @@ static void run_team(void *arg)
     CHECK(claim_team(meet_a_wrong_pin, arg, sizeof(struct job)) == CLAIM_OK);
 }
 
-Test(select, a_team_fails_together, .init = four_cores)
+Test(select, a_team_fails_together, .init = four_tiles_of_two)
 {
     OK(claim_choices_pin("site=d"));
     OK(run_in("cores(4)", run_team, &(struct job){0}));

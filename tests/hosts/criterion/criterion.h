@@ -50,4 +50,5 @@ _Noreturn void test_skip(const char *format, ...);
 #define cr_expect_gt(a, b, ...) cr_assert((a) > (b), __VA_ARGS__)
 #define cr_expect_geq(a, b, ...) cr_assert((a) >= (b), __VA_ARGS__)
 #define cr_expect_str_eq(a, b, ...) cr_assert(strcmp((a), (b)) == 0, __VA_ARGS__)
-#define cr_expect_float_eq(a, b, epsilon, ...) cr_assert(fabs((a) - (b)) <= (epsilon), __VA_ARGS__)
+#define cr_assert_float_eq(a, b, epsilon, ...) cr_assert(fabs((a) - (b)) <= (epsilon), __VA_ARGS__)
+#define cr_expect_float_eq cr_assert_float_eq
