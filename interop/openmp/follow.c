@@ -4,6 +4,7 @@
 #include <claims/region.h>
 #include <dlfcn.h>
 #include <limits.h>
+#include <string.h>
 #include <threads.h>
 
 /* <claims/omp.h> would make this library need an OpenMP compiler. */
@@ -67,8 +68,18 @@ static int max_threads(const void *caller)
     return limit > 0 ? (int)limit : openmp_ask(openmp, CALL_omp_get_max_threads);
 }
 
+/* OpenBLAS asks for the size at every call, and sets what it was told whenever that has changed. */
+static bool is_echo(const void *caller, int threads)
+{
+    Dl_info object;
+    return !size_is_chosen && threads == max_threads(caller) && dladdr(caller, &object) != 0 &&
+           strstr(basename(object.dli_fname), "openblas") != NULL;
+}
+
 static void choose_size(const void *caller, int threads)
 {
+    if (is_echo(caller, threads))
+        return;
     size_is_chosen = true;
     openmp_set(openmp_of(caller), CALL_omp_set_num_threads, threads);
 }

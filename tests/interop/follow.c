@@ -2,6 +2,7 @@
 #include "require.h"
 
 #include <claims/omp.h>
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -296,6 +297,30 @@ static void gives_and_takes_elastic_cores(void)
     SUCCEEDS(claim_retreat(other_tile));
 }
 
+static void (*daxpy)(int count, double a, const double *x, int x_step, double *y, int y_step);
+
+static void add_vectors_and_resize(void *arg)
+{
+    (void)arg;
+    enum { COUNT = 20000 }; /* enough for it to use threads */
+    static const char *const sizes[] = {"cores(2) && places(1)", "cores(4) && places(1)"};
+    static double x[COUNT] = {[COUNT - 1] = 1}, y[COUNT];
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        daxpy(COUNT, 1, x, 1, y, 1);
+        REQUIRE(y[COUNT - 1] == (double)(i + 1));
+        reinvade(claim_current(), sizes[i]);
+        require_one_thread_a_core(muster());
+    }
+}
+
+static void follows_after_blas_calls(void)
+{
+    void *library = dlopen(getenv("OPENBLAS_LIBRARY"), RTLD_NOW);
+    REQUIRE(library != NULL);
+    *(void **)&daxpy = dlsym(library, "cblas_daxpy");
+    run_in("cores(3) && places(1)", add_vectors_and_resize);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -306,6 +331,7 @@ int main(int argc, char **argv)
         {"keeps_workers_out", keeps_workers_out},
         {"leaves_no_trace", leaves_no_trace},
         {"gives_and_takes_elastic_cores", gives_and_takes_elastic_cores},
+        {"openblas", follows_after_blas_calls},
         {0},
     };
     sched_getaffinity(getppid(), sizeof job, &job); /* OpenMP may have narrowed our own */

@@ -1,5 +1,6 @@
 """<claims/omp.h> with each compiler's OpenMP. Usage: follow.py PROGRAM..."""
 
+import glob
 import os
 import re
 import subprocess
@@ -30,6 +31,12 @@ class Follow(unittest.TestCase):
 
     def test_openmp_may_not_bind_threads_itself(self) -> None:
         self.check("follows_reinvades", OMP_PROC_BIND="true")
+
+    def test_openblas_chooses_no_size(self) -> None:
+        libraries = glob.glob("/usr/lib/*/openblas-openmp/libopenblas.so.0")
+        if not libraries:
+            self.skipTest("OpenBLAS's OpenMP build is not installed")
+        self.check("openblas", OPENBLAS_LIBRARY=libraries[0])
 
 
 unittest.main(argv=sys.argv[:1])
