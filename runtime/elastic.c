@@ -254,7 +254,9 @@ void elastic_team_starts(struct group *group)
         struct place *place = atomic_load(&group->places[i]);
         for (unsigned k = 0; k < atomic_load(&place->crew.seat_count); k++) {
             struct seat *seat = atomic_load(&place->crew.seats[k]);
-            const bool leaving = (atomic_load(&seat->post->notices) & NOTICE_RECALLED) &&
+            /* The caller is a member in any case, so a recall of its seat has come too late. */
+            const bool leaving = seat != this_worker->seat &&
+                                 (atomic_load(&seat->post->notices) & NOTICE_RECALLED) &&
                                  can_spare(group, &place->crew, seat);
             atomic_store(&seat->in_team, !leaving);
         }
