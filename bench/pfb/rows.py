@@ -1,5 +1,6 @@
 """claims-pfb, from start to exit, against cat reading the same files from the page cache."""
 
+import atexit
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +9,7 @@ from harness import Case, Program, Row, Side
 TIME = Program("bench/pfb/pfb-time")
 PFB = Program("apps/pfb/claims-pfb")
 SCRATCH = TemporaryDirectory(prefix="claims-pfb-")
+atexit.register(SCRATCH.cleanup)  # which also keeps it: only ROWS outlives the loading
 INPUTS = {
     "--pressure": Program("bench/pfb/press.pfb"),
     "--saturation": Program("bench/pfb/satur.pfb"),

@@ -35,6 +35,34 @@ int claim_main(int argc, char **argv, int (*app)(int argc, char **argv))
     return app(argc, argv);
 }
 
+int claim_job_main(int argc, char **argv, int (*app)(int argc, char **argv))
+{
+    return app(argc, argv);
+}
+
+claim_status claim_unit_begin(claim_learner *learner, claim_t claim, const claim_constraint *want)
+{
+    return claim_reinvade(claim, want);
+}
+
+/* The first variant is the one that uses all threads. */
+claim_status claim_select_on(claim_selector *selector, uint64_t key, void *arg)
+{
+    return selector->variants[0].run(arg, selector->variants[0].parameter);
+}
+
+claim_status claim_place_inspect(claim_place place, claim_place_info *out)
+{
+    *out = (claim_place_info){.cores = (unsigned)omp_get_max_threads()};
+    return CLAIM_OK;
+}
+
+claim_status claim_at(claim_place place, claim_fn *fn, void *arg, size_t size)
+{
+    fn(arg);
+    return CLAIM_OK;
+}
+
 claim_status claim_infect(claim_t claim, claim_fn *fn, void *arg, size_t size)
 {
     fn(arg);
@@ -43,6 +71,7 @@ claim_status claim_infect(claim_t claim, claim_fn *fn, void *arg, size_t size)
 
 // clang-format off
 claim_status claim_invade(const claim_constraint *want, claim_t *out) { return CLAIM_OK; }
+claim_status claim_unit_end(claim_learner *learner, double work) { return CLAIM_OK; }
 claim_status claim_retreat(claim_t claim) { return CLAIM_OK; }
 claim_status claim_rebalance(claim_t claim) { return CLAIM_OK; }
 claim_status claim_array_close(claim_array array) { return CLAIM_OK; }
