@@ -80,18 +80,26 @@ static void require_one_thread_a_core(struct team team)
     }
 }
 
-/* Those that have ended cannot be asked. */
-static void require_on_our_cores(const struct team *team)
+/* One that has ended cannot be asked. */
+static bool is_on_our_cores(pid_t thread)
 {
     unsigned cores[MOST_THREADS];
     const size_t count = claim_place_cpus(claim_here(), cores, MOST_THREADS);
+    cpu_set_t mask;
+    if (sched_getaffinity(thread, sizeof mask, &mask) != 0)
+        return true;
+    for (size_t k = 0; k < count; k++)
+        CPU_CLR(folded(cores[k]), &mask);
+    return CPU_COUNT(&mask) == 0;
+}
+
+/* The kernel lists a dismissed thread for a moment after it has been joined. */
+static void require_on_our_cores(const struct team *team)
+{
     for (int i = 0; i < team->size; i++) {
-        cpu_set_t mask;
-        if (sched_getaffinity(team->threads[i], sizeof mask, &mask) != 0)
-            continue;
-        for (size_t k = 0; k < count; k++)
-            CPU_CLR(folded(cores[k]), &mask);
-        REQUIRE(CPU_COUNT(&mask) == 0);
+        for (int tries = 0; tries < 2000 && !is_on_our_cores(team->threads[i]); tries++)
+            usleep(1000);
+        REQUIRE(is_on_our_cores(team->threads[i]));
     }
 }
 

@@ -75,6 +75,7 @@ Test(recovery, a_manager_that_does_not_answer_holds_up_no_running_program)
 {
     struct puppet *puppet = puppet_new();
     must(puppet, open_lease, "cores(2)");
+    puppet_stop(puppet); /* so that the mute socket is the first that it finds */
     daemon_signal(SIGKILL);
     struct address address;
     struct sockaddr_un name;
@@ -83,6 +84,7 @@ Test(recovery, a_manager_that_does_not_answer_holds_up_no_running_program)
     const int mute = socket(AF_UNIX, SOCK_STREAM, 0);
     REQUIRE(mute >= 0 && unlink(address.text) == 0 &&
             bind(mute, (struct sockaddr *)&name, length) == 0 && listen(mute, 8) == 0);
+    kill(puppet->pid, SIGCONT);
     const int knock = accept(mute, NULL, NULL);
     REQUIRE(knock >= 0);
 
