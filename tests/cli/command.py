@@ -240,7 +240,7 @@ class WithManager(Fixture):
 class Measuring(Fixture):
     def test_status_shortens_a_long_curve(self) -> None:
         self.start_manager()
-        self.holder(f"cores(1,2) && curve({','.join(str(100 + n) for n in range(64))})")
+        self.hold(f"cores(1,2) && curve({','.join(str(100 + n) for n in range(64))})")
         shown = "curve(100,101,102,103,104,105,... 163 on 64 cores)"
         self.assertIn(shown, self.claims("status").stdout)
 
