@@ -1,4 +1,4 @@
-/* claims-heat: a laser engraves text on a steel plate. See docs/heat.md. */
+/* claims-heat: a laser engraves text on a steel plate. See docs/demos.md. */
 #include "checkpoint.h"
 #include "failure.h"
 #include "lettering.h"
