@@ -2,7 +2,8 @@
  * Nothing here knows how many cores or places there are, or whether they change. */
 #pragma once
 
-#include "check.h"
+#include <claims.h>
+#include <stdio.h>
 
 enum { SIDE = 95 };
 
@@ -52,13 +53,13 @@ static void scale_and_add(const claim_part *parts, void *arg)
 static void combine(double a, claim_array u, double b, claim_array v)
 {
     const double factors[] = {a, b};
-    check(claim_array_for(2, (claim_array[]){u, v}, scale_and_add, factors, sizeof factors));
+    claim_check(claim_array_for(2, (claim_array[]){u, v}, scale_and_add, factors, sizeof factors));
 }
 
 static double dot(claim_array u, claim_array v)
 {
     double product;
-    check(claim_array_dot(u, v, &product));
+    claim_check(claim_array_dot(u, v, &product));
     return product;
 }
 
@@ -69,16 +70,16 @@ static struct cg cg_start(void)
         .type = CLAIM_F64, .dims = 2, .shape = {SIDE, SIDE}, .halo = {1, 1}};
     struct cg cg = {.residual_squared = SIDE * SIDE};
     for (int k = 0; k < VECTORS; k++)
-        check(claim_array_create(claim_current(), &grid, &cg.vectors[k]));
-    check(claim_array_for(VECTORS, cg.vectors, set_to_one, NULL, 0));
+        claim_check(claim_array_create(claim_current(), &grid, &cg.vectors[k]));
+    claim_check(claim_array_for(VECTORS, cg.vectors, set_to_one, NULL, 0));
     return cg;
 }
 
 static void cg_step(struct cg *cg)
 {
     const claim_array *v = cg->vectors;
-    check(claim_array_exchange(v[P]));
-    check(claim_array_for(VECTORS, v, apply_laplacian, NULL, 0));
+    claim_check(claim_array_exchange(v[P]));
+    claim_check(claim_array_for(VECTORS, v, apply_laplacian, NULL, 0));
     const double before = cg->residual_squared, length = before / dot(v[P], v[AP]);
     combine(1, v[X], length, v[P]);
     combine(1, v[R], -length, v[AP]);
@@ -92,8 +93,8 @@ static void cg_print(const struct cg *cg)
 {
     double centre;
     claim_array_info info;
-    check(claim_array_get(cg->vectors[X], SIDE * SIDE / 2, 1, &centre));
-    check(claim_array_inspect(cg->vectors[X], &info));
+    claim_check(claim_array_get(cg->vectors[X], SIDE * SIDE / 2, 1, &centre));
+    claim_check(claim_array_inspect(cg->vectors[X], &info));
     printf("centre %.17g after %u iterations\n", centre / ((SIDE + 1) * (SIDE + 1)),
            cg->iterations);
     printf("on %u place(s)\n", info.places);

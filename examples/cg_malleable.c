@@ -7,8 +7,8 @@ static int solve(int argc, char **argv)
     claim_constraint *want = claim_pe_quantity(1, CLAIM_ALL);
     struct cg cg = cg_start();
     while (cg.residual_squared > 1e-12) {
-        check(claim_reinvade_with(claim_current(), want, NULL, NULL));
-        check(claim_rebalance(claim_current()));
+        claim_check(claim_reinvade_with(claim_current(), want, NULL, NULL));
+        claim_check(claim_rebalance(claim_current()));
         cg_step(&cg);
     }
     cg_print(&cg);

@@ -6,6 +6,8 @@
 #include "matrix.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum { LARGEST_BLOCK = 4, LARGEST_SIZE = 65536 };
 
@@ -44,30 +46,30 @@ static void update(claim_view box, struct range steps, struct range rows, struct
     size_t count = 1;
     for (size_t k = steps.begin; k < steps.end; k++) {
         const claim_view corner = claim_view_column(claim_view_row(box, k), k);
-        check(claim_view_get(corner, &pivots.values[pivots.count++]));
-        check(claim_view_broadcast(claim_view_column(band, k), views[0], &views[count++]));
-        check(claim_view_broadcast(claim_view_row(stripe, k), views[0], &views[count++]));
+        claim_check(claim_view_get(corner, &pivots.values[pivots.count++]));
+        claim_check(claim_view_broadcast(claim_view_column(band, k), views[0], &views[count++]));
+        claim_check(claim_view_broadcast(claim_view_row(stripe, k), views[0], &views[count++]));
     }
-    check(claim_view_for(count, views, subtract_multiples, &pivots, sizeof pivots));
+    claim_check(claim_view_for(count, views, subtract_multiples, &pivots, sizeof pivots));
     while (--count > 0)
-        check(claim_array_destroy(views[count].array));
+        claim_check(claim_array_destroy(views[count].array));
 }
 
 /* Swap the row with the largest element in a column to the top of a box. */
 static void choose_pivot(claim_view box, size_t k)
 {
     static double column[LARGEST_SIZE];
-    check(claim_view_get(claim_view_column(box, k), column));
+    claim_check(claim_view_get(claim_view_column(box, k), column));
     size_t best = 0;
     for (size_t i = 1; i < box.shape[0]; i++)
         if (fabs(column[i]) > fabs(column[best]))
             best = i;
     const claim_view top = claim_view_row(box, 0), chosen = claim_view_row(box, best);
     claim_view old_top;
-    check(claim_view_broadcast(top, chosen, &old_top));
-    check(claim_view_copy(top, chosen));
-    check(claim_view_copy(chosen, old_top));
-    check(claim_array_destroy(old_top.array));
+    claim_check(claim_view_broadcast(top, chosen, &old_top));
+    claim_check(claim_view_copy(top, chosen));
+    claim_check(claim_view_copy(chosen, old_top));
+    claim_check(claim_array_destroy(old_top.array));
 }
 
 static void clear_column(const claim_part *part, void *unused)
@@ -93,7 +95,7 @@ static void eliminate(claim_view box, size_t block)
     update(box, (struct range){0, block}, (struct range){block, rows}, right);
     for (size_t k = 0; k < block; k++) {
         const claim_view below = claim_view_slice(claim_view_column(box, k), 0, k + 1, rows);
-        check(claim_view_for(1, &below, clear_column, NULL, 0));
+        claim_check(claim_view_for(1, &below, clear_column, NULL, 0));
     }
 }
 
@@ -127,7 +129,7 @@ static void eliminate_next_columns(claim_view box)
     };
     static claim_selector selector = {
         .name = "gauss.block", .variants = blocks, .count = 3, .work = elements_of};
-    check(claim_select_on(&selector, (uint64_t)ilogb((double)box.shape[0]), &box));
+    claim_check(claim_select_on(&selector, (uint64_t)ilogb((double)box.shape[0]), &box));
 }
 
 static void fill(const claim_part *part, void *unused)
@@ -149,11 +151,11 @@ static int eliminate_large(char **argv)
     }
     resize(CLAIM_ALL);
     const claim_view matrix = create_matrix(2, argv, size, size);
-    check(claim_view_for(1, &matrix, fill, NULL, 0));
+    claim_check(claim_view_for(1, &matrix, fill, NULL, 0));
     for (size_t k = 0; k < size; k += LARGEST_BLOCK)
         eliminate_next_columns(box_from(matrix, k));
     double sum;
-    check(claim_view_reduce(matrix, CLAIM_SUM, &sum));
+    claim_check(claim_view_reduce(matrix, CLAIM_SUM, &sum));
     printf("%.17g\n", sum);
     return 0;
 }

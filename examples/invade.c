@@ -10,8 +10,7 @@ static void greet(void *arg)
 
 static void work(void *arg)
 {
-    if (claim_team(greet, arg, 0) != CLAIM_OK)
-        claim_fail(CLAIM_FAILED, claim_error());
+    claim_check(claim_team(greet, arg, 0));
 }
 
 static int app(int argc, char **argv)
@@ -22,13 +21,11 @@ static int app(int argc, char **argv)
         claim_and(claim_pe_quantity(1, 3), claim_scalability_curve(speedup, 3));
 
     claim_t claim;
-    const bool ok = claim_invade(want, &claim) == CLAIM_OK &&
-                    claim_infect(claim, work, NULL, 0) == CLAIM_OK &&
-                    claim_retreat(claim) == CLAIM_OK;
-    if (!ok)
-        (void)fprintf(stderr, "%s\n", claim_error());
+    claim_check(claim_invade(want, &claim));
+    claim_check(claim_infect(claim, work, NULL, 0));
+    claim_check(claim_retreat(claim));
     claim_constraint_free(want);
-    return !ok;
+    return 0;
 }
 
 int main(int argc, char **argv)

@@ -13,9 +13,9 @@ static void add_multiple(const claim_part *parts, void *alpha)
 static void saxpy(double alpha, claim_view y, claim_view x)
 {
     claim_view x_with_y;
-    check(claim_view_broadcast(x, y, &x_with_y));
-    check(claim_view_for(2, (claim_view[]){y, x_with_y}, add_multiple, &alpha, sizeof alpha));
-    check(claim_array_destroy(x_with_y.array));
+    claim_check(claim_view_broadcast(x, y, &x_with_y));
+    claim_check(claim_view_for(2, (claim_view[]){y, x_with_y}, add_multiple, &alpha, sizeof alpha));
+    claim_check(claim_array_destroy(x_with_y.array));
 }
 
 static int app(int argc, char **argv)

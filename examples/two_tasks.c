@@ -1,6 +1,7 @@
 /* Section 2.2 of the Dynamic X10 paper: two tasks, each in a claim of its own, so that neither is
  * disturbed by the other's reinvades. When the short one is done, the long one gets its cores. */
-#include "check.h"
+#include <claims.h>
+#include <stdio.h>
 
 struct task {
     const char *name;
@@ -40,10 +41,10 @@ static void sum_series(void *arg)
     const size_t terms_per_step = 500000;
     double total = 0;
     for (size_t step = 0; step < task->steps; step++) {
-        check(claim_reinvade(claim_current(), want));
+        claim_check(claim_reinvade(claim_current(), want));
+        const size_t first = step * terms_per_step;
         double sum;
-        check(
-            claim_sum(step * terms_per_step, (step + 1) * terms_per_step, task->terms, NULL, &sum));
+        claim_check(claim_sum(first, first + terms_per_step, task->terms, NULL, &sum));
         total += sum;
     }
     printf("%s = %.6f, with %u core(s) at the end\n", task->name, total,
@@ -60,15 +61,15 @@ static int app(int argc, char **argv)
 
     /* In one decision, or the first claim would leave nothing for the second. */
     claim_t claims[2];
-    check(claim_invade_all(2, wants, claims));
+    claim_check(claim_invade_all(2, wants, claims));
 
     claim_scope both;
     claim_finish_begin(&both);
     claim_infect_async(claims[1], sum_series, &long_task, sizeof long_task);
-    check(claim_infect(claims[0], sum_series, &short_task, sizeof short_task));
-    check(claim_retreat(claims[0]));
-    check(claim_finish_end(&both));
-    check(claim_retreat(claims[1]));
+    claim_check(claim_infect(claims[0], sum_series, &short_task, sizeof short_task));
+    claim_check(claim_retreat(claims[0]));
+    claim_check(claim_finish_end(&both));
+    claim_check(claim_retreat(claims[1]));
 
     claim_constraint_free(wants[0]);
     claim_constraint_free(wants[1]);

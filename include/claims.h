@@ -3,6 +3,7 @@
 
 #include <claims/activity.h>
 #include <claims/array.h>
+#include <claims/check.h>
 #include <claims/constraint.h>
 #include <claims/invade.h>
 #include <claims/learn.h>

@@ -2,10 +2,10 @@
  *
  *     cc -fopenmp pi_malleable.c $(pkg-config --cflags --libs claims-omp) -lm
  */
-#include "../check.h"
 #include "quarter_circle.h"
 
 #include <claims/omp.h>
+#include <stdio.h>
 
 static int app(int argc, char **argv)
 {
@@ -13,7 +13,7 @@ static int app(int argc, char **argv)
     claim_constraint *want = claim_constraint_parse("cores(1,all) && places(1)");
     double pi = 0;
     for (int slice = 0; slice < SLICES; slice++) {
-        check(claim_reinvade(claim_current(), want));
+        claim_check(claim_reinvade(claim_current(), want));
         pi += 4 * area_of_slice(slice);
     }
     printf("pi = %.6f, with teams of %d\n", pi, omp_get_max_threads());

@@ -3,11 +3,11 @@
  *     mpicc -fopenmp pi_ranks.c $(pkg-config --cflags --libs claims-mpi claims-omp) -lm
  *     mpirun --bind-to none -np 2 ./a.out
  */
-#include "../check.h"
 #include "quarter_circle.h"
 
 #include <claims/omp.h>
 #include <mpi.h>
+#include <stdio.h>
 
 static void solve(void *arg)
 {
@@ -30,9 +30,9 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     claim_constraint *want = claim_constraint_parse("places(1) && elastic");
     claim_t claim;
-    check(claim_invade(want, &claim));
-    check(claim_infect(claim, solve, NULL, 0));
-    check(claim_retreat(claim));
+    claim_check(claim_invade(want, &claim));
+    claim_check(claim_infect(claim, solve, NULL, 0));
+    claim_check(claim_retreat(claim));
     claim_constraint_free(want);
     MPI_Finalize();
     return 0;

@@ -1,10 +1,10 @@
 /* Implicit steps of the heat equation, each solved by hypre on the hosts that the claim has then.
  * The field lives in a distributed array, which follows the claim from step to step.
  * usage: claims run --hosts A,B,C -- hypre_steps */
-#include "../check.h"
-
 #include <HYPRE_struct_ls.h>
+#include <claims.h>
 #include <claims/mpi.h>
+#include <stdio.h>
 
 enum { SIDE = 63, POINTS = 5 };
 
@@ -80,7 +80,7 @@ static void step(void *arg)
 {
     const claim_array field = *(const claim_array *)arg;
     MPI_Comm hosts;
-    check(claim_team_comm(&hosts));
+    claim_check(claim_team_comm(&hosts));
     if (hosts == MPI_COMM_NULL)
         return;
     int rank, ranks;
@@ -90,10 +90,10 @@ static void step(void *arg)
     const size_t first = (size_t)begin * SIDE, count = (size_t)(end - begin) * SIDE;
 
     double values[SIDE * SIDE];
-    check(claim_array_get(field, first, count, values));
+    claim_check(claim_array_get(field, first, count, values));
     if (!solve(&(struct slab){hosts, {0, begin}, {SIDE - 1, end - 1}, NULL}, values))
         claim_fail(CLAIM_FAILED, "hypre did not converge");
-    check(claim_array_put(field, first, count, values));
+    claim_check(claim_array_put(field, first, count, values));
     if (rank == 0)
         printf("hypre ran on %d host(s)\n", ranks);
     MPI_Comm_free(&hosts);
@@ -107,17 +107,17 @@ static int app(int argc, char **argv)
     const size_t centre = SIDE * SIDE / 2;
     claim_array field;
     double heat = 1000;
-    check(claim_array_create(claim_current(), &spec, &field));
-    check(claim_array_put(field, centre, 1, &heat));
+    claim_check(claim_array_create(claim_current(), &spec, &field));
+    claim_check(claim_array_put(field, centre, 1, &heat));
 
     const unsigned most_cores[] = {1, CLAIM_ALL, 3, CLAIM_ALL};
     for (size_t i = 0; i < sizeof most_cores / sizeof *most_cores; i++) {
         claim_constraint *want = claim_pe_quantity(1, most_cores[i]);
-        check(claim_reinvade_with(claim_current(), want, NULL, NULL));
+        claim_check(claim_reinvade_with(claim_current(), want, NULL, NULL));
         claim_constraint_free(want);
-        check(claim_team(step, &field, sizeof field));
+        claim_check(claim_team(step, &field, sizeof field));
     }
-    check(claim_array_get(field, centre, 1, &heat));
+    claim_check(claim_array_get(field, centre, 1, &heat));
     printf("centre %.9f\n", heat);
     return 0;
 }

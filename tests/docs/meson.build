@@ -12,3 +12,12 @@ test(
   env: test_env,
   suite: 'examples',
 )
+
+foreach name, programs : {
+  'invade': [claim_examples['invade']],
+  'two-tasks': [claim_examples['two_tasks']],
+  'cg': [claim_examples['cg_fixed'], claim_examples['cg_malleable']],
+  'cg-lines': [],
+}
+  test(name, find_program('examples.py'), args: [name, programs], env: test_env, suite: 'examples')
+endforeach

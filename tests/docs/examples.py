@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""usage: check_examples.py NAME PROGRAM...: run an example on a simulated machine and check it."""
+"""usage: examples.py NAME PROGRAM...: run an example on a simulated machine and check it."""
 
 import difflib
 import os
 import subprocess
 import sys
 from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def run(program: str, topology: str) -> list[str]:
@@ -34,7 +36,7 @@ def cg(fixed: str, malleable: str) -> None:
 
 def cg_lines() -> None:
     fixed, malleable = (
-        Path(__file__).with_name(f"cg_{form}.c").read_text().splitlines()
+        (EXAMPLES / f"cg_{form}.c").read_text().splitlines()
         for form in ("fixed", "malleable")
     )
     added = [line for line in difflib.ndiff(fixed, malleable) if line.startswith("+")]
