@@ -8,38 +8,34 @@
 
 #include <stdlib.h>
 
-static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct claim *free_claims;
-
-static void forget_parent(void)
-{
-    pthread_mutex_init(&free_lock, NULL);
-    free_claims = NULL;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_parent);
-}
+static struct recycling records = {.size = sizeof(struct claim)};
 
 void recycle_claim(struct claim *claim)
 {
-    pthread_mutex_lock(&free_lock);
-    claim->next_free = free_claims;
-    free_claims = claim;
-    pthread_mutex_unlock(&free_lock);
+    recycle_give(&records, claim);
 }
 
-static struct claim *allocate(const struct machine *machine, size_t most)
+static bool is_blank(const struct claim *claim)
+{
+    return claim->most_places == 0;
+}
+
+/* One from before the job began may be too small. */
+static bool has_room(const void *object, unsigned places)
+{
+    const struct claim *claim = object;
+    return is_blank(claim) || (claim->most_places >= places && claim->most_hosts >= host_count());
+}
+
+static bool furnish(struct claim *claim, const struct machine *machine, size_t most)
 {
     const size_t tiles = machine->tile_count;
-    struct claim *claim = aligned_alloc(CACHE_LINE, sizeof *claim);
     struct place_share *shares = calloc(4 * most, sizeof *shares);
     uint64_t *ids = calloc(2 * most, sizeof *ids);
     struct place **places = calloc(2 * tiles, sizeof *places);
     unsigned *indices = calloc(tiles + machine->core_count + host_count(), sizeof *indices);
     struct bulletin *bulletin = malloc(bulletin_size(most));
-    if (claim && shares && ids && places && indices && bulletin) {
+    if (shares && ids && places && indices && bulletin) {
         *claim = (struct claim){
             .branch = {.arriving.places = places,
                        .leaving.places = places + tiles,
@@ -57,37 +53,30 @@ static struct claim *allocate(const struct machine *machine, size_t most)
             .most_hosts = host_count(),
         };
         if (group_init(&claim->group, machine, (unsigned)most) == CLAIM_OK)
-            return claim;
+            return true;
     }
-    free(claim);
+    claim->most_places = 0;
     free(shares);
     free(ids);
     free(places);
     free(indices);
     free(bulletin);
-    error_record("there is no memory for a claim");
-    return NULL;
+    return false;
 }
 
 struct claim *create_claim(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     const struct machine *machine = NULL;
     if (machine_of_process(&machine) != CLAIM_OK)
         return NULL;
-
-    /* One from before the job began may be too small. */
     const unsigned most = job_tiles(machine);
-    pthread_mutex_lock(&free_lock);
-    struct claim **link = &free_claims;
-    while (*link != NULL && ((*link)->most_places < most || (*link)->most_hosts < host_count()))
-        link = &(*link)->next_free;
-    struct claim *claim = *link;
+    struct claim *claim = recycle_take_fitting(&records, has_room, most);
+    if (claim != NULL && (!is_blank(claim) || furnish(claim, machine, most)))
+        return claim;
     if (claim != NULL)
-        *link = claim->next_free;
-    pthread_mutex_unlock(&free_lock);
-    return claim != NULL ? claim : allocate(machine, most);
+        recycle_claim(claim);
+    error_record("there is no memory for a claim");
+    return NULL;
 }
 
 static struct claim *no_such_claim(void)

@@ -99,7 +99,6 @@ struct claim {
     struct branch branch;
     struct trunk trunk;
     unsigned most_places, most_hosts;
-    struct claim *next_free;
 };
 
 /* A blank record. NULL, with the cause, if there is no memory. */

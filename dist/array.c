@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
-#include "dist/recycle.h"
+#include "base/recycle.h"
 
 #include <claims/place.h>
 #include <stdlib.h>

@@ -23,7 +23,6 @@ library_sources += files(
   'part.c',
   'placement.c',
   'rebalance.c',
-  'recycle.c',
   'reduce.c',
   'roundup.c',
   'storage.c',

@@ -1,7 +1,7 @@
 #include "dist/store.h"
 
 #include "base/error.h"
-#include "dist/recycle.h"
+#include "base/recycle.h"
 #include "runtime/gate.h"
 
 #include <stdlib.h>

@@ -6,12 +6,14 @@
  * A thief that sees it backs off; an owner that sees it takes the lock. */
 #pragma once
 
+#include "base/recycle.h"
+
 #include <claims/types.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64, TASK_BYTES = 96, MOST_STOLEN = 16 };
+enum { TASK_BYTES = 96, MOST_STOLEN = 16 };
 
 struct task {
     claim_fn *fn;

@@ -8,49 +8,27 @@
 #define PLACE_CLOSED (UINT64_C(1) << 31)
 #define VISITORS (PLACE_CLOSED - 1)
 
-static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct place *free_places;
+static struct recycling places = {.size = sizeof(struct place)};
 
-static void forget_parent(void)
+static bool is_blank(const struct place *place)
 {
-    pthread_mutex_init(&free_lock, NULL);
-    free_places = NULL;
+    return place->crew.seats == NULL;
 }
 
-static void watch_forks(void)
+static bool suits_tile(const void *object, unsigned tile)
 {
-    pthread_atfork(NULL, NULL, forget_parent);
-}
-
-static void recycle(struct place *place)
-{
-    pthread_mutex_lock(&free_lock);
-    place->next_free = free_places;
-    free_places = place;
-    pthread_mutex_unlock(&free_lock);
+    const struct place *place = object;
+    return place->tile == tile || is_blank(place);
 }
 
 static struct place *recycled_or_new(const struct machine *machine, unsigned tile)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-
-    pthread_mutex_lock(&free_lock);
-    struct place **link = &free_places;
-    while (*link != NULL && (*link)->tile != tile)
-        link = &(*link)->next_free;
-    struct place *place = *link;
-    if (place != NULL)
-        *link = place->next_free;
-    pthread_mutex_unlock(&free_lock);
-    if (place != NULL)
+    struct place *place = recycle_take_fitting(&places, suits_tile, tile);
+    if (place == NULL || !is_blank(place))
         return place;
-
-    place = aligned_alloc(CACHE_LINE, sizeof *place);
     struct seat *_Atomic *seats = calloc(machine->tiles[tile].core_count, sizeof *seats);
-    if (place == NULL || seats == NULL) {
-        free(place);
-        free(seats);
+    if (seats == NULL) {
+        recycle_give(&places, place);
         return NULL;
     }
     *place = (struct place){.tile = tile, .server = place, .door = PLACE_CLOSED};
@@ -66,7 +44,7 @@ claim_status place_create(struct group *group, unsigned tile, struct place **out
     uint64_t id = 0;
     const claim_status status = handle_open(HANDLE_PLACE, place, &id);
     if (status != CLAIM_OK) {
-        recycle(place);
+        recycle_give(&places, place);
         return status;
     }
     atomic_store(&place->group, group);
@@ -82,7 +60,7 @@ void place_destroy(struct place *place)
     handle_close(atomic_exchange(&place->id, 0));
     atomic_store(&place->server, place);
     crew_set_sated(&place->crew, false);
-    recycle(place);
+    recycle_give(&places, place);
 }
 
 struct place *place_find(claim_place handle)

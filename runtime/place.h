@@ -22,7 +22,6 @@ struct place {
     _Alignas(CACHE_LINE) _Atomic uint64_t door;
     _Atomic unsigned blocked; /* suspended workers */
     struct gate emptied;
-    struct place *next_free;
 };
 
 claim_status place_create(struct group *group, unsigned tile, struct place **out);

@@ -18,8 +18,8 @@ static const _Atomic uint32_t never_set;
 struct worker nobody = {.scope = &root_scope, .notices = &never_set};
 thread_local struct worker *this_worker = &nobody;
 
-static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
-static STAILQ_HEAD(, worker) free_workers = STAILQ_HEAD_INITIALIZER(free_workers);
+static struct recycling workers = {.size = sizeof(struct worker)};
+static pthread_mutex_t parked_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, worker) parked; /* pool threads that no seat needs just now */
 static pthread_key_t exit_key;
 
@@ -31,9 +31,7 @@ static void worker_recycle(void *arg)
         return;
     if (this_worker == worker)
         this_worker = &nobody;
-    pthread_mutex_lock(&free_lock);
-    STAILQ_INSERT_HEAD(&free_workers, worker, queue_link);
-    pthread_mutex_unlock(&free_lock);
+    recycle_give(&workers, worker);
 }
 
 static void forget_parent(void)
@@ -43,8 +41,7 @@ static void forget_parent(void)
         this_worker->scope = NULL;
     this_worker = &nobody;
     pthread_setspecific(exit_key, NULL);
-    pthread_mutex_init(&free_lock, NULL);
-    STAILQ_INIT(&free_workers);
+    pthread_mutex_init(&parked_lock, NULL);
     LIST_INIT(&parked);
 }
 
@@ -59,18 +56,12 @@ static struct worker *worker_create(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_exits_and_forks);
 
-    pthread_mutex_lock(&free_lock);
-    struct worker *worker = STAILQ_FIRST(&free_workers);
-    if (worker != NULL)
-        STAILQ_REMOVE_HEAD(&free_workers, queue_link);
-    pthread_mutex_unlock(&free_lock);
-
+    struct worker *worker = recycle_take(&workers);
     if (worker == NULL) {
-        worker = aligned_alloc(CACHE_LINE, sizeof *worker);
-        if (worker == NULL) {
-            error_record("there is no memory for a worker");
-            return NULL;
-        }
+        error_record("there is no memory for a worker");
+        return NULL;
+    }
+    if (worker->scope == NULL) {
         *worker = (struct worker){.scope = &root_scope, .pin_lock = PTHREAD_MUTEX_INITIALIZER};
         deque_init(&worker->deque);
     }
@@ -96,32 +87,32 @@ struct worker *worker_adopt(void)
 /* True if another seat has taken the thread on; false if none did for a while. */
 static bool park(struct worker *self)
 {
-    pthread_mutex_lock(&free_lock);
+    pthread_mutex_lock(&parked_lock);
     atomic_store(&self->state, WORKER_PARKED);
     LIST_INSERT_HEAD(&parked, self, stray_link);
-    pthread_mutex_unlock(&free_lock);
+    pthread_mutex_unlock(&parked_lock);
     while (atomic_load(&self->state) == WORKER_PARKED &&
            sleep_on(&self->state, WORKER_PARKED, PARKED_NS, WORD_PRIVATE))
         continue;
-    pthread_mutex_lock(&free_lock);
+    pthread_mutex_lock(&parked_lock);
     const bool taken = atomic_load(&self->state) != WORKER_PARKED;
     if (!taken) {
         LIST_REMOVE(self, stray_link);
         atomic_store(&self->state, WORKER_AWAKE);
     }
-    pthread_mutex_unlock(&free_lock);
+    pthread_mutex_unlock(&parked_lock);
     return taken;
 }
 
 static struct worker *unpark(void)
 {
-    pthread_mutex_lock(&free_lock);
+    pthread_mutex_lock(&parked_lock);
     struct worker *worker = LIST_FIRST(&parked);
     if (worker != NULL) {
         LIST_REMOVE(worker, stray_link);
         atomic_store(&worker->state, WORKER_READY);
     }
-    pthread_mutex_unlock(&free_lock);
+    pthread_mutex_unlock(&parked_lock);
     return worker;
 }
 

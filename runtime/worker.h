@@ -48,7 +48,7 @@ struct worker {
     unsigned pinned_core;
     pthread_t thread;
 
-    _Alignas(CACHE_LINE) STAILQ_ENTRY(worker) queue_link; /* a ready queue, or the free list */
+    _Alignas(CACHE_LINE) STAILQ_ENTRY(worker) queue_link; /* in a ready queue */
     TAILQ_ENTRY(worker) orphan_link;
     struct crew *_Atomic orphaned_in;
     LIST_ENTRY(worker) stray_link; /* or among the parked */
