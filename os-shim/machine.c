@@ -1,6 +1,8 @@
 #include "os-shim/machine.h"
 
 #include "base/error.h"
+#include "base/hash.h"
+#include "os-shim/machine_cache.h"
 #include "os-shim/tiling.h"
 #include "os-shim/topology.h"
 
@@ -169,13 +171,17 @@ static claim_status read_topology(struct machine *machine, const char *descripti
     return machine->source != NULL ? CLAIM_OK : FAIL_NO_MEMORY("the machine's name");
 }
 
+static bool is_real(const char *topology)
+{
+    return topology == NULL || topology[strspn(topology, " \t\r\n")] == '\0';
+}
+
 claim_status machine_load(const char *topology, const char *tiling, struct machine **out)
 {
     struct machine *machine = calloc(1, sizeof *machine);
     if (machine == NULL)
         return FAIL_NO_MEMORY("the machine");
-    bool real = topology == NULL || topology[strspn(topology, " \t\r\n")] == '\0';
-    claim_status status = read_topology(machine, real ? NULL : topology);
+    claim_status status = read_topology(machine, is_real(topology) ? NULL : topology);
     if (status == CLAIM_OK)
         status = read_nodes(machine);
     if (status == CLAIM_OK)
@@ -209,6 +215,27 @@ void machine_free(struct machine *machine)
     free(machine);
 }
 
+static claim_status load_without_topology(const char *topology, const char *tiling,
+                                          struct machine **out)
+{
+    static const char cache[] = "/dev/shm";
+    const uint64_t key = is_real(topology) ? machine_cache_key(tiling) : 0;
+    *out = key != 0 ? calloc(1, sizeof **out) : NULL;
+    if (*out != NULL && machine_cache_read(cache, key, *out))
+        return CLAIM_OK;
+    machine_free(*out);
+    const claim_status status = machine_load(topology, tiling, out);
+    if (status != CLAIM_OK)
+        return status;
+    /* While it lives, the program's own topologies would lack hwloc's plug-ins as ours does. */
+    hwloc_topology_destroy((*out)->topology);
+    (*out)->topology = NULL;
+    /* Not if a CPU has come or gone meanwhile. */
+    if (key != 0 && key == machine_cache_key(tiling))
+        machine_cache_write(cache, key, *out);
+    return CLAIM_OK;
+}
+
 claim_status machine_of_process(const struct machine **out)
 {
     static _Atomic(struct machine *) kept;
@@ -217,12 +244,9 @@ claim_status machine_of_process(const struct machine **out)
     if (machine == NULL) {
         struct machine *loaded;
         claim_status status =
-            machine_load(getenv("CLAIMS_TOPOLOGY"), getenv("CLAIMS_TILE"), &loaded);
+            load_without_topology(getenv("CLAIMS_TOPOLOGY"), getenv("CLAIMS_TILE"), &loaded);
         if (status != CLAIM_OK)
             return status;
-        /* While it lives, the program's own topologies would lack hwloc's plug-ins as ours does. */
-        hwloc_topology_destroy(loaded->topology);
-        loaded->topology = NULL;
         if (atomic_compare_exchange_strong(&kept, &machine, loaded))
             machine = loaded;
         else
@@ -232,22 +256,16 @@ claim_status machine_of_process(const struct machine **out)
     return CLAIM_OK;
 }
 
-/* A step of FNV-1a, with a shift that carries high bits down. */
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x100000001b3);
-    return hash ^ hash >> 29;
-}
-
 uint64_t machine_fingerprint(const struct machine *machine)
 {
-    uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), machine->simulated);
+    uint64_t hash = hash_mix(HASH_SEED, machine->simulated);
     for (unsigned i = 0; i < machine->core_count; i++) {
         const struct machine_core *core = &machine->cores[i];
         for (int cpu = -1; (cpu = hwloc_bitmap_next(core->cpus, cpu)) >= 0;)
-            hash = mix(mix(hash, i), (uint64_t)cpu);
+            hash = hash_mix(hash_mix(hash, i), (uint64_t)cpu);
         if (machine->simulated)
-            hash = mix(mix(mix(hash, core->kind), core->node), machine->nodes[core->node].memory);
+            hash = hash_mix(hash_mix(hash_mix(hash, core->kind), core->node),
+                            machine->nodes[core->node].memory);
     }
     return hash;
 }

@@ -3,6 +3,7 @@ library_sources += files(
   'cgroup.c',
   'job_mask.c',
   'machine.c',
+  'machine_cache.c',
   'memory.c',
   'nearby.c',
   'pages.c',

@@ -74,7 +74,7 @@ static claim_status number_tiles(struct machine *machine, struct tiling tiling)
     return CLAIM_OK;
 }
 
-static claim_status list_cores(struct machine *machine)
+claim_status tiling_list_cores(struct machine *machine)
 {
     struct machine_tile *tiles =
         calloc(1, machine->tile_count * sizeof *tiles + machine->core_count * sizeof(unsigned));
@@ -104,5 +104,5 @@ claim_status tiling_apply(struct machine *machine, const char *text)
     claim_status status = parse(text != NULL ? text : "", &tiling);
     if (status == CLAIM_OK)
         status = number_tiles(machine, tiling);
-    return status == CLAIM_OK ? list_cores(machine) : status;
+    return status == CLAIM_OK ? tiling_list_cores(machine) : status;
 }

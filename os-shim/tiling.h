@@ -5,3 +5,6 @@
 
 /* Sets the tiles of a machine whose cores and nodes are known. They are one allocation. */
 claim_status tiling_apply(struct machine *machine, const char *text);
+
+/* The same, where the tile of each core and their number are known too. */
+claim_status tiling_list_cores(struct machine *machine);
