@@ -48,6 +48,28 @@ static void *allocate(size_t size)
     return memory;
 }
 
+/* The lock is let go between tests, so that other threads can send meanwhile. */
+static void wait_and_unlock(MPI_Request *request, bool yield)
+{
+    for (int done = 0;; pthread_mutex_lock(&lock)) {
+        MPI_Test(request, &done, MPI_STATUS_IGNORE);
+        pthread_mutex_unlock(&lock);
+        if (done)
+            return;
+        if (yield)
+            sched_yield();
+    }
+}
+
+/* Not MPI_Comm_dup, which spins: a rank that shares its core would keep the others from coming. */
+static void duplicate_world(MPI_Comm *out)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    pthread_mutex_lock(&lock);
+    MPI_Comm_idup(MPI_COMM_WORLD, out, &request);
+    wait_and_unlock(&request, true);
+}
+
 static const char *open_mpi(unsigned *rank, unsigned *size)
 {
     int finalized = 0;
@@ -62,8 +84,8 @@ static const char *open_mpi(unsigned *rank, unsigned *size)
             return "MPI_Init_thread failed";
         owns_mpi = true;
     }
-    MPI_Comm_dup(MPI_COMM_WORLD, &messages);
-    MPI_Comm_dup(MPI_COMM_WORLD, &parent_of_teams);
+    duplicate_world(&messages);
+    duplicate_world(&parent_of_teams);
     MPI_Comm_set_errhandler(messages, MPI_ERRORS_ARE_FATAL);
     int own = 0;
     int count = 0;
@@ -92,19 +114,6 @@ static void finalize(void)
     MPI_Finalized(&finalized);
     if (owns_mpi && !finalized)
         MPI_Finalize();
-}
-
-/* The lock is let go between tests, so that other threads can send meanwhile. */
-static void wait_and_unlock(MPI_Request *request, bool yield)
-{
-    for (int done = 0;; pthread_mutex_lock(&lock)) {
-        MPI_Test(request, &done, MPI_STATUS_IGNORE);
-        pthread_mutex_unlock(&lock);
-        if (done)
-            return;
-        if (yield)
-            sched_yield();
-    }
 }
 
 static void all_gather(const void *own, void *all, size_t size)

@@ -35,6 +35,9 @@ on_ranks = declare_dependency(
 # Open MPI does not free all it has, and cannot be told apart by its stacks once it is unloaded.
 ranks_env = test_env
 ranks_env.set('ASAN_OPTIONS', 'abort_on_error=1:detect_leaks=0')
+# Half of what it costs Open MPI to start is the search for devices, which no test uses.
+ranks_env.set('HWLOC_PLUGINS_PATH', '')
+ranks_env.set('HWLOC_COMPONENTS', '-x86,-linux:pci,-linux:io')
 run_on_ranks = find_program('on_ranks.py')
 
 foreach name, sources : suites_on_ranks
