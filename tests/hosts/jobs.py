@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import shlex
 import subprocess
@@ -26,6 +27,8 @@ MPIRUN = "mpirun --bind-to none --mca pml ob1 -x CLAIMS_TOPOLOGY".split()
 HASTY = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 # For programs that wait inside MPI, since the hosts share the real cores.
 YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
+# Both mpirun and its child set the child's group, and mpirun complains if it comes after the exec.
+LAUNCHER_RACE = re.compile(r".* plm:rsh: Warning: setpgid\(.*\n")
 
 
 def across(*command: str, hosts: str = ",".join(HOSTS)) -> list[str]:
@@ -65,7 +68,8 @@ class Job:
         )
 
     def stderr(self) -> str:
-        return os.pread(self.errors.fileno(), 1 << 20, 0).decode(errors="replace")
+        text = os.pread(self.errors.fileno(), 1 << 20, 0).decode(errors="replace")
+        return LAUNCHER_RACE.sub("", text)
 
     def tell(self, line: str) -> None:
         self.process.stdin.write(f"{line}\n".encode())
