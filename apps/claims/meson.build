@@ -9,7 +9,6 @@ timeline = declare_dependency(
 
 claims_command = executable(
   'claims',
-  ['main.c', 'explain.c', 'record.c', 'report.c', 'run.c', 'run_elastic.c', 'run_hosts.c', 'status.c', 'survey.c', 'top.c'],
   [
     'main.c',
     'explain.c',
@@ -19,6 +18,7 @@ claims_command = executable(
     'report.c',
     'run.c',
     'run_elastic.c',
+    'run_hosts.c',
     'status.c',
     'survey.c',
     'top.c',
@@ -28,6 +28,7 @@ claims_command = executable(
     '-DCLAIMS_VERSION="@0@"'.format(meson.project_version()),
     '-DINSTALLED_PRELOAD_FOLDER="@0@"'.format(program_rpath.replace('$ORIGIN', '.') / 'claims'),
   ],
+  link_with: elastic_common,
   dependencies: [
     timeline,
     claims_internal,

@@ -4,6 +4,7 @@
 #include "apps/claims/run_hosts.h"
 #include "base/error.h"
 #include "constraints/normal_form.h"
+#include "interop/elastic/program.h"
 #include "interop/elastic/settings.h"
 #include "os-shim/affinity.h"
 #include "os-shim/manager/enclosure.h"
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* As in a shell. */
@@ -100,35 +100,6 @@ static struct job read_arguments(int argc, char **argv)
     return job;
 }
 
-static bool is_program(const char *path)
-{
-    struct stat file;
-    if (stat(path, &file) != 0)
-        return false;
-    errno = EACCES;
-    return S_ISREG(file.st_mode) && access(path, X_OK) == 0;
-}
-
-/* As execvp() will, but before waiting in line. Returns 0, or why it cannot be run. */
-static int find_program(const char *name, char path[PATH_MAX])
-{
-    if (strchr(name, '/') != NULL || *name == '\0') {
-        (void)snprintf(path, PATH_MAX, "%s", name);
-        return is_program(name) ? 0 : errno;
-    }
-    const char *folders = getenv("PATH");
-    int error = ENOENT;
-    for (folders = folders != NULL ? folders : "/bin:/usr/bin";; folders++) {
-        const int length = (int)strcspn(folders, ":");
-        (void)snprintf(path, PATH_MAX, "%.*s%s%s", length, folders, length > 0 ? "/" : "./", name);
-        if (is_program(path))
-            return 0;
-        error = errno == EACCES ? EACCES : error;
-        if (*(folders += length) == '\0')
-            return error;
-    }
-}
-
 static int cannot_run(const char *name, int error)
 {
     command_failure("cannot run '%s': %s", name, strerror(error));
@@ -170,8 +141,6 @@ static claim_status move_into_claim(const claim_constraint *want, const char *li
     struct lease *lease;
     lease_set_tenure(library != NULL ? TENURE_PROVISIONAL : TENURE_PROCESS);
     claim_status status = machine_of_process(&machine);
-    if (status == CLAIM_OK && library != NULL)
-        status = elastic_set_up(machine, want, library);
     if (status == CLAIM_OK)
         status = lease_open(1, &want, &lease);
     if (status != CLAIM_OK)
@@ -180,7 +149,9 @@ static claim_status move_into_claim(const claim_constraint *want, const char *li
     /* Open MPI 4 and 5 would bind ranks with no regard to the mask. */
     setenv("OMPI_MCA_hwloc_base_binding_policy", "none", false);
     setenv("PRTE_MCA_hwloc_default_binding_policy", "none", false);
-    if (library == NULL) {
+    if (library != NULL) {
+        status = elastic_set_up(machine, want, grant, library);
+    } else {
         unsetenv(ELASTIC_VARIABLE);
         set_thread_counts(grant->core_count);
         status = enclose(machine, grant);
@@ -202,7 +173,7 @@ static int run_job(const struct job *job)
 {
     char program[PATH_MAX], library[PATH_MAX];
     char *name = job->command[0];
-    const int error = find_program(name, program);
+    const int error = program_find(name, program); /* before waiting in line */
     if (error != 0)
         return cannot_run(name, error);
     if (job->hosts != NULL)

@@ -1,62 +1,28 @@
 #include "apps/claims/run_elastic.h"
 
 #include "base/error.h"
+#include "interop/elastic/program.h"
 #include "interop/elastic/settings.h"
 #include "os-shim/affinity.h"
 #include "os-shim/manager/observer.h"
 #include "os-shim/manager/policy/policy.h"
 #include "os-shim/manager/sets.h"
 
-#include <fcntl.h>
 #include <libgen.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 /* Long enough to span the gaps between close regions, and a sleeping thread's wake-up. */
 #define SPIN_COUNT "3000"
 
-static bool has_loader(int file, const ElfW(Ehdr) * header)
-{
-    ElfW(Phdr) segment;
-    for (size_t i = 0; i < header->e_phnum; i++)
-        if (pread(file, &segment, sizeof segment, (off_t)(header->e_phoff + i * sizeof segment)) ==
-                sizeof segment &&
-            segment.p_type == PT_INTERP)
-            return true;
-    return false;
-}
-
-/* Completes "it is ...". NULL if nothing stands in the way, as for a script. */
-static const char *obstacle_in(const char *program)
-{
-    struct stat facts;
-    if (stat(program, &facts) == 0 && (facts.st_mode & (S_ISUID | S_ISGID)))
-        return facts.st_mode & S_ISUID ? "setuid" : "setgid";
-    if (getxattr(program, "security.capability", NULL, 0) > 0)
-        return "privileged";
-    const int file = open(program, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return NULL;
-    ElfW(Ehdr) header;
-    const char *obstacle = NULL;
-    if (read(file, &header, sizeof header) == sizeof header &&
-        memcmp(header.e_ident, ELFMAG, SELFMAG) == 0)
-        obstacle = header.e_ident[EI_CLASS] != ELFCLASS64 ? "a 32-bit program"
-                   : !has_loader(file, &header)           ? "linked statically"
-                                                          : NULL;
-    close(file);
-    return obstacle;
-}
+enum { SET_WORDS = MACHINE_MAX_CPUS / WORD_BITS };
 
 claim_status elastic_find_library(const char *program, char library[PATH_MAX])
 {
     static const char *const folders[] = {INSTALLED_PRELOAD_FOLDER, "../../interop"};
-    const char *obstacle = obstacle_in(program);
+    const char *obstacle = program_obstacle(program);
     if (obstacle != NULL)
         return FAIL(CLAIM_INVALID, "it is %s", obstacle);
     char own[PATH_MAX] = "", path[2 * PATH_MAX];
@@ -90,11 +56,9 @@ static void list_usable(const struct machine *machine, hwloc_const_cpuset_t cpus
 }
 
 /* How many cores the claim would get with the machine to itself; its minimum if it would fail. */
-static unsigned count_most_cores(const struct machine *machine, hwloc_const_cpuset_t cpus,
+static unsigned count_most_cores(const struct machine *machine, const core_word *usable,
                                  const struct demand *demand)
 {
-    core_word usable[MACHINE_MAX_CPUS / WORD_BITS] = {0};
-    list_usable(machine, cpus, usable);
     const struct policy_input input = {
         .claims = &(struct policy_claim){.stance = POLICY_ASKING,
                                          .demands = demand,
@@ -161,37 +125,62 @@ static bool preload(const char *library)
     return append("LD_PRELOAD", library) && append("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
-static bool tell_library(unsigned threads, hwloc_const_cpuset_t cpus, const claim_constraint *want)
+/* The cores of the grant, and further ones up to `most`: first from its tiles, then from any. */
+static void build_fence(const struct machine *machine, const struct grant *grant,
+                        const core_word *usable, unsigned most, hwloc_cpuset_t fence)
 {
-    char *mask = NULL;
-    if (hwloc_bitmap_taskset_asprintf(&mask, cpus) < 0)
-        return false;
-    const size_t size =
-        strlen(mask) + claim_constraint_print(want, NULL, 0) + sizeof "4294967295;2147483647;;";
-    char *text = malloc(size);
-    if (text != NULL) {
-        const size_t length = (size_t)snprintf(text, size, "%u;%d;%s;", threads, getpid(), mask);
-        claim_constraint_print(want, text + length, size - length);
+    core_word tiles[SET_WORDS] = {0};
+    for (unsigned i = 0; i < grant->core_count; i++) {
+        affinity_add_core(grant->cores[i], fence);
+        set_add(tiles, machine->cores[grant->cores[i]].tile);
     }
-    const bool set = text != NULL && setenv(ELASTIC_VARIABLE, text, true) == 0;
-    free(text);
-    free(mask);
-    return set;
+    unsigned size = grant->core_count;
+    for (int anywhere = 0; anywhere <= 1; anywhere++)
+        for (unsigned core = 0; core < machine->core_count && size < most; core++)
+            if (set_has(usable, core) && (anywhere || set_has(tiles, machine->cores[core].tile)) &&
+                !hwloc_bitmap_intersects(machine->cores[core].cpus, fence)) {
+                affinity_add_core(core, fence);
+                size++;
+            }
+}
+
+static bool tell_library(unsigned threads, hwloc_const_cpuset_t cpus, hwloc_const_cpuset_t fence,
+                         const claim_constraint *want)
+{
+    const size_t size = claim_constraint_print(want, NULL, 0) + 1;
+    char *constraint = malloc(size), *all = NULL, *fenced = NULL;
+    bool told = constraint != NULL && hwloc_bitmap_taskset_asprintf(&all, cpus) >= 0 &&
+                hwloc_bitmap_taskset_asprintf(&fenced, fence) >= 0;
+    if (told) {
+        claim_constraint_print(want, constraint, size);
+        told = elastic_settings_export(&(struct elastic_settings){
+            threads, getpid(), all, hwloc_bitmap_iszero(fence) ? "" : fenced, constraint});
+    }
+    free(constraint);
+    free(all);
+    free(fenced);
+    return told;
 }
 
 claim_status elastic_set_up(const struct machine *machine, const claim_constraint *want,
-                            const char *library)
+                            const struct grant *grant, const char *library)
 {
-    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    claim_status status = cpus != NULL ? affinity_allowed(cpus) : FAIL_NO_MEMORY("a set of CPUs");
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc(), fence = hwloc_bitmap_alloc();
+    claim_status status =
+        cpus != NULL && fence != NULL ? affinity_allowed(cpus) : FAIL_NO_MEMORY("a set of CPUs");
     if (status == CLAIM_OK) {
+        core_word usable[SET_WORDS] = {0};
+        list_usable(machine, cpus, usable);
         const struct demand demand = constraint_demand(want, 0);
-        const unsigned threads =
-            settle_team_size(demand.min_cores, count_most_cores(machine, cpus, &demand));
+        const unsigned most = count_most_cores(machine, usable, &demand);
+        if (most < set_size(usable, SET_WORDS))
+            build_fence(machine, grant, usable, most, fence);
         tame_openmp();
-        if (!tell_library(threads, cpus, want) || !preload(library))
+        if (!tell_library(settle_team_size(demand.min_cores, most), cpus, fence, want) ||
+            !preload(library))
             status = FAIL_NO_MEMORY("the environment");
     }
     hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(fence);
     return status;
 }

@@ -1,8 +1,7 @@
 #include "interop/elastic/tenant.h"
 
-#include "base/error.h"
+#include "interop/elastic/fence.h"
 #include "interop/elastic/kin.h"
-#include "interop/elastic/settings.h"
 #include "interop/elastic/threads.h"
 #include "os-shim/affinity.h"
 #include "os-shim/machine.h"
@@ -15,7 +14,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* A change of turns idles the cores for some hundred microseconds, and cools their caches. */
@@ -36,13 +34,11 @@
 
 enum { SPREAD_INTERVAL = 8 }; /* regions */
 
-static struct {
-    unsigned threads;
-    pid_t job;
-    const char *text, *cpus, *constraint; /* a copy of the variable, and two of its parts */
-    const struct machine *machine;
-    claim_constraint *parallel, *serial;
-} settings;
+static struct elastic_settings settings;
+
+/* Set before the first claim. */
+static const struct machine *machine;
+static claim_constraint *parallel, *serial;
 
 static struct tenant {
     pthread_mutex_t lock;
@@ -53,23 +49,14 @@ static struct tenant {
     int last_cpu; /* of the thread that ended the last region */
     int64_t turn_began, retry_at, keen_until;
     int64_t kin_unseen_at; /* when it last was parallel, or saw none of them in line */
+    bool is_astray;        /* the fence has closed, and some of its cores lie outside */
 } tenant = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void read_settings(void)
 {
-    const char *value = getenv(ELASTIC_VARIABLE);
     /* A program that uses Claims manages its own cores. */
-    char *rest =
-        value != NULL && dlsym(RTLD_DEFAULT, "claim_invade") == NULL ? strdup(value) : NULL;
-    settings.text = rest;
-    (void)strsep(&rest, ";");
-    const char *job = strsep(&rest, ";");
-    settings.cpus = strsep(&rest, ";");
-    settings.constraint = rest;
-    if (settings.text != NULL && rest != NULL) {
-        settings.threads = (unsigned)strtoul(settings.text, NULL, 10);
-        settings.job = (pid_t)strtol(job, NULL, 10);
-    }
+    if (dlsym(RTLD_DEFAULT, "claim_invade") == NULL)
+        elastic_settings_import(&settings);
     (void)dlerror();
 }
 
@@ -82,26 +69,22 @@ unsigned tenant_threads(void)
 
 static void forget_parent(void)
 {
+    fence_forget_parent();
     tenant = (struct tenant){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static claim_status prepare(void)
 {
-    claim_status status = machine_of_process(&settings.machine);
-    if (status != CLAIM_OK || settings.parallel != NULL)
+    claim_status status = machine_of_process(&machine);
+    if (status != CLAIM_OK || parallel != NULL)
         return status;
-    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    status = cpus != NULL && hwloc_bitmap_taskset_sscanf(cpus, settings.cpus) == 0
-                 ? affinity_adopt(cpus)
-                 : FAIL(CLAIM_INVALID, "the CPUs in " ELASTIC_VARIABLE " cannot be read");
-    hwloc_bitmap_free(cpus);
-    if (status != CLAIM_OK)
+    if ((status = fence_prepare(machine, &settings)) != CLAIM_OK)
         return status;
     lease_set_tenure(TENURE_TURNS);
     pthread_atfork(NULL, NULL, forget_parent);
-    settings.serial = claim_pe_quantity(1, 1);
-    settings.parallel = claim_and(claim_constraint_parse(settings.constraint),
-                                  claim_pe_quantity(1, settings.threads));
+    serial = claim_pe_quantity(1, 1);
+    parallel = claim_and(claim_constraint_parse(settings.constraint),
+                         claim_pe_quantity(1, settings.threads));
     return CLAIM_OK;
 }
 
@@ -116,7 +99,7 @@ static void move_to_grant(bool is_serial)
 
 static bool has_cpu(unsigned core, int cpu)
 {
-    return hwloc_bitmap_isset(settings.machine->cores[core].cpus, (unsigned)cpu);
+    return hwloc_bitmap_isset(machine->cores[core].cpus, (unsigned)cpu);
 }
 
 /* Of the thread that is likely to run on through a serial phase. */
@@ -133,10 +116,9 @@ static bool change(bool to_serial)
 {
     const unsigned core = main_core();
     const unsigned home =
-        core != NO_CORE ? settings.machine->cores[core].tile : lease_grant(tenant.lease)->home_tile;
+        core != NO_CORE ? machine->cores[core].tile : lease_grant(tenant.lease)->home_tile;
     const struct lease_terms terms = {&home, 1, false, core};
-    if (lease_request(tenant.lease, to_serial ? settings.serial : settings.parallel, &terms) !=
-        CLAIM_OK)
+    if (lease_request(tenant.lease, to_serial ? serial : parallel, &terms) != CLAIM_OK)
         return false;
     move_to_grant(to_serial);
     lease_commit(tenant.lease);
@@ -146,7 +128,7 @@ static bool change(bool to_serial)
 
 static bool is_settled(void)
 {
-    return !tenant.is_serial && lease_is_settled(tenant.lease, settings.parallel, false);
+    return !tenant.is_serial && lease_is_settled(tenant.lease, parallel, false);
 }
 
 static void move_out(void)
@@ -154,7 +136,14 @@ static void move_out(void)
     if (tenant.lease != NULL)
         lease_close(tenant.lease);
     tenant.lease = NULL;
-    tenant.is_serial = false;
+    tenant.is_serial = tenant.is_astray = false;
+}
+
+static void mind_fence(void)
+{
+    const struct grant *grant = tenant.lease != NULL ? lease_grant(tenant.lease) : NULL;
+    if (fence_closes() && grant != NULL)
+        tenant.is_astray = !fence_holds(grant->cores, grant->core_count);
 }
 
 /* This serial phase may be a wait for the very process that needs its core. */
@@ -170,7 +159,10 @@ static void make_way_for_kin(void)
  * when to look again. */
 static int64_t attend_to_pause(void)
 {
-    if (settings.threads > 1 && threads_are_parallel()) {
+    if (tenant.is_astray) {
+        move_out();
+        fence_confine_threads();
+    } else if (settings.threads > 1 && threads_are_parallel()) {
         if (!is_settled())
             change(false);
     } else if (tenant.is_serial || settings.threads == 1) {
@@ -197,6 +189,7 @@ static void *watch(void *arg)
     pthread_setname_np(pthread_self(), "claims-elastic");
     for (uint64_t seen = UINT64_MAX;;) {
         pthread_mutex_lock(&tenant.lock);
+        mind_fence();
         const bool paused = tenant.open_regions == 0 && tenant.ended_regions == seen;
         const int64_t interval =
             paused && tenant.lease != NULL ? attend_to_pause() : look_interval();
@@ -233,14 +226,15 @@ static bool is_short(void)
  * about to give them up, so the first refusals are not final. */
 static claim_status open_lease(void)
 {
-    const claim_constraint *const want = settings.parallel;
+    const claim_constraint *const want = parallel;
     const int64_t deadline = getpid() != settings.job ? clock_now_ns() + PARENT_PATIENCE_NS : 0;
-    const int wait = kin_begin_wait(settings.job);
+    mind_fence();
+    const int wait = kin_enter(settings.job, KIN_WAITING);
     claim_status status;
     while ((status = lease_open(1, &want, &tenant.lease)) == CLAIM_NOT_ENOUGH_RESOURCES &&
            !tenant.has_complained && clock_now_ns() < deadline)
         sleep_on(&bell, atomic_load(&bell), WARY_LOOK_NS, WORD_PRIVATE);
-    kin_end_wait(wait);
+    kin_leave(wait);
     return status;
 }
 
@@ -273,6 +267,8 @@ static bool is_crowded_by_rival(void)
 /* Returns false if the way to get the cores is to wait in line. */
 static bool keep_cores(void)
 {
+    if (tenant.is_astray)
+        return false;
     const bool is_awaited =
         settings.threads > 1 && (lease_company(tenant.lease) & COMPANY_RIVAL_WAITS);
     if (!tenant.is_serial && (is_awaited || is_crowded_by_rival()))
@@ -315,7 +311,7 @@ void tenant_spread(unsigned index)
 {
     const struct grant *grant = lease_grant(tenant.lease);
     struct affinity *all;
-    if (index >= grant->core_count || settings.machine->simulated ||
+    if (index >= grant->core_count || machine->simulated ||
         has_cpu(grant->cores[index], sched_getcpu()) || affinity_save(&all) != CLAIM_OK)
         return;
     (void)affinity_pin(pthread_self(), &grant->cores[index], 1);

@@ -247,6 +247,24 @@ class Elastic(WithManager):
         process = self.launch("--elastic", "--cores", "1", "sh", "-c", script, PROGRAMS[0])
         self.answers_soon(process, "1")
 
+    def test_the_processes_of_one_command_keep_to_its_maximum(self) -> None:
+        script = 'read -r a; exec 3<&0; for i in 1 2 3; do { echo parallel; cat <&3; } | "$0" & done'
+        blocker = self.hold("cores(7)")
+        process = self.launch("-e", "--cores", "1-3", "sh", "-c", f"{script}; wait", PROGRAMS[0])
+        self.await_holding(process, 1)
+        self.finish(blocker)
+        teams = [self.tell(process, ""), self.answer(process), self.answer(process)]
+        self.assertEqual(teams, ["3"] * 3)
+        alone: set[int] = set()
+
+        def each_has_had_a_turn() -> bool:
+            held = self.holders()
+            alone.update(held if held == held[:1] * 3 else [])
+            return len(alone) == 3
+
+        self.until(each_has_had_a_turn)
+        self.finish(process)
+
     def test_a_child_gets_the_cores_of_its_waiting_parent(self) -> None:
         script = (
             "import ctypes, os, sys; ctypes.CDLL(sys.argv[1]).main();"
@@ -261,7 +279,7 @@ class Elastic(WithManager):
         program = self.folder / "program"
         text = f"#include <omp.h>\n#include <pthread.h>\nint main(void) {{ {body} }}"
         words = ["cc", "-fopenmp", *flags, "-xc", "-", "-o", program]
-        if subprocess.run(words, input=text, text=True).returncode != 0:
+        if subprocess.run(words, input=text, text=True, capture_output=True).returncode != 0:
             self.skipTest(f"cc cannot build with -fopenmp {' '.join(flags)}")
         return program
 
@@ -285,6 +303,17 @@ class Elastic(WithManager):
             self.assertRegex(process.stderr.readline(), b"fixed claim, as it " + reason)
             self.await_holding(process, 2)
             process.kill()
+
+    def test_a_static_program_behind_a_script_is_named(self) -> None:
+        program = self.compile("return omp_get_max_threads();", "-static")
+        for wrapper in ["sh", "-c", '"$0"; exit'], ["env"]:
+            result = self.claims("run", "--elastic", "--cores", "3", *wrapper, program)
+            self.assertEqual(result.returncode, 3)
+            notice = f"claims: '{program}' is not elastic, as it is linked statically\n"
+            self.assertEqual(result.stderr, notice)
+        program = self.compile("return 4;", "-static")
+        result = self.claims("run", "--elastic", "env", program)
+        self.assertEqual((result.returncode, result.stderr), (4, ""))
 
     def test_openblas_computes_the_same(self) -> None:
         libraries = glob.glob("/usr/lib/*/openblas-openmp/libopenblas.so.0")
