@@ -30,3 +30,4 @@ int command_option(const struct command *command, int argc, char **argv, const c
 int command_failure(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int command_misuse(const struct command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+int command_cannot_run(const char *name, int error);

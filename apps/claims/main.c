@@ -45,6 +45,13 @@ int command_misuse(const struct command *command, const char *format, ...)
     return EXIT_USAGE;
 }
 
+int command_cannot_run(const char *name, int error)
+{
+    enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as in a shell */
+    command_failure("cannot run '%s': %s", name, strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
 /* Output that was lost must not look like success. */
 static int flushed(int status)
 {

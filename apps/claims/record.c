@@ -14,8 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Exit statuses as a shell gives them. */
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+enum { EXIT_SIGNALLED = 128 }; /* as in a shell */
 
 /* Reading changes in batches keeps the recorder off the cores that it watches. */
 enum { BATCH_MS = 10, RETRY_MS = 100 };
@@ -144,10 +143,7 @@ static int spawn(char *const *words, const sigset_t *mask, pid_t *child)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     int error = posix_spawnp(child, words[0], NULL, &attributes, words, environ);
     posix_spawnattr_destroy(&attributes);
-    if (!error)
-        return 0;
-    command_failure("cannot run %s: %s", words[0], strerror(error));
-    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return error ? command_cannot_run(words[0], error) : 0;
 }
 
 /* Fills the timeline. Returns 0, or the exit status if the recording could not begin. */

@@ -70,12 +70,14 @@ static void report_core(struct page *page, const struct survey *survey, unsigned
     page->put(page, INK_PROCESS + process, (char[]){letter_of(process), '\0'});
 }
 
-static unsigned tile_size(const struct snapshot *snapshot, unsigned tile)
+/* Of the tile whose cores begin at `first` in tile_order. */
+static unsigned tile_size(const struct survey *survey, unsigned tile, unsigned first)
 {
-    unsigned size = 0;
-    for (unsigned core = 0; core < snapshot->core_count; core++)
-        size += snapshot->cores[core].tile == tile;
-    return size;
+    unsigned end = first;
+    while (end < survey->snapshot.core_count &&
+           survey->snapshot.cores[survey->tile_order[end]].tile == tile)
+        end++;
+    return end - first;
 }
 
 /* A letter for each core, with as many tiles on a line as fit. */
@@ -84,22 +86,21 @@ static void report_map(struct page *page, const struct survey *survey)
     const struct snapshot *snapshot = &survey->snapshot;
     int digits = snprintf(NULL, 0, "%u", snapshot->tile_count - 1);
     unsigned label = (unsigned)digits + (unsigned)strlen("tile  "), gap = 3, column = 0;
-    for (unsigned tile = 0; tile < snapshot->tile_count; tile++) {
-        if (column && column + gap + label + tile_size(snapshot, tile) > page->width) {
+    for (unsigned tile = 0, next = 0; tile < snapshot->tile_count; tile++) {
+        const unsigned size = tile_size(survey, tile, next);
+        if (column && column + gap + label + size > page->width) {
             end_line(page);
             column = 0;
         }
         say(page, INK_FAINT, "%*stile %*u ", column ? (int)gap : 0, "", digits, tile);
         column += label + (column ? gap : 0);
-        for (unsigned core = 0; core < snapshot->core_count; core++) {
-            if (snapshot->cores[core].tile != tile)
-                continue;
+        for (unsigned i = 0; i < size; i++) {
             if (column++ >= page->width) {
                 end_line(page);
                 say(page, INK_PLAIN, "%*s", (int)label, "");
                 column = label + 1;
             }
-            report_core(page, survey, core);
+            report_core(page, survey, survey->tile_order[next++]);
         }
     }
     end_line(page);

@@ -16,9 +16,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* As in a shell. */
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
-
 struct job {
     claim_constraint *want;
     bool elastic;
@@ -100,12 +97,6 @@ static struct job read_arguments(int argc, char **argv)
     return job;
 }
 
-static int cannot_run(const char *name, int error)
-{
-    command_failure("cannot run '%s': %s", name, strerror(error));
-    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-}
-
 static void set_thread_counts(unsigned cores)
 {
     static const char *const variables[] = {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS",
@@ -164,7 +155,7 @@ static int run_on_hosts(const struct job *job, const char *program)
 {
     struct words mpirun = hosts_command(job->hosts, program, job->command + 1);
     execvp(mpirun.words[0], mpirun.words);
-    const int status = cannot_run(mpirun.words[0], errno);
+    const int status = command_cannot_run(mpirun.words[0], errno);
     words_free(&mpirun);
     return status;
 }
@@ -175,7 +166,7 @@ static int run_job(const struct job *job)
     char *name = job->command[0];
     const int error = program_find(name, program); /* before waiting in line */
     if (error != 0)
-        return cannot_run(name, error);
+        return command_cannot_run(name, error);
     if (job->hosts != NULL)
         return run_on_hosts(job, program);
     const bool elastic = job->elastic && elastic_find_library(program, library) == CLAIM_OK;
@@ -186,7 +177,7 @@ static int run_job(const struct job *job)
     if (move_into_claim(job->want, elastic ? library : NULL) != CLAIM_OK)
         return command_failure("%s", claim_error());
     execvp(program, job->command);
-    return cannot_run(name, errno);
+    return command_cannot_run(name, errno);
 }
 
 static int run(int argc, char **argv)

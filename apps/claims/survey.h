@@ -8,9 +8,12 @@ struct surveyed_claim {
     unsigned core_count;
     unsigned process;   /* counts the processes that hold claims, from 0 */
     bool leads_process; /* the first claim of its process, which alone has what follows */
+    double cores_used;  /* since the survey before; negative if unknown */
+};
+
+struct cpu_sample {
     pid_t pid;
-    int64_t cpu_ns;    /* negative if unknown, as for another pid namespace */
-    double cores_used; /* since the survey before; negative if unknown */
+    int64_t cpu_ns; /* negative if unknown, as for another pid namespace */
 };
 
 /* Starts as {0}. */
@@ -18,12 +21,14 @@ struct survey {
     bool has_manager; /* if not, claim_error() says where it was looked for */
     struct snapshot snapshot;
     struct surveyed_claim *claims;
+    unsigned *tile_order; /* all cores, tile by tile */
     unsigned held, free, reserved;
     double used;
 
     struct observer *observer;
     unsigned *core_lists;
-    unsigned claim_count;
+    struct cpu_sample *samples; /* one for each process, by pid */
+    unsigned claim_count, sample_count;
     int64_t time_ns;
 };
 

@@ -93,16 +93,18 @@ char *text_duration(int64_t ns, char out[BRIEF_SIZE])
 
 const char *text_user(uid_t user)
 {
-    /* A look-up may go over the network, and most rows have the user of the last. */
-    static char name[NAME_SIZE];
-    static uid_t known;
-    if (name[0] && known == user)
+    /* A look-up may go over the network, and rows repeat a few users. */
+    enum { REMEMBERED = 64 };
+    static char names[REMEMBERED][NAME_SIZE];
+    static uid_t users[REMEMBERED];
+    char *name = names[user % REMEMBERED];
+    if (name[0] && users[user % REMEMBERED] == user)
         return name;
-    known = user;
+    users[user % REMEMBERED] = user;
     const struct passwd *entry = getpwuid(user);
     if (entry)
-        return text_escape(entry->pw_name, name, sizeof name);
-    (void)snprintf(name, sizeof name, "%u", user);
+        return text_escape(entry->pw_name, name, NAME_SIZE);
+    (void)snprintf(name, NAME_SIZE, "%u", user);
     return name;
 }
 

@@ -1,9 +1,15 @@
 #include "apps/claims/timeline.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_COLUMNS = 1024, FEW_LANES = 8, FIRST_COLUMN_NS = 1024 };
+
+/* So many of those without a core are kept when the others are lumped. */
+enum { KEPT_HOLDERS = 1024 };
+
+#define NO_HOLDER UINT_MAX
 
 struct timeline *timeline_create(unsigned core_count, int64_t start_ns)
 {
@@ -19,7 +25,9 @@ struct timeline *timeline_create(unsigned core_count, int64_t start_ns)
     timeline->cells =
         calloc((size_t)timeline->lane_count * timeline->column_limit, sizeof *timeline->cells);
     timeline->tenures = calloc(core_count, sizeof *timeline->tenures);
-    timeline->holders = calloc(MOST_HOLDERS, sizeof *timeline->holders);
+    memset(timeline->buckets, 0xff, sizeof timeline->buckets);
+    timeline->holder_limit = core_count + 2 * KEPT_HOLDERS;
+    timeline->holders = calloc(timeline->holder_limit, sizeof *timeline->holders);
     if (timeline->cells && timeline->tenures && timeline->holders)
         return timeline;
     timeline_free(timeline);
@@ -106,18 +114,84 @@ static void end_tenure(struct timeline *timeline, unsigned core, int64_t end)
     }
 }
 
+/* The core-seconds that at most KEPT_HOLDERS of those without a core have passed. */
+static double lumping_bar(const struct timeline *timeline)
+{
+    double low = 0, high = (double)timeline->length_ns / 1e9 * timeline->core_count + 1;
+    for (int halving = 0; halving < DBL_MANT_DIG; halving++) {
+        const double middle = (low + high) / 2;
+        unsigned above = 0;
+        for (unsigned i = 0; i < timeline->holder_count; i++)
+            above += timeline->holders[i].cores == 0 && timeline->holders[i].core_seconds > middle;
+        *(above > KEPT_HOLDERS ? &low : &high) = middle;
+    }
+    return high;
+}
+
+/* To the new index that each holder has in `next`. */
+static void renumber_grid(struct timeline *timeline)
+{
+    const struct holder *holders = timeline->holders;
+    for (size_t i = 0; i < (size_t)timeline->lane_count * timeline->column_limit; i++) {
+        struct cell *cell = &timeline->cells[i];
+        for (unsigned slot = 0; slot < CELL_HOLDERS; slot++) {
+            const unsigned index = holders[cell->holders[slot]].next;
+            cell->holders[slot] = index != NO_HOLDER ? index : 0;
+            if (index == NO_HOLDER) {
+                cell->other_seconds += cell->seconds[slot];
+                cell->seconds[slot] = 0;
+            }
+        }
+    }
+    for (struct tenure *each = timeline->tenures; each < timeline->tenures + timeline->core_count;
+         each++)
+        if (each->holder != NO_HOLDER)
+            each->holder = holders[each->holder].next;
+}
+
+static unsigned *bucket_of(struct timeline *timeline, pid_t pid)
+{
+    return &timeline->buckets[(unsigned)pid % PID_BUCKETS];
+}
+
+static unsigned append_holder(struct timeline *timeline, struct holder holder)
+{
+    unsigned *bucket = bucket_of(timeline, holder.pid);
+    holder.next = *bucket;
+    timeline->holders[timeline->holder_count] = holder;
+    return *bucket = timeline->holder_count++;
+}
+
+static void lump_least_holders(struct timeline *timeline)
+{
+    const double bar = lumping_bar(timeline);
+    struct holder *const first = timeline->holders, *const end = first + timeline->holder_count;
+    unsigned kept = 0;
+    for (struct holder *holder = first; holder < end; holder++)
+        holder->next = holder->cores > 0 || holder->core_seconds > bar ? kept++ : NO_HOLDER;
+    renumber_grid(timeline);
+    timeline->lumped_count += timeline->holder_count - kept;
+    timeline->holder_count = 0;
+    memset(timeline->buckets, 0xff, sizeof timeline->buckets);
+    for (const struct holder *holder = first; holder < end; holder++)
+        if (holder->next != NO_HOLDER)
+            append_holder(timeline, *holder);
+        else
+            timeline->lumped_seconds += holder->core_seconds;
+}
+
 static unsigned find_holder(struct timeline *timeline, const struct seen_process *process)
 {
-    struct holder wanted = {.pid = process->pid};
-    text_escape(process->name, wanted.name, sizeof wanted.name);
-    for (unsigned i = timeline->holder_count; i-- > 0;)
-        if (timeline->holders[i].pid == wanted.pid &&
-            strcmp(timeline->holders[i].name, wanted.name) == 0)
+    const struct holder *holders = timeline->holders;
+    for (unsigned i = *bucket_of(timeline, process->pid); i != NO_HOLDER; i = holders[i].next)
+        if (holders[i].pid == process->pid &&
+            strncmp(holders[i].name, process->name, NAME_SIZE - 1) == 0)
             return i;
-    if (timeline->holder_count == MOST_HOLDERS)
-        return MOST_HOLDERS - 1;
-    timeline->holders[timeline->holder_count] = wanted;
-    return timeline->holder_count++;
+    if (timeline->holder_count == timeline->holder_limit)
+        lump_least_holders(timeline);
+    struct holder holder = {.pid = process->pid};
+    (void)snprintf(holder.name, sizeof holder.name, "%s", process->name);
+    return append_holder(timeline, holder);
 }
 
 void timeline_set(struct timeline *timeline, int64_t time_ns, unsigned core,
@@ -141,19 +215,31 @@ void timeline_set(struct timeline *timeline, int64_t time_ns, unsigned core,
         holder->most_cores = holder->cores;
 }
 
+/* Earlier ones win a tie. */
+static struct holder *largest_unnamed(const struct timeline *timeline)
+{
+    struct holder *largest = NULL;
+    for (struct holder *each = timeline->holders; each < timeline->holders + timeline->holder_count;
+         each++)
+        if (each->rank == NAMED_HOLDERS && (!largest || each->core_seconds > largest->core_seconds))
+            largest = each;
+    return largest;
+}
+
 static void name_largest_holders(struct timeline *timeline)
 {
-    unsigned single = timeline->holder_count - (timeline->holder_count == MOST_HOLDERS);
-    for (unsigned i = 0; i < timeline->holder_count; i++) {
-        struct holder *holder = &timeline->holders[i];
-        unsigned ahead = 0;
-        for (unsigned k = 0; k < single && ahead < NAMED_HOLDERS; k++)
-            ahead += timeline->holders[k].core_seconds > holder->core_seconds;
+    struct holder *const first = timeline->holders, *const end = first + timeline->holder_count;
+    for (struct holder *holder = first; holder < end; holder++)
         holder->rank = NAMED_HOLDERS;
-        if (i < single && ahead < NAMED_HOLDERS && timeline->named_count < NAMED_HOLDERS) {
-            holder->rank = timeline->named_count++;
-            timeline->named[holder->rank] = holder;
-        }
+    for (unsigned i = 0; i < NAMED_HOLDERS && i < timeline->holder_count; i++)
+        largest_unnamed(timeline)->rank = 0;
+    for (struct holder *holder = first; holder < end; holder++) {
+        if (holder->rank == NAMED_HOLDERS)
+            continue;
+        const struct holder raw = *holder;
+        text_escape(raw.name, holder->name, sizeof holder->name);
+        holder->rank = timeline->named_count++;
+        timeline->named[holder->rank] = holder;
     }
 }
 
@@ -164,9 +250,10 @@ void timeline_close(struct timeline *timeline, int64_t time_ns)
     for (unsigned core = 0; core < timeline->core_count; core++)
         end_tenure(timeline, core, end);
     timeline->column_count = (unsigned)((end + timeline->column_ns - 1) / timeline->column_ns);
+    double seconds = timeline->lumped_seconds;
     for (unsigned i = 0; i < timeline->holder_count; i++)
-        timeline->held_fraction +=
-            timeline->holders[i].core_seconds * 1e9 / (double)end / timeline->core_count;
+        seconds += timeline->holders[i].core_seconds;
+    timeline->held_fraction = seconds * 1e9 / (double)end / timeline->core_count;
     name_largest_holders(timeline);
 }
 

@@ -1,7 +1,8 @@
 /* Who held the cores over time, in memory that does not grow with the recording.
  *
  * It is a grid of lanes (a core, or neighbouring cores) by columns (slices of time). When the
- * columns run out, each two become one. A cell sums how long each holder had the lane's cores. */
+ * columns run out, each two become one. A cell sums how long each holder had the lane's cores.
+ * When the list of holders is full, those that have held least are lumped together. */
 #pragma once
 
 #include "apps/claims/text.h"
@@ -9,11 +10,12 @@
 
 #include <stdio.h>
 
-enum { MOST_LANES = 32, MOST_HOLDERS = 4096, CELL_HOLDERS = 4, NAMED_HOLDERS = 8 };
+enum { MOST_LANES = 32, CELL_HOLDERS = 4, NAMED_HOLDERS = 8, PID_BUCKETS = 4096 };
 
 struct holder {
     pid_t pid;
-    char name[NAME_SIZE]; /* escaped */
+    char name[NAME_SIZE]; /* escaped once it is among timeline.named */
+    unsigned next;        /* in its bucket */
     unsigned cores, most_cores;
     uint64_t gains;
     double core_seconds;
@@ -27,7 +29,7 @@ struct cell {
 };
 
 struct tenure {
-    unsigned holder; /* the present one or the last */
+    unsigned holder; /* the present one, or the last if that is still listed */
     bool held, ever_held;
     int64_t since_ns;
 };
@@ -37,8 +39,11 @@ struct timeline {
     int64_t start_ns, length_ns, column_ns;
     struct cell *cells;
     struct tenure *tenures; /* by core */
-    struct holder *holders; /* by first appearance; the last slot stands for all later ones */
-    unsigned holder_count;
+    struct holder *holders; /* by first appearance */
+    unsigned holder_count, holder_limit;
+    unsigned buckets[PID_BUCKETS]; /* the newest holder of each */
+    uint64_t lumped_count;
+    double lumped_seconds;
     uint64_t handovers;
 
     /* Once closed. */

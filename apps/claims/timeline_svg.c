@@ -112,6 +112,11 @@ static void open_legend_entry(const struct picture *picture, unsigned entry, uns
     svg_emit(picture->svg, "<text x='%d' y='%d'>", x + 18, y);
 }
 
+static bool has_others(const struct timeline *timeline)
+{
+    return timeline->holder_count + timeline->lumped_count > CELL_HOLDERS;
+}
+
 static void draw_legend(const struct picture *picture)
 {
     const struct timeline *timeline = picture->timeline;
@@ -123,7 +128,7 @@ static void draw_legend(const struct picture *picture)
         svg_emit(picture->svg, "</tspan> (pid %d), %.2f core-seconds</text>\n", holder->pid,
                  holder->core_seconds);
     }
-    if (timeline->holder_count > CELL_HOLDERS) {
+    if (has_others(timeline)) {
         open_legend_entry(picture, timeline->named_count, NAMED_HOLDERS);
         svg_emit(picture->svg, "others</text>\n");
     }
@@ -137,7 +142,7 @@ void timeline_draw(const struct timeline *timeline, FILE *svg)
                               .lane_pitch = pitch,
                               .lane_height = pitch - pitch / 14,
                               .bottom = TOP + lanes * pitch};
-    int entries = (int)timeline->named_count + (timeline->holder_count > CELL_HOLDERS);
+    int entries = (int)timeline->named_count + has_others(timeline);
     int height =
         picture.bottom + AXIS_HEIGHT + (entries + LEGEND_COLUMNS - 1) / LEGEND_COLUMNS * LEGEND_ROW;
     char summary[NAME_SIZE];

@@ -74,8 +74,9 @@ void timeline_tell(const struct timeline *timeline, FILE *out)
     char summary[NAME_SIZE];
     (void)fprintf(out, "%s:\n", timeline_summary(timeline, summary));
     tell_holders(timeline, out);
-    unsigned others = timeline->holder_count - timeline->named_count;
+    /* One that was lumped and came back is counted again. */
+    uint64_t others = timeline->holder_count - timeline->named_count + timeline->lumped_count;
     if (others)
-        (void)fprintf(out, "  and %s%u more\n",
-                      timeline->holder_count == MOST_HOLDERS ? "at least " : "", others);
+        (void)fprintf(out, "  and %s%" PRIu64 " more\n", timeline->lumped_count ? "up to " : "",
+                      others);
 }

@@ -70,6 +70,28 @@ Test(timeline, a_week_of_thousands_of_programs_is_a_small_picture)
     timeline_free(timeline);
 }
 
+Test(timeline, the_largest_holders_are_named_however_many_come_between)
+{
+    enum { JOBS = 10000 };
+    struct timeline *timeline = timeline_create(2, 0);
+    timeline_set(timeline, 0, 0, &(struct seen_process){.pid = 1, .name = "early"});
+    timeline_set(timeline, 5 * SECOND, 0, NULL);
+    for (int i = 0; i < JOBS; i++)
+        timeline_set(timeline, (5 + i) * SECOND, 1,
+                     &(struct seen_process){.pid = i, .name = "job"});
+    timeline_set(timeline, (5 + JOBS) * SECOND, 1,
+                 &(struct seen_process){.pid = 1, .name = "late\n"});
+    timeline_close(timeline, (500 + JOBS) * SECOND);
+    cr_expect_eq(timeline->handovers, JOBS);
+    cr_expect_eq(timeline->holder_count + timeline->lumped_count, JOBS + 2);
+    cr_assert_eq(timeline->named_count, NAMED_HOLDERS);
+    cr_expect_str_eq(timeline->named[0]->name, "early");
+    cr_expect_str_eq(timeline->named[NAMED_HOLDERS - 1]->name, "late\\x0a");
+    cr_expect_float_eq(seconds_in_grid(timeline, 0), 5, 1e-6);
+    cr_expect_float_eq(seconds_in_grid(timeline, NAMED_HOLDERS - 1), 495, 1e-6);
+    timeline_free(timeline);
+}
+
 Test(timeline, names_keep_their_letters_and_lose_their_control_characters)
 {
     static const char *const cases[][2] = {
