@@ -248,13 +248,29 @@ void client_write_call(struct client *client, const struct call *call)
     wire_end(outbox);
 }
 
-/* Done by whichever thread reads the answer, so that a greeting never leaves out a grant. */
-static void take_grant(struct client *client, const struct call *call, struct wire_reader *message)
+/* The runtime makes a place of each tile, and looks there for the home and for each core. */
+static void read_holding(const struct client *client, struct wire_reader *message,
+                         struct holding *holding)
 {
+    const struct machine *machine = client->machine;
+    holding_get(message, holding, machine->core_count, machine->tile_count);
+    message->failed |= !set_has(holding->tiles, holding->home_tile);
+    SET_FOREACH (core, holding->cores, client->words)
+        message->failed |= !set_has(holding->tiles, machine->cores[core].tile);
+}
+
+/* Done by whichever thread reads the answer, so that a greeting never leaves out a grant. */
+static void take_grant(struct client *client, struct call *call, struct wire_reader *message)
+{
+    for (size_t i = 0; i < call->count; i++)
+        read_holding(client, message, &call->leases[i]->before);
+    if (message->failed) {
+        call->status = CLAIM_SYSTEM;
+        (void)snprintf(call->reason, sizeof call->reason, "the manager's grant is malformed");
+        return;
+    }
     for (size_t i = 0; i < call->count; i++) {
         struct lease *lease = call->leases[i];
-        holding_get(message, &lease->before, client->machine->core_count,
-                    client->machine->tile_count);
         holding_swap(&lease->now, &lease->before);
         set_clear(lease->idle_tiles, client->words);
         lease->changing = call->terms != NULL;
@@ -293,7 +309,9 @@ void client_take_answer(struct client *client, struct wire_reader *message)
     }
     call->status = wire_below(message, CLAIM_FAILED);
     call->status = call->status != CLAIM_OK ? call->status : CLAIM_SYSTEM;
-    (void)snprintf(call->reason, sizeof call->reason, "%s", wire_text(message));
+    const char *reason = wire_text(message);
+    (void)snprintf(call->reason, sizeof call->reason, "%s",
+                   reason[0] != '\0' ? reason : "the manager refused, and gave no reason");
 }
 
 claim_status client_call(struct client *client, struct call *call)

@@ -212,9 +212,11 @@ static claim_status read_answers(struct client *client, struct channel *channel,
     *silence += reception == NOTHING_YET;
 
     claim_status status = CLAIM_OK;
-    struct wire_reader message;
-    enum wire_arrival arrival;
-    while ((arrival = wire_take(&channel->inbox, UINT32_MAX, &message)) == WIRE_COMPLETE)
+    struct wire_reader message = {0};
+    enum wire_arrival arrival = WIRE_FOREIGN;
+    /* After a malformed answer the two ends disagree, until the next greeting tells all. */
+    while (!message.failed &&
+           (arrival = wire_take(&channel->inbox, UINT32_MAX, &message)) == WIRE_COMPLETE)
         if (message.type == WIRE_GOODBYE)
             status = channel_goodbye(&message);
         else if (client->channel == channel) /* or a later greeting has disowned the answer */
