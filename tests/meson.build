@@ -37,6 +37,7 @@ foreach folder : [
   'heat',
   'integrate',
   'pfb',
+  'fuzz',
   'interop',
   'hosts',
   'docs',

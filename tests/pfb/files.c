@@ -1,5 +1,5 @@
 #include "fixture.h"
-#include "fuzz.h"
+#include "readers.h"
 #include "reference.h"
 
 #include <stdio.h>
@@ -176,28 +176,8 @@ Test(files, are_read_as_a_plain_reader_does_whatever_their_headers_say)
     const struct grid grid = grid_random((size_t[]){5, 4, 3, 1}, 0, &seed);
     size_t sound = 0;
     for (int round = 0; round < 4000; round++) {
-        struct piece pieces[10];
-        size_t count = split_regularly(grid.shape, (size_t[]){2, 2, 2}, round % 4 - 1, pieces);
-        for (uint64_t patches = random_below(&seed, 3); patches > 0; patches--) {
-            struct piece *patch = &pieces[random_below(&seed, 4) == 0 ? 0 : count++];
-            for (size_t axis = 0; axis < 3; axis++) {
-                const size_t first = random_below(&seed, grid.shape[axis]);
-                patch->first[axis] = (int32_t)first;
-                patch->count[axis] = (int32_t)random_below(&seed, grid.shape[axis] - first + 1);
-            }
-        }
-        struct bytes bytes = pfb_bytes(&grid, 0, pieces, count);
-        const int32_t values[] = {-1, 0, 1, 2, 3, 7, INT32_MAX, INT32_MIN};
-        if (random_below(&seed, 2) == 0)
-            put_int(bytes.data + 4 * random_below(&seed, 25), values[random_below(&seed, 8)]);
-        if (random_below(&seed, 8) == 0)
-            bytes.size = random_below(&seed, bytes.size);
-        LLVMFuzzerTestOneInput(bytes.data, bytes.size);
-        struct grid parsed;
-        if (grid_parse(bytes, 1000, &parsed)) {
-            sound++;
-            free(parsed.values);
-        }
+        const struct bytes bytes = doubtful_pfb(&grid, (size_t[]){2, 2, 2}, &seed);
+        sound += compare_readers(bytes.data, bytes.size);
         free(bytes.data);
     }
     cr_expect(sound > 1000 && sound < 3000, "%zu of the files were sound", sound);

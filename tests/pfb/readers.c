@@ -1,14 +1,7 @@
-/* The tests feed it seeded mutations. For libFuzzer, at the top of the source tree:
- *
- *     clang -g -O1 -fsanitize=fuzzer,address,undefined -D_GNU_SOURCE -I. -Iinclude -Iapps/pfb \
- *         tests/pfb/{fuzz,grids}.c tests/support/support.c \
- *         apps/pfb/{fault,format,layout,transfer}.c -Lbuild/lib -lclaims -o build/fuzz-pfb
- *     LD_LIBRARY_PATH=build/lib build/fuzz-pfb FOLDER_OF_SMALL_PFBS
- */
-#include "fuzz.h"
+#include "readers.h"
 
 #include "format.h"
-#include "grids.h"
+#include "tests/support/support.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -45,7 +38,7 @@ static void compare(const struct channel *file, const struct layout *layout,
     free(found.values);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+bool compare_readers(const uint8_t *data, size_t size)
 {
     const struct channel file = {memfd_create("input", 0), .name = "input"};
     require(file.fd >= 0 && write(file.fd, data, size) == (ssize_t)size);
@@ -62,9 +55,31 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         compare(&file, layout, &grid, 0);
         compare(&file, layout, &grid, 1);
     }
+    const bool accepted = layout != NULL;
     if (sound)
         free(grid.values);
     free(layout);
     (void)close(file.fd);
-    return 0;
+    return accepted;
+}
+
+struct bytes doubtful_pfb(const struct grid *grid, const size_t split[3], uint64_t *seed)
+{
+    struct piece pieces[MOST_PIECES + 2];
+    size_t count = split_regularly(grid->shape, split, (int)random_below(seed, 4) - 1, pieces);
+    for (uint64_t patches = random_below(seed, 3); patches > 0; patches--) {
+        struct piece *patch = &pieces[random_below(seed, 4) == 0 ? 0 : count++];
+        for (size_t axis = 0; axis < 3; axis++) {
+            const size_t first = random_below(seed, grid->shape[axis]);
+            patch->first[axis] = (int32_t)first;
+            patch->count[axis] = (int32_t)random_below(seed, grid->shape[axis] - first + 1);
+        }
+    }
+    struct bytes bytes = pfb_bytes(grid, 0, pieces, count);
+    const int32_t values[] = {-1, 0, 1, 2, 3, 7, INT32_MAX, INT32_MIN};
+    if (random_below(seed, 2) == 0)
+        put_int(bytes.data + 4 * random_below(seed, 25), values[random_below(seed, 8)]);
+    if (random_below(seed, 8) == 0)
+        bytes.size = random_below(seed, bytes.size);
+    return bytes;
 }
