@@ -56,8 +56,3 @@ claim_status listener_attach(claim_t handle, const struct listener_calls *calls,
  * and commit must wait, or use `coming`. It already shows `coming` during the commit calls.
  * Free `out->shares`. */
 claim_status listener_roll(claim_t handle, struct roll *out);
-
-/* What takes a change from another host to host 0. A layer whose prepare depends on what the
- * requester's thread holds puts its own here, to carry that along. */
-typedef claim_status courier_fn(claim_status (*fn)(void *arg), void *arg, size_t size);
-extern courier_fn *_Atomic listener_courier;

@@ -4,6 +4,7 @@
 #include "claims/claim.h"
 #include "runtime/finish.h"
 #include "runtime/host.h"
+#include "runtime/stall.h"
 
 #include <claims/place.h>
 #include <stdlib.h>
@@ -315,11 +316,16 @@ static void *get_first_time(struct local *local, struct value *value)
         error_record("the init of place-local storage asked for its own value");
         return NULL;
     }
+    stall_expect(stall_id_of(value));
     gate_wait(&local->made, become_maker, value);
+    stall_expect(0);
     void *ready = atomic_load(&value->ready);
     if (ready == NULL) {
         value->place = claim_here();
+        struct hold making;
+        hold_add(&making, stall_id_of(value), 0);
         atomic_store(&value->ready, ready = make(local));
+        hold_remove(making.id, 0);
     }
     atomic_store(&value->maker, NULL);
     gate_notify(&local->made);

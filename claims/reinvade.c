@@ -1,7 +1,6 @@
 /* The calls that change a claim. From any host they go to host 0, as petitions. */
 #include "base/error.h"
 #include "claims/change.h"
-#include "claims/listener.h"
 #include "runtime/host.h"
 #include "runtime/schedule.h"
 
@@ -45,13 +44,6 @@ static claim_status grant_mailed(void *arg)
     return status;
 }
 
-static claim_status run_on_host_0(host_fn *fn, void *arg, size_t size)
-{
-    return host_run(0, fn, arg, size);
-}
-
-courier_fn *_Atomic listener_courier = run_on_host_0;
-
 static claim_status mail(struct petition *petition, const claim_constraint *want)
 {
     const size_t length = want != NULL ? claim_constraint_print(want, NULL, 0) : 0;
@@ -64,7 +56,7 @@ static claim_status mail(struct petition *petition, const claim_constraint *want
                ancestry_size(&petition->requester.ancestry));
     if (want != NULL)
         claim_constraint_print(want, mail->want, length + 1);
-    const claim_status status = atomic_load(&listener_courier)(grant_mailed, mail, size);
+    const claim_status status = host_run(0, grant_mailed, mail, size);
     petition->id = mail->petition.id;
     free(mail);
     return status;

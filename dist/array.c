@@ -9,7 +9,6 @@
 #include <claims/place.h>
 #include <stdlib.h>
 #include <string.h>
-#include <threads.h>
 
 /* Units of three counts in one word. The holder of a brief pin runs none of the program's code. A
  * loop drops its pin itself; the program has to drop the others. */
@@ -21,8 +20,6 @@ static struct recycling records = {.size = sizeof(struct array)};
 
 /* For all waits on pins and thaws: they are rare. */
 static struct gate gate;
-
-static thread_local struct pin *long_pins;
 
 claim_status array_begin(claim_array handle, const struct array_facts *facts, struct layout *layout,
                          struct array **out)
@@ -95,8 +92,10 @@ void array_count(claim_array handle, uint64_t remapped, uint64_t fetched)
 
 void pins_drop(size_t count, const struct pin *pins)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = count; i-- > 0;) {
         struct array *array = pins[i].array;
+        if (pins[i].unit != PIN_BRIEF)
+            hold_remove(pins[i].id, pins[i].hold.reason);
         atomic_fetch_sub(&array->stripes[pins[i].stripe].pins, pins[i].unit);
         if (pins[i].unit != PIN_BRIEF || atomic_load(&array->frozen))
             gate_notify(&gate);
@@ -121,7 +120,7 @@ claim_status pins_take(size_t count, const claim_array *handles, struct pin *pin
     for (size_t taken = 0; taken < count;) {
         const claim_array handle = handles[taken];
         struct pin *pin = &pins[taken];
-        *pin = (struct pin){array_find(handle), handle.id, PIN_BRIEF, .stripe = stripe};
+        *pin = (struct pin){.array = array_find(handle), handle.id, PIN_BRIEF, stripe};
         if (pin->array != NULL) {
             atomic_fetch_add(&pin->array->stripes[stripe].pins, PIN_BRIEF);
             taken++;
@@ -155,42 +154,30 @@ claim_status array_claim(claim_array handle, claim_t *out)
 
 void pin_prolong(struct pin *pin, enum pin_reason reason)
 {
-    pin->reason = reason;
+    hold_add(&pin->hold, pin->id, reason);
     pin->unit = reason == FOR_LOOP ? PIN_LOOP : PIN_OPEN;
     atomic_fetch_add(&pin->array->stripes[pin->stripe].pins, pin->unit - PIN_BRIEF);
     if (atomic_load(&pin->array->frozen))
         gate_notify(&gate);
 }
 
-void pin_remember(struct pin *pin)
+struct pin *pin_of_caller(claim_array array, enum pin_reason reason)
 {
-    pin->next = long_pins;
-    long_pins = pin;
-}
-
-struct pin *pin_forget(uint64_t id, enum pin_reason reason)
-{
-    for (struct pin **link = &long_pins; *link != NULL; link = &(*link)->next) {
-        struct pin *pin = *link;
-        if (pin->id == id && pin->reason == reason) {
-            *link = pin->next;
-            return pin;
-        }
-    }
-    return NULL;
+    const struct hold *hold = holds_of_caller();
+    while (hold != NULL && (hold->id != array.id || hold->reason != reason))
+        hold = hold->next;
+    return (struct pin *)hold;
 }
 
 claim_status pin_free(struct pin *pin)
 {
     const bool alive = array_find((claim_array){pin->id}) != NULL;
-    pins_drop(alive ? 1 : 0, pin);
+    if (alive)
+        pins_drop(1, pin);
+    else
+        hold_remove(pin->id, pin->hold.reason);
     free(pin);
     return alive ? CLAIM_OK : CLAIM_INVALID;
-}
-
-const struct pin *pins_of_caller(void)
-{
-    return long_pins;
 }
 
 /* Is any count non-zero, from the one with unit `first` up to the one with unit `end`? */
@@ -240,9 +227,8 @@ static bool is_idle_or_ended(void *arg)
     return !is_pinned(wanted->array, PIN_LOOP, 0) || atomic_load(&wanted->array->id) != wanted->id;
 }
 
-void array_await(claim_array handle)
+bool array_await(claim_array handle, int64_t deadline_ns)
 {
     struct pin wanted = {.array = handle_find(HANDLE_ARRAY, handle.id), .id = handle.id};
-    if (wanted.array != NULL)
-        gate_wait(&gate, is_idle_or_ended, &wanted);
+    return wanted.array == NULL || gate_wait_until(&gate, is_idle_or_ended, &wanted, deadline_ns);
 }

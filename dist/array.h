@@ -10,6 +10,7 @@
 #include "dist/placement.h"
 #include "runtime/gate.h"
 #include "runtime/host.h"
+#include "runtime/stall.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -67,33 +68,28 @@ struct array *array_find(claim_array handle);
 /* Add to the traffic on host 0, which wants a message from any other. */
 void array_count(claim_array handle, uint64_t remapped, uint64_t fetched);
 
-enum pin_reason { FOR_OPEN_PART, FOR_LOOP, FOR_EXCHANGE };
+/* Of a long pin, and of the hold that says which thread runs under it. */
+enum pin_reason { FOR_OPEN_PART = 1, FOR_LOOP, FOR_EXCHANGE };
 
 struct pin {
+    struct hold hold; /* of a long one */
     struct array *array;
     uint64_t id, unit;
     unsigned stripe;
-    enum pin_reason reason; /* of a long one */
-    struct pin *next;       /* in the thread's list of long pins */
 };
 
 /* Brief pins on all the arrays, or on none. */
 claim_status pins_take(size_t count, const claim_array *handles, struct pin *pins);
 void pins_drop(size_t count, const struct pin *pins);
 
-/* Turn a brief pin into a long one. */
+/* Turn a brief pin into a long one, which the calling thread holds. */
 void pin_prolong(struct pin *pin, enum pin_reason reason);
 
-/* Note that this thread runs under a long pin, and so must not wait for it. */
-void pin_remember(struct pin *pin);
+/* The thread's latest long pin of this kind; NULL if there is none. */
+struct pin *pin_of_caller(claim_array array, enum pin_reason reason);
 
-/* Take the thread's latest such note off its list; NULL if there is none. */
-struct pin *pin_forget(uint64_t id, enum pin_reason reason);
-
-/* Drop and free a pin from the heap that pin_forget() gave. Fails if a retreat has cancelled it. */
+/* Drop and free a long pin from the heap. Fails if a retreat has cancelled it. */
 claim_status pin_free(struct pin *pin);
-
-const struct pin *pins_of_caller(void);
 
 /* False if a long pin remains; the array is frozen even so. */
 bool array_freeze(struct array *array);
@@ -102,8 +98,9 @@ void array_thaw(struct array *array);
 /* For a claim that has no activities left: parts that were never closed do not count. */
 void array_freeze_for_good(struct array *array);
 
-/* Wait for a moment at which the array has no long pin on this host. It may end meanwhile. */
-void array_await(claim_array handle);
+/* Wait for a moment at which the array has no long pin on this host. It may end meanwhile.
+ * False if the deadline comes first. */
+bool array_await(claim_array handle, int64_t deadline_ns);
 
 /* Have host 0 send this host a record, as pins_take() does when there is none. See store.c. */
 claim_status array_subscribe(claim_array handle);

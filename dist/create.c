@@ -91,7 +91,7 @@ static claim_status destroy_on_host_0(void *handle)
 
 claim_status claim_array_destroy(claim_array array)
 {
-    return store_forward(destroy_on_host_0, &array, sizeof array);
+    return host_run(0, destroy_on_host_0, &array, sizeof array);
 }
 
 static claim_array_spec spec_of(const struct array *array)

@@ -105,9 +105,8 @@ static bool is_collective(const struct array *array)
 /* If it succeeds, the pin is held until the end. */
 static claim_status begin(claim_array handle, struct pin *pin, claim_status *sent)
 {
-    for (const struct pin *held = pins_of_caller(); held != NULL; held = held->next)
-        if (held->id == handle.id && held->reason == FOR_EXCHANGE)
-            return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
+    if (pin_of_caller(handle, FOR_EXCHANGE) != NULL)
+        return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
     claim_status status = pins_take(1, &handle, pin);
     if (status != CLAIM_OK)
         return status;
@@ -165,7 +164,6 @@ claim_status claim_array_exchange_begin(claim_array array)
         free(pin);
         return status;
     }
-    pin_remember(pin);
     if (sent != CLAIM_OK)
         (void)claim_array_exchange_end(array);
     return sent;
@@ -173,7 +171,7 @@ claim_status claim_array_exchange_begin(claim_array array)
 
 claim_status claim_array_exchange_end(claim_array array)
 {
-    struct pin *pin = pin_forget(array.id, FOR_EXCHANGE);
+    struct pin *pin = pin_of_caller(array, FOR_EXCHANGE);
     if (pin == NULL)
         return FAIL(CLAIM_INVALID, "the calling activity has begun no exchange of this array");
     if (array_find(array) != NULL)

@@ -30,5 +30,6 @@ library_sources += files(
   'total.c',
   'transfer.c',
   'view.c',
+  'vigil.c',
   'visit.c',
 )

@@ -9,10 +9,10 @@
 /* Left open, they would keep their arrays from ever moving. */
 static void close_forgotten_parts(void)
 {
-    for (const struct pin *pin = pins_of_caller(), *next; pin != NULL; pin = next) {
-        next = pin->next;
-        if (pin->reason == FOR_OPEN_PART) {
-            (void)claim_array_close((claim_array){pin->id});
+    for (const struct hold *hold = holds_of_caller(), *next; hold != NULL; hold = next) {
+        next = hold->next;
+        if (hold->reason == FOR_OPEN_PART) {
+            (void)claim_array_close((claim_array){hold->id});
             claim_fail(CLAIM_INVALID, "an activity ended with an array still open");
         }
     }
@@ -37,7 +37,6 @@ claim_status claim_view_open(claim_view view, claim_part *out)
         return status;
     }
     pin_prolong(pin, FOR_OPEN_PART);
-    pin_remember(pin);
     activity_tidy_up_with(close_forgotten_parts);
     *out = view_part(pin->array, layout_seat_of(pin->array->now.layout, claim_here()), &window);
     return CLAIM_OK;
@@ -50,7 +49,7 @@ claim_status claim_array_open(claim_array array, claim_part *out)
 
 claim_status claim_array_close(claim_array array)
 {
-    struct pin *pin = pin_forget(array.id, FOR_OPEN_PART);
+    struct pin *pin = pin_of_caller(array, FOR_OPEN_PART);
     if (pin == NULL)
         return FAIL(CLAIM_INVALID, "the calling activity does not have this array open");
     return pin_free(pin);

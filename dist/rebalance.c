@@ -146,12 +146,12 @@ static claim_status rebalance_family(void *handle)
 
 claim_status claim_rebalance(claim_t claim)
 {
-    return store_forward(rebalance_claim, &claim, sizeof claim);
+    return host_run(0, rebalance_claim, &claim, sizeof claim);
 }
 
 claim_status claim_array_rebalance(claim_array array)
 {
-    return store_forward(rebalance_family, &array, sizeof array);
+    return host_run(0, rebalance_family, &array, sizeof array);
 }
 
 /* What a change means for a family if it stays, and if it moves. */

@@ -4,16 +4,10 @@
 #include "base/handle.h"
 #include "dist/halo.h"
 #include "dist/move.h"
-#include "dist/store.h"
 
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct host_list {
-    unsigned count;
-    unsigned hosts[MOST_HOSTS];
-};
 
 static size_t summons_size(size_t arrays)
 {
@@ -58,7 +52,7 @@ static void set_holder(struct array *array, unsigned host)
     array->holders[host / 64] |= UINT64_C(1) << host % 64;
 }
 
-static void list_holders(const struct roundup *roundup, struct host_list *list)
+void roundup_list_holders(const struct roundup *roundup, struct holders *list)
 {
     list->count = 0;
     for (unsigned word = 0; word * 64 < host_count(); word++) {
@@ -131,8 +125,8 @@ claim_status roundup_take(const struct roundup *roundup, enum step step)
     const size_t count = roundup_count(roundup);
     if (count == 0 || (step == STEP_EXCHANGE && !has_halos(roundup)))
         return CLAIM_OK;
-    struct host_list list;
-    list_holders(roundup, &list);
+    struct holders list;
+    roundup_list_holders(roundup, &list);
     roundup->summons->step = step;
     const bool may_wait = step < STEP_THAW && step != STEP_ABORT;
     claim_status status;
@@ -179,8 +173,8 @@ claim_status roundup_allocate(const struct roundup *roundup, const struct roll *
     allocation->places = roll->count;
     memcpy(allocation->shares, roll->shares, shares);
     memcpy(&allocation->shares[roll->count], roundup->summons, summons);
-    struct host_list list;
-    list_holders(roundup, &list);
+    struct holders list;
+    roundup_list_holders(roundup, &list);
     const claim_status status = host_call_each(list.hosts, list.count, allocate, allocation,
                                                sizeof *allocation + shares + summons);
     free(allocation);
@@ -203,7 +197,6 @@ static claim_status meet_array(void *arg)
     if (layout == NULL)
         return FAIL_NO_MEMORY("the layout of an array");
     memcpy(layout, sent, layout_bytes(sent));
-    atomic_store(&listener_courier, store_forward);
     struct array *array;
     return array_begin(introduction->array, &introduction->facts, layout, &array);
 }
@@ -234,38 +227,4 @@ claim_status roundup_introduce(struct array *array, const struct layout *layout)
     unsigned hosts[MOST_HOSTS];
     const unsigned count = list_hosts(layout, hosts);
     return count == 1 && hosts[0] == 0 ? CLAIM_OK : introduce(array, hosts, count);
-}
-
-struct vigil {
-    struct host_list list;
-    struct summons *summons;
-};
-
-struct vigil *roundup_vigil(const struct roundup *roundup)
-{
-    const size_t size = summons_size(roundup_count(roundup));
-    struct vigil *vigil = malloc(sizeof *vigil + size);
-    if (vigil != NULL) {
-        list_holders(roundup, &vigil->list);
-        vigil->summons = memcpy(vigil + 1, roundup->summons, size);
-    }
-    return vigil;
-}
-
-static claim_status await_arrays(void *arg)
-{
-    const struct summons *summons = arg;
-    for (size_t i = 0; i < summons->count; i++)
-        array_await(summons->arrays[i]);
-    return CLAIM_OK;
-}
-
-claim_status vigil_keep(struct vigil *vigil)
-{
-    if (vigil == NULL)
-        return FAIL_NO_MEMORY("a wait for open arrays");
-    const claim_status status = host_run_each(vigil->list.hosts, vigil->list.count, await_arrays,
-                                              vigil->summons, summons_size(vigil->summons->count));
-    free(vigil);
-    return status;
 }

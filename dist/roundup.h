@@ -34,6 +34,13 @@ void roundup_clear(struct roundup *roundup);
 size_t roundup_count(const struct roundup *roundup);
 struct array *roundup_nth(const struct roundup *roundup, size_t index);
 
+/* Host 0, and those that have a record of one of the arrays. */
+struct holders {
+    unsigned count;
+    unsigned hosts[MOST_HOSTS];
+};
+void roundup_list_holders(const struct roundup *roundup, struct holders *list);
+
 /* Only STEP_FREEZE can fail. */
 claim_status roundup_take(const struct roundup *roundup, enum step step);
 
@@ -43,10 +50,3 @@ claim_status roundup_allocate(const struct roundup *roundup, const struct roll *
 /* See that the hosts of the array's places in `layout` have a record of it. */
 claim_status roundup_introduce(struct array *array, const struct layout *layout);
 claim_status roundup_introduce_to(struct array *array, unsigned host);
-
-/* What has to be waited for after a failed freeze. It outlives the lock; NULL if no memory. */
-struct vigil;
-struct vigil *roundup_vigil(const struct roundup *roundup);
-
-/* Wait until each array has been free of long pins on each host, and free the vigil. */
-claim_status vigil_keep(struct vigil *vigil);

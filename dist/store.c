@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/recycle.h"
+#include "dist/vigil.h"
 #include "runtime/gate.h"
 
 #include <stdlib.h>
@@ -86,76 +87,45 @@ claim_status store_lock(claim_t claim, struct store **out)
 
 static claim_status check_not_held(const struct roundup *roundup)
 {
-    for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
+    for (const struct hold *hold = holds_of_caller(); hold != NULL; hold = hold->next)
         for (size_t i = 0; i < roundup_count(roundup); i++)
-            if (roundup->summons->arrays[i].id == pin->id)
+            if (roundup->summons->arrays[i].id == hold->id)
                 return FAIL(CLAIM_BUSY, "an array cannot move or end while the caller has it open, "
                                         "or is in a loop over it or an exchange of it");
     return CLAIM_OK;
 }
 
+/* With `*seized` false it has waited for long pins instead, and left the store unlocked. */
+static claim_status try_to_seize(struct store *store, struct vigil *vigil, bool *seized)
+{
+    claim_status status = roundup_take(&store->roundup, STEP_FREEZE);
+    *seized = status == CLAIM_OK;
+    if (*seized)
+        return status;
+    roundup_take(&store->roundup, STEP_THAW);
+    if (status == CLAIM_BUSY)
+        status = vigil_prepare(vigil, &store->roundup);
+    store_unlock(store);
+    return status == CLAIM_OK ? vigil_keep(vigil) : status;
+}
+
 claim_status store_seize(claim_t claim, store_chooser *choose, void *arg, struct store **out)
 {
-    claim_status status;
-    while ((status = store_lock(claim, out)) == CLAIM_OK) {
-        struct store *store = *out;
-        status = choose(store, arg);
+    struct vigil vigil = {0};
+    claim_status status = CLAIM_OK;
+    for (bool seized = false; status == CLAIM_OK && !seized;) {
+        status = store_lock(claim, out);
+        if (status != CLAIM_OK)
+            break;
+        status = choose(*out, arg);
         if (status == CLAIM_OK)
-            status = check_not_held(&store->roundup);
-        if (status != CLAIM_OK) {
-            store_unlock(store);
-            break;
-        }
-        status = roundup_take(&store->roundup, STEP_FREEZE);
+            status = check_not_held(&(*out)->roundup);
         if (status == CLAIM_OK)
-            break;
-        roundup_take(&store->roundup, STEP_THAW);
-        struct vigil *vigil = status == CLAIM_BUSY ? roundup_vigil(&store->roundup) : NULL;
-        store_unlock(store);
-        if (status != CLAIM_BUSY || (status = vigil_keep(vigil)) != CLAIM_OK)
-            break;
+            status = try_to_seize(*out, &vigil, &seized);
+        else
+            store_unlock(*out);
     }
-    return status;
-}
-
-/* The closure's bytes follow the pins. */
-struct forwarded {
-    uint64_t fn;
-    size_t count;
-    struct pin held[]; /* only their ids and reasons mean anything on another host */
-};
-
-static claim_status run_forwarded(void *arg)
-{
-    struct forwarded *forwarded = arg;
-    for (size_t i = 0; i < forwarded->count; i++)
-        pin_remember(&forwarded->held[i]);
-    host_fn *fn = (host_fn *)function_import(forwarded->fn);
-    const claim_status status = fn(&forwarded->held[forwarded->count]);
-    for (size_t i = forwarded->count; i-- > 0;)
-        pin_forget(forwarded->held[i].id, forwarded->held[i].reason);
-    return status;
-}
-
-claim_status store_forward(host_fn *fn, void *arg, size_t size)
-{
-    size_t count = 0;
-    for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
-        count++;
-    if (count == 0 || host_self() == 0)
-        return host_run(0, fn, arg, size);
-    const size_t total = sizeof(struct forwarded) + count * sizeof(struct pin) + size;
-    struct forwarded *forwarded = malloc(total);
-    if (forwarded == NULL)
-        return FAIL_NO_MEMORY("a message to another host");
-    *forwarded = (struct forwarded){function_export((any_fn *)fn), 0};
-    for (const struct pin *pin = pins_of_caller(); pin != NULL; pin = pin->next)
-        forwarded->held[forwarded->count++] = (struct pin){.id = pin->id, .reason = pin->reason};
-    memcpy(&forwarded->held[count], arg, size);
-    const claim_status status = host_run(0, run_forwarded, forwarded, total);
-    if (status == CLAIM_OK)
-        memcpy(arg, &forwarded->held[count], size);
-    free(forwarded);
+    vigil_finish(&vigil);
     return status;
 }
 

@@ -35,12 +35,9 @@ void store_lock_listener(struct store *store);
 typedef claim_status store_chooser(struct store *store, void *arg);
 
 /* Return with the store locked and the chosen arrays frozen, or fail with neither. It waits for
- * open parts with the lock released, so `choose` may be called many times. */
+ * open parts with the lock released, so `choose` may be called many times.
+ * CLAIM_BUSY if a holder of one of them is waiting for the caller. */
 claim_status store_seize(claim_t claim, store_chooser *choose, void *arg, struct store **out);
-
-/* As host_run() on host 0, for a closure that may seize arrays: there too, it must not wait for the
- * pins of the caller. */
-claim_status store_forward(host_fn *fn, void *arg, size_t size);
 
 claim_status store_add(struct store *store, const struct array_facts *facts,
                        const struct pattern *pattern, claim_array *out);

@@ -10,6 +10,7 @@
 #include "runtime/finish.h"
 #include "runtime/hosts/pool.h"
 #include "runtime/schedule.h"
+#include "runtime/stall.h"
 
 #include <claims/team.h>
 
@@ -83,6 +84,12 @@ static claim_status break_team(struct team *team, const char *why)
     return FAIL(CLAIM_INVALID, "%s", why);
 }
 
+static void expect_meeting(const struct collective *collective)
+{
+    const struct group *group = collective->member->team->finish->team;
+    stall_expect(stall_id_of_meeting(atomic_load(&group->id), collective->number));
+}
+
 static claim_status await_partner(struct encounter *encounter, uint64_t *theirs)
 {
     const struct collective *collective = encounter->collective;
@@ -92,7 +99,9 @@ static claim_status await_partner(struct encounter *encounter, uint64_t *theirs)
             spin_pause();
             continue;
         }
+        expect_meeting(collective);
         schedule_wait(this_worker, wait_is_over, encounter, NULL);
+        stall_expect(0);
         if (!partner_has_arrived(encounter))
             return break_team(team, TEAM_MEMBER_RETURNED);
     }
@@ -159,9 +168,12 @@ static claim_status meet_across_hosts(struct collective *collective, const struc
 {
     struct member *member = collective->member;
     claim_status status = meet_all(collective);
-    if (status == CLAIM_OK && member->rank == member->team->root &&
-        pool_across_hosts(member->team, collective->purpose, pooling) != CLAIM_OK)
-        status = break_team(member->team, claim_error());
+    if (status == CLAIM_OK && member->rank == member->team->root) {
+        expect_meeting(collective);
+        if (pool_across_hosts(member->team, collective->purpose, pooling) != CLAIM_OK)
+            status = break_team(member->team, claim_error());
+        stall_expect(0);
+    }
     return status != CLAIM_OK ? status : meet_all(collective);
 }
 

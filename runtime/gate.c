@@ -2,6 +2,7 @@
 
 #include "os-shim/sleep.h"
 #include "runtime/schedule.h"
+#include "runtime/stall.h"
 
 struct gate_waiter {
     struct worker *worker;
@@ -12,20 +13,34 @@ struct gate_waiter {
 
 static void wait_without_worker(struct gate_waiter *waiter, bool (*is_open)(void *arg), void *arg)
 {
-    for (uint32_t seen; seen = atomic_load(&waiter->knocks), !is_open(arg);)
+    struct stall stall = stall_begin(NULL);
+    for (uint32_t seen; seen = atomic_load(&waiter->knocks), !is_open(arg);) {
+        stall_sleep(&stall, &waiter->knocks, seen);
         sleep_on(&waiter->knocks, seen, SLEEP_FOREVER, WORD_PRIVATE);
+    }
+    stall_end(&stall);
+}
+
+static void link_waiter(struct gate *gate, struct gate_waiter *waiter)
+{
+    pthread_mutex_lock(&gate->lock);
+    waiter->next = atomic_load(&gate->waiters);
+    atomic_store(&gate->waiters, waiter);
+    pthread_mutex_unlock(&gate->lock);
 }
 
 static void unlink_waiter(struct gate *gate, struct gate_waiter *waiter)
 {
+    pthread_mutex_lock(&gate->lock);
     struct gate_waiter *before = atomic_load(&gate->waiters);
     if (before == waiter) {
         atomic_store(&gate->waiters, waiter->next);
-        return;
+    } else {
+        while (before->next != waiter)
+            before = before->next;
+        before->next = waiter->next;
     }
-    while (before->next != waiter)
-        before = before->next;
-    before->next = waiter->next;
+    pthread_mutex_unlock(&gate->lock);
 }
 
 void gate_wait_for(struct gate *gate, uint32_t key, bool (*is_open)(void *arg), void *arg)
@@ -33,19 +48,35 @@ void gate_wait_for(struct gate *gate, uint32_t key, bool (*is_open)(void *arg), 
     if (is_open(arg))
         return;
     struct gate_waiter waiter = {.worker = this_worker, .key = key};
-    pthread_mutex_lock(&gate->lock);
-    waiter.next = atomic_load(&gate->waiters);
-    atomic_store(&gate->waiters, &waiter);
-    pthread_mutex_unlock(&gate->lock);
-
+    link_waiter(gate, &waiter);
     if (waiter.worker == &nobody)
         wait_without_worker(&waiter, is_open, arg);
     else
         schedule_wait(waiter.worker, is_open, arg, NULL);
-
-    pthread_mutex_lock(&gate->lock);
     unlink_waiter(gate, &waiter);
-    pthread_mutex_unlock(&gate->lock);
+}
+
+/* A suspended worker has no alarm, so this leaves the seat and sleeps like any other thread. */
+bool gate_wait_until(struct gate *gate, bool (*is_open)(void *arg), void *arg, int64_t deadline_ns)
+{
+    if (is_open(arg))
+        return true;
+    struct worker *self = this_worker;
+    const bool aside = schedule_step_aside(self);
+    struct gate_waiter waiter = {.worker = &nobody};
+    link_waiter(gate, &waiter);
+    bool open = false;
+    for (int64_t left = deadline_ns - clock_now_ns(); !open && left > 0;) {
+        const uint32_t seen = atomic_load(&waiter.knocks);
+        open = is_open(arg);
+        if (!open)
+            sleep_on(&waiter.knocks, seen, left, WORD_PRIVATE);
+        left = deadline_ns - clock_now_ns();
+    }
+    unlink_waiter(gate, &waiter);
+    if (aside)
+        schedule_take_seat(self);
+    return open;
 }
 
 void gate_notify_for(struct gate *gate, uint32_t key)

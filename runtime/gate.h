@@ -18,6 +18,9 @@ struct gate {
  * take what it waits for. Meanwhile the core runs other activities. Works outside claims too. */
 void gate_wait(struct gate *gate, bool (*is_open)(void *arg), void *arg);
 
+/* The same, but false once clock_now_ns() has reached the deadline. */
+bool gate_wait_until(struct gate *gate, bool (*is_open)(void *arg), void *arg, int64_t deadline_ns);
+
 /* Call after a sequentially consistent write that may open the gate. One load if nobody sleeps. */
 void gate_notify(struct gate *gate);
 

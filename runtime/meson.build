@@ -19,6 +19,7 @@ library_sources += files(
   'schedule.c',
   'scope.c',
   'seat.c',
+  'stall.c',
   'steal.c',
   'team.c',
   'worker.c',

@@ -4,6 +4,7 @@
 #include "runtime/elastic.h"
 #include "runtime/hosts/link.h"
 #include "runtime/place.h"
+#include "runtime/stall.h"
 #include "runtime/steal.h"
 
 /* How long a worker spins before it gives its seat up. The core is ours alone, and waking it costs
@@ -167,7 +168,7 @@ static bool wait_seated(struct worker *self, bool (*is_over)(void *arg), void *a
 }
 
 /* Returns with a seat, if the worker is at a place. True if the wait is known to be over. */
-static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg)
+static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg, struct stall *stall)
 {
     struct place *place = worker_place(self);
     if (place != NULL)
@@ -177,6 +178,8 @@ static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg)
     const bool over = is_over(arg);
     if (over)
         worker_wake(self);
+    lease_flush(); /* we may just have given our core back */
+    stall_sleep(stall, &self->state, WORKER_SUSPENDED);
     worker_await_release(self);
     if (place != NULL)
         atomic_fetch_sub(&place->blocked, 1);
@@ -186,13 +189,16 @@ static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg)
 void schedule_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
                    const struct scope *within)
 {
+    if (self->seat != NULL ? wait_seated(self, is_over, arg, within) : is_over(arg))
+        return;
+    struct stall stall = stall_begin(within);
     for (bool over = false; !over;) {
-        over = self->seat != NULL ? wait_seated(self, is_over, arg, within) : is_over(arg);
-        if (over)
-            return;
-        over = suspend(self, is_over, arg);
+        over = suspend(self, is_over, arg, &stall);
         schedule_yield(self);
+        over =
+            over || (self->seat != NULL ? wait_seated(self, is_over, arg, within) : is_over(arg));
     }
+    stall_end(&stall);
 }
 
 static int64_t longest_sleep(const struct seat *seat)

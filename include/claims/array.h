@@ -60,7 +60,7 @@ CLAIM_API claim_status claim_array_create(claim_t claim, const claim_array_spec 
 
 /**
  * Waits for open parts, as a move does.
- * @retval CLAIM_BUSY  The caller has the array open.
+ * @retval CLAIM_BUSY  The caller, or an activity that waits for it, has the array open.
  */
 CLAIM_API claim_status claim_array_destroy(claim_array array);
 
@@ -80,7 +80,7 @@ CLAIM_API claim_status claim_array_copy(claim_array to, claim_array from);
  *
  * Without this call or `follow`, elements move only when one of the array's places leaves. If they
  * already lie right, it returns at once. Otherwise it waits until no part is open.
- * @retval CLAIM_BUSY       The caller has one of the arrays open.
+ * @retval CLAIM_BUSY       The caller, or an activity that waits for it, has one of them open.
  * @retval CLAIM_NO_MEMORY  Nothing has moved, and nothing is lost.
  */
 CLAIM_API claim_status claim_array_rebalance(claim_array array);

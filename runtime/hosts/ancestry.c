@@ -2,14 +2,10 @@
 
 #include "runtime/group.h"
 #include "runtime/message.h"
+#include "runtime/stall.h"
 
 /* The last entries are kept for claims and teams, which are few and must not go missing. */
 enum { MOST_PLACES = MOST_ANCESTORS - 30 };
-
-static uint64_t team_id(uint64_t claim_id)
-{
-    return claim_id | UINT64_C(0xf) << HANDLE_KIND_SHIFT;
-}
 
 bool ancestry_has(const struct ancestry *ancestry, uint64_t id)
 {
@@ -21,7 +17,7 @@ bool ancestry_has(const struct ancestry *ancestry, uint64_t id)
 
 bool ancestry_has_team(const struct ancestry *ancestry, uint64_t claim_id)
 {
-    return ancestry_has(ancestry, team_id(claim_id));
+    return ancestry_has(ancestry, stall_id_of_team(claim_id));
 }
 
 static void add(struct ancestry *ancestry, uint64_t id)
@@ -43,18 +39,22 @@ static void add_place(struct ancestry *ancestry, const struct place *place)
 void ancestry_of_scope(const struct scope *scope, struct ancestry *out)
 {
     out->count = out->overflowed = 0;
+    out->finish = 0;
     for (const struct place *last = NULL; scope->parent != NULL; scope = scope->parent) {
         const struct place *place = scope->waiter != NULL ? worker_place(scope->waiter)
                                                           : ((const struct message *)scope)->place;
         if (place != NULL && place != last)
             add_place(out, last = place);
+        if (out->finish == 0 && scope->waiter != NULL)
+            out->finish = stall_id_of(scope);
         if (scope->team != NULL)
-            add(out, team_id(atomic_load(&scope->team->id)));
+            add(out, stall_id_of_team(atomic_load(&scope->team->id)));
     }
     if (scope == &root_scope)
         return;
     const struct ancestry *beyond = ((const struct outpost *)scope)->ancestry;
     out->overflowed |= beyond->overflowed;
+    out->finish = out->finish != 0 ? out->finish : beyond->finish;
     for (uint32_t i = 0; i < beyond->count; i++)
         add(out, beyond->ids[i]);
 }

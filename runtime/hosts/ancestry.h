@@ -9,6 +9,7 @@ enum { MOST_ANCESTORS = 126 };
 struct ancestry {
     uint32_t count;
     uint32_t overflowed; /* some places are missing */
+    uint64_t finish;     /* the nearest, as from stall_id_of(); 0 if there is none */
     uint64_t ids[MOST_ANCESTORS];
 };
 

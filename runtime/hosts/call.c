@@ -5,6 +5,7 @@
 #include "runtime/gate.h"
 #include "runtime/hosts/link.h"
 #include "runtime/hosts/service.h"
+#include "runtime/stall.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,7 +72,11 @@ static void run_errand(void *arg)
     struct errand *errand = arg;
     const struct question question = errand->question;
     host_fn *fn = (host_fn *)function_import(question.fn);
+    const uint64_t awaited = stall_id_on(question.from, question.answers);
+    struct hold hold;
+    hold_add(&hold, awaited, 0);
     const claim_status status = fn != NULL ? fn(errand->arg) : CLAIM_INVALID;
+    hold_remove(awaited, 0);
     answer(&question, status,
            (struct payload){errand->arg, question.manner & COPY_BACK ? errand->size : 0, errand});
 }
@@ -122,7 +127,9 @@ static bool has_all(void *arg)
 
 static claim_status await_answers(struct answers *answers)
 {
+    stall_expect(stall_id_of(answers));
     gate_wait(&answered, has_all, answers);
+    stall_expect(0);
     const claim_status status = atomic_load(&answers->status);
     return status == CLAIM_OK ? CLAIM_OK : FAIL(status, "%s", answers->why);
 }

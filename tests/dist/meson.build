@@ -3,6 +3,7 @@ suites += {
   'layout': files('specs.c', 'test_layout.c'),
   'arrays': array_fixture + files(
     'test_arrays.c',
+    'test_deadlocks.c',
     'test_hosts.c',
     'test_moves.c',
     'test_random.c',
