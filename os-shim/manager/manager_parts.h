@@ -18,15 +18,27 @@ void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, cla
 void manager_allow_quiet_commit(struct manager *manager, struct booking *booking);
 void manager_bar_quiet_commit(struct manager *manager);
 
-/* holders.c: how processes come, are recognised and go. */
+/* greeting.c */
 typedef claim_status message_handler(struct manager *manager, struct peer *peer,
                                      struct wire_reader *message);
 message_handler on_hello, on_resume, on_ready, on_mask;
+
+/* family.c */
+void holder_apply_mask(struct manager *manager, struct holder *holder);
 void holder_take_profile(struct manager *manager, struct holder *holder, struct profile *profile);
 void holder_trace_family(struct manager *manager, struct holder *holder);
 
 /* True if it had the mask of one of its elder's workers, and now has the elder's own. */
 bool holder_inherit_mask(struct manager *manager, struct holder *holder);
+
+/* holders.c. A new holder has no connection. */
+struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
+                           uint64_t board_inode);
+struct holder *holder_add(struct manager *manager, struct process_id id, uid_t uid,
+                          uint64_t board_inode);
+
+/* Take its connection away, if it has one, and its requests with it. */
+void holder_detach(struct manager *manager, struct holder *holder);
 
 /* Both read /proc, at most every 50 ms. The first frees the holders that have gone unnoticed. */
 void holders_sweep(struct manager *manager);

@@ -19,6 +19,8 @@ library_sources += files(
   # The manager
   'busy.c',
   'deadlock.c',
+  'family.c',
+  'greeting.c',
   'holders.c',
   'ledger.c',
   'line.c',
@@ -41,4 +43,4 @@ library_sources += files(
 )
 
 # Only claimsd links these, and libevent.
-server_sources = files('escort.c', 'listener.c', 'server.c')
+server_sources = files('connection.c', 'escort.c', 'listener.c', 'server.c')

@@ -1,0 +1,169 @@
+/* Takes in what a client says of itself, and of what it holds from an earlier connection. */
+#include "os-shim/manager/manager_parts.h"
+
+#include "base/error.h"
+
+#include <unistd.h>
+
+static claim_status admit(struct manager *manager, struct peer *peer, struct profile *profile)
+{
+    const struct machine *machine = manager->ledger.machine;
+    if (!profile->same_machine && !profile->simulated && !machine->simulated)
+        return FAIL(CLAIM_SYSTEM,
+                    "CPUs have gone online or offline since the manager (pid %d) started; "
+                    "restart it once the programs that it serves have ended",
+                    getpid());
+    if (!profile->same_machine)
+        return FAIL(CLAIM_INVALID,
+                    "the manager runs %s machine of %u cores, and this process sees another; "
+                    "CLAIMS_TOPOLOGY must match the manager's --topology",
+                    machine->simulated ? "a simulated" : "the real", machine->core_count);
+    uint64_t inode;
+    struct board *board;
+    const claim_status status =
+        board_map(peer->board_descriptor, machine->core_count, &inode, &board);
+    if (status != CLAIM_OK)
+        return status;
+    if (tenure_outlives_exec(profile->tenure))
+        inode = boardless(profile->tenure);
+    struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
+    if (holder == NULL)
+        holder = holder_add(manager, (struct process_id){.pid = peer->pid}, peer->uid, inode);
+    if (holder == NULL) {
+        board_unmap(board, machine->core_count);
+        return CLAIM_NO_MEMORY;
+    }
+    holder_detach(manager, holder);
+    manager->absent_count--;
+    board_unmap(holder->board, machine->core_count);
+    holder->board = board;
+    holder->peer = peer;
+    holder->hung_up = 0;
+    holder->stopped = false;
+    peer->holder = holder;
+    peer->role = PEER_RESUMING;
+    holder_take_profile(manager, holder, profile);
+    holder_trace_family(manager, holder);
+    if (holder->elder != NULL && holder->elder->board_inode == boardless(TENURE_PROVISIONAL) &&
+        holder->elder->user == holder->user)
+        manager_forget(manager, holder->elder);
+    return CLAIM_OK;
+}
+
+claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    struct ledger *ledger = &manager->ledger;
+    const bool first_greeting = wire_below(message, 2);
+    struct profile profile;
+    claim_status status = profile_get(message, ledger->machine, &profile);
+    if (status == CLAIM_OK)
+        status = admit(manager, peer, &profile);
+    profile_finish(&profile);
+    if (status != CLAIM_OK)
+        return status;
+
+    struct holder *holder = peer->holder;
+    peer->inherits_mask = first_greeting && holder_inherit_mask(manager, holder);
+    /* What it says next replaces what was known. Its tiles may be others, too. */
+    struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link) {
+        booking->unconfirmed = true;
+        SET_FOREACH (core, booking->now.cores, ledger->words)
+            board_wipe(&holder->board->posts[core]);
+    }
+    return CLAIM_OK;
+}
+
+static claim_status get_holding(struct manager *manager, const struct holder *holder,
+                                struct wire_reader *message, struct holding *holding)
+{
+    const claim_status status = want_from_text(&manager->wants, wire_text(message), &holding->want);
+    if (status == CLAIM_OK)
+        holding_get(message, holding, manager->ledger.machine->core_count,
+                    holder->profile.tile_count);
+    return status;
+}
+
+/* Its word is good for the cores that the record gives it, and for free ones if that was lost. */
+static bool may_keep(const struct ledger *ledger, const struct holder *holder, unsigned core)
+{
+    const struct booking *booking = ledger->cores[core].booking;
+    if (booking != NULL)
+        return booking->holder == holder && booking->unconfirmed;
+    return !set_has(ledger->reserved, core) && holder->user->held < ledger->user_cap;
+}
+
+static void confirm(struct manager *manager, struct booking *booking, bool well_formed)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (unsigned word = 0; word < ledger->words; word++)
+        for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1) {
+            const unsigned core = word_first(word, bits);
+            if (well_formed && may_keep(ledger, booking->holder, core)) {
+                ledger_book(ledger, booking, core);
+                if (set_has(booking->now.cores, core))
+                    set_add(booking->now.tiles, holder_tile(ledger, booking->holder, core));
+                else
+                    ledger->cores[core].leaving_since = manager->now;
+                continue;
+            }
+            set_remove(booking->now.cores, core);
+            set_remove(booking->before.cores, core);
+            booking->dozing = true; /* so that it is asked to come and learn what it holds */
+        }
+    set_add(booking->now.tiles, booking->now.home_tile);
+    for (unsigned word = 0; word < ledger->words; word++) {
+        booking->now.kept[word] &= booking->now.tiles[word];
+        booking->before.kept[word] &= booking->before.tiles[word];
+    }
+}
+
+claim_status on_resume(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    struct holder *holder = peer->holder;
+    const uint64_t id = wire_number(message);
+    /* For a moment, each of its leases has two bookings. */
+    if (id == 0 || holder->user->claims >= 2 * LIMIT_CLAIMS)
+        return FAIL(CLAIM_INVALID, "a user may have at most %d claims, and none has id 0",
+                    LIMIT_CLAIMS);
+    struct booking *booking = ledger_add_booking(&manager->ledger, holder, id, manager->now);
+    if (booking == NULL)
+        return CLAIM_NO_MEMORY;
+    booking->changing = wire_below(message, 2);
+    claim_status status = get_holding(manager, holder, message, &booking->now);
+    if (status == CLAIM_OK && booking->changing)
+        status = get_holding(manager, holder, message, &booking->before);
+    wire_set(message, booking->idle_tiles, manager->ledger.words, holder->profile.tile_count);
+    if (status == CLAIM_OK)
+        status = wire_check(message);
+    confirm(manager, booking, status == CLAIM_OK);
+    if (status != CLAIM_OK)
+        ledger_remove_booking(&manager->ledger, booking);
+    else
+        atomic_store(&holder->board->unsettled[board_slot(id)], false);
+    return status;
+}
+
+claim_status on_ready(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    struct holder *holder = peer->holder;
+    for (struct booking *booking = TAILQ_FIRST(&holder->bookings), *next; booking; booking = next) {
+        next = TAILQ_NEXT(booking, link);
+        if (booking->unconfirmed)
+            ledger_remove_booking(&manager->ledger, booking);
+    }
+    holder->present = true;
+    peer->role = PEER_CLIENT;
+    wire_put_cpus(reply_begin(manager, WIRE_WELCOME),
+                  peer->inherits_mask ? holder->profile.cpus : NULL);
+    reply_send(manager, peer);
+    return wire_check(message);
+}
+
+claim_status on_mask(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    wire_cpus(message, peer->holder->profile.cpus);
+    peer->holder->profile.quota = larger(1, wire_below(message, (uint64_t)CLAIM_ALL + 1));
+    holder_apply_mask(manager, peer->holder);
+    return wire_check(message);
+}

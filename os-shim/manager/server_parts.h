@@ -1,0 +1,40 @@
+/* What the event loop (server.c) and its connections (connection.c) share. */
+#pragma once
+
+#include "os-shim/manager/escort.h"
+#include "os-shim/manager/manager.h"
+#include "os-shim/manager/server.h"
+
+#include <event2/event.h>
+
+/* It begins with its struct peer. */
+struct connection;
+
+struct server {
+    struct manager manager;
+    struct manager_host host;
+    const struct listener *listener;
+    const struct server_options *options;
+    struct event_base *base;
+    struct event *arrival, *resume_arrivals, *timer, *signals[2], *owner_died;
+    LIST_HEAD(, connection) connections;
+    struct escort escort;
+    int64_t escort_due, timer_due, unused_since, linger_ns;
+    bool asked, any_clogged, stopping;
+};
+
+static inline void free_event(struct event *event)
+{
+    if (event != NULL)
+        event_free(event);
+}
+
+/* Takes the socket over, and closes it if the newcomer is refused. */
+void connection_add(struct server *server, int socket);
+
+/* Neither tells the manager. */
+void connection_close(struct connection *connection);
+void connections_close_all(struct server *server);
+
+/* Part with the peers that have left too much unread. */
+void connections_dismiss_clogged(struct server *server);
