@@ -215,24 +215,41 @@ void machine_free(struct machine *machine)
     free(machine);
 }
 
+#define CACHE_FOLDER "/dev/shm"
+
+/* A smaller simulated machine is built in a millisecond or two, and is seldom used twice. */
+enum { FEWEST_CACHED_CORES = 256 };
+
+static struct machine *load_cached(uint64_t key, const char *description)
+{
+    struct machine *machine = calloc(1, sizeof *machine);
+    if (machine != NULL && machine_cache_read(CACHE_FOLDER, key, machine) &&
+        (description == NULL || (machine->source = strdup(description)) != NULL)) {
+        machine->simulated = description != NULL;
+        return machine;
+    }
+    machine_free(machine);
+    return NULL;
+}
+
 static claim_status load_without_topology(const char *topology, const char *tiling,
                                           struct machine **out)
 {
-    static const char cache[] = "/dev/shm";
-    const uint64_t key = is_real(topology) ? machine_cache_key(tiling) : 0;
-    *out = key != 0 ? calloc(1, sizeof **out) : NULL;
-    if (*out != NULL && machine_cache_read(cache, key, *out))
+    const char *description = is_real(topology) ? NULL : topology;
+    const bool is_file = description != NULL && topology_names_file(description);
+    const uint64_t key = is_file ? 0 : machine_cache_key(description, tiling);
+    if (key != 0 && (*out = load_cached(key, description)) != NULL)
         return CLAIM_OK;
-    machine_free(*out);
     const claim_status status = machine_load(topology, tiling, out);
     if (status != CLAIM_OK)
         return status;
     /* While it lives, the program's own topologies would lack hwloc's plug-ins as ours does. */
     hwloc_topology_destroy((*out)->topology);
     (*out)->topology = NULL;
-    /* Not if a CPU has come or gone meanwhile. */
-    if (key != 0 && key == machine_cache_key(tiling))
-        machine_cache_write(cache, key, *out);
+    /* The key has changed if a CPU has come or gone meanwhile. */
+    if (key != 0 && (description == NULL || (*out)->core_count >= FEWEST_CACHED_CORES) &&
+        key == machine_cache_key(description, tiling))
+        machine_cache_write(CACHE_FOLDER, key, *out);
     return CLAIM_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "os-shim/tiling.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +20,8 @@ enum { FORMAT = 1, END_OF_SET = MACHINE_MAX_CPUS, MOST_BYTES = 16 << 20 };
 
 /* hwloc guesses when it cannot read a file, and such a guess must not last. */
 enum { LIFETIME_SECONDS = 600 };
+
+#define PREFIX "claims-machine-"
 
 static uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t count)
 {
@@ -41,21 +44,43 @@ static bool mix_file(uint64_t *hash, const char *path)
     return true;
 }
 
-uint64_t machine_cache_key(const char *tiling)
+uint64_t machine_cache_key(const char *synthetic, const char *tiling)
 {
     uint64_t key = hash_mix(hash_mix(HASH_SEED, FORMAT), hwloc_get_api_version());
+    key = mix_bytes(key, tiling, tiling != NULL ? strlen(tiling) : 0);
+    if (synthetic != NULL)
+        return mix_bytes(key, synthetic, strlen(synthetic));
     struct sysinfo system;
     if (sysinfo(&system) != 0 || !mix_file(&key, "/proc/sys/kernel/random/boot_id") ||
         !mix_file(&key, "/sys/devices/system/cpu/online"))
         return 0;
     (void)mix_file(&key, "/sys/devices/system/node/online"); /* absent without NUMA */
-    return mix_bytes(hash_mix(key, system.totalram), tiling, tiling != NULL ? strlen(tiling) : 0);
+    return hash_mix(key, system.totalram);
 }
 
 static void name_file(const char *folder, uint64_t key, const char *ending, char path[PATH_MAX])
 {
-    (void)snprintf(path, PATH_MAX, "%s/claims-machine-%u-%016" PRIx64 "%s", folder, geteuid(), key,
+    (void)snprintf(path, PATH_MAX, "%s/" PREFIX "%u-%016" PRIx64 "%s", folder, geteuid(), key,
                    ending);
+}
+
+static bool has_expired(const struct stat *file)
+{
+    return labs(time(NULL) - file->st_mtime) >= LIFETIME_SECONDS;
+}
+
+static void remove_expired(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (folder == NULL)
+        return;
+    struct stat file;
+    for (const struct dirent *item; (item = readdir(folder)) != NULL;)
+        if (strncmp(item->d_name, PREFIX, strlen(PREFIX)) == 0 &&
+            fstatat(dirfd(folder), item->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+            file.st_uid == geteuid() && has_expired(&file))
+            unlinkat(dirfd(folder), item->d_name, 0);
+    closedir(folder);
 }
 
 struct writer {
@@ -98,6 +123,7 @@ static void put_machine(struct writer *writer, const struct machine *machine)
 
 void machine_cache_write(const char *folder, uint64_t key, const struct machine *machine)
 {
+    remove_expired(folder);
     char draft[PATH_MAX], path[PATH_MAX];
     name_file(folder, key, ".XXXXXX", draft);
     name_file(folder, key, "", path);
@@ -167,8 +193,7 @@ static size_t count_trusted_words(int file)
     struct stat facts;
     const bool is_trusted = fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) &&
                             facts.st_uid == geteuid() && (facts.st_mode & 077) == 0 &&
-                            facts.st_size <= MOST_BYTES &&
-                            labs(time(NULL) - facts.st_mtime) < LIFETIME_SECONDS;
+                            facts.st_size <= MOST_BYTES && !has_expired(&facts);
     return is_trusted ? (size_t)facts.st_size / sizeof(uint64_t) : 0;
 }
 

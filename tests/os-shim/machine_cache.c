@@ -13,17 +13,22 @@ enum { KEY = 77 };
 static char folder[] = "/tmp/claims-cache-XXXXXX", path[PATH_MAX];
 static struct machine *original;
 
+static void find_the_file(void)
+{
+    glob_t files;
+    (void)snprintf(path, sizeof path, "%s/*", folder);
+    cr_assert(glob(path, 0, NULL, &files) == 0 && files.gl_pathc == 1);
+    (void)snprintf(path, sizeof path, "%s", files.gl_pathv[0]);
+    globfree(&files);
+}
+
 static void write_cache(void)
 {
     cr_assert_not_null(mkdtemp(folder));
     cr_assert_eq(machine_load("package:2 numa:2 l3:2 core:9 pu:2", "l3", &original), CLAIM_OK);
     original->cores[5].kind = CLAIM_EFFICIENCY;
     machine_cache_write(folder, KEY, original);
-    glob_t files;
-    (void)snprintf(path, sizeof path, "%s/*", folder);
-    cr_assert(glob(path, 0, NULL, &files) == 0 && files.gl_pathc == 1);
-    (void)snprintf(path, sizeof path, "%s", files.gl_pathv[0]);
-    globfree(&files);
+    find_the_file();
 }
 
 static void remove_cache(void)
@@ -76,8 +81,18 @@ Test(machine_cache, ignores_a_file_that_is_stale_shared_or_damaged)
     cr_expect_not(is_readable(KEY));
 }
 
-Test(machine_cache, each_tiling_has_a_key)
+Test(machine_cache, a_new_file_clears_away_expired_ones)
 {
-    cr_expect_eq(machine_cache_key("l3"), machine_cache_key("l3"));
-    cr_expect_neq(machine_cache_key("l3"), machine_cache_key(NULL));
+    cr_assert_eq(utime(path, &(struct utimbuf){.modtime = time(NULL) - 3600}), 0);
+    machine_cache_write(folder, KEY + 1, original);
+    cr_expect_neq(access(path, F_OK), 0);
+    find_the_file();
+}
+
+Test(machine_cache, each_machine_and_tiling_has_a_key)
+{
+    cr_expect_eq(machine_cache_key(NULL, "l3"), machine_cache_key(NULL, "l3"));
+    cr_expect_neq(machine_cache_key(NULL, "l3"), machine_cache_key(NULL, NULL));
+    cr_expect_neq(machine_cache_key("core:1", "24"), machine_cache_key("4core:1", "2"));
+    cr_expect_neq(machine_cache_key("core:300", NULL), machine_cache_key("core:301", NULL));
 }
