@@ -1,15 +1,26 @@
-/* runtime/deque.h, with the count of a finish from runtime/scope.h.
+/* A worker's deque, with the count of a finish.
  *
- * The owner opens finishes, pushes and pops in any order, while two thieves take or decline tasks.
- * Every task must run exactly once, and before its finish ends. The owner's stores to `bottom` go
- * through a store buffer, which the sequentially consistent ones flush.
+ * The owner opens finishes, up to two deep, and pushes and pops in any order, while two thieves take
+ * or decline tasks. Every task must run exactly once, and before its finish ends. The owner's stores
+ * to `bottom` go through a store buffer, which the sequentially consistent ones flush.
+ *
+ *   owner  runtime/deque.h: deque_push deque_pop
+ *          runtime/deque.c: deque_settle_clash
+ *          runtime/finish.c: open_next drain close_innermost
+ *   thief  runtime/deque.c: deque_steal
+ *          runtime/steal.c: accept_task accept_first
+ *          runtime/finish.c: finish_run_counted
+ *
+ * Left out: the ring's wrapping and growth, which happens under the lock.
  *
  * The faults: a pop without its fence; a thief that reads `bottom` before it moves `top`; an owner
- * that settles a clash without the lock; a thief that counts its task after it has unlocked. */
+ * that settles a clash without the lock; a thief that counts its task after it has unlocked; one
+ * that takes tasks of two finishes under one count. */
 /* planted: FAULT_NO_FENCE */
 /* planted: FAULT_LOOK_FIRST */
 /* planted: FAULT_NO_LOCK */
 /* planted: FAULT_LATE_COUNT */
+/* planted: FAULT_MIXED_LOOT */
 
 #define TASKS 4
 #define NONE 255
@@ -19,7 +30,8 @@ short own_bottom;   /* as the owner does */
 byte slot[TASKS];
 byte runs[TASKS];
 bool locked;
-byte pending;
+bit finish_of[TASKS]; /* 1 is the inner one */
+byte pending[2];
 
 inline lock() { atomic { !locked -> locked = true } }
 
@@ -36,13 +48,21 @@ inline store_bottom(value) { own_bottom = value; bottom == own_bottom }
 
 active proctype owner() {
     byte spawned, task;
-    short index;
+    short index, mark;
+    bit finish;
     do
     :: spawned < TASKS ->
-        slot[own_bottom] = spawned;
-        spawned++;
+        atomic {
+            if
+            :: !finish && own_bottom > 0 -> finish = 1; mark = own_bottom
+            :: true
+            fi;
+            finish_of[spawned] = finish;
+            slot[own_bottom] = spawned;
+            spawned++
+        }
         store_bottom(own_bottom + 1)
-    :: own_bottom > 0 ->
+    :: own_bottom > mark ->
         index = own_bottom - 1;
 #ifdef FAULT_NO_FENCE
         own_bottom = index;
@@ -57,7 +77,7 @@ active proctype owner() {
 #endif
             if
             :: index >= top -> task = slot[index]
-            :: else -> task = NONE; store_bottom(0); top = 0
+            :: else -> task = NONE; store_bottom(mark); top = mark
             fi;
 #ifndef FAULT_NO_LOCK
             locked = false
@@ -66,24 +86,34 @@ active proctype owner() {
         if
         :: task != NONE -> run_task(task)
         :: else
-        fi
-    :: own_bottom == 0 && spawned > 0 -> /* the finish ends */
-        pending == 0;
-        d_step {
-            for (task : 0 .. spawned - 1) { assert(runs[task] == 1) }
-            task = 0
+        fi;
+        d_step { task = 0; index = 0 }
+    :: own_bottom == mark && spawned > 0 -> /* the finish ends */
+        pending[finish] == 0;
+        atomic {
+            for (task : 0 .. spawned - 1) {
+                assert(runs[task] == 1 || finish_of[task] < finish)
+            }
+            task = 0;
+            if
+            :: spawned == TASKS && !finish -> break
+            :: else -> finish = 0; mark = 0
+            fi
         }
-        if
-        :: spawned == TASKS -> break
-        :: else
-        fi
     od
 }
+
+#ifdef FAULT_MIXED_LOOT
+#define acceptable(next) true
+#else
+#define acceptable(next) (taken == 0 || finish_of[next] == finish)
+#endif
 
 /* It reserves one or two tasks, and keeps any number of those that are there. */
 active [2] proctype thief() {
     short first, present;
     byte reserved, taken, task[2];
+    bit finish;
 end: do
     :: bottom > top ->
         atomic { lock(); first = top; select(reserved : 1 .. 2) }
@@ -95,25 +125,25 @@ end: do
         present = bottom - first;
 #endif
         do
-        :: d_step { taken < reserved && taken < present ->
-                    task[taken] = slot[first + taken]; taken++ }
+        :: d_step { taken < reserved && taken < present && acceptable(slot[first + taken]) ->
+                    task[taken] = slot[first + taken]; finish = finish_of[task[0]]; taken++ }
         :: break
         od;
 #ifndef FAULT_LATE_COUNT
-        pending = pending + (taken > 0);
+        pending[finish] = pending[finish] + (taken > 0);
 #endif
         top = first + taken;
         d_step { locked = false; first = 0; present = 0; reserved = 0 }
         if
         :: taken > 0 ->
 #ifdef FAULT_LATE_COUNT
-            pending++;
+            pending[finish]++;
 #endif
             do
             :: taken > 0 -> atomic { taken--; run_task(task[taken]); task[taken] = 0 }
             :: else -> break
             od;
-            pending--
+            atomic { pending[finish]--; finish = 0 }
         :: else
         fi
     od

@@ -1,8 +1,19 @@
-/* runtime/hosts/remote.c: one finish on host 0, whose activities hop among three hosts.
+/* A finish on host 0, whose activities hop among three hosts.
  *
  * Messages overtake each other, and any number of threads on a host handle them at once. The finish
  * must end, only after every activity has, and with any failure among them. No embassy may be used
  * after it has ended, or be left over.
+ *
+ *   work     runtime/hosts/remote.c: remote_send depart
+ *            runtime/message.c: message_parent message_count_in
+ *   voyage   runtime/hosts/remote.c: on_voyage start found_embassy
+ *   join     runtime/hosts/remote.c: join_finish
+ *            runtime/scope.c: scope_add_unless_ended
+ *   release  runtime/hosts/remote.c: send_release on_release
+ *   leave    runtime/scope.c: scope_leave
+ *            runtime/hosts/remote.c: embassy_ended
+ *
+ * Left out: voyages that are not hops, whose embassies nobody can join, and those that are refused.
  *
  * The faults: a sender that does not count what it sends; a founder that is released at once; a
  * joiner that revives an embassy which has ended but is still listed; a joiner that releases its

@@ -1,7 +1,24 @@
-/* Grant, recall and recovery of one core (os-shim/manager), between two clients, of which the first
- * may die, and a manager that is killed at any step, twice. A client that takes no step is stopped.
+/* Grant, recall and recovery of one core, between two clients, of which the first may die, and a
+ * manager that is killed at any step, twice. A client that takes no step is stopped.
  *
- * Checked: the core never has two users, and it is free once all has come to rest. */
+ * Checked: the core never has two users, and it is free once all has come to rest.
+ *
+ *   client              os-shim/manager/link_socket.c: watch socket_link_connect socket_link_call
+ *                       os-shim/manager/link_socket.c: read_answers
+ *                       os-shim/manager/client.c: client_write_greeting take_grant
+ *                       os-shim/manager/lease.c: lease_accept lease_give_back lease_close
+ *   read_message        os-shim/manager/holders.c: on_hello on_resume on_ready
+ *                       os-shim/manager/manager.c: on_open on_request on_give_back on_close
+ *   manager             os-shim/manager/ledger.c: ledger_book ledger_release
+ *                       os-shim/manager/record.c: record_write
+ *                       os-shim/manager/holders.c: manager_recover manager_forget
+ *   publish             os-shim/manager/line.c: grant
+ *                       os-shim/manager/notices.c: offer_free_cores
+ *   withdraw_or_recall  os-shim/manager/notices.c: withdraw_offer mark_recalls
+ *                       os-shim/manager/board.c: board_take_offer
+ *
+ * That a client takes no offer while it waits for an answer is up to the runtime:
+ *                       runtime/elastic.c: is_movable */
 /* planted: FAULT_PUBLISH_BEFORE_RECORD */
 /* planted: FAULT_GRANT_WITH_RECALL */
 /* planted: FAULT_WITHDRAW_TAKEN_OFFER */
@@ -11,17 +28,19 @@
 
 #define NOBODY 2
 
-mtype = { hello_holding, hello_empty, request, give_back };
+mtype = { hello_holding, hello_empty, hello_bare, request, give_back, close };
 
 /* A connection. What the manager has not read dies with it; an answer may still be read. */
 chan inbox[2] = [3] of { mtype };
 bool linked[2], answer[2], greeting[2];
+bool accountable[2]; /* a manager may have something in its name, so it seeks each successor */
 
 /* The board, the record, and the manager's own memory. */
 bool offered[2], recalled[2];
 byte record = NOBODY;
 byte holder = NOBODY;
-bool present[2], asking[2], on_offer;
+bool present[2]; /* with a lease */
+bool asking[2], on_offer;
 
 bool uses[2], dead[2];
 byte crashes;
@@ -32,18 +51,27 @@ inline start_using(me)
     uses[me] = true
 }
 
+inline let_go(how)
+{
+    uses[me] = false; recalled[me] = false;
+    if
+    :: linked[me] -> inbox[me]!how
+    :: else
+    fi
+}
+
 /* The client's lock makes each of its steps atomic, and keeps them from a greeting. */
 active [2] proctype client()
 {
     byte me = _pid, requests;
-    bool waiting;
+    bool waiting, leased;
 end:
     do
     :: d_step {
 #ifdef FAULT_RELEASE_NOT_REPEATED
-        !linked[me] && (uses[me] || waiting || requests == 0) ->
+        !linked[me] && (leased || waiting || requests < 2) ->
 #else
-        !linked[me] ->
+        !linked[me] && (accountable[me] || waiting || requests < 2) ->
 #endif
 #ifndef FAULT_STALE_OFFER
         offered[me] = false;
@@ -54,20 +82,19 @@ end:
         recalled[me] = false; waiting = false; linked[me] = true; greeting[me] = true;
         if
         :: uses[me] -> inbox[me]!hello_holding
-        :: else -> inbox[me]!hello_empty
+        :: !uses[me] && leased -> inbox[me]!hello_empty
+        :: else -> inbox[me]!hello_bare
         fi }
     :: d_step { linked[me] && !greeting[me] && !waiting && !uses[me] && requests < 2 && nfull(inbox[me]) ->
-        requests++; waiting = true; inbox[me]!request }
+        requests++; waiting = true; accountable[me] = true; inbox[me]!request }
     :: d_step { answer[me] && !(linked[me] && greeting[me]) ->
-        answer[me] = false; waiting = false; start_using(me) }
-    :: d_step { offered[me] && !waiting && !(linked[me] && greeting[me]) ->
+        answer[me] = false; waiting = false; leased = true; start_using(me) }
+    :: d_step { offered[me] && leased && !waiting && !(linked[me] && greeting[me]) ->
         offered[me] = false; start_using(me) }
     :: d_step { uses[me] && !(linked[me] && greeting[me]) && nfull(inbox[me]) ->
-        uses[me] = false; recalled[me] = false;
-        if
-        :: linked[me] -> inbox[me]!give_back
-        :: else
-        fi }
+        let_go(give_back) }
+    :: d_step { leased && !waiting && !(linked[me] && greeting[me]) && nfull(inbox[me]) ->
+        leased = false; let_go(close) }
     :: atomic { me == 0 -> uses[me] = false; dead[me] = true; break }
     od
 }
@@ -83,19 +110,29 @@ inline read_message(c)
     if
     :: message == hello_holding ->
         assert(holder == c);
-        present[c] = true; greeting[c] = false
-    :: message == hello_empty || message == give_back ->
-        if
-        :: holder == c -> release()
-        :: else
-        fi;
-        present[c] = true; greeting[c] = false
+        present[c] = true
     :: message == request ->
         asking[c] = true;
         if
         :: holder == c && offered[c] -> offered[c] = false; release()
         :: else
         fi
+    :: else ->
+        if
+        :: holder == c ->
+#ifdef FAULT_STALE_OFFER
+            offered[c] = offered[c] && greeting[c]; /* neither side wipes it at a greeting */
+#else
+            offered[c] = false;
+#endif
+            release()
+        :: else
+        fi;
+        present[c] = message == hello_empty || message == give_back
+    fi;
+    if
+    :: greeting[c] -> greeting[c] = false; accountable[c] = present[c]
+    :: else
     fi;
     message = 0
 }
@@ -103,7 +140,7 @@ inline read_message(c)
 inline publish(c)
 {
     if
-    :: asking[c] -> asking[c] = false; answer[c] = true
+    :: asking[c] -> asking[c] = false; present[c] = true; answer[c] = true
     :: else -> offered[c] = true; on_offer = true
     fi
 }

@@ -1,8 +1,16 @@
-/* The ways in which one core leaves a client without a plain message (os-shim/manager): a parting
- * that lease_flush() sends late and perhaps twice, a quiet commit on the board, and exec, which a
- * claim may outlast. A rival wants the core, and the manager is killed at any step, up to twice.
+/* The ways in which one core leaves a client without a plain message: a parting that is sent late
+ * and perhaps twice, a quiet commit on the board, and exec, which a claim may outlast. A rival wants
+ * the core, and the manager is killed at any step, up to twice.
  *
- * Checked: the core never has two users, and the rival has had it once all has come to rest. */
+ * Checked: the core never has two users, and the rival has had it once all has come to rest.
+ *
+ *   program           os-shim/manager/link_socket.c: socket_link_connect send_outbox
+ *                     os-shim/manager/link_socket.c: socket_link_defer socket_link_flush
+ *                     os-shim/manager/lease.c: end_change commit_quietly lease_flush
+ *   manager           os-shim/manager/manager.c: manager_receive on_parting
+ *                     os-shim/manager/manager.c: manager_allow_quiet_commit
+ *                     os-shim/manager/holders.c: has_gone manager_recover
+ *   bar_quiet_commit  os-shim/manager/manager.c: manager_bar_quiet_commit */
 /* planted: FAULT_COPY_NOT_SKIPPED */
 /* planted: FAULT_REQUEST_OVERTAKES_PARTING */
 /* planted: FAULT_QUIET_COMMIT_NOT_BARRED */
@@ -84,7 +92,7 @@ active proctype manager()
     select (most_crashes : 0 .. 2); /* a greeting makes up for any lost release */
 end:
     do
-    :: d_step { nempty(inbox) && !has_execd ->
+    :: d_step { nempty(inbox) ->
         inbox?message, number;
         bar_quiet_commit();
         if
@@ -103,7 +111,7 @@ end:
         bar_quiet_commit();
 #endif
         rival_asking = true }
-    :: d_step { asking && holder != rival && !has_execd ->
+    :: d_step { asking && holder != rival ->
         asking = false; holder = client; record = client; known_tenure = outlasts_exec;
 #ifndef FAULT_TENURE_NOT_RECORDED
         recorded_tenure = outlasts_exec;

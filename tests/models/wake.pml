@@ -1,15 +1,32 @@
-/* Sleeping and waking, as in runtime/crew.c and runtime/schedule.c, on a crew of three seats.
+/* Sleeping and waking, on a crew of three seats.
  *
  * An activity spawns two tasks and computes until both have started, so each needs a seat of its
  * own to be woken. Then it waits for them, gives up its seat, and must be given one again. A lost
  * wake-up shows as an invalid end state. Idle workers never spin here, which hides nothing.
  *
+ *   spare     runtime/schedule.c: stand_by work_until_idle
+ *             runtime/crew.c: crew_answer crew_stop_searching
+ *             runtime/steal.c: steal_any
+ *   decliner  runtime/steal.c: rob
+ *             runtime/deque.c: deque_steal
+ *   init      runtime/finish.c: push
+ *             runtime/schedule.c: suspend
+ *   inlines   runtime/crew.c: may_call crew_call crew_recheck crew_leave pass_on crew_find_seat
+ *             runtime/crew.h: crew_advertise
+ *             runtime/seat.c: seat_ring
+ *             runtime/worker.h: worker_wake
+ *
+ * Left out: messages and the tasks of workers without a seat, which are advertised as a push is;
+ * teams, monopolies, and seats that come or go.
+ *
  * The faults: no look for work after vacating a seat; none after a searcher finds work; a waiter
- * that does not look again after it has said that it sleeps; a spare that reads the bell late. */
+ * that does not look again after it has said that it sleeps; a spare that reads the bell late; a
+ * thief that puts tasks back without calling anyone. */
 /* planted: FAULT_NO_RECHECK */
 /* planted: FAULT_NO_RELAY */
 /* planted: FAULT_NO_SECOND_LOOK */
 /* planted: FAULT_LATE_BELL */
+/* planted: FAULT_SILENT_DECLINE */
 
 #define SEATS 3
 #define TASKS 2
@@ -21,10 +38,13 @@ bit bell[SEATS]; /* rung since its spare last read it */
 byte vacant = SEATS - 1, searching;
 bool ready; /* the waiter is in the ready queue */
 byte queued, started, pending = TASKS;
+bool reserved; /* a thief has the deque's lock, and has moved its top */
 mtype waiter = AWAKE;
 
 /* What a crew's lock protects changes in one atomic step. */
 #define wanted (vacant > 0 && (searching == 0 || searching < SEATS - vacant - searching))
+
+#define has_tasks (queued > 0 && !reserved)
 
 inline pick_vacant() {
     if
@@ -62,7 +82,7 @@ inline crew_recheck() {
     if
     :: wanted ->
         if
-        :: queued > 0 || ready -> crew_call()
+        :: has_tasks || ready -> crew_call()
         :: else
         fi
     :: else
@@ -113,7 +133,7 @@ proctype spare(byte seat) {
         if
         :: atomic { state[seat] == CALLED -> state[seat] = HELD; is_searching = 1 }
             do
-            :: atomic { queued > 0 && !ready -> queued-- }
+            :: atomic { has_tasks && !ready -> queued-- }
                 if
                 :: is_searching ->
                     d_step { searching--; is_searching = 0 }
@@ -129,7 +149,7 @@ proctype spare(byte seat) {
                 :: won -> worker_wake()
                 :: else
                 fi
-            :: queued == 0 || ready -> break
+            :: !has_tasks || ready -> break
             od;
             crew_leave(seat)
         :: state[seat] != CALLED ->
@@ -141,13 +161,31 @@ end:        bell[seat] == 1
     od
 }
 
+/* A waiter that may not run these tasks, and whose own wait then ends. Its seat is not counted,
+ * which only makes calls rarer. */
+proctype decliner() {
+    byte other;
+end: atomic { queued > 0 -> reserved = true }
+    reserved = false;
+#ifndef FAULT_SILENT_DECLINE
+    if
+    :: wanted ->
+        if
+        :: queued > 0 -> crew_call()
+        :: else
+        fi
+    :: else
+    fi
+#endif
+}
+
 init {
     byte other, spawned;
     bit is_searching;
     bool won;
     atomic {
         state[0] = HELD;
-        run spare(0); run spare(1); run spare(2)
+        run spare(0); run spare(1); run spare(2); run decliner()
     }
     /* Earlier work may have left a seat on its way up. */
     if
