@@ -1,18 +1,3 @@
-readme_program = custom_target(
-  'readme.c',
-  input: '../../README.md',
-  output: 'readme.c',
-  command: ['sed', '-n', '/^```c$/,/^```$/{/^```/!p}', '@INPUT@'],
-  capture: true,
-)
-test(
-  'readme',
-  find_program('check-readme'),
-  args: executable('readme', readme_program, c_args: '-Wno-unused-parameter', dependencies: claims_dep),
-  env: test_env,
-  suite: 'examples',
-)
-
 foreach name, programs : {
   'invade': [claim_examples['invade']],
   'two-tasks': [claim_examples['two_tasks']],
@@ -20,4 +5,65 @@ foreach name, programs : {
   'cg-lines': [],
 }
   test(name, find_program('examples.py'), args: [name, programs], env: test_env, suite: 'examples')
+endforeach
+
+# The manual's programs are compiled as it says, which is without sanitizers.
+if sanitized
+  subdir_done()
+endif
+
+python = find_program('/usr/bin/python3', 'python3')
+demos = []
+foreach name : ['claims_heat', 'claims_integrate', 'claims_pfb']
+  demos += get_variable(name, [])
+endforeach
+test(
+  'manual',
+  python,
+  args: ['-B', files('test_manual.py'), libclaims, claims_command, claimsd, demos],
+  suite: 'docs',
+)
+
+if demos.length() < 3 or not fortran_ranks_dep.found()
+  message('The snippets of the manual are not tested: they need the demos, MPI, OpenMP and Fortran')
+  subdir_done()
+endif
+
+libraries = [libclaims, libclaims_omp, libclaims_mpi, libclaims_pfb]
+snippets = files('snippets.py')
+foreach page : [
+  'README',
+  'docs/tutorial',
+  'docs/concepts',
+  'docs/constraints',
+  'docs/arrays',
+  'docs/manager',
+  'docs/machines',
+  'docs/hosts',
+  'docs/existing-programs',
+  'docs/tuning',
+  'docs/demos',
+]
+  name = page.split('/')[-1]
+  text = files('../..' / page + '.md')
+  folder = meson.current_build_dir() / name
+  frame = 'frames' / name + '.c'
+  built = custom_target(
+    output: name + '.log',
+    capture: true,
+    command: [
+      [python, '-B', snippets, 'build', text, folder, meson.global_build_root()],
+      [get_option('prefix'), get_option('libdir'), '-Wall', get_option('werror') ? '-Werror' : []],
+    ],
+    depend_files: ['manual.py', 'stand_ins.py', import('fs').exists(frame) ? frame : []],
+    depends: libraries,
+  )
+  test(
+    'page-' + name,
+    python,
+    args: ['-B', snippets, 'run', text, folder],
+    depends: [built, claims_command, claimsd, demos, libclaims_elastic, transport_plugins],
+    suite: 'docs',
+    timeout: 120,
+  )
 endforeach
