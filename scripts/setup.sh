@@ -13,7 +13,7 @@ packages_for() {
     test)
         echo g++ libcriterion-dev spin python3-numpy \
             clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin \
-            libhypre-dev iproute2
+            libhypre-dev iproute2 xz-utils
         ;;
     lint) echo clang-format clang-tidy shellcheck git ;;
     bench)
