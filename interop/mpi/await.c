@@ -14,9 +14,9 @@ static int64_t now_ns(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-static bool await(bool (*is_over)(void *arg), void *arg)
+bool await(bool (*is_over)(void *arg), void *arg)
 {
-    if (!claim_can_lend() || is_over(arg))
+    if (is_over(arg))
         return false;
     bool lent = false;
     for (const int64_t began = now_ns(); !is_over(arg);) {
@@ -24,8 +24,10 @@ static bool await(bool (*is_over)(void *arg), void *arg)
         if (!lent && waited >= PATIENCE_NS)
             lent = claim_lend();
         else if (!lent)
-            claim_yield();      /* the rank that we wait for may be waiting for this core */
-        else if (!is_over(arg)) /* a look can finish the work and yet not report it */
+            claim_yield();     /* the rank that we wait for may be waiting for this core */
+        else if (is_over(arg)) /* a look can finish the work and yet not report it */
+            break;
+        else
             nanosleep(&(struct timespec){0, nap < LONGEST_NAP_NS ? nap : LONGEST_NAP_NS}, NULL);
     }
     return lent;
@@ -61,12 +63,13 @@ static bool has_arrived(void *arg)
 
 bool await_request(MPI_Request request)
 {
-    return await(has_completed, &(struct exchange){.request = request});
+    return claim_can_lend() && await(has_completed, &(struct exchange){.request = request});
 }
 
 bool await_message(int source, int tag, MPI_Comm comm)
 {
-    return await(has_arrived, &(struct exchange){MPI_REQUEST_NULL, source, tag, comm});
+    return claim_can_lend() &&
+           await(has_arrived, &(struct exchange){MPI_REQUEST_NULL, source, tag, comm});
 }
 
 /* Every rank must take part in the barrier, whether or not it has cores to lend. */
@@ -88,25 +91,7 @@ static bool all_have_completed(void *arg)
     return left->count <= 0;
 }
 
-static bool any_has_completed(void *arg)
-{
-    const struct requests *requests = arg;
-    bool any_active = false;
-    for (int i = 0; i < requests->count; i++) {
-        MPI_Request request = requests->nth(requests->array, i);
-        if (request != MPI_REQUEST_NULL && is_complete(request))
-            return true;
-        any_active |= request != MPI_REQUEST_NULL;
-    }
-    return !any_active;
-}
-
 bool await_all(struct requests requests)
 {
-    return requests.array != NULL && await(all_have_completed, &requests);
-}
-
-bool await_any(struct requests requests)
-{
-    return requests.array != NULL && await(any_has_completed, &requests);
+    return requests.array != NULL && claim_can_lend() && await(all_have_completed, &requests);
 }

@@ -8,7 +8,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Each returns whether the cores have been lent. */
+/* Each returns whether the cores have been lent. The first asks until it is told yes; the others
+ * return at once if the rank cannot lend, except that a barrier must end. */
+bool await(bool (*is_over)(void *arg), void *arg);
 bool await_ranks(MPI_Comm comm);
 bool await_message(int source, int tag, MPI_Comm comm);
 bool await_request(MPI_Request request);
@@ -21,7 +23,6 @@ struct requests {
 };
 
 bool await_all(struct requests requests);
-bool await_any(struct requests requests);
 
 static inline void take_back_if(bool lent)
 {

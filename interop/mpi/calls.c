@@ -31,7 +31,6 @@
                 MPI_Comm comm),                                                                    \
                from, to, count, type, op, comm)
 
-COLLECTIVE(Barrier, (MPI_Comm comm), comm)
 COLLECTIVE(Bcast, (void *data, EVEN(data), int root, MPI_Comm comm), PASS_EVEN(data), root, comm)
 COLLECTIVE(Reduce, (const void *from, void *to, EVEN(to), MPI_Op op, int root, MPI_Comm comm), from,
            PASS_EVEN(to), op, root, comm)
@@ -68,20 +67,65 @@ static MPI_Request nth_request(const void *array, int index)
     return ((const MPI_Request *)array)[index];
 }
 
-#define REQUESTS ((struct requests){count, requests, nth_request})
-
 WRAP(Wait, request != NULL && await_request(*request), (MPI_Request * request, MPI_Status *status),
      request, status)
-WRAP(Waitall, await_all(REQUESTS), (int count, MPI_Request requests[], MPI_Status statuses[]),
-     count, requests, statuses)
-WRAP(Waitany, await_any(REQUESTS),
-     (int count, MPI_Request requests[], int *index, MPI_Status *status), count, requests, index,
-     status)
-WRAP(Waitsome, await_any(REQUESTS),
-     (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]), count,
-     requests, done, indices, statuses)
+WRAP(Waitall, await_all((struct requests){count, requests, nth_request}),
+     (int count, MPI_Request requests[], MPI_Status statuses[]), count, requests, statuses)
+
+/* Asking for the status of each request would drive MPI once for each. So these two wait by
+ * repeating the matching test, which has the same result once it succeeds. */
+struct choice {
+    int count;
+    MPI_Request *requests;
+    int *done, *indices;
+    MPI_Status *statuses;
+    int result;
+};
+
+static bool test_any(void *arg)
+{
+    struct choice *it = arg;
+    int done = 0;
+    it->result = PMPI_Testany(it->count, it->requests, it->indices, &done, it->statuses);
+    return it->result != MPI_SUCCESS || done;
+}
+
+static bool test_some(void *arg)
+{
+    struct choice *it = arg;
+    it->result = PMPI_Testsome(it->count, it->requests, it->done, it->indices, it->statuses);
+    return it->result != MPI_SUCCESS || *it->done != 0;
+}
+
+static int choose(bool (*test)(void *arg), struct choice choice)
+{
+    take_back_if(await(test, &choice));
+    return choice.result;
+}
+
+EXPORTED int MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
+{
+    return claim_can_lend()
+               ? choose(test_any, (struct choice){count, requests, NULL, index, status, 0})
+               : PMPI_Waitany(count, requests, index, status);
+}
+
+EXPORTED int MPI_Waitsome(int count, MPI_Request requests[], int *done, int indices[],
+                          MPI_Status statuses[])
+{
+    return claim_can_lend()
+               ? choose(test_some, (struct choice){count, requests, done, indices, statuses, 0})
+               : PMPI_Waitsome(count, requests, done, indices, statuses);
+}
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know the PMPI calls
+
+EXPORTED int MPI_Barrier(MPI_Comm comm)
+{
+    MPI_Request barrier;
+    const int result = PMPI_Ibarrier(comm, &barrier);
+    return result != MPI_SUCCESS ? result : MPI_Wait(&barrier, MPI_STATUS_IGNORE);
+}
 
 /* Nothing tells whether a send would block, so it is started and then waited for. */
 #define SEND(name, starter)                                                                        \

@@ -35,14 +35,12 @@
 
 #define COLLECTIVE(name, count, comm) WRAP(name, count, await_ranks(PMPI_Comm_f2c(*(comm))))
 #define MESSAGE(source, tag, comm) await_message(*(source), *(tag), PMPI_Comm_f2c(*(comm)))
-#define REQUESTS ((struct requests){*a1, a2, nth_request})
 
 static MPI_Request nth_request(const void *array, int index)
 {
     return PMPI_Request_f2c(((const MPI_Fint *)array)[index]);
 }
 
-COLLECTIVE(barrier, 2, a1)
 COLLECTIVE(bcast, 6, a5)
 COLLECTIVE(reduce, 8, a7)
 COLLECTIVE(alltoallw, 10, a9)
@@ -64,9 +62,7 @@ WRAP(recv, 8, MESSAGE(a4, a5, a6))
 WRAP(probe, 5, MESSAGE(a1, a2, a3))
 WRAP(mprobe, 6, MESSAGE(a1, a2, a3))
 WRAP(wait, 3, await_request(nth_request(a1, 0)))
-WRAP(waitall, 4, await_all(REQUESTS))
-WRAP(waitany, 5, await_any(REQUESTS))
-WRAP(waitsome, 6, await_any(REQUESTS))
+WRAP(waitall, 4, await_all((struct requests){*a1, a2, nth_request}))
 
 /* In mpi_f08 the error argument is optional. */
 static void report(MPI_Fint *error, int result)
@@ -74,6 +70,64 @@ static void report(MPI_Fint *error, int result)
     if (error != NULL)
         *error = result;
 }
+
+EXPORTED void mpi_barrier_(const MPI_Fint *comm, MPI_Fint *error)
+{
+    report(error, MPI_Barrier(PMPI_Comm_f2c(*comm)));
+}
+
+EXPORTED void mpi_barrier_f08_(const MPI_Fint *comm, MPI_Fint *error)
+    __attribute__((alias("mpi_barrier_")));
+
+/* As in C, these wait by repeating the matching test. */
+struct choice {
+    void (*test)(LIST_6(PARAMETER));
+    MPI_Fint *arguments[5];
+    const MPI_Fint *done; /* one of them */
+    MPI_Fint result;
+};
+
+static bool has_chosen(void *arg)
+{
+    struct choice *choice = arg;
+    MPI_Fint *const *with = choice->arguments;
+    choice->test(with[0], with[1], with[2], with[3], with[4], &choice->result);
+    return choice->result != MPI_SUCCESS || *choice->done != 0;
+}
+
+static int choose(struct choice choice)
+{
+    take_back_if(await(has_chosen, &choice));
+    return choice.result;
+}
+
+#define WAIT_ANY(name, tester)                                                                     \
+    DECLARE(name, 5)                                                                               \
+    DECLARE(tester, 6)                                                                             \
+    EXPORTED void name(LIST_5(PARAMETER))                                                          \
+    {                                                                                              \
+        MPI_Fint done = 0;                                                                         \
+        if (claim_can_lend())                                                                      \
+            report(a5, choose((struct choice){p##tester, {a1, a2, a3, &done, a4}, &done, 0}));     \
+        else                                                                                       \
+            p##name(LIST_5(ARGUMENT));                                                             \
+    }
+
+#define WAIT_SOME(name, tester)                                                                    \
+    DECLARE(name, 6)                                                                               \
+    DECLARE(tester, 6)                                                                             \
+    EXPORTED void name(LIST_6(PARAMETER))                                                          \
+    {                                                                                              \
+        if (claim_can_lend())                                                                      \
+            report(a6, choose((struct choice){p##tester, {LIST_5(ARGUMENT)}, a3, 0}));             \
+        else                                                                                       \
+            p##name(LIST_6(ARGUMENT));                                                             \
+    }
+
+WAIT_ANY(mpi_waitany_, mpi_testany_)
+WAIT_ANY(mpi_waitany_f08_, mpi_testany_f08_)
+WAIT_SOME(mpi_waitsome_, mpi_testsome_)
+WAIT_SOME(mpi_waitsome_f08_, mpi_testsome_f08_)
 
 static int finish_send(MPI_Fint handle)
 {

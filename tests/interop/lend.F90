@@ -100,6 +100,7 @@ contains
                 if (way == 5) call MPI_Waitall(1, requests, statuses, error)
                 if (way == 6) call MPI_Waitany(1, requests, count, FIRST(statuses), error)
                 if (way == 7) call MPI_Waitsome(1, requests, count, indices, statuses, error)
+                if (way >= 6 .and. count /= 1) error stop 'the request was not named'
             end if
             call next(1)
         end do

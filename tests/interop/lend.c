@@ -90,6 +90,9 @@ static void messages(void)
           rank == 1 || got[0] == 1);
     LENDS(MPI_Sendrecv(&rank, 1, MPI_INT, !rank, 0, got, 1, MPI_INT, !rank, 0, WORLD, status),
           got[0] == !rank);
+    MPI_Request none = MPI_REQUEST_NULL;
+    REQUIRE(MPI_Waitany(1, &none, got, status) == MPI_SUCCESS && got[0] == MPI_UNDEFINED);
+    REQUIRE(MPI_Waitsome(1, &none, &got[1], got, status) == MPI_SUCCESS && got[1] == MPI_UNDEFINED);
     REQUIRE(MPI_Recv(got, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, status) == MPI_SUCCESS);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     REQUIRE(MPI_Recv(got, 1, MPI_INT, 7, 0, WORLD, status) == MPI_ERR_RANK);
