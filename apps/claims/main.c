@@ -3,7 +3,6 @@
 #include "apps/claims/text.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,7 +111,5 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    /* Names are taken as UTF-8 whatever the locale, since JSON and SVG are. */
-    (void)setlocale(LC_CTYPE, "C.UTF-8");
     return flushed(run(argc, argv));
 }

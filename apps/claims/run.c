@@ -199,6 +199,9 @@ const struct command run_command = {
         "                         and take turns with others\n"
         "  -H, --hosts A,B,C      instead, let a Claims program span these hosts, through mpirun\n"
         "\n"
-        "The command takes the place of this process, and holds the claim until it ends.\n",
+        "The command takes the place of this process, and holds the claim until it ends.\n"
+        "OMP_NUM_THREADS, OPENBLAS_NUM_THREADS and MKL_NUM_THREADS match a fixed claim.\n"
+        "The exit status is the command's; or 127 if it is not found, 126 if it cannot be\n"
+        "run, 2 for a mistake in the options, and 1 if there is no claim to be had.\n",
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "apps/claims/text.h"
 
 #include <inttypes.h>
+#include <locale.h>
 #include <pwd.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -13,6 +14,14 @@ struct character {
     int columns; /* negative unless it may be shown */
 };
 
+void text_use_utf8(void)
+{
+    static bool is_set;
+    if (!is_set)
+        (void)setlocale(LC_CTYPE, "C.UTF-8");
+    is_set = true;
+}
+
 /* These count as printable, but turn round the text that follows them. */
 static bool changes_direction(wchar_t code)
 {
@@ -22,6 +31,9 @@ static bool changes_direction(wchar_t code)
 static struct character first_character(const char *text)
 {
     enum { LONGEST = 4 };
+    if (*text >= ' ' && *text <= '~')
+        return (struct character){.length = 1, .columns = 1};
+    text_use_utf8();
     wchar_t code;
     size_t length = mbrtowc(&code, text, strnlen(text, LONGEST), &(mbstate_t){0});
     if (length > LONGEST || !iswprint((wint_t)code) || changes_direction(code))

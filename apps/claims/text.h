@@ -7,6 +7,10 @@
 
 enum { ESCAPE_GROWTH = 4, NAME_SIZE = 256, BRIEF_SIZE = 32 };
 
+/* Names are taken as UTF-8 whatever the locale, since JSON and SVG are. The calls below see to that
+ * when they first need it. */
+void text_use_utf8(void);
+
 /* Valid UTF-8 that a terminal only prints: every byte of anything else becomes \xNN. */
 char *text_escape(const char *raw, char *out, size_t size);
 

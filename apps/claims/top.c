@@ -129,6 +129,7 @@ static int run_top(int argc, char **argv)
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return command_failure("top needs a terminal; 'claims status' prints the same once");
 
+    text_use_utf8();
     SCREEN *terminal = newterm(NULL, stdout, stdin);
     if (!terminal)
         return command_failure("TERM names no terminal that ncurses knows");
@@ -142,7 +143,7 @@ static int run_top(int argc, char **argv)
 const struct command top_command = {
     .name = "top",
     .arguments = "[--interval SECONDS]",
-    .summary = "Show the same, live",
+    .summary = "Show who holds which core, live",
     .details = "The arrow and page keys scroll, and q quits. It starts no manager.\n\n"
                "  -i, --interval SECONDS   the time between updates (0.5)\n",
     .run = run_top,

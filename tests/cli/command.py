@@ -89,7 +89,7 @@ class WithoutManager(Fixture):
 
     def test_help_and_version(self) -> None:
         self.assertRegex(self.claims("--version").stdout, r"^claims \d+\.\d+\.\d+\n$")
-        for name in ("status", "top", "explain", "record"):
+        for name in ("run", "status", "top", "explain", "record", "profile"):
             self.assertIn(name, self.claims("--help").stdout)
             self.assertIn(f"usage: claims {name}", self.claims(name, "--help").stdout)
 

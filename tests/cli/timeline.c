@@ -3,15 +3,9 @@
 #include "tests/support/support.h"
 
 #include <criterion/criterion.h>
-#include <locale.h>
 #include <stdlib.h>
 
-static void use_utf8(void)
-{
-    cr_assert_not_null(setlocale(LC_CTYPE, "C.UTF-8"));
-}
-
-TestSuite(timeline, .init = use_utf8, .timeout = 30);
+TestSuite(timeline, .timeout = 30);
 
 static const int64_t SECOND = 1000000000;
 
