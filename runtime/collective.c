@@ -170,8 +170,11 @@ static claim_status meet_across_hosts(struct collective *collective, const struc
     claim_status status = meet_all(collective);
     if (status == CLAIM_OK && member->rank == member->team->root) {
         expect_meeting(collective);
-        if (pool_across_hosts(member->team, collective->purpose, pooling) != CLAIM_OK)
+        status = pool_across_hosts(member->team, collective->purpose, pooling);
+        if (status != CLAIM_OK) {
+            scope_fail(member->team->finish, status, claim_error());
             status = break_team(member->team, claim_error());
+        }
         stall_expect(0);
     }
     return status != CLAIM_OK ? status : meet_all(collective);

@@ -17,6 +17,7 @@ struct label {
     uint32_t number; /* of its merge; in a resignation, of the first that will not come */
     uint32_t purpose;
     enum note_kind kind;
+    claim_status failure; /* for which a host resigns; the note's bytes are the sentence */
 };
 
 struct note {
@@ -102,6 +103,8 @@ static claim_status absorb(const struct note *note, uint32_t purpose, unsigned c
 {
     if (note == NULL)
         return FAIL_NO_MEMORY("a message of a team");
+    if (note->label.failure != CLAIM_OK)
+        return FAIL(note->label.failure, "%s", (const char *)note->bytes);
     if (note->label.kind == NOTE_RESIGNS)
         return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBER_RETURNED);
     if (note->label.purpose != purpose || note->size != size)
@@ -118,7 +121,7 @@ static unsigned host_after(const struct span *span, unsigned distance)
 claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t size)
 {
     const struct label label = {span->claim_id, span->serial, span->exchanges, purpose,
-                                NOTE_OF_MERGE};
+                                .kind = NOTE_OF_MERGE};
     for (unsigned distance = 1; distance < span->host_count; distance *= 2) {
         struct payload body = {bytes, size, NULL};
         if (!payload_keep(&body, sizeof label))
@@ -185,12 +188,15 @@ static void drop_notes(uint64_t claim_id, const uint32_t *serial)
     pthread_mutex_unlock(&notes_lock);
 }
 
-void span_resign(struct span *span)
+void span_resign(struct span *span, claim_status status)
 {
     span_pass_on(span);
-    const struct label label = {span->claim_id, span->serial, span->exchanges, 0, NOTE_RESIGNS};
+    const struct label label = {span->claim_id, span->serial, span->exchanges, .kind = NOTE_RESIGNS,
+                                .failure = status};
+    const struct payload why = {claim_error(), status != CLAIM_OK ? strlen(claim_error()) + 1 : 0,
+                                NULL};
     for (unsigned distance = 1; distance < span->host_count; distance *= 2)
-        link_send(host_after(span, distance), on_note, &label, sizeof label, (struct payload){0});
+        link_send(host_after(span, distance), on_note, &label, sizeof label, why);
     drop_notes(span->claim_id, &span->serial);
 }
 

@@ -114,13 +114,12 @@ static void lead(void *arg)
     const struct closure closure = {(claim_fn *)function_import(summons->fn),
                                     summons->size > 0 ? summons->bytes : summons->pointer,
                                     summons->size, NULL};
-    if (closure.fn == NULL)
-        finish_report(CLAIM_INVALID);
-    else if (span.first_ranks == NULL)
-        finish_report(FAIL_NO_MEMORY("a team"));
-    else
-        finish_report(team_run_here(group, &closure, &span));
-    span_resign(&span);
+    claim_status status = CLAIM_INVALID;
+    if (closure.fn != NULL)
+        status = span.first_ranks != NULL ? team_run_here(group, &closure, &span)
+                                          : FAIL_NO_MEMORY("a team");
+    finish_report(status);
+    span_resign(&span, status);
     free(span.first_ranks);
 }
 

@@ -34,8 +34,9 @@ claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t
 void span_await_lower_hosts(const struct span *span);
 void span_pass_on(struct span *span);
 
-/* This host is done, or has given up: it takes part in no more merges. */
-void span_resign(struct span *span);
+/* This host is done, or has given up: it takes part in no more merges. Those fail with `status`
+ * and claim_error(), if that is a failure, since their own may be the first to reach the caller. */
+void span_resign(struct span *span, claim_status status);
 
 /* Drop what was sent for teams of this claim that have ended. */
 void span_forget(uint64_t claim_id);

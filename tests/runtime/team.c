@@ -210,11 +210,20 @@ static void reduce_instead(void *arg)
         CHECK(claim_all_reduce(&(double){1}, 1, CLAIM_F64, CLAIM_SUM) == CLAIM_INVALID);
 }
 
+static void give_up_instead(void *arg)
+{
+    if (claim_team_rank() != odd_one_out)
+        barrier(arg);
+    else
+        claim_fail(CLAIM_FAILED, "the cause");
+}
+
 static void disagree_then_agree(void *arg)
 {
     for (odd_one_out = 0; odd_one_out < 7; odd_one_out++) {
         CHECK(claim_team(skip_the_barrier, arg, 0) == CLAIM_INVALID && error_mentions("returned"));
         CHECK(claim_team(reduce_instead, arg, 0) == CLAIM_INVALID && error_mentions("disagree"));
+        CHECK(claim_team(give_up_instead, arg, 0) == CLAIM_FAILED && error_mentions("the cause"));
         CHECK(claim_team(check_ranks, arg, 0) == CLAIM_OK);
     }
 }
