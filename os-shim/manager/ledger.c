@@ -252,6 +252,7 @@ static void change_hands(struct ledger *ledger, unsigned core, struct booking *b
     }
     ledger->cores[core] = (struct ledger_core){.booking = booking};
     ledger->version++;
+    ledger->moves++;
     if (ledger->on_change != NULL)
         ledger->on_change(ledger, core);
 }

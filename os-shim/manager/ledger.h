@@ -78,6 +78,9 @@ struct booking {
     int64_t unsettled_since, patience;
     uint64_t settled_version; /* of the ledger, when a request last changed nothing */
     unsigned index;           /* in the last snapshot */
+
+    unsigned losses;       /* as the policy counts them */
+    uint64_t losses_since; /* the ledger_news() at the first of them */
     core_word sets[];
 };
 
@@ -132,10 +135,17 @@ struct ledger {
     TAILQ_HEAD(, request) line; /* by seniority */
     unsigned claim_count, holder_count;
     uint64_t version; /* rises with whatever could change the answer to a request */
+    uint64_t moves;   /* of those rises, the cores that changed hands */
 
     /* Called after a core has changed hands, and before anyone is told. */
     void (*on_change)(struct ledger *ledger, unsigned core);
 };
+
+/* Rises with what the policy's own answers have not caused. */
+static inline uint64_t ledger_news(const struct ledger *ledger)
+{
+    return ledger->version - ledger->moves;
+}
 
 claim_status ledger_init(struct ledger *ledger, const struct machine *machine);
 void ledger_finish(struct ledger *ledger);

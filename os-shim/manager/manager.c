@@ -328,6 +328,7 @@ static void decide_once(struct manager *manager)
         manager_wake_by(manager, manager->now + RETRY_NS);
         return;
     }
+    question_count_losses(&manager->decision, &manager->ledger);
     /* Notices come first: whoever has its answer can rely on the others having been told. */
     notices_post(manager);
     turns_post(&manager->ledger, &manager->decision);

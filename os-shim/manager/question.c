@@ -246,6 +246,11 @@ static void pose_if_lent(struct question *question, struct policy_claim *claim,
     }
 }
 
+static unsigned losses_of(const struct ledger *ledger, const struct booking *booking)
+{
+    return booking->losses_since == ledger_news(ledger) ? booking->losses : 0;
+}
+
 static void add_holding(struct question *question, const struct ledger *ledger,
                         struct booking *booking, bool overdue)
 {
@@ -261,6 +266,7 @@ static void add_holding(struct question *question, const struct ledger *ledger,
     claim->demands = now->want->demands;
     claim->demand_count = now->want->count;
     claim->alternative = now->alternative;
+    claim->losses = losses_of(ledger, booking);
     claim->favorite_core = booking->favorite_core;
     if (overdue || set_within(now->tiles, booking->idle_tiles, ledger->words))
         claim->appetite = claim->held_count;
@@ -315,6 +321,10 @@ static void add_request(struct question *question, const struct ledger *ledger,
                 add_core(question, claim, core);
             add_tiles(question, ledger, claim, request->kept);
             claim->held_memory = booking_memory(booking);
+            if (!request->raised && !request->relaxed && want_equal(want, booking->now.want)) {
+                claim->alternative = booking->now.alternative;
+                claim->losses = losses_of(ledger, booking);
+            }
         } else if (holder->profile.ranks > 1 && holder->held == 0) {
             claim->appetite = larger(1, rank_share(ledger, holder) / request->ask_count);
         }
@@ -340,6 +350,25 @@ claim_status question_ask_all(struct question *question, struct ledger *ledger, 
             add_request(question, ledger, request, turn_of(ledger, request, place++));
     }
     return policy_decide(question->policy, &question->input, &question->outcomes);
+}
+
+static void count_loss(const struct ledger *ledger, struct booking *booking,
+                       const struct policy_outcome *outcome)
+{
+    if (booking == NULL || !outcome->is_loss)
+        return;
+    booking->losses = smaller(losses_of(ledger, booking) + 1, POLICY_MOST_LOSSES);
+    booking->losses_since = ledger_news(ledger);
+}
+
+void question_count_losses(const struct question *question, const struct ledger *ledger)
+{
+    for (unsigned i = 0; i < question->input.claim_count; i++)
+        count_loss(ledger, question->bookings[i], &question->outcomes[i]);
+    const struct request *request;
+    TAILQ_FOREACH (request, &ledger->line, link)
+        if (request->index != NOT_ASKED)
+            count_loss(ledger, request->booking, &question->outcomes[request->index]);
 }
 
 static void add_stuck(struct question *question, const struct ledger *ledger,

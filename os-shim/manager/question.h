@@ -34,6 +34,9 @@ void question_finish(struct question *question);
 /* Ask about every booking, and every request whose process is not stopped. Sets request->index. */
 claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now);
 
+/* For an answer of question_ask_all() that will be carried out. */
+void question_count_losses(const struct question *question, const struct ledger *ledger);
+
 /* Could `request` be met if all let go but the stuck holders and, `with_unresolved`, the bookings
  * whose own requests are so? Those give up only what can be recalled, and has not
  * been recalled in vain for seconds. In doubt, true. */

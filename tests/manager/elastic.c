@@ -141,3 +141,30 @@ Test(elastic, a_scribbled_board_harms_nobody_else)
     give_back(scribbler, last_core(other->cores), false);
     cr_expect_eq(held(other), 2);
 }
+
+/* Each request leaves it only the fast core, and then it is lent the slow one to run its home. */
+static unsigned count_losses(struct actor *actor)
+{
+    unsigned losses = 0;
+    for (int i = 0; i < 3 * POLICY_MOST_LOSSES; i++) {
+        const core_word before = actor->cores;
+        cr_assert_eq(request_anywhere(actor, "curve(100) && background"), GRANTED);
+        tell(actor, WIRE_COMMIT);
+        losses += (before & ~actor->cores) != 0;
+        obey(actor);
+    }
+    return losses;
+}
+
+Test(elastic, a_core_goes_back_and_forth_only_so_often_without_news)
+{
+    stage_open(2, 1);
+    stage.ledger.machine->cores[0].kind = CLAIM_EFFICIENCY;
+    stage.ledger.machine->cores[1].kind = CLAIM_PERFORMANCE;
+    struct actor *actor = actor_of(0);
+    cr_assert_eq(invade(actor, "kind(efficiency) && background"), GRANTED);
+    cr_expect_eq(count_losses(actor), POLICY_MOST_LOSSES);
+    cr_expect_eq(count_losses(actor), 0);
+    want_more(actor, 0);
+    cr_expect_eq(count_losses(actor), POLICY_MOST_LOSSES);
+}

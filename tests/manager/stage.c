@@ -146,17 +146,27 @@ enum answer invade(struct actor *actor, const char *want)
     return actor->answer;
 }
 
-enum answer request(struct actor *actor, const char *want)
+static enum answer ask(struct actor *actor, const char *want, bool sticky)
 {
     begin_request(actor, WIRE_REQUEST);
     wire_put_number(&outbox, actor->id);
     wire_put_text(&outbox, want);
     wire_put_number(&outbox, word_first(0, actor->tiles));
     wire_put_number(&outbox, NO_CORE);
-    wire_put_number(&outbox, true);
-    wire_put_number(&outbox, actor->tiles);
+    wire_put_number(&outbox, sticky);
+    wire_put_number(&outbox, sticky ? actor->tiles : 0);
     deliver(actor);
     return actor->answer;
+}
+
+enum answer request(struct actor *actor, const char *want)
+{
+    return ask(actor, want, true);
+}
+
+enum answer request_anywhere(struct actor *actor, const char *want)
+{
+    return ask(actor, want, false);
 }
 
 enum answer reinvade(struct actor *actor, const char *want)

@@ -33,6 +33,7 @@ struct actor *rank_among(unsigned ranks);
 
 enum answer invade(struct actor *actor, const char *want);
 enum answer request(struct actor *actor, const char *want); /* sticky */
+enum answer request_anywhere(struct actor *actor, const char *want);
 enum answer reinvade(struct actor *actor, const char *want);
 void tell(struct actor *actor, enum wire_type type);
 void give_back(struct actor *actor, unsigned core, bool idle);

@@ -7,7 +7,8 @@
 
 TestSuite(stability, .timeout = 60);
 
-enum { MOST_CHANGES = 12 };
+/* Two claims that pass a core back and forth, and some moves before that. */
+enum { MOST_CHANGES = 4 * POLICY_MOST_LOSSES };
 
 static bool step(struct world *world)
 {
@@ -66,26 +67,80 @@ static void ask_until_settled(struct world *world, bool at_once, unsigned round)
     world_apply(world);
 }
 
+static unsigned most_losses(const struct world *world)
+{
+    unsigned most = 0;
+    for (unsigned i = 0; i < world->input.claim_count; i++)
+        most = larger(most, world->claims[i].losses);
+    return most;
+}
+
+static void arrive(struct world *world, unsigned claim)
+{
+    world->input.claim_count = claim + 1;
+    world->claims[claim].saves_up = true;
+    for (unsigned i = 0; i < claim; i++)
+        world->claims[i].losses = 0;
+}
+
+/* True if it ended only because a claim had lost too often. */
+static bool live_history(struct world *world, uint64_t *seed, bool at_once, unsigned round)
+{
+    world->counts_losses = true;
+    for (unsigned claim = 0, claims = world->input.claim_count; claim < claims; claim++) {
+        arrive(world, claim);
+        ask_until_settled(world, at_once, round);
+        unsigned other = (unsigned)random_below(seed, claim + 1);
+        if (world->claims[other].stance == POLICY_HOLDING)
+            world_reinvade(world, other, random_below(seed, 2));
+        ask_until_settled(world, at_once, round);
+    }
+    for (unsigned sweeps = 0; sweep(world, round % 2); sweeps++)
+        if (sweeps == MOST_CHANGES)
+            cr_assert_fail("round %u never comes to rest", round);
+    return most_losses(world) >= POLICY_MOST_LOSSES;
+}
+
+/* Counting losses is a last resort, which must not hide a policy that dithers. */
 static void settle_many(unsigned cores, unsigned claims, unsigned features, unsigned rounds)
 {
     bool at_once = !(features & ~(WITH_CONCAVE_CURVES | WITH_ELASTICITY));
     uint64_t seed = features + cores;
+    unsigned stopped = 0;
     for (unsigned round = 0; round < world_rounds(rounds); round++) {
         struct world *world = random_world(&seed, cores, claims, features);
-        for (unsigned arrived = 1; arrived <= claims; arrived++) {
-            world->input.claim_count = arrived;
-            world->claims[arrived - 1].saves_up = true;
-            ask_until_settled(world, at_once, round);
-            unsigned other = (unsigned)random_below(&seed, arrived);
-            if (world->claims[other].stance == POLICY_HOLDING)
-                world_reinvade(world, other, random_below(&seed, 2));
-            ask_until_settled(world, at_once, round);
-        }
-        for (unsigned sweeps = 0; sweep(world, round % 2); sweeps++)
-            if (sweeps == MOST_CHANGES)
-                cr_assert_fail("round %u never comes to rest", round);
+        stopped += live_history(world, &seed, at_once, round);
         random_world_free(world);
     }
+    cr_expect_leq(stopped, world_rounds(rounds) * claims / 400);
+}
+
+/* A background claim of one core has a slow home. Each reinvade leaves it only the fast core, and
+ * then it is lent the slow one again, to keep both places running. */
+Test(stability, answers_that_undo_each_other_end_until_there_is_news)
+{
+    struct machine *machine;
+    cr_assert_eq(machine_load("node:2 core:1 pu:1", NULL, &machine), CLAIM_OK);
+    machine->cores[0].kind = CLAIM_EFFICIENCY;
+    machine->cores[1].kind = CLAIM_PERFORMANCE;
+    struct world *world = world_create(machine);
+    world->counts_losses = true;
+    world_ask(world, 1, 1);
+    world->demands[0][0].elasticity = BACKGROUND;
+    world->claims[0].stance = POLICY_HOLDING;
+    world->claims[0].held_count = world->claims[0].kept_count = 1;
+    world->held[0][0] = 1;
+
+    unsigned sweeps = 0;
+    while (sweep(world, false))
+        cr_assert_lt(sweeps++, MOST_CHANGES);
+    cr_expect_eq(world->claims[0].losses, POLICY_MOST_LOSSES);
+
+    unsigned newcomer = world_ask(world, 2, 2);
+    step(world);
+    cr_expect_eq(world->claims[newcomer].held_count, 2, "a claim at rest did not give way");
+    world_free(world);
+    machine_free(machine);
 }
 
 Test(stability, plain_and_elastic_claims_settle_at_once)

@@ -175,8 +175,9 @@ bool world_apply(struct world *world)
         if (outcome->verdict != POLICY_GRANTED)
             continue;
         moved |= !target_is_held(world, i);
+        claim->losses += world->counts_losses && outcome->is_loss;
         claim->held_count = outcome->core_count;
-        memcpy(world->held[i], outcome->cores, outcome->core_count * sizeof(unsigned));
+        memmove(world->held[i], outcome->cores, outcome->core_count * sizeof(unsigned));
         for (unsigned k = 0; k < outcome->core_count; k++)
             keep_tile(world, i, world_tile(world, i, outcome->cores[k]));
         claim->alternative = outcome->alternative;

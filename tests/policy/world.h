@@ -12,6 +12,7 @@ struct world {
     struct policy *policy;
     struct policy_input input;
     const struct policy_outcome *outcomes;
+    bool counts_losses; /* in world_apply() */
 
     struct policy_claim claims[WORLD_CLAIMS];
     struct policy_process processes[WORLD_CLAIMS];

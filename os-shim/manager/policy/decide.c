@@ -142,5 +142,6 @@ void decide_outcomes(struct plan *plan, unsigned *share_cores, unsigned *target_
     lend_the_rest(plan);
     list_cores(plan, target_cores);
     finish_outcomes(plan);
+    rest_review(plan);
     plan_close(plan);
 }

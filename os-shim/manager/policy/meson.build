@@ -7,6 +7,7 @@ library_sources += files(
   'pick.c',
   'policy.c',
   'refusal.c',
+  'rest.c',
   'search.c',
   'seat.c',
   'speedup.c',

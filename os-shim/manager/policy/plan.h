@@ -220,5 +220,8 @@ void arrange_seats(struct plan *plan);
 bool search_minimums(struct plan *plan);
 void search_optimum(struct plan *plan);
 
+/* rest.c: marks the losses, and calls off an answer that moves only claims at rest. */
+void rest_review(struct plan *plan);
+
 /* decide.c: fills in plan->outcomes. Each list has room for all cores. */
 void decide_outcomes(struct plan *plan, unsigned *share_cores, unsigned *target_cores);

@@ -6,8 +6,8 @@
  *  - elastic claims also borrow what plain ones have not come for, and background ones the rest.
  *
  * Targets never overlap, but one may name a core that its holder has yet to let go of: an elastic
- * claim (recall it) or another requester (wait for its commit). Once every claim holds its target,
- * the same question gets the same answer. docs/policy.md has the order of preferences. */
+ * claim (recall it) or another requester (wait for its commit). While nothing else changes, cores
+ * move only finitely often. docs/policy.md has the order of preferences. */
 #pragma once
 
 #include "constraints/normal_form.h"
@@ -34,12 +34,16 @@ enum policy_stance {
     POLICY_ASKING,
 };
 
+enum { POLICY_MOST_LOSSES = 8 };
+
 struct policy_claim {
     unsigned process; /* an index into policy_input.processes */
     enum policy_stance stance;
     const struct demand *demands; /* the alternatives, best first */
     unsigned demand_count;
-    unsigned alternative; /* the one in force; unused while asking */
+    unsigned alternative; /* the one in force, if it holds cores on these terms */
+    /* Its outcomes with is_loss, since anything changed but who holds what and who asks again. */
+    unsigned losses;
 
     const unsigned *held; /* rising; no core is held twice. With offered cores, not recalled. */
     const unsigned *kept_tiles; /* each keeps a core, even above the maximum, unless background */
@@ -94,6 +98,7 @@ struct policy_outcome {
     unsigned core_count;
     unsigned share;  /* for a refused claim, 0 unless it is met once the holders have reinvaded */
     bool should_ask; /* holding: a reinvade may change its cores or its alternative */
+    bool is_loss;    /* it gives up a core that it holds, or its alternative */
 };
 
 /* Tables of one machine, which must outlive it, and room to work in. One thread at a time. */
@@ -102,8 +107,9 @@ struct policy;
 claim_status policy_create(const struct machine *machine, struct policy **out);
 void policy_free(struct policy *policy);
 
-/* One outcome for each claim, valid until the next call. Nothing is remembered between calls.
- * Allocates only when the input is larger than any before, and fails only for lack of memory. */
+/* One outcome for each claim, valid until the next call or a change of the input. Nothing is
+ * remembered between calls. Allocates only when the input is larger than any before, and fails
+ * only for lack of memory. */
 claim_status policy_decide(struct policy *policy, const struct policy_input *input,
                            const struct policy_outcome **outcomes);
 
