@@ -18,6 +18,7 @@ struct token {
 /* What has been read inside a pair of brackets. */
 struct level {
     bool has_comparison; /* in this operand of && || ? : or a comma */
+    bool is_logical;     /* this operand follows && or || */
     bool is_ambiguous;   /* the last operator was / or ^, as in 1/2x and e^2x */
 };
 
@@ -49,7 +50,8 @@ static struct token read_token(const char *text)
     struct token word = {FUNCTION, text, strspn(text, "abcdefghijklmnopqrstuvwxyz_0123456789")};
     if (word.length == 0)
         return (struct token){OPERATOR, text, 1};
-    if (spells(word, "x") || spells(word, "pi") || spells(word, "e") || *text == '_')
+    if (spells(word, "x") || spells(word, "pi") || spells(word, "e") || spells(word, "inf") ||
+        spells(word, "infinity") || spells(word, "oo") || *text == '_')
         word.kind = NAME;
     return word;
 }
@@ -84,6 +86,19 @@ static bool note_operator(struct level *level, struct token before, struct token
     return is_first;
 }
 
+/* muparser cuts constant operands of && and || to whole numbers, so that 0.5 would be false. If
+ * `token` ends such an operand, this turns that into a comparison. */
+static char *end_operand(struct level *level, struct token before, struct token token, char *out)
+{
+    if (strchr("&|?:,)", *token.text) == NULL)
+        return out;
+    const bool is_logical = *token.text == '&' || *token.text == '|';
+    if ((is_logical || level->is_logical) && !level->has_comparison && ends_value(before))
+        out = stpcpy(out, "!=0");
+    level->is_logical = is_logical;
+    return out;
+}
+
 /* Returns why the formula is refused, or NULL. Other faults are left for muparser to find. */
 static const char *rewrite(const char *next, struct level *levels, char *out)
 {
@@ -100,6 +115,7 @@ static const char *rewrite(const char *next, struct level *levels, char *out)
                 return "a product after / or ^ has two readings; write 1/2*x or 1/(2*x) for 1/2x";
             *out++ = '*';
         }
+        out = end_operand(&levels[depth], before, token, out);
         if (token.kind == OPENING)
             levels[++depth] = (struct level){0};
         else if (token.kind == CLOSING)
@@ -110,6 +126,7 @@ static const char *rewrite(const char *next, struct level *levels, char *out)
         next += token.length;
         before = token;
     }
+    end_operand(&levels[depth], before, (struct token){OPERATOR, "", 0}, out);
     return NULL;
 }
 
@@ -117,7 +134,7 @@ char *regrammar(const char *plain, char message[MESSAGE_SIZE])
 {
     const size_t length = strlen(plain);
     struct level *levels = calloc(length + 1, sizeof *levels);
-    char *out = calloc(2 * length + 1, 1);
+    char *out = calloc(4 * length + 1, 1);
     const char *fault = levels && out ? rewrite(plain, levels, out) : "out of memory";
     free(levels);
     if (fault == NULL)

@@ -161,11 +161,13 @@ static bool is_smooth(const struct interval *rest, double tolerance)
 void ladder_to_point(struct ladder *ladder, struct integrand f, double end, double reach,
                      double tolerance)
 {
-    const double finest = fmax(1024 * DBL_EPSILON * fabs(end), 1e-290);
+    const double at_end = f.at(end, f.context);
+    /* A pole is left before it overflows, but 1/x from 1e-300 levels off only closer than that. */
+    const double finest = fmax(1024 * DBL_EPSILON * fabs(end), isfinite(at_end) ? DBL_MIN : 1e-290);
     /* x exp(-x) looks like 0 all over [0, 1e12], so while it does, search on. */
     const double finest_blank = fmax(1e-19 * fmin(fabs(reach), 1), 2 * finest);
     /* A pole, however faint, may decide whether the integral exists. */
-    if (isinf(f.at(end, f.context)))
+    if (isinf(at_end))
         tolerance = 0;
     struct interval rung = {0};
     double seen = 0;

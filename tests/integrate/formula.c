@@ -32,6 +32,10 @@ Test(formula, reads_text_as_people_type_it)
         {"log2(2)log10(10)sech(0)fabs(-x)", 3},
         {"6/(2x) - 2x/3", -1},
         {"(1<x)*(x<4) + (1<x && x<=4 ? x>2 : x<2)", 2},
+        {"0.5&&0.5", 1},
+        {"0 || 0.25 || 0", 1},
+        {"1e10 && -inf && (2^32 || 0)", 1},
+        {"max(0.5 && 1-1, 0) + (0.1 && 2pi ? 5 : 7) + (x ? 0.5 : 0 || 0)", 5.5},
         {"asinh(-1e9*x)", asinh(-3e9)},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -74,6 +74,17 @@ Test(quadrature, is_not_fooled_by_a_singularity_just_outside)
     expect_value("1/sqrt(1-x+2^-30)", 0, 1, 2 * (sqrt(1 + 0x1p-30) - 0x1p-15));
 }
 
+Test(quadrature, spans_all_exponents_of_a_double)
+{
+    expect_value("1/x", 1e-300, 1e300, 600 * M_LN10);
+    expect_value("1/x", -1e-307, -1e308, 615 * M_LN10);
+    expect_value("1/(x+1e-300)", 0, 1, 300 * M_LN10);
+    expect_value("1/(1e-295+abs(x))", -1, 1, 590 * M_LN10);
+    expect_value("1/(x*log(x))", 1e-300, 0.1, -log(300));
+    expect_value("x^-0.999", 1e-300, 1, 1000 * (1 - pow(10, -0.3)));
+    expect_value("x>0 ? x^-0.99 : 0", 0, 1, 100);
+}
+
 Test(quadrature, jumps_holes_and_singularities_inside)
 {
     expect_value("floor(x)", 0, 30.5, 450);
@@ -131,6 +142,7 @@ Test(quadrature, says_why_it_gives_up)
         enum outcome outcome;
     } cases[] = {
         {"1/x", -1, 1, DIVERGENT},
+        {"x>0 ? 1/x : 0", 0, 1, DIVERGENT},
         {"1/x^2", 0, 1, DIVERGENT},
         {"1+1e-13/x", 0, 1, DIVERGENT},
         {"1/(x-0.3)", 0, 1, DIVERGENT},
