@@ -1,6 +1,7 @@
 #include "tuning/sampler.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     PASSES = 3,
@@ -8,6 +9,9 @@ enum {
     LEAST_PRODUCTION = 16,
     LEAST_PATIENCE = 3,
     MOST_PATIENCE = 1024,
+    /* One failure may be the fault of its input. */
+    LEAST_FAILURES = 2,
+    MOST_FAILURES = 12,
 };
 
 static const double OVERHEAD = 0.02;
@@ -17,9 +21,25 @@ static const double CLEAR_LOSS = 1.5, CLEAR_WIN = 0.97, CHANGE = 1.4;
 static const double SHORTEST_SAMPLE = 5e-6, WATCH_INTERVAL = 20e-6;
 static const double TIMING_COST = 100e-9, SHORTEST_CALL = 2e-9;
 
+static variant_set take_entrants(struct sampler *sampler)
+{
+    variant_set entrants = sampler->allowed;
+    for (unsigned variant = 0; variant < CLAIM_MAX_VARIANTS; variant++)
+        if (sampler->rounds_out[variant] > 0) {
+            sampler->rounds_out[variant]--;
+            entrants &= ~(1U << variant);
+        }
+    if (entrants != 0)
+        return entrants;
+    /* If all fail, it is the inputs that are at fault. */
+    memset(sampler->rounds_out, 0, sizeof sampler->rounds_out);
+    memset(sampler->failures, 0, sizeof sampler->failures);
+    return sampler->allowed;
+}
+
 static void begin_round(struct sampler *sampler)
 {
-    sampler->racing = sampler->waiting = sampler->allowed;
+    sampler->racing = sampler->waiting = take_entrants(sampler);
     sampler->passes = sampler->strange = 0;
     sampler->sample = sampler->round = (struct tally){0};
     for (unsigned variant = 0; variant < CLAIM_MAX_VARIANTS; variant++)
@@ -87,6 +107,14 @@ static void end_pass(struct sampler *sampler)
         sampler->waiting = sampler->racing;
 }
 
+static void end_turn(struct sampler *sampler)
+{
+    sampler->sample = (struct tally){0};
+    sampler->waiting &= sampler->waiting - 1;
+    if (sampler->waiting == 0)
+        end_pass(sampler);
+}
+
 static void add_call(struct tally *tally, double seconds, double work)
 {
     *tally = (struct tally){tally->seconds + seconds, tally->work + work, tally->calls + 1};
@@ -100,10 +128,7 @@ static void sample(struct sampler *sampler, unsigned variant, double seconds, do
     if (sample->seconds < SHORTEST_SAMPLE && sample->calls < MOST_CALLS_IN_SAMPLE)
         return;
     sampler->cost[variant] = fmin(sampler->cost[variant], sample->seconds / sample->work);
-    *sample = (struct tally){0};
-    sampler->waiting &= sampler->waiting - 1;
-    if (sampler->waiting == 0)
-        end_pass(sampler);
+    end_turn(sampler);
 }
 
 /* Each alarm doubles the patience until one leads to another choice, so that calls of uneven
@@ -125,9 +150,28 @@ unsigned sampler_record(struct sampler *sampler, unsigned variant, double second
 {
     if (variant != sampler_next(sampler))
         return 0;
+    sampler->rounds_out[variant] = sampler->failures[variant] = 0;
     if (sampler->waiting != 0)
         sample(sampler, variant, seconds, work);
     else if (sampler->calls_left == 0 || cost_has_changed(sampler, seconds, work))
         begin_round(sampler);
     return sampler->waiting != 0 ? 0 : take_untimed(sampler);
+}
+
+void sampler_record_failure(struct sampler *sampler, unsigned variant)
+{
+    if (variant != sampler_next(sampler))
+        return;
+    if (sampler->failures[variant] < MOST_FAILURES)
+        sampler->failures[variant]++;
+    if (sampler->failures[variant] < LEAST_FAILURES)
+        return;
+    sampler->rounds_out[variant] = 1U << 2 * sampler->failures[variant];
+    sampler->racing &= ~(1U << variant);
+    if (sampler->waiting == 0 || sampler->racing == 0) {
+        begin_round(sampler);
+        return;
+    }
+    sampler->cost[variant] = INFINITY;
+    end_turn(sampler);
 }

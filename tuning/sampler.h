@@ -2,7 +2,8 @@
  * timed. It reads no clock.
  *
  * A round of sampling makes a few passes over the variants, and drops clear losers on the way. A
- * variant's cost is its least in the round, because disturbances only add time. */
+ * variant's cost is its least in the round, because disturbances only add time. One that keeps
+ * failing sits out ever more rounds. */
 #pragma once
 
 #include <claims/select.h>
@@ -16,7 +17,9 @@ struct sampler {
     variant_set allowed;
     unsigned every;
     unsigned best;
-    unsigned rounds; /* that have ended */
+    unsigned rounds;                         /* that have ended */
+    uint8_t failures[CLAIM_MAX_VARIANTS];    /* in a row */
+    unsigned rounds_out[CLAIM_MAX_VARIANTS]; /* that it has yet to sit out */
 
     /* Sampling, while any is waiting for its turn in this pass. */
     variant_set racing, waiting;
@@ -49,3 +52,6 @@ static inline unsigned sampler_next(const struct sampler *sampler)
 /* Returns how many calls now go to `best` untimed. A call that was overtaken by those nested in it
  * is left out. */
 unsigned sampler_record(struct sampler *sampler, unsigned variant, double seconds, double work);
+
+/* Instead of sampler_record(). The next call is timed. */
+void sampler_record_failure(struct sampler *sampler, unsigned variant);

@@ -227,9 +227,10 @@ static void record(const claim_selector *selector, const struct call *call, doub
     if (choice == NULL || choice->is_fixed ||
         !situation_equal(&choice->situation, &call->situation))
         return;
-    if (!(work > 0 && seconds >= 0 && isfinite(seconds + work)))
-        return;
-    choice->untimed = sampler_record(&choice->sampler, call->variant, seconds, work);
+    if (isinf(seconds))
+        sampler_record_failure(&choice->sampler, call->variant);
+    else if (work > 0 && seconds >= 0 && isfinite(work))
+        choice->untimed = sampler_record(&choice->sampler, call->variant, seconds, work);
     if (choice->sampler.rounds > 0 && choice->sampler.best != choice->variant)
         adopt(selector, choice, choice->sampler.best);
 }
@@ -239,7 +240,7 @@ static claim_status run(const claim_selector *selector, unsigned variant, void *
     return selector->variants[variant].run(arg, selector->variants[variant].parameter);
 }
 
-/* A call that fails takes for ever, and so is left out. */
+/* A call that fails takes for ever, so that in a team the maximum tells of any failure. */
 static claim_status run_timed(const claim_selector *selector, unsigned variant, void *arg,
                               double *seconds)
 {

@@ -14,6 +14,7 @@ struct job {
     size_t last;
     bool forbids_b;
     claim_status result;
+    unsigned broken; /* a bit for each variant that fails */
 };
 
 static claim_status work(void *arg, size_t variant)
@@ -22,7 +23,7 @@ static claim_status work(void *arg, size_t variant)
     spend(job->ms[variant] / 1000);
     job->runs[variant]++;
     job->last = variant;
-    return job->result;
+    return job->broken >> variant & 1 ? CLAIM_FAILED : job->result;
 }
 
 static bool b_applies(const void *job)
@@ -156,6 +157,37 @@ Test(select, a_failure_is_passed_on_and_not_taken_for_speed)
         call(&job, 0, 1);
     }
     cr_expect_str_eq(choices(), "site:0@0/0=b\n");
+}
+
+static unsigned count_failures(struct job *job, uint64_t key, unsigned calls)
+{
+    unsigned failures = 0;
+    for (unsigned i = 0; i < calls; i++)
+        failures += claim_select_on(&site, key, job) != CLAIM_OK;
+    return failures;
+}
+
+Test(select, variants_that_always_fail_are_tried_ever_more_rarely)
+{
+    static const size_t best_of_the_rest[] = {0, 1, 0, 2, 0, 1, 0};
+    for (unsigned broken = 1; broken < 7; broken++) {
+        struct job job = {.ms = {1, 2, 3}, .broken = broken};
+        cr_expect_leq(count_failures(&job, broken, 100000), 16, "with %u broken", broken);
+        cr_expect_gt(job.runs[best_of_the_rest[broken]], 95000, "with %u broken", broken);
+    }
+}
+
+Test(select, the_best_variant_may_break_and_recover)
+{
+    struct job job = {.ms = {2, 1, 3}};
+    call(&job, 0, 1000);
+    job.broken = 2;
+    cr_expect_leq(count_failures(&job, 0, 1000), 4);
+    job.broken = 7;
+    cr_expect_eq(count_failures(&job, 0, 1000), 1000);
+    job.broken = 0;
+    call(&job, 0, 100000);
+    cr_expect_gt(job.runs[1], 90000);
 }
 
 static void change_the_claim(void *arg)
