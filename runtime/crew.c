@@ -69,6 +69,14 @@ struct crew *crew_lock_of(struct place *place)
     }
 }
 
+struct crew *crew_lock_for_arrival(struct place *place)
+{
+    struct crew *crew = crew_lock_of(place);
+    crew->own_arrivals +=
+        crew == &place->crew || atomic_load(&place->group) == atomic_load(&crew->place->group);
+    return crew;
+}
+
 static void set_searching(struct crew *crew, struct seat *seat, bool searching)
 {
     crew->searching_count -= atomic_load(&seat->searching);
@@ -327,7 +335,7 @@ void crew_advertise_for(struct place *place, struct crew *crew)
 void crew_find_seat(struct worker *worker)
 {
     struct place *place = worker_place(worker);
-    struct crew *crew = crew_lock_of(place);
+    struct crew *crew = crew_lock_for_arrival(place);
     struct seat *seat = LIST_FIRST(&crew->vacant);
     if (worker->pinned_core != NO_CORE) {
         struct seat *own = seat_of_core(worker->pinned_core);

@@ -29,7 +29,8 @@ struct crew {
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     LIST_HEAD(, seat) vacant;
     unsigned vacant_count, searching_count;
-    bool sated; /* gave an idle core back, so the manager must hear of new work */
+    uint32_t own_arrivals; /* messages and ready workers of the crew's own claim, ever */
+    bool sated;            /* gave an idle core back, so the manager must hear of new work */
     struct worker *_Atomic monopolist; /* leads a region, so the other seats stay vacant */
     struct message_queue urgent, bulk;
     STAILQ_HEAD(worker_queue, worker) ready;

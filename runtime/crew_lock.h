@@ -12,6 +12,9 @@ struct crew *crew_lock_named(struct crew *_Atomic *pointer);
 /* If the answer changes later, a crew_resort() follows. */
 struct crew *crew_lock_of(struct place *place);
 
+/* The same, to bring it a message or a ready worker. */
+struct crew *crew_lock_for_arrival(struct place *place);
+
 /* A place without seats has a crew of its own too, which may have to ask the manager for some. */
 void crew_advertise_for(struct place *place, struct crew *crew);
 

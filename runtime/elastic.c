@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/affinity.h"
+#include "runtime/hosts/relief.h"
 
 static pthread_mutex_t listed_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, group) listed;
@@ -214,6 +215,7 @@ void elastic_thaw(struct group *group)
         return;
 
     set_listed(group, lease_id(group->lease));
+    relief_watch(group);
     for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
         struct place *place = atomic_load(&group->places[i]);
         /* Evicted activities have kept their threads. Without a new spare, offers only wait. */

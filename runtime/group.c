@@ -3,9 +3,17 @@
 #include "base/error.h"
 #include "runtime/foreign.h"
 #include "runtime/host.h"
+#include "runtime/hosts/relief.h"
 #include "runtime/lock.h"
 
 #include <stdlib.h>
+
+static struct group *_Atomic newest;
+
+struct group *group_newest(void)
+{
+    return atomic_load(&newest);
+}
 
 claim_status group_init(struct group *group, const struct machine *machine, unsigned most_places)
 {
@@ -23,6 +31,8 @@ claim_status group_init(struct group *group, const struct machine *machine, unsi
     }
     lock_init(&group->lock);
     lock_init(&group->lease_lock);
+    while (!atomic_compare_exchange_weak(&newest, &group->older, group))
+        continue;
     return CLAIM_OK;
 }
 
@@ -104,7 +114,8 @@ static struct place *best_lender(const struct group *group)
             best_prospect = prospect;
         }
     }
-    return best;
+    struct place *relief = group->relief.lender;
+    return relief != NULL && prospect_of(group, relief) > best_prospect ? relief : best;
 }
 
 /* Paused claims that infect each other choose one at a time, so their loans never form a ring. */
@@ -143,6 +154,7 @@ void group_settle(struct group *group)
         find_lender(group);
     atomic_store(&group->cores, cores);
     atomic_fetch_add(&group->version, 1);
+    relief_watch(group);
     foreign_herd(group);
 }
 

@@ -19,12 +19,17 @@ struct group {
     _Atomic unsigned order_count;
     _Atomic uint64_t version; /* of the places and their seats */
     _Atomic enum elasticity elasticity;
+    struct group *older; /* never changes */
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct place **by_tile;
     unsigned min_cores;
     atomic_bool runs_elastic_team;
     LIST_HEAD(, loan) loans; /* from other claims, on whose cores we run in a pause */
+    struct {
+        struct place *lender; /* if no loan helps; written under relief's lock too */
+        uint32_t arrivals_seen, lenders_arrivals; /* under that lock alone */
+    } relief;                                     /* see hosts/relief.h */
 
     pthread_mutex_t lease_lock;
     struct lease *lease; /* written under both locks, as is `frozen` */
@@ -40,6 +45,9 @@ struct group {
 };
 
 claim_status group_init(struct group *group, const struct machine *machine, unsigned most_places);
+
+/* The start of a list of all groups, recycled ones too. */
+struct group *group_newest(void);
 
 /* NULL unless this host has a part in the claim. */
 static inline struct group *group_find(uint64_t claim_id)

@@ -1,7 +1,7 @@
 #include "runtime/place.h"
 
 #include "base/error.h"
-#include "runtime/group.h"
+#include "runtime/hosts/relief.h"
 
 #include <stdlib.h>
 
@@ -57,6 +57,7 @@ claim_status place_create(struct group *group, unsigned tile, struct place **out
 void place_destroy(struct place *place)
 {
     place_set_closed(place, true);
+    relief_recall(place);
     handle_close(atomic_exchange(&place->id, 0));
     atomic_store(&place->server, place);
     crew_set_sated(&place->crew, false);

@@ -46,7 +46,7 @@ struct worker *crew_first_orphan(struct crew *crew)
 void crew_post(struct message *message)
 {
     struct place *place = message->place; /* the message may be gone after the unlock */
-    struct crew *crew = crew_lock_of(place);
+    struct crew *crew = crew_lock_for_arrival(place);
     struct message_queue *queue = message->urgent ? &crew->urgent : &crew->bulk;
     STAILQ_INSERT_TAIL(queue, message, link);
     crew_unlock(crew);

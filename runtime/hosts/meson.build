@@ -7,6 +7,7 @@ library_sources += files(
   'merge.c',
   'plugin.c',
   'pool.c',
+  'relief.c',
   'remote.c',
   'service.c',
   'share.c',

@@ -10,6 +10,7 @@ suites_on_ranks = {
   'runtime': files(
     '../runtime/change.c',
     '../runtime/fixture.c',
+    '../runtime/paused.c',
     '../runtime/place.c',
     '../runtime/team.c',
   ),

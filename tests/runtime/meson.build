@@ -6,6 +6,7 @@ suites += {
     'fixture.c',
     'misuse.c',
     'pinning.c',
+    'paused.c',
     'place.c',
     'team.c',
   ),

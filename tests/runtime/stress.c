@@ -1,6 +1,5 @@
 /* Random trees of activities in three claims, while other threads change and replace those claims.
  * Every activity must run once, at its place. Usage: stress-runtime [ROUNDS [SEED [real]]] */
-#include "runtime/host.h"
 #include "tests/runtime/fixture.h"
 
 #include <pthread.h>
@@ -135,8 +134,7 @@ static void act(struct node *node)
         CHECK(claim_team(member, node, sizeof *node) == CLAIM_OK);
     } else if (choice == 1 && !node->in_team) {
         change_randomly(claim_current(), &node->seed);
-    } else if (choice == 2 && !node->in_team && host_count() == 1) {
-        /* Across hosts this can deadlock on a paused claim; see the limits in docs/hosts.md. */
+    } else if (choice == 2 && !node->in_team) {
         infect_another(node);
     } else if (choice < 5) {
         loop();
