@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "claims/announce.h"
+#include "runtime/host.h"
 #include "runtime/schedule.h"
 
 static void end_change(struct claim *claim)
@@ -63,14 +64,18 @@ static bool moves_nothing(const struct claim *claim)
     return offer->new_cores == 0 && offer->lost_cores == 0 && !trunk_roll_changes(claim);
 }
 
-/* On failure the change has ended. */
-static claim_status ask_and_admit(struct claim *claim, const struct wish *wish)
+struct asking {
+    struct claim *claim;
+    const struct wish *wish;
+};
+
+static claim_status ask_and_admit(void *arg)
 {
-    const claim_status status = negotiate(claim, wish);
-    if (status != CLAIM_OK) {
-        end_change(claim);
+    const struct asking *asking = arg;
+    struct claim *claim = asking->claim;
+    const claim_status status = negotiate(claim, asking->wish);
+    if (status != CLAIM_OK)
         return status;
-    }
     trunk_plan(claim);
     if (claim->trunk.change.offer.stalled)
         end_stalled(claim);
@@ -79,6 +84,7 @@ static claim_status ask_and_admit(struct claim *claim, const struct wish *wish)
     return CLAIM_OK;
 }
 
+/* On failure the change has ended. */
 static claim_status request(struct claim *claim, const struct wish *wish)
 {
     if (!claim->trunk.change.has_offer)
@@ -86,7 +92,9 @@ static claim_status request(struct claim *claim, const struct wish *wish)
     trunk_lend_to_caller(claim);
     struct worker *self = this_worker;
     const bool aside = negotiate_may_block(wish) && schedule_step_aside(self);
-    const claim_status status = ask_and_admit(claim, wish);
+    const claim_status status = host_run_unpaused(ask_and_admit, &(struct asking){claim, wish});
+    if (status != CLAIM_OK)
+        end_change(claim);
     if (aside)
         schedule_take_seat(self); /* only now: it may be one of the new ones */
     return status;

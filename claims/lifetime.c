@@ -50,6 +50,27 @@ static void close_trunk(struct claim *claim)
     recycle_claim(claim);
 }
 
+struct founding {
+    struct claim *claim;
+    const struct wish *wish;
+    struct lease *lease;
+};
+
+static claim_status gather_cores(void *arg)
+{
+    const struct founding *founding = arg;
+    struct claim *claim = founding->claim;
+    const claim_status status =
+        founding->lease != NULL ? negotiate_with_lease(claim, founding->wish->want, founding->lease)
+                                : negotiate(claim, founding->wish);
+    if (status != CLAIM_OK)
+        return status;
+    trunk_plan(claim);
+    trunk_adopt_roll(claim);
+    trunk_admit_and_keep(claim);
+    return CLAIM_OK;
+}
+
 /* With a lease, which it takes over; or else with a wish. */
 static claim_status establish(const struct wish *wish, struct lease *lease, claim_t *out)
 {
@@ -60,15 +81,11 @@ static claim_status establish(const struct wish *wish, struct lease *lease, clai
             lease_close(lease);
         return status;
     }
-    status =
-        lease != NULL ? negotiate_with_lease(claim, wish->want, lease) : negotiate(claim, wish);
+    status = host_run_unpaused(gather_cores, &(struct founding){claim, wish, lease});
     if (status != CLAIM_OK) {
         close_trunk(claim);
         return status;
     }
-    trunk_plan(claim);
-    trunk_adopt_roll(claim);
-    trunk_admit_and_keep(claim);
     negotiate_record(claim, true);
     trunk_lend_to_caller(claim);
     atomic_fetch_add(&live_claims, 1);

@@ -27,6 +27,10 @@ claim_status host_call(unsigned host, host_fn *fn, void *arg, size_t size);
 /* The same for a closure that may wait. On another host it gets a thread outside any claim. */
 claim_status host_run(unsigned host, host_fn *fn, void *arg, size_t size);
 
+/* Run a closure on this host that waits for others and must not stop halfway. So if the caller's
+ * claim may be paused meanwhile, it gets a thread outside any claim. */
+claim_status host_run_unpaused(host_fn *fn, void *arg);
+
 /* On several hosts at once, with nothing copied back; `fn` must not write to the bytes. Waits for
  * all, and returns the first failure. */
 claim_status host_call_each(const unsigned *hosts, unsigned count, host_fn *fn, const void *arg,

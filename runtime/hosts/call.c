@@ -2,7 +2,7 @@
 #include "runtime/host.h"
 
 #include "base/error.h"
-#include "runtime/gate.h"
+#include "runtime/group.h"
 #include "runtime/hosts/link.h"
 #include "runtime/hosts/service.h"
 #include "runtime/stall.h"
@@ -43,6 +43,12 @@ struct errand {
 
 static struct gate answered;
 
+static void count_answer(struct answers *answers)
+{
+    if (atomic_fetch_sub(&answers->missing, 1) == 1)
+        gate_notify(&answered);
+}
+
 static void on_answer(struct packet *packet)
 {
     const struct answer *answer = packet->head;
@@ -52,8 +58,7 @@ static void on_answer(struct packet *packet)
         packet_take_body(packet, answers->into);
     else if (atomic_compare_exchange_strong(&answers->status, &none, answer->status))
         packet_take_body(packet, answers->why);
-    if (atomic_fetch_sub(&answers->missing, 1) == 1)
-        gate_notify(&answered);
+    count_answer(answers);
 }
 
 static void answer(const struct question *question, claim_status status, struct payload body)
@@ -171,6 +176,31 @@ claim_status host_call(unsigned host, host_fn *fn, void *arg, size_t size)
 claim_status host_run(unsigned host, host_fn *fn, void *arg, size_t size)
 {
     return call_one(host, MAY_WAIT, fn, arg, size);
+}
+
+struct chore {
+    host_fn *fn;
+    void *arg;
+    struct answers answers;
+};
+
+static void do_chore(void *arg)
+{
+    struct chore *chore = arg;
+    atomic_store(&chore->answers.status, chore->fn(chore->arg));
+    error_save(chore->answers.why);
+    count_answer(&chore->answers);
+}
+
+claim_status host_run_unpaused(host_fn *fn, void *arg)
+{
+    const struct place *here = worker_place(this_worker);
+    if (host_count() == 1 || here == NULL ||
+        atomic_load(&atomic_load(&here->group)->elasticity) != BACKGROUND)
+        return fn(arg);
+    struct chore chore = {fn, arg, {.missing = 1}};
+    const claim_status status = service_start(do_chore, &chore);
+    return status == CLAIM_OK ? await_answers(&chore.answers) : status;
 }
 
 static claim_status call_each(const unsigned *hosts, unsigned count, unsigned manner, host_fn *fn,

@@ -64,10 +64,7 @@ static struct place *find_idle_place(void)
         const struct pulse pulse = pulse_of(group);
         const bool idle = !pulse.at_work && pulse.arrivals == group->relief.arrivals_seen;
         group->relief.arrivals_seen = pulse.arrivals;
-        /* Among background claims, the manager moves idle cores. */
-        if (!idle || atomic_load(&group->elasticity) == BACKGROUND)
-            continue;
-        for (unsigned i = 0; found == NULL && i < atomic_load(&group->place_count); i++) {
+        for (unsigned i = 0; idle && found == NULL && i < atomic_load(&group->place_count); i++) {
             struct place *place = atomic_load(&group->places[i]);
             found = atomic_load(&place->crew.seat_count) > 0 ? place : NULL;
         }

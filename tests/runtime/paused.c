@@ -1,5 +1,5 @@
-/* A background claim that has lost its two tiles to two other claims. With a process for each tile,
- * a caller in one of those has no core to lend on the other's. */
+/* Background claims that lose their tiles to the program's other claims. With a process for each
+ * tile, a caller on one has no core to lend on the other. */
 #include "tests/runtime/expect.h"
 
 #include <unistd.h>
@@ -90,4 +90,24 @@ Test(paused, an_idle_claim_can_work_and_retreat_while_its_core_is_in_use)
     spin_until(&turns, turns + 10);
     stop = 1;
     OK(claim_finish_end(&scope));
+}
+
+static void claim_own_cores(void *arg)
+{
+    claim_t other;
+    CHECK(invade("cores(2) && wait(5s)", &other) == CLAIM_OK);
+    CHECK(claim_infect(other, count_turn, arg, 0) == CLAIM_OK);
+    CHECK(claim_retreat(other) == CLAIM_OK);
+}
+
+static void claim_from_each_place(void *arg)
+{
+    for (unsigned i = 0; i < 2; i++)
+        CHECK(claim_at(claim_nth_place(claim_current(), i), claim_own_cores, arg, 0) == CLAIM_OK);
+}
+
+Test(paused, an_activity_on_any_tile_may_claim_the_cores_that_it_runs_on)
+{
+    OK(run_in("places(2) && background", claim_from_each_place, NULL));
+    cr_expect_eq(turns, 2);
 }
