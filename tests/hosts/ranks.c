@@ -54,7 +54,13 @@ static void join_ranks(void)
         exit(job_serve());
 }
 
-static pthread_once_t joined = PTHREAD_ONCE_INIT;
+/* A rank that serves is still inside its first call. */
+static void join_once(void)
+{
+    static pthread_once_t joined = PTHREAD_ONCE_INIT;
+    if (host_self() == 0)
+        pthread_once(&joined, join_ranks);
+}
 
 claim_status real_invade(const claim_constraint *want, claim_t *out) __asm__("__real_claim_invade");
 claim_status wrap_invade(const claim_constraint *want, claim_t *out) __asm__("__wrap_claim_invade");
@@ -65,12 +71,12 @@ claim_status wrap_invade_all(size_t count, claim_constraint *const *wants,
 
 claim_status wrap_invade(const claim_constraint *want, claim_t *out)
 {
-    pthread_once(&joined, join_ranks);
+    join_once();
     return real_invade(want, out);
 }
 
 claim_status wrap_invade_all(size_t count, claim_constraint *const *wants, claim_t *out)
 {
-    pthread_once(&joined, join_ranks);
+    join_once();
     return real_invade_all(count, wants, out);
 }
