@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "os-shim/pages.h"
-#include "runtime/host.h"
+#include "runtime/hosts/neighbour.h"
 
 #include <claims/activity.h>
 #include <claims/place.h>
@@ -76,6 +76,9 @@ static claim_status locate(void *arg, void **memory)
 static claim_status read_run(const struct site *site, ptrdiff_t offset, char *into, size_t bytes)
 {
     const struct address address = {*site, offset};
+    if (neighbour_copy(handle_host(site->place.id), locate, &address, sizeof address, into, bytes,
+                       false))
+        return CLAIM_OK;
     return host_read(handle_host(site->place.id), locate, &address, sizeof address, into, bytes);
 }
 
@@ -83,6 +86,9 @@ static claim_status write_run(const struct site *site, ptrdiff_t offset, const c
                               size_t bytes)
 {
     const struct address address = {*site, offset};
+    if (neighbour_copy(handle_host(site->place.id), locate, &address, sizeof address, (char *)from,
+                       bytes, true))
+        return CLAIM_OK;
     return host_write(handle_host(site->place.id), locate, &address, sizeof address, from, bytes);
 }
 
@@ -138,7 +144,8 @@ static claim_status empty_chunk(struct chunk *chunk, const struct site *to)
     if (strided_reads_one_run(&reversed))
         return write_run(to, chunk->copy.to + (ptrdiff_t)chunk->begin, chunk->bytes,
                          chunk->end - chunk->begin);
-    return host_call(handle_host(to->place.id), unpack, chunk, chunk_size(chunk));
+    return host_call_each(&(unsigned){handle_host(to->place.id)}, 1, unpack, chunk,
+                          chunk_size(chunk));
 }
 
 /* Room for a chunk on the stack. */

@@ -5,6 +5,7 @@ library_sources += files(
   'job.c',
   'link.c',
   'merge.c',
+  'neighbour.c',
   'plugin.c',
   'pool.c',
   'relief.c',

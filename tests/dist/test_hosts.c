@@ -151,6 +151,29 @@ Test(hosts, every_call_works_from_any_place)
     OK(claim_retreat(claim));
 }
 
+/* Processes of one machine share such a copy in pieces, from both ends. */
+Test(hosts, large_ranges_of_odd_sizes_arrive_whole_and_touch_nothing_else)
+{
+    enum { SIZE = 20 << 20 };
+    static unsigned char model[SIZE], got[SIZE];
+    simulate_tiles(2, 1);
+    const claim_t claim = claim_of(2, 2);
+    const claim_array array = make_array(claim, (claim_array_spec){CLAIM_U8, 1, .shape = {SIZE}});
+    uint64_t seed = 1;
+    for (size_t count = 530001; count < SIZE / 2; count = count * 5 / 2) {
+        const size_t first = SIZE / 2 + 1 + random_below(&seed, SIZE / 2 - count - 1);
+        for (size_t i = 0; i < count; i += 61)
+            model[first + i] = (unsigned char)random_next(&seed);
+        model[first + count - 1] = 1;
+        OK(claim_array_put(array, first, count, &model[first]));
+        OK(claim_array_get(array, first - 1, count + 2, &got[3]));
+        cr_expect(memcmp(&got[3], &model[first - 1], count + 2) == 0 &&
+                      got[2] + got[count + 5] == 0,
+                  "%zu bytes", count);
+    }
+    OK(claim_retreat(claim));
+}
+
 static void ignore(const claim_part *parts, void *arg)
 {
     (void)parts;
