@@ -143,14 +143,18 @@ struct pattern pattern_of_window(const struct pattern *pattern, const struct win
     return narrowed;
 }
 
-bool pattern_same_root(const struct pattern *a, const struct pattern *b)
+int pattern_compare_roots(const struct pattern *a, const struct pattern *b)
 {
     for (unsigned dim = 0; dim < DIMS; dim++) {
         const struct axis *x = &a->axes[dim], *y = &b->axes[dim];
-        if (x->root_extent != y->root_extent || x->split != y->split || x->cycle != y->cycle)
-            return false;
+        if (x->root_extent != y->root_extent)
+            return x->root_extent < y->root_extent ? -1 : 1;
+        if (x->split != y->split)
+            return x->split < y->split ? -1 : 1;
+        if (x->cycle != y->cycle)
+            return x->cycle < y->cycle ? -1 : 1;
     }
-    return true;
+    return 0;
 }
 
 bool pattern_matches(const struct pattern *a, const struct pattern *b)
@@ -161,7 +165,7 @@ bool pattern_matches(const struct pattern *a, const struct pattern *b)
             x->last != y->last)
             return false;
     }
-    return a->max_places == b->max_places && pattern_same_root(a, b);
+    return a->max_places == b->max_places && pattern_compare_roots(a, b) == 0;
 }
 
 bool pattern_has_halo(const struct pattern *pattern)

@@ -35,7 +35,8 @@ claim_status pattern_from_spec(const claim_array_spec *spec, const struct patter
 /* For an array that is just the window, with each element in the same place, and no halo. */
 struct pattern pattern_of_window(const struct pattern *pattern, const struct window *window);
 
-bool pattern_same_root(const struct pattern *a, const struct pattern *b);
+/* An order in which the patterns of one family are equal. */
+int pattern_compare_roots(const struct pattern *a, const struct pattern *b);
 
 /* Do the two have the same indices at each place, on any places? Halos do not count. */
 bool pattern_matches(const struct pattern *a, const struct pattern *b);

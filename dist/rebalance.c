@@ -24,7 +24,8 @@ static claim_status set_coming_roll(struct store *store, struct family *family,
                                     const struct roll *roll)
 {
     struct roll *out = &family->coming;
-    store->has_coming_rolls = true;
+    family->next_changing = store->changing;
+    store->changing = family;
     *out = (struct roll){.count = roll->count, .shares = calloc(roll->count, sizeof *roll->shares)};
     if (out->shares == NULL)
         return FAIL_NO_MEMORY("a list of places");
@@ -87,12 +88,11 @@ static void commit(struct store *store)
     roundup_take(&store->roundup, STEP_COMMIT);
     roundup_take(&store->roundup, STEP_EXCHANGE);
     roundup_take(&store->roundup, STEP_THAW_OR_LEAVE);
-    for (struct family *family = store->families; family != NULL; family = family->next)
-        if (family->coming.shares != NULL) {
-            free(family->roll.shares);
-            family->roll = family->coming;
-            family->coming = (struct roll){0};
-        }
+    for (struct family *family = store->changing; family != NULL; family = family->next_changing) {
+        free(family->roll.shares);
+        family->roll = family->coming;
+        family->coming = (struct roll){0};
+    }
     store_unlock(store);
 }
 
@@ -114,8 +114,8 @@ static claim_status choose_on_request(struct store *store, void *arg)
         const struct array *array = array_find(round->array);
         return array == NULL ? CLAIM_INVALID : choose_or_defer(store, array->family, &round->roll);
     }
-    for (struct family *family = store->families; family && status == CLAIM_OK;
-         family = family->next)
+    for (struct family *family = LIST_FIRST(&store->families); family && status == CLAIM_OK;
+         family = LIST_NEXT(family, link))
         status = choose_or_defer(store, family, &round->roll);
     return status;
 }
@@ -229,8 +229,8 @@ static claim_status choose_in_change(struct store *store, void *arg)
 {
     const struct roll *roll = &((const struct round *)arg)->roll;
     claim_status status = CLAIM_OK;
-    for (struct family *family = store->families; family && status == CLAIM_OK;
-         family = family->next) {
+    for (struct family *family = LIST_FIRST(&store->families); family && status == CLAIM_OK;
+         family = LIST_NEXT(family, link)) {
         struct outlook outlook = {0};
         for (struct array *array = family->members; array && status == CLAIM_OK;
              array = array->next)
@@ -255,7 +255,8 @@ void store_commit(struct listener *listener, const struct roll *coming)
 {
     (void)coming;
     struct store *store = (struct store *)listener;
-    for (struct family *family = store->families; family != NULL; family = family->next)
+    for (struct family *family = LIST_FIRST(&store->families); family != NULL;
+         family = LIST_NEXT(family, link))
         family->owes_rebalance = false;
     commit(store);
 }
@@ -285,7 +286,8 @@ void store_order(struct listener *listener, struct roll *coming)
     store_lock_listener(store);
     size_t count = 0;
     struct holding *holdings = store->arrays == 0 ? NULL : calloc(store->arrays, sizeof *holdings);
-    for (const struct family *family = store->families; family && holdings; family = family->next) {
+    for (const struct family *family = LIST_FIRST(&store->families); family && holdings;
+         family = LIST_NEXT(family, link)) {
         size_t own = 0;
         for (const struct array *array = family->members; array != NULL; array = array->next)
             own = add_holding(holdings + count, own, array->now.layout);

@@ -1,13 +1,14 @@
 #include "dist/storage.h"
 
 #include "base/error.h"
+#include "base/recycle.h"
 #include "os-shim/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Anything smaller comes from the heap: it lives in the caches, whatever its node. */
-enum { LEAST_FOR_PAGES = 64 << 10, CACHE_LINE = 64 };
+enum { LEAST_FOR_PAGES = 64 << 10 };
 
 static size_t round_down(size_t value, size_t unit)
 {

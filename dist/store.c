@@ -5,8 +5,8 @@
 #include "dist/vigil.h"
 #include "runtime/gate.h"
 
+#include <search.h>
 #include <stdlib.h>
-#include <string.h>
 
 static struct recycling stores = {.size = sizeof(struct store)};
 static struct gate unlocking;
@@ -26,12 +26,10 @@ void store_lock_listener(struct store *store)
 void store_unlock(struct store *store)
 {
     roundup_clear(&store->roundup);
-    for (struct family *family = store->families; store->has_coming_rolls && family != NULL;
-         family = family->next) {
-        free(family->coming.shares);
-        family->coming = (struct roll){0};
+    for (; store->changing != NULL; store->changing = store->changing->next_changing) {
+        free(store->changing->coming.shares);
+        store->changing->coming = (struct roll){0};
     }
-    store->has_coming_rolls = false;
     atomic_store(&store->locked, false);
     gate_notify(&unlocking);
 }
@@ -40,8 +38,8 @@ static void store_retreat(struct listener *listener)
 {
     struct store *store = (struct store *)listener;
     store_lock_listener(store);
-    while (store->families != NULL) {
-        struct array *array = store->families->members;
+    while (!LIST_EMPTY(&store->families)) {
+        struct array *array = LIST_FIRST(&store->families)->members;
         roundup_add(&store->roundup, array);
         roundup_take(&store->roundup, STEP_FREEZE_FOR_GOOD);
         store_remove(store, array);
@@ -156,36 +154,44 @@ claim_status array_subscribe(claim_array handle)
     return host_run(0, subscribe, &subscription, sizeof subscription);
 }
 
-static void free_family(struct family *family)
+static int compare_families(const void *a, const void *b)
 {
+    return pattern_compare_roots(a, b);
+}
+
+static void end_family(struct store *store, struct family *family)
+{
+    tdelete(family, &store->tree, compare_families);
+    LIST_REMOVE(family, link);
     free(family->roll.shares);
     free(family);
 }
 
-/* The living family of a pattern, or a new one that is not in the store yet. */
+/* The living family of a pattern, or a new one that has no member yet. */
 static claim_status family_for(struct store *store, const struct pattern *pattern,
                                struct family **out)
 {
-    for (*out = store->families; *out != NULL; *out = (*out)->next)
-        if (pattern_same_root(&(*out)->members->now.layout->pattern, pattern))
-            return CLAIM_OK;
-    *out = calloc(1, sizeof **out);
-    if (*out == NULL)
+    struct family **found = (struct family **)tfind(pattern, &store->tree, compare_families);
+    struct family *family = *out = found != NULL ? *found : calloc(1, sizeof *family);
+    if (found != NULL)
+        return CLAIM_OK;
+    if (family == NULL)
         return FAIL_NO_MEMORY("an array");
-    const claim_status status = listener_roll((claim_t){atomic_load(&store->claim)}, &(*out)->roll);
+    family->pattern = *pattern;
+    LIST_INSERT_HEAD(&store->families, family, link);
+    const claim_status status =
+        tsearch(family, &store->tree, compare_families) != NULL
+            ? listener_roll((claim_t){atomic_load(&store->claim)}, &family->roll)
+            : FAIL_NO_MEMORY("an array");
     if (status != CLAIM_OK)
-        free(*out);
+        end_family(store, family);
     return status;
 }
 
 static void join(struct store *store, struct family *family, struct array *array)
 {
-    if (family->members == NULL) {
-        family->next = store->families;
-        store->families = family;
-    } else {
+    if (family->members != NULL)
         family->members->link = &array->next;
-    }
     array->family = family;
     array->next = family->members;
     array->link = &family->members;
@@ -208,7 +214,7 @@ claim_status store_add(struct store *store, const struct array_facts *facts,
     status = array_begin((claim_array){0}, &own, layout_create(pattern, &family->roll), &array);
     if (status != CLAIM_OK) {
         if (family->members == NULL)
-            free_family(family);
+            end_family(store, family);
         return status;
     }
     join(store, family, array);
@@ -232,11 +238,6 @@ void store_remove(struct store *store, struct array *array)
     if (array->next != NULL)
         array->next->link = array->link;
     array_end(array);
-    if (family->members != NULL)
-        return;
-    struct family **link = &store->families;
-    while (*link != family)
-        link = &(*link)->next;
-    *link = family->next;
-    free_family(family);
+    if (family->members == NULL)
+        end_family(store, family);
 }

@@ -3,12 +3,16 @@
 
 #include "dist/roundup.h"
 
+#include <sys/queue.h>
+
 /* Every member's layout is its pattern on the family's roll. A family is never empty. */
 struct family {
+    struct pattern pattern; /* of its first member; the key in the store's tree */
     struct roll roll;
     struct array *members;
-    struct family *next;
-    struct roll coming;  /* its next roll, during a change */
+    LIST_ENTRY(family) link;
+    struct roll coming; /* its next roll, during a change */
+    struct family *next_changing;
     bool owes_rebalance; /* one was asked for while a change was open */
 };
 
@@ -16,9 +20,10 @@ struct store {
     struct listener listener;
     atomic_bool locked;     /* a flag behind a gate, as it is held across waits */
     _Atomic uint64_t claim; /* 0 after the retreat */
-    struct family *families;
+    LIST_HEAD(, family) families;
+    void *tree;              /* of the same, for tsearch() */
+    struct family *changing; /* those with a coming roll */
     struct roundup roundup;
-    bool has_coming_rolls;
     size_t arrays;
     unsigned arrays_made;
 };
