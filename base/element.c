@@ -4,19 +4,51 @@
 
 #include <complex.h>
 
+/* A loop of a fixed length becomes vector code. */
+enum { GROUP_BYTES = 128 };
+
+#if defined(__x86_64__)
+#define WIDE __attribute__((target("avx2")))
+#define HAS_WIDE __builtin_cpu_supports("avx2")
+#else
+#define WIDE
+#define HAS_WIDE false
+#endif
+
 #define COMBINER(name, type, expression)                                                           \
-    static void name(void *left, const void *right, size_t count)                                  \
+    static inline __attribute__((always_inline)) void name##_each(                                 \
+        void *restrict left, const void *restrict right, size_t first, size_t count)               \
     {                                                                                              \
         for (size_t i = 0; i < count; i++) {                                                       \
-            const type a = ((const type *)left)[i];                                                \
-            const type b = ((const type *)right)[i];                                               \
-            ((type *)left)[i] = (type)(expression);                                                \
+            const type a = ((const type *)left)[first + i];                                        \
+            const type b = ((const type *)right)[first + i];                                       \
+            ((type *)left)[first + i] = (type)(expression);                                        \
         }                                                                                          \
+    }                                                                                              \
+    static inline __attribute__((always_inline)) void name##_all(void *left, const void *right,    \
+                                                                 size_t count)                     \
+    {                                                                                              \
+        size_t done = 0;                                                                           \
+        for (; count - done >= GROUP_BYTES / sizeof(type); done += GROUP_BYTES / sizeof(type))     \
+            name##_each(left, right, done, GROUP_BYTES / sizeof(type));                            \
+        name##_each(left, right, done, count - done);                                              \
+    }                                                                                              \
+    WIDE static void name##_wide(void *left, const void *right, size_t count)                      \
+    {                                                                                              \
+        name##_all(left, right, count);                                                            \
+    }                                                                                              \
+    static void name(void *left, const void *right, size_t count)                                  \
+    {                                                                                              \
+        if (count >= GROUP_BYTES / sizeof(type) && HAS_WIDE)                                       \
+            name##_wide(left, right, count);                                                       \
+        else                                                                                       \
+            name##_all(left, right, count);                                                        \
     }
 
+/* Only a NaN differs from itself. */
 #define EXTREMES(name, type)                                                                       \
-    COMBINER(min_##name, type, b < a || __builtin_isnan((double)b) ? b : a)                        \
-    COMBINER(max_##name, type, b > a || __builtin_isnan((double)b) ? b : a)
+    COMBINER(min_##name, type, (b < a) | (b != b) ? b : a)                                         \
+    COMBINER(max_##name, type, (b > a) | (b != b) ? b : a)
 
 #define NUMBER(name, type)                                                                         \
     COMBINER(sum_##name, type, a + b)                                                              \

@@ -1,6 +1,7 @@
 # Pure: patterns, layouts, plans and the order of places.
 library_sources += files(
   'assignment.c',
+  'fold.c',
   'layout.c',
   'npy_header.c',
   'order.c',

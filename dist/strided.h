@@ -28,5 +28,8 @@ struct strided strided_packing(struct strided copy, size_t begin);
 /* Is the stream in one piece in the source? */
 bool strided_reads_one_run(const struct strided *copy);
 
-/* Copy bytes [begin, end) of the stream. */
+/* The offset in the source of this byte of the stream. */
+ptrdiff_t strided_source_of(const struct strided *copy, size_t byte);
+
+/* Copy bytes [begin, end) of the stream, in any order. */
 void strided_copy(const struct strided *copy, char *to, const char *from, size_t begin, size_t end);

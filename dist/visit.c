@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BYTES_WORTH_A_TRIP = 1 << 20 };
+enum { BYTES_WORTH_A_TRIP = 1 << 20, BYTES_READ_FROM_AFAR = 32 << 10 };
 
 /* A visit as a plain value. */
 struct errand {
@@ -110,6 +110,13 @@ static claim_status visit_from_here(const struct visit *visit)
     layout_each_seat(placement_for(visit->array, visit->coming)->layout, &visit->window,
                      visit->replicas, visit_from_afar, &stay);
     return stay.status;
+}
+
+claim_status visit_to_read(const struct visit *visit, size_t bytes)
+{
+    return bytes <= BYTES_READ_FROM_AFAR && placement_is_local(&visit->array->now)
+               ? visit_from_here(visit)
+               : visit_places(visit);
 }
 
 struct transfer {

@@ -20,6 +20,10 @@ struct visit {
 /* From any thread. Waits, and reports the first failure. */
 claim_status visit_places(const struct visit *visit);
 
+/* For light work on so many bytes of the parts themselves. It stays here if they are near and few.
+ */
+claim_status visit_to_read(const struct visit *visit, size_t bytes);
+
 /* For work that only transfers about so many bytes, and can be done from anywhere. It goes to the
  * places if that is worth the trip: they then work in parallel, and touch their own pages first. */
 claim_status visit_to_transfer(const struct visit *visit, size_t bytes);

@@ -291,7 +291,8 @@ static void shift(void)
 {
     const size_t rows = info.spec.shape[0];
     const claim_view all = claim_view_of(twin);
-    BENCH_OK(claim_view_copy(claim_view_slice(all, 0, 1, rows), claim_view_slice(all, 0, 0, rows - 1)));
+    BENCH_OK(
+        claim_view_copy(claim_view_slice(all, 0, 1, rows), claim_view_slice(all, 0, 0, rows - 1)));
 }
 
 static void broadcast_row(void)

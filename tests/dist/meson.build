@@ -1,6 +1,6 @@
 array_fixture = files('fixture.c', 'model.c', 'specs.c')
 suites += {
-  'layout': files('specs.c', 'test_layout.c'),
+  'layout': files('specs.c', 'test_layout.c', 'test_strided.c'),
   'arrays': array_fixture + files(
     'test_arrays.c',
     'test_deadlocks.c',

@@ -97,6 +97,93 @@ Test(sums, results_depend_on_neither_splits_nor_places)
     OK(claim_retreat(claim));
 }
 
+enum { SAMPLES = 40500 };
+
+/* Small whole numbers, so that a plain sum is exact. The extremes occur once. */
+#define CHECK_TYPE(claim, spec, name, number, sum_type)                                            \
+    do {                                                                                           \
+        static number values[SAMPLES];                                                             \
+        sum_type expected = 0;                                                                     \
+        for (size_t i = 0; i < SAMPLES; i++) {                                                     \
+            values[i] = (number)(i == 12345 ? 1 : i == SAMPLES - 2 ? 99 : 2 + i % 89);             \
+            expected += values[i];                                                                 \
+        }                                                                                          \
+        number results[3];                                                                         \
+        reduce_three_ways(claim, spec, name, values, results);                                     \
+        cr_expect(results[0] == (number)expected && results[1] == 1 && results[2] == 99, #name);   \
+    } while (0)
+
+static void reduce_three_ways(claim_t claim, claim_array_spec spec, claim_type type,
+                              const void *values, void *results)
+{
+    spec.type = type;
+    const claim_array array = make_array(claim, spec);
+    const size_t size = info_of(array).element_size;
+    OK(claim_array_put(array, 0, SAMPLES, values));
+    OK(claim_array_reduce(array, CLAIM_SUM, results));
+    OK(claim_array_reduce(array, CLAIM_MIN, (char *)results + size));
+    OK(claim_array_reduce(array, CLAIM_MAX, (char *)results + 2 * size));
+    OK(claim_array_destroy(array));
+}
+
+/* The second operand has no halo, so the runs of the two end in different places. */
+static void check_products(claim_t claim, claim_array_spec spec)
+{
+    static float singles[SAMPLES];
+    static float complex pairs[SAMPLES];
+    double expected = 0, dot;
+    float complex sum = 0, got;
+    for (size_t i = 0; i < SAMPLES; i++) {
+        singles[i] = (float)(i % 89);
+        expected += singles[i] * singles[i];
+        sum += pairs[i] = singles[i] + (float)(i % 7) * I;
+    }
+    spec.type = CLAIM_F32;
+    const claim_array a = make_array(claim, spec);
+    spec.type = CLAIM_C64;
+    const claim_array z = make_array(claim, spec);
+    const claim_array b = make_array(
+        claim, (claim_array_spec){CLAIM_F32, 2, .shape = {spec.shape[0], spec.shape[1]}});
+    OK(claim_array_put(a, 0, SAMPLES, singles));
+    OK(claim_array_put(z, 0, SAMPLES, pairs));
+    OK(claim_array_copy(b, a));
+    OK(claim_array_dot(b, a, &dot));
+    OK(claim_array_reduce(z, CLAIM_SUM, &got));
+    cr_expect(dot == expected && got == sum);
+}
+
+Test(sums, short_and_long_rows_between_halos)
+{
+    const claim_t claim = claim_of(2, 3);
+    for (size_t columns = 3; columns < SAMPLES; columns *= 30) {
+        const claim_array_spec spec = {
+            .dims = 2, .shape = {SAMPLES / columns, columns}, .halo = {1, 1}};
+        CHECK_TYPE(claim, spec, CLAIM_I8, int8_t, int64_t);
+        CHECK_TYPE(claim, spec, CLAIM_U16, uint16_t, int64_t);
+        CHECK_TYPE(claim, spec, CLAIM_I32, int32_t, int64_t);
+        CHECK_TYPE(claim, spec, CLAIM_U64, uint64_t, uint64_t);
+        CHECK_TYPE(claim, spec, CLAIM_F32, float, double);
+        CHECK_TYPE(claim, spec, CLAIM_F64, double, double);
+        check_products(claim, spec);
+    }
+    OK(claim_retreat(claim));
+}
+
+Test(sums, a_nan_anywhere_is_the_extreme)
+{
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array = make_array(claim, (claim_array_spec){CLAIM_F64, 1, .shape = {1200}});
+    for (size_t at = 0; at < 1200; at += 109) {
+        double least, most;
+        OK(claim_array_put(array, at, 1, &(double){NAN}));
+        OK(claim_array_reduce(array, CLAIM_MIN, &least));
+        OK(claim_array_reduce(array, CLAIM_MAX, &most));
+        cr_expect(isnan(least) && isnan(most), "at %zu", at);
+        OK(claim_array_put(array, at, 1, &(double){1}));
+    }
+    OK(claim_retreat(claim));
+}
+
 static claim_array three(claim_t claim, claim_type type, const void *values)
 {
     const claim_array array = make_array(claim, (claim_array_spec){type, 1, .shape = {3}});
