@@ -22,6 +22,13 @@ struct recipe {
     _Alignas(max_align_t) unsigned char arg[];
 };
 
+/* Just before a value's bytes, so that it can be finished without its storage. */
+struct wrapping {
+    _Alignas(CACHE_LINE) void (*finish)(void *value, void *arg);
+    void *arg;
+    struct wrapping *next;
+};
+
 struct value {
     void *_Atomic ready;
     struct worker *_Atomic maker; /* while its init runs */
@@ -93,11 +100,16 @@ static claim_status build(const struct recipe *recipe, struct local **out)
     return CLAIM_INVALID;
 }
 
-static void discard(const claim_local_spec *spec, void *value)
+static struct wrapping *wrapping_of(void *value)
 {
-    if (value != NULL && spec->finish != NULL)
-        spec->finish(value, spec->arg);
-    free(value);
+    return (struct wrapping *)value - 1;
+}
+
+static void discard(struct wrapping *wrapping)
+{
+    if (wrapping->finish != NULL)
+        wrapping->finish(wrapping + 1, wrapping->arg);
+    free(wrapping);
 }
 
 /* A host_fn, for the original and its replicas alike. */
@@ -113,7 +125,8 @@ static claim_status destroy(void *id)
     if (local == NULL)
         return CLAIM_INVALID;
     for (unsigned tile = 0; tile < local->tile_count; tile++)
-        discard(&local->spec, atomic_load(&local->values[tile].ready));
+        if (atomic_load(&local->values[tile].ready) != NULL)
+            discard(wrapping_of(atomic_load(&local->values[tile].ready)));
     for (unsigned host = 1; host < host_count(); host++)
         if (local->replicas[host / 64] >> host % 64 & 1)
             (void)host_run(host, destroy, id, sizeof(uint64_t));
@@ -126,27 +139,29 @@ claim_status claim_local_destroy(claim_local local)
     return host_run(0, destroy, &local.id, sizeof local.id);
 }
 
-static void *take_one_at(claim_place place, claim_local_spec *spec)
+static struct wrapping *take_all_at(claim_place place)
 {
-    void *taken = NULL;
+    struct wrapping *taken = NULL;
+    struct wrapping **end = &taken;
     pthread_mutex_lock(&locals_lock);
-    for (struct local *local = LIST_FIRST(&locals); local != NULL && taken == NULL;
-         local = LIST_NEXT(local, link)) {
-        *spec = local->spec;
-        for (struct value *value = local->values;
-             taken == NULL && value < local->values + local->tile_count; value++)
-            if (atomic_load(&value->ready) != NULL && value->place.id == place.id)
-                taken = atomic_exchange(&value->ready, NULL);
-    }
+    for (struct local *local = LIST_FIRST(&locals); local != NULL; local = LIST_NEXT(local, link))
+        for (struct value *value = local->values; value < local->values + local->tile_count;
+             value++)
+            if (atomic_load(&value->ready) != NULL && value->place.id == place.id) {
+                *end = wrapping_of(atomic_exchange(&value->ready, NULL));
+                end = &(*end)->next;
+            }
     pthread_mutex_unlock(&locals_lock);
     return taken;
 }
 
 static claim_status discard_at(void *place)
 {
-    claim_local_spec spec;
-    for (void *value; (value = take_one_at(*(const claim_place *)place, &spec)) != NULL;)
-        discard(&spec, value);
+    for (struct wrapping *each = take_all_at(*(const claim_place *)place), *next; each != NULL;
+         each = next) {
+        next = each->next;
+        discard(each);
+    }
     return CLAIM_OK;
 }
 
@@ -296,16 +311,17 @@ static void *make(const struct local *local)
         return NULL;
     }
     const size_t size = (spec->size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    void *value = aligned_alloc(CACHE_LINE, size);
-    if (value == NULL) {
+    struct wrapping *wrapping = aligned_alloc(CACHE_LINE, sizeof *wrapping + size);
+    if (wrapping == NULL) {
         error_record("there is no memory for %zu bytes of place-local storage", spec->size);
         return NULL;
     }
-    memset(value, 0, size);
+    *wrapping = (struct wrapping){spec->finish, spec->arg, NULL};
+    void *value = memset(wrapping + 1, 0, size);
     const claim_status status = spec->init != NULL ? spec->init(value, spec->arg) : CLAIM_OK;
     if (status == CLAIM_OK)
         return value;
-    free(value);
+    free(wrapping);
     error_record("the init of place-local storage returned %s", claim_status_name(status));
     return NULL;
 }
