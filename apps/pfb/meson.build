@@ -39,6 +39,7 @@ pfb_library = static_library(
     'plan.c',
     'run.c',
     'series.c',
+    'sinks.c',
     'task.c',
     'transfer.c',
     'workspace.c',

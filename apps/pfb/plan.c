@@ -70,6 +70,50 @@ static size_t all_tile_cells(const struct graph *graph, const struct plan *plan)
     return cells;
 }
 
+/* Folds along the axis must take their cells leg by leg, and not step by step. Their results are
+ * ready only in the last leg, so they must not meet what extends along the axis. */
+static bool can_walk(const struct graph *graph, const struct plan *plan, unsigned axis)
+{
+    bool is_late[PFB_MAX_FIELDS + 1] = {0};
+    for (unsigned id = 1; id <= graph->node_count; id++) {
+        const struct node *node = &graph->nodes[id];
+        if (!plan->live[id])
+            continue;
+        is_late[id] = has_axis(node->axes, axis);
+        const size_t *input = shape_of(graph, node->inputs[0]);
+        if (is_late[id] && (input[axis] == 1 || has_axis(node->axes, PFB_T) ||
+                            (input[PFB_T] > 1 && has_axis(plan->whole, PFB_T))))
+            return false;
+        for (unsigned i = 0; i < input_count(node); i++)
+            is_late[id] |= is_late[node->inputs[i]];
+        const size_t length = node->grid.shape[axis];
+        if (length > 1 && (is_late[id] || length != plan->extent[axis]))
+            return false;
+    }
+    return true;
+}
+
+/* The axis that leaves least to hold, if any helps. */
+static void choose_walk(const struct graph *graph, struct plan *plan)
+{
+    size_t least = all_tile_cells(graph, plan);
+    unsigned best = PFB_AXES;
+    for (unsigned axis = PFB_Y; axis <= PFB_Z; axis++) {
+        if (!has_axis(plan->whole, axis) || !can_walk(graph, plan, axis))
+            continue;
+        plan->task_shape[axis] = 1;
+        const size_t cells = all_tile_cells(graph, plan);
+        plan->task_shape[axis] = plan->extent[axis];
+        best = cells < least ? axis : best;
+        least = smaller(least, cells);
+    }
+    if (best == PFB_AXES)
+        return;
+    plan->walked = 1U << best;
+    plan->whole &= ~plan->walked;
+    plan->task_shape[best] = 1;
+}
+
 static size_t most_tasks(const struct plan *plan)
 {
     return cells_in(plan->extent) / cells_in(plan->task_shape);
@@ -92,100 +136,6 @@ static bool go_together(const struct graph *graph, uint32_t these, uint32_t thos
     return share_an_input(graph, &a, &b) && outline(graph, these | those, &both) &&
            most_tasks(&both) >= smaller(cores, larger(most_tasks(&a), most_tasks(&b))) &&
            all_tile_cells(graph, &both) <= scratch_cells(cores) / 2;
-}
-
-struct ranks {
-    unsigned epoch[PFB_MAX_FIELDS + 1], level[PFB_MAX_FIELDS + 1]; /* when a node is ready */
-};
-
-static struct sink sink_for(const struct ranks *ranks, const unsigned *inputs, unsigned count)
-{
-    struct sink sink = {.input = inputs[0]};
-    for (unsigned i = 0; i < count; i++) {
-        sink.epoch = (unsigned)larger(sink.epoch, ranks->epoch[inputs[i]]);
-        sink.level = (unsigned)larger(sink.level, ranks->level[inputs[i]]);
-    }
-    return sink;
-}
-
-static void rank_nodes(const struct graph *graph, struct ranks *ranks)
-{
-    for (unsigned id = 1; id <= graph->node_count; id++) {
-        const struct node *node = &graph->nodes[id];
-        const struct sink last = sink_for(ranks, node->inputs, input_count(node));
-        const bool across_steps = has_axis(node->axes, PFB_T);
-        ranks->epoch[id] = last.epoch + across_steps;
-        ranks->level[id] = across_steps ? 0 : last.level + is_fold(node);
-    }
-}
-
-static void add_sink(struct plan *plan, struct sink sink, bool *needed)
-{
-    if (plan->sink_count < MAX_SINKS)
-        plan->sinks[plan->sink_count] = sink;
-    plan->sink_count++;
-    needed[sink.input] = true;
-}
-
-/* A fold inside a step holds one step at a time, so it runs in each epoch that needs it. */
-static void add_epoch(const struct graph *graph, uint32_t outputs, const struct ranks *ranks,
-                      unsigned epoch, bool *folded, struct plan *plan)
-{
-    bool needed[PFB_MAX_FIELDS + 1] = {0};
-    for (unsigned i = 0; i < graph->output_count; i++) {
-        struct sink sink = sink_for(ranks, &graph->outputs[i].node, 1);
-        sink.output = i;
-        if ((outputs >> i & 1) && sink.epoch == epoch)
-            add_sink(plan, sink, needed);
-    }
-    for (unsigned id = graph->node_count; id > 0; id--) {
-        const struct node *node = &graph->nodes[id];
-        const bool runs = has_axis(node->axes, PFB_T)
-                              ? plan->live[id] && ranks->epoch[id] == epoch + 1
-                              : needed[id];
-        for (unsigned i = 0; runs && i < input_count(node); i++)
-            needed[node->inputs[i]] = true;
-        if (runs && is_fold(node)) {
-            const unsigned level = sink_for(ranks, node->inputs, input_count(node)).level;
-            add_sink(plan, (struct sink){node->inputs[0], id, 0, epoch, level, folded[id]}, needed);
-            folded[id] = true;
-        }
-    }
-}
-
-static int compare_sinks(const void *left, const void *right, void *graph)
-{
-    const struct sink *a = left, *b = right;
-    if (a->epoch != b->epoch)
-        return a->epoch < b->epoch ? -1 : 1;
-    if (a->level != b->level)
-        return a->level < b->level ? -1 : 1;
-    return memcmp(shape_of(graph, a->input), shape_of(graph, b->input), PFB_AXES * sizeof(size_t));
-}
-
-unsigned plan_sweep_end(const struct graph *graph, const struct plan *plan, unsigned first)
-{
-    unsigned end = first + 1;
-    while (end < plan->sink_count &&
-           compare_sinks(&plan->sinks[first], &plan->sinks[end], (void *)graph) == 0)
-        end++;
-    return end;
-}
-
-static bool list_sinks(struct graph *graph, uint32_t outputs, struct plan *plan)
-{
-    struct ranks ranks = {0};
-    bool folded[PFB_MAX_FIELDS + 1] = {0};
-    rank_nodes(graph, &ranks);
-    size_t last_epoch = 0;
-    for (unsigned id = 1; id <= graph->node_count; id++)
-        last_epoch = larger(last_epoch, ranks.epoch[id]);
-    for (unsigned epoch = 0; epoch <= last_epoch; epoch++)
-        add_epoch(graph, outputs, &ranks, epoch, folded, plan);
-    if (plan->sink_count > MAX_SINKS)
-        return false;
-    qsort_r(plan->sinks, plan->sink_count, sizeof *plan->sinks, compare_sinks, graph);
-    return true;
 }
 
 static bool same_cuts(const struct layout *a, const struct layout *b, unsigned axis)
@@ -275,26 +225,41 @@ static size_t count_pieces(const struct graph *graph, const struct plan *plan, u
     return count;
 }
 
-static bool is_balanced(const struct graph *graph, struct plan *plan, size_t cores)
+static void count_tasks(const struct graph *graph, struct plan *plan)
 {
     for (unsigned axis = 0; axis < PFB_AXES; axis++)
         plan->task_counts[axis] = count_pieces(graph, plan, axis, NULL);
-    const size_t tasks = cells_in(plan->task_counts);
-    return cores == 1 || cells_in(plan->task_shape) <= LEAST_TASK_CELLS ||
+}
+
+size_t plan_leg_count(const struct plan *plan)
+{
+    return plan->walked != 0 ? plan->task_counts[__builtin_ctz(plan->walked)] : 1;
+}
+
+size_t plan_task_count(const struct plan *plan)
+{
+    return cells_in(plan->task_counts) / plan_leg_count(plan);
+}
+
+static bool is_balanced(const struct plan *plan, size_t cores)
+{
+    const size_t tasks = plan_task_count(plan);
+    return cores == 1 || cells_in(plan->task_shape) * plan_leg_count(plan) <= LEAST_TASK_CELLS ||
            (tasks >= 2 * cores && 10 * tasks >= 9 * divide_up(tasks, cores) * cores);
 }
 
-static bool halve_tasks(struct plan *plan)
+static bool halve_legs(const struct graph *graph, struct plan *plan, unsigned kept_axes)
 {
     for (unsigned axis = 3; axis-- > 0;)
-        if (!has_axis(plan->whole, axis) && plan->task_shape[axis] > 1) {
+        if (!has_axis(kept_axes, axis) && plan->task_shape[axis] > 1) {
             plan->task_shape[axis] = divide_up(plan->task_shape[axis], 2);
+            count_tasks(graph, plan);
             return true;
         }
     return false;
 }
 
-/* A task starts as a block, stretched along the whole axes and along x for the sake of writing. */
+/* A leg starts as a block, stretched along the whole axes and along x for the sake of writing. */
 static void shape_tasks(const struct graph *graph, unsigned cores, struct plan *plan)
 {
     size_t buffers = 1 + plan->sink_count;
@@ -309,8 +274,12 @@ static void shape_tasks(const struct graph *graph, unsigned cores, struct plan *
     for (unsigned axis = 0; axis < 3; axis++)
         if (!has_axis(plan->whole, axis))
             plan->task_shape[axis] = axis == PFB_X ? plan->extent[axis] : block.most[axis];
-    while (!is_balanced(graph, plan, cores) || all_tile_cells(graph, plan) > half)
-        if (!halve_tasks(plan))
+    count_tasks(graph, plan);
+    while (all_tile_cells(graph, plan) > half)
+        if (!halve_legs(graph, plan, plan->whole))
+            break;
+    while (!is_balanced(plan, cores))
+        if (!halve_legs(graph, plan, plan->whole | plan->walked))
             break;
 }
 
@@ -334,7 +303,8 @@ bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct
             outputs |= 1U << i;
     *pending &= ~outputs;
     outline(graph, outputs, plan);
-    if (!list_sinks(graph, outputs, plan) || all_tile_cells(graph, plan) > MOST_TILE_CELLS)
+    choose_walk(graph, plan);
+    if (!plan_list_sinks(graph, outputs, plan) || all_tile_cells(graph, plan) > MOST_TILE_CELLS)
         return fail(&pipeline->fault, CLAIM_INVALID,
                     "these reductions in a row would hold too much; write one to a file first");
     for (unsigned axis = 0; axis < 3; axis++)
@@ -345,22 +315,24 @@ bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct
     return is_sound(pipeline);
 }
 
-struct box plan_task(const struct graph *graph, const struct plan *plan, size_t index)
+struct box plan_leg(const struct graph *graph, const struct plan *plan, size_t task, size_t leg)
 {
-    struct box task;
-    for (unsigned axis = 0; axis < PFB_AXES; index /= plan->task_counts[axis++]) {
+    struct box box;
+    for (unsigned axis = 0; axis < PFB_AXES; axis++) {
+        size_t *index = has_axis(plan->walked, axis) ? &leg : &task;
         const size_t *cuts = in_heap(graph, plan->task_cuts[axis]);
-        cuts += index % plan->task_counts[axis];
-        task.first[axis] = cuts[0];
-        task.count[axis] = cuts[1] - cuts[0];
+        cuts += *index % plan->task_counts[axis];
+        *index /= plan->task_counts[axis];
+        box.first[axis] = cuts[0];
+        box.count[axis] = cuts[1] - cuts[0];
     }
-    return task;
+    return box;
 }
 
-struct box plan_region(const struct plan *plan, const struct box *task, const size_t *shape,
+struct box plan_region(const struct plan *plan, const struct box *leg, const size_t *shape,
                        size_t step)
 {
-    struct box region = *task;
+    struct box region = *leg;
     for (unsigned axis = 0; axis < 3; axis++)
         if (has_axis(plan->whole, axis))
             region.count[axis] = shape[axis];

@@ -2,7 +2,10 @@
  *
  * A task spans every axis that a reduction folds, and visits its blocks in rising order. So each
  * result cell takes in its values in the order of their indices, whatever the cuts are. That leaves
- * the cuts free to follow the files, the cache and the number of cores. */
+ * the cuts free to follow the files, the cache and the number of cores.
+ *
+ * Of reductions in a row, a task would so hold all of the inner result that the outer one spans.
+ * Instead it walks along y or z in legs, and holds the inner result for one leg at a time. */
 #pragma once
 
 #include "graph.h"
@@ -18,6 +21,7 @@ struct sink {
     unsigned epoch;
     unsigned level; /* the same for the folds inside a step */
     bool repeated;  /* the fold also runs in an earlier epoch */
+    bool last_leg;  /* it waits for a fold along the walked axis */
 };
 
 /* The planes between the subgrids along an axis, where all files have the same. */
@@ -29,10 +33,11 @@ struct seams {
 
 struct plan {
     size_t extent[PFB_AXES];
-    unsigned whole; /* the axes that each task spans */
+    unsigned whole;  /* the axes that each leg spans */
+    unsigned walked; /* the axis that is cut into the legs of each task, as a set; or none */
     struct seams seams[3];
     size_t block_cells;
-    size_t task_shape[PFB_AXES]; /* at most */
+    size_t task_shape[PFB_AXES]; /* of a leg, at most */
     size_t task_counts[PFB_AXES];
     size_t task_cuts[PFB_AXES]; /* task_counts + 1 indices in the heap */
     bool live[PFB_MAX_FIELDS + 1];
@@ -48,14 +53,19 @@ static inline bool is_summary(const struct output *output)
 /* Plans a pass for as many of the `pending` outputs as go well together, and clears their bits. */
 bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct plan *plan);
 
-struct box plan_task(const struct graph *graph, const struct plan *plan, size_t index);
+size_t plan_task_count(const struct plan *plan);
+size_t plan_leg_count(const struct plan *plan);
+struct box plan_leg(const struct graph *graph, const struct plan *plan, size_t task, size_t leg);
 
-/* The part of a field of `shape` that a task deals with in one step. */
-struct box plan_region(const struct plan *plan, const struct box *task, const size_t *shape,
+/* The part of a field of `shape` that a leg deals with in one step. */
+struct box plan_region(const struct plan *plan, const struct box *leg, const size_t *shape,
                        size_t step);
 
-/* The most cells that a task holds of a fold's result. */
+/* The most cells that a leg holds of a fold's result. */
 size_t plan_tile_cells(const struct plan *plan, const size_t *shape);
+
+/* For a plan that knows its live nodes and its axes. False if there are too many. */
+bool plan_list_sinks(struct graph *graph, uint32_t outputs, struct plan *plan);
 
 /* The end of the sinks that take the same blocks as sink `first`. */
 unsigned plan_sweep_end(const struct graph *graph, const struct plan *plan, unsigned first);

@@ -27,7 +27,7 @@ struct return_address {
 struct order {
     struct return_address sender;
     size_t first_task, end_task;
-    size_t budget; /* the place's part of WORKSPACE_BUDGET */
+    size_t most_workers;
     struct graph graph;
     struct plan plan;
     uint64_t heap[];
@@ -118,9 +118,9 @@ static void serve(void *arg)
         .share = {&order->graph, &order->plan, PTHREAD_MUTEX_INITIALIZER,
                   (struct findings *)reply->findings, &reply->fault},
         .end_task = order->end_task,
+        .most_workers = order->most_workers,
         .next_task = order->first_task,
     };
-    labour.most_workers = larger(1, order->budget / workspace_footprint(&labour.share));
     claim_scope scope;
     claim_finish_begin(&scope);
     work(&labour);
@@ -134,6 +134,7 @@ struct crew {
     struct member {
         claim_place place;
         unsigned cores, host;
+        size_t most_workers; /* in the present pass */
     } members[];
 };
 
@@ -149,37 +150,46 @@ static struct crew *muster(void)
         if (claim_place_inspect(place, &info) != CLAIM_OK)
             continue;
         crew->members[crew->count] =
-            (struct member){place, info.cores > 0 ? info.cores : 1, info.host};
+            (struct member){place, info.cores > 0 ? info.cores : 1, info.host, 0};
         crew->cores += crew->members[crew->count++].cores;
     }
     return crew;
 }
 
-static size_t budget_of(const struct crew *crew, const struct member *member)
+/* A member's part of the workspaces that its host has room for. Some places may get none. */
+static size_t part_of_host(const struct crew *crew, const struct member *member, size_t workspaces)
 {
-    size_t cores_on_host = member->cores;
+    size_t before = 0, all = member->cores;
     for (const struct member *other = crew->members; other < crew->members + crew->count; other++)
-        cores_on_host += other != member && other->host == member->host ? other->cores : 0;
-    return WORKSPACE_BUDGET / cores_on_host * member->cores;
+        if (other != member && other->host == member->host) {
+            before += other < member ? other->cores : 0;
+            all += other->cores;
+        }
+    return divide_up(workspaces * (before + member->cores), all) -
+           divide_up(workspaces * before, all);
 }
 
-static void deal(struct order *order, const struct crew *crew)
+static void deal(struct order *order, struct crew *crew)
 {
-    const size_t tasks = cells_in(order->plan.task_counts);
-    size_t cores = 0;
+    const size_t footprint = workspace_footprint(&order->graph, &order->plan) + sizeof *order;
+    struct member *const end = crew->members + crew->count;
+    size_t all_workers = 0, workers = 0;
+    for (struct member *member = crew->members; member < end; member++) {
+        member->most_workers = part_of_host(crew, member, larger(1, WORKSPACE_BUDGET / footprint));
+        all_workers += smaller(member->cores, member->most_workers);
+    }
     order->end_task = 0;
-    for (const struct member *member = crew->members; member < crew->members + crew->count;
-         member++) {
-        cores += member->cores;
+    for (const struct member *member = crew->members; member < end; member++) {
+        workers += smaller(member->cores, member->most_workers);
         order->first_task = order->end_task;
-        order->end_task = divide_up(tasks * cores, crew->cores);
-        order->budget = budget_of(crew, member);
+        order->end_task = divide_up(plan_task_count(&order->plan) * workers, all_workers);
+        order->most_workers = member->most_workers;
         if (order->first_task < order->end_task)
             claim_at_async(member->place, serve, order, sizeof *order + order->graph.heap_size);
     }
 }
 
-static bool run_pass(pfb_pipeline *pipeline, const struct plan *plan, const struct crew *crew,
+static bool run_pass(pfb_pipeline *pipeline, const struct plan *plan, struct crew *crew,
                      struct collector *collector)
 {
     const struct graph *graph = &pipeline->graph;
@@ -203,7 +213,7 @@ static bool run_pass(pfb_pipeline *pipeline, const struct plan *plan, const stru
     return is_sound(pipeline);
 }
 
-static void run_passes(pfb_pipeline *pipeline, const struct crew *crew, struct collector *collector)
+static void run_passes(pfb_pipeline *pipeline, struct crew *crew, struct collector *collector)
 {
     uint32_t pending = (uint32_t)((UINT64_C(1) << pipeline->graph.output_count) - 1);
     struct plan plan;

@@ -4,22 +4,44 @@
 #include <claims/activity.h>
 #include <fcntl.h>
 
-/* Sinks that take the same blocks, in one step of a task. */
+struct leg {
+    struct box box;
+    bool is_first, is_last;
+};
+
+/* Sinks that take the same blocks, in one step of a leg. */
 struct sweep {
     struct workspace *workspace;
-    const struct box *task;
+    const struct leg *leg;
     unsigned first, end;
     const size_t *shape;
     struct box region;
 };
 
-/* Along an axis where a field has one cell, every task meets that cell. It is the first one's. */
-static bool owns(const struct box *task, const size_t *shape)
+/* Along an axis where a field has one cell, every leg meets that cell. It is the first one's,
+ * unless only the last has its value. */
+static bool owns(const struct sweep *sweep)
 {
+    const struct plan *plan = sweep->workspace->share->plan;
+    const unsigned excused = plan->sinks[sweep->first].last_leg ? plan->walked : 0;
     for (unsigned axis = 0; axis < PFB_AXES; axis++)
-        if (shape[axis] == 1 && task->first[axis] > 0)
+        if (sweep->shape[axis] == 1 && sweep->leg->box.first[axis] > 0 && !has_axis(excused, axis))
             return false;
     return true;
+}
+
+/* Whether a fold takes its first cells in this sweep, and whether its last. */
+static bool opens(const struct sweep *sweep, const struct node *node)
+{
+    return is_fold(node) && (sweep->region.first[PFB_T] == 0 || !has_axis(node->axes, PFB_T)) &&
+           (sweep->leg->is_first || !(node->axes & sweep->workspace->share->plan->walked));
+}
+
+static bool closes(const struct sweep *sweep, const struct node *node)
+{
+    const bool is_last_step = box_end(&sweep->region, PFB_T) == sweep->shape[PFB_T];
+    return is_fold(node) && (is_last_step || !has_axis(node->axes, PFB_T)) &&
+           (sweep->leg->is_last || !(node->axes & sweep->workspace->share->plan->walked));
 }
 
 /* The sum of a row has a fixed order, and the sum of the rows is exact. */
@@ -80,7 +102,7 @@ static void feed(const struct sweep *sweep, const struct sink *sink, const struc
 {
     struct workspace *workspace = sweep->workspace;
     if (sink->fold == 0) {
-        if (owns(sweep->task, sweep->shape))
+        if (owns(sweep))
             emit(workspace, sink->output, block);
         return;
     }
@@ -122,12 +144,11 @@ static void run_sweep(struct sweep *sweep, size_t step)
     const struct graph *graph = workspace->graph;
     const struct plan *plan = workspace->share->plan;
     const struct sink *first = &plan->sinks[sweep->first], *end = &plan->sinks[sweep->end];
-    sweep->region = plan_region(plan, sweep->task, sweep->shape, step);
-    step = sweep->region.first[PFB_T];
+    sweep->region = plan_region(plan, &sweep->leg->box, sweep->shape, step);
 
     for (const struct sink *sink = first; sink < end; sink++) {
         const struct node *node = &graph->nodes[sink->fold];
-        if (is_fold(node) && (step == 0 || !has_axis(node->axes, PFB_T)))
+        if (opens(sweep, node))
             fold_begin(&workspace->nodes[sink->fold].fold, node,
                        box_within(sweep->region, node->grid.shape));
     }
@@ -137,37 +158,45 @@ static void run_sweep(struct sweep *sweep, size_t step)
     visit(sweep, &blocking, &block, 0);
     for (const struct sink *sink = first; sink < end; sink++) {
         const struct node *node = &graph->nodes[sink->fold];
-        if (!is_fold(node) || (step + 1 < sweep->shape[PFB_T] && has_axis(node->axes, PFB_T)))
+        if (!closes(sweep, node))
             continue;
         struct node_state *state = &workspace->nodes[sink->fold];
         const uint64_t skipped = fold_finish(&state->fold, node, sweep->shape);
-        state->skipped += !sink->repeated && owns(sweep->task, sweep->shape) ? skipped : 0;
+        state->skipped += !sink->repeated && owns(sweep) ? skipped : 0;
     }
 }
 
 /* Runs the sweeps of the epoch that starts at sink `first`, and returns the sink after them. */
-static unsigned run_step(struct workspace *workspace, const struct box *task, unsigned first,
+static unsigned run_step(struct workspace *workspace, const struct leg *leg, unsigned first,
                          size_t step)
 {
     const struct plan *plan = workspace->share->plan;
     const unsigned epoch = plan->sinks[first].epoch;
     while (first < plan->sink_count && plan->sinks[first].epoch == epoch) {
-        struct sweep sweep = {workspace, task, first, plan_sweep_end(workspace->graph, plan, first),
+        struct sweep sweep = {workspace, leg, first, plan_sweep_end(workspace->graph, plan, first),
                               .shape = shape_of(workspace->graph, plan->sinks[first].input)};
-        if (workspace->fault.status == CLAIM_OK &&
-            (step < sweep.shape[PFB_T] || step == task->first[PFB_T]))
+        if (workspace->fault.status == CLAIM_OK && (leg->is_last || !plan->sinks[first].last_leg) &&
+            (step < sweep.shape[PFB_T] || step == leg->box.first[PFB_T]))
             run_sweep(&sweep, step);
         first = sweep.end;
     }
     return first;
 }
 
-bool workspace_run(struct workspace *workspace, size_t index)
+static void run_leg(struct workspace *workspace, const struct leg *leg)
 {
     const struct plan *plan = workspace->share->plan;
-    const struct box task = plan_task(workspace->graph, plan, index);
     for (unsigned first = 0, next = plan->sink_count; first < plan->sink_count; first = next)
-        for (size_t step = task.first[PFB_T]; step < box_end(&task, PFB_T); step++)
-            next = run_step(workspace, &task, first, step);
+        for (size_t step = leg->box.first[PFB_T]; step < box_end(&leg->box, PFB_T); step++)
+            next = run_step(workspace, leg, first, step);
+}
+
+bool workspace_run(struct workspace *workspace, size_t task)
+{
+    const struct plan *plan = workspace->share->plan;
+    const size_t legs = plan_leg_count(plan);
+    for (size_t i = 0; i < legs && workspace->fault.status == CLAIM_OK; i++)
+        run_leg(workspace,
+                &(struct leg){plan_leg(workspace->graph, plan, task, i), i == 0, i + 1 == legs});
     return workspace->fault.status == CLAIM_OK;
 }

@@ -42,10 +42,10 @@ static size_t lay_out(struct workspace *workspace)
     return carving.used * sizeof(double);
 }
 
-size_t workspace_footprint(struct share *share)
+size_t workspace_footprint(const struct graph *graph, const struct plan *plan)
 {
     enum { STACK = 64 << 10 };
-    struct workspace measured = {.share = share, .graph = share->graph};
+    struct workspace measured = {.share = &(struct share){.plan = plan}, .graph = graph};
     return lay_out(&measured) + sizeof measured + STACK;
 }
 

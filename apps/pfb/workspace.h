@@ -49,7 +49,7 @@ struct workspace {
 };
 
 /* The bytes that each core needs to take part in the pass. */
-size_t workspace_footprint(struct share *share);
+size_t workspace_footprint(const struct graph *graph, const struct plan *plan);
 
 /* NULL if there is no memory. */
 struct workspace *workspace_create(struct share *share);
@@ -65,7 +65,7 @@ struct cells workspace_evaluate(struct workspace *workspace, unsigned node,
                                 const struct box *block);
 
 /* Runs a task. False after a failure, which is in `fault`. */
-bool workspace_run(struct workspace *workspace, size_t index);
+bool workspace_run(struct workspace *workspace, size_t task);
 
 static inline claim_view view_of_box(claim_array array, size_t dims, const struct box *box)
 {

@@ -241,10 +241,13 @@ Test(command, needs_at_most_32_mib_on_a_large_machine)
 {
     if (SANITIZED)
         cr_skip_test("a sanitizer takes memory of its own");
-    save_sparse("a.pfb", (int32_t[]){2048, 32, 256});
-    shell(0, "export CLAIMS_TOPOLOGY='numa:2 core:64 pu:1'; "
-             "ln a.pfb b.pfb && pfb max --axis t a.pfb b.pfb --then max:xz --cores 128 --verbose");
-    cr_expect_not_null(strstr(output, "128 cores"), "%s", output);
+    save_sparse("a.pfb", (int32_t[]){2048, 8, 256});
+    save_sparse("wide.pfb", (int32_t[]){3000, 3000, 2});
+    shell(0, "export CLAIMS_TOPOLOGY='numa:8 core:64 pu:1'; ln a.pfb b.pfb && "
+             "pfb mean --axis z wide.pfb --then max:xy && "
+             "pfb max --axis x a.pfb b.pfb --then max:zt --cores 512 && "
+             "pfb max --axis t a.pfb b.pfb --then max:xzt --cores 512 --verbose");
+    cr_expect_not_null(strstr(output, "512 cores"), "%s", output);
     struct rusage usage;
     cr_assert_eq(getrusage(RUSAGE_CHILDREN, &usage), 0);
     cr_expect_leq(usage.ru_maxrss, 32 << 10, "it took %ld KiB", usage.ru_maxrss);

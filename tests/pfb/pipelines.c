@@ -168,6 +168,35 @@ Test(pipelines, take_anomalies_of_what_is_itself_reduced)
         free(grids[i].values);
 }
 
+/* The seams at 33 and 66 make three legs of each task. */
+Test(pipelines, walk_through_reductions_in_a_row)
+{
+    enum { X = 1 << PFB_X, Y = 1 << PFB_Y, Z = 1 << PFB_Z, T = 1 << PFB_T };
+    static const unsigned chains[][3] = {{T, X | Y, Z}, {T, Z, X},     {Z, X | Y, X},
+                                         {Y, X | Z, Y}, {X | T, Y, Z}, {X, Z, T}};
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        const unsigned *chain = chains[seed / 2];
+        const bool is_tall = seed % 2;
+        struct grid grids[4] = {grid_random((size_t[]){11, is_tall ? 4 : 99, is_tall ? 99 : 4, 3},
+                                            30, &(uint64_t){seed})};
+        pfb_field field = save_series("a", &grids[0], (size_t[]){1, 3, 3}, NULL), second = field;
+        for (size_t i = 0; i < 3; i++) {
+            const pfb_reduction op = i == 2 ? PFB_SUM : PFB_MEAN;
+            second = field;
+            field = pfb_reduce(pipeline, field, op, chain[i]);
+            grids[i + 1] = reference_reduce(&grids[i], op, chain[i]);
+        }
+        pfb_write(pipeline, field, "chain.npy", NULL);
+        run_on(seed % 3 == 0 ? "cores(1)" : "cores(5) && places(2)");
+        expect_file("chain.npy", &grids[3]);
+        cr_expect_eq(pfb_skipped(pipeline, second), reference_summary(&grids[1]).missing);
+        cr_expect_eq(pfb_bytes_read(pipeline), 8 * grid_cells(&grids[0]));
+        for (size_t i = 0; i < 4; i++)
+            free(grids[i].values);
+        renew_pipeline();
+    }
+}
+
 Test(pipelines, treat_as_missing_just_what_is_named)
 {
     double values[] = {1, PFB_NO_DATA, -9999, -0.0, 2, NAN};
