@@ -24,49 +24,25 @@ static unsigned nth_outermost(const struct access *access, unsigned n)
     return access->column_major ? DIMS - 1 - n : n;
 }
 
-/* The copy is one that would fetch from the part into the buffer. */
-static void access_part(struct access *access, unsigned seat, const struct strided *copy)
-{
-    if (access->status != CLAIM_OK)
-        return;
-    const struct site buffer = {.buffer = access->buffer}, part = site_of_part(access->array, seat);
-    if (access->direction == GET) {
-        access->status = transfer(&buffer, &part, copy, 0, copy->bytes);
-    } else {
-        const struct strided reversed = strided_reversed(*copy);
-        access->status = transfer(&part, &buffer, &reversed, 0, copy->bytes);
-    }
-}
-
 static void access_box(const struct box *box, void *arg)
 {
     struct access *access = arg;
+    if (access->status != CLAIM_OK)
+        return;
     const struct array *array = access->array;
-    const struct strided copy = strided_of_box(
+    const struct site buffer = {.buffer = access->buffer}, part = site_of_part(array, box->from);
+    const struct strided fetch = strided_of_box(
         box, access->stride, array->now.parts[box->from].block.stride, array->facts.element_size);
-    access_part(access, box->from, &copy);
-}
-
-/* A single element is common, and needs no plan. */
-static void access_element(unsigned seat, void *arg)
-{
-    struct access *access = arg;
-    const struct block *block = &access->array->now.parts[seat].block;
-    const size_t size = access->array->facts.element_size;
-    struct strided copy = {.bytes = size, .run = size};
-    for (unsigned dim = 0; dim < access->array->facts.dims; dim++)
-        copy.from += span_local_index(&block->spans[dim], access->window.first[dim]) *
-                     block->stride[dim] * (ptrdiff_t)size;
-    access_part(access, seat, &copy);
+    if (access->direction == GET) {
+        access->status = transfer(&buffer, &part, &fetch, 0, fetch.bytes);
+    } else {
+        const struct strided reversed = strided_reversed(fetch);
+        access->status = transfer(&part, &buffer, &reversed, 0, fetch.bytes);
+    }
 }
 
 static void access_window(struct access *access)
 {
-    const struct layout *layout = access->array->now.layout;
-    if (window_size(&access->window) == 1 && !pattern_has_replicas(&layout->pattern)) {
-        layout_each_seat(layout, &access->window, FIRST_REPLICA, access_element, access);
-        return;
-    }
     struct span wanted[DIMS];
     ptrdiff_t stride = 1;
     for (unsigned n = DIMS; n-- > 0;) {
@@ -76,8 +52,38 @@ static void access_window(struct access *access)
         access->stride[dim] = stride;
         stride *= access->window.shape[dim];
     }
-    plan_fetch(layout, wanted, access->direction == GET ? claim_here() : EVERY_REPLICA, access_box,
-               access);
+    plan_fetch(access->array->now.layout, wanted,
+               access->direction == GET ? claim_here() : EVERY_REPLICA, access_box, access);
+}
+
+/* The seat, or the first replica, that holds a row-major position. */
+static unsigned find_element(const struct array *array, size_t position, ptrdiff_t index[DIMS])
+{
+    const struct layout *layout = array->now.layout;
+    unsigned seat = 0, seats_inside = 1;
+    for (unsigned dim = array->facts.dims; dim-- > 0; seats_inside *= layout->grid[dim]) {
+        const size_t extent = (size_t)layout->pattern.axes[dim].extent;
+        index[dim] = (ptrdiff_t)(dim > 0 ? position % extent : position);
+        position = dim > 0 ? position / extent : 0;
+        seat += seats_inside * layout_holders(layout, dim, index[dim], index[dim] + 1).first;
+    }
+    return seat;
+}
+
+/* A single element is common, and needs no plan. */
+static void access_element(struct access *access, size_t position)
+{
+    const struct array *array = access->array;
+    ptrdiff_t index[DIMS], offset = 0;
+    const unsigned seat = find_element(array, position, index);
+    const struct block *block = &array->now.parts[seat].block;
+    for (unsigned dim = 0; dim < array->facts.dims; dim++)
+        offset += span_local_index(&block->spans[dim], index[dim]) * block->stride[dim];
+    const size_t size = array->facts.element_size;
+    const struct site part = site_of_part(array, seat);
+    access->status = access->direction == GET
+                         ? transfer_read(&part, offset * (ptrdiff_t)size, access->buffer, size)
+                         : transfer_write(&part, offset * (ptrdiff_t)size, access->buffer, size);
 }
 
 /* Make the window the largest box that starts at `position` and has at most `count` elements. */
@@ -121,6 +127,23 @@ static claim_status check_range(const struct array *array, size_t first, size_t 
     return CLAIM_OK;
 }
 
+static void access_elements(struct access *access, size_t first, size_t count)
+{
+    const struct array *array = access->array;
+    if (count == 1 && !access->column_major && !pattern_has_replicas(&array->now.layout->pattern)) {
+        access_element(access, first);
+        return;
+    }
+    while (count > 0 && access->status == CLAIM_OK) {
+        cut_window(access, first, count);
+        access_window(access);
+        const size_t done = window_size(&access->window);
+        access->buffer += done * array->facts.element_size;
+        first += done;
+        count -= done;
+    }
+}
+
 static claim_status access_range(claim_array array, size_t first, size_t count,
                                  struct access *access)
 {
@@ -132,14 +155,8 @@ static claim_status access_range(claim_array array, size_t first, size_t count,
     access->status = check_range(pin.array, first, count);
     if (access->status == CLAIM_OK)
         access->status = check_access(access, count);
-    while (count > 0 && access->status == CLAIM_OK) {
-        cut_window(access, first, count);
-        access_window(access);
-        const size_t done = window_size(&access->window);
-        access->buffer += done * pin.array->facts.element_size;
-        first += done;
-        count -= done;
-    }
+    if (access->status == CLAIM_OK)
+        access_elements(access, first, count);
     pins_drop(1, &pin);
     return access->status;
 }
@@ -187,24 +204,15 @@ claim_status claim_view_get(claim_view view, void *into)
     return access_view(view, GET, into);
 }
 
-static void note_seat(unsigned seat, void *owner)
-{
-    *(unsigned *)owner = seat;
-}
-
 claim_place claim_array_owner(claim_array array, size_t position)
 {
     struct pin pin;
     claim_place owner = {0};
     if (pins_take(1, &array, &pin) != CLAIM_OK)
         return owner;
-    if (check_range(pin.array, position, 1) == CLAIM_OK) {
-        struct access access = {.array = pin.array};
-        unsigned seat = 0;
-        cut_window(&access, position, 1);
-        layout_each_seat(pin.array->now.layout, &access.window, FIRST_REPLICA, note_seat, &seat);
-        owner = pin.array->now.layout->seats[seat].place;
-    }
+    ptrdiff_t index[DIMS];
+    if (check_range(pin.array, position, 1) == CLAIM_OK)
+        owner = pin.array->now.layout->seats[find_element(pin.array, position, index)].place;
     pins_drop(1, &pin);
     return owner;
 }

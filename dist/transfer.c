@@ -73,8 +73,12 @@ static claim_status locate(void *arg, void **memory)
     return CLAIM_OK;
 }
 
-static claim_status read_run(const struct site *site, ptrdiff_t offset, char *into, size_t bytes)
+claim_status transfer_read(const struct site *site, ptrdiff_t offset, char *into, size_t bytes)
 {
+    if (is_in_reach(site)) {
+        memcpy(into, origin_of(site) + offset, bytes);
+        return CLAIM_OK;
+    }
     const struct address address = {*site, offset};
     if (neighbour_copy(handle_host(site->place.id), locate, &address, sizeof address, into, bytes,
                        false))
@@ -82,9 +86,13 @@ static claim_status read_run(const struct site *site, ptrdiff_t offset, char *in
     return host_read(handle_host(site->place.id), locate, &address, sizeof address, into, bytes);
 }
 
-static claim_status write_run(const struct site *site, ptrdiff_t offset, const char *from,
-                              size_t bytes)
+claim_status transfer_write(const struct site *site, ptrdiff_t offset, const char *from,
+                            size_t bytes)
 {
+    if (is_in_reach(site)) {
+        memcpy(origin_of(site) + offset, from, bytes);
+        return CLAIM_OK;
+    }
     const struct address address = {*site, offset};
     if (neighbour_copy(handle_host(site->place.id), locate, &address, sizeof address, (char *)from,
                        bytes, true))
@@ -130,8 +138,8 @@ static claim_status fill_chunk(struct chunk *chunk, const struct site *from)
     if (is_in_reach(from))
         return pack(chunk);
     if (strided_reads_one_run(&chunk->copy))
-        return read_run(from, chunk->copy.from + (ptrdiff_t)chunk->begin, chunk->bytes,
-                        chunk->end - chunk->begin);
+        return transfer_read(from, chunk->copy.from + (ptrdiff_t)chunk->begin, chunk->bytes,
+                             chunk->end - chunk->begin);
     return host_call(handle_host(from->place.id), pack, chunk, chunk_size(chunk));
 }
 
@@ -142,8 +150,8 @@ static claim_status empty_chunk(struct chunk *chunk, const struct site *to)
         return unpack(chunk);
     const struct strided reversed = strided_reversed(chunk->copy);
     if (strided_reads_one_run(&reversed))
-        return write_run(to, chunk->copy.to + (ptrdiff_t)chunk->begin, chunk->bytes,
-                         chunk->end - chunk->begin);
+        return transfer_write(to, chunk->copy.to + (ptrdiff_t)chunk->begin, chunk->bytes,
+                              chunk->end - chunk->begin);
     return host_call_each(&(unsigned){handle_host(to->place.id)}, 1, unpack, chunk,
                           chunk_size(chunk));
 }
@@ -184,8 +192,8 @@ static claim_status transfer_directly(const struct site *to, const struct site *
         const ptrdiff_t to_at = copy->to + (ptrdiff_t)begin,
                         from_at = copy->from + (ptrdiff_t)begin;
         const size_t bytes = at_most(end - begin, DIRECT_BYTES);
-        status = is_in_reach(to) ? read_run(from, from_at, origin_of(to) + to_at, bytes)
-                                 : write_run(to, to_at, origin_of(from) + from_at, bytes);
+        status = is_in_reach(to) ? transfer_read(from, from_at, origin_of(to) + to_at, bytes)
+                                 : transfer_write(to, to_at, origin_of(from) + from_at, bytes);
     }
     return status;
 }

@@ -16,6 +16,11 @@ struct site {
 struct site site_of_part(const struct array *array, unsigned seat);
 struct site site_of_coming_part(const struct array *array, unsigned seat);
 
+/* One run of a site, from `offset` bytes after its local index 0. */
+claim_status transfer_read(const struct site *site, ptrdiff_t offset, char *into, size_t bytes);
+claim_status transfer_write(const struct site *site, ptrdiff_t offset, const char *from,
+                            size_t bytes);
+
 /* Carry out bytes [begin, end) of a copy. Between sites in reach it cannot fail. */
 claim_status transfer(const struct site *to, const struct site *from, const struct strided *copy,
                       size_t begin, size_t end);
