@@ -79,16 +79,20 @@ struct claim *create_claim(void)
     return NULL;
 }
 
-static struct claim *no_such_claim(void)
+static struct claim *no_such_claim(claim_t handle)
 {
-    error_record("the claim has retreated, or the handle never named one in this process");
+    if (handle.id == 0)
+        error_record("the handle names no claim, as that of claim_current() does outside any; use "
+                     "claim_main or claim_invade to get one");
+    else
+        error_record("the claim has retreated, or the handle never named one in this process");
     return NULL;
 }
 
 struct claim *find_claim(claim_t handle)
 {
     struct claim *claim = handle_find(HANDLE_CLAIM, handle.id);
-    return claim != NULL ? claim : no_such_claim();
+    return claim != NULL ? claim : no_such_claim(handle);
 }
 
 struct claim *lock_claim(claim_t handle)
@@ -100,5 +104,5 @@ struct claim *lock_claim(claim_t handle)
     if (atomic_load(&claim->group.id) == handle.id)
         return claim;
     unlock_claim(claim);
-    return no_such_claim();
+    return no_such_claim(handle);
 }

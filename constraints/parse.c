@@ -69,7 +69,9 @@ static claim_status read_range(struct scanner *in, unsigned *min, unsigned *max)
 {
     claim_status status = read_bound(in, min);
     *max = *min;
-    return status == CLAIM_OK && scan_sign(in, ",") ? read_bound(in, max) : status;
+    /* A hyphen too, as in `claims run --cores 2-4`. */
+    const bool has_max = status == CLAIM_OK && (scan_sign(in, ",") || scan_sign(in, "-"));
+    return has_max ? read_bound(in, max) : status;
 }
 
 static claim_status read_cores(struct parser *parser, struct demand *demand)

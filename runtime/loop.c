@@ -221,6 +221,8 @@ claim_status claim_sum(size_t begin, size_t end,
                        double (*body)(size_t begin, size_t end, void *arg), void *arg, double *sum)
 {
     static const claim_reduction reduction = {sizeof(double), 0, sum_piece, add};
+    if (activity_worker("claim_sum") == NULL)
+        return CLAIM_INVALID;
     if (body == NULL || sum == NULL)
         return FAIL(CLAIM_INVALID, "claim_sum needs a body and a place for the sum");
     double total = 0;

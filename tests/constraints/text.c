@@ -57,6 +57,7 @@ Test(text, spacing_and_case_do_not_matter)
 {
     static const char *const spellings[] = {
         "cores(1,3)&&curve(100,130)",
+        "cores(1-3) && curve(100,130)",
         "  CORES ( 1 , 3 )\t&&  Curve( 100, 130 ) \n",
         "\357\273\277cores(1,3) &&\r\n  curve(100,\r\n130)\r\n",
         "cores(1,\302\2403)\342\200\257&&\342\200\211curve(100,130)\342\200\213",

@@ -23,7 +23,7 @@ Test(misuse, a_retreated_handle_stays_dead_when_its_memory_is_reused)
         EXPECT_STATUS(claim_retreat(bad[i]), CLAIM_INVALID);
         EXPECT_STATUS(reinvade(bad[i], "cores(1)"), CLAIM_INVALID);
         EXPECT_STATUS(claim_infect(bad[i], count_one, &ran, 0), CLAIM_INVALID);
-        cr_expect(error_mentions("retreated"));
+        cr_expect(error_mentions(bad[i].id == 0 ? "claim_current() does outside" : "retreated"));
         cr_expect(claim_cores(bad[i]) == 0 && claim_places(bad[i]) == 0);
     }
     cr_expect_null(claim_alloc(place, 1));
@@ -46,6 +46,8 @@ Test(misuse, activities_need_a_claim, .init = cr_redirect_stderr)
     EXPECT_STATUS(claim_team(count_one, &ran, 0), CLAIM_INVALID);
     EXPECT_STATUS(claim_at(claim_here(), count_one, &ran, 0), CLAIM_INVALID);
     EXPECT_STATUS(claim_for(0, 1, NULL, NULL), CLAIM_INVALID);
+    EXPECT_STATUS(claim_sum(0, 1, NULL, NULL, NULL), CLAIM_INVALID);
+    cr_expect(error_mentions("claim_sum was called outside any claim"));
     cr_expect(ran == 0 && claim_current().id == 0);
 }
 
