@@ -29,6 +29,11 @@ if demos.length() < 3 or not fortran_ranks_dep.found()
   subdir_done()
 endif
 
+if meson.global_build_root().contains(' ')
+  message('The snippets of the manual are not tested: $(pkg-config) cannot pass a path with a space')
+  subdir_done()
+endif
+
 libraries = [libclaims, libclaims_omp, libclaims_mpi, libclaims_pfb]
 snippets = files('snippets.py')
 foreach page : [
