@@ -80,22 +80,23 @@ static unsigned room_on_tile(const struct plan *plan, const struct seat *seat, u
 {
     const struct tile_table *tiles = seat->tiles;
     unsigned room = 0, node = NOBODY;
-    uint64_t fit = UINT64_MAX;
+    uint64_t memory = 0;
     *quiet = 0;
     for (const struct tile_part *p = tile_begin(tiles, tile); p < tile_end(tiles, tile); p++) {
         core_word cores = p->cores & plan->options[p->word];
         if (seat->memory && p->node != node)
-            fit = plan_memory_left(plan, node = p->node) / seat->memory;
-        unsigned size = word_size(cores), taken = size < fit ? size : (unsigned)fit;
-        fit -= taken;
+            memory = plan_memory_left(plan, node = p->node);
+        unsigned size = word_size(cores);
+        unsigned taken = size * seat->memory <= memory ? size : (unsigned)(memory / seat->memory);
+        memory -= taken * seat->memory;
         room += taken;
         *quiet += size - (plan->input->busy ? word_size(cores & plan->input->busy[p->word]) : 0);
     }
     return room;
 }
 
-/* Its own places first, then the tile that takes most of what it needs, the nearest, the
- * quietest, and the one with most room to grow. */
+/* The tile that takes most of what it needs, then the nearest, the quietest, and the one with most
+ * room to grow. */
 static struct tile_offer rate_tile(const struct plan *plan, const struct seat *seat, unsigned tile,
                                    unsigned need, unsigned home)
 {
@@ -105,20 +106,19 @@ static struct tile_offer rate_tile(const struct plan *plan, const struct seat *s
     if (home != NOBODY)
         distance =
             machine->distances[home * machine->node_count + tile_begin(seat->tiles, tile)->node];
-    unsigned fields[] = {smaller(room, need), excess(FIELD_MAX, distance), smaller(quiet, need),
-                         room};
-    uint64_t score = set_has(seat->kept, tile) || tile_meets(seat->tiles, tile, seat->own);
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
-        score = score << FIELD_BITS | smaller(fields[i], FIELD_MAX);
+    uint64_t score = smaller(smaller(room, need), FIELD_MAX);
+    score = score << FIELD_BITS | excess(FIELD_MAX, distance);
+    score = score << FIELD_BITS | smaller(smaller(quiet, need), FIELD_MAX);
+    score = score << FIELD_BITS | smaller(room, FIELD_MAX);
     return (struct tile_offer){.score = room ? score : 0, .tile = tile, .room = room};
 }
 
-/* Leaves in plan->offers the tiles that are equally best among plan->options. */
-static unsigned best_tiles(struct plan *plan, const struct seat *seat, unsigned need)
+/* Leaves in plan->offers the tiles that are equally best among plan->options, outside plan->zone.
+ */
+static unsigned rate_tiles(struct plan *plan, const struct seat *seat, unsigned need)
 {
     unsigned home = home_node(plan, seat), count = 0;
     uint64_t best = 1;
-    memset(plan->zone, 0, plan->words * sizeof *plan->zone);
     for (unsigned word = 0; word < plan->words; word++)
         for (core_word bits; (bits = plan->options[word] & ~plan->zone[word]);) {
             unsigned tile = seat->tiles->tile_of[word_first(word, bits)];
@@ -132,6 +132,22 @@ static unsigned best_tiles(struct plan *plan, const struct seat *seat, unsigned 
             }
         }
     return home == NOBODY ? smaller(count, 1) : count;
+}
+
+/* Its own places come first, so the other tiles are rated only if those are full. */
+static unsigned best_tiles(struct plan *plan, const struct seat *seat, unsigned need)
+{
+    size_t size = plan->words * sizeof *plan->zone;
+    if (seat->places > 0) {
+        add_places(plan, seat, memset(plan->zone, 0, size));
+        for (unsigned word = 0, words = plan->words; word < words; word++)
+            plan->zone[word] = ~plan->zone[word];
+        unsigned count = rate_tiles(plan, seat, need);
+        if (count > 0)
+            return count;
+    }
+    memset(plan->zone, 0, size);
+    return rate_tiles(plan, seat, need);
 }
 
 /* Up to `limit` cores of plan->options: first those that need no recall and that nothing uses. */
