@@ -36,6 +36,7 @@ foreach folder : [
   'views',
   'heat',
   'integrate',
+  'on-openmp',
   'pfb',
   'fuzz',
   'interop',

@@ -1,12 +1,25 @@
 /* Preloaded, this runs claims-heat and claims-integrate on OpenMP: the calls that they make, for
- * one place, with no manager, and with arrays of doubles in plain memory. */
-#include <bench.h>
+ * one place, with no manager, and with arrays of doubles in plain memory. The tests' build links
+ * both with this file alone, so a call that is missing here breaks it. */
 #include <claims.h>
 #include <math.h>
 #include <omp.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // NOLINTBEGIN(misc-unused-parameters): the signatures are those of Claims.
+
+static _Noreturn void give_up(const char *why)
+{
+    (void)fprintf(stderr, "on OpenMP: %s\n", why);
+    exit(EXIT_FAILURE);
+}
+
+static void require(bool holds, const char *why)
+{
+    if (!holds)
+        give_up(why);
+}
 
 /* The maximum of the latest constraint, which a reinvade turns into the number of threads. */
 static unsigned wanted;
@@ -77,9 +90,25 @@ claim_status claim_rebalance(claim_t claim) { return CLAIM_OK; }
 claim_status claim_array_close(claim_array array) { return CLAIM_OK; }
 claim_status claim_finish_end(claim_scope *scope) { return CLAIM_OK; }
 void claim_finish_begin(claim_scope *scope) {}
-void claim_fail(claim_status status, const char *why) { bench_fail(why); }
+void claim_fail(claim_status status, const char *why) { give_up(why); }
 unsigned claim_places(claim_t claim) { return 1; }
 unsigned claim_cores(claim_t claim) { return (unsigned)omp_get_max_threads(); }
+claim_t claim_current(void) { return (claim_t){0}; }
+claim_place claim_nth_place(claim_t claim, unsigned index) { return (claim_place){0}; }
+claim_constraint *claim_and(claim_constraint *a, claim_constraint *b) { return NULL; }
+claim_constraint *claim_elastic(void) { return NULL; }
+claim_constraint *claim_background(void) { return NULL; }
+void claim_constraint_free(claim_constraint *constraint) {}
+claim_status claim_learner_create(const claim_learner_spec *spec, claim_learner **out) { return CLAIM_OK; }
+void claim_learner_destroy(claim_learner *learner) {}
+const char *claim_error(void) { return "a call has failed"; }
+
+void claim_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size) { give_up("there is one place"); }
+claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, claim_local *out) { give_up("there is one place"); }
+void *claim_local_get(claim_local local) { give_up("there is one place"); }
+claim_status claim_array_inspect(claim_array array, claim_array_info *out) { give_up("there are no files"); }
+claim_status claim_array_save(claim_array array, const char *path) { give_up("there are no files"); }
+claim_status claim_array_load(claim_t claim, const char *path, const claim_array_spec *spec, claim_array *out) { give_up("there are no files"); }
 // clang-format on
 
 claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
@@ -115,12 +144,12 @@ static double *element(claim_array array, size_t position)
 
 claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, claim_array *out)
 {
-    bench_require(spec->type == CLAIM_F64 && spec->dims == 2 && ++array_count < MOST_ARRAYS,
-                  "only a few grids of doubles are supported");
+    require(spec->type == CLAIM_F64 && spec->dims == 2 && ++array_count < MOST_ARRAYS,
+            "only a few grids of doubles are supported");
     const size_t rows = spec->shape[0], columns = spec->shape[1];
     const size_t stride = columns + 2 * spec->halo[1];
     double *memory = calloc((rows + 2 * spec->halo[0]) * stride, sizeof *memory);
-    bench_require(memory != NULL, "out of memory");
+    require(memory != NULL, "out of memory");
     arrays[array_count] = (claim_part){.data = memory + spec->halo[0] * stride + spec->halo[1],
                                        .size = rows * columns,
                                        .count = {rows, columns, 1, 1},
@@ -152,7 +181,12 @@ claim_part claim_part_share(const claim_part *part)
 {
     const size_t rank = (size_t)omp_get_thread_num(), size = (size_t)omp_get_num_threads();
     const size_t rows = part->count[0];
-    return claim_part_slice(part, 0, rows * rank / size, rows * (rank + 1) / size);
+    claim_part share = *part;
+    share.first[0] = rows * rank / size;
+    share.count[0] = rows * (rank + 1) / size - share.first[0];
+    share.size = share.count[0] * share.count[1];
+    share.data = claim_part_row(part, (ptrdiff_t)share.first[0]);
+    return share;
 }
 
 claim_status claim_array_for(size_t count, const claim_array *handles, claim_part_fn *body,
@@ -184,7 +218,7 @@ claim_status claim_array_put(claim_array array, size_t first, size_t count, cons
 
 claim_status claim_array_reduce(claim_array array, claim_op op, void *result)
 {
-    bench_require(op == CLAIM_MAX, "only the maximum is supported");
+    require(op == CLAIM_MAX, "only the maximum is supported");
     double most = -INFINITY;
     for (size_t i = 0; i < arrays[array.id].size; i++)
         most = fmax(most, *element(array, i));
