@@ -76,6 +76,15 @@ static void run_closure(struct worker *self, const struct team *team)
         free(copy);
 }
 
+/* Those who wait for a member fail as soon as it has ended, and must not be the first to. */
+static void report_before_ending(struct scope *scope, struct scope *finish)
+{
+    if (atomic_load_explicit(&scope->failure, memory_order_relaxed) == NULL || scope == finish)
+        return;
+    const claim_status status = scope_take_failure(scope);
+    scope_fail(finish, status, claim_error());
+}
+
 static void act_as(struct worker *self, struct member *member)
 {
     struct member *outer = self->member;
@@ -85,6 +94,7 @@ static void act_as(struct worker *self, struct member *member)
     self->member = member;
     run_closure(self, member->team);
     self->member = outer;
+    report_before_ending(self->scope, member->team->finish);
     collective_member_ends(member);
 }
 
