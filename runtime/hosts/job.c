@@ -82,14 +82,18 @@ static void end_all_ranks(struct ending how)
     link_close(transport);
 }
 
-/* If the app calls exit(), the other ranks end with it. Any other rank that does so skips
- * MPI_Finalize, for which the launcher ends the job. */
+/* If the app calls exit(0), the other ranks end with it. After any other exit the launcher ends
+ * them. */
 static void at_exit(int status, void *arg)
 {
     (void)arg;
     const bool serving = atomic_load(&link_transport) != NULL;
-    if (transport == NULL || (serving && (self != 0 || status != 0)))
+    if (transport == NULL)
         return;
+    if (serving && (self != 0 || status != 0)) {
+        transport->abandon(status);
+        return;
+    }
     if (serving)
         end_all_ranks((struct ending){status, true});
     transport->finalize();

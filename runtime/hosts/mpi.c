@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -114,6 +115,15 @@ static void finalize(void)
     MPI_Finalized(&finalized);
     if (owns_mpi && !finalized)
         MPI_Finalize();
+}
+
+/* mpirun ends a job that a rank leaves without MPI_Finalize. srun has to be asked. */
+static void abandon(int status)
+{
+    if (getenv("OMPI_COMM_WORLD_SIZE") != NULL)
+        return;
+    (void)fflush(NULL);
+    MPI_Abort(MPI_COMM_WORLD, status != 0 ? status : EXIT_FAILURE);
 }
 
 static void all_gather(const void *own, void *all, size_t size)
@@ -275,6 +285,7 @@ const struct transport claim_transport = {
     .close = close_mpi,
     .all_gather = all_gather,
     .finalize = finalize,
+    .abandon = abandon,
     .send = send_packet,
     .poll = poll_heads,
     .receive_body = receive_body,

@@ -9,7 +9,7 @@
 /* Small enough to be sent eagerly. */
 enum { TRANSPORT_HEAD_BYTES = 3968 };
 
-enum { TRANSPORT_VERSION = 2, TRANSPORT_TAGS = 32767 };
+enum { TRANSPORT_VERSION = 3, TRANSPORT_TAGS = 32767 };
 
 struct payload {
     const void *bytes;
@@ -30,6 +30,9 @@ struct transport {
 
     /* At exit, when closed. */
     void (*finalize)(void);
+
+    /* At exit, when open: see to it that the other ranks are ended too. May not return. */
+    void (*abandon)(int status);
 
     /* Waits for no receiver: what cannot go at once goes during later polls. The head is copied.
      * The body, unless it is empty, must be received under the same `number`, if only into NULL. */

@@ -47,6 +47,15 @@ class Calls(HostsCase):
                 self.assertEqual(job.end()[0], expected)
         self.eventually(held, [0, 0, 0])
 
+    def test_an_exit_ends_the_job_under_a_launcher_that_overlooks_it(self) -> None:
+        like_srun = "--mca orte_allowed_exit_without_sync 1 --mca orte_abort_on_non_zero_status 0"
+        command = [*MPIRUN, *like_srun.split(), "-H", "one,two", "env", "-uOMPI_COMM_WORLD_SIZE"]
+        for line, expected in (("exit 3", 3), ("at 1 exit 0", 1)):
+            with self.subTest(line):
+                job = self.actor([*command, ACTOR, "cores(4)"], **HASTY)
+                job.tell(line)
+                self.assertEqual(job.end()[0], expected)
+
     def test_a_program_may_start_mpi_itself(self) -> None:
         job = self.actor(across("env", "ACTOR_THREADS=1", ACTOR_MPI, "cores(6)"), **YIELDING)
         self.assertEqual(job.do("count"), "3")
