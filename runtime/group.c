@@ -5,6 +5,7 @@
 #include "runtime/host.h"
 #include "runtime/hosts/relief.h"
 #include "runtime/lock.h"
+#include "runtime/stall.h"
 
 #include <stdlib.h>
 
@@ -50,8 +51,11 @@ static bool is_served(void *arg)
 uint32_t group_take_turn(struct group *group)
 {
     struct ticket ticket = {group, atomic_fetch_add(&group->next_ticket, 1)};
-    if (!is_served(&ticket))
+    if (!is_served(&ticket)) {
+        stall_expect(stall_id_of_team(atomic_load(&group->id)));
         gate_wait_for(&group->turn_gate, ticket.number, is_served, &ticket);
+        stall_expect(0);
+    }
     return ticket.number;
 }
 

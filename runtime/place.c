@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "runtime/hosts/relief.h"
+#include "runtime/stall.h"
 
 #include <stdlib.h>
 
@@ -140,7 +141,9 @@ static bool is_empty(void *arg)
 
 void place_drain(struct place *place)
 {
+    stall_expect(place_handle(place).id);
     gate_wait(&place->emptied, is_empty, place);
+    stall_expect(0);
 }
 
 struct crew *crew_of(struct place *place)

@@ -148,6 +148,86 @@ Test(deadlocks, the_holders_wait_at_a_barrier)
     play(team_with_a_mover);
 }
 
+static void set_mark(const struct scene *scene)
+{
+    REQUIRE(claim_array_put(scene->arrays[1], 1, 1, &(int64_t){-1}) == CLAIM_OK);
+}
+
+static void await_mark(const struct scene *scene)
+{
+    for (int64_t mark = 1; mark == 1; usleep(200))
+        REQUIRE(claim_array_get(scene->arrays[1], 1, 1, &mark) == CLAIM_OK);
+}
+
+static void destroy_in_vain(void *arg)
+{
+    const struct scene *scene = arg;
+    set_mark(scene);
+    REQUIRE(claim_array_destroy(scene->arrays[0]) == CLAIM_BUSY);
+}
+
+static void hold_and_shrink(void *scene)
+{
+    open_first(scene);
+    claim_at_async(place_at(1), destroy_in_vain, scene, sizeof(struct scene));
+    await_mark(scene);
+    REQUIRE(claim_reinvade_with(claim_current(), shape_of(1, 1), NULL, NULL) == CLAIM_BUSY);
+    close_first(scene);
+}
+
+Test(deadlocks, the_holder_waits_for_a_place_to_drain)
+{
+    play(hold_and_shrink);
+}
+
+static void do_nothing(void *arg)
+{
+    (void)arg;
+}
+
+static void hold_and_start_a_team(void *scene)
+{
+    open_first(scene);
+    set_mark(scene);
+    REQUIRE(claim_team(do_nothing, NULL, 0) == CLAIM_OK);
+    close_first(scene);
+}
+
+static void *infect_to_hold(void *scene)
+{
+    cr_expect_eq(claim_infect(((struct scene *)scene)->claim, hold_and_start_a_team, scene,
+                              sizeof(struct scene)),
+                 CLAIM_OK);
+    return NULL;
+}
+
+static pthread_t rival;
+static struct scene rivals_scene;
+
+/* The rival needs the place's only core, which a wait for the last member gives it. */
+static void move_while_a_rival_queues(void *scene)
+{
+    if (claim_team_rank() == 0)
+        REQUIRE(pthread_create(&rival, NULL, infect_to_hold, &rivals_scene) == 0);
+    if (claim_team_rank() == 2) {
+        await_mark(scene);
+        move_in_vain(scene);
+    }
+}
+
+static void team_with_a_rival(void *scene)
+{
+    REQUIRE(claim_team(move_while_a_rival_queues, scene, sizeof(struct scene)) == CLAIM_OK);
+}
+
+Test(deadlocks, the_holder_waits_for_its_turn_at_a_team)
+{
+    struct scene scene = rivals_scene = set_scene();
+    OK(claim_infect(scene.claim, team_with_a_rival, &scene, sizeof scene));
+    pthread_join(rival, NULL);
+    OK(claim_retreat(scene.claim));
+}
+
 static void move_what_the_other_holds(void *arg)
 {
     const struct scene *scene = arg;
