@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "os-shim/pages.h"
-#include "runtime/hosts/neighbour.h"
+#include "runtime/host.h"
 
 #include <claims/activity.h>
 #include <claims/place.h>
@@ -80,9 +80,6 @@ claim_status transfer_read(const struct site *site, ptrdiff_t offset, char *into
         return CLAIM_OK;
     }
     const struct address address = {*site, offset};
-    if (neighbour_copy(handle_host(site->place.id), locate, &address, sizeof address, into, bytes,
-                       false))
-        return CLAIM_OK;
     return host_read(handle_host(site->place.id), locate, &address, sizeof address, into, bytes);
 }
 
@@ -94,9 +91,6 @@ claim_status transfer_write(const struct site *site, ptrdiff_t offset, const cha
         return CLAIM_OK;
     }
     const struct address address = {*site, offset};
-    if (neighbour_copy(handle_host(site->place.id), locate, &address, sizeof address, (char *)from,
-                       bytes, true))
-        return CLAIM_OK;
     return host_write(handle_host(site->place.id), locate, &address, sizeof address, from, bytes);
 }
 
@@ -132,6 +126,51 @@ static claim_status unpack(void *arg)
     return CLAIM_OK;
 }
 
+/* A chunk's bytes on the heap of the host that has packed them. */
+struct consignment {
+    struct site site;
+    struct strided copy;
+    size_t begin, end;
+    char *packed;
+};
+
+static claim_status consign(void *arg)
+{
+    struct consignment *wanted = arg;
+    wanted->packed = malloc(wanted->end - wanted->begin);
+    if (wanted->packed == NULL)
+        return FAIL_NO_MEMORY("a message to another host");
+    const struct strided packing = strided_packing(wanted->copy, wanted->begin);
+    strided_copy(&packing, wanted->packed, origin_of(&wanted->site), wanted->begin, wanted->end);
+    return CLAIM_OK;
+}
+
+static claim_status locate_packed(void *packed, void **memory)
+{
+    *memory = *(char **)packed;
+    return CLAIM_OK;
+}
+
+static claim_status free_packed(void *packed)
+{
+    free(*(char **)packed);
+    return CLAIM_OK;
+}
+
+/* A closure's bytes travel both ways, which costs a large chunk more than two short questions. */
+static claim_status collect_chunk(struct chunk *chunk)
+{
+    const unsigned host = handle_host(chunk->site.place.id);
+    struct consignment wanted = {chunk->site, chunk->copy, chunk->begin, chunk->end, NULL};
+    claim_status status = host_call(host, consign, &wanted, sizeof wanted);
+    if (status != CLAIM_OK)
+        return status;
+    status = host_read(host, locate_packed, &wanted.packed, sizeof wanted.packed, chunk->bytes,
+                       chunk->end - chunk->begin);
+    (void)host_post(host, free_packed, &wanted.packed, sizeof wanted.packed);
+    return status;
+}
+
 static claim_status fill_chunk(struct chunk *chunk, const struct site *from)
 {
     chunk->site = *from;
@@ -140,6 +179,8 @@ static claim_status fill_chunk(struct chunk *chunk, const struct site *from)
     if (strided_reads_one_run(&chunk->copy))
         return transfer_read(from, chunk->copy.from + (ptrdiff_t)chunk->begin, chunk->bytes,
                              chunk->end - chunk->begin);
+    if (chunk->end - chunk->begin > LETTER_BYTES)
+        return collect_chunk(chunk);
     return host_call(handle_host(from->place.id), pack, chunk, chunk_size(chunk));
 }
 

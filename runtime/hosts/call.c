@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "runtime/group.h"
 #include "runtime/hosts/link.h"
+#include "runtime/hosts/neighbour.h"
 #include "runtime/hosts/service.h"
 #include "runtime/stall.h"
 
@@ -187,7 +188,10 @@ struct chore {
 static void do_chore(void *arg)
 {
     struct chore *chore = arg;
+    struct hold hold;
+    hold_add(&hold, stall_id_of(&chore->answers), 0);
     atomic_store(&chore->answers.status, chore->fn(chore->arg));
+    hold_remove(hold.id, 0);
     error_save(chore->answers.why);
     count_answer(&chore->answers);
 }
@@ -271,6 +275,8 @@ static claim_status transfer(unsigned host, enum manner manner, host_locate_fn *
     }
     if (check_host(host) != CLAIM_OK)
         return CLAIM_INVALID;
+    if (neighbour_copy(host, locate, arg, size, own, bytes, manner == WRITE))
+        return CLAIM_OK;
     struct answers answers;
     begin_answers(&answers, own);
     atomic_store(&answers.missing, 1);

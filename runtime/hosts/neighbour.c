@@ -147,7 +147,7 @@ static claim_status answer_enquiry(void *arg)
 bool neighbour_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t size, void *own,
                     size_t bytes, bool writes)
 {
-    if (bytes < LEAST_BYTES || host == host_self() || atomic_load(&pids[host]) == STRANGER)
+    if (bytes < LEAST_BYTES || atomic_load(&pids[host]) == STRANGER)
         return false;
     struct enquiry enquiry = {.locate = function_export((any_fn *)locate)};
     memcpy(enquiry.arg, arg, size);
