@@ -2,13 +2,12 @@
 
 #include "base/error.h"
 #include "base/recycle.h"
+#include "os-shim/node_heap.h"
 #include "os-shim/pages.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-/* Anything smaller comes from the heap: it lives in the caches, whatever its node. */
-enum { LEAST_FOR_PAGES = 64 << 10 };
+enum { LEAST_FOR_PAGES = NODE_HEAP_MOST };
 
 static size_t round_down(size_t value, size_t unit)
 {
@@ -57,10 +56,9 @@ static bool reserve(struct storage *storage, size_t bytes)
     return storage->base != NULL;
 }
 
-static claim_status create_on_heap(size_t bytes, size_t origin, struct storage *out)
+static claim_status create_on_heap(size_t bytes, size_t origin, unsigned node, struct storage *out)
 {
-    /* Whole cache lines, so that no two places write to one. */
-    char *base = aligned_alloc(CACHE_LINE, round_up(bytes, CACHE_LINE));
+    char *base = node_heap_alloc(bytes, node);
     if (base == NULL)
         return FAIL_NO_MEMORY("a part of an array");
     memset(base, 0, bytes);
@@ -76,6 +74,7 @@ claim_status storage_create(const struct storage_request *request, const struct 
     const size_t origin = block.origin * request->element_size;
     const size_t row_bytes = (size_t)block.stride[0] * request->element_size;
     const size_t all_bytes = bytes_to_span(&request->layout->pattern, row_bytes);
+    const unsigned node = request->layout->seats[request->seat].node;
     struct storage storage = {0};
     *out = storage;
     if (bytes == 0)
@@ -87,7 +86,7 @@ claim_status storage_create(const struct storage_request *request, const struct 
     else if (all_bytes != 0 && reserve(&storage, request->stagger + all_bytes))
         storage.spans_array = true;
     else if (bytes < LEAST_FOR_PAGES)
-        return create_on_heap(bytes, origin, out);
+        return create_on_heap(bytes, origin, node, out);
     else if (!reserve(&storage, request->stagger + bytes))
         return CLAIM_NO_MEMORY;
 
@@ -95,9 +94,8 @@ claim_status storage_create(const struct storage_request *request, const struct 
     const size_t begin = request->stagger + rows_before * row_bytes;
     storage.origin = storage.base + begin + origin;
     storage.backed = pages_for((struct byte_range){begin, begin + bytes});
-    const claim_status status =
-        pages_back(storage.base + storage.backed.begin, storage.backed.end - storage.backed.begin,
-                   request->layout->seats[request->seat].node);
+    const claim_status status = pages_back(storage.base + storage.backed.begin,
+                                           storage.backed.end - storage.backed.begin, node);
     if (status == CLAIM_OK)
         *out = storage;
     else
@@ -109,7 +107,7 @@ void storage_free(const struct storage *storage, const struct storage *heir)
 {
     if (heir == NULL || heir->base != storage->base) {
         if (storage->reserved == 0)
-            free(storage->base);
+            node_heap_free(storage->base);
         else
             pages_unreserve(storage->base, storage->reserved);
         return;

@@ -1,4 +1,4 @@
-/* Pages, and the NUMA node that they lie on. Nodes index machine_of_process()'s nodes. */
+/* Memory in whole pages, on a NUMA node. Nodes index machine_of_process()'s nodes. */
 #pragma once
 
 #include <claims/types.h>
@@ -7,7 +7,3 @@
  * A refused placement is no failure: pages then lie where they are first touched. */
 void *memory_alloc(size_t size, unsigned node);
 void memory_free(void *memory, size_t size);
-
-/* Ask that pages of this range, when first touched, lie on `node`. False if that was refused, or
- * the machine is simulated. */
-bool memory_prefer(void *memory, size_t size, unsigned node);

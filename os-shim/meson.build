@@ -6,6 +6,7 @@ library_sources += files(
   'machine_cache.c',
   'memory.c',
   'nearby.c',
+  'node_heap.c',
   'pages.c',
   'sleep.c',
   'tiling.c',

@@ -1,7 +1,7 @@
 #include "os-shim/pages.h"
 
 #include "base/error.h"
-#include "os-shim/memory.h"
+#include "os-shim/machine.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -17,20 +17,52 @@ size_t pages_size(void)
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+/* Maps more than `size`, and cuts off what lies around the aligned part. */
+char *pages_map(size_t size, size_t alignment, int protection)
+{
+    char *start = mmap(NULL, size + alignment, protection, ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    if (alignment == 0)
+        return start;
+    const size_t slack = -(uintptr_t)start % alignment;
+    if (slack > 0)
+        munmap(start, slack);
+    munmap(start + slack + size, alignment - slack);
+    return start + slack;
+}
+
+static bool bind_to(void *piece, size_t size, unsigned node, unsigned flags)
+{
+    enum { MOST_NODES = 1024, WORD_BITS = CHAR_BIT * sizeof(long) }; /* as Linux has it */
+    const struct machine *machine;
+    if (machine_of_process(&machine) != CLAIM_OK || machine->simulated ||
+        node >= machine->node_count || machine->nodes[node].os_index >= MOST_NODES)
+        return false;
+    const unsigned os_index = machine->nodes[node].os_index;
+    unsigned long nodes[MOST_NODES / WORD_BITS] = {0};
+    nodes[os_index / WORD_BITS] = 1UL << os_index % WORD_BITS;
+    /* The kernel reads one bit fewer than it is told. */
+    return mbind(piece, size, MPOL_PREFERRED, nodes, os_index + 2, flags) == 0;
+}
+
+bool pages_prefer(void *piece, size_t size, unsigned node)
+{
+    return bind_to(piece, size, node, 0);
+}
+
+void pages_migrate(char *piece, size_t size, unsigned node)
+{
+    bind_to(piece, size, node, MPOL_MF_MOVE);
+}
+
 /* A range ends with a guard page, which is_one_mapping() relies on. */
 char *pages_reserve(size_t size)
 {
-    size += pages_size();
-    char *start = mmap(NULL, size + PAGES_HUGE, PROT_NONE, ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) {
+    char *range = pages_map(size + pages_size(), PAGES_HUGE, PROT_NONE);
+    if (range == NULL)
         error_record("there are no free addresses for %zu bytes of an array", size);
-        return NULL;
-    }
-    const size_t slack = -(uintptr_t)start % PAGES_HUGE;
-    if (slack > 0)
-        munmap(start, slack);
-    munmap(start + slack + size, PAGES_HUGE - slack);
-    return start + slack;
+    return range;
 }
 
 void pages_unreserve(char *range, size_t size)
@@ -43,7 +75,7 @@ claim_status pages_back(char *piece, size_t size, unsigned node)
     if (mprotect(piece, size, USABLE) != 0)
         return FAIL(CLAIM_NO_MEMORY, "there is no memory for %zu bytes of an array", size);
     madvise(piece, size, MADV_HUGEPAGE);
-    memory_prefer(piece, size, node);
+    pages_prefer(piece, size, node);
     return CLAIM_OK;
 }
 
@@ -107,15 +139,4 @@ size_t pages_move(char *to, char *from, size_t size)
         }
     }
     return remapped;
-}
-
-void pages_migrate(char *piece, size_t size, unsigned node)
-{
-    enum { MOST_NODES = 1024 };
-    unsigned long nodes[MOST_NODES / CHAR_BIT / sizeof(long)];
-    int policy;
-    /* Set the policy, then have the pages that are there already obey it. */
-    if (memory_prefer(piece, size, node) &&
-        get_mempolicy(&policy, nodes, MOST_NODES + 1, piece, MPOL_F_ADDR) == 0)
-        mbind(piece, size, policy, nodes, MOST_NODES + 1, MPOL_MF_MOVE);
 }

@@ -8,6 +8,9 @@ enum { PAGES_HUGE = 2 << 20 };
 
 size_t pages_size(void);
 
+/* An anonymous mapping, as of mmap(). `alignment` may be 0. NULL on failure. */
+char *pages_map(size_t size, size_t alignment, int protection);
+
 /* Addresses with no memory behind them, starting at a multiple of PAGES_HUGE. NULL on failure. */
 char *pages_reserve(size_t size);
 void pages_unreserve(char *range, size_t size);
@@ -23,6 +26,10 @@ void pages_release(char *piece, size_t size);
  * aligned to huge pages. Never fails: it copies what the system will not remap, and frees the
  * source as it goes. Returns the bytes that were remapped. */
 size_t pages_move(char *to, char *from, size_t size);
+
+/* Ask that pages, when first touched, lie on `node`. False if that was refused, or the machine is
+ * simulated. */
+bool pages_prefer(void *piece, size_t size, unsigned node);
 
 /* Bring a piece's pages to `node`, if the system allows. */
 void pages_migrate(char *piece, size_t size, unsigned node);

@@ -1,4 +1,5 @@
 #include "os-shim/memory.h"
+#include "os-shim/pages.h"
 #include "tests/support/support.h"
 
 #include <criterion/criterion.h>
@@ -88,6 +89,6 @@ Test(memory, works_where_mbind_is_refused)
         cr_skip_test("this system has no seccomp filters");
     expect_usable(HUGE_PAGE, 0, HUGE_PAGE);
     void *memory = memory_alloc(1, 0);
-    cr_expect_not(memory_prefer(memory, 1, 0));
+    cr_expect_not(pages_prefer(memory, 1, 0));
     memory_free(memory, 1);
 }
