@@ -20,7 +20,9 @@ static struct {
     unsigned word_count; /* of a mask, up to the machine's last CPU */
     struct shared_mask given;
     struct shared_mask allowed; /* as last seen */
+    atomic_bool has_looked;
     struct cgroups cgroups;
+    void (*_Atomic mender)(void);
 } job;
 
 static struct {
@@ -52,6 +54,14 @@ static void intersect(hwloc_cpuset_t cpus, struct shared_mask *mask)
     for (unsigned word = 0; word < job.word_count; word++)
         hwloc_bitmap_set_ith_ulong(cpus, word,
                                    hwloc_bitmap_to_ith_ulong(cpus, word) & word_of(mask, word));
+}
+
+static bool is_within(hwloc_const_cpuset_t cpus, struct shared_mask *mask)
+{
+    for (unsigned word = 0; word < job.word_count; word++)
+        if (hwloc_bitmap_to_ith_ulong(cpus, word) & ~word_of(mask, word))
+            return false;
+    return true;
 }
 
 static void start_simulation(const union cpu_mask *real)
@@ -99,6 +109,9 @@ claim_status affinity_allowed(hwloc_cpuset_t cpus)
         intersect(cpus, &simulation.cpuset);
     else
         cgroups_restrict(&job.cgroups, cpus);
+    if (!machine->simulated && !atomic_exchange(&job.has_looked, true) &&
+        is_within(cpus, &job.given))
+        store(&job.given, machine->cpus); /* it has no mask but its cpuset, which may yet grow */
 
     /* A job whose cpuset has moved off all its CPUs is given the new ones, as the kernel does. */
     bool overlap = false;
@@ -168,6 +181,32 @@ claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count)
                     count > 0 ? cores[0] : 0,
                     error == EINVAL ? "the job may not use its CPUs" : strerror(error));
     return CLAIM_OK;
+}
+
+void affinity_set_mender(void (*mender)(void))
+{
+    atomic_store(&job.mender, mender);
+}
+
+void affinity_mend(void)
+{
+    void (*mender)(void) = atomic_load(&job.mender);
+    if (mender != NULL && !started_machine()->simulated)
+        mender();
+}
+
+bool affinity_is_pinned(pthread_t thread, const unsigned *cores, size_t count)
+{
+    union cpu_mask wanted, present;
+    const size_t size = real_mask(cores, count, &wanted) * sizeof *wanted.words;
+    return pthread_getaffinity_np(thread, sizeof present, &present.set) == 0 &&
+           memcmp(&wanted, &present, size) == 0;
+}
+
+void affinity_pin_again(pthread_t thread, unsigned core)
+{
+    if (!affinity_is_pinned(thread, &core, 1))
+        (void)affinity_pin(thread, &core, 1);
 }
 
 struct affinity {

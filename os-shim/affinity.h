@@ -23,6 +23,16 @@ void affinity_add_core(unsigned core, hwloc_cpuset_t cpus);
  * runs nowhere else. */
 claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count);
 
+/* The kernel undoes a pin when the thread's last CPU goes offline, and before Linux 6.2 whenever
+ * its cpuset changes. So whoever keeps threads pinned sets a `mender`, which the manager's client
+ * calls with its lock held. */
+void affinity_set_mender(void (*mender)(void));
+void affinity_mend(void);
+
+/* For menders, which run only on the real machine. The second pins only if the first says no. */
+bool affinity_is_pinned(pthread_t thread, const unsigned *cores, size_t count);
+void affinity_pin_again(pthread_t thread, unsigned core);
+
 /* The calling thread's real mask, kept while it visits a claim. Restoring frees it. */
 struct affinity;
 claim_status affinity_save(struct affinity **out);

@@ -1,15 +1,9 @@
 #include "os-shim/cgroup.h"
 
-#include <stdio.h>
+#include "os-shim/kernel_file.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-static FILE *open_in(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    int length = snprintf(path, sizeof path, "%s/%s", folder, name);
-    return length < (int)sizeof path ? fopen(path, "re") : NULL;
-}
 
 /* Reads into `*line`, without the newline. At the end it frees the line and closes the file. */
 static bool next_line(FILE *file, char **line, size_t *capacity)
@@ -23,24 +17,6 @@ static bool next_line(FILE *file, char **line, size_t *capacity)
     }
     (*line)[strcspn(*line, "\n")] = '\0';
     return true;
-}
-
-/* The caller frees it. NULL if the file is absent or blank. */
-static char *first_line(const char *folder, const char *name)
-{
-    FILE *file = open_in(folder, name);
-    if (file == NULL)
-        return NULL;
-    char *line = NULL;
-    size_t capacity = 0;
-    if (getline(&line, &capacity, file) > 0 && line[0] != '\n') {
-        line[strcspn(line, "\n")] = '\0';
-    } else {
-        free(line);
-        line = NULL;
-    }
-    (void)fclose(file);
-    return line;
 }
 
 static bool is_listed(const char *list, const char *word)
@@ -70,7 +46,8 @@ static bool find_group(const char *root, const struct cgroup_mount *mount, char 
     bool found = false;
     size_t top = strcmp(mount->top, "/") == 0 ? 0 : strlen(mount->top), capacity = 0;
     char *line = NULL;
-    for (FILE *file = open_in(root, "proc/self/cgroup"); next_line(file, &line, &capacity);) {
+    for (FILE *file = kernel_file_open(root, "proc/self/cgroup");
+         next_line(file, &line, &capacity);) {
         char *path = line;
         strsep(&path, ":");
         const char *controllers = strsep(&path, ":");
@@ -131,7 +108,8 @@ void cgroups_init(struct cgroups *groups, const char *root)
     *groups = (struct cgroups){root, {.controller = "cpu"}, {.controller = "cpuset"}};
     char *line = NULL;
     size_t capacity = 0;
-    for (FILE *file = open_in(root, "proc/self/mountinfo"); next_line(file, &line, &capacity);) {
+    for (FILE *file = kernel_file_open(root, "proc/self/mountinfo");
+         next_line(file, &line, &capacity);) {
         struct mount_entry entry;
         if (split_mount(line, &entry)) {
             consider(root, &entry, &groups->cpu);
@@ -156,7 +134,7 @@ static bool to_parent(const struct cgroup_mount *mount, char *group)
 /* The number in that column of the file; 0 for "max" or if there is none. */
 static long long read_number(const char *folder, const char *name, int column)
 {
-    char *line = first_line(folder, name), *at = line;
+    char *line = kernel_file_line(folder, name), *at = line;
     long long number = 0;
     for (int i = 0; line != NULL && i <= column; i++)
         number = strtoll(at, &at, 10);
@@ -183,18 +161,15 @@ unsigned cgroups_quota(const struct cgroups *groups)
 
 static bool restrict_to_file(const char *folder, const char *name, hwloc_cpuset_t cpus)
 {
-    char *list = first_line(folder, name);
-    hwloc_cpuset_t listed = hwloc_bitmap_alloc();
-    bool done = list != NULL && listed != NULL && hwloc_bitmap_list_sscanf(listed, list) == 0 &&
-                hwloc_bitmap_and(cpus, cpus, listed) == 0;
+    hwloc_cpuset_t listed = kernel_file_cpus(folder, name);
+    const bool done = listed != NULL && hwloc_bitmap_and(cpus, cpus, listed) == 0;
     hwloc_bitmap_free(listed);
-    free(list);
     return done;
 }
 
 void cgroups_restrict(const struct cgroups *groups, hwloc_cpuset_t cpus)
 {
-    restrict_to_file(groups->root, "sys/devices/system/cpu/online", cpus);
+    restrict_to_file(groups->root, CPU_FOLDER "/online", cpus);
 
     /* A version 2 group without the controller is bound by the nearest ancestor that has it. */
     const struct cgroup_mount *mount = &groups->cpuset;

@@ -273,16 +273,46 @@ claim_status machine_of_process(const struct machine **out)
     return CLAIM_OK;
 }
 
+claim_status machine_add_offline(struct machine *machine, hwloc_const_cpuset_t siblings)
+{
+    for (unsigned i = 0; i < machine->core_count; i++) {
+        hwloc_cpuset_t cpus = (hwloc_cpuset_t)machine->cores[i].cpus;
+        if (hwloc_bitmap_intersects(cpus, siblings))
+            return hwloc_bitmap_or(cpus, cpus, siblings) == 0 ? CLAIM_OK
+                                                              : FAIL_NO_MEMORY("a set of CPUs");
+    }
+    struct machine_core *cores =
+        reallocarray(machine->cores, machine->core_count + 1, sizeof *cores);
+    if (cores == NULL)
+        return FAIL_NO_MEMORY("the machine's cores");
+    machine->cores = cores;
+    cores[machine->core_count] = cores[machine->core_count - 1];
+    if ((cores[machine->core_count].cpus = hwloc_bitmap_dup(siblings)) == NULL)
+        return FAIL_NO_MEMORY("a set of CPUs");
+    machine->core_count++;
+    machine->offline_count++;
+    return CLAIM_OK;
+}
+
+unsigned machine_cpu_bound(const struct machine *machine)
+{
+    int last = 0;
+    for (unsigned i = 0; i < machine->core_count; i++) {
+        const int own = hwloc_bitmap_last(machine->cores[i].cpus);
+        last = own > last ? own : last;
+    }
+    return (unsigned)last + 1;
+}
+
 uint64_t machine_fingerprint(const struct machine *machine)
 {
     uint64_t hash = hash_mix(HASH_SEED, machine->simulated);
-    for (unsigned i = 0; i < machine->core_count; i++) {
+    for (unsigned i = 0; machine->simulated && i < machine->core_count; i++) {
         const struct machine_core *core = &machine->cores[i];
         for (int cpu = -1; (cpu = hwloc_bitmap_next(core->cpus, cpu)) >= 0;)
             hash = hash_mix(hash_mix(hash, i), (uint64_t)cpu);
-        if (machine->simulated)
-            hash = hash_mix(hash_mix(hash_mix(hash, core->kind), core->node),
-                            machine->nodes[core->node].memory);
+        hash = hash_mix(hash_mix(hash_mix(hash, core->kind), core->node),
+                        machine->nodes[core->node].memory);
     }
     return hash;
 }

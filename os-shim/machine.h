@@ -25,14 +25,15 @@ struct machine_node {
     uint64_t memory;
 };
 
-/* Never changes once loaded. Cores are numbered over the whole machine, whatever the cpuset, so
- * a manager and its clients agree on them. */
+/* Never changes once loaded. Cores are numbered over all CPUs that were online then, whatever the
+ * cpuset. */
 struct machine {
     hwloc_topology_t topology; /* NULL in machine_of_process() */
-    hwloc_cpuset_t cpus;       /* of all cores */
+    hwloc_cpuset_t cpus;       /* those that are online */
     hwloc_cpuset_t allowed;    /* those that the cpuset allowed when it was loaded or recorded */
     bool simulated;
     unsigned core_count, tile_count, node_count;
+    unsigned offline_count; /* of the cores, the last; see machine_add_offline() */
     struct machine_core *cores;
     struct machine_tile *tiles;
     struct machine_node *nodes;
@@ -47,6 +48,13 @@ void machine_free(struct machine *machine);
 /* The machine that the environment names. Loaded by the first call that succeeds, then kept. */
 claim_status machine_of_process(const struct machine **out);
 
-/* Equal for machines that number the same cores alike, whatever their tiling. Simulated ones must
- * also agree in nodes, memory and kinds, and never equal the real one. */
+/* For a manager: add CPUs of one core, some of them offline. They join the core that has one of
+ * them, or else become a last one, which no tile lists. */
+claim_status machine_add_offline(struct machine *machine, hwloc_const_cpuset_t siblings);
+
+/* The CPUs of all cores have numbers below this. */
+unsigned machine_cpu_bound(const struct machine *machine);
+
+/* Equal for simulated machines with the same cores, nodes, memory and kinds, whatever their tiling.
+ * The real machine has one of its own, whichever CPUs are online. */
 uint64_t machine_fingerprint(const struct machine *machine);

@@ -2,6 +2,7 @@ library_sources += files(
   'affinity.c',
   'cgroup.c',
   'job_mask.c',
+  'kernel_file.c',
   'machine.c',
   'machine_cache.c',
   'memory.c',

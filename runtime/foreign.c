@@ -189,6 +189,18 @@ void foreign_herd(const struct group *group)
     pthread_mutex_unlock(&lock);
 }
 
+void foreign_mend_pins(void)
+{
+    if (!started)
+        return;
+    pthread_mutex_lock(&lock);
+    const struct foreigner *foreigner = NULL;
+    LIST_FOREACH (foreigner, &foreigners, link)
+        if (foreigner->crew != NULL && foreigner->core != NO_CORE)
+            affinity_pin_again(foreigner->thread, foreigner->core);
+    pthread_mutex_unlock(&lock);
+}
+
 void foreign_enters_claim(void)
 {
     const struct foreigner *self = this_foreigner();

@@ -38,3 +38,6 @@ void foreign_herd(const struct group *group);
 
 /* The calling thread is about to wait for a seat, which its own region must not keep from it. */
 void foreign_enters_claim(void);
+
+/* See affinity_set_mender(). */
+void foreign_mend_pins(void);

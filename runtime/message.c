@@ -204,8 +204,8 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
     atomic_store(&self->place, NULL);
     deque_trim(&self->deque);
     deque_interrupt_push(&self->deque);
+    worker_unpin(self);
     affinity_restore(own_mask);
-    self->pinned_core = NO_CORE;
     place_exit(place);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "os-shim/affinity.h"
 #include "os-shim/sleep.h"
+#include "runtime/foreign.h"
 #include "runtime/hosts/link.h"
 #include "runtime/place.h"
 #include "runtime/schedule.h"
@@ -22,10 +23,12 @@ static struct recycling workers = {.size = sizeof(struct worker)};
 static pthread_mutex_t parked_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, worker) parked; /* pool threads that no seat needs just now */
 static pthread_key_t exit_key;
+static struct worker *_Atomic newest;
 
 static void worker_recycle(void *arg)
 {
     struct worker *worker = arg;
+    worker_unpin(worker);
     /* A thread that exits inside a finish leaves activities that still count on its scopes. */
     if (worker->scope != &root_scope)
         return;
@@ -37,24 +40,39 @@ static void worker_recycle(void *arg)
 static void forget_parent(void)
 {
     /* If the thread returns from an activity, it must notice that its worker is the parent's. */
-    if (this_worker != &nobody)
+    if (this_worker != &nobody) {
         this_worker->scope = NULL;
+        pthread_mutex_init(&this_worker->pin_lock, NULL);
+    }
     this_worker = &nobody;
     pthread_setspecific(exit_key, NULL);
     pthread_mutex_init(&parked_lock, NULL);
     LIST_INIT(&parked);
+    atomic_store(&newest, NULL);
 }
 
-static void watch_exits_and_forks(void)
+static void mend_pins(void)
+{
+    for (struct worker *worker = atomic_load(&newest); worker != NULL; worker = worker->older) {
+        pthread_mutex_lock(&worker->pin_lock);
+        if (worker->pinned_core != NO_CORE)
+            affinity_pin_again(worker->thread, worker->pinned_core);
+        pthread_mutex_unlock(&worker->pin_lock);
+    }
+    foreign_mend_pins();
+}
+
+static void start_watching(void)
 {
     pthread_key_create(&exit_key, worker_recycle);
     pthread_atfork(NULL, NULL, forget_parent);
+    affinity_set_mender(mend_pins);
 }
 
 static struct worker *worker_create(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_exits_and_forks);
+    pthread_once(&once, start_watching);
 
     struct worker *worker = recycle_take(&workers);
     if (worker == NULL) {
@@ -62,11 +80,13 @@ static struct worker *worker_create(void)
         return NULL;
     }
     if (worker->scope == NULL) {
-        *worker = (struct worker){.scope = &root_scope, .pin_lock = PTHREAD_MUTEX_INITIALIZER};
+        *worker = (struct worker){
+            .scope = &root_scope, .pinned_core = NO_CORE, .pin_lock = PTHREAD_MUTEX_INITIALIZER};
         deque_init(&worker->deque);
+        while (!atomic_compare_exchange_weak(&newest, &worker->older, worker))
+            continue;
     }
     atomic_store(&worker->notices, &never_set);
-    worker->pinned_core = NO_CORE;
     deque_interrupt_push(&worker->deque);
     return worker;
 }
@@ -181,9 +201,11 @@ claim_status worker_spawn(struct seat *seat)
 void worker_pin(struct worker *worker, unsigned core)
 {
     pthread_mutex_lock(&worker->pin_lock);
-    /* It fails if the cpuset has just lost the core; the next reinvade drops that seat. */
+    /* It fails if the cpuset has just lost the core. The next reinvade drops that seat, or mends
+     * the pin if the core is back. */
     if (worker->pinned_core != core)
-        worker->pinned_core = affinity_pin(worker->thread, &core, 1) == CLAIM_OK ? core : NO_CORE;
+        (void)affinity_pin(worker->thread, &core, 1);
+    worker->pinned_core = core;
     pthread_mutex_unlock(&worker->pin_lock);
 }
 
@@ -192,6 +214,13 @@ void worker_pin_to_many(struct worker *worker, const unsigned *cores, size_t cou
     pthread_mutex_lock(&worker->pin_lock);
     if (affinity_pin(worker->thread, cores, count) == CLAIM_OK)
         worker->pinned_core = NO_CORE;
+    pthread_mutex_unlock(&worker->pin_lock);
+}
+
+void worker_unpin(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->pin_lock);
+    worker->pinned_core = NO_CORE;
     pthread_mutex_unlock(&worker->pin_lock);
 }
 

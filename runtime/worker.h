@@ -53,6 +53,7 @@ struct worker {
     struct crew *_Atomic orphaned_in;
     LIST_ENTRY(worker) stray_link; /* or among the parked */
     pthread_mutex_t pin_lock;      /* an eviction can race with the pinning for a new seat */
+    struct worker *older;          /* in the list of all */
 };
 
 extern const _Atomic uint32_t always_set;
@@ -72,6 +73,9 @@ claim_status worker_spawn(struct seat *seat);
 
 void worker_pin(struct worker *worker, unsigned core);
 void worker_pin_to_many(struct worker *worker, const unsigned *cores, size_t count);
+
+/* Before its thread ends, or gets its own mask back: nothing pins it again after this. */
+void worker_unpin(struct worker *worker);
 void worker_forget_seat(struct worker *self);
 
 void worker_make_ready(struct worker *worker);

@@ -114,7 +114,7 @@ static claim_status enclose(const struct listener *listener, struct server_optio
                             hwloc_cpuset_t reserved)
 {
     struct enclosure *enclosure = &options->enclosure;
-    enclosure_find(options->machine, enclosure);
+    enclosure_find(options->hotplug->machine, enclosure);
     if (enclosure->depth == 0 || strcmp(enclosure->address.text, listener->address.text) != 0)
         return FAIL(CLAIM_SYSTEM, "the `claims run` at %s has ended", listener->address.text);
     const claim_status status = enclosure_cpus(enclosure, reserved);
@@ -123,10 +123,11 @@ static claim_status enclose(const struct listener *listener, struct server_optio
 }
 
 static claim_status serve(const struct arguments *arguments, const struct listener *listener,
-                          const struct machine *machine)
+                          struct hotplug *hotplug)
 {
+    const struct machine *machine = hotplug->machine;
     hwloc_cpuset_t reserved = hwloc_bitmap_alloc();
-    struct server_options options = {machine, reserved,    CLAIM_ALL,
+    struct server_options options = {hotplug, reserved,    CLAIM_ALL,
                                      NEVER,   service_log, {.depth = 0}};
     claim_status status = reserved != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a set of CPUs");
     if (status == CLAIM_OK && arguments->reserve != NULL)
@@ -152,23 +153,22 @@ static claim_status serve(const struct arguments *arguments, const struct listen
 static claim_status run(const struct arguments *arguments)
 {
     const char *tiling = getenv("CLAIMS_TILE");
-    struct machine *machine = NULL;
+    struct hotplug hotplug = {.events = -1};
     struct address address;
     claim_status status = arguments->socket != NULL
                               ? address_parse(arguments->socket, &address)
-                              : machine_load(arguments->topology, tiling, &machine);
-    if (machine != NULL)
-        address = address_of_own(machine);
+                              : hotplug_init(&hotplug, arguments->topology, tiling);
+    if (hotplug.machine != NULL)
+        address = address_of_own(hotplug.machine);
     struct listener listener;
     if (status == CLAIM_OK && (status = listener_open(&listener, &address)) == CLAIM_OK) {
-        if (machine == NULL)
-            status = machine_load(arguments->topology, tiling, &machine);
+        if (hotplug.machine == NULL)
+            status = hotplug_init(&hotplug, arguments->topology, tiling);
         if (status == CLAIM_OK)
-            status = serve(arguments, &listener, machine);
+            status = serve(arguments, &listener, &hotplug);
         listener_close(&listener);
     }
-    if (machine != NULL)
-        machine_free(machine);
+    hotplug_finish(&hotplug);
     return status;
 }
 

@@ -187,8 +187,14 @@ void client_look(struct client *client)
         quota = affinity_quota();
     }
     hwloc_cpuset_t cpus = client->seen_cpus;
-    if (affinity_allowed(cpus) != CLAIM_OK ||
-        (hwloc_bitmap_isequal(cpus, client->cpus) && quota == client->quota))
+    if (affinity_allowed(cpus) != CLAIM_OK)
+        return;
+    const bool same_cpus = hwloc_bitmap_isequal(cpus, client->cpus);
+    if (!same_cpus || now >= client->next_mend) {
+        client->next_mend = now + LOOK_INTERVAL_NS;
+        affinity_mend();
+    }
+    if (same_cpus && quota == client->quota)
         return;
     client->seen_cpus = client->cpus;
     client->cpus = cpus;

@@ -65,7 +65,7 @@ struct client {
     struct wire_buffer outbox;
     hwloc_cpuset_t cpus, seen_cpus;
     unsigned quota;
-    int64_t next_quota_look;
+    int64_t next_quota_look, next_mend;
     pthread_cond_t answered;
 
     struct private_manager *private_manager; /* if NULL, the rest applies */
@@ -96,7 +96,8 @@ bool client_send(struct client *client, struct channel *channel,
 claim_status client_of_process(struct client **out);
 bool client_is_inherited(const struct client *client);
 
-/* Look at the cpuset and the quota, and tell the manager if they have changed. */
+/* Look at the cpuset and the quota, and tell the manager if they have changed. At most every
+ * 100 ms, also mend the threads' pins. */
 void client_look(struct client *client);
 
 /* Write a message that has no answer, and send it. */

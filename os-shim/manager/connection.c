@@ -135,6 +135,8 @@ static claim_status handle_messages(struct connection *connection, bool *any)
            WIRE_COMPLETE) {
         *any = true;
         server->asked |= message.type == WIRE_OPEN || message.type == WIRE_REQUEST;
+        server->outdated |=
+            message.type == WIRE_MASK && hotplug_is_outdated(server->options->hotplug);
         const claim_status status =
             connection->clogged ? too_slow_to_read()
                                 : manager_receive(&server->manager, &connection->peer, &message);

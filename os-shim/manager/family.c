@@ -7,8 +7,9 @@ void holder_apply_mask(struct manager *manager, struct holder *holder)
 {
     const struct machine *machine = manager->ledger.machine;
     set_clear(holder->allowed, manager->ledger.words);
-    for (unsigned core = 0; core < machine->core_count; core++)
-        if (hwloc_bitmap_intersects(machine->cores[core].cpus, holder->profile.cpus))
+    for (unsigned core = 0; core < machine->core_count - machine->offline_count; core++)
+        if (holder_knows(holder, core) &&
+            hwloc_bitmap_intersects(machine->cores[core].cpus, holder->profile.cpus))
             set_add(holder->allowed, core);
     manager->ledger.version++;
 }

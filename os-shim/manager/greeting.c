@@ -3,16 +3,9 @@
 
 #include "base/error.h"
 
-#include <unistd.h>
-
 static claim_status admit(struct manager *manager, struct peer *peer, struct profile *profile)
 {
     const struct machine *machine = manager->ledger.machine;
-    if (!profile->same_machine && !profile->simulated && !machine->simulated)
-        return FAIL(CLAIM_SYSTEM,
-                    "CPUs have gone online or offline since the manager (pid %d) started; "
-                    "restart it once the programs that it serves have ended",
-                    getpid());
     if (!profile->same_machine)
         return FAIL(CLAIM_INVALID,
                     "the manager runs %s machine of %u cores, and this process sees another; "
@@ -21,7 +14,7 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
     uint64_t inode;
     struct board *board;
     const claim_status status =
-        board_map(peer->board_descriptor, machine->core_count, &inode, &board);
+        board_map(peer->board_descriptor, profile->numbering.count, &inode, &board);
     if (status != CLAIM_OK)
         return status;
     if (tenure_outlives_exec(profile->tenure))
@@ -30,12 +23,12 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
     if (holder == NULL)
         holder = holder_add(manager, (struct process_id){.pid = peer->pid}, peer->uid, inode);
     if (holder == NULL) {
-        board_unmap(board, machine->core_count);
+        board_unmap(board, profile->numbering.count);
         return CLAIM_NO_MEMORY;
     }
     holder_detach(manager, holder);
     manager->absent_count--;
-    board_unmap(holder->board, machine->core_count);
+    board_unmap(holder->board, holder->profile.numbering.count);
     holder->board = board;
     holder->peer = peer;
     holder->hung_up = 0;
@@ -69,7 +62,8 @@ claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_re
     TAILQ_FOREACH (booking, &holder->bookings, link) {
         booking->unconfirmed = true;
         SET_FOREACH (core, booking->now.cores, ledger->words)
-            board_wipe(&holder->board->posts[core]);
+            if (holder_knows(holder, core))
+                board_wipe(holder_post(holder, core));
     }
     return CLAIM_OK;
 }
@@ -78,10 +72,12 @@ static claim_status get_holding(struct manager *manager, const struct holder *ho
                                 struct wire_reader *message, struct holding *holding)
 {
     const claim_status status = want_from_text(&manager->wants, wire_text(message), &holding->want);
-    if (status == CLAIM_OK)
-        holding_get(message, holding, manager->ledger.machine->core_count,
-                    holder->profile.tile_count);
-    return status;
+    if (status != CLAIM_OK)
+        return status;
+    const struct profile *profile = &holder->profile;
+    holding_get(message, holding, profile->numbering.count, profile->tile_count);
+    numbering_import(&profile->numbering, holding->cores, manager->ledger.words);
+    return CLAIM_OK;
 }
 
 /* Its word is good for the cores that the record gives it, and for free ones if that was lost. */
@@ -90,7 +86,9 @@ static bool may_keep(const struct ledger *ledger, const struct holder *holder, u
     const struct booking *booking = ledger->cores[core].booking;
     if (booking != NULL)
         return booking->holder == holder && booking->unconfirmed;
-    return !set_has(ledger->reserved, core) && holder->user->held < ledger->user_cap;
+    const bool is_offline = core >= ledger->machine->core_count - ledger->machine->offline_count;
+    return (is_offline || !set_has(ledger->reserved, core)) &&
+           holder->user->held < ledger->user_cap;
 }
 
 static void confirm(struct manager *manager, struct booking *booking, bool well_formed)
@@ -133,7 +131,8 @@ claim_status on_resume(struct manager *manager, struct peer *peer, struct wire_r
     claim_status status = get_holding(manager, holder, message, &booking->now);
     if (status == CLAIM_OK && booking->changing)
         status = get_holding(manager, holder, message, &booking->before);
-    wire_set(message, booking->idle_tiles, manager->ledger.words, holder->profile.tile_count);
+    wire_set(message, booking->idle_tiles, holder->profile.numbering.words,
+             holder->profile.tile_count);
     if (status == CLAIM_OK)
         status = wire_check(message);
     confirm(manager, booking, status == CLAIM_OK);

@@ -183,6 +183,8 @@ static claim_status recover_core(struct manager *manager, unsigned core,
 
 claim_status manager_recover(struct manager *manager, struct record *record)
 {
+    /* Each grant is entered again, now for the siblings too that have come online. */
+    manager->record = record;
     for (unsigned core = 0; core < manager->ledger.machine->core_count; core++) {
         struct recorded_grant grant;
         const claim_status status =
@@ -190,7 +192,6 @@ claim_status manager_recover(struct manager *manager, struct record *record)
         if (status != CLAIM_OK)
             return status;
     }
-    manager->record = record;
     /* Each is watched by now, so one that passes this look cannot die unseen. */
     holders_sweep(manager);
     struct holder *holder;

@@ -35,7 +35,7 @@ void ledger_finish(struct ledger *ledger)
     ledger->on_change = NULL;
     for (struct holder *holder = TAILQ_FIRST(&ledger->holders), *next; holder; holder = next) {
         next = TAILQ_NEXT(holder, link);
-        board_unmap(holder->board, ledger->machine->core_count);
+        board_unmap(holder->board, holder->profile.numbering.count);
         holder->board = NULL;
         ledger_remove_holder(ledger, holder);
     }
@@ -102,7 +102,7 @@ void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
         LIST_REMOVE(holder->user, link);
         free(holder->user);
     }
-    board_unmap(holder->board, ledger->machine->core_count);
+    board_unmap(holder->board, holder->profile.numbering.count);
     profile_finish(&holder->profile);
     free(holder);
 }
@@ -266,9 +266,10 @@ void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core)
 void ledger_release(struct ledger *ledger, unsigned core)
 {
     const struct ledger_core *entry = &ledger->cores[core];
-    struct board *board = entry->booking->holder->board;
-    if (board != NULL && (entry->notices != 0 || entry->offered))
-        board_wipe(&board->posts[core]);
+    const struct holder *holder = entry->booking->holder;
+    if ((entry->notices != 0 || entry->offered) && holder->board != NULL &&
+        holder_knows(holder, core))
+        board_wipe(holder_post(holder, core));
     change_hands(ledger, core, NULL);
 }
 

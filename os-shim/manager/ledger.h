@@ -178,6 +178,18 @@ void ledger_release(struct ledger *ledger, unsigned core);
 /* Let go of the cores that only the state before the change has. To abort, swap the two first. */
 void ledger_end_change(struct ledger *ledger, struct booking *booking);
 
+/* Both for a holder that has given its profile. Only its record can name a core that it does not
+ * know, until its greeting ends. */
+static inline bool holder_knows(const struct holder *holder, unsigned core)
+{
+    return holder->profile.numbering.to_client[core] != SET_END;
+}
+
+static inline struct core_post *holder_post(const struct holder *holder, unsigned core)
+{
+    return &holder->board->posts[holder->profile.numbering.to_client[core]];
+}
+
 static inline unsigned holder_tile(const struct ledger *ledger, const struct holder *holder,
                                    unsigned core)
 {

@@ -91,6 +91,15 @@ static void enter_grant(struct manager *manager, struct booking *booking,
     notices_settle(manager, booking);
 }
 
+static void put_grant(struct wire_buffer *reply, const struct ledger *ledger,
+                      const struct booking *booking)
+{
+    const struct numbering *numbering = &booking->holder->profile.numbering;
+    struct holding grant = booking->now;
+    grant.cores = numbering_export(numbering, grant.cores, ledger->words);
+    holding_put(reply, &grant, numbering->words);
+}
+
 /* The first of the new bookings, which follow each other; NULL without memory. */
 static struct booking *add_bookings(struct manager *manager, const struct request *request)
 {
@@ -140,7 +149,7 @@ static void grant(struct manager *manager, struct request *request)
     wire_put_number(reply, request->tag);
     for (unsigned i = 0; i < request->ask_count; i++, booking = TAILQ_NEXT(booking, link)) {
         enter_grant(manager, booking, request, request->asks[i].want, &outcomes[i]);
-        holding_put(reply, &booking->now, ledger->words);
+        put_grant(reply, ledger, booking);
         if (request->booking == NULL)
             MANAGER_LOG(manager, "%s of user %u is granted %u of the cores",
                         holder_label(request->holder).text, request->holder->user->uid,

@@ -59,16 +59,23 @@ static void *watch(void *argument)
     struct client *client = argument;
     pthread_setname_np(pthread_self(), "claims-watch");
     client_lock();
+    bool was_cut_off = false;
     for (int64_t pause = FIRST_PAUSE_NS;;) {
         struct channel *channel = client->channel;
-        if (channel != NULL) {
+        if (channel != NULL && was_cut_off) {
+            /* A manager also hangs up when CPUs go or come, and we may never reinvade. */
+            was_cut_off = client->knocking = false;
+            client->next_mend = 0;
+            client_look(client);
+        } else if (channel != NULL) {
             pause = FIRST_PAUSE_NS;
             client->knocking = false;
             channel->references++;
             client_unlock();
             const int ready = poll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, -1);
             client_lock();
-            if (ready > 0)
+            was_cut_off = ready > 0;
+            if (was_cut_off)
                 disconnect(client, channel);
             channel_close(channel);
         } else if (!client->accountable) {

@@ -164,14 +164,15 @@ static claim_status on_request(struct manager *manager, struct peer *peer,
         return CLAIM_NO_MEMORY;
 
     const char *text = wire_text(message);
+    const struct numbering *numbering = &peer->holder->profile.numbering;
     const unsigned tile_count = peer->holder->profile.tile_count;
     request->home_tile = wire_below(message, tile_count);
-    request->favorite_core = wire_below(message, (uint64_t)NO_CORE + 1);
+    const unsigned favorite = wire_below(message, (uint64_t)NO_CORE + 1);
+    request->favorite_core =
+        favorite < numbering->count ? numbering->to_manager[favorite] : NO_CORE;
     request->sticky = wire_below(message, 2);
-    wire_set(message, request->kept, ledger->words, tile_count);
+    wire_set(message, request->kept, numbering->words, tile_count);
     set_add(request->kept, request->home_tile);
-    if (request->favorite_core >= ledger->machine->core_count)
-        request->favorite_core = NO_CORE;
     message->failed |= !set_within(request->kept, booking->now.tiles, ledger->words);
     if (wire_check(message) != CLAIM_OK)
         return CLAIM_INVALID;
@@ -213,7 +214,8 @@ static claim_status on_give_back(struct manager *manager, struct peer *peer,
 {
     struct ledger *ledger = &manager->ledger;
     struct booking *booking = get_booking(peer, message);
-    const unsigned core = wire_below(message, ledger->machine->core_count);
+    const struct numbering *numbering = &peer->holder->profile.numbering;
+    const unsigned core = numbering->to_manager[wire_below(message, numbering->count)];
     const bool idle = wire_below(message, 2);
     if (booking == NULL || wire_check(message) != CLAIM_OK)
         return CLAIM_INVALID;

@@ -12,6 +12,7 @@ library_sources += files(
   'board.c',
   'enclosure.c',
   'holding.c',
+  'numbering.c',
   'process.c',
   'profile.c',
   'want.c',
@@ -43,4 +44,4 @@ library_sources += files(
 )
 
 # Only claimsd links these, and libevent.
-server_sources = files('connection.c', 'escort.c', 'listener.c', 'server.c')
+server_sources = files('connection.c', 'escort.c', 'hotplug.c', 'listener.c', 'server.c')

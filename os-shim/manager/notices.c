@@ -57,17 +57,12 @@ void notices_find_dozers(struct manager *manager)
             }
 }
 
-static struct core_post *post_of(const struct booking *booking, unsigned core)
-{
-    return &booking->holder->board->posts[core];
-}
-
 /* True if the core was still on offer, and is now free. */
 static bool withdraw_offer(struct ledger *ledger, struct booking *booking, unsigned core)
 {
     if (!ledger->cores[core].offered)
         return false;
-    if (board_take_offer(post_of(booking, core), booking->id)) {
+    if (board_take_offer(holder_post(booking->holder, core), booking->id)) {
         ledger_release(ledger, core);
         return true;
     }
@@ -81,7 +76,8 @@ static void set_notices(struct ledger *ledger, const struct booking *booking, un
     const uint32_t posted = ledger->cores[core].notices;
     ledger->cores[core].notices = notices;
     if (notices != posted || offer_to != 0)
-        board_post(post_of(booking, core), notices & ~posted, posted & ~notices, offer_to);
+        board_post(holder_post(booking->holder, core), notices & ~posted, posted & ~notices,
+                   offer_to);
 }
 
 void notices_withdraw(struct manager *manager, struct booking *booking)

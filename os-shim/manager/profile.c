@@ -79,12 +79,12 @@ void profile_put(struct wire_buffer *buffer, const struct machine *machine,
 {
     wire_put_text(buffer, program_invocation_short_name);
     wire_put_number(buffer, machine_fingerprint(machine));
-    wire_put_number(buffer, machine->simulated);
     wire_put_cpus(buffer, cpus);
     wire_put_number(buffer, quota);
     wire_put_number(buffer, ranks_here());
     wire_put_number(buffer, job_key());
     wire_put_number(buffer, own_tenure);
+    numbering_put(buffer, machine);
     wire_put_number(buffer, machine->tile_count);
     for (unsigned core = 0; core < machine->core_count; core++)
         wire_put_number(buffer, machine->cores[core].tile);
@@ -93,7 +93,8 @@ void profile_put(struct wire_buffer *buffer, const struct machine *machine,
 static claim_status get_tiles(struct wire_reader *reader, const struct machine *machine,
                               struct profile *profile)
 {
-    profile->tile_count = wire_below(reader, machine->core_count + 1);
+    const struct numbering *numbering = &profile->numbering;
+    profile->tile_count = wire_below(reader, numbering->count + 1);
     profile->tile_of = calloc(machine->core_count, sizeof *profile->tile_of);
     if (profile->tile_of == NULL)
         return FAIL_NO_MEMORY("a client's tiles");
@@ -101,7 +102,8 @@ static claim_status get_tiles(struct wire_reader *reader, const struct machine *
     bool *used = calloc(machine->core_count, sizeof *used);
     if (used == NULL)
         return FAIL_NO_MEMORY("a client's tiles");
-    for (unsigned core = 0; core < machine->core_count; core++) {
+    for (unsigned i = 0; i < numbering->count; i++) {
+        const unsigned core = numbering->to_manager[i];
         profile->tile_of[core] = wire_below(reader, profile->tile_count);
         used[profile->tile_of[core]] = true;
         same &= profile->tile_of[core] == machine->cores[core].tile;
@@ -123,7 +125,6 @@ claim_status profile_get(struct wire_reader *reader, const struct machine *machi
         return FAIL_NO_MEMORY("a set of CPUs");
     (void)snprintf(out->name, sizeof out->name, "%s", wire_text(reader));
     out->same_machine = wire_number(reader) == machine_fingerprint(machine);
-    out->simulated = wire_below(reader, 2);
     wire_cpus(reader, out->cpus);
     out->quota = larger(1, wire_below(reader, (uint64_t)CLAIM_ALL + 1));
     out->ranks = wire_below(reader, (uint64_t)INT_MAX + 1);
@@ -131,12 +132,16 @@ claim_status profile_get(struct wire_reader *reader, const struct machine *machi
     out->tenure = wire_below(reader, TENURE_COUNT);
     if (reader->failed)
         return wire_check(reader);
-    return out->same_machine ? get_tiles(reader, machine, out) : CLAIM_OK;
+    if (!out->same_machine)
+        return numbering_alike(machine, &out->numbering);
+    const claim_status status = numbering_get(reader, machine, &out->numbering);
+    return status == CLAIM_OK ? get_tiles(reader, machine, out) : status;
 }
 
 void profile_finish(struct profile *profile)
 {
     hwloc_bitmap_free(profile->cpus);
+    numbering_finish(&profile->numbering);
     free(profile->tile_of);
     profile->cpus = NULL;
     profile->tile_of = NULL;

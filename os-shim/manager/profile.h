@@ -1,20 +1,21 @@
 /* What a client tells a manager about itself. */
 #pragma once
 
+#include "os-shim/manager/numbering.h"
 #include "os-shim/manager/process.h"
 #include "os-shim/manager/tenure.h"
-#include "os-shim/manager/wire.h"
 
 struct profile {
     char name[PROCESS_NAME_CAPACITY];
-    bool same_machine, simulated;
+    bool same_machine;
     hwloc_cpuset_t cpus;
     unsigned quota;
     unsigned ranks; /* of its MPI job on this host; 0 outside one */
     uint64_t job;
     enum tenure tenure;
+    struct numbering numbering;
     unsigned tile_count;
-    unsigned *tile_of; /* by core; NULL if its tiles are the manager's */
+    unsigned *tile_of; /* by the manager's core; NULL if its tiles are the manager's */
 };
 
 /* For the ranks of a claim_main(), which divide their host among themselves. */

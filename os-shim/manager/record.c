@@ -13,11 +13,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A file is named claims1-UID-PIDNAMESPACE-KEY.RANDOM. Anyone may write to its folder, so the name
+/* A file is named claims2-UID-PIDNAMESPACE-KEY.RANDOM. Anyone may write to its folder, so the name
  * ends in a random part that nobody can take first, and only files of this user count. A manager
  * keeps its file locked, which tells a record in use from one left behind. */
 #define FOLDER "/dev/shm"
 
+/* One for each CPU: a successor may see other cores, when CPUs have gone offline or come back. */
 struct entry {
     _Atomic pid_t pid; /* 0 if free; stored last, so that a grant is there whole or not at all */
     uid_t uid;
@@ -26,7 +27,8 @@ struct entry {
 
 struct record {
     int file;
-    unsigned core_count;
+    const struct machine *machine;
+    unsigned cpu_count;
     struct entry *entries;
     char path[sizeof FOLDER + NAME_MAX + 1];
 };
@@ -97,7 +99,7 @@ static void create(struct record *record, const char *name)
 static bool map(struct record *record)
 {
     /* Allocated now, so that a full file system cannot raise SIGBUS later. */
-    const size_t size = record->core_count * sizeof *record->entries;
+    const size_t size = record->cpu_count * sizeof *record->entries;
     errno = posix_fallocate(record->file, 0, (off_t)size);
     if (errno != 0)
         return false;
@@ -110,9 +112,10 @@ claim_status record_open(uint64_t key, const struct machine *machine, struct rec
     struct record *record = malloc(sizeof *record);
     if (record == NULL)
         return FAIL_NO_MEMORY("the record of grants");
-    *record = (struct record){.file = -1, .core_count = machine->core_count};
+    *record =
+        (struct record){.file = -1, .machine = machine, .cpu_count = machine_cpu_bound(machine)};
     char family[64], name[96];
-    (void)snprintf(family, sizeof family, "claims1-%u-%" PRIx64 "-", geteuid(),
+    (void)snprintf(family, sizeof family, "claims2-%u-%" PRIx64 "-", geteuid(),
                    process_namespace("pid"));
     (void)snprintf(name, sizeof name, "%s%016" PRIx64 ".", family,
                    key ^ machine_fingerprint(machine));
@@ -134,18 +137,21 @@ void record_close(struct record *record)
     if (record == NULL)
         return;
     bool needed = false;
-    for (unsigned core = 0; core < record->core_count; core++)
-        needed |= record->entries[core].pid != 0;
+    for (unsigned cpu = 0; cpu < record->cpu_count; cpu++)
+        needed |= record->entries[cpu].pid != 0;
     if (!needed)
         unlink(record->path);
-    munmap(record->entries, record->core_count * sizeof *record->entries);
+    munmap(record->entries, record->cpu_count * sizeof *record->entries);
     close(record->file);
     free(record);
 }
 
 bool record_read(const struct record *record, unsigned core, struct recorded_grant *out)
 {
-    const struct entry *entry = &record->entries[core];
+    hwloc_const_cpuset_t cpus = record->machine->cores[core].cpus;
+    const struct entry *entry = &record->entries[hwloc_bitmap_first(cpus)];
+    for (int cpu = -1; entry->pid == 0 && (cpu = hwloc_bitmap_next(cpus, cpu)) >= 0;)
+        entry = &record->entries[cpu];
     *out = (struct recorded_grant){{entry->pid, entry->start_time},
                                    entry->uid,
                                    entry->board_inode,
@@ -156,9 +162,8 @@ bool record_read(const struct record *record, unsigned core, struct recorded_gra
 
 /* A core passes only from or to nobody, or within one process, so the fields that name the process
  * never change under a pid. Release keeps the compiler from storing the pid first. */
-void record_write(struct record *record, unsigned core, const struct booking *booking)
+static void write_entry(struct entry *entry, const struct booking *booking)
 {
-    struct entry *entry = &record->entries[core];
     if (booking != NULL) {
         entry->uid = booking->holder->user->uid;
         entry->start_time = booking->holder->id.start_time;
@@ -168,4 +173,10 @@ void record_write(struct record *record, unsigned core, const struct booking *bo
     }
     atomic_store_explicit(&entry->pid, booking != NULL ? booking->holder->id.pid : 0,
                           memory_order_release);
+}
+
+void record_write(struct record *record, unsigned core, const struct booking *booking)
+{
+    for (int cpu = -1; (cpu = hwloc_bitmap_next(record->machine->cores[core].cpus, cpu)) >= 0;)
+        write_entry(&record->entries[cpu], booking);
 }

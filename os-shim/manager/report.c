@@ -53,6 +53,7 @@ static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, un
 static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
 {
     const struct ledger *ledger = &manager->ledger;
+    const unsigned core_count = ledger->machine->core_count - ledger->machine->offline_count;
     unsigned claim_count = 0, waiter_count = 0;
     struct holder *holder;
     struct booking *booking;
@@ -66,14 +67,14 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
     wire_put_number(buffer, (uint64_t)manager->now);
     wire_put_number(buffer, (uint64_t)getpid());
     wire_put_number(buffer, ledger->machine->simulated);
-    wire_put_number(buffer, ledger->machine->core_count);
+    wire_put_number(buffer, core_count);
     wire_put_number(buffer, ledger->machine->tile_count);
     wire_put_number(buffer, claim_count);
     wire_put_number(buffer, waiter_count);
     TAILQ_FOREACH (holder, &ledger->holders, link)
         TAILQ_FOREACH (booking, &holder->bookings, link)
             put_claim(manager, buffer, booking);
-    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+    for (unsigned core = 0; core < core_count; core++)
         put_core(ledger, buffer, core);
     TAILQ_FOREACH (request, &ledger->line, link)
         for (unsigned i = 0; i < request->ask_count; i++) {

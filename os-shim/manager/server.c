@@ -29,6 +29,10 @@ static void on_arrival(evutil_socket_t listening, short events, void *argument)
 {
     (void)events;
     struct server *server = argument;
+    /* The newcomer may know more cores. It waits in the socket's queue for the successor. */
+    server->outdated |= hotplug_is_outdated(server->options->hotplug);
+    if (server->outdated)
+        return;
     const int socket = accept4(listening, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (socket >= 0) {
         connection_add(server, socket);
@@ -90,6 +94,13 @@ static void on_timer(evutil_socket_t socket, short events, void *argument)
     ((struct server *)argument)->timer_due = NEVER;
 }
 
+static void on_cpus_changed(evutil_socket_t socket, short events, void *argument)
+{
+    (void)socket, (void)events;
+    struct server *server = argument;
+    server->outdated |= hotplug_take_events(server->options->hotplug);
+}
+
 static void on_signal(evutil_socket_t signal, short events, void *argument)
 {
     (void)events;
@@ -121,7 +132,7 @@ static void set_timer(struct server *server)
 static claim_status serve(struct server *server)
 {
     struct manager *manager = &server->manager;
-    for (set_timer(server); !server->stopping; set_timer(server)) {
+    for (set_timer(server); !server->stopping && !server->outdated; set_timer(server)) {
         if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
             return FAIL(CLAIM_SYSTEM, "the event loop failed: %s", strerror(errno));
         const bool asked = server->asked;
@@ -154,7 +165,6 @@ static void on_owner_death(evutil_socket_t pidfd, short events, void *argument)
 static claim_status watch_owner(struct server *server)
 {
     const struct process_id owner = server->options->enclosure.owner;
-    server->manager.depth = server->options->enclosure.depth;
     (void)listen(server->listener->socket, SOMAXCONN);
     const int pidfd = (int)syscall(SYS_pidfd_open, owner.pid, 0);
     if (pidfd >= 0)
@@ -180,27 +190,71 @@ static claim_status add_events(struct server *server)
         !server->signals[1] || event_add(server->arrival, NULL) != 0 ||
         event_add(server->signals[0], NULL) != 0 || event_add(server->signals[1], NULL) != 0)
         return FAIL_NO_MEMORY("the manager's events");
+    const int cpu_events = server->options->hotplug->events;
+    if (cpu_events >= 0)
+        server->cpus_changed =
+            event_new(base, cpu_events, EV_READ | EV_PERSIST, on_cpus_changed, server);
+    if (server->cpus_changed != NULL)
+        event_add(server->cpus_changed, NULL);
     return CLAIM_OK;
+}
+
+/* An enclosure keeps a core whose other siblings were offline when it began. */
+static bool is_reserved(const struct server_options *options, hwloc_const_cpuset_t cpus)
+{
+    return options->enclosure.depth > 0 ? hwloc_bitmap_isincluded(cpus, options->reserved)
+                                        : hwloc_bitmap_intersects(cpus, options->reserved);
 }
 
 static claim_status set_pool(struct ledger *ledger, const struct server_options *options)
 {
-    const struct machine *machine = options->machine;
+    const struct machine *machine = ledger->machine;
     ledger->user_cap = options->user_cap;
-    for (unsigned core = 0; core < machine->core_count; core++)
-        if (hwloc_bitmap_intersects(machine->cores[core].cpus, options->reserved))
+    bool any = false;
+    for (unsigned core = 0; core < machine->core_count; core++) {
+        const bool reserved = is_reserved(options, machine->cores[core].cpus);
+        if (reserved || core >= machine->core_count - machine->offline_count)
             set_add(ledger->reserved, core);
-    if (set_size(ledger->reserved, ledger->words) == machine->core_count)
-        return FAIL(CLAIM_INVALID, "every core is reserved");
-    return CLAIM_OK;
+        any |= !reserved;
+    }
+    return any ? CLAIM_OK : FAIL(CLAIM_INVALID, "every core is reserved");
 }
 
-static void finish(struct server *server)
+/* From the record to the record, for as long as the machine stays as it is. */
+static claim_status manage(struct server *server)
 {
+    const struct server_options *options = server->options;
+    const struct machine *machine = options->hotplug->machine;
+    struct manager *manager = &server->manager;
+    struct record *record = NULL;
+    claim_status status = manager_init(manager, machine, &server->host, clock_now_ns());
+    manager->depth = options->enclosure.depth;
+    if (status == CLAIM_OK)
+        status = set_pool(&manager->ledger, options);
+    if (status == CLAIM_OK && record_open(listener_key(server->listener), machine, &record))
+        options->log("%s; a successor will know only of the clients that find it", claim_error());
+    if (record != NULL)
+        status = manager_recover(manager, record);
+    if (status == CLAIM_OK) {
+        options->log("managing %u cores at %s",
+                     machine->core_count -
+                         set_size(manager->ledger.reserved, manager->ledger.words),
+                     server->listener->address.text);
+        status = serve(server);
+    }
+    if (status == CLAIM_OK)
+        status = ledger_check(&manager->ledger);
     connections_close_all(server);
-    manager_finish(&server->manager);
-    struct event *events[] = {server->arrival,    server->resume_arrivals, server->timer,
-                              server->signals[0], server->signals[1],      server->owner_died};
+    manager_finish(manager);
+    record_close(record);
+    return status;
+}
+
+static void free_events(struct server *server)
+{
+    struct event *events[] = {server->arrival,     server->resume_arrivals, server->timer,
+                              server->signals[0],  server->signals[1],      server->owner_died,
+                              server->cpus_changed};
     for (size_t i = 0; i < sizeof events / sizeof *events; i++)
         free_event(events[i]);
     if (server->base != NULL)
@@ -218,29 +272,15 @@ claim_status server_run(const struct listener *listener, const struct server_opt
         .unused_since = NEVER,
         .linger_ns = options->linger_ns,
     };
-    struct manager *manager = &server.manager;
-    struct record *record = NULL;
-    claim_status status = manager_init(manager, options->machine, &server.host, clock_now_ns());
-    if (status == CLAIM_OK)
-        status = set_pool(&manager->ledger, options);
-    if (status == CLAIM_OK)
-        status = add_events(&server);
+    claim_status status = add_events(&server);
     if (status == CLAIM_OK && options->enclosure.depth > 0)
         status = watch_owner(&server);
-    if (status == CLAIM_OK && record_open(listener_key(listener), options->machine, &record))
-        options->log("%s; a successor will know only of the clients that find it", claim_error());
-    if (record != NULL)
-        status = manager_recover(manager, record);
-    if (status == CLAIM_OK) {
-        options->log("managing %u cores at %s",
-                     options->machine->core_count -
-                         set_size(manager->ledger.reserved, manager->ledger.words),
-                     listener->address.text);
-        status = serve(&server);
+    while (status == CLAIM_OK && (status = manage(&server)) == CLAIM_OK && !server.stopping) {
+        options->log("CPUs have gone offline or come online");
+        server.outdated = false;
+        server.unused_since = NEVER;
+        status = hotplug_reload(options->hotplug);
     }
-    if (status == CLAIM_OK)
-        status = ledger_check(&manager->ledger);
-    finish(&server);
-    record_close(record);
+    free_events(&server);
     return status;
 }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "os-shim/manager/enclosure.h"
+#include "os-shim/manager/hotplug.h"
 #include "os-shim/manager/listener.h"
 
 struct server_options {
-    const struct machine *machine;
+    struct hotplug *hotplug;
     hwloc_const_cpuset_t reserved; /* cores with any of these CPUs are kept out of the pool */
     unsigned user_cap;             /* or CLAIM_ALL */
     int64_t linger_ns;             /* exit when unused for this long; or NEVER */
@@ -13,5 +14,6 @@ struct server_options {
     struct enclosure enclosure; /* if it serves one, it does not linger once the owner has ended */
 };
 
-/* Serve until SIGTERM or SIGINT, or until unused. The record keeps the grants for a successor. */
+/* Serve until SIGTERM or SIGINT, or until unused. The record keeps the grants for a successor.
+ * When CPUs go or come, the manager hangs up on everyone and becomes its own successor. */
 claim_status server_run(const struct listener *listener, const struct server_options *options);

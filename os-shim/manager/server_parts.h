@@ -16,11 +16,12 @@ struct server {
     const struct listener *listener;
     const struct server_options *options;
     struct event_base *base;
-    struct event *arrival, *resume_arrivals, *timer, *signals[2], *owner_died;
+    struct event *arrival, *resume_arrivals, *timer, *signals[2], *owner_died, *cpus_changed;
     LIST_HEAD(, connection) connections;
     struct escort escort;
     int64_t escort_due, timer_due, unused_since, linger_ns;
     bool asked, any_clogged, stopping;
+    bool outdated; /* CPUs have gone or come */
 };
 
 static inline void free_event(struct event *event)

@@ -6,7 +6,7 @@
 
 #include "os-shim/manager/sets.h"
 
-enum { WIRE_VERSION = 1 };
+enum { WIRE_VERSION = 2 };
 
 enum wire_type {
     /* From the manager. GOODBYE and the header keep their layout in every version. */

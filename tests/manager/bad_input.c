@@ -49,9 +49,9 @@ static const char *refusal_of_header(uint32_t size, uint16_t version, uint16_t t
 Test(bad_input, is_refused_with_a_reason)
 {
     const char *reason = refusal_of("hello, manager\n", 15);
-    expect_text(reason, "version 1 of the protocol");
+    expect_text(reason, "version 2 of the protocol");
     reason = refusal_of_header(8, WIRE_VERSION + 1, WIRE_HELLO);
-    expect_text(reason, "version 1 of the protocol");
+    expect_text(reason, "version 2 of the protocol");
     reason = refusal_of_header(LIMIT_MESSAGE_BYTES + 1, WIRE_VERSION, WIRE_HELLO);
     expect_text(reason, "at most 262144 bytes");
     reason = refusal_of_header(8, WIRE_VERSION, WIRE_CLOSE);
@@ -86,24 +86,6 @@ Test(bad_input, another_machine_is_refused)
     setenv("CLAIMS_TOPOLOGY", "core:3 pu:1", 1);
     const char *reason = take_cores("cores(1)");
     expect_text(reason, "CLAIMS_TOPOLOGY must match");
-}
-
-Test(real_machine, a_cpu_that_went_offline_is_named_as_the_cause, .fini = puppets_finish,
-     .timeout = 30)
-{
-    daemon_prepare(0);
-    daemon_start(NULL);
-    cr_assert_eq(address_parse(getenv("CLAIMS_MANAGER"), &address), CLAIM_OK);
-    cr_assert_eq(machine_of_process(&machine), CLAIM_OK);
-    struct machine smaller_machine = *machine;
-    smaller_machine.core_count--;
-    machine = &smaller_machine;
-    struct wire_buffer greeting = {0};
-    put_hello(&greeting);
-    const char *reason = refusal_of(wire_bytes(&greeting), wire_size(&greeting));
-    expect_text(reason, "online or offline");
-    wire_release(&greeting);
-    machine = NULL;
 }
 
 static claim_status open_with_points(const char *count)
