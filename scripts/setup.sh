@@ -15,6 +15,7 @@ packages_for() {
             clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin \
             libhypre-dev iproute2 xz-utils
         ;;
+    numa) echo qemu-system-x86 busybox-static fontconfig ;;
     lint) echo clang-format clang-tidy shellcheck git ;;
     bench)
         echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin \

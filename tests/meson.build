@@ -44,6 +44,7 @@ foreach folder : [
   'docs',
   'install',
   'models',
+  'numa',
 ]
   subdir(folder)
 endforeach
