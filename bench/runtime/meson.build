@@ -35,3 +35,4 @@ with_claims = [bench_support, claims_dep]
 executable('tasks-claims', 'tasks_claims.c', link_with: task_driver, dependencies: with_claims)
 executable('team-claims', 'team_claims.c', dependencies: with_claims)
 executable('reinvade-claims', 'reinvade_claims.c', dependencies: with_claims)
+executable('calls', 'calls.c', dependencies: with_claims)

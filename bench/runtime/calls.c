@@ -1,0 +1,293 @@
+/* usage: calls [PART_OF_NAME]
+ * Times the public calls that no row does, but for those of arrays and tuning, at sizes ten times
+ * apart. It prints nanoseconds for a call and for each unit of its size, and the peak memory so
+ * far. With CLAIMS_TOPOLOGY it shows what grows with the machine. */
+#include <claimed.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static size_t size;
+static unsigned char *bytes; /* enough for the largest size of doubles */
+static claim_t claim;
+static claim_place home, far;
+static claim_local local;
+static claim_constraint *wish;
+static char *wish_text;
+
+static void nothing(void *arg)
+{
+    (void)arg;
+}
+
+static size_t pack(const void *object, void *into, size_t capacity)
+{
+    if (capacity >= size)
+        memcpy(into, object, size);
+    return size;
+}
+
+static void *unpack(const void *from, size_t length)
+{
+    void *object = malloc(length);
+    return object != NULL ? memcpy(object, from, length) : NULL;
+}
+
+static void scale(size_t begin, size_t end, void *values)
+{
+    for (size_t i = begin; i < end; i++)
+        ((double *)values)[i] *= 0.5;
+}
+
+static double add_up(size_t begin, size_t end, void *values)
+{
+    double sum = 0;
+    for (size_t i = begin; i < end; i++)
+        sum += ((const double *)values)[i];
+    return sum;
+}
+
+static void count_into_bins(size_t begin, size_t end, void *bins, void *arg)
+{
+    (void)arg;
+    for (size_t i = begin; i < end; i++)
+        ((unsigned *)bins)[i * 2654435761U % size]++;
+}
+
+static void add_bins(void *left, const void *right, void *arg)
+{
+    (void)arg;
+    for (size_t i = 0; i < size; i++)
+        ((unsigned *)left)[i] += ((const unsigned *)right)[i];
+}
+
+static void all_reduce(void *count)
+{
+    double *values = calloc(size, sizeof *values);
+    for (long i = 0; i < *(const long *)count; i++)
+        BENCH_OK(claim_all_reduce(values, size, CLAIM_F64, CLAIM_SUM));
+    free(values);
+}
+
+static void time_all_reduce(long count)
+{
+    BENCH_OK(claim_team(all_reduce, &count, sizeof count));
+}
+
+static void descend(void *left)
+{
+    if (--*(size_t *)left == 0)
+        return;
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    claim_async(descend, left, sizeof(size_t));
+    BENCH_OK(claim_finish_end(&scope));
+}
+
+static void make_locals(void)
+{
+    claim_local *locals = (claim_local *)bytes;
+    for (size_t i = 0; i < size; i++) {
+        BENCH_OK(claim_local_create(claim, &(claim_local_spec){.size = 64}, &locals[i]));
+        bench_require(claim_local_get(locals[i]) != NULL, "no value");
+    }
+    for (size_t i = 0; i < size; i++)
+        BENCH_OK(claim_local_destroy(locals[i]));
+    memset(bytes, 0, size * sizeof *locals);
+}
+
+static void make_wish(void)
+{
+    unsigned *curve = calloc(size, sizeof *curve);
+    bench_require(curve != NULL, "no memory");
+    for (size_t i = 0; i < size; i++)
+        curve[i] = 100 + 50 * (unsigned)i;
+    claim_constraint_free(wish);
+    wish = claim_and(claim_scalability_curve(curve, size), claim_pe_quantity(1, CLAIM_ALL));
+    bench_require(wish != NULL, claim_error());
+    free(curve);
+}
+
+static void print_wish(void)
+{
+    enum { LONGEST = 1 << 16 };
+    wish_text = wish_text != NULL ? wish_text : malloc(LONGEST);
+    claim_constraint_print(wish, wish_text, LONGEST);
+}
+
+static void prepare_wish(void)
+{
+    make_wish();
+    print_wish();
+}
+
+static void cancel_a_change(void)
+{
+    claim_change *change = NULL;
+    BENCH_OK(claim_reinvade_request(claim, wish, &change));
+    BENCH_OK(claim_reinvade_cancel(change));
+}
+
+static void touch_and_free(void)
+{
+    void *memory = claim_alloc(home, size);
+    bench_require(memory != NULL, claim_error());
+    claim_free(memset(memory, 1, size), size);
+}
+
+#define TIMED(name, ...)                                                                           \
+    static void time_##name(long count)                                                            \
+    {                                                                                              \
+        for (long call = 0; call < count; call++) {                                                \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    }
+
+#define FINISH(times, spawn)                                                                       \
+    claim_scope scope;                                                                             \
+    claim_finish_begin(&scope);                                                                    \
+    for (size_t i = 0; i < (times); i++)                                                           \
+        spawn;                                                                                     \
+    BENCH_OK(claim_finish_end(&scope))
+
+static const claim_serializer copier = {pack, unpack, free};
+
+TIMED(async_many, FINISH(size, claim_async(nothing, NULL, 0)))
+TIMED(async_bytes, FINISH(1, claim_async(nothing, bytes, size)))
+TIMED(finish_depth, descend(&(size_t){size + 1}))
+TIMED(at_here, BENCH_OK(claim_at(home, nothing, bytes, size)))
+TIMED(at_far, BENCH_OK(claim_at(far, nothing, bytes, size)))
+TIMED(at_async_many, FINISH(size, claim_at_async(far, nothing, bytes, 8)))
+TIMED(at_deep, BENCH_OK(claim_at_deep(far, nothing, bytes, &copier)))
+TIMED(team_bytes, BENCH_OK(claim_team(nothing, bytes, size)))
+TIMED(for, BENCH_OK(claim_for(0, size, scale, bytes)))
+TIMED(plain_for, scale(0, size, bytes))
+TIMED(sum, BENCH_OK(claim_sum(0, size, add_up, bytes, &(double){0})))
+TIMED(plain_sum, *(volatile double *)bytes = add_up(0, size, bytes))
+TIMED(reduce_bins,
+      BENCH_OK(claim_reduce(0, 1 << 20, &(claim_reduction){size * 4, 0, count_into_bins, add_bins},
+                            memset(bytes, 0, size * 4), NULL)))
+TIMED(yield, claim_yield())
+TIMED(here, claim_here(); claim_current())
+TIMED(cores, claim_cores(claim); claim_places(claim); claim_nth_place(claim, 0))
+TIMED(place_inspect, BENCH_OK(claim_place_inspect(far, &(claim_place_info){0})))
+TIMED(place_cpus, claim_place_cpus(far, NULL, 0))
+TIMED(describe, claim_describe(claim, NULL, 0))
+TIMED(alloc, touch_and_free())
+TIMED(local_get, claim_local_get(local))
+TIMED(local_many, make_locals())
+TIMED(constraint_make, make_wish())
+TIMED(constraint_print, print_wish())
+TIMED(constraint_parse, claim_constraint_free(claim_constraint_parse(wish_text)))
+TIMED(constraint_copy, claim_constraint_free(claim_constraint_copy(wish)))
+TIMED(reinvade_same, BENCH_OK(claim_reinvade(claim, wish)))
+TIMED(request_cancel, cancel_a_change())
+TIMED(infect, BENCH_OK(claim_infect(claim, nothing, bytes, size)))
+TIMED(infect_async_many, FINISH(size, claim_infect_async(claim, nothing, bytes, 8)))
+TIMED(invade_retreat, BENCH_OK(claim_invade(wish, &claim)); BENCH_OK(claim_retreat(claim)))
+
+enum caller { ACTIVITY, THREAD, THREAD_WITHOUT_CLAIM };
+
+static const struct call {
+    const char *name;
+    void (*batch)(long count);
+    size_t least, most;
+    enum caller caller;
+    void (*prepare)(void);
+} calls[] = {
+#define CALL(label, least_size, most_size, ...)                                                    \
+    {                                                                                              \
+        .name = #label, .batch = time_##label, .least = least_size, .most = most_size, __VA_ARGS__ \
+    }
+    CALL(async_many, 1, 1000000, ),
+    CALL(async_bytes, 10, 1000000, ),
+    CALL(finish_depth, 1, 10000, ),
+    CALL(at_here, 10, 1000000, ),
+    CALL(at_far, 10, 1000000, ),
+    CALL(at_async_many, 1, 100000, ),
+    CALL(at_deep, 10, 1000000, ),
+    CALL(team_bytes, 10, 1000000, ),
+    CALL(all_reduce, 1, 1000000, ),
+    CALL(for, 1, 10000000, ),
+    CALL(plain_for, 1, 10000000, ),
+    CALL(sum, 1, 10000000, ),
+    CALL(plain_sum, 1, 10000000, ),
+    CALL(reduce_bins, 10, 100000, ),
+    CALL(yield, 1, 1, ),
+    CALL(here, 1, 1, ),
+    CALL(cores, 1, 1, ),
+    CALL(place_inspect, 1, 1, ),
+    CALL(place_cpus, 1, 1, ),
+    CALL(describe, 1, 1, ),
+    CALL(alloc, 100, 10000000, ),
+    CALL(local_get, 1, 1, ),
+    CALL(local_many, 1, 10000, ),
+    CALL(constraint_make, 1, 1000, ),
+    CALL(constraint_print, 1, 1000, .prepare = prepare_wish),
+    CALL(constraint_parse, 1, 1000, .prepare = prepare_wish),
+    CALL(constraint_copy, 1, 1000, .prepare = prepare_wish),
+    CALL(reinvade_same, 10, 1000, .prepare = prepare_wish),
+    CALL(request_cancel, 10, 1000, .prepare = prepare_wish),
+    CALL(infect, 10, 1000000, .caller = THREAD),
+    CALL(infect_async_many, 1, 100000, .caller = THREAD),
+    CALL(invade_retreat, 1, 1000, .caller = THREAD_WITHOUT_CLAIM, .prepare = prepare_wish),
+};
+
+/* Large sizes get fewer calls than bench_nanoseconds_each() would make. */
+static double nanoseconds_each(void (*batch)(long count))
+{
+    enum { BATCHES = 5 };
+    double samples[BATCHES];
+    long count = 1;
+    for (size_t done = 0; done < BATCHES;) {
+        const double start = bench_now();
+        batch(count);
+        const double seconds = bench_now() - start;
+        if (seconds > 0.001)
+            samples[done++] = 1e9 * seconds / (double)count;
+        else
+            count *= 2;
+    }
+    return bench_quantile(samples, BATCHES, 0.5);
+}
+
+static void time_sizes(void *arg)
+{
+    const struct call *call = arg;
+    for (size = call->least; size <= call->most; size *= 10) {
+        if (call->prepare != NULL)
+            call->prepare();
+        const double ns = nanoseconds_each(call->batch);
+        printf("%-18s %9zu %12.1f ns %10.2f each %7.1f MiB\n", call->name, size, ns,
+               ns / (double)size, bench_peak_mib());
+    }
+}
+
+static void time_call(const struct call *call)
+{
+    if (call->caller == THREAD_WITHOUT_CLAIM) {
+        time_sizes((void *)call);
+        return;
+    }
+    claim_constraint *all = bench_constraint("cores(1,all)");
+    BENCH_OK(claim_invade(all, &claim));
+    claim_constraint_free(all);
+    home = claim_nth_place(claim, 0);
+    far = claim_nth_place(claim, claim_places(claim) - 1);
+    BENCH_OK(claim_local_create(claim, &(claim_local_spec){.size = 8}, &local));
+    if (call->caller == ACTIVITY)
+        BENCH_OK(claim_infect(claim, time_sizes, (void *)call, 0));
+    else
+        time_sizes((void *)call);
+    BENCH_OK(claim_retreat(claim));
+}
+
+int main(int argc, char **argv)
+{
+    bytes = calloc(10000000, sizeof(double));
+    bench_require(bytes != NULL, "no memory");
+    for (const struct call *call = calls; call < calls + sizeof calls / sizeof *calls; call++)
+        if (argc < 2 || strstr(call->name, argv[1]) != NULL)
+            time_call(call);
+    return 0;
+}
