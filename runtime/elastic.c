@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/affinity.h"
+#include "os-shim/sleep.h"
 #include "runtime/hosts/relief.h"
 
 static pthread_mutex_t listed_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -156,11 +157,46 @@ static bool accept_offer(struct seat *seat)
     return accepted;
 }
 
+static bool is_on_offer(const struct seat *seat)
+{
+    return atomic_load(&seat->post->notices) & NOTICE_OFFERED;
+}
+
 bool elastic_attend(struct seat *seat)
 {
-    if (atomic_load(&seat->post->notices) & NOTICE_OFFERED)
+    if (is_on_offer(seat))
         return accept_offer(seat);
     return atomic_load(&seat->state) == SEAT_VACANT && elastic_give_back(seat, NULL, true);
+}
+
+/* Whoever offers or releases does so first, and then clears the word that we have set. */
+static void pause_at(struct seat *seat, struct worker *self)
+{
+    _Atomic uint32_t *paused = &seat->post->paused;
+    atomic_store(&self->paused_on, paused);
+    while (atomic_load(&self->state) != WORKER_AWAKE) {
+        atomic_store(paused, 1);
+        if (is_on_offer(seat) && accept_offer(seat))
+            continue;
+        lease_flush();
+        if (atomic_load(&self->state) != WORKER_AWAKE)
+            sleep_on(paused, 1, SLEEP_FOREVER, WORD_SHARED);
+    }
+    atomic_store(&self->paused_on, NULL);
+    atomic_store(paused, 0);
+    /* We may have been woken in a spare's stead. */
+    if (is_on_offer(seat))
+        seat_ring(seat);
+}
+
+void elastic_await_seat(struct seat *seat, struct worker *self)
+{
+    if (atomic_load(&self->state) != WORKER_AWAKE &&
+        !atomic_exchange(&seat->has_paused_worker, true)) {
+        pause_at(seat, self);
+        atomic_store(&seat->has_paused_worker, false);
+    }
+    worker_await_release(self);
 }
 
 void elastic_want_more(struct place *place)

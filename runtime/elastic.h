@@ -16,6 +16,10 @@ bool elastic_may_recall(struct seat *seat);
 /* For a spare: act on the notices of a seat that nobody holds. True if something changed. */
 bool elastic_attend(struct seat *seat);
 
+/* For a WORKER_READY worker that has left `seat`: sleep until it is released. If that core is
+ * offered meanwhile, it takes that itself, which saves a spare's waking and a change of threads. */
+void elastic_await_seat(struct seat *seat, struct worker *self);
+
 void elastic_want_more(struct place *place);
 
 /* Between these the lease belongs to the caller, and no elastic core moves. Under the group's

@@ -101,24 +101,32 @@ static bool leave_if_told(struct worker *self)
            seat_ensure_spare(self->seat) == CLAIM_OK && elastic_give_back(self->seat, self, false);
 }
 
-static void queue_for_seat(struct worker *self)
+/* `left` is the seat that it was told to leave, or NULL. */
+static void queue_for_seat(struct worker *self, struct seat *left)
 {
     atomic_store(&self->state, WORKER_READY);
     crew_find_seat(self);
-    worker_await_release(self);
+    if (left != NULL)
+        elastic_await_seat(left, self);
+    else
+        worker_await_release(self);
 }
 
 void schedule_heed(struct worker *self)
 {
     if (self->seat == NULL)
-        queue_for_seat(self); /* it has lent its cores, and not taken them back */
-    while ((worker_notices(self) & NOTICE_RECALLED) && leave_if_told(self))
-        queue_for_seat(self);
+        queue_for_seat(self, NULL); /* it has lent its cores, and not taken them back */
+    while (worker_notices(self) & NOTICE_RECALLED) {
+        struct seat *seat = self->seat;
+        if (!leave_if_told(self))
+            return;
+        queue_for_seat(self, seat);
+    }
 }
 
 void schedule_take_seat(struct worker *self)
 {
-    queue_for_seat(self);
+    queue_for_seat(self, NULL);
     schedule_yield(self);
 }
 
@@ -264,6 +272,8 @@ void schedule_serve(struct worker *self, const sigset_t *signals)
         } else {
             schedule_leave_for_good(self);
         }
+        if (workers_spin && atomic_load(&seat->state) == SEAT_DETACHED)
+            lease_see_off(seat->core);
         pthread_sigmask(SIG_SETMASK, &blocked, NULL);
         deque_trim(&self->deque);
     }

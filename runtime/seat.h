@@ -28,7 +28,8 @@ struct seat {
     unsigned index;        /* in the crew */
     LIST_ENTRY(seat) vacant_link;
 
-    atomic_bool in_team; /* of an elastic claim, which must not give it back now */
+    atomic_bool in_team;           /* of an elastic claim, which must not give it back now */
+    atomic_bool has_paused_worker; /* which alone may set and sleep on the post's `paused` */
     _Atomic unsigned spares;
     unsigned core;
     struct core_post *post;

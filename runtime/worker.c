@@ -238,8 +238,15 @@ void worker_make_ready(struct worker *worker)
 void worker_release(struct worker *worker)
 {
     atomic_store(&worker->state, WORKER_AWAKE);
-    if (worker != this_worker)
+    if (worker == this_worker)
+        return;
+    _Atomic uint32_t *paused_on = atomic_load(&worker->paused_on);
+    if (paused_on != NULL) {
+        atomic_store(paused_on, 0);
+        wake_sleepers(paused_on, 1, WORD_SHARED);
+    } else {
         wake_sleepers(&worker->state, 1, WORD_PRIVATE);
+    }
 }
 
 void worker_await_release(struct worker *self)

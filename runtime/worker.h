@@ -43,8 +43,9 @@ struct worker {
 
     /* Written by the thread, or for it while it is WORKER_READY. */
     _Alignas(CACHE_LINE) _Atomic uint32_t state;
-    struct seat *seat; /* NULL without one; stale after an eviction */
-    struct crew *crew; /* the seat's, when it was taken */
+    struct seat *seat;                   /* NULL without one; stale after an eviction */
+    struct crew *crew;                   /* the seat's, when it was taken */
+    _Atomic uint32_t *_Atomic paused_on; /* the word that it sleeps on, if not `state` */
     unsigned pinned_core;
     pthread_t thread;
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -31,7 +32,7 @@ claim_status board_create(unsigned core_count, int *descriptor, struct board **o
     else
         status = board_map(file, core_count, &inode, out);
     if (status == CLAIM_OK)
-        *descriptor = file;
+        (*out)->descriptor = *descriptor = file;
     else if (file >= 0)
         close(file);
     return status;
@@ -56,6 +57,27 @@ claim_status board_map(int descriptor, unsigned core_count, uint64_t *inode, str
     return CLAIM_OK;
 }
 
+struct board *board_visit(pid_t pid, int descriptor, uint64_t inode, unsigned core_count)
+{
+    char path[48];
+    struct stat facts;
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, descriptor);
+    /* Merely opening some other file could have effects. */
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_ino != inode)
+        return NULL;
+    const int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file < 0)
+        return NULL;
+    struct board *board = NULL;
+    uint64_t mapped = inode;
+    (void)board_map(file, core_count, &mapped, &board);
+    close(file);
+    if (mapped == inode)
+        return board;
+    board_unmap(board, core_count);
+    return NULL;
+}
+
 void board_unmap(struct board *board, unsigned core_count)
 {
     if (board != NULL)
@@ -69,6 +91,17 @@ void board_disown(struct board *board, unsigned core_count)
 }
 
 /* Sequentially consistent throughout: each of these is next to a system call or a cache miss. */
+static _Atomic uint32_t *advance_bell(struct core_post *post)
+{
+    atomic_fetch_add(&post->bell, 1);
+    return &post->bell;
+}
+
+_Atomic uint32_t *board_announce_offer(struct core_post *post)
+{
+    return atomic_exchange(&post->paused, 0) != 0 ? &post->paused : advance_bell(post);
+}
+
 void board_post(struct core_post *post, uint32_t raised, uint32_t lowered, uint64_t offer_to)
 {
     if (lowered != 0)
@@ -81,8 +114,12 @@ void board_post(struct core_post *post, uint32_t raised, uint32_t lowered, uint6
     atomic_fetch_or(&post->notices, raised);
     if (offer_to != 0)
         atomic_store(&post->offered_to, offer_to);
-    atomic_fetch_add(&post->bell, 1);
-    wake_sleepers(&post->bell, 1, WORD_SHARED);
+    wake_sleepers(offer_to != 0 ? board_announce_offer(post) : advance_bell(post), 1, WORD_SHARED);
+}
+
+bool board_keep_promise(struct core_post *post, uint64_t token, uint64_t id)
+{
+    return atomic_compare_exchange_strong(&post->offered_to, &token, id);
 }
 
 bool board_take_offer(struct core_post *post, uint64_t id)

@@ -1,10 +1,13 @@
 /* The memory that a client shares with its manager. The client makes it, and shows the same one to
  * each successor. It is sealed, so that it cannot shrink under the manager, and whatever a client
- * writes there can harm only that client. */
+ * writes there can harm only that client. The same user's other clients map it to hand cores over.
+ */
 #pragma once
 
 #include "os-shim/manager/bounds.h"
 #include "os-shim/manager/lease.h"
+
+#include <sys/types.h>
 
 #define BOARD_NAME "claims-board"
 
@@ -18,6 +21,7 @@ struct board {
     _Atomic unsigned caller_cpu;          /* where the last request was made */
     _Atomic uint32_t company;             /* for TENURE_TURNS */
     _Atomic bool unsettled[LIMIT_CLAIMS]; /* by board_slot(): a request may change the lease */
+    _Atomic int descriptor; /* the client's, of this board; 0 if it takes no promised cores */
     struct core_post posts[];
 };
 
@@ -30,6 +34,10 @@ claim_status board_create(unsigned core_count, int *descriptor, struct board **o
 
 /* `inode` tells this board from any other in a process's memory map. */
 claim_status board_map(int descriptor, unsigned core_count, uint64_t *inode, struct board **out);
+
+/* Map another process's board through /proc, which the kernel allows only its own user. NULL if
+ * that descriptor is not that board. */
+struct board *board_visit(pid_t pid, int descriptor, uint64_t inode, unsigned core_count);
 void board_unmap(struct board *board, unsigned core_count);
 
 /* In the child of a fork: put blank private memory in the place of the parent's board. */
@@ -43,4 +51,12 @@ void board_post(struct core_post *post, uint32_t raised, uint32_t lowered, uint6
  * one gets true. */
 bool board_take_offer(struct core_post *post, uint64_t id);
 
+/* Turn the promise with this token into an offer to lease `id`. The giver and the manager may both
+ * try, and at most one gets true. */
+bool board_keep_promise(struct core_post *post, uint64_t token, uint64_t id);
+
+/* Tell of an offer. Returns the word on which one WORD_SHARED sleeper must then be woken. */
+_Atomic uint32_t *board_announce_offer(struct core_post *post);
+
+/* Of notices and offers. A promise to another process stays, for the manager to take back. */
 void board_wipe(struct core_post *post);

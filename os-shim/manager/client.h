@@ -112,6 +112,9 @@ void client_write_greeting(struct client *client);
 void client_write_call(struct client *client, const struct call *call);
 void client_take_answer(struct client *client, struct wire_reader *message);
 
+/* handover.c. The core has been let go of: if it is promised, offer it to its heir. */
+void handover_pass(struct client *client, unsigned core);
+
 /* link_private.c. In both links, a message or call is in the outbox on entry. */
 claim_status private_link_open(struct client *client);
 void private_link_tell(struct client *client);

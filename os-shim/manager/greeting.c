@@ -81,11 +81,13 @@ static claim_status get_holding(struct manager *manager, const struct holder *ho
 }
 
 /* Its word is good for the cores that the record gives it, and for free ones if that was lost. */
-static bool may_keep(const struct ledger *ledger, const struct holder *holder, unsigned core)
+static bool may_keep(const struct manager *manager, const struct holder *holder, unsigned core)
 {
+    const struct ledger *ledger = &manager->ledger;
     const struct booking *booking = ledger->cores[core].booking;
     if (booking != NULL)
-        return booking->holder == holder && booking->unconfirmed;
+        return booking->holder == holder ? booking->unconfirmed
+                                         : promise_was_to(manager, core, holder);
     const bool is_offline = core >= ledger->machine->core_count - ledger->machine->offline_count;
     return (is_offline || !set_has(ledger->reserved, core)) &&
            holder->user->held < ledger->user_cap;
@@ -97,7 +99,10 @@ static void confirm(struct manager *manager, struct booking *booking, bool well_
     for (unsigned word = 0; word < ledger->words; word++)
         for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1) {
             const unsigned core = word_first(word, bits);
-            if (well_formed && may_keep(ledger, booking->holder, core)) {
+            if (well_formed && may_keep(manager, booking->holder, core)) {
+                const struct booking *giver = ledger->cores[core].booking;
+                if (giver != NULL && giver->holder != booking->holder)
+                    ledger_release(ledger, core);
                 ledger_book(ledger, booking, core);
                 if (set_has(booking->now.cores, core))
                     set_add(booking->now.tiles, holder_tile(ledger, booking->holder, core));
@@ -151,6 +156,7 @@ claim_status on_ready(struct manager *manager, struct peer *peer, struct wire_re
         if (booking->unconfirmed)
             ledger_remove_booking(&manager->ledger, booking);
     }
+    promises_forget_old(manager, holder);
     holder->present = true;
     peer->role = PEER_CLIENT;
     wire_put_cpus(reply_begin(manager, WIRE_WELCOME),

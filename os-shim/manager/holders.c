@@ -45,6 +45,7 @@ void holder_detach(struct manager *manager, struct holder *holder)
     if (holder->peer == NULL)
         return;
     manager_bar_quiet_commit(manager);
+    promises_take_back(manager);
     ledger_cancel_requests(&manager->ledger, holder);
     holder->peer->holder = NULL;
     holder->peer->role = PEER_NEW;
@@ -161,17 +162,28 @@ void holders_sweep(struct manager *manager)
     }
 }
 
-static claim_status recover_core(struct manager *manager, unsigned core,
-                                 const struct recorded_grant *grant)
+/* Not one that its holder has resumed: it may be half way through a greeting. */
+static struct booking *recorded_booking(struct manager *manager, struct holder *holder, uint64_t id)
+{
+    struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link)
+        if (booking->id == id && booking->now.want == NULL)
+            return booking;
+    booking = ledger_add_booking(&manager->ledger, holder, id, manager->now);
+    if (booking != NULL)
+        booking->unconfirmed = true;
+    return booking;
+}
+
+claim_status holders_recover_core(struct manager *manager, unsigned core,
+                                  const struct recorded_grant *grant)
 {
     struct holder *holder = holder_find(manager, grant->id.pid, grant->uid, grant->board_inode);
     if (holder == NULL)
         holder = holder_add(manager, grant->id, grant->uid, grant->board_inode);
     if (holder == NULL)
         return CLAIM_NO_MEMORY;
-    struct booking *booking = ledger_find_booking(holder, grant->lease_id);
-    if (booking == NULL)
-        booking = ledger_add_booking(&manager->ledger, holder, grant->lease_id, manager->now);
+    struct booking *booking = recorded_booking(manager, holder, grant->lease_id);
     if (booking == NULL)
         return CLAIM_NO_MEMORY;
     booking->recorded_memory = grant->memory;
@@ -187,11 +199,13 @@ claim_status manager_recover(struct manager *manager, struct record *record)
     manager->record = record;
     for (unsigned core = 0; core < manager->ledger.machine->core_count; core++) {
         struct recorded_grant grant;
-        const claim_status status =
-            record_read(record, core, &grant) ? recover_core(manager, core, &grant) : CLAIM_OK;
+        const claim_status status = record_read(record, core, &grant)
+                                        ? holders_recover_core(manager, core, &grant)
+                                        : CLAIM_OK;
         if (status != CLAIM_OK)
             return status;
     }
+    manager->has_old_promises = true;
     /* Each is watched by now, so one that passes this look cannot die unseen. */
     holders_sweep(manager);
     struct holder *holder;

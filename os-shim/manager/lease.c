@@ -306,6 +306,14 @@ void lease_flush(void)
     client_unlock();
 }
 
+static void let_go(struct lease *lease)
+{
+    SET_FOREACH (core, lease->before.cores, lease->client->words)
+        if (!set_has(lease->now.cores, core))
+            handover_pass(lease->client, core);
+    unsettle_others(lease);
+}
+
 static void end_change(struct lease *lease, enum wire_type type)
 {
     if (!enter(lease))
@@ -320,7 +328,7 @@ static void end_change(struct lease *lease, enum wire_type type)
     const bool releases =
         changing && !set_within(lease->before.cores, lease->now.cores, lease->client->words);
     if (releases)
-        unsettle_others(lease);
+        let_go(lease);
     if (changing && (type == WIRE_ABORT || !commit_quietly(lease, releases))) {
         begin_about(lease, type);
         tell_on_flush(lease->client);

@@ -67,10 +67,22 @@ enum notice {
     NOTICE_OFFERED = 4,  /* granted to one of this process's leases, inside its tiles */
 };
 
+/* The manager's word that a core may go straight to another process, once it is let go of. */
+struct promise {
+    _Atomic uint64_t token; /* stored last, and 0 for none. The heir has it in `offered_to` */
+    _Atomic uint64_t lease_id, board_inode;
+    _Atomic int pid, descriptor;
+    _Atomic unsigned core;
+};
+
 struct core_post {
     _Alignas(64) _Atomic uint32_t bell;
     _Atomic uint32_t notices;
     _Atomic uint64_t offered_to; /* a lease_id() */
+    /* One thread may set this to 1 and sleep on it. An offer then clears it and wakes that thread,
+     * in place of a ring. */
+    _Atomic uint32_t paused;
+    struct promise promise;
 };
 
 /* Indexed by core. From the first lease_open() that succeeds, the same for the process's life. */
@@ -95,3 +107,8 @@ void lease_want_more(struct lease *lease, unsigned tile);
  * So this is the last thing that a thread does there, with no lock held. One load if there is
  * nothing to send. */
 void lease_flush(void);
+
+/* For a thread that a commit is taking off its core, with no lock held. If the core is promised,
+ * waits some microseconds for the commit and then wakes the heir: from here that needs no
+ * interrupt, and the core does not halt in between. One load otherwise. */
+void lease_see_off(unsigned core);

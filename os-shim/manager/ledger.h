@@ -35,7 +35,7 @@ struct holder {
     int64_t hung_up;      /* when it closed its connection, or 0 */
     void *watch;          /* the host's, for seeing it die */
     struct profile profile;
-    unsigned held;
+    unsigned held, promised;
     unsigned job_cores; /* for an MPI rank: how many its launcher may use */
 
     struct process_id ancestors[MOST_ANCESTORS]; /* its parent comes first */

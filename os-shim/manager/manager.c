@@ -30,7 +30,9 @@ claim_status manager_init(struct manager *manager, const struct machine *machine
     const claim_status status = ledger_init(&manager->ledger, machine);
     manager->ledger.on_change = on_change;
     manager->scratch = calloc(SCRATCH_SETS, manager->ledger.words * sizeof(core_word));
-    return manager->scratch != NULL ? status : FAIL_NO_MEMORY("the manager");
+    manager->promises = malloc(machine->core_count * sizeof *manager->promises);
+    return manager->scratch != NULL && manager->promises != NULL ? status
+                                                                 : FAIL_NO_MEMORY("the manager");
 }
 
 void manager_finish(struct manager *manager)
@@ -47,6 +49,7 @@ void manager_finish(struct manager *manager)
     wire_release(&manager->reply);
     wire_release(&manager->changes);
     free(manager->scratch);
+    free(manager->promises);
 }
 
 struct wire_buffer *reply_begin(struct manager *manager, enum wire_type type)
@@ -311,6 +314,7 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
         return CLAIM_OK;
     }
     manager_bar_quiet_commit(manager);
+    promises_take_back(manager);
     if (peer->holder != NULL)
         peer->holder->stopped = false;
     manager->dirty |= peer->role != PEER_OBSERVER;
@@ -319,11 +323,13 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
 
 static void decide_once(struct manager *manager)
 {
+    promises_take_back(manager);
+    claim_status status = promises_honour_old(manager);
     manager->dirty = false;
     manager->deadline = NEVER;
     notices_find_dozers(manager);
-    const claim_status status =
-        question_ask_all(&manager->decision, &manager->ledger, manager->now);
+    if (status == CLAIM_OK)
+        status = question_ask_all(&manager->decision, &manager->ledger, manager->now);
     if (status != CLAIM_OK) {
         line_refuse_all(manager, status);
         manager->dirty = false;

@@ -33,6 +33,12 @@ struct manager_host {
     void (*log)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 };
 
+struct standing_promise {
+    unsigned core;
+    struct booking *heir;
+    uint64_t token;
+};
+
 struct manager {
     struct ledger ledger;
     const struct manager_host *host; /* NULL for the private manager */
@@ -42,9 +48,13 @@ struct manager {
     int64_t deadline;                /* call manager_decide() by then; or NEVER */
 
     int64_t started, last_look, last_sweep, next_review, next_busy_look;
-    unsigned absent_count; /* holders without a connection */
-    struct booking *quiet; /* it may have committed without a message */
-    bool dirty;            /* something has happened since the last decision */
+    unsigned absent_count;             /* holders without a connection */
+    struct booking *quiet;             /* it may have committed without a message */
+    bool dirty;                        /* something has happened since the last decision */
+    struct standing_promise *promises; /* room for every core */
+    unsigned promise_count;
+    uint64_t last_token;
+    bool has_old_promises; /* the record may name heirs of the last manager's */
     struct question decision, probe;
     struct want_cache wants;
     struct restarts restarts;

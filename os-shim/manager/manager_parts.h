@@ -40,6 +40,11 @@ struct holder *holder_add(struct manager *manager, struct process_id id, uid_t u
 /* Take its connection away, if it has one, and its requests with it. */
 void holder_detach(struct manager *manager, struct holder *holder);
 
+/* Book the core to that process until it says what it holds. */
+struct recorded_grant;
+claim_status holders_recover_core(struct manager *manager, unsigned core,
+                                  const struct recorded_grant *grant);
+
 /* Both read /proc, at most every 50 ms. The first frees the holders that have gone unnoticed. */
 void holders_sweep(struct manager *manager);
 void holders_look_for_stopped(struct manager *manager);
@@ -68,6 +73,16 @@ void notices_post(struct manager *manager);
 void notices_find_dozers(struct manager *manager);
 void notices_withdraw(struct manager *manager, struct booking *booking);
 void notices_settle(struct manager *manager, struct booking *booking);
+
+/* promise.c. The first is for a core that is in the heir's target and has another holder. */
+bool promise_make(struct manager *manager, unsigned core, struct booking *heir);
+void promises_take_back(struct manager *manager);
+
+/* A dead manager's promise may have been kept, or may yet be, until its heir has said what it
+ * holds. Meanwhile the heir's word is good for the core, which is booked to it if it comes free. */
+bool promise_was_to(const struct manager *manager, unsigned core, const struct holder *holder);
+void promises_forget_old(struct manager *manager, const struct holder *holder);
+claim_status promises_honour_old(struct manager *manager);
 
 /* reasons.c: sentences that are safe to print. */
 struct label {

@@ -27,6 +27,7 @@ library_sources += files(
   'line.c',
   'manager.c',
   'notices.c',
+  'promise.c',
   'question.c',
   'reasons.c',
   'record.c',
@@ -36,6 +37,7 @@ library_sources += files(
   # Its clients
   'channel.c',
   'client.c',
+  'handover.c',
   'launch.c',
   'lease.c',
   'link_private.c',

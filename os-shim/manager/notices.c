@@ -152,8 +152,8 @@ static uint32_t notices_for(const struct round *round, unsigned core)
     return set_has(round->wanted, core) ? NOTICE_WANTED : 0;
 }
 
-static void offer_free_cores(struct round *round, struct booking *booking,
-                             const struct policy_outcome *outcome)
+static void offer_cores(struct round *round, struct booking *booking,
+                        const struct policy_outcome *outcome)
 {
     struct ledger *ledger = round->ledger;
     const struct holder *holder = booking->holder;
@@ -161,10 +161,14 @@ static void offer_free_cores(struct round *round, struct booking *booking,
     unsigned held = set_size(booking->now.cores, ledger->words);
     for (unsigned i = 0; i < outcome->core_count; i++) {
         const unsigned core = outcome->cores[i], tile = holder_tile(ledger, holder, core);
-        if (ledger->cores[core].booking != NULL || held >= most ||
-            holder->held >= holder->profile.quota || !set_has(booking->now.tiles, tile) ||
-            set_has(booking->idle_tiles, tile))
+        if (ledger->cores[core].booking == booking || held >= most ||
+            holder->held + holder->promised >= holder->profile.quota ||
+            !set_has(booking->now.tiles, tile) || set_has(booking->idle_tiles, tile))
             continue;
+        if (ledger->cores[core].booking != NULL) {
+            held += promise_make(round->manager, core, booking);
+            continue;
+        }
         held++;
         set_add(booking->now.cores, core);
         ledger_book(ledger, booking, core);
@@ -215,7 +219,7 @@ static void post_to_elastic(struct manager *manager)
         if (!is_elastic(booking) || booking->changing || booking->request != NULL)
             continue;
         if (lends)
-            offer_free_cores(&round, booking, &decision->outcomes[i]);
+            offer_cores(&round, booking, &decision->outcomes[i]);
         SET_FOREACH (core, booking->now.cores, words)
             set_notices(round.ledger, booking, core, notices_for(&round, core), 0);
     }

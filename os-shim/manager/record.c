@@ -18,7 +18,10 @@
  * keeps its file locked, which tells a record in use from one left behind. */
 #define FOLDER "/dev/shm"
 
-/* One for each CPU: a successor may see other cores, when CPUs have gone offline or come back. */
+enum role { HOLDER, HEIR, ROLE_COUNT };
+
+/* One for each CPU and role: a successor may see other cores, when CPUs have gone offline or come
+ * back. */
 struct entry {
     _Atomic pid_t pid; /* 0 if free; stored last, so that a grant is there whole or not at all */
     uid_t uid;
@@ -29,7 +32,7 @@ struct record {
     int file;
     const struct machine *machine;
     unsigned cpu_count;
-    struct entry *entries;
+    struct entry (*entries)[ROLE_COUNT];
     char path[sizeof FOLDER + NAME_MAX + 1];
 };
 
@@ -96,10 +99,15 @@ static void create(struct record *record, const char *name)
     }
 }
 
+static size_t size_of(const struct record *record)
+{
+    return record->cpu_count * sizeof *record->entries;
+}
+
 static bool map(struct record *record)
 {
     /* Allocated now, so that a full file system cannot raise SIGBUS later. */
-    const size_t size = record->cpu_count * sizeof *record->entries;
+    const size_t size = size_of(record);
     errno = posix_fallocate(record->file, 0, (off_t)size);
     if (errno != 0)
         return false;
@@ -138,20 +146,21 @@ void record_close(struct record *record)
         return;
     bool needed = false;
     for (unsigned cpu = 0; cpu < record->cpu_count; cpu++)
-        needed |= record->entries[cpu].pid != 0;
+        needed |= record->entries[cpu][HOLDER].pid != 0 || record->entries[cpu][HEIR].pid != 0;
     if (!needed)
         unlink(record->path);
-    munmap(record->entries, record->cpu_count * sizeof *record->entries);
+    munmap(record->entries, size_of(record));
     close(record->file);
     free(record);
 }
 
-bool record_read(const struct record *record, unsigned core, struct recorded_grant *out)
+static bool read_core(const struct record *record, unsigned core, enum role role,
+                      struct recorded_grant *out)
 {
     hwloc_const_cpuset_t cpus = record->machine->cores[core].cpus;
-    const struct entry *entry = &record->entries[hwloc_bitmap_first(cpus)];
+    const struct entry *entry = &record->entries[hwloc_bitmap_first(cpus)][role];
     for (int cpu = -1; entry->pid == 0 && (cpu = hwloc_bitmap_next(cpus, cpu)) >= 0;)
-        entry = &record->entries[cpu];
+        entry = &record->entries[cpu][role];
     *out = (struct recorded_grant){{entry->pid, entry->start_time},
                                    entry->uid,
                                    entry->board_inode,
@@ -175,8 +184,29 @@ static void write_entry(struct entry *entry, const struct booking *booking)
                           memory_order_release);
 }
 
-void record_write(struct record *record, unsigned core, const struct booking *booking)
+static void write_core(struct record *record, unsigned core, enum role role,
+                       const struct booking *booking)
 {
     for (int cpu = -1; (cpu = hwloc_bitmap_next(record->machine->cores[core].cpus, cpu)) >= 0;)
-        write_entry(&record->entries[cpu], booking);
+        write_entry(&record->entries[cpu][role], booking);
+}
+
+bool record_read(const struct record *record, unsigned core, struct recorded_grant *out)
+{
+    return read_core(record, core, HOLDER, out);
+}
+
+void record_write(struct record *record, unsigned core, const struct booking *booking)
+{
+    write_core(record, core, HOLDER, booking);
+}
+
+bool record_read_heir(const struct record *record, unsigned core, struct recorded_grant *out)
+{
+    return read_core(record, core, HEIR, out);
+}
+
+void record_write_heir(struct record *record, unsigned core, const struct booking *heir)
+{
+    write_core(record, core, HEIR, heir);
 }

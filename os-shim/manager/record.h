@@ -24,3 +24,7 @@ bool record_read(const struct record *record, unsigned core, struct recorded_gra
 
 /* `booking` is NULL for a free core. */
 void record_write(struct record *record, unsigned core, const struct booking *booking);
+
+/* The same for the heir that a core is promised to, which may have it already. */
+bool record_read_heir(const struct record *record, unsigned core, struct recorded_grant *out);
+void record_write_heir(struct record *record, unsigned core, const struct booking *heir);

@@ -6,6 +6,7 @@ manager_test = executable(
   'on_demand.c',
   'private.c',
   'processes.c',
+  'promises.c',
   'puppet.c',
   'recovery.c',
   'stage.c',

@@ -1,0 +1,78 @@
+/* A worker that waits for a seat on its core's post (pause_at() in runtime/elastic.c), beside that
+ * core's spare. The core is offered, and another thread may find the worker a seat elsewhere.
+ *
+ * Checked: the worker goes on, and the offer is taken. A lost wake-up is an invalid end state. */
+/* planted: FAULT_NO_SECOND_LOOK */
+/* planted: FAULT_OFFER_NOT_PASSED_ON */
+
+bool awake, paused_on, offered, taken;
+bit paused, bell;
+bool sleeps; /* in the kernel, on `paused` */
+
+inline release()
+{
+    awake = true;
+    if
+    :: paused_on -> paused = 0; sleeps = false
+    :: else
+    fi
+}
+
+active proctype worker()
+{
+    paused_on = true;
+    do
+    :: awake -> break
+    :: else ->
+        paused = 1;
+        if
+        :: atomic { offered -> offered = false; taken = true; awake = true }
+        :: !offered ->
+            if
+#ifndef FAULT_NO_SECOND_LOOK
+            :: awake
+#endif
+            :: else -> sleeps = paused; !sleeps
+            fi
+        fi
+    od;
+    paused_on = false;
+    paused = 0;
+#ifndef FAULT_OFFER_NOT_PASSED_ON
+    if
+    :: offered -> bell = 1
+    :: else
+    fi
+#endif
+}
+
+active proctype spare()
+{
+end:
+    bell == 1;
+    if
+    :: atomic { offered -> offered = false; taken = true }
+        release()
+    :: !offered
+    fi
+}
+
+active proctype other_seat()
+{
+    if
+    :: release()
+    :: skip
+    fi
+}
+
+active proctype giver()
+{
+    bit was_paused;
+    offered = true;
+    d_step { was_paused = paused; paused = 0 }
+    if
+    :: was_paused -> sleeps = false
+    :: else -> bell = 1
+    fi;
+    taken
+}
