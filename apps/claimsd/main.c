@@ -142,6 +142,9 @@ static claim_status serve(const struct arguments *arguments, const struct listen
     }
     if (status == CLAIM_OK) {
         service_tune();
+        /* One that is started on demand may have inherited another service's socket. */
+        if (!arguments->on_demand)
+            service_notify_ready();
         status = server_run(listener, &options);
     }
     hwloc_bitmap_free(reserved);

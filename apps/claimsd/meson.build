@@ -10,7 +10,7 @@ claimsd = executable(
   install: true,
 )
 
-configure_file(
+claimsd_unit = configure_file(
   input: 'claimsd.service.in',
   output: 'claimsd.service',
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/job_mask.h"
+#include "os-shim/manager/address.h"
 #include "os-shim/manager/descriptor.h"
 
 #include <errno.h>
@@ -82,6 +83,22 @@ void service_tune(void)
     };
     if (policy != SCHED_FIFO && policy != SCHED_RR)
         syscall(SYS_sched_setattr, 0, &shortest_slice, 0);
+}
+
+void service_notify_ready(void)
+{
+    static const char ready[] = "READY=1";
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct address address;
+    if (path == NULL || address_parse(path, &address) != CLAIM_OK)
+        return;
+    struct sockaddr_un name;
+    const socklen_t length = address_to_socket(&address, &name);
+    const int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (sender < 0 || sendto(sender, ready, strlen(ready), 0, (struct sockaddr *)&name, length) < 0)
+        service_log("cannot notify %s: %s", path, strerror(errno));
+    if (sender >= 0)
+        close(sender);
 }
 
 void service_log(const char *format, ...)

@@ -117,6 +117,22 @@ Test(recovery, waiters_keep_their_order)
     cr_expect_eq(await(older).status, CLAIM_OK);
 }
 
+Test(recovery, each_manager_tells_systemd_that_it_is_ready)
+{
+    struct address address = {0};
+    (void)snprintf(address.text, sizeof address.text, "@claims-test-notify-%d", getpid());
+    struct sockaddr_un name;
+    const socklen_t length = address_to_socket(&address, &name);
+    const int systemd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    REQUIRE(systemd >= 0 && bind(systemd, (struct sockaddr *)&name, length) == 0);
+    setenv("NOTIFY_SOCKET", address.text, 1);
+    restart(SIGKILL);
+    char said[16] = "";
+    cr_expect_gt(recv(systemd, said, sizeof said - 1, MSG_DONTWAIT), 0);
+    cr_expect_str_eq(said, "READY=1");
+    close(systemd);
+}
+
 static claim_status await_offer(const char *text)
 {
     (void)text;
