@@ -1,6 +1,7 @@
 executable('handover-bare', 'handover_bare.c', dependencies: bench_support)
 executable('handover-claims', 'handover_claims.c', dependencies: [bench_support, claims_dep])
 executable('corun', 'corun.c', dependencies: bench_support)
+executable('crowd', 'crowd.c', dependencies: [bench_support, claims_dep])
 
 kernels = declare_dependency(
   link_with: static_library('kernels', 'kernels.c', dependencies: bench_support),
