@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/affinity.h"
+#include "os-shim/manager/lineage.h"
 #include "runtime/finish.h"
 #include "runtime/foreign.h"
 #include "runtime/group.h"
@@ -187,6 +188,7 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
         place_exit(place);
         return status;
     }
+    const long own_mark = lineage_mark();
     place_hold(place); /* until we have left its seat */
     atomic_store(&self->place, place);
     foreign_enters_claim();
@@ -195,6 +197,7 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
     self->guest_scope = &parcel->message.scope;
     status = deliver_and_wait(self, parcel);
     self->guest_scope = NULL;
+    lineage_unmark(own_mark);
     if (this_worker != self) {
         affinity_restore(own_mask); /* the child of a fork is back in its own program */
         return status;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "os-shim/affinity.h"
+#include "os-shim/manager/lineage.h"
 #include "os-shim/sleep.h"
 #include "runtime/foreign.h"
 #include "runtime/hosts/link.h"
@@ -146,6 +147,7 @@ static void *pool_thread(void *arg)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &own);
     pthread_setname_np(pthread_self(), "claims-worker");
+    lineage_mark();
     this_worker = self;
     do {
         worker_await_release(self);

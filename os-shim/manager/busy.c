@@ -4,7 +4,6 @@
 
 #include "os-shim/sleep.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,17 +29,14 @@ static long count_runnable(void)
     return blank != NULL ? strtol(blank, NULL, 10) : 0;
 }
 
-/* Keeps the last `capacity` ids of a folder in the ring `ids`. Returns how many there were. */
-static unsigned list_ids(const char *path, pid_t *ids, unsigned capacity)
+/* Keeps the last `capacity` ids of a list in the ring `ids`, and closes it. Returns how many there
+ * were. */
+static unsigned list_ids(DIR *list, pid_t *ids, unsigned capacity)
 {
     unsigned count = 0;
-    DIR *folder = opendir(path);
-    if (folder == NULL)
-        return 0;
-    for (const struct dirent *item; (item = readdir(folder)) != NULL;)
-        if (item->d_name[0] >= '1' && item->d_name[0] <= '9')
-            ids[count++ % capacity] = (pid_t)strtol(item->d_name, NULL, 10);
-    closedir(folder);
+    for (int id; (id = process_next_in_list(list)) >= 0;)
+        ids[count++ % capacity] = id;
+    process_close_list(list);
     return count;
 }
 
@@ -76,10 +72,9 @@ static void search_process(struct search *search, pid_t pid)
         note(search, &facts);
         return;
     }
-    char path[32];
     pid_t threads[MOST_THREADS] = {0};
-    (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
-    const unsigned count = smaller(list_ids(path, threads, MOST_THREADS), MOST_THREADS);
+    const unsigned count =
+        smaller(list_ids(process_open_list(pid, "task"), threads, MOST_THREADS), MOST_THREADS);
     for (unsigned i = 0; i < count && goes_on(search); i++)
         if (process_read(threads[i], &facts))
             note(search, &facts);
@@ -90,7 +85,8 @@ void busy_look(struct ledger *ledger)
     set_clear(ledger->busy, ledger->words);
     struct search search = {.ledger = ledger, .left = count_runnable() - 1};
     pid_t pids[MOST_PROCESSES] = {0};
-    const unsigned count = search.left > 0 ? list_ids("/proc", pids, MOST_PROCESSES) : 0;
+    const unsigned count =
+        search.left > 0 ? list_ids(process_open_list(0, ""), pids, MOST_PROCESSES) : 0;
     search.end = clock_now_ns() + MILLISECONDS;
     for (unsigned i = count; i > excess(count, MOST_PROCESSES) && goes_on(&search); i--)
         search_process(&search, pids[(i - 1) % MOST_PROCESSES]);

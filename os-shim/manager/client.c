@@ -2,6 +2,7 @@
 
 #include "os-shim/affinity.h"
 #include "os-shim/manager/descriptor.h"
+#include "os-shim/manager/lineage.h"
 #include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
 
@@ -72,6 +73,7 @@ static void start_afresh_in_child(void)
         if (current->channel != NULL)
             close(current->channel->socket);
         close(current->board_descriptor);
+        lineage_forget();
         board_disown(current->board, current->machine->core_count);
         current->epoch++;
         current->parents = inherited;
@@ -128,6 +130,7 @@ static claim_status start(struct client *client)
     client->seen_cpus = hwloc_bitmap_alloc();
     if (client->cpus == NULL || client->seen_cpus == NULL)
         return FAIL_NO_MEMORY("a set of CPUs");
+    lineage_inherit(client->machine);
     client->quota = affinity_quota();
     client->next_quota_look = clock_coarse_ns() + QUOTA_INTERVAL_NS;
     claim_status status = affinity_allowed(client->cpus);
@@ -278,6 +281,7 @@ static void take_grant(struct client *client, struct call *call, struct wire_rea
     for (size_t i = 0; i < call->count; i++) {
         struct lease *lease = call->leases[i];
         holding_swap(&lease->now, &lease->before);
+        lineage_note(client->machine, client->cpus, lease->now.cores);
         set_clear(lease->idle_tiles, client->words);
         lease->changing = call->terms != NULL;
         if (call->terms == NULL)

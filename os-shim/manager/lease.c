@@ -1,6 +1,7 @@
 #include "os-shim/manager/lease.h"
 
 #include "os-shim/manager/client.h"
+#include "os-shim/manager/lineage.h"
 #include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
 
@@ -352,8 +353,10 @@ bool lease_accept(struct lease *lease, unsigned core)
     if (!enter(lease))
         return false;
     const bool taken = board_take_offer(&lease->client->board->posts[core], lease->id);
-    if (taken)
+    if (taken) {
         set_add(lease->now.cores, core);
+        lineage_note(lease->client->machine, lease->client->cpus, lease->now.cores);
+    }
     client_unlock();
     return taken;
 }

@@ -43,6 +43,7 @@ struct holder {
     struct holder *elder; /* the nearest of them that is a holder */
 
     unsigned index; /* in the last question to the policy */
+    pid_t piped_to; /* at the last review: the waiter for which it was blocked on a pipe, or 0 */
     bool stuck;     /* in a search for deadlock: it will not let go */
     core_word allowed[];
 };

@@ -307,10 +307,13 @@ void line_review(struct manager *manager)
     if (TAILQ_EMPTY(&ledger->line))
         return;
     holders_look_for_stopped(manager);
+    if (manager->host != NULL)
+        deadlock_look_at_pipes(manager);
     for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         const int64_t due = request->arrived + REVIEW_INTERVAL_NS;
-        if (request->waits && deadlock_with_ancestors(manager, request))
+        if (request->waits &&
+            (deadlock_with_ancestors(manager, request) || deadlock_over_pipes(manager, request)))
             refuse_hopeless(manager, request);
         else if (manager->now >= due)
             tell_whom_it_waits_for(manager, request);

@@ -48,6 +48,7 @@ struct manager {
     int64_t deadline;                /* call manager_decide() by then; or NEVER */
 
     int64_t started, last_look, last_sweep, next_review, next_busy_look;
+    unsigned first_unscanned;          /* the holder at which the next look at pipes begins */
     unsigned absent_count;             /* holders without a connection */
     struct booking *quiet;             /* it may have committed without a message */
     bool dirty;                        /* something has happened since the last decision */

@@ -58,8 +58,12 @@ void line_refuse_all(struct manager *manager, claim_status status);
 const struct policy_outcome *line_obstacle(const struct question *question,
                                            const struct request *request);
 
-/* deadlock.c. When either finds one, it records the reason as the thread's error. */
+/* deadlock.c. Whichever finds one records the reason as the thread's error. */
 bool deadlock_with_ancestors(struct manager *manager, const struct request *request);
+
+/* Judges by what deadlock_look_at_pipes() last found in /proc. */
+bool deadlock_over_pipes(struct manager *manager, const struct request *request);
+void deadlock_look_at_pipes(struct manager *manager);
 
 /* Records nothing: such a request may wait, but should hold up no other user. */
 bool needs_own_users_cores(struct manager *manager, const struct request *request);

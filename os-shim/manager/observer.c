@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "os-shim/affinity.h"
 #include "os-shim/manager/channel.h"
+#include "os-shim/manager/lineage.h"
 #include "os-shim/manager/profile.h"
 #include "os-shim/manager/want.h"
 
@@ -185,6 +186,7 @@ static claim_status write_question(struct observer *observer, const claim_constr
     claim_status status = want_from_constraint(&observer->wants, constraint, &want);
     if (status != CLAIM_OK)
         return status;
+    lineage_inherit(observer->machine);
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     status = cpus != NULL ? affinity_allowed(cpus) : FAIL_NO_MEMORY("a set of CPUs");
     if (status == CLAIM_OK) {

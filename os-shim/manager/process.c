@@ -23,17 +23,46 @@ enum {
 
 enum sighting { RUNNING, ENDED, UNSEEN };
 
-static enum sighting read_stat(pid_t pid, struct process_facts *out)
+/* The thread's own file, as some of the process's sum over all its threads. */
+bool process_read_file(pid_t pid, const char *name, char *text, size_t size)
 {
-    /* The thread's own file, as the process's sums over all its threads. */
-    char path[48], text[1024];
-    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, pid);
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, pid, name);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return UNSEEN;
-    const ssize_t length = read(file, text, sizeof text - 1);
+        return false;
+    const ssize_t length = read(file, text, size - 1);
     close(file);
     text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+DIR *process_open_list(pid_t pid, const char *name)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return opendir(pid != 0 ? path : "/proc");
+}
+
+int process_next_in_list(DIR *list)
+{
+    for (const struct dirent *item; list != NULL && (item = readdir(list)) != NULL;)
+        if (item->d_name[0] >= '0' && item->d_name[0] <= '9')
+            return (int)strtol(item->d_name, NULL, 10);
+    return -1;
+}
+
+void process_close_list(DIR *list)
+{
+    if (list != NULL)
+        closedir(list);
+}
+
+static enum sighting read_stat(pid_t pid, struct process_facts *out)
+{
+    char text[1024];
+    if (!process_read_file(pid, "stat", text, sizeof text))
+        return UNSEEN;
 
     /* The name may hold anything, parentheses too. */
     const char *name = strchr(text, '(');

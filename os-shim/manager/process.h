@@ -1,6 +1,7 @@
 /* What the kernel tells of another process. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -25,6 +26,16 @@ struct process_facts {
 /* `pid` may be a thread's id. False if there is no such process, it has ended, or it is hidden from
  * this one. */
 bool process_read(pid_t pid, struct process_facts *out);
+
+/* The start of the file NAME that /proc has for a thread, as a string. False if it cannot be read.
+ */
+bool process_read_file(pid_t pid, const char *name, char *text, size_t size);
+
+/* The numbers in the folder /proc/PID/NAME, or in /proc itself if `pid` is 0; and then -1. A list
+ * that cannot be read is NULL, which counts as empty. */
+DIR *process_open_list(pid_t pid, const char *name);
+int process_next_in_list(DIR *list);
+void process_close_list(DIR *list);
 
 /* True only if it is certain. */
 bool process_has_ended(struct process_id id);

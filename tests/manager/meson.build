@@ -9,6 +9,7 @@ manager_test = executable(
   'promises.c',
   'puppet.c',
   'recovery.c',
+  'shell.c',
   'stage.c',
   'users.c',
   'waiting.c',
@@ -27,3 +28,14 @@ test(
 
 soak = executable('soak', 'daemon.c', 'soak.c', dependencies: test_support)
 test('manager-soak', soak, depends: claimsd, env: test_env, suite: 'stress', timeout: 300)
+
+systemd_analyze = find_program('systemd-analyze', required: false)
+if systemd_analyze.found()
+  test(
+    'systemd-unit',
+    find_program('check-unit'),
+    args: [systemd_analyze.full_path(), claimsd_unit, claimsd],
+    suite: 'unit',
+    timeout: 60,
+  )
+endif

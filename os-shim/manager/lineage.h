@@ -1,0 +1,24 @@
+/* A program that an activity starts inherits the mask of one worker, and should have that of the
+ * worker's process. A manager sees this only while the core is still held, and a private one never.
+ * So a client keeps its first mask in a memory file, where its descendants look for it. */
+#pragma once
+
+#include "os-shim/manager/sets.h"
+
+#include <claims/types.h>
+
+/* Say that Claims, and not the program, chooses the calling thread's mask. Threads and programs
+ * that it starts inherit the mark. Returns what takes it off again. */
+long lineage_mark(void);
+void lineage_unmark(long before);
+
+/* If the caller has the mark, and its mask lies within the cores that an ancestor has had, take
+ * that ancestor's first mask for the job's. Before the first look at what is allowed. */
+void lineage_inherit(const struct machine *machine);
+
+/* Under the client's lock: the job has `cpus`, and may pin threads to `cores`. Makes a system call
+ * only for a core that is new. */
+void lineage_note(const struct machine *machine, hwloc_const_cpuset_t cpus, const core_word *cores);
+
+/* In the child of a fork. */
+void lineage_forget(void);

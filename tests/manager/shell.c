@@ -1,0 +1,161 @@
+/* Programs that a shell starts: in pipelines, and from an activity. */
+#include "tests/manager/puppet.h"
+
+#include "os-shim/manager/pipes.h"
+
+#include <claims.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+TestSuite(shell, .fini = puppets_finish, .timeout = 30);
+
+struct script {
+    pid_t pid;
+    int gate, output;
+};
+
+/* In it, `take` is take-cores, `await` returns once the gate is open, and descriptor 3 is the
+ * output.
+ */
+static struct script start_script(const char *text)
+{
+    char whole[512];
+    int gate[2], output[2];
+    REQUIRE(pipe2(gate, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0);
+    (void)snprintf(
+        whole, sizeof whole,
+        "exec 3>&1 4<&0; take() { exec \"$0\" \"$@\" 4<&-; }; await() { read -r _ <&4; }; %s",
+        text);
+    const char *program = built("tests/manager/take-cores");
+    const pid_t pid = fork_dependant();
+    if (pid == 0) {
+        dup2(gate[0], STDIN_FILENO);
+        dup2(output[1], STDOUT_FILENO);
+        execl("/bin/sh", "sh", "-c", whole, program, (char *)NULL);
+        _exit(EXIT_FAILURE);
+    }
+    close(gate[0]);
+    close(output[1]);
+    return (struct script){pid, gate[1], output[0]};
+}
+
+static void open_gate(const struct script *script)
+{
+    REQUIRE(write(script->gate, "\n", 1) == 1);
+}
+
+static const char *finish_script(const struct script *script)
+{
+    static char text[ERROR_CAPACITY];
+    memset(text, 0, sizeof text);
+    close(script->gate);
+    REQUIRE(waitpid(script->pid, NULL, 0) == script->pid &&
+            read(script->output, text, sizeof text - 1) > 0);
+    close(script->output);
+    return text;
+}
+
+Test(shell, a_waiter_that_the_holder_is_piped_to_fails_with_the_cause)
+{
+    static const char *const deadlocks[] = {
+        "take 'cores(1)' flood | { await; take 'cores(3)'; }",
+        "take 'cores(1)' flood | cat | { await; (take 'cores(3)' </dev/null); true; }",
+        "{ await; take 'cores(3)' 5>&1 >&3; } | take 'cores(1)' drain 3>&- >/dev/null",
+    };
+    enum { COUNT = sizeof deadlocks / sizeof *deadlocks };
+    daemon_prepare(COUNT);
+    daemon_start(NULL);
+    struct script scripts[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        scripts[i] = start_script(deadlocks[i]);
+    EVENTUALLY(free_cores() == 0);
+    for (int i = 0; i < COUNT; i++)
+        open_gate(&scripts[i]);
+    for (int i = 0; i < COUNT; i++)
+        expect_text(finish_script(&scripts[i]), "is blocked on a pipe to this process");
+}
+
+static pid_t the_waiter;
+
+static pid_t only_the_waiter(const void *context, pid_t pid, bool waits_for_child)
+{
+    (void)context, (void)waits_for_child;
+    return pid == the_waiter ? pid : 0;
+}
+
+static pid_t waiter_for(pid_t pid)
+{
+    return pipes_find_waiter(&(struct pipe_search){only_the_waiter, NULL, 8}, pid);
+}
+
+/* It keeps one end of the pipe, and reads from it or never touches it. */
+static pid_t start_with(int end, bool reads)
+{
+    const pid_t pid = fork_dependant();
+    if (pid == 0) {
+        dup2(end, STDIN_FILENO);
+        closefrom(STDOUT_FILENO);
+        _exit(reads ? (int)read(STDIN_FILENO, &(char){0}, 1) : pause());
+    }
+    return pid;
+}
+
+static void end_process(pid_t pid)
+{
+    REQUIRE(kill(pid, SIGKILL) == 0 && waitpid(pid, NULL, 0) == pid);
+}
+
+Test(pipes, one_that_another_process_can_serve_is_no_deadlock, .timeout = 30)
+{
+    int ends[2];
+    REQUIRE(pipe(ends) == 0);
+    const pid_t reader = start_with(ends[0], true);
+    the_waiter = start_with(ends[1], false);
+    close(ends[0]);
+    close(ends[1]);
+    EVENTUALLY(waiter_for(reader) == the_waiter);
+    cr_expect_eq(waiter_for(getpid()), 0);
+
+    char path[48];
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/0", the_waiter);
+    const int second_writer = open(path, O_WRONLY);
+    cr_assert_geq(second_writer, 0);
+    cr_expect_eq(waiter_for(reader), 0);
+    end_process(reader);
+    end_process(the_waiter);
+}
+
+static void start_in_activity(void *script)
+{
+    *(struct script *)script = start_script("await; take 'cores(2)'");
+}
+
+static claim_status outlive_a_claim(const char *manager)
+{
+    if (manager[0] != '\0')
+        setenv("CLAIMS_MANAGER", manager, 1);
+    claim_t claim;
+    struct script child;
+    claim_constraint *want = claim_constraint_parse("cores(2)");
+    const claim_status status = claim_invade(want, &claim);
+    claim_constraint_free(want);
+    if (status != CLAIM_OK)
+        return status;
+    REQUIRE(claim_infect(claim, start_in_activity, &child, 0) == CLAIM_OK);
+    REQUIRE(claim_retreat(claim) == CLAIM_OK);
+    return FAIL(CLAIM_OK, "%s", finish_script(&child));
+}
+
+Test(shell, the_child_of_an_activity_has_the_first_mask_after_a_retreat)
+{
+    daemon_prepare(0);
+    daemon_start(NULL);
+    for (int i = 0; i < 2; i++) {
+        const struct outcome outcome = run(puppet_new(), outlive_a_claim, i ? "private" : "");
+        if (outcome.status == CLAIM_NOT_ENOUGH_RESOURCES)
+            cr_skip_test("it takes two cores");
+        expect_text(outcome.error, "granted");
+    }
+}
