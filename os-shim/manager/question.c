@@ -23,7 +23,7 @@ int64_t request_patience(const struct request *request)
     return request->holder->profile.ranks > 0 ? RANK_PATIENCE_NS : NEVER;
 }
 
-bool holders_are_siblings(const struct holder *a, const struct holder *b)
+static bool holders_are_siblings(const struct holder *a, const struct holder *b)
 {
     return a->profile.ranks > 1 && b->profile.ranks > 1 && a->profile.job == b->profile.job &&
            a->user == b->user;
@@ -93,6 +93,12 @@ static bool make_room(struct question *question, const struct ledger *ledger)
     return question->capacity > 0;
 }
 
+/* A set of tiles has room for every core, but only these words of it are used. */
+static unsigned tile_words(const struct holder *holder)
+{
+    return set_words(holder->profile.tile_count);
+}
+
 /* Every list of cores and tiles in the input lies in `numbers`. */
 static bool make_room_for_numbers(struct question *question, const struct ledger *ledger)
 {
@@ -101,7 +107,7 @@ static bool make_room_for_numbers(struct question *question, const struct ledger
     const struct booking *booking;
     TAILQ_FOREACH (holder, &ledger->holders, link)
         TAILQ_FOREACH (booking, &holder->bookings, link)
-            needed += set_size(booking->now.tiles, ledger->words);
+            needed += set_size(booking->now.tiles, tile_words(holder));
     if (needed > question->number_capacity) {
         free(question->numbers);
         question->numbers = malloc(2 * needed * sizeof *question->numbers);
@@ -168,12 +174,12 @@ static void add_core(struct question *question, struct policy_claim *claim, unsi
     claim->held_count++;
 }
 
-static void add_tiles(struct question *question, const struct ledger *ledger,
+static void add_tiles(struct question *question, const struct holder *holder,
                       struct policy_claim *claim, const core_word *tiles)
 {
     unsigned *kept = question->numbers + question->number_count;
     claim->kept_tiles = kept;
-    claim->kept_count = set_list(tiles, ledger->words, kept);
+    claim->kept_count = set_list(tiles, tile_words(holder), kept);
     question->number_count += claim->kept_count;
 }
 
@@ -181,6 +187,8 @@ static void add_tiles(struct question *question, const struct ledger *ledger,
 static bool add_overdue(struct question *question, const struct ledger *ledger,
                         const struct booking *booking, int64_t now)
 {
+    if (!booking->changing && holding_elasticity(&booking->now) == PLAIN)
+        return false;
     struct policy_claim *claim = NULL;
     for (unsigned word = 0; word < ledger->words; word++)
         for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1) {
@@ -262,17 +270,20 @@ static void add_holding(struct question *question, const struct ledger *ledger,
     SET_FOREACH (core, now->cores, ledger->words)
         if (ledger->cores[core].leaving_since == 0)
             add_core(question, claim, core);
-    add_tiles(question, ledger, claim, demand->elasticity == PLAIN ? now->kept : now->tiles);
+    add_tiles(question, booking->holder, claim,
+              demand->elasticity == PLAIN ? now->kept : now->tiles);
     claim->demands = now->want->demands;
     claim->demand_count = now->want->count;
     claim->alternative = now->alternative;
     claim->losses = losses_of(ledger, booking);
     claim->favorite_core = booking->favorite_core;
-    if (overdue || set_within(now->tiles, booking->idle_tiles, ledger->words))
+    const unsigned words = tile_words(booking->holder);
+    const bool all_idle = set_within(now->tiles, booking->idle_tiles, words);
+    if (overdue || all_idle)
         claim->appetite = claim->held_count;
-    else if (set_next(booking->idle_tiles, ledger->words, 0) != SET_END)
+    else if (set_next(booking->idle_tiles, words, 0) != SET_END)
         leave_out_idle_tiles(question, ledger, claim, booking);
-    if (set_within(now->tiles, booking->idle_tiles, ledger->words))
+    if (all_idle)
         pose_if_lent(question, claim, *demand);
 }
 
@@ -319,7 +330,7 @@ static void add_request(struct question *question, const struct ledger *ledger,
         if (booking != NULL) {
             SET_FOREACH (core, booking->now.cores, ledger->words)
                 add_core(question, claim, core);
-            add_tiles(question, ledger, claim, request->kept);
+            add_tiles(question, holder, claim, request->kept);
             claim->held_memory = booking_memory(booking);
             if (!request->raised && !request->relaxed && want_equal(want, booking->now.want)) {
                 claim->alternative = booking->now.alternative;

@@ -45,5 +45,3 @@ bool question_could_meet(struct question *question, struct ledger *ledger, int64
 
 /* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
 int64_t request_patience(const struct request *request);
-
-bool holders_are_siblings(const struct holder *a, const struct holder *b);

@@ -17,11 +17,6 @@ static inline void set_copy(core_word *to, const core_word *from, unsigned words
     memcpy(to, from, words * sizeof *to);
 }
 
-static inline bool set_equal(const core_word *a, const core_word *b, unsigned words)
-{
-    return memcmp(a, b, words * sizeof *a) == 0;
-}
-
 static inline bool set_within(const core_word *part, const core_word *whole, unsigned words)
 {
     for (unsigned word = 0; word < words; word++)
@@ -41,11 +36,13 @@ static inline unsigned set_size(const core_word *set, unsigned words)
 /* The lowest member that is at least `from`, or SET_END. */
 static inline unsigned set_next(const core_word *set, unsigned words, unsigned from)
 {
-    core_word wanted = ~(core_word)0 << from % WORD_BITS;
-    for (unsigned word = from / WORD_BITS; word < words; word++, wanted = ~(core_word)0)
-        if (set[word] & wanted)
-            return word_first(word, set[word] & wanted);
-    return SET_END;
+    unsigned word = from / WORD_BITS;
+    if (word >= words)
+        return SET_END;
+    core_word bits = set[word] & ~(core_word)0 << from % WORD_BITS;
+    while (bits == 0 && ++word < words)
+        bits = set[word];
+    return bits != 0 ? word_first(word, bits) : SET_END;
 }
 
 /* The body may remove members. */
