@@ -48,7 +48,7 @@ enum { GROUP_BYTES = 128 };
 /* Only a NaN differs from itself. */
 #define EXTREMES(name, type)                                                                       \
     COMBINER(min_##name, type, ((b < a) | (b != b)) ? b : a)                                       \
-    COMBINER(max_##name, type, (b > a) | (b != b) ? b : a)
+    COMBINER(max_##name, type, ((b > a) | (b != b)) ? b : a)
 
 #define NUMBER(name, type)                                                                         \
     COMBINER(sum_##name, type, a + b)                                                              \
