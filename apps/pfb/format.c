@@ -10,6 +10,9 @@
 enum { ORIGIN = 0, SHAPE = 24, SPACING = 36, SUBGRID_COUNT = 60, FILE_HEADER = 64 };
 enum { FIRST = 0, COUNT = 12, SUBGRID_HEADER = 36 };
 
+/* Reading through a subgrid this small costs less than a call for the next header. */
+enum { SMALL_SUBGRID = 4096, WINDOW_BYTES = 32 << 10 };
+
 static int32_t get_int(const char *bytes, size_t index)
 {
     uint32_t bits;
@@ -41,6 +44,11 @@ struct scan {
     size_t announced;
     struct subgrid *subgrids; /* without the empty ones */
     size_t count;
+
+    /* The bytes [window_start, window_end) of the file. */
+    uint64_t window_start, window_end;
+    uint64_t last_bytes; /* of the subgrid before `position` */
+    char *window;
 };
 
 __attribute__((format(printf, 3, 4))) static bool refuse(const struct scan *scan, uint64_t byte,
@@ -82,15 +90,29 @@ static bool scan_file_header(struct scan *scan, pfb_grid *grid)
     return true;
 }
 
+/* The whole header at `position` is in the file. NULL after a failure. */
+static const char *read_subgrid_header(struct scan *scan)
+{
+    if (scan->position + SUBGRID_HEADER > scan->window_end) {
+        const size_t wanted = scan->last_bytes < SMALL_SUBGRID ? WINDOW_BYTES : SUBGRID_HEADER;
+        const size_t size = smaller(wanted, scan->size - scan->position);
+        if (!transfer_bytes(scan->file, scan->position, scan->window, size, scan->fault))
+            return NULL;
+        scan->window_start = scan->position;
+        scan->window_end = scan->position + size;
+    }
+    return scan->window + (scan->position - scan->window_start);
+}
+
 static bool scan_subgrid(struct scan *scan, size_t number)
 {
-    char header[SUBGRID_HEADER];
     if (scan->size - scan->position < SUBGRID_HEADER)
         return refuse(scan, scan->size,
                       "the file ends after %zu of %zu subgrids: it is truncated, or the subgrid "
                       "count at byte %d is wrong",
                       number - 1, scan->announced, SUBGRID_COUNT);
-    if (!transfer_bytes(scan->file, scan->position, header, sizeof header, scan->fault))
+    const char *header = read_subgrid_header(scan);
+    if (header == NULL)
         return false;
     struct subgrid subgrid = {.offset = scan->position + SUBGRID_HEADER};
     uint64_t bytes = sizeof(double);
@@ -112,6 +134,7 @@ static bool scan_subgrid(struct scan *scan, size_t number)
     if (bytes > 0)
         scan->subgrids[scan->count++] = subgrid;
     scan->position = subgrid.offset + bytes;
+    scan->last_bytes = bytes;
     return true;
 }
 
@@ -139,7 +162,13 @@ static struct layout *scan_subgrids(struct scan *scan)
 struct layout *format_scan(const struct channel *file, uint64_t size, pfb_grid *grid,
                            struct fault *fault)
 {
-    struct scan scan = {.file = file, .fault = fault, .size = size, .shape = grid->shape};
+    char window[WINDOW_BYTES];
+    struct scan scan = {.file = file,
+                        .fault = fault,
+                        .size = size,
+                        .shape = grid->shape,
+                        .last_bytes = size,
+                        .window = window};
     if (!scan_file_header(&scan, grid))
         return NULL;
     scan.subgrids =

@@ -52,6 +52,7 @@ struct output {
     struct file file; /* the unfinished one */
     double fill;
     bool swapped;
+    bool is_scratch; /* the file will not be kept */
     claim_array array;
     unsigned array_dims;
 };

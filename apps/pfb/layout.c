@@ -60,14 +60,18 @@ struct draft {
 /* Returns the number of bricks. */
 static size_t find_cuts(const struct draft *draft, unsigned axis, uint32_t *cuts)
 {
+    /* Most cuts come up again and again, and need not all be sorted. */
+    enum { REMEMBERED = 509 };
+    uint32_t seen[REMEMBERED] = {0};
     size_t count = 0, last = 0;
     cuts[count++] = 0;
     cuts[count++] = (uint32_t)draft->shape[axis];
-    for (const struct subgrid *s = draft->subgrids; s < draft->subgrids + draft->count; s++) {
-        cuts[count++] = s->first[axis];
-        if (draft->cut_at_ends)
-            cuts[count++] = s->first[axis] + s->count[axis];
-    }
+    for (const struct subgrid *s = draft->subgrids; s < draft->subgrids + draft->count; s++)
+        for (uint32_t side = 0; side <= draft->cut_at_ends; side++) {
+            const uint32_t cut = s->first[axis] + side * s->count[axis];
+            if (seen[cut % REMEMBERED] != cut)
+                seen[cut % REMEMBERED] = cuts[count++] = cut;
+        }
     qsort(cuts, count, sizeof *cuts, compare_cuts);
     for (size_t i = 1; i < count; i++)
         if (cuts[i] != cuts[last])

@@ -102,6 +102,7 @@ void pfb_write(pfb_pipeline *pipeline, pfb_field field, const char *path,
                             .swapped = format == PFB_FORMAT && BYTE_ORDER == LITTLE_ENDIAN};
     /* A NaN that is stored keeps its sign clear, so a CSV can tell it from a missing cell. */
     output.fill = format == CSV_FORMAT ? -NAN : output.fill;
+    output.is_scratch = format == CSV_FORMAT;
     struct delivery *delivery = add_output(pipeline, field, output);
     if (delivery == NULL)
         return;

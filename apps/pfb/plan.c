@@ -172,41 +172,53 @@ static struct seams find_seams(const struct graph *graph, const struct plan *pla
     }
     if (seams.shared)
         seams.widest = widest_brick(in_heap(graph, seams.layout), axis);
-    seams.shared = seams.widest >= LEAST_SEAM_WIDTH;
     return seams;
 }
 
 size_t plan_piece(const struct graph *graph, const struct seams *seams, size_t position, size_t end,
                   size_t most)
 {
-    if (seams != NULL && seams->shared) {
+    if (seams != NULL && seams->shared && end - position > most) {
         const struct layout *layout = in_heap(graph, seams->layout);
-        const size_t brick = layout_brick(layout, seams->axis, position + seams->skip);
-        const size_t seam = layout_cuts(layout, seams->axis)[brick + 1];
-        if (seam > position + seams->skip)
-            end = smaller(end, seam - seams->skip);
+        const size_t brick = layout_brick(layout, seams->axis, position + most + seams->skip);
+        const uint32_t *cuts = layout_cuts(layout, seams->axis) + brick;
+        if (cuts[0] > position + seams->skip)
+            return cuts[0] - seams->skip - position;
+        if (cuts[1] > position + most + seams->skip)
+            end = smaller(end, cuts[1] - seams->skip);
     }
     return divide_up(end - position, divide_up(end - position, most));
+}
+
+/* As far as `length`, or as a block has room. Each row counts as no shorter than its lanes. */
+static void stretch(const struct plan *plan, size_t block[3], unsigned axis, size_t length)
+{
+    size_t room = plan->block_cells;
+    for (unsigned other = 0; other < 3; other++)
+        if (other != axis)
+            room /= larger(block[other], other == PFB_X ? ROW_LANES : 1);
+    block[axis] = smaller(length, larger(room, 1));
 }
 
 struct blocking plan_blocking(const struct graph *graph, const struct plan *plan, unsigned first,
                               unsigned end, const size_t *region)
 {
-    struct blocking blocking = {.on_seams = {true, true, true}};
+    struct blocking blocking = {.most = {1, 1, 1}, .on_seams = {true, true, true}};
     for (const struct sink *sink = &plan->sinks[first]; sink < &plan->sinks[end]; sink++) {
         const bool summary = sink->fold == 0 && is_summary(&graph->outputs[sink->output]);
         blocking.by_rows |= summary || has_axis(graph->nodes[sink->fold].axes, PFB_X);
         /* Short writes cost far more than short reads. */
         blocking.on_seams[PFB_X] &= summary || sink->fold != 0;
     }
-    size_t room = plan->block_cells;
+    /* A block fills a subgrid before it takes in the next, as that is one stretch of the file. */
     for (unsigned axis = 0; axis < 3; axis++) {
         const struct seams *seams = &plan->seams[axis];
         const size_t length = blocking.on_seams[axis] && seams->shared ? seams->widest : SIZE_MAX;
-        blocking.most[axis] = smaller(room, smaller(region[axis], length));
-        /* Each row has its lanes. */
-        room = larger(1, room / larger(blocking.most[axis], axis == PFB_X ? ROW_LANES : 1));
+        stretch(plan, blocking.most, axis, smaller(region[axis], length));
     }
+    for (unsigned axis = 0; axis < 3; axis++)
+        if (plan->seams[axis].widest < LEAST_SEAM_WIDTH)
+            stretch(plan, blocking.most, axis, region[axis]);
     return blocking;
 }
 

@@ -80,6 +80,6 @@ struct blocking {
 struct blocking plan_blocking(const struct graph *graph, const struct plan *plan, unsigned first,
                               unsigned end, const size_t *region);
 
-/* The length of the piece that starts at `position`: it ends by `end` and by the next seam. */
+/* The length of the piece that starts at `position`: it ends by `end`, on a seam if it can. */
 size_t plan_piece(const struct graph *graph, const struct seams *seams, size_t position, size_t end,
                   size_t most);

@@ -72,6 +72,20 @@ static void write_block(struct workspace *workspace, unsigned index, const struc
         transfer_box(&(struct channel){state->fd, true, name, block->first[PFB_T] * step_bytes},
                      in_heap(graph, output->file.layout), block, workspace->encoded,
                      &workspace->fault);
+    state->unsent += cells_in(block->count) * sizeof(double);
+}
+
+/* The disk works while the cores do, so the sync at the end finds little left, and any error. */
+static void write_behind(struct workspace *workspace)
+{
+    enum { LEAST_BYTES = 512 << 10 };
+    for (unsigned i = 0; i < workspace->graph->output_count; i++) {
+        struct output_state *state = &workspace->outputs[i];
+        if (state->unsent < LEAST_BYTES || workspace->graph->outputs[i].is_scratch)
+            continue;
+        (void)sync_file_range(state->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        state->unsent = 0;
+    }
 }
 
 static void emit(struct workspace *workspace, unsigned index, const struct box *block)
@@ -198,5 +212,6 @@ bool workspace_run(struct workspace *workspace, size_t task)
     for (size_t i = 0; i < legs && workspace->fault.status == CLAIM_OK; i++)
         run_leg(workspace,
                 &(struct leg){plan_leg(workspace->graph, plan, task, i), i == 0, i + 1 == legs});
+    write_behind(workspace);
     return workspace->fault.status == CLAIM_OK;
 }

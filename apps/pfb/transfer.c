@@ -3,19 +3,26 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/uio.h>
 
-/* Reading so many unwanted bytes costs less than another call. */
-enum { LONGEST_SKIP = 4096 };
+enum {
+    /* Reading so many unwanted bytes costs less than another call. */
+    LONGEST_SKIP = 4096,
+    /* The kernel takes longer over a shorter piece than it takes to copy it once more. */
+    SHORT_PIECE = 512,
+    STAGE_BYTES = 64 << 10,
+};
 
-/* Pieces of memory that are the bytes [start, end) of the file. */
+/* Pieces of memory that are the bytes [start, end) of the file. Unwanted ones go to `stage`. */
 struct batch {
     const struct channel *channel;
     struct fault *fault;
     uint64_t start, end;
+    bool is_staged; /* all bytes pass through `stage` */
     int count;
     struct iovec pieces[IOV_MAX];
-    char skipped[LONGEST_SKIP];
+    char stage[STAGE_BYTES];
 };
 
 static bool transfer(const struct channel *channel, uint64_t offset, struct iovec *pieces,
@@ -48,10 +55,29 @@ bool transfer_bytes(const struct channel *channel, uint64_t offset, void *bytes,
     return transfer(channel, offset, &(struct iovec){bytes, size}, 1, fault);
 }
 
+static bool flush_staged(struct batch *batch, const struct iovec *end)
+{
+    const size_t size = batch->end - batch->start;
+    char *staged = batch->stage;
+    if (batch->channel->writing) {
+        for (const struct iovec *piece = batch->pieces; piece < end; piece++)
+            staged = mempcpy(staged, piece->iov_base, piece->iov_len);
+        return transfer_bytes(batch->channel, batch->start, batch->stage, size, batch->fault);
+    }
+    if (!transfer_bytes(batch->channel, batch->start, batch->stage, size, batch->fault))
+        return false;
+    for (const struct iovec *piece = batch->pieces; piece < end; staged += piece++->iov_len)
+        if (piece->iov_base != batch->stage)
+            memcpy(piece->iov_base, staged, piece->iov_len);
+    return true;
+}
+
 static bool flush(struct batch *batch)
 {
     const int count = batch->count;
     batch->count = 0;
+    if (batch->is_staged && count > 1)
+        return flush_staged(batch, batch->pieces + count);
     return transfer(batch->channel, batch->start, batch->pieces, count, batch->fault);
 }
 
@@ -59,13 +85,15 @@ static bool add(struct batch *batch, uint64_t offset, void *memory, size_t size)
 {
     const uint64_t skip = offset - batch->end; /* huge if it goes backwards */
     const bool joins = batch->count > 0 && batch->count + 2 <= IOV_MAX &&
-                       skip <= (batch->channel->writing ? 0 : LONGEST_SKIP);
+                       skip <= (batch->channel->writing ? 0 : LONGEST_SKIP) &&
+                       (!batch->is_staged || offset + size - batch->start <= STAGE_BYTES);
     if (!joins) {
         if (!flush(batch))
             return false;
         batch->start = offset;
+        batch->is_staged = size < SHORT_PIECE;
     } else if (skip > 0) {
-        batch->pieces[batch->count++] = (struct iovec){batch->skipped, skip};
+        batch->pieces[batch->count++] = (struct iovec){batch->stage, skip};
     }
     batch->pieces[batch->count++] = (struct iovec){memory, size};
     batch->end = offset + size;
@@ -92,11 +120,14 @@ static bool add_brick(struct batch *batch, const struct layout *layout, const si
         run *= runs[axis + 1];
         runs[axis + 1] = 1;
     }
-    for (size_t z = 0; z < runs[PFB_Z]; z++)
+    for (size_t z = 0; z < runs[PFB_Z]; z++) {
+        uint64_t offset = subgrid->offset + box_row(&stored, &part, 0, z) * sizeof(double);
+        double *row = cells + box_row(box, &part, 0, z);
         for (size_t y = 0; y < runs[PFB_Y]; y++)
-            if (!add(batch, subgrid->offset + box_row(&stored, &part, y, z) * sizeof(double),
-                     cells + box_row(box, &part, y, z), run * sizeof(double)))
+            if (!add(batch, offset + y * stored.count[PFB_X] * sizeof(double),
+                     row + y * box->count[PFB_X], run * sizeof(double)))
                 return false;
+    }
     return true;
 }
 
@@ -112,6 +143,7 @@ bool transfer_box(const struct channel *channel, const struct layout *layout, co
     batch.channel = channel;
     batch.fault = fault;
     batch.start = batch.end = 0;
+    batch.is_staged = false;
     batch.count = 0;
     for (size_t z = first[2]; z <= last[2]; z++)
         for (size_t y = first[1]; y <= last[1]; y++)

@@ -44,7 +44,7 @@ static size_t lay_out(struct workspace *workspace)
 
 size_t workspace_footprint(const struct graph *graph, const struct plan *plan)
 {
-    enum { STACK = 64 << 10 };
+    enum { STACK = 128 << 10 };
     struct workspace measured = {.share = &(struct share){.plan = plan}, .graph = graph};
     return lay_out(&measured) + sizeof measured + STACK;
 }

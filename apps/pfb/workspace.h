@@ -34,6 +34,7 @@ struct output_state {
     size_t tally_index;
     bool open;
     int fd;
+    size_t unsent; /* bytes written since it last had the file sent to disk */
 };
 
 struct workspace {
