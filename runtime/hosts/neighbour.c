@@ -2,9 +2,11 @@
 
 #include "base/error.h"
 #include "os-shim/pages.h"
+#include "runtime/hosts/service.h"
 
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/random.h>
@@ -66,6 +68,7 @@ static pid_t recognise(unsigned host, const struct card *card)
  * caller's memory, and single bytes, which the kernel cannot tear. */
 struct joint_copy {
     unsigned caller;
+    int cpu;             /* the caller's */
     struct card card;    /* the caller's */
     char *near, *far;    /* as the caller sees it */
     bool writes;         /* likewise */
@@ -97,6 +100,7 @@ static bool copy_piece(const struct joint_copy *copy, pid_t other, size_t index)
 static bool copy_from_front(const struct joint_copy *copy)
 {
     for (unsigned char own = 0; own + copy->taken[1] < (int)count_pieces(copy); own++) {
+        sched_yield(); /* to any polling thread that has woken on this CPU, such as the helper */
         copy->taken[0] = own + 1;
         if (!copy_piece(copy, copy->helper, own))
             return false;
@@ -109,6 +113,7 @@ static bool copy_from_back(const struct joint_copy *copy)
 {
     const pid_t caller = recognise(copy->caller, &copy->card);
     for (unsigned char own = 0, other = 0; caller != STRANGER;) {
+        service_avoid_cpu(copy->cpu);
         if (!copy_across(caller, &other, &copy->taken[0], 1, false) ||
             own + other >= (int)count_pieces(copy))
             break;
@@ -156,6 +161,7 @@ bool neighbour_copy(unsigned host, host_locate_fn *locate, const void *arg, size
     atomic_uchar taken[2] = {0, 0};
     struct joint_copy copy = {
         .caller = host_self(),
+        .cpu = sched_getcpu(),
         .card = *card_of_self(),
         .near = own,
         .far = enquiry.memory,

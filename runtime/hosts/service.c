@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <threads.h>
 
 enum { MOST_CPUS = 16384, KEPT_IDLE = 4 };
 
@@ -22,6 +23,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static SLIST_HEAD(, servant) idle;
 static unsigned idle_count;
 static cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
+
+static thread_local bool is_servant;
 
 void service_init(void)
 {
@@ -46,6 +49,7 @@ static bool await_job(struct servant *self)
 static void *serve(void *arg)
 {
     struct servant *self = arg;
+    is_servant = true;
     pthread_setname_np(pthread_self(), "claims-service");
     do
         self->fn(self->arg);
@@ -89,4 +93,15 @@ claim_status service_start(claim_fn *fn, void *arg)
     atomic_store(&servant->has_job, 1);
     wake_sleepers(&servant->has_job, 1, WORD_PRIVATE);
     return CLAIM_OK;
+}
+
+void service_avoid_cpu(int cpu)
+{
+    if (!is_servant || cpu < 0 || sched_getcpu() != cpu)
+        return;
+    cpu_set_t others[MOST_CPUS / CPU_SETSIZE];
+    memcpy(others, mask, sizeof mask);
+    CPU_CLR_S((size_t)cpu, sizeof others, others);
+    if (sched_setaffinity(0, sizeof others, others) == 0)
+        sched_setaffinity(0, sizeof mask, mask);
 }

@@ -8,3 +8,6 @@ void service_init(void);
 
 /* Run `fn` on an idle service thread, or on a new one. */
 claim_status service_start(claim_fn *fn, void *arg);
+
+/* Move the caller off this CPU, if it is a service thread. The kernel may take milliseconds to. */
+void service_avoid_cpu(int cpu);
