@@ -1,6 +1,7 @@
 #include "os-shim/manager/record.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,6 +19,8 @@
  * keeps its file locked, which tells a record in use from one left behind. */
 #define FOLDER "/dev/shm"
 
+enum { FORMAT = 2, PATH_BYTES = sizeof FOLDER + NAME_MAX + 1 };
+
 enum role { HOLDER, HEIR, ROLE_COUNT };
 
 /* One for each CPU and role: a successor may see other cores, when CPUs have gone offline or come
@@ -33,7 +36,7 @@ struct record {
     const struct machine *machine;
     unsigned cpu_count;
     struct entry (*entries)[ROLE_COUNT];
-    char path[sizeof FOLDER + NAME_MAX + 1];
+    char path[PATH_BYTES];
 };
 
 /* Opens and locks a file of this user. -1 if it is another's, is in use or has been removed. */
@@ -66,24 +69,40 @@ static void remove_if_abandoned(const char *path)
     close(file);
 }
 
-/* `name` is a file's name up to its random part, and `family` is that up to the key. */
-static void find_and_sweep(struct record *record, const char *family, const char *name)
+/* A file's name up to its key, and up to its random part. */
+struct name {
+    char family[64], stem[96];
+};
+
+static struct name name_of(int format, uint64_t key)
 {
+    struct name name;
+    (void)snprintf(name.family, sizeof name.family, "claims%d-%u-%" PRIx64 "-", format, geteuid(),
+                   process_namespace("pid"));
+    (void)snprintf(name.stem, sizeof name.stem, "%s%016" PRIx64 ".", name.family, key);
+    return name;
+}
+
+/* Returns the file of that name, open and locked, or -1. */
+static int find_and_sweep(const struct name *name, char found[PATH_BYTES])
+{
+    int file = -1;
     DIR *folder = opendir(FOLDER);
     if (folder == NULL)
-        return;
+        return -1;
     for (const struct dirent *item; (item = readdir(folder)) != NULL;) {
-        char path[sizeof record->path];
+        char path[PATH_BYTES];
         (void)snprintf(path, sizeof path, FOLDER "/%s", item->d_name);
-        if (record->file < 0 && strncmp(item->d_name, name, strlen(name)) == 0) {
+        if (file < 0 && strncmp(item->d_name, name->stem, strlen(name->stem)) == 0) {
             /* Waits for a manager that is on its way out, or is sweeping. */
-            record->file = open_own(path, LOCK_EX);
-            memcpy(record->path, path, sizeof path);
-        } else if (strncmp(item->d_name, family, strlen(family)) == 0) {
+            file = open_own(path, LOCK_EX);
+            memcpy(found, path, sizeof path);
+        } else if (strncmp(item->d_name, name->family, strlen(name->family)) == 0) {
             remove_if_abandoned(path);
         }
     }
     closedir(folder);
+    return file;
 }
 
 /* Another manager's sweep may remove the file before it is locked. */
@@ -115,6 +134,34 @@ static bool map(struct record *record)
     return record->entries != MAP_FAILED;
 }
 
+static uint64_t format_1_fingerprint(const struct machine *machine)
+{
+    uint64_t hash = machine_fingerprint(machine);
+    for (unsigned core = 0;
+         !machine->simulated && core < machine->core_count - machine->offline_count; core++)
+        for (int cpu = -1; (cpu = hwloc_bitmap_next(machine->cores[core].cpus, cpu)) >= 0;)
+            hash = hash_mix(hash_mix(hash, core), (uint64_t)cpu);
+    return hash;
+}
+
+/* Format 1, of version 0.1.0, has one entry for each core. Its holders may still be running. */
+static void take_over_format_1(struct record *record, uint64_t key)
+{
+    const struct machine *machine = record->machine;
+    const struct name name = name_of(1, key ^ format_1_fingerprint(machine));
+    char path[PATH_BYTES];
+    const int file = find_and_sweep(&name, path);
+    if (file < 0)
+        return;
+    struct entry old;
+    for (unsigned core = 0;
+         core < machine->core_count && read(file, &old, sizeof old) == sizeof old; core++)
+        if (old.pid != 0)
+            record->entries[hwloc_bitmap_first(machine->cores[core].cpus)][HOLDER] = old;
+    unlink(path);
+    close(file);
+}
+
 claim_status record_open(uint64_t key, const struct machine *machine, struct record **out)
 {
     struct record *record = malloc(sizeof *record);
@@ -122,14 +169,11 @@ claim_status record_open(uint64_t key, const struct machine *machine, struct rec
         return FAIL_NO_MEMORY("the record of grants");
     *record =
         (struct record){.file = -1, .machine = machine, .cpu_count = machine_cpu_bound(machine)};
-    char family[64], name[96];
-    (void)snprintf(family, sizeof family, "claims2-%u-%" PRIx64 "-", geteuid(),
-                   process_namespace("pid"));
-    (void)snprintf(name, sizeof name, "%s%016" PRIx64 ".", family,
-                   key ^ machine_fingerprint(machine));
-    find_and_sweep(record, family, name);
-    create(record, name);
+    const struct name name = name_of(FORMAT, key ^ machine_fingerprint(machine));
+    record->file = find_and_sweep(&name, record->path);
+    create(record, name.stem);
     if (record->file >= 0 && map(record)) {
+        take_over_format_1(record, key);
         *out = record;
         return CLAIM_OK;
     }
