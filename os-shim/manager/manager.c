@@ -102,9 +102,25 @@ static struct request *join_line(struct manager *manager, struct holder *holder,
     return request;
 }
 
-static void look_for_other_programs(struct manager *manager)
+/* False if it has use for every core that is free. */
+static bool leaves_a_choice(const struct ledger *ledger, const struct request *request)
 {
-    if (manager->ledger.machine->simulated || manager->now < manager->next_busy_look)
+    unsigned free_cores = 0;
+    SET_FOREACH (core, request->holder->allowed, ledger->words)
+        free_cores += ledger->cores[core].booking == NULL && !set_has(ledger->reserved, core);
+    const struct want *want = request->asks[0].want;
+    const struct demand *demand = want->demands;
+    return free_cores > 1 &&
+           (want->count > 1 || demand->curve != NULL || demand->memory_per_core > 0 ||
+            demand->max_places < request->holder->profile.tile_count ||
+            smaller(demand->max_cores, request->holder->profile.quota) < free_cores);
+}
+
+/* It takes about a millisecond, for which every client waits. */
+static void look_for_other_programs(struct manager *manager, const struct request *request)
+{
+    if (manager->ledger.machine->simulated || manager->now < manager->next_busy_look ||
+        !leaves_a_choice(&manager->ledger, request))
         return;
     manager->next_busy_look = manager->now + BUSY_INTERVAL_NS;
     busy_look(&manager->ledger);
@@ -137,7 +153,8 @@ static claim_status on_open(struct manager *manager, struct peer *peer, struct w
     if (status != CLAIM_OK && !message->failed)
         reply_refusal(manager, peer, preamble.tag, status);
     manager->ledger.version++;
-    look_for_other_programs(manager);
+    if (status == CLAIM_OK && request != NULL)
+        look_for_other_programs(manager, request);
     return wire_check(message);
 }
 
