@@ -47,6 +47,7 @@ elastic_common = static_library(
 # What `claims run --elastic` preloads. It has a client of its own, and no workers.
 libclaims_elastic = shared_module(
   'claims-elastic',
+  'elastic/alarm.c',
   'elastic/exec.c',
   'elastic/fence.c',
   'elastic/kin.c',

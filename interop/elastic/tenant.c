@@ -1,5 +1,6 @@
 #include "interop/elastic/tenant.h"
 
+#include "interop/elastic/alarm.h"
 #include "interop/elastic/fence.h"
 #include "interop/elastic/kin.h"
 #include "interop/elastic/threads.h"
@@ -14,10 +15,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* A change of turns idles the cores for some hundred microseconds, and cools their caches. */
-#define TURN_NS (50 * MILLISECONDS)
+#define TURN_NS (100 * MILLISECONDS)
 #define RETRY_NS (1 * SECONDS)
 
 /* Kin that are still in line after a whole turn are not merely waiting for one. */
@@ -25,14 +27,20 @@
 /* Time enough for a parent to find that it is serial, and then that its child needs its core. */
 #define PARENT_PATIENCE_NS (500 * MILLISECONDS)
 
-/* A phase is serial if no region begins between two looks. Each look interrupts the team, so they
- * come often only while another claim can gain, and the program is known to have such phases. */
-#define KEEN_LOOK_NS (700 * INT64_C(1000))
-#define WARY_LOOK_NS (5 * MILLISECONDS)
-#define IDLE_LOOK_NS (20 * MILLISECONDS)
+/* How long a pause between regions lasts before it counts as a serial phase: briefly while another
+ * claim can gain and the program is known to have such phases, and longest if it is alone. */
+#define KEEN_PAUSE_NS (400 * INT64_C(1000))
+#define WARY_PAUSE_NS (5 * MILLISECONDS)
+#define LONE_PAUSE_NS (20 * MILLISECONDS)
 #define KEEN_FOR_NS (1 * SECONDS)
 
-enum { SPREAD_INTERVAL = 8 }; /* regions */
+/* Between looks for what nobody announces: company in a pause, and kin or other threads. */
+#define QUICK_LOOK_NS (1 * MILLISECONDS)
+#define SLOW_LOOK_NS (20 * MILLISECONDS)
+
+/* Two threads on one core make a region long, and beside a long region the check costs nothing. */
+#define SPREAD_ABOVE_NS (50 * INT64_C(1000))
+enum { SPREAD_INTERVAL = 8 }; /* of shorter regions */
 
 static struct elastic_settings settings;
 
@@ -45,10 +53,11 @@ static struct tenant {
     struct lease *lease; /* NULL before the first region, if none could be had, or left to kin */
     bool is_serial, is_watched, has_complained;
     unsigned open_regions, regions_here; /* the second since the cores last changed */
-    uint64_t ended_regions;
+    struct alarm alarm;                  /* the watcher's, for when a pause has lasted */
+    int64_t region_began, pause_began, last_region_ns;
     int last_cpu; /* of the thread that ended the last region */
-    int64_t turn_began, retry_at, keen_until;
-    int64_t kin_unseen_at; /* when it last was parallel, or saw none of them in line */
+    int64_t turn_began, retry_at, keen_until, fence_minded_at;
+    int64_t kin_unseen_at; /* when it last moved, or saw none of them in line */
     bool is_astray;        /* the fence has closed, and some of its cores lie outside */
 } tenant = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -70,6 +79,8 @@ unsigned tenant_threads(void)
 static void forget_parent(void)
 {
     fence_forget_parent();
+    if (tenant.is_watched)
+        alarm_close(&tenant.alarm);
     tenant = (struct tenant){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
@@ -147,18 +158,18 @@ static void mind_fence(void)
 }
 
 /* This serial phase may be a wait for the very process that needs its core. */
-static void make_way_for_kin(void)
+static void make_way_for_kin(int64_t now)
 {
     if (!kin_is_waiting(settings.job))
-        tenant.kin_unseen_at = clock_now_ns();
-    else if (clock_now_ns() - tenant.kin_unseen_at >= KIN_PATIENCE_NS)
+        tenant.kin_unseen_at = now;
+    else if (now - MAX(tenant.kin_unseen_at, tenant.pause_began) >= KIN_PATIENCE_NS)
         move_out();
 }
 
-/* No region has begun for a while. The program may have threads of another kind, though. Returns
- * when to look again. */
-static int64_t attend_to_pause(void)
+/* No region has begun for a while. The program may have threads of another kind, though. */
+static void attend_to_serial_phase(int64_t now)
 {
+    mind_fence();
     if (tenant.is_astray) {
         move_out();
         fence_confine_threads();
@@ -166,47 +177,84 @@ static int64_t attend_to_pause(void)
         if (!is_settled())
             change(false);
     } else if (tenant.is_serial || settings.threads == 1) {
-        make_way_for_kin();
-    } else if (change(true)) {
-        tenant.keen_until = clock_coarse_ns() + KEEN_FOR_NS;
+        make_way_for_kin(now);
+    } else {
+        change(true);
     }
-    return IDLE_LOOK_NS;
 }
 
-static int64_t look_interval(void)
+static bool others_can_gain(void)
 {
-    if (tenant.lease == NULL || settings.threads == 1 ||
-        !(lease_company(tenant.lease) & COMPANY_ANY))
-        return IDLE_LOOK_NS;
-    return clock_coarse_ns() < tenant.keen_until ? KEEN_LOOK_NS : WARY_LOOK_NS;
+    return tenant.lease != NULL && settings.threads > 1 &&
+           (lease_company(tenant.lease) & COMPANY_ANY);
 }
 
-/* Rung when a serial phase ends, so that the next is not overslept. */
-static _Atomic uint32_t bell;
+static int64_t shortest_serial_phase(int64_t now)
+{
+    return now < tenant.keen_until && others_can_gain() ? KEEN_PAUSE_NS : WARY_PAUSE_NS;
+}
+
+/* Returns when to look again. */
+static int64_t attend_to_pause(void)
+{
+    const int64_t now = clock_now_ns();
+    if (tenant.lease == NULL)
+        return now + SLOW_LOOK_NS;
+    const int64_t due =
+        tenant.pause_began + (others_can_gain() ? shortest_serial_phase(now) : LONE_PAUSE_NS);
+    if (now < due)
+        return MIN(due, now + QUICK_LOOK_NS);
+    attend_to_serial_phase(now);
+    return now + SLOW_LOOK_NS;
+}
 
 static void *watch(void *arg)
 {
     pthread_setname_np(pthread_self(), "claims-elastic");
-    for (uint64_t seen = UINT64_MAX;;) {
+    for (bool is_set = true; is_set;) {
+        alarm_await(&tenant.alarm);
         pthread_mutex_lock(&tenant.lock);
-        mind_fence();
-        const bool paused = tenant.open_regions == 0 && tenant.ended_regions == seen;
-        const int64_t interval =
-            paused && tenant.lease != NULL ? attend_to_pause() : look_interval();
-        if (!paused)
-            tenant.kin_unseen_at = clock_now_ns();
-        seen = tenant.ended_regions;
-        const uint32_t rung = atomic_load(&bell);
+        const bool is_paused = tenant.open_regions == 0;
+        is_set = alarm_set(&tenant.alarm, is_paused ? attend_to_pause() : NEVER);
         pthread_mutex_unlock(&tenant.lock);
-        if (paused && threads_have_ended())
+        if (is_paused && threads_have_ended())
             exit(EXIT_SUCCESS); /* as the last of them would have, but for this library's */
-        sleep_on(&bell, rung, interval, WORD_PRIVATE);
     }
     return arg;
 }
 
+static void set_alarm(int64_t at)
+{
+    if (tenant.is_watched && tenant.alarm.at != at)
+        (void)alarm_set(&tenant.alarm, at);
+}
+
+/* Short regions leave the alarm set, and put it off only when half its time has gone. */
+static void begin_pause(int64_t now)
+{
+    const int64_t length = shortest_serial_phase(now);
+    tenant.pause_began = now;
+    if (tenant.alarm.at < now + length / 2 || tenant.alarm.at > now + length)
+        set_alarm(now + length);
+}
+
+static void end_pause(int64_t now)
+{
+    if (now - tenant.pause_began >= WARY_PAUSE_NS && tenant.pause_began != 0)
+        tenant.keen_until = now + KEEN_FOR_NS;
+    if (tenant.last_region_ns > shortest_serial_phase(now) / 4)
+        set_alarm(NEVER);
+    if (tenant.lease != NULL && now - tenant.fence_minded_at >= SLOW_LOOK_NS) {
+        tenant.fence_minded_at = now;
+        mind_fence();
+    }
+    tenant.region_began = now;
+}
+
 static void start_watching(void)
 {
+    if (!alarm_open(&tenant.alarm))
+        return;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -215,6 +263,8 @@ static void start_watching(void)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (tenant.is_watched)
         pthread_detach(thread);
+    else
+        alarm_close(&tenant.alarm);
 }
 
 static bool is_short(void)
@@ -233,7 +283,7 @@ static claim_status open_lease(void)
     claim_status status;
     while ((status = lease_open(1, &want, &tenant.lease)) == CLAIM_NOT_ENOUGH_RESOURCES &&
            !tenant.has_complained && clock_now_ns() < deadline)
-        sleep_on(&bell, atomic_load(&bell), WARY_LOOK_NS, WORD_PRIVATE);
+        nanosleep(&(struct timespec){.tv_nsec = WARY_PAUSE_NS}, NULL);
     kin_leave(wait);
     return status;
 }
@@ -243,10 +293,12 @@ static void join_line(void)
 {
     const bool is_first = tenant.lease == NULL;
     move_out();
+    set_alarm(NEVER);
     if (prepare() == CLAIM_OK && open_lease() == CLAIM_OK) {
         move_to_grant(false);
         /* What is left beside a rival that is still starting makes no turn. */
-        tenant.turn_began = is_first && is_short() ? 0 : clock_now_ns();
+        tenant.region_began = clock_now_ns();
+        tenant.turn_began = is_first && is_short() ? 0 : tenant.region_began;
         if (!tenant.is_watched)
             start_watching();
         return;
@@ -272,7 +324,7 @@ static bool keep_cores(void)
     const bool is_awaited =
         settings.threads > 1 && (lease_company(tenant.lease) & COMPANY_RIVAL_WAITS);
     if (!tenant.is_serial && (is_awaited || is_crowded_by_rival()))
-        return clock_now_ns() - tenant.turn_began < TURN_NS;
+        return tenant.region_began - tenant.turn_began < TURN_NS;
     const bool was_serial = tenant.is_serial;
     /* If the manager is away, the cores in hand are better than none. */
     return is_settled() || (change(false) ? !is_crowded_by_rival() : !was_serial);
@@ -281,8 +333,14 @@ static bool keep_cores(void)
 void tenant_move_in(void)
 {
     pthread_mutex_lock(&tenant.lock);
-    if (tenant.lease == NULL)
+    if (tenant.lease == NULL) {
         join_line();
+        /* Most programs begin with a serial phase. */
+        const int64_t now = clock_now_ns();
+        tenant.keen_until = now + WARY_PAUSE_NS;
+        tenant.pause_began = now;
+        set_alarm(now + QUICK_LOOK_NS);
+    }
     pthread_mutex_unlock(&tenant.lock);
 }
 
@@ -290,18 +348,15 @@ bool tenant_region_begins(void)
 {
     const int program_errno = errno;
     pthread_mutex_lock(&tenant.lock);
-    const bool was_serial = tenant.is_serial;
-    if (tenant.open_regions++ == 0 &&
-        (tenant.lease != NULL ? !keep_cores() : clock_coarse_ns() >= tenant.retry_at))
-        join_line();
-    const bool has_grown = was_serial && !tenant.is_serial;
-    const bool spreads = tenant.regions_here++ % SPREAD_INTERVAL == 0 && tenant.open_regions == 1 &&
-                         tenant.lease != NULL && !is_short();
-    pthread_mutex_unlock(&tenant.lock);
-    if (has_grown) {
-        atomic_fetch_add(&bell, 1);
-        wake_sleepers(&bell, 1, WORD_PRIVATE);
+    if (tenant.open_regions++ == 0) {
+        end_pause(clock_now_ns());
+        if (tenant.lease != NULL ? !keep_cores() : clock_coarse_ns() >= tenant.retry_at)
+            join_line();
     }
+    const bool spreads =
+        (tenant.regions_here++ % SPREAD_INTERVAL == 0 || tenant.last_region_ns > SPREAD_ABOVE_NS) &&
+        tenant.open_regions == 1 && tenant.lease != NULL && !is_short();
+    pthread_mutex_unlock(&tenant.lock);
     errno = program_errno;
     return spreads;
 }
@@ -320,9 +375,15 @@ void tenant_spread(unsigned index)
 
 void tenant_region_ends(void)
 {
+    const int program_errno = errno;
     pthread_mutex_lock(&tenant.lock);
     tenant.open_regions -= tenant.open_regions > 0; /* none in a child that forked inside one */
-    tenant.ended_regions++;
     tenant.last_cpu = sched_getcpu();
+    if (tenant.open_regions == 0) {
+        const int64_t now = clock_now_ns();
+        tenant.last_region_ns = now - tenant.region_began;
+        begin_pause(now);
+    }
+    errno = program_errno;
     pthread_mutex_unlock(&tenant.lock);
 }
