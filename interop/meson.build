@@ -47,11 +47,11 @@ elastic_common = static_library(
 # What `claims run --elastic` preloads. It has a client of its own, and no workers.
 libclaims_elastic = shared_module(
   'claims-elastic',
-  'elastic/alarm.c',
   'elastic/exec.c',
   'elastic/fence.c',
   'elastic/kin.c',
   'elastic/preload.c',
+  'elastic/rhythm.c',
   'elastic/tenant.c',
   'elastic/threads.c',
   c_args: strict,

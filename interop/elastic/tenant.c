@@ -1,8 +1,8 @@
 #include "interop/elastic/tenant.h"
 
-#include "interop/elastic/alarm.h"
 #include "interop/elastic/fence.h"
 #include "interop/elastic/kin.h"
+#include "interop/elastic/rhythm.h"
 #include "interop/elastic/threads.h"
 #include "os-shim/affinity.h"
 #include "os-shim/machine.h"
@@ -26,17 +26,7 @@
 #define KIN_PATIENCE_NS (TURN_NS + 10 * MILLISECONDS)
 /* Time enough for a parent to find that it is serial, and then that its child needs its core. */
 #define PARENT_PATIENCE_NS (500 * MILLISECONDS)
-
-/* How long a pause between regions lasts before it counts as a serial phase: briefly while another
- * claim can gain and the program is known to have such phases, and longest if it is alone. */
-#define KEEN_PAUSE_NS (400 * INT64_C(1000))
-#define WARY_PAUSE_NS (5 * MILLISECONDS)
-#define LONE_PAUSE_NS (20 * MILLISECONDS)
-#define KEEN_FOR_NS (1 * SECONDS)
-
-/* Between looks for what nobody announces: company in a pause, and kin or other threads. */
-#define QUICK_LOOK_NS (1 * MILLISECONDS)
-#define SLOW_LOOK_NS (20 * MILLISECONDS)
+#define PARENT_RETRY_NS (5 * MILLISECONDS)
 
 /* Two threads on one core make a region long, and beside a long region the check costs nothing. */
 #define SPREAD_ABOVE_NS (50 * INT64_C(1000))
@@ -51,12 +41,11 @@ static claim_constraint *parallel, *serial;
 static struct tenant {
     pthread_mutex_t lock;
     struct lease *lease; /* NULL before the first region, if none could be had, or left to kin */
-    bool is_serial, is_watched, has_complained;
+    bool is_serial, has_complained;
     unsigned open_regions, regions_here; /* the second since the cores last changed */
-    struct alarm alarm;                  /* the watcher's, for when a pause has lasted */
-    int64_t region_began, pause_began, last_region_ns;
+    struct rhythm rhythm;
     int last_cpu; /* of the thread that ended the last region */
-    int64_t turn_began, retry_at, keen_until, fence_minded_at;
+    int64_t turn_began, retry_at, fence_minded_at;
     int64_t kin_unseen_at; /* when it last moved, or saw none of them in line */
     bool is_astray;        /* the fence has closed, and some of its cores lie outside */
 } tenant = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -79,9 +68,25 @@ unsigned tenant_threads(void)
 static void forget_parent(void)
 {
     fence_forget_parent();
-    if (tenant.is_watched)
-        alarm_close(&tenant.alarm);
+    rhythm_close_alarm(&tenant.rhythm);
     tenant = (struct tenant){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+/* The client's own thread may call this, which cannot take the tenant's lock. */
+static atomic_bool pins_are_in_doubt;
+
+static void doubt_pins(void)
+{
+    atomic_store(&pins_are_in_doubt, true);
+}
+
+/* A change of the cpuset undoes the confinement of all threads, the caller's too. */
+static void mend_pins(void)
+{
+    const struct grant *grant = lease_grant(tenant.lease);
+    atomic_store(&pins_are_in_doubt, false);
+    if (!affinity_is_pinned(pthread_self(), grant->cores, grant->core_count))
+        threads_confine(grant->cores, grant->core_count);
 }
 
 static claim_status prepare(void)
@@ -92,6 +97,7 @@ static claim_status prepare(void)
     if ((status = fence_prepare(machine, &settings)) != CLAIM_OK)
         return status;
     lease_set_tenure(TENURE_TURNS);
+    affinity_set_mender(doubt_pins);
     pthread_atfork(NULL, NULL, forget_parent);
     serial = claim_pe_quantity(1, 1);
     parallel = claim_and(claim_constraint_parse(settings.constraint),
@@ -162,7 +168,7 @@ static void make_way_for_kin(int64_t now)
 {
     if (!kin_is_waiting(settings.job))
         tenant.kin_unseen_at = now;
-    else if (now - MAX(tenant.kin_unseen_at, tenant.pause_began) >= KIN_PATIENCE_NS)
+    else if (now - MAX(tenant.kin_unseen_at, tenant.rhythm.pause_began) >= KIN_PATIENCE_NS)
         move_out();
 }
 
@@ -189,33 +195,27 @@ static bool others_can_gain(void)
            (lease_company(tenant.lease) & COMPANY_ANY);
 }
 
-static int64_t shortest_serial_phase(int64_t now)
-{
-    return now < tenant.keen_until && others_can_gain() ? KEEN_PAUSE_NS : WARY_PAUSE_NS;
-}
-
-/* Returns when to look again. */
+/* Returns when to look again. An idle team may still be spinning at the first look. */
 static int64_t attend_to_pause(void)
 {
     const int64_t now = clock_now_ns();
     if (tenant.lease == NULL)
         return now + SLOW_LOOK_NS;
-    const int64_t due =
-        tenant.pause_began + (others_can_gain() ? shortest_serial_phase(now) : LONE_PAUSE_NS);
+    const int64_t due = rhythm_serial_from(&tenant.rhythm, others_can_gain(), now);
     if (now < due)
         return MIN(due, now + QUICK_LOOK_NS);
     attend_to_serial_phase(now);
-    return now + SLOW_LOOK_NS;
+    return now + (tenant.is_serial ? SLOW_LOOK_NS : MIN(SLOW_LOOK_NS, QUICK_LOOK_NS + (now - due)));
 }
 
 static void *watch(void *arg)
 {
     pthread_setname_np(pthread_self(), "claims-elastic");
     for (bool is_set = true; is_set;) {
-        alarm_await(&tenant.alarm);
+        rhythm_await_alarm(&tenant.rhythm);
         pthread_mutex_lock(&tenant.lock);
         const bool is_paused = tenant.open_regions == 0;
-        is_set = alarm_set(&tenant.alarm, is_paused ? attend_to_pause() : NEVER);
+        is_set = rhythm_set_alarm(&tenant.rhythm, is_paused ? attend_to_pause() : NEVER);
         pthread_mutex_unlock(&tenant.lock);
         if (is_paused && threads_have_ended())
             exit(EXIT_SUCCESS); /* as the last of them would have, but for this library's */
@@ -223,48 +223,20 @@ static void *watch(void *arg)
     return arg;
 }
 
-static void set_alarm(int64_t at)
-{
-    if (tenant.is_watched && tenant.alarm.at != at)
-        (void)alarm_set(&tenant.alarm, at);
-}
-
-/* Short regions leave the alarm set, and put it off only when half its time has gone. */
-static void begin_pause(int64_t now)
-{
-    const int64_t length = shortest_serial_phase(now);
-    tenant.pause_began = now;
-    if (tenant.alarm.at < now + length / 2 || tenant.alarm.at > now + length)
-        set_alarm(now + length);
-}
-
-static void end_pause(int64_t now)
-{
-    if (now - tenant.pause_began >= WARY_PAUSE_NS && tenant.pause_began != 0)
-        tenant.keen_until = now + KEEN_FOR_NS;
-    if (tenant.last_region_ns > shortest_serial_phase(now) / 4)
-        set_alarm(NEVER);
-    if (tenant.lease != NULL && now - tenant.fence_minded_at >= SLOW_LOOK_NS) {
-        tenant.fence_minded_at = now;
-        mind_fence();
-    }
-    tenant.region_began = now;
-}
-
 static void start_watching(void)
 {
-    if (!alarm_open(&tenant.alarm))
+    if (!rhythm_open_alarm(&tenant.rhythm))
         return;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    tenant.is_watched = pthread_create(&thread, NULL, watch, NULL) == 0;
+    const int error = pthread_create(&thread, NULL, watch, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (tenant.is_watched)
+    if (error == 0)
         pthread_detach(thread);
     else
-        alarm_close(&tenant.alarm);
+        rhythm_close_alarm(&tenant.rhythm);
 }
 
 static bool is_short(void)
@@ -283,7 +255,7 @@ static claim_status open_lease(void)
     claim_status status;
     while ((status = lease_open(1, &want, &tenant.lease)) == CLAIM_NOT_ENOUGH_RESOURCES &&
            !tenant.has_complained && clock_now_ns() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = WARY_PAUSE_NS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = PARENT_RETRY_NS}, NULL);
     kin_leave(wait);
     return status;
 }
@@ -293,17 +265,17 @@ static void join_line(void)
 {
     const bool is_first = tenant.lease == NULL;
     move_out();
-    set_alarm(NEVER);
+    (void)rhythm_set_alarm(&tenant.rhythm, NEVER);
     if (prepare() == CLAIM_OK && open_lease() == CLAIM_OK) {
         move_to_grant(false);
+        tenant.rhythm.region_began = clock_now_ns();
         /* What is left beside a rival that is still starting makes no turn. */
-        tenant.region_began = clock_now_ns();
-        tenant.turn_began = is_first && is_short() ? 0 : tenant.region_began;
-        if (!tenant.is_watched)
+        tenant.turn_began = is_first && is_short() ? 0 : tenant.rhythm.region_began;
+        if (!tenant.rhythm.has_alarm)
             start_watching();
         return;
     }
-    tenant.retry_at = clock_coarse_ns() + RETRY_NS;
+    tenant.retry_at = clock_now_ns() + RETRY_NS;
     if (!tenant.has_complained)
         (void)dprintf(STDERR_FILENO, "%s: running without a claim: %s\n",
                       program_invocation_short_name, claim_error());
@@ -324,7 +296,7 @@ static bool keep_cores(void)
     const bool is_awaited =
         settings.threads > 1 && (lease_company(tenant.lease) & COMPANY_RIVAL_WAITS);
     if (!tenant.is_serial && (is_awaited || is_crowded_by_rival()))
-        return tenant.region_began - tenant.turn_began < TURN_NS;
+        return tenant.rhythm.region_began - tenant.turn_began < TURN_NS;
     const bool was_serial = tenant.is_serial;
     /* If the manager is away, the cores in hand are better than none. */
     return is_settled() || (change(false) ? !is_crowded_by_rival() : !was_serial);
@@ -335,27 +307,34 @@ void tenant_move_in(void)
     pthread_mutex_lock(&tenant.lock);
     if (tenant.lease == NULL) {
         join_line();
-        /* Most programs begin with a serial phase. */
-        const int64_t now = clock_now_ns();
-        tenant.keen_until = now + WARY_PAUSE_NS;
-        tenant.pause_began = now;
-        set_alarm(now + QUICK_LOOK_NS);
+        rhythm_program_begins(&tenant.rhythm);
     }
     pthread_mutex_unlock(&tenant.lock);
+}
+
+static void prepare_for_region(void)
+{
+    rhythm_region_begins(&tenant.rhythm, others_can_gain());
+    const int64_t now = tenant.rhythm.region_began;
+    if (tenant.lease != NULL && now - tenant.fence_minded_at >= SLOW_LOOK_NS) {
+        tenant.fence_minded_at = now;
+        mind_fence();
+    }
+    if (tenant.lease != NULL ? !keep_cores() : now >= tenant.retry_at)
+        join_line();
+    if (atomic_load(&pins_are_in_doubt) && tenant.lease != NULL)
+        mend_pins();
 }
 
 bool tenant_region_begins(void)
 {
     const int program_errno = errno;
     pthread_mutex_lock(&tenant.lock);
-    if (tenant.open_regions++ == 0) {
-        end_pause(clock_now_ns());
-        if (tenant.lease != NULL ? !keep_cores() : clock_coarse_ns() >= tenant.retry_at)
-            join_line();
-    }
-    const bool spreads =
-        (tenant.regions_here++ % SPREAD_INTERVAL == 0 || tenant.last_region_ns > SPREAD_ABOVE_NS) &&
-        tenant.open_regions == 1 && tenant.lease != NULL && !is_short();
+    if (tenant.open_regions++ == 0)
+        prepare_for_region();
+    const bool spreads = (tenant.regions_here++ % SPREAD_INTERVAL == 0 ||
+                          tenant.rhythm.last_region_ns > SPREAD_ABOVE_NS) &&
+                         tenant.open_regions == 1 && tenant.lease != NULL && !is_short();
     pthread_mutex_unlock(&tenant.lock);
     errno = program_errno;
     return spreads;
@@ -379,11 +358,8 @@ void tenant_region_ends(void)
     pthread_mutex_lock(&tenant.lock);
     tenant.open_regions -= tenant.open_regions > 0; /* none in a child that forked inside one */
     tenant.last_cpu = sched_getcpu();
-    if (tenant.open_regions == 0) {
-        const int64_t now = clock_now_ns();
-        tenant.last_region_ns = now - tenant.region_began;
-        begin_pause(now);
-    }
+    if (tenant.open_regions == 0)
+        rhythm_region_ends(&tenant.rhythm, others_can_gain());
     errno = program_errno;
     pthread_mutex_unlock(&tenant.lock);
 }

@@ -54,20 +54,25 @@ static void note(struct search *search, const struct process_facts *thread)
             set_add(search->ledger->busy, core);
 }
 
-static bool is_own_or_client(const struct ledger *ledger, pid_t pid)
+static bool is_client(const struct ledger *ledger, pid_t pid)
 {
     const struct holder *holder;
     TAILQ_FOREACH (holder, &ledger->holders, link)
         if (holder->id.pid == pid)
             return true;
-    return pid == getpid();
+    return false;
 }
 
 static void search_process(struct search *search, pid_t pid)
 {
     struct process_facts facts;
-    if (is_own_or_client(search->ledger, pid) || !process_read(pid, &facts))
+    if (pid == getpid() || !process_read(pid, &facts))
         return;
+    /* The one that asks has often not gone to sleep yet, and must not be sought to the end. */
+    if (is_client(search->ledger, pid)) {
+        search->left -= facts.runnable;
+        return;
+    }
     if (facts.thread_count == 1) {
         note(search, &facts);
         return;
