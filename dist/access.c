@@ -41,31 +41,60 @@ static void access_box(const struct box *box, void *arg)
     }
 }
 
+/* Where several places have elements in each cache line of the buffer, a window goes in slabs that
+ * stay in the cache until all have had theirs. Returns how many indices of `dim` a slab has. */
+static ptrdiff_t slab_thickness(const struct access *access, unsigned dim)
+{
+    enum { LEAST_SLAB_BYTES = 256 << 10, BYTES_FOR_EACH_PLACE = 8 << 10, SHORT_RUN_BYTES = 256 };
+    const struct layout *layout = access->array->now.layout;
+    const ptrdiff_t size = (ptrdiff_t)access->array->facts.element_size;
+    bool mixed = false;
+    for (unsigned other = 0; other < access->array->facts.dims; other++) {
+        const ptrdiff_t cycle = layout->grid[other] > 1 ? layout->pattern.axes[other].cycle : 0;
+        mixed |= cycle > 0 && cycle * access->stride[other] * size < SHORT_RUN_BYTES;
+    }
+    if (!mixed || access->stride[dim] == 0 || !placement_is_local(&access->array->now))
+        return access->window.shape[dim];
+    const ptrdiff_t bytes = LEAST_SLAB_BYTES + (ptrdiff_t)layout->count * BYTES_FOR_EACH_PLACE;
+    return bytes / (access->stride[dim] * size) + 1;
+}
+
 static void access_window(struct access *access)
 {
     struct span wanted[DIMS];
     ptrdiff_t stride = 1;
+    unsigned outer = 0;
     for (unsigned n = DIMS; n-- > 0;) {
         const unsigned dim = nth_outermost(access, n);
         const ptrdiff_t first = access->window.first[dim];
         wanted[dim] = span_range(first, first + access->window.shape[dim]);
         access->stride[dim] = stride;
         stride *= access->window.shape[dim];
+        outer = access->window.shape[dim] > 1 ? dim : outer;
     }
-    plan_fetch(access->array->now.layout, wanted,
-               access->direction == GET ? claim_here() : EVERY_REPLICA, access_box, access);
+    const struct span all = wanted[outer];
+    const ptrdiff_t thickness = slab_thickness(access, outer);
+    const claim_place near = access->direction == GET ? claim_here() : EVERY_REPLICA;
+    for (ptrdiff_t first = all.first; first < all.end; first += thickness) {
+        wanted[outer] = span_clip(&all, first, first + thickness);
+        plan_fetch(access->array->now.layout, wanted, near, access_box, access);
+    }
 }
 
-/* The seat, or the first replica, that holds a row-major position. */
-static unsigned find_element(const struct array *array, size_t position, ptrdiff_t index[DIMS])
+/* The seat that holds a row-major position. Of replicas, the one at the coordinates `near`. */
+static unsigned find_element(const struct array *array, size_t position, const unsigned near[DIMS],
+                             ptrdiff_t index[DIMS])
 {
     const struct layout *layout = array->now.layout;
     unsigned seat = 0, seats_inside = 1;
     for (unsigned dim = array->facts.dims; dim-- > 0; seats_inside *= layout->grid[dim]) {
-        const size_t extent = (size_t)layout->pattern.axes[dim].extent;
-        index[dim] = (ptrdiff_t)(dim > 0 ? position % extent : position);
-        position = dim > 0 ? position / extent : 0;
-        seat += seats_inside * layout_holders(layout, dim, index[dim], index[dim] + 1).first;
+        const struct axis *axis = &layout->pattern.axes[dim];
+        index[dim] = (ptrdiff_t)(dim > 0 ? position % (size_t)axis->extent : position);
+        position = dim > 0 ? position / (size_t)axis->extent : 0;
+        seat +=
+            seats_inside * (axis->split == CLAIM_REPLICATED
+                                ? near[dim]
+                                : layout_holders(layout, dim, index[dim], index[dim] + 1).first);
     }
     return seat;
 }
@@ -75,7 +104,9 @@ static void access_element(struct access *access, size_t position)
 {
     const struct array *array = access->array;
     ptrdiff_t index[DIMS], offset = 0;
-    const unsigned seat = find_element(array, position, index);
+    unsigned near[DIMS] = {0};
+    layout_nearest_replica(array->now.layout, claim_here(), near);
+    const unsigned seat = find_element(array, position, near, index);
     const struct block *block = &array->now.parts[seat].block;
     for (unsigned dim = 0; dim < array->facts.dims; dim++)
         offset += span_local_index(&block->spans[dim], index[dim]) * block->stride[dim];
@@ -130,7 +161,8 @@ static claim_status check_range(const struct array *array, size_t first, size_t 
 static void access_elements(struct access *access, size_t first, size_t count)
 {
     const struct array *array = access->array;
-    if (count == 1 && !access->column_major && !pattern_has_replicas(&array->now.layout->pattern)) {
+    if (count == 1 && !access->column_major &&
+        (access->direction == GET || !pattern_has_replicas(&array->now.layout->pattern))) {
         access_element(access, first);
         return;
     }
@@ -212,7 +244,9 @@ claim_place claim_array_owner(claim_array array, size_t position)
         return owner;
     ptrdiff_t index[DIMS];
     if (check_range(pin.array, position, 1) == CLAIM_OK)
-        owner = pin.array->now.layout->seats[find_element(pin.array, position, index)].place;
+        owner = pin.array->now.layout
+                    ->seats[find_element(pin.array, position, (unsigned[DIMS]){0}, index)]
+                    .place;
     pins_drop(1, &pin);
     return owner;
 }

@@ -143,6 +143,15 @@ void layout_coordinates(const struct layout *layout, unsigned seat, unsigned coo
     }
 }
 
+void layout_nearest_replica(const struct layout *layout, claim_place place,
+                            unsigned coordinates[DIMS])
+{
+    const unsigned seat =
+        pattern_has_replicas(&layout->pattern) ? layout_seat_of(layout, place) : NO_SEAT;
+    if (seat != NO_SEAT)
+        layout_coordinates(layout, seat, coordinates);
+}
+
 unsigned layout_seat_at(const struct layout *layout, const unsigned coordinates[DIMS])
 {
     unsigned seat = 0;

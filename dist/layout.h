@@ -40,6 +40,10 @@ unsigned layout_seat_of(const struct layout *layout, claim_place place);
 void layout_coordinates(const struct layout *layout, unsigned seat, unsigned coordinates[DIMS]);
 unsigned layout_seat_at(const struct layout *layout, const unsigned coordinates[DIMS]);
 
+/* If there are replicas and the place has a seat, give its coordinates. */
+void layout_nearest_replica(const struct layout *layout, claim_place place,
+                            unsigned coordinates[DIMS]);
+
 /* The elements that one coordinate of an axis holds; the first has local index 0. */
 struct span layout_span(const struct layout *layout, unsigned dim, unsigned coordinate);
 

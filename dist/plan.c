@@ -8,7 +8,7 @@ struct fetch {
     unsigned replica[DIMS]; /* or else the coordinate to read on a replicated axis */
     box_fn *fn;
     void *arg;
-    unsigned dim;
+    unsigned dim, dims;
     unsigned coordinates[DIMS];
     struct box box;
 };
@@ -19,7 +19,7 @@ static void add_segment(const struct segment *segment, void *arg)
 {
     struct fetch *fetch = arg;
     fetch->box.along[fetch->dim++] = *segment;
-    if (fetch->dim < DIMS) {
+    if (fetch->dim < fetch->dims) {
         fetch_along(fetch);
     } else {
         fetch->box.from = layout_seat_at(fetch->from, fetch->coordinates);
@@ -46,6 +46,12 @@ static void fetch_along(struct fetch *fetch)
     }
 }
 
+static bool is_lacking(const struct layout *layout, unsigned dim)
+{
+    const struct axis *axis = &layout->pattern.axes[dim];
+    return axis->extent == 1 && axis->halo == 0 && layout->grid[dim] == 1;
+}
+
 void plan_fetch(const struct layout *from, const struct span wanted[DIMS], claim_place near,
                 box_fn *fn, void *arg)
 {
@@ -53,10 +59,11 @@ void plan_fetch(const struct layout *from, const struct span wanted[DIMS], claim
         if (wanted[dim].first == wanted[dim].end)
             return;
     struct fetch fetch = {from, wanted, near.id == EVERY_REPLICA.id, .fn = fn, .arg = arg};
-    const unsigned seat =
-        pattern_has_replicas(&from->pattern) ? layout_seat_of(from, near) : NO_SEAT;
-    if (seat != NO_SEAT)
-        layout_coordinates(from, seat, fetch.replica);
+    layout_nearest_replica(from, near, fetch.replica);
+    /* Most arrays lack the last dimensions, which then need no search. */
+    for (fetch.dims = DIMS; fetch.dims > 1 && is_lacking(from, fetch.dims - 1); fetch.dims--)
+        fetch.box.along[fetch.dims - 1] =
+            (struct segment){.length = 1, .repeat = 1, .to = wanted[fetch.dims - 1].local};
     fetch_along(&fetch);
 }
 

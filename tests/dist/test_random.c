@@ -81,6 +81,24 @@ Test(random, larger_arrays)
     run_stories(2, 10, 60000);
 }
 
+/* Large enough to be put and got in several slabs. */
+Test(random, large_cyclic_arrays)
+{
+    uint64_t seed = 5;
+    const claim_t claim = claim_of(6, 6);
+    const claim_array_spec specs[] = {
+        {CLAIM_RECORD, 1, {9001}, 100, .split = {CLAIM_CYCLIC}, .cycle = {2}},
+        {CLAIM_RECORD, 2, {91, 97}, 100, .split = {CLAIM_BLOCK, CLAIM_CYCLIC}},
+    };
+    for (size_t i = 0; i < 2; i++) {
+        struct model model = model_create(claim, specs[i], &seed);
+        model_write(&model, &seed);
+        model_check(&model, &seed, true);
+        model_destroy(&model);
+    }
+    OK(claim_retreat(claim));
+}
+
 Test(random, places_out_of_reach_are_served_by_closures, ONE_PROCESS("it only pretends"))
 {
     transfer_pretends_distance = true;
