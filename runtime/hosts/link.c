@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "os-shim/sleep.h"
 #include "runtime/hosts/service.h"
+#include "runtime/hosts/share.h"
 #include "runtime/seat.h"
 
 #include <sched.h>
@@ -235,6 +236,9 @@ static void poll_with_back_off(void *arg)
 {
     const struct transport *transport = arg;
     prctl(PR_SET_TIMERSLACK, 1000);
+    /* On the core of another rank it would wait behind the very worker that spins for its answer.
+     */
+    share_keep_to();
     struct pace pace = {clock_now_ns(), clock_now_ns(), 0};
     for (bool handled = false; atomic_load(&link_transport) != NULL;) {
         /* A test that brings a message in may report it only the next time. */

@@ -99,9 +99,12 @@ void service_avoid_cpu(int cpu)
 {
     if (!is_servant || cpu < 0 || sched_getcpu() != cpu)
         return;
-    cpu_set_t others[MOST_CPUS / CPU_SETSIZE];
-    memcpy(others, mask, sizeof mask);
-    CPU_CLR_S((size_t)cpu, sizeof others, others);
-    if (sched_setaffinity(0, sizeof others, others) == 0)
-        sched_setaffinity(0, sizeof mask, mask);
+    cpu_set_t own[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof own, own) != 0)
+        return;
+    CPU_CLR_S((size_t)cpu, sizeof own, own);
+    const bool moved = sched_setaffinity(0, sizeof own, own) == 0;
+    CPU_SET_S((size_t)cpu, sizeof own, own);
+    if (moved)
+        sched_setaffinity(0, sizeof own, own);
 }

@@ -80,3 +80,19 @@ claim_status share_take(const struct rank_extent *extent, unsigned index, unsign
     hwloc_bitmap_free(cpus);
     return status;
 }
+
+void share_keep_to(void)
+{
+    const struct machine *machine = NULL;
+    hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
+    const bool real = look_around(&machine, allowed) == CLAIM_OK && !machine->simulated;
+    unsigned *cores = real ? calloc(machine->core_count, sizeof *cores) : NULL;
+    size_t count = 0;
+    for (unsigned core = 0; cores != NULL && core < machine->core_count; core++)
+        if (is_usable(machine, core, allowed))
+            cores[count++] = core;
+    if (count > 0)
+        (void)affinity_pin(pthread_self(), cores, count);
+    free(cores);
+    hwloc_bitmap_free(allowed);
+}
