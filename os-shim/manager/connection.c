@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 512 };
+/* A greeting names every core, and later messages need far less room. */
+enum { READ_BYTES = 512, KEPT_INBOX_BYTES = 4096 };
 
 struct connection {
     struct peer peer;
@@ -185,8 +186,8 @@ static void on_readable(evutil_socket_t socket, short events, void *argument)
             close(peer->board_descriptor);
             peer->board_descriptor = -1;
         }
-        if (wire_size(&connection->inbox) == 0)
-            wire_reset(&connection->inbox);
+        if (wire_size(&connection->inbox) == 0 && connection->inbox.capacity > KEPT_INBOX_BYTES)
+            wire_release(&connection->inbox);
         time_peer(connection, progress);
     }
 }

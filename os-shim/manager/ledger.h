@@ -183,12 +183,12 @@ void ledger_end_change(struct ledger *ledger, struct booking *booking);
  * know, until its greeting ends. */
 static inline bool holder_knows(const struct holder *holder, unsigned core)
 {
-    return holder->profile.numbering.to_client[core] != SET_END;
+    return numbering_to_client(&holder->profile.numbering, core) != SET_END;
 }
 
 static inline struct core_post *holder_post(const struct holder *holder, unsigned core)
 {
-    return &holder->board->posts[holder->profile.numbering.to_client[core]];
+    return &holder->board->posts[numbering_to_client(&holder->profile.numbering, core)];
 }
 
 static inline unsigned holder_tile(const struct ledger *ledger, const struct holder *holder,

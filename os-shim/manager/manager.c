@@ -189,7 +189,7 @@ static claim_status on_request(struct manager *manager, struct peer *peer,
     request->home_tile = wire_below(message, tile_count);
     const unsigned favorite = wire_below(message, (uint64_t)NO_CORE + 1);
     request->favorite_core =
-        favorite < numbering->count ? numbering->to_manager[favorite] : NO_CORE;
+        favorite < numbering->count ? numbering_to_manager(numbering, favorite) : NO_CORE;
     request->sticky = wire_below(message, 2);
     wire_set(message, request->kept, numbering->words, tile_count);
     set_add(request->kept, request->home_tile);
@@ -235,7 +235,7 @@ static claim_status on_give_back(struct manager *manager, struct peer *peer,
     struct ledger *ledger = &manager->ledger;
     struct booking *booking = get_booking(peer, message);
     const struct numbering *numbering = &peer->holder->profile.numbering;
-    const unsigned core = numbering->to_manager[wire_below(message, numbering->count)];
+    const unsigned core = numbering_to_manager(numbering, wire_below(message, numbering->count));
     const bool idle = wire_below(message, 2);
     if (booking == NULL || wire_check(message) != CLAIM_OK)
         return CLAIM_INVALID;

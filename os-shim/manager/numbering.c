@@ -17,18 +17,25 @@ void numbering_put(struct wire_buffer *buffer, const struct machine *machine)
     }
 }
 
-static claim_status start(const struct machine *machine, struct numbering *out)
+claim_status numbering_alike(const struct machine *machine, struct numbering *out)
+{
+    const unsigned words = set_words(machine->core_count);
+    *out = (struct numbering){.count = machine->core_count,
+                              .words = words,
+                              .scratch = malloc(words * sizeof *out->scratch)};
+    return out->scratch != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a client's cores");
+}
+
+static claim_status start_tables(const struct machine *machine, struct numbering *numbering)
 {
     const size_t cores = machine->core_count;
-    *out = (struct numbering){
-        .to_manager = malloc(cores * sizeof *out->to_manager),
-        .to_client = malloc(cores * sizeof *out->to_client),
-        .scratch = malloc(set_words(machine->core_count) * sizeof *out->scratch),
-    };
-    if (out->to_manager == NULL || out->to_client == NULL || out->scratch == NULL)
+    numbering->count = numbering->words = 0;
+    numbering->to_manager = malloc(cores * sizeof *numbering->to_manager);
+    numbering->to_client = malloc(cores * sizeof *numbering->to_client);
+    if (numbering->to_manager == NULL || numbering->to_client == NULL)
         return FAIL_NO_MEMORY("a client's cores");
     for (size_t core = 0; core < cores; core++)
-        out->to_client[core] = SET_END;
+        numbering->to_client[core] = SET_END;
     return CLAIM_OK;
 }
 
@@ -39,12 +46,15 @@ static void add_core(struct numbering *numbering, unsigned core)
     numbering->words = set_words(numbering->count);
 }
 
-claim_status numbering_alike(const struct machine *machine, struct numbering *out)
+/* On a large machine, they would be most of what the manager keeps for a client. */
+static void drop_needless_tables(struct numbering *numbering)
 {
-    const claim_status status = start(machine, out);
-    for (unsigned core = 0; status == CLAIM_OK && core < machine->core_count; core++)
-        add_core(out, core);
-    return status;
+    for (unsigned core = 0; core < numbering->count; core++)
+        if (numbering->to_manager[core] != core)
+            return;
+    free(numbering->to_manager);
+    free(numbering->to_client);
+    numbering->to_manager = numbering->to_client = NULL;
 }
 
 /* By CPU, and SET_END where there is none. NULL without memory. */
@@ -76,9 +86,10 @@ static unsigned get_core(struct wire_reader *reader, const unsigned *core_of, un
 claim_status numbering_get(struct wire_reader *reader, const struct machine *machine,
                            struct numbering *out)
 {
-    if (machine->simulated)
-        return numbering_alike(machine, out);
-    claim_status status = start(machine, out);
+    claim_status status = numbering_alike(machine, out);
+    if (status != CLAIM_OK || machine->simulated)
+        return status;
+    status = start_tables(machine, out);
     const unsigned cpu_count = machine_cpu_bound(machine);
     unsigned *core_of = index_cores(machine, cpu_count);
     if (core_of == NULL)
@@ -94,6 +105,7 @@ claim_status numbering_get(struct wire_reader *reader, const struct machine *mac
                 FAIL(CLAIM_SYSTEM, "this process knows a core that the manager's machine lacks");
     }
     free(core_of);
+    drop_needless_tables(out);
     return reader->failed ? wire_check(reader) : status;
 }
 
@@ -110,7 +122,7 @@ void numbering_import(const struct numbering *numbering, core_word *cores, unsig
     set_copy(numbering->scratch, cores, numbering->words);
     set_clear(cores, words);
     SET_FOREACH (core, numbering->scratch, numbering->words)
-        set_add(cores, numbering->to_manager[core]);
+        set_add(cores, numbering_to_manager(numbering, core));
 }
 
 core_word *numbering_export(const struct numbering *numbering, const core_word *cores,
@@ -118,6 +130,6 @@ core_word *numbering_export(const struct numbering *numbering, const core_word *
 {
     set_clear(numbering->scratch, numbering->words);
     SET_FOREACH (core, cores, words)
-        set_add(numbering->scratch, numbering->to_client[core]);
+        set_add(numbering->scratch, numbering_to_client(numbering, core));
     return numbering->scratch;
 }

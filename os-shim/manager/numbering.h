@@ -6,11 +6,23 @@
 #include "os-shim/manager/wire.h"
 
 struct numbering {
-    unsigned count, words; /* of the client's cores, and of its sets */
-    unsigned *to_manager;
-    unsigned *to_client; /* SET_END for a core that the client does not know */
+    unsigned count, words;            /* of the client's cores, and of its sets */
+    unsigned *to_manager, *to_client; /* both NULL if its cores are the manager's first `count` */
     core_word *scratch;
 };
+
+static inline unsigned numbering_to_manager(const struct numbering *numbering, unsigned core)
+{
+    return numbering->to_manager != NULL ? numbering->to_manager[core] : core;
+}
+
+/* SET_END for a core that the client does not know. */
+static inline unsigned numbering_to_client(const struct numbering *numbering, unsigned core)
+{
+    if (numbering->to_client != NULL)
+        return numbering->to_client[core];
+    return core < numbering->count ? core : SET_END;
+}
 
 /* The client's side. A simulated machine is the same in every process, and needs no words. */
 void numbering_put(struct wire_buffer *buffer, const struct machine *machine);

@@ -103,7 +103,7 @@ static claim_status get_tiles(struct wire_reader *reader, const struct machine *
     if (used == NULL)
         return FAIL_NO_MEMORY("a client's tiles");
     for (unsigned i = 0; i < numbering->count; i++) {
-        const unsigned core = numbering->to_manager[i];
+        const unsigned core = numbering_to_manager(numbering, i);
         profile->tile_of[core] = wire_below(reader, profile->tile_count);
         used[profile->tile_of[core]] = true;
         same &= profile->tile_of[core] == machine->cores[core].tile;
