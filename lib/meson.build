@@ -84,9 +84,11 @@ pkgconfig.generate(
   ],
   libraries_private: library_dependencies,
 )
-# Beside a shared library, -lclaims never picks the static one.
+# Beside a shared library, -lclaims never picks the static one, so that has a second name. A path
+# would not do: CMake takes it for an option, and puts it before the objects.
+install_symlink('libclaims-static.a', pointing_to: 'libclaims.a', install_dir: get_option('libdir'))
 pkgconfig.generate(
   name: 'claims-static',
   description: description,
-  libraries: ['${libdir}/libclaims.a', library_dependencies],
+  libraries: ['-L${libdir}', '-lclaims-static', library_dependencies],
 )
