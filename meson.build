@@ -1,7 +1,7 @@
 project(
   'claims',
   'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'BSD-3-Clause',
   meson_version: '>=0.61',
   default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'],
@@ -49,6 +49,20 @@ subdir('apps/claims')
 subdir('apps/heat')
 subdir('apps/integrate')
 subdir('apps/pfb')
+
+commands = {'claims': claims_command, 'claimsd': claimsd}
+foreach demo : ['heat', 'integrate', 'pfb']
+  if is_variable('claims_' + demo)
+    commands += {'claims-' + demo: get_variable('claims_' + demo)}
+  endif
+endforeach
+subdir('man')
+subdir('completion')
+
+# A project that has this one as a subproject gets the rest only if it asks for the tests.
+if meson.is_subproject() and not get_option('tests').enabled()
+  subdir_done()
+endif
 subdir('examples')
 subdir('tests')
 if get_option('bench')

@@ -16,7 +16,8 @@ packages_for() {
             libhypre-dev iproute2 xz-utils
         ;;
     numa) echo qemu-system-x86 busybox-static fontconfig ;;
-    lint) echo clang-format clang-tidy shellcheck git ;;
+    lint) echo clang-format clang-tidy shellcheck git cmake groff-base ;;
+    fuzz) echo clang libclang-rt-dev llvm libcriterion-dev ;;
     bench)
         echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin \
             libglobalarrays-dev libarmci-mpi-dev libscalapack-openmpi-dev liblapack-dev

@@ -1,7 +1,3 @@
-if meson.is_subproject() and not get_option('tests').enabled()
-  subdir_done()
-endif
-
 criterion = dependency('criterion', required: get_option('tests'), include_type: 'system')
 if not criterion.found()
   subdir_done()

@@ -69,8 +69,9 @@ def link_installed_files(to: Path, build_root: Path, prefix: str, libdir: str, c
             link.write_text(text, "utf-8")
         elif os.path.isabs(source):
             link.symlink_to(source)
-        else:  # a short name of a library
-            link.symlink_to(next(path for name, path in built.items() if name.startswith(source)))
+        else:  # another name of a library
+            start = source.replace("-static", "")
+            link.symlink_to(next(path for name, path in built.items() if name.startswith(start)))
     shutil.copytree(ROOT / "include", to / "include", dirs_exist_ok=True)
 
 

@@ -2,11 +2,31 @@ if sanitized
   subdir_done()
 endif
 
+# Three of them exist to stand in for functions of OpenMP, MPI or libc.
+openmp_names = 'GOMP_|__kmpc_|omp_'
+other_exports = [
+  [libclaims_omp, 'claim_|' + openmp_names],
+  [libclaims_elastic, 'exec|posix_spawn|pthread_|sched_|' + openmp_names],
+  mpi.found() ? [libclaims_mpi, 'MPI_|mpi_', transport_plugins, 'claim_'] : [],
+  'claims-pfb' in commands ? [libclaims_pfb, 'pfb_'] : [],
+]
 test(
   'exports',
   find_program('exports'),
-  args: [meson.project_source_root() / 'include', libclaims, libclaims_static],
+  args: [meson.project_source_root(), libclaims, libclaims_static, other_exports],
   suite: 'install',
+)
+programs = []
+foreach name, program : commands
+  programs += program
+endforeach
+test(
+  'commands',
+  find_program('commands.py'),
+  args: [meson.project_source_root(), meson.project_build_root() / 'man', programs],
+  depends: man_pages,
+  suite: 'install',
+  timeout: 60,
 )
 # Alone, because installing first brings the whole build up to date.
 test(
