@@ -5,9 +5,10 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <numaif.h>
+#include <linux/mempolicy.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS, USABLE = PROT_READ | PROT_WRITE };
@@ -42,8 +43,9 @@ static bool bind_to(void *piece, size_t size, unsigned node, unsigned flags)
     const unsigned os_index = machine->nodes[node].os_index;
     unsigned long nodes[MOST_NODES / WORD_BITS] = {0};
     nodes[os_index / WORD_BITS] = 1UL << os_index % WORD_BITS;
-    /* The kernel reads one bit fewer than it is told. */
-    return mbind(piece, size, MPOL_PREFERRED, nodes, os_index + 2, flags) == 0;
+    /* The kernel reads one bit fewer than it is told. Loading libnuma for this one call would add
+     * 0.3 ms to the start of every program. */
+    return syscall(SYS_mbind, piece, size, (long)MPOL_PREFERRED, nodes, os_index + 2UL, flags) == 0;
 }
 
 bool pages_prefer(void *piece, size_t size, unsigned node)

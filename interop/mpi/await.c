@@ -7,6 +7,9 @@
  * looks ever less often, as each look interrupts the borrower. */
 enum { PATIENCE_NS = 1500000, NAP_FRACTION = 16, LONGEST_NAP_NS = 400000 };
 
+/* A longer look has moved data, and there is likely to be more. */
+enum { IDLE_LOOK_NS = 15000 };
+
 static int64_t now_ns(void)
 {
     struct timespec now;
@@ -19,15 +22,16 @@ bool await(bool (*is_over)(void *arg), void *arg)
     if (is_over(arg))
         return false;
     bool lent = false;
-    for (const int64_t began = now_ns(); !is_over(arg);) {
-        const int64_t waited = now_ns() - began, nap = waited / NAP_FRACTION;
-        if (!lent && waited >= PATIENCE_NS)
+    for (const int64_t began = now_ns();;) {
+        const int64_t now = now_ns(), nap = (now - began) / NAP_FRACTION;
+        /* Twice before a nap, as a look can finish the work and yet not report it. */
+        if (is_over(arg) || (lent && is_over(arg)))
+            break;
+        if (!lent && now - began >= PATIENCE_NS)
             lent = claim_lend();
         else if (!lent)
-            claim_yield();     /* the rank that we wait for may be waiting for this core */
-        else if (is_over(arg)) /* a look can finish the work and yet not report it */
-            break;
-        else
+            claim_yield(); /* the rank that we wait for may be waiting for this core */
+        else if (now_ns() - now < IDLE_LOOK_NS)
             nanosleep(&(struct timespec){0, nap < LONGEST_NAP_NS ? nap : LONGEST_NAP_NS}, NULL);
     }
     return lent;
@@ -83,15 +87,23 @@ bool await_ranks(MPI_Comm comm)
     return lent;
 }
 
+struct progress {
+    struct requests requests;
+    int completed;
+};
+
+/* In the order in which requests tend to complete, so that one look lasts while they do. */
 static bool all_have_completed(void *arg)
 {
-    struct requests *left = arg;
-    while (left->count > 0 && is_complete(left->nth(left->array, left->count - 1)))
-        left->count--;
-    return left->count <= 0;
+    struct progress *it = arg;
+    while (it->completed < it->requests.count &&
+           is_complete(it->requests.nth(it->requests.array, it->completed)))
+        it->completed++;
+    return it->completed >= it->requests.count;
 }
 
 bool await_all(struct requests requests)
 {
-    return requests.array != NULL && claim_can_lend() && await(all_have_completed, &requests);
+    return requests.array != NULL && claim_can_lend() &&
+           await(all_have_completed, &(struct progress){requests, 0});
 }
