@@ -1,6 +1,6 @@
 /* Each wrapper first waits, in a way that can lend the rank's cores, until its call need not block.
- * Then it makes that call unchanged, so results and errors are MPI's own, and only then takes the
- * cores back: whoever borrowed them may be in the same call. */
+ * Then it makes that call, or its two halves, so results and errors are MPI's own, and only then
+ * takes the cores back: whoever borrowed them may be in the same call. */
 #pragma once
 
 #include <claims/region.h>

@@ -53,9 +53,6 @@ REDUCTION(Exscan, int count)
 REDUCTION(Reduce_scatter, const int count[])
 REDUCTION(Reduce_scatter_block, int count)
 
-WRAP(Recv, await_message(source, tag, comm),
-     (void *to, EVEN(to), int source, int tag, MPI_Comm comm, MPI_Status *status), PASS_EVEN(to),
-     source, tag, comm, status)
 WRAP(Probe, await_message(source, tag, comm),
      (int source, int tag, MPI_Comm comm, MPI_Status *status), source, tag, comm, status)
 WRAP(Mprobe, await_message(source, tag, comm),
@@ -140,6 +137,16 @@ EXPORTED int MPI_Barrier(MPI_Comm comm)
 
 SEND(Send, Isend)
 SEND(Ssend, Issend)
+
+/* A message that finds its receive posted is not queued and copied first. */
+EXPORTED int MPI_Recv(void *to, EVEN(to), int source, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    if (!claim_can_lend())
+        return PMPI_Recv(PASS_EVEN(to), source, tag, comm, status);
+    MPI_Request receive;
+    const int result = PMPI_Irecv(PASS_EVEN(to), source, tag, comm, &receive);
+    return result != MPI_SUCCESS ? result : MPI_Wait(&receive, status);
+}
 
 EXPORTED int MPI_Sendrecv(const void *from, EVEN(from), int target, int from_tag, void *to,
                           EVEN(to), int source, int to_tag, MPI_Comm comm, MPI_Status *status)

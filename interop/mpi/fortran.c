@@ -58,7 +58,6 @@ COLLECTIVE(exscan, 7, a6)
 COLLECTIVE(reduce_scatter, 7, a6)
 COLLECTIVE(reduce_scatter_block, 7, a6)
 
-WRAP(recv, 8, MESSAGE(a4, a5, a6))
 WRAP(probe, 5, MESSAGE(a1, a2, a3))
 WRAP(mprobe, 6, MESSAGE(a1, a2, a3))
 WRAP(wait, 3, await_request(nth_request(a1, 0)))
@@ -149,6 +148,22 @@ static int finish_send(MPI_Fint handle)
         report(a7, started != MPI_SUCCESS ? started : finish_send(send));                          \
     }
 
+#define RECEIVE(name, starter, waiter)                                                             \
+    DECLARE(name, 8)                                                                               \
+    DECLARE(starter, 8)                                                                            \
+    EXPORTED void name(LIST_8(PARAMETER))                                                          \
+    {                                                                                              \
+        MPI_Fint receive, result;                                                                  \
+        if (!claim_can_lend()) {                                                                   \
+            p##name(LIST_8(ARGUMENT));                                                             \
+            return;                                                                                \
+        }                                                                                          \
+        p##starter(LIST_6(ARGUMENT), &receive, &result);                                           \
+        if (result == MPI_SUCCESS)                                                                 \
+            waiter(&receive, a7, &result);                                                         \
+        report(a8, result);                                                                        \
+    }
+
 #define SEND_AND_RECEIVE(name, starter, receiver)                                                  \
     DECLARE(name, 13)                                                                              \
     EXPORTED void name(LIST_13(PARAMETER))                                                         \
@@ -171,5 +186,7 @@ SEND(mpi_send_, mpi_isend_)
 SEND(mpi_send_f08_, mpi_isend_f08_)
 SEND(mpi_ssend_, mpi_issend_)
 SEND(mpi_ssend_f08_, mpi_issend_f08_)
+RECEIVE(mpi_recv_, mpi_irecv_, mpi_wait_)
+RECEIVE(mpi_recv_f08_, mpi_irecv_f08_, mpi_wait_f08_)
 SEND_AND_RECEIVE(mpi_sendrecv_, mpi_isend_, mpi_recv_)
 SEND_AND_RECEIVE(mpi_sendrecv_f08_, mpi_isend_f08_, mpi_recv_f08_)
