@@ -32,8 +32,10 @@ static const void *address_of(void (*function)(void))
 
 typedef void gomp_body(void *data);
 
+/* What the team reads of it is one cache line. */
 struct gomp_region {
-    void *reductions; /* GOMP_parallel_reductions() reads the first word of a body's data */
+    _Alignas(
+        64) void *reductions; /* GOMP_parallel_reductions() reads the first word of a body's data */
     gomp_body *body;
     void *data;
     struct fork fork;
