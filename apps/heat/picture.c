@@ -106,10 +106,12 @@ static void paint_groove(const struct plate *plate, cairo_t *cairo)
     for (size_t i = 0; i < path->count && path->strokes[i].start < engraved; i++) {
         const struct stroke *stroke = &path->strokes[i];
         struct point to = stroke->end <= engraved ? stroke->to : toolpath_at(path, engraved);
-        cairo_move_to(cairo, scale * stroke->from.x, scale * stroke->from.y);
+        if (i == 0 || stroke->from.x != stroke[-1].to.x || stroke->from.y != stroke[-1].to.y)
+            cairo_move_to(cairo, scale * stroke->from.x, scale * stroke->from.y);
         cairo_line_to(cairo, scale * to.x, scale * to.y);
     }
     cairo_set_line_cap(cairo, CAIRO_LINE_CAP_ROUND);
+    cairo_set_line_join(cairo, CAIRO_LINE_JOIN_ROUND);
     cairo_set_line_width(cairo, fmax(scale * physics.beam_sigma, 0.75));
     cairo_set_source_rgba(cairo, 1, 0.97, 0.9, 0.75);
     cairo_stroke(cairo);
