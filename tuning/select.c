@@ -25,10 +25,18 @@ struct choice {
     struct sampler sampler;
 };
 
+enum { SHORTCUTS = 64 };
+
+/* A shortcut leads to a choice without asking the claim, until its next timed call. */
+struct table {
+    struct choice *shortcuts[SHORTCUTS];
+    struct choice *slots[SLOTS];
+};
+
 /* One selector in one thread. */
 struct site {
     struct choice *recent; /* NULL where guards or the claim must be asked */
-    struct choice **slots;
+    struct table *table;
 };
 
 /* Indexed by claim_selector.opaque, which counts from 1. */
@@ -46,9 +54,9 @@ static void free_sites(void *unused)
 {
     (void)unused;
     for (size_t i = 0; i < own_sites->count; i++) {
-        for (unsigned slot = 0; own_sites->all[i].slots != NULL && slot < SLOTS; slot++)
-            free(own_sites->all[i].slots[slot]);
-        free(own_sites->all[i].slots);
+        for (unsigned slot = 0; own_sites->all[i].table != NULL && slot < SLOTS; slot++)
+            free(own_sites->all[i].table->slots[slot]);
+        free(own_sites->all[i].table);
     }
     free(own_sites);
     own_sites = &no_sites;
@@ -85,13 +93,9 @@ static claim_status check_selector(const claim_selector *selector)
     return CLAIM_OK;
 }
 
-static claim_status enrol(claim_selector *selector)
+static claim_status give_number(claim_selector *selector)
 {
     static _Atomic uint64_t enrolled;
-    if (selector == NULL)
-        return FAIL(CLAIM_INVALID, "the selector is NULL");
-    if (number_of(selector) != 0)
-        return CLAIM_OK;
     const claim_status status = check_selector(selector);
     if (status != CLAIM_OK)
         return status;
@@ -103,6 +107,13 @@ static claim_status enrol(claim_selector *selector)
     __atomic_compare_exchange_n(&selector->opaque, &none, (unsigned)number, false, __ATOMIC_RELAXED,
                                 __ATOMIC_RELAXED);
     return CLAIM_OK;
+}
+
+static claim_status enrol(claim_selector *selector)
+{
+    if (selector == NULL)
+        return FAIL(CLAIM_INVALID, "the selector is NULL");
+    return number_of(selector) != 0 ? CLAIM_OK : give_number(selector);
 }
 
 static bool grow_sites(size_t count)
@@ -128,9 +139,14 @@ static struct site *site_of(const claim_selector *selector)
     if (number >= own_sites->count && !grow_sites(2 * number))
         return NULL;
     struct site *site = &own_sites->all[number];
-    if (site->slots == NULL)
-        site->slots = calloc(SLOTS, sizeof *site->slots);
-    return site->slots != NULL ? site : NULL;
+    if (site->table == NULL)
+        site->table = calloc(1, sizeof *site->table);
+    return site->table != NULL ? site : NULL;
+}
+
+static struct choice **shortcut_of(struct table *table, uint64_t key, variant_set allowed)
+{
+    return &table->shortcuts[(key + allowed * UINT64_C(23)) % SHORTCUTS];
 }
 
 /* The situation's slot, or an empty one, or else one to take over. */
@@ -141,11 +157,11 @@ static struct choice **slot_of(const struct site *site, const struct situation *
         (uint64_t)situation->cores << 32 | situation->places << 16 | situation->allowed;
     const uint64_t home = (situation->key + rest * golden) * golden >> (64 - SLOT_BITS);
     for (unsigned probe = 0; probe < PROBES; probe++) {
-        struct choice **slot = &site->slots[(home + probe) % SLOTS];
+        struct choice **slot = &site->table->slots[(home + probe) % SLOTS];
         if (*slot == NULL || situation_equal(&(*slot)->situation, situation))
             return slot;
     }
-    return &site->slots[home];
+    return &site->table->slots[home];
 }
 
 static void adopt(const claim_selector *selector, struct choice *choice, unsigned variant)
@@ -206,6 +222,7 @@ static claim_status plan_call(const claim_selector *selector, uint64_t key, vari
         if (status != CLAIM_OK)
             return status;
     }
+    *shortcut_of(site->table, key, allowed) = choice->watches_claim ? NULL : choice;
     site->recent = remember && !choice->watches_claim ? choice : NULL;
     if (choice->is_fixed)
         choice->untimed = MOST_UNTIMED;
@@ -255,24 +272,46 @@ static double work_of(const claim_selector *selector, const void *arg)
     return selector->work != NULL ? selector->work(arg) : 1;
 }
 
-/* Returns whether there are any guards. */
-static bool ask_guards(const claim_selector *selector, const void *arg, uint8_t *applies)
+struct verdicts {
+    variant_set allowed;
+    bool has_guards;
+};
+
+static struct verdicts ask_guards(const claim_selector *selector, const void *arg)
 {
-    bool has_guards = false;
-    for (unsigned i = 0; i < selector->count; i++) {
-        const claim_variant *variant = &selector->variants[i];
-        has_guards |= variant->applies != NULL;
-        applies[i] = variant->applies == NULL || variant->applies(arg);
-    }
-    return has_guards;
+    struct verdicts verdicts = {.allowed = (1U << selector->count) - 1};
+    for (unsigned i = 0; i < selector->count; i++)
+        if (selector->variants[i].applies != NULL) {
+            verdicts.has_guards = true;
+            verdicts.allowed ^= (variant_set)!selector->variants[i].applies(arg) << i;
+        }
+    return verdicts;
 }
 
-static variant_set set_of(const uint8_t applies[CLAIM_MAX_VARIANTS])
+static bool may_skip_timing(const struct choice *choice, uint64_t key)
 {
-    variant_set set = 0;
-    for (unsigned i = 0; i < CLAIM_MAX_VARIANTS; i++)
-        set |= (variant_set)applies[i] << i;
-    return set;
+    return choice != NULL && choice->untimed > 0 && choice->situation.key == key;
+}
+
+static claim_status run_untimed(struct choice *choice, void *arg)
+{
+    choice->untimed--;
+    return choice->chosen.run(arg, choice->chosen.parameter);
+}
+
+static struct choice *take_shortcut(const claim_selector *selector, uint64_t key,
+                                    struct verdicts verdicts)
+{
+    const size_t number = number_of(selector);
+    struct site *site = number < own_sites->count ? &own_sites->all[number] : NULL;
+    if (site == NULL || site->table == NULL)
+        return NULL;
+    struct choice *choice = *shortcut_of(site->table, key, verdicts.allowed);
+    if (!may_skip_timing(choice, key) || choice->situation.allowed != verdicts.allowed ||
+        choice->pin_version != atomic_load(&choices_pin_version))
+        return NULL;
+    site->recent = verdicts.has_guards ? NULL : choice;
+    return choice;
 }
 
 __attribute__((noinline)) static claim_status select_slowly(claim_selector *selector, uint64_t key,
@@ -281,10 +320,12 @@ __attribute__((noinline)) static claim_status select_slowly(claim_selector *sele
     claim_status status = enrol(selector);
     if (status != CLAIM_OK)
         return status;
-    uint8_t applies[CLAIM_MAX_VARIANTS] = {0};
-    const bool has_guards = ask_guards(selector, arg, applies);
+    const struct verdicts verdicts = ask_guards(selector, arg);
+    struct choice *known = take_shortcut(selector, key, verdicts);
+    if (known != NULL)
+        return run_untimed(known, arg);
     struct call call;
-    status = plan_call(selector, key, set_of(applies), !has_guards, &call);
+    status = plan_call(selector, key, verdicts.allowed, !verdicts.has_guards, &call);
     if (status != CLAIM_OK)
         return status;
     if (call.choice == NULL)
@@ -301,10 +342,9 @@ static inline claim_status select_quickly(claim_selector *selector, uint64_t key
     const struct sites *sites = own_sites;
     const size_t number = selector != NULL ? number_of(selector) : 0;
     struct choice *choice = number < sites->count ? sites->all[number].recent : NULL;
-    if (__builtin_expect(choice == NULL || choice->untimed == 0 || choice->situation.key != key, 0))
+    if (__builtin_expect(!may_skip_timing(choice, key), 0))
         return select_slowly(selector, key, arg);
-    choice->untimed--;
-    return choice->chosen.run(arg, choice->chosen.parameter);
+    return run_untimed(choice, arg);
 }
 
 claim_status claim_select(claim_selector *selector, void *arg)
@@ -317,15 +357,25 @@ claim_status claim_select_on(claim_selector *selector, uint64_t key, void *arg)
     return select_quickly(selector, key, arg);
 }
 
+/* Leaves what all members of the team have in their sets. */
+static claim_status intersect(variant_set *set)
+{
+    uint8_t has[CLAIM_MAX_VARIANTS];
+    for (unsigned i = 0; i < CLAIM_MAX_VARIANTS; i++)
+        has[i] = *set >> i & 1;
+    const claim_status status = claim_all_reduce(has, CLAIM_MAX_VARIANTS, CLAIM_U8, CLAIM_MIN);
+    for (unsigned i = 0; i < CLAIM_MAX_VARIANTS; i++)
+        *set &= ~((variant_set)!has[i] << i);
+    return status;
+}
+
 /* Members may be in different processes, and on other threads in the next team. So rank 0 alone
  * keeps the measurements, and tells the others in every call. */
 static claim_status agree(const claim_selector *selector, uint64_t key, const void *arg,
                           struct call *call, bool *is_timed)
 {
-    uint8_t applies[CLAIM_MAX_VARIANTS] = {0};
-    claim_status status = CLAIM_OK;
-    if (ask_guards(selector, arg, applies))
-        status = claim_all_reduce(applies, selector->count, CLAIM_U8, CLAIM_MIN);
+    struct verdicts verdicts = ask_guards(selector, arg);
+    claim_status status = verdicts.has_guards ? intersect(&verdicts.allowed) : CLAIM_OK;
     if (status != CLAIM_OK)
         return status;
 
@@ -333,7 +383,7 @@ static claim_status agree(const claim_selector *selector, uint64_t key, const vo
     uint32_t verdict[WORDS] = {0};
     const bool decides = claim_team_rank() == 0;
     if (decides) {
-        verdict[STATUS] = plan_call(selector, key, set_of(applies), false, call);
+        verdict[STATUS] = plan_call(selector, key, verdicts.allowed, false, call);
         verdict[VARIANT] = call->variant;
         verdict[IS_TIMED] = call->choice != NULL;
     }
