@@ -65,3 +65,10 @@ static inline size_t box_row(const struct box *whole, const struct box *part, si
                        whole->first[axis];
     return position;
 }
+
+/* How many rows of a layer of `part` follow each other among the cells of `whole`. */
+static inline size_t box_rows_in_run(const struct box *whole, const struct box *part)
+{
+    const bool packed = whole->count[PFB_X] == part->count[PFB_X] && whole->count[PFB_Y] > 1;
+    return packed ? part->count[PFB_Y] : 1;
+}

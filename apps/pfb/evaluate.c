@@ -72,12 +72,12 @@ static struct cells read_leaf(struct workspace *workspace, unsigned id, const st
 static struct cells extract(double *to, const struct box *block, struct cells from,
                             const struct box *whole)
 {
-    const size_t width = block->count[PFB_X];
+    const size_t rows = box_rows_in_run(whole, block), width = rows * block->count[PFB_X];
     double *row = to;
     for (size_t z = 0; z < block->count[PFB_Z]; z++)
-        for (size_t y = 0; y < block->count[PFB_Y]; y++, row += width) {
+        for (size_t y = 0; y < block->count[PFB_Y]; y += rows, row += width) {
             const double *source = from.values + box_row(whole, block, y, z);
-            if (whole->count[PFB_X] > 1)
+            if (whole->count[PFB_X] >= block->count[PFB_X])
                 memcpy(row, source, width * sizeof *row);
             else
                 for (size_t x = 0; x < width; x++)

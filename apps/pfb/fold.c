@@ -3,6 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Folding more at once would read more streams than the processor fetches ahead. */
+enum { MOST_LAYERS = 8 };
+
 static double gap_value(void)
 {
     double value;
@@ -28,18 +31,36 @@ void fold_begin(struct fold *fold, const struct node *node, struct box tile)
         start_marking(fold);
 }
 
+static bool fold_rows(double *into, const struct kernels *kernels, pfb_reduction op,
+                      struct cells cells, size_t count, size_t width)
+{
+    const size_t most = width <= ROW_LANES ? count : MOST_LAYERS;
+    bool gaps = false;
+    for (size_t row = 0; row < count; row += most)
+        gaps |= kernels->fold_across(
+            op, into, 0, &(struct rows){cells_from(cells, row * width), 1, .width = width},
+            smaller(most, count - row));
+    return gaps;
+}
+
 /* `cells` holds the rows of `block`, each `width` long. Returns whether there was a gap. */
 static bool fold_into(double *tile_cells, const struct box *tile, const struct kernels *kernels,
                       pfb_reduction op, struct cells cells, const struct box *block, size_t width)
 {
     const size_t stride = tile->count[PFB_Y] == 1 ? 0 : tile->count[PFB_X];
     const size_t layer = width * block->count[PFB_Y];
+    const bool stacks = tile->count[PFB_Z] == 1;
     bool gaps = false;
-    for (size_t z = 0; z < block->count[PFB_Z]; z++) {
+    for (size_t z = 0, layers; z < block->count[PFB_Z]; z += layers) {
+        layers = stacks ? smaller(MOST_LAYERS, block->count[PFB_Z] - z) : 1;
+        double *into = tile_cells + box_row(tile, block, 0, z);
         struct rows rows = {cells_from(cells, z * layer), block->count[PFB_Y], .width = width};
         if (stride == width)
             rows = (struct rows){rows.cells, 1, .width = layer};
-        gaps |= kernels->fold_across(op, tile_cells + box_row(tile, block, 0, z), stride, &rows);
+        if (stride > 0)
+            gaps |= kernels->fold_across(op, into, stride, &rows, layers);
+        else /* all rows go to one, so they stack too */
+            gaps |= fold_rows(into, kernels, op, rows.cells, rows.count * layers, width);
     }
     return gaps;
 }
@@ -69,12 +90,12 @@ static void fold_along_x(struct fold *fold, pfb_reduction op, const struct kerne
 static void rise(struct fold *fold, const struct kernels *kernels, const struct cells *inputs,
                  const struct box *block)
 {
-    const size_t width = block->count[PFB_X];
+    const size_t rows = box_rows_in_run(&fold->tile, block), run = rows * block->count[PFB_X];
     for (size_t z = 0, from = 0; z < block->count[PFB_Z]; z++)
-        for (size_t y = 0; y < block->count[PFB_Y]; y++, from += width) {
+        for (size_t y = 0; y < block->count[PFB_Y]; y += rows, from += run) {
             const size_t to = box_row(&fold->tile, block, y, z);
             kernels->rise(fold->values + to, fold->marks + to, cells_from(inputs[0], from),
-                          cells_from(inputs[1], from), width);
+                          cells_from(inputs[1], from), run);
         }
 }
 

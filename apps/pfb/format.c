@@ -8,7 +8,7 @@
 
 /* Offsets in the file's header, and in a subgrid's. */
 enum { ORIGIN = 0, SHAPE = 24, SPACING = 36, SUBGRID_COUNT = 60, FILE_HEADER = 64 };
-enum { FIRST = 0, COUNT = 12, SUBGRID_HEADER = 36 };
+enum { FIRST = 0, COUNT = 12 };
 
 /* Reading through a subgrid this small costs less than a call for the next header. */
 enum { SMALL_SUBGRID = 4096, WINDOW_BYTES = 32 << 10 };
@@ -207,15 +207,13 @@ static bool write_file_header(const struct channel *file, const pfb_grid *grid, 
     return transfer_bytes(file, 0, header, sizeof header, fault);
 }
 
-static bool write_subgrid_header(const struct channel *file, const struct subgrid *subgrid,
-                                 struct fault *fault)
+void format_subgrid_header(const struct subgrid *subgrid, char header[SUBGRID_HEADER])
 {
-    char header[SUBGRID_HEADER] = {0};
+    memset(header, 0, SUBGRID_HEADER);
     for (unsigned axis = 0; axis < 3; axis++) {
         put_int(header + FIRST, axis, subgrid->first[axis]);
         put_int(header + COUNT, axis, subgrid->count[axis]);
     }
-    return transfer_bytes(file, subgrid->offset - SUBGRID_HEADER, header, sizeof header, fault);
 }
 
 struct layout *format_start_pfb(const struct channel *file, const pfb_grid *grid,
@@ -227,15 +225,14 @@ struct layout *format_start_pfb(const struct channel *file, const pfb_grid *grid
         fail_memory(fault);
         return NULL;
     }
-    bool written = write_file_header(file, grid, count, fault);
+    const bool written = write_file_header(file, grid, count, fault);
     uint64_t position = FILE_HEADER;
-    for (size_t i = 0; written && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct subgrid *subgrid = &subgrids[i];
         *subgrid = nth_subgrid(grid->shape, split, i);
         subgrid->offset = position + SUBGRID_HEADER;
         position = subgrid->offset +
                    sizeof(double) * subgrid->count[0] * subgrid->count[1] * subgrid->count[2];
-        written = write_subgrid_header(file, subgrid, fault);
     }
     struct layout *layout =
         written ? layout_from_subgrids(grid->shape, subgrids, count, fault) : NULL;

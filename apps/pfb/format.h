@@ -18,3 +18,6 @@ struct layout *format_start_npy(const struct channel *file, const pfb_grid *grid
                                 struct fault *fault);
 
 void format_print_dist(FILE *text, const struct layout *layout);
+
+/* A PFB's make_header. */
+void format_subgrid_header(const struct subgrid *subgrid, char header[SUBGRID_HEADER]);

@@ -45,6 +45,8 @@ struct file {
 
 enum output_kind { SUMMARY = 1, STEP_SUMMARIES, TO_FILE, TO_ARRAY };
 
+enum file_format { PFB_FORMAT, NPY_FORMAT, CSV_FORMAT };
+
 struct output {
     enum output_kind kind;
     unsigned node;
@@ -52,7 +54,7 @@ struct output {
     struct file file; /* the unfinished one */
     double fill;
     bool swapped;
-    bool is_scratch; /* the file will not be kept */
+    enum file_format format;
     claim_array array;
     unsigned array_dims;
 };

@@ -230,30 +230,41 @@ INLINE vector fold_in(pfb_reduction op, vector kept, struct loaded next, bits in
     return fold(op, kept, next.values, next.gaps | ~inside);
 }
 
-INLINE void fold_across_with(pfb_reduction op, double *into, size_t stride, struct rows rows,
-                             bits *gaps)
+/* One vector of each layer, so that the kept cells are loaded and stored only once. */
+INLINE void fold_stack(pfb_reduction op, double *into, struct cells cells, size_t layers,
+                       size_t layer, bits inside, bits *gaps)
 {
-    const size_t body = rows.width - rows.width % WIDTH;
+    vector kept = fold_in(op, get(into), load(cells, 0), inside, gaps);
+    for (size_t z = 1; z < layers; z++)
+        kept = fold_in(op, kept, load(cells, z * layer), inside, gaps);
+    put(into, kept);
+}
+
+INLINE void fold_across_with(pfb_reduction op, double *into, size_t stride, struct rows rows,
+                             size_t layers, bits *gaps)
+{
+    const size_t body = rows.width - rows.width % WIDTH, layer = rows.count * rows.width;
     const bits tail = before(body, rows.width);
     for (size_t row = 0; row < rows.count; row++, into += stride) {
         const struct cells cells = cells_from(rows.cells, row * rows.width);
         for (size_t i = 0; i < body; i += WIDTH)
-            put(into + i, fold_in(op, get(into + i), load(cells, i), ~NO_LANE, gaps));
+            fold_stack(op, into + i, cells_from(cells, i), layers, layer, ~NO_LANE, gaps);
         if (body < rows.width)
-            put(into + body, fold_in(op, get(into + body), load(cells, body), tail, gaps));
+            fold_stack(op, into + body, cells_from(cells, body), layers, layer, tail, gaps);
     }
 }
 
-static bool fold_across(pfb_reduction op, double *into, size_t stride, const struct rows *rows)
+static bool fold_across(pfb_reduction op, double *into, size_t stride, const struct rows *rows,
+                        size_t layers)
 {
     bits gaps = NO_LANE;
     switch (op) {
-        SPECIALIZE(PFB_MIN, fold_across_with, into, stride, *rows, &gaps);
-        SPECIALIZE(PFB_MAX, fold_across_with, into, stride, *rows, &gaps);
-        SPECIALIZE(COUNT_GAPS, fold_across_with, into, stride, *rows, &gaps);
-        SPECIALIZE(PFB_LAST, fold_across_with, into, stride, *rows, &gaps);
+        SPECIALIZE(PFB_MIN, fold_across_with, into, stride, *rows, layers, &gaps);
+        SPECIALIZE(PFB_MAX, fold_across_with, into, stride, *rows, layers, &gaps);
+        SPECIALIZE(COUNT_GAPS, fold_across_with, into, stride, *rows, layers, &gaps);
+        SPECIALIZE(PFB_LAST, fold_across_with, into, stride, *rows, layers, &gaps);
     default:
-        fold_across_with(PFB_SUM, into, stride, *rows, &gaps);
+        fold_across_with(PFB_SUM, into, stride, *rows, layers, &gaps);
     }
     return lane_sum(gaps) != 0;
 }
@@ -270,8 +281,21 @@ INLINE double fold_lanes(pfb_reduction op, const vector *vectors, size_t count)
     return isnan(lanes[0]) ? NAN : lanes[0];
 }
 
+INLINE void fold_lone_cells(pfb_reduction op, double *results, struct rows rows, bits *gaps)
+{
+    for (size_t i = 0; i < rows.count; i += WIDTH) {
+        const vector folded =
+            fold_in(op, all(identity_of(op)), load(rows.cells, i), before(i, rows.count), gaps);
+        put(results + i, settled((struct loaded){folded, NO_LANE}));
+    }
+}
+
 INLINE void fold_along_with(pfb_reduction op, double *lanes, struct rows rows, bits *gaps)
 {
+    if (rows.length == 1) {
+        fold_lone_cells(op, lanes, rows, gaps);
+        return;
+    }
     /* A piece is read from the multiple of ROW_LANES before it, in groups of that many cells. */
     const size_t phase = rows.first % ROW_LANES, end = phase + rows.width;
     const size_t last = (end - 1) / ROW_LANES * ROW_LANES;

@@ -66,8 +66,10 @@ struct kernels {
 
     /* The folds take any reduction but the mean, and return whether they have met a gap. */
 
-    /* Fold row r into the cells from into[r * stride] on. */
-    bool (*fold_across)(pfb_reduction op, double *into, size_t stride, const struct rows *rows);
+    /* Fold row r into the cells from into[r * stride] on; and the same for `layers` - 1 more sets
+     * of rows that follow them. Unless there is one set, no two rows go to the same cells. */
+    bool (*fold_across)(pfb_reduction op, double *into, size_t stride, const struct rows *rows,
+                        size_t layers);
     /* Fold each row along itself. `lanes` has ROW_LANES cells a row, and carries them from piece to
      * piece. The last piece leaves the result of row r in lanes[r]. */
     bool (*fold_along)(pfb_reduction op, double *lanes, const struct rows *rows);

@@ -79,15 +79,26 @@ static size_t find_cuts(const struct draft *draft, unsigned axis, uint32_t *cuts
     return last;
 }
 
-/* Gives a subgrid the bricks that it fills. Those that it only reaches into lose their owner. */
-static size_t paint(struct layout *layout, uint32_t index)
+/* Subgrids mostly come in order, and fill one brick each. */
+static size_t brick_after(const struct layout *layout, unsigned axis, size_t index, size_t guess)
+{
+    const uint32_t *cuts = layout_cuts(layout, axis);
+    for (size_t brick = guess; brick < smaller(guess + 2, layout->bricks[axis]); brick++)
+        if (cuts[brick] <= index && index < cuts[brick + 1])
+            return brick;
+    return layout_brick(layout, axis, index);
+}
+
+/* Gives a subgrid the bricks that it fills. Those that it only reaches into lose their owner.
+ * `first` is the first brick of the subgrid before, and becomes its own. */
+static size_t paint(struct layout *layout, uint32_t index, size_t first[3])
 {
     const struct subgrid *subgrid = &layout->subgrids[index];
-    size_t first[3], end[3], filled[3], painted = 1;
+    size_t end[3], filled[3], painted = 1;
     for (unsigned axis = 0; axis < 3; axis++) {
         const size_t limit = (size_t)subgrid->first[axis] + subgrid->count[axis];
-        first[axis] = layout_brick(layout, axis, subgrid->first[axis]);
-        end[axis] = layout_brick(layout, axis, limit - 1) + 1;
+        first[axis] = brick_after(layout, axis, subgrid->first[axis], first[axis]);
+        end[axis] = brick_after(layout, axis, limit - 1, first[axis]) + 1;
         filled[axis] = end[axis] - (layout_cuts(layout, axis)[end[axis]] != limit);
         painted *= end[axis] - first[axis];
     }
@@ -128,9 +139,9 @@ static struct layout *build(const struct draft *draft, struct fault *fault)
     memcpy(&layout->subgrids[draft->count], draft->cuts, cut_bytes);
     memset(owner_of(layout, 0, 0, 0), 0xff, brick_count * sizeof(uint32_t));
 
-    size_t painted = 0;
+    size_t painted = 0, brick[3] = {0};
     for (uint32_t i = 0; i < draft->count; i++) {
-        painted += paint(layout, i);
+        painted += paint(layout, i, brick);
         if (painted > COATS * most_bricks) {
             free(layout);
             return too_irregular(fault);

@@ -12,6 +12,9 @@ struct subgrid {
     uint64_t offset; /* of its values */
 };
 
+/* In a PFB, so many bytes come before the values of each subgrid. */
+enum { SUBGRID_HEADER = 36 };
+
 /* Followed by the cuts of each axis, and by the subgrid of each brick. */
 struct layout {
     size_t size; /* bytes, with all that follows */

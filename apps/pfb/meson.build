@@ -27,6 +27,7 @@ endforeach
 pfb_library = static_library(
   'pfb',
   [
+    'csv.c',
     'draft.c',
     'evaluate.c',
     'fault.c',
@@ -35,6 +36,7 @@ pfb_library = static_library(
     'format.c',
     'hydrology.c',
     'layout.c',
+    'number.c',
     'outputs.c',
     'plan.c',
     'run.c',

@@ -1,18 +1,22 @@
+/* Numbers as text. Each call writes at most NUMBER_BYTES, and returns the end, without a NUL. */
 #pragma once
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <stdint.h>
+
+enum { NUMBER_BYTES = 32 };
+
+char *put_count(char *out, uint64_t count);
+
+/* As "%.15g" if that reads back as the same double, and otherwise as "%.17g". */
+char *put_number(char *out, double value);
 
 struct number_text {
-    char text[32];
+    char text[NUMBER_BYTES];
 };
 
-/* Text that reads back as the same double, and is short where the value allows. */
 static inline struct number_text describe_number(double value)
 {
     struct number_text out;
-    (void)snprintf(out.text, sizeof out.text, "%.15g", value);
-    if (strtod(out.text, NULL) != value)
-        (void)snprintf(out.text, sizeof out.text, "%.17g", value);
+    *put_number(out.text, value) = '\0';
     return out;
 }

@@ -1,12 +1,11 @@
 #include "outputs.h"
 
+#include "csv.h"
 #include "format.h"
-#include "number.h"
 
 #include <endian.h>
-#include <inttypes.h>
-#include <locale.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -68,10 +67,9 @@ static bool find_format(const char *path, enum file_format *format, struct fault
     return fail(fault, CLAIM_INVALID, "%s must end in .pfb, .npy or .csv", path);
 }
 
-static bool check_grid(const char *path, const size_t *shape, const struct delivery *delivery,
-                       struct fault *fault)
+static bool check_grid(const char *path, const size_t *shape, bool pfb,
+                       const struct delivery *delivery, struct fault *fault)
 {
-    const bool pfb = delivery->format == PFB_FORMAT;
     if (pfb && shape[PFB_T] > 1)
         return fail(fault, CLAIM_INVALID,
                     "%s: a PFB holds one step, not %zu; reduce along t, or write .npy or .csv",
@@ -98,19 +96,19 @@ void pfb_write(pfb_pipeline *pipeline, pfb_field field, const char *path,
     enum file_format format = PFB_FORMAT;
     find_format(path, &format, fault);
     struct output output = {.kind = TO_FILE,
+                            .format = format,
                             .fill = format == PFB_FORMAT ? PFB_NO_DATA : NAN,
                             .swapped = format == PFB_FORMAT && BYTE_ORDER == LITTLE_ENDIAN};
     /* A NaN that is stored keeps its sign clear, so a CSV can tell it from a missing cell. */
     output.fill = format == CSV_FORMAT ? -NAN : output.fill;
-    output.is_scratch = format == CSV_FORMAT;
     struct delivery *delivery = add_output(pipeline, field, output);
     if (delivery == NULL)
         return;
-    delivery->format = format;
     delivery->missing = options == NULL ? NULL : options->missing;
     for (unsigned axis = 0; axis < 3; axis++)
         delivery->split[axis] = options == NULL ? 1 : larger(1, options->split[axis]);
-    if (!check_grid(path, shape_of(&pipeline->graph, field.id), delivery, fault) ||
+    if (!check_grid(path, shape_of(&pipeline->graph, field.id), format == PFB_FORMAT, delivery,
+                    fault) ||
         !draft_aim(&delivery->cells, path, "", fault) ||
         !draft_aim(&delivery->text, path, format == PFB_FORMAT ? ".dist" : "", fault))
         return;
@@ -123,11 +121,11 @@ static bool open_cells(pfb_pipeline *pipeline, struct output *output, struct del
 {
     struct fault *fault = &pipeline->fault;
     const char *name = delivery->cells.path;
-    const struct channel file = {draft_create(&delivery->cells, fault), true, name, 0};
+    const struct channel file = {draft_create(&delivery->cells, fault), true, .name = name};
     if (file.fd < 0)
         return false;
     const pfb_grid *grid = &pipeline->graph.nodes[output->node].grid;
-    struct layout *layout = delivery->format == PFB_FORMAT
+    struct layout *layout = output->format == PFB_FORMAT
                                 ? format_start_pfb(&file, grid, delivery->split, fault)
                                 : format_start_npy(&file, grid, fault);
     if (layout != NULL) {
@@ -155,43 +153,6 @@ bool outputs_open(pfb_pipeline *pipeline)
     return true;
 }
 
-static void print_cell(FILE *text, const pfb_pipeline *pipeline, pfb_field field, size_t index,
-                       double value)
-{
-    const size_t *shape = shape_of(&pipeline->graph, field.id);
-    const size_t row = index / shape[PFB_X], layer = row / shape[PFB_Y];
-    if (shape[PFB_T] > 1)
-        (void)fprintf(text, "%" PRIu64 ",", pfb_step_number(pipeline, field, layer / shape[PFB_Z]));
-    (void)fprintf(text, "%zu,%zu,%zu,%s\n", index % shape[PFB_X], row % shape[PFB_Y],
-                  layer % shape[PFB_Z],
-                  isnan(value) && signbit(value) ? "" : describe_number(value).text);
-}
-
-/* Lines differ in length, so the places write binary cells, and one core turns them into text. */
-static void print_csv(FILE *text, pfb_pipeline *pipeline, const struct output *output,
-                      struct delivery *delivery)
-{
-    const struct layout *layout = in_heap(&pipeline->graph, output->file.layout);
-    const size_t *shape = shape_of(&pipeline->graph, output->node);
-    FILE *cells = fopen(delivery->cells.temporary, "rbe");
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
-    bool read = cells != NULL && fseeko(cells, (off_t)layout->subgrids[0].offset, SEEK_SET) == 0;
-    (void)fputs(shape[PFB_T] > 1 ? "step,i,j,k,value\n" : "i,j,k,value\n", text);
-    for (size_t index = 0; read && index < cells_in(shape) && !ferror(text); index++) {
-        double value;
-        read = fread(&value, sizeof value, 1, cells) == 1;
-        if (read)
-            print_cell(text, pipeline, (pfb_field){output->node}, index, value);
-    }
-    if (!read)
-        fail_errno(&pipeline->fault, "write", delivery->text.path);
-    if (cells != NULL)
-        (void)fclose(cells);
-    (void)uselocale(before);
-    freelocale(plain);
-    draft_discard(&delivery->cells);
-}
-
 static bool write_text(pfb_pipeline *pipeline, const struct output *output,
                        struct delivery *delivery)
 {
@@ -203,8 +164,10 @@ static bool write_text(pfb_pipeline *pipeline, const struct output *output,
         (void)close(fd);
         return fail_memory(&pipeline->fault);
     }
-    if (delivery->format == CSV_FORMAT)
-        print_csv(text, pipeline, output, delivery);
+    char buffer[64 << 10];
+    (void)setvbuf(text, buffer, _IOFBF, sizeof buffer);
+    if (output->format == CSV_FORMAT)
+        csv_print(text, pipeline, output, &delivery->cells);
     else
         format_print_dist(text, in_heap(&pipeline->graph, output->file.layout));
     const bool spoilt = ferror(text) != 0;
@@ -239,7 +202,8 @@ bool outputs_deliver(pfb_pipeline *pipeline, const struct findings *findings)
     struct fault *fault = &pipeline->fault;
     for (unsigned i = 0; i < graph->output_count; i++) {
         struct delivery *delivery = &pipeline->deliveries[i];
-        const bool has_text = graph->outputs[i].kind == TO_FILE && delivery->format != NPY_FORMAT;
+        const bool has_text =
+            graph->outputs[i].kind == TO_FILE && graph->outputs[i].format != NPY_FORMAT;
         if ((has_text && !write_text(pipeline, &graph->outputs[i], delivery)) ||
             !draft_sync(&delivery->cells, fault) || !draft_sync(&delivery->text, fault))
             return false;

@@ -4,13 +4,10 @@
 #include "draft.h"
 #include "graph.h"
 
-enum file_format { PFB_FORMAT, NPY_FORMAT, CSV_FORMAT };
-
 /* The side of an output that stays with the caller. */
 struct delivery {
     pfb_summary *summaries;
     uint64_t *missing;
-    enum file_format format;
     size_t split[3];
     struct draft_file cells; /* what the places write */
     struct draft_file text;  /* a PFB's .dist, or the CSV made from `cells` */

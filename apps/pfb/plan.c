@@ -18,6 +18,8 @@ enum {
     LEAST_TASK_CELLS = 1 << 10,
     /* Narrower subgrids are read several at a time. */
     LEAST_SEAM_WIDTH = 32,
+    /* A shorter write costs more in the file system than in copying. */
+    LONG_WRITE_CELLS = 1 << 13,
 };
 
 static size_t scratch_cells(unsigned cores)
@@ -154,16 +156,32 @@ static size_t widest_brick(const struct layout *layout, unsigned axis)
     return widest;
 }
 
+static const struct file *split_output(const struct graph *graph, const struct plan *plan)
+{
+    for (const struct sink *sink = plan->sinks; sink < plan->sinks + plan->sink_count; sink++) {
+        const struct output *output = &graph->outputs[sink->output];
+        if (sink->fold == 0 && output->kind == TO_FILE &&
+            memcmp(shape_of(graph, output->node), plan->extent, sizeof plan->extent) == 0 &&
+            ((const struct layout *)in_heap(graph, output->file.layout))->subgrid_count > 1)
+            return &output->file;
+    }
+    return NULL;
+}
+
 static struct seams find_seams(const struct graph *graph, const struct plan *plan, unsigned axis)
 {
+    const struct file *written = split_output(graph, plan);
+    if (written != NULL)
+        return (struct seams){true, true, axis, written->layout,
+                              .widest = widest_brick(in_heap(graph, written->layout), axis)};
     struct seams seams = {0};
     for (unsigned id = 1; id <= graph->node_count; id++) {
         const struct node *node = &graph->nodes[id];
         if (!plan->live[id] || node->kind != FILES || node->grid.shape[axis] == 1)
             continue;
         if (!seams.shared)
-            seams =
-                (struct seams){true, axis, file_at(graph, node, 0)->layout, node->skip[axis], 0};
+            seams = (struct seams){
+                true, false, axis, file_at(graph, node, 0)->layout, node->skip[axis], 0};
         for (size_t step = 0; step < node->grid.shape[PFB_T]; step++)
             if (node->skip[axis] != seams.skip ||
                 !same_cuts(in_heap(graph, seams.layout),
@@ -208,16 +226,20 @@ struct blocking plan_blocking(const struct graph *graph, const struct plan *plan
         const bool summary = sink->fold == 0 && is_summary(&graph->outputs[sink->output]);
         blocking.by_rows |= summary || has_axis(graph->nodes[sink->fold].axes, PFB_X);
         /* Short writes cost far more than short reads. */
-        blocking.on_seams[PFB_X] &= summary || sink->fold != 0;
+        blocking.on_seams[PFB_X] &= summary || sink->fold != 0 || plan->seams[PFB_X].written;
     }
     /* A block fills a subgrid before it takes in the next, as that is one stretch of the file. */
     for (unsigned axis = 0; axis < 3; axis++) {
         const struct seams *seams = &plan->seams[axis];
-        const size_t length = blocking.on_seams[axis] && seams->shared ? seams->widest : SIZE_MAX;
+        size_t length = blocking.on_seams[axis] && seams->shared ? seams->widest : SIZE_MAX;
+        /* Once its writes are long, a wider block makes the reads longer too. */
+        if (seams->written && axis == PFB_Z)
+            length = smaller(
+                length, divide_up(LONG_WRITE_CELLS, blocking.most[PFB_X] * blocking.most[PFB_Y]));
         stretch(plan, blocking.most, axis, smaller(region[axis], length));
     }
     for (unsigned axis = 0; axis < 3; axis++)
-        if (plan->seams[axis].widest < LEAST_SEAM_WIDTH)
+        if (plan->seams[axis].widest < LEAST_SEAM_WIDTH || plan->seams[axis].written)
             stretch(plan, blocking.most, axis, region[axis]);
     return blocking;
 }

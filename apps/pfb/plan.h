@@ -24,9 +24,10 @@ struct sink {
     bool last_leg;  /* it waits for a fold along the walked axis */
 };
 
-/* The planes between the subgrids along an axis, where all files have the same. */
+/* The planes between the subgrids along an axis, where all inputs have the same, or those of an
+ * output that is split and as large. */
 struct seams {
-    bool shared;
+    bool shared, written;
     unsigned axis;
     size_t layout, skip, widest;
 };

@@ -1,4 +1,5 @@
 /* Running a task: its blocks go, in rising order, to the folds and outputs that take them. */
+#include "format.h"
 #include "workspace.h"
 
 #include <claims/activity.h>
@@ -68,9 +69,10 @@ static void write_block(struct workspace *workspace, unsigned index, const struc
     state->open = state->fd >= 0 || fail_errno(&workspace->fault, "write", name);
     const size_t *shape = shape_of(graph, output->node);
     const size_t step_bytes = cells_in(shape) / shape[PFB_T] * sizeof(double);
+    const struct channel file = {state->fd, true, name, block->first[PFB_T] * step_bytes,
+                                 output->format == PFB_FORMAT ? format_subgrid_header : NULL};
     if (state->open)
-        transfer_box(&(struct channel){state->fd, true, name, block->first[PFB_T] * step_bytes},
-                     in_heap(graph, output->file.layout), block, workspace->encoded,
+        transfer_box(&file, in_heap(graph, output->file.layout), block, workspace->encoded,
                      &workspace->fault);
     state->unsent += cells_in(block->count) * sizeof(double);
 }
@@ -81,7 +83,7 @@ static void write_behind(struct workspace *workspace)
     enum { LEAST_BYTES = 512 << 10 };
     for (unsigned i = 0; i < workspace->graph->output_count; i++) {
         struct output_state *state = &workspace->outputs[i];
-        if (state->unsent < LEAST_BYTES || workspace->graph->outputs[i].is_scratch)
+        if (state->unsent < LEAST_BYTES || workspace->graph->outputs[i].format == CSV_FORMAT)
             continue;
         (void)sync_file_range(state->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         state->unsent = 0;

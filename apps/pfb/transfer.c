@@ -12,6 +12,7 @@ enum {
     /* The kernel takes longer over a shorter piece than it takes to copy it once more. */
     SHORT_PIECE = 512,
     STAGE_BYTES = 64 << 10,
+    MOST_HEADERS = 128,
 };
 
 /* Pieces of memory that are the bytes [start, end) of the file. Unwanted ones go to `stage`. */
@@ -22,6 +23,8 @@ struct batch {
     bool is_staged; /* all bytes pass through `stage` */
     int count;
     struct iovec pieces[IOV_MAX];
+    unsigned header_count;
+    char headers[MOST_HEADERS][SUBGRID_HEADER];
     char stage[STAGE_BYTES];
 };
 
@@ -100,6 +103,16 @@ static bool add(struct batch *batch, uint64_t offset, void *memory, size_t size)
     return true;
 }
 
+static bool add_header(struct batch *batch, const struct subgrid *subgrid)
+{
+    if (batch->header_count == MOST_HEADERS && !flush(batch))
+        return false;
+    batch->header_count %= MOST_HEADERS;
+    char *header = batch->headers[batch->header_count++];
+    batch->channel->make_header(subgrid, header);
+    return add(batch, subgrid->offset - SUBGRID_HEADER, header, SUBGRID_HEADER);
+}
+
 static bool add_brick(struct batch *batch, const struct layout *layout, const size_t brick[3],
                       const struct box *box, double *cells)
 {
@@ -112,6 +125,9 @@ static bool add_brick(struct batch *batch, const struct layout *layout, const si
         stored.first[axis] = subgrid->first[axis];
         stored.count[axis] = subgrid->count[axis];
     }
+    if (batch->channel->make_header != NULL && box_row(&stored, &part, 0, 0) == 0 &&
+        !add_header(batch, subgrid))
+        return false;
     /* Rows, and then layers, are one run if they follow each other in the file and in memory. */
     size_t run = part.count[PFB_X], runs[3] = {1, part.count[PFB_Y], part.count[PFB_Z]};
     for (unsigned axis = 0; axis < PFB_Z; axis++) {
@@ -145,6 +161,7 @@ bool transfer_box(const struct channel *channel, const struct layout *layout, co
     batch.start = batch.end = 0;
     batch.is_staged = false;
     batch.count = 0;
+    batch.header_count = 0;
     for (size_t z = first[2]; z <= last[2]; z++)
         for (size_t y = first[1]; y <= last[1]; y++)
             for (size_t x = first[0]; x <= last[0]; x++)

@@ -8,6 +8,8 @@ struct channel {
     bool writing;
     const char *name; /* for messages */
     uint64_t base;    /* added to every offset */
+    /* Optional, for writing. Makes the header that goes with the first cell of each subgrid. */
+    void (*make_header)(const struct subgrid *subgrid, char header[SUBGRID_HEADER]);
 };
 
 bool transfer_bytes(const struct channel *channel, uint64_t offset, void *bytes, size_t size,

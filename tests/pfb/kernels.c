@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { WIDEST = 27, ROWS = 3, ROOM = WIDEST * ROWS + 2 * ROW_LANES, RESULTS = 32 };
+enum { WIDEST = 27, ROWS = 3, ROOM = WIDEST * ROWS + 2 * ROW_LANES, RESULTS = 40 };
 
 struct results {
     double cells[RESULTS][ROOM];
@@ -57,7 +57,9 @@ static void exercise(const struct kernels *kernels, uint64_t seed, struct result
     }
     for (pfb_reduction op = PFB_SUM; op <= PFB_LAST; op++) {
         keep(results, out, count,
-             kernels->fold_across(op, out, 1, &(struct rows){a, ROWS, 0, width, 0}));
+             kernels->fold_across(op, out, 1, &(struct rows){a, ROWS, 0, width, 0}, 1));
+        keep(results, out, width,
+             kernels->fold_across(op, out, 0, &(struct rows){b, 1, 0, width, 0}, ROWS));
         kernels->fold_along(op, out, &(struct rows){b, ROWS, 0, width, 2 * width});
         keep(results, out, ROWS,
              kernels->fold_along(op, out, &(struct rows){a, ROWS, width, width, 2 * width}));

@@ -14,7 +14,7 @@ test(
   'pfb',
   executable(
     'test-pfb',
-    ['command.c', 'files.c', 'fixture.c', 'grids.c', 'kernels.c', 'pipelines.c', 'readers.c', 'reference.c'],
+    ['command.c', 'files.c', 'fixture.c', 'grids.c', 'kernels.c', 'numbers.c', 'pipelines.c', 'readers.c', 'reference.c'],
     c_args: [
       '-DPROGRAM="@0@"'.format(claims_pfb.full_path()),
       '-DTHROUGH_ARRAY="@0@"'.format(through_array.full_path()),

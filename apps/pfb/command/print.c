@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 enum style { LINES, JSON, CSV_NAMES, CSV_VALUES };
 
