@@ -45,7 +45,7 @@ void holder_detach(struct manager *manager, struct holder *holder)
     if (holder->peer == NULL)
         return;
     manager_bar_quiet_commit(manager);
-    promises_take_back(manager);
+    promises_lose_giver(manager);
     ledger_cancel_requests(&manager->ledger, holder);
     holder->peer->holder = NULL;
     holder->peer->role = PEER_NEW;

@@ -159,6 +159,10 @@ static void grant(struct manager *manager, struct request *request)
         manager_allow_quiet_commit(manager, request->booking);
     else
         count_pass(manager, request);
+    /* Not left to the next decision: the answer may wake a client that keeps us off our CPU. */
+    if (request->booking != NULL && ledger->claim_count > 1 &&
+        !set_within(request->booking->before.cores, request->booking->now.cores, ledger->words))
+        notices_promise(manager);
     reply_send(manager, request->holder->peer);
     ledger_remove_request(ledger, request);
     /* With one claim on the machine, another decision would find nothing to do. */

@@ -74,13 +74,18 @@ struct request *deadlock_find(struct manager *manager, struct request *suspect);
 
 /* notices.c: what holders are told unasked. */
 void notices_post(struct manager *manager);
+void notices_promise(struct manager *manager);
 void notices_find_dozers(struct manager *manager);
 void notices_withdraw(struct manager *manager, struct booking *booking);
 void notices_settle(struct manager *manager, struct booking *booking);
 
-/* promise.c. The first is for a core that is in the heir's target and has another holder. */
-bool promise_make(struct manager *manager, unsigned core, struct booking *heir);
+/* promise.c. The first is for a core that is in the heir's target and is leaving its holder, and
+ * needs a record. */
+void promise_make(struct manager *manager, unsigned core, struct booking *heir);
 void promises_take_back(struct manager *manager);
+
+/* The same when a connection ends. Its process may have died between an offer and the wake-up. */
+void promises_lose_giver(struct manager *manager);
 
 /* A dead manager's promise may have been kept, or may yet be, until its heir has said what it
  * holds. Meanwhile the heir's word is good for the core, which is booked to it if it comes free. */

@@ -152,28 +152,43 @@ static uint32_t notices_for(const struct round *round, unsigned core)
     return set_has(round->wanted, core) ? NOTICE_WANTED : 0;
 }
 
-static void offer_cores(struct round *round, struct booking *booking,
-                        const struct policy_outcome *outcome)
+/* Whether a core of its target may be added to what it has been offered or promised. */
+static bool has_room_for(const struct ledger *ledger, const struct booking *booking, unsigned held,
+                         unsigned core)
+{
+    const struct holder *holder = booking->holder;
+    const unsigned tile = holder_tile(ledger, holder, core);
+    return held + holder->promised < holding_demand(&booking->now)->max_cores &&
+           holder->held + holder->promised < holder->profile.quota &&
+           set_has(booking->now.tiles, tile) && !set_has(booking->idle_tiles, tile);
+}
+
+static void offer_free_cores(struct round *round, struct booking *booking,
+                             const struct policy_outcome *outcome)
 {
     struct ledger *ledger = round->ledger;
-    const struct holder *holder = booking->holder;
-    const unsigned most = holding_demand(&booking->now)->max_cores;
     unsigned held = set_size(booking->now.cores, ledger->words);
     for (unsigned i = 0; i < outcome->core_count; i++) {
-        const unsigned core = outcome->cores[i], tile = holder_tile(ledger, holder, core);
-        if (ledger->cores[core].booking == booking || held >= most ||
-            holder->held + holder->promised >= holder->profile.quota ||
-            !set_has(booking->now.tiles, tile) || set_has(booking->idle_tiles, tile))
+        const unsigned core = outcome->cores[i];
+        if (ledger->cores[core].booking != NULL || !has_room_for(ledger, booking, held, core))
             continue;
-        if (ledger->cores[core].booking != NULL) {
-            held += promise_make(round->manager, core, booking);
-            continue;
-        }
         held++;
         set_add(booking->now.cores, core);
         ledger_book(ledger, booking, core);
         ledger->cores[core].offered = true;
         set_notices(ledger, booking, core, notices_for(round, core), booking->id);
+    }
+}
+
+static void promise_leaving_cores(struct manager *manager, struct booking *booking,
+                                  const struct policy_outcome *outcome)
+{
+    const struct ledger *ledger = &manager->ledger;
+    const unsigned held = set_size(booking->now.cores, ledger->words);
+    for (unsigned i = 0; i < outcome->core_count; i++) {
+        const unsigned core = outcome->cores[i];
+        if (ledger->cores[core].leaving_since != 0 && has_room_for(ledger, booking, held, core))
+            promise_make(manager, core, booking);
     }
 }
 
@@ -193,6 +208,21 @@ static bool may_lend(const struct manager *manager)
 static bool is_elastic(const struct booking *booking)
 {
     return booking != NULL && holding_elasticity(&booking->now) != PLAIN;
+}
+
+static bool takes_notices(const struct booking *booking)
+{
+    return is_elastic(booking) && !booking->changing && booking->request == NULL;
+}
+
+void notices_promise(struct manager *manager)
+{
+    const struct question *decision = &manager->decision;
+    if (manager->record == NULL || !may_lend(manager))
+        return;
+    for (unsigned i = 0; i < decision->input.claim_count; i++)
+        if (takes_notices(decision->bookings[i]))
+            promise_leaving_cores(manager, decision->bookings[i], &decision->outcomes[i]);
 }
 
 static void post_to_elastic(struct manager *manager)
@@ -216,10 +246,10 @@ static void post_to_elastic(struct manager *manager)
     const bool lends = may_lend(manager);
     for (unsigned i = 0; i < count; i++) {
         struct booking *booking = decision->bookings[i];
-        if (!is_elastic(booking) || booking->changing || booking->request != NULL)
+        if (!takes_notices(booking))
             continue;
         if (lends)
-            offer_cores(&round, booking, &decision->outcomes[i]);
+            offer_free_cores(&round, booking, &decision->outcomes[i]);
         SET_FOREACH (core, booking->now.cores, words)
             set_notices(round.ledger, booking, core, notices_for(&round, core), 0);
     }
@@ -239,6 +269,8 @@ void notices_post(struct manager *manager)
         manager_wake_by(manager, dozes_at(booking));
         any_elastic |= is_elastic(booking);
     }
-    if (any_elastic)
+    if (any_elastic) {
         post_to_elastic(manager);
+        notices_promise(manager);
+    }
 }

@@ -22,17 +22,17 @@ static bool can_pass(const struct manager *manager, unsigned core, const struct 
 {
     const struct booking *giver = manager->ledger.cores[core].booking;
     struct recorded_grant earlier;
-    return manager->record != NULL && giver->changing && !set_has(giver->now.cores, core) &&
-           giver->holder->present && giver->holder != heir && giver->holder->user == heir->user &&
+    return giver->changing && !set_has(giver->now.cores, core) && giver->holder->present &&
+           giver->holder != heir && giver->holder->user == heir->user &&
            atomic_load(&heir->board->descriptor) > 0 &&
            !record_read_heir(manager->record, core, &earlier);
 }
 
-bool promise_make(struct manager *manager, unsigned core, struct booking *heir)
+void promise_make(struct manager *manager, unsigned core, struct booking *heir)
 {
     struct holder *holder = heir->holder;
     if (!can_pass(manager, core, holder))
-        return false;
+        return;
     const uint64_t by_clock = TOKEN_BIT | (uint64_t)manager->now;
     manager->last_token = by_clock > manager->last_token ? by_clock : manager->last_token + 1;
     manager->promises[manager->promise_count++] =
@@ -51,10 +51,9 @@ bool promise_make(struct manager *manager, unsigned core, struct booking *heir)
     atomic_store(&promise->descriptor, atomic_load(&holder->board->descriptor));
     atomic_store(&promise->core, (unsigned)(post - holder->board->posts));
     atomic_store(&promise->token, manager->last_token);
-    return true;
 }
 
-/* The giver may have stopped or died at any step of its part, so all of them are repeated. */
+/* Whoever makes the offer wakes the heir. A second ring would wake a spare, in the heir's way. */
 static void complete(struct ledger *ledger, const struct standing_promise *promise)
 {
     const unsigned core = promise->core;
@@ -63,8 +62,7 @@ static void complete(struct ledger *ledger, const struct standing_promise *promi
     set_add(promise->heir->now.cores, core);
     ledger_book(ledger, promise->heir, core);
     ledger->cores[core].offered = true;
-    board_keep_promise(post, promise->token, promise->heir->id);
-    if (atomic_load(&post->offered_to) != 0)
+    if (board_keep_promise(post, promise->token, promise->heir->id))
         wake_sleepers(board_announce_offer(post), 1, WORD_SHARED);
 }
 
@@ -82,6 +80,19 @@ void promises_take_back(struct manager *manager)
         record_write_heir(manager->record, core, NULL);
         promise->heir->holder->promised = 0;
         manager->dirty = true;
+    }
+}
+
+void promises_lose_giver(struct manager *manager)
+{
+    promises_take_back(manager);
+    const struct ledger *ledger = &manager->ledger;
+    for (unsigned core = 0; manager->last_token != 0 && core < ledger->machine->core_count;
+         core++) {
+        struct core_post *post =
+            ledger->cores[core].offered ? post_of(ledger->cores[core].booking, core) : NULL;
+        if (post != NULL && atomic_load(&post->offered_to) != 0)
+            wake_sleepers(board_announce_offer(post), 1, WORD_SHARED);
     }
 }
 
