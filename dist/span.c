@@ -74,19 +74,32 @@ struct span span_shift(const struct span *span, ptrdiff_t shift)
     return shifted;
 }
 
+/* The greatest common divisor of a and b, and a factor that makes a leave just that, modulo b. */
+struct divisor {
+    ptrdiff_t value, factor;
+};
+
+static struct divisor common_divisor(ptrdiff_t a, ptrdiff_t b)
+{
+    struct divisor divisor = {a, 1};
+    for (struct divisor next = {b, 0}; next.value != 0;) {
+        const ptrdiff_t times = divisor.value / next.value;
+        const struct divisor rest = {divisor.value - times * next.value,
+                                     divisor.factor - times * next.factor};
+        divisor = next;
+        next = rest;
+    }
+    return divisor;
+}
+
 /* After how many indices both spans repeat, or `limit` if that is sooner. */
 static ptrdiff_t common_period(const struct span *a, const struct span *b, ptrdiff_t limit)
 {
     if (a->period == 0 || b->period == 0)
         return smaller(a->period + b->period, limit);
-    ptrdiff_t divisor = a->period;
-    for (ptrdiff_t other = b->period; other != 0;) {
-        const ptrdiff_t rest = divisor % other;
-        divisor = other;
-        other = rest;
-    }
     ptrdiff_t multiple;
-    if (__builtin_mul_overflow(a->period / divisor, b->period, &multiple))
+    if (__builtin_mul_overflow(a->period / common_divisor(a->period, b->period).value, b->period,
+                               &multiple))
         return limit;
     return smaller(multiple, limit);
 }
@@ -129,6 +142,42 @@ static void intersect_blocks(const struct span *to, const struct span *from, seg
     }
 }
 
+/* All repetitions of a run, one of which starts at `begin`, that lie within both spans' bounds. */
+static void repeat_run_within(const struct span *to, const struct span *from, ptrdiff_t begin,
+                              ptrdiff_t length, ptrdiff_t period, segment_fn *fn, void *arg)
+{
+    const ptrdiff_t first = larger(to->first, from->first), end = smaller(to->end, from->end);
+    begin = first + modulo(begin - first, period);
+    const ptrdiff_t cut_off = smaller(begin - period + length, end) - first;
+    if (cut_off > 0)
+        repeat_run(to, from, first, cut_off, end - first, fn, arg);
+    if (begin < end)
+        repeat_run(to, from, begin, smaller(length, end - begin), period, fn, arg);
+}
+
+/* Two blocks meet if one starts little enough after the other. For each such lead, the Chinese
+ * remainder theorem says where, which spares a walk over the blocks of two unlike periods.
+ * False if that walk of `steps` is as cheap. */
+static bool intersect_by_leads(const struct span *to, const struct span *from, ptrdiff_t steps,
+                               segment_fn *fn, void *arg)
+{
+    enum { MOST_TURNS = 1 << 20 }; /* so that nothing overflows */
+    const struct divisor divisor = common_divisor(to->period, from->period);
+    const ptrdiff_t turns = from->period / divisor.value, offset = to->phase - from->phase;
+    if ((to->length + from->length) / divisor.value >= steps || turns > MOST_TURNS ||
+        to->period > (ptrdiff_t)MOST_TURNS * MOST_TURNS)
+        return false;
+    ptrdiff_t lead = 1 - to->length + modulo(to->length - 1 - offset, divisor.value);
+    for (; lead < from->length; lead += divisor.value) {
+        const ptrdiff_t turn = (lead + offset) / divisor.value % turns * divisor.factor % turns;
+        const ptrdiff_t skipped = larger(0, -lead);
+        repeat_run_within(to, from, turn * to->period - to->phase + skipped,
+                          smaller(to->length, from->length - lead) - skipped, turns * to->period,
+                          fn, arg);
+    }
+    return true;
+}
+
 void span_intersect(const struct span *to, const struct span *from, segment_fn *fn, void *arg)
 {
     const ptrdiff_t first = larger(to->first, from->first);
@@ -143,6 +192,9 @@ void span_intersect(const struct span *to, const struct span *from, segment_fn *
     }
     const ptrdiff_t period = common_period(to, from, extent);
     const ptrdiff_t fine = smaller(to->period, from->period);
+    if (fine != 0 &&
+        intersect_by_leads(to, from, period / larger(to->period, from->period), fn, arg))
+        return;
     /* A block that spans more periods of the other side than the pattern has repetitions is
      * cheaper to list on its own. */
     if (fine != 0 && larger(to->length, from->length) / fine > 3 * (extent / period)) {

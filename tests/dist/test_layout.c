@@ -58,7 +58,7 @@ static bool is_member(const struct span *span, ptrdiff_t index)
 
 static struct span random_span(uint64_t *seed)
 {
-    const ptrdiff_t turns = 1 + (ptrdiff_t)random_below(seed, 5);
+    const ptrdiff_t turns = 1 + (ptrdiff_t)random_below(seed, random_below(seed, 2) ? 5 : 16);
     const ptrdiff_t length = 1 + (ptrdiff_t)random_below(seed, random_below(seed, 3) ? 4 : 60);
     const ptrdiff_t offset = (ptrdiff_t)random_below(seed, 50);
     const struct span all = span_cyclic(SPAN_LIMIT, length, offset,
