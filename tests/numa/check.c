@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,6 +68,20 @@ const char *shell(const char *format, ...)
     output[length] = '\0';
     REQUIRE(pclose(pipe) == 0, "`%s` failed: %s", command, output);
     return output;
+}
+
+int shell_start(const char *command)
+{
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0, "no socket");
+    if (fork() == 0) {
+        dup2(ends[1], STDIN_FILENO);
+        dup2(ends[1], STDOUT_FILENO);
+        execlp("sh", "sh", "-c", command, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    close(ends[1]);
+    return ends[0];
 }
 
 void end_manager(void)

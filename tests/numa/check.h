@@ -35,5 +35,8 @@ bool lingers(double end);
 /* Runs a shell command that must succeed. Its output is valid until the next call. */
 const char *shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Starts one, and returns a socket that is its input and output. */
+int shell_start(const char *command);
+
 /* Kills the manager, so that the next program starts another. */
 void end_manager(void);

@@ -1,7 +1,6 @@
 /* The programs that come with Claims. */
 #include "program.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -22,21 +21,6 @@ static struct team parse_team(const char *masks)
     return team;
 }
 
-/* Returns a socket that is the command's input and output. */
-static int start(const char *command)
-{
-    int ends[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0, "no socket");
-    if (fork() == 0) {
-        dup2(ends[1], STDIN_FILENO);
-        dup2(ends[1], STDOUT_FILENO);
-        execlp("sh", "sh", "-c", command, NULL);
-        _exit(EXIT_FAILURE);
-    }
-    close(ends[1]);
-    return ends[0];
-}
-
 static struct team run_region(int command)
 {
     char masks[256] = "";
@@ -55,7 +39,7 @@ static void await_region(int command, cpu_bits cpus)
 
 CHECK(commands, run_confines_a_command_to_whole_cores)
 {
-    const struct team team = run_region(start("claims run --cores 3 -- regions"));
+    const struct team team = run_region(shell_start("claims run --cores 3 -- regions"));
     REQUIRE(team.size == 3 && count_cores(team.cpus) == 3 && team.cpus == whole_cores(team.cpus),
             "%u threads have %04x", team.size, team.cpus);
     const struct program other = program_start("cores(1,all)");
@@ -66,7 +50,8 @@ CHECK(commands, run_keeps_its_cores_and_descendants_through_hotplug)
 {
     set_online(CPU(13), false);
     confine_self(NODE(3));
-    const int command = start("claims run -- sh -c 'read x; echo 1; claims run -c 2 -- regions'");
+    const int command =
+        shell_start("claims run -- sh -c 'read x; echo 1; claims run -c 2 -- regions'");
     run_region(command);
     await_region(command, NODE(3) & ~CPU(13));
     confine_self(ALL_CPUS);
@@ -79,8 +64,8 @@ CHECK(commands, descendants_that_start_after_hotplug_stay_inside)
 {
     set_online(CPU(13), false);
     confine_self(NODE(3));
-    const int command =
-        start("claims run -- sh -c 'read x; echo 1; read x; echo | claims run -c 2 -- regions'");
+    const int command = shell_start(
+        "claims run -- sh -c 'read x; echo 1; read x; echo | claims run -c 2 -- regions'");
     run_region(command);
     set_online(CPU(13), true);
     const cpu_bits cpus = run_region(command).cpus;
@@ -90,7 +75,7 @@ CHECK(commands, descendants_that_start_after_hotplug_stay_inside)
 CHECK(commands, run_elastic_follows_every_change)
 {
     join_group();
-    const int command = start("claims run --elastic -- regions");
+    const int command = shell_start("claims run --elastic -- regions");
     await_region(command, ALL_CPUS);
     REQUIRE(run_region(command).size == CORES, "the team has not one thread for each core");
     struct program other = program_start("cores(3)");
@@ -141,6 +126,6 @@ CHECK(commands, status_agrees_with_the_kernel)
 
 CHECK(commands, heat_gives_the_same_plate_on_one_core_and_on_all)
 {
-    shell("heat='claims-heat --text I --size 127 --steps 1'; $heat --cores 1 --npy one.npy 2>&1 && "
+    shell("heat='claims-heat --text I --size 255 --steps 1'; $heat --cores 1 --npy one.npy 2>&1 && "
           "$heat --removal two-phase --npy all.npy 2>&1 && cmp one.npy all.npy");
 }

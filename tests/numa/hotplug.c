@@ -3,6 +3,8 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static void go_and_come(const struct program *program, cpu_bits cpus)
 {
@@ -53,6 +55,28 @@ CHECK(hotplug, an_elastic_claim_needs_no_reinvade)
     set_online(CPU(6), false);
     AWAIT_CPUS(&program, ALL_CPUS & ~CPU(6));
     go_and_come(&program, CORE(3));
+}
+
+/* Nobody would replace this manager if it died. The kernel sends no events into its namespaces. */
+CHECK(hotplug, under_a_service_in_a_container)
+{
+    const int log = shell_start("unshare -rn claimsd --socket /tmp/socket --reserve 3 2>&1 & "
+                                "read x; kill $!; wait $!; echo status $?");
+    char line[256] = "";
+    REQUIRE(read(log, line, sizeof line - 1) > 0 && strstr(line, "managing 7"), "%s", line);
+    setenv("CLAIMS_MANAGER", "/tmp/socket", true);
+    const cpu_bits pool = ALL_CPUS & ~CORE(1);
+    const struct program program = program_start("cores(1,all)");
+    EXPECT_CPUS(&program, pool);
+    set_online(CPU(3) | CORE(4), false);
+    AWAIT_CPUS(&program, pool & ~CORE(4));
+    set_online(CPU(3) | CORE(4), true);
+    AWAIT_CPUS(&program, pool);
+
+    REQUIRE(write(log, "\n", 1) == 1, "the shell has gone");
+    while (strncmp(line, "status", strlen("status")) != 0)
+        REQUIRE(read(log, memset(line, 0, sizeof line), sizeof line - 1) > 0, "no status");
+    REQUIRE(strcmp(line, "status 0\n") == 0, "claimsd ends with %s", line);
 }
 
 /* Without core 1, the later program gives every core after it another number. */

@@ -2,6 +2,7 @@
 #include "program.h"
 
 #include <string.h>
+#include <unistd.h>
 
 CHECK(limits, a_mask_of_one_cpu)
 {
@@ -71,6 +72,31 @@ CHECK(limits, a_change_that_is_undone_at_once_leaves_workers_pinned)
     set_group("cpuset.cpus", "0-3");
     set_group("cpuset.cpus", "0-15");
     EXPECT_CPUS(&program, ALL_CPUS);
+}
+
+static void run_regions(void *want)
+{
+    for (int round = 0; round < 2; round++) {
+        cpu_bits cpus = 0;
+        unsigned cores = 0;
+#pragma omp parallel reduction(| : cpus) reduction(+ : cores)
+        cores = count_cores(cpus = mask_of(0));
+        REQUIRE(cpus == NODE(2) && cores == 2, "in round %d, masks of %u cores in all cover %04x",
+                round, cores, cpus);
+        set_group("cpuset.cpus", round == 0 ? "4-15" : "0-15");
+        usleep(100000);
+        SUCCEEDS(claim_reinvade(claim_current(), want));
+    }
+}
+
+CHECK(limits, openmp_threads_stay_pinned)
+{
+    join_group();
+    confine_self(NODE(2));
+    claim_constraint *want = claim_constraint_parse("cores(2)");
+    claim_t claim;
+    SUCCEEDS(claim_invade(want, &claim));
+    SUCCEEDS(claim_infect(claim, run_regions, want, 0));
 }
 
 CHECK(limits, a_cpuset_grows_beyond_its_size_at_the_start)

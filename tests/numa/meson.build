@@ -5,7 +5,7 @@ if openmp.found() and is_variable('claims_heat')
     executable(
       'checks',
       ['check.c', 'commands.c', 'hotplug.c', 'kernel.c', 'limits.c', 'pages.c', 'program.c', 'workers.c'],
-      dependencies: claims_dep,
+      dependencies: [claims_omp_dep, openmp],
       build_by_default: false,
     ),
     executable('regions', 'regions.c', dependencies: openmp, build_by_default: false),
