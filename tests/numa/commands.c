@@ -126,6 +126,9 @@ CHECK(commands, status_agrees_with_the_kernel)
 
 CHECK(commands, heat_gives_the_same_plate_on_one_core_and_on_all)
 {
-    shell("heat='claims-heat --text I --size 255 --steps 1'; $heat --cores 1 --npy one.npy 2>&1 && "
-          "$heat --removal two-phase --npy all.npy 2>&1 && cmp one.npy all.npy");
+    static const char heat[] = "claims-heat --text I --size 255 --steps 1 2>&1";
+    shell("%s --cores 1 --npy one.npy", heat);
+    const char *account = shell("%s --removal two-phase --npy all.npy", heat);
+    REQUIRE(strstr(account, "in 4 places") != NULL, "%s", account);
+    shell("cmp one.npy all.npy");
 }
