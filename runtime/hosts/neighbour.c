@@ -13,7 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { LEAST_BYTES = 512 << 10, SMALL_PIECE = 128 << 10, FEW_PIECES = 32 };
+enum { LEAST_BYTES = 512 << 10, SMALL_PIECE = 128 << 10, FEW_PIECES = 32, FIRST_PIECES = 3 };
 enum { UNKNOWN = 0, STRANGER = -1 };
 
 /* A process id may mean another process here. It is the right one if it has this card there. */
@@ -100,7 +100,10 @@ static bool copy_piece(const struct joint_copy *copy, pid_t other, size_t index)
 static bool copy_from_front(const struct joint_copy *copy)
 {
     for (unsigned char own = 0; own + copy->taken[1] < (int)count_pieces(copy); own++) {
-        sched_yield(); /* to any polling thread that has woken on this CPU, such as the helper */
+        /* Polling threads that have woken on this CPU, such as the helper, get to start. No more
+         * than that: a yield to a thread that computes lasts for its whole time slice. */
+        if (own < FIRST_PIECES && count_pieces(copy) > FEW_PIECES / 2)
+            sched_yield();
         copy->taken[0] = own + 1;
         if (!copy_piece(copy, copy->helper, own))
             return false;
