@@ -13,7 +13,7 @@ suites += {
 stress_programs += {'arrays': files('stress_arrays.c')}
 
 wrapped = []
-foreach name : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'mmap64', 'mprotect', 'mremap', 'mbind']
+foreach name : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'mmap64', 'mprotect', 'mremap', 'syscall']
   wrapped += '-Wl,--wrap=' + name
 endforeach
 test(

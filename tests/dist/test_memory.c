@@ -8,6 +8,7 @@
 #include <numaif.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <threads.h>
 
 TestSuite(memory, .init = eight_tiles, .timeout = 120);
@@ -41,9 +42,9 @@ WRAP(void *, aligned_alloc, (size_t unit, size_t size), (unit, size), is_doomed(
 WRAP(int, mprotect, (void *at, size_t size, int access), (at, size, access), is_doomed(), -1)
 WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int file, off_t offset),
      (at, size, access, flags, file, offset), size > largest_mmap || is_doomed(), MAP_FAILED)
-WRAP(long, mbind,
-     (void *at, size_t size, int mode, const unsigned long *nodes, size_t bits, unsigned flags),
-     (at, size, mode, nodes, bits, flags), refuses_mbind && ++refused_mbinds, (errno = EPERM, -1))
+WRAP(long, syscall, (long number, long a, long b, long c, long d, long e, long f),
+     (number, a, b, c, d, e, f), number == SYS_mbind && refuses_mbind && ++refused_mbinds,
+     (errno = EPERM, -1))
 
 void *__real_mremap(void *from, size_t size, size_t new_size, int flags, ...);
 
