@@ -43,7 +43,7 @@ static void run_range(void *arg)
     struct loop *loop = range->loop;
     struct worker *self = this_worker;
     size_t chunk = atomic_load_explicit(&loop->chunk, memory_order_relaxed);
-    for (int64_t began = clock_now_ns(); range->begin < range->end; schedule_yield(self)) {
+    for (int64_t began = 0; range->begin < range->end; schedule_yield(self)) {
         /* Thieves cannot ask for more while a chunk runs. So split all the way once they have taken
          * what we had, and whenever a single index may take long. */
         if (chunk == 1 || deque_size(&self->deque) <= 0) {
@@ -55,8 +55,14 @@ static void run_range(void *arg)
         }
         const size_t left = range->end - range->begin;
         const size_t count = left < chunk ? left : chunk;
+        /* In a short loop the clock would cost more than the body. */
+        const bool timed = began != 0 || count < left || chunk < loop->largest_chunk;
+        if (timed && began == 0)
+            began = clock_now_ns();
         loop->body(range->begin, range->begin + count, loop->arg);
         range->begin += count;
+        if (!timed)
+            return;
         const int64_t now = clock_now_ns();
         chunk = next_chunk(loop, chunk, count, now - began);
         began = now;
@@ -104,17 +110,23 @@ struct reduce {
     const claim_reduction *reduction;
     const void *identity;
     void *arg;
-    size_t grain;
+    size_t end, grain;
     int32_t enough_tasks; /* in a deque, for every seat to find one */
 };
 
 struct branch {
     const struct reduce *reduce;
-    size_t begin, end;
+    size_t begin, pieces;
     void *partial; /* holds the identity at first */
 };
 
-static void run_branch(void *arg);
+static void fold(const struct reduce *reduce, size_t begin, size_t pieces, void *partial);
+
+static void run_branch(void *arg)
+{
+    const struct branch *branch = arg;
+    fold(branch->reduce, branch->begin, branch->pieces, branch->partial);
+}
 
 static void run_both(void *arg)
 {
@@ -123,46 +135,56 @@ static void run_both(void *arg)
     run_branch(&halves[0]);
 }
 
-/* The tree is fixed by the range and the grain. Which branches become activities is not. */
-static void run_branch(void *arg)
+/* A word that the C library has just copied cannot be loaded without a stall. */
+static void set_to_identity(const struct reduce *reduce, void *partial)
 {
-    const struct branch *branch = arg;
-    const struct reduce *reduce = branch->reduce;
-    const claim_reduction *reduction = reduce->reduction;
-    struct worker *self = this_worker;
-    if (branch->end - branch->begin <= reduce->grain) {
-        schedule_yield(self);
-        reduction->body(branch->begin, branch->end, branch->partial, reduce->arg);
-        return;
-    }
+    if (reduce->reduction->size == sizeof(uint64_t))
+        memcpy(partial, reduce->identity, sizeof(uint64_t));
+    else
+        memcpy(partial, reduce->identity, reduce->reduction->size);
+}
 
+static void fold_halves(const struct reduce *reduce, size_t begin, size_t pieces, void *partial)
+{
+    const claim_reduction *reduction = reduce->reduction;
     _Alignas(max_align_t) unsigned char small[STACK_PARTIAL_BYTES];
     void *right = reduction->size <= sizeof small ? small : malloc(reduction->size);
     if (right == NULL) {
         finish_report(FAIL_NO_MEMORY("a partial result"));
         return;
     }
-    const size_t pieces = (branch->end - branch->begin - 1) / reduce->grain + 1;
-    const size_t middle = branch->begin + pieces / 2 * reduce->grain;
-    struct branch halves[2] = {
-        {reduce, branch->begin, middle, branch->partial},
-        {reduce, middle, branch->end, memcpy(right, reduce->identity, reduction->size)},
-    };
-    if (deque_size(&self->deque) < reduce->enough_tasks) {
-        finish_report(run_as_finish(self, run_both, halves));
+    set_to_identity(reduce, right);
+    const size_t left = pieces / 2, middle = begin + left * reduce->grain;
+    if (deque_size(&this_worker->deque) < reduce->enough_tasks) {
+        struct branch halves[2] = {{reduce, begin, left, partial},
+                                   {reduce, middle, pieces - left, right}};
+        finish_report(run_as_finish(this_worker, run_both, halves));
     } else {
-        run_branch(&halves[0]);
-        run_branch(&halves[1]);
+        fold(reduce, begin, left, partial);
+        fold(reduce, middle, pieces - left, right);
     }
-    reduction->combine(branch->partial, right, reduce->arg);
+    reduction->combine(partial, right, reduce->arg);
     if (right != small)
         free(right);
 }
 
-/* Few indices may each be heavy; many are likely light, and a piece should outweigh its cost. */
-static size_t default_grain(size_t count)
+/* The tree is fixed by the range and the grain. Which branches become activities is not. */
+static inline void fold(const struct reduce *reduce, size_t begin, size_t pieces, void *partial)
 {
-    size_t pieces = count / PIECE_INDICES;
+    if (pieces > 1) {
+        fold_halves(reduce, begin, pieces, partial);
+        return;
+    }
+    schedule_yield(this_worker);
+    const size_t end = reduce->end - begin > reduce->grain ? begin + reduce->grain : reduce->end;
+    reduce->reduction->body(begin, end, partial, reduce->arg);
+}
+
+/* Few indices may each be heavy; many are likely light, and a piece should outweigh its cost,
+ * which grows with the partial result. */
+static size_t default_grain(size_t count, size_t partial_size)
+{
+    size_t pieces = count / (partial_size > PIECE_INDICES ? partial_size : PIECE_INDICES);
     pieces = pieces < FEW_PIECES ? FEW_PIECES : pieces;
     pieces = pieces > MOST_PIECES ? MOST_PIECES : pieces;
     return (count - 1) / pieces + 1;
@@ -188,11 +210,14 @@ claim_status claim_reduce(size_t begin, size_t end, const claim_reduction *reduc
         .reduction = reduction,
         .identity = result,
         .arg = arg,
-        .grain = reduction->grain > 0 ? reduction->grain : default_grain(end - begin),
+        .end = end,
+        .grain =
+            reduction->grain > 0 ? reduction->grain : default_grain(end - begin, reduction->size),
         .enough_tasks =
             is_alone_for_good(self) ? 0 : deque_size(&self->deque) + 33 - __builtin_clz(seats | 1),
     };
-    struct branch root = {&reduce, begin, end, memcpy(partial, result, reduction->size)};
+    struct branch root = {&reduce, begin, (end - begin - 1) / reduce.grain + 1,
+                          memcpy(partial, result, reduction->size)};
     const claim_status status = run_as_finish(self, run_branch, &root);
     if (status == CLAIM_OK)
         memcpy(result, partial, reduction->size);

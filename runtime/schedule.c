@@ -7,6 +7,8 @@
 #include "runtime/stall.h"
 #include "runtime/steal.h"
 
+#include <sched.h>
+
 /* How long a worker spins before it gives its seat up. The core is ours alone, and waking it costs
  * tens of microseconds, so with nothing else to do it can afford to. */
 enum {
@@ -53,6 +55,9 @@ static bool keep_spinning(const struct worker *self, struct spin *spin, enum fin
     spin_pause();
     if (++spin->polls % POLLS_PER_CLOCK != 0)
         return true;
+    /* If the claim has every core, the kernel may have queued one behind us. */
+    if (atomic_load_explicit(&waking_outsiders, memory_order_relaxed) > 0)
+        sched_yield();
     const int64_t now = clock_now_ns();
     if (spin->began == 0)
         spin->began = now;
@@ -191,6 +196,8 @@ static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg, 
     worker_await_release(self);
     if (place != NULL)
         atomic_fetch_sub(&place->blocked, 1);
+    else
+        atomic_fetch_sub(&waking_outsiders, 1);
     return over;
 }
 

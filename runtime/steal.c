@@ -1,8 +1,13 @@
 #include "runtime/steal.h"
 
+#include "os-shim/sleep.h"
 #include "runtime/finish.h"
 #include "runtime/message.h"
 #include "runtime/place.h"
+
+/* Each look at a deque costs its owner a cache miss, and a theft several. So a spinning thief rests
+ * for some polls between looks, and for longer after each theft that was not worth that. */
+enum { LEAST_REST = 6, MOST_REST = 128, WORTH_A_THEFT_NS = 800 };
 
 /* Tasks of one scope, which the thief holds a single count of. */
 struct loot {
@@ -53,6 +58,13 @@ static void note_found(struct worker *self)
         crew_stop_searching(self);
 }
 
+static void rest_after_theft(struct worker *self, bool worthwhile)
+{
+    const unsigned longer = 2U * self->last_rest + LEAST_REST;
+    self->last_rest = worthwhile ? 0 : (uint16_t)(longer < MOST_REST ? longer : MOST_REST);
+    self->rest = self->last_rest;
+}
+
 static enum find rob(struct worker *self, struct worker *victim, const struct scope *within)
 {
     struct loot loot;
@@ -66,9 +78,16 @@ static enum find rob(struct worker *self, struct worker *victim, const struct sc
     if (theft != THEFT_NOTHING && atomic_load(&self->crew->wanted) != 0 &&
         deque_size(&victim->deque) > 0)
         crew_call(self->crew);
-    if (theft != THEFT_TAKEN)
-        return theft == THEFT_DECLINED ? FOUND_OTHER_WORK : FOUND_NOTHING;
+    if (theft == THEFT_DECLINED)
+        return FOUND_OTHER_WORK;
+    if (theft != THEFT_TAKEN) {
+        rest_after_theft(self, false);
+        return FOUND_NOTHING;
+    }
+    const int64_t began = clock_now_ns();
+    self->rest = 0;
     finish_run_counted(self, loot.tasks[0].scope, loot.place, run_loot, &loot);
+    rest_after_theft(self, clock_now_ns() - began >= WORTH_A_THEFT_NS);
     return FOUND_AND_RAN;
 }
 
@@ -76,6 +95,10 @@ static enum find rob(struct worker *self, struct worker *victim, const struct sc
 static struct worker *next_victim(struct worker *self)
 {
     const struct crew *crew = self->crew;
+    if (workers_spin && self->rest > 0) {
+        self->rest--;
+        return NULL;
+    }
     const unsigned count = atomic_load(&crew->seat_count);
     for (unsigned tries = workers_spin ? 2 : count; tries > 0 && count > 0; tries--) {
         if (self->next_victim >= count)
@@ -85,6 +108,8 @@ static struct worker *next_victim(struct worker *self)
             return holder; /* and again next time, while it has tasks */
         self->next_victim++;
     }
+    /* In a larger crew it takes as long to come round to the same deque. */
+    self->rest = count < LEAST_REST ? LEAST_REST : 0;
     return NULL;
 }
 

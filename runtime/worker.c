@@ -17,6 +17,8 @@ enum { LEAST_STACK = 8 << 20, PARKED_NS = 1000000000 };
 const _Atomic uint32_t always_set = UINT32_MAX;
 static const _Atomic uint32_t never_set;
 
+_Atomic unsigned waking_outsiders;
+
 struct worker nobody = {.scope = &root_scope, .notices = &never_set};
 thread_local struct worker *this_worker = &nobody;
 
@@ -49,6 +51,7 @@ static void forget_parent(void)
     pthread_setspecific(exit_key, NULL);
     pthread_mutex_init(&parked_lock, NULL);
     LIST_INIT(&parked);
+    atomic_store(&waking_outsiders, 0);
     atomic_store(&newest, NULL);
 }
 
@@ -231,10 +234,12 @@ void worker_make_ready(struct worker *worker)
     uint32_t expected = WORKER_SUSPENDED;
     if (!atomic_compare_exchange_strong(&worker->state, &expected, WORKER_READY))
         return;
-    if (worker_place(worker) != NULL)
+    if (worker_place(worker) != NULL) {
         crew_find_seat(worker);
-    else
-        worker_release(worker);
+        return;
+    }
+    atomic_fetch_add(&waking_outsiders, 1);
+    worker_release(worker);
 }
 
 void worker_release(struct worker *worker)

@@ -39,6 +39,7 @@ struct worker {
     void (*tidy_up)(void);           /* see activity_tidy_up_with() */
     unsigned refused_finishes;       /* open ones for which there was no memory */
     unsigned next_victim;
+    uint16_t rest, last_rest;    /* polls until it looks at a deque again */
     struct place *_Atomic place; /* NULL outside any claim; thieves and wakers read it */
 
     /* Written by the thread, or for it while it is WORKER_READY. */
@@ -58,6 +59,9 @@ struct worker {
 };
 
 extern const _Atomic uint32_t always_set;
+
+/* Threads outside any claim whose wait is over, and which have yet to get a processor. */
+extern _Atomic unsigned waking_outsiders;
 
 /* Stands for every thread that has no worker yet. Nothing writes to it, and its fields send each
  * fast path to its slow one. */

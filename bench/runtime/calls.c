@@ -1,4 +1,4 @@
-/* usage: calls [PART_OF_NAME]
+/* usage: calls [START_OF_NAME [LARGEST_SIZE]]
  * Times the public calls that no row does, but for those of arrays and tuning, at sizes ten times
  * apart. It prints nanoseconds for a call and for each unit of its size, and the peak memory so
  * far. With CLAIMS_TOPOLOGY it shows what grows with the machine. */
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t size;
+static size_t size, largest_size = SIZE_MAX;
 static unsigned char *bytes; /* enough for the largest size of doubles */
 static claim_t claim;
 static claim_place home, far;
@@ -254,7 +254,7 @@ static double nanoseconds_each(void (*batch)(long count))
 static void time_sizes(void *arg)
 {
     const struct call *call = arg;
-    for (size = call->least; size <= call->most; size *= 10) {
+    for (size = call->least; size <= call->most && size <= largest_size; size *= 10) {
         if (call->prepare != NULL)
             call->prepare();
         const double ns = nanoseconds_each(call->batch);
@@ -284,10 +284,12 @@ static void time_call(const struct call *call)
 
 int main(int argc, char **argv)
 {
+    if (argc > 2)
+        largest_size = (size_t)bench_argument(argc, argv, 2);
     bytes = calloc(10000000, sizeof(double));
     bench_require(bytes != NULL, "no memory");
     for (const struct call *call = calls; call < calls + sizeof calls / sizeof *calls; call++)
-        if (argc < 2 || strstr(call->name, argv[1]) != NULL)
+        if (argc < 2 || strncmp(call->name, argv[1], strlen(argv[1])) == 0)
             time_call(call);
     return 0;
 }

@@ -59,7 +59,7 @@ typedef struct claim_reduction {
 
 /**
  * A parallel reduction over [begin, end) on this place. Pieces and the order of combining depend
- * only on the range and the grain, so the result is the same on any number of cores.
+ * only on the range, the grain and the size, so the result is the same on any number of cores.
  * @param[in,out] result  The identity on entry; untouched on failure.
  */
 CLAIM_API claim_status claim_reduce(size_t begin, size_t end, const claim_reduction *reduction,
