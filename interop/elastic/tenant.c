@@ -25,7 +25,7 @@
 /* Kin that are still in line after a whole turn are not merely waiting for one. */
 #define KIN_PATIENCE_NS (TURN_NS + 10 * MILLISECONDS)
 /* Time enough for a parent to find that it is serial, and then that its child needs its core. */
-#define PARENT_PATIENCE_NS (500 * MILLISECONDS)
+#define PARENT_PATIENCE_NS (1 * SECONDS)
 #define PARENT_RETRY_NS (5 * MILLISECONDS)
 
 /* Two threads on one core make a region long, and beside a long region the check costs nothing. */
