@@ -247,8 +247,13 @@ INLINE void fold_across_with(pfb_reduction op, double *into, size_t stride, stru
     const bits tail = before(body, rows.width);
     for (size_t row = 0; row < rows.count; row++, into += stride) {
         const struct cells cells = cells_from(rows.cells, row * rows.width);
-        for (size_t i = 0; i < body; i += WIDTH)
+        /* Reading the block has pushed the kept cells out of the cache, and their rows lie apart. */
+        const double *ahead = into + (row + 2 < rows.count ? 2 * stride : 0);
+        for (size_t i = 0; i < body; i += WIDTH) {
+            __builtin_prefetch(ahead + i);
             fold_stack(op, into + i, cells_from(cells, i), layers, layer, ~NO_LANE, gaps);
+        }
+        __builtin_prefetch(ahead + body);
         if (body < rows.width)
             fold_stack(op, into + body, cells_from(cells, body), layers, layer, tail, gaps);
     }

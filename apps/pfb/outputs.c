@@ -4,6 +4,7 @@
 #include "format.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -170,7 +171,9 @@ static bool write_text(pfb_pipeline *pipeline, const struct output *output,
         csv_print(text, pipeline, output, &delivery->cells);
     else
         format_print_dist(text, in_heap(&pipeline->graph, output->file.layout));
-    const bool spoilt = ferror(text) != 0;
+    const bool spoilt = fflush(text) != 0 || ferror(text) != 0;
+    /* Sent off now, it shares a commit of the journal with the cells. */
+    (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     if (fclose(text) != 0 || spoilt)
         fail_errno(&pipeline->fault, "write", delivery->text.path);
     return is_sound(pipeline);
