@@ -443,6 +443,7 @@ static const struct call {
     {"rebalance-nothing", .ours = rebalance},
     {"move", move, copy_three_buffers, .needs = SPREAD},
     {"crowd-create+destroy", replace_oldest, NULL, FIRST_ARRAY, gather_crowd, disperse_crowd},
+    {"crowd-move", move, NULL, FIRST_ARRAY | SPREAD, gather_crowd, disperse_crowd},
     {"crowd-rebalance-one", rebalance_one, NULL, FIRST_ARRAY, gather_crowd, disperse_crowd},
 };
 
