@@ -11,6 +11,14 @@
 #include <string.h>
 #include <sys/queue.h>
 
+/* Open MPI leaks as it starts and ends, from modules that are gone by the time of the exit. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define LEAK_CHECKER(action) __lsan_##action()
+#else
+#define LEAK_CHECKER(action) (void)0
+#endif
+
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows neither MPI_Test nor MPI_Start
 
 /* A body goes in pieces, so that its size fits an int and one that nobody wants needs little room.
@@ -81,7 +89,10 @@ static const char *open_mpi(unsigned *rank, unsigned *size)
         return "the program has already called MPI_Finalize";
     if (!initialized) {
         int level = 0;
-        if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level) != MPI_SUCCESS)
+        LEAK_CHECKER(disable);
+        const int error = MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+        LEAK_CHECKER(enable);
+        if (error != MPI_SUCCESS)
             return "MPI_Init_thread failed";
         owns_mpi = true;
     }
@@ -111,6 +122,7 @@ static const char *open_mpi(unsigned *rank, unsigned *size)
 
 static void finalize(void)
 {
+    LEAK_CHECKER(do_leak_check);
     int finalized = 0;
     MPI_Finalized(&finalized);
     if (owns_mpi && !finalized)

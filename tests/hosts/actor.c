@@ -169,12 +169,22 @@ static claim_status shell(const char *rest, char *answer)
     return CLAIM_OK;
 }
 
+static bool is_child;
+
+/* For LeakSanitizer: in the child of a fork, what only the other threads knew of is lost. */
+int leaks_are_expected(void) __asm__("__lsan_is_turned_off");
+int leaks_are_expected(void)
+{
+    return is_child;
+}
+
 /* The child of a fork ends through exit(), which must leave the job alone. */
 static claim_status fork_and_exit(__attribute__((unused)) const char *rest, char *answer)
 {
     int status = -1;
     const pid_t child = fork();
-    if (child == 0)
+    is_child = child == 0;
+    if (is_child)
         exit(EXIT_SUCCESS);
     waitpid(child, &status, 0);
     (void)snprintf(answer, LINE, "%d", status);

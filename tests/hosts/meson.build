@@ -33,9 +33,14 @@ on_ranks = declare_dependency(
   dependencies: test_support,
 )
 
-# Open MPI does not free all it has, and cannot be told apart by its stacks once it is unloaded.
+# Naming the frames of the leaks that are suppressed would cost each rank more than its test does.
+# addr2line reads the offsets in a report.
 ranks_env = test_env
-ranks_env.set('ASAN_OPTIONS', 'abort_on_error=1:detect_leaks=0')
+ranks_env.set('ASAN_OPTIONS', 'abort_on_error=1:symbolize=0')
+ranks_env.set(
+  'LSAN_OPTIONS',
+  'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
+)
 # Half of what it costs Open MPI to start is the search for devices, which no test uses.
 ranks_env.set('HWLOC_PLUGINS_PATH', '')
 ranks_env.set('HWLOC_COMPONENTS', '-x86,-linux:pci,-linux:io')

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from jobs import ACTOR, BUILD, CLAIMS, HASTY, HOSTS, MPIRUN, YIELDING, HostsCase, across, held
 
-ACTOR_MPI = ACTOR + "-mpi"
+# It starts and ends MPI itself, and so has all of MPI's leaks.
+ACTOR_MPI = ["env", "LSAN_OPTIONS=detect_leaks=0", ACTOR + "-mpi"]
 
 
 def two_ranks(first: list[str], second: list[str]) -> list[str]:
@@ -57,13 +58,13 @@ class Calls(HostsCase):
                 self.assertEqual(job.end()[0], expected)
 
     def test_a_program_may_start_mpi_itself(self) -> None:
-        job = self.actor(across("env", "ACTOR_THREADS=1", ACTOR_MPI, "cores(6)"), **YIELDING)
+        job = self.actor(across("env", "ACTOR_THREADS=1", *ACTOR_MPI, "cores(6)"), **YIELDING)
         self.assertEqual(job.do("count"), "3")
         job.do("two-phase cores(3)")
         self.assertEqual(job.do("count"), "2")
         self.assertEqual(self.finish(job), "3 ranks afterwards\n" * 3)
 
-        job = self.actor([*MPIRUN, "-H", "one,two", ACTOR_MPI, "cores(4)"], **YIELDING)
+        job = self.actor([*MPIRUN, "-H", "one,two", *ACTOR_MPI, "cores(4)"], **YIELDING)
         self.assertEqual(job.places("at 1 "), {"one": 2, "two": 2})
         self.assertIn("MPI_THREAD_MULTIPLE", job.ask("count"))
         self.assertEqual(self.finish(job), "2 ranks afterwards\n" * 2)
