@@ -102,7 +102,8 @@ class Launch(HostsCase):
         shutil.copy(BUILD / "lib/libclaims.so.0", self.folder)
         command = [*MPIRUN, "-np", "1", "-x", f"LD_LIBRARY_PATH={self.folder}", ACTOR]
         self.refuse("claims-transport-mpi.so", command, **HASTY)
-        self.assertEqual(self.output(command, CLAIMS_HOSTS="one"), "ready\n")
+        alone = self.output(command, CLAIMS_HOSTS="one", CLAIMS_MANAGER="private")
+        self.assertEqual(alone, "ready\n")
 
 
 class Run(HostsCase):
