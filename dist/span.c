@@ -192,12 +192,12 @@ void span_intersect(const struct span *to, const struct span *from, segment_fn *
     }
     const ptrdiff_t period = common_period(to, from, extent);
     const ptrdiff_t fine = smaller(to->period, from->period);
-    if (fine != 0 &&
+    if (fine > 0 &&
         intersect_by_leads(to, from, period / larger(to->period, from->period), fn, arg))
         return;
     /* A block that spans more periods of the other side than the pattern has repetitions is
      * cheaper to list on its own. */
-    if (fine != 0 && larger(to->length, from->length) / fine > 3 * (extent / period)) {
+    if (fine > 0 && larger(to->length, from->length) / fine > 3 * (extent / period)) {
         intersect_blocks(to, from, fn, arg);
         return;
     }
