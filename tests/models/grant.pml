@@ -7,7 +7,7 @@
  *                       os-shim/manager/link_socket.c: read_answers
  *                       os-shim/manager/client.c: client_write_greeting take_grant
  *                       os-shim/manager/lease.c: lease_accept lease_give_back lease_close
- *   read_message        os-shim/manager/holders.c: on_hello on_resume on_ready
+ *   read_message        os-shim/manager/greeting.c: on_hello on_resume on_ready
  *                       os-shim/manager/manager.c: on_open on_request on_give_back on_close
  *   manager             os-shim/manager/ledger.c: ledger_book ledger_release
  *                       os-shim/manager/record.c: record_write

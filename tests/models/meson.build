@@ -1,9 +1,12 @@
 # Each NAME.pml here must verify. For each line `/* planted: FAULT_X */` in it, the model built with
-# -DFAULT_X must not. After adding a model, run `meson setup --reconfigure`.
+# -DFAULT_X must not. It lists what it stands for, in lines `FILE: FUNCTION...` of its first comment.
+# After adding a model, run `meson setup --reconfigure`.
 spin = find_program('spin', required: get_option('tests'))
 if not spin.found() or sanitized
   subdir_done()
 endif
+
+test('model-names', find_program('check-names'), suite: 'models', timeout: 120)
 
 fs = import('fs')
 build_verifier = find_program('build-verifier')

@@ -1,7 +1,15 @@
-/* A worker that waits for a seat on its core's post (pause_at() in runtime/elastic.c), beside that
- * core's spare. The core is offered, and another thread may find the worker a seat elsewhere.
+/* A worker that waits for a seat on its core's post, beside that core's spare. The core is
+ * offered, and another thread may find the worker a seat elsewhere.
  *
- * Checked: the worker goes on, and the offer is taken. A lost wake-up is an invalid end state. */
+ * Checked: the worker goes on, and the offer is taken. A lost wake-up is an invalid end state.
+ *
+ *   worker   runtime/elastic.c: pause_at accept_offer
+ *   spare    runtime/schedule.c: stand_by
+ *            runtime/elastic.c: elastic_attend
+ *   giver    os-shim/manager/board.c: board_post board_announce_offer
+ *   release  runtime/worker.c: worker_release
+ *
+ * Left out: an offer that cannot be taken while its claim changes, and is rung for again after. */
 /* planted: FAULT_NO_SECOND_LOOK */
 /* planted: FAULT_OFFER_NOT_PASSED_ON */
 

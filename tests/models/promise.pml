@@ -1,8 +1,19 @@
-/* A core that passes from a giver straight to its heir (os-shim/manager/promise.c and handover.c).
+/* A core that passes from a giver straight to its heir.
  * The giver may die half way, a rival wants the core, and the manager is killed at any step, twice.
  * A client that takes no step is stopped.
  *
- * Checked: the core never has two users, and it is free once all has come to rest. */
+ * Checked: the core never has two users, and it is free once all has come to rest.
+ *
+ *   giver         os-shim/manager/handover.c: handover_pass
+ *                 os-shim/manager/lease.c: end_change
+ *                 os-shim/manager/board.c: board_keep_promise
+ *   heir          os-shim/manager/link_socket.c: socket_link_connect
+ *                 os-shim/manager/lease.c: lease_accept lease_give_back
+ *   manager       os-shim/manager/promise.c: promise_make promises_take_back complete
+ *                 os-shim/manager/promise.c: promises_honour_old
+ *                 os-shim/manager/notices.c: withdraw_offer
+ *   read_message  os-shim/manager/greeting.c: may_keep confirm on_ready
+ *                 os-shim/manager/promise.c: promises_forget_old */
 /* planted: FAULT_HEIR_NOT_RECORDED */
 /* planted: FAULT_HEIR_ERASED_FIRST */
 /* planted: FAULT_KEPT_PROMISE_WITHDRAWN */
