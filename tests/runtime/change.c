@@ -252,7 +252,8 @@ static void grow_and_shrink(void *arg)
     }
 }
 
-Test(change, many_rounds_keep_the_threads_few)
+/* Between ranks whose cores are all busy, each of its messages waits for a time slice. */
+Test(change, many_rounds_keep_the_threads_few, .timeout = 120)
 {
     OK(invade("cores(1)", &claim));
     OK(claim_infect(claim, grow_and_shrink, NULL, 0));
