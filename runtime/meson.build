@@ -21,6 +21,7 @@ library_sources += files(
   'seat.c',
   'stall.c',
   'steal.c',
+  'stock.c',
   'team.c',
   'worker.c',
 )

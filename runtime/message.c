@@ -37,10 +37,15 @@ static void run_unpacked(void *arg)
         claim_fail(CLAIM_NO_MEMORY, "the serializer could not unpack the closure");
 }
 
-struct parcel *parcel_create(struct place *place, claim_fn *fn, size_t size,
-                             const claim_serializer *serializer)
+/* With an `owner`, from its stock. */
+static struct parcel *create(struct place *place, claim_fn *fn, size_t size,
+                             const claim_serializer *serializer, struct stock *owner)
 {
-    struct parcel *parcel = size <= PTRDIFF_MAX / 2 ? malloc(sizeof *parcel + size) : NULL;
+    const size_t bytes = sizeof(struct parcel) + size;
+    owner = size <= STOCK_BYTES - sizeof(struct parcel) ? owner : NULL;
+    struct parcel *parcel = owner != NULL             ? stock_take(owner)
+                            : size <= PTRDIFF_MAX / 2 ? malloc(bytes)
+                                                      : NULL;
     if (parcel == NULL) {
         error_record("there is no memory for a closure of %zu bytes", size);
         return NULL;
@@ -49,6 +54,7 @@ struct parcel *parcel_create(struct place *place, claim_fn *fn, size_t size,
         .message = {.scope.pending = 1, .place = place, .fn = fn},
         .fn = fn,
         .size = size,
+        .owner = owner,
     };
     if (serializer != NULL) {
         parcel->serializer = *serializer;
@@ -60,12 +66,18 @@ struct parcel *parcel_create(struct place *place, claim_fn *fn, size_t size,
     return parcel;
 }
 
-static struct parcel *wrap(struct place *place, const struct closure *closure)
+struct parcel *parcel_create(struct place *place, claim_fn *fn, size_t size,
+                             const claim_serializer *serializer)
+{
+    return create(place, fn, size, serializer, NULL);
+}
+
+static struct parcel *wrap(struct place *place, const struct closure *closure, struct stock *owner)
 {
     const claim_serializer *serializer = closure->serializer;
     const size_t size =
         serializer != NULL ? serializer->pack(closure->arg, NULL, 0) : closure->size;
-    struct parcel *parcel = parcel_create(place, closure->fn, size, serializer);
+    struct parcel *parcel = create(place, closure->fn, size, serializer, owner);
     if (parcel == NULL)
         return NULL;
     if (serializer != NULL)
@@ -97,7 +109,9 @@ static void parcel_ended(struct scope *scope)
         message_borrow(&parcel->message, NULL);
         place_exit(lender);
     }
-    if (!parcel->kept)
+    if (parcel->owner != NULL)
+        stock_return(parcel->owner, parcel);
+    else if (!parcel->kept)
         free(parcel);
     place_exit(place);
 }
@@ -145,9 +159,10 @@ static void address(struct parcel *parcel, struct scope *parent, bool hop, struc
 
 claim_status message_send(struct place *place, const struct closure *closure)
 {
-    const struct worker *self = this_worker;
+    struct worker *self = this_worker;
     struct scope *parent = message_parent(self);
-    struct parcel *parcel = parent != NULL ? wrap(place, closure) : NULL;
+    struct parcel *parcel =
+        parent != NULL ? wrap(place, closure, self != &nobody ? &self->stock : NULL) : NULL;
     if (parcel == NULL) {
         place_exit(place);
         return CLAIM_NO_MEMORY;
@@ -216,7 +231,7 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
 claim_status message_call(struct place *place, const struct closure *closure, void *result)
 {
     struct worker *self = worker_adopt();
-    struct parcel *parcel = self != NULL ? wrap(place, closure) : NULL;
+    struct parcel *parcel = self != NULL ? wrap(place, closure, NULL) : NULL;
     if (parcel == NULL) {
         place_exit(place);
         return CLAIM_NO_MEMORY;

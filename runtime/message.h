@@ -34,6 +34,7 @@ struct message {
 struct parcel {
     struct message message;
     bool kept;                   /* its maker frees it, to copy its bytes back */
+    struct stock *owner;         /* or NULL if it is from malloc() */
     claim_serializer serializer; /* all NULL for a flat closure */
     claim_fn *fn;
     void *object; /* what the serializer has built */

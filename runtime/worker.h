@@ -6,6 +6,7 @@
 
 #include "os-shim/manager/lease.h"
 #include "runtime/scope.h"
+#include "runtime/stock.h"
 
 #include <sys/queue.h>
 #include <threads.h>
@@ -56,6 +57,8 @@ struct worker {
     LIST_ENTRY(worker) stray_link; /* or among the parked */
     pthread_mutex_t pin_lock;      /* an eviction can race with the pinning for a new seat */
     struct worker *older;          /* in the list of all */
+
+    struct stock stock;
 };
 
 extern const _Atomic uint32_t always_set;
