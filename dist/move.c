@@ -82,6 +82,16 @@ static claim_status copy_into_part(unsigned seat, void *handle, bool at_place)
     return filling.status;
 }
 
+claim_status move_begin(struct array *array, const struct roll *roll)
+{
+    const claim_status status = placement_create(layout_create(&array->now.layout->pattern, roll),
+                                                 array->facts.element_size, array->facts.stagger,
+                                                 &array->now, &array->coming);
+    if (status == CLAIM_OK)
+        host_stay_alert(true);
+    return status;
+}
+
 claim_status move_copy(struct array *array)
 {
     claim_array handle = array_handle(array);
@@ -116,4 +126,13 @@ void move_commit(struct array *array)
     placement_free(&array->now, &array->coming);
     array->now = array->coming;
     array->coming = (struct placement){0};
+    host_stay_alert(false);
+}
+
+void move_abort(struct array *array)
+{
+    if (array->coming.layout == NULL)
+        return;
+    placement_free(&array->coming, &array->now);
+    host_stay_alert(false);
 }

@@ -81,7 +81,7 @@ static claim_status take_step(struct array *array, enum step step)
         move_commit(array);
         break;
     case STEP_ABORT:
-        placement_free(&array->coming, &array->now);
+        move_abort(array);
         break;
     case STEP_END:
         if (host_self() != 0)
@@ -156,9 +156,7 @@ static claim_status allocate(void *arg)
     for (size_t i = 0; i < summons->count && status == CLAIM_OK; i++) {
         struct array *array = handle_find(HANDLE_ARRAY, summons->arrays[i].id);
         if (array != NULL)
-            status = placement_create(layout_create(&array->now.layout->pattern, &roll),
-                                      array->facts.element_size, array->facts.stagger, &array->now,
-                                      &array->coming);
+            status = move_begin(array, &roll);
     }
     return status;
 }

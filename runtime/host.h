@@ -50,6 +50,10 @@ claim_status host_read(unsigned host, host_locate_fn *locate, const void *arg, s
 claim_status host_write(unsigned host, host_locate_fn *locate, const void *arg, size_t size,
                         const void *from, size_t bytes);
 
+/* From a call with true until its match with false, other hosts are about to ask for things after
+ * long silences, as in a move. This one then answers promptly. */
+void host_stay_alert(bool alert);
+
 /* As claim_at_async(), for a caller that keeps the place from being destroyed until its finish
  * ends, as by holding up a listener's prepare. A place that is leaving admits it too. */
 void host_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size);

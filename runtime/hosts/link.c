@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/sleep.h"
+#include "runtime/host.h"
 #include "runtime/hosts/service.h"
 #include "runtime/hosts/share.h"
 #include "runtime/seat.h"
@@ -15,6 +16,7 @@ enum {
     QUIET_FRACTION = 8,
     EAGER_NS = 100000,         /* an answer is often this near, so it only yields */
     SHORTEST_SLEEP_NS = 20000, /* also while a body is on its way */
+    ALERT_SLEEP_NS = 150000,
     BESIDE_WORKERS_NS = 1000000,
     LONGEST_SLEEP_NS = 10000000,
 };
@@ -32,7 +34,7 @@ enum poller_state { POLLER_AWAKE, POLLER_DOZES, POLLER_SLEEPS_LONG };
 
 const struct transport *_Atomic link_transport;
 
-static _Atomic unsigned seated_workers;
+static _Atomic unsigned seated_workers, alerts;
 static _Atomic unsigned pollers; /* so that a close can wait for them */
 static _Atomic uint32_t body_count;
 static atomic_bool had_traffic, worker_polled; /* since the polling thread last looked */
@@ -67,6 +69,14 @@ void link_worker_unseated(void)
     raise_flag(&worker_polled);
     if (atomic_fetch_sub(&seated_workers, 1) == 1 && workers_spin)
         rouse_poller(POLLER_DOZES);
+}
+
+void host_stay_alert(bool alert)
+{
+    if (alert)
+        atomic_fetch_add(&alerts, 1);
+    else
+        atomic_fetch_sub(&alerts, 1);
 }
 
 static bool goes_with_head(size_t head_size, size_t body_size)
@@ -209,7 +219,8 @@ static int64_t next_sleep(const struct transport *transport, struct pace *pace, 
         return 0;
     const int64_t shortest =
         workers_poll() && pace->unaided < 2 ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
-    const int64_t longest = transport->is_sending() ? shortest : LONGEST_SLEEP_NS;
+    const int64_t idle = atomic_load(&alerts) > 0 ? ALERT_SLEEP_NS : LONGEST_SLEEP_NS;
+    const int64_t longest = transport->is_sending() || shortest > idle ? shortest : idle;
     /* Where no worker has run for long, a packet is a lone question, and sleeps soon double. */
     const int64_t fraction = (now - pace->last_work) / QUIET_FRACTION;
     const int64_t wanted = clamp(fraction, quiet / QUIET_FRACTION, quiet);
