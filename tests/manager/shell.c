@@ -60,8 +60,8 @@ static const char *finish_script(const struct script *script)
 Test(shell, a_waiter_that_the_holder_is_piped_to_fails_with_the_cause)
 {
     static const char *const deadlocks[] = {
-        "take 'cores(1)' flood | { await; take 'cores(3)'; }",
-        "take 'cores(1)' flood | cat | { await; (take 'cores(3)' </dev/null); true; }",
+        "take 'cores(1)' flood 3>&- | { await; take 'cores(3)'; }",
+        "take 'cores(1)' flood 3>&- | cat 3>&- | { await; (take 'cores(3)' </dev/null); true; }",
         "{ await; take 'cores(3)' 5>&1 >&3; } | take 'cores(1)' drain 3>&- >/dev/null",
     };
     enum { COUNT = sizeof deadlocks / sizeof *deadlocks };
