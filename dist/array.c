@@ -114,6 +114,24 @@ static bool has_thawed_or_ended(void *arg)
     return !atomic_load(&pin->array->frozen) || atomic_load(&pin->array->id) != pin->id;
 }
 
+static bool is_let_through(void *arg)
+{
+    const struct pin *pin = arg;
+    return atomic_load(&pin->array->held_up_until) == 0 || atomic_load(&pin->array->id) != pin->id;
+}
+
+void pins_give_way(claim_array handle)
+{
+    struct array *array = handle_find(HANDLE_ARRAY, handle.id);
+    int64_t until = array != NULL ? atomic_load(&array->held_up_until) : 0;
+    /* The move may be waiting for this very caller. */
+    if (until == 0 || holds_of_caller() != NULL)
+        return;
+    struct pin wanted = {.array = array, .id = handle.id};
+    if (!gate_wait_until(&gate, is_let_through, &wanted, until))
+        atomic_compare_exchange_strong(&array->held_up_until, &until, 0);
+}
+
 claim_status pins_take(size_t count, const claim_array *handles, struct pin *pins)
 {
     const unsigned stripe = claim_here().id % STRIPES;
@@ -204,6 +222,7 @@ bool array_freeze(struct array *array)
 
 void array_thaw(struct array *array)
 {
+    atomic_store(&array->held_up_until, 0);
     atomic_store(&array->frozen, false);
     gate_notify(&gate);
 }
@@ -219,6 +238,13 @@ void array_freeze_for_good(struct array *array)
     gate_wait(&gate, has_only_open_pins, array);
     for (unsigned stripe = 0; stripe < STRIPES; stripe++)
         atomic_fetch_and(&array->stripes[stripe].pins, PIN_OPEN - 1);
+}
+
+void array_hold_up(claim_array handle, int64_t until_ns)
+{
+    struct array *array = handle_find(HANDLE_ARRAY, handle.id);
+    if (array != NULL)
+        atomic_store(&array->held_up_until, until_ns);
 }
 
 static bool is_idle_or_ended(void *arg)

@@ -4,7 +4,8 @@
  * it has been asked for there. A pin on any of them holds them all, because whoever moves or ends
  * an array freezes them all first: new pins then wait, and brief ones run out. If long pins remain,
  * it thaws the array again before it waits for them. So a team in which some members have opened an
- * array and others have not can always go on. */
+ * array and others have not can always go on. For a part of that wait it holds up new long pins,
+ * which could otherwise overlap for ever. */
 #pragma once
 
 #include "dist/placement.h"
@@ -36,6 +37,7 @@ struct array {
     } stripes[STRIPES];
     alignas(64) _Atomic uint64_t id; /* 0 once it has ended */
     atomic_bool frozen;
+    _Atomic int64_t held_up_until; /* or 0; a thaw ends it */
 
     /* These change only while the array is frozen. */
     struct array_facts facts;
@@ -78,6 +80,9 @@ struct pin {
     unsigned stripe;
 };
 
+/* Before taking a pin that is to become a long one: let a move that waits go first. */
+void pins_give_way(claim_array handle);
+
 /* Brief pins on all the arrays, or on none. */
 claim_status pins_take(size_t count, const claim_array *handles, struct pin *pins);
 void pins_drop(size_t count, const struct pin *pins);
@@ -97,6 +102,9 @@ void array_thaw(struct array *array);
 
 /* For a claim that has no activities left: parts that were never closed do not count. */
 void array_freeze_for_good(struct array *array);
+
+/* Have pins_give_way() wait on this host until the next thaw, or at most until then. */
+void array_hold_up(claim_array handle, int64_t until_ns);
 
 /* Wait for a moment at which the array has no long pin on this host. It may end meanwhile.
  * False if the deadline comes first. */

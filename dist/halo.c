@@ -107,6 +107,7 @@ static claim_status begin(claim_array handle, struct pin *pin, claim_status *sen
 {
     if (pin_of_caller(handle, FOR_EXCHANGE) != NULL)
         return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
+    pins_give_way(handle);
     claim_status status = pins_take(1, &handle, pin);
     if (status != CLAIM_OK)
         return status;

@@ -27,6 +27,7 @@ claim_status claim_view_open(claim_view view, claim_part *out)
     if (pin == NULL)
         return FAIL_NO_MEMORY("opening an array");
     struct window window;
+    pins_give_way(view.array);
     claim_status status = views_pin(1, &view, pin, &window);
     if (status == CLAIM_OK && pin->array->facts.claim.id != claim_current().id) {
         pins_drop(1, pin);

@@ -126,6 +126,8 @@ static claim_status check_match(const struct pin *pins, const struct window *win
 claim_status views_pin_matching(size_t count, const claim_view *views, struct pin *pins,
                                 struct window *windows)
 {
+    for (size_t i = 0; i < count; i++)
+        pins_give_way(views[i].array);
     claim_status status = views_pin(count, views, pins, windows);
     if (status != CLAIM_OK)
         return status;

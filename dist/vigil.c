@@ -54,6 +54,9 @@ static claim_status await_arrays(void *arg)
 {
     const struct sentry *sentry = arg;
     const int64_t deadline = clock_now_ns() + sentry->patience_ns;
+    /* Only for half of the time, since those who have the arrays may be waiting for new pins. */
+    for (size_t i = 0; i < sentry->count; i++)
+        array_hold_up((claim_array){sentry->arrays[i]}, deadline - sentry->patience_ns / 2);
     for (size_t i = 0; i < sentry->count; i++)
         if (!array_await((claim_array){sentry->arrays[i]}, deadline))
             return FAIL(CLAIM_BUSY, "an array is in use");

@@ -3,6 +3,7 @@
 #include "tests/dist/fixture.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 TestSuite(moves, .init = eight_tiles, .timeout = 60);
@@ -150,6 +151,42 @@ Test(moves, a_move_waits_for_open_pointers_and_lets_their_holders_work)
     claim_array array = numbered_vector(claim, 100, false);
     resize(claim, 2, 2);
     OK(claim_infect(claim, write_while_a_move_waits, &array, sizeof array));
+    cr_expect(is_numbered(array) && held_at(array, 1) == 50);
+    OK(claim_retreat(claim));
+}
+
+static atomic_uint loops_ended;
+static atomic_bool has_moved;
+
+static void dawdle(const claim_part *part, void *arg)
+{
+    (void)part, (void)arg;
+    usleep(1000);
+}
+
+static void *loop_until_moved(void *array)
+{
+    for (; !has_moved && loops_ended < 2000; loops_ended++)
+        cr_expect_eq(claim_array_for(1, array, dawdle, NULL, 0), CLAIM_OK);
+    return NULL;
+}
+
+/* While one loop runs, the others have the array and wait for their turn. */
+Test(moves, a_move_gets_its_turn_among_loops_that_overlap)
+{
+    const claim_t claim = claim_of(1, 1);
+    claim_array array = numbered_vector(claim, 100, false);
+    resize(claim, 2, 2);
+    pthread_t threads[4];
+    for (size_t i = 0; i < 4; i++)
+        cr_assert_eq(pthread_create(&threads[i], NULL, loop_until_moved, &array), 0);
+    while (loops_ended < 8)
+        usleep(1000);
+    OK(claim_array_rebalance(array));
+    has_moved = true;
+    cr_expect_lt(loops_ended, 2000, "the move waited for the last loop");
+    for (size_t i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
     cr_expect(is_numbered(array) && held_at(array, 1) == 50);
     OK(claim_retreat(claim));
 }
