@@ -25,7 +25,6 @@ strict = cc.get_supported_arguments(
 threads = dependency('threads')
 libm = cc.find_library('m')
 hwloc = dependency('hwloc', version: '>=2.4', include_type: 'system')
-numa = dependency('numa', include_type: 'system')
 mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 
 public_include = include_directories('include')

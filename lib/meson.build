@@ -1,4 +1,4 @@
-library_dependencies = [threads, cc.find_library('dl', required: false), libm, hwloc, numa]
+library_dependencies = [threads, cc.find_library('dl', required: false), libm, hwloc]
 
 # With its private symbols, for claimsd, the claims command and the tests.
 internal_library = static_library(
