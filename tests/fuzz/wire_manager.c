@@ -9,7 +9,8 @@
 
 #include <stdarg.h>
 
-enum { PARTIES = 4, FIRST_PID = 100, CORES = 8 };
+/* No real process has so high a pid. */
+enum { PARTIES = 4, FIRST_PID = 1 << 23, CORES = 8 };
 
 static struct party {
     struct peer peer;
