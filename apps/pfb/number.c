@@ -73,6 +73,7 @@ static char *put_usual(char *out, double size)
     /* Both operands are exact, so the quotient is what reading gives. */
     const int fewer = places - (FULL_DIGITS - SHORT_DIGITS);
     const uint64_t brief = (full + 50) / 100;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): 1 <= fewer <= 22 */
     return (double)brief / TENS[fewer] == size ? put_decimal(out, brief, fewer)
                                                : put_decimal(out, full, places);
 }

@@ -215,7 +215,7 @@ static void stretch(const struct plan *plan, size_t block[3], unsigned axis, siz
     for (unsigned other = 0; other < 3; other++)
         if (other != axis)
             room /= larger(block[other], other == PFB_X ? ROW_LANES : 1);
-    block[axis] = smaller(length, larger(room, 1));
+    block[axis] = larger(1, smaller(length, room));
 }
 
 struct blocking plan_blocking(const struct graph *graph, const struct plan *plan, unsigned first,
