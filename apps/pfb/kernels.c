@@ -247,7 +247,7 @@ INLINE void fold_across_with(pfb_reduction op, double *into, size_t stride, stru
     const bits tail = before(body, rows.width);
     for (size_t row = 0; row < rows.count; row++, into += stride) {
         const struct cells cells = cells_from(rows.cells, row * rows.width);
-        /* Reading the block has pushed the kept cells out of the cache, and their rows lie apart. */
+        /* The block has pushed the kept cells out of the cache, and their rows lie apart. */
         const double *ahead = into + (row + 2 < rows.count ? 2 * stride : 0);
         for (size_t i = 0; i < body; i += WIDTH) {
             __builtin_prefetch(ahead + i);

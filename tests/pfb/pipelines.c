@@ -197,6 +197,20 @@ Test(pipelines, walk_through_reductions_in_a_row)
     }
 }
 
+Test(pipelines, copy_a_file_of_many_tiny_subgrids)
+{
+    const struct grid grid = grid_random((size_t[]){91, 60, 5, 1}, 5, &(uint64_t){4});
+    const pfb_write_options options = {.split = {30, 20, 2}};
+    save_split("a.pfb", &grid, 0, options.split);
+    const pfb_field field = pfb_read(pipeline, "a.pfb");
+    pfb_write(pipeline, field, "b.pfb", &options);
+    pfb_write(pipeline, field, "b.npy", NULL);
+    run_on("cores(2)");
+    cr_expect_eq(system("cmp a.pfb b.pfb"), 0);
+    expect_file("b.npy", &grid);
+    free(grid.values);
+}
+
 Test(pipelines, treat_as_missing_just_what_is_named)
 {
     double values[] = {1, PFB_NO_DATA, -9999, -0.0, 2, NAN};
