@@ -5,6 +5,7 @@ library_sources += files(
   'kernel_file.c',
   'machine.c',
   'machine_cache.c',
+  'machine_read.c',
   'memory.c',
   'nearby.c',
   'node_heap.c',
