@@ -271,6 +271,8 @@ void schedule_serve(struct worker *self, const sigset_t *signals)
         work_until_idle(self);
         /* Activities may have moved us; we stay with the core that we are pinned to. */
         seat = self->seat;
+        const bool sees_off = workers_spin && atomic_load(&seat->state) == SEAT_DETACHED &&
+                              lease_will_see_off(seat->core);
         stays = atomic_load(&seat->spares) < KEPT_SPARES;
         if (stays) {
             atomic_fetch_add(&seat->spares, 1);
@@ -279,10 +281,10 @@ void schedule_serve(struct worker *self, const sigset_t *signals)
         } else {
             schedule_leave_for_good(self);
         }
-        if (workers_spin && atomic_load(&seat->state) == SEAT_DETACHED)
-            lease_see_off(seat->core);
         pthread_sigmask(SIG_SETMASK, &blocked, NULL);
         deque_trim(&self->deque);
+        if (sees_off)
+            lease_see_off(seat->core);
     }
 }
 

@@ -14,7 +14,7 @@ static struct heir {
 } heirs[KNOWN_HEIRS];
 static unsigned heir_count;
 
-/* By core: NULL; `&no_word_yet` while a thread there waits in lease_see_off(); then the word that
+/* By core: NULL; `&no_word_yet` once a thread there will see it off; then the word that
  * it is to wake. Only the address is used, so the board may be unmapped meanwhile. */
 static _Atomic uint32_t *_Atomic errands[MACHINE_MAX_CPUS];
 static _Atomic uint32_t no_word_yet;
@@ -54,16 +54,19 @@ void handover_pass(struct client *client, unsigned core)
         wake_sleepers(word, 1, WORD_SHARED);
 }
 
+bool lease_will_see_off(unsigned core)
+{
+    _Atomic uint32_t *none = NULL;
+    return atomic_load(&lease_board()[core].promise.token) != 0 &&
+           atomic_compare_exchange_strong(&errands[core], &none, &no_word_yet);
+}
+
 void lease_see_off(unsigned core)
 {
-    _Atomic uint32_t *word = NULL;
-    if (atomic_load(&lease_board()[core].promise.token) == 0 ||
-        !atomic_compare_exchange_strong(&errands[core], &word, &no_word_yet))
-        return;
     for (const int64_t end = clock_now_ns() + SEE_OFF_NS;
          atomic_load(&errands[core]) == &no_word_yet && clock_now_ns() < end;)
         spin_pause();
-    word = atomic_exchange(&errands[core], NULL);
+    _Atomic uint32_t *word = atomic_exchange(&errands[core], NULL);
     if (word != &no_word_yet)
         wake_sleepers(word, 1, WORD_SHARED);
 }

@@ -108,7 +108,9 @@ void lease_want_more(struct lease *lease, unsigned tile);
  * nothing to send. */
 void lease_flush(void);
 
-/* For a thread that a commit is taking off its core, with no lock held. If the core is promised,
- * waits some microseconds for the commit and then wakes the heir: from here that needs no
- * interrupt, and the core does not halt in between. One load otherwise. */
+/* For a thread that a commit is taking off its core. It calls the first before it lets the commit
+ * go on. If the core is promised that is true, and the second must follow, with no lock held. That
+ * waits some microseconds for the commit and then wakes the heir: from here it needs no interrupt,
+ * and the core does not halt in between. */
+bool lease_will_see_off(unsigned core);
 void lease_see_off(unsigned core);
