@@ -13,10 +13,10 @@ packages_for() {
     test)
         echo g++ libcriterion-dev libnuma-dev spin python3-numpy \
             clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin \
-            libhypre-dev iproute2 xz-utils
+            libhypre-dev iproute2 xz-utils cmake
         ;;
     numa) echo qemu-system-x86 busybox-static fontconfig ;;
-    lint) echo clang-format clang-tidy shellcheck git cmake groff-base ;;
+    lint) echo clang-format clang-tidy shellcheck git groff-base ;;
     fuzz) echo clang libclang-rt-dev llvm libcriterion-dev libnuma-dev ;;
     bench)
         echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin \

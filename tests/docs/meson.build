@@ -24,8 +24,8 @@ test(
   suite: 'docs',
 )
 
-if demos.length() < 3 or not fortran_ranks_dep.found()
-  message('The snippets of the manual are not tested: they need the demos, MPI, OpenMP and Fortran')
+if demos.length() < 3 or not fortran_ranks_dep.found() or not find_program('cmake', required: false).found()
+  message('The snippets of the manual are not tested: they need the demos, MPI, OpenMP, Fortran and CMake')
   subdir_done()
 endif
 
@@ -34,11 +34,12 @@ if meson.global_build_root().contains(' ')
   subdir_done()
 endif
 
-libraries = [libclaims, libclaims_omp, libclaims_mpi, libclaims_pfb]
+libraries = [libclaims, libclaims_static, libclaims_omp, libclaims_mpi, libclaims_pfb]
 snippets = files('snippets.py')
 foreach page : [
   'README',
   'docs/tutorial',
+  'docs/building',
   'docs/concepts',
   'docs/constraints',
   'docs/arrays',
