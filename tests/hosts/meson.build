@@ -15,7 +15,8 @@ suites_on_ranks = {
     '../runtime/team.c',
   ),
 }
-suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c')}
+suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c', 'neighbour.c')}
+wrapped_on_ranks = {'link': ['-Wl,--wrap=process_vm_readv', '-Wl,--wrap=process_vm_writev']}
 stress_on_ranks = {'arrays': ['25'], 'runtime': ['6']}
 
 unloadable = shared_module('unloadable', 'unloadable.c')
@@ -47,7 +48,13 @@ ranks_env.set('HWLOC_COMPONENTS', '-x86,-linux:pci,-linux:io')
 run_on_ranks = find_program('on_ranks.py')
 
 foreach name, sources : suites_on_ranks
-  program = executable('ranks-' + name, sources, 'runner.c', dependencies: on_ranks)
+  program = executable(
+    'ranks-' + name,
+    sources,
+    'runner.c',
+    link_args: wrapped_on_ranks.get(name, []),
+    dependencies: on_ranks,
+  )
   test(
     name + '-on-ranks',
     run_on_ranks,
