@@ -8,13 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATH_BYTES = 64, NAME_BYTES = 256 };
+enum { PATH_BYTES = 64, NAME_BYTES = 256, CHILDREN_BYTES = 4096 };
 
 /* An end is S_IRUSR or S_IWUSR, as the link to a descriptor has them. */
 struct blockage {
     mode_t end;     /* 0 if no thread is blocked on a pipe */
     int descriptor; /* -1 where only a debugger may know */
     bool waits_for_child;
+    bool goes_on; /* a thread runs, or will without help from any process */
 };
 
 struct pipe_end {
@@ -40,6 +41,7 @@ static void note_thread(pid_t thread, struct blockage *blockage)
     const mode_t end = strstr(function, "pipe_read")    ? S_IRUSR
                        : strstr(function, "pipe_write") ? S_IWUSR
                                                         : 0;
+    blockage->goes_on |= strstr(function, "nanosleep") != NULL;
     blockage->waits_for_child |= strcmp(function, "do_wait") == 0;
     if (end != 0 && blockage->end != S_IWUSR) {
         blockage->end = end;
@@ -51,16 +53,25 @@ static struct blockage find_blockage(pid_t pid)
 {
     struct blockage blockage = {0};
     DIR *threads = process_open_list(pid, "task");
-    for (int thread; (thread = process_next_in_list(threads)) >= 0;) {
+    for (int thread; !blockage.goes_on && (thread = process_next_in_list(threads)) >= 0;) {
         struct process_facts facts;
-        if (process_read(thread, &facts) && facts.runnable) {
-            blockage = (struct blockage){0};
-            break;
-        }
+        blockage.goes_on = process_read(thread, &facts) && (facts.runnable || facts.awaits_device);
         note_thread(thread, &blockage);
     }
     process_close_list(threads);
     return blockage;
+}
+
+/* Its end may be the one that wakes its parent. */
+static bool descendant_goes_on(pid_t pid)
+{
+    char children[CHILDREN_BYTES], *at = children;
+    if (!process_read_file(pid, "children", children, sizeof children))
+        return false;
+    for (pid_t child; (child = (pid_t)strtol(at, &at, 10)) > 0 && *at == ' ';)
+        if (find_blockage(child).goes_on || descendant_goes_on(child))
+            return true;
+    return false;
 }
 
 /* Neither call touches the file itself, which may be on a server that does not answer. */
@@ -127,7 +138,11 @@ static pid_t waiter_behind_every_pipe(struct pipe_search *search, pid_t pid, mod
 pid_t pipes_find_waiter(struct pipe_search *search, pid_t pid)
 {
     const struct blockage blockage = find_blockage(pid);
+    if (blockage.goes_on)
+        return 0;
     const pid_t waiter = search->waiter_behind(search->context, pid, blockage.waits_for_child);
+    if (waiter != 0 && waiter != pid && descendant_goes_on(pid))
+        return 0;
     if (waiter != 0 || blockage.end == 0)
         return waiter;
     if (blockage.descriptor < 0)

@@ -12,6 +12,6 @@ struct pipe_search {
     unsigned scans_left; /* each reads the descriptors of every process */
 };
 
-/* The waiter for which `pid` is held up, or 0. That is so if none of its threads can run, one is
- * blocked on a pipe, and every process at the other end is held up likewise. */
+/* The waiter for which `pid` is held up, or 0. That is so if one of its threads is blocked on a
+ * pipe, none runs, naps or waits for a disk, and all processes at the other end are held up. */
 pid_t pipes_find_waiter(struct pipe_search *search, pid_t pid);
