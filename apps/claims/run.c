@@ -9,6 +9,7 @@
 #include "os-shim/affinity.h"
 #include "os-shim/manager/enclosure.h"
 #include "os-shim/manager/lease.h"
+#include "os-shim/manager/lineage.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -137,6 +138,7 @@ static claim_status move_into_claim(const claim_constraint *want, const char *li
     if (status != CLAIM_OK)
         return status;
     const struct grant *grant = lease_grant(lease);
+    lineage_end();
     /* Open MPI 4 and 5 would bind ranks with no regard to the mask. */
     setenv("OMPI_MCA_hwloc_base_binding_policy", "none", false);
     setenv("PRTE_MCA_hwloc_default_binding_policy", "none", false);

@@ -24,7 +24,7 @@ struct lineage {
 };
 
 static int own_file = -1;
-static struct lineage own;
+static struct lineage *own; /* mapped, as the program may close the descriptor and use it again */
 static core_word noted[MACHINE_MAX_CPUS / WORD_BITS];
 
 static long timer_slack(void)
@@ -42,6 +42,13 @@ long lineage_mark(void)
 void lineage_unmark(long before)
 {
     prctl(PR_SET_TIMERSLACK, before, 0, 0, 0);
+}
+
+void lineage_end(void)
+{
+    const long slack = timer_slack();
+    if (slack % MARK_MODULUS == MARK)
+        lineage_unmark(slack - 1);
 }
 
 static bool read_if_lineage(pid_t pid, int descriptor, struct lineage *out)
@@ -107,28 +114,39 @@ static void add_cpus(union cpu_mask *mask, hwloc_const_cpuset_t cpus)
         CPU_SET_S((size_t)cpu, sizeof *mask, &mask->set);
 }
 
+/* Without the file, a child keeps the mask that it inherits. */
+static bool make_file(void)
+{
+    own_file = descriptor_above_streams(memfd_create(FILE_NAME, MFD_CLOEXEC));
+    void *bytes = own_file >= 0 && ftruncate(own_file, sizeof *own) == 0
+                      ? mmap(NULL, sizeof *own, PROT_READ | PROT_WRITE, MAP_SHARED, own_file, 0)
+                      : MAP_FAILED;
+    if (bytes != MAP_FAILED)
+        own = bytes;
+    else
+        lineage_forget();
+    return own != NULL;
+}
+
 void lineage_note(const struct machine *machine, hwloc_const_cpuset_t cpus, const core_word *cores)
 {
     const unsigned words = set_words(machine->core_count);
-    if (machine->simulated || set_within(cores, noted, words))
+    if (machine->simulated || set_within(cores, noted, words) || (own == NULL && !make_file()))
         return;
-    add_cpus(&own.given, cpus);
+    add_cpus(&own->given, cpus);
     SET_FOREACH (core, cores, words) {
         set_add(noted, core);
-        add_cpus(&own.pinned, machine->cores[core].cpus);
+        add_cpus(&own->pinned, machine->cores[core].cpus);
     }
-    if (own_file < 0)
-        own_file = descriptor_above_streams(memfd_create(FILE_NAME, MFD_CLOEXEC));
-    /* Without the file, a child keeps the mask that it inherits. */
-    if (own_file >= 0 && pwrite(own_file, &own, sizeof own, 0) != sizeof own)
-        lineage_forget();
 }
 
 void lineage_forget(void)
 {
     if (own_file >= 0)
         close(own_file);
+    if (own != NULL)
+        munmap(own, sizeof *own);
     own_file = -1;
-    own = (struct lineage){0};
+    own = NULL;
     memset(noted, 0, sizeof noted);
 }

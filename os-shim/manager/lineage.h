@@ -12,12 +12,15 @@
 long lineage_mark(void);
 void lineage_unmark(long before);
 
+/* For a thread that chooses a mask for the programs that it starts, wherever it comes from. */
+void lineage_end(void);
+
 /* If the caller has the mark, and its mask lies within the cores that an ancestor has had, take
  * that ancestor's first mask for the job's. Before the first look at what is allowed. */
 void lineage_inherit(const struct machine *machine);
 
-/* Under the client's lock: the job has `cpus`, and may pin threads to `cores`. Makes a system call
- * only for a core that is new. */
+/* Under the client's lock: the job has `cpus`, and may pin threads to `cores`. Makes system calls
+ * only the first time. */
 void lineage_note(const struct machine *machine, hwloc_const_cpuset_t cpus, const core_word *cores);
 
 /* In the child of a fork. */
