@@ -29,7 +29,8 @@ static size_t sentry_size(size_t arrays)
     return sizeof(struct sentry) + arrays * sizeof(uint64_t);
 }
 
-/* The hosts' lists of waits are not of one moment, so a deadlock counts only if it is still so. */
+/* The hosts' lists of waits are not of one moment, so a cycle counts only if the array is still
+ * held afterwards. */
 claim_status vigil_prepare(struct vigil *vigil, const struct roundup *roundup)
 {
     if (vigil->deadlocked)

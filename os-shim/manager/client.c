@@ -74,6 +74,7 @@ static void start_afresh_in_child(void)
             close(current->channel->socket);
         close(current->board_descriptor);
         lineage_forget();
+        handover_forget(current->machine->core_count);
         board_disown(current->board, current->machine->core_count);
         current->epoch++;
         current->parents = inherited;

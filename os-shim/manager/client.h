@@ -115,6 +115,9 @@ void client_take_answer(struct client *client, struct wire_reader *message);
 /* handover.c. The core has been let go of: if it is promised, offer it to its heir. */
 void handover_pass(struct client *client, unsigned core);
 
+/* In the child of a fork, which has none of the threads that would see a core off. */
+void handover_forget(unsigned core_count);
+
 /* link_private.c. In both links, a message or call is in the outbox on entry. */
 claim_status private_link_open(struct client *client);
 void private_link_tell(struct client *client);

@@ -4,6 +4,8 @@
 
 #include "os-shim/sleep.h"
 
+#include <string.h>
+
 /* The commit follows an eviction within a microsecond or two, unless its thread is preempted. */
 enum { SEE_OFF_NS = 10000, KNOWN_HEIRS = 16 };
 
@@ -69,4 +71,15 @@ void lease_see_off(unsigned core)
     _Atomic uint32_t *word = atomic_exchange(&errands[core], NULL);
     if (word != &no_word_yet)
         wake_sleepers(word, 1, WORD_SHARED);
+}
+
+void handover_forget(unsigned core_count)
+{
+    for (unsigned core = 0; core < core_count; core++)
+        if (atomic_load(&errands[core]) != NULL)
+            atomic_store(&errands[core], NULL);
+    for (unsigned i = 0; i < smaller(heir_count, KNOWN_HEIRS); i++)
+        board_unmap(heirs[i].board, core_count);
+    heir_count = 0;
+    memset(heirs, 0, sizeof heirs);
 }
