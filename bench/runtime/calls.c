@@ -8,7 +8,7 @@
 #include <string.h>
 
 static size_t size, largest_size = SIZE_MAX;
-static unsigned char *bytes; /* enough for the largest size of doubles */
+static void *bytes; /* enough for the largest size of doubles */
 static claim_t claim;
 static claim_place home, far;
 static claim_local local;
@@ -86,7 +86,7 @@ static void descend(void *left)
 
 static void make_locals(void)
 {
-    claim_local *locals = (claim_local *)bytes;
+    claim_local *locals = bytes;
     for (size_t i = 0; i < size; i++) {
         BENCH_OK(claim_local_create(claim, &(claim_local_spec){.size = 64}, &locals[i]));
         bench_require(claim_local_get(locals[i]) != NULL, "no value");
@@ -147,7 +147,7 @@ static void touch_and_free(void)
     claim_scope scope;                                                                             \
     claim_finish_begin(&scope);                                                                    \
     for (size_t i = 0; i < (times); i++)                                                           \
-        spawn;                                                                                     \
+        (spawn);                                                                                   \
     BENCH_OK(claim_finish_end(&scope))
 
 static const claim_serializer copier = {pack, unpack, free};
