@@ -41,7 +41,8 @@ static void note_thread(pid_t thread, struct blockage *blockage)
     const mode_t end = strstr(function, "pipe_read")    ? S_IRUSR
                        : strstr(function, "pipe_write") ? S_IWUSR
                                                         : 0;
-    blockage->goes_on |= strstr(function, "nanosleep") != NULL;
+    /* There is no name for a thread that is still queued on a CPU, whatever its state says. */
+    blockage->goes_on |= strstr(function, "nanosleep") != NULL || strcmp(function, "0") == 0;
     blockage->waits_for_child |= strcmp(function, "do_wait") == 0;
     if (end != 0 && blockage->end != S_IWUSR) {
         blockage->end = end;
@@ -49,7 +50,7 @@ static void note_thread(pid_t thread, struct blockage *blockage)
     }
 }
 
-static struct blockage find_blockage(pid_t pid)
+static struct blockage look_at_threads(pid_t pid)
 {
     struct blockage blockage = {0};
     DIR *threads = process_open_list(pid, "task");
@@ -60,6 +61,13 @@ static struct blockage find_blockage(pid_t pid)
     }
     process_close_list(threads);
     return blockage;
+}
+
+/* A thread may start another after we have listed them, and be blocked by the time we look. */
+static struct blockage find_blockage(pid_t pid)
+{
+    const struct blockage first = look_at_threads(pid);
+    return first.goes_on ? first : look_at_threads(pid);
 }
 
 /* Its end may be the one that wakes its parent. */
