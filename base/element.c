@@ -1,19 +1,12 @@
 #include "base/element.h"
 
 #include "base/error.h"
+#include "base/wide.h"
 
 #include <complex.h>
 
 /* A loop of a fixed length becomes vector code. */
 enum { GROUP_BYTES = 128 };
-
-#if defined(__x86_64__)
-#define WIDE __attribute__((target("avx2")))
-#define HAS_WIDE __builtin_cpu_supports("avx2")
-#else
-#define WIDE
-#define HAS_WIDE false
-#endif
 
 #define COMBINER(name, type, expression)                                                           \
     static inline __attribute__((always_inline)) void name##_each(                                 \

@@ -1,5 +1,7 @@
 /* A total is a fixed-point number wide enough for any sum of doubles. Adding to it is slow, so a
  * batch of values is first condensed to a few doubles with the same exact sum, in vector code. */
+#include "base/wide.h"
+
 #include <claims/part.h>
 #include <claims/team.h>
 #include <math.h>
@@ -96,23 +98,17 @@ static inline __attribute__((always_inline)) void add_batch(int64_t *words, cons
             add_one(words, values[i]);
 }
 
-#if defined(__x86_64__)
-__attribute__((target("avx2"))) static void add_batch_avx2(int64_t *words, const double *values,
-                                                           size_t count)
+WIDE static void add_batch_wide(int64_t *words, const double *values, size_t count)
 {
     add_batch(words, values, count);
 }
-#endif
 
 static void add_batch_best(int64_t *words, const double *values, size_t count)
 {
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2")) {
-        add_batch_avx2(words, values, count);
-        return;
-    }
-#endif
-    add_batch(words, values, count);
+    if (HAS_WIDE)
+        add_batch_wide(words, values, count);
+    else
+        add_batch(words, values, count);
 }
 
 void claim_total_add(claim_total *total, const double *values, size_t count)
