@@ -33,36 +33,6 @@ pkgconfig.generate(
   variables: 'fortran_module=${includedir}/claims/claims.f90',
 )
 
-# For both `claims run` and the library below.
-elastic_common = static_library(
-  'elastic-common',
-  'elastic/program.c',
-  'elastic/settings.c',
-  c_args: strict,
-  include_directories: private_include,
-  gnu_symbol_visibility: 'hidden',
-  pic: true,
-)
-
-# What `claims run --elastic` preloads. It has a client of its own, and no workers.
-libclaims_elastic = shared_module(
-  'claims-elastic',
-  'elastic/exec.c',
-  'elastic/fence.c',
-  'elastic/kin.c',
-  'elastic/preload.c',
-  'elastic/rhythm.c',
-  'elastic/tenant.c',
-  'elastic/threads.c',
-  c_args: strict,
-  link_whole: [fork_library, elastic_common],
-  link_args: '-Wl,--exclude-libs,libclaims-internal.a',
-  dependencies: claims_internal,
-  gnu_symbol_visibility: 'hidden',
-  install: true,
-  install_dir: get_option('libdir') / 'claims',
-)
-
 if mpi.found()
   libclaims_mpi = shared_library(
     'claims-mpi',

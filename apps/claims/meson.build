@@ -7,6 +7,8 @@ timeline = declare_dependency(
   ),
 )
 
+subdir('run')
+
 claims_command = executable(
   'claims',
   [
@@ -16,9 +18,7 @@ claims_command = executable(
     'profile_svg.c',
     'record.c',
     'report.c',
-    'run.c',
-    'run_elastic.c',
-    'run_hosts.c',
+    run_sources,
     'status.c',
     'survey.c',
     'top.c',
@@ -26,9 +26,7 @@ claims_command = executable(
   c_args: [
     strict,
     '-DCLAIMS_VERSION="@0@"'.format(meson.project_version()),
-    '-DINSTALLED_PRELOAD_FOLDER="@0@"'.format(program_rpath.replace('$ORIGIN', '.') / 'claims'),
   ],
-  link_with: elastic_common,
   dependencies: [
     timeline,
     claims_internal,

@@ -1,10 +1,5 @@
 executable('timed', 'timed.c', dependencies: bench_support)
-executable(
-  'regions',
-  'regions.c',
-  dependencies: [bench_support, openmp],
-  link_depends: libclaims_elastic,
-)
+executable('regions', 'regions.c', dependencies: [bench_support, openmp])
 if mpi.found()
   executable('imbalance-mpi', 'imbalance.c', dependencies: [bench_support, openmp, mpi])
   executable(

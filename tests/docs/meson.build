@@ -68,7 +68,7 @@ foreach page : [
     'page-' + name,
     python,
     args: ['-B', snippets, 'run', text, folder],
-    depends: [built, claims_command, claimsd, demos, libclaims_elastic, transport_plugins],
+    depends: [built, claims_command, claimsd, demos, transport_plugins],
     suite: 'docs',
     timeout: 120,
   )

@@ -2,11 +2,10 @@ if sanitized
   subdir_done()
 endif
 
-# Three of them exist to stand in for functions of OpenMP, MPI or libc.
+# Two of them exist to stand in for functions of OpenMP or MPI.
 openmp_names = 'GOMP_|__kmpc_|omp_'
 other_exports = [
   [libclaims_omp, 'claim_|' + openmp_names],
-  [libclaims_elastic, 'exec|posix_spawn|pthread_|sched_|' + openmp_names],
   mpi.found() ? [libclaims_mpi, 'MPI_|mpi_', transport_plugins, 'claim_'] : [],
   'claims-pfb' in commands ? [libclaims_pfb, 'pfb_'] : [],
 ]

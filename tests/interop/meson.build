@@ -1,5 +1,5 @@
 python = find_program('python3')
-unit = {'env': test_env, 'suite': 'unit', 'timeout': 120, 'depends': [claimsd, libclaims_elastic]}
+unit = {'env': test_env, 'suite': 'unit', 'timeout': 120, 'depends': [claimsd]}
 
 clang = find_program('clang', required: false)
 clang_openmp = [clang, '-O1', '-D_GNU_SOURCE', '-fopenmp=libomp']
@@ -9,24 +9,11 @@ has_libomp = (
   and run_command(clang_openmp, '-fsyntax-only', '-include', 'omp.h', '-xc', '/dev/null', check: false).returncode() == 0
 )
 
-# A sanitized library cannot be preloaded into the shells and interpreters of these tests.
-plain = []
-if openmp.found() and not sanitized
-  plain += shared_module('plain', 'plain.c', dependencies: [openmp, threads])
-  plain += executable('plain-gcc', 'plain.c', dependencies: [openmp, threads])
-  if has_libomp
-    plain += custom_target(
-      input: 'plain.c',
-      output: 'plain-clang',
-      command: [clang_openmp, '@INPUT@', '-o', '@OUTPUT@'],
-    )
-  endif
-endif
 who = executable('who', 'who.c', dependencies: claims_internal)
 test(
   'run',
   python,
-  args: ['-B', files('run.py'), claims_command, claimsd, holder, who, plain],
+  args: ['-B', files('run.py'), claims_command, claimsd, holder, who],
   kwargs: unit,
 )
 

@@ -12,6 +12,5 @@ if openmp.found() and is_variable('claims_heat')
     claimsd,
     claims_command,
     claims_heat,
-    libclaims_elastic,
   )
 endif

@@ -1,20 +1,21 @@
 /* claims run */
 #include "apps/claims/command.h"
-#include "apps/claims/run_elastic.h"
-#include "apps/claims/run_hosts.h"
+#include "apps/claims/run/hosts.h"
+#include "apps/claims/run/path_search.h"
 #include "base/error.h"
 #include "constraints/normal_form.h"
-#include "interop/elastic/program.h"
-#include "interop/elastic/settings.h"
 #include "os-shim/affinity.h"
 #include "os-shim/manager/enclosure.h"
 #include "os-shim/manager/lease.h"
 #include "os-shim/manager/lineage.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct job {
@@ -126,12 +127,10 @@ static claim_status enclose(const struct machine *machine, const struct grant *g
     return status;
 }
 
-/* With a `library`, the claim lasts only until that makes one of its own. */
-static claim_status move_into_claim(const claim_constraint *want, const char *library)
+static claim_status move_into_claim(const claim_constraint *want)
 {
     const struct machine *machine;
     struct lease *lease;
-    lease_set_tenure(library != NULL ? TENURE_PROVISIONAL : TENURE_PROCESS);
     claim_status status = machine_of_process(&machine);
     if (status == CLAIM_OK)
         status = lease_open(1, &want, &lease);
@@ -142,13 +141,8 @@ static claim_status move_into_claim(const claim_constraint *want, const char *li
     /* Open MPI 4 and 5 would bind ranks with no regard to the mask. */
     setenv("OMPI_MCA_hwloc_base_binding_policy", "none", false);
     setenv("PRTE_MCA_hwloc_default_binding_policy", "none", false);
-    if (library != NULL) {
-        status = elastic_set_up(machine, want, grant, library);
-    } else {
-        unsetenv(ELASTIC_VARIABLE);
-        set_thread_counts(grant->core_count);
-        status = enclose(machine, grant);
-    }
+    set_thread_counts(grant->core_count);
+    status = enclose(machine, grant);
     return status == CLAIM_OK ? affinity_pin(pthread_self(), grant->cores, grant->core_count)
                               : status;
 }
@@ -164,22 +158,33 @@ static int run_on_hosts(const struct job *job, const char *program)
 
 static int run_job(const struct job *job)
 {
-    char program[PATH_MAX], library[PATH_MAX];
+    char program[PATH_MAX];
     char *name = job->command[0];
-    const int error = program_find(name, program); /* before waiting in line */
+    const int error = path_search(name, program); /* before waiting in line */
     if (error != 0)
         return command_cannot_run(name, error);
     if (job->hosts != NULL)
         return run_on_hosts(job, program);
-    const bool elastic = job->elastic && elastic_find_library(program, library) == CLAIM_OK;
-    if (job->elastic && !elastic)
-        command_failure("'%s' runs on a fixed claim, as %s", name, claim_error());
 
+    const int first_own = dup(STDERR_FILENO); /* left open, so that the link comes after it */
+    fcntl(first_own, F_SETFD, FD_CLOEXEC);
     program_invocation_short_name = basename(name); /* the claim's name */
-    if (move_into_claim(job->want, elastic ? library : NULL) != CLAIM_OK)
+    if (move_into_claim(job->want) != CLAIM_OK)
         return command_failure("%s", claim_error());
-    execvp(program, job->command);
-    return command_cannot_run(name, errno);
+    const pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execvp(program, job->command);
+        _exit(command_cannot_run(name, errno));
+    }
+    for (int file = 0; child > 0 && file < first_own; file++)
+        close(file);
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return command_cannot_run(name, errno);
+    if (WIFSIGNALED(status))
+        (void)raise(WTERMSIG(status));
+    return WEXITSTATUS(status);
 }
 
 static int run(int argc, char **argv)

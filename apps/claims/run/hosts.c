@@ -1,4 +1,4 @@
-#include "apps/claims/run_hosts.h"
+#include "apps/claims/run/hosts.h"
 
 #include "apps/claims/command.h"
 #include "constraints/scanner.h"

@@ -1,0 +1,5 @@
+run_sources = files(
+  'hosts.c',
+  'path_search.c',
+  'run.c',
+)
