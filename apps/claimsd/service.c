@@ -70,6 +70,10 @@ void service_tune(void)
 {
     raise_limit(RLIMIT_NOFILE);
     raise_limit(RLIMIT_CPU);
+    raise_limit(RLIMIT_FSIZE);
+    raise_limit(RLIMIT_AS);
+    raise_limit(RLIMIT_DATA);
+    (void)signal(SIGXFSZ, SIG_IGN); /* a record that is too large is then an error to report */
     (void)signal(SIGPIPE, SIG_IGN);
 
     /* Since Linux 6.12, a task that asks for a shorter time slice preempts those with longer ones

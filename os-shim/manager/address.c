@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "os-shim/manager/descriptor.h"
 #include "os-shim/manager/enclosure.h"
+#include "os-shim/manager/own_socket.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -63,16 +64,26 @@ static bool is_trusted(const struct address *address, uid_t uid)
            (copy.text[0] != '@' && stat(dirname(copy.text), &folder) == 0 && folder.st_uid == uid);
 }
 
-static claim_status connect_to(const struct address *address, int connection, bool *listens)
+/* Bounds each send to a manager that is stopped, and a connect() too. */
+static void bound_sends(int connection)
 {
-    /* Bounds each send to a manager that is stopped, and this connect() too. */
     const struct timeval second = {.tv_sec = 1};
     setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &second, sizeof second);
+}
+
+static claim_status nobody_listens(const struct address *address)
+{
+    return FAIL(CLAIM_OK, "no manager listens at %s", address->text);
+}
+
+static claim_status connect_to(const struct address *address, int connection, bool *listens)
+{
+    bound_sends(connection);
     struct sockaddr_un name;
     const socklen_t length = address_to_socket(address, &name);
     *listens = TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&name, length)) == 0;
     if (!*listens && (errno == ECONNREFUSED || errno == ENOENT))
-        return FAIL(CLAIM_OK, "no manager listens at %s", address->text);
+        return nobody_listens(address);
 
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -87,8 +98,39 @@ static claim_status connect_to(const struct address *address, int connection, bo
     return CLAIM_OK;
 }
 
+/* The usual case, which needs no search. It does not wait, as another user may listen there and
+ * never accept. Returns -1 unless this user listens. */
+static int connect_to_own(const struct address *address)
+{
+    const int connection =
+        descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    if (connection < 0)
+        return -1;
+    struct sockaddr_un name;
+    const socklen_t length = address_to_socket(address, &name);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (connect(connection, (struct sockaddr *)&name, length) == 0 &&
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        peer.uid == geteuid() && fcntl(connection, F_SETFL, 0) == 0) {
+        bound_sends(connection);
+        return connection;
+    }
+    close(connection);
+    return -1;
+}
+
 claim_status address_connect(const struct address *address, int *out)
 {
+    struct address found;
+    if (own_socket_may_move(address)) {
+        if ((*out = connect_to_own(address)) >= 0)
+            return CLAIM_OK;
+        const enum own_socket_search search = own_socket_find(address, NULL, &found);
+        if (search == OWN_SOCKET_NONE)
+            return nobody_listens(address);
+        address = search == OWN_SOCKET_FOUND ? &found : address;
+    }
     *out = descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (*out < 0)
         return FAIL(CLAIM_SYSTEM, "a socket cannot be opened: %s", strerror(errno));

@@ -97,6 +97,43 @@ static _Atomic uint32_t *advance_bell(struct core_post *post)
     return &post->bell;
 }
 
+claim_status board_renew(struct board *board, unsigned core_count, uint64_t former_inode,
+                         int *descriptor)
+{
+    const size_t size = board_size(core_count);
+    int file;
+    struct board *copy;
+    const claim_status status = board_create(core_count, &file, &copy);
+    if (status != CLAIM_OK)
+        return status;
+    /* The kernel copies, as other threads may be storing. The greeting sets right what it misses.
+     */
+    const bool copied = pwrite(file, board, size, 0) == (ssize_t)size;
+    copy->descriptor = file;
+    copy->former_inode = former_inode;
+    /* Threads that sleep on the old board can be woken only through a mapping of it. */
+    struct board *old = copied ? mremap(board, 0, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    if (old == MAP_FAILED ||
+        mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, board) == MAP_FAILED) {
+        error_record("the board cannot be renewed: %s", strerror(errno));
+        board_unmap(old != MAP_FAILED ? old : NULL, core_count);
+        board_unmap(copy, core_count);
+        close(file);
+        return CLAIM_SYSTEM;
+    }
+    for (unsigned core = 0; core < core_count; core++) {
+        struct core_post *posts[] = {&board->posts[core], &old->posts[core]};
+        for (size_t i = 0; i < sizeof posts / sizeof *posts; i++) {
+            atomic_store(&posts[i]->paused, 0);
+            wake_sleepers(&posts[i]->paused, INT_MAX, WORD_SHARED);
+            wake_sleepers(advance_bell(posts[i]), INT_MAX, WORD_SHARED);
+        }
+    }
+    board_unmap(old, core_count);
+    *descriptor = file;
+    return CLAIM_OK;
+}
+
 _Atomic uint32_t *board_announce_offer(struct core_post *post)
 {
     return atomic_exchange(&post->paused, 0) != 0 ? &post->paused : advance_bell(post);

@@ -22,6 +22,7 @@ struct board {
     _Atomic uint32_t company;             /* for TENURE_TURNS */
     _Atomic bool unsettled[LIMIT_CLAIMS]; /* by board_slot(): a request may change the lease */
     _Atomic int descriptor; /* the client's, of this board; 0 if it takes no promised cores */
+    _Atomic uint64_t former_inode; /* of the board that board_renew() has replaced, or 0 */
     struct core_post posts[];
 };
 
@@ -31,6 +32,11 @@ static inline unsigned board_slot(uint64_t id)
 }
 
 claim_status board_create(unsigned core_count, int *descriptor, struct board **out);
+
+/* For a client whose program has closed the board's descriptor, which a greeting needs. Puts a copy
+ * at the same address. `former_inode` is that of the board which the manager knows. */
+claim_status board_renew(struct board *board, unsigned core_count, uint64_t former_inode,
+                         int *descriptor);
 
 /* `inode` tells this board from any other in a process's memory map. */
 claim_status board_map(int descriptor, unsigned core_count, uint64_t *inode, struct board **out);

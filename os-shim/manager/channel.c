@@ -15,7 +15,7 @@ void channel_close(struct channel *channel)
 {
     if (channel == NULL || --channel->references > 0)
         return;
-    close(channel->socket);
+    descriptor_close_if(channel->socket, channel->file);
     wire_release(&channel->inbox);
     free(channel);
 }
@@ -38,6 +38,8 @@ static ssize_t send_with(int socket, struct iovec bytes, int descriptor)
 
 bool channel_send(struct channel *channel, const struct wire_buffer *messages, int descriptor)
 {
+    if (wire_size(messages) > 0 && !channel_is_open(channel))
+        return false;
     for (size_t sent = 0; !messages->failed && sent < wire_size(messages); descriptor = -1) {
         const struct iovec rest = {wire_bytes(messages) + sent, wire_size(messages) - sent};
         const ssize_t count = TEMP_FAILURE_RETRY(send_with(channel->socket, rest, descriptor));
@@ -56,7 +58,9 @@ enum reception channel_receive(struct channel *channel, bool wait)
     /* A sleeper in recv() is also woken, for nothing, when the manager reads what it sent. */
     struct pollfd readable = {channel->socket, POLLIN, 0};
     if (wait && TEMP_FAILURE_RETRY(poll(&readable, 1, 1000)) == 0)
-        return NOTHING_YET;
+        return channel_is_open(channel) ? NOTHING_YET : HUNG_UP;
+    if (!channel_is_open(channel))
+        return HUNG_UP;
     const ssize_t count =
         recv(channel->socket, inbox->data + inbox->end, inbox->capacity - inbox->end, MSG_DONTWAIT);
     if (count <= 0)
@@ -110,7 +114,7 @@ static claim_status greet(int socket, const struct wire_buffer *greeting, int de
         close(socket);
         return FAIL_NO_MEMORY("a connection to the manager");
     }
-    *channel = (struct channel){.socket = socket, .references = 1};
+    *channel = (struct channel){.socket = socket, .file = descriptor_file(socket), .references = 1};
     /* If it cannot be sent, the reason may be waiting to be read. */
     (void)channel_send(channel, greeting, descriptor);
     bool hung_up = false;

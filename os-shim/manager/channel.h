@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os-shim/manager/address.h"
+#include "os-shim/manager/descriptor.h"
 #include "os-shim/manager/wire.h"
 
 /* A manager that leaves a message unanswered for this long is taken to be stopped. */
@@ -9,6 +10,7 @@ enum { SILENT_SECONDS = 10 };
 
 struct channel {
     int socket;
+    struct file_id file;
     struct wire_buffer inbox;
     unsigned references;
     bool being_read;
@@ -22,6 +24,12 @@ claim_status channel_open(const struct address *address, const struct wire_buffe
 
 /* Fails if something listens at `address` but does not welcome an observer. Starts nothing. */
 claim_status channel_knock(struct address address);
+
+/* False once the program has closed the socket. The calls below then act as after a hang-up. */
+static inline bool channel_is_open(const struct channel *channel)
+{
+    return descriptor_is(channel->socket, channel->file);
+}
 
 /* Drops a reference. NULL is allowed. */
 void channel_close(struct channel *channel);

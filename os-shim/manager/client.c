@@ -71,8 +71,8 @@ static void start_afresh_in_child(void)
 {
     if (current != NULL) {
         if (current->channel != NULL)
-            close(current->channel->socket);
-        close(current->board_descriptor);
+            descriptor_close_if(current->channel->socket, current->channel->file);
+        descriptor_close_if(current->board_descriptor, current->board_file);
         lineage_forget();
         handover_forget(current->machine->core_count);
         board_disown(current->board, current->machine->core_count);
@@ -138,7 +138,10 @@ static claim_status start(struct client *client)
     if (status == CLAIM_OK)
         status =
             board_create(client->machine->core_count, &client->board_descriptor, &client->board);
-    return status == CLAIM_OK ? find_manager(client) : status;
+    if (status != CLAIM_OK)
+        return status;
+    client->board_file = descriptor_file(client->board_descriptor);
+    return find_manager(client);
 }
 
 claim_status client_of_process(struct client **out)

@@ -55,6 +55,7 @@ struct client {
     unsigned words;
     struct board *board;
     int board_descriptor;
+    struct file_id board_file;
 
     /* Under the lock. */
     LIST_HEAD(, lease) leases;
@@ -71,9 +72,11 @@ struct client {
     struct private_manager *private_manager; /* if NULL, the rest applies */
     struct address address;
     struct channel *channel; /* NULL between managers */
+    uint64_t greeted_inode;  /* of the board that a manager last welcomed */
     bool greeted, watched, has_waited;
-    bool knocking;    /* the watcher waits for a manager to answer, and will greet it */
-    bool accountable; /* a manager's record may give it cores */
+    pthread_t watcher; /* while `watched` */
+    bool knocking;     /* the watcher waits for a manager to answer, and will greet it */
+    bool accountable;  /* a manager's record may give it cores */
     pthread_cond_t channel_changed;
     struct wire_buffer partings; /* not known to have been sent; see lease_flush() */
     uint64_t parting_serial;

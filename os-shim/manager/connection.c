@@ -11,6 +11,11 @@
 /* A greeting names every core, and later messages need far less room. */
 enum { READ_BYTES = 512, KEPT_INBOX_BYTES = 4096 };
 
+/* A client takes a socket and a pidfd. The manager's own are its streams, listener, event loop and
+ * record, and those that it opens for a moment: to refuse a newcomer, to map a board, to read
+ * /proc. */
+enum { DESCRIPTORS_PER_CLIENT = 2, OWN_DESCRIPTORS = 20 };
+
 struct connection {
     struct peer peer;
     LIST_ENTRY(connection) link;
@@ -25,6 +30,7 @@ struct connection {
 void connection_close(struct connection *connection)
 {
     LIST_REMOVE(connection, link);
+    connection->server->connection_count--;
     free_event(connection->readable);
     free_event(connection->writable);
     free_event(connection->slow);
@@ -34,6 +40,11 @@ void connection_close(struct connection *connection)
     wire_release(&connection->inbox);
     wire_release(&connection->backlog);
     free(connection);
+}
+
+void connection_shut(struct peer *peer)
+{
+    shutdown(((struct connection *)peer)->socket, SHUT_RDWR);
 }
 
 static void dismiss(struct connection *connection, claim_status status)
@@ -138,9 +149,11 @@ static claim_status handle_messages(struct connection *connection, bool *any)
         server->asked |= message.type == WIRE_OPEN || message.type == WIRE_REQUEST;
         server->outdated |=
             message.type == WIRE_MASK && hotplug_is_outdated(server->options->hotplug);
-        const claim_status status =
-            connection->clogged ? too_slow_to_read()
-                                : manager_receive(&server->manager, &connection->peer, &message);
+        claim_status status = connection->clogged ? too_slow_to_read() : CLAIM_OK;
+        if (status == CLAIM_OK && message.type == WIRE_HELLO)
+            status = server_need_record(server);
+        if (status == CLAIM_OK)
+            status = manager_receive(&server->manager, &connection->peer, &message);
         if (status != CLAIM_OK)
             return status;
     }
@@ -201,18 +214,47 @@ static void on_slow(evutil_socket_t socket, short events, void *argument)
                              LIMIT_SLOW_SECONDS));
 }
 
+static bool has_too_many(const struct server *server, uid_t uid)
+{
+    if (server->connection_count <= LIMIT_CONNECTIONS)
+        return false;
+    unsigned count = 0;
+    const struct connection *connection;
+    LIST_FOREACH (connection, &server->connections, link)
+        count += connection->peer.uid == uid;
+    return count > LIMIT_CONNECTIONS;
+}
+
+static bool is_out_of_descriptors(const struct server *server)
+{
+    return (rlim_t)server->connection_count * DESCRIPTORS_PER_CLIENT +
+               server->manager.absent_count + OWN_DESCRIPTORS >
+           server->descriptor_limit;
+}
+
+/* A manager that was started on demand has the hard limit of whoever started it. If this peer's is
+ * higher, the manager can exit and leave the peer to start its successor. */
+static bool could_start_a_larger_manager(const struct server *server, const struct peer *peer)
+{
+    struct rlimit limit;
+    return server->options->linger_ns != NEVER && peer->uid == geteuid() && peer->pid > 0 &&
+           prlimit(peer->pid, RLIMIT_NOFILE, NULL, &limit) == 0 &&
+           limit.rlim_max > server->descriptor_limit;
+}
+
 static claim_status check_newcomer(const struct server *server, const struct connection *newcomer)
 {
     const uid_t uid = newcomer->peer.uid;
     if (server->listener->address.text[0] == '@' && uid != geteuid())
         return FAIL(CLAIM_SYSTEM, "this manager serves only user %u", geteuid());
-    unsigned count = 0;
-    const struct connection *connection;
-    LIST_FOREACH (connection, &server->connections, link)
-        count += connection->peer.uid == uid;
-    if (count > LIMIT_CONNECTIONS)
+    if (has_too_many(server, uid))
         return FAIL(CLAIM_NOT_ENOUGH_RESOURCES, "a user may have at most %d connections",
                     LIMIT_CONNECTIONS);
+    if (is_out_of_descriptors(server))
+        return FAIL(CLAIM_NOT_ENOUGH_RESOURCES,
+                    "it is out of file descriptors: its limit (ulimit -Hn) of %ju leaves room for "
+                    "%u programs",
+                    (uintmax_t)server->descriptor_limit, server->connection_count - 1);
     if (newcomer->readable == NULL || newcomer->writable == NULL || newcomer->slow == NULL ||
         event_add(newcomer->readable, NULL) != 0)
         return FAIL_NO_MEMORY("a connection");
@@ -238,6 +280,12 @@ void connection_add(struct server *server, int socket)
         .slow = evtimer_new(server->base, on_slow, connection),
     };
     LIST_INSERT_HEAD(&server->connections, connection, link);
+    server->connection_count++;
+    if (is_out_of_descriptors(server) && could_start_a_larger_manager(server, &connection->peer)) {
+        server->options->log("out of file descriptors; pid %d will start a successor", peer.pid);
+        server->stopping = true;
+        return;
+    }
     const claim_status status = check_newcomer(server, connection);
     if (status == CLAIM_OK) {
         time_peer(connection, false);

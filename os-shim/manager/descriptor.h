@@ -1,10 +1,38 @@
-/* Living with whatever the host program has made of its standard streams. */
+/* Living with whatever the host program does to its descriptors. */
 #pragma once
 
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* A program may close all descriptors, ours too, and get their numbers for files of its own. So we
+ * remember which file each of ours was, and compare before each use. */
+struct file_id {
+    dev_t device;
+    ino_t inode;
+};
+
+/* All zero if it is not open. */
+static inline struct file_id descriptor_file(int descriptor)
+{
+    struct stat file;
+    return fstat(descriptor, &file) == 0 ? (struct file_id){file.st_dev, file.st_ino}
+                                         : (struct file_id){0};
+}
+
+static inline bool descriptor_is(int descriptor, struct file_id file)
+{
+    const struct file_id now = descriptor_file(descriptor);
+    return now.inode != 0 && now.inode == file.inode && now.device == file.device;
+}
+
+static inline void descriptor_close_if(int descriptor, struct file_id file)
+{
+    if (descriptor_is(descriptor, file))
+        close(descriptor);
+}
 
 /* A program that has closed a stream may still print to it. Consumes `descriptor`; -1 passes. */
 static inline int descriptor_above_streams(int descriptor)

@@ -3,6 +3,22 @@
 
 #include "base/error.h"
 
+/* The holder, if any, that `board` replaces an earlier one of. */
+static struct holder *follow_renewed_board(struct manager *manager, const struct peer *peer,
+                                           const struct board *board, uint64_t inode)
+{
+    struct holder *holder =
+        holder_find(manager, peer->pid, peer->uid, atomic_load(&board->former_inode));
+    if (holder == NULL)
+        return NULL;
+    holder->board_inode = inode;
+    const struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link)
+        SET_FOREACH (core, booking->now.cores, manager->ledger.words)
+            manager->ledger.on_change(&manager->ledger, core);
+    return holder;
+}
+
 static claim_status admit(struct manager *manager, struct peer *peer, struct profile *profile)
 {
     const struct machine *machine = manager->ledger.machine;
@@ -21,11 +37,15 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
         inode = boardless(profile->tenure);
     struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
     if (holder == NULL)
+        holder = follow_renewed_board(manager, peer, board, inode);
+    if (holder == NULL)
         holder = holder_add(manager, (struct process_id){.pid = peer->pid}, peer->uid, inode);
     if (holder == NULL) {
         board_unmap(board, profile->numbering.count);
         return CLAIM_NO_MEMORY;
     }
+    if (holder->peer != NULL && manager->host != NULL && manager->host->shut != NULL)
+        manager->host->shut(holder->peer);
     holder_detach(manager, holder);
     manager->absent_count--;
     board_unmap(holder->board, holder->profile.numbering.count);

@@ -24,6 +24,7 @@ struct lineage {
 };
 
 static int own_file = -1;
+static struct file_id own_file_id;
 static struct lineage *own; /* mapped, as the program may close the descriptor and use it again */
 static core_word noted[MACHINE_MAX_CPUS / WORD_BITS];
 
@@ -118,6 +119,7 @@ static void add_cpus(union cpu_mask *mask, hwloc_const_cpuset_t cpus)
 static bool make_file(void)
 {
     own_file = descriptor_above_streams(memfd_create(FILE_NAME, MFD_CLOEXEC));
+    own_file_id = descriptor_file(own_file);
     void *bytes = own_file >= 0 && ftruncate(own_file, sizeof *own) == 0
                       ? mmap(NULL, sizeof *own, PROT_READ | PROT_WRITE, MAP_SHARED, own_file, 0)
                       : MAP_FAILED;
@@ -142,8 +144,7 @@ void lineage_note(const struct machine *machine, hwloc_const_cpuset_t cpus, cons
 
 void lineage_forget(void)
 {
-    if (own_file >= 0)
-        close(own_file);
+    descriptor_close_if(own_file, own_file_id);
     if (own != NULL)
         munmap(own, sizeof *own);
     own_file = -1;

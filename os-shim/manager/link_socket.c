@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 /* How long a request waits for someone to restart a manager that is not started on demand. */
 #define SUCCESSOR_PATIENCE_NS (5 * SECONDS)
@@ -19,6 +20,10 @@
 #define QUICK_LOSS_NS (20 * MILLISECONDS)
 enum { MOST_QUICK_LOSSES = 50 };
 
+/* Several times what it takes to start a manager; and a limit that lets one serve a full queue. */
+#define START_NS (20 * MILLISECONDS)
+enum { AMPLE_DESCRIPTORS = 4 * LIMIT_CONNECTIONS };
+
 /* Well below what a Unix socket takes in one piece. */
 enum { ATOMIC_SEND_BYTES = 1024 };
 
@@ -26,7 +31,11 @@ static void disconnect(struct client *client, struct channel *channel)
 {
     if (client->channel != channel)
         return;
-    shutdown(channel->socket, SHUT_RDWR);
+    /* A watcher that polls a descriptor which the program has closed may never wake. */
+    if (channel_is_open(channel))
+        shutdown(channel->socket, SHUT_RDWR);
+    else
+        client->watched = false;
     client->channel = NULL;
     channel_close(channel);
     pthread_cond_broadcast(&client->answered);
@@ -60,13 +69,18 @@ static void *watch(void *argument)
     pthread_setname_np(pthread_self(), "claims-watch");
     client_lock();
     bool was_cut_off = false;
-    for (int64_t pause = FIRST_PAUSE_NS;;) {
+    for (int64_t pause = FIRST_PAUSE_NS;
+         !client->watched || pthread_equal(client->watcher, pthread_self());) {
+        client->watcher = pthread_self();
+        client->watched = true;
         struct channel *channel = client->channel;
         if (channel != NULL && was_cut_off) {
             /* A manager also hangs up when CPUs go or come, and we may never reinvade. */
             was_cut_off = client->knocking = false;
             client->next_mend = 0;
             client_look(client);
+        } else if (channel != NULL && !channel_is_open(channel)) {
+            disconnect(client, channel);
         } else if (channel != NULL) {
             pause = FIRST_PAUSE_NS;
             client->knocking = false;
@@ -84,6 +98,7 @@ static void *watch(void *argument)
             pause = pause_and_double(&client->channel_changed, pause);
         }
     }
+    client_unlock();
     return NULL;
 }
 
@@ -99,6 +114,7 @@ static claim_status start_watching(struct client *client)
         return FAIL(CLAIM_SYSTEM, "a thread to watch the manager cannot be started: %s",
                     strerror(error));
     pthread_detach(thread);
+    client->watcher = thread;
     client->watched = true;
     return CLAIM_OK;
 }
@@ -116,8 +132,32 @@ static bool leave_enclosure(struct client *client)
     return true;
 }
 
+static claim_status renew_closed_board(struct client *client)
+{
+    if (descriptor_is(client->board_descriptor, client->board_file))
+        return CLAIM_OK;
+    const claim_status status = board_renew(client->board, client->machine->core_count,
+                                            client->greeted_inode, &client->board_descriptor);
+    if (status == CLAIM_OK)
+        client->board_file = descriptor_file(client->board_descriptor);
+    return status;
+}
+
+/* A manager that is out of descriptors exits for a newcomer whose limit is higher (connection.c).
+ * Clients with a low limit give that newcomer the time to start the successor. */
+static void let_others_start_the_successor(const struct client *client)
+{
+    struct rlimit limit;
+    if (client->greeted && client->address.on_demand && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        limit.rlim_max < AMPLE_DESCRIPTORS)
+        nanosleep(&(struct timespec){.tv_nsec = START_NS}, NULL);
+}
+
 claim_status socket_link_connect(struct client *client)
 {
+    if (renew_closed_board(client) != CLAIM_OK)
+        return CLAIM_SYSTEM;
+    let_others_start_the_successor(client);
     /* The last manager's notices and offers are void. */
     for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
         board_wipe(&client->board->posts[core]);
@@ -133,8 +173,11 @@ claim_status socket_link_connect(struct client *client)
     if (!hwloc_bitmap_iszero(client->seen_cpus) && affinity_adopt(client->seen_cpus) == CLAIM_OK)
         hwloc_bitmap_copy(client->cpus, client->seen_cpus);
     client->greeted = true;
+    client->greeted_inode = client->board_file.inode;
     client->accountable = !LIST_EMPTY(&client->leases);
-    pthread_cond_signal(&client->channel_changed);
+    pthread_cond_broadcast(&client->channel_changed);
+    if (client->accountable && !client->watched)
+        (void)start_watching(client); /* if it fails, the next call says so */
     return CLAIM_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "os-shim/manager/listener.h"
 
 #include "base/error.h"
+#include "os-shim/manager/own_socket.h"
 #include "os-shim/manager/profile.h"
 
 #include <errno.h>
@@ -57,10 +58,10 @@ static claim_status clear_path(struct listener *listener)
     return CLAIM_OK;
 }
 
-static claim_status bind_and_listen(struct listener *listener)
+static claim_status bind_and_listen(struct listener *listener, const struct address *address)
 {
     struct sockaddr_un name;
-    const socklen_t length = address_to_socket(&listener->address, &name);
+    const socklen_t length = address_to_socket(address, &name);
     listener->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* Every user may connect. The socket's folder decides who can reach it. */
     const mode_t mask = umask(0111);
@@ -69,6 +70,30 @@ static claim_status bind_and_listen(struct listener *listener)
                          listen(listener->socket, SOMAXCONN) == 0;
     umask(mask);
     return listens ? CLAIM_OK : cannot_listen(listener);
+}
+
+static claim_status in_use(const struct listener *listener)
+{
+    errno = EADDRINUSE;
+    return cannot_listen(listener);
+}
+
+/* Each manager listens first and looks for another afterwards, so no two can both go on. If both
+ * give up, their clients try again. */
+static claim_status listen_as_only_one(struct listener *listener)
+{
+    struct address bound = listener->address, other;
+    claim_status status = bind_and_listen(listener, &bound);
+    if (status == CLAIM_BUSY && own_socket_find(&bound, NULL, &other) == OWN_SOCKET_NONE) {
+        if (!own_socket_substitute(&listener->address, &bound))
+            return cannot_listen(listener);
+        close(listener->socket);
+        status = bind_and_listen(listener, &bound);
+    }
+    if (status == CLAIM_OK &&
+        own_socket_find(&listener->address, &bound, &other) == OWN_SOCKET_FOUND)
+        return in_use(listener);
+    return status;
 }
 
 static void close_descriptors(const struct listener *listener)
@@ -83,8 +108,10 @@ claim_status listener_open(struct listener *listener, const struct address *addr
 {
     *listener = (struct listener){*address, -1, -1};
     claim_status status = address->text[0] == '@' ? CLAIM_OK : clear_path(listener);
-    if (status == CLAIM_OK && (status = bind_and_listen(listener)) != CLAIM_OK &&
-        listener->lock >= 0)
+    if (own_socket_may_move(address))
+        status = listen_as_only_one(listener);
+    else if (status == CLAIM_OK && (status = bind_and_listen(listener, address)) != CLAIM_OK &&
+             listener->lock >= 0)
         unlink(lock_path(listener).text);
     if (status != CLAIM_OK)
         close_descriptors(listener);

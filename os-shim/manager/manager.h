@@ -30,6 +30,8 @@ struct manager_host {
     /* Call manager_forget() when the holder dies. NULL if it cannot be watched. */
     void *(*watch)(struct manager *manager, struct holder *holder);
     void (*unwatch)(void *watch);
+    /* End a connection whose process has made a newer one. May be NULL. */
+    void (*shut)(struct peer *peer);
     void (*log)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 };
 

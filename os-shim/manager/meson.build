@@ -13,6 +13,7 @@ library_sources += files(
   'enclosure.c',
   'holding.c',
   'numbering.c',
+  'own_socket.c',
   'process.c',
   'profile.c',
   'want.c',

@@ -74,10 +74,10 @@ struct name {
     char family[64], stem[96];
 };
 
-static struct name name_of(int format, uint64_t key)
+static struct name name_of(uint64_t key)
 {
     struct name name;
-    (void)snprintf(name.family, sizeof name.family, "claims%d-%u-%" PRIx64 "-", format, geteuid(),
+    (void)snprintf(name.family, sizeof name.family, "claims%d-%u-%" PRIx64 "-", FORMAT, geteuid(),
                    process_namespace("pid"));
     (void)snprintf(name.stem, sizeof name.stem, "%s%016" PRIx64 ".", name.family, key);
     return name;
@@ -134,34 +134,6 @@ static bool map(struct record *record)
     return record->entries != MAP_FAILED;
 }
 
-static uint64_t format_1_fingerprint(const struct machine *machine)
-{
-    uint64_t hash = machine_fingerprint(machine);
-    for (unsigned core = 0;
-         !machine->simulated && core < machine->core_count - machine->offline_count; core++)
-        for (int cpu = -1; (cpu = hwloc_bitmap_next(machine->cores[core].cpus, cpu)) >= 0;)
-            hash = hash_mix(hash_mix(hash, core), (uint64_t)cpu);
-    return hash;
-}
-
-/* Format 1, of version 0.1.0, has one entry for each core. Its holders may still be running. */
-static void take_over_format_1(struct record *record, uint64_t key)
-{
-    const struct machine *machine = record->machine;
-    const struct name name = name_of(1, key ^ format_1_fingerprint(machine));
-    char path[PATH_BYTES];
-    const int file = find_and_sweep(&name, path);
-    if (file < 0)
-        return;
-    struct entry old;
-    for (unsigned core = 0;
-         core < machine->core_count && read(file, &old, sizeof old) == sizeof old; core++)
-        if (old.pid != 0)
-            record->entries[hwloc_bitmap_first(machine->cores[core].cpus)][HOLDER] = old;
-    unlink(path);
-    close(file);
-}
-
 claim_status record_open(uint64_t key, const struct machine *machine, struct record **out)
 {
     struct record *record = malloc(sizeof *record);
@@ -169,15 +141,16 @@ claim_status record_open(uint64_t key, const struct machine *machine, struct rec
         return FAIL_NO_MEMORY("the record of grants");
     *record =
         (struct record){.file = -1, .machine = machine, .cpu_count = machine_cpu_bound(machine)};
-    const struct name name = name_of(FORMAT, key ^ machine_fingerprint(machine));
+    const struct name name = name_of(key ^ machine_fingerprint(machine));
     record->file = find_and_sweep(&name, record->path);
     create(record, name.stem);
     if (record->file >= 0 && map(record)) {
-        take_over_format_1(record, key);
         *out = record;
         return CLAIM_OK;
     }
     error_record("a record of grants cannot be kept in " FOLDER ": %s", strerror(errno));
+    if (record->file >= 0 && lseek(record->file, 0, SEEK_END) == 0)
+        unlink(record->path);
     if (record->file >= 0)
         close(record->file);
     free(record);

@@ -220,21 +220,34 @@ static claim_status set_pool(struct ledger *ledger, const struct server_options 
     return any ? CLAIM_OK : FAIL(CLAIM_INVALID, "every core is reserved");
 }
 
+claim_status server_need_record(struct server *server)
+{
+    struct manager *manager = &server->manager;
+    if (manager->record != NULL)
+        return CLAIM_OK;
+    struct record *record;
+    if (record_open(listener_key(server->listener), manager->ledger.machine, &record) != CLAIM_OK)
+        return FAIL(CLAIM_SYSTEM,
+                    "%s. No cores are granted until it can; CLAIMS_MANAGER=private "
+                    "needs no record",
+                    claim_error());
+    return manager_recover(manager, record);
+}
+
 /* From the record to the record, for as long as the machine stays as it is. */
 static claim_status manage(struct server *server)
 {
     const struct server_options *options = server->options;
     const struct machine *machine = options->hotplug->machine;
     struct manager *manager = &server->manager;
-    struct record *record = NULL;
     claim_status status = manager_init(manager, machine, &server->host, clock_now_ns());
     manager->depth = options->enclosure.depth;
     if (status == CLAIM_OK)
         status = set_pool(&manager->ledger, options);
-    if (status == CLAIM_OK && record_open(listener_key(server->listener), machine, &record))
-        options->log("%s; a successor will know only of the clients that find it", claim_error());
-    if (record != NULL)
-        status = manager_recover(manager, record);
+    if (status == CLAIM_OK && server_need_record(server) != CLAIM_OK) {
+        options->log("%s", claim_error());
+        status = manager->record == NULL ? CLAIM_OK : CLAIM_NO_MEMORY;
+    }
     if (status == CLAIM_OK) {
         options->log("managing %u cores at %s",
                      machine->core_count -
@@ -246,7 +259,7 @@ static claim_status manage(struct server *server)
         status = ledger_check(&manager->ledger);
     connections_close_all(server);
     manager_finish(manager);
-    record_close(record);
+    record_close(manager->record);
     return status;
 }
 
@@ -264,7 +277,7 @@ static void free_events(struct server *server)
 claim_status server_run(const struct listener *listener, const struct server_options *options)
 {
     struct server server = {
-        .host = {watch_holder, unwatch, options->log},
+        .host = {watch_holder, unwatch, connection_shut, options->log},
         .listener = listener,
         .options = options,
         .escort_due = NEVER,
@@ -272,6 +285,9 @@ claim_status server_run(const struct listener *listener, const struct server_opt
         .unused_since = NEVER,
         .linger_ns = options->linger_ns,
     };
+    struct rlimit descriptors = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    server.descriptor_limit = descriptors.rlim_cur;
     claim_status status = add_events(&server);
     if (status == CLAIM_OK && options->enclosure.depth > 0)
         status = watch_owner(&server);

@@ -6,6 +6,7 @@
 #include "os-shim/manager/server.h"
 
 #include <event2/event.h>
+#include <sys/resource.h>
 
 /* It begins with its struct peer. */
 struct connection;
@@ -18,6 +19,8 @@ struct server {
     struct event_base *base;
     struct event *arrival, *resume_arrivals, *timer, *signals[2], *owner_died, *cpus_changed;
     LIST_HEAD(, connection) connections;
+    unsigned connection_count;
+    rlim_t descriptor_limit;
     struct escort escort;
     int64_t escort_due, timer_due, unused_since, linger_ns;
     bool asked, any_clogged, stopping;
@@ -30,8 +33,15 @@ static inline void free_event(struct event *event)
         event_free(event);
 }
 
+/* Open the record if it is not open yet, and honour its grants. Without one, a successor could
+ * grant the same cores again, so no client is let in until this succeeds. */
+claim_status server_need_record(struct server *server);
+
 /* Takes the socket over, and closes it if the newcomer is refused. */
 void connection_add(struct server *server, int socket);
+
+/* For manager_host.shut. */
+void connection_shut(struct peer *peer);
 
 /* Neither tells the manager. */
 void connection_close(struct connection *connection);

@@ -9,6 +9,7 @@ manager_test = executable(
   'promises.c',
   'puppet.c',
   'recovery.c',
+  'resources.c',
   'shell.c',
   'stage.c',
   'users.c',

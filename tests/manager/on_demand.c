@@ -78,25 +78,60 @@ Test(on_demand, the_manager_outlives_its_starter_holds_no_pipe_and_then_exits)
     cr_expect_eq(poll(&exit, 1, 20000), 1);
 }
 
-static claim_status listen_as_nobody(const char *text)
+/* `text` is the address, after an L if the socket is to listen. */
+static claim_status bind_as_nobody(const char *text)
 {
     struct address address;
     struct sockaddr_un name;
-    REQUIRE(address_parse(text, &address) == CLAIM_OK);
+    REQUIRE(address_parse(text + (text[0] == 'L'), &address) == CLAIM_OK);
     const socklen_t length = address_to_socket(&address, &name);
-    const int listening = socket(AF_UNIX, SOCK_STREAM, 0);
-    return seteuid(65534) == 0 && bind(listening, (struct sockaddr *)&name, length) == 0 &&
-                   listen(listening, 8) == 0
-               ? CLAIM_OK
-               : CLAIM_SYSTEM;
+    if (seteuid(65534) != 0)
+        return CLAIM_SYSTEM;
+    const int taken = socket(AF_UNIX, SOCK_STREAM, 0);
+    REQUIRE(bind(taken, (struct sockaddr *)&name, length) == 0);
+    REQUIRE(text[0] != 'L' || listen(taken, 0) == 0);
+    return CLAIM_OK;
+}
+
+static struct puppet *take_as_nobody(const char *how, const char *address)
+{
+    char text[128];
+    (void)snprintf(text, sizeof text, "%s%s", how, address);
+    struct puppet *other = puppet_new();
+    if (run(other, bind_as_nobody, text).status != CLAIM_OK)
+        cr_skip_test("only root can be another user");
+    return other;
+}
+
+static void share_beside_a_taken_name(const char *how)
+{
+    const struct machine *machine;
+    cr_assert_eq(machine_of_process(&machine), CLAIM_OK);
+    struct puppet *other = take_as_nobody(how, address_of_own(machine).text), *puppets[3];
+    for (int i = 0; i < 3; i++)
+        begin(puppets[i] = puppet_new(), open_lease, "cores(1)");
+    uint64_t all = 0;
+    for (int i = 0; i < 3; i++)
+        all |= await(puppets[i]).cores;
+    puppet_kill(other); /* the name comes free, and must not get a second manager */
+    cr_expect_eq(all | must(puppet_new(), open_lease, "cores(1)"), 15);
+}
+
+Test(on_demand, another_user_listens_at_the_name_and_never_accepts)
+{
+    share_beside_a_taken_name("L");
+}
+
+Test(on_demand, another_user_has_only_bound_the_name)
+{
+    share_beside_a_taken_name("");
 }
 
 Test(on_demand, another_users_socket_is_not_trusted)
 {
-    const struct machine *machine;
-    cr_assert_eq(machine_of_process(&machine), CLAIM_OK);
-    const struct address own = address_of_own(machine);
-    if (run(puppet_new(), listen_as_nobody, own.text).status != CLAIM_OK)
-        cr_skip_test("only root can be another user");
+    char name[32];
+    (void)snprintf(name, sizeof name, "@named-%d", getpid());
+    take_as_nobody("L", name);
+    setenv("CLAIMS_MANAGER", name, 1);
     expect_text(run(puppet_new(), open_lease, "cores(1)").error, "not trusted");
 }

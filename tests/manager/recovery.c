@@ -2,8 +2,6 @@
 
 #include "os-shim/manager/address.h"
 
-#include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -32,45 +30,6 @@ Test(recovery, a_stopped_holder_is_honoured_by_each_successor)
     cr_expect_eq(must(puppet_new(), open_lease, "cores(1,all)"), 15 & ~kept);
     kill(stopped->pid, SIGCONT);
     cr_expect_eq(must(stopped, change_lease, "cores(3,4)"), kept);
-}
-
-enum { ENTRY_BYTES = 40 };
-
-/* The one record that has this process for a holder. */
-static void find_record(pid_t holder, char path[PATH_MAX], char (*entries)[4][2][ENTRY_BYTES])
-{
-    glob_t records;
-    REQUIRE(glob("/dev/shm/claims2-*", 0, NULL, &records) == 0);
-    bool found = false;
-    for (size_t i = 0; !found && i < records.gl_pathc; i++) {
-        (void)snprintf(path, PATH_MAX, "%s", records.gl_pathv[i]);
-        const int file = open(path, O_RDONLY);
-        found = file >= 0 && read(file, entries, sizeof *entries) == sizeof *entries &&
-                memcmp(entries, &holder, sizeof holder) == 0;
-        if (file >= 0)
-            close(file);
-    }
-    globfree(&records);
-    REQUIRE(found);
-}
-
-Test(recovery, a_record_of_the_first_format_is_honoured)
-{
-    struct puppet *stopped = puppet_new();
-    cr_assert_eq(must(stopped, open_lease, "cores(3)"), 7);
-    puppet_stop(stopped);
-    daemon_signal(SIGKILL);
-    char path[PATH_MAX], entries[4][2][ENTRY_BYTES];
-    find_record(stopped->pid, path, &entries);
-    unlink(path);
-    path[strlen("/dev/shm/claims")] = '1';
-    const int old = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    for (int core = 0; core < 4; core++)
-        REQUIRE(write(old, entries[core][0], ENTRY_BYTES) == ENTRY_BYTES);
-    close(old);
-    daemon_start(NULL);
-    cr_expect_eq(must(puppet_new(), open_lease, "cores(1,all)"), 8);
-    cr_expect_neq(access(path, F_OK), 0);
 }
 
 Test(recovery, a_holder_that_dies_unseen_loses_its_cores)
