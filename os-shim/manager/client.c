@@ -222,7 +222,6 @@ static void put_holding(struct client *client, const struct holding *holding)
 void client_write_greeting(struct client *client)
 {
     struct wire_buffer *outbox = client_begin(client, WIRE_HELLO);
-    wire_put_number(outbox, !client->greeted);
     profile_put(outbox, client->machine, client->cpus, client->quota);
     wire_end(outbox);
     const struct lease *lease;
@@ -306,9 +305,7 @@ void client_take_answer(struct client *client, struct wire_reader *message)
         /* Once, whatever a successor says; but a stopped holder is news that the user can act on.
          */
         const bool names_stopped = wire_below(message, 2);
-        const bool is_usual = own_tenure == TENURE_TURNS && client->has_waited;
-        client->has_waited = true;
-        if (((!call->in_line && !is_usual) || (names_stopped && !call->knows_of_stop)) &&
+        if ((!call->in_line || (names_stopped && !call->knows_of_stop)) &&
             descriptor_takes_a_line(STDERR_FILENO))
             (void)dprintf(STDERR_FILENO, "%s: waiting for cores: %s\n",
                           program_invocation_short_name, wire_text(message));

@@ -73,7 +73,7 @@ struct client {
     struct address address;
     struct channel *channel; /* NULL between managers */
     uint64_t greeted_inode;  /* of the board that a manager last welcomed */
-    bool greeted, watched, has_waited;
+    bool greeted, watched;
     pthread_t watcher; /* while `watched` */
     bool knocking;     /* the watcher waits for a manager to answer, and will greet it */
     bool accountable;  /* a manager's record may give it cores */

@@ -2,6 +2,45 @@
 #include "os-shim/manager/manager_parts.h"
 
 #include "base/error.h"
+#include "os-shim/job_mask.h"
+
+static void apply_mask(struct manager *manager, struct holder *holder)
+{
+    const struct machine *machine = manager->ledger.machine;
+    set_clear(holder->allowed, manager->ledger.words);
+    for (unsigned core = 0; core < machine->core_count - machine->offline_count; core++)
+        if (holder_knows(holder, core) &&
+            hwloc_bitmap_intersects(machine->cores[core].cpus, holder->profile.cpus))
+            set_add(holder->allowed, core);
+    manager->ledger.version++;
+}
+
+/* A rank may be bound to a few cores, so the extent of its job is its launcher's mask. */
+static unsigned count_job_cores(const struct manager *manager, const struct holder *rank)
+{
+    const struct machine *machine = manager->ledger.machine;
+    struct process_facts facts;
+    union cpu_mask launcher = {0};
+    if (machine->simulated || manager->host == NULL || !process_read(rank->id.pid, &facts) ||
+        facts.parent <= 0 || sched_getaffinity(facts.parent, sizeof launcher, &launcher.set) != 0)
+        return CLAIM_ALL;
+    unsigned count = 0;
+    for (unsigned core = 0; core < machine->core_count; core++) {
+        const size_t cpu = (size_t)hwloc_bitmap_first(machine->cores[core].cpus);
+        count += set_has(rank->allowed, core) || CPU_ISSET_S(cpu, sizeof launcher, &launcher.set);
+    }
+    return count;
+}
+
+void holder_take_profile(struct manager *manager, struct holder *holder, struct profile *profile)
+{
+    profile_finish(&holder->profile);
+    holder->profile = *profile;
+    *profile = (struct profile){0};
+    apply_mask(manager, holder);
+    if (holder->profile.ranks > 1)
+        holder->job_cores = count_job_cores(manager, holder);
+}
 
 /* The holder, if any, that `board` replaces an earlier one of. */
 static struct holder *follow_renewed_board(struct manager *manager, const struct peer *peer,
@@ -33,8 +72,6 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
         board_map(peer->board_descriptor, profile->numbering.count, &inode, &board);
     if (status != CLAIM_OK)
         return status;
-    if (tenure_outlives_exec(profile->tenure))
-        inode = boardless(profile->tenure);
     struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
     if (holder == NULL)
         holder = follow_renewed_board(manager, peer, board, inode);
@@ -56,17 +93,12 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
     peer->holder = holder;
     peer->role = PEER_RESUMING;
     holder_take_profile(manager, holder, profile);
-    holder_trace_family(manager, holder);
-    if (holder->elder != NULL && holder->elder->board_inode == boardless(TENURE_PROVISIONAL) &&
-        holder->elder->user == holder->user)
-        manager_forget(manager, holder->elder);
     return CLAIM_OK;
 }
 
 claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
     struct ledger *ledger = &manager->ledger;
-    const bool first_greeting = wire_below(message, 2);
     struct profile profile;
     claim_status status = profile_get(message, ledger->machine, &profile);
     if (status == CLAIM_OK)
@@ -76,7 +108,6 @@ claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_re
         return status;
 
     struct holder *holder = peer->holder;
-    peer->inherits_mask = first_greeting && holder_inherit_mask(manager, holder);
     /* What it says next replaces what was known. Its tiles may be others, too. */
     struct booking *booking;
     TAILQ_FOREACH (booking, &holder->bookings, link) {
@@ -179,8 +210,7 @@ claim_status on_ready(struct manager *manager, struct peer *peer, struct wire_re
     promises_forget_old(manager, holder);
     holder->present = true;
     peer->role = PEER_CLIENT;
-    wire_put_cpus(reply_begin(manager, WIRE_WELCOME),
-                  peer->inherits_mask ? holder->profile.cpus : NULL);
+    reply_begin(manager, WIRE_WELCOME);
     reply_send(manager, peer);
     return wire_check(message);
 }
@@ -189,6 +219,6 @@ claim_status on_mask(struct manager *manager, struct peer *peer, struct wire_rea
 {
     wire_cpus(message, peer->holder->profile.cpus);
     peer->holder->profile.quota = larger(1, wire_below(message, (uint64_t)CLAIM_ALL + 1));
-    holder_apply_mask(manager, peer->holder);
+    apply_mask(manager, peer->holder);
     return wire_check(message);
 }

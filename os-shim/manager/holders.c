@@ -59,13 +59,14 @@ void holder_detach(struct manager *manager, struct holder *holder)
 static bool pass_to_enclosure(struct manager *manager, struct holder *holder)
 {
     struct process_facts heir;
-    if (holder->board_inode != boardless(TENURE_PROCESS) || holder->held == 0 ||
+    if (holder->board_inode == BOARDLESS || holder->held == 0 ||
         !process_read(enclosure_manager(holder->user->uid, holder->id, manager->depth + 1), &heir))
         return false;
     holder_detach(manager, holder);
     if (holder->watch != NULL)
         manager->host->unwatch(holder->watch);
     holder->id = heir.id;
+    holder->board_inode = BOARDLESS;
     holder->watch = manager->host->watch(manager, holder);
     const struct booking *booking;
     TAILQ_FOREACH (booking, &holder->bookings, link)
@@ -95,7 +96,7 @@ static bool has_gone(const struct manager *manager, const struct holder *holder)
 {
     if (holder->held == 0 || process_has_ended(holder->id))
         return true;
-    if (holder_outlives_exec(holder))
+    if (holder->board_inode == BOARDLESS)
         return false;
     const enum board_presence presence = process_find_board(holder->id.pid, holder->board_inode);
     return presence == BOARD_GONE || (presence == BOARD_UNKNOWN && holder->hung_up != 0 &&
@@ -112,8 +113,6 @@ static void part(struct manager *manager, struct peer *peer, bool hung_up)
         return;
     holder_detach(manager, holder);
     holder->hung_up = hung_up ? manager->now : 0;
-    if (hung_up)
-        restarts_note(&manager->restarts, &manager->ledger, holder);
     if (has_gone(manager, holder))
         manager_forget(manager, holder);
     else if (hung_up && manager->now + HANG_UP_GRACE_NS < manager->next_review)

@@ -2,7 +2,6 @@
 
 #include "os-shim/manager/client.h"
 #include "os-shim/manager/lineage.h"
-#include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
 
 #include <stdlib.h>
@@ -13,17 +12,6 @@ struct core_post *lease_board(void)
 {
     /* Relaxed: a caller has a lease, and so is ordered after the store. */
     return atomic_load_explicit(&posts, memory_order_relaxed);
-}
-
-void lease_set_tenure(enum tenure tenure)
-{
-    own_tenure = tenure;
-}
-
-unsigned lease_company(const struct lease *lease)
-{
-    /* Relaxed: it only decides whether to ask. */
-    return atomic_load_explicit(&lease->client->board->company, memory_order_relaxed);
 }
 
 uint64_t lease_id(const struct lease *lease)

@@ -5,8 +5,6 @@
  * dies is replaced behind these calls. The child of a fork starts with no leases and no board. */
 #pragma once
 
-#include "os-shim/manager/tenure.h"
-
 #include <claims/constraint.h>
 #include <stdatomic.h>
 
@@ -20,12 +18,6 @@ struct grant {
     const unsigned *cores, *tiles;
     unsigned home_tile; /* the first of kept_tiles; the manager's choice for a new lease */
 };
-
-/* Before the process's first lease. */
-void lease_set_tenure(enum tenure tenure);
-
-/* For TENURE_TURNS: a set of `enum company`. One load. */
-unsigned lease_company(const struct lease *lease);
 
 /* Invade: all `count` leases, or none. May wait in line. */
 claim_status lease_open(size_t count, const claim_constraint *const *wants, struct lease **out);

@@ -93,11 +93,6 @@ void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
     }
     TAILQ_REMOVE(&ledger->holders, holder, link);
     ledger->holder_count--;
-    struct holder *other;
-    TAILQ_FOREACH (other, &ledger->holders, link)
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE. */
-        if (other->elder == holder)
-            other->elder = holder->elder;
     if (--holder->user->holders == 0) {
         LIST_REMOVE(holder->user, link);
         free(holder->user);
@@ -105,35 +100,6 @@ void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
     board_unmap(holder->board, holder->profile.numbering.count);
     profile_finish(&holder->profile);
     free(holder);
-}
-
-/* 0 for its parent, and MOST_ANCESTORS for one that is no ancestor. */
-static unsigned generations(const struct holder *holder, const struct holder *ancestor)
-{
-    /* What a process kept across exec is as much in the way as its parent's cores. */
-    if (ancestor != NULL && ancestor->id.pid == holder->id.pid && holder_outlives_exec(ancestor) &&
-        ancestor->peer == NULL && holder->peer != NULL)
-        return 0;
-    for (unsigned i = 0; ancestor != NULL && i < holder->ancestor_count; i++)
-        if (holder->ancestors[i].pid == ancestor->id.pid &&
-            holder->ancestors[i].start_time == ancestor->id.start_time)
-            return i;
-    return MOST_ANCESTORS;
-}
-
-static void consider_elder(struct holder *holder, struct holder *candidate)
-{
-    if (generations(holder, candidate) < generations(holder, holder->elder))
-        holder->elder = candidate;
-}
-
-void ledger_link_family(struct ledger *ledger, struct holder *holder)
-{
-    struct holder *other;
-    TAILQ_FOREACH (other, &ledger->holders, link) {
-        consider_elder(holder, other);
-        consider_elder(other, holder);
-    }
 }
 
 static void count_claims(struct ledger *ledger, struct holder *holder, int change)

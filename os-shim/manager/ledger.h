@@ -19,7 +19,8 @@ struct user {
     unsigned index; /* in the last question to the policy */
 };
 
-enum { MOST_ANCESTORS = 64 };
+/* For the board_inode of the manager of an enclosure, which has come into its owner's cores. */
+#define BOARDLESS UINT64_C(0)
 
 /* A process. It outlives its connection for as long as it may be running on its cores. */
 struct holder {
@@ -27,7 +28,7 @@ struct holder {
     TAILQ_HEAD(, booking) bookings;
     struct user *user;
     struct process_id id;
-    uint64_t board_inode; /* or boardless() */
+    uint64_t board_inode; /* or BOARDLESS */
     struct board *board;  /* NULL if it is known only from the last manager's record */
     struct peer *peer;    /* NULL without a connection */
     bool present;         /* it has told all that it holds, and hears what is posted */
@@ -38,26 +39,9 @@ struct holder {
     unsigned held, promised;
     unsigned job_cores; /* for an MPI rank: how many its launcher may use */
 
-    struct process_id ancestors[MOST_ANCESTORS]; /* its parent comes first */
-    unsigned ancestor_count;
-    struct holder *elder; /* the nearest of them that is a holder */
-
     unsigned index; /* in the last question to the policy */
-    pid_t piped_to; /* at the last review: the waiter for which it was blocked on a pipe, or 0 */
-    bool stuck;     /* in a search for deadlock: it will not let go */
     core_word allowed[];
 };
-
-/* Stands for the board of a holder that will exec, so that the record keeps its tenure. */
-static inline uint64_t boardless(enum tenure tenure)
-{
-    return UINT64_MAX - tenure;
-}
-
-static inline bool holder_outlives_exec(const struct holder *holder)
-{
-    return holder->board_inode >= boardless(TENURE_COUNT);
-}
 
 /* A lease, as the manager knows it. */
 struct booking {
@@ -103,13 +87,11 @@ struct request {
     unsigned home_tile, favorite_core;
     bool sticky;
     bool relaxed; /* its minimum is waived */
-    bool raised;  /* its minimum is a whole turn's */
 
     bool waits; /* for more than a recall */
     bool told, told_of_stop;
     unsigned times_passed; /* by younger requests of other users */
     bool promoted;         /* its user counts as holding nothing, while below an equal share */
-    bool unresolved;       /* in a search for deadlock */
     unsigned index;        /* of its first claim in the last question to the policy, or NOT_ASKED */
     unsigned ask_count;
     struct ask asks[];
@@ -157,9 +139,6 @@ claim_status ledger_check(const struct ledger *ledger);
 /* Those that add return NULL without memory, and record the error. */
 struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, uid_t uid);
 void ledger_remove_holder(struct ledger *ledger, struct holder *holder);
-
-/* Call it when `holder` has its ancestors. */
-void ledger_link_family(struct ledger *ledger, struct holder *holder);
 
 struct booking *ledger_add_booking(struct ledger *ledger, struct holder *holder, uint64_t id,
                                    int64_t now);

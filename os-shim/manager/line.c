@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "os-shim/manager/record.h"
-#include "os-shim/manager/turns.h"
 
 /* How long any request waits for cores that are being let go of. */
 #define BRIEF_NS (500 * MILLISECONDS)
@@ -119,6 +118,19 @@ static struct booking *add_bookings(struct manager *manager, const struct reques
     return first;
 }
 
+/* By count alone. Such a request may wait, but should hold up no other user. */
+static bool needs_own_users_cores(const struct ledger *ledger, const struct request *request)
+{
+    unsigned others = 0;
+    SET_FOREACH (core, request->holder->allowed, ledger->words) {
+        const struct booking *booking = ledger->cores[core].booking;
+        others += !set_has(ledger->reserved, core) &&
+                  (booking == NULL || booking->holder->user != request->holder->user ||
+                   holding_elasticity(&booking->now) != PLAIN);
+    }
+    return request_least_cores(request) > others;
+}
+
 /* A user whose small jobs keep coming holds nothing whenever a large request could be met, and so
  * would go before it for ever if that request's user holds a single core. */
 static void count_pass(struct manager *manager, const struct request *passer)
@@ -131,7 +143,7 @@ static void count_pass(struct manager *manager, const struct request *passer)
             user->held == 0 || !ledger_is_below_share(ledger, user))
             continue;
         if (++older->times_passed % MOST_PASSES == 0)
-            older->promoted = !needs_own_users_cores(manager, older);
+            older->promoted = !needs_own_users_cores(ledger, older);
         return;
     }
 }
@@ -218,21 +230,10 @@ static int64_t gives_up_at(const struct manager *manager, const struct request *
     return request->since + patience > brief ? request->since + patience : brief;
 }
 
-/* The thread's error says why it cannot wait. */
-static void refuse_hopeless(struct manager *manager, struct request *request)
-{
-    char others[ERROR_CAPACITY];
-    reasons_name_others(manager, request, others, sizeof others);
-    error_record("%s; %s", claim_error(), others);
-    refuse(manager, request, CLAIM_NOT_ENOUGH_RESOURCES);
-}
-
 static void start_waiting(struct manager *manager, struct request *request)
 {
     request->waits = true;
-    if (deadlock_with_ancestors(manager, request) || deadlock_find(manager, request) == request)
-        refuse_hopeless(manager, request);
-    else if (manager->now + REVIEW_INTERVAL_NS < manager->next_review)
+    if (manager->now + REVIEW_INTERVAL_NS < manager->next_review)
         manager->next_review = manager->now + REVIEW_INTERVAL_NS;
 }
 
@@ -249,12 +250,6 @@ static void serve(struct manager *manager, struct request *request)
     const int64_t overdue = obstacle == NULL ? next_overdue(manager, request) : NEVER;
     if (obstacle == NULL && overdue == NEVER) {
         grant(manager, request);
-        return;
-    }
-    if (obstacle != NULL && request->raised &&
-        (obstacle->verdict == POLICY_NEVER || !turns_are_ahead(&manager->ledger, request))) {
-        request->raised = false;
-        manager->dirty = true;
         return;
     }
     if (obstacle != NULL && may_relax(request)) {
@@ -311,19 +306,12 @@ void line_review(struct manager *manager)
     if (TAILQ_EMPTY(&ledger->line))
         return;
     holders_look_for_stopped(manager);
-    if (manager->host != NULL)
-        deadlock_look_at_pipes(manager);
-    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
-        next = TAILQ_NEXT(request, link);
+    struct request *request;
+    TAILQ_FOREACH (request, &ledger->line, link) {
         const int64_t due = request->arrived + REVIEW_INTERVAL_NS;
-        if (request->waits &&
-            (deadlock_with_ancestors(manager, request) || deadlock_over_pipes(manager, request)))
-            refuse_hopeless(manager, request);
-        else if (manager->now >= due)
+        if (manager->now >= due)
             tell_whom_it_waits_for(manager, request);
         else if (due + OVERDUE_NS < manager->next_review)
             manager->next_review = due + OVERDUE_NS; /* a little late, to tell several at once */
     }
-    for (struct request *victim; (victim = deadlock_find(manager, NULL)) != NULL;)
-        refuse_hopeless(manager, victim);
 }

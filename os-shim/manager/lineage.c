@@ -67,14 +67,15 @@ static bool read_if_lineage(pid_t pid, int descriptor, struct lineage *out)
     return whole;
 }
 
-static bool read_lineage(pid_t pid, struct lineage *out)
+/* The descriptor that the process has for the file, or -1. */
+static int read_lineage(pid_t pid, struct lineage *out)
 {
-    bool found = false;
     DIR *descriptors = process_open_list(pid, "fd");
-    for (int descriptor; !found && (descriptor = process_next_in_list(descriptors)) >= 0;)
-        found = read_if_lineage(pid, descriptor, out);
+    int descriptor = process_next_in_list(descriptors);
+    while (descriptor >= 0 && !read_if_lineage(pid, descriptor, out))
+        descriptor = process_next_in_list(descriptors);
     process_close_list(descriptors);
-    return found;
+    return descriptor;
 }
 
 static bool lies_within(const union cpu_mask *inner, const union cpu_mask *outer)
@@ -95,18 +96,22 @@ static void adopt(const union cpu_mask *mask)
 
 void lineage_inherit(const struct machine *machine)
 {
-    if (machine->simulated || timer_slack() % MARK_MODULUS != MARK)
+    if (machine->simulated || own != NULL)
+        return;
+    struct lineage earlier;
+    const int left_open = read_lineage(getpid(), &earlier);
+    if (left_open >= 0)
+        close(left_open);
+    if (timer_slack() % MARK_MODULUS != MARK)
         return;
     union cpu_mask mask;
     job_mask_read(&mask);
+    bool found = left_open >= 0 && lies_within(&mask, &earlier.pinned);
     struct process_facts facts = {.parent = getppid()};
-    for (int i = 0; i < MOST_GENERATIONS && process_read(facts.parent, &facts); i++) {
-        struct lineage elders;
-        if (read_lineage(facts.id.pid, &elders) && lies_within(&mask, &elders.pinned)) {
-            adopt(&elders.given);
-            return;
-        }
-    }
+    for (int i = 0; !found && i < MOST_GENERATIONS && process_read(facts.parent, &facts); i++)
+        found = read_lineage(facts.id.pid, &earlier) >= 0 && lies_within(&mask, &earlier.pinned);
+    if (found)
+        adopt(&earlier.given);
 }
 
 static void add_cpus(union cpu_mask *mask, hwloc_const_cpuset_t cpus)
@@ -127,7 +132,7 @@ static bool make_file(void)
         own = bytes;
     else
         lineage_forget();
-    return own != NULL;
+    return own != NULL && fcntl(own_file, F_SETFD, 0) == 0;
 }
 
 void lineage_note(const struct machine *machine, hwloc_const_cpuset_t cpus, const core_word *cores)

@@ -1,6 +1,6 @@
 /* A program that an activity starts inherits the mask of one worker, and should have that of the
- * worker's process. A manager sees this only while the core is still held, and a private one never.
- * So a client keeps its first mask in a memory file, where its descendants look for it. */
+ * worker's process. So a client keeps its first mask in a memory file, where its descendants look
+ * for it. The file stays open across exec, for a process that execs from an activity. */
 #pragma once
 
 #include "os-shim/manager/sets.h"
@@ -15,8 +15,9 @@ void lineage_unmark(long before);
 /* For a thread that chooses a mask for the programs that it starts, wherever it comes from. */
 void lineage_end(void);
 
-/* If the caller has the mark, and its mask lies within the cores that an ancestor has had, take
- * that ancestor's first mask for the job's. Before the first look at what is allowed. */
+/* If the caller has the mark, and its mask lies within the cores that an ancestor has had, or
+ * this process before an exec, take that one's first mask for the job's. Before the first look at
+ * what is allowed. */
 void lineage_inherit(const struct machine *machine);
 
 /* Under the client's lock: the job has `cpus`, and may pin threads to `cores`. Makes system calls

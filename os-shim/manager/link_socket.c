@@ -1,9 +1,7 @@
 /* The connection to claimsd, and to its successors. Callers take turns to read answers for all. */
 #include "os-shim/manager/client.h"
 
-#include "os-shim/affinity.h"
 #include "os-shim/manager/enclosure.h"
-#include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
 
 #include <poll.h>
@@ -169,9 +167,6 @@ claim_status socket_link_connect(struct client *client)
                                              client->board_descriptor, &welcome, &client->channel);
     if (client->channel == NULL)
         return leave_enclosure(client) ? socket_link_connect(client) : status;
-    wire_cpus(&welcome, client->seen_cpus);
-    if (!hwloc_bitmap_iszero(client->seen_cpus) && affinity_adopt(client->seen_cpus) == CLAIM_OK)
-        hwloc_bitmap_copy(client->cpus, client->seen_cpus);
     client->greeted = true;
     client->greeted_inode = client->board_file.inode;
     client->accountable = !LIST_EMPTY(&client->leases);
@@ -295,8 +290,7 @@ static claim_status await_answer(struct client *client, struct channel *channel,
 
 claim_status socket_link_call(struct client *client, struct call *call)
 {
-    claim_status status =
-        client->watched || tenure_outlives_exec(own_tenure) ? CLAIM_OK : start_watching(client);
+    claim_status status = client->watched ? CLAIM_OK : start_watching(client);
     int quick_losses = 0;
     for (bool first = true; status == CLAIM_OK && !call->done; first = false) {
         if (!first || client->channel == NULL) {

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "os-shim/manager/busy.h"
 #include "os-shim/manager/record.h"
-#include "os-shim/manager/turns.h"
 
 #include <stdlib.h>
 
@@ -45,7 +44,6 @@ void manager_finish(struct manager *manager)
     question_finish(&manager->decision);
     question_finish(&manager->probe);
     want_cache_finish(&manager->wants);
-    restarts_finish(&manager->restarts);
     wire_release(&manager->reply);
     wire_release(&manager->changes);
     free(manager->scratch);
@@ -97,7 +95,6 @@ static struct request *join_line(struct manager *manager, struct holder *holder,
         request->tag = preamble.tag;
         request->since = preamble.since;
         request->arrived = manager->now;
-        request->raised = booking == NULL && holder->profile.tenure == TENURE_TURNS;
     }
     return request;
 }
@@ -356,7 +353,6 @@ static void decide_once(struct manager *manager)
     question_count_losses(&manager->decision, &manager->ledger);
     /* Notices come first: whoever has its answer can rely on the others having been told. */
     notices_post(manager);
-    turns_post(&manager->ledger, &manager->decision);
     line_serve(manager);
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "os-shim/manager/question.h"
-#include "os-shim/manager/restart.h"
 
 enum peer_role { PEER_NEW, PEER_RESUMING, PEER_CLIENT, PEER_OBSERVER, PEER_FOLLOWER };
 
@@ -17,7 +16,6 @@ struct peer {
 
     enum peer_role role;
     struct holder *holder;
-    bool inherits_mask;
     uint64_t last_parting;
     bool skips_next;
     LIST_ENTRY(peer) follower_link;
@@ -50,7 +48,6 @@ struct manager {
     int64_t deadline;                /* call manager_decide() by then; or NEVER */
 
     int64_t started, last_look, last_sweep, next_review, next_busy_look;
-    unsigned first_unscanned;          /* the holder at which the next look at pipes begins */
     unsigned absent_count;             /* holders without a connection */
     struct booking *quiet;             /* it may have committed without a message */
     bool dirty;                        /* something has happened since the last decision */
@@ -60,7 +57,6 @@ struct manager {
     bool has_old_promises; /* the record may name heirs of the last manager's */
     struct question decision, probe;
     struct want_cache wants;
-    struct restarts restarts;
     struct wire_buffer reply, changes;
     LIST_HEAD(, peer) followers;
     core_word *scratch; /* SCRATCH_SETS sets */

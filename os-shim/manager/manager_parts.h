@@ -22,14 +22,7 @@ void manager_bar_quiet_commit(struct manager *manager);
 typedef claim_status message_handler(struct manager *manager, struct peer *peer,
                                      struct wire_reader *message);
 message_handler on_hello, on_resume, on_ready, on_mask;
-
-/* family.c */
-void holder_apply_mask(struct manager *manager, struct holder *holder);
 void holder_take_profile(struct manager *manager, struct holder *holder, struct profile *profile);
-void holder_trace_family(struct manager *manager, struct holder *holder);
-
-/* True if it had the mask of one of its elder's workers, and now has the elder's own. */
-bool holder_inherit_mask(struct manager *manager, struct holder *holder);
 
 /* holders.c. A new holder has no connection. */
 struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
@@ -57,20 +50,6 @@ void line_refuse_all(struct manager *manager, claim_status status);
 /* The first of a request's outcomes that is refused for its own sake; NULL if all are granted. */
 const struct policy_outcome *line_obstacle(const struct question *question,
                                            const struct request *request);
-
-/* deadlock.c. Whichever finds one records the reason as the thread's error. */
-bool deadlock_with_ancestors(struct manager *manager, const struct request *request);
-
-/* Judges by what deadlock_look_at_pipes() last found in /proc. */
-bool deadlock_over_pipes(struct manager *manager, const struct request *request);
-void deadlock_look_at_pipes(struct manager *manager);
-
-/* Records nothing: such a request may wait, but should hold up no other user. */
-bool needs_own_users_cores(struct manager *manager, const struct request *request);
-
-/* The youngest of the requests that need each other's cores, or NULL. With a `suspect`, it looks
- * only for a deadlock that the suspect is part of. */
-struct request *deadlock_find(struct manager *manager, struct request *suspect);
 
 /* notices.c: what holders are told unasked. */
 void notices_post(struct manager *manager);

@@ -77,7 +77,6 @@ static enum sighting read_stat(pid_t pid, struct process_facts *out)
     for (int field = FIELD_STATE + 1; field <= FIELD_CPU; field++)
         fields[field] = strtoll(at, &at, 10);
     out->runnable = state == 'R';
-    out->awaits_device = state == 'D';
     out->cpu = (unsigned)fields[FIELD_CPU];
     out->thread_count = (unsigned)fields[FIELD_THREADS];
     out->parent = (pid_t)fields[FIELD_PARENT];

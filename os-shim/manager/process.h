@@ -17,7 +17,7 @@ struct process_id {
 struct process_facts {
     struct process_id id;
     pid_t parent;
-    bool stopped, runnable, awaits_device;
+    bool stopped, runnable;
     unsigned cpu; /* where it last ran */
     unsigned thread_count;
     char name[PROCESS_NAME_CAPACITY];

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum tenure own_tenure;
-
 uint64_t hash_text(uint64_t hash, const char *text)
 {
     hash ^= UINT64_C(0xcbf29ce484222325);
@@ -83,7 +81,6 @@ void profile_put(struct wire_buffer *buffer, const struct machine *machine,
     wire_put_number(buffer, quota);
     wire_put_number(buffer, ranks_here());
     wire_put_number(buffer, job_key());
-    wire_put_number(buffer, own_tenure);
     numbering_put(buffer, machine);
     wire_put_number(buffer, machine->tile_count);
     for (unsigned core = 0; core < machine->core_count; core++)
@@ -129,7 +126,6 @@ claim_status profile_get(struct wire_reader *reader, const struct machine *machi
     out->quota = larger(1, wire_below(reader, (uint64_t)CLAIM_ALL + 1));
     out->ranks = wire_below(reader, (uint64_t)INT_MAX + 1);
     out->job = wire_number(reader);
-    out->tenure = wire_below(reader, TENURE_COUNT);
     if (reader->failed)
         return wire_check(reader);
     if (!out->same_machine)

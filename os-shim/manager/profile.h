@@ -3,7 +3,6 @@
 
 #include "os-shim/manager/numbering.h"
 #include "os-shim/manager/process.h"
-#include "os-shim/manager/tenure.h"
 
 struct profile {
     char name[PROCESS_NAME_CAPACITY];
@@ -12,7 +11,6 @@ struct profile {
     unsigned quota;
     unsigned ranks; /* of its MPI job on this host; 0 outside one */
     uint64_t job;
-    enum tenure tenure;
     struct numbering numbering;
     unsigned tile_count;
     unsigned *tile_of; /* by the manager's core; NULL if its tiles are the manager's */
@@ -20,9 +18,6 @@ struct profile {
 
 /* For the ranks of a claim_main(), which divide their host among themselves. */
 void profile_ignore_launcher(void);
-
-/* This process's. */
-extern enum tenure own_tenure;
 
 void profile_put(struct wire_buffer *buffer, const struct machine *machine,
                  hwloc_const_cpuset_t cpus, unsigned quota);

@@ -1,14 +1,10 @@
 #include "os-shim/manager/question.h"
 
 #include "base/error.h"
-#include "os-shim/manager/turns.h"
 
 #include <stdlib.h>
 
 #define RANK_PATIENCE_NS (30 * SECONDS)
-
-/* A core that is this overdue is taken to be in an activity that waits for the request. */
-#define VAIN_RECALL_NS (5 * SECONDS)
 
 int64_t request_patience(const struct request *request)
 {
@@ -23,22 +19,32 @@ int64_t request_patience(const struct request *request)
     return request->holder->profile.ranks > 0 ? RANK_PATIENCE_NS : NEVER;
 }
 
+unsigned request_least_cores(const struct request *request)
+{
+    unsigned sum = 0;
+    for (unsigned i = 0; i < request->ask_count; i++) {
+        const struct want *want = request->asks[i].want;
+        unsigned least = MACHINE_MAX_CPUS;
+        for (const struct demand *each = want->demands; each < want->demands + want->count; each++)
+            least = smaller(least, each->elasticity == BACKGROUND ? 0 : each->min_cores);
+        sum += least;
+    }
+    return sum;
+}
+
 static bool holders_are_siblings(const struct holder *a, const struct holder *b)
 {
     return a->profile.ranks > 1 && b->profile.ranks > 1 && a->profile.job == b->profile.job &&
            a->user == b->user;
 }
 
-/* Those ahead may be waiting for cores that are let go of only once this request is met: by an
- * ancestor, by another rank of its job, or by its own process. */
+/* Those ahead may be waiting for cores that are let go of only once this request is met: by
+ * another rank of its job, or by its own process. */
 static bool may_pass(const struct ledger *ledger, const struct request *request)
 {
     const struct holder *holder = request->holder, *other;
     if (holder->held > 0 && request_patience(request) > 0)
         return true;
-    for (other = holder->elder; other != NULL; other = other->elder)
-        if (other->held > 0)
-            return true;
     if (holder->profile.ranks > 1 && holder->held == 0)
         TAILQ_FOREACH (other, &ledger->holders, link)
             if (other->held > 0 && holders_are_siblings(holder, other))
@@ -321,8 +327,6 @@ static void add_request(struct question *question, const struct ledger *ledger,
         struct policy_claim *claim = add_claim(question, holder, POLICY_ASKING);
         claim->demands = request->relaxed ? want->relaxed : want->demands;
         claim->demand_count = want->count;
-        if (request->raised && want->count == 1)
-            pose(question, claim, turns_raise(ledger, holder, want->demands));
         claim->favorite_core = request->favorite_core;
         claim->turn = turn;
         claim->saves_up = patient;
@@ -332,7 +336,7 @@ static void add_request(struct question *question, const struct ledger *ledger,
                 add_core(question, claim, core);
             add_tiles(question, holder, claim, request->kept);
             claim->held_memory = booking_memory(booking);
-            if (!request->raised && !request->relaxed && want_equal(want, booking->now.want)) {
+            if (!request->relaxed && want_equal(want, booking->now.want)) {
                 claim->alternative = booking->now.alternative;
                 claim->losses = losses_of(ledger, booking);
             }
@@ -380,33 +384,4 @@ void question_count_losses(const struct question *question, const struct ledger 
     TAILQ_FOREACH (request, &ledger->line, link)
         if (request->index != NOT_ASKED)
             count_loss(ledger, request->booking, &question->outcomes[request->index]);
-}
-
-static void add_stuck(struct question *question, const struct ledger *ledger,
-                      struct booking *booking, int64_t now)
-{
-    if (!booking->holder->stopped)
-        add_overdue(question, ledger, booking, now - VAIN_RECALL_NS);
-    add_holding(question, ledger, booking, false);
-}
-
-bool question_could_meet(struct question *question, struct ledger *ledger, int64_t now,
-                         const struct request *request, bool with_unresolved)
-{
-    if (begin(question, ledger) != CLAIM_OK)
-        return true;
-    struct holder *holder;
-    struct booking *booking;
-    TAILQ_FOREACH (holder, &ledger->holders, link)
-        TAILQ_FOREACH (booking, &holder->bookings, link)
-            if (booking != request->booking && holder->present &&
-                (holder->stuck ||
-                 (with_unresolved && booking->request && booking->request->unresolved)))
-                add_stuck(question, ledger, booking, now);
-            else if (holder->stuck && !holder->present && holder_outlives_exec(holder))
-                add_absent(question, ledger, booking);
-    const unsigned index = question->input.claim_count;
-    add_request(question, ledger, request, 0);
-    return policy_decide(question->policy, &question->input, &question->outcomes) != CLAIM_OK ||
-           question->outcomes[index].verdict == POLICY_GRANTED;
 }

@@ -37,11 +37,8 @@ claim_status question_ask_all(struct question *question, struct ledger *ledger, 
 /* For an answer of question_ask_all() that will be carried out. */
 void question_count_losses(const struct question *question, const struct ledger *ledger);
 
-/* Could `request` be met if all let go but the stuck holders and, `with_unresolved`, the bookings
- * whose own requests are so? Those give up only what can be recalled, and has not
- * been recalled in vain for seconds. In doubt, true. */
-bool question_could_meet(struct question *question, struct ledger *ledger, int64_t now,
-                         const struct request *request, bool with_unresolved);
-
 /* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
 int64_t request_patience(const struct request *request);
+
+/* The fewest cores with which it could be granted. */
+unsigned request_least_cores(const struct request *request);

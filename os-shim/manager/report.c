@@ -20,7 +20,7 @@ static void put_process(struct wire_buffer *buffer, const struct holder *holder)
     wire_put_number(buffer, holder->user->uid);
     wire_put_text(buffer, holder->profile.name);
     wire_put_number(buffer, holder->stopped);
-    wire_put_number(buffer, !holder->present && !holder_outlives_exec(holder));
+    wire_put_number(buffer, !holder->present && holder->board_inode != BOARDLESS);
 }
 
 static void put_claim(const struct manager *manager, struct wire_buffer *buffer,
@@ -159,8 +159,7 @@ static enum prospect foresee(struct manager *manager, const struct request *requ
         return PROSPECT_GRANTED;
     }
     reasons_record(manager, &manager->decision, request);
-    const bool waits = outcome->verdict == POLICY_NOT_NOW && request_patience(request) > 0 &&
-                       !deadlock_with_ancestors(manager, request);
+    const bool waits = outcome->verdict == POLICY_NOT_NOW && request_patience(request) > 0;
     return waits ? PROSPECT_WAITS : PROSPECT_REFUSED;
 }
 
@@ -201,8 +200,6 @@ static claim_status explain(struct manager *manager, struct peer *peer, const ch
     if (!profile->same_machine)
         hwloc_bitmap_fill(profile->cpus);
     holder_take_profile(manager, holder, profile);
-    holder_trace_family(manager, holder);
-    holder_inherit_mask(manager, holder);
     struct request *request = ledger_add_request(ledger, holder, NULL, 1, manager->now);
     claim_status status = CLAIM_NO_MEMORY;
     if (request != NULL)

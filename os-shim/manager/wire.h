@@ -6,19 +6,19 @@
 
 #include "os-shim/manager/sets.h"
 
-enum { WIRE_VERSION = 2 };
+enum { WIRE_VERSION = 3 };
 
 enum wire_type {
     /* From the manager. GOODBYE and the header keep their layout in every version. */
     WIRE_GOODBYE, /* status, reason; the connection then ends */
-    WIRE_WELCOME, /* the CPUs to take for the job's, or none */
+    WIRE_WELCOME, /* nothing */
     WIRE_GRANTED, /* tag; for each lease, a holding */
     WIRE_REFUSED, /* tag, status, reason */
     WIRE_WAITING, /* tag, whether one is stopped, whom it waits for */
     WIRE_REPORT,  /* the answer to SNAPSHOT, FOLLOW or EXPLAIN */
     WIRE_CHANGE,  /* a core has changed hands */
     /* From a client. */
-    WIRE_HELLO,     /* whether it is the first, a profile; and the board's descriptor */
+    WIRE_HELLO,     /* a profile; and the board's descriptor */
     WIRE_RESUME,    /* id, changing; constraint and holding, twice if changing; idle tiles */
     WIRE_READY,     /* nothing */
     WIRE_MASK,      /* CPUs, quota */

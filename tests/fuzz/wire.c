@@ -38,10 +38,7 @@ static void encode_profile(const char **at, struct wire_buffer *out)
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     hwloc_bitmap_from_ulong(cpus, line_number(at));
     const unsigned quota = (unsigned)line_number(at);
-    const enum tenure before = own_tenure;
-    own_tenure = line_number(at) % TENURE_COUNT;
     profile_put(out, wire_machine(), cpus, quota);
-    own_tenure = before;
     hwloc_bitmap_free(cpus);
 }
 

@@ -4,7 +4,7 @@
  *     a open 1 0 1 7 'cores(2)'
  *
  * A verb that names a wire_type makes such a message, and `raw` sends its fields with no frame.
- * Fields are numbers, 'texts', #bytes in hexadecimal, and `P CPUS QUOTA TENURE` for a profile as a
+ * Fields are numbers, 'texts', #bytes in hexadecimal, and `P CPUS QUOTA` for a profile as a
  * client writes it. `= N VALUE` replaces the number that lies N before the last. */
 #pragma once
 

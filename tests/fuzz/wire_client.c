@@ -83,7 +83,11 @@ static void reset_client(void)
 void play_to_client(char *script)
 {
     const int far_end = queue_answers(script);
-    lease_set_tenure(TENURE_PROCESS); /* which starts no thread to watch the manager */
+    struct client *client;
+    client_lock();
+    if (client_of_process(&client) == CLAIM_OK)
+        client->watched = true; /* so that no thread watches the manager */
+    client_unlock();
     claim_constraint *want = claim_constraint_parse("cores(2,8) || background");
     struct lease *leases[2];
     if (succeeds(lease_open(2, (const claim_constraint *[]){want, want}, leases))) {

@@ -1,7 +1,7 @@
 /* Whatever its clients say, the manager keeps its books straight, grants only what it has entered,
  * takes no core from a process that has not let go of it, and ends with nothing once all have died.
  *
- * Processes are imagined: a and b are one user's, b being a's child, and c and d are another's. */
+ * Processes are imagined: a and b are one user's, and c and d are another's. */
 #include "wire.h"
 
 #include "base/error.h"
@@ -33,10 +33,7 @@ bool read_party(pid_t pid, struct process_facts *out)
     const struct party *party = party_of(pid);
     if (party == NULL || party->dead)
         return false;
-    *out = (struct process_facts){.id = {pid, 1},
-                                  .parent = pid == FIRST_PID + 1 ? FIRST_PID : 0,
-                                  .stopped = party->stopped,
-                                  .name = "party"};
+    *out = (struct process_facts){.id = {pid, 1}, .stopped = party->stopped, .name = "party"};
     return true;
 }
 
@@ -167,7 +164,7 @@ static void act(struct party *party, const char *line)
 {
     if (line_take(&line, "join")) {
         const bool is_new = party->peer.role == PEER_NEW && wire_size(&party->inbox) == 0;
-        send_line(party, "hello 1 P 255 8 0");
+        send_line(party, "hello P 255 8");
         send_line(party, "ready");
         REQUIRE(!is_new || party->peer.role == PEER_CLIENT);
     } else if (line_take(&line, "hangup")) {
@@ -197,9 +194,7 @@ static const struct party *keeper_of(unsigned core)
         return NULL;
     const struct holder *holder = entry->booking->holder;
     const struct party *party = party_of(holder->id.pid);
-    const bool lets_go = party->board->quiet_commit == QUIET_COMMIT_DONE ||
-                         holder->board_inode == boardless(TENURE_PROVISIONAL);
-    return lets_go ? NULL : party;
+    return party->board->quiet_commit == QUIET_COMMIT_DONE ? NULL : party;
 }
 
 /* A line that ends in a comma arrives together with the next, with no decision between them. */

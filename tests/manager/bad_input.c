@@ -49,9 +49,9 @@ static const char *refusal_of_header(uint32_t size, uint16_t version, uint16_t t
 Test(bad_input, is_refused_with_a_reason)
 {
     const char *reason = refusal_of("hello, manager\n", 15);
-    expect_text(reason, "version 2 of the protocol");
+    expect_text(reason, "version 3 of the protocol");
     reason = refusal_of_header(8, WIRE_VERSION + 1, WIRE_HELLO);
-    expect_text(reason, "version 2 of the protocol");
+    expect_text(reason, "version 3 of the protocol");
     reason = refusal_of_header(LIMIT_MESSAGE_BYTES + 1, WIRE_VERSION, WIRE_HELLO);
     expect_text(reason, "at most 262144 bytes");
     reason = refusal_of_header(8, WIRE_VERSION, WIRE_CLOSE);
@@ -63,7 +63,6 @@ Test(bad_input, is_refused_with_a_reason)
 static void put_hello(struct wire_buffer *buffer)
 {
     wire_begin(buffer, WIRE_HELLO);
-    wire_put_number(buffer, true);
     profile_put(buffer, machine, machine->cpus, CLAIM_ALL);
     wire_end(buffer);
 }

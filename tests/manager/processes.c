@@ -2,6 +2,7 @@
 #include "tests/manager/puppet.h"
 
 #include "os-shim/affinity.h"
+#include "os-shim/manager/lineage.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -108,9 +109,21 @@ static claim_status start_child(const char *want)
     return FAIL(CLAIM_OK, "%s", take_cores(want));
 }
 
+static void become_worker(void)
+{
+    lineage_mark();
+    REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
+}
+
+static claim_status pin_as_taskset_does(const char *text)
+{
+    (void)text;
+    return affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1);
+}
+
 static claim_status start_child_on_own_core(const char *want)
 {
-    REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
+    become_worker();
     return start_child(want);
 }
 
@@ -132,7 +145,7 @@ Test(processes, the_child_of_a_worker_has_its_parents_first_mask)
 
 static claim_status explain_on_own_core(const char *want)
 {
-    REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
+    become_worker();
     char command[PATH_MAX + 64];
     (void)snprintf(command, sizeof command, "'%s' explain '%s' >/dev/null",
                    built("apps/claims/claims"), want);
@@ -148,20 +161,12 @@ Test(processes, explain_answers_for_the_child_of_a_worker)
 Test(processes, a_narrow_mask_is_kept_and_named)
 {
     struct puppet *puppet = one_of_two_real_cores();
-    const unsigned core = word_first(0, must(puppet, start_child_on_own_core, "cores(1)"));
+    const unsigned core = word_first(0, must(puppet, pin_as_taskset_does, ""));
     must(puppet, close_lease, "");
     char expected[32];
     (void)snprintf(expected, sizeof expected, "granted %u", core);
     cr_expect_str_eq(run(puppet, start_child, "cores(1,all)").error, expected);
     expect_text(run(puppet, start_child, "cores(2)").error, "the mask is CPUs");
-}
-
-Test(processes, a_child_does_not_wait_for_its_parent)
-{
-    start(2);
-    struct puppet *parent = puppet_new();
-    must(parent, open_lease, "cores(2)");
-    expect_text(run(parent, start_child, "cores(1)").error, "processes that started this one");
 }
 
 /* The bare system call runs no fork handler, so the child keeps the connection open. */
@@ -227,7 +232,7 @@ Test(processes, exec_frees_cores)
 static claim_status restart_on_own_core(const char *want)
 {
     const char *program = built("tests/manager/take-cores");
-    REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
+    become_worker();
     REQUIRE(freopen("/dev/null", "w", stdout) != NULL);
     execl(program, program, want, (char *)NULL);
     return CLAIM_SYSTEM;

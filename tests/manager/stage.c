@@ -90,7 +90,6 @@ static struct actor *enter(uid_t user, const char *mask)
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     hwloc_bitmap_list_sscanf(cpus, mask);
     wire_begin(&outbox, WIRE_HELLO);
-    wire_put_number(&outbox, true);
     profile_put(&outbox, machine, cpus, CLAIM_ALL);
     hwloc_bitmap_free(cpus);
     deliver(actor);
@@ -107,15 +106,6 @@ struct actor *actor_of(uid_t user)
 struct actor *actor_in_mask(const char *cpus)
 {
     return enter(0, cpus);
-}
-
-struct actor *actor_under(const struct actor *parent)
-{
-    struct actor *actor = actor_of(parent->peer.uid);
-    struct holder *holder = actor->peer.holder;
-    holder->ancestors[holder->ancestor_count++] = parent->peer.holder->id;
-    ledger_link_family(&stage.ledger, holder);
-    return actor;
 }
 
 struct actor *rank_among(unsigned ranks)

@@ -27,7 +27,6 @@ void stage_close(void);
 void let_pass(int64_t ns);
 
 struct actor *actor_of(uid_t user);
-struct actor *actor_under(const struct actor *parent);
 struct actor *actor_in_mask(const char *cpus);
 struct actor *rank_among(unsigned ranks);
 

@@ -107,13 +107,6 @@ Test(waiting, savings_do_not_hold_up_a_waiter_for_other_cores)
     cr_expect_eq(invade(actor_of(0), "cores(2)"), GRANTED);
 }
 
-Test(waiting, a_holders_descendants_pass)
-{
-    struct actor *parent = holder_of("cores(1)");
-    waiter_for("cores(4)");
-    cr_expect_eq(invade(actor_under(actor_under(parent)), "cores(3)"), GRANTED);
-}
-
 Test(waiting, what_can_never_be_met_fails_at_once)
 {
     struct actor *actor = actor_of(0), *masked = actor_in_mask("1");
@@ -122,58 +115,6 @@ Test(waiting, what_can_never_be_met_fails_at_once)
     cr_expect_eq(invade(actor, "memory(2GiB)"), REFUSED);
     cr_expect_eq(invade(masked, "cores(2)"), REFUSED);
     expect_text(masked->text, "the mask is CPUs 1");
-}
-
-Test(waiting, what_needs_an_ancestors_cores_fails_at_once)
-{
-    struct actor *parent = holder_of("cores(2)"), *child = actor_under(parent);
-    struct actor *stranger = holder_of("cores(1)");
-    cr_expect_eq(invade(child, "cores(3)"), REFUSED);
-    expect_text(child->text, "processes that started this one");
-    cr_expect_eq(invade(child, "cores(2)"), UNANSWERED);
-    tell(stranger, WIRE_CLOSE);
-    cr_expect_eq(child->answer, GRANTED);
-}
-
-Test(waiting, an_elastic_ancestor_makes_room)
-{
-    struct actor *parent = holder_of("elastic"), *child = actor_under(parent);
-    cr_assert_eq(invade(child, "cores(3)"), UNANSWERED);
-    let_pass(3 * SECONDS);
-    obey(parent);
-    cr_expect_eq(child->answer, GRANTED, "%s", child->text);
-}
-
-Test(waiting, a_child_gives_up_on_an_ancestor_whose_activities_wait_for_it)
-{
-    const char *const wants[] = {"elastic", "background"};
-    for (size_t i = 0; i < 2; i++) {
-        struct actor *parent = holder_of(wants[i]), *child = actor_under(parent);
-        cr_assert_eq(invade(child, "cores(1)"), UNANSWERED);
-        let_pass(7 * SECONDS);
-        cr_assert_eq(child->answer, REFUSED, "under %s", wants[i]);
-        expect_text(child->text, "started this one");
-        tell(parent, WIRE_CLOSE);
-    }
-}
-
-Test(waiting, the_youngest_of_a_deadlock_fails_at_once)
-{
-    struct actor *older = holder_of("cores(2)"), *younger = holder_of("cores(2)");
-    cr_assert_eq(request(older, "cores(3) && wait(60s)"), UNANSWERED);
-    cr_expect_eq(invade(younger, "cores(1) && wait(60s)"), REFUSED);
-    expect_text(younger->text, "deadlock");
-    younger->id--;
-    tell(younger, WIRE_CLOSE);
-    cr_expect_eq(older->answer, GRANTED);
-}
-
-Test(waiting, children_that_need_each_others_parents_do_not_deadlock)
-{
-    struct actor *a = actor_under(holder_of("cores(2)")), *b = actor_under(holder_of("cores(2)"));
-    cr_expect_eq(invade(a, "cores(2)"), UNANSWERED);
-    cr_expect_eq(invade(b, "cores(2)"), REFUSED);
-    expect_text(b->text, "deadlock");
 }
 
 Test(waiting, holders_that_wait_for_a_third_are_no_deadlock)

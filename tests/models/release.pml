@@ -1,5 +1,5 @@
 /* The ways in which one core leaves a client without a plain message: a parting that is sent late
- * and perhaps twice, a quiet commit on the board, and exec, which a claim may outlast. A rival wants
+ * and perhaps twice, a quiet commit on the board, and exec. A rival wants
  * the core, and the manager is killed at any step, up to twice.
  *
  * Checked: the core never has two users, and the rival has had it once all has come to rest.
@@ -14,7 +14,6 @@
 /* planted: FAULT_COPY_NOT_SKIPPED */
 /* planted: FAULT_REQUEST_OVERTAKES_PARTING */
 /* planted: FAULT_QUIET_COMMIT_NOT_BARRED */
-/* planted: FAULT_TENURE_NOT_RECORDED */
 
 mtype = { hello, request, parting, barred, allowed, done, nobody, client, rival };
 
@@ -24,10 +23,10 @@ bool linked, answer;
 
 /* The board, the record, and the manager's own memory. */
 mtype quiet = barred, record = nobody, holder = nobody;
-bool recorded_tenure, known_tenure, asking, rival_asking;
+bool asking, rival_asking;
 byte last_parting, crashes, most_crashes;
 
-bool uses, will_exec, outlasts_exec, has_execd, dead, rival_served;
+bool uses, will_exec, dead, rival_served;
 
 active proctype program()
 {
@@ -36,7 +35,6 @@ active proctype program()
     if
     :: skip
     :: will_exec = true
-    :: d_step { will_exec = true; outlasts_exec = true }
     fi;
 end:
     do
@@ -62,7 +60,7 @@ end:
     :: d_step { linked && copy && nfull(inbox) ->
         inbox!parting, copy;
         unsent = (unsent == copy -> 0 : unsent); copy = 0 }
-    :: atomic { will_exec -> has_execd = true; uses = uses && outlasts_exec; break }
+    :: atomic { will_exec -> uses = false; break }
     od;
     atomic { uses = false; dead = true }
 }
@@ -112,17 +110,14 @@ end:
 #endif
         rival_asking = true }
     :: d_step { asking && holder != rival ->
-        asking = false; holder = client; record = client; known_tenure = outlasts_exec;
-#ifndef FAULT_TENURE_NOT_RECORDED
-        recorded_tenure = outlasts_exec;
-#endif
+        asking = false; holder = client; record = client;
         quiet = (rival_asking -> barred : allowed); answer = true }
     :: d_step { rival_asking && holder == nobody ->
         assert(!uses); rival_asking = false; rival_served = true; holder = rival; record = rival }
     :: d_step { holder == rival -> holder = nobody; record = nobody }
-    :: d_step { holder == client && (dead || (has_execd && !known_tenure)) -> release() }
+    :: d_step { holder == client && dead -> release() }
     :: d_step { crashes < most_crashes ->
-        crashes++; holder = record; known_tenure = recorded_tenure;
+        crashes++; holder = record;
         linked = false; asking = false; rival_asking = false; last_parting = 0;
         do
         :: inbox?_, _
