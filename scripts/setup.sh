@@ -16,11 +16,15 @@ packages_for() {
             libhypre-dev iproute2 xz-utils cmake
         ;;
     numa) echo qemu-system-x86 busybox-static fontconfig ;;
-    lint) echo clang-format clang-tidy shellcheck git groff-base ;;
+    lint) echo clang-format clang-tidy shellcheck git groff-base mypy ;;
     fuzz) echo clang libclang-rt-dev llvm libcriterion-dev libnuma-dev ;;
     bench)
         echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin \
             libglobalarrays-dev libarmci-mpi-dev libscalapack-openmpi-dev liblapack-dev
+        ;;
+    real)
+        echo gromacs openmpi-bin imagemagick make zstd \
+            python3-numpy python3-sklearn libopenblas0-openmp
         ;;
     esac
 }
@@ -55,6 +59,18 @@ install_packages() (
         return 1
     fi
 )
+
+# Puts ruff in PATH. Debian has no package of it, so a missing one comes from conda-forge.
+install_ruff() {
+    PATH=$PATH:${root:?}/.cache/ruff-program/bin
+    command -v ruff >/dev/null && return
+    if ! command -v micromamba >/dev/null; then
+        echo "This needs ruff, or micromamba to install it with." >&2
+        return 1
+    fi
+    micromamba create --quiet --yes --prefix "$root/.cache/ruff-program" \
+        --channel conda-forge ruff=0.16
+}
 
 # configure FOLDER OPTION...: set up a build folder, or change its options. Silent unless it fails.
 configure() (

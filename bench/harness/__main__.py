@@ -6,7 +6,9 @@ import os
 import runpy
 import subprocess
 import sys
+import tempfile
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from . import report
@@ -26,7 +28,7 @@ def positive(text: str) -> int:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
-    add("prefix", nargs="?", default="", metavar="PREFIX", help="of the rows to run, or ROW/CASE")
+    add("prefixes", nargs="*", metavar="PREFIX", help="of ROW/CASE, to run; * matches any text")
     add("--json", action="store_true", help="print one object a line")
     add("--list", action="store_true", help="name the rows and their cases")
     add("--rounds", type=positive, metavar="N", help="run each side N times")
@@ -38,11 +40,14 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def select_rows(prefix: str) -> list[Row]:
+def select_rows(prefixes: list[str]) -> list[Row]:
+    def is_chosen(name: str) -> bool:
+        return any(fnmatchcase(name, f"{prefix}*") for prefix in prefixes)
+
     rows = []
     for file in sorted(SOURCE.glob("bench/*/rows.py")):
         for row in runpy.run_path(str(file))["ROWS"]:
-            cases = [case for case in row.cases if f"{row.name}/{case.name}".startswith(prefix)]
+            cases = [case for case in row.cases if is_chosen(f"{row.name}/{case.name}")]
             if cases:
                 rows.append(replace(row, cases=cases))
     return rows
@@ -54,6 +59,8 @@ def build(rows: list[Row], folder: Path) -> None:
         if done.returncode != 0:
             sys.exit(f"{done.stdout}bench: {command[0]} failed")
 
+    if groups := sorted({row.packages for row in rows if row.packages}):
+        call("sh", "-c", '. "$0" && install_packages "$@"', SOURCE / "scripts/setup.sh", *groups)
     if not (folder / "build.ninja").exists():
         call("meson", "setup", folder, SOURCE, "-Dbench=true", "-Dtests=disabled")
     programs = {program.path for row in rows for program in row.programs()}
@@ -76,19 +83,22 @@ def run_row(row: Row, plan: Plan, as_json: bool) -> bool:
 
 def main() -> int:
     parser = make_parser()
-    options = parser.parse_args()
-    rows = select_rows(options.prefix)
-    if not rows:
-        parser.error(f"no row starts with {options.prefix!r}; --list names them")
+    options = parser.parse_intermixed_args()
+    for prefix in options.prefixes:
+        if not select_rows([prefix]):
+            parser.error(f"no row starts with {prefix!r}; --list names them")
+    rows = select_rows(options.prefixes or [""])
     if options.list:
         print("\n".join(f"{row.name}/{case.name}" for row in rows for case in row.cases))
         return 0
-    plan = Plan(options.build_dir.resolve(), options.rounds, options.seconds)
+    folder = options.build_dir.resolve()
     if not options.no_build:
-        build(rows, plan.build)
+        build(rows, folder)
     if options.build_only:
         return 0
-    failures = sum(not run_row(row, plan, options.json) for row in rows)
+    with tempfile.TemporaryDirectory(prefix="claims-bench-") as scratch:
+        plan = Plan(folder, Path(scratch), options.rounds, options.seconds)
+        failures = sum(not run_row(row, plan, options.json) for row in rows)
     return 1 if failures else 0
 
 

@@ -22,6 +22,7 @@ class Plan:
     """How much to run. The defaults give a full measurement."""
 
     build: Path
+    scratch: Path
     rounds: int | None = None
     seconds: float = math.inf
 
@@ -36,21 +37,28 @@ class Result:
 
     @property
     def ratio(self) -> float:
-        return self.medians[self.peer]["cost"] / self.medians[self.case.ours]["cost"]
+        return self.gain_over(self.peer)
+
+    def gain_over(self, side: Side) -> float:
+        return self.medians[side]["cost"] / self.medians[self.case.ours]["cost"]
+
+    def multiple(self, figure: str) -> float:
+        """Ours over the peer's."""
+        return self.medians[self.case.ours][figure] / self.medians[self.peer][figure]
 
 
 class Runs:
     """Every run of every side of one case."""
 
-    def __init__(self, build: Path) -> None:
-        self.build = build
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         self.by_side: dict[Side, list[Figures]] = {}
         self.answer: float | None = None
 
     def add_round(self, sides: list[Side]) -> None:
         # A fixed order would always leave the same side in another's wake.
         for side in random.sample(sides, len(sides)):
-            figures = process.run(side, self.build)
+            figures = process.run(side, self.plan.build, self.plan.scratch)
             if "answer" in figures:
                 self.check_answer(side, figures.pop("answer"))
             self.by_side.setdefault(side, []).append(figures)
@@ -63,7 +71,8 @@ class Runs:
 
     def medians(self, side: Side) -> Figures:
         runs = self.by_side[side]
-        return {name: median(run[name] for run in runs if name in run) for name in runs[0]}
+        names = dict.fromkeys(name for run in runs for name in run)
+        return {name: median(run[name] for run in runs if name in run) for name in names}
 
     def cost(self, side: Side) -> float:
         return self.medians(side)["cost"]
@@ -71,9 +80,10 @@ class Runs:
 
 def measure(row: Row, case: Case, plan: Plan) -> Result:
     deadline = time.monotonic() + plan.seconds / len(row.cases)
-    wanted = plan.rounds or max(row.rounds, CLOSE_ROUNDS if row.is_close and not row.paced else 1)
-    twins = {peer: replace(peer) for peer in case.peers if row.is_close}
-    runs = Runs(plan.build)
+    noisy = row.is_close and not row.paced and not row.long
+    wanted = plan.rounds or max(row.rounds, CLOSE_ROUNDS if noisy else 1)
+    twins = {peer: replace(peer) for peer in case.peers if row.is_close and wanted > 1}
+    runs = Runs(plan)
     peers, beside = list(case.peers), list(case.beside)
     rounds = 0
     while rounds < wanted and (rounds == 0 or time.monotonic() < deadline):

@@ -16,12 +16,15 @@ class Program:
     path: str
 
 
+Command = Sequence[Program | str | int | float]
+
+
 @dataclass(frozen=True, eq=False)
 class Side:
     """A command that prints a line `cost NUMBER`, and any other `NAME NUMBER` lines."""
 
     label: str
-    command: Sequence[Program | str | int | float]
+    command: Command
     env: Mapping[str, Program | str] = field(default_factory=dict)
 
     def programs(self) -> set[Program]:
@@ -53,6 +56,10 @@ class Row:
     rounds: int = 7
     cores: int = 2
     paced: bool = False  # the work spins for set times, so `rounds` is enough even if it is close
+    long: bool = False  # a run takes about a second, so `rounds` must do even if it is close
+    # For figures besides the cost, the most that ours may be as a multiple of the peer's.
+    limits: Mapping[str, float] = field(default_factory=dict)
+    packages: str | None = None  # a group in scripts/setup.sh that other rows do not need
 
     @property
     def is_close(self) -> bool:

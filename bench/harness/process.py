@@ -21,13 +21,14 @@ class BenchError(Exception):
     """A side failed, or did not do the same work as the others."""
 
 
-def run(side: Side, build: Path) -> Figures:
+def run(side: Side, build: Path, scratch: Path) -> Figures:
     def spell(word: object) -> str:
         return str(build / word.path if isinstance(word, Program) else word)
 
     command = [spell(word) for word in side.command]
     env = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
     env.update((name, spell(value)) for name, value in side.env.items())
+    env["BENCH_SCRATCH"] = str(scratch)
     figures = parse(output_of(command, env))
     if not 0 < figures.get("cost", 0) < math.inf:
         raise BenchError(f"{' '.join(command)} printed no positive, finite cost")

@@ -10,6 +10,14 @@ def worst(results: list[Result]) -> float:
     return min(result.ratio for result in results)
 
 
+def worst_multiples(row: Row, results: list[Result]) -> dict[str, float]:
+    return {name: max(result.multiple(name) for result in results) for name in row.limits}
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
 def as_json(row: Row, results: list[Result]) -> str:
     cases = [
         {
@@ -23,13 +31,20 @@ def as_json(row: Row, results: list[Result]) -> str:
         for result in results
     ]
     head = {"name": row.name, "ratio": worst(results), "target": row.target, "unit": row.unit}
-    return json.dumps({**head, "cases": cases}, ensure_ascii=False)
+    limits = {
+        name: {"multiple": multiple, "limit": row.limits[name]}
+        for name, multiple in worst_multiples(row, results).items()
+    }
+    return json.dumps({**head, "limits": limits, "cases": cases}, ensure_ascii=False)
 
 
 def as_text(row: Row, results: list[Result]) -> str:
     ratio = worst(results)
-    verdict = "met" if ratio >= row.target else "MISSED"
-    lines = [f"{row.name}: ratio {ratio:.3g}, target {row.target:g} {verdict}"]
+    lines = [f"{row.name}: ratio {ratio:.3g}, target {row.target:g} {verdict(ratio >= row.target)}"]
+    for name, multiple in worst_multiples(row, results).items():
+        limit = row.limits[name]
+        met = verdict(multiple <= limit)
+        lines[0] += f"; {name} {multiple:.3g} times the peer's, limit {limit:g} {met}"
     for result in results:
         control = "" if result.control is None else f", control {result.control:.3f}"
         lines.append(
@@ -38,5 +53,7 @@ def as_text(row: Row, results: list[Result]) -> str:
         )
         for side, figures in result.medians.items():
             extras = "".join(f"  {k} {v:.4g}" for k, v in figures.items() if k != "cost")
+            if side in result.case.beside:
+                extras += f"  gain {result.gain_over(side):.3g}"
             lines.append(f"    {side.label:<28}{figures['cost']:>10.4g} {row.unit}{extras}")
     return "\n".join(lines)

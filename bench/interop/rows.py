@@ -1,21 +1,21 @@
 """Programs that were not written for Claims: OpenMP under `claims run`, and MPI ranks."""
 
-from harness import Case, Program, Row, Side
+from harness import Case, Command, Program, Row, Side
 
 TIMED, CORUN = Program("bench/interop/timed"), Program("bench/sharing/corun")
+INTEGRATE = Program("apps/integrate/claims-integrate")
 REGIONS = Program("bench/interop/regions")
-RUN = [Program("apps/claims/claims"), "run"]
-ELASTIC = [*RUN, "--elastic", "--"]
-MPIRUN = ["mpirun", "--allow-run-as-root", "-np", 2, "--mca", "pml", "ob1", "--bind-to"]
+RUN: Command = [Program("apps/claims/claims"), "run", "--"]
+MPIRUN: Command = ["mpirun", "--allow-run-as-root", "-np", 2, "--mca", "pml", "ob1", "--bind-to"]
 
 start = Case(
     "true",
-    Side("claims run", [TIMED, 100, *RUN, "--", "true"]),
+    Side("claims run", [TIMED, 100, *RUN, "true"]),
     [Side("taskset", [TIMED, 100, "taskset", "-c", 0, "true"])],
 )
 
-FINE = [REGIONS, 1, 25000, 20, 0]
-alone = Case("20us", Side("claims", [TIMED, 1, *ELASTIC, *FINE]), [Side("plain", [TIMED, 1, *FINE])])
+FINE: Command = [REGIONS, 1, 25000, 20, 0]
+alone = Case("20us", Side("claims", [TIMED, 1, *RUN, *FINE]), [Side("plain", [TIMED, 1, *FINE])])
 
 
 def tuned(label: str, mode: str, **env: str) -> Side:
@@ -24,22 +24,23 @@ def tuned(label: str, mode: str, **env: str) -> Side:
 
 pair = Case(
     "20us",
-    Side("claims", [CORUN, "together", *ELASTIC, *FINE, "+", *ELASTIC, *FINE]),
+    Side("claims", [CORUN, "together", *RUN, *FINE, "+", *RUN, *FINE]),
+    [tuned("one after the other", "in-turn")],
     [
         tuned("static halves", "halves"),
         tuned("one thread each", "together", OMP_NUM_THREADS="1"),
         tuned("passive", "together", OMP_WAIT_POLICY="passive"),
+        tuned("default", "together"),
     ],
-    [tuned("default", "together")],
 )
 
-GAPS = [REGIONS, 4, 50, 1000, 50]
-FILLER = [Program("apps/integrate/claims-integrate"), "x*sin(x^2)^2", 0, 950, "--background"]
+GAPS: Command = [REGIONS, 4, 50, 1000, 50]
+FILLER: Command = [INTEGRATE, "x*sin(x^2)^2", 0, 950, "--background"]
 gaps = Case(
     "50ms",
-    Side("claims", [CORUN, "together", *ELASTIC, *GAPS, "+", *FILLER]),
+    Side("claims", [CORUN, "together", *RUN, *GAPS, "+", *FILLER]),
     [Side("total work over cores", [CORUN, "ideal", *GAPS, "+", *FILLER])],
-    [Side("fixed claim", [CORUN, "together", *RUN, "--", *GAPS, "+", *FILLER])],
+    [Side("plain Linux", [CORUN, "together", *GAPS, "+", *FILLER])],
 )
 
 imbalance = Case(
@@ -58,6 +59,6 @@ ROWS = [
     Row("run-start", 0.4, "ms", [start]),
     Row("omp-alone", 0.96, "ms", [alone]),
     Row("omp-pair", 0.95, "ms", [pair]),
-    Row("omp-gaps", 0.93, "ms", [gaps]),
+    Row("omp-gaps", 0.85, "ms", [gaps]),
     Row("mpi-imbalance", 1.35, "ms", [imbalance]),
 ]

@@ -1,6 +1,7 @@
-/* usage: corun together|halves|ideal COMMAND... + COMMAND...
- * The makespan of two commands that start together, or do so pinned to a core each. The ideal is
- * their total work over two cores: half of what they take one after the other on one core. */
+/* usage: corun together|halves|in-turn|ideal COMMAND... + COMMAND...
+ * The makespan of two commands that start together, do so pinned to a core each, or run one after
+ * the other. The ideal is their total work over two cores: half of what they take in turn on one.
+ */
 #include <bench.h>
 
 #include <poll.h>
@@ -70,14 +71,16 @@ int main(int argc, char **argv)
         plus++;
     bench_require(plus > 2 && plus < argc - 1, "two commands are needed, with a + between them");
     argv[plus] = NULL;
-    const bool ideal = strcmp(argv[1], "ideal") == 0, pinned = strcmp(argv[1], "together") != 0;
+    const bool ideal = strcmp(argv[1], "ideal") == 0;
+    const bool in_turn = ideal || strcmp(argv[1], "in-turn") == 0;
+    const bool pinned = ideal || strcmp(argv[1], "halves") == 0;
     bench_keep_cores(2);
 
-    const double begin = bench_now(), deadline = begin + (ideal ? 60 : patience_seconds);
+    const double begin = bench_now(), deadline = begin + (in_turn ? 60 : patience_seconds);
     const struct child first = start(argv + 2, pinned ? 0 : -1);
-    bool ended = !ideal || await(first, deadline);
+    bool ended = !in_turn || await(first, deadline);
     const struct child second = start(argv + plus + 1, pinned ? 1 : -1);
-    ended &= ideal || await(first, deadline);
+    ended &= in_turn || await(first, deadline);
     ended &= await(second, deadline);
     bench_report("cost", 1e3 * (bench_now() - begin) / (ideal ? 2 : 1));
     const double answer = answer_of(first) + answer_of(second);

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness import Case, Program, Row, Side
-
-Command = Sequence[Program | str | int]
+from harness import Case, Command, Program, Row, Side
 
 
 def program(name: str) -> Program:
