@@ -24,7 +24,9 @@ def redistribution(places: int, env: dict[str, str]) -> Case:
     mpirun += ["-np", str(places + 1), "--bind-to"]
     ours = Side("claims", [*mpirun, "none", *command("rebalance-claims", 256, places)], env)
     peers = [
-        Side(label, [*mpirun, "core" if places == 1 else "none", *command(program, 256)], HUGE_PAGES)
+        Side(
+            label, [*mpirun, "core" if places == 1 else "none", *command(program, 256)], HUGE_PAGES
+        )
         for label, program in {
             "MPI_Alltoallv": "redistribute-alltoallv",
             "GA_Copy": "redistribute-ga",

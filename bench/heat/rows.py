@@ -1,9 +1,9 @@
 """The multigrid solver of claims-heat, against hypre and against itself on a fixed claim."""
 
-from harness import Case, Program, Row, Side
+from harness import Case, Command, Program, Row, Side
 
 SIZE = 2047
-MPIRUN = ["mpirun", "--allow-run-as-root", "-np", 2, "--bind-to", "core", "--mca", "pml", "ob1"]
+MPIRUN = "mpirun --allow-run-as-root -np 2 --bind-to core --mca pml ob1".split()
 # Ours gets huge pages, so hypre's malloc does too.
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
@@ -18,7 +18,7 @@ def pfmg(pre: int, post: int) -> Side:
     Jacobi, stored coefficients, cycles with no sweep on one side and PFMG inside conjugate
     gradients are all slower. The best numbers of sweeps are close, so each runs.
     """
-    command = [*MPIRUN, Program("bench/heat/heat-hypre"), SIZE, 1, 3, pre, post, 0]
+    command: Command = [*MPIRUN, Program("bench/heat/heat-hypre"), SIZE, 1, 3, pre, post, 0]
     return Side(f"hypre PFMG V({pre},{post})", command, HUGE_PAGES)
 
 

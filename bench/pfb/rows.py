@@ -27,10 +27,16 @@ def row(name: str, target: float, arguments: list[Program | str]) -> Row:
 
 def mean(axis: str) -> Row:
     output = str(Path(SCRATCH.name, "mean.pfb"))
-    return row(f"pfb-mean-{axis}", 1.2, ["mean", "--axis", axis, INPUTS["--pressure"], "-o", output])
+    return row(
+        f"pfb-mean-{axis}", 1.2, ["mean", "--axis", axis, INPUTS["--pressure"], "-o", output]
+    )
 
 
-ROWS = [
-    *map(mean, "xyz"),
-    row("pfb-storage", 1, ["storage", *(word for pair in INPUTS.items() for word in pair)]),
-]
+def storage() -> Row:
+    arguments: list[Program | str] = ["storage"]
+    for option, file in INPUTS.items():
+        arguments += [option, file]
+    return row("pfb-storage", 1, arguments)
+
+
+ROWS = [*map(mean, "xyz"), storage()]

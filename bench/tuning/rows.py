@@ -1,10 +1,10 @@
 """What selecting and learning lose against knowing the answer in advance."""
 
-from harness import Case, Program, Row, Side
+from harness import Case, Command, Program, Row, Side
 
 
 def against_knowing(name: str, program: str, argument: int) -> Case:
-    command = [Program(f"bench/tuning/tuning-{program}"), argument]
+    command: Command = [Program(f"bench/tuning/tuning-{program}"), argument]
     return Case(name, Side("claims", [*command, 0]), [Side("known in advance", [*command, 1])])
 
 

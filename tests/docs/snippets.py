@@ -132,7 +132,7 @@ def script_of(steps: list[tuple[Block, Command]], log: Path) -> str:
 def matches(shown: list[str], printed: str, options: dict[str, str]) -> bool:
     if "rounded" in options:
         expected, seen = " ".join(shown).split(), printed.split()
-        pairs = zip(map(float, expected), map(float, seen))
+        pairs = zip(map(float, expected), map(float, seen), strict=False)
         return len(expected) == len(seen) and all(abs(a - b) < 1e-9 for a, b in pairs)
     if "varies" in options:
         pattern, text = (

@@ -50,7 +50,9 @@ def untested_files(page: Path) -> Iterator[str]:
     frame = snippets.frame_of(page)
     users = "\n".join([*commands, read([frame] if frame else [])])
     for block in blocks(page):
-        tool = {"meson.build": "meson ", "CMakeLists.txt": "cmake "}.get(Path(block.file or "").name)
+        tool = {"meson.build": "meson ", "CMakeLists.txt": "cmake "}.get(
+            Path(block.file or "").name
+        )
         if block.file and not re.search(rf"(?<![\w-]){re.escape(tool or block.file)}", users):
             yield f"{block.where}: {block.file}"
     for command in filter(lambda text: text.startswith(snippets.COMPILERS), commands):
@@ -85,11 +87,15 @@ class Manual(unittest.TestCase):
 
     def test_links_lead_somewhere(self) -> None:
         others = [*ROOT.glob("[be]*/README.md"), ROOT / "CHANGELOG.md"]
-        self.assert_none((link for page in pages() + others for link in broken_links(page)), "broken")
+        self.assert_none(
+            (link for page in pages() + others for link in broken_links(page)), "broken"
+        )
 
     def test_the_readme_lists_every_page(self) -> None:
         readme = read(pages()[:1])
-        self.assert_none((p.name for p in pages()[1:] if f"(docs/{p.name})" not in readme), "unlisted")
+        self.assert_none(
+            (p.name for p in pages()[1:] if f"(docs/{p.name})" not in readme), "unlisted"
+        )
 
     def test_every_page_with_a_snippet_has_a_test(self) -> None:
         tested = re.findall(r"'([\w/-]+)'", read([snippets.HERE / "meson.build"]))
@@ -120,7 +126,9 @@ class Manual(unittest.TestCase):
         self.assert_none((text for text in texts if not parse(text.encode())), "not a constraint")
 
     def test_every_call_is_named(self) -> None:
-        calls = set(re.findall(r"^(?:CLAIM_API|static inline) [^(]*?(\w+)\(", HEADERS, re.MULTILINE))
+        calls = set(
+            re.findall(r"^(?:CLAIM_API|static inline) [^(]*?(\w+)\(", HEADERS, re.MULTILINE)
+        )
         self.assertGreater(len(calls), 100)
         self.assert_none(calls - set(re.findall(r"\w+", MANUAL)), "not in the manual")
 
@@ -173,7 +181,11 @@ class PlantedMistakes(unittest.TestCase):
         self.assertEqual(len(list(wrong_limits("| 14 <!-- CLAIM_MAX_DIMS --> 4 <!-- GONE -->"))), 2)
 
     def test_a_failure_or_other_output(self) -> None:
-        for block in "sh\nfalse | true", "console\n$ echo 1\n2", "console varies\n$ echo 1.5 3\n2.5 4":
+        for block in (
+            "sh\nfalse | true",
+            "console\n$ echo 1\n2",
+            "console varies\n$ echo 1.5 3\n2.5 4",
+        ):
             page = self.page(f"```{block}\n```\n")
             with self.subTest(block), self.assertRaises(Mistake):
                 snippets.run(page, page.parent)

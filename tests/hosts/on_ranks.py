@@ -63,10 +63,14 @@ def main() -> int:
     tests = list_tests(sys.argv[1:])
     verdicts = []
     with ThreadPoolExecutor(2) as pool:
-        for name, (verdict, output) in zip(tests, pool.map(lambda test: run(*test), tests.values())):
+        for name, (verdict, output) in zip(
+            tests, pool.map(lambda test: run(*test), tests.values()), strict=True
+        ):
             verdicts.append(verdict)
             if verdict != "left out":
-                print(f"{name}: {verdict}", output.strip() if verdict != "passed" else "", flush=True)
+                print(
+                    f"{name}: {verdict}", output.strip() if verdict != "passed" else "", flush=True
+                )
     print(", ".join(f"{verdicts.count(word)} {word}" for word in ("passed", "failed", "skipped")))
     return 0 if "passed" in verdicts and "failed" not in verdicts else 1
 

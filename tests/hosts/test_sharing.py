@@ -41,7 +41,10 @@ class Sharing(HostsCase):
         self.eventually(held, [0, 0, 0])
 
     def test_jobs_that_need_the_same_hosts_take_turns(self) -> None:
-        jobs = [self.actor(across(ACTOR)), self.actor(on("two", *across(ACTOR, hosts="two,one,three")))]
+        jobs = [
+            self.actor(across(ACTOR)),
+            self.actor(on("two", *across(ACTOR, hosts="two,one,three"))),
+        ]
         for _ in range(10):
             for job in jobs:
                 job.tell("visit cores(4) && wait(20s)")

@@ -52,7 +52,9 @@ class Manual(unittest.TestCase):
 class Completion(unittest.TestCase):
     def test_every_option_is_offered(self) -> None:
         for name in PROGRAMS.keys() - {"claims"}:
-            self.assertEqual(options_of(name) - FOR_THE_LIBRARY - offered(f"{name} --"), set(), name)
+            self.assertEqual(
+                options_of(name) - FOR_THE_LIBRARY - offered(f"{name} --"), set(), name
+            )
 
     def test_each_command_of_claims_offers_its_own_options(self) -> None:
         found = set()

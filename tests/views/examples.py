@@ -44,7 +44,7 @@ def eliminated(rows: Matrix) -> Matrix:
         rows[k], rows[best] = rows[best], rows[k]
         for i in range(k + 1, len(rows)):
             factor = rows[i][k] / rows[k][k]
-            rows[i] = [a - factor * b for a, b in zip(rows[i], rows[k])]
+            rows[i] = [a - factor * b for a, b in zip(rows[i], rows[k], strict=True)]
     return [[round(value, 3) for value in row] for row in rows]
 
 
@@ -60,7 +60,11 @@ def check(program: str, places: list[int], expected: Matrix) -> None:
 def check_choices(gauss: str) -> None:
     """Each block size and way of broadcasting is used when pinned, and changes no bit."""
     outputs = set()
-    for distribution, block, way in ("rows", 1, "push"), ("tiles", 2, "pull"), ("cyclic", 4, "push"):
+    for distribution, block, way in (
+        ("rows", 1, "push"),
+        ("tiles", 2, "pull"),
+        ("cyclic", 4, "push"),
+    ):
         pins = {"CLAIMS_CHOICES": f"gauss.block={block} view.broadcast={way}"}
         env = {**os.environ, **MACHINE, **pins, "CLAIMS_LIST_CHOICES": "1"}
         run = subprocess.run(
