@@ -1,4 +1,4 @@
-"""Programs from Debian that know nothing of Claims, each with under a second of fixed work."""
+"""Programs from Debian that know nothing of Claims, each with about a second of fixed work."""
 
 import random
 import subprocess
@@ -58,7 +58,7 @@ void relax{n}(int size, float u[size][size]) {{
 }}"""
     units = [f"unit{i}" for i in range(8)]
     for i, unit in enumerate(units):
-        (folder / f"{unit}.c").write_text("".join(function.format(n=i + n) for n in range(4, 34)))
+        (folder / f"{unit}.c").write_text("".join(function.format(n=i + n) for n in range(4, 20)))
     objects = " ".join(f"{unit}.o" for unit in units)
     (folder / "Makefile").write_text(f"VPATH = ..\nCFLAGS = -O2\nall: {objects}\n")
 
@@ -66,7 +66,7 @@ void relax{n}(int size, float u[size][size]) {{
 def make_log(folder: Path) -> None:
     draw = random.Random(7)
     lines = [f"GET /item/{draw.randrange(10**5)} {draw.randrange(900)}\n" for _ in range(50_000)]
-    (folder / "log").write_text("".join(draw.choices(lines, k=2_000_000)))
+    (folder / "log").write_text("".join(draw.choices(lines, k=900_000)))
 
 
 def python(source: str, env: Mapping[str, str]) -> Workload:
@@ -77,13 +77,13 @@ BOOSTING = """
 from sklearn.datasets import make_hastie_10_2
 from sklearn.ensemble import HistGradientBoostingClassifier
 x, y = make_hastie_10_2(30000, random_state=7)
-model = HistGradientBoostingClassifier(max_iter=200, early_stopping=False, random_state=7)
+model = HistGradientBoostingClassifier(max_iter=220, early_stopping=False, random_state=7)
 print(model.fit(x, y).decision_function(x[::50]).tobytes().hex())
 """
 FACTORING = """
 import numpy
 matrix = numpy.random.default_rng(7).normal(size=(700, 700))
-for shift in range(4):
+for shift in range(3):
     print(numpy.linalg.svd(matrix + shift)[1].tobytes().hex())
 """
 POOL = """
@@ -91,16 +91,16 @@ import multiprocessing, numpy
 def spectrum(seed):
     return numpy.linalg.svd(numpy.random.default_rng(seed).normal(size=(300, 300)))[1].tobytes()
 with multiprocessing.Pool(2) as pool:
-    print(b"".join(pool.imap(spectrum, range(60))).hex())
+    print(b"".join(pool.imap(spectrum, range(36))).hex())
 """
 SERIAL = """
 state = 7
-for _ in range(8_000_000):
+for _ in range(4_500_000):
     state = state * 48271 % 2147483647
 print(state)
 """
 # Without the last two options, GROMACS tunes itself by the clock and its results vary.
-MDRUN = ["mdrun", "-s", "../topol.tpr", "-nsteps", "500", "-reprod", "-notunepme"]
+MDRUN = ["mdrun", "-s", "../topol.tpr", "-nsteps", "350", "-reprod", "-notunepme"]
 
 WORKLOADS = {
     "sklearn": python(BOOSTING, OPENMP_BLAS),
@@ -111,19 +111,19 @@ WORKLOADS = {
     ),
     "magick": Workload(
         ["convert", "../in.png", "-resize", "150%", "-blur", "0x5", "-sharpen", "0x1", "ppm:-"],
-        make_input=make_picture("1200x900"),
+        make_input=make_picture("800x600"),
     ),
     "make": Workload(["make", "-j2", "-f", "../Makefile"], "*.o", {}, make_sources),
     "pool": python(POOL, {**OPENMP_BLAS, "OMP_NUM_THREADS": "1"}),
     "serial": python(SERIAL, {}),
-    "zstd": Workload(["zstd", "-T0", "-9", "-B2M", "-c", "../log"], make_input=make_log),
+    "zstd": Workload(["zstd", "-T0", "-9", "-B1M", "-c", "../log"], make_input=make_log),
     "thumbnail": Workload(
         ["convert", "../in.png", "-blur", "0x3", "-thumbnail", "25%", "ppm:-"],
-        make_input=make_picture("1024x768"),
+        make_input=make_picture("600x450"),
     ),
 }
 
 
 def integral(program: Path) -> Workload:
     """The one program here that uses Claims. It is elastic."""
-    return Workload([str(program), "x*sin(x^2)^2", "0", "1620"])
+    return Workload([str(program), "x*sin(x^2)^2", "0", "2400"])

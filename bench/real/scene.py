@@ -16,11 +16,13 @@ WAYS = {
     "halves": "the same, each under taskset on a core of its own",
     "in-turn": "one after the other",
     "ideal": "one after the other on one core; the cost is half of that",
-    "arrive": "the second starts halfway through the first; the cost is the second's time",
+    "arrive": "the second starts while the first runs; the cost is the second's time",
 }
 # Jobs whose threads spin for each other can take a hundred times longer side by side. Without
 # Claims they are cut short at this multiple of their time one after the other.
 PATIENCE = 2.5
+# This far into its plain time, each long workload is past its serial start.
+ARRIVAL = 0.6
 PASSIVE = {"OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
 # Open MPI would bind its ranks outside the mask, and they would spin for each other inside it.
 CONFINED = {"OMPI_MCA_hwloc_base_binding_policy": "none", "OMPI_MCA_mpi_yield_when_idle": "1"}
@@ -84,7 +86,7 @@ class Scene:
                 wait_for(self.jobs, deadline)
             elif self.way == "arrive" and self.jobs:
                 first = self.jobs[0]
-                if wait_for([first], first.began + self.plain[first.name].seconds / 2):
+                if wait_for([first], first.began + ARRIVAL * self.plain[first.name].seconds):
                     print("arrived-late 1")
             cleanup.callback(self.start(index).close)
         if wait_for(self.jobs, deadline):
