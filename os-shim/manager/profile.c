@@ -72,6 +72,11 @@ static uint64_t job_key(void)
     return key != 0 ? key : (uint64_t)getppid();
 }
 
+uint64_t profile_rank_job(void)
+{
+    return ranks_here() > 1 ? job_key() : 0;
+}
+
 void profile_put(struct wire_buffer *buffer, const struct machine *machine,
                  hwloc_const_cpuset_t cpus, unsigned quota)
 {

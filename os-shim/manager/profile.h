@@ -19,6 +19,9 @@ struct profile {
 /* For the ranks of a claim_main(), which divide their host among themselves. */
 void profile_ignore_launcher(void);
 
+/* Equal among the ranks of this process's job, if that has several on this host; otherwise 0. */
+uint64_t profile_rank_job(void);
+
 void profile_put(struct wire_buffer *buffer, const struct machine *machine,
                  hwloc_const_cpuset_t cpus, unsigned quota);
 
