@@ -18,7 +18,6 @@ enum quiet_commit { QUIET_COMMIT_BARRED, QUIET_COMMIT_ALLOWED, QUIET_COMMIT_DONE
 
 struct board {
     _Atomic uint32_t quiet_commit;
-    _Atomic unsigned caller_cpu;          /* where the last request was made */
     _Atomic bool unsettled[LIMIT_CLAIMS]; /* by board_slot(): a request may change the lease */
     _Atomic int descriptor; /* the client's, of this board; 0 if it takes no promised cores */
     _Atomic uint64_t former_inode; /* of the board that board_renew() has replaced, or 0 */

@@ -42,15 +42,20 @@ void holder_take_profile(struct manager *manager, struct holder *holder, struct 
         holder->job_cores = count_job_cores(manager, holder);
 }
 
-/* The holder, if any, that `board` replaces an earlier one of. */
-static struct holder *follow_renewed_board(struct manager *manager, const struct peer *peer,
-                                           const struct board *board, uint64_t inode)
+/* The holder that the peer's process is already, if any. It may have another board by now, and the
+ * last manager may have known it under the pid of another namespace. */
+static struct holder *recognise(struct manager *manager, const struct peer *peer,
+                                const struct board *board, uint64_t inode)
 {
-    struct holder *holder =
-        holder_find(manager, peer->pid, peer->uid, atomic_load(&board->former_inode));
-    if (holder == NULL)
-        return NULL;
+    struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
+    const uint64_t former = atomic_load(&board->former_inode);
+    if (holder == NULL && former != 0)
+        holder = holder_find(manager, peer->pid, peer->uid, former);
+    if (holder == NULL || (holder->board_inode == inode && holder->id.pid == peer->pid))
+        return holder;
     holder->board_inode = inode;
+    if (holder->id.pid != peer->pid)
+        holder_identify(manager, holder, (struct process_id){.pid = peer->pid});
     const struct booking *booking;
     TAILQ_FOREACH (booking, &holder->bookings, link)
         SET_FOREACH (core, booking->now.cores, manager->ledger.words)
@@ -72,9 +77,7 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
         board_map(peer->board_descriptor, profile->numbering.count, &inode, &board);
     if (status != CLAIM_OK)
         return status;
-    struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
-    if (holder == NULL)
-        holder = follow_renewed_board(manager, peer, board, inode);
+    struct holder *holder = recognise(manager, peer, board, inode);
     if (holder == NULL)
         holder = holder_add(manager, (struct process_id){.pid = peer->pid}, peer->uid, inode);
     if (holder == NULL) {

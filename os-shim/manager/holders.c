@@ -10,14 +10,32 @@
 /* A client that drops its connection on purpose has a new one long before this. */
 #define HANG_UP_GRACE_NS (500 * MILLISECONDS)
 
+/* A client looks for a successor at least twice in this time. */
+#define UNSEEN_GRACE_NS (1 * SECONDS)
+
 struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
                            uint64_t board_inode)
 {
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
-        if (holder->id.pid == pid && holder->user->uid == uid && holder->board_inode == board_inode)
+        if ((holder->id.pid == pid || holder->id.pid == 0) && holder->user->uid == uid &&
+            holder->board_inode == board_inode)
             break;
     return holder;
+}
+
+void holder_identify(struct manager *manager, struct holder *holder, struct process_id id)
+{
+    holder->id = id;
+    if (manager->host == NULL)
+        return;
+    holder->watch = manager->host->watch(manager, holder);
+    struct process_facts facts;
+    if (process_read(id.pid, &facts)) {
+        holder->id.start_time = id.start_time != 0 ? id.start_time : facts.id.start_time;
+        holder->stopped = facts.stopped;
+        memcpy(holder->profile.name, facts.name, sizeof facts.name);
+    }
 }
 
 struct holder *holder_add(struct manager *manager, struct process_id id, uid_t uid,
@@ -28,15 +46,7 @@ struct holder *holder_add(struct manager *manager, struct process_id id, uid_t u
         return NULL;
     manager->absent_count++;
     holder->board_inode = board_inode;
-    struct process_facts facts;
-    if (manager->host != NULL) {
-        holder->watch = manager->host->watch(manager, holder);
-        if (process_read(id.pid, &facts)) {
-            holder->id.start_time = id.start_time != 0 ? id.start_time : facts.id.start_time;
-            holder->stopped = facts.stopped;
-            memcpy(holder->profile.name, facts.name, sizeof facts.name);
-        }
-    }
+    holder_identify(manager, holder, id);
     return holder;
 }
 
@@ -94,6 +104,9 @@ void manager_forget(struct manager *manager, struct holder *holder)
  * stays away has exec'd. */
 static bool has_gone(const struct manager *manager, const struct holder *holder)
 {
+    /* One in another pid namespace cannot be looked up. It has a moment to find a successor. */
+    if (holder->held > 0 && holder->id.pid == 0)
+        return holder->hung_up != 0 || manager->now - manager->started >= UNSEEN_GRACE_NS;
     if (holder->held == 0 || process_has_ended(holder->id))
         return true;
     if (holder->board_inode == BOARDLESS)

@@ -302,8 +302,6 @@ claim_status socket_link_call(struct client *client, struct call *call)
         struct channel *channel = client->channel;
         channel->references++;
         client->accountable = true;
-        atomic_store_explicit(&client->board->caller_cpu, (unsigned)sched_getcpu(),
-                              memory_order_relaxed);
         if (send_outbox(client, channel))
             status = await_answer(client, channel, call);
         else

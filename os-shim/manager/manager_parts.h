@@ -30,6 +30,9 @@ struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
 struct holder *holder_add(struct manager *manager, struct process_id id, uid_t uid,
                           uint64_t board_inode);
 
+/* Tell which process a new holder is, or one whose pid the record could not give. */
+void holder_identify(struct manager *manager, struct holder *holder, struct process_id id);
+
 /* Take its connection away, if it has one, and its requests with it. */
 void holder_detach(struct manager *manager, struct holder *holder);
 

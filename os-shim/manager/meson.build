@@ -44,4 +44,4 @@ library_sources += files(
 )
 
 # Only claimsd links these, and libevent.
-server_sources = files('connection.c', 'escort.c', 'hotplug.c', 'listener.c', 'server.c')
+server_sources = files('connection.c', 'hotplug.c', 'listener.c', 'server.c')

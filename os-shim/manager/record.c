@@ -14,12 +14,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A file is named claims2-UID-PIDNAMESPACE-KEY.RANDOM. Anyone may write to its folder, so the name
+/* A file is named claims3-UID-KEY.RANDOM. Anyone may write to its folder, so the name
  * ends in a random part that nobody can take first, and only files of this user count. A manager
  * keeps its file locked, which tells a record in use from one left behind. */
 #define FOLDER "/dev/shm"
 
-enum { FORMAT = 2, PATH_BYTES = sizeof FOLDER + NAME_MAX + 1 };
+enum { FORMAT = 3, PATH_BYTES = sizeof FOLDER + NAME_MAX + 1 };
 
 enum role { HOLDER, HEIR, ROLE_COUNT };
 
@@ -28,6 +28,7 @@ enum role { HOLDER, HEIR, ROLE_COUNT };
 struct entry {
     _Atomic pid_t pid; /* 0 if free; stored last, so that a grant is there whole or not at all */
     uid_t uid;
+    uint64_t pid_namespace; /* in which `pid` counts; 0 if the manager could not see the process */
     uint64_t start_time, board_inode, lease_id, memory;
 };
 
@@ -35,6 +36,7 @@ struct record {
     int file;
     const struct machine *machine;
     unsigned cpu_count;
+    uint64_t pid_namespace;
     struct entry (*entries)[ROLE_COUNT];
     char path[PATH_BYTES];
 };
@@ -62,8 +64,9 @@ static void remove_if_abandoned(const char *path)
     bool needed = false;
     struct entry entry;
     while (!needed && read(file, &entry, sizeof entry) == sizeof entry)
-        needed =
-            entry.pid != 0 && !process_has_ended((struct process_id){entry.pid, entry.start_time});
+        needed = entry.pid != 0 &&
+                 (entry.pid_namespace != process_namespace("pid") ||
+                  !process_has_ended((struct process_id){entry.pid, entry.start_time}));
     if (!needed)
         unlink(path);
     close(file);
@@ -77,8 +80,7 @@ struct name {
 static struct name name_of(uint64_t key)
 {
     struct name name;
-    (void)snprintf(name.family, sizeof name.family, "claims%d-%u-%" PRIx64 "-", FORMAT, geteuid(),
-                   process_namespace("pid"));
+    (void)snprintf(name.family, sizeof name.family, "claims%d-%u-", FORMAT, geteuid());
     (void)snprintf(name.stem, sizeof name.stem, "%s%016" PRIx64 ".", name.family, key);
     return name;
 }
@@ -139,8 +141,10 @@ claim_status record_open(uint64_t key, const struct machine *machine, struct rec
     struct record *record = malloc(sizeof *record);
     if (record == NULL)
         return FAIL_NO_MEMORY("the record of grants");
-    *record =
-        (struct record){.file = -1, .machine = machine, .cpu_count = machine_cpu_bound(machine)};
+    *record = (struct record){.file = -1,
+                              .machine = machine,
+                              .cpu_count = machine_cpu_bound(machine),
+                              .pid_namespace = process_namespace("pid")};
     const struct name name = name_of(key ^ machine_fingerprint(machine));
     record->file = find_and_sweep(&name, record->path);
     create(record, name.stem);
@@ -183,29 +187,35 @@ static bool read_core(const struct record *record, unsigned core, enum role role
                                    entry->board_inode,
                                    entry->lease_id,
                                    entry->memory};
-    return out->id.pid != 0;
+    if (entry->pid_namespace != record->pid_namespace)
+        out->id = (struct process_id){0};
+    return entry->pid != 0;
 }
 
 /* A core passes only from or to nobody, or within one process, so the fields that name the process
  * never change under a pid. Release keeps the compiler from storing the pid first. */
-static void write_entry(struct entry *entry, const struct booking *booking)
+static void write_entry(const struct record *record, struct entry *entry,
+                        const struct booking *booking)
 {
+    pid_t pid = 0;
     if (booking != NULL) {
+        const bool is_seen = booking->holder->id.pid != 0;
+        pid = is_seen ? booking->holder->id.pid : -1;
         entry->uid = booking->holder->user->uid;
+        entry->pid_namespace = is_seen ? record->pid_namespace : 0;
         entry->start_time = booking->holder->id.start_time;
         entry->board_inode = booking->holder->board_inode;
         entry->lease_id = booking->id;
         entry->memory = booking_memory(booking);
     }
-    atomic_store_explicit(&entry->pid, booking != NULL ? booking->holder->id.pid : 0,
-                          memory_order_release);
+    atomic_store_explicit(&entry->pid, pid, memory_order_release);
 }
 
 static void write_core(struct record *record, unsigned core, enum role role,
                        const struct booking *booking)
 {
     for (int cpu = -1; (cpu = hwloc_bitmap_next(record->machine->cores[core].cpus, cpu)) >= 0;)
-        write_entry(&record->entries[cpu][role], booking);
+        write_entry(record, &record->entries[cpu][role], booking);
 }
 
 bool record_read(const struct record *record, unsigned core, struct recorded_grant *out)

@@ -7,7 +7,7 @@
 struct record;
 
 struct recorded_grant {
-    struct process_id id;
+    struct process_id id; /* all zero for a process in another pid namespace */
     uid_t uid;
     uint64_t board_inode, lease_id, memory;
 };

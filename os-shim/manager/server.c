@@ -114,7 +114,7 @@ static void on_signal(evutil_socket_t signal, short events, void *argument)
 static void set_timer(struct server *server)
 {
     const struct manager *manager = &server->manager;
-    int64_t due = manager->deadline < server->escort_due ? manager->deadline : server->escort_due;
+    int64_t due = manager->deadline;
     if (!LIST_EMPTY(&server->connections) || manager->ledger.holder_count > 0) {
         server->unused_since = NEVER;
     } else if (server->linger_ns != NEVER) {
@@ -135,7 +135,6 @@ static claim_status serve(struct server *server)
     for (set_timer(server); !server->stopping && !server->outdated; set_timer(server)) {
         if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
             return FAIL(CLAIM_SYSTEM, "the event loop failed: %s", strerror(errno));
-        const bool asked = server->asked;
         /* A request may have been read after the poll that would have shown an earlier release. */
         for (int round = 0;
              server->asked && manager->ledger.holder_count > 1 && round < MOST_CATCH_UPS; round++) {
@@ -149,7 +148,6 @@ static claim_status serve(struct server *server)
             connections_dismiss_clogged(server);
             manager_decide(manager);
         }
-        server->escort_due = escort_update(&server->escort, manager, asked);
     }
     return CLAIM_OK;
 }
@@ -280,7 +278,6 @@ claim_status server_run(const struct listener *listener, const struct server_opt
         .host = {watch_holder, unwatch, connection_shut, options->log},
         .listener = listener,
         .options = options,
-        .escort_due = NEVER,
         .timer_due = NEVER,
         .unused_since = NEVER,
         .linger_ns = options->linger_ns,

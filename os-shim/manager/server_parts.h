@@ -1,7 +1,6 @@
 /* What the event loop (server.c) and its connections (connection.c) share. */
 #pragma once
 
-#include "os-shim/manager/escort.h"
 #include "os-shim/manager/manager.h"
 #include "os-shim/manager/server.h"
 
@@ -21,8 +20,7 @@ struct server {
     LIST_HEAD(, connection) connections;
     unsigned connection_count;
     rlim_t descriptor_limit;
-    struct escort escort;
-    int64_t escort_due, timer_due, unused_since, linger_ns;
+    int64_t timer_due, unused_since, linger_ns;
     bool asked, any_clogged, stopping;
     bool outdated; /* CPUs have gone or come */
 };

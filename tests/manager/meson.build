@@ -3,6 +3,7 @@ manager_test = executable(
   'bad_input.c',
   'daemon.c',
   'elastic.c',
+  'namespaces.c',
   'on_demand.c',
   'private.c',
   'processes.c',

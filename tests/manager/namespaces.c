@@ -1,0 +1,121 @@
+/* Managers that cannot see their clients: in another pid namespace, or under hidepid=2. */
+#include "tests/manager/puppet.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MANAGER_USER = 65534, CLIENT_USER = 65533 };
+
+static pid_t hidden_manager;
+
+static void no_manager(void)
+{
+    daemon_prepare(4);
+    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+        mount("own", "/dev/shm", "tmpfs", 0, NULL) != 0)
+        cr_skip_test("needs a mount namespace");
+}
+
+TestSuite(namespaces, .init = no_manager, .timeout = 30);
+
+/* Runs claimsd in a child, after `enter` has returned there. */
+static void start_manager(void (*enter)(void))
+{
+    const int program = open(built("apps/claimsd/claimsd"), O_PATH | O_CLOEXEC);
+    if ((hidden_manager = fork_dependant()) == 0) {
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        enter();
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        fexecve(program, (char *[]){"claimsd", "--socket", getenv("CLAIMS_MANAGER"), NULL},
+                environ);
+        _exit(EXIT_FAILURE);
+    }
+    close(program);
+    EVENTUALLY(manager_pid() > 0);
+}
+
+static void kill_manager(void)
+{
+    REQUIRE(kill(hidden_manager, SIGKILL) == 0 && waitpid(hidden_manager, NULL, 0) > 0);
+    EVENTUALLY(manager_pid() < 0);
+}
+
+static void finish(void)
+{
+    kill_manager();
+    daemon_start(NULL); /* it removes the socket when it ends */
+    puppets_finish();
+}
+
+static void enter_pid_namespace(void)
+{
+    REQUIRE(unshare(CLONE_NEWPID | CLONE_NEWNS) == 0);
+    if (fork_dependant() != 0)
+        _exit(wait(NULL) < 0);
+    REQUIRE(mount("proc", "/proc", "proc", 0, NULL) == 0);
+}
+
+static void stay(void)
+{
+}
+
+Test(namespaces, a_holder_is_honoured_by_successors_in_any_pid_namespace)
+{
+    start_manager(enter_pid_namespace);
+    struct puppet *holder = puppet_new(), *other = puppet_new();
+    const uint64_t kept = must(holder, open_lease, "cores(3)");
+    void (*const places[])(void) = {enter_pid_namespace, stay, enter_pid_namespace};
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        puppet_stop(holder);
+        kill_manager();
+        start_manager(places[i]);
+        cr_expect_eq(free_cores(), 1);
+        kill(holder->pid, SIGCONT);
+        cr_expect_eq(must(holder, change_lease, i % 2 ? "cores(3)" : "cores(2,3)"), kept);
+    }
+    puppet_kill(holder);
+    cr_expect_eq(must(other, open_lease, "cores(4)"), 15);
+    puppet_kill(other);
+    EVENTUALLY(free_cores() == 4);
+    finish();
+}
+
+static void hide_other_users(void)
+{
+    REQUIRE(unshare(CLONE_NEWNS) == 0 && mount("proc", "/proc", "proc", 0, "hidepid=2") == 0);
+    REQUIRE(setgid(MANAGER_USER) == 0 && setuid(MANAGER_USER) == 0);
+}
+
+static claim_status open_as_another_user(const char *text)
+{
+    REQUIRE(setgid(CLIENT_USER) == 0 && setuid(CLIENT_USER) == 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return open_lease(text);
+}
+
+Test(namespaces, ordinary_users_are_served_under_hidepid)
+{
+    char *folder = dirname(strdup(getenv("CLAIMS_MANAGER")));
+    REQUIRE(chown(folder, MANAGER_USER, MANAGER_USER) == 0 && chmod(folder, 0755) == 0);
+    free(folder);
+    start_manager(hide_other_users);
+    struct puppet *holder = puppet_new(), *waiter = puppet_new();
+    must(holder, open_as_another_user, "cores(3)");
+    puppet_stop(holder);
+    kill_manager();
+    start_manager(hide_other_users);
+    cr_expect_eq(free_cores(), 1);
+    begin(waiter, open_as_another_user, "cores(4)");
+    EVENTUALLY(waiters() == 1);
+    puppet_kill(holder);
+    cr_expect_eq(await(waiter).cores, 15);
+    puppet_kill(waiter);
+    finish();
+}
