@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "os-shim/job_mask.h"
+#include "os-shim/manager/backlog.h"
 
 static void apply_mask(struct manager *manager, struct holder *holder)
 {
@@ -49,8 +50,11 @@ static struct holder *recognise(struct manager *manager, const struct peer *peer
 {
     struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
     const uint64_t former = atomic_load(&board->former_inode);
-    if (holder == NULL && former != 0)
+    if (holder == NULL && former != 0) {
+        /* Its old connection may stay open, and must not keep a request waiting. */
+        backlog_release_board(&manager->ledger, former);
         holder = holder_find(manager, peer->pid, peer->uid, former);
+    }
     if (holder == NULL || (holder->board_inode == inode && holder->id.pid == peer->pid))
         return holder;
     holder->board_inode = inode;

@@ -1,6 +1,7 @@
 #include "os-shim/manager/ledger.h"
 
 #include "base/error.h"
+#include "os-shim/manager/backlog.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,7 @@ claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
     LIST_INIT(&ledger->users);
     TAILQ_INIT(&ledger->holders);
     TAILQ_INIT(&ledger->line);
+    TAILQ_INIT(&ledger->backlog);
     ledger->cores = allocate(machine->core_count * sizeof *ledger->cores);
     ledger->reserved = allocate(ledger->words * sizeof(core_word));
     ledger->busy = allocate(ledger->words * sizeof(core_word));
@@ -183,6 +185,7 @@ struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
 
 void ledger_remove_request(struct ledger *ledger, struct request *request)
 {
+    backlog_release(ledger, request->holder);
     TAILQ_REMOVE(&ledger->line, request, link);
     if (request->booking != NULL)
         request->booking->request = NULL;
@@ -194,8 +197,9 @@ void ledger_remove_request(struct ledger *ledger, struct request *request)
     free(request);
 }
 
-void ledger_cancel_requests(struct ledger *ledger, const struct holder *holder)
+void ledger_cancel_requests(struct ledger *ledger, struct holder *holder)
 {
+    backlog_release(ledger, holder);
     for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->holder == holder)
@@ -279,6 +283,8 @@ static const char *check_user(const struct ledger *ledger, const struct user *us
     TAILQ_FOREACH (request, &ledger->line, link)
         if (request->holder->user == user && request->booking == NULL)
             claims += request->ask_count;
+    TAILQ_FOREACH (request, &ledger->backlog, link)
+        claims += request->holder->user == user;
     return held == user->held && claims == user->claims ? NULL : "a user's counts are wrong";
 }
 

@@ -39,7 +39,8 @@ struct holder {
     unsigned held, promised;
     unsigned job_cores; /* for an MPI rank: how many its launcher may use */
 
-    unsigned index; /* in the last question to the policy */
+    unsigned index;          /* in the last question to the policy */
+    struct request *grouped; /* its only request, if that is in a group (backlog.h) */
     core_word allowed[];
 };
 
@@ -93,9 +94,16 @@ struct request {
     unsigned times_passed; /* by younger requests of other users */
     bool promoted;         /* its user counts as holding nothing, while below an equal share */
     unsigned index;        /* of its first claim in the last question to the policy, or NOT_ASKED */
+
+    struct request_group *group; /* of requests that are alike (backlog.h), or NULL */
+    TAILQ_ENTRY(request) group_link;
+    bool deferred; /* it is in the backlog, and not in line */
+
     unsigned ask_count;
     struct ask asks[];
 };
+
+TAILQ_HEAD(request_list, request);
 
 #define NOT_ASKED UINT_MAX
 
@@ -115,7 +123,9 @@ struct ledger {
     unsigned user_cap;
     LIST_HEAD(, user) users;
     TAILQ_HEAD(, holder) holders;
-    TAILQ_HEAD(, request) line; /* by seniority */
+    struct request_list line, backlog; /* each by seniority */
+    LIST_HEAD(, request_group) groups;
+    unsigned untold_in_backlog;
     unsigned claim_count, holder_count;
     uint64_t version; /* rises with whatever could change the answer to a request */
     uint64_t moves;   /* of those rises, the cores that changed hands */
@@ -149,7 +159,7 @@ struct booking *ledger_find_booking(const struct holder *holder, uint64_t id);
 struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
                                    struct booking *booking, unsigned ask_count, int64_t seniority);
 void ledger_remove_request(struct ledger *ledger, struct request *request);
-void ledger_cancel_requests(struct ledger *ledger, const struct holder *holder);
+void ledger_cancel_requests(struct ledger *ledger, struct holder *holder);
 
 /* Enter a core that is in the booking's sets. It is free, or passes within one holder. */
 void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core);

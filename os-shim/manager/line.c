@@ -297,6 +297,15 @@ static void tell_whom_it_waits_for(struct manager *manager, struct request *requ
     reply_send(manager, request->holder->peer);
 }
 
+static void tell_if_due(struct manager *manager, struct request *request)
+{
+    const int64_t due = request->arrived + REVIEW_INTERVAL_NS;
+    if (manager->now >= due)
+        tell_whom_it_waits_for(manager, request);
+    else if (due + OVERDUE_NS < manager->next_review)
+        manager->next_review = due + OVERDUE_NS; /* a little late, to tell several at once */
+}
+
 void line_review(struct manager *manager)
 {
     struct ledger *ledger = &manager->ledger;
@@ -307,11 +316,16 @@ void line_review(struct manager *manager)
         return;
     holders_look_for_stopped(manager);
     struct request *request;
-    TAILQ_FOREACH (request, &ledger->line, link) {
-        const int64_t due = request->arrived + REVIEW_INTERVAL_NS;
-        if (manager->now >= due)
-            tell_whom_it_waits_for(manager, request);
-        else if (due + OVERDUE_NS < manager->next_review)
-            manager->next_review = due + OVERDUE_NS; /* a little late, to tell several at once */
+    TAILQ_FOREACH (request, &ledger->line, link)
+        tell_if_due(manager, request);
+    /* In the backlog each is told only once, and those that have not been are the youngest. */
+    request = TAILQ_LAST(&ledger->backlog, request_list);
+    for (unsigned left = ledger->untold_in_backlog; left > 0;
+         request = TAILQ_PREV(request, request_list, link)) {
+        if (request->told)
+            continue;
+        left--;
+        tell_if_due(manager, request);
+        ledger->untold_in_backlog -= request->told;
     }
 }

@@ -2,6 +2,7 @@
 #include "os-shim/manager/manager_parts.h"
 
 #include "base/error.h"
+#include "os-shim/manager/backlog.h"
 #include "os-shim/manager/busy.h"
 #include "os-shim/manager/record.h"
 
@@ -36,6 +37,8 @@ claim_status manager_init(struct manager *manager, const struct machine *machine
 
 void manager_finish(struct manager *manager)
 {
+    while (!TAILQ_EMPTY(&manager->ledger.backlog))
+        backlog_release(&manager->ledger, TAILQ_FIRST(&manager->ledger.backlog)->holder);
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
         if (holder->watch != NULL)
@@ -329,10 +332,22 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
     }
     manager_bar_quiet_commit(manager);
     promises_take_back(manager);
-    if (peer->holder != NULL)
+    if (peer->holder != NULL) {
         peer->holder->stopped = false;
+        backlog_release(&manager->ledger, peer->holder);
+    }
     manager->dirty |= peer->role != PEER_OBSERVER;
     return handlers[message->type].handle(manager, peer, message);
+}
+
+static claim_status ask_policy(struct manager *manager)
+{
+    claim_status status;
+    do {
+        backlog_balance(&manager->ledger, manager->host != NULL);
+        status = question_ask_all(&manager->decision, &manager->ledger, manager->now);
+    } while (status == CLAIM_OK && !backlog_review(&manager->ledger, &manager->decision));
+    return status;
 }
 
 static void decide_once(struct manager *manager)
@@ -343,7 +358,7 @@ static void decide_once(struct manager *manager)
     manager->deadline = NEVER;
     notices_find_dozers(manager);
     if (status == CLAIM_OK)
-        status = question_ask_all(&manager->decision, &manager->ledger, manager->now);
+        status = ask_policy(manager);
     if (status != CLAIM_OK) {
         line_refuse_all(manager, status);
         manager->dirty = false;

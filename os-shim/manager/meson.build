@@ -19,6 +19,7 @@ library_sources += files(
   'want.c',
   'wire.c',
   # The manager
+  'backlog.c',
   'busy.c',
   'greeting.c',
   'holders.c',

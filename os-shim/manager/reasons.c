@@ -71,9 +71,9 @@ bool reasons_name_others(const struct manager *manager, const struct request *re
     if (count > MOST_NAMED)
         append(text, size, ", and %u more hold others", count - MOST_NAMED);
     const struct request *first = TAILQ_FIRST(&ledger->line);
-    while (first != request && first->holder->stopped)
+    while (first != NULL && first != request && first->holder->stopped)
         first = TAILQ_NEXT(first, link);
-    if (first != request && first->waits)
+    if (first != NULL && first != request && first->waits)
         append(text, size, "%s%s is ahead in line", count > 0 ? "; " : "",
                holder_label(first->holder).text);
     if (text[0] == '\0')

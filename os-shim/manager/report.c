@@ -50,6 +50,26 @@ static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, un
     wire_put_number(buffer, entry->booking != NULL ? entry->booking->index + 1 : 0);
 }
 
+/* The line and the backlog, merged by seniority. */
+static void put_waiters(const struct manager *manager, struct wire_buffer *buffer)
+{
+    const struct request *in_line = TAILQ_FIRST(&manager->ledger.line);
+    const struct request *deferred = TAILQ_FIRST(&manager->ledger.backlog);
+    while (in_line != NULL || deferred != NULL) {
+        const struct request **oldest =
+            deferred == NULL || (in_line != NULL && in_line->seniority <= deferred->seniority)
+                ? &in_line
+                : &deferred;
+        const struct request *request = *oldest;
+        *oldest = TAILQ_NEXT(request, link);
+        for (unsigned i = 0; i < request->ask_count; i++) {
+            put_process(buffer, request->holder);
+            wire_put_text(buffer, request->asks[i].want->text);
+            wire_put_number(buffer, (uint64_t)(manager->now - request->since));
+        }
+    }
+}
+
 static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
 {
     const struct ledger *ledger = &manager->ledger;
@@ -63,6 +83,8 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
             booking->index = claim_count++;
     TAILQ_FOREACH (request, &ledger->line, link)
         waiter_count += request->ask_count;
+    TAILQ_FOREACH (request, &ledger->backlog, link)
+        waiter_count++;
 
     wire_put_number(buffer, (uint64_t)manager->now);
     wire_put_number(buffer, (uint64_t)getpid());
@@ -76,12 +98,7 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
             put_claim(manager, buffer, booking);
     for (unsigned core = 0; core < core_count; core++)
         put_core(ledger, buffer, core);
-    TAILQ_FOREACH (request, &ledger->line, link)
-        for (unsigned i = 0; i < request->ask_count; i++) {
-            put_process(buffer, request->holder);
-            wire_put_text(buffer, request->asks[i].want->text);
-            wire_put_number(buffer, (uint64_t)(manager->now - request->since));
-        }
+    put_waiters(manager, buffer);
 }
 
 claim_status on_snapshot(struct manager *manager, struct peer *peer, struct wire_reader *message)

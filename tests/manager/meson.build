@@ -1,5 +1,6 @@
 manager_test = executable(
   'test-manager',
+  'backlog.c',
   'bad_input.c',
   'daemon.c',
   'elastic.c',

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_ACTORS = 32, FIRST_PID = 5000000 /* above any real one */ };
+enum { MOST_ACTORS = 256, FIRST_PID = 5000000 /* above any real one */ };
 
 struct manager stage;
 static struct machine *machine;

@@ -1,0 +1,1 @@
+executable('queue', 'queue.c', dependencies: [bench_support, claims_dep])
