@@ -5,6 +5,7 @@
 #include <claims/array.h>
 #include <claims/check.h>
 #include <claims/constraint.h>
+#include <claims/file.h>
 #include <claims/invade.h>
 #include <claims/learn.h>
 #include <claims/npy.h>

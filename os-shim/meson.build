@@ -9,6 +9,7 @@ library_sources += files(
   'memory.c',
   'nearby.c',
   'node_heap.c',
+  'output_file.c',
   'pages.c',
   'sleep.c',
   'tiling.c',
