@@ -26,6 +26,7 @@ foreach folder : [
   'policy',
   'manager',
   'cli',
+  'run',
   'runtime',
   'tuning',
   'dist',

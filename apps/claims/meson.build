@@ -9,6 +9,12 @@ timeline = declare_dependency(
 
 subdir('run')
 
+claims_command_dependencies = [
+  timeline,
+  claims_internal,
+  dependency('jansson', version: '>=2.13', include_type: 'system'),
+  dependency('ncursesw', include_type: 'system'),
+]
 claims_command = executable(
   'claims',
   [
@@ -27,11 +33,6 @@ claims_command = executable(
     strict,
     '-DCLAIMS_VERSION="@0@"'.format(meson.project_version()),
   ],
-  dependencies: [
-    timeline,
-    claims_internal,
-    dependency('jansson', version: '>=2.13', include_type: 'system'),
-    dependency('ncursesw', include_type: 'system'),
-  ],
+  dependencies: claims_command_dependencies,
   install: true,
 )

@@ -9,14 +9,6 @@ has_libomp = (
   and run_command(clang_openmp, '-fsyntax-only', '-include', 'omp.h', '-xc', '/dev/null', check: false).returncode() == 0
 )
 
-who = executable('who', 'who.c', dependencies: claims_internal)
-test(
-  'run',
-  python,
-  args: ['-B', files('run.py'), claims_command, claimsd, holder, who],
-  kwargs: unit,
-)
-
 if not openmp.found()
   subdir_done()
 endif

@@ -1,6 +1,6 @@
 /* Prints the holder of each core that has one. `claims status` takes longer than a turn lasts. */
 #include "os-shim/manager/observer.h"
-#include "require.h"
+#include "tests/interop/require.h"
 
 int main(void)
 {
