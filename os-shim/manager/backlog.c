@@ -38,7 +38,8 @@ static bool have_same_tiles(const struct ledger *ledger, const struct profile *a
 static bool are_alike(const struct ledger *ledger, const struct request *a, const struct request *b)
 {
     const struct holder *x = a->holder, *y = b->holder;
-    return x->user == y->user && x->profile.quota == y->profile.quota &&
+    return x->user == y->user && x->profile.starts_command == y->profile.starts_command &&
+           x->profile.quota == y->profile.quota &&
            memcmp(x->allowed, y->allowed, ledger->words * sizeof(core_word)) == 0 &&
            have_same_tiles(ledger, &x->profile, &y->profile) &&
            want_equal(a->asks[0].want, b->asks[0].want);

@@ -105,16 +105,35 @@ claim_status channel_next(struct channel *channel, struct wire_reader *message)
     return next_message(channel, message, &hung_up);
 }
 
+/* Consumes `socket`. */
+static claim_status adopt(int socket, struct channel **out)
+{
+    if ((*out = malloc(sizeof **out)) == NULL) {
+        close(socket);
+        return FAIL_NO_MEMORY("a connection to the manager");
+    }
+    **out = (struct channel){.socket = socket, .file = descriptor_file(socket), .references = 1};
+    return CLAIM_OK;
+}
+
+claim_status channel_dial(const struct address *address, struct channel **out)
+{
+    *out = NULL;
+    int socket;
+    const claim_status status = address_connect(address, &socket);
+    if (status != CLAIM_OK || socket < 0)
+        return status == CLAIM_OK && address->on_demand ? launch_manager(address) : status;
+    (void)fcntl(socket, F_SETFL, O_NONBLOCK);
+    return adopt(socket, out);
+}
+
 /* Consumes `socket`. If the manager hangs up, *out is NULL and the call succeeds. */
 static claim_status greet(int socket, const struct wire_buffer *greeting, int descriptor,
                           struct wire_reader *welcome, struct channel **out)
 {
-    struct channel *channel = greeting->failed ? NULL : malloc(sizeof *channel);
-    if (channel == NULL) {
-        close(socket);
-        return FAIL_NO_MEMORY("a connection to the manager");
-    }
-    *channel = (struct channel){.socket = socket, .file = descriptor_file(socket), .references = 1};
+    struct channel *channel;
+    if (adopt(socket, &channel) != CLAIM_OK)
+        return CLAIM_NO_MEMORY;
     /* If it cannot be sent, the reason may be waiting to be read. */
     (void)channel_send(channel, greeting, descriptor);
     bool hung_up = false;
@@ -130,6 +149,8 @@ claim_status channel_open(const struct address *address, const struct wire_buffe
                           int descriptor, struct wire_reader *welcome, struct channel **out)
 {
     *out = NULL;
+    if (greeting->failed)
+        return FAIL_NO_MEMORY("a greeting to the manager");
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         int socket;
         claim_status status = address_connect(address, &socket);

@@ -22,6 +22,10 @@ struct channel {
 claim_status channel_open(const struct address *address, const struct wire_buffer *greeting,
                           int descriptor, struct wire_reader *welcome, struct channel **out);
 
+/* Connect, without a greeting, so that nothing done with the channel waits. If no manager listens,
+ * *out is NULL; one is then started for the next call, if the address says so. */
+claim_status channel_dial(const struct address *address, struct channel **out);
+
 /* Fails if something listens at `address` but does not welcome an observer. Starts nothing. */
 claim_status channel_knock(struct address address);
 

@@ -71,10 +71,7 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
 {
     const struct machine *machine = manager->ledger.machine;
     if (!profile->same_machine)
-        return FAIL(CLAIM_INVALID,
-                    "the manager runs %s machine of %u cores, and this process sees another; "
-                    "CLAIMS_TOPOLOGY must match the manager's --topology",
-                    machine->simulated ? "a simulated" : "the real", machine->core_count);
+        return profile_refuse_machine(machine);
     uint64_t inode;
     struct board *board;
     const claim_status status =

@@ -121,6 +121,9 @@ static void part(struct manager *manager, struct peer *peer, bool hung_up)
     struct holder *holder = peer->holder;
     if (peer->role == PEER_FOLLOWER)
         LIST_REMOVE(peer, follower_link);
+    if (peer->command != NULL)
+        commands_remove(&manager->commands, peer->command);
+    peer->command = NULL;
     peer->role = PEER_NEW;
     if (holder == NULL)
         return;

@@ -54,9 +54,10 @@ void lease_abort(struct lease *lease);
  * The manager sets `notices`, then adds 1 to `bell` and wakes one WORD_SHARED sleeper on it.
  * The runtime rings the bell for its own ends too. */
 enum notice {
-    NOTICE_RECALLED = 1, /* give this core back between activities */
-    NOTICE_WANTED = 2,   /* another claim could use this core: give it back if it is idle */
-    NOTICE_OFFERED = 4,  /* granted to one of this process's leases, inside its tiles */
+    NOTICE_RECALLED = 1,    /* give this core back between activities */
+    NOTICE_WANTED = 2,      /* another claim could use this core: give it back if it is idle */
+    NOTICE_OFFERED = 4,     /* granted to one of this process's leases, inside its tiles */
+    NOTICE_OUT_OF_TURN = 8, /* with RECALLED: even below the minimum, as a background claim would */
 };
 
 /* The manager's word that a core may go straight to another process, once it is let go of. */

@@ -28,7 +28,10 @@ claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
     ledger->cores = allocate(machine->core_count * sizeof *ledger->cores);
     ledger->reserved = allocate(ledger->words * sizeof(core_word));
     ledger->busy = allocate(ledger->words * sizeof(core_word));
-    return ledger->cores && ledger->reserved && ledger->busy ? CLAIM_OK : CLAIM_NO_MEMORY;
+    ledger->team_cores = allocate(ledger->words * sizeof(core_word));
+    return ledger->cores && ledger->reserved && ledger->team_cores && ledger->busy
+               ? CLAIM_OK
+               : CLAIM_NO_MEMORY;
 }
 
 void ledger_finish(struct ledger *ledger)
@@ -44,6 +47,7 @@ void ledger_finish(struct ledger *ledger)
     free(ledger->cores);
     free(ledger->reserved);
     free(ledger->busy);
+    free(ledger->team_cores);
 }
 
 static struct user *find_or_add_user(struct ledger *ledger, uid_t uid)

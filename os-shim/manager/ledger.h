@@ -8,6 +8,7 @@
 
 #include "os-shim/manager/board.h"
 #include "os-shim/manager/holding.h"
+#include "os-shim/manager/policy/turns.h"
 #include "os-shim/manager/profile.h"
 
 #include <sys/queue.h>
@@ -17,6 +18,10 @@ struct user {
     uid_t uid;
     unsigned held, claims, holders;
     unsigned index; /* in the last question to the policy */
+
+    /* Its elastic claims, while they take turns with teams. */
+    struct turn_team elastic_turn;
+    core_word *elastic_cpus;
 };
 
 /* For the board_inode of the manager of an enclosure, which has come into its owner's cores. */
@@ -56,6 +61,7 @@ struct booking {
     uint64_t recorded_memory; /* for each core, while it has no want */
     unsigned favorite_core;
     core_word *idle_tiles;
+    bool out_of_turn;        /* elastic, and to give up all its cores for a team's turn */
     struct request *request; /* its own, in line */
 
     /* A plain lease is told that a request would change it. If it does not come, it dozes: the
@@ -118,8 +124,11 @@ struct ledger {
     const struct machine *machine;
     unsigned words;
     struct ledger_core *cores;
-    core_word *reserved; /* out of the pool */
-    core_word *busy;     /* with other programs, when last looked at */
+    core_word *reserved;   /* out of the pool */
+    core_word *busy;       /* with other programs, when last looked at */
+    core_word *team_cores; /* this and the loads are as in policy_input */
+    const struct policy_load *loads;
+    unsigned load_count;
     unsigned user_cap;
     LIST_HEAD(, user) users;
     TAILQ_HEAD(, holder) holders;

@@ -27,7 +27,9 @@ claim_status manager_init(struct manager *manager, const struct machine *machine
 {
     *manager = (struct manager){
         .host = host, .now = now, .started = now, .deadline = NEVER, .next_review = NEVER};
-    const claim_status status = ledger_init(&manager->ledger, machine);
+    claim_status status = ledger_init(&manager->ledger, machine);
+    if (status == CLAIM_OK)
+        status = commands_init(&manager->commands, &manager->ledger);
     manager->ledger.on_change = on_change;
     manager->scratch = calloc(SCRATCH_SETS, manager->ledger.words * sizeof(core_word));
     manager->promises = malloc(machine->core_count * sizeof *manager->promises);
@@ -43,6 +45,8 @@ void manager_finish(struct manager *manager)
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
         if (holder->watch != NULL)
             manager->host->unwatch(holder->watch);
+    commands_finish(&manager->commands);
+    sharing_finish(&manager->sharing);
     ledger_finish(&manager->ledger);
     question_finish(&manager->decision);
     question_finish(&manager->probe);
@@ -299,6 +303,17 @@ static claim_status on_parting(struct manager *manager, struct peer *peer,
     return wire_check(message);
 }
 
+static claim_status on_command(struct manager *manager, struct peer *peer,
+                               struct wire_reader *message)
+{
+    const struct command identity = {
+        .peer = peer, .send = peer->send, .pid = peer->pid, .uid = peer->uid};
+    const claim_status status = commands_add(&manager->commands, identity, message, &manager->wants,
+                                             manager->now, &peer->command);
+    peer->role = peer->command != NULL ? PEER_COMMAND : PEER_NEW;
+    return status;
+}
+
 claim_status manager_receive(struct manager *manager, struct peer *peer,
                              struct wire_reader *message)
 {
@@ -322,7 +337,11 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
         [WIRE_SNAPSHOT] = {on_snapshot, PEER_OBSERVER},
         [WIRE_FOLLOW] = {on_snapshot, PEER_OBSERVER},
         [WIRE_EXPLAIN] = {on_explain, PEER_OBSERVER},
+        [WIRE_COMMAND] = {on_command, PEER_NEW},
     };
+    /* These are frequent, and seldom call for a decision. */
+    if (message->type == WIRE_USE && peer->role == PEER_COMMAND)
+        return commands_take_report(&manager->commands, peer->command, message, manager->now);
     if (message->type >= WIRE_TYPE_COUNT || handlers[message->type].handle == NULL ||
         handlers[message->type].role != peer->role)
         return FAIL(CLAIM_INVALID, "a message of type %u is unknown or out of turn", message->type);
@@ -368,11 +387,14 @@ static void decide_once(struct manager *manager)
     question_count_losses(&manager->decision, &manager->ledger);
     /* Notices come first: whoever has its answer can rely on the others having been told. */
     notices_post(manager);
-    line_serve(manager);
+    if (manager->commands.awaited == NULL)
+        line_serve(manager);
+    manager->dirty |= sharing_review(&manager->sharing, &manager->commands, manager->now);
 }
 
 void manager_decide(struct manager *manager)
 {
+    manager->dirty |= sharing_review(&manager->sharing, &manager->commands, manager->now);
     if (manager->dirty || manager->now >= manager->deadline) {
         if (manager->now >= manager->next_review)
             line_review(manager);
@@ -383,6 +405,7 @@ void manager_decide(struct manager *manager)
         while (manager->dirty);
         manager_wake_by(manager, manager->next_review);
     }
+    manager_wake_by(manager, manager->commands.deadline);
     if (manager->changes.end > 0)
         report_flush(manager);
 }

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "os-shim/manager/question.h"
+#include "os-shim/manager/sharing.h"
 
-enum peer_role { PEER_NEW, PEER_RESUMING, PEER_CLIENT, PEER_OBSERVER, PEER_FOLLOWER };
+enum peer_role { PEER_NEW, PEER_RESUMING, PEER_CLIENT, PEER_OBSERVER, PEER_FOLLOWER, PEER_COMMAND };
 
 /* The far end of a connection. The host sets the first four fields, and zeroes the rest. */
 struct peer {
@@ -16,6 +17,7 @@ struct peer {
 
     enum peer_role role;
     struct holder *holder;
+    struct command *command;
     uint64_t last_parting;
     bool skips_next;
     LIST_ENTRY(peer) follower_link;
@@ -56,6 +58,8 @@ struct manager {
     uint64_t last_token;
     bool has_old_promises; /* the record may name heirs of the last manager's */
     struct question decision, probe;
+    struct commands commands;
+    struct sharing sharing;
     struct want_cache wants;
     struct wire_buffer reply, changes;
     LIST_HEAD(, peer) followers;

@@ -21,6 +21,7 @@ library_sources += files(
   # The manager
   'backlog.c',
   'busy.c',
+  'commands.c',
   'greeting.c',
   'holders.c',
   'ledger.c',
@@ -32,9 +33,11 @@ library_sources += files(
   'reasons.c',
   'record.c',
   'report.c',
+  'sharing.c',
   # Its clients
   'channel.c',
   'client.c',
+  'command_link.c',
   'handover.c',
   'launch.c',
   'lease.c',

@@ -148,7 +148,8 @@ static uint32_t notices_for(const struct round *round, unsigned core)
 {
     /* Once a core is recalled, that it is wanted too is not worth another ring. */
     if (round->ledger->cores[core].leaving_since != 0)
-        return NOTICE_RECALLED;
+        return NOTICE_RECALLED |
+               (round->ledger->cores[core].booking->out_of_turn ? NOTICE_OUT_OF_TURN : 0);
     return set_has(round->wanted, core) ? NOTICE_WANTED : 0;
 }
 
@@ -231,7 +232,8 @@ static void post_to_elastic(struct manager *manager)
     const unsigned words = manager->ledger.words, count = decision->input.claim_count;
     struct round round = {manager, &manager->ledger, manager->scratch, manager->scratch + words,
                           manager->scratch + (size_t)2 * words};
-    set_clear(round.wanted, words);
+    /* An idle claim would go on taking turns if it were never asked for its cores. */
+    set_copy(round.wanted, manager->ledger.team_cores, words);
     for (unsigned i = 0; i < count; i++) {
         struct booking *booking = decision->bookings[i];
         const struct policy_outcome *outcome = &decision->outcomes[i];

@@ -77,10 +77,28 @@ uint64_t profile_rank_job(void)
     return ranks_here() > 1 ? job_key() : 0;
 }
 
+static char command_name[PROCESS_NAME_CAPACITY];
+static bool starts_command;
+
+void profile_start_command(const char *name)
+{
+    (void)snprintf(command_name, sizeof command_name, "%s", name);
+    starts_command = true;
+}
+
+claim_status profile_refuse_machine(const struct machine *machine)
+{
+    return FAIL(CLAIM_INVALID,
+                "the manager runs %s machine of %u cores, and this process sees another; "
+                "CLAIMS_TOPOLOGY must match the manager's --topology",
+                machine->simulated ? "a simulated" : "the real", machine->core_count);
+}
+
 void profile_put(struct wire_buffer *buffer, const struct machine *machine,
                  hwloc_const_cpuset_t cpus, unsigned quota)
 {
-    wire_put_text(buffer, program_invocation_short_name);
+    wire_put_text(buffer, starts_command ? command_name : program_invocation_short_name);
+    wire_put_number(buffer, starts_command);
     wire_put_number(buffer, machine_fingerprint(machine));
     wire_put_cpus(buffer, cpus);
     wire_put_number(buffer, quota);
@@ -126,6 +144,7 @@ claim_status profile_get(struct wire_reader *reader, const struct machine *machi
     if (out->cpus == NULL)
         return FAIL_NO_MEMORY("a set of CPUs");
     (void)snprintf(out->name, sizeof out->name, "%s", wire_text(reader));
+    out->starts_command = wire_below(reader, 2);
     out->same_machine = wire_number(reader) == machine_fingerprint(machine);
     wire_cpus(reader, out->cpus);
     out->quota = larger(1, wire_below(reader, (uint64_t)CLAIM_ALL + 1));

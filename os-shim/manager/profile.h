@@ -7,6 +7,7 @@
 struct profile {
     char name[PROCESS_NAME_CAPACITY];
     bool same_machine;
+    bool starts_command; /* its claim only waits in line for a shared command */
     hwloc_cpuset_t cpus;
     unsigned quota;
     unsigned ranks; /* of its MPI job on this host; 0 outside one */
@@ -21,6 +22,12 @@ void profile_ignore_launcher(void);
 
 /* Equal among the ranks of this process's job, if that has several on this host; otherwise 0. */
 uint64_t profile_rank_job(void);
+
+/* From now on this process waits for the shared command `name`, and goes by that name. */
+void profile_start_command(const char *name);
+
+/* Records why a client that sees another machine is refused. */
+claim_status profile_refuse_machine(const struct machine *machine);
 
 void profile_put(struct wire_buffer *buffer, const struct machine *machine,
                  hwloc_const_cpuset_t cpus, unsigned quota);

@@ -138,6 +138,9 @@ static claim_status begin(struct question *question, struct ledger *ledger)
         .user_caps = question->user_caps,
         .withheld = ledger->reserved,
         .busy = ledger->busy,
+        .team_cores = set_size(ledger->team_cores, ledger->words) > 0 ? ledger->team_cores : NULL,
+        .loads = ledger->loads,
+        .load_count = ledger->load_count,
     };
     question->number_count = question->set_count = 0;
     struct user *user;
@@ -169,6 +172,7 @@ static struct policy_claim *add_claim(struct question *question, const struct ho
         .held = question->numbers + question->number_count,
         .favorite_core = NO_CORE,
         .appetite = CLAIM_ALL,
+        .ignores_teams = holder->profile.starts_command,
     };
     return &question->claims[index];
 }
@@ -246,8 +250,8 @@ static void pose(struct question *question, struct policy_claim *claim, struct d
     claim->alternative = 0;
 }
 
-/* An elastic lease that is idle below its minimum has lent its cores. As the first in line, it
- * keeps that minimum from all but those who can be recalled. */
+/* An elastic lease that is idle below its minimum has lent its cores, and so has one that is out of
+ * turn. As the first in line, it keeps that minimum from all but those who can be recalled. */
 static void pose_if_lent(struct question *question, struct policy_claim *claim,
                          struct demand demand)
 {
@@ -274,7 +278,7 @@ static void add_holding(struct question *question, const struct ledger *ledger,
         add_claim(question, booking->holder, booking->dozing ? POLICY_FIXED : POLICY_HOLDING);
     question->bookings[claim - question->claims] = booking;
     SET_FOREACH (core, now->cores, ledger->words)
-        if (ledger->cores[core].leaving_since == 0)
+        if (ledger->cores[core].leaving_since == 0 && !booking->out_of_turn)
             add_core(question, claim, core);
     add_tiles(question, booking->holder, claim,
               demand->elasticity == PLAIN ? now->kept : now->tiles);
@@ -289,7 +293,7 @@ static void add_holding(struct question *question, const struct ledger *ledger,
         claim->appetite = claim->held_count;
     else if (set_next(booking->idle_tiles, words, 0) != SET_END)
         leave_out_idle_tiles(question, ledger, claim, booking);
-    if (all_idle)
+    if (all_idle || booking->out_of_turn)
         pose_if_lent(question, claim, *demand);
 }
 

@@ -1,7 +1,8 @@
 /* The messages between a manager and its clients. Both are on one host, so numbers are native.
  *
  * A client begins with HELLO, a RESUME for each lease that it has, and READY; an observer with
- * OBSERVE. Fields are listed in order. A tag pairs a reply with its request. */
+ * OBSERVE; `claims run` with COMMAND. Fields are listed in order. A tag pairs a reply with its
+ * request. */
 #pragma once
 
 #include "os-shim/manager/sets.h"
@@ -11,12 +12,13 @@ enum { WIRE_VERSION = 3 };
 enum wire_type {
     /* From the manager. GOODBYE and the header keep their layout in every version. */
     WIRE_GOODBYE, /* status, reason; the connection then ends */
-    WIRE_WELCOME, /* nothing */
+    WIRE_WELCOME, /* nothing; to a command, its CPUs, which are none if it has to wait */
     WIRE_GRANTED, /* tag; for each lease, a holding */
     WIRE_REFUSED, /* tag, status, reason */
     WIRE_WAITING, /* tag, whether one is stopped, whom it waits for */
     WIRE_REPORT,  /* the answer to SNAPSHOT, FOLLOW or EXPLAIN */
     WIRE_CHANGE,  /* a core has changed hands */
+    WIRE_ORDERS,  /* to a command: a set of enum order, held CPUs, closed CPUs */
     /* From a client. */
     WIRE_HELLO,     /* a profile; and the board's descriptor */
     WIRE_RESUME,    /* id, changing; constraint and holding, twice if changing; idle tiles */
@@ -35,6 +37,9 @@ enum wire_type {
     WIRE_SNAPSHOT, /* nothing */
     WIRE_FOLLOW,   /* nothing */
     WIRE_EXPLAIN,  /* constraint, profile */
+    /* For a shared command. */
+    WIRE_COMMAND, /* name, fingerprint, age, bound, CPUs to choose from, CPUs that it has */
+    WIRE_USE, /* use; threads and CPUs of the team, and of the rest; job, no pause, has claims */
     WIRE_TYPE_COUNT,
 };
 

@@ -92,7 +92,8 @@ static bool complete(struct plan *plan, struct seat *seat)
 static bool is_loose(const struct plan *plan, const struct seat *seat)
 {
     return seat->max_places >= seat->tiles->tile_count && !seat->memory &&
-           seat->demand->kind == CLAIM_ANY_KIND && seat->allowed == plan->pool[CLAIM_ANY_KIND];
+           seat->of_kind == plan->pool[CLAIM_ANY_KIND] &&
+           seat->allowed == plan->pool[CLAIM_ANY_KIND];
 }
 
 static bool rearrange(struct plan *plan, struct seat *const *seats, unsigned count)

@@ -47,6 +47,7 @@ static void lend_the_rest(struct plan *plan)
 {
     if (admit_release_saved(plan))
         lend_to(plan, ELASTIC);
+    room_make(plan);
     lend_to(plan, BACKGROUND);
     lend_to_cramped(plan);
 }
@@ -128,7 +129,9 @@ static void finish_outcomes(struct plan *plan)
 
 void decide_outcomes(struct plan *plan, unsigned *share_cores, unsigned *target_cores)
 {
+    plan->heeds_teams = false;
     admit_screen(plan);
+    plan->heeds_teams = plan->input->team_cores != NULL;
     admit_claims(plan, false);
     share_out(plan);
     if (note_shares(plan)) {

@@ -8,8 +8,10 @@ library_sources += files(
   'policy.c',
   'refusal.c',
   'rest.c',
+  'room.c',
   'search.c',
   'seat.c',
   'speedup.c',
   'tile_table.c',
+  'turns.c',
 )

@@ -67,7 +67,8 @@ struct plan {
     const struct policy_input *input;
     unsigned words;
     bool hybrid;
-    bool intricate; /* memory or a limit on places is in play, so placing is not mere matching */
+    bool heeds_teams; /* there are some, and it is past finding what could never be granted */
+    bool intricate;   /* memory or a limit on places is in play, so placing is not mere matching */
 
     struct seat *seats;
     struct policy_outcome *outcomes;
@@ -77,9 +78,10 @@ struct plan {
     uint64_t *booked;       /* by node */
     uint64_t *saved_memory; /* by node: kept free for waiters */
     unsigned free_count;
-    core_word *free;             /* in the pool and unowned */
-    core_word *pool[KIND_COUNT]; /* by claim_kind */
-    core_word *held;             /* by any claim, in the input */
+    core_word *free;                   /* in the pool and unowned */
+    core_word *pool[KIND_COUNT];       /* by claim_kind */
+    core_word *plain_pool[KIND_COUNT]; /* the same, less the teams' cores */
+    core_word *held;                   /* by any claim, in the input */
     core_word *saved;
 
     /* What plan_undo() needs: the cores touched since plan_mark(), and whose they were. */
@@ -219,6 +221,9 @@ void arrange_seats(struct plan *plan);
 /* search.c: try every placement of the movable seats, if there are few enough. */
 bool search_minimums(struct plan *plan);
 void search_optimum(struct plan *plan);
+
+/* room.c: sets cores aside for the loads. They count as SAVED. */
+void room_make(struct plan *plan);
 
 /* rest.c: marks the losses, and calls off an answer that moves only claims at rest. */
 void rest_review(struct plan *plan);

@@ -52,6 +52,7 @@ static void cut_for_machine(struct policy *policy, struct cutter *cutter)
         *by_core[i] = cut(cutter, cores, sizeof(unsigned));
     for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
         plan->pool[kind] = cut(cutter, plan->words, sizeof(core_word));
+        plan->plain_pool[kind] = cut(cutter, plan->words, sizeof(core_word));
         policy->of_kind[kind] = cut(cutter, plan->words, sizeof(core_word));
     }
     plan->booked = cut(cutter, plan->machine->node_count, sizeof *plan->booked);
@@ -209,8 +210,11 @@ static bool prepare(struct policy *policy, const struct policy_input *input)
     plan->search_count = 0;
     for (unsigned word = 0; word < plan->words; word++) {
         core_word withheld = input->withheld ? input->withheld[word] : 0;
-        for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+        core_word teams = input->team_cores ? input->team_cores[word] : 0;
+        for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
             plan->pool[kind][word] = policy->of_kind[kind][word] & ~withheld;
+            plan->plain_pool[kind][word] = plan->pool[kind][word] & ~teams;
+        }
         plan->held[word] = 0;
     }
     forget_unused_tiles(policy);

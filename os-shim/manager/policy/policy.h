@@ -55,9 +55,16 @@ struct policy_claim {
     /* While asking. Minimums are met in rising order of turn, and then of index. */
     uint64_t turn;
     uint64_t held_memory; /* booked for each held core, which a refusal leaves so */
-    bool saves_up;   /* if it has to wait, later turns and growing plain claims leave it cores */
-    bool only_saves; /* is always left waiting, as it does not want its cores yet */
-    bool with_next;  /* granted together with the next claim or not at all; give both one turn */
+    bool saves_up;      /* if it has to wait, later turns and growing plain claims leave it cores */
+    bool only_saves;    /* is always left waiting, as it does not want its cores yet */
+    bool with_next;     /* granted together with the next claim or not at all; give both one turn */
+    bool ignores_teams; /* policy_input.team_cores are open to it */
+};
+
+/* Threads that hold no cores, and run somewhere on these. */
+struct policy_load {
+    const core_word *cores;
+    unsigned threads;
 };
 
 struct policy_input {
@@ -65,8 +72,13 @@ struct policy_input {
     const struct policy_process *processes;
     const unsigned *user_caps; /* most cores for each user, or CLAIM_ALL */
     unsigned claim_count, process_count, user_count;
-    const core_word *withheld; /* out of the pool; NULL for none */
-    const core_word *busy;     /* something else runs there, so taken last; NULL for none */
+    const core_word *withheld;   /* out of the pool; NULL for none */
+    const core_word *busy;       /* something else runs there, so taken last; NULL for none */
+    const core_word *team_cores; /* plain claims wait for these, and hold none; NULL for none */
+    /* Elastic claims leave each a logical CPU for a thread, down to their minimums, and so do
+     * background claims. Earlier ones choose first. */
+    const struct policy_load *loads;
+    unsigned load_count;
 };
 
 enum policy_verdict {

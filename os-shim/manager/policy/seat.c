@@ -179,7 +179,9 @@ void seat_adopt(struct plan *plan, struct seat *seat, unsigned alternative)
     const struct demand *demand = &claim->demands[alternative];
     seat->alternative = alternative;
     seat->demand = demand;
-    seat->of_kind = plan->pool[demand->kind];
+    bool waits_for_teams =
+        plan->heeds_teams && demand->elasticity == PLAIN && !claim->ignores_teams;
+    seat->of_kind = (waits_for_teams ? plan->plain_pool : plan->pool)[demand->kind];
     seat->preferred_next = 0;
     set_memory(seat, demand->memory_per_core);
 
