@@ -14,7 +14,7 @@ enum { READ_BYTES = 512, KEPT_INBOX_BYTES = 4096 };
 /* A client takes a socket and a pidfd. The manager's own are its streams, listener, event loop and
  * record, and those that it opens for a moment: to refuse a newcomer, to map a board, to read
  * /proc. */
-enum { DESCRIPTORS_PER_CLIENT = 2, OWN_DESCRIPTORS = 20 };
+enum { DESCRIPTORS_PER_CLIENT = 2, OWN_DESCRIPTORS = 20, PASSING_DESCRIPTORS = 6 };
 
 struct connection {
     struct peer peer;
@@ -225,11 +225,14 @@ static bool has_too_many(const struct server *server, uid_t uid)
     return count > LIMIT_CONNECTIONS;
 }
 
-static bool is_out_of_descriptors(const struct server *server)
+/* Descriptors are numbered from the lowest free one, so a high number shows that all below are in
+ * use, though some may be inherited ones that the count does not know of. */
+static bool is_out_of_descriptors(const struct server *server, const struct connection *newcomer)
 {
-    return (rlim_t)server->connection_count * DESCRIPTORS_PER_CLIENT +
-               server->manager.absent_count + OWN_DESCRIPTORS >
-           server->descriptor_limit;
+    const rlim_t counted =
+        (rlim_t)server->connection_count * DESCRIPTORS_PER_CLIENT + server->manager.absent_count;
+    return counted + OWN_DESCRIPTORS > server->descriptor_limit ||
+           (rlim_t)newcomer->socket + PASSING_DESCRIPTORS > server->descriptor_limit;
 }
 
 /* A manager that was started on demand has the hard limit of whoever started it. If this peer's is
@@ -250,7 +253,7 @@ static claim_status check_newcomer(const struct server *server, const struct con
     if (has_too_many(server, uid))
         return FAIL(CLAIM_NOT_ENOUGH_RESOURCES, "a user may have at most %d connections",
                     LIMIT_CONNECTIONS);
-    if (is_out_of_descriptors(server))
+    if (is_out_of_descriptors(server, newcomer))
         return FAIL(CLAIM_NOT_ENOUGH_RESOURCES,
                     "it is out of file descriptors: its limit (ulimit -Hn) of %ju leaves room for "
                     "%u programs",
@@ -281,7 +284,8 @@ void connection_add(struct server *server, int socket)
     };
     LIST_INSERT_HEAD(&server->connections, connection, link);
     server->connection_count++;
-    if (is_out_of_descriptors(server) && could_start_a_larger_manager(server, &connection->peer)) {
+    if (is_out_of_descriptors(server, connection) &&
+        could_start_a_larger_manager(server, &connection->peer)) {
         server->options->log("out of file descriptors; pid %d will start a successor", peer.pid);
         server->stopping = true;
         return;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +24,26 @@ enum {
 
 enum sighting { RUNNING, ENDED, UNSEEN };
 
+bool process_ids_match_proc(void)
+{
+    /* Relaxed: any thread would store the same. The child of a fork looks again. */
+    static _Atomic pid_t matched;
+    const pid_t own = getpid();
+    if (atomic_load_explicit(&matched, memory_order_relaxed) == own)
+        return true;
+    char link[16] = "";
+    if (readlink("/proc/self", link, sizeof link - 1) < 0 || strtol(link, NULL, 10) != own)
+        return false;
+    atomic_store_explicit(&matched, own, memory_order_relaxed);
+    return true;
+}
+
 /* The thread's own file, as some of the process's sum over all its threads. */
 bool process_read_file(pid_t pid, const char *name, char *text, size_t size)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, pid, name);
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const int file = process_ids_match_proc() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
         return false;
     const ssize_t length = read(file, text, size - 1);
@@ -41,7 +56,7 @@ DIR *process_open_list(pid_t pid, const char *name)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return opendir(pid != 0 ? path : "/proc");
+    return process_ids_match_proc() ? opendir(pid != 0 ? path : "/proc") : NULL;
 }
 
 int process_next_in_list(DIR *list)
@@ -104,7 +119,7 @@ enum board_presence process_find_board(pid_t pid, uint64_t inode)
     char path[32], field[32];
     (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
     (void)snprintf(field, sizeof field, " %" PRIu64 " ", inode);
-    FILE *maps = fopen(path, "re");
+    FILE *maps = process_ids_match_proc() ? fopen(path, "re") : NULL;
     if (maps == NULL)
         return BOARD_UNKNOWN;
     /* The map reads as empty once the first thread has exited. */

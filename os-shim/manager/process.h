@@ -23,6 +23,10 @@ struct process_facts {
     char name[PROCESS_NAME_CAPACITY];
 };
 
+/* False if /proc is that of another pid namespace, as after `unshare --pid`. Our pids name other
+ * processes there, so the calls below then find nothing. */
+bool process_ids_match_proc(void);
+
 /* `pid` may be a thread's id. False if there is no such process, it has ended, or it is hidden from
  * this one. */
 bool process_read(pid_t pid, struct process_facts *out);

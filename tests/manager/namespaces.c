@@ -1,10 +1,13 @@
 /* Managers that cannot see their clients: in another pid namespace, or under hidepid=2. */
 #include "tests/manager/puppet.h"
 
+#include "os-shim/manager/process.h"
+
 #include <fcntl.h>
 #include <libgen.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -44,7 +47,13 @@ static void start_manager(void (*enter)(void))
 static void kill_manager(void)
 {
     REQUIRE(kill(hidden_manager, SIGKILL) == 0 && waitpid(hidden_manager, NULL, 0) > 0);
+    /* In a pid namespace it is a grandchild, which lets go of its socket and lock a little later.
+     */
     EVENTUALLY(manager_pid() < 0);
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s.lock", getenv("CLAIMS_MANAGER"));
+    const int lock = open(path, O_RDONLY);
+    REQUIRE(flock(lock, LOCK_EX) == 0 && close(lock) == 0);
 }
 
 static void finish(void)
@@ -85,6 +94,23 @@ Test(namespaces, a_holder_is_honoured_by_successors_in_any_pid_namespace)
     puppet_kill(other);
     EVENTUALLY(free_cores() == 4);
     finish();
+}
+
+Test(namespaces, a_proc_of_another_pid_namespace_is_not_believed)
+{
+    const pid_t child = fork_dependant();
+    if (child == 0) {
+        REQUIRE(unshare(CLONE_NEWPID) == 0);
+        int status;
+        if (fork_dependant() != 0)
+            _exit(wait(&status) < 0 || status != 0);
+        /* This is pid 1, and /proc/1 is some other process. */
+        _exit(process_read(getpid(), &(struct process_facts){0}) ||
+              process_has_ended((struct process_id){getpid(), 1}));
+    }
+    int status;
+    cr_expect(waitpid(child, &status, 0) == child && status == 0);
+    daemon_finish();
 }
 
 static void hide_other_users(void)
