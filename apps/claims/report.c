@@ -135,6 +135,11 @@ static struct widths measure(const struct survey *survey)
         if (holds)
             widen(&widths.cores, cores_text(&survey->claims[i], cores));
     }
+    for (unsigned i = 0; i < snapshot->command_count; i++) {
+        widen(&widths.user, text_user(snapshot->commands[i].process.user));
+        widen(&widths.program, snapshot->commands[i].process.name);
+        widen(&widths.cores, snapshot->commands[i].cpus);
+    }
     return widths;
 }
 
@@ -205,6 +210,31 @@ static void report_claims(struct page *page, const struct survey *survey, struct
     }
 }
 
+static void report_shared(struct page *page, const struct snapshot *snapshot, struct widths widths)
+{
+    report_process_heading(page, widths);
+    say(page, INK_HEADING, "RUNS   USED  %-*s  %6s  SHARED", (int)widths.cores, "CPUS", "AGE");
+    end_line(page);
+    for (unsigned i = 0; i < snapshot->command_count; i++) {
+        const struct seen_command *seen = &snapshot->commands[i];
+        const unsigned threads = seen->team_threads + seen->other_threads;
+        char used[BRIEF_SIZE] = "", age[BRIEF_SIZE];
+        if (seen->cpus_used >= 0)
+            (void)snprintf(used, sizeof used, "%.1f", seen->cpus_used);
+        say(page, INK_PLAIN, " ");
+        report_process(page, &seen->process, widths);
+        say(page, INK_PLAIN, "%4u %6s  %-*s  %6s  %s", threads, used, (int)widths.cores, seen->cpus,
+            text_duration(seen->age_ns, age),
+            seen->paused             ? "team, awaits its turn"
+            : seen->team_threads > 0 ? "team"
+            : threads > 0            ? "running"
+                                     : "idle");
+        if (seen->bound[0] != '\0')
+            say(page, INK_PLAIN, ", within ");
+        report_terms(page, &seen->process, seen->bound);
+    }
+}
+
 static void report_waiters(struct page *page, const struct snapshot *snapshot, struct widths widths)
 {
     report_process_heading(page, widths);
@@ -233,6 +263,8 @@ void report_survey(struct page *page, const struct survey *survey)
     struct widths widths = measure(survey);
     if (survey->claim_count)
         report_claims(page, survey, widths);
+    if (survey->snapshot.command_count)
+        report_shared(page, &survey->snapshot, widths);
     if (survey->snapshot.waiter_count)
         report_waiters(page, &survey->snapshot, widths);
 }

@@ -9,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAGE_WIDTH = 80, SAMPLE_MICROSECONDS = 100000 };
+/* A command with many threads is sampled slowly, and one that is stopped never answers. */
+enum { PAGE_WIDTH = 80, SAMPLE_MICROSECONDS = 100000, MOST_SAMPLES = 5 };
 
 /* JSON carries any UTF-8 as it is. Only what is not UTF-8 is escaped. */
 static json_t *json_text(const char *raw)
@@ -101,23 +102,39 @@ static json_t *json_waiter(const struct seen_waiter *waiter)
                             "waited_seconds", (double)waiter->waited_ns / 1e9));
 }
 
+static json_t *json_command(const struct seen_command *seen)
+{
+    json_t *used = seen->cpus_used < 0 ? json_null() : json_real(seen->cpus_used);
+    json_t *bound = seen->bound[0] == '\0' ? json_null() : json_text(seen->bound);
+    return merged(json_process(&seen->process),
+                  json_pack("{s:i, s:i, s:b, s:o, s:o, s:o, s:f}", "threads",
+                            seen->team_threads + seen->other_threads, "team", seen->team_threads,
+                            "paused", seen->paused, "used", used, "cpus", json_text(seen->cpus),
+                            "bound", bound, "age_seconds", (double)seen->age_ns / 1e9));
+}
+
 static json_t *json_survey(const struct survey *survey)
 {
     const struct snapshot *snapshot = &survey->snapshot;
     json_t *holders = json_array(), *waiters = json_array();
     if (!survey->has_manager)
-        return json_pack("{s:n, s:o, s:[], s:o, s:o}", "manager", "reason",
-                         json_text(claim_error()), "cores", "holders", holders, "waiters", waiters);
+        return json_pack("{s:n, s:o, s:[], s:o, s:o, s:[]}", "manager", "reason",
+                         json_text(claim_error()), "cores", "holders", holders, "waiters", waiters,
+                         "shared");
+    json_t *shared = json_array();
+    for (unsigned i = 0; i < snapshot->command_count; i++)
+        shared = appended(shared, json_command(&snapshot->commands[i]));
     for (unsigned i = 0; i < survey->claim_count; i++)
         if (survey->claims[i].leads_process)
             holders = appended(holders, json_holder(survey, i));
     for (unsigned i = 0; i < snapshot->waiter_count; i++)
         waiters = appended(waiters, json_waiter(&snapshot->waiters[i]));
-    return json_pack("{s:{s:i, s:o, s:b}, s:i, s:i, s:f, s:i, s:i, s:o, s:o, s:o}", "manager",
+    return json_pack("{s:{s:i, s:o, s:b}, s:i, s:i, s:f, s:i, s:i, s:o, s:o, s:o, s:o}", "manager",
                      "pid", snapshot->manager, "address", json_text(snapshot->address), "simulated",
                      snapshot->simulated, "tiles", snapshot->tile_count, "held", survey->held,
                      "used", survey->used, "free", survey->free, "reserved", survey->reserved,
-                     "cores", json_cores(snapshot), "holders", holders, "waiters", waiters);
+                     "cores", json_cores(snapshot), "holders", holders, "waiters", waiters,
+                     "shared", shared);
 }
 
 static int print_json(const struct survey *survey)
@@ -139,6 +156,14 @@ static void put_plainly(struct page *page, unsigned ink, const char *text)
     (void)fputs(text, stdout);
 }
 
+static bool awaits_commands(const struct survey *survey)
+{
+    for (unsigned i = 0; survey->has_manager && i < survey->snapshot.command_count; i++)
+        if (survey->snapshot.commands[i].cpus_used < 0)
+            return true;
+    return false;
+}
+
 static int run_status(int argc, char **argv)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'}, HELP_OPTION, {0}};
@@ -150,7 +175,9 @@ static int run_status(int argc, char **argv)
 
     struct survey survey = {0};
     claim_status status = survey_take(&survey);
-    if (status == CLAIM_OK && survey.claim_count) {
+    for (int samples = 0; status == CLAIM_OK && samples < MOST_SAMPLES &&
+                          ((samples == 0 && survey.claim_count) || awaits_commands(&survey));
+         samples++) {
         usleep(SAMPLE_MICROSECONDS);
         status = survey_take(&survey);
     }
@@ -169,8 +196,8 @@ const struct command status_command = {
     .name = "status",
     .arguments = "[--json]",
     .summary = "Show who holds which core, and who waits",
-    .details = "USED is a process's CPU time over a tenth of a second, in cores.\n"
-               "It starts no manager.\n\n"
+    .details = "USED is a process's CPU time over a tenth of a second, in cores; under\n"
+               "'claims run', that of the whole process tree. It starts no manager.\n\n"
                "  --json   print one JSON object\n",
     .run = run_status,
 };

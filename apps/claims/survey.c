@@ -51,6 +51,9 @@ static void measure_use(struct survey *survey, const struct survey *last)
         }
         claim->process = survey->sample_count - 1;
     }
+    for (unsigned i = 0; i < survey->snapshot.command_count; i++)
+        if (survey->snapshot.commands[i].cpus_used > 0)
+            survey->used += survey->snapshot.commands[i].cpus_used;
     qsort(survey->samples, survey->sample_count, sizeof *survey->samples, by_pid);
 }
 

@@ -33,8 +33,9 @@ claim_status manager_init(struct manager *manager, const struct machine *machine
     manager->ledger.on_change = on_change;
     manager->scratch = calloc(SCRATCH_SETS, manager->ledger.words * sizeof(core_word));
     manager->promises = malloc(machine->core_count * sizeof *manager->promises);
-    return manager->scratch != NULL && manager->promises != NULL ? status
-                                                                 : FAIL_NO_MEMORY("the manager");
+    manager->shown = calloc(machine->core_count, sizeof *manager->shown);
+    return manager->scratch && manager->promises && manager->shown ? status
+                                                                   : FAIL_NO_MEMORY("the manager");
 }
 
 void manager_finish(struct manager *manager)
@@ -55,6 +56,7 @@ void manager_finish(struct manager *manager)
     wire_release(&manager->changes);
     free(manager->scratch);
     free(manager->promises);
+    free(manager->shown);
 }
 
 struct wire_buffer *reply_begin(struct manager *manager, enum wire_type type)
@@ -394,6 +396,9 @@ static void decide_once(struct manager *manager)
 
 void manager_decide(struct manager *manager)
 {
+    const bool is_followed = !LIST_EMPTY(&manager->followers);
+    if (is_followed)
+        commands_watch(&manager->commands, manager->now);
     manager->dirty |= sharing_review(&manager->sharing, &manager->commands, manager->now);
     if (manager->dirty || manager->now >= manager->deadline) {
         if (manager->now >= manager->next_review)
@@ -406,6 +411,8 @@ void manager_decide(struct manager *manager)
         manager_wake_by(manager, manager->next_review);
     }
     manager_wake_by(manager, manager->commands.deadline);
+    if (is_followed)
+        report_commands(manager);
     if (manager->changes.end > 0)
         report_flush(manager);
 }

@@ -63,6 +63,7 @@ struct manager {
     struct want_cache wants;
     struct wire_buffer reply, changes;
     LIST_HEAD(, peer) followers;
+    int64_t *shown; /* by core: the `since` of the command that they were last shown there, or 0 */
     core_word *scratch; /* SCRATCH_SETS sets */
 };
 

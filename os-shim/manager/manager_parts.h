@@ -92,4 +92,5 @@ void reasons_record(struct manager *manager, const struct question *question,
 /* report.c: what observers are told. */
 message_handler on_observe, on_snapshot, on_explain;
 void report_change(struct manager *manager, unsigned core);
+void report_commands(struct manager *manager);
 void report_flush(struct manager *manager);

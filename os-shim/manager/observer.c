@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "os-shim/affinity.h"
 #include "os-shim/manager/channel.h"
+#include "os-shim/manager/command_wire.h"
 #include "os-shim/manager/lineage.h"
 #include "os-shim/manager/profile.h"
 #include "os-shim/manager/want.h"
@@ -21,6 +22,7 @@ struct observer {
     struct seen_core *cores;
     struct seen_claim *claims;
     struct seen_waiter *waiters;
+    struct seen_command *commands;
     unsigned *granted;
     struct core_change change;
 };
@@ -30,10 +32,12 @@ static void forget_last(struct observer *observer)
     free(observer->cores);
     free(observer->claims);
     free(observer->waiters);
+    free(observer->commands);
     free(observer->granted);
     observer->cores = NULL;
     observer->claims = NULL;
     observer->waiters = NULL;
+    observer->commands = NULL;
     observer->granted = NULL;
 }
 
@@ -133,6 +137,19 @@ static void get_core(struct wire_reader *report, const struct snapshot *snapshot
     core->claim = (int)wire_below(report, snapshot->claim_count + 1) + SEEN_FREE;
 }
 
+static void get_command(struct wire_reader *report, struct seen_command *command)
+{
+    get_process(report, &command->process);
+    command->bound = wire_text(report);
+    command->cpus = wire_text(report);
+    command->team_threads = wire_below(report, MACHINE_MAX_CPUS + 1);
+    command->other_threads = wire_below(report, MACHINE_MAX_CPUS + 1);
+    command->paused = wire_below(report, 2);
+    const uint64_t used = wire_number(report);
+    command->cpus_used = used < USE_UNKNOWN ? (double)used / 1000 : -1;
+    command->age_ns = (int64_t)wire_number(report);
+}
+
 static claim_status take_snapshot(struct observer *observer, enum wire_type type,
                                   struct snapshot *out)
 {
@@ -149,10 +166,12 @@ static claim_status take_snapshot(struct observer *observer, enum wire_type type
     out->tile_count = get_count(&report);
     out->claim_count = get_count(&report);
     out->waiter_count = get_count(&report);
+    out->command_count = get_count(&report);
     out->cores = observer->cores = calloc(out->core_count + 1, sizeof *out->cores);
     out->claims = observer->claims = calloc(out->claim_count + 1, sizeof *out->claims);
     out->waiters = observer->waiters = calloc(out->waiter_count + 1, sizeof *out->waiters);
-    if (out->cores == NULL || out->claims == NULL || out->waiters == NULL)
+    out->commands = observer->commands = calloc(out->command_count + 1, sizeof *out->commands);
+    if (!out->cores || !out->claims || !out->waiters || !out->commands)
         return FAIL_NO_MEMORY("a snapshot");
 
     for (unsigned i = 0; i < out->claim_count; i++)
@@ -167,6 +186,8 @@ static claim_status take_snapshot(struct observer *observer, enum wire_type type
         observer->waiters[i].constraint = wire_text(&report);
         observer->waiters[i].waited_ns = (int64_t)wire_number(&report);
     }
+    for (unsigned i = 0; i < out->command_count; i++)
+        get_command(&report, &observer->commands[i]);
     return wire_check(&report);
 }
 

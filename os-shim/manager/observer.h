@@ -49,15 +49,28 @@ struct seen_waiter {
     int64_t waited_ns;
 };
 
+/* A shared claim. The pid is that of its `claims run`. */
+struct seen_command {
+    struct seen_process process;
+    const char *bound; /* empty if it has none */
+    const char *cpus;  /* that it started with, such as "0-7" */
+    unsigned team_threads, other_threads;
+    bool paused;
+    /* By its whole tree. Negative until it has measured, which a first snapshot makes it do. */
+    double cpus_used;
+    int64_t age_ns;
+};
+
 struct snapshot {
     int64_t time_ns; /* the manager's clock_now_ns() */
     pid_t manager;
     const char *address; /* a path, or '@' and an abstract name */
     bool simulated;
-    unsigned core_count, tile_count, claim_count, waiter_count;
+    unsigned core_count, tile_count, claim_count, waiter_count, command_count;
     const struct seen_core *cores;
-    const struct seen_claim *claims;   /* those of one process are adjacent */
-    const struct seen_waiter *waiters; /* oldest first */
+    const struct seen_claim *claims;     /* those of one process are adjacent */
+    const struct seen_waiter *waiters;   /* oldest first */
+    const struct seen_command *commands; /* oldest first */
 };
 
 /* The snapshot is valid until the observer's next call. */
@@ -80,12 +93,15 @@ struct explanation {
 claim_status observer_explain(struct observer *observer, const claim_constraint *want,
                               struct explanation *out);
 
+/* Shared commands hold no cores. They are shown on as many free ones as their threads fill. */
+#define SEEN_COMMAND UINT64_MAX
+
 struct core_change {
     int64_t time_ns; /* the manager's clock_now_ns() */
     unsigned core;
     bool held; /* if not, the core is now free and what follows is unset */
     struct seen_process process;
-    uint64_t claim_id;
+    uint64_t claim_id; /* or SEEN_COMMAND */
 };
 
 /* Take a snapshot, and have every later change sent. After this, call only observer_next(). */

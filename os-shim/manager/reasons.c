@@ -9,17 +9,21 @@
 
 enum { MOST_NAMED = 3 };
 
-struct label holder_label(const struct holder *holder)
+static struct label label_of(const char *name, pid_t pid)
 {
     struct label label;
-    (void)snprintf(label.text, sizeof label.text, "%s (pid %d)", holder->profile.name,
-                   holder->id.pid);
+    (void)snprintf(label.text, sizeof label.text, "%s (pid %d)", name, pid);
     for (unsigned char *at = (unsigned char *)label.text; *at != '\0'; at++)
         if (*at < ' ' || *at == 0x7f)
             *at = '?';
         else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* a C1 control, in UTF-8 */
             at[0] = at[1] = '?';
     return label;
+}
+
+struct label holder_label(const struct holder *holder)
+{
+    return label_of(holder->profile.name, holder->id.pid);
 }
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t size,
@@ -61,13 +65,27 @@ static unsigned name_holders(const struct ledger *ledger, const struct request *
     return count;
 }
 
+/* Names the commands that run a team. Returns how many there are. */
+static unsigned name_commands(const struct manager *manager, unsigned named, char *text,
+                              size_t size)
+{
+    unsigned count = 0;
+    const struct command *command;
+    TAILQ_FOREACH (command, &manager->commands.list, link)
+        if (command->team.threads > 0 && named + count++ < MOST_NAMED)
+            append(text, size, "%s%s runs a team of %u", text[0] != '\0' ? ", " : "",
+                   label_of(command->name, command->pid).text, command->team.threads);
+    return count;
+}
+
 bool reasons_name_others(const struct manager *manager, const struct request *request, char *text,
                          size_t size)
 {
     const struct ledger *ledger = &manager->ledger;
     text[0] = '\0';
     const unsigned stopped = name_holders(ledger, request, true, 0, text, size);
-    const unsigned count = stopped + name_holders(ledger, request, false, stopped, text, size);
+    unsigned count = stopped + name_holders(ledger, request, false, stopped, text, size);
+    count += name_commands(manager, count, text, size);
     if (count > MOST_NAMED)
         append(text, size, ", and %u more hold others", count - MOST_NAMED);
     const struct request *first = TAILQ_FIRST(&ledger->line);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "os-shim/manager/observer.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 claim_status on_observe(struct manager *manager, struct peer *peer, struct wire_reader *message)
@@ -70,6 +71,31 @@ static void put_waiters(const struct manager *manager, struct wire_buffer *buffe
     }
 }
 
+static void put_command_process(struct wire_buffer *buffer, const struct command *command)
+{
+    wire_put_number(buffer, (uint64_t)command->pid);
+    wire_put_number(buffer, command->uid);
+    wire_put_text(buffer, command->name);
+    wire_put_number(buffer, false); /* stopped */
+    wire_put_number(buffer, false); /* absent */
+}
+
+static void put_command(const struct manager *manager, struct wire_buffer *buffer,
+                        const struct command *command)
+{
+    char *cpus = NULL;
+    buffer->failed |= hwloc_bitmap_list_asprintf(&cpus, command->mask) < 0;
+    put_command_process(buffer, command);
+    wire_put_text(buffer, command->bound != NULL ? command->bound->text : "");
+    wire_put_text(buffer, cpus != NULL ? cpus : "");
+    free(cpus);
+    wire_put_number(buffer, command->team.threads);
+    wire_put_number(buffer, command->others.threads);
+    wire_put_number(buffer, command->paused);
+    wire_put_number(buffer, command->used);
+    wire_put_number(buffer, (uint64_t)(manager->now - command->since));
+}
+
 static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
 {
     const struct ledger *ledger = &manager->ledger;
@@ -93,39 +119,88 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
     wire_put_number(buffer, ledger->machine->tile_count);
     wire_put_number(buffer, claim_count);
     wire_put_number(buffer, waiter_count);
+    wire_put_number(buffer, manager->commands.count);
     TAILQ_FOREACH (holder, &ledger->holders, link)
         TAILQ_FOREACH (booking, &holder->bookings, link)
             put_claim(manager, buffer, booking);
     for (unsigned core = 0; core < core_count; core++)
         put_core(ledger, buffer, core);
     put_waiters(manager, buffer);
+    const struct command *command;
+    TAILQ_FOREACH (command, &manager->commands.list, link)
+        put_command(manager, buffer, command);
 }
 
 claim_status on_snapshot(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
     holders_sweep(manager);
     holders_look_for_stopped(manager);
+    commands_watch(&manager->commands, manager->now);
     report_flush(manager);
     put_snapshot(manager, reply_begin(manager, WIRE_REPORT));
     reply_send(manager, peer);
     if (message->type == WIRE_FOLLOW) {
         peer->role = PEER_FOLLOWER;
+        /* The snapshot shows no command on a core, so all are told again. */
+        for (unsigned core = 0; core < manager->ledger.machine->core_count; core++)
+            manager->shown[core] = manager->shown[core] != 0 ? NEVER : 0;
         LIST_INSERT_HEAD(&manager->followers, peer, follower_link);
     }
     return wire_check(message);
 }
 
-void report_change(struct manager *manager, unsigned core)
+static struct wire_buffer *begin_change(struct manager *manager, unsigned core, uint64_t id)
 {
     struct wire_buffer *buffer = &manager->changes;
-    const struct booking *booking = manager->ledger.cores[core].booking;
     wire_begin(buffer, WIRE_CHANGE);
     wire_put_number(buffer, (uint64_t)manager->now);
     wire_put_number(buffer, core);
-    wire_put_number(buffer, booking != NULL ? booking->id : 0);
+    wire_put_number(buffer, id);
+    return buffer;
+}
+
+void report_change(struct manager *manager, unsigned core)
+{
+    const struct booking *booking = manager->ledger.cores[core].booking;
+    struct wire_buffer *buffer = begin_change(manager, core, booking != NULL ? booking->id : 0);
     if (booking != NULL)
         put_process(buffer, booking->holder);
     wire_end(buffer);
+    manager->shown[core] = 0;
+}
+
+static void show_threads(struct manager *manager, const struct command *command,
+                         const struct thread_group *group, core_word *filled)
+{
+    const struct ledger *ledger = &manager->ledger;
+    unsigned threads = group->threads;
+    for (unsigned core = ledger->machine->core_count; threads > 0 && core-- > 0;) {
+        if (!set_has(group->cores, core) || set_has(filled, core) ||
+            ledger->cores[core].booking != NULL)
+            continue;
+        set_add(filled, core);
+        threads = excess(threads, (unsigned)hwloc_bitmap_weight(ledger->machine->cores[core].cpus));
+        if (manager->shown[core] != command->since) {
+            put_command_process(begin_change(manager, core, SEEN_COMMAND), command);
+            wire_end(&manager->changes);
+            manager->shown[core] = command->since;
+        }
+    }
+}
+
+void report_commands(struct manager *manager)
+{
+    core_word *filled = manager->scratch;
+    set_clear(filled, manager->ledger.words);
+    const struct command *command;
+    TAILQ_FOREACH (command, &manager->commands.list, link) {
+        if (!command->paused)
+            show_threads(manager, command, &command->team, filled);
+        show_threads(manager, command, &command->others, filled);
+    }
+    for (unsigned core = 0; core < manager->ledger.machine->core_count; core++)
+        if (manager->shown[core] != 0 && !set_has(filled, core))
+            report_change(manager, core);
 }
 
 void report_flush(struct manager *manager)
@@ -161,8 +236,10 @@ static void record_why_no_more(struct manager *manager, const struct request *re
         error_record("the manager caps each user at %u cores", ledger->user_cap);
     else if (demand->curve != NULL && count >= demand->curve_count)
         error_record("more cores would add no speed-up");
-    else if (unheld < usable)
+    else if (unheld < usable || set_size(ledger->team_cores, ledger->words) > 0)
         error_record("it shares the machine: %s", others);
+    else if (demand->elasticity != PLAIN && ledger->load_count > 0)
+        error_record("it makes room for the threads of shared commands");
     else
         error_record("its curve, or its terms on kind, places or memory, allow no more");
 }

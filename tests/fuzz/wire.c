@@ -51,6 +51,8 @@ static void encode_fields(const char *at, struct wire_buffer *out)
             wire_put_number(out, number);
         } else if (line_take(&at, "P")) {
             encode_profile(&at, out);
+        } else if (line_take(&at, "F")) {
+            wire_put_number(out, machine_fingerprint(wire_machine()));
         } else if (line_take(&at, "=")) {
             const size_t back = (line_number(&at) % 64 + 1) * sizeof(uint64_t);
             const uint64_t value = line_number(&at);
@@ -98,7 +100,8 @@ void line_encode(const char *line, struct wire_buffer *out)
     }
 }
 
-/* The first party decides which end is tested: m answers a client, and o an observer. */
+/* The first party decides which end is tested: m answers a client, and o an observer, and l a
+ * command's link. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *script = fuzz_text(data, size);
@@ -106,6 +109,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         play_to_client(script);
     else if (script[0] == 'o')
         play_to_observer(script);
+    else if (script[0] == 'l')
+        play_to_link(script);
     else
         play_to_manager(script);
     free(script);

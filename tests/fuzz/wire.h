@@ -4,8 +4,9 @@
  *     a open 1 0 1 7 'cores(2)'
  *
  * A verb that names a wire_type makes such a message, and `raw` sends its fields with no frame.
- * Fields are numbers, 'texts', #bytes in hexadecimal, and `P CPUS QUOTA` for a profile as a
- * client writes it. `= N VALUE` replaces the number that lies N before the last. */
+ * Fields are numbers, 'texts', #bytes in hexadecimal, F for the machine's fingerprint, and `P CPUS
+ * QUOTA` for a profile as a client writes it. `= N VALUE` replaces the number that lies N before
+ * the last. */
 #pragma once
 
 #include "fuzz.h"
@@ -28,6 +29,7 @@ void line_encode(const char *line, struct wire_buffer *out);
 /* Parties a to d are processes that talk to a real manager. */
 void play_to_manager(char *script);
 
-/* The party is a manager, which answers a real client or observer. */
+/* The party is a manager, which answers a real client, observer or command's link. */
 void play_to_client(char *script);
 void play_to_observer(char *script);
+void play_to_link(char *script);

@@ -2,6 +2,7 @@
 #include "wire.h"
 
 #include "os-shim/manager/client.h"
+#include "os-shim/manager/command_link.h"
 #include "os-shim/manager/observer.h"
 
 #include <unistd.h>
@@ -138,5 +139,25 @@ void play_to_observer(char *script)
     }
     observer_close(observer);
     claim_constraint_free(want);
+    close_ends(far_end);
+}
+
+/* It reports after every order, and is left with none once the manager has gone. */
+void play_to_link(char *script)
+{
+    const int far_end = queue_answers(script);
+    hwloc_cpuset_t mask = hwloc_bitmap_alloc();
+    struct command_link *link;
+    if (succeeds(command_link_open("fuzz", NULL, mask, &link))) {
+        REQUIRE(!hwloc_bitmap_iszero(mask));
+        for (unsigned threads = 0; command_link_descriptor(link) >= 0; threads++) {
+            command_link_serve(link);
+            command_link_report(link, &(struct command_use){.team_threads = threads});
+        }
+        const struct command_orders *orders = command_link_orders(link);
+        REQUIRE(!orders->pause && !orders->sample && hwloc_bitmap_iszero(orders->held));
+        command_link_close(link);
+    }
+    hwloc_bitmap_free(mask);
     close_ends(far_end);
 }

@@ -197,6 +197,12 @@ static const struct party *keeper_of(unsigned core)
     return party->board->quiet_commit == QUIET_COMMIT_DONE ? NULL : party;
 }
 
+static bool command_is_paused_alone(void)
+{
+    return !manager.commands.dirty && !manager.dirty && manager.commands.count == 1 &&
+           manager.ledger.claim_count == 0 && TAILQ_FIRST(&manager.commands.list)->paused;
+}
+
 /* A line that ends in a comma arrives together with the next, with no decision between them. */
 static void step(struct party *party, const char *line)
 {
@@ -208,6 +214,7 @@ static void step(struct party *party, const char *line)
     if (*line == '\0' || line[strlen(line) - 1] != ',')
         manager_decide(&manager);
     REQUIRE(ledger_check(&manager.ledger) == CLAIM_OK);
+    REQUIRE(!command_is_paused_alone());
     for (unsigned core = 0; core < CORES; core++) {
         const struct booking *booking = manager.ledger.cores[core].booking;
         REQUIRE(booking == NULL || !set_has(manager.ledger.reserved, core));
@@ -237,6 +244,6 @@ void play_to_manager(char *script)
         step(party, "die");
     const struct ledger *ledger = &manager.ledger;
     REQUIRE(ledger->holder_count == 0 && ledger->claim_count == 0 && TAILQ_EMPTY(&ledger->line));
-    REQUIRE(manager.absent_count == 0);
+    REQUIRE(manager.absent_count == 0 && manager.commands.count == 0 && ledger->load_count == 0);
     manager_finish(&manager);
 }
