@@ -1,74 +1,35 @@
-"""`claims run` on a simulated machine of 8 cores.
+"""The forms of `claims run`, under a manager of a simulated machine of 8 cores."""
 
-Usage: run.py CLAIMS CLAIMSD HOLDER WHO
-"""
-
-import signal
+import os
+import shutil
 import subprocess
 import sys
 import unittest
-from pathlib import Path
-from typing import Any
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
-from command import CLAIMS, HOLDER, PATIENCE, Fixture
-
-WHO = str(Path(sys.argv[4]).resolve())
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-Process = subprocess.Popen[bytes]
+from fixture import ACTOR, CLAIMS, HOLDER, PATIENCE, WHO, Commands, states
 
 
-class WithManager(Fixture):
-    def setUp(self) -> None:
+class WithManager(Commands):
+    def setUp(self):
         super().setUp()
-        self.env = {name: value for name, value in self.env.items() if "OMP_" not in name}
         self.manager = self.start_manager()
-
-    def launch(self, *words: Any, **options: Any) -> Process:
-        return self.start(CLAIMS, "run", *words, **PIPES, **options)
-
-    def tell(self, process: Process, line: str) -> str:
-        process.stdin.write(f"{line}\n".encode())
-        return self.answer(process)
-
-    def answer(self, process: Process) -> str:
-        return process.stdout.readline().decode().strip()
-
-    def finish(self, process: Process) -> None:
-        process.stdin.close()
-        self.assertEqual(process.wait(PATIENCE), 0)
 
     def holders(self) -> list[int]:
         return [int(pid) for pid in subprocess.check_output(WHO, env=self.env).split()]
 
-    def await_holding(self, process: Process, cores: int) -> None:
+    def await_holding(self, process, cores):
         self.until(lambda: self.holders().count(process.pid) == cores)
 
 
-class Fixed(WithManager):
-    def test_the_command_is_its_child(self) -> None:
-        script = 'printf "%s|" $PPID "$@"; cat; echo oops >&2; exit 7'
-        words = ["sh", "-c", script, "sh", "a b", "", "--cores"]
-        process = self.launch(*words, stderr=subprocess.PIPE)
-        self.assertEqual(
-            process.communicate(b"in"), (b"%d|a b||--cores|in" % process.pid, b"oops\n")
-        )
-        self.assertEqual(process.returncode, 7)
-
-    def test_signals_and_descriptors_are_as_without_it(self) -> None:
-        words = ["sh", "-c", "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd"]
-        plain = subprocess.check_output(words, text=True)
-        self.assertEqual(self.claims("run", *words).stdout, plain)
-        self.assertEqual(self.claims("run", "sh", "-c", "kill $$").returncode, -signal.SIGTERM)
-
-    def test_the_mask_and_thread_counts_match(self) -> None:
+class Reservations(WithManager):
+    def test_the_mask_and_the_count_match(self) -> None:
         self.env["OMP_NUM_THREADS"] = "99"
-        script = "echo $OMP_NUM_THREADS $OPENBLAS_NUM_THREADS $MKL_NUM_THREADS"
+        script = "echo $CLAIMS_CORES $OMP_NUM_THREADS $OPENBLAS_NUM_THREADS $MKL_NUM_THREADS"
         for cores, count in [("3", 3), ("2-5", 5), (" 2 – 4 ", 4), ("2-", 8), ("2-all", 8)]:
             output = self.claims("run", "--cores", cores, "--", "sh", "-c", script).stdout
-            self.assertEqual(output.split(), [str(count)] * 3)
+            self.assertEqual(output.split(), [str(count), "99"])
         output = self.claims("run", "--want", "places(1)", "sh", "-c", script).stdout
-        self.assertEqual(output, "4 4 4\n")
+        self.assertEqual(output, "4 99\n")
         output = self.claims("run", "-c1", "grep", "Cpus_allowed_list", "/proc/self/status").stdout
         self.assertRegex(output, r":\s*\d+\n")
 
@@ -134,17 +95,69 @@ class Fixed(WithManager):
         self.assertEqual(self.answer(process), "3")
         self.assertEqual(self.holders(), [process.pid] * 6)
 
-    def test_a_descendant_that_is_cut_off_does_not_wait_for_it(self) -> None:
-        words = ["env", f"CLAIMS_MANAGER={self.socket}", HOLDER]
-        for shell in [], ["sh", "-c", '"$@"; exit', "sh"]:
-            result = self.claims("run", "--cores", "8", *shell, *words)
-            self.assertIn("started this one", result.stderr)
-
     def test_a_private_manager_will_do(self) -> None:
         self.env["CLAIMS_MANAGER"] = "private"
-        result = self.claims("run", "-c2", "printenv", "CLAIMS_MANAGER", "OMP_NUM_THREADS")
+        result = self.claims("run", "-c2", "printenv", "CLAIMS_MANAGER", "CLAIMS_CORES")
         self.assertEqual(result.stdout, "private\n2\n")
 
 
-del Fixture
-unittest.main(argv=sys.argv[:1], verbosity=2)
+class Shared(WithManager):
+    def test_the_environment_is_its_own(self):
+        plain = subprocess.check_output("env", env=self.env, text=True)
+        for form in [], ["--elastic"]:
+            self.assertEqual(self.claims("run", *form, "env").stdout, plain)
+
+    def test_a_bound_is_not_a_reservation(self):
+        script = "echo $CLAIMS_CORES; exec cat"
+        jobs = [self.launch("--elastic", "-c6", "sh", "-c", script) for _ in range(2)]
+        self.assertEqual([self.answer(job) for job in jobs], ["6", "6"])
+        self.assertEqual(self.holders(), [])
+
+    def test_it_waits_while_every_core_is_held(self):
+        gate = self.hold("cores(8)")
+        process = self.launch("echo", "ran")
+        self.until(lambda: self.status()["waiters"])
+        self.finish(gate)
+        self.assertEqual(self.answer(process), "ran")
+
+    def test_claims_programs_and_runs_inside_get_cores(self):
+        script = '"$1" team "$2" >/dev/null & exec "$0" run "$0" run -c8 "$3" "cores(8)"'
+        library = self.library("libgomp.so.1")
+        process = self.launch("sh", "-c", script, CLAIMS, ACTOR, library, HOLDER)
+        self.assertEqual(self.answer(process), "8")
+
+
+class RealMachine(Commands):
+    def setUp(self):
+        super().setUp()
+        del self.env["CLAIMS_TOPOLOGY"]
+        self.manager = self.start(sys.argv[2], "--socket", self.socket, stderr=subprocess.DEVNULL)
+        self.until(lambda: '"pid"' in self.claims("status", "--json").stdout)
+
+    def test_teams_take_turns_until_the_manager_dies(self):
+        cpu = min(os.sched_getaffinity(0))
+
+        def prepare():
+            os.setpgrp()
+            os.sched_setaffinity(0, [cpu])
+
+        words = [ACTOR, "team", self.library("libgomp.so.1")]
+        pids = [int(self.answer(self.launch(*words, preexec_fn=prepare))) for _ in range(2)]
+        for turn in 2 * (["RR", "tt"], ["tt", "RR"]):
+            self.until(lambda turn=turn: [states(pid) for pid in pids] == turn)
+        self.manager.kill()
+        self.until(lambda: [states(pid) for pid in pids] == ["RR", "RR"])
+
+    def test_mpirun_sees_a_machine_of_the_reserved_size(self):
+        if not shutil.which("ompi_info") or len(self.status()["cores"]) < 2:
+            self.skipTest("it needs Open MPI and two cores")
+        self.env.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+        self.hold("cores(1)")
+        show = "grep Cpus_allowed_list /proc/self/status"
+        script = f"{show}; mpirun {show}; mpirun -np 3 {show}"
+        masks = self.claims("run", "-c1", "sh", "-c", script).stdout.splitlines()
+        self.assertEqual(masks, masks[:1] * 5)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=[sys.argv[0], *sys.argv[7:]], verbosity=2)

@@ -1,9 +1,22 @@
-who = executable('who', 'who.c', dependencies: claims_internal)
-test(
-  'run-forms',
-  find_program('python3'),
-  args: ['-B', files('forms.py'), claims_command, claimsd, holder, who],
-  env: test_env,
-  suite: 'unit',
-  timeout: 120,
+# `claims` itself, with scripted_link.c in place of the library's link to the manager.
+scripted = executable(
+  'claims-scripted',
+  'scripted_link.c',
+  objects: claims_command.extract_all_objects(recursive: false),
+  dependencies: claims_command_dependencies,
 )
+run_programs = [
+  [claims_command, claimsd, holder, scripted],
+  executable('actor', 'actor.c', dependencies: claims_internal),
+  executable('who', 'who.c', dependencies: claims_internal),
+]
+foreach name : ['forms', 'orders', 'transparency']
+  test(
+    'run-' + name,
+    find_program('python3'),
+    args: ['-B', files(name + '.py'), run_programs],
+    env: test_env,
+    suite: 'unit',
+    timeout: 120,
+  )
+endforeach

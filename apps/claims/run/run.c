@@ -1,26 +1,24 @@
 /* claims run */
 #include "apps/claims/command.h"
+#include "apps/claims/run/confine.h"
 #include "apps/claims/run/hosts.h"
 #include "apps/claims/run/path_search.h"
+#include "apps/claims/run/supervise.h"
 #include "base/error.h"
 #include "constraints/normal_form.h"
 #include "os-shim/affinity.h"
 #include "os-shim/manager/enclosure.h"
 #include "os-shim/manager/lease.h"
-#include "os-shim/manager/lineage.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 struct job {
     claim_constraint *want;
-    bool elastic;
+    bool is_bounded, elastic, no_pause;
     const char *hosts;
     char **command;
 };
@@ -61,7 +59,7 @@ static void check_want(const struct job *job)
     for (unsigned i = 0; i < constraint_alternatives(job->want); i++)
         if (constraint_demand(job->want, i).elasticity != PLAIN)
             exit(command_misuse(&run_command, "only a Claims program can be `elastic` or "
-                                              "`background`; for OpenMP there is --elastic"));
+                                              "`background`; for others there is --elastic"));
     if (job->elastic && constraint_alternatives(job->want) > 1)
         exit(command_misuse(&run_command, "--elastic takes a constraint without alternatives"));
 }
@@ -72,6 +70,7 @@ static struct job read_arguments(int argc, char **argv)
         {"cores", required_argument, NULL, 'c'},
         {"want", required_argument, NULL, 'w'},
         {"elastic", no_argument, NULL, 'e'},
+        {"no-pause", no_argument, NULL, 'n'},
         {"hosts", required_argument, NULL, 'H'},
         HELP_OPTION,
         {0},
@@ -79,12 +78,15 @@ static struct job read_arguments(int argc, char **argv)
     struct job job = {.want = claim_pe_quantity(1, CLAIM_ALL)};
     bool wants_claim = false;
     for (int option;
-         (option = command_option(&run_command, argc, argv, "c:w:eH:", options)) != -1;) {
+         (option = command_option(&run_command, argc, argv, "c:w:enH:", options)) != -1;) {
         wants_claim |= option != 'H';
+        job.is_bounded |= option == 'c' || option == 'w';
         if (option == 'H')
             job.hosts = optarg;
         else if (option == 'e')
             job.elastic = true;
+        else if (option == 'n')
+            job.no_pause = true;
         else
             job.want = claim_and(job.want, option == 'c' ? parse_cores(optarg)
                                                          : claim_constraint_parse(optarg));
@@ -99,52 +101,63 @@ static struct job read_arguments(int argc, char **argv)
     return job;
 }
 
-static void set_thread_counts(unsigned cores)
+/* With a private manager, each descendant has one of its own. */
+static claim_status enclose(const struct machine *machine, const struct grant *grant,
+                            hwloc_cpuset_t cpus)
 {
-    static const char *const variables[] = {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS",
-                                            "MKL_NUM_THREADS"};
-    char count[16];
-    (void)snprintf(count, sizeof count, "%u", cores);
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
-        setenv(variables[i], count, true);
-}
-
-/* A private manager ends with the exec, and each descendant has one of its own. */
-static claim_status enclose(const struct machine *machine, const struct grant *grant)
-{
-    enum manager_choice choice;
-    struct address address;
-    claim_status status = address_choose(machine, &choice, &address);
-    if (status != CLAIM_OK || choice == MANAGER_PRIVATE)
-        return status;
-    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    if (cpus == NULL)
-        return FAIL_NO_MEMORY("a set of CPUs");
     for (unsigned i = 0; i < grant->core_count; i++)
         hwloc_bitmap_or(cpus, cpus, machine->cores[grant->cores[i]].cpus);
-    status = enclosure_declare(machine, cpus);
-    hwloc_bitmap_free(cpus);
-    return status;
+    enum manager_choice choice;
+    struct address address;
+    const claim_status status = address_choose(machine, &choice, &address);
+    return status != CLAIM_OK || choice == MANAGER_PRIVATE ? status
+                                                           : enclosure_declare(machine, cpus);
 }
 
-static claim_status move_into_claim(const claim_constraint *want)
+/* May wait in line. Leaves this thread with the command's mask, and this process with its
+ * environment. */
+static claim_status take_claim(const struct job *job, struct terms *terms, hwloc_cpuset_t cpus,
+                               hwloc_cpuset_t own_cpus)
 {
-    const struct machine *machine;
-    struct lease *lease;
-    claim_status status = machine_of_process(&machine);
-    if (status == CLAIM_OK)
-        status = lease_open(1, &want, &lease);
+    claim_status status = machine_of_process(&terms->machine);
     if (status != CLAIM_OK)
         return status;
-    const struct grant *grant = lease_grant(lease);
-    lineage_end();
-    /* Open MPI 4 and 5 would bind ranks with no regard to the mask. */
-    setenv("OMPI_MCA_hwloc_base_binding_policy", "none", false);
-    setenv("PRTE_MCA_hwloc_default_binding_policy", "none", false);
-    set_thread_counts(grant->core_count);
-    status = enclose(machine, grant);
-    return status == CLAIM_OK ? affinity_pin(pthread_self(), grant->cores, grant->core_count)
-                              : status;
+    const claim_constraint *bound = job->is_bounded ? job->want : NULL;
+    program_invocation_short_name = basename(job->command[0]); /* the claim's name */
+    if (bound != NULL && !job->elastic) {
+        struct lease *lease;
+        if ((status = lease_open(1, &bound, &lease)) == CLAIM_OK)
+            status = enclose(terms->machine, lease_grant(lease), cpus);
+    } else {
+        status = command_link_open(program_invocation_short_name, bound, cpus, &terms->link);
+    }
+    if (status == CLAIM_OK && bound != NULL)
+        confine_announce(terms->machine, cpus);
+    else if (status != CLAIM_OK || (status = affinity_allowed(own_cpus)) != CLAIM_OK ||
+             hwloc_bitmap_isincluded(own_cpus, cpus))
+        return status;
+    return confine(terms->machine, cpus, job->command[0]);
+}
+
+static int run_in_claim(const struct job *job, const char *program)
+{
+    struct child child;
+    child_init(&child);
+    struct terms terms = {.no_pause = job->no_pause};
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc(), own_cpus = hwloc_bitmap_alloc();
+    const claim_status status = cpus != NULL && own_cpus != NULL
+                                    ? take_claim(job, &terms, cpus, own_cpus)
+                                    : FAIL_NO_MEMORY("a set of CPUs");
+    hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(own_cpus);
+    const int error = status == CLAIM_OK ? child_start(&child, program, job->command) : 0;
+    if (status == CLAIM_OK && error == 0)
+        supervise(&child, &terms);
+    command_link_close(terms.link);
+    child_finish(&child);
+    return status != CLAIM_OK ? command_failure("%s", claim_error())
+           : error != 0       ? command_cannot_run(job->command[0], error)
+                              : child_follow_end(&child);
 }
 
 static int run_on_hosts(const struct job *job, const char *program)
@@ -163,28 +176,7 @@ static int run_job(const struct job *job)
     const int error = path_search(name, program); /* before waiting in line */
     if (error != 0)
         return command_cannot_run(name, error);
-    if (job->hosts != NULL)
-        return run_on_hosts(job, program);
-
-    const int first_own = dup(STDERR_FILENO); /* left open, so that the link comes after it */
-    fcntl(first_own, F_SETFD, FD_CLOEXEC);
-    program_invocation_short_name = basename(name); /* the claim's name */
-    if (move_into_claim(job->want) != CLAIM_OK)
-        return command_failure("%s", claim_error());
-    const pid_t child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        execvp(program, job->command);
-        _exit(command_cannot_run(name, errno));
-    }
-    for (int file = 0; child > 0 && file < first_own; file++)
-        close(file);
-    int status;
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        return command_cannot_run(name, errno);
-    if (WIFSIGNALED(status))
-        (void)raise(WTERMSIG(status));
-    return WEXITSTATUS(status);
+    return job->hosts != NULL ? run_on_hosts(job, program) : run_in_claim(job, program);
 }
 
 static int run(int argc, char **argv)
@@ -197,17 +189,19 @@ static int run(int argc, char **argv)
 
 const struct command run_command = {
     .name = "run",
-    .arguments = "[--cores MIN-MAX] [--want CONSTRAINT] [--elastic] [--hosts A,B] [--] COMMAND...",
-    .summary = "Wait for a claim, and run any program in it",
+    .arguments = "[--cores MIN-MAX] [--want CONSTRAINT] [--elastic] [--no-pause] [--hosts A,B] "
+                 "[--] COMMAND...",
+    .summary = "Run any program in a shared claim, or on cores that are reserved for it",
     .details =
-        "  -c, --cores MIN-MAX    how many cores: 4, 2-8 or 2-all (default: 1-all)\n"
-        "  -w, --want CONSTRAINT  further terms, such as 'places(1) && wait(10s)'\n"
-        "  -e, --elastic          let an OpenMP program give cores back while it is serial,\n"
-        "                         and take turns with others\n"
+        "  -c, --cores MIN-MAX    reserve that many cores: 4, 2-8 or 2-all\n"
+        "  -w, --want CONSTRAINT  reserve by a constraint, such as 'places(1) && wait(10s)'\n"
+        "  -e, --elastic          share those cores instead of reserving them\n"
+        "  -n, --no-pause         count the command's threads, but let it take no turns\n"
         "  -H, --hosts A,B,C      instead, let a Claims program span these hosts, through mpirun\n"
         "\n"
-        "The command takes the place of this process, and holds the claim until it ends.\n"
-        "OMP_NUM_THREADS, OPENBLAS_NUM_THREADS and MKL_NUM_THREADS match a fixed claim.\n"
+        "Without options the command runs as it would anyway, but takes turns with others\n"
+        "while its OpenMP, MPI or BLAS threads need the same CPUs as theirs.\n"
+        "A reservation waits in line. CLAIMS_CORES tells the command how many cores it got.\n"
         "The exit status is the command's; or 127 if it is not found, 126 if it cannot be\n"
         "run, 2 for a mistake in the options, and 1 if there is no claim to be had.\n",
     .run = run,

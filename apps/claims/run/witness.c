@@ -1,0 +1,147 @@
+#include "apps/claims/run/witness.h"
+
+#include "os-shim/sleep.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* How often either of the two looks whether a process that it depends on is stopped. */
+#define LOOK_INTERVAL_NS 100000000
+
+enum { STACK_BYTES = 16 << 10, KERNEL_SIGNAL_BYTES = 8 };
+
+/* Besides these, `order` may be a signal to take. */
+enum { ORDER_NONE = 0, ORDER_WATCH = NSIG };
+
+struct witness {
+    alignas(max_align_t) char stack[STACK_BYTES];
+    pid_t pid, parent;
+    _Atomic uint32_t order; /* sequentially consistent: it publishes all that follows */
+    sigset_t wanted;
+    siginfo_t taken;
+    char child_stat[32];
+};
+
+/* The witness shares its parent's thread-local storage, and so makes nothing but bare system calls.
+ * Those that fail write its parent's errno, so they are made only while the parent waits or stops.
+ */
+#define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* glibc's clone() under its other name, which sanitizers do not take for a fork. */
+int clone_directly(int (*run)(void *), void *stack, int flags, void *argument,
+                   ...) __asm__("__clone");
+
+UNINSTRUMENTED static bool is_stopped(const char *stat_path)
+{
+    char text[64]; /* the state follows the name, which has at most 15 bytes */
+    const long file = syscall(SYS_openat, AT_FDCWD, stat_path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return true;
+    long at = syscall(SYS_read, file, text, sizeof text) - 3;
+    syscall(SYS_close, file);
+    while (at >= 0 && text[at] != ')')
+        at--;
+    return at < 0 || text[at + 2] == 'T' || text[at + 2] == 't';
+}
+
+UNINSTRUMENTED static int serve(void *argument)
+{
+    static const struct timespec no_time, interval = {.tv_nsec = LOOK_INTERVAL_NS};
+    struct witness *witness = argument;
+    syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    syscall(SYS_prctl, PR_SET_NAME, "(signals)", 0, 0, 0);
+    while (syscall(SYS_getppid) == witness->parent) {
+        const uint32_t order = witness->order;
+        if (order == ORDER_NONE) {
+            syscall(SYS_futex, &witness->order, FUTEX_WAIT_PRIVATE, order, NULL);
+        } else if (order == ORDER_WATCH) {
+            syscall(SYS_futex, &witness->order, FUTEX_WAIT_PRIVATE, order, &interval);
+            if (witness->order == ORDER_WATCH && !is_stopped(witness->child_stat))
+                syscall(SYS_kill, witness->parent, SIGCONT);
+        } else {
+            syscall(SYS_rt_sigtimedwait, &witness->wanted, &witness->taken, &no_time,
+                    KERNEL_SIGNAL_BYTES);
+            witness->order = ORDER_NONE;
+            syscall(SYS_futex, &witness->order, FUTEX_WAKE_PRIVATE, 1);
+        }
+    }
+    return EXIT_SUCCESS;
+}
+
+struct witness *witness_start(void)
+{
+    struct witness *witness = malloc(sizeof *witness);
+    if (witness == NULL)
+        return NULL;
+    witness->parent = getpid();
+    witness->order = ORDER_NONE;
+    witness->pid = clone_directly(serve, witness->stack + STACK_BYTES,
+                                  CLONE_VM | CLONE_FILES | CLONE_FS, witness);
+    if (witness->pid > 0)
+        return witness;
+    free(witness);
+    return NULL;
+}
+
+void witness_end(struct witness *witness)
+{
+    if (witness == NULL)
+        return;
+    kill(witness->pid, SIGKILL);
+    waitpid(witness->pid, NULL, (int)__WCLONE);
+    free(witness);
+}
+
+pid_t witness_pid(const struct witness *witness)
+{
+    return witness != NULL ? witness->pid : 0;
+}
+
+static void give_order(struct witness *witness, uint32_t order)
+{
+    witness->order = order;
+    wake_sleepers(&witness->order, 1, WORD_PRIVATE);
+}
+
+/* False if it has been killed. One that SIGSTOP has stopped is continued. */
+static bool can_answer(const struct witness *witness)
+{
+    siginfo_t event = {0};
+    const int options = WEXITED | WSTOPPED | WNOHANG | WNOWAIT | (int)__WCLONE;
+    if (waitid(P_PID, (id_t)witness->pid, &event, options) != 0)
+        return false;
+    return event.si_pid == 0 || (event.si_code == CLD_STOPPED && kill(witness->pid, SIGCONT) == 0);
+}
+
+/* The kernel signals a group's newest member first, so the witness has it by now if it ever will.
+ */
+bool witness_also_got(struct witness *witness, int signal, pid_t sender)
+{
+    if (witness == NULL)
+        return false;
+    sigemptyset(&witness->wanted);
+    sigaddset(&witness->wanted, signal);
+    witness->taken.si_signo = 0;
+    give_order(witness, (uint32_t)signal);
+    while (witness->order != ORDER_NONE && can_answer(witness))
+        sleep_on(&witness->order, (uint32_t)signal, LOOK_INTERVAL_NS, WORD_PRIVATE);
+    return witness->taken.si_signo == signal && witness->taken.si_pid == sender;
+}
+
+void witness_watch(struct witness *witness, pid_t child)
+{
+    if (witness == NULL)
+        return;
+    if (child != 0)
+        (void)snprintf(witness->child_stat, sizeof witness->child_stat, "/proc/%d/stat", child);
+    give_order(witness, child != 0 ? ORDER_WATCH : ORDER_NONE);
+}

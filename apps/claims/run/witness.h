@@ -1,0 +1,23 @@
+/* A second process in this one's process group, which takes no signals. The command is in that
+ * group too, so a signal that the witness also has was sent to the group, and has reached the
+ * command already. Nothing else tells kill(-group) from kill(pid). */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+struct witness;
+
+/* With all signals blocked. NULL if there is no process to be had, which the others accept. It
+ * shares this process's memory and descriptors, dies with it, and is hidden from a plain wait(). */
+struct witness *witness_start(void);
+void witness_end(struct witness *witness);
+
+/* 0 for none. */
+pid_t witness_pid(const struct witness *witness);
+
+/* Whether it has that signal from that sender too. Each one answers one question. */
+bool witness_also_got(struct witness *witness, int signal, pid_t sender);
+
+/* While this process is stopped: continue it as soon as `child` is not stopped. 0 ends that. */
+void witness_watch(struct witness *witness, pid_t child);
