@@ -5,6 +5,7 @@ suites += {
     'random_world.c',
     'rules.c',
     'stability.c',
+    'turns.c',
     'world.c',
   ),
 }

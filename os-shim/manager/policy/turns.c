@@ -20,7 +20,7 @@ struct turn_account {
     int64_t debt;     /* what its newcomers have run ahead of its other teams */
 
     /* Since the last decision. */
-    bool blocks_others, runs_favoured, runs_unfavoured, has_paused;
+    bool blocks_others, runs_favoured, runs_unfavoured, has_old_paused;
     core_word paused_cpus[];
 };
 
@@ -91,9 +91,9 @@ static void charge(struct turns *turns, int64_t elapsed)
     for (struct turn_account *account = turns->accounts; account; account = account->next) {
         account->time += account->blocks_others ? elapsed : 0;
         most = account->time > most ? account->time : most;
-        if (account->runs_favoured && account->has_paused)
+        if (account->runs_favoured && account->has_old_paused)
             account->debt += elapsed;
-        else if (account->runs_unfavoured || !account->has_paused)
+        else if (account->runs_unfavoured || !account->has_old_paused)
             account->debt = account->debt > elapsed ? account->debt - elapsed : 0;
     }
     for (struct turn_account *account = turns->accounts; account; account = account->next)
@@ -103,12 +103,17 @@ static void charge(struct turns *turns, int64_t elapsed)
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Newcomers go first or last, as their user's older teams are owed no time or some. */
+static int class_of(const struct turn_team *team)
+{
+    return team->favoured ? -1 : team->is_new;
+}
+
 static int by_ticket(const void *left, const void *right)
 {
     const struct turn_team *a = *(struct turn_team *const *)left;
     const struct turn_team *b = *(struct turn_team *const *)right;
-    return a->favoured != b->favoured ? ORDER(b->favoured, a->favoured)
-                                      : ORDER(a->ticket, b->ticket);
+    return class_of(a) != class_of(b) ? class_of(a) - class_of(b) : ORDER(a->ticket, b->ticket);
 }
 
 /* Every user's first team goes before anyone's second. */
@@ -140,8 +145,12 @@ static bool take_in(struct turns *turns, struct turn_team **teams, unsigned coun
             team->paused = true;
             team->favoured = false;
             team->is_new |= team->decision == 0 || now - team->last_seen >= ABSENCE_NS;
-            if (team->is_new)
+            if (team->is_new) {
                 team->ticket = ++turns->last_ticket;
+                team->first_turn_left = TURN_NS;
+            }
+        } else if (!team->paused) {
+            team->first_turn_left -= turns->any_paused ? now - team->last_seen : TURN_NS;
         }
         team->decision = turns->decision;
         team->last_seen = now;
@@ -158,10 +167,10 @@ static void begin_turn(struct turns *turns, struct turn_team **teams, unsigned c
     qsort(teams, count, sizeof *teams, by_ticket);
     for (unsigned i = 0; i < count; i++) {
         struct turn_team *team = teams[i];
-        if (!team->paused) {
-            running++;
+        running += !team->paused;
+        team->is_new &= team->first_turn_left > 0;
+        if (!team->paused && !team->is_new) {
             team->ticket = ++turns->last_ticket;
-            team->is_new = false;
         }
         team->favoured = team->is_new && team->account->debt == 0;
     }
@@ -242,14 +251,15 @@ static void note_charges(struct turns *turns, struct turn_team *const *teams, un
 {
     turns->any_paused = false;
     for (struct turn_account *account = turns->accounts; account; account = account->next) {
-        account->blocks_others = account->has_paused = false;
+        account->blocks_others = account->has_old_paused = false;
         account->runs_favoured = account->runs_unfavoured = false;
         set_clear(account->paused_cpus, turns->words);
     }
     for (unsigned i = 0; i < count; i++)
         for (unsigned word = 0; teams[i]->paused && word < turns->words; word++) {
             teams[i]->account->paused_cpus[word] |= teams[i]->cpus[word];
-            teams[i]->account->has_paused = turns->any_paused = true;
+            teams[i]->account->has_old_paused |= !teams[i]->is_new;
+            turns->any_paused = true;
         }
     for (unsigned i = 0; i < count; i++) {
         struct turn_account *account = teams[i]->account;

@@ -23,6 +23,7 @@ struct turn_team {
     /* The policy's own. */
     uint64_t decision, ticket; /* the last that it was part of; its place among its user's teams */
     int64_t last_seen;
+    int64_t first_turn_left; /* it is new until it has run for a whole turn, or unopposed */
     unsigned rank;
     bool is_new, favoured;
 };
