@@ -54,7 +54,11 @@ static struct arguments read_arguments(int argc, char **argv)
         } else if (option == 'c') {
             arguments.user_cap = optarg;
         } else if (option == 'h' || option == 'v') {
-            exit(fputs(option == 'h' ? USAGE : "claimsd " VERSION "\n", stdout) < 0);
+            (void)fputs(option == 'h' ? USAGE : "claimsd " VERSION "\n", stdout);
+            if (fflush(stdout) == 0 && !ferror(stdout))
+                exit(EXIT_SUCCESS);
+            perror("claimsd: cannot write the output");
+            exit(EXIT_FAILURE);
         } else {
             (void)fputs("Try 'claimsd --help'.\n", stderr);
             exit(EXIT_USAGE);
