@@ -1,7 +1,7 @@
 /* Steps 1 and 2: an OpenMP program that knows nothing of Claims. Run it as
  *
+ *     claims run -- ./pi
  *     claims run --cores 2-4 -- ./pi
- *     claims run --elastic -- ./pi
  */
 #include "quarter_circle.h"
 

@@ -246,7 +246,7 @@ class Measuring(Fixture):
 
     def test_profile_runs_each_size_and_prints_a_curve_that_parses(self) -> None:
         self.start_manager()
-        script = 'echo dropped; echo "{cores}:$OMP_NUM_THREADS" >&2'
+        script = 'echo dropped; echo "{cores}:$CLAIMS_CORES" >&2'
         result = self.claims("profile", "-r2", "-o", self.svg, "sh", "-c", script, AWKWARD_NAME)
         self.assertEqual(result.stderr.split(), 2 * ["8:8", "4:4", "2:2", "1:1"])
         _, *rows, _, curve = result.stdout.splitlines()

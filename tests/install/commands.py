@@ -59,7 +59,7 @@ class Completion(unittest.TestCase):
     def test_each_command_of_claims_offers_its_own_options(self) -> None:
         found = set()
         for command in offered("claims "):
-            options = options_in(SOURCE / "apps/claims" / f"{command}.c")
+            options = options_in(*(SOURCE / "apps/claims").rglob(f"{command}.c"))
             self.assertEqual(offered(f"claims {command} --"), options | {"--help"}, command)
             found |= options
         self.assertEqual(options_of("claims") - found, set())

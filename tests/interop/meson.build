@@ -28,7 +28,7 @@ test('openmp', python, args: [files('follow.py'), follow], kwargs: unit)
 
 pi = 'pi = 3.141593'
 examples = {
-  'pi': [pi + ', with teams of 3', claims_command, 'run', '--cores', '2-3', existing['pi']],
+  'pi': [pi + ', with teams of 1', claims_command, 'run', '--cores', '1', existing['pi']],
   'pi-malleable': [pi + ', with teams of 4', existing['malleable']],
 }
 
