@@ -20,7 +20,7 @@ struct claim_constraint {
 };
 
 static_assert(sizeof(struct alternative) ==
-                  6 * sizeof(unsigned) + 3 * sizeof(uint64_t) + sizeof(void *) + sizeof(size_t),
+                  6 * sizeof(unsigned) + 4 * sizeof(uint64_t) + sizeof(void *) + sizeof(size_t),
               "padding would make equal constraints compare as different");
 
 claim_status constraint_pack(const struct demand *demands, size_t count, claim_constraint **out)
@@ -148,6 +148,13 @@ claim_constraint *claim_background(void)
 {
     struct demand demand = ANY_DEMAND;
     demand.elasticity = BACKGROUND;
+    return single(&demand);
+}
+
+claim_constraint *claim_exclusive(void)
+{
+    struct demand demand = ANY_DEMAND;
+    demand.exclusive = true;
     return single(&demand);
 }
 

@@ -72,6 +72,7 @@ static enum clash join(const struct demand *a, const struct demand *b, struct de
         .wait_ns = MAX(a->wait_ns, b->wait_ns),
         .kind = MAX(a->kind, b->kind),
         .elasticity = MAX(a->elasticity, b->elasticity),
+        .exclusive = a->exclusive | b->exclusive,
         .curve = curved->curve,
         .curve_count = curved->curve_count,
     };

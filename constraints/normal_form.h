@@ -27,6 +27,7 @@ struct demand {
     int64_t wait_ns; /* or WAIT_UNSTATED */
     claim_kind kind;
     enum elasticity elasticity;
+    uint64_t exclusive;    /* 0 or 1; wide, so that the struct has no padding */
     const unsigned *curve; /* lives as long as the constraint; NULL for the default curve */
     size_t curve_count;
 };

@@ -157,8 +157,11 @@ static claim_status read_term(struct parser *parser, struct demand *demand)
             status = terms[i].read_arguments(parser, demand);
         return status == CLAIM_OK ? expect(&parser->in, ")", "\")\"") : status;
     }
-    return scanner_expected(&parser->in,
-                            "cores, curve, memory, places, kind, wait, elastic or background");
+    demand->exclusive = scan_word(&parser->in, "exclusive");
+    if (demand->exclusive)
+        return CLAIM_OK;
+    return scanner_expected(
+        &parser->in, "cores, curve, memory, places, kind, wait, elastic, background or exclusive");
 }
 
 static claim_status push(struct parser *parser, const struct demand *demand)

@@ -89,6 +89,8 @@ static void put_demand(struct output *out, const struct demand *demand)
             demand->kind == CLAIM_PERFORMANCE ? " && kind(performance)" : " && kind(efficiency)");
     if (demand->elasticity != PLAIN)
         put(out, demand->elasticity == ELASTIC ? " && elastic" : " && background");
+    if (demand->exclusive)
+        put(out, " && exclusive");
     if (demand->wait_ns == WAIT_FOREVER)
         put(out, " && wait(forever)");
     else if (demand->wait_ns != WAIT_UNSTATED)

@@ -105,7 +105,8 @@ static char *with_count(const char *word, const char *count)
 static int become_command(char *const *command, unsigned cores)
 {
     static char run[] = "run", option[] = "--cores", end_of_options[] = "--", count[BRIEF_SIZE];
-    char *const first_words[] = {run, option, count, end_of_options};
+    static char want[] = "--want", exclusive[] = "exclusive";
+    char *const first_words[] = {run, option, count, want, exclusive, end_of_options};
     (void)snprintf(count, sizeof count, "%u", cores);
     size_t length = 0, total = sizeof first_words / sizeof *first_words;
     while (command[length] != NULL)

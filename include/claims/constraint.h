@@ -43,6 +43,9 @@ CLAIM_API claim_constraint *claim_elastic(void);
 /** `background`: elastic, and gets only cores that no other claim wants, maybe none. */
 CLAIM_API claim_constraint *claim_background(void);
 
+/** `exclusive`: lends no core to a waiter while it is idle, and borrows none. */
+CLAIM_API claim_constraint *claim_exclusive(void);
+
 /** Both. NULL if they contradict each other. */
 CLAIM_API claim_constraint *claim_and(claim_constraint *a, claim_constraint *b);
 

@@ -129,6 +129,8 @@ claim_status board_renew(struct board *board, unsigned core_count, uint64_t form
             wake_sleepers(advance_bell(posts[i]), INT_MAX, WORD_SHARED);
         }
     }
+    board_ask_usage(board);
+    board_ask_usage(old);
     board_unmap(old, core_count);
     *descriptor = file;
     return CLAIM_OK;
@@ -171,4 +173,10 @@ void board_wipe(struct core_post *post)
 {
     atomic_store(&post->offered_to, 0);
     atomic_store(&post->notices, 0);
+}
+
+void board_ask_usage(struct board *board)
+{
+    atomic_fetch_add(&board->usage.bell, 1);
+    wake_sleepers(&board->usage.bell, 1, WORD_SHARED);
 }

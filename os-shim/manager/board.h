@@ -16,11 +16,19 @@
  * next message from anyone. */
 enum quiet_commit { QUIET_COMMIT_BARRED, QUIET_COMMIT_ALLOWED, QUIET_COMMIT_DONE };
 
+/* See usage.h. The client sets `reports`, and the manager the rest. */
+struct board_usage {
+    _Atomic uint32_t bell; /* rises when the manager wants a report */
+    _Atomic bool reports, is_unseen, revoked;
+    _Atomic int64_t held_since; /* a successor believes it if it is earlier than its own */
+};
+
 struct board {
     _Atomic uint32_t quiet_commit;
     _Atomic bool unsettled[LIMIT_CLAIMS]; /* by board_slot(): a request may change the lease */
     _Atomic int descriptor; /* the client's, of this board; 0 if it takes no promised cores */
     _Atomic uint64_t former_inode; /* of the board that board_renew() has replaced, or 0 */
+    struct board_usage usage;
     struct core_post posts[];
 };
 
@@ -64,3 +72,6 @@ _Atomic uint32_t *board_announce_offer(struct core_post *post);
 
 /* Of notices and offers. A promise to another process stays, for the manager to take back. */
 void board_wipe(struct core_post *post);
+
+/* Wake the thread that reports the client's CPU time. */
+void board_ask_usage(struct board *board);

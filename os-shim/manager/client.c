@@ -74,6 +74,7 @@ static void start_afresh_in_child(void)
             descriptor_close_if(current->channel->socket, current->channel->file);
         descriptor_close_if(current->board_descriptor, current->board_file);
         lineage_forget();
+        usage_forget();
         handover_forget(current->machine->core_count);
         board_disown(current->board, current->machine->core_count);
         current->epoch++;
@@ -281,6 +282,7 @@ static void take_grant(struct client *client, struct call *call, struct wire_rea
         (void)snprintf(call->reason, sizeof call->reason, "the manager's grant is malformed");
         return;
     }
+    usage_start(client);
     for (size_t i = 0; i < call->count; i++) {
         struct lease *lease = call->leases[i];
         holding_swap(&lease->now, &lease->before);

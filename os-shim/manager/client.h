@@ -121,6 +121,11 @@ void handover_pass(struct client *client, unsigned core);
 /* In the child of a fork, which has none of the threads that would see a core off. */
 void handover_forget(unsigned core_count);
 
+/* usage.c. The first starts the thread that reports, if one is needed; the second is for the child
+ * of a fork. */
+void usage_start(struct client *client);
+void usage_forget(void);
+
 /* link_private.c. In both links, a message or call is in the outbox on entry. */
 claim_status private_link_open(struct client *client);
 void private_link_tell(struct client *client);

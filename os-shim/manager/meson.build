@@ -45,6 +45,7 @@ library_sources += files(
   'link_private.c',
   'link_socket.c',
   'observer.c',
+  'usage.c',
 )
 
 # Only claimsd links these, and libevent.

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Fields of /proc/PID/stat, as proc(5) counts them. */
@@ -103,6 +104,15 @@ static enum sighting read_stat(pid_t pid, struct process_facts *out)
 bool process_read(pid_t pid, struct process_facts *out)
 {
     return read_stat(pid, out) == RUNNING;
+}
+
+int64_t process_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        return -1;
+    return time.tv_sec * SECONDS + time.tv_nsec;
 }
 
 bool process_has_ended(struct process_id id)

@@ -41,6 +41,9 @@ DIR *process_open_list(pid_t pid, const char *name);
 int process_next_in_list(DIR *list);
 void process_close_list(DIR *list);
 
+/* Of all its threads, whoever owns it and however /proc is mounted. -1 if there is no such pid. */
+int64_t process_cpu_ns(pid_t pid);
+
 /* True only if it is certain. */
 bool process_has_ended(struct process_id id);
 

@@ -10,6 +10,7 @@ struct want {
     char *text;
     int64_t wait_ns; /* the longest that an alternative states, or WAIT_UNSTATED */
     unsigned count;
+    bool exclusive;         /* some alternative is */
     struct demand *relaxed; /* the demands without minimums, for a claim that lost cores */
     struct demand demands[];
 };

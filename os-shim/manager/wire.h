@@ -32,6 +32,7 @@ enum wire_type {
     WIRE_WANT_MORE, /* id, tile */
     WIRE_CLOSE,     /* id */
     WIRE_PARTING,   /* serial; the next message may come twice, and counts only the first time */
+    WIRE_USAGE,     /* CPU time */
     /* From an observer. */
     WIRE_OBSERVE,  /* nothing; answered by WELCOME */
     WIRE_SNAPSHOT, /* nothing */

@@ -36,6 +36,8 @@ Test(constructors, each_sets_its_own_field)
     expect_text(claim_wait(INFINITY), "cores(1,all) && wait(forever)");
     expect_text(claim_elastic(), "cores(1,all) && elastic");
     expect_text(claim_background(), "cores(1,all) && background");
+    expect_text(claim_and(claim_exclusive(), claim_elastic()),
+                "cores(1,all) && elastic && exclusive");
 }
 
 Test(constructors, and_keeps_the_stricter_of_each_field)

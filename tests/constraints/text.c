@@ -184,6 +184,10 @@ static claim_constraint *random_constraint(uint64_t *seed, unsigned depth, FILE 
         (void)fputs(high % 2 ? "kind(performance)" : "kind(efficiency)", text);
         return claim_core_kind(high % 2 ? CLAIM_PERFORMANCE : CLAIM_EFFICIENCY);
     case 6:
+        if (high % 3 == 0) {
+            (void)fputs("Exclusive", text);
+            return claim_exclusive();
+        }
         (void)fputs(high % 2 ? "elastic" : "background", text);
         return high % 2 ? claim_elastic() : claim_background();
     default:
