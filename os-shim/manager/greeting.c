@@ -60,10 +60,7 @@ static struct holder *recognise(struct manager *manager, const struct peer *peer
     holder->board_inode = inode;
     if (holder->id.pid != peer->pid)
         holder_identify(manager, holder, (struct process_id){.pid = peer->pid});
-    const struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link)
-        SET_FOREACH (core, booking->now.cores, manager->ledger.words)
-            manager->ledger.on_change(&manager->ledger, core);
+    ledger_restate(&manager->ledger, holder);
     return holder;
 }
 
@@ -94,6 +91,10 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
     holder->peer = peer;
     holder->hung_up = 0;
     holder->stopped = false;
+    const int64_t held_since = atomic_load(&board->usage.held_since);
+    if (held_since > 0 && held_since < holder->usage.held_since)
+        holder->usage.held_since = held_since;
+    idleness_tell(holder);
     peer->holder = holder;
     peer->role = PEER_RESUMING;
     holder_take_profile(manager, holder, profile);
@@ -139,10 +140,11 @@ static claim_status get_holding(struct manager *manager, const struct holder *ho
 static bool may_keep(const struct manager *manager, const struct holder *holder, unsigned core)
 {
     const struct ledger *ledger = &manager->ledger;
-    const struct booking *booking = ledger->cores[core].booking;
-    if (booking != NULL)
-        return booking->holder == holder ? booking->unconfirmed
-                                         : promise_was_to(manager, core, holder);
+    const struct booking *own = ledger_find_on_core(ledger, core, holder);
+    if (own != NULL)
+        return own->unconfirmed;
+    if (ledger->cores[core].booking != NULL)
+        return promise_was_to(manager, core, holder);
     const bool is_offline = core >= ledger->machine->core_count - ledger->machine->offline_count;
     return (is_offline || !set_has(ledger->reserved, core)) &&
            holder->user->held < ledger->user_cap;
@@ -156,12 +158,12 @@ static void confirm(struct manager *manager, struct booking *booking, bool well_
             const unsigned core = word_first(word, bits);
             if (well_formed && may_keep(manager, booking->holder, core)) {
                 const struct booking *giver = ledger->cores[core].booking;
-                if (giver != NULL && giver->holder != booking->holder)
+                if (giver != NULL && ledger_find_on_core(ledger, core, booking->holder) == NULL)
                     ledger_release(ledger, core);
                 ledger_book(ledger, booking, core);
                 if (set_has(booking->now.cores, core))
                     set_add(booking->now.tiles, holder_tile(ledger, booking->holder, core));
-                else
+                else if (ledger->cores[core].booking == booking)
                     ledger->cores[core].leaving_since = manager->now;
                 continue;
             }

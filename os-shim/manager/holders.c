@@ -46,6 +46,7 @@ struct holder *holder_add(struct manager *manager, struct process_id id, uid_t u
         return NULL;
     manager->absent_count++;
     holder->board_inode = board_inode;
+    idleness_forget(manager, holder);
     holder_identify(manager, holder, id);
     return holder;
 }
@@ -77,11 +78,10 @@ static bool pass_to_enclosure(struct manager *manager, struct holder *holder)
         manager->host->unwatch(holder->watch);
     holder->id = heir.id;
     holder->board_inode = BOARDLESS;
+    if (holder->board != NULL)
+        atomic_store(&holder->board->usage.reports, false);
     holder->watch = manager->host->watch(manager, holder);
-    const struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link)
-        SET_FOREACH (core, booking->now.cores, manager->ledger.words)
-            manager->ledger.on_change(&manager->ledger, core);
+    ledger_restate(&manager->ledger, holder);
     return holder->watch != NULL;
 }
 
@@ -95,6 +95,7 @@ void manager_forget(struct manager *manager, struct holder *holder)
     holder_detach(manager, holder);
     if (holder->watch != NULL)
         manager->host->unwatch(holder->watch);
+    idleness_forget(manager, holder);
     ledger_remove_holder(&manager->ledger, holder);
     manager->absent_count--;
     manager->dirty = true;
@@ -198,10 +199,16 @@ claim_status holders_recover_core(struct manager *manager, unsigned core,
         holder = holder_add(manager, grant->id, grant->uid, grant->board_inode);
     if (holder == NULL)
         return CLAIM_NO_MEMORY;
+    /* A manager that died while it wrote may have left one twice. */
+    if (ledger_find_on_core(&manager->ledger, core, holder) != NULL)
+        return CLAIM_OK;
+    if (grant->revoked && !holder->usage.revoked)
+        idleness_revoke(manager, holder);
     struct booking *booking = recorded_booking(manager, holder, grant->lease_id);
     if (booking == NULL)
         return CLAIM_NO_MEMORY;
     booking->recorded_memory = grant->memory;
+    booking->recorded_exclusive = grant->exclusive;
     set_add(booking->now.cores, core);
     set_add(booking->now.tiles, manager->ledger.machine->cores[core].tile);
     ledger_book(&manager->ledger, booking, core);
@@ -210,16 +217,21 @@ claim_status holders_recover_core(struct manager *manager, unsigned core,
 
 claim_status manager_recover(struct manager *manager, struct record *record)
 {
-    /* Each grant is entered again, now for the siblings too that have come online. */
+    struct ledger *ledger = &manager->ledger;
+    claim_status status = CLAIM_OK;
+    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+        for (unsigned depth = 0; status == CLAIM_OK && depth <= MOST_LOANS; depth++) {
+            struct recorded_grant grant;
+            if (record_read(record, core, depth, &grant))
+                status = holders_recover_core(manager, core, &grant);
+        }
     manager->record = record;
-    for (unsigned core = 0; core < manager->ledger.machine->core_count; core++) {
-        struct recorded_grant grant;
-        const claim_status status = record_read(record, core, &grant)
-                                        ? holders_recover_core(manager, core, &grant)
-                                        : CLAIM_OK;
-        if (status != CLAIM_OK)
-            return status;
-    }
+    if (status != CLAIM_OK)
+        return status;
+    /* Each grant is entered again, now for the siblings too that have come online. */
+    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+        record_write(record, ledger, core);
+    manager->dirty = true;
     manager->has_old_promises = true;
     /* Each is watched by now, so one that passes this look cannot die unseen. */
     holders_sweep(manager);

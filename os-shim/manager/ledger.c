@@ -29,7 +29,10 @@ claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
     ledger->reserved = allocate(ledger->words * sizeof(core_word));
     ledger->busy = allocate(ledger->words * sizeof(core_word));
     ledger->team_cores = allocate(ledger->words * sizeof(core_word));
-    return ledger->cores && ledger->reserved && ledger->team_cores && ledger->busy
+    ledger->lenders = allocate(machine->core_count * sizeof *ledger->lenders);
+    ledger->lent = allocate(ledger->words * sizeof(core_word));
+    return ledger->cores && ledger->lenders && ledger->lent && ledger->reserved &&
+                   ledger->team_cores && ledger->busy
                ? CLAIM_OK
                : CLAIM_NO_MEMORY;
 }
@@ -47,6 +50,8 @@ void ledger_finish(struct ledger *ledger)
     free(ledger->cores);
     free(ledger->reserved);
     free(ledger->busy);
+    free(ledger->lenders);
+    free(ledger->lent);
     free(ledger->team_cores);
 }
 
@@ -139,7 +144,7 @@ void ledger_remove_booking(struct ledger *ledger, struct booking *booking)
         ledger_remove_request(ledger, booking->request);
     ledger_end_change(ledger, booking);
     SET_FOREACH (core, booking->now.cores, ledger->words)
-        ledger_release(ledger, core);
+        ledger_let_go(ledger, booking, core);
     TAILQ_REMOVE(&booking->holder->bookings, booking, link);
     count_claims(ledger, booking->holder, -1);
     ledger->version++;
@@ -211,47 +216,128 @@ void ledger_cancel_requests(struct ledger *ledger, struct holder *holder)
     }
 }
 
-static void change_hands(struct ledger *ledger, unsigned core, struct booking *booking)
+struct booking *ledger_find_on_core(const struct ledger *ledger, unsigned core,
+                                    const struct holder *holder)
 {
-    struct booking *last = ledger->cores[core].booking;
-    if (last != NULL) {
-        set_remove(last->now.cores, core);
-        set_remove(last->before.cores, core);
-        last->holder->held--;
-        last->holder->user->held--;
-    }
-    if (booking != NULL) {
-        booking->holder->held++;
-        booking->holder->user->held++;
-    }
-    ledger->cores[core] = (struct ledger_core){.booking = booking};
+    for (unsigned i = 0; i < ledger_depth(ledger, core); i++)
+        if (ledger_booking_at(ledger, core, i)->holder == holder)
+            return ledger_booking_at(ledger, core, i);
+    return NULL;
+}
+
+bool ledger_user_has(const struct ledger *ledger, unsigned core, const struct user *user)
+{
+    for (unsigned i = 0; i < ledger_depth(ledger, core); i++)
+        if (ledger_booking_at(ledger, core, i)->holder->user == user)
+            return true;
+    return false;
+}
+
+bool booking_has_loans(const struct ledger *ledger, const struct booking *booking)
+{
+    core_word shared = 0;
+    for (unsigned word = 0; word < ledger->words; word++)
+        shared |= booking_cores(booking, word) & ledger->lent[word];
+    return shared != 0;
+}
+
+static void announce(struct ledger *ledger, unsigned core)
+{
+    (ledger->lenders[core].count > 0 ? set_add : set_remove)(ledger->lent, core);
     ledger->version++;
     ledger->moves++;
     if (ledger->on_change != NULL)
         ledger->on_change(ledger, core);
 }
 
-void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core)
+void ledger_restate(struct ledger *ledger, const struct holder *holder)
 {
-    if (ledger->cores[core].booking != booking)
-        change_hands(ledger, core, booking);
+    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+        if (ledger_find_on_core(ledger, core, holder) != NULL)
+            ledger->on_change(ledger, core);
 }
 
-void ledger_release(struct ledger *ledger, unsigned core)
+static void strike_off(struct booking *booking, unsigned core)
+{
+    set_remove(booking->now.cores, core);
+    set_remove(booking->before.cores, core);
+    booking->holder->held--;
+    booking->holder->user->held--;
+}
+
+static void wipe_post(const struct ledger *ledger, unsigned core)
 {
     const struct ledger_core *entry = &ledger->cores[core];
     const struct holder *holder = entry->booking->holder;
     if ((entry->notices != 0 || entry->offered) && holder->board != NULL &&
         holder_knows(holder, core))
         board_wipe(holder_post(holder, core));
-    change_hands(ledger, core, NULL);
+}
+
+static struct booking **slot_of(struct lenders *lenders, const struct booking *lender)
+{
+    struct booking **slot = lenders->bookings;
+    while (*slot != lender)
+        slot++;
+    return slot;
+}
+
+void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core)
+{
+    struct lenders *lenders = &ledger->lenders[core];
+    struct booking *last = ledger->cores[core].booking;
+    struct booking *own = ledger_find_on_core(ledger, core, booking->holder);
+    if (own == booking)
+        return;
+    if (own != NULL) {
+        strike_off(own, core);
+    } else if (last != NULL) {
+        wipe_post(ledger, core);
+        lenders->bookings[lenders->count++] = last;
+        last->lent++;
+    }
+    if (own != NULL && own != last) {
+        *slot_of(lenders, own) = booking;
+        own->lent--;
+        booking->lent++;
+    } else {
+        ledger->cores[core] = (struct ledger_core){.booking = booking};
+    }
+    booking->holder->held++;
+    booking->holder->user->held++;
+    announce(ledger, core);
+}
+
+void ledger_let_go(struct ledger *ledger, struct booking *booking, unsigned core)
+{
+    struct lenders *lenders = &ledger->lenders[core];
+    struct booking *lender = booking;
+    if (booking == ledger->cores[core].booking) {
+        wipe_post(ledger, core);
+        lender = lenders->count > 0 ? lenders->bookings[lenders->count - 1] : NULL;
+        ledger->cores[core] = (struct ledger_core){.booking = lender};
+    }
+    if (lender != NULL) {
+        lender->lent--;
+        lenders->count--;
+        for (struct booking **slot = slot_of(lenders, lender);
+             slot < lenders->bookings + lenders->count; slot++)
+            slot[0] = slot[1];
+    }
+    strike_off(booking, core);
+    announce(ledger, core);
+}
+
+void ledger_release(struct ledger *ledger, unsigned core)
+{
+    ledger_let_go(ledger, ledger->cores[core].booking, core);
 }
 
 void ledger_end_change(struct ledger *ledger, struct booking *booking)
 {
     SET_FOREACH (core, booking->before.cores, ledger->words)
         if (!set_has(booking->now.cores, core))
-            ledger_release(ledger, core);
+            ledger_let_go(ledger, booking, core);
     set_clear(booking->before.cores, ledger->words);
     booking->changing = false;
 }
@@ -264,10 +350,15 @@ static const char *check_holder(const struct ledger *ledger, const struct holder
     TAILQ_FOREACH (booking, &holder->bookings, link) {
         if (!booking->changing && set_size(booking->before.cores, ledger->words) > 0)
             return "a finished change still holds cores";
+        unsigned lent = 0;
         for (unsigned word = 0; word < ledger->words; word++)
-            for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1, held++)
-                if (ledger->cores[word_first(word, bits)].booking != booking)
+            for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1, held++) {
+                if (ledger_find_on_core(ledger, word_first(word, bits), holder) != booking)
                     return "a booking has a core that is not entered as its own";
+                lent += ledger->cores[word_first(word, bits)].booking != booking;
+            }
+        if (lent != booking->lent)
+            return "a booking's count of lent cores is wrong";
         ++*claims;
     }
     return held == holder->held ? NULL : "a holder's count of cores is wrong";
@@ -302,8 +393,12 @@ static const char *find_fault(const struct ledger *ledger)
             return fault;
         held += user->held;
     }
-    for (unsigned core = 0; core < ledger->machine->core_count; core++)
-        held -= ledger->cores[core].booking != NULL;
+    for (unsigned core = 0; core < ledger->machine->core_count; core++) {
+        if ((ledger->lenders[core].count > 0) != set_has(ledger->lent, core) ||
+            ledger->lenders[core].count > ledger_depth(ledger, core))
+            return "a core is lent, and has no borrower";
+        held -= ledger_depth(ledger, core);
+    }
     return held == 0 ? NULL : "a core is entered for a booking that does not have it";
 }
 

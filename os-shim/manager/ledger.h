@@ -1,7 +1,12 @@
 /* Who holds what, and who asks for what. The ledger keeps the books and decides nothing.
  *
+ * A core has one holder, and a borrower only after all who had it were idle. The last to come is
+ * cores[c].booking, which alone the policy sees there. The others are its lenders.
+ *
  * Invariants, which ledger_check() tests:
- *   cores[c].booking == b  <=>  c is in b->now.cores, or in b->before.cores while b is changing
+ *   b is cores[c].booking or a lender of c  <=>  c is in b->now.cores, or in b->before.cores while
+ *                                                b is changing
+ *   no process has a core twice;  a core has lenders only if it has a booking
  *   holder->held == its bookings' cores;  user->held == its holders' cores
  *   user->claims == its bookings + the asks for new ones */
 #pragma once
@@ -27,6 +32,20 @@ struct user {
 /* For the board_inode of the manager of an enclosure, which has come into its owner's cores. */
 #define BOARDLESS UINT64_C(0)
 
+/* On one core. The last needs its lenders to have been idle for 34 minutes. */
+enum { MOST_LOANS = 12 };
+
+/* Kept by idleness.c. */
+struct holder_usage {
+    /* A core of its own may be lent if it has fewer loans than this. 0 while nobody waits. */
+    unsigned idle_level;
+    bool revoked;
+    int64_t held_since;
+    int64_t cpu_ns, sampled_at; /* the last sample: negative if unknown, and 0 if none */
+    int64_t idle_since, window_start, window_cpu_ns;
+    int64_t asked_at; /* for a report that has not come; or 0 */
+};
+
 /* A process. It outlives its connection for as long as it may be running on its cores. */
 struct holder {
     TAILQ_ENTRY(holder) link;
@@ -41,6 +60,7 @@ struct holder {
     int64_t hung_up;      /* when it closed its connection, or 0 */
     void *watch;          /* the host's, for seeing it die */
     struct profile profile;
+    struct holder_usage usage;
     unsigned held, promised;
     unsigned job_cores; /* for an MPI rank: how many its launcher may use */
 
@@ -59,6 +79,8 @@ struct booking {
     bool changing;
     bool unconfirmed;         /* from before its holder's last greeting */
     uint64_t recorded_memory; /* for each core, while it has no want */
+    bool recorded_exclusive;  /* likewise */
+    unsigned lent;            /* how many of its cores */
     unsigned favorite_core;
     core_word *idle_tiles;
     bool out_of_turn;        /* elastic, and to give up all its cores for a team's turn */
@@ -97,9 +119,10 @@ struct request {
 
     bool waits; /* for more than a recall */
     bool told, told_of_stop;
-    unsigned times_passed; /* by younger requests of other users */
-    bool promoted;         /* its user counts as holding nothing, while below an equal share */
-    unsigned index;        /* of its first claim in the last question to the policy, or NOT_ASKED */
+    unsigned times_passed;    /* by younger requests of other users */
+    unsigned times_overtaken; /* by younger borrowers */
+    bool promoted;            /* its user counts as holding nothing, while below an equal share */
+    unsigned index; /* of its first claim in the last question to the policy, or NOT_ASKED */
 
     struct request_group *group; /* of requests that are alike (backlog.h), or NULL */
     TAILQ_ENTRY(request) group_link;
@@ -120,13 +143,20 @@ struct ledger_core {
     bool offered;          /* and perhaps accepted since: only the board knows */
 };
 
+struct lenders {
+    unsigned count;
+    struct booking *bookings[MOST_LOANS]; /* the holder comes first */
+};
+
 struct ledger {
     const struct machine *machine;
     unsigned words;
     struct ledger_core *cores;
-    core_word *reserved;   /* out of the pool */
-    core_word *busy;       /* with other programs, when last looked at */
-    core_word *team_cores; /* this and the loads are as in policy_input */
+    struct lenders *lenders; /* by core */
+    core_word *lent;         /* the cores that have any */
+    core_word *reserved;     /* out of the pool */
+    core_word *busy;         /* with other programs, when last looked at */
+    core_word *team_cores;   /* this and the loads are as in policy_input */
     const struct policy_load *loads;
     unsigned load_count;
     unsigned user_cap;
@@ -170,9 +200,37 @@ struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
 void ledger_remove_request(struct ledger *ledger, struct request *request);
 void ledger_cancel_requests(struct ledger *ledger, struct holder *holder);
 
-/* Enter a core that is in the booking's sets. It is free, or passes within one holder. */
+/* Enter a core that is in the booking's sets. It is free, passes within one holder, or is
+ * borrowed. */
 void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core);
+
+/* From its last borrower or its only holder, and from any one of them. */
 void ledger_release(struct ledger *ledger, unsigned core);
+void ledger_let_go(struct ledger *ledger, struct booking *booking, unsigned core);
+
+/* Call on_change for each of its cores, when something that the record keeps of it has changed. */
+void ledger_restate(struct ledger *ledger, const struct holder *holder);
+
+/* How many have the core: its holder, at depth 0, and its borrowers. */
+static inline unsigned ledger_depth(const struct ledger *ledger, unsigned core)
+{
+    return ledger->cores[core].booking != NULL ? ledger->lenders[core].count + 1 : 0;
+}
+
+static inline struct booking *ledger_booking_at(const struct ledger *ledger, unsigned core,
+                                                unsigned depth)
+{
+    const struct lenders *lenders = &ledger->lenders[core];
+    return depth < lenders->count ? lenders->bookings[depth] : ledger->cores[core].booking;
+}
+
+/* The booking by which that process holds or borrows the core, or NULL. */
+struct booking *ledger_find_on_core(const struct ledger *ledger, unsigned core,
+                                    const struct holder *holder);
+bool ledger_user_has(const struct ledger *ledger, unsigned core, const struct user *user);
+
+/* Whether it has lent or borrowed a core. */
+bool booking_has_loans(const struct ledger *ledger, const struct booking *booking);
 
 /* Let go of the cores that only the state before the change has. To abort, swap the two first. */
 void ledger_end_change(struct ledger *ledger, struct booking *booking);
@@ -208,4 +266,14 @@ static inline uint64_t booking_memory(const struct booking *booking)
 {
     return booking->now.want != NULL ? holding_demand(&booking->now)->memory_per_core
                                      : booking->recorded_memory;
+}
+
+static inline bool booking_is_exclusive(const struct booking *booking)
+{
+    return booking->now.want != NULL ? booking->now.want->exclusive : booking->recorded_exclusive;
+}
+
+static inline bool holder_reports(const struct holder *holder)
+{
+    return holder->board != NULL && atomic_load(&holder->board->usage.reports);
 }

@@ -8,8 +8,6 @@
 #define BRIEF_NS (500 * MILLISECONDS)
 #define REVIEW_INTERVAL_NS (1 * SECONDS)
 
-enum { MOST_PASSES = 8 };
-
 static void refuse(struct manager *manager, struct request *request, claim_status status)
 {
     reply_refusal(manager, request->holder->peer, request->tag, status);
@@ -70,6 +68,7 @@ static void enter_grant(struct manager *manager, struct booking *booking,
 {
     struct ledger *ledger = &manager->ledger;
     const uint64_t memory_before = booking_memory(booking);
+    const bool was_exclusive = booking_is_exclusive(booking);
     struct holding *now = &booking->now;
     holding_swap(now, &booking->before);
     booking->changing = request->booking != NULL;
@@ -81,12 +80,18 @@ static void enter_grant(struct manager *manager, struct booking *booking,
     set_places(ledger, booking, request);
     set_clear(booking->idle_tiles, ledger->words);
     for (unsigned i = 0; i < outcome->core_count; i++) {
+        struct booking *lender = ledger->cores[outcome->cores[i]].booking;
+        if (lender != NULL && lender != booking &&
+            ledger_find_on_core(ledger, outcome->cores[i], booking->holder) == NULL)
+            notices_withdraw_offer(ledger, lender, outcome->cores[i]);
         ledger_book(ledger, booking, outcome->cores[i]);
-        if (manager->record != NULL && booking_memory(booking) != memory_before)
-            record_write(manager->record, outcome->cores[i], booking);
+        if (manager->record != NULL &&
+            (booking_memory(booking) != memory_before || want->exclusive != was_exclusive))
+            record_write(manager->record, ledger, outcome->cores[i]);
     }
     SET_FOREACH (core, booking->before.cores, ledger->words)
-        ledger->cores[core].leaving_since = set_has(now->cores, core) ? 0 : manager->now;
+        if (ledger->cores[core].booking == booking)
+            ledger->cores[core].leaving_since = set_has(now->cores, core) ? 0 : manager->now;
     notices_settle(manager, booking);
 }
 
@@ -151,6 +156,10 @@ static void count_pass(struct manager *manager, const struct request *passer)
 static void grant(struct manager *manager, struct request *request)
 {
     struct ledger *ledger = &manager->ledger;
+    if (TAILQ_EMPTY(&request->holder->bookings)) {
+        idleness_forget(manager, request->holder);
+        idleness_tell(request->holder);
+    }
     struct booking *booking = request->booking ? request->booking : add_bookings(manager, request);
     if (booking == NULL) {
         refuse(manager, request, CLAIM_NO_MEMORY);
@@ -200,7 +209,8 @@ static int64_t next_overdue(const struct manager *manager, const struct request 
         for (unsigned k = 0; k < outcome->core_count; k++) {
             const struct ledger_core *core = &manager->ledger.cores[outcome->cores[k]];
             const int64_t since = core->leaving_since != 0 ? core->leaving_since : manager->now;
-            if (core->booking != NULL && core->booking != request->booking && since < first)
+            if (core->booking != NULL && core->booking != request->booking && since < first &&
+                !set_has(manager->decision.lendable, outcome->cores[k]))
                 first = since;
         }
     }
@@ -266,6 +276,8 @@ static void serve(struct manager *manager, struct request *request)
     manager_wake_by(manager, overdue > manager->now ? overdue : manager->now + OVERDUE_NS);
     if (obstacle != NULL && !request->waits && request_patience(request) > 0)
         start_waiting(manager, request);
+    if (request->waits)
+        idleness_note_waiter(manager);
 }
 
 void line_serve(struct manager *manager)
@@ -278,6 +290,41 @@ void line_serve(struct manager *manager)
         else if (manager->next_review == NEVER)
             manager->next_review = manager->now + REVIEW_INTERVAL_NS;
     }
+}
+
+claim_status line_serve_lenders(struct manager *manager)
+{
+    struct ledger *ledger = &manager->ledger;
+    if (set_next(ledger->lent, ledger->words, 0) == SET_END)
+        return CLAIM_OK;
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (!request_is_lenders(request) || request->holder->stopped)
+            continue;
+        const claim_status status = loans_ask_for_lender(manager, request);
+        if (status != CLAIM_OK)
+            return status;
+        serve(manager, request);
+    }
+    return CLAIM_OK;
+}
+
+void line_serve_borrower(struct manager *manager, struct request *borrower)
+{
+    borrower->index = NOT_ASKED;
+    line_serve(manager);
+    const struct question decision = manager->decision;
+    manager->decision = manager->probe;
+    manager->probe = decision;
+    notices_post(manager);
+    borrower->index = 0;
+    if (next_overdue(manager, borrower) == NEVER) {
+        for (struct request *older = TAILQ_FIRST(&manager->ledger.line); older != borrower;
+             older = TAILQ_NEXT(older, link))
+            older->times_overtaken++;
+        idleness_note_activity(manager, borrower->holder);
+    }
+    serve(manager, borrower);
 }
 
 /* Once, and once more if it turns out to be waiting for a process that is stopped. */

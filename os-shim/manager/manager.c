@@ -17,7 +17,7 @@ static void on_change(struct ledger *ledger, unsigned core)
 {
     struct manager *manager = (struct manager *)ledger;
     if (manager->record != NULL)
-        record_write(manager->record, core, ledger->cores[core].booking);
+        record_write(manager->record, ledger, core);
     if (!LIST_EMPTY(&manager->followers))
         report_change(manager, core);
 }
@@ -25,8 +25,13 @@ static void on_change(struct ledger *ledger, unsigned core)
 claim_status manager_init(struct manager *manager, const struct machine *machine,
                           const struct manager_host *host, int64_t now)
 {
-    *manager = (struct manager){
-        .host = host, .now = now, .started = now, .deadline = NEVER, .next_review = NEVER};
+    *manager = (struct manager){.host = host,
+                                .now = now,
+                                .started = now,
+                                .deadline = NEVER,
+                                .next_decision = NEVER,
+                                .next_sample = NEVER,
+                                .next_review = NEVER};
     claim_status status = ledger_init(&manager->ledger, machine);
     if (status == CLAIM_OK)
         status = commands_init(&manager->commands, &manager->ledger);
@@ -204,7 +209,11 @@ static claim_status on_request(struct manager *manager, struct peer *peer,
         return CLAIM_INVALID;
 
     request->asks[0].id = booking->id;
-    const claim_status status = want_from_text(&manager->wants, text, &request->asks[0].want);
+    claim_status status = want_from_text(&manager->wants, text, &request->asks[0].want);
+    if (status == CLAIM_OK && request->asks[0].want->exclusive && !booking_is_exclusive(booking) &&
+        booking_has_loans(ledger, booking))
+        status = FAIL(CLAIM_NOT_ENOUGH_RESOURCES,
+                      "a claim cannot become exclusive while it lends or borrows cores");
     if (status != CLAIM_OK) {
         ledger_remove_request(ledger, request);
         reply_refusal(manager, peer, preamble.tag, status);
@@ -217,7 +226,8 @@ static claim_status on_request(struct manager *manager, struct peer *peer,
 static void cancel_recalls(struct ledger *ledger, const struct booking *booking)
 {
     SET_FOREACH (core, booking->now.cores, ledger->words)
-        ledger->cores[core].leaving_since = 0;
+        if (ledger->cores[core].booking == booking)
+            ledger->cores[core].leaving_since = 0;
 }
 
 static claim_status on_end_of_change(struct manager *manager, struct peer *peer,
@@ -245,14 +255,14 @@ static claim_status on_give_back(struct manager *manager, struct peer *peer,
     const bool idle = wire_below(message, 2);
     if (booking == NULL || wire_check(message) != CLAIM_OK)
         return CLAIM_INVALID;
-    if (ledger->cores[core].booking != booking)
+    if (ledger_find_on_core(ledger, core, peer->holder) != booking)
         return CLAIM_OK;
     /* The cores that were recalled in its stead may now be its minimum. */
     if (ledger->cores[core].leaving_since == 0)
         cancel_recalls(ledger, booking);
     if (idle)
         set_add(booking->idle_tiles, holder_tile(ledger, peer->holder, core));
-    ledger_release(ledger, core);
+    ledger_let_go(ledger, booking, core);
     return CLAIM_OK;
 }
 
@@ -335,10 +345,12 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
         [WIRE_WANT_MORE] = {on_want_more, PEER_CLIENT},
         [WIRE_CLOSE] = {on_close, PEER_CLIENT},
         [WIRE_PARTING] = {on_parting, PEER_CLIENT},
+        [WIRE_USAGE] = {on_usage, PEER_CLIENT},
         [WIRE_OBSERVE] = {on_observe, PEER_NEW},
         [WIRE_SNAPSHOT] = {on_snapshot, PEER_OBSERVER},
         [WIRE_FOLLOW] = {on_snapshot, PEER_OBSERVER},
         [WIRE_EXPLAIN] = {on_explain, PEER_OBSERVER},
+        [WIRE_REVOKE] = {on_revoke, PEER_OBSERVER},
         [WIRE_COMMAND] = {on_command, PEER_NEW},
     };
     /* These are frequent, and seldom call for a decision. */
@@ -357,7 +369,7 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
         peer->holder->stopped = false;
         backlog_release(&manager->ledger, peer->holder);
     }
-    manager->dirty |= peer->role != PEER_OBSERVER;
+    manager->dirty |= message->type != WIRE_USAGE && peer->role != PEER_OBSERVER;
     return handlers[message->type].handle(manager, peer, message);
 }
 
@@ -376,14 +388,24 @@ static void decide_once(struct manager *manager)
     promises_take_back(manager);
     claim_status status = promises_honour_old(manager);
     manager->dirty = false;
-    manager->deadline = NEVER;
+    manager->next_decision = NEVER;
     notices_find_dozers(manager);
+    if (manager->time_cap_ns > 0)
+        idleness_enforce_time_cap(manager);
+    if (status == CLAIM_OK)
+        status = line_serve_lenders(manager);
     if (status == CLAIM_OK)
         status = ask_policy(manager);
     if (status != CLAIM_OK) {
         line_refuse_all(manager, status);
         manager->dirty = false;
         manager_wake_by(manager, manager->now + RETRY_NS);
+        return;
+    }
+    struct request *borrower =
+        manager->commands.awaited == NULL ? loans_find_borrower(manager) : NULL;
+    if (borrower != NULL) {
+        line_serve_borrower(manager, borrower);
         return;
     }
     question_count_losses(&manager->decision, &manager->ledger);
@@ -400,19 +422,25 @@ void manager_decide(struct manager *manager)
     if (is_followed)
         commands_watch(&manager->commands, manager->now);
     manager->dirty |= sharing_review(&manager->sharing, &manager->commands, manager->now);
-    if (manager->dirty || manager->now >= manager->deadline) {
+    if (manager->now >= manager->next_sample)
+        idleness_look(manager);
+    if (manager->dirty || manager->now >= manager->next_decision) {
         if (manager->now >= manager->next_review)
             line_review(manager);
         else if (manager->absent_count > 0 && !TAILQ_EMPTY(&manager->ledger.line))
             holders_sweep(manager);
-        do
+        do {
             decide_once(manager);
-        while (manager->dirty);
+            if (manager->now >= manager->next_sample)
+                idleness_look(manager);
+        } while (manager->dirty);
         manager_wake_by(manager, manager->next_review);
     }
     manager_wake_by(manager, manager->commands.deadline);
     if (is_followed)
         report_commands(manager);
+    manager->deadline = manager->next_decision < manager->next_sample ? manager->next_decision
+                                                                      : manager->next_sample;
     if (manager->changes.end > 0)
         report_flush(manager);
 }

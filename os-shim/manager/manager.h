@@ -48,7 +48,10 @@ struct manager {
     unsigned depth;                  /* of the enclosure that it serves; 0 for none */
     int64_t now;                     /* the host sets it before each call */
     int64_t deadline;                /* call manager_decide() by then; or NEVER */
+    int64_t time_cap_ns;             /* a process that holds cores for this long is revoked; or 0 */
 
+    int64_t next_decision, next_sample;
+    unsigned idle_count; /* holders with an idle level */
     int64_t started, last_look, last_sweep, next_review, next_busy_look;
     unsigned absent_count;             /* holders without a connection */
     struct booking *quiet;             /* it may have committed without a message */

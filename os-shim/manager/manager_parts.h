@@ -7,9 +7,12 @@
 
 static inline void manager_wake_by(struct manager *manager, int64_t time)
 {
-    if (time < manager->deadline)
-        manager->deadline = time;
+    if (time < manager->next_decision)
+        manager->next_decision = time;
 }
+
+/* How often a waiter may be passed by younger ones before it is protected from them. */
+enum { MOST_PASSES = 8 };
 
 /* manager.c */
 struct wire_buffer *reply_begin(struct manager *manager, enum wire_type type);
@@ -47,6 +50,12 @@ void holders_look_for_stopped(struct manager *manager);
 
 /* line.c: grants, refusals and waiting. */
 void line_serve(struct manager *manager);
+
+/* Each request of a lender has a decision of its own. */
+claim_status line_serve_lenders(struct manager *manager);
+
+/* In place of line_serve(), for what loans_find_borrower() has found. Posts the notices too. */
+void line_serve_borrower(struct manager *manager, struct request *borrower);
 void line_review(struct manager *manager);
 void line_refuse_all(struct manager *manager, claim_status status);
 
@@ -54,11 +63,37 @@ void line_refuse_all(struct manager *manager, claim_status status);
 const struct policy_outcome *line_obstacle(const struct question *question,
                                            const struct request *request);
 
+/* idleness.c */
+message_handler on_usage, on_revoke;
+void idleness_note_waiter(struct manager *manager);
+void idleness_note_activity(struct manager *manager, struct holder *holder);
+void idleness_sample(struct manager *manager, struct holder *holder);
+
+/* Sample every holder if a request waits. Due at manager->next_sample. */
+void idleness_look(struct manager *manager);
+
+/* For a holder that is new, begins to hold cores anew, or has gone. */
+void idleness_forget(struct manager *manager, struct holder *holder);
+
+/* Bring its board up to date. */
+void idleness_tell(const struct holder *holder);
+void idleness_revoke(struct manager *manager, struct holder *holder);
+void idleness_enforce_time_cap(struct manager *manager);
+
+/* loans.c. After a decision: the waiter that manager->probe grants with idle cores, or NULL. */
+struct request *loans_find_borrower(struct manager *manager);
+
+/* Asks manager->decision. */
+claim_status loans_ask_for_lender(struct manager *manager, struct request *request);
+
 /* notices.c: what holders are told unasked. */
 void notices_post(struct manager *manager);
 void notices_promise(struct manager *manager);
 void notices_find_dozers(struct manager *manager);
 void notices_withdraw(struct manager *manager, struct booking *booking);
+
+/* True if the core was still on offer, and is now let go of. */
+bool notices_withdraw_offer(struct ledger *ledger, struct booking *booking, unsigned core);
 void notices_settle(struct manager *manager, struct booking *booking);
 
 /* promise.c. The first is for a core that is in the heir's target and is leaving its holder, and

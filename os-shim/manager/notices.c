@@ -57,8 +57,7 @@ void notices_find_dozers(struct manager *manager)
             }
 }
 
-/* True if the core was still on offer, and is now free. */
-static bool withdraw_offer(struct ledger *ledger, struct booking *booking, unsigned core)
+bool notices_withdraw_offer(struct ledger *ledger, struct booking *booking, unsigned core)
 {
     if (!ledger->cores[core].offered)
         return false;
@@ -84,7 +83,8 @@ void notices_withdraw(struct manager *manager, struct booking *booking)
 {
     struct ledger *ledger = &manager->ledger;
     SET_FOREACH (core, booking->now.cores, ledger->words)
-        if (!withdraw_offer(ledger, booking, core)) {
+        if (ledger->cores[core].booking == booking &&
+            !notices_withdraw_offer(ledger, booking, core)) {
             ledger->cores[core].leaving_since = 0;
             set_notices(ledger, booking, core, 0, 0);
         }
@@ -135,7 +135,7 @@ static void mark_recalls(struct round *round, struct booking *booking)
         struct ledger_core *entry = &round->ledger->cores[core];
         if (set_has(round->target, core))
             entry->leaving_since = 0;
-        else if (!withdraw_offer(round->ledger, booking, core) && entry->leaving_since == 0)
+        else if (!notices_withdraw_offer(round->ledger, booking, core) && entry->leaving_since == 0)
             entry->leaving_since = now;
         recalling |= entry->leaving_since != 0;
     }

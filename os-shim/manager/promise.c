@@ -23,8 +23,8 @@ static bool can_pass(const struct manager *manager, unsigned core, const struct 
     const struct booking *giver = manager->ledger.cores[core].booking;
     struct recorded_grant earlier;
     return giver->changing && !set_has(giver->now.cores, core) && giver->holder->present &&
-           giver->holder != heir && giver->holder->user == heir->user &&
-           atomic_load(&heir->board->descriptor) > 0 &&
+           giver->holder != heir && !set_has(manager->ledger.lent, core) &&
+           giver->holder->user == heir->user && atomic_load(&heir->board->descriptor) > 0 &&
            !record_read_heir(manager->record, core, &earlier);
 }
 

@@ -38,9 +38,7 @@ static bool holders_are_siblings(const struct holder *a, const struct holder *b)
            a->user == b->user;
 }
 
-/* Those ahead may be waiting for cores that are let go of only once this request is met: by
- * another rank of its job, or by its own process. */
-static bool may_pass(const struct ledger *ledger, const struct request *request)
+bool request_may_pass(const struct ledger *ledger, const struct request *request)
 {
     const struct holder *holder = request->holder, *other;
     if (holder->held > 0 && request_patience(request) > 0)
@@ -55,7 +53,7 @@ static bool may_pass(const struct ledger *ledger, const struct request *request)
 /* Those that may pass, then the user who holds least, then the oldest. */
 static uint64_t turn_of(const struct ledger *ledger, const struct request *request, unsigned place)
 {
-    const bool passes = may_pass(ledger, request);
+    const bool passes = request_may_pass(ledger, request);
     const struct user *user = request->holder->user;
     const uint64_t held = request->promoted && ledger_is_below_share(ledger, user) ? 0 : user->held;
     return (uint64_t)!passes << 63 | held << 32 | place;
@@ -76,10 +74,12 @@ void question_finish(struct question *question)
 {
     free_room(question);
     free(question->numbers);
+    free(question->booked);
+    free(question->withheld);
     policy_free(question->policy);
 }
 
-/* A booking takes at most two claims and one process of its own. */
+/* A booking takes at most two claims, and two processes of its own. */
 static bool make_room(struct question *question, const struct ledger *ledger)
 {
     const unsigned needed = 2 * ledger->claim_count + ledger->holder_count + 1;
@@ -129,20 +129,28 @@ static claim_status begin(struct question *question, struct ledger *ledger)
         if (status != CLAIM_OK)
             return status;
     }
-    if (!make_room(question, ledger) || !make_room_for_numbers(question, ledger))
+    if (question->booked == NULL)
+        question->booked = malloc(ledger->machine->node_count * sizeof *question->booked);
+    if (question->withheld == NULL)
+        question->withheld = malloc((size_t)2 * ledger->words * sizeof(core_word));
+    if (question->booked == NULL || question->withheld == NULL || !make_room(question, ledger) ||
+        !make_room_for_numbers(question, ledger))
         return FAIL_NO_MEMORY("a decision of the manager");
     struct policy_input *input = &question->input;
     *input = (struct policy_input){
         .claims = question->claims,
         .processes = question->processes,
         .user_caps = question->user_caps,
-        .withheld = ledger->reserved,
+        .withheld = question->withheld,
         .busy = ledger->busy,
         .team_cores = set_size(ledger->team_cores, ledger->words) > 0 ? ledger->team_cores : NULL,
         .loads = ledger->loads,
         .load_count = ledger->load_count,
     };
     question->number_count = question->set_count = 0;
+    question->lendable = question->withheld + ledger->words;
+    set_copy(question->withheld, ledger->reserved, ledger->words);
+    set_clear(question->lendable, ledger->words);
     struct user *user;
     LIST_FOREACH (user, &ledger->users, link) {
         user->index = input->user_count++;
@@ -213,14 +221,16 @@ static bool add_overdue(struct question *question, const struct ledger *ledger,
     return claim != NULL;
 }
 
-static void add_absent(struct question *question, const struct ledger *ledger,
-                       const struct booking *booking)
+static void add_fixed(struct question *question, const struct ledger *ledger,
+                      const struct booking *booking)
 {
     struct policy_claim *claim = add_claim(question, booking->holder, POLICY_FIXED);
     claim->held_memory = booking_memory(booking);
     for (unsigned word = 0; word < ledger->words; word++)
-        for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1)
-            add_core(question, claim, word_first(word, bits));
+        for (core_word bits = booking_cores(booking, word) & ~question->lendable[word]; bits;
+             bits &= bits - 1)
+            if (ledger->cores[word_first(word, bits)].booking == booking)
+                add_core(question, claim, word_first(word, bits));
 }
 
 /* A mask belongs to a process, so a lease with some idle tiles poses as a process of its own. */
@@ -300,8 +310,8 @@ static void add_holding(struct question *question, const struct ledger *ledger,
 static void add_booking(struct question *question, const struct ledger *ledger,
                         struct booking *booking, int64_t now)
 {
-    if (!booking->holder->present)
-        add_absent(question, ledger, booking);
+    if (!booking->holder->present || booking->lent > 0)
+        add_fixed(question, ledger, booking);
     else
         add_holding(question, ledger, booking, add_overdue(question, ledger, booking, now));
 }
@@ -350,24 +360,143 @@ static void add_request(struct question *question, const struct ledger *ledger,
     }
 }
 
+/* The policy does not see `booking` on the core. Its memory stays in use all the same. */
+static void count_unseen(struct question *question, const struct ledger *ledger,
+                         const struct booking *booking, unsigned core)
+{
+    if (question->input.booked == NULL)
+        memset(question->booked, 0, ledger->machine->node_count * sizeof *question->booked);
+    question->input.booked = question->booked;
+    question->booked[ledger->machine->cores[core].node] += booking_memory(booking);
+    unsigned *quota = &question->processes[booking->holder->index].quota;
+    *quota = *quota != CLAIM_ALL ? excess(*quota, 1) : CLAIM_ALL;
+}
+
+static void count_lenders(struct question *question, const struct ledger *ledger)
+{
+    SET_FOREACH (core, ledger->lent, ledger->words)
+        for (unsigned i = 0, depth = ledger_depth(ledger, core); i + 1 < depth; i++) {
+            const struct booking *lender = ledger_booking_at(ledger, core, i);
+            const struct user *user = lender->holder->user;
+            count_unseen(question, ledger, lender, core);
+            unsigned later = i + 1;
+            while (later < depth && ledger_booking_at(ledger, core, later)->holder->user != user)
+                later++;
+            if (later == depth && ledger->user_cap != CLAIM_ALL)
+                question->user_caps[user->index] = excess(question->user_caps[user->index], 1);
+        }
+}
+
+/* While nobody else asks, a borrowed core for which a like one is free counts as out of the pool.
+ * Its borrower then leaves it as it would a core that has gone offline. */
+static void move_borrowers(struct question *question, const struct ledger *ledger)
+{
+    const struct request *first = TAILQ_FIRST(&ledger->line);
+    if (first != NULL && (TAILQ_NEXT(first, link) != NULL || first->booking == NULL ||
+                          !want_equal(first->asks[0].want, first->booking->now.want)))
+        return;
+    const struct machine_core *cores = ledger->machine->cores;
+    core_word *spoken_for = question->sets + (size_t)question->set_count++ * ledger->words;
+    set_copy(spoken_for, ledger->reserved, ledger->words);
+    SET_FOREACH (core, ledger->lent, ledger->words) {
+        const struct holder *holder = ledger->cores[core].booking->holder;
+        if (!holder->present || holder->user->held > ledger->user_cap)
+            continue;
+        SET_FOREACH (other, holder->allowed, ledger->words)
+            if (ledger->cores[other].booking == NULL && !set_has(spoken_for, other) &&
+                holder_tile(ledger, holder, other) == holder_tile(ledger, holder, core) &&
+                cores[other].kind == cores[core].kind && cores[other].node == cores[core].node) {
+                set_add(spoken_for, other);
+                set_add(question->withheld, core);
+                break;
+            }
+    }
+}
+
 claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now)
 {
     const claim_status status = begin(question, ledger);
     if (status != CLAIM_OK)
         return status;
+    if (set_next(ledger->lent, ledger->words, 0) != SET_END) {
+        count_lenders(question, ledger);
+        move_borrowers(question, ledger);
+    }
     struct holder *holder;
     struct booking *booking;
     TAILQ_FOREACH (holder, &ledger->holders, link)
         TAILQ_FOREACH (booking, &holder->bookings, link)
-            if (booking->request == NULL || holder->stopped)
+            if (booking->request == NULL || holder->stopped || booking->lent > 0)
                 add_booking(question, ledger, booking, now);
     unsigned place = 0;
     struct request *request;
     TAILQ_FOREACH (request, &ledger->line, link) {
-        request->index = request->holder->stopped ? NOT_ASKED : question->input.claim_count;
+        request->index = request->holder->stopped || request_is_lenders(request)
+                             ? NOT_ASKED
+                             : question->input.claim_count;
         if (request->index != NOT_ASKED)
             add_request(question, ledger, request, turn_of(ledger, request, place++));
     }
+    return policy_decide(question->policy, &question->input, &question->outcomes);
+}
+
+/* It may shrink for the request, and takes no other core. */
+static void add_elastic(struct question *question, const struct ledger *ledger,
+                        struct booking *booking, int64_t now)
+{
+    add_booking(question, ledger, booking, now);
+    struct policy_claim *claim = &question->claims[question->input.claim_count - 1];
+    claim->appetite = claim->held_count;
+    core_word *allowed = question->sets + (size_t)question->set_count++ * ledger->words;
+    for (unsigned word = 0; word < ledger->words; word++)
+        allowed[word] = booking->holder->allowed[word] & ~question->lendable[word];
+    question->processes[question->input.process_count] = question->processes[claim->process];
+    claim->process = question->input.process_count++;
+    question->processes[claim->process].allowed = allowed;
+}
+
+static bool can_shrink(const struct question *question, const struct ledger *ledger,
+                       const struct booking *booking)
+{
+    for (unsigned word = 0; word < ledger->words; word++)
+        if (booking_cores(booking, word) & question->lendable[word])
+            return false;
+    return holding_elasticity(&booking->now) != PLAIN && booking->request == NULL &&
+           booking->holder->usage.idle_level == 0;
+}
+
+claim_status question_ask_alone(struct question *question, struct ledger *ledger, int64_t now,
+                                struct request *request, const struct loan_terms *terms)
+{
+    const claim_status status = begin(question, ledger);
+    if (status != CLAIM_OK)
+        return status;
+    const struct booking *own = request->booking;
+    for (unsigned word = 0; word < ledger->words; word++) {
+        question->lendable[word] = terms->open[word] | (own != NULL ? own->now.cores[word] : 0);
+        question->withheld[word] = terms->withheld[word];
+    }
+    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+        for (unsigned i = 0; i < ledger_depth(ledger, core); i++) {
+            const struct booking *booking = ledger_booking_at(ledger, core, i);
+            if (booking != own &&
+                (booking != ledger->cores[core].booking || set_has(question->lendable, core)))
+                count_unseen(question, ledger, booking, core);
+        }
+    for (unsigned user = 0; user < question->input.user_count; user++)
+        question->user_caps[user] = CLAIM_ALL;
+    question->input.busy = terms->open;
+    question->processes[request->holder->index].allowed = terms->allowed;
+    request->index = 0;
+    add_request(question, ledger, request, 0);
+    struct holder *holder;
+    struct booking *booking;
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link)
+            if (booking != own && terms->recalls && can_shrink(question, ledger, booking))
+                add_elastic(question, ledger, booking, now);
+            else if (booking != own)
+                add_fixed(question, ledger, booking);
     return policy_decide(question->policy, &question->input, &question->outcomes);
 }
 

@@ -27,12 +27,29 @@ struct question {
     unsigned *numbers;
     size_t number_count, number_capacity;
     unsigned set_count;
+
+    uint64_t *booked;    /* by node: the memory of lenders */
+    core_word *withheld; /* the first of two sets */
+    core_word *lendable; /* held, and to be granted all the same */
 };
 
 void question_finish(struct question *question);
 
-/* Ask about every booking, and every request whose process is not stopped. Sets request->index. */
+/* Ask about every booking, and every request but those of stopped processes and of lenders. Sets
+ * request->index. */
 claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now);
+
+struct loan_terms {
+    core_word *open;     /* idle cores that it may borrow */
+    core_word *withheld; /* out of the pool, or idle and not to be had */
+    core_word *allowed;  /* in place of its mask and of its user's cap */
+    bool recalls;        /* elastic claims make room for it */
+};
+
+/* Ask about one request, which keeps the cores that it has lent. Its claims come first, and
+ * request->index is set to 0. Nobody else grows. */
+claim_status question_ask_alone(struct question *question, struct ledger *ledger, int64_t now,
+                                struct request *request, const struct loan_terms *terms);
 
 /* For an answer of question_ask_all() that will be carried out. */
 void question_count_losses(const struct question *question, const struct ledger *ledger);
@@ -42,3 +59,12 @@ int64_t request_patience(const struct request *request);
 
 /* The fewest cores with which it could be granted. */
 unsigned request_least_cores(const struct request *request);
+
+/* Those ahead of it may be waiting for cores that are let go of only once it is met: by another
+ * rank of its job, or by its own process. */
+bool request_may_pass(const struct ledger *ledger, const struct request *request);
+
+static inline bool request_is_lenders(const struct request *request)
+{
+    return request->booking != NULL && request->booking->lent > 0;
+}

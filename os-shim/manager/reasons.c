@@ -48,6 +48,15 @@ static unsigned cores_in_the_way(const struct ledger *ledger, const struct holde
     return count;
 }
 
+static bool is_exclusive(const struct holder *holder)
+{
+    const struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link)
+        if (booking_is_exclusive(booking))
+            return true;
+    return false;
+}
+
 /* Names those that are stopped, or those that are not. Returns how many there are. */
 static unsigned name_holders(const struct ledger *ledger, const struct request *request,
                              bool stopped, unsigned named, char *text, size_t size)
@@ -60,7 +69,9 @@ static unsigned name_holders(const struct ledger *ledger, const struct request *
         if (cores > 0 && named + count++ < MOST_NAMED)
             append(text, size, "%s%s holds %u%s", text[0] != '\0' ? ", " : "",
                    holder == request->holder ? "this process" : holder_label(holder).text, cores,
-                   stopped ? " and is stopped" : "");
+                   stopped                ? " and is stopped"
+                   : is_exclusive(holder) ? " and is exclusive"
+                                          : "");
     }
     return count;
 }

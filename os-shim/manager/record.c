@@ -21,7 +21,8 @@
 
 enum { FORMAT = 3, PATH_BYTES = sizeof FOLDER + NAME_MAX + 1 };
 
-enum role { HOLDER, HEIR, ROLE_COUNT };
+/* The borrowers follow the holder. */
+enum role { HEIR, HOLDER, ROLE_COUNT = HOLDER + 1 + MOST_LOANS };
 
 /* One for each CPU and role: a successor may see other cores, when CPUs have gone offline or come
  * back. */
@@ -30,6 +31,7 @@ struct entry {
     uid_t uid;
     uint64_t pid_namespace; /* in which `pid` counts; 0 if the manager could not see the process */
     uint64_t start_time, board_inode, lease_id, memory;
+    bool exclusive, revoked;
 };
 
 struct record {
@@ -167,7 +169,8 @@ void record_close(struct record *record)
         return;
     bool needed = false;
     for (unsigned cpu = 0; cpu < record->cpu_count; cpu++)
-        needed |= record->entries[cpu][HOLDER].pid != 0 || record->entries[cpu][HEIR].pid != 0;
+        for (unsigned role = 0; role < ROLE_COUNT; role++)
+            needed |= record->entries[cpu][role].pid != 0;
     if (!needed)
         unlink(record->path);
     munmap(record->entries, size_of(record));
@@ -175,7 +178,7 @@ void record_close(struct record *record)
     free(record);
 }
 
-static bool read_core(const struct record *record, unsigned core, enum role role,
+static bool read_core(const struct record *record, unsigned core, unsigned role,
                       struct recorded_grant *out)
 {
     hwloc_const_cpuset_t cpus = record->machine->cores[core].cpus;
@@ -186,14 +189,16 @@ static bool read_core(const struct record *record, unsigned core, enum role role
                                    entry->uid,
                                    entry->board_inode,
                                    entry->lease_id,
-                                   entry->memory};
+                                   entry->memory,
+                                   entry->exclusive,
+                                   entry->revoked};
     if (entry->pid_namespace != record->pid_namespace)
         out->id = (struct process_id){0};
     return entry->pid != 0;
 }
 
-/* A core passes only from or to nobody, or within one process, so the fields that name the process
- * never change under a pid. Release keeps the compiler from storing the pid first. */
+/* An entry is cleared before it names another process. Release keeps the compiler from storing the
+ * pid first. */
 static void write_entry(const struct record *record, struct entry *entry,
                         const struct booking *booking)
 {
@@ -201,31 +206,42 @@ static void write_entry(const struct record *record, struct entry *entry,
     if (booking != NULL) {
         const bool is_seen = booking->holder->id.pid != 0;
         pid = is_seen ? booking->holder->id.pid : -1;
+        if (entry->pid != pid)
+            atomic_store(&entry->pid, 0);
         entry->uid = booking->holder->user->uid;
         entry->pid_namespace = is_seen ? record->pid_namespace : 0;
         entry->start_time = booking->holder->id.start_time;
         entry->board_inode = booking->holder->board_inode;
         entry->lease_id = booking->id;
         entry->memory = booking_memory(booking);
+        entry->exclusive = booking_is_exclusive(booking);
+        entry->revoked = booking->holder->usage.revoked;
     }
     atomic_store_explicit(&entry->pid, pid, memory_order_release);
 }
 
-static void write_core(struct record *record, unsigned core, enum role role,
+static void write_core(struct record *record, unsigned core, unsigned role,
                        const struct booking *booking)
 {
     for (int cpu = -1; (cpu = hwloc_bitmap_next(record->machine->cores[core].cpus, cpu)) >= 0;)
         write_entry(record, &record->entries[cpu][role], booking);
 }
 
-bool record_read(const struct record *record, unsigned core, struct recorded_grant *out)
+bool record_read(const struct record *record, unsigned core, unsigned depth,
+                 struct recorded_grant *out)
 {
-    return read_core(record, core, HOLDER, out);
+    return read_core(record, core, HOLDER + depth, out);
 }
 
-void record_write(struct record *record, unsigned core, const struct booking *booking)
+/* In rising order, as those who stay only ever move down: each has an entry at every moment. */
+void record_write(struct record *record, const struct ledger *ledger, unsigned core)
 {
-    write_core(record, core, HOLDER, booking);
+    unsigned depth = 0;
+    for (; depth < ledger_depth(ledger, core); depth++)
+        write_core(record, core, HOLDER + depth, ledger_booking_at(ledger, core, depth));
+    for (struct recorded_grant old; depth <= MOST_LOANS && record_read(record, core, depth, &old);
+         depth++)
+        write_core(record, core, HOLDER + depth, NULL);
 }
 
 bool record_read_heir(const struct record *record, unsigned core, struct recorded_grant *out)

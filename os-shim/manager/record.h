@@ -10,6 +10,7 @@ struct recorded_grant {
     struct process_id id; /* all zero for a process in another pid namespace */
     uid_t uid;
     uint64_t board_inode, lease_id, memory;
+    bool exclusive, revoked;
 };
 
 /* Find or make this user's record for the manager that `key` names, which the caller must have
@@ -19,11 +20,11 @@ claim_status record_open(uint64_t key, const struct machine *machine, struct rec
 /* Removes the file if it holds no grant. NULL is allowed. */
 void record_close(struct record *record);
 
-/* False if the core is free. */
-bool record_read(const struct record *record, unsigned core, struct recorded_grant *out);
-
-/* `booking` is NULL for a free core. */
-void record_write(struct record *record, unsigned core, const struct booking *booking);
+/* Depth 0 is the holder, and up to MOST_LOANS the borrowers. False if there is none; a deeper one
+ * may follow all the same. */
+bool record_read(const struct record *record, unsigned core, unsigned depth,
+                 struct recorded_grant *out);
+void record_write(struct record *record, const struct ledger *ledger, unsigned core);
 
 /* The same for the heir that a core is promised to, which may have it already. */
 bool record_read_heir(const struct record *record, unsigned core, struct recorded_grant *out);

@@ -16,7 +16,7 @@ enum wire_type {
     WIRE_GRANTED, /* tag; for each lease, a holding */
     WIRE_REFUSED, /* tag, status, reason */
     WIRE_WAITING, /* tag, whether one is stopped, whom it waits for */
-    WIRE_REPORT,  /* the answer to SNAPSHOT, FOLLOW or EXPLAIN */
+    WIRE_REPORT,  /* the answer to SNAPSHOT, FOLLOW, EXPLAIN or REVOKE */
     WIRE_CHANGE,  /* a core has changed hands */
     WIRE_ORDERS,  /* to a command: a set of enum order, held CPUs, closed CPUs */
     /* From a client. */
@@ -38,6 +38,7 @@ enum wire_type {
     WIRE_SNAPSHOT, /* nothing */
     WIRE_FOLLOW,   /* nothing */
     WIRE_EXPLAIN,  /* constraint, profile */
+    WIRE_REVOKE,   /* pid */
     /* For a shared command. */
     WIRE_COMMAND, /* name, fingerprint, age, bound, CPUs to choose from, CPUs that it has */
     WIRE_USE, /* use; threads and CPUs of the team, and of the rest; job, no pause, has claims */

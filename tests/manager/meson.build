@@ -5,6 +5,7 @@ manager_test = executable(
   'daemon.c',
   'elastic.c',
   'namespaces.c',
+  'loans.c',
   'on_demand.c',
   'private.c',
   'processes.c',

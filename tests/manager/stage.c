@@ -34,11 +34,39 @@ static void decide(void)
     cr_assert_eq(ledger_check(&stage.ledger), CLAIM_OK, "%s", claim_error());
 }
 
+static void count_cpu(struct actor *actor)
+{
+    actor->cpu_ns += (stage.now - actor->counted_until) / 100 * actor->percent;
+    actor->counted_until = stage.now;
+}
+
+void use_cpu(struct actor *actor, unsigned percent)
+{
+    count_cpu(actor);
+    actor->percent = percent;
+    actor->board->usage.reports = true;
+}
+
+static void send_reports(void)
+{
+    for (struct actor *actor = actors; actor < actors + actor_count; actor++) {
+        if (actor->is_silent || !actor->board->usage.reports ||
+            actor->answered_bell == actor->board->usage.bell)
+            continue;
+        actor->answered_bell = actor->board->usage.bell;
+        count_cpu(actor);
+        struct wire_reader report = {WIRE_USAGE, (char *)&actor->cpu_ns,
+                                     (char *)(&actor->cpu_ns + 1), false};
+        cr_assert_eq(manager_receive(&stage, &actor->peer, &report), CLAIM_OK);
+        decide();
+    }
+}
+
 /* As a host does, it calls the manager only at the times that the manager has named. */
 void let_pass(int64_t ns)
 {
     const int64_t end = stage.now + ns;
-    while (stage.deadline <= end) {
+    for (send_reports(); stage.deadline <= end; send_reports()) {
         cr_assert_gt(stage.deadline, stage.now, "the manager would spin");
         stage.now = stage.deadline;
         decide();
@@ -96,6 +124,27 @@ static struct actor *enter(uid_t user, const char *mask)
     wire_begin(&outbox, WIRE_READY);
     deliver(actor);
     return actor;
+}
+
+static char refusal[ERROR_CAPACITY];
+
+static void hear_refusal(struct peer *peer, const struct wire_buffer *messages)
+{
+    (void)peer;
+    struct wire_buffer view = *messages;
+    struct wire_reader message;
+    cr_assert_eq(wire_take(&view, UINT32_MAX, &message), WIRE_COMPLETE);
+    wire_number(&message);
+    (void)snprintf(refusal, sizeof refusal, "%s", wire_text(&message));
+}
+
+const char *revoke_as(uid_t user, pid_t pid)
+{
+    struct actor observer = {.peer = {.uid = user, .send = hear_refusal, .role = PEER_OBSERVER}};
+    wire_begin(&outbox, WIRE_REVOKE);
+    wire_put_number(&outbox, (uint64_t)pid);
+    deliver(&observer);
+    return refusal;
 }
 
 struct actor *actor_of(uid_t user)

@@ -16,6 +16,10 @@ struct actor {
     enum answer answer; /* to its last request */
     core_word cores, tiles;
     unsigned times_told;
+    unsigned percent; /* of a core, that it uses */
+    int64_t cpu_ns, counted_until;
+    uint32_t answered_bell;
+    bool is_silent;
     char text[ERROR_CAPACITY]; /* its last refusal, or whom it waits for */
 };
 
@@ -38,6 +42,12 @@ void tell(struct actor *actor, enum wire_type type);
 void give_back(struct actor *actor, unsigned core, bool idle);
 void give_back_as_parting(struct actor *actor, unsigned core, uint64_t serial);
 void want_more(struct actor *actor, unsigned tile);
+
+/* From now on it uses that much CPU time, and reports it when asked. Others count as busy. */
+void use_cpu(struct actor *actor, unsigned percent);
+
+/* Why the manager refuses, or "". */
+const char *revoke_as(uid_t user, pid_t pid);
 
 /* Accept every offer, and give back what is recalled. */
 void obey(struct actor *actor);

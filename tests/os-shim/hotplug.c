@@ -89,17 +89,21 @@ static unsigned succeed(const char *online, unsigned granted, bool frees)
     struct process_facts self;
     cr_assert(process_read(getpid(), &self));
     struct holder holder = {.user = &user, .id = self.id};
-    const struct booking booking = {.holder = &holder, .id = 1};
+    struct booking booking = {.holder = &holder, .id = 1};
     struct machine *machine = load_managed(online);
     struct record *record;
     cr_assert_eq(record_open((uint64_t)getpid(), machine, &record), CLAIM_OK);
+    struct ledger ledger;
+    cr_assert_eq(ledger_init(&ledger, machine), CLAIM_OK);
     unsigned held = granted;
     for (unsigned core = 0; core < machine->core_count; core++) {
         struct recorded_grant grant;
-        held |= (unsigned)record_read(record, core, &grant) << core;
+        held |= (unsigned)record_read(record, core, 0, &grant) << core;
+        ledger.cores[core].booking = frees ? NULL : &booking;
         if (held >> core & 1)
-            record_write(record, core, frees ? NULL : &booking);
+            record_write(record, &ledger, core);
     }
+    ledger_finish(&ledger);
     record_close(record);
     machine_free(machine);
     return held;

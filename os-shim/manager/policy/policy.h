@@ -79,6 +79,7 @@ struct policy_input {
      * background claims. Earlier ones choose first. */
     const struct policy_load *loads;
     unsigned load_count;
+    const uint64_t *booked; /* by node: memory that no claim here stands for; NULL for none */
 };
 
 enum policy_verdict {

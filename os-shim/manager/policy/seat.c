@@ -73,7 +73,8 @@ void plan_open(struct plan *plan)
         plan->free_count += word_size(plan->free[word]);
         plan->saved[word] = 0;
     }
-    memset(plan->booked, 0, plan->machine->node_count * sizeof *plan->booked);
+    for (unsigned node = 0; node < plan->machine->node_count; node++)
+        plan->booked[node] = plan->input->booked ? plan->input->booked[node] : 0;
     memset(plan->saved_memory, 0, plan->machine->node_count * sizeof *plan->saved_memory);
     plan->dead_ends_hold = plan->intricate = false;
 }
