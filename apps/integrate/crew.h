@@ -22,5 +22,5 @@ struct crew {
 /* Claim one core, run `fn(arg)` there and retreat. */
 claim_status crew_run(struct crew *crew, claim_fn *fn, void *arg);
 
-/* From within `fn`: fill in intervals of which only the bounds are set. */
+/* From within `fn`: fill in intervals of which only the ends and `hidden` are set. */
 claim_status crew_apply_rule(struct crew *crew, struct interval *intervals, size_t count);

@@ -1,5 +1,6 @@
 #include "formula.h"
 
+#include "bounds.h"
 #include "grammar.h"
 
 #include <math.h>
@@ -14,11 +15,15 @@
 struct evaluator {
     alignas(128) double x;
     muParserHandle_t parser;
+    const struct terms *terms;
+    struct scaled *values;      /* for each term */
+    struct term_bounds *bounds; /* likewise */
     struct evaluator *next;
 };
 
 struct formula {
     char *text;
+    struct terms terms;
     pthread_key_t own_evaluator;
     struct evaluator *evaluators;
 };
@@ -26,76 +31,14 @@ struct formula {
 /* muparser's handles share a buffer for messages. Also guards the lists of evaluators. */
 static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
 
-static double secant(double x)
-{
-    return 1 / cos(x);
-}
-
-static double cosecant(double x)
-{
-    return 1 / sin(x);
-}
-
-static double cotangent(double x)
-{
-    return 1 / tan(x);
-}
-
-static double hyperbolic_secant(double x)
-{
-    return 1 / cosh(x);
-}
-
-/* lgamma() writes a global. */
-static double log_gamma(double x)
-{
-    int sign;
-    return lgamma_r(x, &sign);
-}
-
+/* These replace muparser's own, some of which are computed with formulas that cancel. */
 static void define_names(muParserHandle_t parser)
 {
-    /* muparser lacks these, or computes them with formulas that cancel. */
-    static const struct {
-        const char *name;
-        double (*function)(double);
-    } functions[] = {
-        {"asinh", asinh},
-        {"acosh", acosh},
-        {"atanh", atanh},
-        {"arcsin", asin},
-        {"arccos", acos},
-        {"arctan", atan},
-        {"sec", secant},
-        {"csc", cosecant},
-        {"cot", cotangent},
-        {"sech", hyperbolic_secant},
-        {"fabs", fabs},
-        {"cbrt", cbrt},
-        {"expm1", expm1},
-        {"log1p", log1p},
-        {"log2", log2},
-        {"erf", erf},
-        {"erfc", erfc},
-        {"gamma", tgamma},
-        {"lgamma", log_gamma},
-        {"floor", floor},
-        {"ceil", ceil},
-        {"j0", j0},
-        {"j1", j1},
-    };
-    static const struct {
-        const char *name;
-        double value;
-    } constants[] = {
-        {"pi", M_PI},      {"_pi", M_PI},          {"e", M_E},
-        {"inf", INFINITY}, {"infinity", INFINITY}, {"oo", INFINITY},
-    };
-    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
-        mupDefineFun1(parser, functions[i].name, functions[i].function, true);
+    for (const struct function *function = functions; function->name != NULL; function++)
+        mupDefineFun1(parser, function->name, function->plain, true);
     mupDefineFun2(parser, "pow", pow, true);
-    for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
-        mupDefineConst(parser, constants[i].name, constants[i].value);
+    for (const struct constant *constant = constants; constant->name != NULL; constant++)
+        mupDefineConst(parser, constant->name, constant->value);
 }
 
 static void explain(muParserHandle_t parser, char message[MESSAGE_SIZE])
@@ -150,19 +93,33 @@ static char *translate(const char *typed, char message[MESSAGE_SIZE])
     return text;
 }
 
+static void destroy_evaluator(struct evaluator *evaluator)
+{
+    if (evaluator->parser != NULL)
+        mupRelease(evaluator->parser);
+    free(evaluator->values);
+    free(evaluator->bounds);
+    free(evaluator);
+}
+
 static struct evaluator *add_evaluator(struct formula *formula, char message[MESSAGE_SIZE])
 {
     struct evaluator *evaluator = aligned_alloc(alignof(struct evaluator), sizeof *evaluator);
     if (evaluator == NULL)
         return NULL;
-    evaluator->x = 0;
+    *evaluator = (struct evaluator){
+        .terms = &formula->terms,
+        .values = calloc(formula->terms.count, sizeof *evaluator->values),
+        .bounds = calloc(formula->terms.count, sizeof *evaluator->bounds),
+    };
     pthread_mutex_lock(&parsing);
-    evaluator->parser = compile(formula->text, &evaluator->x, message);
+    if (evaluator->values != NULL && evaluator->bounds != NULL)
+        evaluator->parser = compile(formula->text, &evaluator->x, message);
     if (evaluator->parser != NULL) {
         evaluator->next = formula->evaluators;
         formula->evaluators = evaluator;
     } else {
-        free(evaluator);
+        destroy_evaluator(evaluator);
         evaluator = NULL;
     }
     pthread_mutex_unlock(&parsing);
@@ -178,8 +135,13 @@ struct formula *formula_create(const char *text, char message[MESSAGE_SIZE])
         return NULL;
     }
     formula->text = translate(text, message);
-    if (formula->text != NULL && add_evaluator(formula, message) != NULL)
-        return formula;
+    const char *fault = formula->text != NULL ? terms_parse(formula->text, &formula->terms) : NULL;
+    /* muparser explains a wrong text better, so it speaks first. */
+    if (formula->terms.count > 0 && add_evaluator(formula, message) != NULL) {
+        if (fault == NULL)
+            return formula;
+        (void)snprintf(message, MESSAGE_SIZE, "%s", fault);
+    }
     formula_destroy(formula);
     return NULL;
 }
@@ -189,9 +151,9 @@ void formula_destroy(struct formula *formula)
     while (formula->evaluators != NULL) {
         struct evaluator *evaluator = formula->evaluators;
         formula->evaluators = evaluator->next;
-        mupRelease(evaluator->parser);
-        free(evaluator);
+        destroy_evaluator(evaluator);
     }
+    free(formula->terms.list);
     pthread_key_delete(formula->own_evaluator);
     free(formula->text);
     free(formula);
@@ -209,11 +171,25 @@ static double evaluate(double x, void *context)
     return mupEval(evaluator->parser);
 }
 
+static double evaluate_scaled(double x, void *context)
+{
+    struct evaluator *evaluator = context;
+    return terms_at(evaluator->terms, x, evaluator->values);
+}
+
+static double hidden(double low, double high, double width, void *context)
+{
+    struct evaluator *evaluator = context;
+    return bound_hidden(evaluator->terms, low, high, width, evaluator->bounds);
+}
+
 struct integrand formula_here(struct formula *formula)
 {
     char message[MESSAGE_SIZE];
     struct evaluator *evaluator = pthread_getspecific(formula->own_evaluator);
-    return (struct integrand){evaluate, evaluator ? evaluator : add_evaluator(formula, message)};
+    return (struct integrand){formula->terms.has_far_constant ? evaluate_scaled : evaluate,
+                              evaluate_scaled, hidden,
+                              evaluator ? evaluator : add_evaluator(formula, message)};
 }
 
 bool formula_constant(const char *text, double *value, char message[MESSAGE_SIZE])

@@ -8,11 +8,9 @@
 #include <math.h>
 
 enum {
-    /* The middle of a span starts in this many parts, so that narrow peaks are noticed. */
+    /* The middle of a span starts in this many parts, which saves the first rounds. */
     FIRST_PARTS = 24,
     MOST_BREAKS = 36,
-    /* How many times closer the points of a second look lie, at most. */
-    MOST_ZOOM = 512,
 };
 
 struct job {
@@ -27,7 +25,6 @@ struct job {
     struct mesh mesh;
     struct ladder ladder;
     double worst_rest_error; /* that of the ladder to result.where */
-    unsigned zoom;           /* 1, but for a second look */
     struct result result;
 };
 
@@ -61,10 +58,7 @@ static void take_ladder(struct job *job, double end)
 {
     const struct ladder *ladder = &job->ladder;
     for (const struct interval *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++)
-        if (job->zoom == 1)
-            mesh_add_known(&job->mesh, rung);
-        else
-            mesh_add_parts(&job->mesh, rung->low, rung->high, job->zoom);
+        mesh_add_known(&job->mesh, rung);
     job->mesh.closed.value += ladder->rest;
     job->mesh.closed.magnitude += fabs(ladder->rest);
     job->mesh.closed.error += ladder->rest_error;
@@ -101,8 +95,8 @@ static void start_mesh(struct job *job)
         }
     }
     for (const double *span = first; span < last; span++)
-        mesh_add_parts(&job->mesh, span[0] + reach_of(span), span[1] - reach_of(span),
-                       job->zoom * FIRST_PARTS);
+        mesh_add_parts(&job->mesh, span[0] + reach_of(span), span[1] - reach_of(span), FIRST_PARTS,
+                       INFINITY);
 }
 
 static bool apply_rule(struct job *job)
@@ -126,10 +120,11 @@ static double update_result(struct job *job, const struct totals *open)
     const struct totals *closed = &job->mesh.closed;
     const double magnitude = (double)(closed->magnitude + open->magnitude);
     const double noise = (double)sqrtl(closed->noise_squared + open->noise_squared);
-    const double lasting = (double)closed->error + noise + 4 * DBL_EPSILON * magnitude;
+    const double lasting =
+        (double)closed->error + closed->hidden + noise + 4 * DBL_EPSILON * magnitude;
     struct result *result = &job->result;
     result->value = (double)(closed->value + open->value);
-    result->error = lasting + (double)open->error;
+    result->error = lasting + (double)open->error + open->hidden;
     /* Relative, except that a value which cancels to less than 1 is judged by what cancelled. */
     result->allowed_error = job->problem->tolerance * fmax(fabs(result->value), fmin(magnitude, 1));
     return lasting < result->allowed_error ? result->allowed_error - lasting : lasting / 4;
@@ -139,7 +134,8 @@ static enum outcome verdict(const struct job *job)
 {
     if (job->result.error <= job->result.allowed_error)
         return REACHED;
-    return job->mesh.closed.error > job->result.error / 4 ? SINGULAR : ROUNDING;
+    return job->mesh.closed.error + job->mesh.closed.hidden > job->result.error / 4 ? SINGULAR
+                                                                                    : ROUNDING;
 }
 
 static enum outcome refine(struct job *job)
@@ -156,9 +152,9 @@ static enum outcome refine(struct job *job)
         const double room = update_result(job, &open);
         if (isinf(job->worst_rest_error))
             return DIVERGENT;
-        if (!isfinite(job->result.value + job->result.error))
+        if (!isfinite(job->result.value + room + (double)open.error))
             return TOO_LARGE;
-        if (open.error <= room)
+        if (open.error + open.hidden <= room)
             return verdict(job);
         const uint64_t left =
             budget > job->result.evaluations ? budget - job->result.evaluations : 0;
@@ -175,7 +171,7 @@ static double summit(struct integrand f, const struct interval *narrow)
     const double width = narrow->high - narrow->low;
     double best = narrow->low, height = 0;
     for (int step = -STEPS; step <= 2 * STEPS; step++) {
-        const double x = narrow->low + width * step / STEPS, y = fabs(f.at(x, f.context));
+        const double x = narrow->low + width * step / STEPS, y = fabs(f.scaled_at(x, f.context));
         if (!isfinite(y))
             return x;
         if (y > height) {
@@ -197,16 +193,6 @@ static bool break_at_singularity(struct job *job)
     return job->result.outcome != TOO_COSTLY && add_break(job, job->result.where);
 }
 
-/* Few people ask for the integral of 0. More likely, a peak lies between the points. */
-static bool look_closer(struct job *job)
-{
-    if (!job->result.saw_only_zeros || job->zoom > 1)
-        return false;
-    const uint64_t affordable = job->problem->max_evaluations / 2 / job->result.evaluations;
-    job->zoom = affordable < MOST_ZOOM ? (unsigned)affordable : MOST_ZOOM;
-    return job->zoom > 1;
-}
-
 static void solve(void *arg)
 {
     struct job *job = arg;
@@ -219,9 +205,7 @@ static void solve(void *arg)
     do {
         start_mesh(job);
         job->result.outcome = refine(job);
-        job->result.saw_only_zeros = job->result.outcome == REACHED &&
-                                     job->mesh.closed.magnitude == 0 && job->mesh.count == 0;
-    } while (look_closer(job) || break_at_singularity(job));
+    } while (break_at_singularity(job));
     mesh_finish(&job->mesh);
 }
 
@@ -233,7 +217,6 @@ struct result integrate(const struct problem *problem)
         .problem = problem,
         .low = fmin(problem->from, problem->to),
         .high = fmax(problem->from, problem->to),
-        .zoom = 1,
         .crew = {.formula = problem->formula,
                  .max_cores = problem->max_cores,
                  .background = problem->background},

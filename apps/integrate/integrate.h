@@ -36,7 +36,6 @@ struct result {
     double error;
     double allowed_error;
     double where;
-    bool saw_only_zeros;
     uint64_t evaluations;
     unsigned most_cores, last_cores;
 };

@@ -2,6 +2,7 @@
 
 #include "kronrod_nodes.h"
 
+#include <fenv.h>
 #include <float.h>
 #include <math.h>
 
@@ -24,12 +25,26 @@ static double point(double low, double high, int i)
     return (low / 2 + high / 2) + (high / 2 - low / 2) * node(i);
 }
 
+static void sample_with(double (*at)(double, void *), void *context, double origin, double low,
+                        double high, struct samples *out)
+{
+    out->low_edge = at(origin + low, context);
+    for (int i = 0; i < POINTS; i++)
+        out->inner[i] = origin + point(low, high, i);
+    for (int i = 0; i < POINTS; i++)
+        out->inner[i] = at(out->inner[i], context);
+    out->high_edge = at(origin + high, context);
+}
+
+/* An overflow need not show in the value: 1 + exp(x)/sqrt(exp(2x)) is 1 at x = 400. */
 static void sample(struct integrand f, double origin, double low, double high, struct samples *out)
 {
-    out->low_edge = f.at(origin + low, f.context);
-    for (int i = 0; i < POINTS; i++)
-        out->inner[i] = f.at(origin + point(low, high, i), f.context);
-    out->high_edge = f.at(origin + high, f.context);
+    const int out_of_range = FE_OVERFLOW | FE_UNDERFLOW;
+    if (fetestexcept(out_of_range) != 0) /* testing is cheaper than clearing */
+        (void)feclearexcept(out_of_range);
+    sample_with(f.at, f.context, origin, low, high, out);
+    if (fetestexcept(out_of_range) != 0)
+        sample_with(f.scaled_at, f.context, origin, low, high, out);
 }
 
 /* Sums over [-1, 1]. */
@@ -136,9 +151,10 @@ static unsigned drop_bad_points(double *f, bool *has_nan)
     return dropped;
 }
 
-static struct interval judge(struct samples *f, double low, double high, double half_width)
+static struct interval judge(struct samples *f, double low, double high, double half_width,
+                             double hidden)
 {
-    struct interval out = {.low = low, .high = high, .parts = 2};
+    struct interval out = {.low = low, .high = high, .hidden = hidden, .parts = 2};
     struct sums sums = add_up(f->inner);
     if (!isfinite(sums.absolute)) {
         const unsigned dropped = drop_bad_points(f->inner, &out.has_nan);
@@ -159,11 +175,12 @@ static struct interval judge(struct samples *f, double low, double high, double 
     return out;
 }
 
-struct interval kronrod(struct integrand f, double low, double high)
+struct interval kronrod(struct integrand f, double low, double high, bool may_hide)
 {
     struct samples samples;
     sample(f, 0, low, high, &samples);
-    return judge(&samples, low, high, high / 2 - low / 2);
+    return judge(&samples, low, high, high / 2 - low / 2,
+                 may_hide ? f.hidden(low, high, high - low, f.context) : 0);
 }
 
 struct interval kronrod_beside(struct integrand f, double origin, double low, double high)
@@ -179,14 +196,15 @@ struct interval kronrod_beside(struct integrand f, double origin, double low, do
         if (isfinite(correction))
             meant.inner[i] += correction;
     }
-    return judge(&meant, origin + low, origin + high, high / 2 - low / 2);
+    return judge(&meant, origin + low, origin + high, high / 2 - low / 2,
+                 f.hidden(origin + low, origin + high, high - low, f.context));
 }
 
 double kronrod_bad_point(struct integrand f, const struct interval *interval)
 {
     for (int i = 0; i < POINTS; i++) {
         const double x = point(interval->low, interval->high, i);
-        if (!isfinite(f.at(x, f.context)))
+        if (!isfinite(f.scaled_at(x, f.context)))
             return x;
     }
     return point(interval->low, interval->high, NODE_PAIRS - 1);

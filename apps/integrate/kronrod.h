@@ -8,6 +8,10 @@ enum { KRONROD_EVALUATIONS = 63 };
 
 struct integrand {
     double (*at)(double x, void *context);
+    /* Slower, but nothing overflows or underflows on the way to the value. */
+    double (*scaled_at)(double x, void *context);
+    /* A bound on the integral over [low, high] of what a rule of that width may miss. */
+    double (*hidden)(double low, double high, double width, void *context);
     void *context;
 };
 
@@ -16,6 +20,7 @@ struct interval {
     double value;     /* NaN if the integrand is not finite at several points */
     double magnitude; /* the integral of |f| */
     double error;     /* what splitting can remove; 0 once only rounding is left */
+    double hidden;    /* what may lie between the points; splitting removes that too */
     double noise;     /* from rounding x, so independent between intervals */
     /* How it is best split: into equal parts, or if there are 0, around the focus. */
     float focus; /* from 0 at `low` to 1 at `high` */
@@ -23,7 +28,8 @@ struct interval {
     bool has_nan;
 };
 
-struct interval kronrod(struct integrand f, double low, double high);
+/* `may_hide` is false inside an interval that is known to hide nothing. */
+struct interval kronrod(struct integrand f, double low, double high, bool may_hide);
 
 /* The same on [origin + low, origin + high], making up for the rounding of those sums. */
 struct interval kronrod_beside(struct integrand f, double origin, double low, double high);

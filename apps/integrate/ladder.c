@@ -4,7 +4,8 @@
 #include <math.h>
 
 enum {
-    /* Towards infinity, look this far for a second peak. */
+    /* Towards infinity, the rule is applied at least so often before its sums may end the search.
+     */
     SEARCHED_RUNGS = 64,
     /* An extrapolation of order n removes n geometric series. */
     HIGHEST_ORDER = 6,
@@ -77,12 +78,13 @@ static void improve_guesses(const struct ladder *ladder, const long double *colu
 
 /* Far from its end, 1/sqrt(x + 1e-12) passes for 1/sqrt(x). So a guess is only as good as its
  * agreement with all the later ones, given their own errors. */
-static struct guess best_guess(const struct ladder *ladder, const struct guess *guesses)
+static struct guess best_guess(const struct ladder *ladder, const struct guess *guesses,
+                               size_t fewest)
 {
     const struct interval *rungs = ladder->rungs;
     struct guess best = {.error = ladder->rest_error, .count = ladder->count};
     long double least = -best.error, most = best.error;
-    for (size_t k = ladder->count; k > 0; k--) {
+    for (size_t k = ladder->count; k >= fewest; k--) {
         struct guess guess = guesses[k];
         if (isinf(guess.error))
             continue;
@@ -97,8 +99,17 @@ static struct guess best_guess(const struct ladder *ladder, const struct guess *
     return best;
 }
 
+/* A rung that may hide more than `negligible` must stay, so that it can be split. */
+static size_t fewest_rungs(const struct ladder *ladder, double negligible)
+{
+    size_t count = ladder->count;
+    while (count > 1 && ladder->rungs[count - 1].hidden <= negligible)
+        count--;
+    return count;
+}
+
 /* Keep the rungs up to the best guess, which stands for all the others. */
-static void extrapolate(struct ladder *ladder)
+static void extrapolate(struct ladder *ladder, double negligible)
 {
     const size_t count = ladder->count;
     long double even[MOST_RUNGS + 1], odd[MOST_RUNGS + 1] = {0};
@@ -114,27 +125,30 @@ static void extrapolate(struct ladder *ladder)
         next_column(even, odd, count);
         improve_guesses(ladder, even, order, guesses);
     }
-    struct guess best = best_guess(ladder, guesses);
-    for (size_t k = count; k > best.count; k--)
+    struct guess best = best_guess(ladder, guesses, fewest_rungs(ladder, negligible));
+    for (size_t k = count; k > best.count; k--) {
         best.beyond += ladder->rungs[k - 1].value;
+        best.error += ladder->rungs[k - 1].hidden;
+    }
     ladder->count = best.count;
     ladder->rest = (double)best.beyond;
     ladder->rest_error = best.error;
 }
 
-/* End the ladder before `next`. Formulas overflow or cancel near an end, so it may be not finite.
+/* End the ladder before `next`. Formulas cancel near an end, so it may be not finite.
  * That is excused if nothing of note is left, or if it is an infinity that the rungs lead up to. */
 static void conclude(struct ladder *ladder, const struct interval *next, double seen)
 {
     ladder->rest_error = bound_on_rest(ladder);
-    const bool negligible = seen > 0 && ladder->rest_error <= 1e3 * DBL_EPSILON * seen;
+    const bool negligible = (seen > 0 || ladder->count >= SEARCHED_RUNGS) &&
+                            ladder->rest_error <= 1e3 * DBL_EPSILON * seen;
     if (isnan(next->value) && !negligible && (next->has_nan || ladder->count < 2)) {
         ladder->rungs[ladder->count++] = *next;
         ladder->rest_error = 0;
     } else if (!negligible && is_stalling(ladder)) {
         ladder->rest_error = INFINITY;
     } else if (isfinite(ladder->rest_error)) {
-        extrapolate(ladder);
+        extrapolate(ladder, DBL_EPSILON * seen);
     }
 }
 
@@ -154,18 +168,17 @@ static void start_ladder(struct ladder *ladder)
 /* Whether plain splitting can take over. */
 static bool is_smooth(const struct interval *rest, double tolerance)
 {
-    return !isnan(rest->value) && rest->error <= tolerance * rest->magnitude &&
+    return !isnan(rest->value) && rest->hidden <= rest->magnitude &&
+           rest->error <= tolerance * rest->magnitude &&
            rest->error + rest->noise <= 1e-9 * rest->magnitude;
 }
 
 void ladder_to_point(struct ladder *ladder, struct integrand f, double end, double reach,
                      double tolerance)
 {
-    const double at_end = f.at(end, f.context);
+    const double at_end = f.scaled_at(end, f.context);
     /* A pole is left before it overflows, but 1/x from 1e-300 levels off only closer than that. */
     const double finest = fmax(1024 * DBL_EPSILON * fabs(end), isfinite(at_end) ? DBL_MIN : 1e-290);
-    /* x exp(-x) looks like 0 all over [0, 1e12], so while it does, search on. */
-    const double finest_blank = fmax(1e-19 * fmin(fabs(reach), 1), 2 * finest);
     /* A pole, however faint, may decide whether the integral exists. */
     if (isinf(at_end))
         tolerance = 0;
@@ -175,12 +188,12 @@ void ladder_to_point(struct ladder *ladder, struct integrand f, double end, doub
     for (;; reach /= 2) {
         const struct interval rest = apply(ladder, f, end, 0, reach);
         const bool is_last = fabs(reach) < 2 * finest;
-        const bool is_blank = rest.magnitude == 0 && seen == 0 && fabs(reach) > finest_blank;
-        if ((is_smooth(&rest, tolerance) && !is_blank) || (is_last && ladder->count < 2)) {
+        if (is_smooth(&rest, tolerance) || (is_last && ladder->count < 2)) {
             ladder->rungs[ladder->count++] = rest;
             return;
         }
-        if (is_last || rest.magnitude + rest.error + bound_on_rest(ladder) < DBL_EPSILON * seen)
+        if (is_last ||
+            rest.magnitude + rest.error + rest.hidden + bound_on_rest(ladder) < DBL_EPSILON * seen)
             break;
         rung = apply(ladder, f, end, reach / 2, reach);
         if (isnan(rung.value))
@@ -191,21 +204,42 @@ void ladder_to_point(struct ladder *ladder, struct integrand f, double end, doub
     conclude(ladder, &rung, seen);
 }
 
+/* The size of x out to which the expression may hide more than `negligible`, or 0. The rule is not
+ * applied out there, so a term counts as resolved only if it is much smoother than the rule needs.
+ */
+static double last_hiding_place(struct integrand f, double start, double negligible)
+{
+    enum { MARGIN = 64 };
+    double last = 0;
+    for (int step = 0; step < DBL_MAX_EXP - 1 - ilogb(MARGIN * start) && isfinite(MARGIN * start);
+         step++) {
+        const double near = ldexp(start, step), far = 2 * near;
+        if (f.hidden(fmin(near, far), fmax(near, far), MARGIN * fabs(near), f.context) > negligible)
+            last = fabs(far);
+    }
+    return last;
+}
+
 void ladder_to_infinity(struct ladder *ladder, struct integrand f, double start)
 {
     struct interval rung = {0};
-    double seen = 0;
+    double seen = 0, needed = NAN;
     start_ladder(ladder);
-    /* Farther out, squares overflow and 1/sqrt(1 + x^2) would seem to vanish. */
-    const double farthest = fmin(fmax(1e75, 1e20 * fabs(start)), DBL_MAX / 2);
-    while (fabs(start) < farthest) {
+    /* By then a power has shown its decay, and a tail that is still open converges too slowly. */
+    const double far_enough = fmax(1e75, 1e20 * fabs(start));
+    while (fabs(start) < DBL_MAX / 2) {
         rung = apply(ladder, f, 0, start, 2 * start);
         if (isnan(rung.value))
             break;
         ladder->rungs[ladder->count++] = rung;
         seen += rung.magnitude;
         start *= 2;
-        if (ladder->count >= SEARCHED_RUNGS && bound_on_rest(ladder) < DBL_EPSILON * seen)
+        if (fabs(start) < far_enough &&
+            (ladder->count < SEARCHED_RUNGS || bound_on_rest(ladder) >= DBL_EPSILON * seen))
+            continue;
+        if (isnan(needed))
+            needed = last_hiding_place(f, start, DBL_EPSILON * seen);
+        if (fabs(start) > 2 * needed)
             break;
     }
     conclude(ladder, &rung, seen);

@@ -44,6 +44,11 @@ __attribute__((format(printf, 1, 2))) static bool complain(const char *format, .
     return false;
 }
 
+static bool flush_output(void)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) || complain("the output cannot be written");
+}
+
 static bool read_number(const char *what, const char *text, double *value)
 {
     char message[MESSAGE_SIZE];
@@ -126,9 +131,6 @@ static void explain(const struct result *result)
     const char *missed = "the tolerance was not reached";
     switch (result->outcome) {
     case REACHED:
-        if (result->saw_only_zeros)
-            complain("the integrand is 0 at every point tried; if it has a narrow peak, put the "
-                     "limits close to it");
         break;
     case ROUNDING:
         complain("%s: rounding leaves an error of %.2g, where %.2g is allowed", missed,
@@ -170,7 +172,7 @@ static int run(struct request *request)
     /* The factor keeps three digits from rounding the estimate down. */
     if (result.outcome != FAILED)
         printf("%.17g %.3g\n", result.value, 1.005 * result.error);
-    const bool written = fflush(stdout) == 0 || complain("the result cannot be written");
+    const bool written = flush_output();
     explain(&result);
     if (request->verbose)
         complain("%" PRIu64 " evaluations; cores: %u at most, %u at the end", result.evaluations,
@@ -185,8 +187,10 @@ static int app(int argc, char **argv)
                                           .max_cores = CLAIM_ALL}};
     if (!read_arguments(argc, argv, &request))
         return EXIT_USAGE;
-    if (request.help)
-        return fputs(usage, stdout) == EOF;
+    if (request.help) {
+        (void)fputs(usage, stdout);
+        return flush_output() ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
     return run(&request);
 }
 

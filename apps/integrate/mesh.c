@@ -37,14 +37,14 @@ static bool has_room(double low, double high, unsigned parts)
     return high - low >= 512 * spacing * parts;
 }
 
-void mesh_add_parts(struct mesh *mesh, double low, double high, unsigned parts)
+void mesh_add_parts(struct mesh *mesh, double low, double high, unsigned parts, double hidden)
 {
     while (parts > 1 && !has_room(low, high, parts))
         parts--;
     const double width = high / parts - low / parts;
     for (unsigned left = parts; left > 0; left--) {
         const double next = left == 1 ? high : low + width;
-        append(mesh, &(struct interval){.low = low, .high = next});
+        append(mesh, &(struct interval){.low = low, .high = next, .hidden = hidden});
         low = next;
     }
 }
@@ -53,17 +53,18 @@ static void add_parts_of(struct mesh *mesh, struct interval whole)
 {
     enum { ZOOM = 10 };
     if (whole.parts > 0 || !has_room(whole.low, whole.high, 2 * ZOOM)) {
-        mesh_add_parts(mesh, whole.low, whole.high, whole.parts > 0 ? whole.parts : 2);
+        mesh_add_parts(mesh, whole.low, whole.high, whole.parts > 0 ? whole.parts : 2,
+                       whole.hidden);
         return;
     }
     const double step = whole.high / ZOOM - whole.low / ZOOM, focus = ZOOM * (double)whole.focus;
     const double low = focus < 1 ? whole.low : whole.low + (focus - 0.5) * step;
     const double high = focus > ZOOM - 1 ? whole.high : whole.low + (focus + 0.5) * step;
     if (low > whole.low)
-        mesh_add_parts(mesh, whole.low, low, 1);
-    mesh_add_parts(mesh, low, high, 1);
+        mesh_add_parts(mesh, whole.low, low, 1, whole.hidden);
+    mesh_add_parts(mesh, low, high, 1, whole.hidden);
     if (high < whole.high)
-        mesh_add_parts(mesh, high, whole.high, 1);
+        mesh_add_parts(mesh, high, whole.high, 1, whole.hidden);
 }
 
 static void add(struct totals *totals, const struct interval *interval)
@@ -71,6 +72,7 @@ static void add(struct totals *totals, const struct interval *interval)
     totals->value += interval->value;
     totals->magnitude += interval->magnitude;
     totals->error += interval->error;
+    totals->hidden += interval->hidden;
     totals->noise_squared += (long double)interval->noise * interval->noise;
 }
 
@@ -79,14 +81,17 @@ const struct interval *mesh_review(struct mesh *mesh, struct totals *open)
     *open = (struct totals){0};
     size_t kept = 0;
     for (size_t i = 0; i < mesh->count; i++) {
-        const struct interval *interval = &mesh->open[i];
+        struct interval *interval = &mesh->open[i];
         if (isnan(interval->value))
             return interval;
-        if (interval->error > 0 && has_room(interval->low, interval->high, 2)) {
+        if (interval->error + interval->hidden > 0 && has_room(interval->low, interval->high, 2)) {
             add(open, interval);
             mesh->open[kept++] = *interval;
             continue;
         }
+        /* Among so few doubles, the rule's estimate covers a pole, and a jump that it has seen. */
+        if (isinf(interval->hidden) || interval->hidden < KRONROD_EVALUATIONS * interval->error)
+            interval->hidden = 0;
         add(&mesh->closed, interval);
         if (interval->error > mesh->worst_narrow.error)
             mesh->worst_narrow = *interval;
@@ -101,7 +106,7 @@ bool mesh_split(struct mesh *mesh, double threshold, size_t most)
     size_t kept = 0, parts = 0;
     for (size_t i = 0; i < mesh->count; i++) {
         const struct interval interval = mesh->open[i];
-        if (interval.error > threshold) {
+        if (interval.error + interval.hidden > threshold) {
             parts += interval.parts > 0 ? interval.parts : 3;
         } else {
             mesh->open[i] = mesh->open[kept];

@@ -7,6 +7,7 @@
 
 struct totals {
     long double value, magnitude, error;
+    double hidden; /* may be infinite, which is slow in a long double */
     long double noise_squared;
 };
 
@@ -26,12 +27,14 @@ void mesh_finish(struct mesh *mesh);
 /* Add an interval that the rule has been applied to, before any that it has not. */
 void mesh_add_known(struct mesh *mesh, const struct interval *interval);
 
-/* Add [low, high] in equal parts, or whole if it is too narrow for that. */
-void mesh_add_parts(struct mesh *mesh, double low, double high, unsigned parts);
+/* Add [low, high] in equal parts, or whole if it is too narrow for that. `hidden` is the most
+ * that it may hide. */
+void mesh_add_parts(struct mesh *mesh, double low, double high, unsigned parts, double hidden);
 
 /* Once the rule has been applied to all: close what is settled, and add up what stays open.
  * Returns an interval whose value is NaN, if there is one; the mesh is then of no further use. */
 const struct interval *mesh_review(struct mesh *mesh, struct totals *open);
 
-/* Split the intervals whose error is above `threshold`, unless that makes more than `most`. */
+/* Split the intervals whose error, with what may be hidden, is above `threshold`, unless that makes
+ * more than `most`. */
 bool mesh_split(struct mesh *mesh, double threshold, size_t most);

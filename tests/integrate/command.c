@@ -55,7 +55,7 @@ Test(command, fails_with_a_status_and_a_cause)
         {"x 0 1 --tolerance 1e-30", 1, "rounding"},
         {"'sin(1e6*x)' 0 1 --evaluations 1e4", 1, "--evaluations"},
         {"x 0 1 >/dev/full", 1, "cannot be written"},
-        {"0 0 1 --evaluations 1e4", 0, "narrow peak"},
+        {"--help >/dev/full", 1, "cannot be written"},
         {"x 0", 2, "two limits"},
         {"x + 1 0 1", 2, "quotes"},
         {"x 0 1,5", 2, "upper limit: a comma"},

@@ -1,7 +1,11 @@
 #include "apps/integrate/formula.h"
+#include "apps/integrate/bounds.h"
+#include "tests/support/support.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 TestSuite(formula, .timeout = 10);
@@ -44,6 +48,7 @@ Test(formula, reads_text_as_people_type_it)
         cr_assert_not_null(formula, "%s: %s", cases[i].text, message);
         const struct integrand f = formula_here(formula);
         cr_expect_eq(f.at(3, f.context), cases[i].at_three, "%s", cases[i].text);
+        cr_expect_eq(f.scaled_at(3, f.context), cases[i].at_three, "%s", cases[i].text);
         formula_destroy(formula);
     }
 }
@@ -88,4 +93,79 @@ Test(formula, a_constant_has_no_variable_and_is_a_number)
     cr_expect(formula_constant("-oo", &value, message) && value == -INFINITY);
     cr_expect_not(formula_constant("x", &value, message));
     cr_expect_not(formula_constant("inf-inf", &value, message));
+}
+
+static void write_random_expression(FILE *out, unsigned depth, uint64_t *seed)
+{
+    static const char *const leaves[] = {"x", "x", "x", "2", "0.3", "pi", "3"};
+    /* Each # is another expression. Most have no brackets, so that precedence matters. */
+    static const char *const forms[] = {
+        "#+#",      "#-#",      "#*#",   "#/#",      "(#)^#",      "(-#)",
+        "(#)^-2*#", "(#)^3",    "(#<#)", "(#>=#)",   "(#>1?#:#)",  "min(#,#,#)",
+        "max(#,#)", "avg(#,#)", "2^(#)", "pow(#,#)", "atan2(#,#)", "(#<1&&#>0||#>2)",
+    };
+    size_t function_count = 0;
+    while (functions[function_count].name != NULL)
+        function_count++;
+    if (depth == 0) {
+        (void)fputs(leaves[random_below(seed, sizeof leaves / sizeof *leaves)], out);
+        return;
+    }
+    const char *form = forms[random_below(seed, sizeof forms / sizeof *forms)];
+    if (random_below(seed, 2) == 0) {
+        (void)fputs(functions[random_below(seed, function_count)].name, out);
+        form = "(#)";
+    }
+    for (; *form != '\0'; form++)
+        if (*form == '#')
+            write_random_expression(out, (unsigned)random_below(seed, depth), seed);
+        else
+            (void)fputc(*form, out);
+}
+
+/* Whether no term is at a pole, undefined or too large for rounding to be told from a fault. */
+static bool is_ordinary(const struct scaled *values, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (values[i].exponent != 0 || !(fabs(values[i].digits) < 1e4))
+            return false;
+    return true;
+}
+
+Test(formula, its_terms_agree_with_muparser_and_stay_within_their_bounds)
+{
+    uint64_t seed = 1;
+    unsigned compared = 0;
+    for (int trial = 0; trial < 1500; trial++) {
+        char text[4096] = "", message[MESSAGE_SIZE];
+        FILE *out = fmemopen(text, sizeof text, "w");
+        write_random_expression(out, 3, &seed);
+        (void)fclose(out);
+        struct formula *formula = formula_create(text, message);
+        cr_assert_not_null(formula, "%s: %s", text, message);
+        struct terms terms = {0};
+        cr_assert_null(terms_parse(formula_text(formula), &terms));
+        struct scaled values[terms.count];
+        struct term_bounds bounds[terms.count];
+        const double low = (double)random_below(&seed, 1000) / 143 - 3.01;
+        const double width = ldexp(2.9, -(int)random_below(&seed, 6));
+        bound_hidden(&terms, low, low + width, width, bounds);
+        const struct term_bounds *whole = &bounds[terms.count - 1];
+        const struct integrand f = formula_here(formula);
+        for (double x = low + width / 40; x < low + width; x += width / 20) {
+            const double y = terms_at(&terms, x, values), slack = 1e-9 * (1 + fabs(y));
+            if (!is_ordinary(values, terms.count))
+                continue;
+            compared++;
+            if (!(fabs(y - f.at(x, f.context)) <= slack) || y < unscaled(whole->low) - slack ||
+                y > unscaled(whole->high) + slack) {
+                cr_expect_fail("%s at %g: %g and %g, in [%g, %g]", text, x, y, f.at(x, f.context),
+                               unscaled(whole->low), unscaled(whole->high));
+                break;
+            }
+        }
+        free(terms.list);
+        formula_destroy(formula);
+    }
+    cr_expect_gt(compared, 15000);
 }

@@ -104,14 +104,49 @@ Test(quadrature, infinite_limits)
     expect_value("x^3/(exp(x)-1)", 0, INFINITY, pow(M_PI, 4) / 15);
 }
 
-Test(quadrature, looks_closer_if_it_sees_only_zeros)
+Test(quadrature, finds_what_lies_between_the_points)
 {
-    expect_value("exp(-(x-1e4)^2)", 0, INFINITY, sqrt(M_PI));
+    const double peak = sqrt(M_PI);
+    expect_value("(exp(-x^2/2)+exp(-(x-5000)^2/2))/sqrt(8*pi)", -1e5, 1e5, 1);
+    expect_value("(exp(-x^2/2)+exp(-(x-1500)^2/2))/sqrt(8*pi)", -INFINITY, INFINITY, 1);
+    expect_value("exp(-(x-1e4)^2)", 0, INFINITY, peak);
     expect_value("x>1000 && x<1002", 0, 1e6, 2);
-    const struct result nothing = solve("0", -INFINITY, INFINITY, usual);
-    cr_expect(nothing.outcome == REACHED && nothing.value == 0 && nothing.saw_only_zeros);
-    cr_expect_leq(nothing.evaluations, usual.max_evaluations);
-    cr_expect_not(solve("x", -1, 1, usual).saw_only_zeros);
+    expect_value("0", -INFINITY, INFINITY, 0);
+    expect_value("x+1e-2*exp(-1e10*(x-.317)^2)", 0, 1, 0.5 + 1e-7 * peak);
+    expect_value("1+1/(1+(1e6*(x-.3))^8)", 0, 1, 1 + 2e-6 * (M_PI / 8) / sin(M_PI / 8));
+    expect_value("1+sech(1e6*(x-.7))^2", 0, 1, 1 + 2e-6);
+    expect_value("1+tanh(1e7*(x-.3))-tanh(1e7*(x-.30001))", 0, 1, 1 + 2e-5);
+    expect_value("1+max(0,1-abs(x-5000))", 0, 1e6, 1e6 + 1);
+    expect_value("1+2^(-1e12*(x-.4)^2)", 0, 1, 1 + 1e-6 * peak / sqrt(M_LN2));
+}
+
+Test(quadrature, finds_peaks_where_an_end_is_extrapolated)
+{
+    const double peak = sqrt(M_PI);
+    expect_value("1/(1+x^2)+exp(-(x-1e6)^2)", -INFINITY, INFINITY, M_PI + peak);
+    expect_value("exp(-x)+exp(-((x-1e30)/1e27)^2)/1e27", 0, INFINITY, 1 + peak);
+    expect_value("exp(-((x-1e100)/1e99)^2)/1e99", 0, INFINITY, peak);
+    expect_value("x^-.5+1e11*exp(-(1e11*(x-1e-8))^2)", 0, 1, 2 + peak);
+    expect_value("(1-x)^-.5+1e5*exp(-(1e9*(x-1+1e-6))^2)", 0, 1, 2 + 1e-4 * peak);
+}
+
+Test(quadrature, keeps_away_from_points_where_a_quotient_cancels)
+{
+    expect_value("(1-cos(x))/x^2", 0, 1, 0.48638537623532274);
+    expect_value("x/(exp(x)-1)", 0, 1, 0.7775046341122483);
+}
+
+Test(quadrature, factors_may_overflow_and_underflow)
+{
+    expect_value("x^4*exp(x)/(exp(x)-1)^2", 0, 1000, 4 * pow(M_PI, 4) / 15);
+    expect_value("x^4*exp(x)/(exp(x)-1)^2", 0, 1e9, 4 * pow(M_PI, 4) / 15);
+    expect_value("exp(-x)/(1+exp(-x))^2", -1000, 1000, 1);
+    expect_value("-exp(-(x-100)^2/2)/sqrt(2*pi)*log(exp(-(x-100)^2/2)/sqrt(2*pi))", -INFINITY,
+                 INFINITY, (1 + log(2 * M_PI)) / 2);
+    expect_value("1+exp(x)/sqrt(1+exp(2x))", 300, 500, 400);
+    expect_value("cosh(x)/exp(x)", 700, 800, 50);
+    const struct result tiny = solve("exp(x)/exp(1000)", 0, 700, usual);
+    cr_expect_leq(fabs(tiny.value / exp(-300) - 1), DEFAULT_TOLERANCE);
 }
 
 static double uniform(uint64_t *seed)
@@ -131,6 +166,9 @@ Test(quadrature, estimates_cover_the_errors_of_random_integrands)
         expect_value(text, a, b, beta(p, q) * pow(b - a, p + q - 1));
         (void)snprintf(text, sizeof text, "abs(x-%.17g)^%.17g + (x>%.17g)", c, p, q / 3);
         expect_value(text, 0, 1, (pow(c, p + 1) + pow(1 - c, p + 1)) / (p + 1) + 1 - q / 3);
+        const double width = pow(10, -1 - 3 * p), centre = 1 + 8 * c;
+        (void)snprintf(text, sizeof text, "cos(x) + exp(-((x-%.17g)/%.17g)^2)", centre, width);
+        expect_value(text, -5, 15, sin(15) + sin(5) + width * sqrt(M_PI));
     }
 }
 
@@ -155,6 +193,7 @@ Test(quadrature, says_why_it_gives_up)
         {"sqrt(x-1e-6)", 0, 1, NOT_FINITE},
         {"1", -1e308, 1e308, TOO_LARGE},
         {"sin(1e9*x)", 0, 1, TOO_COSTLY},
+        {"exp(-x)+exp(-(x-1e17)^2)", 0, INFINITY, SINGULAR},
         {"1e12*sin(x)", -1, 1, ROUNDING},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -1,0 +1,43 @@
+/* An expression as a list of terms, which muparser does not reveal. Operands come before the term
+ * that uses them, and the last term is the whole. */
+#pragma once
+
+#include "functions.h"
+
+/* In the order of their number of operands. */
+enum term_kind {
+    TERM_NUMBER,
+    TERM_X,
+    TERM_CALL,
+    TERM_NEGATE,
+    TERM_ADD,
+    TERM_SUBTRACT,
+    TERM_MULTIPLY,
+    TERM_DIVIDE,
+    TERM_POWER,
+    TERM_MIN,
+    TERM_MAX,
+    TERM_LESS,
+    TERM_AT_MOST,
+    TERM_EQUAL,
+    TERM_CHOOSE, /* condition ? a : b */
+};
+
+struct term {
+    enum term_kind kind;
+    unsigned operands[3];
+    struct scaled number;
+    const struct function *function;
+};
+
+struct terms {
+    struct term *list; /* yours to free, also after a failure */
+    unsigned count, capacity;
+    bool has_far_constant; /* one that no double can hold, such as exp(1000) */
+};
+
+/* Returns why that failed, or NULL. The terms mean something only if muparser accepts the text. */
+const char *terms_parse(const char *text, struct terms *terms);
+
+/* The value at `x`, with no overflow or underflow on the way. `values` has room for each term. */
+double terms_at(const struct terms *terms, double x, struct scaled *values);
