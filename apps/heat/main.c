@@ -196,6 +196,10 @@ static int run(int argc, char **argv)
     if (verdict == OPTIONS_RUN)
         result = claim_main(argc, argv, simulate);
     options_free(&options);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        complain("the output cannot be written");
+        return result == EXIT_SUCCESS ? EXIT_FAILURE : result;
+    }
     return result;
 }
 

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_SIZE = 100000, MAX_STEPS = 100000000, MAX_SECONDS = 1000000 };
@@ -92,19 +91,16 @@ static char *resolve(const char *file)
     return real_folder ? g_build_filename(real_folder, name, NULL) : NULL;
 }
 
-/* Why a file cannot be replaced by one written beside it; NULL if it can. */
+/* Why a file cannot be written; NULL if it can. */
 static const char *obstacle(const char *path)
 {
-    struct stat existing;
-    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
-        return "it is not a regular file";
-    g_autofree char *trial = g_strconcat(path, ".XXXXXX", NULL);
-    int descriptor = mkstemp(trial);
-    if (descriptor < 0)
-        return strerror(errno);
-    close(descriptor);
-    unlink(trial);
-    return NULL;
+    claim_file *trial;
+    const claim_status status = claim_file_create(path, CLAIM_FILE_LOCAL, &trial);
+    claim_file_close(trial);
+    if (status == CLAIM_OK)
+        return NULL;
+    const char *cause = strrchr(claim_error(), ':'); /* the caller names the file */
+    return cause != NULL ? cause + 2 : claim_error();
 }
 
 static bool read_output(struct options *options, int option, const char *file)

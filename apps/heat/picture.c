@@ -2,8 +2,11 @@
 
 #include "failure.h"
 
+#include <errno.h>
 #include <math.h>
 #include <pango/pangocairo.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { BORDER = 36, BAR_HEIGHT = 10, BAR_WIDTH = 480, BAR_TOP = PICTURE_SIDE - BORDER - 26 };
 
@@ -177,10 +180,19 @@ static claim_status write_png(cairo_surface_t *surface, const char *file)
     cairo_status_t status = cairo_surface_write_to_png_stream(surface, append, png);
     if (status != CAIRO_STATUS_SUCCESS)
         return failure(CLAIM_FAILED, "cannot make the picture: %s", cairo_status_to_string(status));
-    g_autoptr(GError) error = NULL;
-    if (!g_file_set_contents(file, (const char *)png->data, png->len, &error))
-        return failure(CLAIM_SYSTEM, "%s", error->message);
-    return CLAIM_OK;
+    claim_file *draft;
+    claim_status saved = claim_file_create(file, CLAIM_FILE_LOCAL, &draft);
+    for (size_t done = 0; saved == CLAIM_OK && done < png->len;) {
+        const ssize_t written =
+            write(claim_file_descriptor(draft), png->data + done, png->len - done);
+        if (written < 0 && errno != EINTR)
+            saved = failure(CLAIM_SYSTEM, "cannot write %s: %s", file, strerror(errno));
+        done += written > 0 ? (size_t)written : 0;
+    }
+    if (saved == CLAIM_OK)
+        saved = claim_file_commit(draft);
+    claim_file_close(draft);
+    return saved;
 }
 
 claim_status picture_save(const struct plate *plate, const char *file)

@@ -47,6 +47,22 @@ class Command(unittest.TestCase):
         self.assertEqual((run.returncode, run.stderr), (0, ""))
         return run.stdout
 
+    def test_fails_if_it_cannot_print(self) -> None:
+        for words in (SMALL, ("--help",)):
+            with open("/dev/full", "wb") as full:
+                run = subprocess.run(
+                    [PROGRAM, *words], env=ENV, stdout=full, stderr=subprocess.PIPE, check=False
+                )
+            self.assertEqual(run.returncode, 1)
+            self.assertIn(b"cannot be written", run.stderr)
+
+    def test_keeps_a_write_protected_output(self) -> None:
+        (self.folder / "keep").touch(0o444)
+        for option in ("--png", "--npy", "--checkpoint"):
+            run = self.heat(*SMALL, option, "keep")
+            self.assertEqual(run.returncode, 2)
+            self.assertIn("it is write-protected", run.stderr)
+
     def field(self, *words: str) -> bytes:
         self.succeed(*words, "--npy", "field.npy")
         return (self.folder / "field.npy").read_bytes()
