@@ -3,6 +3,8 @@
 
 #include "claims-pfb.h"
 
+#include <math.h>
+
 struct box {
     size_t first[PFB_AXES];
     size_t count[PFB_AXES];
@@ -21,6 +23,14 @@ static inline size_t larger(size_t a, size_t b)
 static inline size_t divide_up(size_t a, size_t b)
 {
     return (a + b - 1) / b;
+}
+
+/* Tools pass cell sizes through floats, and through text of six digits. */
+static const double SIZE_TOLERANCE = 1e-5;
+
+static inline bool sizes_agree(double a, double b)
+{
+    return fabs(a - b) <= SIZE_TOLERANCE * fabs(a) || (isnan(a) && isnan(b)) || a == b;
 }
 
 static inline char axis_name(unsigned axis)

@@ -47,7 +47,10 @@ CLAIM_API void pfb_set_missing(pfb_pipeline *pipeline, const double *values, siz
 
 CLAIM_API pfb_field pfb_read(pfb_pipeline *pipeline, const char *path);
 
-/** Files of one shape, as steps: in the numeric order of their names, and without repeats. */
+/**
+ * Files of one shape, origin and spacing, as steps in the numeric order of their names. A file
+ * counts once under all its names, unless those give it several step numbers.
+ */
 CLAIM_API pfb_field pfb_read_series(pfb_pipeline *pipeline, const char *const *paths, size_t count);
 
 /**
@@ -112,13 +115,17 @@ CLAIM_API pfb_field pfb_reduce(pfb_pipeline *pipeline, pfb_field field, pfb_redu
 
 /* Hydrology */
 
-/** Each function needs only some of the fields. Series must have the same step numbers. */
+/**
+ * Each function needs only some of the fields. Series must have the same step numbers, and headers
+ * must agree on each cell size that is not given here.
+ */
 typedef struct pfb_model {
     pfb_field pressure, saturation, porosity, specific_storage, evaptrans;
-    pfb_field mask;   /**< Optional. Volumes are 0 where it is not above 0. */
-    double dx, dy;    /**< 0 takes them from the header. */
-    const double *dz; /**< Thicknesses from the bottom up, or one for all layers. */
-    size_t dz_count;  /**< 0 takes the header's DZ. */
+    pfb_field mask;    /**< Optional. Volumes are 0 where it is not above 0. */
+    double dx, dy;     /**< 0 takes them from the header. */
+    const double *dz;  /**< Thicknesses from the bottom up, or one for all layers. */
+    size_t dz_count;   /**< 0 takes the header's DZ. */
+    pfb_field dz_mult; /**< Optional. Multiplies the thickness of each cell, as in ParFlow. */
 } pfb_model;
 
 /** The volume in each cell: saturation (porosity + specific_storage max(pressure, 0)) dx dy dz. */
@@ -172,6 +179,13 @@ CLAIM_API void pfb_write(pfb_pipeline *pipeline, pfb_field field, const char *pa
 CLAIM_API void pfb_to_array(pfb_pipeline *pipeline, pfb_field field, claim_array array);
 
 /**
+ * Fill @p cells in C order, as an array of shape (steps, nz, ny, nx). Missing cells become NaN.
+ * After a failed run, some may have been written.
+ * @param count  How many doubles there are, which must be as many as the field has cells.
+ */
+CLAIM_API void pfb_to_memory(pfb_pipeline *pipeline, pfb_field field, double *cells, size_t count);
+
+/**
  * Make the outputs asked for since the last run, on all places of the caller's claim. A caller
  * outside any claim gets an elastic one for the while.
  * @retval CLAIM_INVALID  A file is malformed, or an argument was wrong.
@@ -186,5 +200,5 @@ CLAIM_API uint64_t pfb_skipped(const pfb_pipeline *pipeline, pfb_field field);
 CLAIM_API uint64_t pfb_input_bytes(const pfb_pipeline *pipeline);
 CLAIM_API uint64_t pfb_bytes_read(const pfb_pipeline *pipeline);
 
-/** Remove the unfinished files of a run. Safe in a signal handler that then ends the process. */
+/** As claim_file_abandon_all(): for a signal handler of your own that ends the process. */
 CLAIM_API void pfb_abandon(pfb_pipeline *pipeline);

@@ -62,7 +62,7 @@ static bool print_lines(FILE *text, FILE *cells, struct cursor *cursor)
 }
 
 void csv_print(FILE *text, pfb_pipeline *pipeline, const struct output *output,
-               struct draft_file *cells)
+               const struct delivery *delivery)
 {
     const struct layout *layout = in_heap(&pipeline->graph, output->file.layout);
     struct cursor cursor = {
@@ -70,13 +70,12 @@ void csv_print(FILE *text, pfb_pipeline *pipeline, const struct output *output,
     cursor.step_number = pfb_step_number(pipeline, cursor.field, 0);
     const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
     (void)fputs(cursor.shape[PFB_T] > 1 ? "step,i,j,k,value\n" : "i,j,k,value\n", text);
-    FILE *binary = fopen(cells->temporary, "rbe");
+    FILE *binary = fopen(claim_file_draft(delivery->cells), "rbe");
     if (binary == NULL || fseeko(binary, (off_t)layout->subgrids[0].offset, SEEK_SET) != 0 ||
         !print_lines(text, binary, &cursor))
-        fail_errno(&pipeline->fault, "write", cells->path);
+        fail_errno(&pipeline->fault, "write", delivery->path);
     if (binary != NULL)
         (void)fclose(binary);
     (void)uselocale(before);
     freelocale(plain);
-    draft_discard(cells);
 }

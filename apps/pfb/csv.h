@@ -5,6 +5,6 @@
 
 #include <stdio.h>
 
-/* Discards `cells`. A failure to write shows in ferror(). */
+/* A failure to write shows in ferror(). */
 void csv_print(FILE *text, pfb_pipeline *pipeline, const struct output *output,
-               struct draft_file *cells);
+               const struct delivery *delivery);

@@ -1,4 +1,5 @@
-/* What a pipeline has recorded. But for `heap` it holds no pointers, so it can go to other hosts.
+/* What a pipeline has recorded. But for `heap` it points to nothing of its own, so it can go to
+ * other hosts.
  *
  * Slices are pushed down to the leaves, so all nodes share one system of indices. Equal nodes are
  * one node, and a node's inputs come before it. */
@@ -43,7 +44,7 @@ struct file {
     struct timespec modified;
 };
 
-enum output_kind { SUMMARY = 1, STEP_SUMMARIES, TO_FILE, TO_ARRAY };
+enum output_kind { SUMMARY = 1, STEP_SUMMARIES, TO_FILE, TO_ARRAY, TO_MEMORY };
 
 enum file_format { PFB_FORMAT, NPY_FORMAT, CSV_FORMAT };
 
@@ -57,6 +58,9 @@ struct output {
     enum file_format format;
     claim_array array;
     unsigned array_dims;
+    double *memory; /* means something only in the process of `owner` */
+    claim_place owner;
+    unsigned owner_host;
 };
 
 struct graph {

@@ -28,7 +28,6 @@ pfb_library = static_library(
   'pfb',
   [
     'csv.c',
-    'draft.c',
     'evaluate.c',
     'fault.c',
     'fields.c',
@@ -43,6 +42,7 @@ pfb_library = static_library(
     'series.c',
     'sinks.c',
     'task.c',
+    'to_memory.c',
     'transfer.c',
     'workspace.c',
   ],
@@ -74,7 +74,17 @@ pkgconfig.generate(
 
 claims_pfb = executable(
   'claims-pfb',
-  ['command/main.c', 'command/print.c', 'command/record.c', 'command/request.c', 'command/values.c'],
+  [
+    'command/geometry.c',
+    'command/inputs.c',
+    'command/job.c',
+    'command/keys.c',
+    'command/main.c',
+    'command/print.c',
+    'command/record.c',
+    'command/request.c',
+    'command/values.c',
+  ],
   c_args: strict,
   dependencies: [pfb, claims_dep],
   install: true,

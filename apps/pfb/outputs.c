@@ -3,7 +3,9 @@
 #include "csv.h"
 #include "format.h"
 
+#include <claims/place.h>
 #include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
@@ -55,6 +57,33 @@ void pfb_to_array(pfb_pipeline *pipeline, pfb_field field, claim_array array)
     if (add_output(pipeline, field, output) != NULL && memcmp(shape, grid.shape, sizeof shape) != 0)
         fail(&pipeline->fault, CLAIM_INVALID, "a grid of %s does not fit an array of %s",
              describe_shape(grid.shape).text, describe_shape(shape).text);
+}
+
+void pfb_to_memory(pfb_pipeline *pipeline, pfb_field field, double *cells, size_t count)
+{
+    const pfb_grid grid = pfb_grid_of(pipeline, field);
+    struct output output = {.kind = TO_MEMORY, .fill = NAN};
+    output.memory = cells;
+    if (add_output(pipeline, field, output) != NULL &&
+        (cells == NULL || count != cells_in(grid.shape)))
+        fail(&pipeline->fault, CLAIM_INVALID, "a grid of %s does not fit a buffer of %zu doubles",
+             describe_shape(grid.shape).text, cells == NULL ? 0 : count);
+}
+
+/* Sets the path as it was given, and the one by which two names of a file are seen to be one. */
+static bool set_paths(struct delivery *delivery, const char *path, struct fault *fault)
+{
+    char folder[PATH_MAX + 1], real_folder[PATH_MAX];
+    errno = ENAMETOOLONG;
+    if (snprintf(delivery->path, PATH_MAX, "%s", path) >= PATH_MAX)
+        return fail_errno(fault, "write", path);
+    if (realpath(path, delivery->real_path) != NULL)
+        return true;
+    (void)snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
+    return (realpath(folder, real_folder) != NULL &&
+            snprintf(delivery->real_path, PATH_MAX, "%s/%s", real_folder, basename(path)) <
+                PATH_MAX) ||
+           fail_errno(fault, "write", path);
 }
 
 static bool find_format(const char *path, enum file_format *format, struct fault *fault)
@@ -110,21 +139,30 @@ void pfb_write(pfb_pipeline *pipeline, pfb_field field, const char *path,
         delivery->split[axis] = options == NULL ? 1 : larger(1, options->split[axis]);
     if (!check_grid(path, shape_of(&pipeline->graph, field.id), format == PFB_FORMAT, delivery,
                     fault) ||
-        !draft_aim(&delivery->cells, path, "", fault) ||
-        !draft_aim(&delivery->text, path, format == PFB_FORMAT ? ".dist" : "", fault))
+        !set_paths(delivery, path, fault))
         return;
     for (const struct delivery *other = pipeline->deliveries; other < delivery; other++)
-        if (strcmp(other->cells.path, delivery->cells.path) == 0)
+        if (strcmp(other->real_path, delivery->real_path) == 0)
             fail(fault, CLAIM_INVALID, "%s is named for two outputs", path);
+}
+
+/* All drafts are made before any work is done, so that an output that is refused costs no time. */
+static bool create_drafts(const struct output *output, struct delivery *delivery,
+                          claim_file_access access, struct fault *fault)
+{
+    char text[PATH_MAX + sizeof ".dist"];
+    (void)snprintf(text, sizeof text, "%s%s", delivery->path,
+                   output->format == PFB_FORMAT ? ".dist" : "");
+    return succeeded(fault, claim_file_create(delivery->path, access, &delivery->cells)) &&
+           (output->format == NPY_FORMAT ||
+            succeeded(fault, claim_file_create(text, CLAIM_FILE_LOCAL, &delivery->text)));
 }
 
 static bool open_cells(pfb_pipeline *pipeline, struct output *output, struct delivery *delivery)
 {
     struct fault *fault = &pipeline->fault;
-    const char *name = delivery->cells.path;
-    const struct channel file = {draft_create(&delivery->cells, fault), true, .name = name};
-    if (file.fd < 0)
-        return false;
+    const char *name = delivery->path;
+    const struct channel file = {claim_file_descriptor(delivery->cells), true, .name = name};
     const pfb_grid *grid = &pipeline->graph.nodes[output->node].grid;
     struct layout *layout = output->format == PFB_FORMAT
                                 ? format_start_pfb(&file, grid, delivery->split, fault)
@@ -137,45 +175,51 @@ static bool open_cells(pfb_pipeline *pipeline, struct output *output, struct del
         heap_add(pipeline, layout, layout->size, &output->file.layout);
     }
     free(layout);
-    if (close(file.fd) != 0)
-        fail_errno(fault, "write", name);
-    const char *temporary = delivery->cells.temporary;
+    const char *draft = claim_file_draft(delivery->cells);
     return is_sound(pipeline) && heap_add(pipeline, name, strlen(name) + 1, &output->file.name) &&
-           heap_add(pipeline, temporary, strlen(temporary) + 1, &output->file.path);
+           heap_add(pipeline, draft, strlen(draft) + 1, &output->file.path);
 }
 
-bool outputs_open(pfb_pipeline *pipeline)
+bool outputs_open(pfb_pipeline *pipeline, claim_file_access access)
 {
-    struct graph *graph = &pipeline->graph;
-    for (unsigned i = 0; i < graph->output_count; i++)
-        if (graph->outputs[i].kind == TO_FILE &&
-            !open_cells(pipeline, &graph->outputs[i], &pipeline->deliveries[i]))
+    claim_place_info here;
+    if (!succeeded(&pipeline->fault, claim_place_inspect(claim_here(), &here)))
+        return false;
+    for (unsigned i = 0; i < pipeline->graph.output_count; i++) {
+        struct output *output = &pipeline->graph.outputs[i];
+        struct delivery *delivery = &pipeline->deliveries[i];
+        output->owner = claim_here();
+        output->owner_host = here.host;
+        if (output->kind == TO_FILE &&
+            !(create_drafts(output, delivery, access, &pipeline->fault) &&
+              open_cells(pipeline, output, delivery)))
             return false;
+    }
     return true;
 }
 
 static bool write_text(pfb_pipeline *pipeline, const struct output *output,
                        struct delivery *delivery)
 {
-    const int fd = draft_create(&delivery->text, &pipeline->fault);
-    if (fd < 0)
-        return false;
-    FILE *text = fdopen(fd, "w");
-    if (text == NULL) {
-        (void)close(fd);
-        return fail_memory(&pipeline->fault);
-    }
+    const int fd = claim_file_descriptor(delivery->text);
+    FILE *text = fopen(claim_file_draft(delivery->text), "we");
+    if (text == NULL)
+        return fail_errno(&pipeline->fault, "write", delivery->path);
     char buffer[64 << 10];
     (void)setvbuf(text, buffer, _IOFBF, sizeof buffer);
     if (output->format == CSV_FORMAT)
-        csv_print(text, pipeline, output, &delivery->cells);
+        csv_print(text, pipeline, output, delivery);
     else
         format_print_dist(text, in_heap(&pipeline->graph, output->file.layout));
     const bool spoilt = fflush(text) != 0 || ferror(text) != 0;
     /* Sent off now, it shares a commit of the journal with the cells. */
     (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     if (fclose(text) != 0 || spoilt)
-        fail_errno(&pipeline->fault, "write", delivery->text.path);
+        fail_errno(&pipeline->fault, "write", delivery->path);
+    if (output->format == CSV_FORMAT) {
+        claim_file_close(delivery->cells);
+        delivery->cells = NULL;
+    }
     return is_sound(pipeline);
 }
 
@@ -199,31 +243,44 @@ static void report(const struct graph *graph, const struct output *output,
         *delivery->missing = tallies->missing;
 }
 
+static bool apply_to_drafts(claim_status (*step)(claim_file *), struct delivery *delivery,
+                            struct fault *fault)
+{
+    return (delivery->text == NULL || succeeded(fault, step(delivery->text))) &&
+           (delivery->cells == NULL || succeeded(fault, step(delivery->cells)));
+}
+
 bool outputs_deliver(pfb_pipeline *pipeline, const struct findings *findings)
 {
     const struct graph *graph = &pipeline->graph;
     struct fault *fault = &pipeline->fault;
     for (unsigned i = 0; i < graph->output_count; i++) {
         struct delivery *delivery = &pipeline->deliveries[i];
-        const bool has_text =
-            graph->outputs[i].kind == TO_FILE && graph->outputs[i].format != NPY_FORMAT;
-        if ((has_text && !write_text(pipeline, &graph->outputs[i], delivery)) ||
-            !draft_sync(&delivery->cells, fault) || !draft_sync(&delivery->text, fault))
+        if ((delivery->text != NULL && !write_text(pipeline, &graph->outputs[i], delivery)) ||
+            !apply_to_drafts(claim_file_sync, delivery, fault))
             return false;
     }
     for (unsigned i = 0; i < graph->output_count; i++) {
         struct delivery *delivery = &pipeline->deliveries[i];
-        if (!draft_commit(&delivery->text, fault) || !draft_commit(&delivery->cells, fault))
+        if (!apply_to_drafts(claim_file_commit, delivery, fault))
             return false;
         report(graph, &graph->outputs[i], delivery, &findings->tallies[graph->outputs[i].tally]);
     }
     return true;
 }
 
+void outputs_close(pfb_pipeline *pipeline)
+{
+    for (unsigned i = 0; i < pipeline->graph.output_count; i++) {
+        struct delivery *delivery = &pipeline->deliveries[i];
+        claim_file_close(delivery->cells);
+        claim_file_close(delivery->text);
+        delivery->cells = delivery->text = NULL;
+    }
+}
+
 void pfb_abandon(pfb_pipeline *pipeline)
 {
-    for (unsigned i = 0; i < PFB_MAX_OUTPUTS; i++) {
-        draft_discard(&pipeline->deliveries[i].cells);
-        draft_discard(&pipeline->deliveries[i].text);
-    }
+    (void)pipeline;
+    claim_file_abandon_all();
 }

@@ -4,5 +4,8 @@
 #include "pipeline.h"
 #include "tally.h"
 
-bool outputs_open(pfb_pipeline *pipeline);
+bool outputs_open(pfb_pipeline *pipeline, claim_file_access access);
 bool outputs_deliver(pfb_pipeline *pipeline, const struct findings *findings);
+
+/* Discards what was not delivered. */
+void outputs_close(pfb_pipeline *pipeline);

@@ -1,16 +1,20 @@
 /* A pipeline, as the files of the library share it. */
 #pragma once
 
-#include "draft.h"
 #include "graph.h"
+
+#include <claims/file.h>
+#include <limits.h>
 
 /* The side of an output that stays with the caller. */
 struct delivery {
     pfb_summary *summaries;
     uint64_t *missing;
     size_t split[3];
-    struct draft_file cells; /* what the places write */
-    struct draft_file text;  /* a PFB's .dist, or the CSV made from `cells` */
+    char path[PATH_MAX]; /* as it was given */
+    char real_path[PATH_MAX];
+    claim_file *cells; /* what the places write; it exists only during a run */
+    claim_file *text;  /* likewise: a PFB's .dist, or the CSV made from `cells` */
 };
 
 struct pfb_pipeline {

@@ -4,6 +4,7 @@
 #include "workspace.h"
 
 #include <claims.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -217,14 +218,17 @@ static void run_passes(pfb_pipeline *pipeline, struct crew *crew, struct collect
 {
     uint32_t pending = (uint32_t)((UINT64_C(1) << pipeline->graph.output_count) - 1);
     struct plan plan;
-    bool going = outputs_open(pipeline);
+    bool spans_hosts = false;
+    for (unsigned i = 1; i < crew->count; i++)
+        spans_hosts |= crew->members[i].host != crew->members[0].host;
+    bool going = outputs_open(pipeline, spans_hosts ? CLAIM_FILE_SHARED : CLAIM_FILE_LOCAL);
     while (going && pending != 0)
         going = plan_pass(pipeline, &pending, crew->cores, &plan) &&
                 run_pass(pipeline, &plan, crew, collector);
     pipeline->bytes_read += collector->findings->bytes_read;
     if (going)
         outputs_deliver(pipeline, collector->findings);
-    pfb_abandon(pipeline);
+    outputs_close(pipeline);
 }
 
 static void run_here(void *arg)

@@ -11,12 +11,19 @@
 
 static const char DIGITS[] = "0123456789";
 
+static const char *without_dots(const char *name)
+{
+    while (name[0] == '.' && name[1] == '/')
+        name += 1 + strspn(name + 1, "/");
+    return name;
+}
+
 /* Runs of digits count as numbers. strverscmp() would take those with leading zeros as fractions.
  */
 static int compare_names(const void *left, const void *right)
 {
-    const char *const left_name = *(const char *const *)left, *a = left_name;
-    const char *const right_name = *(const char *const *)right, *b = right_name;
+    const char *const left_name = *(const char *const *)left, *a = without_dots(left_name);
+    const char *const right_name = *(const char *const *)right, *b = without_dots(right_name);
     while (*a != '\0' || *b != '\0') {
         size_t length = 1;
         if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
@@ -35,14 +42,64 @@ static int compare_names(const void *left, const void *right)
     return strcmp(left_name, right_name);
 }
 
-static size_t sort_names(const char **names, size_t count)
+static uint64_t last_number(const char *path, uint64_t otherwise)
 {
-    qsort(names, count, sizeof *names, compare_names);
-    size_t last = 0;
-    for (size_t i = 1; i < count; i++)
-        if (strcmp(names[i], names[last]) != 0)
-            names[++last] = names[i];
-    return last + 1;
+    const char *name = basename(path), *digit = name + strlen(name);
+    while (digit > name && !isdigit((unsigned char)digit[-1]))
+        digit--;
+    if (digit == name)
+        return otherwise;
+    while (digit > name && isdigit((unsigned char)digit[-1]))
+        digit--;
+    return strtoull(digit, NULL, 10);
+}
+
+struct named_file {
+    dev_t device;
+    ino_t inode;
+    uint64_t step; /* NO_STEP if the name has no number */
+    size_t position;
+};
+
+static const uint64_t NO_STEP = UINT64_MAX;
+
+static int compare_files(const void *left, const void *right)
+{
+    const struct named_file *a = left, *b = right;
+    const uint64_t ours[] = {a->device, a->inode, a->step, a->position};
+    const uint64_t theirs[] = {b->device, b->inode, b->step, b->position};
+    for (size_t i = 0; i < sizeof ours / sizeof *ours; i++)
+        if (ours[i] != theirs[i])
+            return ours[i] < theirs[i] ? -1 : 1;
+    return 0;
+}
+
+/* Keeps one name of each file, and returns how many are left; 0 if there is no memory. Links with
+ * different step numbers all stay: that is how forcing is repeated, and equal steps share space. */
+static size_t drop_repeats(const char **names, size_t count)
+{
+    struct named_file *files = calloc(count, sizeof *files);
+    if (files == NULL)
+        return 0;
+    size_t found = 0, kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stat status;
+        if (stat(names[i], &status) == 0)
+            files[found++] = (struct named_file){status.st_dev, status.st_ino,
+                                                 last_number(names[i], NO_STEP), i};
+    }
+    qsort(files, found, sizeof *files, compare_files);
+    for (size_t i = 1; i < found; i++) {
+        const struct named_file *file = &files[i], *before = &files[i - 1];
+        if (file->device == before->device && file->inode == before->inode &&
+            (file->step == before->step || file->step == NO_STEP))
+            names[file->position] = NULL;
+    }
+    free(files);
+    for (size_t i = 0; i < count; i++)
+        if (names[i] != NULL)
+            names[kept++] = names[i];
+    return kept;
 }
 
 /* Processes on other hosts may have another working folder. */
@@ -112,6 +169,16 @@ static bool add_step(pfb_pipeline *pipeline, const char *const *names, struct fi
     if (memcmp(grid.shape, first->shape, sizeof grid.shape) != 0)
         return fail(&pipeline->fault, CLAIM_INVALID, "%s has %s, but %s has %s", names[step],
                     describe_shape(grid.shape).text, names[0], describe_shape(first->shape).text);
+    for (unsigned axis = 0; axis < PFB_T; axis++) {
+        const double size = grid.spacing[axis], shift = grid.origin[axis] - first->origin[axis];
+        if (!sizes_agree(size, first->spacing[axis]))
+            return fail(&pipeline->fault, CLAIM_INVALID, "d%c is %g in %s, but %g in %s",
+                        axis_name(axis), size, names[step], first->spacing[axis], names[0]);
+        if (fabs(shift) > fabs(size) / 2 && size != 0)
+            return fail(&pipeline->fault, CLAIM_INVALID,
+                        "%c begins at %.15g in %s, but at %.15g in %s", axis_name(axis),
+                        grid.origin[axis], names[step], first->origin[axis], names[0]);
+    }
     return added;
 }
 
@@ -161,8 +228,11 @@ pfb_field pfb_read_series(pfb_pipeline *pipeline, const char *const *paths, size
         return NO_FIELD;
     }
     memcpy(names, paths, count * sizeof *names);
-    struct node node = {.kind = FILES, .length = sort_names(names, count)};
-    if (!recall_steps(pipeline, names, &node))
+    qsort(names, count, sizeof *names, compare_names);
+    struct node node = {.kind = FILES, .length = drop_repeats(names, count)};
+    if (node.length == 0)
+        fail_memory(&pipeline->fault);
+    else if (!recall_steps(pipeline, names, &node))
         add_steps(pipeline, names, &node);
     free(names);
     return add_input(pipeline, node);
@@ -176,18 +246,6 @@ pfb_field pfb_read(pfb_pipeline *pipeline, const char *path)
 uint64_t pfb_input_bytes(const pfb_pipeline *pipeline)
 {
     return pipeline->input_bytes;
-}
-
-static uint64_t last_number(const char *path, uint64_t otherwise)
-{
-    const char *name = basename(path), *digit = name + strlen(name);
-    while (digit > name && !isdigit((unsigned char)digit[-1]))
-        digit--;
-    if (digit == name)
-        return otherwise;
-    while (digit > name && isdigit((unsigned char)digit[-1]))
-        digit--;
-    return strtoull(digit, NULL, 10);
 }
 
 uint64_t pfb_step_number(const pfb_pipeline *pipeline, pfb_field field, size_t index)

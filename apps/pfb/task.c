@@ -1,5 +1,6 @@
 /* Running a task: its blocks go, in rising order, to the folds and outputs that take them. */
 #include "format.h"
+#include "to_memory.h"
 #include "workspace.h"
 
 #include <claims/activity.h>
@@ -108,6 +109,8 @@ static void emit(struct workspace *workspace, unsigned index, const struct box *
         return;
     if (output->kind == TO_FILE)
         write_block(workspace, index, block);
+    else if (output->kind == TO_MEMORY)
+        store_in_memory(workspace->graph, output, block, workspace->encoded, &workspace->fault);
     else
         succeeded(&workspace->fault,
                   claim_view_put(view_of_box(output->array, output->array_dims, block),

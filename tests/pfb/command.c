@@ -143,6 +143,120 @@ Test(command, follows_the_terrain_of_a_mask)
                    (double[]){-48, -6, 12, 0});
 }
 
+#define STORAGE "storage --run h --porosity 0.5 --specific-storage 0.25 --then sum:z"
+
+static void save_multipliers(const char *name, double *values)
+{
+    save_split(name, &(struct grid){{4, 1, 3, 1}, values}, 0, (size_t[]){1, 1, 1});
+}
+
+static void expect_refusal(const char *arguments, const char *cause)
+{
+    shell(1, "pfb %s", arguments);
+    cr_expect_not_null(strstr(output, cause), "%s: %s", arguments, output);
+}
+
+/* The header's cells are 2 x 3 x 4, and these layers 1, 2 and 8 thick. */
+static void expect_thin_layers(void)
+{
+    expect_surface(STORAGE, (double[]){16.5, 28.5, 22.5, 0});
+    expect_surface(STORAGE " --dz 1,2,8", (double[]){16.5, 28.5, 22.5, 0});
+    expect_surface("evapotranspiration --run h --then sum:z", (double[]){-96, -12, 24, 0});
+    expect_surface("water-table-depth --run h", (double[]){7.5, 0, 11, X});
+    expect_surface("water-table-depth --saturation h.out.satur.00001.pfb --from top",
+                   (double[]){10, 0, 8, X});
+    expect_surface(STORAGE " --dz-mult 1", (double[]){39, 84, 30, 0});
+}
+
+Test(command, takes_the_layers_from_the_multipliers_of_a_run)
+{
+    save_hillside();
+    save_multipliers("h.out.dz_mult.pfb", (double[]){.25, .25, .25, 1, .5, .5, .5, 1, 2, 1, 2, 1});
+    expect_thin_layers();
+    expect_refusal(STORAGE " --dz 1,2,4", "1 to 2 times as thick as --dz");
+    /* Each column has layers of its own. */
+    save_multipliers("h.out.dz_mult.pfb", (double[]){.25, 1, 1, 1, .5, 1, .5, 1, 2, 1, 3, 1});
+    expect_surface(STORAGE, (double[]){16.5, 84, 33, 0});
+    expect_surface("water-table-depth --run h", (double[]){7.5, 0, 17, X});
+    expect_surface("water-table-depth --run h --from top", (double[]){10, 0, 12, X});
+}
+
+static void save_keys(const char *words)
+{
+    shell(0,
+          "set -- %s; { echo $(($# / 2)); for word; do echo ${#word}; echo $word; done; } >h.pfidb",
+          words);
+}
+
+#define VARIABLE_DZ "ComputationalGrid.DZ 4.0 Solver.Nonlinear.VariableDz True dzScale.Type "
+
+Test(command, takes_the_layers_from_the_keys_of_a_run)
+{
+    save_hillside();
+    save_keys(VARIABLE_DZ "nzList Cell.0.dzScale.Value .25 Cell.1.dzScale.Value 0.5 "
+                          "Cell.2.dzScale.Value 2");
+    expect_thin_layers();
+    expect_refusal(STORAGE " --dz 1,2,4", "layer 2 is 8 thick in h.pfidb, but 4 in --dz");
+    save_multipliers("h.out.dz_mult.pfb", (double[]){1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1});
+    expect_refusal(STORAGE, "as thick as h.pfidb");
+    shell(0, "rm h.out.dz_mult.pfb");
+
+    save_keys(VARIABLE_DZ "PFBFile Geom.domain.dzScale.FileName m.pfb");
+    expect_refusal(STORAGE, "has variable layers");
+    save_multipliers("m.pfb", (double[]){.25, .25, .25, 1, .5, .5, .5, 1, 2, 1, 2, 1});
+    expect_thin_layers();
+    save_keys(VARIABLE_DZ "Constant dzScale.GeomNames d Domain.GeomName d Geom.d.dzScale.Value 2");
+    expect_surface(STORAGE, (double[]){78, 168, 60, 0});
+    save_keys("ComputationalGrid.DX 20");
+    expect_refusal(STORAGE, "dx is 20 in h.pfidb, but 2 in the header");
+    shell(0, "echo 5 >h.pfidb");
+    expect_refusal(STORAGE, "cut short");
+    shell(0, "rm h.pfidb; echo 'pfset ComputationalGrid.NZ \"5\"' >h.out.pftcl");
+    expect_refusal(STORAGE, "has 5 layers");
+}
+
+Test(command, refuses_headers_that_disagree)
+{
+    save_hillside();
+    /* The first two bytes of a big-endian double: dx is at 36, and the origin at 0. */
+    shell(0, "put() { cp h.out.press.00001.pfb $1; printf '\\100\\044' | "
+             "dd of=$1 bs=1 seek=$2 conv=notrunc; }; put wide.pfb 36; put moved.pfb 0");
+    expect_refusal("sum h.out.mask.pfb wide.pfb", "dx is 10 in wide.pfb, but 2 in h.out.mask.pfb");
+    expect_refusal("sum h.out.mask.pfb moved.pfb", "x begins at 10 in moved.pfb");
+    expect_refusal("storage --run h --porosity wide.pfb --specific-storage 0",
+                   "dx is 2 for the pressure, but 10 for the porosity");
+    shell(0, "pfb storage --run h --porosity wide.pfb --specific-storage 0 --dx 2");
+}
+
+Test(command, reads_what_an_earlier_command_writes)
+{
+    save_sparse("a.pfb", (int32_t[]){2, 2, 2});
+    expect_output("multiply a.pfb 2 -o m.1.pfb --and max ./m.1.pfb", "4\n");
+    expect_output("multiply a.pfb 3 -o m.1.pfb --and max m.1.pfb", "6\n");
+    expect_output("multiply a.pfb 5 -o m.2.pfb --and sum 'm.*.pfb'", "16\n");
+    shell(0, "ln -s n.pfb link.pfb");
+    expect_output("add a.pfb 1 -o n.pfb --and max link.pfb", "3\n");
+    expect_output("max a.pfb --and add a.pfb 1 -o a.pfb --and max a.pfb", "2\n3\n");
+}
+
+Test(command, counts_a_file_once_unless_its_names_are_different_steps)
+{
+    save_sparse("p.1.pfb", (int32_t[]){2, 2, 2});
+    shell(0, "ln -s p.1.pfb latest.pfb; ln p.1.pfb p.2.pfb");
+    expect_output("sum p.1.pfb ./p.1.pfb \"$PWD/p.1.pfb\" latest.pfb", "2\n");
+    expect_output("sum p.1.pfb ./p.2.pfb latest.pfb --each | cut -d, -f1", "step\n1\n2\n");
+}
+
+Test(command, keeps_a_write_protected_output)
+{
+    save_sparse("a.pfb", (int32_t[]){2, 2, 2});
+    shell(0, "cp a.pfb keep.pfb; touch o.pfb.dist; chmod 444 keep.pfb o.pfb.dist");
+    expect_refusal("add a.pfb 1 -o new.npy -o keep.pfb", "keep.pfb: it is write-protected");
+    expect_refusal("add a.pfb 1 -o o.pfb", "o.pfb.dist: it is write-protected");
+    shell(0, "cmp a.pfb keep.pfb");
+    cr_expect_eq(count_files(), 3);
+}
+
 Test(command, prints_numbers_summaries_and_what_was_missing)
 {
     save_hillside();
@@ -193,6 +307,7 @@ Test(command, fails_with_a_status_and_a_cause_and_leaves_no_file)
         {"stats a.pfb --box 0:5", 1, "0:5 along x"},
         {"stats a.pfb --box -5:", 1, "counts back"},
         {"stats a.pfb >/dev/full", 1, "cannot be written"},
+        {"--help >/dev/full", 1, "cannot be written"},
         {"convert a.pfb -o o.txt", 1, "must end in"},
         {"convert a.pfb -o absent/o.pfb", 1, "cannot write absent/o.pfb"},
         {"convert a.pfb -o o.pfb --split 2x2", 1, "1 cells along y cannot be split 2 ways"},
@@ -216,6 +331,13 @@ Test(command, fails_with_a_status_and_a_cause_and_leaves_no_file)
     cr_expect_eq(count_files(), files);
 }
 
+/* An unnamed file shows among the descriptors as #INODE. */
+static bool has_draft_open(pid_t process)
+{
+    shell(0, "ls -l /proc/%d/fd | grep -c \"$(pwd -P)/#\"; true", (int)process);
+    return count_files() > 1 || strtol(output, NULL, 10) > 0;
+}
+
 Test(command, leaves_no_file_when_a_signal_ends_it)
 {
     save_sparse("a.pfb", (int32_t[]){256, 256, 1 << 20});
@@ -229,7 +351,7 @@ Test(command, leaves_no_file_when_a_signal_ends_it)
             _exit(EXIT_FAILURE);
         }
         int status;
-        while (count_files() == 1 && waitpid(child, &status, WNOHANG) == 0)
+        while (!has_draft_open(child) && waitpid(child, &status, WNOHANG) == 0)
             usleep(1000);
         cr_assert(child > 0 && kill(child, numbers[i]) == 0 && waitpid(child, &status, 0) == child);
         cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == numbers[i]);
@@ -243,10 +365,11 @@ Test(command, needs_at_most_32_mib_on_a_large_machine)
         cr_skip_test("a sanitizer takes memory of its own");
     save_sparse("a.pfb", (int32_t[]){2048, 8, 256});
     save_sparse("wide.pfb", (int32_t[]){3000, 3000, 2});
-    shell(0, "export CLAIMS_TOPOLOGY='numa:8 core:64 pu:1'; ln a.pfb b.pfb && "
-             "pfb mean --axis z wide.pfb --then max:xy && "
-             "pfb max --axis x a.pfb b.pfb --then max:zt --cores 512 && "
-             "pfb max --axis t a.pfb b.pfb --then max:xzt --cores 512 --verbose");
+    shell(0,
+          "export CLAIMS_TOPOLOGY='numa:8 core:64 pu:1'; ln a.pfb b.1.pfb && ln a.pfb b.2.pfb && "
+          "pfb mean --axis z wide.pfb --then max:xy && "
+          "pfb max --axis x b.?.pfb --then max:zt --cores 512 && "
+          "pfb max --axis t b.?.pfb --then max:xzt --cores 512 --verbose");
     cr_expect_not_null(strstr(output, "512 cores"), "%s", output);
     struct rusage usage;
     cr_assert_eq(getrusage(RUSAGE_CHILDREN, &usage), 0);

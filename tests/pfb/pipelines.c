@@ -258,6 +258,27 @@ Test(pipelines, go_into_a_distributed_array_and_out_again)
     free(grid.values);
 }
 
+Test(pipelines, fill_a_buffer_with_all_steps)
+{
+    const struct grid grid = grid_random((size_t[]){300, 40, 7, 3}, 3, &(uint64_t){4});
+    const pfb_field field = save_series("a", &grid, (size_t[]){3, 2, 2}, NULL);
+    const size_t count = grid_cells(&grid), step = count / 3;
+    double *all = calloc(count, sizeof *all), *last = calloc(step, sizeof *last);
+    pfb_to_memory(pipeline, field, all, count);
+    pfb_to_memory(pipeline, pfb_slice(pipeline, field, PFB_T, 2, 3), last, step);
+    run_on("cores(5) && places(3)");
+    size_t wrong = 0;
+    for (size_t i = 0; i < count; i++)
+        wrong += grid.values[i] == PFB_NO_DATA ? !isnan(all[i]) : all[i] != grid.values[i];
+    cr_expect_eq(wrong, 0);
+    cr_expect_arr_eq(last, all + 2 * step, step * sizeof *last);
+    pfb_to_memory(pipeline, field, last, step);
+    expect_failure("in 3 steps does not fit a buffer of 84000 doubles");
+    free(all);
+    free(last);
+    free(grid.values);
+}
+
 Test(pipelines, keep_the_first_misuse)
 {
     const double layers[] = {1, 2, 3};

@@ -5,6 +5,19 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+static bool reaches_memory_too(pfb_pipeline *pipeline, pfb_field field, claim_array array,
+                               size_t count)
+{
+    double *cells = calloc(2 * count, sizeof *cells);
+    pfb_to_memory(pipeline, field, cells, count);
+    const bool same = pfb_run(pipeline) == CLAIM_OK &&
+                      claim_array_get(array, 0, count, cells + count) == CLAIM_OK &&
+                      memcmp((char *)cells, (char *)(cells + count), count * sizeof *cells) == 0;
+    free(cells);
+    return same;
+}
 
 static bool copy(pfb_pipeline *pipeline, char **paths)
 {
@@ -19,7 +32,8 @@ static bool copy(pfb_pipeline *pipeline, char **paths)
     if (claim_array_create(claim_current(), &spec, &array) != CLAIM_OK)
         return false;
     pfb_to_array(pipeline, field, array);
-    if (pfb_run(pipeline) != CLAIM_OK || claim_array_save(array, paths[1]) != CLAIM_OK)
+    if (pfb_run(pipeline) != CLAIM_OK || claim_array_save(array, paths[1]) != CLAIM_OK ||
+        !reaches_memory_too(pipeline, field, array, grid.shape[0] * grid.shape[1] * grid.shape[2]))
         return false;
     pfb_set_missing(pipeline, &(double){NAN}, 1);
     pfb_write(pipeline, pfb_from_array(pipeline, array, &grid), paths[2],

@@ -3,6 +3,8 @@
 
 #include "request.h"
 
+#include <claims/constraint.h>
+
 struct job {
     const struct command *command;
     pfb_field result;
@@ -12,7 +14,25 @@ struct job {
     uint64_t missing; /* in what was written */
 };
 
-/* False after a complaint. The pipeline may also have failed, and keeps that cause. */
-bool job_record(struct job *job, pfb_pipeline *pipeline);
+/* The commands that --and joins. Invariant: finished <= recorded, and jobs[recorded] is the one
+ * that is being recorded. */
+struct job_list {
+    const struct request *request;
+    pfb_pipeline *pipeline;
+    struct job jobs[MAX_COMMANDS];
+    size_t finished, recorded;
+    bool has_failed;
+    char held[256]; /* the claim of the last run */
+};
+
+/* Yours to free. */
+claim_constraint *cores_up_to(const struct request *request, unsigned cores);
+
+/* Records the next job. False after a complaint. The pipeline may also have failed, and keeps that
+ * cause. */
+bool job_record(struct job_list *list);
+
+/* Runs the pipeline, and prints the jobs that were waiting. False after a complaint. */
+bool job_list_run(struct job_list *list);
 
 void job_print(const struct job *job, const pfb_pipeline *pipeline);

@@ -1,73 +1,9 @@
-#include "job.h"
-#include "values.h"
+/* Turning a command into fields and outputs of the pipeline. */
+#include "geometry.h"
+#include "inputs.h"
 
-#include <glob.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-/* Appends `text` to a pattern in which it stands for itself. False if it does not fit. */
-static bool append_literal(char *pattern, size_t size, const char *text)
-{
-    size_t length = strlen(pattern);
-    for (; *text != '\0' && length + 2 < size; text++) {
-        if (strchr("\\*?[", *text) != NULL)
-            pattern[length++] = '\\';
-        pattern[length++] = *text;
-    }
-    pattern[length] = '\0';
-    return *text == '\0';
-}
-
-/* A name that is no file may be a pattern. If it matches nothing, opening it tells the user. */
-static bool read_files(pfb_pipeline *pipeline, const char *const *names, size_t count,
-                       pfb_field *field)
-{
-    glob_t found = {0};
-    int status = 0;
-    for (size_t i = 0; i < count && status == 0; i++) {
-        char literal[2 * PATH_MAX] = "";
-        const bool exists =
-            access(names[i], F_OK) == 0 && append_literal(literal, sizeof literal, names[i]);
-        status = glob(exists ? literal : names[i],
-                      GLOB_NOCHECK | GLOB_NOSORT | (i > 0 ? GLOB_APPEND : 0), NULL, &found);
-    }
-    if (status == 0)
-        *field = pfb_read_series(pipeline, (const char *const *)found.gl_pathv, found.gl_pathc);
-    globfree(&found);
-    return status == 0 || complain("the files cannot be listed");
-}
-
-static bool read_operand(pfb_pipeline *pipeline, const char *text, pfb_field *field)
-{
-    double number;
-    if (!read_number(text, &number))
-        return read_files(pipeline, &text, 1, field);
-    *field = pfb_constant(pipeline, number);
-    return true;
-}
-
-static bool read_from_run(pfb_pipeline *pipeline, const struct command *command,
-                          enum variable variable, pfb_field *field)
-{
-    static const char *const names[VARIABLES] = {
-        "press", "satur", "porosity", "specific_storage", "evaptrans", "mask"};
-    const bool has_steps = variable == PRESSURE || variable == SATURATION || variable == EVAPTRANS;
-    char run[2 * PATH_MAX] = "", step[32] = "", name[sizeof run + 64];
-    if (has_steps && command->step < 0) {
-        append_literal(run, sizeof run, command->run);
-        (void)snprintf(name, sizeof name, "%s.out.%s.[0-9]*[0-9].pfb", run, names[variable]);
-        return read_files(pipeline, (const char *[]){name}, 1, field);
-    }
-    if (has_steps)
-        (void)snprintf(step, sizeof step, ".%05lld", command->step);
-    (void)snprintf(name, sizeof name, "%s.out.%s%s.pfb", command->run, names[variable], step);
-    if (variable != MASK || access(name, F_OK) == 0)
-        *field = pfb_read(pipeline, name);
-    return true;
-}
 
 /* What --missing names are values of the data. In a mask they would switch off active cells. */
 static void set_missing(pfb_pipeline *pipeline, const struct command *command, bool for_mask)
@@ -79,58 +15,67 @@ static void set_missing(pfb_pipeline *pipeline, const struct command *command, b
     pfb_set_missing(pipeline, missing, named + !command->raw);
 }
 
-static bool read_variables(pfb_pipeline *pipeline, const struct command *command, pfb_field *fields)
+static bool read_variables(struct job_list *list, const struct command *command, pfb_field *fields)
 {
     for (enum variable variable = 0; variable < VARIABLES; variable++) {
         const bool needed =
             variable == MASK || (strchr(command->verb->options, '0' + (int)variable) != NULL &&
                                  !(variable == PRESSURE && command->water_table == PFB_FROM_TOP));
         const char *text = command->variables[variable];
-        set_missing(pipeline, command, variable == MASK);
-        if (text != NULL ? !read_operand(pipeline, text, &fields[variable])
-                         : needed && command->run != NULL &&
-                               !read_from_run(pipeline, command, variable, &fields[variable]))
+        set_missing(list->pipeline, command, variable >= MASK);
+        if (text != NULL ? !read_operand(list, text, &fields[variable])
+                         : needed && variable != DZ_MULT && command->run != NULL &&
+                               !read_from_run(list, command, variable, &fields[variable]))
             return false;
     }
     return true;
 }
 
 static pfb_field hydrology(pfb_pipeline *pipeline, const struct command *command,
-                           const pfb_field *fields)
+                           const pfb_model *model)
 {
-    const pfb_model model = {
-        fields[PRESSURE],  fields[SATURATION], fields[POROSITY], fields[SPECIFIC_STORAGE],
-        fields[EVAPTRANS], fields[MASK],       command->dx,      command->dy,
-        command->dz,       command->dz_count,
-    };
     switch (command->verb->action) {
     case SUBSURFACE_STORAGE:
-        return pfb_subsurface_storage(pipeline, &model);
+        return pfb_subsurface_storage(pipeline, model);
     case SURFACE_STORAGE:
-        return pfb_surface_storage(pipeline, &model);
+        return pfb_surface_storage(pipeline, model);
     case WATER_TABLE:
-        return pfb_water_table_depth(pipeline, &model, command->water_table);
+        return pfb_water_table_depth(pipeline, model, command->water_table);
     default:
-        return pfb_evapotranspiration(pipeline, &model);
+        return pfb_evapotranspiration(pipeline, model);
     }
 }
 
-static bool read_input(pfb_pipeline *pipeline, const struct command *command, pfb_field *field)
+static bool read_model(struct job_list *list, const struct command *command,
+                       const pfb_field *fields, pfb_field *result)
 {
+    pfb_model model = {
+        fields[PRESSURE],  fields[SATURATION], fields[POROSITY],           fields[SPECIFIC_STORAGE],
+        fields[EVAPTRANS], fields[MASK],       .dz_mult = fields[DZ_MULT],
+    };
+    double *layers = NULL;
+    const bool resolved = geometry_resolve(list, command, &model, &layers);
+    if (resolved)
+        *result = hydrology(list->pipeline, command, &model);
+    free(layers);
+    return resolved;
+}
+
+static bool read_input(struct job_list *list, const struct command *command, pfb_field *field)
+{
+    pfb_pipeline *pipeline = list->pipeline;
     pfb_field fields[VARIABLES] = {0}, other;
-    if (!read_variables(pipeline, command, fields))
+    if (!read_variables(list, command, fields))
         return false;
-    if (command->verb->action >= SUBSURFACE_STORAGE) {
-        *field = hydrology(pipeline, command, fields);
-        return true;
-    }
+    if (command->verb->action >= SUBSURFACE_STORAGE)
+        return read_model(list, command, fields, field);
     set_missing(pipeline, command, false);
     if (command->verb->action != ARITHMETIC) {
-        if (!read_files(pipeline, (const char *const *)command->operands, command->operand_count,
+        if (!read_files(list, (const char *const *)command->operands, command->operand_count,
                         field))
             return false;
-    } else if (read_operand(pipeline, command->operands[0], field) &&
-               read_operand(pipeline, command->operands[1], &other)) {
+    } else if (read_operand(list, command->operands[0], field) &&
+               read_operand(list, command->operands[1], &other)) {
         *field = pfb_combine(pipeline, *field, command->verb->op, other);
     } else {
         return false;
@@ -182,11 +127,12 @@ static bool ask_for_outputs(struct job *job, pfb_pipeline *pipeline)
     return true;
 }
 
-bool job_record(struct job *job, pfb_pipeline *pipeline)
+bool job_record(struct job_list *list)
 {
-    const struct command *command = job->command;
-    if (!read_input(pipeline, command, &job->result) ||
-        !cut_box(pipeline, command->box, &job->result))
+    pfb_pipeline *pipeline = list->pipeline;
+    struct job *job = &list->jobs[list->recorded];
+    const struct command *command = job->command = &list->request->commands[list->recorded];
+    if (!read_input(list, command, &job->result) || !cut_box(pipeline, command->box, &job->result))
         return false;
     if (command->verb->action == REDUCE && !is_total(command))
         reduce(job, pipeline, (struct reduction){command->verb->op, command->axes});

@@ -27,7 +27,8 @@ const char usage[] =
     "\n"
     "The last four also take:\n"
     "  --run NAME [--step N]         find those files, and the mask, as NAME.out.*.pfb\n"
-    "  --dx X --dy Y --dz Z0,Z1,...  cell sizes, layers from the bottom up (the header's)\n"
+    "  --dx X --dy Y --dz Z0,Z1,...  cell sizes, layers from the bottom up (the run's own)\n"
+    "  --dz-mult FILE                multiply dz cell by cell, in place of the run's multipliers\n"
     "\n"
     "  --box X0:X1,Y0:Y1,Z0:Z1       keep these half-open ranges; a fourth picks steps\n"
     "  --mask FILE                   keep the cells where it is above 0\n"
@@ -58,11 +59,11 @@ static const struct verb verbs[] = {
     {"subtract", ARITHMETIC, PFB_SUBTRACT, ""},
     {"multiply", ARITHMETIC, PFB_MULTIPLY, ""},
     {"divide", ARITHMETIC, PFB_DIVIDE, ""},
-    {"storage", SUBSURFACE_STORAGE, 0, "RNxyz0123"},
-    {"subsurface-storage", SUBSURFACE_STORAGE, 0, "RNxyz0123"},
-    {"surface-storage", SURFACE_STORAGE, 0, "RNxyz0"},
-    {"water-table-depth", WATER_TABLE, 0, "RNxyz01F"},
-    {"evapotranspiration", EVAPOTRANSPIRATION, 0, "RNxyz4"},
+    {"storage", SUBSURFACE_STORAGE, 0, "RNxyz60123"},
+    {"subsurface-storage", SUBSURFACE_STORAGE, 0, "RNxyz60123"},
+    {"surface-storage", SURFACE_STORAGE, 0, "RNxyz60"},
+    {"water-table-depth", WATER_TABLE, 0, "RNxyz601F"},
+    {"evapotranspiration", EVAPOTRANSPIRATION, 0, "RNxyz64"},
 };
 
 static const struct option options[] = {
@@ -87,6 +88,7 @@ static const struct option options[] = {
     {"dx", required_argument, NULL, 'x'},
     {"dy", required_argument, NULL, 'y'},
     {"dz", required_argument, NULL, 'z'},
+    {"dz-mult", required_argument, NULL, '0' + DZ_MULT},
     {"from", required_argument, NULL, 'F'},
     {"cores", required_argument, NULL, 'c'},
     {"background", no_argument, NULL, 'B'},

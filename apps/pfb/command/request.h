@@ -21,7 +21,16 @@ struct verb {
     const char *options; /* the letters of those that it takes, beside the common ones */
 };
 
-enum variable { PRESSURE, SATURATION, POROSITY, SPECIFIC_STORAGE, EVAPTRANS, MASK, VARIABLES };
+enum variable {
+    PRESSURE,
+    SATURATION,
+    POROSITY,
+    SPECIFIC_STORAGE,
+    EVAPTRANS,
+    MASK,
+    DZ_MULT,
+    VARIABLES
+};
 
 enum { MAX_COMMANDS = 16, MAX_REPEATS = 8, ALL_AXES = (1 << PFB_AXES) - 1 };
 

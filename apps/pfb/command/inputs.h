@@ -1,0 +1,17 @@
+/* From the names on the command line to fields. Each returns false after a complaint. */
+#pragma once
+
+#include "job.h"
+
+/* Whether there is such a file, once the earlier commands have written theirs. */
+bool input_exists(struct job_list *list, const char *name);
+
+/* A name that is no file may be a pattern. */
+bool read_files(struct job_list *list, const char *const *names, size_t count, pfb_field *field);
+
+/* A number, a file or a pattern. */
+bool read_operand(struct job_list *list, const char *text, pfb_field *field);
+
+/* The command's file or files NAME.out.*.pfb. A run need not have a mask. */
+bool read_from_run(struct job_list *list, const struct command *command, enum variable variable,
+                   pfb_field *field);
