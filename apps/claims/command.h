@@ -14,7 +14,7 @@ struct command {
 };
 
 extern const struct command status_command, top_command, explain_command, record_command,
-    run_command, profile_command;
+    run_command, profile_command, revoke_command;
 
 /* getopt_long(), which here stops at the first operand, and ends the program on --help or on a
  * mistake. `options` must list HELP_OPTION. */

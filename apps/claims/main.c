@@ -9,8 +9,8 @@
 #include <string.h>
 
 static const struct command *const COMMANDS[] = {
-    &run_command,     &status_command, &top_command,
-    &explain_command, &record_command, &profile_command,
+    &run_command,    &status_command,  &top_command,    &explain_command,
+    &record_command, &profile_command, &revoke_command,
 };
 
 enum { COMMAND_COUNT = sizeof COMMANDS / sizeof *COMMANDS };

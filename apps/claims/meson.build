@@ -24,6 +24,7 @@ claims_command = executable(
     'profile_svg.c',
     'record.c',
     'report.c',
+    'revoke.c',
     run_sources,
     'status.c',
     'survey.c',

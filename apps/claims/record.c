@@ -2,6 +2,7 @@
 #include "apps/claims/command.h"
 #include "apps/claims/svg.h"
 #include "apps/claims/timeline.h"
+#include "os-shim/machine.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>
@@ -26,6 +27,7 @@ struct recording {
     int signals;
     pid_t child; /* or 0 */
     int exit_status;
+    unsigned char lender_counts[MACHINE_MAX_CPUS]; /* by core; a rise is a loan */
 };
 
 static void hang_up(struct recording *recording)
@@ -47,12 +49,22 @@ static bool follow(struct recording *recording, bool start_manager, struct snaps
     return recording->observer != NULL;
 }
 
-static void note_snapshot(const struct recording *recording, const struct snapshot *snapshot)
+static void note_lenders(struct recording *recording, unsigned core, unsigned count)
+{
+    if (core >= MACHINE_MAX_CPUS)
+        return;
+    if (count > recording->lender_counts[core])
+        timeline_note_loan(recording->timeline, core);
+    recording->lender_counts[core] = (unsigned char)count;
+}
+
+static void note_snapshot(struct recording *recording, const struct snapshot *snapshot)
 {
     for (unsigned core = 0; core < snapshot->core_count; core++) {
         int claim = snapshot->cores[core].claim;
         timeline_set(recording->timeline, snapshot->time_ns - recording->clock_offset_ns, core,
                      claim == SEEN_FREE ? NULL : &snapshot->claims[claim].process);
+        note_lenders(recording, core, snapshot->cores[core].lender_count);
     }
 }
 
@@ -72,6 +84,7 @@ static void catch_up(struct recording *recording)
         int64_t time_ns = change->time_ns - recording->clock_offset_ns;
         timeline_set(recording->timeline, time_ns, change->core,
                      change->held ? &change->process : NULL);
+        note_lenders(recording, change->core, change->lender_count);
         if (time_ns > until_ns + RETRY_MS * INT64_C(1000000))
             return; /* A flood of changes must not keep signals waiting. */
     }

@@ -54,6 +54,8 @@ static void report_totals(struct page *page, const struct survey *survey)
     say(page, INK_PLAIN, "%u core%s on %u tile%s: %u held, %.1f used, %u free",
         snapshot->core_count, plural(snapshot->core_count), snapshot->tile_count,
         plural(snapshot->tile_count), survey->held, survey->used, survey->free);
+    if (survey->lent)
+        say(page, INK_PLAIN, ", %u on loan", survey->lent);
     if (survey->reserved)
         say(page, INK_PLAIN, ", %u reserved", survey->reserved);
     end_line(page);
@@ -206,6 +208,12 @@ static void report_claims(struct page *page, const struct survey *survey, struct
         report_process(page, &seen->process, widths);
         say(page, INK_PLAIN, "%4u %6s  %-*s  %6s  ", claim->core_count, used, (int)widths.cores,
             cores_text(claim, cores), text_duration(seen->age_ns, age));
+        if (seen->revoked)
+            say(page, INK_HEADING, "[revoked] ");
+        if (seen->borrowed_count)
+            say(page, INK_HEADING, "[borrows %u] ", seen->borrowed_count);
+        if (seen->lent_count)
+            say(page, INK_HEADING, "[lends %u] ", seen->lent_count);
         report_terms(page, &seen->process, seen->constraint);
     }
 }

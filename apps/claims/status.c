@@ -56,13 +56,21 @@ static json_t *json_cores(const struct snapshot *snapshot)
     json_t *cores = json_array();
     for (unsigned core = 0; core < snapshot->core_count; core++) {
         const struct seen_core *seen = &snapshot->cores[core];
-        json_t *holder = seen->claim == SEEN_FREE
-                             ? json_null()
-                             : json_integer(snapshot->claims[seen->claim].process.pid);
-        cores = appended(cores, json_pack("{s:i, s:o, s:i, s:s?, s:b, s:b, s:o}", "core", core,
-                                          "cpus", json_text(seen->cpus), "tile", seen->tile, "kind",
-                                          kinds[seen->kind], "reserved", seen->reserved, "recalled",
-                                          seen->recalled, "holder", holder));
+        json_t *holder = json_null(), *borrowers = json_array();
+        for (unsigned i = 0; seen->claim != SEEN_FREE && i <= seen->lender_count; i++) {
+            const unsigned claim =
+                i < seen->lender_count ? seen->lenders[i] : (unsigned)seen->claim;
+            json_t *pid = json_integer(snapshot->claims[claim].process.pid);
+            if (i == 0)
+                holder = pid;
+            else
+                borrowers = appended(borrowers, pid);
+        }
+        cores =
+            appended(cores, json_pack("{s:i, s:o, s:i, s:s?, s:b, s:b, s:o, s:o}", "core", core,
+                                      "cpus", json_text(seen->cpus), "tile", seen->tile, "kind",
+                                      kinds[seen->kind], "reserved", seen->reserved, "recalled",
+                                      seen->recalled, "holder", holder, "borrowers", borrowers));
     }
     return cores;
 }
@@ -74,10 +82,11 @@ static json_t *json_claim(const struct seen_claim *seen, const struct surveyed_c
     json_t *cores = json_array();
     for (unsigned i = 0; i < claim->core_count; i++)
         cores = appended(cores, json_integer(claim->cores[i]));
-    return json_pack("{s:I, s:o, s:i, s:s, s:o, s:i, s:f}", "id", (json_int_t)seen->id,
-                     "constraint", json_text(seen->constraint), "alternative", seen->alternative,
-                     "mode", modes[seen->elasticity], "cores", cores, "places", seen->place_count,
-                     "age_seconds", (double)seen->age_ns / 1e9);
+    return json_pack("{s:I, s:o, s:i, s:s, s:o, s:i, s:f, s:i, s:i, s:b}", "id",
+                     (json_int_t)seen->id, "constraint", json_text(seen->constraint), "alternative",
+                     seen->alternative, "mode", modes[seen->elasticity], "cores", cores, "places",
+                     seen->place_count, "age_seconds", (double)seen->age_ns / 1e9, "lent",
+                     seen->lent_count, "borrowed", seen->borrowed_count, "revoked", seen->revoked);
 }
 
 static json_t *json_holder(const struct survey *survey, unsigned first)

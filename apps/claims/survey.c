@@ -1,19 +1,12 @@
 #include "apps/claims/survey.h"
 
 #include "base/error.h"
-#include "os-shim/sleep.h"
 
 #include <stdlib.h>
-#include <time.h>
+#include <unistd.h>
 
-static int64_t cpu_time_ns(pid_t pid)
-{
-    clockid_t clock;
-    struct timespec time;
-    if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
-        return -1;
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
+/* Time enough for a process to report its CPU time to the manager. */
+enum { REPORT_MICROSECONDS = 20000 };
 
 static int by_pid(const void *left, const void *right)
 {
@@ -22,22 +15,21 @@ static int by_pid(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double cores_used_since(const struct survey *last, const struct cpu_sample *sample,
-                               int64_t now_ns)
+static double cores_used_since(const struct survey *last, const struct cpu_sample *sample)
 {
     const struct cpu_sample *before =
         last->sample_count
             ? bsearch(sample, last->samples, last->sample_count, sizeof *sample, by_pid)
             : NULL;
-    if (!before || before->cpu_ns < 0 || sample->cpu_ns < before->cpu_ns)
+    if (!before || before->cpu_ns < 0 || sample->cpu_ns < before->cpu_ns ||
+        sample->time_ns <= before->time_ns)
         return -1;
-    return (double)(sample->cpu_ns - before->cpu_ns) / (double)(now_ns - last->time_ns);
+    return (double)(sample->cpu_ns - before->cpu_ns) / (double)(sample->time_ns - before->time_ns);
 }
 
 static void measure_use(struct survey *survey, const struct survey *last)
 {
     const struct seen_claim *seen = survey->snapshot.claims;
-    survey->time_ns = clock_now_ns();
     survey->used = 0;
     for (unsigned i = 0; i < survey->claim_count; i++) {
         struct surveyed_claim *claim = &survey->claims[i];
@@ -45,8 +37,8 @@ static void measure_use(struct survey *survey, const struct survey *last)
         claim->leads_process = i == 0 || seen[i - 1].process.pid != pid;
         if (claim->leads_process) {
             struct cpu_sample *sample = &survey->samples[survey->sample_count++];
-            *sample = (struct cpu_sample){pid, cpu_time_ns(pid)};
-            claim->cores_used = cores_used_since(last, sample, survey->time_ns);
+            *sample = (struct cpu_sample){pid, seen[i].cpu_ns, seen[i].sampled_at};
+            claim->cores_used = cores_used_since(last, sample);
             survey->used += claim->cores_used > 0 ? claim->cores_used : 0;
         }
         claim->process = survey->sample_count - 1;
@@ -75,25 +67,31 @@ static void order_by_tile(struct survey *survey)
             (void *)snapshot->cores);
 }
 
+static void list_core(struct survey *survey, unsigned claim, unsigned core)
+{
+    struct surveyed_claim *entry = &survey->claims[claim];
+    survey->core_lists[entry->cores - survey->core_lists + entry->core_count++] = core;
+}
+
 static void list_cores(struct survey *survey)
 {
     const struct snapshot *snapshot = &survey->snapshot;
-    survey->held = survey->reserved = 0;
+    for (unsigned i = 0, listed = 0; i < survey->claim_count; i++) {
+        survey->claims[i].cores = survey->core_lists + listed;
+        listed += snapshot->claims[i].core_count;
+    }
+    survey->held = survey->lent = survey->reserved = 0;
     for (unsigned core = 0; core < snapshot->core_count; core++) {
-        if (snapshot->cores[core].claim != SEEN_FREE)
-            survey->claims[snapshot->cores[core].claim].core_count++;
-        else
-            survey->reserved += snapshot->cores[core].reserved;
+        const struct seen_core *seen = &snapshot->cores[core];
+        survey->reserved += seen->claim == SEEN_FREE && seen->reserved;
+        if (seen->claim == SEEN_FREE)
+            continue;
+        survey->held++;
+        survey->lent += seen->lender_count > 0;
+        list_core(survey, (unsigned)seen->claim, core);
+        for (unsigned i = 0; i < seen->lender_count; i++)
+            list_core(survey, seen->lenders[i], core);
     }
-    for (unsigned i = 0; i < survey->claim_count; i++) {
-        survey->held += survey->claims[i].core_count;
-        survey->claims[i].cores = survey->core_lists + survey->held;
-    }
-    for (unsigned core = snapshot->core_count; core-- > 0;)
-        if (snapshot->cores[core].claim != SEEN_FREE) {
-            const unsigned *slot = --survey->claims[snapshot->cores[core].claim].cores;
-            survey->core_lists[slot - survey->core_lists] = core;
-        }
     survey->free = snapshot->core_count - survey->held - survey->reserved;
 }
 
@@ -110,7 +108,8 @@ static claim_status digest(struct survey *survey)
     struct survey last = *survey;
     survey->claim_count = survey->snapshot.claim_count;
     survey->claims = calloc((size_t)survey->claim_count + 1, sizeof *survey->claims);
-    survey->core_lists = calloc(survey->snapshot.core_count, sizeof *survey->core_lists);
+    survey->core_lists =
+        calloc((size_t)survey->snapshot.core_count * (MOST_LOANS + 1), sizeof *survey->core_lists);
     survey->tile_order = calloc(survey->snapshot.core_count, sizeof *survey->tile_order);
     survey->samples = calloc((size_t)survey->claim_count + 1, sizeof *survey->samples);
     survey->sample_count = 0;
@@ -127,6 +126,14 @@ static claim_status digest(struct survey *survey)
     return survey->has_manager ? CLAIM_OK : FAIL_NO_MEMORY("the list of claims");
 }
 
+static bool awaits_reports(const struct snapshot *snapshot)
+{
+    for (unsigned i = 0; i < snapshot->claim_count; i++)
+        if (snapshot->claims[i].reports)
+            return true;
+    return false;
+}
+
 claim_status survey_take(struct survey *survey)
 {
     survey->has_manager = false;
@@ -134,6 +141,10 @@ claim_status survey_take(struct survey *survey)
     if (status != CLAIM_OK || !survey->observer)
         return status;
     status = observer_snapshot(survey->observer, &survey->snapshot);
+    if (status == CLAIM_OK && awaits_reports(&survey->snapshot)) {
+        usleep(REPORT_MICROSECONDS);
+        status = observer_snapshot(survey->observer, &survey->snapshot);
+    }
     return status == CLAIM_OK ? digest(survey) : status;
 }
 

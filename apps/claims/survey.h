@@ -13,7 +13,7 @@ struct surveyed_claim {
 
 struct cpu_sample {
     pid_t pid;
-    int64_t cpu_ns; /* negative if unknown, as for another pid namespace */
+    int64_t cpu_ns, time_ns; /* the first is negative if unknown */
 };
 
 /* Starts as {0}. */
@@ -22,14 +22,13 @@ struct survey {
     struct snapshot snapshot;
     struct surveyed_claim *claims;
     unsigned *tile_order; /* all cores, tile by tile */
-    unsigned held, free, reserved;
+    unsigned held, lent, free, reserved;
     double used;
 
     struct observer *observer;
     unsigned *core_lists;
     struct cpu_sample *samples; /* one for each process, by pid */
     unsigned claim_count, sample_count;
-    int64_t time_ns;
 };
 
 /* Takes the next survey. Starts no manager. */

@@ -215,6 +215,14 @@ void timeline_set(struct timeline *timeline, int64_t time_ns, unsigned core,
         holder->most_cores = holder->cores;
 }
 
+void timeline_note_loan(struct timeline *timeline, unsigned core)
+{
+    if (core >= timeline->core_count || !timeline->tenures[core].held)
+        return;
+    timeline->holders[timeline->tenures[core].holder].loans++;
+    timeline->loans++;
+}
+
 /* Earlier ones win a tie. */
 static struct holder *largest_unnamed(const struct timeline *timeline)
 {

@@ -17,7 +17,7 @@ struct holder {
     char name[NAME_SIZE]; /* escaped once it is among timeline.named */
     unsigned next;        /* in its bucket */
     unsigned cores, most_cores;
-    uint64_t gains;
+    uint64_t gains, loans; /* the second counts the gains that it borrowed */
     double core_seconds;
     unsigned rank; /* its index in timeline.named, or NAMED_HOLDERS among the others */
 };
@@ -44,7 +44,7 @@ struct timeline {
     unsigned buckets[PID_BUCKETS]; /* the newest holder of each */
     uint64_t lumped_count;
     double lumped_seconds;
-    uint64_t handovers;
+    uint64_t handovers, loans;
 
     /* Once closed. */
     unsigned column_count;
@@ -60,6 +60,9 @@ void timeline_free(struct timeline *timeline);
 /* From then on `process` has the core, or nobody if that is NULL. */
 void timeline_set(struct timeline *timeline, int64_t time_ns, unsigned core,
                   const struct seen_process *process);
+
+/* The last to come to the core has borrowed it. */
+void timeline_note_loan(struct timeline *timeline, unsigned core);
 void timeline_close(struct timeline *timeline, int64_t time_ns);
 
 /* The mean number of the lane's cores that each rank held in a column. */

@@ -45,21 +45,26 @@ static void tell_holders(const struct timeline *timeline, FILE *out)
         holder.name[text_fitting(holder.name, width)] = '\0';
         (void)fprintf(out, "  %s%*s |", holder.name, (int)(width - text_columns(holder.name)), "");
         tell_strip(timeline, rank, full, out);
-        (void)fprintf(out, "| up to %u core%s, %" PRIu64 " gained, %.2f core-seconds\n",
-                      holder.most_cores, plural(holder.most_cores), holder.gains,
-                      holder.core_seconds);
+        (void)fprintf(out, "| up to %u core%s, %" PRIu64 " gained", holder.most_cores,
+                      plural(holder.most_cores), holder.gains);
+        if (holder.loans > 0)
+            (void)fprintf(out, " (%" PRIu64 " on loan)", holder.loans);
+        (void)fprintf(out, ", %.2f core-seconds\n", holder.core_seconds);
     }
 }
 
 char *timeline_summary(const struct timeline *timeline, char out[NAME_SIZE])
 {
-    char length[BRIEF_SIZE];
+    char length[BRIEF_SIZE], loans[NAME_SIZE / 4] = "";
+    if (timeline->loans > 0)
+        (void)snprintf(loans, sizeof loans, " and %" PRIu64 " loan%s", timeline->loans,
+                       plural(timeline->loans));
     (void)snprintf(out, NAME_SIZE,
                    "%u core%s over %s, held %.0f%% of the time, with %" PRIu64
-                   " hand-over%s between programs",
+                   " hand-over%s between programs%s",
                    timeline->core_count, plural(timeline->core_count),
                    text_duration(timeline->length_ns, length), 100 * timeline->held_fraction,
-                   timeline->handovers, plural(timeline->handovers));
+                   timeline->handovers, plural(timeline->handovers), loans);
     return out;
 }
 

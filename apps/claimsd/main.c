@@ -2,6 +2,7 @@
 #include "apps/claimsd/service.h"
 
 #include "base/error.h"
+#include "constraints/normal_form.h"
 #include "os-shim/manager/bounds.h"
 #include "os-shim/manager/server.h"
 
@@ -27,20 +28,26 @@ static const char USAGE[] =
     "                   (default: CLAIMS_TOPOLOGY, or the real machine)\n"
     "  --reserve CPUS   keep the cores with these CPUs out of the pool, as in 0-1,64\n"
     "  --user-cap N     let no user hold more than N cores\n"
+    "  --time-cap T     revoke a process that has held cores for T, as in 90min or 8h\n"
     "  --help, --version\n";
 
 struct arguments {
-    const char *socket, *topology, *reserve, *user_cap;
+    const char *socket, *topology, *reserve, *user_cap, *time_cap;
     bool on_demand; /* libclaims passes --on-demand ADDRESS */
 };
 
 static struct arguments read_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"socket", required_argument, NULL, 's'},    {"topology", required_argument, NULL, 't'},
-        {"reserve", required_argument, NULL, 'r'},   {"user-cap", required_argument, NULL, 'c'},
-        {"on-demand", required_argument, NULL, 'd'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},         {0},
+        {"socket", required_argument, NULL, 's'},
+        {"topology", required_argument, NULL, 't'},
+        {"reserve", required_argument, NULL, 'r'},
+        {"user-cap", required_argument, NULL, 'c'},
+        {"on-demand", required_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {"time-cap", required_argument, NULL, 'T'},
+        {0},
     };
     struct arguments arguments = {.topology = getenv("CLAIMS_TOPOLOGY")};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
@@ -53,6 +60,8 @@ static struct arguments read_arguments(int argc, char **argv)
             arguments.reserve = optarg;
         } else if (option == 'c') {
             arguments.user_cap = optarg;
+        } else if (option == 'T') {
+            arguments.time_cap = optarg;
         } else if (option == 'h' || option == 'v') {
             (void)fputs(option == 'h' ? USAGE : "claimsd " VERSION "\n", stdout);
             if (fflush(stdout) == 0 && !ferror(stdout))
@@ -94,6 +103,20 @@ static claim_status read_cap(const char *text, unsigned *cap)
     return CLAIM_OK;
 }
 
+/* A time is written as in a constraint. */
+static claim_status read_time_cap(const char *text, int64_t *cap_ns)
+{
+    char term[64];
+    const bool fits = snprintf(term, sizeof term, "wait(%s)", text) < (int)sizeof term;
+    claim_constraint *wait = fits && !strchr(text, ')') ? claim_constraint_parse(term) : NULL;
+    *cap_ns = wait != NULL ? constraint_demand(wait, 0).wait_ns : 0;
+    claim_constraint_free(wait);
+    if (*cap_ns == 0)
+        return FAIL(CLAIM_INVALID, "--time-cap takes a time above 0, as in 90min or 8h, not '%s'",
+                    text);
+    return CLAIM_OK;
+}
+
 /* Not hwloc_bitmap_list_sscanf(), which reads 010 as octal and lets typos pass. */
 static claim_status read_cpus(const char *text, const struct machine *machine, hwloc_cpuset_t cpus)
 {
@@ -131,13 +154,15 @@ static claim_status serve(const struct arguments *arguments, const struct listen
 {
     const struct machine *machine = hotplug->machine;
     hwloc_cpuset_t reserved = hwloc_bitmap_alloc();
-    struct server_options options = {hotplug, reserved,    CLAIM_ALL,
-                                     NEVER,   service_log, {.depth = 0}};
+    struct server_options options = {hotplug,     reserved,     CLAIM_ALL, NEVER,
+                                     service_log, {.depth = 0}, 0};
     claim_status status = reserved != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a set of CPUs");
     if (status == CLAIM_OK && arguments->reserve != NULL)
         status = read_cpus(arguments->reserve, machine, reserved);
     if (status == CLAIM_OK && arguments->user_cap != NULL)
         status = read_cap(arguments->user_cap, &options.user_cap);
+    if (status == CLAIM_OK && arguments->time_cap != NULL)
+        status = read_time_cap(arguments->time_cap, &options.time_cap_ns);
     if (status == CLAIM_OK && arguments->on_demand && enclosure_has_address(&listener->address))
         status = enclose(listener, &options, reserved);
     if (status == CLAIM_OK && arguments->on_demand) {

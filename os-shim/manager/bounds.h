@@ -13,5 +13,6 @@ enum {
     LIMIT_BACKLOG_BYTES = 1 << 20, /* of replies that a client has not read */
     LIMIT_CLAIMS = 4096,           /* of one user, with those that wait */
     LIMIT_CONNECTIONS = 4096,      /* of one user */
+    MOST_LOANS = 12,               /* of one core; the last comes after 34 idle minutes */
     LIMIT_SLOW_SECONDS = 5,        /* to finish a greeting or a message */
 };

@@ -32,9 +32,6 @@ struct user {
 /* For the board_inode of the manager of an enclosure, which has come into its owner's cores. */
 #define BOARDLESS UINT64_C(0)
 
-/* On one core. The last needs its lenders to have been idle for 34 minutes. */
-enum { MOST_LOANS = 12 };
-
 /* Kept by idleness.c. */
 struct holder_usage {
     /* A core of its own may be lent if it has fewer loans than this. 0 while nobody waits. */

@@ -124,6 +124,10 @@ static void get_claim(struct wire_reader *report, struct seen_claim *claim)
     claim->elasticity = wire_below(report, BACKGROUND + 1);
     claim->place_count = wire_below(report, UINT_MAX);
     claim->age_ns = (int64_t)wire_number(report);
+    claim->revoked = wire_below(report, 2);
+    claim->cpu_ns = (int64_t)wire_number(report);
+    claim->sampled_at = (int64_t)wire_number(report);
+    claim->reports = wire_below(report, 2);
 }
 
 static void get_core(struct wire_reader *report, const struct snapshot *snapshot,
@@ -135,6 +139,20 @@ static void get_core(struct wire_reader *report, const struct snapshot *snapshot
     core->reserved = wire_below(report, 2);
     core->recalled = wire_below(report, 2);
     core->claim = (int)wire_below(report, snapshot->claim_count + 1) + SEEN_FREE;
+    core->lender_count = wire_below(report, core->claim != SEEN_FREE ? MOST_LOANS + 1 : 1);
+    for (unsigned i = 0; i < core->lender_count; i++)
+        core->lenders[i] = wire_below(report, snapshot->claim_count);
+}
+
+static void count_core(const struct seen_core *core, struct seen_claim *claims)
+{
+    for (unsigned i = 0; core->claim != SEEN_FREE && i <= core->lender_count; i++) {
+        const bool lends = i < core->lender_count;
+        struct seen_claim *claim = &claims[lends ? core->lenders[i] : (unsigned)core->claim];
+        claim->core_count++;
+        claim->lent_count += lends;
+        claim->borrowed_count += i > 0;
+    }
 }
 
 static void get_command(struct wire_reader *report, struct seen_command *command)
@@ -178,8 +196,7 @@ static claim_status take_snapshot(struct observer *observer, enum wire_type type
         get_claim(&report, &observer->claims[i]);
     for (unsigned i = 0; i < out->core_count; i++) {
         get_core(&report, out, &observer->cores[i]);
-        if (out->cores[i].claim != SEEN_FREE)
-            observer->claims[out->cores[i].claim].core_count++;
+        count_core(&out->cores[i], observer->claims);
     }
     for (unsigned i = 0; i < out->waiter_count; i++) {
         get_process(&report, &observer->waiters[i].process);
@@ -243,6 +260,18 @@ claim_status observer_explain(struct observer *observer, const claim_constraint 
     return wire_check(&report);
 }
 
+claim_status observer_revoke(struct observer *observer, pid_t pid, unsigned *cores)
+{
+    wire_put_number(begin(observer, WIRE_REVOKE), (uint64_t)pid);
+    struct wire_reader report;
+    const claim_status status = ask(observer, &report);
+    if (status != CLAIM_OK)
+        return status;
+    *cores = wire_below(&report, UINT_MAX);
+    const char *refusal = wire_text(&report);
+    return refusal[0] != '\0' ? FAIL(CLAIM_INVALID, "%s", refusal) : wire_check(&report);
+}
+
 int observer_descriptor(const struct observer *observer)
 {
     return observer->channel->socket;
@@ -265,6 +294,7 @@ claim_status observer_next(struct observer *observer, const struct core_change *
     struct core_change *change = &observer->change;
     *change = (struct core_change){.time_ns = (int64_t)wire_number(&message)};
     change->core = wire_below(&message, MACHINE_MAX_CPUS);
+    change->lender_count = wire_below(&message, MOST_LOANS + 1);
     change->claim_id = wire_number(&message);
     change->held = change->claim_id != 0;
     if (change->held)

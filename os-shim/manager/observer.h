@@ -3,6 +3,7 @@
 #pragma once
 
 #include "constraints/normal_form.h"
+#include "os-shim/manager/bounds.h"
 
 #include <sys/types.h>
 
@@ -22,7 +23,9 @@ struct seen_core {
     claim_kind kind;
     bool reserved; /* kept out of the pool */
     bool recalled; /* its holder is to let go of it */
-    int claim;     /* an index into snapshot.claims, or SEEN_FREE */
+    int claim;     /* an index into snapshot.claims, or SEEN_FREE. The last borrower, if any */
+    unsigned lender_count;
+    unsigned lenders[MOST_LOANS]; /* indexes too; the holder comes first */
 };
 
 struct seen_process {
@@ -40,7 +43,14 @@ struct seen_claim {
     unsigned alternative;
     enum elasticity elasticity;
     unsigned core_count, place_count;
+    unsigned lent_count, borrowed_count; /* among core_count */
     int64_t age_ns;
+    bool revoked;
+
+    /* Its process's CPU time, negative if unknown, at a time of the manager's clock. One that
+     * `reports` is asked by a snapshot, and its answer is in the next. */
+    int64_t cpu_ns, sampled_at;
+    bool reports;
 };
 
 struct seen_waiter {
@@ -96,9 +106,13 @@ claim_status observer_explain(struct observer *observer, const claim_constraint 
 /* Shared commands hold no cores. They are shown on as many free ones as their threads fill. */
 #define SEEN_COMMAND UINT64_MAX
 
+/* Revoke the claims of the process that the manager knows by `pid`, which has `cores` of them. */
+claim_status observer_revoke(struct observer *observer, pid_t pid, unsigned *cores);
+
 struct core_change {
     int64_t time_ns; /* the manager's clock_now_ns() */
     unsigned core;
+    unsigned lender_count;
     bool held; /* if not, the core is now free and what follows is unset */
     struct seen_process process;
     uint64_t claim_id; /* or SEEN_COMMAND */

@@ -35,6 +35,11 @@ static void put_claim(const struct manager *manager, struct wire_buffer *buffer,
     wire_put_number(buffer, holding_elasticity(now));
     wire_put_number(buffer, set_size(now->tiles, manager->ledger.words));
     wire_put_number(buffer, (uint64_t)(manager->now - booking->since));
+    const struct holder_usage *usage = &booking->holder->usage;
+    wire_put_number(buffer, usage->revoked);
+    wire_put_number(buffer, usage->sampled_at != 0 ? (uint64_t)usage->cpu_ns : UINT64_MAX);
+    wire_put_number(buffer, (uint64_t)usage->sampled_at);
+    wire_put_number(buffer, holder_reports(booking->holder));
 }
 
 static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, unsigned core)
@@ -49,6 +54,9 @@ static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, un
     wire_put_number(buffer, set_has(ledger->reserved, core));
     wire_put_number(buffer, entry->leaving_since != 0);
     wire_put_number(buffer, entry->booking != NULL ? entry->booking->index + 1 : 0);
+    wire_put_number(buffer, ledger->lenders[core].count);
+    for (unsigned i = 0; i < ledger->lenders[core].count; i++)
+        wire_put_number(buffer, ledger->lenders[core].bookings[i]->index);
 }
 
 /* The line and the backlog, merged by seniority. */
@@ -105,8 +113,11 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
     struct booking *booking;
     struct request *request;
     TAILQ_FOREACH (holder, &ledger->holders, link)
-        TAILQ_FOREACH (booking, &holder->bookings, link)
+        TAILQ_FOREACH (booking, &holder->bookings, link) {
+            if (booking == TAILQ_FIRST(&holder->bookings))
+                idleness_sample(manager, holder);
             booking->index = claim_count++;
+        }
     TAILQ_FOREACH (request, &ledger->line, link)
         waiter_count += request->ask_count;
     TAILQ_FOREACH (request, &ledger->backlog, link)
@@ -155,6 +166,7 @@ static struct wire_buffer *begin_change(struct manager *manager, unsigned core, 
     wire_begin(buffer, WIRE_CHANGE);
     wire_put_number(buffer, (uint64_t)manager->now);
     wire_put_number(buffer, core);
+    wire_put_number(buffer, manager->ledger.lenders[core].count);
     wire_put_number(buffer, id);
     return buffer;
 }

@@ -239,6 +239,7 @@ static claim_status manage(struct server *server)
     const struct machine *machine = options->hotplug->machine;
     struct manager *manager = &server->manager;
     claim_status status = manager_init(manager, machine, &server->host, clock_now_ns());
+    manager->time_cap_ns = options->time_cap_ns;
     manager->depth = options->enclosure.depth;
     if (status == CLAIM_OK)
         status = set_pool(&manager->ledger, options);

@@ -12,6 +12,7 @@ struct server_options {
     int64_t linger_ns;             /* exit when unused for this long; or NEVER */
     void (*log)(const char *format, ...) __attribute__((format(printf, 1, 2)));
     struct enclosure enclosure; /* if it serves one, it does not linger once the owner has ended */
+    int64_t time_cap_ns; /* revoke a process that has held cores for this long; 0 for never */
 };
 
 /* Serve until SIGTERM or SIGINT, or until unused. The record keeps the grants for a successor.

@@ -113,7 +113,7 @@ static void check_snapshot(const struct snapshot *snapshot)
     for (unsigned i = 0; i < snapshot->core_count; i++) {
         const struct seen_core *core = &snapshot->cores[i];
         REQUIRE(core->tile < snapshot->tile_count && core->claim < (int)snapshot->claim_count);
-        held += core->claim != SEEN_FREE;
+        held += (core->claim != SEEN_FREE) + core->lender_count;
     }
     for (unsigned i = 0; i < snapshot->claim_count; i++)
         held -= snapshot->claims[i].core_count;

@@ -2,6 +2,7 @@
 #include "tests/manager/puppet.h"
 
 #include "os-shim/manager/process.h"
+#include "os-shim/sleep.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -126,12 +127,17 @@ static claim_status open_as_another_user(const char *text)
     return open_lease(text);
 }
 
-Test(namespaces, ordinary_users_are_served_under_hidepid)
+static void start_manager_under_hidepid(void)
 {
     char *folder = dirname(strdup(getenv("CLAIMS_MANAGER")));
     REQUIRE(chown(folder, MANAGER_USER, MANAGER_USER) == 0 && chmod(folder, 0755) == 0);
     free(folder);
     start_manager(hide_other_users);
+}
+
+Test(namespaces, ordinary_users_are_served_under_hidepid)
+{
+    start_manager_under_hidepid();
     struct puppet *holder = puppet_new(), *waiter = puppet_new();
     must(holder, open_as_another_user, "cores(3)");
     puppet_stop(holder);
@@ -144,4 +150,33 @@ Test(namespaces, ordinary_users_are_served_under_hidepid)
     cr_expect_eq(await(waiter).cores, 15);
     puppet_kill(waiter);
     finish();
+}
+
+static claim_status spin(const char *text)
+{
+    while (text != NULL)
+        spin_pause();
+    return CLAIM_OK;
+}
+
+static void expect_a_loan_from_the_idle_one_only(act *open)
+{
+    struct puppet *spinner = puppet_new(), *sleeper = puppet_new(), *waiter = puppet_new();
+    must(spinner, open, "cores(2)");
+    begin(spinner, spin, "");
+    const uint64_t idle = must(sleeper, open, "cores(2)");
+    cr_expect_eq(must(waiter, open, "cores(1,all)"), idle);
+    finish();
+}
+
+Test(namespaces, a_client_that_the_manager_cannot_see_reports_its_idleness)
+{
+    start_manager(enter_pid_namespace);
+    expect_a_loan_from_the_idle_one_only(open_lease);
+}
+
+Test(namespaces, idleness_is_seen_under_hidepid)
+{
+    start_manager_under_hidepid();
+    expect_a_loan_from_the_idle_one_only(open_as_another_user);
 }

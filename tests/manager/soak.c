@@ -1,11 +1,13 @@
 /* Twenty clients invade, reinvade and retreat at random while they and their manager are stopped
  * and killed. Each marks the cores that it holds in a shared table, so a core with two holders is
- * seen from the clients' side.
+ * seen from the clients' side. Two may share a core only as a loan, which needs one of them to have
+ * had its lease for a second. One more client sleeps on its cores, and is revoked once it has lent.
  *
  * Usage: soak [FAULTS [SEED]] */
 #include "tests/manager/daemon.h"
 
 #include "os-shim/manager/lease.h"
+#include "os-shim/sleep.h"
 #include "tests/support/support.h"
 
 #include <inttypes.h>
@@ -14,35 +16,45 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLIENTS = 20, CORES = 32, MOST_STOPPED = 3 };
+enum { CLIENTS = 20, SLEEPER = CLIENTS, CORES = 32, MOST_STOPPED = 3 };
 
 /* A client is known by its life: the number of clients that were started before it, plus 1. */
 static struct {
-    _Atomic uint64_t marks[CORES];   /* the life that holds each core, or 0 */
-    _Atomic uint64_t lives[CLIENTS]; /* each client's, or 0 from just before it is killed */
-    _Atomic uint64_t grants, offers, recalls, refusals;
+    _Atomic uint64_t marks[CORES][CLIENTS + 1]; /* by client: the life that has the core, or 0 */
+    _Atomic uint64_t lives[CLIENTS + 1]; /* each client's, or 0 from just before it is killed */
+    _Atomic int64_t invaded_at[CLIENTS + 1];
+    _Atomic uint64_t grants, offers, recalls, refusals, loans;
     _Atomic bool ending;
     _Atomic unsigned ended;
 } * shared;
 
 struct client {
+    unsigned index;
     uint64_t life, seed;
     struct lease *lease;
     uint64_t held;
     unsigned least; /* it gives back no core below this */
 };
 
+static bool may_have_lent(unsigned index)
+{
+    return clock_now_ns() - shared->invaded_at[index] >= SECONDS;
+}
+
 static void hold(struct client *client, uint64_t cores)
 {
     for (unsigned core = 0; core < CORES; core++) {
-        uint64_t own = client->life;
-        if ((client->held & ~cores) >> core & 1)
-            atomic_compare_exchange_strong(&shared->marks[core], &own, 0);
-        if (!((cores & ~client->held) >> core & 1))
-            continue;
-        const uint64_t other = atomic_exchange(&shared->marks[core], client->life);
-        for (int i = 0; i < CLIENTS && other != 0; i++)
-            REQUIRE(shared->lives[i] != other);
+        _Atomic uint64_t *marks = shared->marks[core];
+        marks[client->index] = cores >> core & 1 ? client->life : 0;
+        for (unsigned i = 0; ((cores & ~client->held) >> core & 1) && i <= CLIENTS; i++) {
+            /* Read first: the other may retreat and invade again meanwhile. */
+            const bool is_loan = may_have_lent(i) || may_have_lent(client->index);
+            const uint64_t other = marks[i];
+            if (i == client->index || other == 0 || other != shared->lives[i])
+                continue;
+            REQUIRE(is_loan);
+            shared->loans++;
+        }
     }
     client->held = cores;
 }
@@ -74,6 +86,8 @@ static void invade_or_reinvade(struct client *client)
     unsigned least;
     claim_constraint *want = random_want(client, &least);
     const bool first = client->lease == NULL;
+    if (first)
+        shared->invaded_at[client->index] = clock_now_ns();
     const struct lease_terms terms = {(unsigned[]){0}, 1, true, NO_CORE};
     const claim_status status =
         first ? lease_open(1, (const claim_constraint *[]){want}, &client->lease)
@@ -149,12 +163,36 @@ static void run_client(struct client client)
         pause();
 }
 
-static pid_t pids[CLIENTS];
+static pid_t pids[CLIENTS + 1];
+
+static void start_sleeper(void)
+{
+    struct client client = {.index = SLEEPER, .life = shared->lives[SLEEPER] = UINT64_MAX};
+    shared->invaded_at[SLEEPER] = clock_now_ns();
+    if ((pids[SLEEPER] = fork_dependant()) == 0) {
+        const claim_constraint *want = claim_pe_quantity(CORES / 2, CORES / 2);
+        REQUIRE(lease_open(1, &want, &client.lease) == CLAIM_OK);
+        hold(&client, granted(&client));
+        for (;;)
+            pause();
+    }
+    EVENTUALLY(shared->grants > 0);
+}
+
+/* It then lends under every successor, however short its life. */
+static void revoke_sleeper(void)
+{
+    struct observer *observer;
+    unsigned cores;
+    REQUIRE(observer_open(false, &observer) == CLAIM_OK && observer != NULL);
+    REQUIRE(observer_revoke(observer, pids[SLEEPER], &cores) == CLAIM_OK && cores == CORES / 2);
+    observer_close(observer);
+}
 
 static void start_client(unsigned index, uint64_t *seed)
 {
     static uint64_t lives;
-    const struct client client = {.life = ++lives, .seed = random_next(seed)};
+    const struct client client = {.index = index, .life = ++lives, .seed = random_next(seed)};
     shared->lives[index] = client.life;
     if ((pids[index] = fork_dependant()) == 0)
         run_client(client);
@@ -198,8 +236,11 @@ int main(int argc, char **argv)
     daemon_prepare(CORES);
     daemon_finish();
     unsetenv("CLAIMS_MANAGER");
+    start_sleeper();
     for (unsigned i = 0; i < CLIENTS; i++)
         start_client(i, &seed);
+    EVENTUALLY(shared->loans > 0);
+    revoke_sleeper();
 
     unsigned long kills = 0, stops = 0, managers = 0;
     while (kills + stops + managers < faults) {
@@ -222,13 +263,15 @@ int main(int argc, char **argv)
     for (unsigned i = 0; i < CLIENTS; i++)
         set_stopped(i, false);
     EVENTUALLY(shared->ended == CLIENTS);
+    EVENTUALLY(free_cores() == CORES / 2);
+    kill_client(SLEEPER);
     EVENTUALLY(free_cores() == CORES);
     for (unsigned i = 0; i < CLIENTS; i++)
         kill_client(i);
     REQUIRE(shared->grants > 0);
     printf("%lu clients killed, %lu stopped, %lu managers killed; %" PRIu64 " grants, %" PRIu64
-           " refusals, %" PRIu64 " offers taken, %" PRIu64 " cores given back\n",
+           " refusals, %" PRIu64 " offers taken, %" PRIu64 " cores given back, %" PRIu64 " loans\n",
            kills, stops, managers, shared->grants, shared->refusals, shared->offers,
-           shared->recalls);
+           shared->recalls, shared->loans);
     return EXIT_SUCCESS;
 }

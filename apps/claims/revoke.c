@@ -1,0 +1,46 @@
+/* claims revoke */
+#include "apps/claims/command.h"
+#include "apps/claims/text.h"
+#include "constraints/scanner.h"
+#include "os-shim/manager/observer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static int revoke_claims(pid_t pid)
+{
+    struct observer *observer;
+    if (observer_open(false, &observer) != CLAIM_OK || !observer)
+        return command_failure("%s", claim_error());
+    unsigned cores;
+    const claim_status status = observer_revoke(observer, pid, &cores);
+    observer_close(observer);
+    if (status != CLAIM_OK)
+        return command_failure("%s", claim_error());
+    printf("Revoked %u core%s of pid %d.\n", cores, plural(cores), pid);
+    return EXIT_SUCCESS;
+}
+
+static int run_revoke(int argc, char **argv)
+{
+    static const struct option options[] = {HELP_OPTION, {0}};
+    command_option(&revoke_command, argc, argv, "", options);
+    if (argc - optind != 1)
+        return command_misuse(&revoke_command, "revoke takes one pid");
+    struct scanner text = scanner_start(argv[optind]);
+    unsigned pid;
+    if (scan_count(&text, "a pid", &pid) != CLAIM_OK || *text.at != '\0' || pid == 0 ||
+        pid > INT_MAX)
+        return command_misuse(&revoke_command, "'%s' is not a pid", argv[optind]);
+    return revoke_claims((pid_t)pid);
+}
+
+const struct command revoke_command = {
+    .name = "revoke",
+    .arguments = "PID",
+    .summary = "Give a process's cores to whoever waits for them",
+    .details = "PID is as 'claims status' shows it. The command of a reservation is ended, as at\n"
+               "its --time. A Claims program runs on, and keeps nobody waiting any more.\n"
+               "Users may revoke their own processes; root and the manager's user, anyone's.\n",
+    .run = run_revoke,
+};
