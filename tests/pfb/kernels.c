@@ -1,5 +1,5 @@
 /* The other suites check the fastest kernels. This one holds the others to the same bits. */
-#include "kernels.h"
+#include "library/execute/kernels.h"
 #include "tests/support/support.h"
 
 #include <criterion/criterion.h>

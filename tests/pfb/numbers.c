@@ -1,4 +1,4 @@
-#include "number.h"
+#include "library/base/number.h"
 #include "tests/support/support.h"
 
 #include <criterion/criterion.h>

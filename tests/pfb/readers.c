@@ -1,6 +1,6 @@
 #include "readers.h"
 
-#include "format.h"
+#include "library/files/format.h"
 #include "tests/support/support.h"
 
 #include <endian.h>

@@ -1,6 +1,6 @@
 #include "geometry.h"
 
-#include "../box.h"
+#include "../library/base/box.h"
 #include "inputs.h"
 #include "keys.h"
 #include "values.h"

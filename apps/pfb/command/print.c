@@ -1,4 +1,4 @@
-#include "../number.h"
+#include "../library/base/number.h"
 #include "job.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "csv.h"
 
-#include "number.h"
+#include "../base/number.h"
 
 #include <locale.h>
 #include <math.h>

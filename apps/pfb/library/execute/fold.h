@@ -1,7 +1,7 @@
 /* Reducing the blocks of a task into its tile of the result. */
 #pragma once
 
-#include "graph.h"
+#include "../record/graph.h"
 #include "kernels.h"
 
 struct fold {

@@ -1,5 +1,5 @@
 /* Running a task: its blocks go, in rising order, to the folds and outputs that take them. */
-#include "format.h"
+#include "../files/format.h"
 #include "to_memory.h"
 #include "workspace.h"
 

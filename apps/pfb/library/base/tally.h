@@ -1,7 +1,7 @@
 /* What a run counts and sums. Tallies merge in any order to the same bits. All zeroes is empty. */
 #pragma once
 
-#include "kernels.h"
+#include "../execute/kernels.h"
 
 #include <claims/part.h>
 

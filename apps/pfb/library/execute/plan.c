@@ -1,7 +1,7 @@
 #include "plan.h"
 
+#include "../record/pipeline.h"
 #include "kernels.h"
-#include "pipeline.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -8,7 +8,7 @@
  * Instead it walks along y or z in legs, and holds the inner result for one leg at a time. */
 #pragma once
 
-#include "graph.h"
+#include "../record/graph.h"
 
 enum { MAX_SINKS = 2 * PFB_MAX_FIELDS };
 

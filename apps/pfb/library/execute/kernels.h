@@ -4,7 +4,7 @@
  * work in whole vectors: every array needs ROW_LANES cells of slack on either side. */
 #pragma once
 
-#include "box.h"
+#include "../base/box.h"
 
 /* Cell x of a row goes to lane x % ROW_LANES. That fixes the order of adding wherever the row is
  * cut into blocks, and still fills a vector. */

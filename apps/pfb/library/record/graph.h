@@ -5,7 +5,7 @@
  * one node, and a node's inputs come before it. */
 #pragma once
 
-#include "layout.h"
+#include "../files/layout.h"
 
 #include <time.h>
 

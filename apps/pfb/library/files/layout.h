@@ -4,8 +4,8 @@
  * A layout holds no pointers, so it can be copied to another host. */
 #pragma once
 
-#include "box.h"
-#include "fault.h"
+#include "../base/box.h"
+#include "../base/fault.h"
 
 struct subgrid {
     uint32_t first[3], count[3];

@@ -1,7 +1,7 @@
 #include "outputs.h"
 
+#include "../files/format.h"
 #include "csv.h"
-#include "format.h"
 
 #include <claims/place.h>
 #include <endian.h>

@@ -1,6 +1,6 @@
 /* Dealing the tasks of each pass to the places, and gathering what they find.
  * Only the bytes of closures travel, since a place may be in another process. */
-#include "outputs.h"
+#include "../record/outputs.h"
 #include "workspace.h"
 
 #include <claims.h>

@@ -1,7 +1,7 @@
 /* Boxes of cells. In memory x varies fastest, then y, z and t. */
 #pragma once
 
-#include "claims-pfb.h"
+#include "../../claims-pfb.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 /* The memory and the open files with which one core runs the tasks of a pass. */
 #pragma once
 
+#include "../base/tally.h"
+#include "../files/transfer.h"
 #include "fold.h"
 #include "plan.h"
-#include "tally.h"
-#include "transfer.h"
 
 #include <claims/view.h>
 #include <pthread.h>

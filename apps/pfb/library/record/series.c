@@ -1,5 +1,5 @@
 /* Recording files: their order, their headers and their step numbers. */
-#include "format.h"
+#include "../files/format.h"
 #include "pipeline.h"
 
 #include <ctype.h>
