@@ -7,11 +7,11 @@
 
 static const double format_mark = 0x4845415401; /* "HEAT", version 1. */
 
-struct header {
+struct checkpoint_header {
     double mark, size, steps, steps_done, fingerprint;
 };
 
-enum { HEADER_LENGTH = sizeof(struct header) / sizeof(double) };
+enum { HEADER_LENGTH = sizeof(struct checkpoint_header) / sizeof(double) };
 
 /* Of what is engraved and how, so another text or font shows. */
 static double fingerprint(const struct toolpath *path)
@@ -54,8 +54,8 @@ claim_status checkpoint_save(const struct plate *plate, const char *file)
         return status;
 
     size_t points = plate->size * plate->size;
-    struct header header = {format_mark, (double)plate->size, (double)plate->steps,
-                            (double)plate->steps_done, fingerprint(plate->path)};
+    struct checkpoint_header header = {format_mark, (double)plate->size, (double)plate->steps,
+                                       (double)plate->steps_done, fingerprint(plate->path)};
     status = claim_array_put(state, 0, HEADER_LENGTH, &header);
     if (status == CLAIM_OK)
         status = copy_range(state, HEADER_LENGTH, plate->rise, 0, points);
@@ -68,7 +68,7 @@ claim_status checkpoint_save(const struct plate *plate, const char *file)
 }
 
 static claim_status read_header(const struct plate *plate, claim_array state, const char *file,
-                                struct header *header)
+                                struct checkpoint_header *header)
 {
     claim_array_info info;
     claim_status status = claim_array_inspect(state, &info);
@@ -98,7 +98,7 @@ claim_status checkpoint_restore(struct plate *plate, const char *file)
         return status;
 
     size_t points = plate->size * plate->size;
-    struct header header = {0};
+    struct checkpoint_header header = {0};
     status = read_header(plate, state, file, &header);
     if (status == CLAIM_OK)
         status = copy_range(plate->rise, 0, state, HEADER_LENGTH, points);

@@ -9,27 +9,27 @@
  *
  * Coarse point i lies on fine point 2i + 1. Halving an even size thus leaves the last row and
  * column nearer to the boundary than one spacing: `gap` says how near, in (0, 1]. */
-struct grid {
+struct heat_grid {
     ptrdiff_t size;
     double shift;
     double gap;
 };
 
-static inline struct grid grid_coarsen(struct grid fine)
+static inline struct heat_grid grid_coarsen(struct heat_grid fine)
 {
     double gap = fine.size % 2 ? 1 + fine.gap : fine.gap;
-    return (struct grid){.size = fine.size / 2, .shift = 4 * fine.shift, .gap = gap / 2};
+    return (struct heat_grid){.size = fine.size / 2, .shift = 4 * fine.shift, .gap = gap / 2};
 }
 
 /* The diagonal in one row, for the last column or for the others. */
-static inline double grid_diagonal(const struct grid *grid, ptrdiff_t row, bool last_column)
+static inline double grid_diagonal(const struct heat_grid *grid, ptrdiff_t row, bool last_column)
 {
     int near_edges = (row == grid->size - 1) + last_column;
     return 4 + grid->shift + near_edges * (1 / grid->gap - 1);
 }
 
 /* The weight of a coarse point in the even row or column `index` beside it. */
-static inline double grid_coarse_weight(const struct grid *grid, ptrdiff_t index)
+static inline double grid_coarse_weight(const struct heat_grid *grid, ptrdiff_t index)
 {
     return index == grid->size - 1 ? grid->gap / (1 + grid->gap) : 0.5;
 }

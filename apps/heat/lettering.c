@@ -97,7 +97,7 @@ static claim_status check_glyphs(cairo_t *cairo, PangoLayout *layout)
     return CLAIM_OK;
 }
 
-static void add_stroke(GArray *strokes, struct point from, struct point to)
+static void add_stroke(GArray *strokes, struct path_point from, struct path_point to)
 {
     double start = strokes->len ? g_array_index(strokes, struct stroke, strokes->len - 1).end : 0;
     double dx = to.x - from.x;
@@ -111,20 +111,20 @@ static void add_stroke(GArray *strokes, struct point from, struct point to)
 static struct toolpath follow_outlines(cairo_t *cairo)
 {
     const double scale = letter_size / EM;
-    struct point low;
-    struct point high;
+    struct path_point low;
+    struct path_point high;
     cairo_path_extents(cairo, &low.x, &low.y, &high.x, &high.y);
     double extent = scale * fmax(high.x - low.x, high.y - low.y);
     double side = extent + 2 * fmax(least_margin, extent / 8);
-    struct point middle = {(low.x + high.x) / 2, (low.y + high.y) / 2};
+    struct path_point middle = {(low.x + high.x) / 2, (low.y + high.y) / 2};
 
     GArray *strokes = g_array_new(FALSE, FALSE, sizeof(struct stroke));
     cairo_path_t *outlines = cairo_copy_path_flat(cairo);
-    struct point first = {0, 0};
-    struct point pen = first;
+    struct path_point first = {0, 0};
+    struct path_point pen = first;
     for (int i = 0; i < outlines->num_data; i += outlines->data[i].header.length) {
         cairo_path_data_type_t type = outlines->data[i].header.type;
-        struct point to = first;
+        struct path_point to = first;
         if (type != CAIRO_PATH_CLOSE_PATH) {
             to.x = side / 2 + scale * (outlines->data[i + 1].point.x - middle.x);
             to.y = side / 2 + scale * (outlines->data[i + 1].point.y - middle.y);

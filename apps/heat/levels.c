@@ -9,12 +9,12 @@ enum {
     ASIDE_ROWS = 2 * PASS_REACH,
 };
 
-unsigned grid_cores(struct grid grid)
+unsigned grid_cores(struct heat_grid grid)
 {
     return grid.size < ROWS_PER_CORE ? 1 : (unsigned)(grid.size / ROWS_PER_CORE);
 }
 
-static claim_status create_field(struct grid grid, claim_array finer, claim_array *out)
+static claim_status create_field(struct heat_grid grid, claim_array finer, claim_array *out)
 {
     claim_array_spec spec = {
         .type = CLAIM_F64,
@@ -27,7 +27,7 @@ static claim_status create_field(struct grid grid, claim_array finer, claim_arra
     return claim_array_create(claim_current(), &spec, out);
 }
 
-claim_status levels_create(struct levels *levels, struct grid finest)
+claim_status levels_create(struct levels *levels, struct heat_grid finest)
 {
     *levels = (struct levels){.grid = {finest}};
     claim_status status = create_field(finest, (claim_array){0}, &levels->field[0]);
@@ -67,14 +67,14 @@ void levels_destroy(struct levels *levels)
 }
 
 /* A member that has failed computes no more, but still meets the others at every barrier. */
-struct member {
+struct level_worker {
     const struct levels *levels;
     double *scratch;
     double *aside; /* ASIDE_ROWS for each of two fields. */
     bool failed;
 };
 
-static bool succeeds(struct member *member, claim_status status)
+static bool succeeds(struct level_worker *member, claim_status status)
 {
     if (status != CLAIM_OK) {
         claim_fail(status, claim_error());
@@ -92,17 +92,17 @@ static struct strip strip_of(const claim_part *part, ptrdiff_t begin, ptrdiff_t 
     return (struct strip){.rows = rows, .begin = begin, .end = end, .size = size};
 }
 
-static struct pass own_pass(const struct member *member, struct stage stage,
-                            const claim_part *parts)
+static struct grid_pass own_pass(const struct level_worker *member, struct level_stage stage,
+                                 const claim_part *parts)
 {
-    struct grid grid = member->levels->grid[stage.level];
+    struct heat_grid grid = member->levels->grid[stage.level];
     claim_part share = claim_part_share(&parts[SOURCE]);
     ptrdiff_t begin = (ptrdiff_t)share.first[0];
     ptrdiff_t end = begin + (ptrdiff_t)share.count[0];
     if (share.size == 0)
-        return (struct pass){0};
+        return (struct grid_pass){0};
     void *norms = stage.level == 0 ? strip_of(&parts[NORMS], begin, end, 0).rows : NULL;
-    return (struct pass){
+    return (struct grid_pass){
         .kind = stage.kind,
         .grid = grid,
         .source = strip_of(&parts[SOURCE], begin, end, grid.size),
@@ -115,7 +115,8 @@ static struct pass own_pass(const struct member *member, struct stage stage,
 }
 
 /* Copy the rows on either side of a strip, which other members are about to overwrite. */
-static void set_aside(struct member *member, struct strip *strip, claim_array array, double *into)
+static void set_aside(struct level_worker *member, struct strip *strip, claim_array array,
+                      double *into)
 {
     ptrdiff_t size = strip->size;
     ptrdiff_t above = strip->begin - clamp_row(strip->begin - PASS_REACH, size);
@@ -133,7 +134,7 @@ static void set_aside(struct member *member, struct strip *strip, claim_array ar
 }
 
 /* Bring up to date the halos that a pass reads, and wait for the stage before it. */
-static void exchange(struct member *member, enum pass_kind kind, const claim_array *arrays)
+static void exchange(struct level_worker *member, enum pass_kind kind, const claim_array *arrays)
 {
     bool corrects = kind == PASS_CORRECT || kind == PASS_CONTINUE;
     if (corrects)
@@ -145,7 +146,7 @@ static void exchange(struct member *member, enum pass_kind kind, const claim_arr
 }
 
 /* Passes work in place, so every member secures what it reads before any writes. */
-static void secure(struct member *member, struct pass *pass, const claim_array *arrays)
+static void secure(struct level_worker *member, struct grid_pass *pass, const claim_array *arrays)
 {
     enum pass_kind kind = pass->kind;
     double *second = member->aside + ASIDE_ROWS * pass->grid.size;
@@ -157,7 +158,7 @@ static void secure(struct member *member, struct pass *pass, const claim_array *
         set_aside(member, &pass->coarse, arrays[COARSE], second);
 }
 
-static void run_stage(struct member *member, struct stage stage)
+static void run_stage(struct level_worker *member, struct level_stage stage)
 {
     const struct levels *levels = member->levels;
     const claim_array arrays[ARRAYS] = {
@@ -173,7 +174,7 @@ static void run_stage(struct member *member, struct stage stage)
     while (open < ARRAYS && succeeds(member, claim_array_open(arrays[open], &parts[open])))
         open++;
     bool ready = open == ARRAYS && !member->failed;
-    struct pass pass = ready ? own_pass(member, stage, parts) : (struct pass){0};
+    struct grid_pass pass = ready ? own_pass(member, stage, parts) : (struct grid_pass){0};
     bool has_rows = pass.source.rows;
     if (has_rows)
         secure(member, &pass, arrays);
@@ -184,17 +185,17 @@ static void run_stage(struct member *member, struct stage stage)
         claim_array_close(arrays[--open]);
 }
 
-struct plan {
+struct level_plan {
     struct levels levels;
-    struct stage stages[MAX_LEVELS];
+    struct level_stage stages[MAX_LEVELS];
     unsigned count;
 };
 
 static void run_plan(void *arg)
 {
-    const struct plan *plan = arg;
-    struct grid finest = plan->levels.grid[0];
-    struct member member = {
+    const struct level_plan *plan = arg;
+    struct heat_grid finest = plan->levels.grid[0];
+    struct level_worker member = {
         .levels = &plan->levels,
         .scratch = pass_scratch(finest),
         .aside = malloc((size_t)finest.size * 2 * ASIDE_ROWS * sizeof(double)),
@@ -209,9 +210,10 @@ static void run_plan(void *arg)
     free(member.scratch);
 }
 
-claim_status levels_run(const struct levels *levels, const struct stage *stages, unsigned count)
+claim_status levels_run(const struct levels *levels, const struct level_stage *stages,
+                        unsigned count)
 {
-    struct plan plan = {.levels = *levels, .count = count};
+    struct level_plan plan = {.levels = *levels, .count = count};
     memcpy(plan.stages, stages, count * sizeof *stages);
     return claim_team(run_plan, &plan, sizeof plan);
 }

@@ -12,24 +12,25 @@ struct levels {
     /* Levels 0 ... bottom have arrays, each aligned with the one before. Passes over the bottom
      * and the grids below it are not worth a team. */
     unsigned bottom;
-    struct grid grid[MAX_LEVELS];
+    struct heat_grid grid[MAX_LEVELS];
     claim_array field[MAX_LEVELS]; /* field[0] is the source. */
     claim_array solution;          /* On level 0. */
     claim_array norms;             /* A struct row_norms for each row of level 0. */
     bool baseline_only;
 };
 
-struct stage {
+struct level_stage {
     enum pass_kind kind;
     unsigned level;
 };
 
 /* How many cores a grid can keep busy. */
-unsigned grid_cores(struct grid grid);
+unsigned grid_cores(struct heat_grid grid);
 
 /* In the current claim. After a failure, too, call levels_destroy(). */
-claim_status levels_create(struct levels *levels, struct grid finest);
+claim_status levels_create(struct levels *levels, struct heat_grid finest);
 void levels_destroy(struct levels *levels);
 
 /* Run up to MAX_LEVELS stages, all above the bottom, in one team. */
-claim_status levels_run(const struct levels *levels, const struct stage *stages, unsigned count);
+claim_status levels_run(const struct levels *levels, const struct level_stage *stages,
+                        unsigned count);

@@ -17,7 +17,7 @@
 enum { EXIT_USAGE = 2, EXIT_SIGNALLED = 128 };
 
 /* Read only by the app's first activity. */
-static struct options options;
+static struct heat_options options;
 static atomic_int stop_signal;
 
 static void note_signal(int number)
@@ -26,7 +26,7 @@ static void note_signal(int number)
 }
 
 /* A second signal ends the program at once. */
-static void stop_gently_on_signals(void)
+static void stop_after_step_on_signals(void)
 {
     struct sigaction action = {.sa_handler = note_signal,
                                .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
@@ -46,20 +46,20 @@ static double bytes_present(void)
     return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
 }
 
-struct host {
+struct host_memory {
     char name[HOST_NAME_MAX + 1];
     double bytes, cores;
 };
 
 static void describe_host(void *arg)
 {
-    struct host *host = arg;
+    struct host_memory *host = arg;
     gethostname(host->name, HOST_NAME_MAX);
     host->bytes = bytes_present();
 }
 
 /* An entry for each place. The first of each host gets all that host's cores. */
-static claim_status survey_hosts(claim_t claim, struct host *hosts)
+static claim_status survey_hosts(claim_t claim, struct host_memory *hosts)
 {
     for (unsigned i = 0; i < claim_places(claim); i++) {
         claim_place_info info;
@@ -69,7 +69,7 @@ static claim_status survey_hosts(claim_t claim, struct host *hosts)
             status = claim_place_inspect(place, &info);
         if (status != CLAIM_OK)
             return status;
-        struct host *host = hosts;
+        struct host_memory *host = hosts;
         while (strcmp(host->name, hosts[i].name) != 0)
             host++;
         host->cores += info.cores;
@@ -82,7 +82,7 @@ static claim_status survey_hosts(claim_t claim, struct host *hosts)
 static claim_status check_memory(void)
 {
     claim_t claim = claim_current();
-    struct host *hosts = g_new0(struct host, claim_places(claim));
+    struct host_memory *hosts = g_new0(struct host_memory, claim_places(claim));
     claim_status status = survey_hosts(claim, hosts);
     for (unsigned i = 0; i < claim_places(claim) && status == CLAIM_OK; i++) {
         double needed = bytes_needed() * hosts[i].cores / claim_cores(claim);
@@ -98,9 +98,9 @@ static claim_status engrave(struct plate *plate)
 {
     const char *checkpoint = options.output[OUTPUT_CHECKPOINT];
     if (checkpoint)
-        stop_gently_on_signals();
+        stop_after_step_on_signals();
     unsigned long last_step = options.stop_after < plate->steps ? options.stop_after : plate->steps;
-    struct progress progress = progress_begin(plate);
+    struct progress_bar progress = progress_begin(plate);
     double saved = seconds_now();
     claim_status status = CLAIM_OK;
     while (status == CLAIM_OK && plate->steps_done < last_step && !stop_signal) {
@@ -191,9 +191,9 @@ static int simulate(int argc, char **argv)
 
 static int run(int argc, char **argv)
 {
-    enum verdict verdict = options_parse(&options, argc, argv);
-    int result = verdict == OPTIONS_WRONG ? EXIT_USAGE : EXIT_SUCCESS;
-    if (verdict == OPTIONS_RUN)
+    enum options_result parsed = options_parse(&options, argc, argv);
+    int result = parsed == OPTIONS_WRONG ? EXIT_USAGE : EXIT_SUCCESS;
+    if (parsed == OPTIONS_RUN)
         result = claim_main(argc, argv, simulate);
     options_free(&options);
     if (fflush(stdout) != 0 || ferror(stdout)) {

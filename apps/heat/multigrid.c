@@ -48,7 +48,7 @@ claim_status multigrid_settle(struct multigrid *solver, unsigned cores)
 claim_status multigrid_create(struct multigrid *solver, size_t size, double shift,
                               struct multigrid_settings settings)
 {
-    struct grid finest = {.size = (ptrdiff_t)size, .shift = shift, .gap = 1};
+    struct heat_grid finest = {.size = (ptrdiff_t)size, .shift = shift, .gap = 1};
     *solver = (struct multigrid){.settings = settings};
     claim_status status = reinvade(solver, grid_cores(finest), settings.removal, NULL);
     if (status == CLAIM_OK)
@@ -60,7 +60,7 @@ claim_status multigrid_create(struct multigrid *solver, size_t size, double shif
     while (solver->levels.grid[solver->first_coarse].size >= COARSE_ROWS)
         solver->first_coarse++;
     /* Each grid has at most a quarter of the points of the one before. */
-    struct grid coarse = solver->levels.grid[solver->first_coarse];
+    struct heat_grid coarse = solver->levels.grid[solver->first_coarse];
     solver->coarse_fields = malloc((size_t)(2 * coarse.size * coarse.size + 1) * sizeof(double));
     solver->coarse_scratch = pass_scratch(coarse);
     solver->norms = malloc(size * sizeof *solver->norms);
@@ -81,14 +81,14 @@ void multigrid_destroy(struct multigrid *solver)
 }
 
 /* The rest of the V, in the caller's own memory. Coarser fields follow `field` there. */
-static void cycle_alone(const struct multigrid *solver, struct grid grid, double *field)
+static void cycle_alone(const struct multigrid *solver, struct heat_grid grid, double *field)
 {
     if (grid.size == 0)
         return;
-    struct grid coarse = grid_coarsen(grid);
+    struct heat_grid coarse = grid_coarsen(grid);
     double *coarse_field = field + grid.size * grid.size;
     struct strip whole = {.rows = field, .end = grid.size, .size = grid.size};
-    struct pass pass = {
+    struct grid_pass pass = {
         .kind = PASS_RESTRICT,
         .grid = grid,
         .source = whole,
@@ -106,7 +106,7 @@ static void cycle_alone(const struct multigrid *solver, struct grid grid, double
 static claim_status solve_alone(const struct multigrid *solver, unsigned level)
 {
     const struct levels *levels = &solver->levels;
-    struct grid grid = levels->grid[level];
+    struct heat_grid grid = levels->grid[level];
     claim_array field = levels->field[level];
     size_t points = (size_t)(grid.size * grid.size);
     claim_status status = claim_array_get(field, 0, points, solver->coarse_fields);
@@ -126,11 +126,12 @@ static unsigned cores_for(const struct multigrid *solver, unsigned level)
 }
 
 /* Stages that share a team are one unit of work, with a measured curve of its own. */
-static claim_status run_unit(struct multigrid *solver, const struct stage *stages, unsigned count)
+static claim_status run_unit(struct multigrid *solver, const struct level_stage *stages,
+                             unsigned count)
 {
     if (solver->settings.fixed_claim)
         return levels_run(&solver->levels, stages, count);
-    struct stage finest = stages[stages[0].kind == PASS_RESTRICT ? 0 : count - 1];
+    struct level_stage finest = stages[stages[0].kind == PASS_RESTRICT ? 0 : count - 1];
     claim_learner **learner = &solver->learners[finest.kind][finest.level];
     double points = 0;
     for (unsigned i = 0; i < count; i++)
@@ -145,7 +146,8 @@ static claim_status run_unit(struct multigrid *solver, const struct stage *stage
 }
 
 /* One reinvade and one team for each run of stages that want the same cores. */
-static claim_status run_stages(struct multigrid *solver, const struct stage *stages, unsigned count)
+static claim_status run_stages(struct multigrid *solver, const struct level_stage *stages,
+                               unsigned count)
 {
     claim_status status = CLAIM_OK;
     for (unsigned first = 0, end = 0; first < count && status == CLAIM_OK; first = end) {
@@ -180,11 +182,12 @@ static claim_status descend_together(void *arg, size_t unused)
     (void)unused;
     const struct descent *descent = arg;
     struct multigrid *solver = descent->solver;
-    claim_status status = run_unit(solver, &(struct stage){PASS_RESTRICT, descent->level}, 1);
+    claim_status status = run_unit(solver, &(struct level_stage){PASS_RESTRICT, descent->level}, 1);
     if (status == CLAIM_OK)
         status = solve_coarse(solver, descent->level + 1);
-    return status == CLAIM_OK ? run_unit(solver, &(struct stage){PASS_CORRECT, descent->level}, 1)
-                              : status;
+    return status == CLAIM_OK
+               ? run_unit(solver, &(struct level_stage){PASS_CORRECT, descent->level}, 1)
+               : status;
 }
 
 /* The V from a coarse level down and back up. Both ways make the same passes. */
@@ -203,13 +206,13 @@ static claim_status solve_coarse(struct multigrid *solver, unsigned level)
 static claim_status cycle(struct multigrid *solver)
 {
     unsigned coarse = solver->first_coarse;
-    struct stage down[MAX_LEVELS] = {0};
-    struct stage up[MAX_LEVELS] = {0};
+    struct level_stage down[MAX_LEVELS] = {0};
+    struct level_stage up[MAX_LEVELS] = {0};
     for (unsigned level = 1; level < coarse; level++) {
-        down[level - 1] = (struct stage){PASS_RESTRICT, level};
-        up[coarse - 1 - level] = (struct stage){PASS_CORRECT, level};
+        down[level - 1] = (struct level_stage){PASS_RESTRICT, level};
+        up[coarse - 1 - level] = (struct level_stage){PASS_CORRECT, level};
     }
-    up[coarse - 1] = (struct stage){PASS_CONTINUE, 0};
+    up[coarse - 1] = (struct level_stage){PASS_CONTINUE, 0};
 
     solver->tally.cycles++;
     solver->finest_cores = claim_cores(claim_current());
@@ -233,7 +236,7 @@ static claim_status total_norms(const struct multigrid *solver, struct row_norms
 
 claim_status multigrid_solve(struct multigrid *solver, bool from_zero, double tolerance)
 {
-    struct stage begin = {from_zero ? PASS_BEGIN_FROM_ZERO : PASS_BEGIN_FROM_GUESS, 0};
+    struct level_stage begin = {from_zero ? PASS_BEGIN_FROM_ZERO : PASS_BEGIN_FROM_GUESS, 0};
     claim_status status = run_stages(solver, &begin, 1);
     for (int cycles = 0; status == CLAIM_OK; cycles++) {
         struct row_norms total = {0};

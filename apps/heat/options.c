@@ -29,7 +29,7 @@ static const char help[] =
     "  --stop-after N     stop once step N is done\n"
     "  --help             print this\n";
 
-/* The outputs come first, in the order of enum output. */
+/* The outputs come first, in the order of enum heat_output. */
 enum { TEXT = OUTPUTS, SIZE, STEPS, CORES, REMOVAL, RESUME, STOP_AFTER, EVERY, HELP = 'h' };
 
 static const struct option known[] = {
@@ -92,7 +92,7 @@ static char *resolve(const char *file)
 }
 
 /* Why a file cannot be written; NULL if it can. */
-static const char *obstacle(const char *path)
+static const char *why_unwritable(const char *path)
 {
     claim_file *trial;
     const claim_status status = claim_file_create(path, CLAIM_FILE_LOCAL, &trial);
@@ -103,11 +103,11 @@ static const char *obstacle(const char *path)
     return cause != NULL ? cause + 2 : claim_error();
 }
 
-static bool read_output(struct options *options, int option, const char *file)
+static bool read_output(struct heat_options *options, int option, const char *file)
 {
     g_free(options->output[option]);
     char *path = options->output[option] = resolve(file);
-    const char *why = path ? obstacle(path) : strerror(errno);
+    const char *why = path ? why_unwritable(path) : strerror(errno);
     for (int other = 0; other < OUTPUTS && !why; other++)
         if (other != option && g_strcmp0(path, options->output[other]) == 0)
             why = "another output goes there";
@@ -116,7 +116,7 @@ static bool read_output(struct options *options, int option, const char *file)
     return !why;
 }
 
-static bool read_option(struct options *options, int option, const char *value)
+static bool read_option(struct heat_options *options, int option, const char *value)
 {
     switch (option) {
     case TEXT:
@@ -142,7 +142,7 @@ static bool read_option(struct options *options, int option, const char *value)
     }
 }
 
-static bool spares_checkpoint(const struct options *options)
+static bool keeps_checkpoint(const struct heat_options *options)
 {
     g_autofree char *resumed = options->resume ? resolve(options->resume) : NULL;
     for (int output = 0; resumed && output < OUTPUTS; output++) {
@@ -154,9 +154,9 @@ static bool spares_checkpoint(const struct options *options)
     return true;
 }
 
-enum verdict options_parse(struct options *options, int argc, char **argv)
+enum options_result options_parse(struct heat_options *options, int argc, char **argv)
 {
-    *options = (struct options){
+    *options = (struct heat_options){
         .size = 1023,
         .steps = 300,
         .stop_after = MAX_STEPS,
@@ -182,10 +182,10 @@ enum verdict options_parse(struct options *options, int argc, char **argv)
         complain("'%s' belongs to no option; text goes after --text, in quotes", argv[optind]);
         return OPTIONS_WRONG;
     }
-    return spares_checkpoint(options) ? OPTIONS_RUN : OPTIONS_WRONG;
+    return keeps_checkpoint(options) ? OPTIONS_RUN : OPTIONS_WRONG;
 }
 
-void options_free(struct options *options)
+void options_free(struct heat_options *options)
 {
     for (int output = 0; output < OUTPUTS; output++)
         g_free(options->output[output]);

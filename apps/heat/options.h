@@ -3,9 +3,9 @@
 
 #include "multigrid.h"
 
-enum output { OUTPUT_PNG, OUTPUT_NPY, OUTPUT_CHECKPOINT, OUTPUTS };
+enum heat_output { OUTPUT_PNG, OUTPUT_NPY, OUTPUT_CHECKPOINT, OUTPUTS };
 
-struct options {
+struct heat_options {
     unsigned long size, steps, stop_after, checkpoint_seconds;
     const char *text;
     struct multigrid_settings solver;
@@ -13,8 +13,8 @@ struct options {
     const char *resume;
 };
 
-enum verdict { OPTIONS_RUN, OPTIONS_HELPED, OPTIONS_WRONG };
+enum options_result { OPTIONS_RUN, OPTIONS_HELPED, OPTIONS_WRONG };
 
 /* Prints the help, or what is wrong. Whatever the verdict, call options_free(). */
-enum verdict options_parse(struct options *options, int argc, char **argv);
-void options_free(struct options *options);
+enum options_result options_parse(struct heat_options *options, int argc, char **argv);
+void options_free(struct heat_options *options);

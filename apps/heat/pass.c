@@ -16,48 +16,48 @@ typedef double vector __attribute__((vector_size(LANES * sizeof(double)), aligne
 
 /* A row with its even and odd columns apart, so that each colour is contiguous. Both halves lie
  * between zeroes, which stand for the boundary and fill the last vector. */
-struct row {
+struct grid_row {
     double *half[2];
 };
 
 /* The rows in flight: row i of the grid is in slot i % WINDOW. */
-struct window {
-    const struct pass *pass;
+struct row_window {
+    const struct grid_pass *pass;
     ptrdiff_t begin, end; /* Rows outside count as zero, which own rows are too far to feel. */
     ptrdiff_t count[2];   /* Of even and of odd columns. */
     double over_relaxation, over_correction;
-    struct row solution[WINDOW], source[WINDOW];
-    struct row zero, residual;
+    struct grid_row solution[WINDOW], source[WINDOW];
+    struct grid_row zero, residual;
     double *blend; /* A coarse row's worth, on its way between the grids. */
 };
 
-static bool in_window(const struct window *w, ptrdiff_t i)
+static bool in_window(const struct row_window *w, ptrdiff_t i)
 {
     return i >= w->begin && i < w->end;
 }
 
-static const struct row *solution_row(const struct window *w, ptrdiff_t i)
+static const struct grid_row *solution_row(const struct row_window *w, ptrdiff_t i)
 {
     return in_window(w, i) ? &w->solution[i % WINDOW] : &w->zero;
 }
 
-static const struct row *source_row(const struct window *w, ptrdiff_t i)
+static const struct grid_row *source_row(const struct row_window *w, ptrdiff_t i)
 {
     return in_window(w, i) ? &w->source[i % WINDOW] : &w->zero;
 }
 
-static const double *coarse_row(const struct window *w, ptrdiff_t i)
+static const double *coarse_row(const struct row_window *w, ptrdiff_t i)
 {
     return i >= 0 && i < w->count[1] ? strip_read(&w->pass->coarse, i) : w->zero.half[0];
 }
 
 /* Point k of one half of row i lies between elements k and k + 1 of this. */
-static const double *beside(const struct window *w, ptrdiff_t i, int parity)
+static const double *beside(const struct row_window *w, ptrdiff_t i, int parity)
 {
     return solution_row(w, i)->half[!parity] - !parity;
 }
 
-static void load(const struct row *row, const struct strip *strip, ptrdiff_t i)
+static void load(const struct grid_row *row, const struct strip *strip, ptrdiff_t i)
 {
     const double *from = strip_read(strip, i);
     double *even = row->half[0];
@@ -72,7 +72,7 @@ static void load(const struct row *row, const struct strip *strip, ptrdiff_t i)
         even[pairs] = from[2 * pairs];
 }
 
-static void store(const struct row *row, const struct strip *strip, ptrdiff_t i)
+static void store(const struct grid_row *row, const struct strip *strip, ptrdiff_t i)
 {
     double *into = strip_row(strip, i);
     const double *even = row->half[0];
@@ -88,9 +88,9 @@ static void store(const struct row *row, const struct strip *strip, ptrdiff_t i)
 }
 
 /* Add the coarse field to row i, interpolated bilinearly. */
-static void add_correction(const struct window *w, ptrdiff_t i)
+static void add_correction(const struct row_window *w, ptrdiff_t i)
 {
-    const struct grid *grid = &w->pass->grid;
+    const struct heat_grid *grid = &w->pass->grid;
     /* For an odd row these are the same. */
     const double *up = coarse_row(w, (i + 1) / 2 - 1);
     const double *down = coarse_row(w, i / 2);
@@ -113,9 +113,9 @@ static void add_correction(const struct window *w, ptrdiff_t i)
 
 /* Add w->residual, which is row i, to the coarse rows beside it: the transpose of interpolation.
  * Rows come in rising order, so the row above a coarse row is the one to start it. */
-static void restrict_residual(const struct window *w, ptrdiff_t i)
+static void restrict_residual(const struct row_window *w, ptrdiff_t i)
 {
-    const struct grid *grid = &w->pass->grid;
+    const struct heat_grid *grid = &w->pass->grid;
     const struct strip *coarse = &w->pass->coarse;
     double *even = w->residual.half[0];
     const double *odd = w->residual.half[1];
@@ -139,10 +139,10 @@ static void restrict_residual(const struct window *w, ptrdiff_t i)
         memcpy(strip_row(coarse, i / 2), blend, (size_t)count * sizeof(double));
 }
 
-static void enter(const struct window *w, ptrdiff_t i)
+static void enter(const struct row_window *w, ptrdiff_t i)
 {
-    const struct pass *pass = w->pass;
-    const struct row *row = solution_row(w, i);
+    const struct grid_pass *pass = w->pass;
+    const struct grid_row *row = solution_row(w, i);
     load(source_row(w, i), &pass->source, i);
     if (pass->kind == PASS_BEGIN_FROM_GUESS || pass->kind == PASS_CONTINUE)
         load(row, &pass->solution, i);
@@ -194,10 +194,10 @@ static void relax(const struct stages *s, const struct weights *weights, ptrdiff
 }
 
 /* The weights in one half of row i: for its last vector, and for the others. */
-static void weigh(const struct window *w, ptrdiff_t i, int parity, struct weights *inner,
+static void weigh(const struct row_window *w, ptrdiff_t i, int parity, struct weights *inner,
                   struct weights *edge)
 {
-    const struct grid *grid = &w->pass->grid;
+    const struct heat_grid *grid = &w->pass->grid;
     *inner = *edge = (struct weights){{0}, {0}};
     if (!in_window(w, i) || w->count[parity] == 0)
         return;
@@ -218,7 +218,7 @@ static void weigh(const struct window *w, ptrdiff_t i, int parity, struct weight
  *
  * Both the row and the colour alternate, so all meet the columns of one parity, and those do not
  * depend on each other. That lets a few columns go through all half sweeps in registers. */
-static void smooth(const struct window *w, ptrdiff_t front)
+static void smooth(const struct row_window *w, ptrdiff_t front)
 {
     int parity = (int)(front % 2);
     struct stages stages;
@@ -251,9 +251,9 @@ static void smooth(const struct window *w, ptrdiff_t front)
     relax(&stages, edge, k, 1);
 }
 
-static void find_residual(const struct window *w, ptrdiff_t i, int parity)
+static void find_residual(const struct row_window *w, ptrdiff_t i, int parity)
 {
-    const struct grid *grid = &w->pass->grid;
+    const struct heat_grid *grid = &w->pass->grid;
     const double *source = source_row(w, i)->half[parity];
     const double *up = solution_row(w, i - 1)->half[parity];
     const double *centre = solution_row(w, i)->half[parity];
@@ -268,7 +268,7 @@ static void find_residual(const struct window *w, ptrdiff_t i, int parity)
             source[k] + ((up[k] + down[k]) + (sides[k] + sides[k + 1]) - diagonal * centre[k]);
 }
 
-static double sum_of_squares(const struct window *w, const struct row *row)
+static double sum_of_squares(const struct row_window *w, const struct grid_row *row)
 {
     vector even = {0};
     vector odd = {0};
@@ -283,9 +283,9 @@ static double sum_of_squares(const struct window *w, const struct row *row)
 }
 
 /* Row i and its neighbours have had all their sweeps. */
-static void leave(const struct window *w, ptrdiff_t i)
+static void leave(const struct row_window *w, ptrdiff_t i)
 {
-    const struct pass *pass = w->pass;
+    const struct grid_pass *pass = w->pass;
     bool own = strip_owns(&pass->solution, i);
     if (own)
         store(solution_row(w, i), &pass->solution, i);
@@ -302,31 +302,31 @@ static void leave(const struct window *w, ptrdiff_t i)
     restrict_residual(w, i);
 }
 
-static ptrdiff_t half_stride(struct grid grid)
+static ptrdiff_t half_stride(struct heat_grid grid)
 {
     return (grid.size / 2 / LINE + 2) * LINE;
 }
 
-double *pass_scratch(struct grid grid)
+double *pass_scratch(struct heat_grid grid)
 {
     size_t length = (size_t)(LINE + half_stride(grid) * 2 * SCRATCH_ROWS);
     return aligned_alloc(LINE * sizeof(double), length * sizeof(double));
 }
 
-static struct row take_row(double **next, ptrdiff_t stride)
+static struct grid_row take_row(double **next, ptrdiff_t stride)
 {
-    struct row row = {{*next, *next + stride}};
+    struct grid_row row = {{*next, *next + stride}};
     *next += 2 * stride;
     return row;
 }
 
-static void window_init(struct window *w, const struct pass *pass)
+static void window_init(struct row_window *w, const struct grid_pass *pass)
 {
     ptrdiff_t size = pass->grid.size;
     /* Bilinear interpolation falls a little short on each level. Overshooting both in it and in
      * the sweeps saves two cycles in seven, but only while diffusion outweighs the shift. */
     double diffusion = 1 / (1 + 10 * pass->grid.shift);
-    *w = (struct window){
+    *w = (struct row_window){
         .pass = pass,
         .begin = clamp_row(pass->source.begin - PASS_REACH, size),
         .end = clamp_row(pass->source.end + PASS_REACH, size),
@@ -346,9 +346,9 @@ static void window_init(struct window *w, const struct pass *pass)
     memset(pass->scratch, 0, (size_t)(next - pass->scratch) * sizeof(double));
 }
 
-static void run(const struct pass *pass)
+static void run(const struct grid_pass *pass)
 {
-    struct window w;
+    struct row_window w;
     window_init(&w, pass);
     if (pass->kind == PASS_RESTRICT) {
         for (ptrdiff_t i = 2 * pass->coarse.begin; i <= 2 * pass->coarse.end && i < w.end; i++) {
@@ -369,13 +369,13 @@ static void run(const struct pass *pass)
 
 #ifdef __x86_64__
 /* All of the above, compiled once more. */
-__attribute__((target("avx2"), flatten)) static void run_avx2(const struct pass *pass)
+__attribute__((target("avx2"), flatten)) static void run_avx2(const struct grid_pass *pass)
 {
     run(pass);
 }
 #endif
 
-void pass_run(const struct pass *pass)
+void pass_run(const struct grid_pass *pass)
 {
 #ifdef __x86_64__
     if (!pass->baseline_only && __builtin_cpu_supports("avx2")) {

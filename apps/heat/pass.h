@@ -33,9 +33,9 @@ struct row_norms {
 
 /* The source and the solution own the same rows [a, b), at least one, and may be the same memory.
  * The coarse field owns [a / 2, b / 2). */
-struct pass {
+struct grid_pass {
     enum pass_kind kind;
-    struct grid grid;
+    struct heat_grid grid;
     struct strip source, solution, coarse;
     struct row_norms *norms; /* On the finest grid: one for each own row. */
     double *scratch;         /* From pass_scratch(), for this grid or a finer one. */
@@ -43,6 +43,6 @@ struct pass {
 };
 
 /* NULL if there is no memory. Free it with free(). */
-double *pass_scratch(struct grid grid);
+double *pass_scratch(struct heat_grid grid);
 
-void pass_run(const struct pass *pass);
+void pass_run(const struct grid_pass *pass);

@@ -55,15 +55,15 @@ static guint32 pixel_for(double rise, double sheen)
 
 /* A pixel's centre lies between grid lines `line` and `line + 1`. Lines 0 and size + 1 are the
  * plate's edges. */
-struct between {
+struct interpolation {
     size_t line;
     double share;
 };
 
-static struct between locate(const struct plate *plate, int pixel)
+static struct interpolation locate(const struct plate *plate, int pixel)
 {
     double at = (pixel + 0.5) / PICTURE_SIDE * (double)(plate->size + 1);
-    return (struct between){(size_t)at, at - floor(at)};
+    return (struct interpolation){(size_t)at, at - floor(at)};
 }
 
 /* Into size + 2 values, of which the first and the last stay zero. */
@@ -83,13 +83,13 @@ static claim_status paint_field(const struct plate *plate, cairo_surface_t *surf
     guint32 *pixels = (void *)cairo_image_surface_get_data(surface);
     claim_status status = CLAIM_OK;
     for (int y = 0; y < PICTURE_SIDE && status == CLAIM_OK; y++) {
-        struct between row = locate(plate, y);
+        struct interpolation row = locate(plate, y);
         status = read_line(plate, row.line, upper);
         if (status == CLAIM_OK)
             status = read_line(plate, row.line + 1, lower);
         double sheen = g_rand_double_range(brush, 0, 0.02); /* The steel is brushed. */
         for (int x = 0; x < PICTURE_SIDE; x++) {
-            struct between column = locate(plate, x);
+            struct interpolation column = locate(plate, x);
             double left = mix(upper[column.line], lower[column.line], row.share);
             double right = mix(upper[column.line + 1], lower[column.line + 1], row.share);
             *pixels++ = pixel_for(mix(left, right, column.share), sheen);
@@ -108,7 +108,7 @@ static void paint_groove(const struct plate *plate, cairo_t *cairo)
     double scale = PICTURE_SIDE / path->side;
     for (size_t i = 0; i < path->count && path->strokes[i].start < engraved; i++) {
         const struct stroke *stroke = &path->strokes[i];
-        struct point to = stroke->end <= engraved ? stroke->to : toolpath_at(path, engraved);
+        struct path_point to = stroke->end <= engraved ? stroke->to : toolpath_at(path, engraved);
         if (i == 0 || stroke->from.x != stroke[-1].to.x || stroke->from.y != stroke[-1].to.y)
             cairo_move_to(cairo, scale * stroke->from.x, scale * stroke->from.y);
         cairo_line_to(cairo, scale * to.x, scale * to.y);

@@ -86,20 +86,21 @@ struct exposure {
     double dot_heat; /* What a dot adds to the source, summed over all cells. */
     double sigma;
     size_t count;
-    struct point dots[]; /* From the top down, so that a piece finds its own quickly. */
+    struct path_point dots[]; /* From the top down, so that a piece finds its own quickly. */
 };
 
-struct range {
+struct cell_range {
     size_t begin, end;
 };
 
 /* The cells of a piece that a dot reaches, along one dimension. */
-static struct range cells_near(const claim_part *piece, unsigned dim, double centre, double sigma)
+static struct cell_range cells_near(const claim_part *piece, unsigned dim, double centre,
+                                    double sigma)
 {
     double begin = fmax(floor(centre - beam_reach * sigma), (double)piece->first[dim]);
     double end =
         fmin(ceil(centre + beam_reach * sigma), (double)(piece->first[dim] + piece->count[dim]));
-    return (struct range){(size_t)begin, (size_t)fmax(begin, end)};
+    return (struct cell_range){(size_t)begin, (size_t)fmax(begin, end)};
 }
 
 /* Integrating over the cell conserves the energy on grids too coarse to resolve the beam. */
@@ -110,11 +111,12 @@ static double share_of_cell(size_t cell, double centre, double sigma)
     return (erf(high) - erf(low)) / 2;
 }
 
-static void add_dot(const claim_part *source, const struct exposure *exposure, struct point dot)
+static void add_dot(const claim_part *source, const struct exposure *exposure,
+                    struct path_point dot)
 {
     enum { BATCH = 64 };
-    struct range rows = cells_near(source, 0, dot.y, exposure->sigma);
-    struct range columns = cells_near(source, 1, dot.x, exposure->sigma);
+    struct cell_range rows = cells_near(source, 0, dot.y, exposure->sigma);
+    struct cell_range columns = cells_near(source, 1, dot.x, exposure->sigma);
     for (size_t left = columns.begin; left < columns.end && rows.begin < rows.end; left += BATCH) {
         size_t count = columns.end - left < BATCH ? columns.end - left : BATCH;
         double across[BATCH];
@@ -170,8 +172,8 @@ static void prepare_step(const claim_part *pieces, void *arg)
 
 static int reading_order(const void *left, const void *right)
 {
-    const struct point *a = left;
-    const struct point *b = right;
+    const struct path_point *a = left;
+    const struct path_point *b = right;
     double ahead = a->y != b->y ? a->y - b->y : a->x - b->x;
     return (ahead > 0) - (ahead < 0);
 }
@@ -180,7 +182,7 @@ static claim_status expose(const struct plate *plate)
 {
     /* Dots half a standard deviation apart add up to an even line. */
     size_t count = (size_t)ceil(step_length(plate) / (physics.beam_sigma / 2));
-    size_t bytes = sizeof(struct exposure) + count * sizeof(struct point);
+    size_t bytes = sizeof(struct exposure) + count * sizeof(struct path_point);
     struct exposure *exposure = malloc(bytes);
     if (!exposure)
         return failure(CLAIM_NO_MEMORY, "there is no memory for the beam's way");
@@ -195,8 +197,8 @@ static claim_status expose(const struct plate *plate)
     };
     for (size_t i = 0; i < count; i++) {
         double ahead = step_length(plate) * ((double)i + 0.5) / (double)count;
-        struct point at = toolpath_at(plate->path, plate_engraved(plate) + ahead);
-        exposure->dots[i] = (struct point){at.x / cell - 0.5, at.y / cell - 0.5};
+        struct path_point at = toolpath_at(plate->path, plate_engraved(plate) + ahead);
+        exposure->dots[i] = (struct path_point){at.x / cell - 0.5, at.y / cell - 0.5};
     }
     qsort(exposure->dots, count, sizeof *exposure->dots, reading_order);
     claim_array arrays[] = {plate->solver.levels.field[0], plate->rise, plate->earlier_rise};

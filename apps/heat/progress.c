@@ -12,9 +12,9 @@ double seconds_now(void)
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
 }
 
-struct progress progress_begin(const struct plate *plate)
+struct progress_bar progress_begin(const struct plate *plate)
 {
-    return (struct progress){
+    return (struct progress_bar){
         .visible = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
         .first_step = plate->steps_done,
         .began = seconds_now(),
@@ -27,7 +27,7 @@ static int terminal_columns(void)
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-void progress_update(struct progress *progress, const struct plate *plate)
+void progress_update(struct progress_bar *progress, const struct plate *plate)
 {
     double now = seconds_now();
     if (!progress->visible || now - progress->drawn < 0.1)
@@ -46,7 +46,7 @@ void progress_update(struct progress *progress, const struct plate *plate)
     fprintf(stderr, "\r%.*s\033[K", terminal_columns() - 1, line);
 }
 
-void progress_end(const struct progress *progress)
+void progress_end(const struct progress_bar *progress)
 {
     if (progress->visible)
         fputs("\r\033[K", stderr);

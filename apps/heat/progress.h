@@ -3,7 +3,7 @@
 
 #include "plate.h"
 
-struct progress {
+struct progress_bar {
     bool visible;
     unsigned long first_step;
     double began, drawn; /* In seconds. */
@@ -12,10 +12,10 @@ struct progress {
 /* On a clock that never jumps. */
 double seconds_now(void);
 
-struct progress progress_begin(const struct plate *plate);
+struct progress_bar progress_begin(const struct plate *plate);
 
 /* Draws at most ten times a second. */
-void progress_update(struct progress *progress, const struct plate *plate);
+void progress_update(struct progress_bar *progress, const struct plate *plate);
 
 /* Leaves the line empty. */
-void progress_end(const struct progress *progress);
+void progress_end(const struct progress_bar *progress);

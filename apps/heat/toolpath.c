@@ -5,7 +5,7 @@ double toolpath_length(const struct toolpath *path)
     return path->strokes[path->count - 1].end;
 }
 
-struct point toolpath_at(const struct toolpath *path, double distance)
+struct path_point toolpath_at(const struct toolpath *path, double distance)
 {
     size_t low = 0;
     size_t high = path->count - 1;
@@ -18,6 +18,6 @@ struct point toolpath_at(const struct toolpath *path, double distance)
     }
     const struct stroke *stroke = &path->strokes[low];
     double along = (distance - stroke->start) / (stroke->end - stroke->start);
-    return (struct point){stroke->from.x + along * (stroke->to.x - stroke->from.x),
-                          stroke->from.y + along * (stroke->to.y - stroke->from.y)};
+    return (struct path_point){stroke->from.x + along * (stroke->to.x - stroke->from.x),
+                               stroke->from.y + along * (stroke->to.y - stroke->from.y)};
 }

@@ -4,13 +4,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct point {
+struct path_point {
     double x, y;
 };
 
 /* The beam is off, and takes no time, between strokes that do not meet. */
 struct stroke {
-    struct point from, to;
+    struct path_point from, to;
     double start, end; /* Distance engraved so far; start < end. */
 };
 
@@ -23,4 +23,4 @@ struct toolpath {
 double toolpath_length(const struct toolpath *path);
 
 /* Where the beam is after engraving @p distance. */
-struct point toolpath_at(const struct toolpath *path, double distance);
+struct path_point toolpath_at(const struct toolpath *path, double distance);

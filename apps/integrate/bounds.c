@@ -134,7 +134,7 @@ static struct term_bounds raise_to(struct term_bounds a, double power)
 }
 
 /* `peak` is where the function is 1. */
-static struct term_bounds wave(const struct function *function, const struct term_bounds *x,
+static struct term_bounds wave(const struct math_function *function, const struct term_bounds *x,
                                double peak)
 {
     const double low = unscaled(x->low), high = unscaled(x->high);
@@ -153,7 +153,7 @@ static struct term_bounds wave(const struct function *function, const struct ter
 }
 
 /* Both the value and the slope are at most 1. */
-static struct term_bounds bessel(const struct function *function, const struct term_bounds *x)
+static struct term_bounds bessel(const struct math_function *function, const struct term_bounds *x)
 {
     const double low = unscaled(x->low), high = unscaled(x->high);
     const double middle = function->plain(low / 2 + high / 2), reach = high / 2 - low / 2;
@@ -161,7 +161,8 @@ static struct term_bounds bessel(const struct function *function, const struct t
                  true);
 }
 
-static struct term_bounds gamma_of(const struct function *function, const struct term_bounds *x)
+static struct term_bounds gamma_of(const struct math_function *function,
+                                   const struct term_bounds *x)
 {
     const double lowest_at = 1.4616321449683623, low = unscaled(x->low), high = unscaled(x->high);
     struct term_bounds range =
@@ -185,7 +186,7 @@ static struct term_bounds gamma_of(const struct function *function, const struct
                  to_pole == 0 || !(unscaled(times(rate, x->change)) > MOST_EXPONENT_CHANGE));
 }
 
-static struct term_bounds monotonic(const struct function *function, struct term_bounds x)
+static struct term_bounds monotonic(const struct math_function *function, struct term_bounds x)
 {
     if (function->lowest != function->highest) {
         x.low = scaled_max(x.low, scaled(function->lowest));
@@ -223,7 +224,7 @@ static struct term_bounds monotonic(const struct function *function, struct term
                  function->shape == SHAPE_GENTLE || change <= MOST_STEP_CHANGE * (1 + nearest));
 }
 
-static struct term_bounds call(const struct function *function, const struct term_bounds *x)
+static struct term_bounds call(const struct math_function *function, const struct term_bounds *x)
 {
     if (is_constant(x)) {
         const struct scaled value = function_at(function, x->low);
@@ -344,7 +345,7 @@ static struct term_bounds bound_term(const struct term *term, const struct term_
     }
 }
 
-double bound_hidden(const struct terms *terms, double low, double high, double width,
+double bound_hidden(const struct term_list *terms, double low, double high, double width,
                     struct term_bounds *bounds)
 {
     bounds[0] =

@@ -20,5 +20,5 @@ struct term_bounds {
 
 /* A bound on the integral over [low, high] of what points that span `width` may miss; 0 if every
  * term is resolved. `bounds` has room for each term. */
-double bound_hidden(const struct terms *terms, double low, double high, double width,
+double bound_hidden(const struct term_list *terms, double low, double high, double width,
                     struct term_bounds *bounds);

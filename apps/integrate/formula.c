@@ -15,7 +15,7 @@
 struct evaluator {
     alignas(128) double x;
     muParserHandle_t parser;
-    const struct terms *terms;
+    const struct term_list *terms;
     struct scaled *values;      /* for each term */
     struct term_bounds *bounds; /* likewise */
     struct evaluator *next;
@@ -23,7 +23,7 @@ struct evaluator {
 
 struct formula {
     char *text;
-    struct terms terms;
+    struct term_list terms;
     pthread_key_t own_evaluator;
     struct evaluator *evaluators;
 };
@@ -34,10 +34,10 @@ static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
 /* These replace muparser's own, some of which are computed with formulas that cancel. */
 static void define_names(muParserHandle_t parser)
 {
-    for (const struct function *function = functions; function->name != NULL; function++)
+    for (const struct math_function *function = functions; function->name != NULL; function++)
         mupDefineFun1(parser, function->name, function->plain, true);
     mupDefineFun2(parser, "pow", pow, true);
-    for (const struct constant *constant = constants; constant->name != NULL; constant++)
+    for (const struct math_constant *constant = constants; constant->name != NULL; constant++)
         mupDefineConst(parser, constant->name, constant->value);
 }
 

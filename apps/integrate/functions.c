@@ -163,7 +163,7 @@ static double slope_of_log1p(double x)
     return 1 / (1 + x);
 }
 
-const struct function functions[] = {
+const struct math_function functions[] = {
     {"sin", sin, .shape = SHAPE_SINE},
     {"cos", cos, .shape = SHAPE_COSINE},
     {"tan", tan, SHAPE_QUOTIENT, .numerator = "sin", .denominator = "cos"},
@@ -207,20 +207,20 @@ const struct function functions[] = {
     {0},
 };
 
-const struct constant constants[] = {
+const struct math_constant constants[] = {
     {"pi", M_PI},      {"_pi", M_PI},          {"e", M_E},       {"_e", M_E},
     {"inf", INFINITY}, {"infinity", INFINITY}, {"oo", INFINITY}, {0},
 };
 
-const struct function *function_named(const char *name, size_t length)
+const struct math_function *function_named(const char *name, size_t length)
 {
-    for (const struct function *function = functions; function->name != NULL; function++)
+    for (const struct math_function *function = functions; function->name != NULL; function++)
         if (strncmp(function->name, name, length) == 0 && function->name[length] == '\0')
             return function;
     return NULL;
 }
 
-struct scaled function_at(const struct function *function, struct scaled x)
+struct scaled function_at(const struct math_function *function, struct scaled x)
 {
     const double plain = function->plain(unscaled(x));
     if (x.exponent == 0 && (isnormal(plain) || isnan(plain)))
@@ -235,7 +235,7 @@ struct scaled function_at(const struct function *function, struct scaled x)
 
 bool constant_named(const char *name, size_t length, double *value)
 {
-    for (const struct constant *constant = constants; constant->name != NULL; constant++)
+    for (const struct math_constant *constant = constants; constant->name != NULL; constant++)
         if (strncmp(constant->name, name, length) == 0 && constant->name[length] == '\0') {
             *value = constant->value;
             return true;

@@ -23,7 +23,7 @@ enum function_shape {
     SHAPE_QUOTIENT, /* the parser writes it out, so it needs no bounds of its own */
 };
 
-struct function {
+struct math_function {
     const char *name;
     double (*plain)(double);
     enum function_shape shape;
@@ -36,18 +36,18 @@ struct function {
     const char *numerator, *denominator;
 };
 
-struct constant {
+struct math_constant {
     const char *name;
     double value;
 };
 
 /* Each ends with a NULL name. */
-extern const struct function functions[];
-extern const struct constant constants[];
+extern const struct math_function functions[];
+extern const struct math_constant constants[];
 
 bool constant_named(const char *name, size_t length, double *value);
 
 /* NULL if there is none. */
-const struct function *function_named(const char *name, size_t length);
+const struct math_function *function_named(const char *name, size_t length);
 
-struct scaled function_at(const struct function *function, struct scaled x);
+struct scaled function_at(const struct math_function *function, struct scaled x);

@@ -1,8 +1,8 @@
 #include "integrate.h"
 
-#include "crew.h"
-#include "ladder.h"
+#include "approach.h"
 #include "mesh.h"
+#include "workers.h"
 
 #include <float.h>
 #include <math.h>
@@ -13,22 +13,22 @@ enum {
     MOST_BREAKS = 36,
 };
 
-struct job {
-    const struct problem *problem;
+struct integration {
+    const struct integral_problem *problem;
     double low, high;
-    /* Finite points in rising order. The spans between them have a ladder at each end. */
+    /* Finite points in rising order. The spans between them have an approach at each end. */
     double breaks[MOST_BREAKS];
     size_t break_count;
 
-    struct crew crew;
+    struct rule_workers workers;
     struct integrand f; /* for the deciding activity */
     struct mesh mesh;
-    struct ladder ladder;
-    double worst_rest_error; /* that of the ladder to result.where */
-    struct result result;
+    struct end_approach approach;
+    double worst_rest_error; /* that of the approach to result.where */
+    struct integral_result result;
 };
 
-static bool add_break(struct job *job, double x)
+static bool add_break(struct integration *job, double x)
 {
     for (size_t i = 0; i < job->break_count; i++)
         if (job->breaks[i] == x)
@@ -43,7 +43,7 @@ static bool add_break(struct job *job, double x)
 }
 
 /* Formulas are most often singular or peaked at 0, so that is a break too. */
-static void choose_breaks(struct job *job)
+static void choose_breaks(struct integration *job)
 {
     add_break(job, job->low);
     add_break(job, job->high);
@@ -54,29 +54,30 @@ static void choose_breaks(struct job *job)
         add_break(job, fmin(-1, 2 * job->high));
 }
 
-static void take_ladder(struct job *job, double end)
+static void take_approach(struct integration *job, double end)
 {
-    const struct ladder *ladder = &job->ladder;
-    for (const struct interval *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++)
-        mesh_add_known(&job->mesh, rung);
-    job->mesh.closed.value += ladder->rest;
-    job->mesh.closed.magnitude += fabs(ladder->rest);
-    job->mesh.closed.error += ladder->rest_error;
-    job->result.evaluations += ladder->rules * KRONROD_EVALUATIONS;
-    if (ladder->rest_error > job->worst_rest_error) {
-        job->worst_rest_error = ladder->rest_error;
+    const struct end_approach *approach = &job->approach;
+    for (const struct interval *piece = approach->pieces;
+         piece < approach->pieces + approach->count; piece++)
+        mesh_add_known(&job->mesh, piece);
+    job->mesh.closed.value += approach->rest;
+    job->mesh.closed.magnitude += fabs(approach->rest);
+    job->mesh.closed.error += approach->rest_error;
+    job->result.evaluations += approach->rules * KRONROD_EVALUATIONS;
+    if (approach->rest_error > job->worst_rest_error) {
+        job->worst_rest_error = approach->rest_error;
         job->result.where = end;
     }
 }
 
-/* How far the ladders reach into a span: a power of two, up to a quarter of it. */
+/* How far the approaches reach into a span: a power of two, up to a quarter of it. */
 static double reach_of(const double span[2])
 {
     const double quarter = span[1] / 4 - span[0] / 4;
     return quarter > 0 ? ldexp(1, ilogb(quarter)) : 0;
 }
 
-static void start_mesh(struct job *job)
+static void start_mesh(struct integration *job)
 {
     const double *first = job->breaks, *last = &job->breaks[job->break_count - 1];
     mesh_finish(&job->mesh);
@@ -85,13 +86,13 @@ static void start_mesh(struct job *job)
     for (int side = 0; side < 2; side++) {
         for (const double *span = first; span < last; span++) {
             const double reach = side == 0 ? reach_of(span) : -reach_of(span);
-            ladder_to_point(&job->ladder, job->f, span[side], reach, job->problem->tolerance);
-            take_ladder(job, span[side]);
+            approach_to_point(&job->approach, job->f, span[side], reach, job->problem->tolerance);
+            take_approach(job, span[side]);
         }
         const double limit = side == 0 ? job->low : job->high;
         if (isinf(limit)) {
-            ladder_to_infinity(&job->ladder, job->f, side == 0 ? *first : *last);
-            take_ladder(job, limit);
+            approach_to_infinity(&job->approach, job->f, side == 0 ? *first : *last);
+            take_approach(job, limit);
         }
     }
     for (const double *span = first; span < last; span++)
@@ -99,7 +100,7 @@ static void start_mesh(struct job *job)
                        INFINITY);
 }
 
-static bool apply_rule(struct job *job)
+static bool apply_rule(struct integration *job)
 {
     struct mesh *mesh = &job->mesh;
     if (mesh->out_of_memory) {
@@ -108,21 +109,21 @@ static bool apply_rule(struct job *job)
     }
     const size_t count = mesh->count - mesh->known;
     job->result.evaluations += count * KRONROD_EVALUATIONS;
-    const claim_status status = crew_apply_rule(&job->crew, mesh->open + mesh->known, count);
+    const claim_status status = workers_apply_rule(&job->workers, mesh->open + mesh->known, count);
     if (status != CLAIM_OK)
         claim_fail(status, claim_error());
     return status == CLAIM_OK;
 }
 
 /* Bring the result up to date, and return how much error the open intervals may keep. */
-static double update_result(struct job *job, const struct totals *open)
+static double update_result(struct integration *job, const struct totals *open)
 {
     const struct totals *closed = &job->mesh.closed;
     const double magnitude = (double)(closed->magnitude + open->magnitude);
     const double noise = (double)sqrtl(closed->noise_squared + open->noise_squared);
     const double lasting =
         (double)closed->error + closed->hidden + noise + 4 * DBL_EPSILON * magnitude;
-    struct result *result = &job->result;
+    struct integral_result *result = &job->result;
     result->value = (double)(closed->value + open->value);
     result->error = lasting + (double)open->error + open->hidden;
     /* Relative, except that a value which cancels to less than 1 is judged by what cancelled. */
@@ -130,7 +131,7 @@ static double update_result(struct job *job, const struct totals *open)
     return lasting < result->allowed_error ? result->allowed_error - lasting : lasting / 4;
 }
 
-static enum outcome verdict(const struct job *job)
+static enum integral_outcome final_outcome(const struct integration *job)
 {
     if (job->result.error <= job->result.allowed_error)
         return REACHED;
@@ -138,7 +139,7 @@ static enum outcome verdict(const struct job *job)
                                                                                     : ROUNDING;
 }
 
-static enum outcome refine(struct job *job)
+static enum integral_outcome refine(struct integration *job)
 {
     struct mesh *mesh = &job->mesh;
     const uint64_t budget = job->problem->max_evaluations;
@@ -155,7 +156,7 @@ static enum outcome refine(struct job *job)
         if (!isfinite(job->result.value + room + (double)open.error))
             return TOO_LARGE;
         if (open.error + open.hidden <= room)
-            return verdict(job);
+            return final_outcome(job);
         const uint64_t left =
             budget > job->result.evaluations ? budget - job->result.evaluations : 0;
         if (!mesh_split(mesh, 0.99 * room / (double)mesh->count, left / KRONROD_EVALUATIONS))
@@ -165,7 +166,7 @@ static enum outcome refine(struct job *job)
 }
 
 /* Where |f| is greatest, in and beside an interval of a few thousand doubles. */
-static double summit(struct integrand f, const struct interval *narrow)
+static double highest_point(struct integrand f, const struct interval *narrow)
 {
     enum { STEPS = 8192 };
     const double width = narrow->high - narrow->low;
@@ -182,20 +183,20 @@ static double summit(struct integrand f, const struct interval *narrow)
     return best;
 }
 
-/* Splitting closes in on a singularity inside a span, but only a ladder can integrate it. */
-static bool break_at_singularity(struct job *job)
+/* Splitting closes in on a singularity inside a span, but only an approach can integrate it. */
+static bool break_at_singularity(struct integration *job)
 {
     const struct interval *narrow = &job->mesh.worst_narrow;
     if (job->result.outcome == REACHED || job->result.outcome >= DIVERGENT ||
         narrow->error <= fmax(job->worst_rest_error, job->result.error / 1024))
         return false;
-    job->result.where = summit(job->f, narrow);
+    job->result.where = highest_point(job->f, narrow);
     return job->result.outcome != TOO_COSTLY && add_break(job, job->result.where);
 }
 
 static void solve(void *arg)
 {
-    struct job *job = arg;
+    struct integration *job = arg;
     job->f = formula_here(job->problem->formula);
     if (job->f.context == NULL) {
         claim_fail(CLAIM_NO_MEMORY, "there is no memory for a parser");
@@ -209,20 +210,20 @@ static void solve(void *arg)
     mesh_finish(&job->mesh);
 }
 
-struct result integrate(const struct problem *problem)
+struct integral_result integrate(const struct integral_problem *problem)
 {
     if (problem->from == problem->to)
-        return (struct result){.outcome = REACHED};
-    struct job job = {
+        return (struct integral_result){.outcome = REACHED};
+    struct integration job = {
         .problem = problem,
         .low = fmin(problem->from, problem->to),
         .high = fmax(problem->from, problem->to),
-        .crew = {.formula = problem->formula,
-                 .max_cores = problem->max_cores,
-                 .background = problem->background},
+        .workers = {.formula = problem->formula,
+                    .max_cores = problem->max_cores,
+                    .background = problem->background},
     };
-    struct result *result = &job.result;
-    if (crew_run(&job.crew, solve, &job) != CLAIM_OK)
+    struct integral_result *result = &job.result;
+    if (workers_run(&job.workers, solve, &job) != CLAIM_OK)
         result->outcome = FAILED;
     if (problem->from > problem->to)
         result->value = 0 - result->value;
@@ -230,7 +231,7 @@ struct result integrate(const struct problem *problem)
         result->value = NAN;
         result->error = INFINITY;
     }
-    result->most_cores = job.crew.most_cores;
-    result->last_cores = job.crew.last_cores;
+    result->most_cores = job.workers.most_cores;
+    result->last_cores = job.workers.last_cores;
     return *result;
 }

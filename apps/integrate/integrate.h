@@ -10,7 +10,7 @@
 #define DEFAULT_TOLERANCE 1e-9
 #define DEFAULT_EVALUATIONS 300000000
 
-struct problem {
+struct integral_problem {
     struct formula *formula;
     double from, to; /* in either order; may be infinite */
     double tolerance;
@@ -19,7 +19,7 @@ struct problem {
     bool background;
 };
 
-enum outcome {
+enum integral_outcome {
     REACHED,
     ROUNDING,   /* doubles are too coarse for the tolerance */
     TOO_COSTLY, /* the evaluations ran out */
@@ -30,8 +30,8 @@ enum outcome {
     FAILED,     /* no cores or no memory; claim_error() says which */
 };
 
-struct result {
-    enum outcome outcome;
+struct integral_result {
+    enum integral_outcome outcome;
     double value; /* NaN from DIVERGENT on */
     double error;
     double allowed_error;
@@ -41,4 +41,4 @@ struct result {
 };
 
 /* Runs in a claim of its own. */
-struct result integrate(const struct problem *problem);
+struct integral_result integrate(const struct integral_problem *problem);

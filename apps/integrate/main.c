@@ -25,8 +25,8 @@ static const char usage[] =
     "\n"
     "example: claims-integrate 'exp(-x^2)' -inf inf\n";
 
-struct request {
-    struct problem problem;
+struct integrate_request {
+    struct integral_problem problem;
     const char *operands[3];
     size_t operand_count;
     bool verbose, help;
@@ -66,9 +66,9 @@ static bool read_count(const char *what, const char *text, uint64_t most, uint64
     return true;
 }
 
-static bool read_option(int option, struct request *request)
+static bool read_option(int option, struct integrate_request *request)
 {
-    struct problem *problem = &request->problem;
+    struct integral_problem *problem = &request->problem;
     uint64_t cores = 0;
     switch (option) {
     case 't':
@@ -93,7 +93,7 @@ static bool read_option(int option, struct request *request)
     }
 }
 
-static bool read_arguments(int argc, char **argv, struct request *request)
+static bool read_arguments(int argc, char **argv, struct integrate_request *request)
 {
     static const struct option options[] = {
         {"tolerance", required_argument, NULL, 't'},
@@ -126,7 +126,7 @@ static bool read_arguments(int argc, char **argv, struct request *request)
            read_number("the upper limit", request->operands[2], &request->problem.to);
 }
 
-static void explain(const struct result *result)
+static void explain(const struct integral_result *result)
 {
     const char *missed = "the tolerance was not reached";
     switch (result->outcome) {
@@ -159,7 +159,7 @@ static void explain(const struct result *result)
     }
 }
 
-static int run(struct request *request)
+static int run(struct integrate_request *request)
 {
     char message[MESSAGE_SIZE];
     request->problem.formula = formula_create(request->operands[0], message);
@@ -167,7 +167,7 @@ static int run(struct request *request)
         complain("the expression: %s", message);
         return EXIT_USAGE;
     }
-    const struct result result = integrate(&request->problem);
+    const struct integral_result result = integrate(&request->problem);
     formula_destroy(request->problem.formula);
     /* The factor keeps three digits from rounding the estimate down. */
     if (result.outcome != FAILED)
@@ -182,9 +182,9 @@ static int run(struct request *request)
 
 static int app(int argc, char **argv)
 {
-    struct request request = {.problem = {.tolerance = DEFAULT_TOLERANCE,
-                                          .max_evaluations = DEFAULT_EVALUATIONS,
-                                          .max_cores = CLAIM_ALL}};
+    struct integrate_request request = {.problem = {.tolerance = DEFAULT_TOLERANCE,
+                                                    .max_evaluations = DEFAULT_EVALUATIONS,
+                                                    .max_cores = CLAIM_ALL}};
     if (!read_arguments(argc, argv, &request))
         return EXIT_USAGE;
     if (request.help) {

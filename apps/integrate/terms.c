@@ -12,7 +12,7 @@ enum precedence { CHOICE, EITHER, BOTH, COMPARISON, SUM, PRODUCT, POWER };
 struct term_parser {
     const char *next, *fault;
     unsigned depth;
-    struct terms *terms;
+    struct term_list *terms;
 };
 
 static struct scaled evaluate(const struct term *term, struct scaled a, struct scaled b,
@@ -50,7 +50,7 @@ static struct scaled evaluate(const struct term *term, struct scaled a, struct s
     }
 }
 
-double terms_at(const struct terms *terms, double x, struct scaled *values)
+double terms_at(const struct term_list *terms, double x, struct scaled *values)
 {
     values[0] = scaled(x);
     for (unsigned i = 1; i < terms->count; i++) {
@@ -71,7 +71,7 @@ static unsigned refuse(struct term_parser *parser, const char *why)
 }
 
 /* Turns a term whose operands are all numbers into a number. */
-static void fold_constants(struct terms *terms, struct term *term)
+static void fold_constants(struct term_list *terms, struct term *term)
 {
     const unsigned count = term->kind <= TERM_X        ? 0
                            : term->kind <= TERM_NEGATE ? 1
@@ -91,7 +91,7 @@ static void fold_constants(struct terms *terms, struct term *term)
 
 static unsigned append(struct term_parser *parser, struct term term)
 {
-    struct terms *terms = parser->terms;
+    struct term_list *terms = parser->terms;
     fold_constants(terms, &term);
     if (terms->count == terms->capacity) {
         const unsigned capacity = 2 * terms->capacity + 16;
@@ -122,7 +122,7 @@ static unsigned choose(struct term_parser *parser, unsigned condition, unsigned 
 
 static unsigned call(struct term_parser *parser, const char *name, size_t length, unsigned x)
 {
-    const struct function *function = function_named(name, length);
+    const struct math_function *function = function_named(name, length);
     if (function == NULL)
         return refuse(parser, "it calls a function that cannot be integrated");
     if (function->shape != SHAPE_QUOTIENT)
@@ -262,7 +262,7 @@ static unsigned read_expression(struct term_parser *parser, enum precedence lowe
     return left;
 }
 
-const char *terms_parse(const char *text, struct terms *terms)
+const char *terms_parse(const char *text, struct term_list *terms)
 {
     struct term_parser parser = {.next = text, .terms = terms};
     /* Operands that a term does not have point here. */

@@ -27,17 +27,17 @@ struct term {
     enum term_kind kind;
     unsigned operands[3];
     struct scaled number;
-    const struct function *function;
+    const struct math_function *function;
 };
 
-struct terms {
+struct term_list {
     struct term *list; /* yours to free, also after a failure */
     unsigned count, capacity;
     bool has_far_constant; /* one that no double can hold, such as exp(1000) */
 };
 
 /* Returns why that failed, or NULL. The terms mean something only if muparser accepts the text. */
-const char *terms_parse(const char *text, struct terms *terms);
+const char *terms_parse(const char *text, struct term_list *terms);
 
 /* The value at `x`, with no overflow or underflow on the way. `values` has room for each term. */
-double terms_at(const struct terms *terms, double x, struct scaled *values);
+double terms_at(const struct term_list *terms, double x, struct scaled *values);

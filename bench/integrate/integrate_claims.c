@@ -2,7 +2,7 @@
 
 int main(int argc, char **argv)
 {
-    const struct problem problem = read_problem(argc, argv);
+    const struct integral_problem problem = read_problem(argc, argv);
     time_solver(integrate, &problem);
     formula_destroy(problem.formula);
     return 0;

@@ -8,11 +8,11 @@ enum { MOST_INTERVALS = 1 << 20 };
 static gsl_integration_workspace *workspace;
 static int points;
 
-static struct result qag(const struct problem *problem)
+static struct integral_result qag(const struct integral_problem *problem)
 {
     const struct integrand f = formula_here(problem->formula);
     const int key = points / 10; /* GSL_INTEG_GAUSS15 is 1, and GSL_INTEG_GAUSS61 is 6 */
-    struct result result = {0};
+    struct integral_result result = {0};
     const int status = gsl_integration_qag(&(gsl_function){f.at, f.context}, problem->from,
                                            problem->to, 0, problem->tolerance, MOST_INTERVALS, key,
                                            workspace, &result.value, &result.error);
@@ -23,7 +23,7 @@ static struct result qag(const struct problem *problem)
 
 int main(int argc, char **argv)
 {
-    const struct problem problem = read_problem(argc, argv);
+    const struct integral_problem problem = read_problem(argc, argv);
     points = (int)bench_argument(argc, argv, 4);
     gsl_set_error_handler_off();
     workspace = gsl_integration_workspace_alloc(MOST_INTERVALS);

@@ -22,11 +22,11 @@ static double capacity(void)
 
 /* On an endless plate, heat left `age` ago has spread into a Gaussian whose variance has grown by
  * 2 * diffusivity * age, and has lost some to the air. */
-static double remains(struct point at, double time, double age)
+static double remains(struct path_point at, double time, double age)
 {
     double diffusivity = physics.conductivity / (physics.density * physics.heat_capacity);
     double variance = physics.beam_sigma * physics.beam_sigma + 2 * diffusivity * age;
-    struct point beam = toolpath_at(&path, physics.speed * (time - age));
+    struct path_point beam = toolpath_at(&path, physics.speed * (time - age));
     double squared = pow(at.x - beam.x, 2) + pow(at.y - beam.y, 2);
     double exponent = squared / (2 * variance) + 2 * physics.cooling / capacity() * age;
     return physics.absorptivity * physics.power / capacity() * exp(-exponent) /
@@ -34,7 +34,7 @@ static double remains(struct point at, double time, double age)
 }
 
 /* The sum over all ages, by Simpson's rule. */
-static double exact_rise(struct point at, double time)
+static double exact_rise(struct path_point at, double time)
 {
     enum { PANELS = 200 };
     double sum = remains(at, time, 0) + remains(at, time, time);
@@ -66,7 +66,7 @@ static double error_with(size_t cells, unsigned long steps)
     for (size_t i = cells / 64; i < cells; i += cells / 64) {
         for (size_t j = cells / 64; j < cells; j += cells / 64) {
             double exact =
-                exact_rise((struct point){(double)j * spacing, (double)i * spacing}, time);
+                exact_rise((struct path_point){(double)j * spacing, (double)i * spacing}, time);
             error = fmax(error, fabs(rise[(i - 1) * size + j - 1] - exact));
         }
     }

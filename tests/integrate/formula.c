@@ -143,7 +143,7 @@ Test(formula, its_terms_agree_with_muparser_and_stay_within_their_bounds)
         (void)fclose(out);
         struct formula *formula = formula_create(text, message);
         cr_assert_not_null(formula, "%s: %s", text, message);
-        struct terms terms = {0};
+        struct term_list terms = {0};
         cr_assert_null(terms_parse(formula_text(formula), &terms));
         struct scaled values[terms.count];
         struct term_bounds bounds[terms.count];

@@ -12,17 +12,18 @@ static void six_cores(void)
 
 TestSuite(quadrature, .init = six_cores, .timeout = 60);
 
-static const struct problem usual = {
+static const struct integral_problem usual = {
     .tolerance = DEFAULT_TOLERANCE, .max_evaluations = 1000000, .max_cores = CLAIM_ALL};
 
-static struct result solve(const char *text, double from, double to, struct problem problem)
+static struct integral_result solve(const char *text, double from, double to,
+                                    struct integral_problem problem)
 {
     char message[MESSAGE_SIZE];
     problem.formula = formula_create(text, message);
     cr_assert_not_null(problem.formula, "%s: %s", text, message);
     problem.from = from;
     problem.to = to;
-    const struct result result = integrate(&problem);
+    const struct integral_result result = integrate(&problem);
     formula_destroy(problem.formula);
     cr_assert_neq(result.outcome, FAILED, "%s", claim_error());
     return result;
@@ -30,7 +31,7 @@ static struct result solve(const char *text, double from, double to, struct prob
 
 static void expect_value(const char *text, double from, double to, double exact)
 {
-    const struct result result = solve(text, from, to, usual);
+    const struct integral_result result = solve(text, from, to, usual);
     cr_expect_eq(result.outcome, REACHED, "%s: outcome %d", text, result.outcome);
     cr_expect_leq(fabs(result.value - exact), result.error + 1e-15 * fabs(exact),
                   "%s is %.17g, not %.17g within %g", text, exact, result.value, result.error);
@@ -145,7 +146,7 @@ Test(quadrature, factors_may_overflow_and_underflow)
                  INFINITY, (1 + log(2 * M_PI)) / 2);
     expect_value("1+exp(x)/sqrt(1+exp(2x))", 300, 500, 400);
     expect_value("cosh(x)/exp(x)", 700, 800, 50);
-    const struct result tiny = solve("exp(x)/exp(1000)", 0, 700, usual);
+    const struct integral_result tiny = solve("exp(x)/exp(1000)", 0, 700, usual);
     cr_expect_leq(fabs(tiny.value / exp(-300) - 1), DEFAULT_TOLERANCE);
 }
 
@@ -177,7 +178,7 @@ Test(quadrature, says_why_it_gives_up)
     const struct {
         const char *text;
         double from, to;
-        enum outcome outcome;
+        enum integral_outcome outcome;
     } cases[] = {
         {"1/x", -1, 1, DIVERGENT},
         {"x>0 ? 1/x : 0", 0, 1, DIVERGENT},
@@ -197,7 +198,8 @@ Test(quadrature, says_why_it_gives_up)
         {"1e12*sin(x)", -1, 1, ROUNDING},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        const struct result result = solve(cases[i].text, cases[i].from, cases[i].to, usual);
+        const struct integral_result result =
+            solve(cases[i].text, cases[i].from, cases[i].to, usual);
         cr_expect_eq(result.outcome, cases[i].outcome, "%s: %d", cases[i].text, result.outcome);
         cr_expect_leq(result.evaluations, usual.max_evaluations);
     }
@@ -206,13 +208,13 @@ Test(quadrature, says_why_it_gives_up)
 Test(quadrature, is_bit_identical_on_any_cores_and_places)
 {
     const char *text = "sin(1e5*x^2)/sqrt(1-x)";
-    struct problem problem = usual;
+    struct integral_problem problem = usual;
     problem.max_cores = 1;
-    const struct result first = solve(text, 0, 1, problem);
+    const struct integral_result first = solve(text, 0, 1, problem);
     cr_assert_eq(first.outcome, REACHED);
     for (problem.max_cores = 2; problem.max_cores <= 6; problem.max_cores++) {
         problem.background = problem.max_cores % 2 == 1;
-        const struct result result = solve(text, 0, 1, problem);
+        const struct integral_result result = solve(text, 0, 1, problem);
         cr_expect(result.value == first.value && result.error == first.error);
         cr_expect_gt(result.most_cores, 1);
         cr_expect_leq(result.most_cores, problem.max_cores);
@@ -223,7 +225,7 @@ Test(quadrature, its_claim_follows_the_open_intervals)
 {
     cr_expect_eq(solve("exp(x)", 0, 1, usual).most_cores, 1);
     /* Many intervals for the oscillation, then a few rounds of two for the jump. */
-    const struct result result = solve("sin(3e4*x) + (x>0.3)", 0, 1, usual);
+    const struct integral_result result = solve("sin(3e4*x) + (x>0.3)", 0, 1, usual);
     cr_expect_eq(result.most_cores, 6);
     cr_expect_eq(result.last_cores, 1);
 }

@@ -57,12 +57,12 @@ static void exercise(const struct kernels *kernels, uint64_t seed, struct result
     }
     for (pfb_reduction op = PFB_SUM; op <= PFB_LAST; op++) {
         keep(results, out, count,
-             kernels->fold_across(op, out, 1, &(struct rows){a, ROWS, 0, width, 0}, 1));
+             kernels->fold_across(op, out, 1, &(struct cell_rows){a, ROWS, 0, width, 0}, 1));
         keep(results, out, width,
-             kernels->fold_across(op, out, 0, &(struct rows){b, 1, 0, width, 0}, ROWS));
-        kernels->fold_along(op, out, &(struct rows){b, ROWS, 0, width, 2 * width});
+             kernels->fold_across(op, out, 0, &(struct cell_rows){b, 1, 0, width, 0}, ROWS));
+        kernels->fold_along(op, out, &(struct cell_rows){b, ROWS, 0, width, 2 * width});
         keep(results, out, ROWS,
-             kernels->fold_along(op, out, &(struct rows){a, ROWS, width, width, 2 * width}));
+             kernels->fold_along(op, out, &(struct cell_rows){a, ROWS, width, width, 2 * width}));
     }
     kernels->storage(out, (struct cells[]){a, b, b, a}, 0.3, count);
     keep(results, out, count, kernels->count_gaps(a, count));

@@ -16,16 +16,16 @@ static void require(bool holds)
 }
 
 /* The box leaves out a margin of up to `margin` cells. */
-static void compare(const struct channel *file, const struct layout *layout,
+static void compare(const struct open_file *file, const struct file_layout *layout,
                     const struct grid *grid, size_t margin)
 {
-    struct box box = {.count[PFB_T] = 1};
+    struct cell_box box = {.count[PFB_T] = 1};
     for (unsigned axis = 0; axis < 3; axis++) {
         box.first[axis] = smaller(margin, (grid->shape[axis] - 1) / 2);
         box.count[axis] = grid->shape[axis] - 2 * box.first[axis];
     }
     const struct grid found = grid_create(box.count[0], box.count[1], box.count[2], 1);
-    require(transfer_box(file, layout, &box, found.values, &(struct fault){0}));
+    require(transfer_box(file, layout, &box, found.values, &(struct pfb_fault){0}));
     for (size_t z = 0; z < box.count[2]; z++)
         for (size_t y = 0; y < box.count[1]; y++)
             for (size_t x = 0; x < box.count[0]; x++) {
@@ -40,11 +40,11 @@ static void compare(const struct channel *file, const struct layout *layout,
 
 bool compare_readers(const uint8_t *data, size_t size)
 {
-    const struct channel file = {memfd_create("input", 0), .name = "input"};
+    const struct open_file file = {memfd_create("input", 0), .name = "input"};
     require(file.fd >= 0 && write(file.fd, data, size) == (ssize_t)size);
-    struct fault fault = {0};
+    struct pfb_fault fault = {0};
     pfb_grid header;
-    struct layout *layout = format_scan(&file, size, &header, &fault);
+    struct file_layout *layout = format_scan(&file, size, &header, &fault);
     struct grid grid;
     const bool sound = grid_parse((struct bytes){(unsigned char *)data, size}, size / 8, &grid);
     if (layout == NULL) {

@@ -13,7 +13,7 @@
 
 struct run_geometry {
     struct job_list *list;
-    const struct command *command;
+    const struct pfb_command *command;
     pfb_model *model;
     char run[PATH_MAX];
     struct run_keys keys;
@@ -23,7 +23,7 @@ struct run_geometry {
 };
 
 /* Without --run, a file named RUN.out.* tells it. */
-static bool find_run(const struct command *command, char run[PATH_MAX])
+static bool find_run(const struct pfb_command *command, char run[PATH_MAX])
 {
     if (command->run != NULL)
         return snprintf(run, PATH_MAX, "%s", command->run) < PATH_MAX;
@@ -59,7 +59,7 @@ static bool read_size(const struct run_keys *keys, const char *key, double *size
 /* An option replaces a header's cell size, so that one may then differ. */
 static bool check_headers(struct run_geometry *geometry)
 {
-    const struct command *command = geometry->command;
+    const struct pfb_command *command = geometry->command;
     const struct run_keys *keys = &geometry->keys;
     const bool given[] = {command->dx != 0, command->dy != 0,
                           command->dz_count > 0 || command->verb->action == SURFACE_STORAGE};
@@ -203,7 +203,7 @@ static bool take_multipliers(struct run_geometry *geometry, const char *path)
 
 static bool resolve_layers(struct run_geometry *geometry)
 {
-    const struct command *command = geometry->command;
+    const struct pfb_command *command = geometry->command;
     const size_t layers = geometry->grid.shape[PFB_Z];
     for (size_t k = 0; k < layers; k++)
         geometry->dz[k] = command->dz_count > 0 ? command->dz[k % command->dz_count]
@@ -241,7 +241,7 @@ static bool resolve_run(struct run_geometry *geometry)
     return true;
 }
 
-bool geometry_resolve(struct job_list *list, const struct command *command, pfb_model *model,
+bool geometry_resolve(struct job_list *list, const struct pfb_command *command, pfb_model *model,
                       double **layers)
 {
     model->dx = command->dx;

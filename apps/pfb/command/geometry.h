@@ -5,5 +5,5 @@
 
 /* Completes a model that has its fields. Its `dz` is left in `*layers`, which is yours to free.
  * False after a complaint, such as that two sources contradict each other. */
-bool geometry_resolve(struct job_list *list, const struct command *command, pfb_model *model,
+bool geometry_resolve(struct job_list *list, const struct pfb_command *command, pfb_model *model,
                       double **layers);

@@ -56,7 +56,7 @@ static bool may_reach(const char *output, const char *name)
 static bool await_writers(struct job_list *list, const char *name)
 {
     for (size_t i = list->finished; i < list->recorded; i++) {
-        const struct command *command = list->jobs[i].command;
+        const struct pfb_command *command = list->jobs[i].command;
         for (size_t output = 0; output < command->output_count; output++)
             if (may_reach(command->outputs[output], name))
                 return job_list_run(list);
@@ -95,7 +95,7 @@ bool read_operand(struct job_list *list, const char *text, pfb_field *field)
     return true;
 }
 
-bool read_from_run(struct job_list *list, const struct command *command, enum variable variable,
+bool read_from_run(struct job_list *list, const struct pfb_command *command, enum variable variable,
                    pfb_field *field)
 {
     static const char *const names[VARIABLES] = {

@@ -6,13 +6,13 @@
 /* A core that gets less input than this costs more to start than it saves. */
 enum { BYTES_PER_CORE = 4 << 20 };
 
-claim_constraint *cores_up_to(const struct request *request, unsigned cores)
+claim_constraint *cores_up_to(const struct pfb_request *request, unsigned cores)
 {
     return claim_and(claim_pe_quantity(1, cores),
                      request->background ? claim_background() : claim_elastic());
 }
 
-static bool grow(const struct request *request, uint64_t input_bytes)
+static bool grow(const struct pfb_request *request, uint64_t input_bytes)
 {
     const uint64_t useful = input_bytes / BYTES_PER_CORE + 1;
     claim_constraint *want = cores_up_to(request, request->cores > 0   ? request->cores

@@ -5,8 +5,8 @@
 
 #include <claims/constraint.h>
 
-struct job {
-    const struct command *command;
+struct command_job {
+    const struct pfb_command *command;
     pfb_field result;
     pfb_field first_reduction; /* or none */
     pfb_summary *summaries;    /* NULL if nothing is printed; yours to free */
@@ -17,16 +17,16 @@ struct job {
 /* The commands that --and joins. Invariant: finished <= recorded, and jobs[recorded] is the one
  * that is being recorded. */
 struct job_list {
-    const struct request *request;
+    const struct pfb_request *request;
     pfb_pipeline *pipeline;
-    struct job jobs[MAX_COMMANDS];
+    struct command_job jobs[MAX_COMMANDS];
     size_t finished, recorded;
     bool has_failed;
     char held[256]; /* the claim of the last run */
 };
 
 /* Yours to free. */
-claim_constraint *cores_up_to(const struct request *request, unsigned cores);
+claim_constraint *cores_up_to(const struct pfb_request *request, unsigned cores);
 
 /* Records the next job. False after a complaint. The pipeline may also have failed, and keeps that
  * cause. */
@@ -35,4 +35,4 @@ bool job_record(struct job_list *list);
 /* Runs the pipeline, and prints the jobs that were waiting. False after a complaint. */
 bool job_list_run(struct job_list *list);
 
-void job_print(const struct job *job, const pfb_pipeline *pipeline);
+void job_print(const struct command_job *job, const pfb_pipeline *pipeline);

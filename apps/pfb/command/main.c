@@ -10,7 +10,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-static struct request request;
+static struct pfb_request request;
 
 static void prepare_process(void)
 {

@@ -7,12 +7,12 @@
 
 enum style { LINES, JSON, CSV_NAMES, CSV_VALUES };
 
-struct printer {
+struct summary_printer {
     enum style style;
     bool begun;
 };
 
-static void print_entry(struct printer *printer, const char *name, const char *value)
+static void print_entry(struct summary_printer *printer, const char *name, const char *value)
 {
     if (printer->style == LINES)
         printf("%s%-8s%s", printer->begun ? "\n" : "", name, value);
@@ -23,23 +23,23 @@ static void print_entry(struct printer *printer, const char *name, const char *v
     printer->begun = true;
 }
 
-static void print_count(struct printer *printer, const char *name, uint64_t count)
+static void print_count(struct summary_printer *printer, const char *name, uint64_t count)
 {
     char text[24];
     (void)snprintf(text, sizeof text, "%" PRIu64, count);
     print_entry(printer, name, text);
 }
 
-static void print_number(struct printer *printer, const char *name, double value)
+static void print_number(struct summary_printer *printer, const char *name, double value)
 {
     const bool sayable = printer->style != JSON || isfinite(value);
     print_entry(printer, name, sayable ? describe_number(value).text : "null");
 }
 
-static void print_summary(const struct job *job, const pfb_pipeline *pipeline, size_t step,
+static void print_summary(const struct command_job *job, const pfb_pipeline *pipeline, size_t step,
                           enum style style)
 {
-    struct printer printer = {style, false};
+    struct summary_printer printer = {style, false};
     const pfb_grid grid = pfb_grid_of(pipeline, job->result);
     const pfb_summary *summary = &job->summaries[step];
     if (job->by_step)
@@ -76,9 +76,9 @@ static void print_total(const pfb_summary *summary, pfb_reduction op)
     puts(describe_number(totals[op]).text);
 }
 
-void job_print(const struct job *job, const pfb_pipeline *pipeline)
+void job_print(const struct command_job *job, const pfb_pipeline *pipeline)
 {
-    const struct command *command = job->command;
+    const struct pfb_command *command = job->command;
     note(pfb_skipped(pipeline, job->first_reduction), "missing cells that were skipped");
     if (job->summaries == NULL) {
         note(job->missing, "missing cells in the result");

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* What --missing names are values of the data. In a mask they would switch off active cells. */
-static void set_missing(pfb_pipeline *pipeline, const struct command *command, bool for_mask)
+static void set_missing(pfb_pipeline *pipeline, const struct pfb_command *command, bool for_mask)
 {
     double missing[PFB_MAX_MISSING];
     const size_t named = for_mask ? 0 : command->missing_count;
@@ -15,7 +15,8 @@ static void set_missing(pfb_pipeline *pipeline, const struct command *command, b
     pfb_set_missing(pipeline, missing, named + !command->raw);
 }
 
-static bool read_variables(struct job_list *list, const struct command *command, pfb_field *fields)
+static bool read_variables(struct job_list *list, const struct pfb_command *command,
+                           pfb_field *fields)
 {
     for (enum variable variable = 0; variable < VARIABLES; variable++) {
         const bool needed =
@@ -31,7 +32,7 @@ static bool read_variables(struct job_list *list, const struct command *command,
     return true;
 }
 
-static pfb_field hydrology(pfb_pipeline *pipeline, const struct command *command,
+static pfb_field hydrology(pfb_pipeline *pipeline, const struct pfb_command *command,
                            const pfb_model *model)
 {
     switch (command->verb->action) {
@@ -46,7 +47,7 @@ static pfb_field hydrology(pfb_pipeline *pipeline, const struct command *command
     }
 }
 
-static bool read_model(struct job_list *list, const struct command *command,
+static bool read_model(struct job_list *list, const struct pfb_command *command,
                        const pfb_field *fields, pfb_field *result)
 {
     pfb_model model = {
@@ -61,7 +62,7 @@ static bool read_model(struct job_list *list, const struct command *command,
     return resolved;
 }
 
-static bool read_input(struct job_list *list, const struct command *command, pfb_field *field)
+static bool read_input(struct job_list *list, const struct pfb_command *command, pfb_field *field)
 {
     pfb_pipeline *pipeline = list->pipeline;
     pfb_field fields[VARIABLES] = {0}, other;
@@ -85,7 +86,7 @@ static bool read_input(struct job_list *list, const struct command *command, pfb
     return true;
 }
 
-static bool cut_box(pfb_pipeline *pipeline, const struct range *box, pfb_field *field)
+static bool cut_box(pfb_pipeline *pipeline, const struct index_range *box, pfb_field *field)
 {
     for (unsigned axis = 0; axis < PFB_AXES && pfb_error(pipeline) == NULL; axis++) {
         const long long extent = (long long)pfb_grid_of(pipeline, *field).shape[axis];
@@ -99,16 +100,16 @@ static bool cut_box(pfb_pipeline *pipeline, const struct range *box, pfb_field *
     return true;
 }
 
-static void reduce(struct job *job, pfb_pipeline *pipeline, struct reduction reduction)
+static void reduce(struct command_job *job, pfb_pipeline *pipeline, struct then_reduction reduction)
 {
     job->result = pfb_reduce(pipeline, job->result, reduction.op, reduction.axes);
     if (job->first_reduction.id == 0)
         job->first_reduction = job->result;
 }
 
-static bool ask_for_outputs(struct job *job, pfb_pipeline *pipeline)
+static bool ask_for_outputs(struct command_job *job, pfb_pipeline *pipeline)
 {
-    const struct command *command = job->command;
+    const struct pfb_command *command = job->command;
     for (size_t i = 0; i < command->output_count; i++) {
         pfb_write_options options = {.missing = &job->missing};
         memcpy(options.split, command->split, sizeof options.split);
@@ -130,12 +131,12 @@ static bool ask_for_outputs(struct job *job, pfb_pipeline *pipeline)
 bool job_record(struct job_list *list)
 {
     pfb_pipeline *pipeline = list->pipeline;
-    struct job *job = &list->jobs[list->recorded];
-    const struct command *command = job->command = &list->request->commands[list->recorded];
+    struct command_job *job = &list->jobs[list->recorded];
+    const struct pfb_command *command = job->command = &list->request->commands[list->recorded];
     if (!read_input(list, command, &job->result) || !cut_box(pipeline, command->box, &job->result))
         return false;
     if (command->verb->action == REDUCE && !is_total(command))
-        reduce(job, pipeline, (struct reduction){command->verb->op, command->axes});
+        reduce(job, pipeline, (struct then_reduction){command->verb->op, command->axes});
     for (size_t i = 0; i < command->then_count; i++)
         reduce(job, pipeline, command->then[i]);
     if (command->has_fill)

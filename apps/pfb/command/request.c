@@ -126,19 +126,19 @@ static const struct verb *find_verb(const char *text, size_t length)
     return NULL;
 }
 
-static bool read_then(struct command *command, const char *text)
+static bool read_then(struct pfb_command *command, const char *text)
 {
     const size_t length = strcspn(text, ":");
     const struct verb *verb = find_verb(text, length);
     if (verb == NULL || verb->action != REDUCE || text[length] != ':' ||
         command->then_count == MAX_REPEATS)
         return false;
-    struct reduction *then = &command->then[command->then_count++];
+    struct then_reduction *then = &command->then[command->then_count++];
     then->op = verb->op;
     return read_axes(text + length + 1, &then->axes);
 }
 
-static bool read_dz(struct command *command, const char *text)
+static bool read_dz(struct pfb_command *command, const char *text)
 {
     free(command->dz);
     command->dz = calloc(strlen(text) + 1, sizeof *command->dz);
@@ -146,7 +146,7 @@ static bool read_dz(struct command *command, const char *text)
     return command->dz != NULL && read_numbers(text, command->dz, strlen(text), &command->dz_count);
 }
 
-static bool read_cores(struct request *request, const char *text)
+static bool read_cores(struct pfb_request *request, const char *text)
 {
     long long cores = UINT_MAX;
     if (strcasecmp(text, "all") != 0 && !read_whole(text, 1, &cores))
@@ -161,7 +161,7 @@ static const char *unless(bool understood, const char *expected)
 }
 
 /* Returns what was expected instead of `text`, or NULL if it will do. */
-static const char *read_value(struct request *request, struct command *command, int option,
+static const char *read_value(struct pfb_request *request, struct pfb_command *command, int option,
                               const char *text)
 {
     switch (option) {
@@ -208,7 +208,8 @@ static const char *read_value(struct request *request, struct command *command, 
     }
 }
 
-static bool read_option(struct request *request, struct command *command, int letter, bool *given)
+static bool read_option(struct pfb_request *request, struct pfb_command *command, int letter,
+                        bool *given)
 {
     const struct option *option = options;
     while (option->name != NULL && option->val != letter)
@@ -232,7 +233,7 @@ static bool read_option(struct request *request, struct command *command, int le
            complain("--%s takes %s, not \"%s\"", option->name, expected, optarg);
 }
 
-static bool check_command(const struct command *command)
+static bool check_command(const struct pfb_command *command)
 {
     const char *name = command->verb->name;
     const enum action action = command->verb->action;
@@ -254,11 +255,12 @@ static bool check_command(const struct command *command)
 }
 
 /* `argv[0]` is the verb. The operands are gathered just after it. */
-static bool read_command(struct request *request, struct command *command, int argc, char **argv)
+static bool read_command(struct pfb_request *request, struct pfb_command *command, int argc,
+                         char **argv)
 {
-    *command = (struct command){.verb = argc == 0 ? NULL : find_verb(argv[0], strlen(argv[0])),
-                                .operands = argv + 1,
-                                .step = -1};
+    *command = (struct pfb_command){.verb = argc == 0 ? NULL : find_verb(argv[0], strlen(argv[0])),
+                                    .operands = argv + 1,
+                                    .step = -1};
     if (command->verb == NULL)
         return complain("\"%s\" is not a command; --help lists them", argc == 0 ? "" : argv[0]);
     bool given[UCHAR_MAX] = {0};
@@ -284,7 +286,7 @@ static bool read_command(struct request *request, struct command *command, int a
     return request->help || check_command(command);
 }
 
-bool request_read(struct request *request, int argc, char **argv)
+bool request_read(struct pfb_request *request, int argc, char **argv)
 {
     if (argc < 2)
         return complain("a command is needed; --help lists them");
@@ -301,7 +303,7 @@ bool request_read(struct request *request, int argc, char **argv)
     return true;
 }
 
-void request_free(struct request *request)
+void request_free(struct pfb_request *request)
 {
     for (size_t i = 0; i < request->count; i++)
         free(request->commands[i].dz);

@@ -35,17 +35,17 @@ enum variable {
 enum { MAX_COMMANDS = 16, MAX_REPEATS = 8, ALL_AXES = (1 << PFB_AXES) - 1 };
 
 /* Negative indices count from the end. */
-struct range {
+struct index_range {
     long long begin, end;
     bool has_end;
 };
 
-struct reduction {
+struct then_reduction {
     pfb_reduction op;
     unsigned axes;
 };
 
-struct command {
+struct pfb_command {
     const struct verb *verb;
     char **operands;
     size_t operand_count;
@@ -59,9 +59,9 @@ struct command {
     bool raw, has_fill;
     double missing[PFB_MAX_MISSING], fill;
     size_t missing_count;
-    struct range box[PFB_AXES];
+    struct index_range box[PFB_AXES];
     unsigned axes;
-    struct reduction then[MAX_REPEATS];
+    struct then_reduction then[MAX_REPEATS];
     size_t then_count;
 
     const char *outputs[MAX_REPEATS];
@@ -70,14 +70,14 @@ struct command {
 };
 
 /* Whether it reduces each grid to one number. */
-static inline bool is_total(const struct command *command)
+static inline bool is_total(const struct pfb_command *command)
 {
     return command->verb->action == REDUCE &&
            (command->axes == 0 || (command->axes | 1 << PFB_T) == ALL_AXES);
 }
 
-struct request {
-    struct command commands[MAX_COMMANDS];
+struct pfb_request {
+    struct pfb_command commands[MAX_COMMANDS];
     size_t count;
     unsigned cores; /* 0 leaves it to the size of the input */
     bool background, verbose, help;
@@ -86,8 +86,8 @@ struct request {
 extern const char usage[];
 
 /* False after a complaint. The request points into `argv`, and is to be freed in either case. */
-bool request_read(struct request *request, int argc, char **argv);
-void request_free(struct request *request);
+bool request_read(struct pfb_request *request, int argc, char **argv);
+void request_free(struct pfb_request *request);
 
 /* Prints a line on standard error. Returns false, for the caller to pass on. */
 __attribute__((format(printf, 1, 2))) bool complain(const char *format, ...);

@@ -94,12 +94,12 @@ bool read_axes(const char *text, unsigned *axes)
     return *axes != 0;
 }
 
-bool read_box(const char *text, struct range box[PFB_AXES])
+bool read_box(const char *text, struct index_range box[PFB_AXES])
 {
     text = inside_brackets(text);
     unsigned axis = 0;
     do {
-        struct range *range = &box[axis++];
+        struct index_range *range = &box[axis++];
         const bool has_begin = take_whole(&text, &range->begin);
         if (take_mark(&text, ":"))
             range->has_end = take_whole(&text, &range->end);

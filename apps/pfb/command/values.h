@@ -10,5 +10,5 @@ bool read_whole(const char *text, long long least, long long *value);
 bool read_numbers(const char *text, double *values, size_t capacity, size_t *count);
 
 bool read_axes(const char *text, unsigned *axes);
-bool read_box(const char *text, struct range box[PFB_AXES]);
+bool read_box(const char *text, struct index_range box[PFB_AXES]);
 bool read_split(const char *text, size_t split[3]);

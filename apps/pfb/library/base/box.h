@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-struct box {
+struct cell_box {
     size_t first[PFB_AXES];
     size_t count[PFB_AXES];
 };
@@ -48,13 +48,13 @@ static inline size_t cells_in(const size_t count[PFB_AXES])
     return count[PFB_X] * count[PFB_Y] * count[PFB_Z] * count[PFB_T];
 }
 
-static inline size_t box_end(const struct box *box, unsigned axis)
+static inline size_t box_end(const struct cell_box *box, unsigned axis)
 {
     return box->first[axis] + box->count[axis];
 }
 
 /* What a field of `shape` contributes to `box`: along an axis of one cell, that cell. */
-static inline struct box box_within(struct box box, const size_t shape[PFB_AXES])
+static inline struct cell_box box_within(struct cell_box box, const size_t shape[PFB_AXES])
 {
     for (unsigned axis = 0; axis < PFB_AXES; axis++)
         if (shape[axis] == 1) {
@@ -65,7 +65,8 @@ static inline struct box box_within(struct box box, const size_t shape[PFB_AXES]
 }
 
 /* Where the row (y, z) of `part` starts among the cells of `whole`, whose lone cells repeat. */
-static inline size_t box_row(const struct box *whole, const struct box *part, size_t y, size_t z)
+static inline size_t box_row(const struct cell_box *whole, const struct cell_box *part, size_t y,
+                             size_t z)
 {
     const size_t within[PFB_AXES] = {0, y, z, 0};
     size_t position = 0;
@@ -77,7 +78,7 @@ static inline size_t box_row(const struct box *whole, const struct box *part, si
 }
 
 /* How many rows of a layer of `part` follow each other among the cells of `whole`. */
-static inline size_t box_rows_in_run(const struct box *whole, const struct box *part)
+static inline size_t box_rows_in_run(const struct cell_box *whole, const struct cell_box *part)
 {
     const bool packed = whole->count[PFB_X] == part->count[PFB_X] && whole->count[PFB_Y] > 1;
     return packed ? part->count[PFB_Y] : 1;

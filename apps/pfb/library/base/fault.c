@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-bool fail(struct fault *fault, claim_status status, const char *format, ...)
+bool fail(struct pfb_fault *fault, claim_status status, const char *format, ...)
 {
     if (fault->status != CLAIM_OK)
         return false;
@@ -17,17 +17,17 @@ bool fail(struct fault *fault, claim_status status, const char *format, ...)
     return false;
 }
 
-bool fail_errno(struct fault *fault, const char *verb, const char *name)
+bool fail_errno(struct pfb_fault *fault, const char *verb, const char *name)
 {
     return fail(fault, CLAIM_SYSTEM, "cannot %s %s: %s", verb, name, strerror(errno));
 }
 
-bool fail_memory(struct fault *fault)
+bool fail_memory(struct pfb_fault *fault)
 {
     return fail(fault, CLAIM_NO_MEMORY, "there is not enough memory");
 }
 
-bool succeeded(struct fault *fault, claim_status status)
+bool succeeded(struct pfb_fault *fault, claim_status status)
 {
     return status == CLAIM_OK || fail(fault, status, "%s", claim_error());
 }

@@ -26,13 +26,13 @@ char *put_count(char *out, uint64_t count)
 }
 
 /* mantissa / 2^shift */
-struct binary {
+struct binary_number {
     uint64_t mantissa;
     int shift;
 };
 
 /* The value times 10^places, rounded to even. */
-static uint64_t scaled(struct binary value, int places)
+static uint64_t scaled(struct binary_number value, int places)
 {
     wide product = value.mantissa;
     for (int i = 0; i < places; i++)
@@ -64,7 +64,7 @@ static char *put_usual(char *out, double size)
 {
     int exponent;
     const double fraction = frexp(size, &exponent);
-    const struct binary value = {(uint64_t)(fraction * 0x1p53), MANTISSA_BITS - exponent};
+    const struct binary_number value = {(uint64_t)(fraction * 0x1p53), MANTISSA_BITS - exponent};
     /* The guess is right, or one too many. */
     int places = FULL_DIGITS - 1 - (int)floor((exponent - 1) * (M_LN2 / M_LN10));
     uint64_t full = scaled(value, places);

@@ -5,20 +5,20 @@
 
 #include <claims/part.h>
 
-struct tally {
+struct cell_totals {
     claim_total sum;
     double min, max; /* if there is a count */
     uint64_t count, missing;
 };
 
 /* What a place has found in a pass. */
-struct findings {
+struct pass_results {
     uint64_t bytes_read;
     uint64_t skipped[PFB_MAX_FIELDS + 1];
-    struct tally tallies[];
+    struct cell_totals tallies[];
 };
 
-static inline void tally_extremes(struct tally *tally, double min, double max, uint64_t count)
+static inline void tally_extremes(struct cell_totals *tally, double min, double max, uint64_t count)
 {
     if (count == 0)
         return;
@@ -27,7 +27,7 @@ static inline void tally_extremes(struct tally *tally, double min, double max, u
     tally->count += count;
 }
 
-static inline void tally_merge(struct tally *tally, const struct tally *other)
+static inline void tally_merge(struct cell_totals *tally, const struct cell_totals *other)
 {
     claim_total_merge(&tally->sum, &other->sum);
     tally_extremes(tally, other->min, other->max, other->count);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static bool open_step(struct workspace *workspace, struct node_state *state,
-                      const struct file *file)
+                      const struct grid_file *file)
 {
     if (state->file == file)
         return true;
@@ -30,7 +30,7 @@ static bool open_step(struct workspace *workspace, struct node_state *state,
 }
 
 /* One missing value with one bit pattern is left for the kernels to find as they go. */
-static struct cells as_stored(const struct workspace *workspace, const struct node *node,
+static struct cells as_stored(const struct workspace *workspace, const struct field_node *node,
                               double *buffer, size_t count, bool swapped)
 {
     if (node->missing_count == 1 && !isnan(node->missing[0]) && node->missing[0] != 0) {
@@ -42,13 +42,14 @@ static struct cells as_stored(const struct workspace *workspace, const struct no
     return computed(buffer);
 }
 
-static struct cells read_leaf(struct workspace *workspace, unsigned id, const struct box *block)
+static struct cells read_leaf(struct workspace *workspace, unsigned id,
+                              const struct cell_box *block)
 {
-    const struct graph *graph = workspace->graph;
-    const struct node *node = &graph->nodes[id];
+    const struct field_graph *graph = workspace->graph;
+    const struct field_node *node = &graph->nodes[id];
     struct node_state *state = &workspace->nodes[id];
     const size_t count = cells_in(block->count);
-    struct box box = *block;
+    struct cell_box box = *block;
     for (unsigned axis = 0; axis < 3; axis++)
         box.first[axis] += node->skip[axis];
 
@@ -59,7 +60,7 @@ static struct cells read_leaf(struct workspace *workspace, unsigned id, const st
         const claim_view view = view_of_box((claim_array){node->data}, node->length, &box);
         succeeded(&workspace->fault, claim_view_get(view, state->buffer));
     } else if (open_step(workspace, state, file_at(graph, node, block->first[PFB_T]))) {
-        const struct channel file = {state->fd, .name = in_heap(graph, state->file->name)};
+        const struct open_file file = {state->fd, .name = in_heap(graph, state->file->name)};
         transfer_box(&file, in_heap(graph, state->file->layout), &box, state->buffer,
                      &workspace->fault);
         workspace->bytes_read += count * sizeof(double);
@@ -69,8 +70,8 @@ static struct cells read_leaf(struct workspace *workspace, unsigned id, const st
 }
 
 /* Copies `block` out of the cells of `whole`, whose lone cells repeat. */
-static struct cells extract(double *to, const struct box *block, struct cells from,
-                            const struct box *whole)
+static struct cells extract(double *to, const struct cell_box *block, struct cells from,
+                            const struct cell_box *whole)
 {
     const size_t rows = box_rows_in_run(whole, block), width = rows * block->count[PFB_X];
     double *row = to;
@@ -88,7 +89,7 @@ static struct cells extract(double *to, const struct box *block, struct cells fr
 }
 
 static struct cells storage(struct workspace *workspace, double *to, struct cells *inputs,
-                            const struct box *block)
+                            const struct cell_box *block)
 {
     const size_t layer = block->count[PFB_X] * block->count[PFB_Y];
     for (size_t z = 0; z < block->count[PFB_Z]; z++) {
@@ -99,9 +100,9 @@ static struct cells storage(struct workspace *workspace, double *to, struct cell
     return computed(to);
 }
 
-static struct cells compute(struct workspace *workspace, unsigned id, const struct box *block)
+static struct cells compute(struct workspace *workspace, unsigned id, const struct cell_box *block)
 {
-    const struct node *node = &workspace->graph->nodes[id];
+    const struct field_node *node = &workspace->graph->nodes[id];
     struct node_state *state = &workspace->nodes[id];
     if (is_fold(node))
         return extract(state->buffer, block, computed(state->fold.values), &state->fold.tile);
@@ -112,7 +113,8 @@ static struct cells compute(struct workspace *workspace, unsigned id, const stru
         inputs[i] = node->inputs[i] == 0 ? computed(state->buffer)
                                          : workspace_evaluate(workspace, node->inputs[i], block);
     if (node->kind == SPREAD) {
-        const struct box narrow = box_within(*block, shape_of(workspace->graph, node->inputs[0]));
+        const struct cell_box narrow =
+            box_within(*block, shape_of(workspace->graph, node->inputs[0]));
         return extract(state->buffer, block, inputs[0], &narrow);
     }
     if (node->kind == STORAGE)
@@ -122,13 +124,14 @@ static struct cells compute(struct workspace *workspace, unsigned id, const stru
     return computed(state->buffer);
 }
 
-struct cells workspace_evaluate(struct workspace *workspace, unsigned node, const struct box *block)
+struct cells workspace_evaluate(struct workspace *workspace, unsigned node,
+                                const struct cell_box *block)
 {
-    const struct graph *graph = workspace->graph;
+    const struct field_graph *graph = workspace->graph;
     struct node_state *state = &workspace->nodes[node];
-    struct box box = box_within(*block, shape_of(graph, node));
+    struct cell_box box = box_within(*block, shape_of(graph, node));
     /* Blocks that differ only along axes that repeat are equal. */
-    struct box key = box;
+    struct cell_box key = box;
     if (graph->nodes[node].kind == SPREAD)
         memcpy(key.first, box_within(box, shape_of(graph, graph->nodes[node].inputs[0])).first,
                sizeof key.first);

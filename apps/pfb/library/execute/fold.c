@@ -13,14 +13,14 @@ static double gap_value(void)
     return value;
 }
 
-static void start_marking(struct fold *fold)
+static void start_marking(struct fold_state *fold)
 {
     if (!fold->marked)
         memset(fold->marks, 0, cells_in(fold->tile.count) * sizeof *fold->marks);
     fold->marked = true;
 }
 
-void fold_begin(struct fold *fold, const struct node *node, struct box tile)
+void fold_begin(struct fold_state *fold, const struct field_node *node, struct cell_box tile)
 {
     fold->tile = tile;
     fold->marked = false;
@@ -38,14 +38,15 @@ static bool fold_rows(double *into, const struct kernels *kernels, pfb_reduction
     bool gaps = false;
     for (size_t row = 0; row < count; row += most)
         gaps |= kernels->fold_across(
-            op, into, 0, &(struct rows){cells_from(cells, row * width), 1, .width = width},
+            op, into, 0, &(struct cell_rows){cells_from(cells, row * width), 1, .width = width},
             smaller(most, count - row));
     return gaps;
 }
 
 /* `cells` holds the rows of `block`, each `width` long. Returns whether there was a gap. */
-static bool fold_into(double *tile_cells, const struct box *tile, const struct kernels *kernels,
-                      pfb_reduction op, struct cells cells, const struct box *block, size_t width)
+static bool fold_into(double *tile_cells, const struct cell_box *tile,
+                      const struct kernels *kernels, pfb_reduction op, struct cells cells,
+                      const struct cell_box *block, size_t width)
 {
     const size_t stride = tile->count[PFB_Y] == 1 ? 0 : tile->count[PFB_X];
     const size_t layer = width * block->count[PFB_Y];
@@ -54,9 +55,9 @@ static bool fold_into(double *tile_cells, const struct box *tile, const struct k
     for (size_t z = 0, layers; z < block->count[PFB_Z]; z += layers) {
         layers = stacks ? smaller(MOST_LAYERS, block->count[PFB_Z] - z) : 1;
         double *into = tile_cells + box_row(tile, block, 0, z);
-        struct rows rows = {cells_from(cells, z * layer), block->count[PFB_Y], .width = width};
+        struct cell_rows rows = {cells_from(cells, z * layer), block->count[PFB_Y], .width = width};
         if (stride == width)
-            rows = (struct rows){rows.cells, 1, .width = layer};
+            rows = (struct cell_rows){rows.cells, 1, .width = layer};
         if (stride > 0)
             gaps |= kernels->fold_across(op, into, stride, &rows, layers);
         else /* all rows go to one, so they stack too */
@@ -65,8 +66,8 @@ static bool fold_into(double *tile_cells, const struct box *tile, const struct k
     return gaps;
 }
 
-static void count_gaps_along(struct fold *fold, const struct kernels *kernels, struct cells cells,
-                             const struct box *block)
+static void count_gaps_along(struct fold_state *fold, const struct kernels *kernels,
+                             struct cells cells, const struct cell_box *block)
 {
     const size_t width = block->count[PFB_X];
     for (size_t z = 0; z < block->count[PFB_Z]; z++)
@@ -75,10 +76,10 @@ static void count_gaps_along(struct fold *fold, const struct kernels *kernels, s
                 (double)kernels->count_gaps(cells, width);
 }
 
-static void fold_along_x(struct fold *fold, pfb_reduction op, const struct kernels *kernels,
-                         struct cells cells, const struct box *block, size_t length)
+static void fold_along_x(struct fold_state *fold, pfb_reduction op, const struct kernels *kernels,
+                         struct cells cells, const struct cell_box *block, size_t length)
 {
-    const struct rows rows = rows_of(cells, block, length);
+    const struct cell_rows rows = rows_of(cells, block, length);
     if (kernels->fold_along(op, fold->lanes, &rows)) {
         start_marking(fold);
         count_gaps_along(fold, kernels, cells, block);
@@ -87,8 +88,8 @@ static void fold_along_x(struct fold *fold, pfb_reduction op, const struct kerne
         fold_into(fold->values, &fold->tile, kernels, op, computed(fold->lanes), block, 1);
 }
 
-static void rise(struct fold *fold, const struct kernels *kernels, const struct cells *inputs,
-                 const struct box *block)
+static void rise(struct fold_state *fold, const struct kernels *kernels, const struct cells *inputs,
+                 const struct cell_box *block)
 {
     const size_t rows = box_rows_in_run(&fold->tile, block), run = rows * block->count[PFB_X];
     for (size_t z = 0, from = 0; z < block->count[PFB_Z]; z++)
@@ -99,8 +100,9 @@ static void rise(struct fold *fold, const struct kernels *kernels, const struct 
         }
 }
 
-void fold_block(struct fold *fold, const struct node *node, const struct kernels *kernels,
-                const struct cells *inputs, const struct box *block, size_t length)
+void fold_block(struct fold_state *fold, const struct field_node *node,
+                const struct kernels *kernels, const struct cells *inputs,
+                const struct cell_box *block, size_t length)
 {
     const pfb_reduction op = node->op == PFB_MEAN ? PFB_SUM : node->op;
     const size_t width = block->count[PFB_X];
@@ -114,7 +116,8 @@ void fold_block(struct fold *fold, const struct node *node, const struct kernels
     }
 }
 
-uint64_t fold_finish(struct fold *fold, const struct node *node, const size_t *input_shape)
+uint64_t fold_finish(struct fold_state *fold, const struct field_node *node,
+                     const size_t *input_shape)
 {
     if (node->kind == RISE)
         return 0;

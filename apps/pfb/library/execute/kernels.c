@@ -240,7 +240,7 @@ INLINE void fold_stack(pfb_reduction op, double *into, struct cells cells, size_
     put(into, kept);
 }
 
-INLINE void fold_across_with(pfb_reduction op, double *into, size_t stride, struct rows rows,
+INLINE void fold_across_with(pfb_reduction op, double *into, size_t stride, struct cell_rows rows,
                              size_t layers, bits *gaps)
 {
     const size_t body = rows.width - rows.width % WIDTH, layer = rows.count * rows.width;
@@ -259,7 +259,7 @@ INLINE void fold_across_with(pfb_reduction op, double *into, size_t stride, stru
     }
 }
 
-static bool fold_across(pfb_reduction op, double *into, size_t stride, const struct rows *rows,
+static bool fold_across(pfb_reduction op, double *into, size_t stride, const struct cell_rows *rows,
                         size_t layers)
 {
     bits gaps = NO_LANE;
@@ -286,7 +286,7 @@ INLINE double fold_lanes(pfb_reduction op, const vector *vectors, size_t count)
     return isnan(lanes[0]) ? NAN : lanes[0];
 }
 
-INLINE void fold_lone_cells(pfb_reduction op, double *results, struct rows rows, bits *gaps)
+INLINE void fold_lone_cells(pfb_reduction op, double *results, struct cell_rows rows, bits *gaps)
 {
     for (size_t i = 0; i < rows.count; i += WIDTH) {
         const vector folded =
@@ -295,7 +295,7 @@ INLINE void fold_lone_cells(pfb_reduction op, double *results, struct rows rows,
     }
 }
 
-INLINE void fold_along_with(pfb_reduction op, double *lanes, struct rows rows, bits *gaps)
+INLINE void fold_along_with(pfb_reduction op, double *lanes, struct cell_rows rows, bits *gaps)
 {
     if (rows.length == 1) {
         fold_lone_cells(op, lanes, rows, gaps);
@@ -334,7 +334,7 @@ INLINE void fold_along_with(pfb_reduction op, double *lanes, struct rows rows, b
     }
 }
 
-static bool fold_along(pfb_reduction op, double *lanes, const struct rows *rows)
+static bool fold_along(pfb_reduction op, double *lanes, const struct cell_rows *rows)
 {
     bits gaps = NO_LANE;
     switch (op) {
@@ -346,12 +346,12 @@ static bool fold_along(pfb_reduction op, double *lanes, const struct rows *rows)
     return lane_sum(gaps) != 0;
 }
 
-struct bounds {
+struct lane_extremes {
     vector low, high;
     bits gaps, nans;
 };
 
-INLINE void widen(struct bounds *bounds, struct loaded cell, bits inside)
+INLINE void widen(struct lane_extremes *bounds, struct loaded cell, bits inside)
 {
     const bits present = inside & ~cell.gaps;
     bounds->low = choose(present & (cell.values < bounds->low), cell.values, bounds->low);
@@ -363,7 +363,7 @@ INLINE void widen(struct bounds *bounds, struct loaded cell, bits inside)
 static struct extremes extremes(struct cells cells, size_t count)
 {
     /* Two sets, since each comparison waits for the one before. */
-    struct bounds even = {all(INFINITY), all(-INFINITY), NO_LANE, NO_LANE}, odd = even;
+    struct lane_extremes even = {all(INFINITY), all(-INFINITY), NO_LANE, NO_LANE}, odd = even;
     size_t i = 0;
     for (; i + WIDTH + WIDTH <= count; i += WIDTH + WIDTH) {
         widen(&even, load(cells, i), ~NO_LANE);

@@ -31,15 +31,16 @@ static inline struct cells cells_from(struct cells cells, size_t first)
 }
 
 /* Pieces of rows, packed. They are cells [first, first + width) of rows that are `length` long. */
-struct rows {
+struct cell_rows {
     struct cells cells;
     size_t count, first, width, length;
 };
 
-static inline struct rows rows_of(struct cells cells, const struct box *block, size_t length)
+static inline struct cell_rows rows_of(struct cells cells, const struct cell_box *block,
+                                       size_t length)
 {
-    return (struct rows){cells, block->count[PFB_Y] * block->count[PFB_Z], block->first[PFB_X],
-                         block->count[PFB_X], length};
+    return (struct cell_rows){cells, block->count[PFB_Y] * block->count[PFB_Z], block->first[PFB_X],
+                              block->count[PFB_X], length};
 }
 
 /* For fold_across(), the place of the mean is taken by adding 1 for each gap. */
@@ -68,11 +69,11 @@ struct kernels {
 
     /* Fold row r into the cells from into[r * stride] on; and the same for `layers` - 1 more sets
      * of rows that follow them. Unless there is one set, no two rows go to the same cells. */
-    bool (*fold_across)(pfb_reduction op, double *into, size_t stride, const struct rows *rows,
+    bool (*fold_across)(pfb_reduction op, double *into, size_t stride, const struct cell_rows *rows,
                         size_t layers);
     /* Fold each row along itself. `lanes` has ROW_LANES cells a row, and carries them from piece to
      * piece. The last piece leaves the result of row r in lanes[r]. */
-    bool (*fold_along)(pfb_reduction op, double *lanes, const struct rows *rows);
+    bool (*fold_along)(pfb_reduction op, double *lanes, const struct cell_rows *rows);
 
     struct extremes (*extremes)(struct cells cells, size_t count);
     uint64_t (*count_gaps)(struct cells cells, size_t count);

@@ -28,7 +28,7 @@ static size_t scratch_cells(unsigned cores)
 }
 
 /* Finds the live nodes, the whole axes and the extent. False if the shapes do not go together. */
-static bool outline(const struct graph *graph, uint32_t outputs, struct plan *plan)
+static bool outline(const struct field_graph *graph, uint32_t outputs, struct pass_plan *plan)
 {
     memset(plan, 0, sizeof *plan);
     for (unsigned i = 0; i < graph->output_count; i++)
@@ -54,7 +54,7 @@ static bool outline(const struct graph *graph, uint32_t outputs, struct plan *pl
     return (uneven & ~plan->whole) == 0;
 }
 
-size_t plan_tile_cells(const struct plan *plan, const size_t *shape)
+size_t plan_tile_cells(const struct pass_plan *plan, const size_t *shape)
 {
     size_t cells = 1;
     for (unsigned axis = 0; axis < 3; axis++)
@@ -63,7 +63,7 @@ size_t plan_tile_cells(const struct plan *plan, const size_t *shape)
 }
 
 /* A fold keeps a value and a count for each cell. */
-static size_t all_tile_cells(const struct graph *graph, const struct plan *plan)
+static size_t all_tile_cells(const struct field_graph *graph, const struct pass_plan *plan)
 {
     size_t cells = 0;
     for (unsigned id = 1; id <= graph->node_count; id++)
@@ -72,13 +72,13 @@ static size_t all_tile_cells(const struct graph *graph, const struct plan *plan)
     return cells;
 }
 
-/* Folds along the axis must take their cells leg by leg, and not step by step. Their results are
- * ready only in the last leg, so they must not meet what extends along the axis. */
-static bool can_walk(const struct graph *graph, const struct plan *plan, unsigned axis)
+/* Folds along the axis must take their cells segment by segment, and not step by step. Their
+ * results are ready only in the last segment, so they must not meet what extends along the axis. */
+static bool can_walk(const struct field_graph *graph, const struct pass_plan *plan, unsigned axis)
 {
     bool is_late[PFB_MAX_FIELDS + 1] = {0};
     for (unsigned id = 1; id <= graph->node_count; id++) {
-        const struct node *node = &graph->nodes[id];
+        const struct field_node *node = &graph->nodes[id];
         if (!plan->live[id])
             continue;
         is_late[id] = has_axis(node->axes, axis);
@@ -96,7 +96,7 @@ static bool can_walk(const struct graph *graph, const struct plan *plan, unsigne
 }
 
 /* The axis that leaves least to hold, if any helps. */
-static void choose_walk(const struct graph *graph, struct plan *plan)
+static void choose_walk(const struct field_graph *graph, struct pass_plan *plan)
 {
     size_t least = all_tile_cells(graph, plan);
     unsigned best = PFB_AXES;
@@ -116,12 +116,13 @@ static void choose_walk(const struct graph *graph, struct plan *plan)
     plan->task_shape[best] = 1;
 }
 
-static size_t most_tasks(const struct plan *plan)
+static size_t most_tasks(const struct pass_plan *plan)
 {
     return cells_in(plan->extent) / cells_in(plan->task_shape);
 }
 
-static bool share_an_input(const struct graph *graph, const struct plan *a, const struct plan *b)
+static bool share_an_input(const struct field_graph *graph, const struct pass_plan *a,
+                           const struct pass_plan *b)
 {
     for (unsigned id = 1; id <= graph->node_count; id++)
         if (a->live[id] && b->live[id] && input_count(&graph->nodes[id]) == 0)
@@ -130,9 +131,10 @@ static bool share_an_input(const struct graph *graph, const struct plan *a, cons
 }
 
 /* Sharing a pass must save reading, fit the memory, and leave as many cores with work. */
-static bool go_together(const struct graph *graph, uint32_t these, uint32_t those, unsigned cores)
+static bool go_together(const struct field_graph *graph, uint32_t these, uint32_t those,
+                        unsigned cores)
 {
-    struct plan a, b, both;
+    struct pass_plan a, b, both;
     outline(graph, these, &a);
     outline(graph, those, &b);
     return share_an_input(graph, &a, &b) && outline(graph, these | those, &both) &&
@@ -140,14 +142,14 @@ static bool go_together(const struct graph *graph, uint32_t these, uint32_t thos
            all_tile_cells(graph, &both) <= scratch_cells(cores) / 2;
 }
 
-static bool same_cuts(const struct layout *a, const struct layout *b, unsigned axis)
+static bool same_cuts(const struct file_layout *a, const struct file_layout *b, unsigned axis)
 {
     return a == b ||
            (a->bricks[axis] == b->bricks[axis] && memcmp(layout_cuts(a, axis), layout_cuts(b, axis),
                                                          a->bricks[axis] * sizeof(uint32_t)) == 0);
 }
 
-static size_t widest_brick(const struct layout *layout, unsigned axis)
+static size_t widest_brick(const struct file_layout *layout, unsigned axis)
 {
     const uint32_t *cuts = layout_cuts(layout, axis);
     size_t widest = 0;
@@ -156,60 +158,64 @@ static size_t widest_brick(const struct layout *layout, unsigned axis)
     return widest;
 }
 
-static const struct file *split_output(const struct graph *graph, const struct plan *plan)
+static const struct grid_file *split_output(const struct field_graph *graph,
+                                            const struct pass_plan *plan)
 {
-    for (const struct sink *sink = plan->sinks; sink < plan->sinks + plan->sink_count; sink++) {
-        const struct output *output = &graph->outputs[sink->output];
+    for (const struct block_sink *sink = plan->sinks; sink < plan->sinks + plan->sink_count;
+         sink++) {
+        const struct field_output *output = &graph->outputs[sink->output];
         if (sink->fold == 0 && output->kind == TO_FILE &&
             memcmp(shape_of(graph, output->node), plan->extent, sizeof plan->extent) == 0 &&
-            ((const struct layout *)in_heap(graph, output->file.layout))->subgrid_count > 1)
+            ((const struct file_layout *)in_heap(graph, output->file.layout))->subgrid_count > 1)
             return &output->file;
     }
     return NULL;
 }
 
-static struct seams find_seams(const struct graph *graph, const struct plan *plan, unsigned axis)
+static struct subgrid_borders find_borders(const struct field_graph *graph,
+                                           const struct pass_plan *plan, unsigned axis)
 {
-    const struct file *written = split_output(graph, plan);
+    const struct grid_file *written = split_output(graph, plan);
     if (written != NULL)
-        return (struct seams){true, true, axis, written->layout,
-                              .widest = widest_brick(in_heap(graph, written->layout), axis)};
-    struct seams seams = {0};
+        return (struct subgrid_borders){true, true, axis, written->layout,
+                                        .widest =
+                                            widest_brick(in_heap(graph, written->layout), axis)};
+    struct subgrid_borders borders = {0};
     for (unsigned id = 1; id <= graph->node_count; id++) {
-        const struct node *node = &graph->nodes[id];
+        const struct field_node *node = &graph->nodes[id];
         if (!plan->live[id] || node->kind != FILES || node->grid.shape[axis] == 1)
             continue;
-        if (!seams.shared)
-            seams = (struct seams){
+        if (!borders.shared)
+            borders = (struct subgrid_borders){
                 true, false, axis, file_at(graph, node, 0)->layout, node->skip[axis], 0};
         for (size_t step = 0; step < node->grid.shape[PFB_T]; step++)
-            if (node->skip[axis] != seams.skip ||
-                !same_cuts(in_heap(graph, seams.layout),
+            if (node->skip[axis] != borders.skip ||
+                !same_cuts(in_heap(graph, borders.layout),
                            in_heap(graph, file_at(graph, node, step)->layout), axis))
-                return (struct seams){0};
+                return (struct subgrid_borders){0};
     }
-    if (seams.shared)
-        seams.widest = widest_brick(in_heap(graph, seams.layout), axis);
-    return seams;
+    if (borders.shared)
+        borders.widest = widest_brick(in_heap(graph, borders.layout), axis);
+    return borders;
 }
 
-size_t plan_piece(const struct graph *graph, const struct seams *seams, size_t position, size_t end,
-                  size_t most)
+size_t plan_piece(const struct field_graph *graph, const struct subgrid_borders *borders,
+                  size_t position, size_t end, size_t most)
 {
-    if (seams != NULL && seams->shared && end - position > most) {
-        const struct layout *layout = in_heap(graph, seams->layout);
-        const size_t brick = layout_brick(layout, seams->axis, position + most + seams->skip);
-        const uint32_t *cuts = layout_cuts(layout, seams->axis) + brick;
-        if (cuts[0] > position + seams->skip)
-            return cuts[0] - seams->skip - position;
-        if (cuts[1] > position + most + seams->skip)
-            end = smaller(end, cuts[1] - seams->skip);
+    if (borders != NULL && borders->shared && end - position > most) {
+        const struct file_layout *layout = in_heap(graph, borders->layout);
+        const size_t brick = layout_brick(layout, borders->axis, position + most + borders->skip);
+        const uint32_t *cuts = layout_cuts(layout, borders->axis) + brick;
+        if (cuts[0] > position + borders->skip)
+            return cuts[0] - borders->skip - position;
+        if (cuts[1] > position + most + borders->skip)
+            end = smaller(end, cuts[1] - borders->skip);
     }
     return divide_up(end - position, divide_up(end - position, most));
 }
 
 /* As far as `length`, or as a block has room. Each row counts as no shorter than its lanes. */
-static void stretch(const struct plan *plan, size_t block[3], unsigned axis, size_t length)
+static void stretch(const struct pass_plan *plan, size_t block[3], unsigned axis, size_t length)
 {
     size_t room = plan->block_cells;
     for (unsigned other = 0; other < 3; other++)
@@ -218,40 +224,40 @@ static void stretch(const struct plan *plan, size_t block[3], unsigned axis, siz
     block[axis] = larger(1, smaller(length, room));
 }
 
-struct blocking plan_blocking(const struct graph *graph, const struct plan *plan, unsigned first,
-                              unsigned end, const size_t *region)
+struct blocking plan_blocking(const struct field_graph *graph, const struct pass_plan *plan,
+                              unsigned first, unsigned end, const size_t *region)
 {
-    struct blocking blocking = {.most = {1, 1, 1}, .on_seams = {true, true, true}};
-    for (const struct sink *sink = &plan->sinks[first]; sink < &plan->sinks[end]; sink++) {
+    struct blocking blocking = {.most = {1, 1, 1}, .on_borders = {true, true, true}};
+    for (const struct block_sink *sink = &plan->sinks[first]; sink < &plan->sinks[end]; sink++) {
         const bool summary = sink->fold == 0 && is_summary(&graph->outputs[sink->output]);
         blocking.by_rows |= summary || has_axis(graph->nodes[sink->fold].axes, PFB_X);
         /* Short writes cost far more than short reads. */
-        blocking.on_seams[PFB_X] &= summary || sink->fold != 0 || plan->seams[PFB_X].written;
+        blocking.on_borders[PFB_X] &= summary || sink->fold != 0 || plan->borders[PFB_X].written;
     }
     /* A block fills a subgrid before it takes in the next, as that is one stretch of the file. */
     for (unsigned axis = 0; axis < 3; axis++) {
-        const struct seams *seams = &plan->seams[axis];
-        size_t length = blocking.on_seams[axis] && seams->shared ? seams->widest : SIZE_MAX;
+        const struct subgrid_borders *borders = &plan->borders[axis];
+        size_t length = blocking.on_borders[axis] && borders->shared ? borders->widest : SIZE_MAX;
         /* Once its writes are long, a wider block makes the reads longer too. */
-        if (seams->written && axis == PFB_Z)
+        if (borders->written && axis == PFB_Z)
             length = smaller(
                 length, divide_up(LONG_WRITE_CELLS, blocking.most[PFB_X] * blocking.most[PFB_Y]));
         stretch(plan, blocking.most, axis, smaller(region[axis], length));
     }
     for (unsigned axis = 0; axis < 3; axis++)
-        if (plan->seams[axis].widest < LEAST_SEAM_WIDTH || plan->seams[axis].written)
+        if (plan->borders[axis].widest < LEAST_SEAM_WIDTH || plan->borders[axis].written)
             stretch(plan, blocking.most, axis, region[axis]);
     return blocking;
 }
 
-static size_t count_pieces(const struct graph *graph, const struct plan *plan, unsigned axis,
-                           size_t *cuts)
+static size_t count_pieces(const struct field_graph *graph, const struct pass_plan *plan,
+                           unsigned axis, size_t *cuts)
 {
     const size_t extent = plan->extent[axis], most = plan->task_shape[axis];
-    const struct seams *seams = most < extent && axis < 3 ? &plan->seams[axis] : NULL;
+    const struct subgrid_borders *borders = most < extent && axis < 3 ? &plan->borders[axis] : NULL;
     size_t count = 0;
     for (size_t position = 0; position < extent;) {
-        position += plan_piece(graph, seams, position, extent, most);
+        position += plan_piece(graph, borders, position, extent, most);
         count++;
         if (cuts != NULL)
             cuts[count] = position;
@@ -259,30 +265,32 @@ static size_t count_pieces(const struct graph *graph, const struct plan *plan, u
     return count;
 }
 
-static void count_tasks(const struct graph *graph, struct plan *plan)
+static void count_tasks(const struct field_graph *graph, struct pass_plan *plan)
 {
     for (unsigned axis = 0; axis < PFB_AXES; axis++)
         plan->task_counts[axis] = count_pieces(graph, plan, axis, NULL);
 }
 
-size_t plan_leg_count(const struct plan *plan)
+size_t plan_segment_count(const struct pass_plan *plan)
 {
     return plan->walked != 0 ? plan->task_counts[__builtin_ctz(plan->walked)] : 1;
 }
 
-size_t plan_task_count(const struct plan *plan)
+size_t plan_task_count(const struct pass_plan *plan)
 {
-    return cells_in(plan->task_counts) / plan_leg_count(plan);
+    return cells_in(plan->task_counts) / plan_segment_count(plan);
 }
 
-static bool is_balanced(const struct plan *plan, size_t cores)
+static bool is_balanced(const struct pass_plan *plan, size_t cores)
 {
     const size_t tasks = plan_task_count(plan);
-    return cores == 1 || cells_in(plan->task_shape) * plan_leg_count(plan) <= LEAST_TASK_CELLS ||
+    return cores == 1 ||
+           cells_in(plan->task_shape) * plan_segment_count(plan) <= LEAST_TASK_CELLS ||
            (tasks >= 2 * cores && 10 * tasks >= 9 * divide_up(tasks, cores) * cores);
 }
 
-static bool halve_legs(const struct graph *graph, struct plan *plan, unsigned kept_axes)
+static bool halve_segments(const struct field_graph *graph, struct pass_plan *plan,
+                           unsigned kept_axes)
 {
     for (unsigned axis = 3; axis-- > 0;)
         if (!has_axis(kept_axes, axis) && plan->task_shape[axis] > 1) {
@@ -293,8 +301,9 @@ static bool halve_legs(const struct graph *graph, struct plan *plan, unsigned ke
     return false;
 }
 
-/* A leg starts as a block, stretched along the whole axes and along x for the sake of writing. */
-static void shape_tasks(const struct graph *graph, unsigned cores, struct plan *plan)
+/* A segment starts as a block, stretched along the whole axes and along x for the sake of writing.
+ */
+static void shape_tasks(const struct field_graph *graph, unsigned cores, struct pass_plan *plan)
 {
     size_t buffers = 1 + plan->sink_count;
     for (unsigned id = 1; id <= graph->node_count; id++)
@@ -310,14 +319,14 @@ static void shape_tasks(const struct graph *graph, unsigned cores, struct plan *
             plan->task_shape[axis] = axis == PFB_X ? plan->extent[axis] : block.most[axis];
     count_tasks(graph, plan);
     while (all_tile_cells(graph, plan) > half)
-        if (!halve_legs(graph, plan, plan->whole))
+        if (!halve_segments(graph, plan, plan->whole))
             break;
     while (!is_balanced(plan, cores))
-        if (!halve_legs(graph, plan, plan->whole | plan->walked))
+        if (!halve_segments(graph, plan, plan->whole | plan->walked))
             break;
 }
 
-static bool list_cuts(pfb_pipeline *pipeline, struct plan *plan, unsigned axis)
+static bool list_cuts(pfb_pipeline *pipeline, struct pass_plan *plan, unsigned axis)
 {
     size_t *cuts = calloc(plan->task_counts[axis] + 1, sizeof *cuts);
     if (cuts == NULL)
@@ -328,9 +337,9 @@ static bool list_cuts(pfb_pipeline *pipeline, struct plan *plan, unsigned axis)
     return added;
 }
 
-bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct plan *plan)
+bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct pass_plan *plan)
 {
-    struct graph *graph = &pipeline->graph;
+    struct field_graph *graph = &pipeline->graph;
     uint32_t outputs = 0;
     for (unsigned i = 0; i < graph->output_count; i++)
         if ((*pending >> i & 1) && (outputs == 0 || go_together(graph, outputs, 1U << i, cores)))
@@ -342,18 +351,19 @@ bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct
         return fail(&pipeline->fault, CLAIM_INVALID,
                     "these reductions in a row would hold too much; write one to a file first");
     for (unsigned axis = 0; axis < 3; axis++)
-        plan->seams[axis] = find_seams(graph, plan, axis);
+        plan->borders[axis] = find_borders(graph, plan, axis);
     shape_tasks(graph, cores, plan);
     for (unsigned axis = 0; axis < PFB_AXES; axis++)
         list_cuts(pipeline, plan, axis);
     return is_sound(pipeline);
 }
 
-struct box plan_leg(const struct graph *graph, const struct plan *plan, size_t task, size_t leg)
+struct cell_box plan_segment(const struct field_graph *graph, const struct pass_plan *plan,
+                             size_t task, size_t segment)
 {
-    struct box box;
+    struct cell_box box;
     for (unsigned axis = 0; axis < PFB_AXES; axis++) {
-        size_t *index = has_axis(plan->walked, axis) ? &leg : &task;
+        size_t *index = has_axis(plan->walked, axis) ? &segment : &task;
         const size_t *cuts = in_heap(graph, plan->task_cuts[axis]);
         cuts += *index % plan->task_counts[axis];
         *index /= plan->task_counts[axis];
@@ -363,10 +373,10 @@ struct box plan_leg(const struct graph *graph, const struct plan *plan, size_t t
     return box;
 }
 
-struct box plan_region(const struct plan *plan, const struct box *leg, const size_t *shape,
-                       size_t step)
+struct cell_box plan_region(const struct pass_plan *plan, const struct cell_box *segment,
+                            const size_t *shape, size_t step)
 {
-    struct box region = *leg;
+    struct cell_box region = *segment;
     for (unsigned axis = 0; axis < 3; axis++)
         if (has_axis(plan->whole, axis))
             region.count[axis] = shape[axis];

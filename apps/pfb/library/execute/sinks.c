@@ -4,35 +4,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct ranks {
+struct node_ranks {
     unsigned epoch[PFB_MAX_FIELDS + 1], level[PFB_MAX_FIELDS + 1]; /* when a node is ready */
-    bool last_leg[PFB_MAX_FIELDS + 1];
+    bool last_segment[PFB_MAX_FIELDS + 1];
 };
 
-static struct sink sink_for(const struct ranks *ranks, const unsigned *inputs, unsigned count)
+static struct block_sink sink_for(const struct node_ranks *ranks, const unsigned *inputs,
+                                  unsigned count)
 {
-    struct sink sink = {.input = inputs[0]};
+    struct block_sink sink = {.input = inputs[0]};
     for (unsigned i = 0; i < count; i++) {
         sink.epoch = (unsigned)larger(sink.epoch, ranks->epoch[inputs[i]]);
         sink.level = (unsigned)larger(sink.level, ranks->level[inputs[i]]);
-        sink.last_leg |= ranks->last_leg[inputs[i]];
+        sink.last_segment |= ranks->last_segment[inputs[i]];
     }
     return sink;
 }
 
-static void rank_nodes(const struct graph *graph, unsigned walked, struct ranks *ranks)
+static void rank_nodes(const struct field_graph *graph, unsigned walked, struct node_ranks *ranks)
 {
     for (unsigned id = 1; id <= graph->node_count; id++) {
-        const struct node *node = &graph->nodes[id];
-        const struct sink last = sink_for(ranks, node->inputs, input_count(node));
+        const struct field_node *node = &graph->nodes[id];
+        const struct block_sink last = sink_for(ranks, node->inputs, input_count(node));
         const bool across_steps = has_axis(node->axes, PFB_T);
         ranks->epoch[id] = last.epoch + across_steps;
         ranks->level[id] = across_steps ? 0 : last.level + is_fold(node);
-        ranks->last_leg[id] = last.last_leg || (node->axes & walked) != 0;
+        ranks->last_segment[id] = last.last_segment || (node->axes & walked) != 0;
     }
 }
 
-static void add_sink(struct plan *plan, struct sink sink, bool *needed)
+static void add_sink(struct pass_plan *plan, struct block_sink sink, bool *needed)
 {
     if (plan->sink_count < MAX_SINKS)
         plan->sinks[plan->sink_count] = sink;
@@ -41,26 +42,27 @@ static void add_sink(struct plan *plan, struct sink sink, bool *needed)
 }
 
 /* A fold inside a step holds one step at a time, so it runs in each epoch that needs it; but one
- * along the walked axis has a single step, and must take each leg once. */
-static void add_epoch(const struct graph *graph, uint32_t outputs, const struct ranks *ranks,
-                      unsigned epoch, bool *folded, struct plan *plan)
+ * along the walked axis has a single step, and must take each segment once. */
+static void add_epoch(const struct field_graph *graph, uint32_t outputs,
+                      const struct node_ranks *ranks, unsigned epoch, bool *folded,
+                      struct pass_plan *plan)
 {
     bool needed[PFB_MAX_FIELDS + 1] = {0};
     for (unsigned i = 0; i < graph->output_count; i++) {
-        struct sink sink = sink_for(ranks, &graph->outputs[i].node, 1);
+        struct block_sink sink = sink_for(ranks, &graph->outputs[i].node, 1);
         sink.output = i;
         if ((outputs >> i & 1) && sink.epoch == epoch)
             add_sink(plan, sink, needed);
     }
     for (unsigned id = graph->node_count; id > 0; id--) {
-        const struct node *node = &graph->nodes[id];
+        const struct field_node *node = &graph->nodes[id];
         const bool runs = has_axis(node->axes, PFB_T)
                               ? plan->live[id] && ranks->epoch[id] == epoch + 1
                               : needed[id] && !(folded[id] && (node->axes & plan->walked));
         for (unsigned i = 0; runs && i < input_count(node); i++)
             needed[node->inputs[i]] = true;
         if (runs && is_fold(node)) {
-            struct sink sink = sink_for(ranks, node->inputs, input_count(node));
+            struct block_sink sink = sink_for(ranks, node->inputs, input_count(node));
             sink.fold = id;
             sink.epoch = epoch;
             sink.repeated = folded[id];
@@ -72,17 +74,18 @@ static void add_epoch(const struct graph *graph, uint32_t outputs, const struct 
 
 static int compare_sinks(const void *left, const void *right, void *graph)
 {
-    const struct sink *a = left, *b = right;
+    const struct block_sink *a = left, *b = right;
     if (a->epoch != b->epoch)
         return a->epoch < b->epoch ? -1 : 1;
     if (a->level != b->level)
         return a->level < b->level ? -1 : 1;
-    if (a->last_leg != b->last_leg)
-        return a->last_leg ? 1 : -1;
+    if (a->last_segment != b->last_segment)
+        return a->last_segment ? 1 : -1;
     return memcmp(shape_of(graph, a->input), shape_of(graph, b->input), PFB_AXES * sizeof(size_t));
 }
 
-unsigned plan_sweep_end(const struct graph *graph, const struct plan *plan, unsigned first)
+unsigned plan_sweep_end(const struct field_graph *graph, const struct pass_plan *plan,
+                        unsigned first)
 {
     unsigned end = first + 1;
     while (end < plan->sink_count &&
@@ -91,9 +94,9 @@ unsigned plan_sweep_end(const struct graph *graph, const struct plan *plan, unsi
     return end;
 }
 
-bool plan_list_sinks(struct graph *graph, uint32_t outputs, struct plan *plan)
+bool plan_list_sinks(struct field_graph *graph, uint32_t outputs, struct pass_plan *plan)
 {
-    struct ranks ranks = {0};
+    struct node_ranks ranks = {0};
     bool folded[PFB_MAX_FIELDS + 1] = {0};
     rank_nodes(graph, plan->walked, &ranks);
     size_t last_epoch = 0;

@@ -6,49 +6,50 @@
 #include <claims/activity.h>
 #include <fcntl.h>
 
-struct leg {
-    struct box box;
+struct task_segment {
+    struct cell_box box;
     bool is_first, is_last;
 };
 
-/* Sinks that take the same blocks, in one step of a leg. */
-struct sweep {
+/* Sinks that take the same blocks, in one step of a segment. */
+struct sink_group {
     struct workspace *workspace;
-    const struct leg *leg;
+    const struct task_segment *segment;
     unsigned first, end;
     const size_t *shape;
-    struct box region;
+    struct cell_box region;
 };
 
-/* Along an axis where a field has one cell, every leg meets that cell. It is the first one's,
+/* Along an axis where a field has one cell, every segment meets that cell. It is the first one's,
  * unless only the last has its value. */
-static bool owns(const struct sweep *sweep)
+static bool owns(const struct sink_group *sweep)
 {
-    const struct plan *plan = sweep->workspace->share->plan;
-    const unsigned excused = plan->sinks[sweep->first].last_leg ? plan->walked : 0;
+    const struct pass_plan *plan = sweep->workspace->share->plan;
+    const unsigned excused = plan->sinks[sweep->first].last_segment ? plan->walked : 0;
     for (unsigned axis = 0; axis < PFB_AXES; axis++)
-        if (sweep->shape[axis] == 1 && sweep->leg->box.first[axis] > 0 && !has_axis(excused, axis))
+        if (sweep->shape[axis] == 1 && sweep->segment->box.first[axis] > 0 &&
+            !has_axis(excused, axis))
             return false;
     return true;
 }
 
 /* Whether a fold takes its first cells in this sweep, and whether its last. */
-static bool opens(const struct sweep *sweep, const struct node *node)
+static bool opens(const struct sink_group *sweep, const struct field_node *node)
 {
     return is_fold(node) && (sweep->region.first[PFB_T] == 0 || !has_axis(node->axes, PFB_T)) &&
-           (sweep->leg->is_first || !(node->axes & sweep->workspace->share->plan->walked));
+           (sweep->segment->is_first || !(node->axes & sweep->workspace->share->plan->walked));
 }
 
-static bool closes(const struct sweep *sweep, const struct node *node)
+static bool closes(const struct sink_group *sweep, const struct field_node *node)
 {
     const bool is_last_step = box_end(&sweep->region, PFB_T) == sweep->shape[PFB_T];
     return is_fold(node) && (is_last_step || !has_axis(node->axes, PFB_T)) &&
-           (sweep->leg->is_last || !(node->axes & sweep->workspace->share->plan->walked));
+           (sweep->segment->is_last || !(node->axes & sweep->workspace->share->plan->walked));
 }
 
 /* The sum of a row has a fixed order, and the sum of the rows is exact. */
-static void summarize(struct workspace *workspace, struct tally *tally, double *lanes,
-                      const struct rows *rows)
+static void summarize(struct workspace *workspace, struct cell_totals *tally, double *lanes,
+                      const struct cell_rows *rows)
 {
     const size_t count = rows->count * rows->width;
     workspace->kernels->fold_along(PFB_SUM, lanes, rows);
@@ -59,10 +60,10 @@ static void summarize(struct workspace *workspace, struct tally *tally, double *
     tally->missing += extremes.missing;
 }
 
-static void write_block(struct workspace *workspace, unsigned index, const struct box *block)
+static void write_block(struct workspace *workspace, unsigned index, const struct cell_box *block)
 {
-    const struct graph *graph = workspace->graph;
-    const struct output *output = &graph->outputs[index];
+    const struct field_graph *graph = workspace->graph;
+    const struct field_output *output = &graph->outputs[index];
     struct output_state *state = &workspace->outputs[index];
     const char *name = in_heap(graph, output->file.name);
     if (!state->open)
@@ -70,8 +71,8 @@ static void write_block(struct workspace *workspace, unsigned index, const struc
     state->open = state->fd >= 0 || fail_errno(&workspace->fault, "write", name);
     const size_t *shape = shape_of(graph, output->node);
     const size_t step_bytes = cells_in(shape) / shape[PFB_T] * sizeof(double);
-    const struct channel file = {state->fd, true, name, block->first[PFB_T] * step_bytes,
-                                 output->format == PFB_FORMAT ? format_subgrid_header : NULL};
+    const struct open_file file = {state->fd, true, name, block->first[PFB_T] * step_bytes,
+                                   output->format == PFB_FORMAT ? format_subgrid_header : NULL};
     if (state->open)
         transfer_box(&file, in_heap(graph, output->file.layout), block, workspace->encoded,
                      &workspace->fault);
@@ -91,14 +92,14 @@ static void write_behind(struct workspace *workspace)
     }
 }
 
-static void emit(struct workspace *workspace, unsigned index, const struct box *block)
+static void emit(struct workspace *workspace, unsigned index, const struct cell_box *block)
 {
-    const struct output *output = &workspace->graph->outputs[index];
+    const struct field_output *output = &workspace->graph->outputs[index];
     const struct cells cells = workspace_evaluate(workspace, output->node, block);
     const size_t step = output->kind == STEP_SUMMARIES ? block->first[PFB_T] : 0;
-    struct tally *tally = workspace_tally(workspace, index, output->tally + step);
+    struct cell_totals *tally = workspace_tally(workspace, index, output->tally + step);
     if (is_summary(output)) {
-        const struct rows rows =
+        const struct cell_rows rows =
             rows_of(cells, block, shape_of(workspace->graph, output->node)[PFB_X]);
         summarize(workspace, tally, workspace->outputs[index].lanes, &rows);
         return;
@@ -117,7 +118,8 @@ static void emit(struct workspace *workspace, unsigned index, const struct box *
                                  workspace->encoded));
 }
 
-static void feed(const struct sweep *sweep, const struct sink *sink, const struct box *block)
+static void feed(const struct sink_group *sweep, const struct block_sink *sink,
+                 const struct cell_box *block)
 {
     struct workspace *workspace = sweep->workspace;
     if (sink->fold == 0) {
@@ -125,7 +127,7 @@ static void feed(const struct sweep *sweep, const struct sink *sink, const struc
             emit(workspace, sink->output, block);
         return;
     }
-    const struct node *node = &workspace->graph->nodes[sink->fold];
+    const struct field_node *node = &workspace->graph->nodes[sink->fold];
     struct cells inputs[MAX_INPUTS];
     for (unsigned i = 0; i < input_count(node); i++)
         inputs[i] = workspace_evaluate(workspace, node->inputs[i], block);
@@ -135,11 +137,11 @@ static void feed(const struct sweep *sweep, const struct sink *sink, const struc
 
 /* `depth` axes of `block` are chosen. Unless rows come first, columns do: then a fold along z or y
  * keeps working on one part of its tile, which stays in the cache. */
-static void visit(const struct sweep *sweep, const struct blocking *blocking, struct box *block,
-                  unsigned depth)
+static void visit(const struct sink_group *sweep, const struct blocking *blocking,
+                  struct cell_box *block, unsigned depth)
 {
     struct workspace *workspace = sweep->workspace;
-    const struct plan *plan = workspace->share->plan;
+    const struct pass_plan *plan = workspace->share->plan;
     if (depth == 3) {
         for (unsigned i = sweep->first; i < sweep->end; i++)
             feed(sweep, &plan->sinks[i], block);
@@ -147,36 +149,37 @@ static void visit(const struct sweep *sweep, const struct blocking *blocking, st
         return;
     }
     const unsigned axis = blocking->by_rows ? PFB_Z - depth : depth;
-    const struct seams *seams = blocking->on_seams[axis] ? &plan->seams[axis] : NULL;
+    const struct subgrid_borders *borders =
+        blocking->on_borders[axis] ? &plan->borders[axis] : NULL;
     const size_t end = box_end(&sweep->region, axis);
     for (size_t at = sweep->region.first[axis]; at < end && workspace->fault.status == CLAIM_OK;
          at += block->count[axis]) {
         block->first[axis] = at;
-        block->count[axis] = plan_piece(workspace->graph, seams, at, end, blocking->most[axis]);
+        block->count[axis] = plan_piece(workspace->graph, borders, at, end, blocking->most[axis]);
         visit(sweep, blocking, block, depth + 1);
     }
 }
 
-static void run_sweep(struct sweep *sweep, size_t step)
+static void run_sweep(struct sink_group *sweep, size_t step)
 {
     struct workspace *workspace = sweep->workspace;
-    const struct graph *graph = workspace->graph;
-    const struct plan *plan = workspace->share->plan;
-    const struct sink *first = &plan->sinks[sweep->first], *end = &plan->sinks[sweep->end];
-    sweep->region = plan_region(plan, &sweep->leg->box, sweep->shape, step);
+    const struct field_graph *graph = workspace->graph;
+    const struct pass_plan *plan = workspace->share->plan;
+    const struct block_sink *first = &plan->sinks[sweep->first], *end = &plan->sinks[sweep->end];
+    sweep->region = plan_region(plan, &sweep->segment->box, sweep->shape, step);
 
-    for (const struct sink *sink = first; sink < end; sink++) {
-        const struct node *node = &graph->nodes[sink->fold];
+    for (const struct block_sink *sink = first; sink < end; sink++) {
+        const struct field_node *node = &graph->nodes[sink->fold];
         if (opens(sweep, node))
             fold_begin(&workspace->nodes[sink->fold].fold, node,
                        box_within(sweep->region, node->grid.shape));
     }
     const struct blocking blocking =
         plan_blocking(graph, plan, sweep->first, sweep->end, sweep->region.count);
-    struct box block = sweep->region;
+    struct cell_box block = sweep->region;
     visit(sweep, &blocking, &block, 0);
-    for (const struct sink *sink = first; sink < end; sink++) {
-        const struct node *node = &graph->nodes[sink->fold];
+    for (const struct block_sink *sink = first; sink < end; sink++) {
+        const struct field_node *node = &graph->nodes[sink->fold];
         if (!closes(sweep, node))
             continue;
         struct node_state *state = &workspace->nodes[sink->fold];
@@ -186,37 +189,39 @@ static void run_sweep(struct sweep *sweep, size_t step)
 }
 
 /* Runs the sweeps of the epoch that starts at sink `first`, and returns the sink after them. */
-static unsigned run_step(struct workspace *workspace, const struct leg *leg, unsigned first,
-                         size_t step)
+static unsigned run_step(struct workspace *workspace, const struct task_segment *segment,
+                         unsigned first, size_t step)
 {
-    const struct plan *plan = workspace->share->plan;
+    const struct pass_plan *plan = workspace->share->plan;
     const unsigned epoch = plan->sinks[first].epoch;
     while (first < plan->sink_count && plan->sinks[first].epoch == epoch) {
-        struct sweep sweep = {workspace, leg, first, plan_sweep_end(workspace->graph, plan, first),
-                              .shape = shape_of(workspace->graph, plan->sinks[first].input)};
-        if (workspace->fault.status == CLAIM_OK && (leg->is_last || !plan->sinks[first].last_leg) &&
-            (step < sweep.shape[PFB_T] || step == leg->box.first[PFB_T]))
+        struct sink_group sweep = {workspace, segment, first,
+                                   plan_sweep_end(workspace->graph, plan, first),
+                                   .shape = shape_of(workspace->graph, plan->sinks[first].input)};
+        if (workspace->fault.status == CLAIM_OK &&
+            (segment->is_last || !plan->sinks[first].last_segment) &&
+            (step < sweep.shape[PFB_T] || step == segment->box.first[PFB_T]))
             run_sweep(&sweep, step);
         first = sweep.end;
     }
     return first;
 }
 
-static void run_leg(struct workspace *workspace, const struct leg *leg)
+static void run_segment(struct workspace *workspace, const struct task_segment *segment)
 {
-    const struct plan *plan = workspace->share->plan;
+    const struct pass_plan *plan = workspace->share->plan;
     for (unsigned first = 0, next = plan->sink_count; first < plan->sink_count; first = next)
-        for (size_t step = leg->box.first[PFB_T]; step < box_end(&leg->box, PFB_T); step++)
-            next = run_step(workspace, leg, first, step);
+        for (size_t step = segment->box.first[PFB_T]; step < box_end(&segment->box, PFB_T); step++)
+            next = run_step(workspace, segment, first, step);
 }
 
 bool workspace_run(struct workspace *workspace, size_t task)
 {
-    const struct plan *plan = workspace->share->plan;
-    const size_t legs = plan_leg_count(plan);
-    for (size_t i = 0; i < legs && workspace->fault.status == CLAIM_OK; i++)
-        run_leg(workspace,
-                &(struct leg){plan_leg(workspace->graph, plan, task, i), i == 0, i + 1 == legs});
+    const struct pass_plan *plan = workspace->share->plan;
+    const size_t segments = plan_segment_count(plan);
+    for (size_t i = 0; i < segments && workspace->fault.status == CLAIM_OK; i++)
+        run_segment(workspace, &(struct task_segment){plan_segment(workspace->graph, plan, task, i),
+                                                      i == 0, i + 1 == segments});
     write_behind(workspace);
     return workspace->fault.status == CLAIM_OK;
 }

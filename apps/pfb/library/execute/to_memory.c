@@ -6,7 +6,7 @@
 
 struct block_message {
     double *memory;
-    struct box whole, block;
+    struct cell_box whole, block;
     double cells[];
 };
 
@@ -27,7 +27,7 @@ static void receive_block(void *arg)
 
 /* Waiting for each block keeps a fast reader from filling the owner's memory with messages. */
 static void send_block(claim_place owner, const struct block_message *where, const double *cells,
-                       struct fault *fault)
+                       struct pfb_fault *fault)
 {
     const size_t bytes = cells_in(where->block.count) * sizeof *cells;
     struct block_message *message = malloc(sizeof *message + bytes);
@@ -44,8 +44,8 @@ static void send_block(claim_place owner, const struct block_message *where, con
     succeeded(fault, claim_finish_end(&scope));
 }
 
-void store_in_memory(const struct graph *graph, const struct output *output,
-                     const struct box *block, const double *cells, struct fault *fault)
+void store_in_memory(const struct field_graph *graph, const struct field_output *output,
+                     const struct cell_box *block, const double *cells, struct pfb_fault *fault)
 {
     struct block_message where = {output->memory, .block = *block};
     memcpy(where.whole.count, shape_of(graph, output->node), sizeof where.whole.count);

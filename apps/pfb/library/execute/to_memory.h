@@ -3,5 +3,5 @@
 
 #include "../record/graph.h"
 
-void store_in_memory(const struct graph *graph, const struct output *output,
-                     const struct box *block, const double *cells, struct fault *fault);
+void store_in_memory(const struct field_graph *graph, const struct field_output *output,
+                     const struct cell_box *block, const double *cells, struct pfb_fault *fault);

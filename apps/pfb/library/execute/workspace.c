@@ -4,52 +4,52 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct carving {
+struct buffer_allocator {
     double *memory; /* NULL while it is only measured */
     size_t used;
 };
 
 /* With slack for the kernels, which also keeps buffers from sharing their sets in the cache. */
-static double *carve(struct carving *carving, size_t cells)
+static double *allocate(struct buffer_allocator *allocator, size_t cells)
 {
-    const size_t first = carving->used + ROW_LANES;
-    carving->used = first + (divide_up(cells, ROW_LANES) + 1) * ROW_LANES;
-    return carving->memory == NULL ? NULL : carving->memory + first;
+    const size_t first = allocator->used + ROW_LANES;
+    allocator->used = first + (divide_up(cells, ROW_LANES) + 1) * ROW_LANES;
+    return allocator->memory == NULL ? NULL : allocator->memory + first;
 }
 
 static size_t lay_out(struct workspace *workspace)
 {
-    const struct graph *graph = workspace->graph;
-    const struct plan *plan = workspace->share->plan;
-    struct carving carving = {workspace->memory, 0};
+    const struct field_graph *graph = workspace->graph;
+    const struct pass_plan *plan = workspace->share->plan;
+    struct buffer_allocator allocator = {workspace->memory, 0};
     for (unsigned id = 1; id <= graph->node_count; id++) {
         if (!plan->live[id])
             continue;
         struct node_state *state = &workspace->nodes[id];
         const size_t *shape = shape_of(graph, id);
-        state->buffer = carve(&carving, smaller(plan->block_cells, cells_in(shape)));
+        state->buffer = allocate(&allocator, smaller(plan->block_cells, cells_in(shape)));
         if (is_fold(&graph->nodes[id])) {
-            state->fold.values = carve(&carving, plan_tile_cells(plan, shape));
-            state->fold.marks = carve(&carving, plan_tile_cells(plan, shape));
+            state->fold.values = allocate(&allocator, plan_tile_cells(plan, shape));
+            state->fold.marks = allocate(&allocator, plan_tile_cells(plan, shape));
         }
         if (has_axis(graph->nodes[id].axes, PFB_X))
-            state->fold.lanes = carve(&carving, plan->block_cells);
+            state->fold.lanes = allocate(&allocator, plan->block_cells);
     }
-    for (const struct sink *sink = plan->sinks; sink < plan->sinks + plan->sink_count; sink++)
+    for (const struct block_sink *sink = plan->sinks; sink < plan->sinks + plan->sink_count; sink++)
         if (sink->fold == 0 && is_summary(&graph->outputs[sink->output]))
-            workspace->outputs[sink->output].lanes = carve(&carving, plan->block_cells);
-    workspace->encoded = carve(&carving, plan->block_cells);
-    return carving.used * sizeof(double);
+            workspace->outputs[sink->output].lanes = allocate(&allocator, plan->block_cells);
+    workspace->encoded = allocate(&allocator, plan->block_cells);
+    return allocator.used * sizeof(double);
 }
 
-size_t workspace_footprint(const struct graph *graph, const struct plan *plan)
+size_t workspace_footprint(const struct field_graph *graph, const struct pass_plan *plan)
 {
     enum { STACK = 128 << 10 };
-    struct workspace measured = {.share = &(struct share){.plan = plan}, .graph = graph};
+    struct workspace measured = {.share = &(struct pass_state){.plan = plan}, .graph = graph};
     return lay_out(&measured) + sizeof measured + STACK;
 }
 
-struct workspace *workspace_create(struct share *share)
+struct workspace *workspace_create(struct pass_state *share)
 {
     struct workspace *workspace = calloc(1, sizeof *workspace);
     if (workspace == NULL)
@@ -67,28 +67,28 @@ struct workspace *workspace_create(struct share *share)
     return workspace;
 }
 
-static void hand_in(struct share *share, struct output_state *state)
+static void merge_totals(struct pass_state *share, struct output_state *state)
 {
     if (state->tally.count + state->tally.missing == 0)
         return;
     (void)pthread_mutex_lock(&share->lock);
-    tally_merge(&share->findings->tallies[state->tally_index], &state->tally);
+    tally_merge(&share->results->tallies[state->tally_index], &state->tally);
     (void)pthread_mutex_unlock(&share->lock);
-    state->tally = (struct tally){0};
+    state->tally = (struct cell_totals){0};
 }
 
-struct tally *workspace_tally(struct workspace *workspace, unsigned output, size_t index)
+struct cell_totals *workspace_tally(struct workspace *workspace, unsigned output, size_t index)
 {
     struct output_state *state = &workspace->outputs[output];
     if (state->tally_index != index)
-        hand_in(workspace->share, state);
+        merge_totals(workspace->share, state);
     state->tally_index = index;
     return &state->tally;
 }
 
 static void close_files(struct workspace *workspace)
 {
-    const struct graph *graph = workspace->graph;
+    const struct field_graph *graph = workspace->graph;
     for (unsigned id = 1; id <= graph->node_count; id++)
         if (workspace->nodes[id].file != NULL)
             (void)close(workspace->nodes[id].fd);
@@ -100,14 +100,14 @@ static void close_files(struct workspace *workspace)
 
 void workspace_destroy(struct workspace *workspace)
 {
-    struct share *share = workspace->share;
+    struct pass_state *share = workspace->share;
     close_files(workspace);
     for (unsigned i = 0; i < share->graph->output_count; i++)
-        hand_in(share, &workspace->outputs[i]);
+        merge_totals(share, &workspace->outputs[i]);
     (void)pthread_mutex_lock(&share->lock);
-    share->findings->bytes_read += workspace->bytes_read;
+    share->results->bytes_read += workspace->bytes_read;
     for (unsigned id = 1; id <= share->graph->node_count; id++)
-        share->findings->skipped[id] += workspace->nodes[id].skipped;
+        share->results->skipped[id] += workspace->nodes[id].skipped;
     if (share->fault->status == CLAIM_OK)
         *share->fault = workspace->fault;
     (void)pthread_mutex_unlock(&share->lock);

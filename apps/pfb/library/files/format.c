@@ -36,9 +36,9 @@ static void convert_triple(void *to, const void *from)
     memcpy(to, bits, sizeof bits);
 }
 
-struct scan {
-    const struct channel *file;
-    struct fault *fault;
+struct header_scan {
+    const struct open_file *file;
+    struct pfb_fault *fault;
     uint64_t size, position;
     const size_t *shape;
     size_t announced;
@@ -51,8 +51,8 @@ struct scan {
     char *window;
 };
 
-__attribute__((format(printf, 3, 4))) static bool refuse(const struct scan *scan, uint64_t byte,
-                                                         const char *format, ...)
+__attribute__((format(printf, 3, 4))) static bool refuse(const struct header_scan *scan,
+                                                         uint64_t byte, const char *format, ...)
 {
     char why[sizeof scan->fault->why];
     va_list arguments;
@@ -63,7 +63,7 @@ __attribute__((format(printf, 3, 4))) static bool refuse(const struct scan *scan
                 why);
 }
 
-static bool scan_file_header(struct scan *scan, pfb_grid *grid)
+static bool scan_file_header(struct header_scan *scan, pfb_grid *grid)
 {
     char header[FILE_HEADER];
     if (scan->size < FILE_HEADER)
@@ -91,7 +91,7 @@ static bool scan_file_header(struct scan *scan, pfb_grid *grid)
 }
 
 /* The whole header at `position` is in the file. NULL after a failure. */
-static const char *read_subgrid_header(struct scan *scan)
+static const char *read_subgrid_header(struct header_scan *scan)
 {
     if (scan->position + SUBGRID_HEADER > scan->window_end) {
         const size_t wanted = scan->last_bytes < SMALL_SUBGRID ? WINDOW_BYTES : SUBGRID_HEADER;
@@ -104,7 +104,7 @@ static const char *read_subgrid_header(struct scan *scan)
     return scan->window + (scan->position - scan->window_start);
 }
 
-static bool scan_subgrid(struct scan *scan, size_t number)
+static bool scan_subgrid(struct header_scan *scan, size_t number)
 {
     if (scan->size - scan->position < SUBGRID_HEADER)
         return refuse(scan, scan->size,
@@ -138,7 +138,7 @@ static bool scan_subgrid(struct scan *scan, size_t number)
     return true;
 }
 
-static struct layout *scan_subgrids(struct scan *scan)
+static struct file_layout *scan_subgrids(struct header_scan *scan)
 {
     for (size_t number = 1; number <= scan->announced; number++)
         if (!scan_subgrid(scan, number))
@@ -150,8 +150,9 @@ static struct layout *scan_subgrids(struct scan *scan)
                scan->size - scan->position, scan->announced, SUBGRID_COUNT);
         return NULL;
     }
-    struct fault cause = {0};
-    struct layout *layout = layout_from_subgrids(scan->shape, scan->subgrids, scan->count, &cause);
+    struct pfb_fault cause = {0};
+    struct file_layout *layout =
+        layout_from_subgrids(scan->shape, scan->subgrids, scan->count, &cause);
     if (cause.status == CLAIM_NO_MEMORY)
         fail_memory(scan->fault);
     else if (layout == NULL)
@@ -159,16 +160,16 @@ static struct layout *scan_subgrids(struct scan *scan)
     return layout;
 }
 
-struct layout *format_scan(const struct channel *file, uint64_t size, pfb_grid *grid,
-                           struct fault *fault)
+struct file_layout *format_scan(const struct open_file *file, uint64_t size, pfb_grid *grid,
+                                struct pfb_fault *fault)
 {
     char window[WINDOW_BYTES];
-    struct scan scan = {.file = file,
-                        .fault = fault,
-                        .size = size,
-                        .shape = grid->shape,
-                        .last_bytes = size,
-                        .window = window};
+    struct header_scan scan = {.file = file,
+                               .fault = fault,
+                               .size = size,
+                               .shape = grid->shape,
+                               .last_bytes = size,
+                               .window = window};
     if (!scan_file_header(&scan, grid))
         return NULL;
     scan.subgrids =
@@ -177,7 +178,7 @@ struct layout *format_scan(const struct channel *file, uint64_t size, pfb_grid *
         fail_memory(fault);
         return NULL;
     }
-    struct layout *layout = scan_subgrids(&scan);
+    struct file_layout *layout = scan_subgrids(&scan);
     free(scan.subgrids);
     return layout;
 }
@@ -195,8 +196,8 @@ static struct subgrid nth_subgrid(const size_t shape[3], const size_t split[3], 
     return subgrid;
 }
 
-static bool write_file_header(const struct channel *file, const pfb_grid *grid, size_t subgrids,
-                              struct fault *fault)
+static bool write_file_header(const struct open_file *file, const pfb_grid *grid, size_t subgrids,
+                              struct pfb_fault *fault)
 {
     char header[FILE_HEADER];
     convert_triple(header + ORIGIN, grid->origin);
@@ -216,8 +217,8 @@ void format_subgrid_header(const struct subgrid *subgrid, char header[SUBGRID_HE
     }
 }
 
-struct layout *format_start_pfb(const struct channel *file, const pfb_grid *grid,
-                                const size_t split[3], struct fault *fault)
+struct file_layout *format_start_pfb(const struct open_file *file, const pfb_grid *grid,
+                                     const size_t split[3], struct pfb_fault *fault)
 {
     const size_t count = split[0] * split[1] * split[2];
     struct subgrid *subgrids = calloc(count, sizeof *subgrids);
@@ -234,14 +235,14 @@ struct layout *format_start_pfb(const struct channel *file, const pfb_grid *grid
         position = subgrid->offset +
                    sizeof(double) * subgrid->count[0] * subgrid->count[1] * subgrid->count[2];
     }
-    struct layout *layout =
+    struct file_layout *layout =
         written ? layout_from_subgrids(grid->shape, subgrids, count, fault) : NULL;
     free(subgrids);
     return layout;
 }
 
-struct layout *format_start_npy(const struct channel *file, const pfb_grid *grid,
-                                struct fault *fault)
+struct file_layout *format_start_npy(const struct open_file *file, const pfb_grid *grid,
+                                     struct pfb_fault *fault)
 {
     enum { PREAMBLE = 10, SIZE = 192 };
     char header[SIZE + 1] = "\x93NUMPY\x01", steps[32] = "", text[SIZE - PREAMBLE];
@@ -262,7 +263,7 @@ struct layout *format_start_npy(const struct channel *file, const pfb_grid *grid
                : NULL;
 }
 
-void format_print_dist(FILE *text, const struct layout *layout)
+void format_print_dist(FILE *text, const struct file_layout *layout)
 {
     for (size_t i = 0; i < layout->subgrid_count; i++)
         (void)fprintf(text, "%" PRIu64 "\n",

@@ -16,23 +16,23 @@ static size_t cuts_before(const size_t bricks[3], unsigned axis)
     return count;
 }
 
-const uint32_t *layout_cuts(const struct layout *layout, unsigned axis)
+const uint32_t *layout_cuts(const struct file_layout *layout, unsigned axis)
 {
     return (const uint32_t *)&layout->subgrids[layout->subgrid_count] +
            cuts_before(layout->bricks, axis);
 }
 
-static uint32_t *owner_of(const struct layout *layout, size_t x, size_t y, size_t z)
+static uint32_t *owner_of(const struct file_layout *layout, size_t x, size_t y, size_t z)
 {
     return (uint32_t *)layout_cuts(layout, 3) + (z * layout->bricks[1] + y) * layout->bricks[0] + x;
 }
 
-const struct subgrid *layout_owner(const struct layout *layout, const size_t brick[3])
+const struct subgrid *layout_owner(const struct file_layout *layout, const size_t brick[3])
 {
     return &layout->subgrids[*owner_of(layout, brick[0], brick[1], brick[2])];
 }
 
-size_t layout_brick(const struct layout *layout, unsigned axis, size_t index)
+size_t layout_brick(const struct file_layout *layout, unsigned axis, size_t index)
 {
     const uint32_t *cuts = layout_cuts(layout, axis);
     size_t low = 0, high = layout->bricks[axis];
@@ -49,7 +49,7 @@ static int compare_cuts(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-struct draft {
+struct layout_input {
     const size_t *shape;
     const struct subgrid *subgrids;
     size_t count;
@@ -58,16 +58,16 @@ struct draft {
 };
 
 /* Returns the number of bricks. */
-static size_t find_cuts(const struct draft *draft, unsigned axis, uint32_t *cuts)
+static size_t find_cuts(const struct layout_input *input, unsigned axis, uint32_t *cuts)
 {
     /* Most cuts come up again and again, and need not all be sorted. */
     enum { REMEMBERED = 509 };
     uint32_t seen[REMEMBERED] = {0};
     size_t count = 0, last = 0;
     cuts[count++] = 0;
-    cuts[count++] = (uint32_t)draft->shape[axis];
-    for (const struct subgrid *s = draft->subgrids; s < draft->subgrids + draft->count; s++)
-        for (uint32_t side = 0; side <= draft->cut_at_ends; side++) {
+    cuts[count++] = (uint32_t)input->shape[axis];
+    for (const struct subgrid *s = input->subgrids; s < input->subgrids + input->count; s++)
+        for (uint32_t side = 0; side <= input->cut_at_ends; side++) {
             const uint32_t cut = s->first[axis] + side * s->count[axis];
             if (seen[cut % REMEMBERED] != cut)
                 seen[cut % REMEMBERED] = cuts[count++] = cut;
@@ -80,7 +80,8 @@ static size_t find_cuts(const struct draft *draft, unsigned axis, uint32_t *cuts
 }
 
 /* Subgrids mostly come in order, and fill one brick each. */
-static size_t brick_after(const struct layout *layout, unsigned axis, size_t index, size_t guess)
+static size_t brick_after(const struct file_layout *layout, unsigned axis, size_t index,
+                          size_t guess)
 {
     const uint32_t *cuts = layout_cuts(layout, axis);
     for (size_t brick = guess; brick < smaller(guess + 2, layout->bricks[axis]); brick++)
@@ -91,7 +92,7 @@ static size_t brick_after(const struct layout *layout, unsigned axis, size_t ind
 
 /* Gives a subgrid the bricks that it fills. Those that it only reaches into lose their owner.
  * `first` is the first brick of the subgrid before, and becomes its own. */
-static size_t paint(struct layout *layout, uint32_t index, size_t first[3])
+static size_t paint(struct file_layout *layout, uint32_t index, size_t first[3])
 {
     const struct subgrid *subgrid = &layout->subgrids[index];
     size_t end[3], filled[3], painted = 1;
@@ -110,37 +111,37 @@ static size_t paint(struct layout *layout, uint32_t index, size_t first[3])
     return painted;
 }
 
-static struct layout *too_irregular(struct fault *fault)
+static struct file_layout *too_irregular(struct pfb_fault *fault)
 {
     fail(fault, CLAIM_INVALID, "the subgrids overlap, or are too far from a regular split");
     return NULL;
 }
 
-static struct layout *build(const struct draft *draft, struct fault *fault)
+static struct file_layout *build(const struct layout_input *input, struct pfb_fault *fault)
 {
-    const size_t most_bricks = SPARE_BRICKS + BRICKS_PER_SUBGRID * draft->count;
+    const size_t most_bricks = SPARE_BRICKS + BRICKS_PER_SUBGRID * input->count;
     size_t bricks[3], brick_count = 1;
     for (unsigned axis = 0; axis < 3; axis++) {
-        bricks[axis] = find_cuts(draft, axis, draft->cuts + cuts_before(bricks, axis));
+        bricks[axis] = find_cuts(input, axis, input->cuts + cuts_before(bricks, axis));
         brick_count *= bricks[axis];
         if (brick_count > most_bricks)
             return too_irregular(fault);
     }
     const size_t cut_bytes = cuts_before(bricks, 3) * sizeof(uint32_t);
-    const size_t size = sizeof(struct layout) + draft->count * sizeof(struct subgrid) + cut_bytes +
-                        brick_count * sizeof(uint32_t);
-    struct layout *layout = malloc(size);
+    const size_t size = sizeof(struct file_layout) + input->count * sizeof(struct subgrid) +
+                        cut_bytes + brick_count * sizeof(uint32_t);
+    struct file_layout *layout = malloc(size);
     if (layout == NULL) {
         fail_memory(fault);
         return NULL;
     }
-    *layout = (struct layout){size, {bricks[0], bricks[1], bricks[2]}, draft->count};
-    memcpy(layout->subgrids, draft->subgrids, draft->count * sizeof(struct subgrid));
-    memcpy(&layout->subgrids[draft->count], draft->cuts, cut_bytes);
+    *layout = (struct file_layout){size, {bricks[0], bricks[1], bricks[2]}, input->count};
+    memcpy(layout->subgrids, input->subgrids, input->count * sizeof(struct subgrid));
+    memcpy(&layout->subgrids[input->count], input->cuts, cut_bytes);
     memset(owner_of(layout, 0, 0, 0), 0xff, brick_count * sizeof(uint32_t));
 
     size_t painted = 0, brick[3] = {0};
-    for (uint32_t i = 0; i < draft->count; i++) {
+    for (uint32_t i = 0; i < input->count; i++) {
         painted += paint(layout, i, brick);
         if (painted > COATS * most_bricks) {
             free(layout);
@@ -150,7 +151,7 @@ static struct layout *build(const struct draft *draft, struct fault *fault)
     return layout;
 }
 
-static bool find_hole(const struct layout *layout, uint32_t cell[3])
+static bool find_hole(const struct file_layout *layout, uint32_t cell[3])
 {
     const size_t *bricks = layout->bricks;
     const uint32_t *owners = owner_of(layout, 0, 0, 0);
@@ -163,21 +164,22 @@ static bool find_hole(const struct layout *layout, uint32_t cell[3])
     return false;
 }
 
-struct layout *layout_from_subgrids(const size_t shape[3], const struct subgrid *subgrids,
-                                    size_t count, struct fault *fault)
+struct file_layout *layout_from_subgrids(const size_t shape[3], const struct subgrid *subgrids,
+                                         size_t count, struct pfb_fault *fault)
 {
-    struct draft draft = {shape, subgrids, count, false, calloc(6 * count + 6, sizeof(uint32_t))};
-    if (draft.cuts == NULL) {
+    struct layout_input input = {shape, subgrids, count, false,
+                                 calloc(6 * count + 6, sizeof(uint32_t))};
+    if (input.cuts == NULL) {
         fail_memory(fault);
         return NULL;
     }
     /* Cutting only where subgrids start spares velocity files a thin brick at each shared face. */
-    struct layout *layout = build(&draft, fault);
+    struct file_layout *layout = build(&input, fault);
     uint32_t cell[3];
     if (layout != NULL && find_hole(layout, cell)) {
         free(layout);
-        draft.cut_at_ends = true;
-        layout = build(&draft, fault);
+        input.cut_at_ends = true;
+        layout = build(&input, fault);
     }
     if (layout != NULL && find_hole(layout, cell)) {
         fail(fault, CLAIM_INVALID, "the subgrids leave cell (%u, %u, %u) uncovered", cell[0],
@@ -185,6 +187,6 @@ struct layout *layout_from_subgrids(const size_t shape[3], const struct subgrid 
         free(layout);
         layout = NULL;
     }
-    free(draft.cuts);
+    free(input.cuts);
     return layout;
 }

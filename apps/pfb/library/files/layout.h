@@ -16,7 +16,7 @@ struct subgrid {
 enum { SUBGRID_HEADER = 36 };
 
 /* Followed by the cuts of each axis, and by the subgrid of each brick. */
-struct layout {
+struct file_layout {
     size_t size; /* bytes, with all that follows */
     size_t bricks[3];
     size_t subgrid_count;
@@ -24,13 +24,13 @@ struct layout {
 };
 
 /* The subgrids lie inside `shape`, and later ones win. Returns NULL unless they cover it. */
-struct layout *layout_from_subgrids(const size_t shape[3], const struct subgrid *subgrids,
-                                    size_t count, struct fault *fault);
+struct file_layout *layout_from_subgrids(const size_t shape[3], const struct subgrid *subgrids,
+                                         size_t count, struct pfb_fault *fault);
 
 /* bricks[axis] + 1 rising indices, from 0 to the extent. */
-const uint32_t *layout_cuts(const struct layout *layout, unsigned axis);
+const uint32_t *layout_cuts(const struct file_layout *layout, unsigned axis);
 
 /* The brick along `axis` that holds `index`. */
-size_t layout_brick(const struct layout *layout, unsigned axis, size_t index);
+size_t layout_brick(const struct file_layout *layout, unsigned axis, size_t index);
 
-const struct subgrid *layout_owner(const struct layout *layout, const size_t brick[3]);
+const struct subgrid *layout_owner(const struct file_layout *layout, const size_t brick[3]);

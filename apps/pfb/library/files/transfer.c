@@ -16,9 +16,9 @@ enum {
 };
 
 /* Pieces of memory that are the bytes [start, end) of the file. Unwanted ones go to `stage`. */
-struct batch {
-    const struct channel *channel;
-    struct fault *fault;
+struct io_batch {
+    const struct open_file *channel;
+    struct pfb_fault *fault;
     uint64_t start, end;
     bool is_staged; /* all bytes pass through `stage` */
     int count;
@@ -28,8 +28,8 @@ struct batch {
     char stage[STAGE_BYTES];
 };
 
-static bool transfer(const struct channel *channel, uint64_t offset, struct iovec *pieces,
-                     int count, struct fault *fault)
+static bool transfer(const struct open_file *channel, uint64_t offset, struct iovec *pieces,
+                     int count, struct pfb_fault *fault)
 {
     offset += channel->base;
     while (count > 0) {
@@ -52,13 +52,13 @@ static bool transfer(const struct channel *channel, uint64_t offset, struct iove
     return true;
 }
 
-bool transfer_bytes(const struct channel *channel, uint64_t offset, void *bytes, size_t size,
-                    struct fault *fault)
+bool transfer_bytes(const struct open_file *channel, uint64_t offset, void *bytes, size_t size,
+                    struct pfb_fault *fault)
 {
     return transfer(channel, offset, &(struct iovec){bytes, size}, 1, fault);
 }
 
-static bool flush_staged(struct batch *batch, const struct iovec *end)
+static bool flush_staged(struct io_batch *batch, const struct iovec *end)
 {
     const size_t size = batch->end - batch->start;
     char *staged = batch->stage;
@@ -75,7 +75,7 @@ static bool flush_staged(struct batch *batch, const struct iovec *end)
     return true;
 }
 
-static bool flush(struct batch *batch)
+static bool flush(struct io_batch *batch)
 {
     const int count = batch->count;
     batch->count = 0;
@@ -84,7 +84,7 @@ static bool flush(struct batch *batch)
     return transfer(batch->channel, batch->start, batch->pieces, count, batch->fault);
 }
 
-static bool add(struct batch *batch, uint64_t offset, void *memory, size_t size)
+static bool add(struct io_batch *batch, uint64_t offset, void *memory, size_t size)
 {
     const uint64_t skip = offset - batch->end; /* huge if it goes backwards */
     const bool joins = batch->count > 0 && batch->count + 2 <= IOV_MAX &&
@@ -103,7 +103,7 @@ static bool add(struct batch *batch, uint64_t offset, void *memory, size_t size)
     return true;
 }
 
-static bool add_header(struct batch *batch, const struct subgrid *subgrid)
+static bool add_header(struct io_batch *batch, const struct subgrid *subgrid)
 {
     if (batch->header_count == MOST_HEADERS && !flush(batch))
         return false;
@@ -113,11 +113,11 @@ static bool add_header(struct batch *batch, const struct subgrid *subgrid)
     return add(batch, subgrid->offset - SUBGRID_HEADER, header, SUBGRID_HEADER);
 }
 
-static bool add_brick(struct batch *batch, const struct layout *layout, const size_t brick[3],
-                      const struct box *box, double *cells)
+static bool add_brick(struct io_batch *batch, const struct file_layout *layout,
+                      const size_t brick[3], const struct cell_box *box, double *cells)
 {
     const struct subgrid *subgrid = layout_owner(layout, brick);
-    struct box stored = {.count[PFB_T] = 1}, part = *box;
+    struct cell_box stored = {.count[PFB_T] = 1}, part = *box;
     for (unsigned axis = 0; axis < 3; axis++) {
         const uint32_t *cuts = layout_cuts(layout, axis) + brick[axis];
         part.first[axis] = larger(cuts[0], box->first[axis]);
@@ -147,15 +147,15 @@ static bool add_brick(struct batch *batch, const struct layout *layout, const si
     return true;
 }
 
-bool transfer_box(const struct channel *channel, const struct layout *layout, const struct box *box,
-                  double *cells, struct fault *fault)
+bool transfer_box(const struct open_file *channel, const struct file_layout *layout,
+                  const struct cell_box *box, double *cells, struct pfb_fault *fault)
 {
     size_t first[3], last[3];
     for (unsigned axis = 0; axis < 3; axis++) {
         first[axis] = layout_brick(layout, axis, box->first[axis]);
         last[axis] = layout_brick(layout, axis, box_end(box, axis) - 1);
     }
-    struct batch batch; /* too large to clear */
+    struct io_batch batch; /* too large to clear */
     batch.channel = channel;
     batch.fault = fault;
     batch.start = batch.end = 0;

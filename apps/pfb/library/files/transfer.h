@@ -3,7 +3,7 @@
 
 #include "layout.h"
 
-struct channel {
+struct open_file {
     int fd;
     bool writing;
     const char *name; /* for messages */
@@ -12,9 +12,9 @@ struct channel {
     void (*make_header)(const struct subgrid *subgrid, char header[SUBGRID_HEADER]);
 };
 
-bool transfer_bytes(const struct channel *channel, uint64_t offset, void *bytes, size_t size,
-                    struct fault *fault);
+bool transfer_bytes(const struct open_file *channel, uint64_t offset, void *bytes, size_t size,
+                    struct pfb_fault *fault);
 
 /* The cells of one step of `box`, which lie packed in `cells` with their bytes as in the file. */
-bool transfer_box(const struct channel *channel, const struct layout *layout, const struct box *box,
-                  double *cells, struct fault *fault);
+bool transfer_box(const struct open_file *channel, const struct file_layout *layout,
+                  const struct cell_box *box, double *cells, struct pfb_fault *fault);

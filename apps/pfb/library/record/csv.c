@@ -7,7 +7,7 @@
 
 enum { BATCH = 256, LINE_BYTES = (PFB_AXES + 1) * NUMBER_BYTES };
 
-struct cursor {
+struct csv_cursor {
     const pfb_pipeline *pipeline;
     pfb_field field;
     const size_t *shape;
@@ -15,7 +15,7 @@ struct cursor {
     uint64_t step_number;
 };
 
-static void advance(struct cursor *cursor)
+static void advance(struct csv_cursor *cursor)
 {
     for (unsigned axis = 0; axis < PFB_T; axis++) {
         if (++cursor->index[axis] < cursor->shape[axis])
@@ -32,7 +32,7 @@ static char *put_column(char *out, uint64_t count)
     return out + 1;
 }
 
-static char *put_line(char *out, const struct cursor *cursor, double value)
+static char *put_line(char *out, const struct csv_cursor *cursor, double value)
 {
     if (cursor->shape[PFB_T] > 1)
         out = put_column(out, cursor->step_number);
@@ -45,7 +45,7 @@ static char *put_line(char *out, const struct cursor *cursor, double value)
 }
 
 /* False if the cells cannot be read. */
-static bool print_lines(FILE *text, FILE *cells, struct cursor *cursor)
+static bool print_lines(FILE *text, FILE *cells, struct csv_cursor *cursor)
 {
     for (size_t left = cells_in(cursor->shape); left > 0 && !ferror(text);) {
         double values[BATCH];
@@ -61,11 +61,11 @@ static bool print_lines(FILE *text, FILE *cells, struct cursor *cursor)
     return true;
 }
 
-void csv_print(FILE *text, pfb_pipeline *pipeline, const struct output *output,
+void csv_print(FILE *text, pfb_pipeline *pipeline, const struct field_output *output,
                const struct delivery *delivery)
 {
-    const struct layout *layout = in_heap(&pipeline->graph, output->file.layout);
-    struct cursor cursor = {
+    const struct file_layout *layout = in_heap(&pipeline->graph, output->file.layout);
+    struct csv_cursor cursor = {
         pipeline, {output->node}, .shape = shape_of(&pipeline->graph, output->node)};
     cursor.step_number = pfb_step_number(pipeline, cursor.field, 0);
     const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);

@@ -6,5 +6,5 @@
 #include <stdio.h>
 
 /* A failure to write shows in ferror(). */
-void csv_print(FILE *text, pfb_pipeline *pipeline, const struct output *output,
+void csv_print(FILE *text, pfb_pipeline *pipeline, const struct field_output *output,
                const struct delivery *delivery);

@@ -39,7 +39,7 @@ void pfb_set_missing(pfb_pipeline *pipeline, const double *values, size_t count)
 
 bool heap_add(pfb_pipeline *pipeline, const void *bytes, size_t size, size_t *offset)
 {
-    struct graph *graph = &pipeline->graph;
+    struct field_graph *graph = &pipeline->graph;
     const size_t padded = divide_up(size, sizeof(uint64_t)) * sizeof(uint64_t);
     if (graph->heap_size + padded > pipeline->heap_capacity) {
         const size_t capacity = 2 * (graph->heap_size + padded);
@@ -72,7 +72,7 @@ static bool has_field(const pfb_pipeline *pipeline, pfb_field field)
     return is_sound(pipeline) && field.id > 0 && field.id <= pipeline->graph.node_count;
 }
 
-const struct node *node_of(pfb_pipeline *pipeline, pfb_field field)
+const struct field_node *node_of(pfb_pipeline *pipeline, pfb_field field)
 {
     if (has_field(pipeline, field))
         return &pipeline->graph.nodes[field.id];
@@ -90,9 +90,9 @@ uint64_t pfb_skipped(const pfb_pipeline *pipeline, pfb_field field)
     return has_field(pipeline, field) ? pipeline->skipped[field.id] : 0;
 }
 
-pfb_field add_node(pfb_pipeline *pipeline, const struct node *node)
+pfb_field add_node(pfb_pipeline *pipeline, const struct field_node *node)
 {
-    struct graph *graph = &pipeline->graph;
+    struct field_graph *graph = &pipeline->graph;
     if (!is_sound(pipeline))
         return NO_FIELD;
     for (unsigned id = 1; id <= graph->node_count; id++)
@@ -106,7 +106,7 @@ pfb_field add_node(pfb_pipeline *pipeline, const struct node *node)
     return (pfb_field){graph->node_count};
 }
 
-pfb_field add_input(pfb_pipeline *pipeline, struct node node)
+pfb_field add_input(pfb_pipeline *pipeline, struct field_node node)
 {
     node.missing_count = pipeline->missing_count;
     memcpy(node.missing, pipeline->missing, sizeof node.missing);
@@ -131,7 +131,7 @@ unsigned inspect_array(pfb_pipeline *pipeline, claim_array array, size_t shape[P
 
 pfb_field pfb_from_array(pfb_pipeline *pipeline, claim_array array, const pfb_grid *position)
 {
-    struct node node = {.kind = ARRAY, .data = array.id, .grid.spacing = {1, 1, 1}};
+    struct field_node node = {.kind = ARRAY, .data = array.id, .grid.spacing = {1, 1, 1}};
     if (position != NULL)
         node.grid = *position;
     node.length = inspect_array(pipeline, array, node.grid.shape);
@@ -140,7 +140,7 @@ pfb_field pfb_from_array(pfb_pipeline *pipeline, claim_array array, const pfb_gr
 
 pfb_field pfb_layers(pfb_pipeline *pipeline, const double *values, size_t count)
 {
-    struct node node = {.kind = LAYERS, .grid.shape = {1, 1, count, 1}, .length = count};
+    struct field_node node = {.kind = LAYERS, .grid.shape = {1, 1, count, 1}, .length = count};
     if (count == 0)
         fail(&pipeline->fault, CLAIM_INVALID, "there must be a value for at least one layer");
     else
@@ -154,7 +154,7 @@ pfb_field pfb_constant(pfb_pipeline *pipeline, double value)
 }
 
 /* An axis keeps its place on the map from the first grid that spans it, and has a cell size. */
-static bool widen_grid(pfb_grid *grid, const pfb_grid *other, struct fault *fault)
+static bool widen_grid(pfb_grid *grid, const pfb_grid *other, struct pfb_fault *fault)
 {
     const pfb_grid before = *grid;
     for (unsigned axis = 0; axis < PFB_AXES; axis++) {
@@ -172,10 +172,11 @@ static bool widen_grid(pfb_grid *grid, const pfb_grid *other, struct fault *faul
     return true;
 }
 
-bool join_inputs(pfb_pipeline *pipeline, struct node *node, const pfb_field *fields, unsigned count)
+bool join_inputs(pfb_pipeline *pipeline, struct field_node *node, const pfb_field *fields,
+                 unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
-        const struct node *input = node_of(pipeline, fields[i]);
+        const struct field_node *input = node_of(pipeline, fields[i]);
         if (input == NULL)
             return false;
         if (i == 0)
@@ -184,7 +185,8 @@ bool join_inputs(pfb_pipeline *pipeline, struct node *node, const pfb_field *fie
             return false;
     }
     for (unsigned i = 0; i < count; i++) {
-        const struct node spread = {.kind = SPREAD, .inputs = {fields[i].id}, .grid = node->grid};
+        const struct field_node spread = {
+            .kind = SPREAD, .inputs = {fields[i].id}, .grid = node->grid};
         const bool fits = memcmp(shape_of(&pipeline->graph, fields[i].id), node->grid.shape,
                                  sizeof node->grid.shape) == 0;
         node->inputs[i] = fits ? fields[i].id : add_node(pipeline, &spread).id;
@@ -194,7 +196,7 @@ bool join_inputs(pfb_pipeline *pipeline, struct node *node, const pfb_field *fie
 
 pfb_field pfb_combine(pfb_pipeline *pipeline, pfb_field a, pfb_operator op, pfb_field b)
 {
-    struct node node = {.kind = COMBINE, .op = op};
+    struct field_node node = {.kind = COMBINE, .op = op};
     if (node.op > PFB_FILL)
         fail(&pipeline->fault, CLAIM_INVALID, "%u is not an operator", node.op);
     join_inputs(pipeline, &node, (pfb_field[]){a, b}, 2);
@@ -219,7 +221,7 @@ pfb_field pfb_mask(pfb_pipeline *pipeline, pfb_field field, pfb_field mask)
 pfb_field pfb_reduce(pfb_pipeline *pipeline, pfb_field field, pfb_reduction reduction,
                      unsigned axes)
 {
-    struct node node = {.kind = FOLD, .op = reduction, .axes = axes};
+    struct field_node node = {.kind = FOLD, .op = reduction, .axes = axes};
     if (!join_inputs(pipeline, &node, &field, 1))
         return NO_FIELD;
     if (node.op > PFB_LAST || axes == 0 || axes >> PFB_AXES != 0 ||
@@ -235,18 +237,18 @@ pfb_field pfb_reduce(pfb_pipeline *pipeline, pfb_field field, pfb_reduction redu
     return add_node(pipeline, &node);
 }
 
-struct slicing {
+struct field_slice {
     unsigned axis;
     size_t begin, end;
     unsigned done[PFB_MAX_FIELDS + 1];
 };
 
-static unsigned slice_node(pfb_pipeline *pipeline, unsigned id, struct slicing *slicing)
+static unsigned slice_node(pfb_pipeline *pipeline, unsigned id, struct field_slice *slicing)
 {
     if (slicing->done[id] != 0 || !is_sound(pipeline))
         return slicing->done[id];
     const unsigned axis = slicing->axis;
-    struct node node = pipeline->graph.nodes[id];
+    struct field_node node = pipeline->graph.nodes[id];
     if (node.grid.shape[axis] == 1)
         return id;
     for (unsigned i = 0, count = input_count(&node); i < count; i++)
@@ -262,7 +264,7 @@ static unsigned slice_node(pfb_pipeline *pipeline, unsigned id, struct slicing *
 pfb_field pfb_slice(pfb_pipeline *pipeline, pfb_field field, unsigned axis, size_t begin,
                     size_t end)
 {
-    const struct node *node = node_of(pipeline, field);
+    const struct field_node *node = node_of(pipeline, field);
     if (node == NULL)
         return NO_FIELD;
     if (axis >= PFB_AXES)
@@ -271,5 +273,6 @@ pfb_field pfb_slice(pfb_pipeline *pipeline, pfb_field field, unsigned axis, size
         fail(&pipeline->fault, CLAIM_INVALID,
              "the range %zu:%zu along %c is empty, or reaches beyond 0:%zu", begin, end,
              axis_name(axis), node->grid.shape[axis]);
-    return (pfb_field){slice_node(pipeline, field.id, &(struct slicing){axis, begin, end, {0}})};
+    return (pfb_field){
+        slice_node(pipeline, field.id, &(struct field_slice){axis, begin, end, {0}})};
 }

@@ -23,7 +23,7 @@ enum node_kind {
 enum { MAX_INPUTS = 5 };
 
 /* Compared as bytes, so it has no padding. */
-struct node {
+struct field_node {
     enum node_kind kind;
     unsigned op;
     unsigned axes;               /* that it folds */
@@ -37,7 +37,7 @@ struct node {
     double missing[PFB_MAX_MISSING];
 };
 
-struct file {
+struct grid_file {
     size_t path, name; /* in the heap; the name is the end of the absolute path, as it was given */
     size_t layout;
     uint64_t size;
@@ -48,11 +48,11 @@ enum output_kind { SUMMARY = 1, STEP_SUMMARIES, TO_FILE, TO_ARRAY, TO_MEMORY };
 
 enum file_format { PFB_FORMAT, NPY_FORMAT, CSV_FORMAT };
 
-struct output {
+struct field_output {
     enum output_kind kind;
     unsigned node;
-    size_t tally;     /* the first of its tallies */
-    struct file file; /* the unfinished one */
+    size_t tally;          /* the first of its tallies */
+    struct grid_file file; /* the unfinished one */
     double fill;
     bool swapped;
     enum file_format format;
@@ -63,26 +63,26 @@ struct output {
     unsigned owner_host;
 };
 
-struct graph {
-    struct node nodes[PFB_MAX_FIELDS + 1]; /* 0 is none */
-    struct output outputs[PFB_MAX_OUTPUTS];
+struct field_graph {
+    struct field_node nodes[PFB_MAX_FIELDS + 1]; /* 0 is none */
+    struct field_output outputs[PFB_MAX_OUTPUTS];
     unsigned node_count, output_count;
     size_t tally_count;
     char *heap;
     size_t heap_size;
 };
 
-static inline void *in_heap(const struct graph *graph, size_t offset)
+static inline void *in_heap(const struct field_graph *graph, size_t offset)
 {
     return graph->heap + offset;
 }
 
-static inline const size_t *shape_of(const struct graph *graph, unsigned node)
+static inline const size_t *shape_of(const struct field_graph *graph, unsigned node)
 {
     return graph->nodes[node].grid.shape;
 }
 
-static inline unsigned input_count(const struct node *node)
+static inline unsigned input_count(const struct field_node *node)
 {
     unsigned count = 0;
     while (count < MAX_INPUTS && node->inputs[count] != 0)
@@ -90,13 +90,13 @@ static inline unsigned input_count(const struct node *node)
     return count;
 }
 
-static inline bool is_fold(const struct node *node)
+static inline bool is_fold(const struct field_node *node)
 {
     return node->kind == FOLD || node->kind == RISE;
 }
 
-static inline const struct file *file_at(const struct graph *graph, const struct node *node,
-                                         size_t step)
+static inline const struct grid_file *file_at(const struct field_graph *graph,
+                                              const struct field_node *node, size_t step)
 {
-    return (const struct file *)in_heap(graph, node->data) + node->skip[PFB_T] + step;
+    return (const struct grid_file *)in_heap(graph, node->data) + node->skip[PFB_T] + step;
 }

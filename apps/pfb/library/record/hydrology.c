@@ -148,7 +148,7 @@ static pfb_field stretched(pfb_pipeline *pipeline, pfb_field field, const pfb_mo
 
 pfb_field pfb_subsurface_storage(pfb_pipeline *pipeline, const pfb_model *model)
 {
-    struct node node = {.kind = STORAGE};
+    struct field_node node = {.kind = STORAGE};
     const pfb_field inputs[] = {model->pressure, model->saturation, model->porosity,
                                 model->specific_storage};
     if (!check_states(pipeline, model) ||
@@ -198,7 +198,7 @@ static pfb_field highest(pfb_pipeline *pipeline, pfb_field tops, pfb_field satur
 /* `values` in the last of each column's saturated cells that begin at the bottom. */
 static pfb_field at_water_table(pfb_pipeline *pipeline, pfb_field values, pfb_field saturation)
 {
-    struct node node = {.kind = RISE, .axes = ALONG_Z};
+    struct field_node node = {.kind = RISE, .axes = ALONG_Z};
     join_inputs(pipeline, &node, (pfb_field[]){values, saturation}, 2);
     node.grid.shape[PFB_Z] = 1;
     return add_node(pipeline, &node);

@@ -13,12 +13,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-static struct delivery *add_output(pfb_pipeline *pipeline, pfb_field field, struct output output)
+static struct delivery *add_output(pfb_pipeline *pipeline, pfb_field field,
+                                   struct field_output output)
 {
-    struct graph *graph = &pipeline->graph;
+    struct field_graph *graph = &pipeline->graph;
     if (graph->output_count == PFB_MAX_OUTPUTS)
         fail(&pipeline->fault, CLAIM_INVALID, "a run has at most %d outputs", PFB_MAX_OUTPUTS);
-    const struct node *node = node_of(pipeline, field);
+    const struct field_node *node = node_of(pipeline, field);
     if (node == NULL)
         return NULL;
     output.node = field.id;
@@ -31,7 +32,7 @@ static struct delivery *add_output(pfb_pipeline *pipeline, pfb_field field, stru
 static void add_summaries(pfb_pipeline *pipeline, pfb_field field, enum output_kind kind,
                           pfb_summary *summaries)
 {
-    struct delivery *delivery = add_output(pipeline, field, (struct output){.kind = kind});
+    struct delivery *delivery = add_output(pipeline, field, (struct field_output){.kind = kind});
     if (delivery != NULL)
         delivery->summaries = summaries;
 }
@@ -50,10 +51,10 @@ void pfb_to_array(pfb_pipeline *pipeline, pfb_field field, claim_array array)
 {
     size_t shape[PFB_AXES];
     const pfb_grid grid = pfb_grid_of(pipeline, field);
-    const struct output output = {.kind = TO_ARRAY,
-                                  .fill = NAN,
-                                  .array = array,
-                                  .array_dims = inspect_array(pipeline, array, shape)};
+    const struct field_output output = {.kind = TO_ARRAY,
+                                        .fill = NAN,
+                                        .array = array,
+                                        .array_dims = inspect_array(pipeline, array, shape)};
     if (add_output(pipeline, field, output) != NULL && memcmp(shape, grid.shape, sizeof shape) != 0)
         fail(&pipeline->fault, CLAIM_INVALID, "a grid of %s does not fit an array of %s",
              describe_shape(grid.shape).text, describe_shape(shape).text);
@@ -62,7 +63,7 @@ void pfb_to_array(pfb_pipeline *pipeline, pfb_field field, claim_array array)
 void pfb_to_memory(pfb_pipeline *pipeline, pfb_field field, double *cells, size_t count)
 {
     const pfb_grid grid = pfb_grid_of(pipeline, field);
-    struct output output = {.kind = TO_MEMORY, .fill = NAN};
+    struct field_output output = {.kind = TO_MEMORY, .fill = NAN};
     output.memory = cells;
     if (add_output(pipeline, field, output) != NULL &&
         (cells == NULL || count != cells_in(grid.shape)))
@@ -71,7 +72,7 @@ void pfb_to_memory(pfb_pipeline *pipeline, pfb_field field, double *cells, size_
 }
 
 /* Sets the path as it was given, and the one by which two names of a file are seen to be one. */
-static bool set_paths(struct delivery *delivery, const char *path, struct fault *fault)
+static bool set_paths(struct delivery *delivery, const char *path, struct pfb_fault *fault)
 {
     char folder[PATH_MAX + 1], real_folder[PATH_MAX];
     errno = ENAMETOOLONG;
@@ -86,7 +87,7 @@ static bool set_paths(struct delivery *delivery, const char *path, struct fault 
            fail_errno(fault, "write", path);
 }
 
-static bool find_format(const char *path, enum file_format *format, struct fault *fault)
+static bool find_format(const char *path, enum file_format *format, struct pfb_fault *fault)
 {
     static const char *const endings[] = {
         [PFB_FORMAT] = ".pfb", [NPY_FORMAT] = ".npy", [CSV_FORMAT] = ".csv"};
@@ -98,7 +99,7 @@ static bool find_format(const char *path, enum file_format *format, struct fault
 }
 
 static bool check_grid(const char *path, const size_t *shape, bool pfb,
-                       const struct delivery *delivery, struct fault *fault)
+                       const struct delivery *delivery, struct pfb_fault *fault)
 {
     if (pfb && shape[PFB_T] > 1)
         return fail(fault, CLAIM_INVALID,
@@ -122,13 +123,13 @@ static bool check_grid(const char *path, const size_t *shape, bool pfb,
 void pfb_write(pfb_pipeline *pipeline, pfb_field field, const char *path,
                const pfb_write_options *options)
 {
-    struct fault *fault = &pipeline->fault;
+    struct pfb_fault *fault = &pipeline->fault;
     enum file_format format = PFB_FORMAT;
     find_format(path, &format, fault);
-    struct output output = {.kind = TO_FILE,
-                            .format = format,
-                            .fill = format == PFB_FORMAT ? PFB_NO_DATA : NAN,
-                            .swapped = format == PFB_FORMAT && BYTE_ORDER == LITTLE_ENDIAN};
+    struct field_output output = {.kind = TO_FILE,
+                                  .format = format,
+                                  .fill = format == PFB_FORMAT ? PFB_NO_DATA : NAN,
+                                  .swapped = format == PFB_FORMAT && BYTE_ORDER == LITTLE_ENDIAN};
     /* A NaN that is stored keeps its sign clear, so a CSV can tell it from a missing cell. */
     output.fill = format == CSV_FORMAT ? -NAN : output.fill;
     struct delivery *delivery = add_output(pipeline, field, output);
@@ -147,8 +148,8 @@ void pfb_write(pfb_pipeline *pipeline, pfb_field field, const char *path,
 }
 
 /* All drafts are made before any work is done, so that an output that is refused costs no time. */
-static bool create_drafts(const struct output *output, struct delivery *delivery,
-                          claim_file_access access, struct fault *fault)
+static bool create_drafts(const struct field_output *output, struct delivery *delivery,
+                          claim_file_access access, struct pfb_fault *fault)
 {
     char text[PATH_MAX + sizeof ".dist"];
     (void)snprintf(text, sizeof text, "%s%s", delivery->path,
@@ -158,15 +159,16 @@ static bool create_drafts(const struct output *output, struct delivery *delivery
             succeeded(fault, claim_file_create(text, CLAIM_FILE_LOCAL, &delivery->text)));
 }
 
-static bool open_cells(pfb_pipeline *pipeline, struct output *output, struct delivery *delivery)
+static bool open_cells(pfb_pipeline *pipeline, struct field_output *output,
+                       struct delivery *delivery)
 {
-    struct fault *fault = &pipeline->fault;
+    struct pfb_fault *fault = &pipeline->fault;
     const char *name = delivery->path;
-    const struct channel file = {claim_file_descriptor(delivery->cells), true, .name = name};
+    const struct open_file file = {claim_file_descriptor(delivery->cells), true, .name = name};
     const pfb_grid *grid = &pipeline->graph.nodes[output->node].grid;
-    struct layout *layout = output->format == PFB_FORMAT
-                                ? format_start_pfb(&file, grid, delivery->split, fault)
-                                : format_start_npy(&file, grid, fault);
+    struct file_layout *layout = output->format == PFB_FORMAT
+                                     ? format_start_pfb(&file, grid, delivery->split, fault)
+                                     : format_start_npy(&file, grid, fault);
     if (layout != NULL) {
         const struct subgrid *last = &layout->subgrids[layout->subgrid_count - 1];
         const size_t count[] = {last->count[0], last->count[1], last->count[2], grid->shape[PFB_T]};
@@ -186,7 +188,7 @@ bool outputs_open(pfb_pipeline *pipeline, claim_file_access access)
     if (!succeeded(&pipeline->fault, claim_place_inspect(claim_here(), &here)))
         return false;
     for (unsigned i = 0; i < pipeline->graph.output_count; i++) {
-        struct output *output = &pipeline->graph.outputs[i];
+        struct field_output *output = &pipeline->graph.outputs[i];
         struct delivery *delivery = &pipeline->deliveries[i];
         output->owner = claim_here();
         output->owner_host = here.host;
@@ -198,7 +200,7 @@ bool outputs_open(pfb_pipeline *pipeline, claim_file_access access)
     return true;
 }
 
-static bool write_text(pfb_pipeline *pipeline, const struct output *output,
+static bool write_text(pfb_pipeline *pipeline, const struct field_output *output,
                        struct delivery *delivery)
 {
     const int fd = claim_file_descriptor(delivery->text);
@@ -224,7 +226,7 @@ static bool write_text(pfb_pipeline *pipeline, const struct output *output,
 }
 
 /* Adding 0 turns -0 into 0: which of the two is the extreme depends on the order of the blocks. */
-static pfb_summary summary_of(const struct tally *tally)
+static pfb_summary summary_of(const struct cell_totals *tally)
 {
     const double sum = claim_total_value(&tally->sum);
     if (tally->count == 0)
@@ -233,8 +235,8 @@ static pfb_summary summary_of(const struct tally *tally)
                          tally->count,   tally->missing};
 }
 
-static void report(const struct graph *graph, const struct output *output,
-                   const struct delivery *delivery, const struct tally *tallies)
+static void report(const struct field_graph *graph, const struct field_output *output,
+                   const struct delivery *delivery, const struct cell_totals *tallies)
 {
     const size_t count = output->kind == STEP_SUMMARIES ? shape_of(graph, output->node)[PFB_T] : 1;
     for (size_t step = 0; delivery->summaries != NULL && step < count; step++)
@@ -244,16 +246,16 @@ static void report(const struct graph *graph, const struct output *output,
 }
 
 static bool apply_to_drafts(claim_status (*step)(claim_file *), struct delivery *delivery,
-                            struct fault *fault)
+                            struct pfb_fault *fault)
 {
     return (delivery->text == NULL || succeeded(fault, step(delivery->text))) &&
            (delivery->cells == NULL || succeeded(fault, step(delivery->cells)));
 }
 
-bool outputs_deliver(pfb_pipeline *pipeline, const struct findings *findings)
+bool outputs_deliver(pfb_pipeline *pipeline, const struct pass_results *results)
 {
-    const struct graph *graph = &pipeline->graph;
-    struct fault *fault = &pipeline->fault;
+    const struct field_graph *graph = &pipeline->graph;
+    struct pfb_fault *fault = &pipeline->fault;
     for (unsigned i = 0; i < graph->output_count; i++) {
         struct delivery *delivery = &pipeline->deliveries[i];
         if ((delivery->text != NULL && !write_text(pipeline, &graph->outputs[i], delivery)) ||
@@ -264,7 +266,7 @@ bool outputs_deliver(pfb_pipeline *pipeline, const struct findings *findings)
         struct delivery *delivery = &pipeline->deliveries[i];
         if (!apply_to_drafts(claim_file_commit, delivery, fault))
             return false;
-        report(graph, &graph->outputs[i], delivery, &findings->tallies[graph->outputs[i].tally]);
+        report(graph, &graph->outputs[i], delivery, &results->tallies[graph->outputs[i].tally]);
     }
     return true;
 }

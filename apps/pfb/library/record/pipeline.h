@@ -18,10 +18,10 @@ struct delivery {
 };
 
 struct pfb_pipeline {
-    struct graph graph;
+    struct field_graph graph;
     size_t heap_capacity;
     size_t fresh_heap; /* where what has been added since the last run begins */
-    struct fault fault;
+    struct pfb_fault fault;
     size_t missing_count;
     double missing[PFB_MAX_MISSING];
     uint64_t input_bytes, bytes_read;
@@ -37,15 +37,15 @@ static inline bool is_sound(const pfb_pipeline *pipeline)
 }
 
 /* NULL if the pipeline has failed, or fails now for want of such a field. */
-const struct node *node_of(pfb_pipeline *pipeline, pfb_field field);
+const struct field_node *node_of(pfb_pipeline *pipeline, pfb_field field);
 
-pfb_field add_node(pfb_pipeline *pipeline, const struct node *node);
+pfb_field add_node(pfb_pipeline *pipeline, const struct field_node *node);
 
 /* A leaf that has the values which are missing at present. */
-pfb_field add_input(pfb_pipeline *pipeline, struct node node);
+pfb_field add_input(pfb_pipeline *pipeline, struct field_node node);
 
 /* Gives `node` the first `count` of `fields` as inputs, each repeated to their common shape. */
-bool join_inputs(pfb_pipeline *pipeline, struct node *node, const pfb_field *fields,
+bool join_inputs(pfb_pipeline *pipeline, struct field_node *node, const pfb_field *fields,
                  unsigned count);
 
 /* pfb_mask() with either of the masking operators. */
@@ -55,7 +55,7 @@ pfb_field apply_mask(pfb_pipeline *pipeline, pfb_field field, pfb_operator op, p
 bool heap_add(pfb_pipeline *pipeline, const void *bytes, size_t size, size_t *offset);
 
 /* Sets the path and the name of `file`. */
-bool heap_add_path(pfb_pipeline *pipeline, const char *name, struct file *file);
+bool heap_add_path(pfb_pipeline *pipeline, const char *name, struct grid_file *file);
 
 /* The shape of an array of doubles as a grid's. Returns its dimensions, or 0 after a failure. */
 unsigned inspect_array(pfb_pipeline *pipeline, claim_array array, size_t shape[PFB_AXES]);

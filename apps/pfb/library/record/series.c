@@ -103,7 +103,7 @@ static size_t drop_repeats(const char **names, size_t count)
 }
 
 /* Processes on other hosts may have another working folder. */
-bool heap_add_path(pfb_pipeline *pipeline, const char *name, struct file *file)
+bool heap_add_path(pfb_pipeline *pipeline, const char *name, struct grid_file *file)
 {
     char folder[PATH_MAX] = "", *path;
     if (name[0] != '/' && getcwd(folder, sizeof folder) == NULL)
@@ -116,15 +116,16 @@ bool heap_add_path(pfb_pipeline *pipeline, const char *name, struct file *file)
     return added;
 }
 
-static struct layout *scan(const char *name, pfb_grid *grid, struct file *seen, struct fault *fault)
+static struct file_layout *scan(const char *name, pfb_grid *grid, struct grid_file *seen,
+                                struct pfb_fault *fault)
 {
     /* Without O_NONBLOCK, a named pipe would keep us waiting for a writer. */
-    const struct channel file = {open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK), .name = name};
+    const struct open_file file = {open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK), .name = name};
     if (file.fd < 0) {
         fail_errno(fault, "open", name);
         return NULL;
     }
-    struct layout *layout = NULL;
+    struct file_layout *layout = NULL;
     struct stat status = {0};
     if (fstat(file.fd, &status) != 0)
         fail_errno(fault, "read", name);
@@ -139,12 +140,12 @@ static struct layout *scan(const char *name, pfb_grid *grid, struct file *seen, 
 }
 
 /* Most steps are split like one shortly before them, and share its layout. */
-static bool add_layout(pfb_pipeline *pipeline, const struct layout *layout, struct file *files,
-                       size_t step)
+static bool add_layout(pfb_pipeline *pipeline, const struct file_layout *layout,
+                       struct grid_file *files, size_t step)
 {
     enum { LOOK_BACK = 16 };
     for (size_t back = 1; back <= smaller(step, LOOK_BACK); back++) {
-        const struct layout *known = in_heap(&pipeline->graph, files[step - back].layout);
+        const struct file_layout *known = in_heap(&pipeline->graph, files[step - back].layout);
         if (known->size == layout->size && memcmp(known, layout, layout->size) == 0) {
             files[step].layout = files[step - back].layout;
             return true;
@@ -153,11 +154,11 @@ static bool add_layout(pfb_pipeline *pipeline, const struct layout *layout, stru
     return heap_add(pipeline, layout, layout->size, &files[step].layout);
 }
 
-static bool add_step(pfb_pipeline *pipeline, const char *const *names, struct file *files,
+static bool add_step(pfb_pipeline *pipeline, const char *const *names, struct grid_file *files,
                      size_t step, pfb_grid *first)
 {
     pfb_grid grid;
-    struct layout *layout = scan(names[step], &grid, &files[step], &pipeline->fault);
+    struct file_layout *layout = scan(names[step], &grid, &files[step], &pipeline->fault);
     if (layout == NULL)
         return false;
     const bool added = add_layout(pipeline, layout, files, step) &&
@@ -182,9 +183,9 @@ static bool add_step(pfb_pipeline *pipeline, const char *const *names, struct fi
     return added;
 }
 
-static void add_steps(pfb_pipeline *pipeline, const char *const *names, struct node *node)
+static void add_steps(pfb_pipeline *pipeline, const char *const *names, struct field_node *node)
 {
-    struct file *files = calloc(node->length, sizeof *files);
+    struct grid_file *files = calloc(node->length, sizeof *files);
     bool added = files != NULL || fail_memory(&pipeline->fault);
     for (size_t step = 0; files != NULL && added && step < node->length; step++)
         added = add_step(pipeline, names, files, step, &node->grid);
@@ -196,15 +197,16 @@ static void add_steps(pfb_pipeline *pipeline, const char *const *names, struct n
 
 /* Files that are named again become the same node, so that they are read once; but a run may
  * have replaced them. The first node that has them is the unsliced one. */
-static bool recall_steps(const pfb_pipeline *pipeline, const char *const *names, struct node *node)
+static bool recall_steps(const pfb_pipeline *pipeline, const char *const *names,
+                         struct field_node *node)
 {
-    const struct graph *graph = &pipeline->graph;
+    const struct field_graph *graph = &pipeline->graph;
     for (unsigned id = 1; id <= graph->node_count; id++) {
-        const struct node *known = &graph->nodes[id];
+        const struct field_node *known = &graph->nodes[id];
         if (known->kind != FILES || known->length != node->length ||
             known->data < pipeline->fresh_heap)
             continue;
-        const struct file *files = in_heap(graph, known->data);
+        const struct grid_file *files = in_heap(graph, known->data);
         size_t step = 0;
         while (step < node->length && strcmp(in_heap(graph, files[step].name), names[step]) == 0)
             step++;
@@ -229,7 +231,7 @@ pfb_field pfb_read_series(pfb_pipeline *pipeline, const char *const *paths, size
     }
     memcpy(names, paths, count * sizeof *names);
     qsort(names, count, sizeof *names, compare_names);
-    struct node node = {.kind = FILES, .length = drop_repeats(names, count)};
+    struct field_node node = {.kind = FILES, .length = drop_repeats(names, count)};
     if (node.length == 0)
         fail_memory(&pipeline->fault);
     else if (!recall_steps(pipeline, names, &node))
@@ -250,11 +252,11 @@ uint64_t pfb_input_bytes(const pfb_pipeline *pipeline)
 
 uint64_t pfb_step_number(const pfb_pipeline *pipeline, pfb_field field, size_t index)
 {
-    const struct graph *graph = &pipeline->graph;
+    const struct field_graph *graph = &pipeline->graph;
     const size_t steps = pfb_grid_of(pipeline, field).shape[PFB_T];
     if (index >= steps)
         return index;
-    const struct node *node = &graph->nodes[field.id];
+    const struct field_node *node = &graph->nodes[field.id];
     if (node->kind == FILES)
         return last_number(in_heap(graph, file_at(graph, node, index)->name), index);
     for (unsigned i = 0; i < input_count(node); i++)

@@ -5,7 +5,7 @@
 
 #include <claims.h>
 
-struct crew {
+struct rule_workers {
     struct formula *formula;
     unsigned max_cores;
     bool background;
@@ -20,7 +20,8 @@ struct crew {
 };
 
 /* Claim one core, run `fn(arg)` there and retreat. */
-claim_status crew_run(struct crew *crew, claim_fn *fn, void *arg);
+claim_status workers_run(struct rule_workers *workers, claim_fn *fn, void *arg);
 
 /* From within `fn`: fill in intervals of which only the ends and `hidden` are set. */
-claim_status crew_apply_rule(struct crew *crew, struct interval *intervals, size_t count);
+claim_status workers_apply_rule(struct rule_workers *workers, struct interval *intervals,
+                                size_t count);

@@ -1,4 +1,4 @@
-#include "crew.h"
+#include "workers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,60 +9,60 @@ enum {
     /* Places change only in a reinvade, so a long round stops for one every few milliseconds. */
     BATCH_PER_CORE = 8192,
     /* A smaller batch says more about waking a core than about how the work scales. */
-    TELLING_BATCH_PER_CORE = 128,
+    MEASURABLE_BATCH_PER_CORE = 128,
 };
 
 /* Most integrals are done before a trial of another size could pay. */
 static const claim_learner_spec LEARNING = {.warm_up = 0.25, .two_phase = true};
 
-static void ask_for(struct crew *crew, unsigned cores)
+static void ask_for(struct rule_workers *workers, unsigned cores)
 {
-    claim_constraint_free(crew->want);
-    crew->want = claim_and(claim_pe_quantity(1, cores),
-                           crew->background ? claim_background() : claim_elastic());
-    crew->asked = cores;
+    claim_constraint_free(workers->want);
+    workers->want = claim_and(claim_pe_quantity(1, cores),
+                              workers->background ? claim_background() : claim_elastic());
+    workers->asked = cores;
 }
 
-claim_status crew_run(struct crew *crew, claim_fn *fn, void *arg)
+claim_status workers_run(struct rule_workers *workers, claim_fn *fn, void *arg)
 {
-    ask_for(crew, 1);
-    crew->most_cores = 1;
+    ask_for(workers, 1);
+    workers->most_cores = 1;
     claim_t claim;
-    claim_status status = claim_learner_create(&LEARNING, &crew->learner);
+    claim_status status = claim_learner_create(&LEARNING, &workers->learner);
     if (status == CLAIM_OK)
-        status = claim_invade(crew->want, &claim);
+        status = claim_invade(workers->want, &claim);
     if (status == CLAIM_OK) {
         status = claim_infect(claim, fn, arg, 0);
         const claim_status retreated = claim_retreat(claim);
         status = status == CLAIM_OK ? retreated : status;
     }
-    claim_learner_destroy(crew->learner);
-    crew->learner = NULL;
-    claim_constraint_free(crew->want);
-    crew->want = NULL;
+    claim_learner_destroy(workers->learner);
+    workers->learner = NULL;
+    claim_constraint_free(workers->want);
+    workers->want = NULL;
     return status;
 }
 
 /* Grow at once but shrink late, so that a wavering count does not pass cores to and fro. */
-static claim_status resize(struct crew *crew, size_t open_intervals)
+static claim_status resize(struct rule_workers *workers, size_t open_intervals)
 {
     size_t useful = 1;
     while (useful * INTERVALS_PER_CORE < open_intervals)
         useful *= 2;
-    const unsigned cores = useful < crew->max_cores ? (unsigned)useful : crew->max_cores;
-    const bool is_too_large = 8 * open_intervals < (size_t)crew->asked * INTERVALS_PER_CORE;
-    if (cores > crew->asked || (cores < crew->asked && is_too_large))
-        ask_for(crew, cores);
+    const unsigned cores = useful < workers->max_cores ? (unsigned)useful : workers->max_cores;
+    const bool is_too_large = 8 * open_intervals < (size_t)workers->asked * INTERVALS_PER_CORE;
+    if (cores > workers->asked || (cores < workers->asked && is_too_large))
+        ask_for(workers, cores);
 
     const claim_t claim = claim_current();
-    const claim_status status = claim_unit_begin(crew->learner, claim, crew->want);
-    crew->last_cores = claim_cores(claim);
-    if (crew->last_cores > crew->most_cores)
-        crew->most_cores = crew->last_cores;
+    const claim_status status = claim_unit_begin(workers->learner, claim, workers->want);
+    workers->last_cores = claim_cores(claim);
+    if (workers->last_cores > workers->most_cores)
+        workers->most_cores = workers->last_cores;
     return status;
 }
 
-struct share {
+struct interval_share {
     struct formula *formula;
     struct interval *intervals;
     size_t begin, end;
@@ -70,7 +70,7 @@ struct share {
 
 static void apply_to_piece(size_t begin, size_t end, void *arg)
 {
-    const struct share *share = arg;
+    const struct interval_share *share = arg;
     const struct integrand f = formula_here(share->formula);
     if (f.context == NULL) {
         claim_fail(CLAIM_NO_MEMORY, "there is no memory for another parser");
@@ -82,23 +82,23 @@ static void apply_to_piece(size_t begin, size_t end, void *arg)
 
 static void apply_at_place(void *arg)
 {
-    struct share *share = arg;
+    struct interval_share *share = arg;
     const claim_status status = claim_for(share->begin, share->end, apply_to_piece, share);
     if (status != CLAIM_OK)
         claim_fail(status, claim_error());
 }
 
 /* A share for a place in another process, which travels there and back. */
-struct parcel {
+struct interval_message {
     claim_local formulas;
     struct interval *origin; /* at the home place */
     size_t count;
     struct interval intervals[];
 };
 
-static size_t parcel_size(size_t count)
+static size_t batch_size(size_t count)
 {
-    return sizeof(struct parcel) + count * sizeof(struct interval);
+    return sizeof(struct interval_message) + count * sizeof(struct interval);
 }
 
 static claim_status create_formula(void *value, void *text)
@@ -115,52 +115,53 @@ static void destroy_formula(void *value, void *text)
     formula_destroy(*(struct formula **)value);
 }
 
-static void take_back(void *arg)
+static void store_results(void *arg)
 {
-    const struct parcel *parcel = arg;
-    memcpy(parcel->origin, parcel->intervals, parcel->count * sizeof *parcel->intervals);
+    const struct interval_message *batch = arg;
+    memcpy(batch->origin, batch->intervals, batch->count * sizeof *batch->intervals);
 }
 
-static void apply_abroad(void *arg)
+static void apply_remotely(void *arg)
 {
-    struct parcel *parcel = arg;
-    struct formula **formula = claim_local_get(parcel->formulas);
+    struct interval_message *batch = arg;
+    struct formula **formula = claim_local_get(batch->formulas);
     if (formula == NULL) {
         claim_fail(CLAIM_NO_MEMORY, claim_error());
         return;
     }
-    apply_at_place(&(struct share){*formula, parcel->intervals, 0, parcel->count});
-    claim_at_async(claim_nth_place(claim_current(), 0), take_back, parcel,
-                   parcel_size(parcel->count));
+    apply_at_place(&(struct interval_share){*formula, batch->intervals, 0, batch->count});
+    claim_at_async(claim_nth_place(claim_current(), 0), store_results, batch,
+                   batch_size(batch->count));
 }
 
-static void send_abroad(struct crew *crew, claim_place place, const struct share *share)
+static void send_remotely(struct rule_workers *workers, claim_place place,
+                          const struct interval_share *share)
 {
-    const char *text = formula_text(crew->formula);
+    const char *text = formula_text(workers->formula);
     const claim_local_spec spec = {sizeof(struct formula *), create_formula, destroy_formula,
                                    (void *)text, strlen(text) + 1};
     const bool has_formulas =
-        crew->formulas.id != 0 ||
-        claim_local_create(claim_current(), &spec, &crew->formulas) == CLAIM_OK;
+        workers->formulas.id != 0 ||
+        claim_local_create(claim_current(), &spec, &workers->formulas) == CLAIM_OK;
     const size_t count = share->end - share->begin;
-    struct parcel *parcel = has_formulas ? malloc(parcel_size(count)) : NULL;
-    if (parcel == NULL) {
+    struct interval_message *batch = has_formulas ? malloc(batch_size(count)) : NULL;
+    if (batch == NULL) {
         claim_fail(CLAIM_NO_MEMORY, "there is no memory to send intervals to another host");
         return;
     }
-    *parcel = (struct parcel){crew->formulas, share->intervals + share->begin, count};
-    memcpy(parcel->intervals, parcel->origin, count * sizeof *parcel->intervals);
-    claim_at_async(place, apply_abroad, parcel, parcel_size(count));
-    free(parcel);
+    *batch = (struct interval_message){workers->formulas, share->intervals + share->begin, count};
+    memcpy(batch->intervals, batch->origin, count * sizeof *batch->intervals);
+    claim_at_async(place, apply_remotely, batch, batch_size(count));
+    free(batch);
 }
 
 /* Each place gets intervals in proportion to its cores. Those may change meanwhile, so the home
  * place comes last and takes whatever is left. */
-static claim_status apply_to_batch(struct crew *crew, struct interval *intervals, size_t count,
-                                   size_t cores)
+static claim_status apply_to_batch(struct rule_workers *workers, struct interval *intervals,
+                                   size_t count, size_t cores)
 {
     const claim_t claim = claim_current();
-    struct share share = {crew->formula, intervals, 0, 0};
+    struct interval_share share = {workers->formula, intervals, 0, 0};
     claim_scope scope;
     claim_finish_begin(&scope);
     size_t cores_served = 0;
@@ -174,7 +175,7 @@ static claim_status apply_to_batch(struct crew *crew, struct interval *intervals
         if (info.host == 0)
             claim_at_async(place, apply_at_place, &share, sizeof share);
         else if (share.begin < share.end)
-            send_abroad(crew, place, &share);
+            send_remotely(workers, place, &share);
         share.begin = share.end;
     }
     share.end = count;
@@ -182,19 +183,20 @@ static claim_status apply_to_batch(struct crew *crew, struct interval *intervals
     return claim_finish_end(&scope);
 }
 
-claim_status crew_apply_rule(struct crew *crew, struct interval *intervals, size_t count)
+claim_status workers_apply_rule(struct rule_workers *workers, struct interval *intervals,
+                                size_t count)
 {
     claim_status status = CLAIM_OK;
     while (count > 0 && status == CLAIM_OK) {
-        status = resize(crew, count);
+        status = resize(workers, count);
         const unsigned held = claim_cores(claim_current());
         const size_t cores = held > 0 ? held : 1;
         const size_t batch = count < cores * BATCH_PER_CORE ? count : cores * BATCH_PER_CORE;
         if (status == CLAIM_OK)
-            status = apply_to_batch(crew, intervals, batch, cores);
-        const bool is_telling = batch >= cores * TELLING_BATCH_PER_CORE;
+            status = apply_to_batch(workers, intervals, batch, cores);
+        const bool is_measurable = batch >= cores * MEASURABLE_BATCH_PER_CORE;
         if (status == CLAIM_OK)
-            status = claim_unit_end(crew->learner, is_telling ? (double)batch : 0);
+            status = claim_unit_end(workers->learner, is_measurable ? (double)batch : 0);
         intervals += batch;
         count -= batch;
     }
