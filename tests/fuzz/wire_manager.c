@@ -89,8 +89,7 @@ static void check_grant(const struct peer *peer, struct wire_reader *message)
             wire_set(message, &sets[i], 1, CORES);
         REQUIRE(set_has(&sets[1], home));
         SET_FOREACH (core, sets, 1) {
-            const struct booking *booking = manager.ledger.cores[core].booking;
-            REQUIRE(booking != NULL && booking->holder == peer->holder);
+            REQUIRE(ledger_find_on_core(&manager.ledger, core, peer->holder) != NULL);
             REQUIRE(set_has(&sets[1], holder_tile(&manager.ledger, peer->holder, core)));
         }
     } while (!message->failed && message->at < message->end);
@@ -203,6 +202,15 @@ static bool command_is_paused_alone(void)
            manager.ledger.claim_count == 0 && TAILQ_FIRST(&manager.commands.list)->paused;
 }
 
+/* It may have lent the core. */
+static bool still_has(const struct party *party, unsigned core)
+{
+    for (unsigned depth = 0; depth < ledger_depth(&manager.ledger, core); depth++)
+        if (party_of(ledger_booking_at(&manager.ledger, core, depth)->holder->id.pid) == party)
+            return true;
+    return false;
+}
+
 /* A line that ends in a comma arrives together with the next, with no decision between them. */
 static void step(struct party *party, const char *line)
 {
@@ -219,7 +227,7 @@ static void step(struct party *party, const char *line)
         const struct booking *booking = manager.ledger.cores[core].booking;
         REQUIRE(booking == NULL || !set_has(manager.ledger.reserved, core));
         if (keepers[core] != NULL && keepers[core] != party)
-            REQUIRE(booking != NULL && party_of(booking->holder->id.pid) == keepers[core]);
+            REQUIRE(still_has(keepers[core], core));
     }
 }
 
@@ -244,6 +252,7 @@ void play_to_manager(char *script)
         step(party, "die");
     const struct ledger *ledger = &manager.ledger;
     REQUIRE(ledger->holder_count == 0 && ledger->claim_count == 0 && TAILQ_EMPTY(&ledger->line));
-    REQUIRE(manager.absent_count == 0 && manager.commands.count == 0 && ledger->load_count == 0);
+    REQUIRE(manager.idle_count == 0 && manager.absent_count == 0 && manager.commands.count == 0 &&
+            ledger->load_count == 0);
     manager_finish(&manager);
 }

@@ -1,6 +1,10 @@
 /* Loans from idle holders, on a stage whose actors report their CPU time. */
 #include "tests/manager/stage.h"
 
+#include "tests/support/support.h"
+
+#include <stdio.h>
+
 static void four_cores(void)
 {
     stage_open(1, 4);
@@ -262,4 +266,92 @@ Test(loans, the_time_cap_revokes_until_the_process_begins_anew)
     tell(waiter, WIRE_CLOSE);
     invade(holder, "cores(4)");
     cr_expect_eq(invade(waiter, "wait(0s)"), REFUSED);
+}
+
+enum { PLAYERS = 10 };
+
+struct player {
+    struct actor *actor;
+    bool has_lease, is_asking;
+    int64_t idle_since; /* or NEVER */
+};
+
+static void play(struct player *player, uint64_t *seed)
+{
+    static const char *const kinds[] = {"",
+                                        "",
+                                        " && elastic",
+                                        " && background",
+                                        " && exclusive",
+                                        " && wait(3s)",
+                                        " && memory(150MiB)"};
+    struct actor *actor = player->actor;
+    char want[64];
+    const unsigned least = 1 + (unsigned)random_below(seed, 3);
+    (void)snprintf(want, sizeof want, "cores(%u,%u)%s", least,
+                   least + (unsigned)random_below(seed, 3),
+                   kinds[random_below(seed, sizeof kinds / sizeof *kinds)]);
+    if (player->is_asking && actor->answer == UNANSWERED)
+        return;
+    if (player->is_asking && actor->answer == GRANTED && player->has_lease)
+        tell(actor, random_below(seed, 4) == 0 ? WIRE_ABORT : WIRE_COMMIT);
+    player->has_lease |= player->is_asking && actor->answer == GRANTED;
+    player->is_asking = false;
+    const uint64_t choice = random_below(seed, 8);
+    if (!player->has_lease || choice == 0) {
+        (player->has_lease ? request : invade)(actor, want);
+        player->is_asking = true;
+    } else if (choice == 1) {
+        tell(actor, WIRE_CLOSE);
+        player->has_lease = false;
+    } else if (choice == 2) {
+        const bool rests = player->idle_since == NEVER;
+        use_cpu(actor, rests ? 0 : 100);
+        player->idle_since = rests ? stage.now : NEVER;
+        let_pass(rests ? 0 : 400 * MILLISECONDS); /* until a sample has seen it */
+    } else if (choice == 3) {
+        obey(actor);
+    }
+}
+
+static struct player players[PLAYERS];
+static unsigned loan_count, depths[4];
+static void (*managers_on_change)(struct ledger *ledger, unsigned core);
+static const struct player *waking;
+
+static void check_loan(struct ledger *ledger, unsigned core)
+{
+    managers_on_change(ledger, core);
+    const unsigned depth = ledger_depth(ledger, core);
+    const bool is_loan = depth > 1 && depth > depths[core];
+    depths[core] = depth;
+    loan_count += is_loan;
+    for (const struct player *each = players; is_loan && each < players + PLAYERS; each++) {
+        const struct booking *booking = ledger_find_on_core(ledger, core, each->actor->peer.holder);
+        if (booking == NULL)
+            continue;
+        cr_assert_not(booking_is_exclusive(booking));
+        /* The CPU time that an idle holder may use lasts a twentieth of a second. */
+        if (booking != ledger->cores[core].booking && each != waking)
+            cr_assert_geq(stage.now - each->idle_since,
+                          (SECONDS << (depth - 2)) - 50 * MILLISECONDS);
+    }
+}
+
+Test(loans, a_core_has_a_borrower_only_after_all_who_have_it_were_idle)
+{
+    uint64_t seed = 13;
+    managers_on_change = stage.ledger.on_change;
+    stage.ledger.on_change = check_loan;
+    for (unsigned i = 0; i < PLAYERS; i++) {
+        players[i] = (struct player){.actor = actor_of(ANN + i % 2), .idle_since = stage.now};
+        use_cpu(players[i].actor, 0);
+    }
+    for (int step = 0; step < 20000; step++) {
+        waking = &players[random_below(&seed, PLAYERS)];
+        play(&players[waking - players], &seed);
+        waking = NULL;
+        let_pass((int64_t)random_below(&seed, 100) * MILLISECONDS);
+    }
+    cr_expect_gt(loan_count, 100);
 }
