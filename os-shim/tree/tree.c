@@ -271,7 +271,9 @@ static bool start(struct tree *tree)
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
         limit.rlim_cur = limit.rlim_max;
     tree->descriptor_limit = MAX((int)MIN(limit.rlim_cur, INT_MAX) - SPARE_DESCRIPTORS, 0);
-    tree->own_children = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%s/children", self);
+    tree->own_children = open(path, O_RDONLY | O_CLOEXEC);
     return tree->own_children >= 0;
 }
 

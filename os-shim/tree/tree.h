@@ -1,4 +1,4 @@
-/* The descendants of this process and their threads, as /proc shows them. For one thread.
+/* The descendants of this process and their threads, as /proc shows them. Not thread-safe.
  *
  * A sample costs one read for each thread that has not run since the last, as descriptors are kept.
  * What cannot be read, or finds no memory, is left out until a later sample. */
@@ -72,7 +72,7 @@ struct tree {
 void tree_init(struct tree *tree, pid_t ignored);
 void tree_finish(struct tree *tree);
 
-/* Call it from the thread that has the children. The first call raises the limit on descriptors.
+/* Children count if the main thread started them. The first call raises the limit on descriptors.
  * Finds nothing if /proc is missing, or is that of another pid namespace. */
 void tree_sample(struct tree *tree);
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import unittest
 
-from fixture import ACTOR, CLAIMS, HOLDER, PATIENCE, WHO, Commands, states
+from fixture import ACTOR, CLAIMS, HOLDER, PATIENCE, WHO, Commands, state, states
 
 
 class WithManager(Commands):
@@ -43,6 +43,8 @@ class Reservations(WithManager):
             (["--want", "background", "true"], 2, "--elastic"),
             (["--elastic", "--want", "cores(1) || cores(2)", "true"], 2, "alternatives"),
             (["--cores", "9", "true"], 1, "8"),
+            (["--time", "soon", "true"], 2, "'soon'"),
+            (["--time", "0s", "true"], 2, "--time takes"),
             (["no-such-program"], 127, "no-such-program"),
             ([""], 127, "No such file"),
             ([self.folder], 126, "Permission denied"),
@@ -64,10 +66,11 @@ class Reservations(WithManager):
         self.await_holding(process, 0)
 
     def test_fifty_queue(self) -> None:
-        gate = self.hold("cores(8)")
+        gate = self.hold("cores(8) && exclusive")
         script = 'echo + >>"$0"; sleep 0.005; echo - >>"$0"'
         log = self.folder / "log"
-        jobs = [self.launch("--cores", "3", "sh", "-c", script, log) for _ in range(50)]
+        words = ["--want", "cores(3) && exclusive", "sh", "-c", script, log]
+        jobs = [self.launch(*words, stderr=subprocess.DEVNULL) for _ in range(50)]
         self.until(lambda: len(self.status()["waiters"]) == 50)
         self.finish(gate)
         for job in jobs:
@@ -89,6 +92,24 @@ class Reservations(WithManager):
         self.assertEqual([bool(core["holder"]) for core in self.status()["cores"]], cores)
         self.assertEqual(self.holders().count(second.pid), 2)
         self.assertEqual(self.claims("run", "--cores", "6", "true").returncode, 1)
+
+    def test_descendants_that_outlive_it_keep_its_cores(self):
+        run = self.launch("--cores", "5", "sh", "-c", "echo $CLAIMS_MANAGER; exec cat")
+        outside, self.env = self.env, {**self.env, "CLAIMS_MANAGER": self.answer(run)}
+        inner, self.env = self.hold("cores(3)"), outside
+        self.finish(run)
+        self.until(lambda: run.pid not in self.holders())
+        self.assertEqual(len(self.holders()), 5)
+        self.finish(inner)
+        self.until(lambda: not self.holders())
+
+    def test_the_whole_command_ends_when_its_time_is_up(self):
+        script = "sleep 100 & echo $!; wait"
+        process = self.launch("-c2", "--time", "300ms", "sh", "-c", script, stderr=subprocess.PIPE)
+        output, errors = process.communicate(timeout=PATIENCE)
+        self.assertEqual((process.returncode, errors), (124, b"claims: the time is up\n"))
+        self.until(lambda: state(int(output)) == "X")
+        self.assertEqual(self.claims("run", "-c2", "--time", "1h", "true").returncode, 0)
 
     def test_runs_nest(self) -> None:
         process = self.launch("-c6", CLAIMS, "run", "-c3", HOLDER, "cores(1,all)")
@@ -114,7 +135,7 @@ class Shared(WithManager):
         self.assertEqual(self.holders(), [])
 
     def test_it_waits_while_every_core_is_held(self):
-        gate = self.hold("cores(8)")
+        gate = self.hold("cores(8) && exclusive")
         process = self.launch("echo", "ran")
         self.until(lambda: self.status()["waiters"])
         self.finish(gate)

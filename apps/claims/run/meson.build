@@ -7,6 +7,7 @@ run_sources = files(
   'run.c',
   'supervise.c',
   'team.c',
+  'time_limit.c',
   'witness.c',
   # Only this command uses them, so they are not in the library.
   '../../../os-shim/tree/masks.c',

@@ -16,9 +16,12 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { EXIT_TIME_UP = 124 }; /* as with timeout(1) */
+
 struct job {
     claim_constraint *want;
     bool is_bounded, elastic, no_pause;
+    int64_t time_ns;
     const char *hosts;
     char **command;
 };
@@ -52,6 +55,22 @@ static claim_constraint *parse_cores(const char *range)
     return cores;
 }
 
+/* A duration is written as in wait(). */
+static int64_t parse_time(const char *duration)
+{
+    char text[128];
+    const int needed = snprintf(text, sizeof text, "wait(%s)", duration);
+    claim_constraint *wait = needed < (int)sizeof text && strchr(duration, ')') == NULL
+                                 ? claim_constraint_parse(text)
+                                 : NULL;
+    const int64_t time_ns = wait != NULL ? constraint_demand(wait, 0).wait_ns : 0;
+    claim_constraint_free(wait);
+    if (time_ns <= 0)
+        exit(command_misuse(&run_command, "--time takes a duration such as 90s or 2h, and not '%s'",
+                            duration));
+    return time_ns;
+}
+
 static void check_want(const struct job *job)
 {
     if (job->want == NULL)
@@ -71,20 +90,23 @@ static struct job read_arguments(int argc, char **argv)
         {"want", required_argument, NULL, 'w'},
         {"elastic", no_argument, NULL, 'e'},
         {"no-pause", no_argument, NULL, 'n'},
+        {"time", required_argument, NULL, 't'},
         {"hosts", required_argument, NULL, 'H'},
         HELP_OPTION,
         {0},
     };
-    struct job job = {.want = claim_pe_quantity(1, CLAIM_ALL)};
+    struct job job = {.want = claim_pe_quantity(1, CLAIM_ALL), .time_ns = INT64_MAX};
     bool wants_claim = false;
     for (int option;
-         (option = command_option(&run_command, argc, argv, "c:w:enH:", options)) != -1;) {
+         (option = command_option(&run_command, argc, argv, "c:w:ent:H:", options)) != -1;) {
         wants_claim |= option != 'H';
         job.is_bounded |= option == 'c' || option == 'w';
         if (option == 'H')
             job.hosts = optarg;
         else if (option == 'e')
             job.elastic = true;
+        else if (option == 't')
+            job.time_ns = parse_time(optarg);
         else if (option == 'n')
             job.no_pause = true;
         else
@@ -126,6 +148,7 @@ static claim_status take_claim(const struct job *job, struct terms *terms, hwloc
     program_invocation_short_name = basename(job->command[0]); /* the claim's name */
     if (bound != NULL && !job->elastic) {
         struct lease *lease;
+        supervise_prepare();
         if ((status = lease_open(1, &bound, &lease)) == CLAIM_OK)
             status = enclose(terms->machine, lease_grant(lease), cpus);
     } else {
@@ -143,21 +166,24 @@ static int run_in_claim(const struct job *job, const char *program)
 {
     struct child child;
     child_init(&child);
-    struct terms terms = {.no_pause = job->no_pause};
+    struct terms terms = {.no_pause = job->no_pause, .time_ns = job->time_ns};
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc(), own_cpus = hwloc_bitmap_alloc();
-    const claim_status status = cpus != NULL && own_cpus != NULL
-                                    ? take_claim(job, &terms, cpus, own_cpus)
-                                    : FAIL_NO_MEMORY("a set of CPUs");
+    claim_status status = cpus != NULL && own_cpus != NULL ? take_claim(job, &terms, cpus, own_cpus)
+                                                           : FAIL_NO_MEMORY("a set of CPUs");
     hwloc_bitmap_free(cpus);
     hwloc_bitmap_free(own_cpus);
+    if (status == CLAIM_SYSTEM && !job->is_bounded && terms.machine != NULL) {
+        command_failure("'%s' runs without a claim, as %s", job->command[0], claim_error());
+        status = CLAIM_OK;
+    }
     const int error = status == CLAIM_OK ? child_start(&child, program, job->command) : 0;
-    if (status == CLAIM_OK && error == 0)
-        supervise(&child, &terms);
+    const bool in_time = status == CLAIM_OK && error == 0 && supervise(&child, &terms);
     command_link_close(terms.link);
     child_finish(&child);
     return status != CLAIM_OK ? command_failure("%s", claim_error())
            : error != 0       ? command_cannot_run(job->command[0], error)
-                              : child_follow_end(&child);
+           : in_time          ? child_follow_end(&child)
+                              : EXIT_TIME_UP;
 }
 
 static int run_on_hosts(const struct job *job, const char *program)
@@ -189,20 +215,21 @@ static int run(int argc, char **argv)
 
 const struct command run_command = {
     .name = "run",
-    .arguments = "[--cores MIN-MAX] [--want CONSTRAINT] [--elastic] [--no-pause] [--hosts A,B] "
-                 "[--] COMMAND...",
+    .arguments = "[--cores MIN-MAX] [--want CONSTRAINT] [--elastic] [OPTIONS] [--] COMMAND...",
     .summary = "Run any program in a shared claim, or on cores that are reserved for it",
     .details =
         "  -c, --cores MIN-MAX    reserve that many cores: 4, 2-8 or 2-all\n"
         "  -w, --want CONSTRAINT  reserve by a constraint, such as 'places(1) && wait(10s)'\n"
         "  -e, --elastic          share those cores instead of reserving them\n"
         "  -n, --no-pause         count the command's threads, but let it take no turns\n"
+        "  -t, --time DURATION    end the command after that long, such as 90s or 2h\n"
         "  -H, --hosts A,B,C      instead, let a Claims program span these hosts, through mpirun\n"
         "\n"
         "Without options the command runs as it would anyway, but takes turns with others\n"
         "while its OpenMP, MPI or BLAS threads need the same CPUs as theirs.\n"
         "A reservation waits in line. CLAIMS_CORES tells the command how many cores it got.\n"
         "The exit status is the command's; or 127 if it is not found, 126 if it cannot be\n"
-        "run, 2 for a mistake in the options, and 1 if there is no claim to be had.\n",
+        "run, 124 if its time was up, 2 for a mistake in the options, and 1 if there is no\n"
+        "claim to be had.\n",
     .run = run,
 };

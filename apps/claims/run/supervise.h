@@ -1,4 +1,4 @@
-/* What `claims run` does while its command runs. */
+/* What `claims run` does while its command runs. Once in a process. */
 #pragma once
 
 #include "apps/claims/run/child.h"
@@ -7,9 +7,13 @@
 /* What the command runs in. */
 struct terms {
     const struct machine *machine;
-    struct command_link *link; /* NULL for a reservation */
+    struct command_link *link; /* NULL without a shared claim */
     bool no_pause;
+    int64_t time_ns; /* INT64_MAX for no limit */
 };
 
-/* Returns when the child has ended. */
-void supervise(struct child *child, const struct terms *terms);
+/* Before a reservation is asked for: answer the manager for the whole command from now on. */
+void supervise_prepare(void);
+
+/* Returns when the child has ended: true if that was by itself, and not for lack of time. */
+bool supervise(struct child *child, const struct terms *terms);
