@@ -91,6 +91,8 @@ static void find_held(struct commands *commands)
             booking->holder->profile.starts_command)
             continue;
         set_add(held, core);
+        if (booking_is_exclusive(booking))
+            set_add(closed, core);
     }
     if (memcmp(held, commands->held_cores, sizeof *held * 2 * ledger->words) == 0)
         return;

@@ -1,5 +1,5 @@
 /* Which holders may lend: those that have used almost no CPU time for long enough, and those whose
- * claims are revoked. CPU time is sampled only while a request waits, or for an observer. */
+ * claims are revoked. CPU time is sampled only while a request or a team waits, or for an observer. */
 #include "os-shim/manager/manager_parts.h"
 
 #include "base/error.h"
@@ -89,10 +89,11 @@ void idleness_look(struct manager *manager)
     const struct request *waiter = TAILQ_FIRST(&manager->ledger.line);
     while (waiter != NULL && !waiter->waits)
         waiter = TAILQ_NEXT(waiter, link);
-    manager->next_sample = waiter != NULL ? manager->now + SAMPLE_INTERVAL_NS : NEVER;
+    const bool anyone_waits = waiter != NULL || manager->sharing.waits_for_elastic;
+    manager->next_sample = anyone_waits ? manager->now + SAMPLE_INTERVAL_NS : NEVER;
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
-        if (waiter != NULL && !TAILQ_EMPTY(&holder->bookings))
+        if (anyone_waits && !TAILQ_EMPTY(&holder->bookings))
             idleness_sample(manager, holder);
         else if (!holder->usage.revoked)
             set_level(manager, holder, 0);

@@ -422,7 +422,8 @@ void manager_decide(struct manager *manager)
     if (is_followed)
         commands_watch(&manager->commands, manager->now);
     manager->dirty |= sharing_review(&manager->sharing, &manager->commands, manager->now);
-    if (manager->now >= manager->next_sample)
+    if (manager->now >= manager->next_sample ||
+        (manager->next_sample == NEVER && manager->sharing.waits_for_elastic))
         idleness_look(manager);
     if (manager->dirty || manager->now >= manager->next_decision) {
         if (manager->now >= manager->next_review)

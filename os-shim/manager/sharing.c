@@ -114,6 +114,12 @@ static bool is_busy_elastic(const struct ledger *ledger, const struct booking *b
            !set_within(booking->now.tiles, booking->idle_tiles, ledger->words);
 }
 
+/* At its minimum a claim gives back no idle core, so only its CPU time tells that it is idle. */
+static bool wants_turns(const struct ledger *ledger, const struct booking *booking)
+{
+    return is_busy_elastic(ledger, booking) && booking->holder->usage.idle_level == 0;
+}
+
 /* Adds the CPUs of the cores that it could have, and returns how many `cores` of those have. */
 static unsigned add_reach(const struct commands *commands, const struct booking *booking,
                           unsigned cores, core_word *cpus)
@@ -166,7 +172,7 @@ static void add_elastic_claims(struct sharing *sharing, const struct commands *c
     TAILQ_FOREACH (holder, &commands->ledger->holders, link)
         TAILQ_FOREACH (booking, &holder->bookings, link) {
             struct turn_team *team = &holder->user->elastic_turn;
-            if (!is_busy_elastic(commands->ledger, booking) ||
+            if (!wants_turns(commands->ledger, booking) ||
                 (team->account = turns_account(commands->turns, holder->user->uid)) == NULL)
                 continue;
             if (team->threads == 0) {
@@ -200,10 +206,10 @@ static bool apply_turns(const struct sharing *sharing, const struct commands *co
         TAILQ_FOREACH (booking, &holder->bookings, link) {
             const struct turn_team *team = &holder->user->elastic_turn;
             const bool paused =
-                team->threads > 0 && team->paused && is_busy_elastic(ledger, booking);
+                team->threads > 0 && team->paused && wants_turns(ledger, booking);
             if (booking->out_of_turn && !paused) /* what it has yet to give back is its own again */
                 SET_FOREACH (core, booking->now.cores, ledger->words)
-                    ledger->cores[core].leaving_since = 0;
+if (ledger->cores[core].booking == booking) ledger->cores[core].leaving_since = 0;
             changed |= booking->out_of_turn != paused;
             booking->out_of_turn = paused;
         }
@@ -289,7 +295,7 @@ bool sharing_review(struct sharing *sharing, struct commands *commands, int64_t 
     if (!commands->dirty && now < commands->deadline &&
         (commands->count == 0 || commands->seen_version == ledger->version))
         return false;
-    commands->dirty = false;
+    commands->dirty = sharing->waits_for_elastic = false;
     sharing->member_count = sharing->team_count = ledger->load_count = 0;
     set_clear(ledger->team_cores, ledger->words);
     struct user *user;
@@ -302,7 +308,8 @@ bool sharing_review(struct sharing *sharing, struct commands *commands, int64_t 
     const bool has_room = make_room(sharing, commands);
     if (has_room) {
         add_commands(sharing, commands);
-        if (sharing->team_count > 0 && minimums_are_in_the_way(sharing, commands))
+        sharing->waits_for_elastic = sharing->team_count > 0 && minimums_are_in_the_way(sharing, commands);
+        if (sharing->waits_for_elastic)
             add_elastic_claims(sharing, commands);
         const int64_t next =
             turns_decide(commands->turns, sharing->teams, sharing->team_count, now);

@@ -11,6 +11,7 @@ struct sharing {
     struct policy_load *loads;
     core_word *team_cpus;
     unsigned capacity, member_count, team_count;
+    bool waits_for_elastic; /* a team does, so holders are to be watched for idleness */
     uint64_t digest; /* of what it last left in the ledger */
 };
 
