@@ -1,5 +1,6 @@
 /* Which holders may lend: those that have used almost no CPU time for long enough, and those whose
- * claims are revoked. CPU time is sampled only while a request or a team waits, or for an observer. */
+ * claims are revoked. CPU time is sampled only while a request or a team waits, or for an observer.
+ */
 #include "os-shim/manager/manager_parts.h"
 
 #include "base/error.h"

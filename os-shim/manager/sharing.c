@@ -205,11 +205,11 @@ static bool apply_turns(const struct sharing *sharing, const struct commands *co
     TAILQ_FOREACH (holder, &ledger->holders, link)
         TAILQ_FOREACH (booking, &holder->bookings, link) {
             const struct turn_team *team = &holder->user->elastic_turn;
-            const bool paused =
-                team->threads > 0 && team->paused && wants_turns(ledger, booking);
+            const bool paused = team->threads > 0 && team->paused && wants_turns(ledger, booking);
             if (booking->out_of_turn && !paused) /* what it has yet to give back is its own again */
                 SET_FOREACH (core, booking->now.cores, ledger->words)
-if (ledger->cores[core].booking == booking) ledger->cores[core].leaving_since = 0;
+                    if (ledger->cores[core].booking == booking)
+                        ledger->cores[core].leaving_since = 0;
             changed |= booking->out_of_turn != paused;
             booking->out_of_turn = paused;
         }
@@ -308,7 +308,8 @@ bool sharing_review(struct sharing *sharing, struct commands *commands, int64_t 
     const bool has_room = make_room(sharing, commands);
     if (has_room) {
         add_commands(sharing, commands);
-        sharing->waits_for_elastic = sharing->team_count > 0 && minimums_are_in_the_way(sharing, commands);
+        sharing->waits_for_elastic =
+            sharing->team_count > 0 && minimums_are_in_the_way(sharing, commands);
         if (sharing->waits_for_elastic)
             add_elastic_claims(sharing, commands);
         const int64_t next =

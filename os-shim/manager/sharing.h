@@ -12,7 +12,7 @@ struct sharing {
     core_word *team_cpus;
     unsigned capacity, member_count, team_count;
     bool waits_for_elastic; /* a team does, so holders are to be watched for idleness */
-    uint64_t digest; /* of what it last left in the ledger */
+    uint64_t digest;        /* of what it last left in the ledger */
 };
 
 void sharing_finish(struct sharing *sharing);
