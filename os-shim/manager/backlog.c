@@ -84,7 +84,7 @@ static void defer(struct ledger *ledger, struct request *request)
     request->deferred = true;
     request->index = NOT_ASKED;
     request->group->deferred++;
-    ledger->untold_in_backlog += !request->told;
+    ledger->untold_in_backlog += !request_is_told(request);
 }
 
 static void bring_back(struct ledger *ledger, struct request *request)
@@ -94,7 +94,7 @@ static void bring_back(struct ledger *ledger, struct request *request)
     INSERT_BY_SENIORITY(&ledger->line, request, link);
     request->deferred = false;
     request->group->deferred--;
-    ledger->untold_in_backlog -= !request->told;
+    ledger->untold_in_backlog -= !request_is_told(request);
 }
 
 void backlog_release(struct ledger *ledger, struct holder *holder)

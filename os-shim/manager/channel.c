@@ -119,6 +119,7 @@ static claim_status adopt(int socket, struct channel **out)
 claim_status channel_dial(const struct address *address, struct channel **out)
 {
     *out = NULL;
+    launch_let_others_go_first(address);
     int socket;
     const claim_status status = address_connect(address, &socket);
     if (status != CLAIM_OK || socket < 0)

@@ -88,7 +88,7 @@ void idleness_note_activity(struct manager *manager, struct holder *holder)
 void idleness_look(struct manager *manager)
 {
     const struct request *waiter = TAILQ_FIRST(&manager->ledger.line);
-    while (waiter != NULL && !waiter->waits)
+    while (waiter != NULL && !request_waits(waiter))
         waiter = TAILQ_NEXT(waiter, link);
     const bool anyone_waits = waiter != NULL || manager->sharing.waits_for_elastic;
     manager->next_sample = anyone_waits ? manager->now + SAMPLE_INTERVAL_NS : NEVER;

@@ -1,6 +1,7 @@
 #include "os-shim/manager/launch.h"
 
 #include "base/error.h"
+#include "os-shim/manager/bounds.h"
 #include "os-shim/manager/enclosure.h"
 #include "os-shim/manager/install_paths.h"
 #include "os-shim/nearby.h"
@@ -12,9 +13,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static bool is_program(char path[PATH_MAX], const char *folder, size_t length, const char *name)
@@ -133,4 +136,16 @@ claim_status launch_manager(const struct address *address)
         return FAIL(CLAIM_SYSTEM, "%s failed to start, with status %d; run it to see why", program,
                     WEXITSTATUS(wait_status));
     return CLAIM_OK;
+}
+
+/* Several times what it takes to start a manager; and a limit that lets one serve a full queue. */
+#define START_NS (20 * MILLISECONDS)
+enum { AMPLE_DESCRIPTORS = 4 * LIMIT_CONNECTIONS };
+
+void launch_let_others_go_first(const struct address *address)
+{
+    struct rlimit limit;
+    if (address->on_demand && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        limit.rlim_max < AMPLE_DESCRIPTORS)
+        nanosleep(&(struct timespec){.tv_nsec = START_NS}, NULL);
 }

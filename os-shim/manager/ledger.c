@@ -200,7 +200,7 @@ void ledger_remove_request(struct ledger *ledger, struct request *request)
         request->booking->request = NULL;
     else
         count_claims(ledger, request->holder, -(int)request->ask_count);
-    ledger->version += request->waits;
+    ledger->version += request_waits(request);
     for (unsigned i = 0; i < request->ask_count; i++)
         want_drop(request->asks[i].want);
     free(request);

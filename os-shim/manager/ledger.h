@@ -100,6 +100,14 @@ struct ask {
     struct want *want;
 };
 
+/* A request only ever moves down this list. */
+enum request_state {
+    REQUEST_NEW,          /* undecided, or it waits only for cores that are being let go of */
+    REQUEST_WAITING,      /* for cores that others hold */
+    REQUEST_TOLD,         /* whom it waits for */
+    REQUEST_TOLD_OF_STOP, /* that one of those is stopped */
+};
+
 /* For new leases, all or none, or for the change of one. */
 struct request {
     TAILQ_ENTRY(request) link;
@@ -114,8 +122,7 @@ struct request {
     bool sticky;
     bool relaxed; /* its minimum is waived */
 
-    bool waits; /* for more than a recall */
-    bool told, told_of_stop;
+    enum request_state state;
     unsigned times_passed;    /* by younger requests of other users */
     unsigned times_overtaken; /* by younger borrowers */
     bool promoted;            /* its user counts as holding nothing, while below an equal share */
@@ -128,6 +135,16 @@ struct request {
     unsigned ask_count;
     struct ask asks[];
 };
+
+static inline bool request_waits(const struct request *request)
+{
+    return request->state >= REQUEST_WAITING;
+}
+
+static inline bool request_is_told(const struct request *request)
+{
+    return request->state >= REQUEST_TOLD;
+}
 
 TAILQ_HEAD(request_list, request);
 

@@ -144,7 +144,7 @@ static void count_pass(struct manager *manager, const struct request *passer)
     for (struct request *older = TAILQ_FIRST(&ledger->line); older != passer;
          older = TAILQ_NEXT(older, link)) {
         const struct user *user = older->holder->user;
-        if (!older->waits || older->holder->stopped || user == passer->holder->user ||
+        if (!request_waits(older) || older->holder->stopped || user == passer->holder->user ||
             user->held == 0 || !ledger_is_below_share(ledger, user))
             continue;
         if (++older->times_passed % MOST_PASSES == 0)
@@ -242,7 +242,7 @@ static int64_t gives_up_at(const struct manager *manager, const struct request *
 
 static void start_waiting(struct manager *manager, struct request *request)
 {
-    request->waits = true;
+    request->state = REQUEST_WAITING;
     if (manager->now + REVIEW_INTERVAL_NS < manager->next_review)
         manager->next_review = manager->now + REVIEW_INTERVAL_NS;
 }
@@ -274,9 +274,9 @@ static void serve(struct manager *manager, struct request *request)
     }
     manager_wake_by(manager, end);
     manager_wake_by(manager, overdue > manager->now ? overdue : manager->now + OVERDUE_NS);
-    if (obstacle != NULL && !request->waits && request_patience(request) > 0)
+    if (obstacle != NULL && !request_waits(request) && request_patience(request) > 0)
         start_waiting(manager, request);
-    if (request->waits)
+    if (request_waits(request))
         idleness_note_waiter(manager);
 }
 
@@ -331,15 +331,15 @@ void line_serve_borrower(struct manager *manager, struct request *borrower)
 static void tell_whom_it_waits_for(struct manager *manager, struct request *request)
 {
     char others[ERROR_CAPACITY];
-    if (request->told_of_stop)
+    if (request->state == REQUEST_TOLD_OF_STOP)
         return;
-    request->told_of_stop = reasons_name_others(manager, request, others, sizeof others);
-    if (request->told && !request->told_of_stop)
+    const bool names_stopped = reasons_name_others(manager, request, others, sizeof others);
+    if (request->state == REQUEST_TOLD && !names_stopped)
         return;
-    request->told = true;
+    request->state = names_stopped ? REQUEST_TOLD_OF_STOP : REQUEST_TOLD;
     struct wire_buffer *reply = reply_begin(manager, WIRE_WAITING);
     wire_put_number(reply, request->tag);
-    wire_put_number(reply, request->told_of_stop);
+    wire_put_number(reply, names_stopped);
     wire_put_text(reply, others);
     reply_send(manager, request->holder->peer);
 }
@@ -369,10 +369,10 @@ void line_review(struct manager *manager)
     request = TAILQ_LAST(&ledger->backlog, request_list);
     for (unsigned left = ledger->untold_in_backlog; left > 0;
          request = TAILQ_PREV(request, request_list, link)) {
-        if (request->told)
+        if (request_is_told(request))
             continue;
         left--;
         tell_if_due(manager, request);
-        ledger->untold_in_backlog -= request->told;
+        ledger->untold_in_backlog -= request_is_told(request);
     }
 }

@@ -2,12 +2,12 @@
 #include "os-shim/manager/client.h"
 
 #include "os-shim/manager/enclosure.h"
+#include "os-shim/manager/launch.h"
 #include "os-shim/sleep.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 /* How long a request waits for someone to restart a manager that is not started on demand. */
 #define SUCCESSOR_PATIENCE_NS (5 * SECONDS)
@@ -17,10 +17,6 @@
 /* A request that managers keep dying of must not be sent for ever. */
 #define QUICK_LOSS_NS (20 * MILLISECONDS)
 enum { MOST_QUICK_LOSSES = 50 };
-
-/* Several times what it takes to start a manager; and a limit that lets one serve a full queue. */
-#define START_NS (20 * MILLISECONDS)
-enum { AMPLE_DESCRIPTORS = 4 * LIMIT_CONNECTIONS };
 
 /* Well below what a Unix socket takes in one piece. */
 enum { ATOMIC_SEND_BYTES = 1024 };
@@ -141,21 +137,12 @@ static claim_status renew_closed_board(struct client *client)
     return status;
 }
 
-/* A manager that is out of descriptors exits for a newcomer whose limit is higher (connection.c).
- * Clients with a low limit give that newcomer the time to start the successor. */
-static void let_others_start_the_successor(const struct client *client)
-{
-    struct rlimit limit;
-    if (client->greeted && client->address.on_demand && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        limit.rlim_max < AMPLE_DESCRIPTORS)
-        nanosleep(&(struct timespec){.tv_nsec = START_NS}, NULL);
-}
-
 claim_status socket_link_connect(struct client *client)
 {
     if (renew_closed_board(client) != CLAIM_OK)
         return CLAIM_SYSTEM;
-    let_others_start_the_successor(client);
+    if (client->greeted)
+        launch_let_others_go_first(&client->address);
     /* The last manager's notices and offers are void. */
     for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
         board_wipe(&client->board->posts[core]);

@@ -97,17 +97,6 @@ claim_status loans_ask_for_lender(struct manager *manager, struct request *reque
     return question_ask_alone(&manager->decision, &manager->ledger, manager->now, request, &terms);
 }
 
-/* A long queue is mostly of such. */
-static bool are_alike(const struct ledger *ledger, const struct request *a, const struct request *b)
-{
-    const struct holder *one = a->holder, *other = b->holder;
-    return a->ask_count == 1 && b->ask_count == 1 && a->asks[0].want == b->asks[0].want &&
-           TAILQ_EMPTY(&one->bookings) && TAILQ_EMPTY(&other->bookings) &&
-           one->user == other->user && one->profile.quota == other->profile.quota &&
-           one->profile.tile_of == other->profile.tile_of &&
-           memcmp(one->allowed, other->allowed, ledger->words * sizeof(core_word)) == 0;
-}
-
 static enum policy_verdict try_loan(struct manager *manager, struct request *request, bool saves_up)
 {
     struct loan_terms terms;
@@ -142,7 +131,7 @@ struct request *loans_find_borrower(struct manager *manager)
     struct request *request, *last_tried = NULL;
     TAILQ_FOREACH (request, &ledger->line, link) {
         if (request->holder->stopped || (is_saved_up && !request_may_pass(ledger, request)) ||
-            (last_tried != NULL && are_alike(ledger, last_tried, request)) ||
+            (last_tried != NULL && request->group != NULL && request->group == last_tried->group) ||
             (request->index != NOT_ASKED &&
              line_obstacle(&manager->decision, request)->verdict == POLICY_NEVER))
             continue;

@@ -102,7 +102,7 @@ bool reasons_name_others(const struct manager *manager, const struct request *re
     const struct request *first = TAILQ_FIRST(&ledger->line);
     while (first != NULL && first != request && first->holder->stopped)
         first = TAILQ_NEXT(first, link);
-    if (first != NULL && first != request && first->waits)
+    if (first != NULL && first != request && request_waits(first))
         append(text, size, "%s%s is ahead in line", count > 0 ? "; " : "",
                holder_label(first->holder).text);
     if (text[0] == '\0')

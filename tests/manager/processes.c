@@ -36,7 +36,7 @@ Test(processes, fifty_programs_queue_and_all_finish)
     struct puppet *puppets[PROGRAMS];
     struct pollfd answers[PROGRAMS];
     for (int i = 0; i < PROGRAMS; i++) {
-        begin(puppets[i] = puppet_new(), open_lease, "cores(4)");
+        begin(puppets[i] = puppet_new(), open_lease, "cores(4) && exclusive");
         answers[i] = (struct pollfd){puppets[i]->socket, POLLIN, 0};
     }
     EVENTUALLY(waiters() == PROGRAMS - 8);
