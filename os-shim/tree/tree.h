@@ -62,11 +62,13 @@ struct tree {
     unsigned char *known_threads; /* a bit for each id */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `thread`. */
 #define TREE_FOREACH_THREAD(thread, tree)                                                          \
     for (struct tree_process *process_ = TAILQ_FIRST(&(tree)->processes); process_ != NULL;        \
          process_ = TAILQ_NEXT(process_, link))                                                    \
         for (struct tree_thread *thread = TAILQ_FIRST(&process_->threads); (thread) != NULL;       \
              (thread) = TAILQ_NEXT(thread, link))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* `ignored` is a child that does not count. Makes no system call. */
 void tree_init(struct tree *tree, pid_t ignored);

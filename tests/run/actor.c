@@ -1,4 +1,4 @@
-/* A command for the tests. Usage: actor ROLE [LIBRARY]
+/* A command for the tests. Usage: actor ROLE [LIBRARY...]
  *
  * With a library it looks like a program that uses it, since only the file's name counts. It prints
  * its pid once it is under way. */
@@ -81,8 +81,8 @@ static void report_signals(void)
 int main(int argc, char **argv)
 {
     const char *role = argv[1];
-    if (argc > 2)
-        REQUIRE(mmap(NULL, 1, PROT_READ, MAP_PRIVATE, open(argv[2], O_RDONLY | O_CLOEXEC), 0) !=
+    for (int i = 2; i < argc; i++)
+        REQUIRE(mmap(NULL, 1, PROT_READ, MAP_PRIVATE, open(argv[i], O_RDONLY | O_CLOEXEC), 0) !=
                 MAP_FAILED);
     if (strcmp(role, "signals") == 0)
         report_signals();

@@ -111,6 +111,17 @@ class Reservations(WithManager):
         self.until(lambda: state(int(output)) == "X")
         self.assertEqual(self.claims("run", "-c2", "--time", "1h", "true").returncode, 0)
 
+    def test_revoking_ends_the_command(self):
+        process = self.launch("-c2", "cat", stderr=subprocess.PIPE)
+        self.assertEqual(self.tell(process, "up"), "up")
+        self.assertEqual(self.claims("revoke", str(process.pid)).returncode, 0)
+        self.assertEqual(process.wait(PATIENCE), 124)
+        self.assertIn(b"revoked", process.stderr.read())
+
+    def test_use_is_that_of_the_whole_tree(self):
+        self.answer(self.launch("-c2", "sh", "-c", '"$0" serial; exit', ACTOR))
+        self.until(lambda: self.status()["holders"][0]["used"] > 0.05)
+
     def test_runs_nest(self) -> None:
         process = self.launch("-c6", CLAIMS, "run", "-c3", HOLDER, "cores(1,all)")
         self.assertEqual(self.answer(process), "3")

@@ -7,7 +7,15 @@ scripted = executable(
 )
 run_programs = [
   [claims_command, claimsd, holder, scripted],
-  executable('actor', 'actor.c', dependencies: claims_internal),
+  # A sanitizer would keep it from being paused.
+  executable(
+    'actor',
+    'actor.c',
+    c_args: '-fno-sanitize=all',
+    link_args: '-fno-sanitize=all',
+    include_directories: private_include,
+    dependencies: threads,
+  ),
   executable('who', 'who.c', dependencies: claims_internal),
 ]
 foreach name : ['forms', 'orders', 'transparency']

@@ -72,6 +72,8 @@ class Orders(Commands):
     def test_only_teams_are_paused(self):
         self.stays_unpaused(self.command(ACTOR, "team"), team=0, others=2)
         self.stays_unpaused(self.command(ACTOR, "serial", self.openmp), team=0, others=1)
+        pid = self.command(ACTOR, "team", self.openmp, self.library("libasan.so.8"))
+        self.stays_unpaused(pid, team=0, others=2)
         pid = self.command("--no-pause", ACTOR, "team", self.openmp)
         self.stays_unpaused(pid, team=2, no_pause=1)
 

@@ -98,6 +98,15 @@ class Shared(Commands):
             self.until(lambda: state(process.pid) == "S")
         self.finish(process)
 
+    def test_a_stop_that_is_taken_back_at_once_leaves_nothing_stopped(self):
+        process = self.launch("cat")
+        for delay in range(0, 4000, 20):
+            self.assertEqual(self.tell(process, "on"), "on")
+            os.killpg(process.pid, signal.SIGTSTP)
+            sum(range(delay))
+            os.killpg(process.pid, signal.SIGCONT)
+        self.finish(process)
+
     def test_a_daemon_outlives_it(self):
         process = self.launch("sh", "-c", "exec 3<&0; cat <&3 &")
         self.assertEqual(process.wait(PATIENCE), 0)

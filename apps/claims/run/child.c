@@ -84,6 +84,19 @@ int child_start(struct child *child, const char *program, char *const *words)
     return 0;
 }
 
+/* SIGCONT and the signals that stop cancel each other while they are pending, in the witness too.
+ */
+static bool is_superseded(int signal)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    if (signal == SIGCONT)
+        return sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) ||
+               sigismember(&pending, SIGTTOU);
+    return (signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) &&
+           sigismember(&pending, SIGCONT);
+}
+
 static bool pass_signal(const struct child *child, const struct signalfd_siginfo *info)
 {
     const int signal = (int)info->ssi_signo;
@@ -96,6 +109,8 @@ static bool pass_signal(const struct child *child, const struct signalfd_siginfo
          * very group. */
         if (getpgrp() == getpid() && getpgid(child->pid) == child->pid)
             kill(-child->pid, signal);
+    } else if (is_superseded(signal)) {
+        return false;
     } else if (sender == child->pid) {
         /* It is meant for the command's parent, as when a server says that it is ready. */
         if (getppid() > 1)
@@ -138,6 +153,8 @@ static void take_by_default(int signal)
     sigemptyset(&one);
     sigaddset(&one, signal);
     sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (is_superseded(signal))
+        return;
     (void)raise(signal);
     pthread_sigmask(SIG_UNBLOCK, &one, NULL);
     pthread_sigmask(SIG_BLOCK, &one, NULL);
