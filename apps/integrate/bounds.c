@@ -345,13 +345,36 @@ static struct term_bounds bound_term(const struct term *term, const struct term_
     }
 }
 
+static bool is_zero_by_zero(const struct term *term, const struct scaled *values)
+{
+    return term->kind == TERM_DIVIDE && values[term->operands[0]].digits == 0 &&
+           values[term->operands[1]].digits == 0;
+}
+
+/* bounds[0] is set. A quotient that is 0/0 in `at_edge`, unless that is NULL, counts as slow. */
+static struct scaled bound_terms(const struct term_list *terms, struct term_bounds *bounds,
+                                 const struct scaled *at_edge)
+{
+    for (unsigned i = 1; i < terms->count; i++) {
+        bounds[i] = bound_term(&terms->list[i], bounds);
+        if (at_edge != NULL && is_zero_by_zero(&terms->list[i], at_edge))
+            bounds[i].change = ZERO;
+    }
+    return bounds[terms->count - 1].hidden;
+}
+
 double bound_hidden(const struct term_list *terms, double low, double high, double width,
-                    struct term_bounds *bounds)
+                    struct term_bounds *bounds, struct scaled *values)
 {
     bounds[0] =
         finish((struct term_bounds){scaled(low), scaled(high), .change = scaled(width)}, true);
-    for (unsigned i = 1; i < terms->count; i++)
-        bounds[i] = bound_term(&terms->list[i], bounds);
-    const double hidden = unscaled(times(bounds[terms->count - 1].hidden, scaled(high - low)));
+    struct scaled most = bound_terms(terms, bounds, NULL);
+    /* No splitting gives exp((1-cos(x))/x^2) a bound beside 0. It only leads to where the quotient
+     * has lost its digits. */
+    for (int side = 0; side < 2 && isinf(most.digits); side++) {
+        terms_at(terms, side == 0 ? low : high, values);
+        most = bound_terms(terms, bounds, values);
+    }
+    const double hidden = unscaled(times(most, scaled(high - low)));
     return isnan(hidden) ? INFINITY : hidden;
 }

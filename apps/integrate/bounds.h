@@ -19,6 +19,6 @@ struct term_bounds {
 };
 
 /* A bound on the integral over [low, high] of what points that span `width` may miss; 0 if every
- * term is resolved. `bounds` has room for each term. */
+ * term is resolved. `bounds` and `values` have room for each term. */
 double bound_hidden(const struct term_list *terms, double low, double high, double width,
-                    struct term_bounds *bounds);
+                    struct term_bounds *bounds, struct scaled *values);

@@ -9,6 +9,7 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A muparser handle serves one thread at a time. `x` is written for every evaluation, so it must
  * not share a cache line with another thread's. */
@@ -22,7 +23,7 @@ struct evaluator {
 };
 
 struct formula {
-    char *text;
+    char *text, *parser_text; /* the second is as muparser gets it */
     struct term_list terms;
     pthread_key_t own_evaluator;
     struct evaluator *evaluators;
@@ -31,11 +32,33 @@ struct formula {
 /* muparser's handles share a buffer for messages. Also guards the lists of evaluators. */
 static pthread_mutex_t parsing = PTHREAD_MUTEX_INITIALIZER;
 
+static double square(double x)
+{
+    return x * x;
+}
+
+/* muparser squares x by multiplying, but anything else with pow(), which costs more than a sine.
+ * So the ^2 after a bracket becomes the postfix operator #. Positions stay, for the messages. */
+static void mark_squares(char *text)
+{
+    static const char *const forms[] = {")^2", ")^(2)"};
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
+        const size_t length = strlen(forms[i]);
+        for (char *at = text; (at = strstr(at, forms[i])) != NULL; at++) {
+            if (strchr("+-*/),<>=!?:", at[length + strspn(at + length, " ")]) == NULL)
+                continue;
+            memset(at + 1, ' ', length - 1);
+            at[1] = '#';
+        }
+    }
+}
+
 /* These replace muparser's own, some of which are computed with formulas that cancel. */
 static void define_names(muParserHandle_t parser)
 {
     for (const struct math_function *function = functions; function->name != NULL; function++)
         mupDefineFun1(parser, function->name, function->plain, true);
+    mupDefinePostfixOprt(parser, "#", square, true);
     mupDefineFun2(parser, "pow", pow, true);
     for (const struct math_constant *constant = constants; constant->name != NULL; constant++)
         mupDefineConst(parser, constant->name, constant->value);
@@ -114,7 +137,7 @@ static struct evaluator *add_evaluator(struct formula *formula, char message[MES
     };
     pthread_mutex_lock(&parsing);
     if (evaluator->values != NULL && evaluator->bounds != NULL)
-        evaluator->parser = compile(formula->text, &evaluator->x, message);
+        evaluator->parser = compile(formula->parser_text, &evaluator->x, message);
     if (evaluator->parser != NULL) {
         evaluator->next = formula->evaluators;
         formula->evaluators = evaluator;
@@ -136,8 +159,11 @@ struct formula *formula_create(const char *text, char message[MESSAGE_SIZE])
     }
     formula->text = translate(text, message);
     const char *fault = formula->text != NULL ? terms_parse(formula->text, &formula->terms) : NULL;
+    formula->parser_text = formula->terms.count > 0 ? strdup(formula->text) : NULL;
+    if (formula->parser_text != NULL)
+        mark_squares(formula->parser_text);
     /* muparser explains a wrong text better, so it speaks first. */
-    if (formula->terms.count > 0 && add_evaluator(formula, message) != NULL) {
+    if (formula->parser_text != NULL && add_evaluator(formula, message) != NULL) {
         if (fault == NULL)
             return formula;
         (void)snprintf(message, MESSAGE_SIZE, "%s", fault);
@@ -156,6 +182,7 @@ void formula_destroy(struct formula *formula)
     free(formula->terms.list);
     pthread_key_delete(formula->own_evaluator);
     free(formula->text);
+    free(formula->parser_text);
     free(formula);
 }
 
@@ -180,7 +207,7 @@ static double evaluate_scaled(double x, void *context)
 static double hidden(double low, double high, double width, void *context)
 {
     struct evaluator *evaluator = context;
-    return bound_hidden(evaluator->terms, low, high, width, evaluator->bounds);
+    return bound_hidden(evaluator->terms, low, high, width, evaluator->bounds, evaluator->values);
 }
 
 struct integrand formula_here(struct formula *formula)

@@ -19,6 +19,7 @@ Test(formula, reads_text_as_people_type_it)
         {"x**2", 9},
         {"-X^2", -9},
         {"2^x^2", 512},
+        {"-(x)^2 + 2^-(x-2)^2 + (x-1)^2^3 + (x+1)^2.5 + (x-2)^20 + abs(x)²", 289.5},
         {"SIN (Pi/2) * X", 3},
         {"1 \u2212 x", -2},
         {"2×x÷4", 1.5},
@@ -100,9 +101,10 @@ static void write_random_expression(FILE *out, unsigned depth, uint64_t *seed)
     static const char *const leaves[] = {"x", "x", "x", "2", "0.3", "pi", "3"};
     /* Each # is another expression. Most have no brackets, so that precedence matters. */
     static const char *const forms[] = {
-        "#+#",      "#-#",      "#*#",   "#/#",      "(#)^#",      "(-#)",
-        "(#)^-2*#", "(#)^3",    "(#<#)", "(#>=#)",   "(#>1?#:#)",  "min(#,#,#)",
-        "max(#,#)", "avg(#,#)", "2^(#)", "pow(#,#)", "atan2(#,#)", "(#<1&&#>0||#>2)",
+        "#+#",      "#-#",      "#*#",       "#/#",        "(#)^#",
+        "(-#)",     "(#)^-2*#", "(#)^3",     "(-(#)^2)",   "2^(#)^(2)",
+        "(#<#)",    "(#>=#)",   "(#>1?#:#)", "min(#,#,#)", "max(#,#)",
+        "avg(#,#)", "2^(#)",    "pow(#,#)",  "atan2(#,#)", "(#<1&&#>0||#>2)",
     };
     size_t function_count = 0;
     while (functions[function_count].name != NULL)
@@ -149,7 +151,7 @@ Test(formula, its_terms_agree_with_muparser_and_stay_within_their_bounds)
         struct term_bounds bounds[terms.count];
         const double low = (double)random_below(&seed, 1000) / 143 - 3.01;
         const double width = ldexp(2.9, -(int)random_below(&seed, 6));
-        bound_hidden(&terms, low, low + width, width, bounds);
+        bound_hidden(&terms, low, low + width, width, bounds, values);
         const struct term_bounds *whole = &bounds[terms.count - 1];
         const struct integrand f = formula_here(formula);
         for (double x = low + width / 40; x < low + width; x += width / 20) {

@@ -135,6 +135,7 @@ Test(quadrature, keeps_away_from_points_where_a_quotient_cancels)
 {
     expect_value("(1-cos(x))/x^2", 0, 1, 0.48638537623532274);
     expect_value("x/(exp(x)-1)", 0, 1, 0.7775046341122483);
+    expect_value("exp((1-cos(x))/x^2)", 0, 1, 1.6265449088768904);
 }
 
 Test(quadrature, factors_may_overflow_and_underflow)
