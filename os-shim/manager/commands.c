@@ -34,14 +34,14 @@ claim_status commands_init(struct commands *commands, struct ledger *ledger)
     return CLAIM_OK;
 }
 
-static void destroy(struct command *command)
+static void destroy(struct shared_command *command)
 {
     want_drop(command->bound);
     hwloc_bitmap_free(command->mask);
     free(command);
 }
 
-void commands_remove(struct commands *commands, struct command *command)
+void commands_remove(struct commands *commands, struct shared_command *command)
 {
     TAILQ_REMOVE(&commands->list, command, link);
     commands->count--;
@@ -53,7 +53,8 @@ void commands_remove(struct commands *commands, struct command *command)
 
 void commands_finish(struct commands *commands)
 {
-    for (struct command *command = TAILQ_FIRST(&commands->list), *next; command; command = next) {
+    for (struct shared_command *command = TAILQ_FIRST(&commands->list), *next; command;
+         command = next) {
         next = TAILQ_NEXT(command, link);
         destroy(command);
     }
@@ -106,13 +107,13 @@ static void find_held(struct commands *commands)
 
 /* Narrows the mask to what the bound would be granted if only plain claims were there. Cores that
  * other bounds have been given are taken last. */
-static claim_status apply_bound(struct commands *commands, struct command *command)
+static claim_status apply_bound(struct commands *commands, struct shared_command *command)
 {
     const struct ledger *ledger = commands->ledger;
     core_word *allowed = commands->scratch, *crowded = allowed + ledger->words;
     set_clear(allowed, 2 * ledger->words);
     add_cores(ledger, command->mask, allowed);
-    const struct command *other;
+    const struct shared_command *other;
     TAILQ_FOREACH (other, &commands->list, link)
         if (other->bound != NULL)
             add_cores(ledger, other->mask, crowded);
@@ -148,7 +149,7 @@ static claim_status apply_bound(struct commands *commands, struct command *comma
     return CLAIM_OK;
 }
 
-static claim_status read_greeting(struct commands *commands, struct command *command,
+static claim_status read_greeting(struct commands *commands, struct shared_command *command,
                                   struct wire_reader *message, struct want_cache *wants)
 {
     const struct ledger *ledger = commands->ledger;
@@ -184,19 +185,20 @@ static struct wire_buffer *begin_message(struct commands *commands, enum wire_ty
     return &commands->outbox;
 }
 
-static void send_message(struct commands *commands, const struct command *command)
+static void send_message(struct commands *commands, const struct shared_command *command)
 {
     wire_end(&commands->outbox);
     command->send(command->peer, &commands->outbox);
 }
 
-claim_status commands_add(struct commands *commands, struct command identity,
+claim_status commands_add(struct commands *commands, struct shared_command identity,
                           struct wire_reader *message, struct want_cache *wants, int64_t now,
-                          struct command **out)
+                          struct shared_command **out)
 {
     *out = NULL;
     const size_t group_words = commands->cpu_words + commands->ledger->words;
-    struct command *command = calloc(1, sizeof *command + 2 * group_words * sizeof(core_word));
+    struct shared_command *command =
+        calloc(1, sizeof *command + 2 * group_words * sizeof(core_word));
     if (command == NULL)
         return FAIL_NO_MEMORY("a command");
     *command = identity;
@@ -226,7 +228,7 @@ claim_status commands_add(struct commands *commands, struct command identity,
     return CLAIM_OK;
 }
 
-static void read_group(struct commands *commands, const struct command *command,
+static void read_group(struct commands *commands, const struct shared_command *command,
                        struct wire_reader *message, struct thread_group *group)
 {
     const struct ledger *ledger = commands->ledger;
@@ -241,9 +243,12 @@ static void read_group(struct commands *commands, const struct command *command,
     add_cores(ledger, cpus, group->cores);
 }
 
-claim_status commands_take_report(struct commands *commands, struct command *command,
+claim_status commands_take_report(struct commands *commands, struct shared_command *command,
                                   struct wire_reader *message, int64_t now)
 {
+    const unsigned words = commands->ledger->words;
+    const unsigned team_before = command->team.threads, others_before = command->others.threads;
+    set_copy(commands->scratch, command->others.cores, words);
     command->used = wire_below(message, (uint64_t)USE_UNKNOWN + 1);
     read_group(commands, command, message, &command->team);
     read_group(commands, command, message, &command->others);
@@ -251,7 +256,11 @@ claim_status commands_take_report(struct commands *commands, struct command *com
     command->no_pause = wire_below(message, 2);
     command->hosts_claims = wire_below(message, 2);
     command->heard = now;
-    commands->dirty = true;
+    /* A review walks all commands, so the repeats of many serial jobs must not each cause one. */
+    commands->dirty |=
+        team_before + command->team.threads > 0 || commands->awaited == command ||
+        others_before != command->others.threads ||
+        memcmp(commands->scratch, command->others.cores, words * sizeof(core_word)) != 0;
     if (commands->awaited == command)
         commands->awaited_until = 0;
     return wire_check(message);
@@ -274,7 +283,7 @@ void commands_refresh(struct commands *commands, int64_t now)
     find_held(commands);
     if (commands->count > 1 || commands->ledger->claim_count > 0 || now < commands->watched_until)
         commands->sampled_until = now + SAMPLE_ON_NS;
-    struct command *command = TAILQ_FIRST(&commands->list);
+    struct shared_command *command = TAILQ_FIRST(&commands->list);
     if (command != NULL && command->is_alone && now < commands->sampled_until) {
         commands->awaited = command;
         commands->awaited_until = now + FIRST_REPORT_NS;
@@ -294,7 +303,7 @@ void commands_refresh(struct commands *commands, int64_t now)
     }
 }
 
-static void send_orders(struct commands *commands, struct command *command, unsigned orders,
+static void send_orders(struct commands *commands, struct shared_command *command, unsigned orders,
                         int64_t now)
 {
     orders |= command->paused ? ORDER_PAUSE : 0;
@@ -321,7 +330,7 @@ void commands_send_orders(struct commands *commands, int64_t now)
         review_by(commands,
                   orders & ORDER_MEASURE ? commands->watched_until : commands->sampled_until);
     /* Pauses go first: a team that resumed would keep the other's parent off the CPUs. */
-    struct command *command;
+    struct shared_command *command;
     TAILQ_FOREACH (command, &commands->list, link)
         if (command->paused)
             send_orders(commands, command, orders, now);

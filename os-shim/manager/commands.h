@@ -13,8 +13,8 @@ struct thread_group {
 struct peer;
 typedef void command_sender(struct peer *peer, const struct wire_buffer *messages);
 
-struct command {
-    TAILQ_ENTRY(command) link;
+struct shared_command {
+    TAILQ_ENTRY(shared_command) link;
     struct peer *peer;
     command_sender *send;
     pid_t pid;
@@ -44,7 +44,7 @@ struct command {
 
 struct commands {
     struct ledger *ledger;
-    TAILQ_HEAD(, command) list; /* oldest first */
+    TAILQ_HEAD(, shared_command) list; /* oldest first */
     unsigned count, cpu_words;
     struct policy *policy; /* for bounds */
     struct turns *turns;
@@ -53,7 +53,8 @@ struct commands {
     uint64_t seen_version; /* of the ledger */
     int64_t deadline;      /* for the next review */
     int64_t sampled_until, watched_until;
-    const struct command *awaited; /* it was not being sampled, and has been asked to report */
+    const struct shared_command
+        *awaited; /* it was not being sampled, and has been asked to report */
     int64_t awaited_until;
 
     /* What plain claims and reservations hold, and of that what is exclusive. */
@@ -72,13 +73,13 @@ claim_status commands_init(struct commands *commands, struct ledger *ledger);
 void commands_finish(struct commands *commands);
 
 /* Reads WIRE_COMMAND and answers it. `*out` is NULL if the command has to wait in line first. */
-claim_status commands_add(struct commands *commands, struct command identity,
+claim_status commands_add(struct commands *commands, struct shared_command identity,
                           struct wire_reader *message, struct want_cache *wants, int64_t now,
-                          struct command **out);
-void commands_remove(struct commands *commands, struct command *command);
+                          struct shared_command **out);
+void commands_remove(struct commands *commands, struct shared_command *command);
 
 /* Reads WIRE_USE. */
-claim_status commands_take_report(struct commands *commands, struct command *command,
+claim_status commands_take_report(struct commands *commands, struct shared_command *command,
                                   struct wire_reader *message, int64_t now);
 
 /* Have them measure their CPU time for a while, for an observer. */

@@ -318,7 +318,7 @@ static claim_status on_parting(struct manager *manager, struct peer *peer,
 static claim_status on_command(struct manager *manager, struct peer *peer,
                                struct wire_reader *message)
 {
-    const struct command identity = {
+    const struct shared_command identity = {
         .peer = peer, .send = peer->send, .pid = peer->pid, .uid = peer->uid};
     const claim_status status = commands_add(&manager->commands, identity, message, &manager->wants,
                                              manager->now, &peer->command);

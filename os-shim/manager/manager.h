@@ -17,7 +17,7 @@ struct peer {
 
     enum peer_role role;
     struct holder *holder;
-    struct command *command;
+    struct shared_command *command;
     uint64_t last_parting;
     bool skips_next;
     LIST_ENTRY(peer) follower_link;

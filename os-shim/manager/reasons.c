@@ -81,7 +81,7 @@ static unsigned name_commands(const struct manager *manager, unsigned named, cha
                               size_t size)
 {
     unsigned count = 0;
-    const struct command *command;
+    const struct shared_command *command;
     TAILQ_FOREACH (command, &manager->commands.list, link)
         if (command->team.threads > 0 && named + count++ < MOST_NAMED)
             append(text, size, "%s%s runs a team of %u", text[0] != '\0' ? ", " : "",

@@ -79,7 +79,7 @@ static void put_waiters(const struct manager *manager, struct wire_buffer *buffe
     }
 }
 
-static void put_command_process(struct wire_buffer *buffer, const struct command *command)
+static void put_command_process(struct wire_buffer *buffer, const struct shared_command *command)
 {
     wire_put_number(buffer, (uint64_t)command->pid);
     wire_put_number(buffer, command->uid);
@@ -89,7 +89,7 @@ static void put_command_process(struct wire_buffer *buffer, const struct command
 }
 
 static void put_command(const struct manager *manager, struct wire_buffer *buffer,
-                        const struct command *command)
+                        const struct shared_command *command)
 {
     char *cpus = NULL;
     buffer->failed |= hwloc_bitmap_list_asprintf(&cpus, command->mask) < 0;
@@ -137,7 +137,7 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
     for (unsigned core = 0; core < core_count; core++)
         put_core(ledger, buffer, core);
     put_waiters(manager, buffer);
-    const struct command *command;
+    const struct shared_command *command;
     TAILQ_FOREACH (command, &manager->commands.list, link)
         put_command(manager, buffer, command);
 }
@@ -181,7 +181,7 @@ void report_change(struct manager *manager, unsigned core)
     manager->shown[core] = 0;
 }
 
-static void show_threads(struct manager *manager, const struct command *command,
+static void show_threads(struct manager *manager, const struct shared_command *command,
                          const struct thread_group *group, core_word *filled)
 {
     const struct ledger *ledger = &manager->ledger;
@@ -204,7 +204,7 @@ void report_commands(struct manager *manager)
 {
     core_word *filled = manager->scratch;
     set_clear(filled, manager->ledger.words);
-    const struct command *command;
+    const struct shared_command *command;
     TAILQ_FOREACH (command, &manager->commands.list, link) {
         if (!command->paused)
             show_threads(manager, command, &command->team, filled);

@@ -52,14 +52,15 @@ static core_word *begin_team(struct sharing *sharing, const struct commands *com
     return cpus;
 }
 
-static bool are_one_job(const struct command *a, const struct command *b)
+static bool are_one_job(const struct shared_command *a, const struct shared_command *b)
 {
     return a == b || (a->job != 0 && a->job == b->job && a->uid == b->uid);
 }
 
 static int by_job(const void *left, const void *right)
 {
-    const struct command *a = *(struct command *const *)left, *b = *(struct command *const *)right;
+    const struct shared_command *a = *(struct shared_command *const *)left,
+                                *b = *(struct shared_command *const *)right;
     if (a->uid != b->uid)
         return a->uid < b->uid ? -1 : 1;
     if (a->job != b->job)
@@ -72,7 +73,7 @@ static int by_job(const void *left, const void *right)
 static unsigned add_job(struct sharing *sharing, const struct commands *commands, unsigned first)
 {
     const struct ledger *ledger = commands->ledger;
-    struct command *leader = sharing->members[first];
+    struct shared_command *leader = sharing->members[first];
     core_word *cpus = begin_team(sharing, commands, &leader->turn);
     bool may_pause = true, is_shut_in = true;
     unsigned end = first;
@@ -98,7 +99,7 @@ static unsigned add_job(struct sharing *sharing, const struct commands *commands
 
 static void add_commands(struct sharing *sharing, const struct commands *commands)
 {
-    struct command *command;
+    struct shared_command *command;
     TAILQ_FOREACH (command, &commands->list, link)
         if (command->team.threads > 0 || command->job != 0)
             sharing->members[sharing->member_count++] = command;
@@ -190,10 +191,10 @@ static void add_elastic_claims(struct sharing *sharing, const struct commands *c
 static bool apply_turns(const struct sharing *sharing, const struct commands *commands)
 {
     struct ledger *ledger = commands->ledger;
-    struct command *command;
+    struct shared_command *command;
     TAILQ_FOREACH (command, &commands->list, link)
         command->paused = false;
-    const struct command *leader = NULL;
+    const struct shared_command *leader = NULL;
     for (unsigned i = 0; i < sharing->member_count; i++) {
         command = sharing->members[i];
         leader = leader != NULL && are_one_job(leader, command) ? leader : command;
@@ -236,7 +237,7 @@ static void find_team_cores(const struct sharing *sharing, const struct commands
     const struct ledger *ledger = commands->ledger;
     const struct request *first = TAILQ_FIRST(&ledger->line);
     for (unsigned i = 0; i < sharing->member_count; i++) {
-        const struct command *command = sharing->members[i];
+        const struct shared_command *command = sharing->members[i];
         if (command->hosts_claims || (first != NULL && first->since < command->since))
             continue;
         const struct thread_group *team = &command->team;
@@ -258,7 +259,7 @@ static void list_loads(const struct sharing *sharing, const struct commands *com
 {
     struct ledger *ledger = commands->ledger;
     struct policy_load *loads = sharing->loads;
-    const struct command *command;
+    const struct shared_command *command;
     TAILQ_FOREACH (command, &commands->list, link) {
         if (command->team.threads > 0 && !command->paused)
             *loads++ = (struct policy_load){command->team.cores, command->team.threads};

@@ -6,7 +6,7 @@
 
 /* Room to work in, which only grows. All zero is empty. */
 struct sharing {
-    struct command **members; /* of teams, job by job */
+    struct shared_command **members; /* of teams, job by job */
     struct turn_team **teams;
     struct policy_load *loads;
     core_word *team_cpus;
