@@ -37,6 +37,7 @@ foreach folder : [
   'pfb',
   'fuzz',
   'interop',
+  'faults',
   'hosts',
   'docs',
   'install',
