@@ -33,8 +33,9 @@ def case(way: str, *names: str, peer: Side | None = None, beside: Sequence[Side]
     return Case("+".join(names), ours, [peer or plain], others)
 
 
-def pair(*names: str, peer: Side | None = None) -> Case:
-    return case("together", *names, peer=peer, beside=[side("taskset halves", "halves", names)])
+def pair(*names: str, peer: Side | None = None, beside: Sequence[Side] = ()) -> Case:
+    halves = side("taskset halves", "halves", names)
+    return case("together", *names, peer=peer, beside=[halves, *beside])
 
 
 def row(
@@ -46,11 +47,16 @@ def row(
 pairs = [pair(name, name) for name in LONG] + [pair(*names) for names in MIXED]
 spin = [pair(n, n, peer=side("one after the other", "in-turn", [n, n])) for n in SPINNING]
 BOTH = ["sklearn", "integrate"]
+mixed = pair(
+    *BOTH,
+    peer=side("total work over cores", "ideal", BOTH),
+    beside=[side("one after the other", "in-turn", BOTH)],
+)
 
 ROWS = [
     row("real-alone", 0.96, [case("together", name) for name in [*LONG, "thumbnail"]]),
     row("real-pairs", 0.95, pairs, {"first": 1.25, "second": 1.25}),
     row("real-spin", 0.92, spin),
     row("real-arrive", 0.85, [case("arrive", name, "thumbnail") for name in LONG]),
-    row("real-mixed", 0.9, [pair(*BOTH, peer=side("total work over cores", "ideal", BOTH))]),
+    row("real-mixed", 0.9, [mixed]),
 ]
