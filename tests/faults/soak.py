@@ -19,6 +19,7 @@ from pathlib import Path
 from machine import CORES, Command, Machine
 
 COMMANDS = 3
+MOST_MACHINES_OF_TEAMS = 6
 LOOK_SECONDS = 0.02
 # Long enough for a turn to end, and on some draws for a fault to meet a command as it starts.
 LONGEST_DELAY = 0.06
@@ -50,7 +51,8 @@ class Soak:
     def __init__(self, options, number, folder):
         self.options, self.counts = options, Counter()
         self.random = random.Random(f"{options.seed}/{number}")
-        self.lends = number % 3 == 1
+        # More machines full of teams would leave each too little CPU time to be paused.
+        self.lends = number % 2 == 1 or number >= 2 * MOST_MACHINES_OF_TEAMS
         self.machine = Machine(options.build, folder)
         self.doing = "the start"
         if options.plant == "paused":
@@ -85,8 +87,8 @@ class Soak:
             commands.remove(command)
             command.close()
         while len(commands) < COMMANDS:
-            if draw.random() < (0.85 if self.lends else 0.1):
-                threads, cores = draw.choice([0, 0, 0, 1]), draw.randint(1, CORES)
+            if draw.random() < (0.95 if self.lends else 0.1):
+                threads, cores = draw.choice([*7 * [0], 1]), draw.randint(1, CORES)
             else:
                 threads, cores = draw.choice([1, *6 * [CORES], CORES + 1]), 0
             commands.append(Command(self.machine, threads, cores))
@@ -176,7 +178,7 @@ def parse_options():
     add("build", type=lambda text: Path(text).resolve())
     add("--faults", type=int, default=24, help="at least so many, and one in a pause and a loan")
     add("--seed", type=int, default=1)
-    add("--machines", type=int, default=18, help="how many at a time; at least 2")
+    add("--machines", type=int, default=24, help="how many at a time; at least 2")
     add(
         "--plant",
         choices=PLANTS,
