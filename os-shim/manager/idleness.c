@@ -13,6 +13,9 @@
 #define IDLE_CPU_NS (50 * MILLISECONDS)
 #define SAMPLE_INTERVAL_NS (IDLE_NS / 4)
 
+/* Holders that come due within this time of each other are sampled together. */
+#define TOGETHER_NS (5 * MILLISECONDS)
+
 static void set_level(struct manager *manager, struct holder *holder, unsigned level)
 {
     manager->idle_count += level > 0;
@@ -45,6 +48,9 @@ static void take_sample(struct manager *manager, struct holder *holder, int64_t 
     while (manager->next_sample != NEVER && level < MOST_LOANS &&
            manager->now - usage->idle_since >= IDLE_NS << level)
         level++;
+    const int64_t due = usage->idle_since + (IDLE_NS << level) + TOGETHER_NS;
+    if (manager->next_sample != NEVER && level < MOST_LOANS && due < manager->next_sample)
+        manager->next_sample = due;
     set_level(manager, holder, usage->revoked ? MOST_LOANS : level);
 }
 

@@ -243,8 +243,10 @@ static int64_t gives_up_at(const struct manager *manager, const struct request *
 static void start_waiting(struct manager *manager, struct request *request)
 {
     request->state = REQUEST_WAITING;
-    if (manager->now + REVIEW_INTERVAL_NS < manager->next_review)
-        manager->next_review = manager->now + REVIEW_INTERVAL_NS;
+    /* A little late, so that a waiter which borrows after a second has nothing to be told. */
+    const int64_t review = manager->now + REVIEW_INTERVAL_NS + OVERDUE_NS;
+    if (review < manager->next_review)
+        manager->next_review = review;
 }
 
 /* A claim that has lost cores to its cpuset goes on with fewer than it asks for. */

@@ -14,8 +14,8 @@ TestSuite(loans, .init = four_cores, .fini = stage_close, .timeout = 10);
 
 enum { ANN = 1000, BOB };
 
-/* In tenths: a second of idleness, and the time to the next sample. */
-enum { FIRST_LOAN = 13 };
+/* In tenths: a second of idleness, and a moment to see it. */
+enum { FIRST_LOAN = 11 };
 
 static struct actor *holder_of(uid_t user, const char *want, unsigned percent)
 {
@@ -48,6 +48,7 @@ Test(loans, an_idle_holder_lends_after_a_second_and_keeps_its_cores)
                  *waiter = waiter_for(BOB, "cores(3)", 100);
     cr_expect_eq(time_to_answer(waiter), 10);
     cr_expect(waiter->answer == GRANTED && held(waiter) == 3 && held(holder) == 4);
+    cr_expect_eq(waiter->times_told, 0);
     use_cpu(holder, 100);
     let_pass(300 * MILLISECONDS);
     cr_expect_eq(reinvade(holder, "cores(4)"), GRANTED);
