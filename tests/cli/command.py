@@ -156,6 +156,22 @@ class WithManager(Fixture):
         self.hold("cores(2)").stdin.write(b"spin\n")
         self.until(lambda: 0 < self.status()["holders"][0]["used"] < 1.5)
 
+    def test_status_and_record_show_a_shared_command_with_its_whole_tree(self) -> None:
+        script = "while :; do :; done & read line; kill $!"
+        with subprocess.Popen(
+            [CLAIMS, "run", "sh", "-c", script], stdin=subprocess.PIPE, env=self.env
+        ) as command:
+            self.until(lambda: any((seen["used"] or 0) > 0 for seen in self.status()["shared"]))
+            status = self.status()
+            (seen,) = status["shared"]
+            self.assertEqual((seen["pid"], seen["program"]), (command.pid, "sh"))
+            self.assertEqual((seen["threads"], seen["team"], seen["paused"]), (1, 0, False))
+            self.assertEqual((seen["cpus"], seen["bound"], status["held"]), ("0-7", None, 0))
+            self.assertRegex(self.claims("status").stdout, r"sh +1 .* 0-7 .* running")
+            account = self.claims("record", "-o", self.svg, "sleep", "0.2").stderr
+            self.assertRegex(account, r"sh \|.*\| up to 1 core")
+        self.until(lambda: not self.status()["shared"])
+
     def test_names_stay_text(self) -> None:
         self.hold("cores(1)", AWKWARD_NAME)
         self.assertIn(AWKWARD_SHOWN, self.claims("status").stdout)
