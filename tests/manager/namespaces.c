@@ -129,9 +129,12 @@ static claim_status open_as_another_user(const char *text)
 
 static void start_manager_under_hidepid(void)
 {
-    char *folder = dirname(strdup(getenv("CLAIMS_MANAGER")));
+    char path[PATH_MAX];
+    const char *socket_path = getenv("CLAIMS_MANAGER");
+    REQUIRE(socket_path != NULL);
+    (void)snprintf(path, sizeof path, "%s", socket_path);
+    const char *folder = dirname(path);
     REQUIRE(chown(folder, MANAGER_USER, MANAGER_USER) == 0 && chmod(folder, 0755) == 0);
-    free(folder);
     start_manager(hide_other_users);
 }
 
