@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 
 from fixture import ACTOR, CLAIMS, PATIENCE, Commands, state
 
@@ -73,6 +74,14 @@ class Shared(Commands):
         script = 'trap "echo got; exit" USR1; "$@" sh -c \'kill -USR1 $PPID; sleep 0.1\'; exit 1'
         words = ["sh", "-c", script, "sh", CLAIMS, "run", *self.FORM]
         self.assertEqual(self.answer(self.start(*words, stdout=subprocess.PIPE)), "got")
+
+    def test_a_search_for_claims_run_finds_only_the_parent(self):
+        process = self.launch("cat")
+        self.assertEqual(self.tell(process, "up"), "up")
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        self.assertEqual(len(children), 2)
+        lines = [Path(f"/proc/{pid}/cmdline") for pid in children]
+        self.until(lambda: not any(b"claims\0run" in line.read_bytes() for line in lines))
 
     def test_killing_it_kills_the_command(self):
         process = self.launch("sh", "-c", "echo $$; exec sleep 100")

@@ -2,6 +2,7 @@
 
 #include "os-shim/sleep.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -9,6 +10,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -31,9 +33,7 @@ struct witness {
     char child_stat[32];
 };
 
-/* The witness shares its parent's thread-local storage, and so makes nothing but bare system calls.
- * Those that fail write its parent's errno, so they are made only while the parent waits or stops.
- */
+/* The C library and sanitizers do not know of the witness, so it makes only bare system calls. */
 #define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
 
 /* glibc's clone() under its other name, which sanitizers do not take for a fork. */
@@ -53,25 +53,36 @@ UNINSTRUMENTED static bool is_stopped(const char *stat_path)
     return at < 0 || text[at + 2] == 'T' || text[at + 2] == 't';
 }
 
+/* `pkill -f "claims run"` would otherwise signal the witness and not the command. The other words
+ * stay, so that a pattern which finds the command finds the witness too. */
+UNINSTRUMENTED static void hide_first_words(void)
+{
+    char *at = program_invocation_name;
+    for (int word = 0; word < 2; word++, at++)
+        for (; *at != '\0'; at++)
+            *at = '-';
+}
+
 UNINSTRUMENTED static int serve(void *argument)
 {
     static const struct timespec no_time, interval = {.tv_nsec = LOOK_INTERVAL_NS};
     struct witness *witness = argument;
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     syscall(SYS_prctl, PR_SET_NAME, "(signals)", 0, 0, 0);
+    hide_first_words();
     while (syscall(SYS_getppid) == witness->parent) {
         const uint32_t order = witness->order;
         if (order == ORDER_NONE) {
-            syscall(SYS_futex, &witness->order, FUTEX_WAIT_PRIVATE, order, NULL);
+            syscall(SYS_futex, &witness->order, FUTEX_WAIT, order, NULL);
         } else if (order == ORDER_WATCH) {
-            syscall(SYS_futex, &witness->order, FUTEX_WAIT_PRIVATE, order, &interval);
+            syscall(SYS_futex, &witness->order, FUTEX_WAIT, order, &interval);
             if (witness->order == ORDER_WATCH && !is_stopped(witness->child_stat))
                 syscall(SYS_kill, witness->parent, SIGCONT);
         } else {
             syscall(SYS_rt_sigtimedwait, &witness->wanted, &witness->taken, &no_time,
                     KERNEL_SIGNAL_BYTES);
             witness->order = ORDER_NONE;
-            syscall(SYS_futex, &witness->order, FUTEX_WAKE_PRIVATE, 1);
+            syscall(SYS_futex, &witness->order, FUTEX_WAKE, 1);
         }
     }
     return EXIT_SUCCESS;
@@ -79,16 +90,17 @@ UNINSTRUMENTED static int serve(void *argument)
 
 struct witness *witness_start(void)
 {
-    struct witness *witness = malloc(sizeof *witness);
-    if (witness == NULL)
+    struct witness *witness =
+        mmap(NULL, sizeof *witness, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (witness == MAP_FAILED)
         return NULL;
     witness->parent = getpid();
     witness->order = ORDER_NONE;
-    witness->pid = clone_directly(serve, witness->stack + STACK_BYTES,
-                                  CLONE_VM | CLONE_FILES | CLONE_FS, witness);
+    witness->pid =
+        clone_directly(serve, witness->stack + STACK_BYTES, CLONE_FILES | CLONE_FS, witness);
     if (witness->pid > 0)
         return witness;
-    free(witness);
+    munmap(witness, sizeof *witness);
     return NULL;
 }
 
@@ -98,7 +110,7 @@ void witness_end(struct witness *witness)
         return;
     kill(witness->pid, SIGKILL);
     waitpid(witness->pid, NULL, (int)__WCLONE);
-    free(witness);
+    munmap(witness, sizeof *witness);
 }
 
 pid_t witness_pid(const struct witness *witness)
@@ -109,7 +121,7 @@ pid_t witness_pid(const struct witness *witness)
 static void give_order(struct witness *witness, uint32_t order)
 {
     witness->order = order;
-    wake_sleepers(&witness->order, 1, WORD_PRIVATE);
+    wake_sleepers(&witness->order, 1, WORD_SHARED);
 }
 
 /* False if it has been killed. One that SIGSTOP has stopped is continued. */
@@ -133,7 +145,7 @@ bool witness_also_got(struct witness *witness, int signal, pid_t sender)
     witness->taken.si_signo = 0;
     give_order(witness, (uint32_t)signal);
     while (witness->order != ORDER_NONE && can_answer(witness))
-        sleep_on(&witness->order, (uint32_t)signal, LOOK_INTERVAL_NS, WORD_PRIVATE);
+        sleep_on(&witness->order, (uint32_t)signal, LOOK_INTERVAL_NS, WORD_SHARED);
     return witness->taken.si_signo == signal && witness->taken.si_pid == sender;
 }
 

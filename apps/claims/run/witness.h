@@ -9,7 +9,7 @@
 struct witness;
 
 /* With all signals blocked. NULL if there is no process to be had, which the others accept. It
- * shares this process's memory and descriptors, dies with it, and is hidden from a plain wait(). */
+ * shares this process's descriptors, dies with it, and is hidden from a plain wait(). */
 struct witness *witness_start(void);
 void witness_end(struct witness *witness);
 
