@@ -1,10 +1,10 @@
 """A long queue: the manager's CPU time for each job, from its connection to its exit."""
 
-from harness import Case, Program, Row, Side
+from harness import Case, Command, Program, Row, Side
 
 
 def queue(jobs: int, env: dict[str, str]) -> Side:
-    command = [Program("bench/queue/queue"), Program("apps/claimsd/claimsd"), jobs]
+    command: Command = [Program("bench/queue/queue"), Program("apps/claimsd/claimsd"), jobs]
     return Side(f"{jobs:,} queued", command, env)
 
 

@@ -11,7 +11,17 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
 from command import CLAIMS, HOLDER, PATIENCE, Fixture
 
-__all__ = ["ACTOR", "CLAIMS", "HOLDER", "PATIENCE", "SCRIPTED", "WHO", "Commands", "state", "states"]
+__all__ = [
+    "ACTOR",
+    "CLAIMS",
+    "HOLDER",
+    "PATIENCE",
+    "SCRIPTED",
+    "WHO",
+    "Commands",
+    "state",
+    "states",
+]
 
 SCRIPTED, ACTOR, WHO = (str(Path(path).resolve()) for path in sys.argv[4:7])
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -27,7 +37,9 @@ def state(pid, thread=None):
 
 
 def states(pid):
-    return "".join(state(pid, thread) for thread in sorted(map(int, os.listdir(f"/proc/{pid}/task"))))
+    return "".join(
+        state(pid, thread) for thread in sorted(map(int, os.listdir(f"/proc/{pid}/task")))
+    )
 
 
 class Commands(Fixture):

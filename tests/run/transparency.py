@@ -25,7 +25,9 @@ class Shared(Commands):
 
     def test_arguments_streams_and_status(self):
         script = 'printf "%s|" "$@"; cat; echo oops >&2; exit 7'
-        process = self.launch("sh", "-c", script, "sh", "a b", "", "--cores", stderr=subprocess.PIPE)
+        process = self.launch(
+            "sh", "-c", script, "sh", "a b", "", "--cores", stderr=subprocess.PIPE
+        )
         self.assertEqual(process.communicate(b"in"), (b"a b||--cores|in", b"oops\n"))
         self.assertEqual(process.returncode, 7)
 
