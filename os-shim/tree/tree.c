@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,7 +45,7 @@ static void toggle_known(struct tree *tree, pid_t id)
 
 static int open_file(const struct tree *tree, struct tree_thread *thread, enum thread_file file)
 {
-    static const char *const names[] = {"schedstat", "stat", "children", "io"};
+    static const char *const names[] = {"schedstat", "stat", "children", "io", "syscall"};
     if (thread->files[file] >= 0)
         return thread->files[file];
     char path[64];
@@ -78,7 +79,7 @@ static void add_thread(struct tree *tree, struct tree_process *process, pid_t ti
     if (thread == NULL)
         return;
     *thread = (struct tree_thread){
-        .process = process, .tid = tid, .is_new = true, .files = {-1, -1, -1, -1}};
+        .process = process, .tid = tid, .is_new = true, .files = {-1, -1, -1, -1, -1}};
     TAILQ_INSERT_TAIL(&process->threads, thread, link);
     process->thread_count++;
     toggle_known(tree, tid);
@@ -146,6 +147,15 @@ static void add_threads(struct tree *tree, struct tree_process *process)
     process->threads_changed = false;
 }
 
+/* Threads that wait for each other do so on a futex, which a pause does not disturb. */
+static bool sleeps_in_other_call(const struct tree *tree, struct tree_thread *thread)
+{
+    char text[16];
+    if (!tree_thread_read(tree, thread, THREAD_SYSCALL, text, sizeof text))
+        return true;
+    return strncmp(text, "running", strlen("running")) != 0 && strtol(text, NULL, 10) != SYS_futex;
+}
+
 /* Returns the letter of its state, or 0 if it has gone. */
 static char read_stat(const struct tree *tree, struct tree_thread *thread)
 {
@@ -165,7 +175,9 @@ static char read_stat(const struct tree *tree, struct tree_thread *thread)
         thread->kernel_ticks = 0;
         thread->seen_outside_kernel = true;
     }
-    thread->seen_outside_kernel &= state == 'R' && thread->runnable;
+    if (thread->is_new ||
+        (state == 'S' && thread->seen_outside_kernel && sleeps_in_other_call(tree, thread)))
+        thread->seen_outside_kernel = false;
     thread->user_ticks = fields[FIELD_USER_TIME];
     thread->system_ticks = fields[FIELD_SYSTEM_TIME];
 

@@ -10,7 +10,14 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
-enum thread_file { THREAD_SCHEDSTAT, THREAD_STAT, THREAD_CHILDREN, THREAD_IO, THREAD_FILE_COUNT };
+enum thread_file {
+    THREAD_SCHEDSTAT,
+    THREAD_STAT,
+    THREAD_CHILDREN,
+    THREAD_IO,
+    THREAD_SYSCALL,
+    THREAD_FILE_COUNT
+};
 
 struct tree_thread {
     TAILQ_ENTRY(tree_thread) link;
@@ -19,7 +26,7 @@ struct tree_thread {
     bool runnable, was_runnable; /* at this sample, and at the one before */
     bool active;                 /* runnable for more than a moment */
     bool paused;                 /* by this process, and so taken for runnable */
-    bool seen_outside_kernel;    /* since it last slept */
+    bool seen_outside_kernel;    /* since it last slept, other than on a futex */
     uint64_t kernel_ticks;       /* that it has run since it was last seen outside the kernel */
 
     /* For pause.c: read and write calls so far, and until when another one is likely. */

@@ -11,17 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
 from command import CLAIMS, HOLDER, PATIENCE, Fixture
 
-__all__ = [
-    "ACTOR",
-    "CLAIMS",
-    "HOLDER",
-    "PATIENCE",
-    "SCRIPTED",
-    "WHO",
-    "Commands",
-    "state",
-    "states",
-]
+__all__ = ["CLAIMS", "HOLDER"]
 
 SCRIPTED, ACTOR, WHO = (str(Path(path).resolve()) for path in sys.argv[4:7])
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}

@@ -136,7 +136,7 @@ class Reserved(Shared):
 
 
 class Terminal(Commands):
-    """An interactive shell that is itself a command of `claims run`, and the first of its session."""
+    """A login shell that is itself a command of `claims run`."""
 
     def setUp(self):
         super().setUp()
