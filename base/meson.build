@@ -1,1 +1,1 @@
-library_sources += files('element.c', 'error.c', 'handle.c', 'recycle.c')
+library_sources += files('element.c', 'error.c', 'handle.c', 'recycle.c', 'spin.c')

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "claims/announce.h"
-#include "runtime/host.h"
-#include "runtime/schedule.h"
+#include "runtime/hosts.h"
+#include "runtime/schedule/yield.h"
 
 static void end_change(struct claim *claim)
 {

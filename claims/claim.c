@@ -2,9 +2,9 @@
 #include "claims/claim.h"
 
 #include "base/error.h"
-#include "claims/branch.h"
-#include "runtime/host.h"
-#include "runtime/hosts/job.h"
+#include "claims/change_step.h"
+#include "net/job.h"
+#include "runtime/start.h"
 
 #include <stdlib.h>
 
@@ -66,6 +66,7 @@ static bool furnish(struct claim *claim, const struct machine *machine, size_t m
 
 struct claim *create_claim(void)
 {
+    runtime_start();
     const struct machine *machine = NULL;
     if (machine_of_process(&machine) != CLAIM_OK)
         return NULL;
@@ -105,4 +106,11 @@ struct claim *lock_claim(claim_t handle)
         return claim;
     unlock_claim(claim);
     return no_such_claim(handle);
+}
+
+void trunk_adopt_roll(struct claim *claim)
+{
+    const struct roll *coming = &claim->trunk.change.coming;
+    memcpy(claim->trunk.roll.shares, coming->shares, coming->count * sizeof *coming->shares);
+    claim->trunk.roll.count = coming->count;
 }

@@ -5,8 +5,8 @@
  * one change that is under way. */
 #pragma once
 
-#include "claims/listener.h"
-#include "runtime/group.h"
+#include "claims/place_list.h"
+#include "runtime/place/loan.h"
 
 #include <claims/invade.h>
 
@@ -115,3 +115,6 @@ static inline void unlock_claim(struct claim *claim)
 {
     pthread_mutex_unlock(&claim->group.lock);
 }
+
+/* Under the lock: make the coming places the present ones. */
+void trunk_adopt_roll(struct claim *claim);

@@ -1,11 +1,10 @@
 /* Running closures in a claim, and whole programs. */
 #include "base/error.h"
 #include "claims/lifetime.h"
-#include "runtime/finish.h"
-#include "runtime/host.h"
-#include "runtime/hosts/job.h"
-#include "runtime/hosts/remote.h"
-#include "runtime/place.h"
+#include "net/job.h"
+#include "runtime/place/remote_spawn.h"
+#include "runtime/schedule/activity.h"
+#include "runtime/start.h"
 
 #include <claims/place.h>
 #include <errno.h>
@@ -98,7 +97,7 @@ static int run_in_job(int (*run)(const claim_constraint *want, struct program *p
     if (atomic_exchange(&in_job, true))
         return run(want, &program);
     int result = EXIT_FAILURE;
-    if (job_join() != CLAIM_OK) {
+    if (runtime_join_job() != CLAIM_OK) {
         if (host_self() == 0)
             complain(0);
     } else if (host_self() != 0) {

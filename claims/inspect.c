@@ -1,9 +1,10 @@
 /* What a claim was granted. The counts take no lock, so any activity may ask for them. */
 #include "base/error.h"
 #include "claims/claim.h"
+#include "net/call.h"
 #include "os-shim/affinity.h"
 #include "os-shim/memory.h"
-#include "runtime/host.h"
+#include "runtime/place/local_claim.h"
 
 #include <claims/place.h>
 #include <stdio.h>

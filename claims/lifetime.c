@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "claims/announce.h"
 #include "claims/change.h"
-#include "runtime/host.h"
-#include "runtime/hosts/span.h"
-#include "runtime/schedule.h"
+#include "runtime/hosts.h"
+#include "runtime/schedule/yield.h"
+#include "runtime/team/team_hosts.h"
 
 #include <sched.h>
 #include <stdlib.h>

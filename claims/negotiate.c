@@ -1,12 +1,12 @@
 #include "claims/negotiate.h"
 
 #include "base/error.h"
-#include "claims/tender.h"
+#include "claims/offer_request.h"
+#include "net/call.h"
+#include "net/job.h"
 #include "os-shim/sleep.h"
-#include "runtime/elastic.h"
-#include "runtime/host.h"
-#include "runtime/hosts/job.h"
-#include "runtime/schedule.h"
+#include "runtime/place/elastic.h"
+#include "runtime/schedule/yield.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Getting an offer for a claim from the managers of its hosts. On host 0. */
 #pragma once
 
-#include "claims/trunk.h"
-#include "runtime/hosts/ancestry.h"
+#include "claims/coordinator.h"
+#include "runtime/place/ancestry.h"
 
 /* Whoever asked for a change, which may be on another host. */
 struct requester {

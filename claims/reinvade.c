@@ -1,8 +1,9 @@
 /* The calls that change a claim. From any host they go to host 0, as petitions. */
 #include "base/error.h"
 #include "claims/change.h"
-#include "runtime/host.h"
-#include "runtime/schedule.h"
+#include "net/call.h"
+#include "runtime/place/ancestry.h"
+#include "runtime/schedule/yield.h"
 
 #include <stdlib.h>
 

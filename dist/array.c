@@ -19,7 +19,7 @@
 static struct recycling records = {.size = sizeof(struct array)};
 
 /* For all waits on pins and thaws: they are rare. */
-static struct gate gate;
+static struct wait_queue gate;
 
 claim_status array_begin(claim_array handle, const struct array_facts *facts, struct layout *layout,
                          struct array **out)
@@ -55,7 +55,7 @@ void array_end(struct array *array)
     atomic_store(&array->id, 0);
     placement_free(&array->now, NULL);
     recycle_give(&records, array);
-    gate_notify(&gate);
+    wait_queue_notify(&gate);
 }
 
 struct array *array_find(claim_array handle)
@@ -95,10 +95,10 @@ void pins_drop(size_t count, const struct pin *pins)
     for (size_t i = count; i-- > 0;) {
         struct array *array = pins[i].array;
         if (pins[i].unit != PIN_BRIEF)
-            hold_remove(pins[i].id, pins[i].hold.reason);
+            wait_hold_remove(pins[i].id, pins[i].hold.reason);
         atomic_fetch_sub(&array->stripes[pins[i].stripe].pins, pins[i].unit);
         if (pins[i].unit != PIN_BRIEF || atomic_load(&array->frozen))
-            gate_notify(&gate);
+            wait_queue_notify(&gate);
     }
 }
 
@@ -125,10 +125,10 @@ void pins_give_way(claim_array handle)
     struct array *array = handle_find(HANDLE_ARRAY, handle.id);
     int64_t until = array != NULL ? atomic_load(&array->held_up_until) : 0;
     /* The move may be waiting for this very caller. */
-    if (until == 0 || holds_of_caller() != NULL)
+    if (until == 0 || wait_holds_of_caller() != NULL)
         return;
     struct pin wanted = {.array = array, .id = handle.id};
-    if (!gate_wait_until(&gate, is_let_through, &wanted, until))
+    if (!wait_queue_wait_until(&gate, is_let_through, &wanted, until))
         atomic_compare_exchange_strong(&array->held_up_until, &until, 0);
 }
 
@@ -149,7 +149,7 @@ claim_status pins_take(size_t count, const claim_array *handles, struct pin *pin
         pins_drop(taken, pins);
         taken = 0;
         if (pin->array != NULL) {
-            gate_wait(&gate, has_thawed_or_ended, pin);
+            wait_queue_wait(&gate, has_thawed_or_ended, pin);
             continue;
         }
         const claim_status status = host_self() == 0 ? CLAIM_INVALID : array_subscribe(handle);
@@ -172,16 +172,16 @@ claim_status array_claim(claim_array handle, claim_t *out)
 
 void pin_prolong(struct pin *pin, enum pin_reason reason)
 {
-    hold_add(&pin->hold, pin->id, reason);
+    wait_hold_add(&pin->hold, pin->id, reason);
     pin->unit = reason == FOR_LOOP ? PIN_LOOP : PIN_OPEN;
     atomic_fetch_add(&pin->array->stripes[pin->stripe].pins, pin->unit - PIN_BRIEF);
     if (atomic_load(&pin->array->frozen))
-        gate_notify(&gate);
+        wait_queue_notify(&gate);
 }
 
 struct pin *pin_of_caller(claim_array array, enum pin_reason reason)
 {
-    const struct hold *hold = holds_of_caller();
+    const struct wait_hold *hold = wait_holds_of_caller();
     while (hold != NULL && (hold->id != array.id || hold->reason != reason))
         hold = hold->next;
     return (struct pin *)hold;
@@ -193,7 +193,7 @@ claim_status pin_free(struct pin *pin)
     if (alive)
         pins_drop(1, pin);
     else
-        hold_remove(pin->id, pin->hold.reason);
+        wait_hold_remove(pin->id, pin->hold.reason);
     free(pin);
     return alive ? CLAIM_OK : CLAIM_INVALID;
 }
@@ -216,7 +216,7 @@ bool array_freeze(struct array *array)
 {
     atomic_store(&array->frozen, true);
     /* Long pins start as brief ones, so after this no more can come. */
-    gate_wait(&gate, has_no_brief_pins, array);
+    wait_queue_wait(&gate, has_no_brief_pins, array);
     return !is_pinned(array, PIN_LOOP, 0);
 }
 
@@ -224,7 +224,7 @@ void array_thaw(struct array *array)
 {
     atomic_store(&array->held_up_until, 0);
     atomic_store(&array->frozen, false);
-    gate_notify(&gate);
+    wait_queue_notify(&gate);
 }
 
 static bool has_only_open_pins(void *array)
@@ -235,7 +235,7 @@ static bool has_only_open_pins(void *array)
 void array_freeze_for_good(struct array *array)
 {
     atomic_store(&array->frozen, true);
-    gate_wait(&gate, has_only_open_pins, array);
+    wait_queue_wait(&gate, has_only_open_pins, array);
     for (unsigned stripe = 0; stripe < STRIPES; stripe++)
         atomic_fetch_and(&array->stripes[stripe].pins, PIN_OPEN - 1);
 }
@@ -256,5 +256,6 @@ static bool is_idle_or_ended(void *arg)
 bool array_await(claim_array handle, int64_t deadline_ns)
 {
     struct pin wanted = {.array = handle_find(HANDLE_ARRAY, handle.id), .id = handle.id};
-    return wanted.array == NULL || gate_wait_until(&gate, is_idle_or_ended, &wanted, deadline_ns);
+    return wanted.array == NULL ||
+           wait_queue_wait_until(&gate, is_idle_or_ended, &wanted, deadline_ns);
 }

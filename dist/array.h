@@ -9,9 +9,9 @@
 #pragma once
 
 #include "dist/placement.h"
-#include "runtime/gate.h"
-#include "runtime/host.h"
-#include "runtime/stall.h"
+#include "runtime/deadlock.h"
+#include "runtime/hosts.h"
+#include "runtime/schedule/wait_queue.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -33,7 +33,7 @@ struct array {
     /* Places are spread over the stripes, so that they do not share a counter or a gate. */
     struct {
         alignas(64) _Atomic uint64_t pins;
-        alignas(64) struct gate exchanged;
+        alignas(64) struct wait_queue exchanged;
     } stripes[STRIPES];
     alignas(64) _Atomic uint64_t id; /* 0 once it has ended */
     atomic_bool frozen;
@@ -74,7 +74,7 @@ void array_count(claim_array handle, uint64_t remapped, uint64_t fetched);
 enum pin_reason { FOR_OPEN_PART = 1, FOR_LOOP, FOR_EXCHANGE };
 
 struct pin {
-    struct hold hold; /* of a long one */
+    struct wait_hold hold; /* of a long one */
     struct array *array;
     uint64_t id, unit;
     unsigned stripe;

@@ -6,9 +6,9 @@
 #include "dist/halo.h"
 
 #include "base/error.h"
+#include "base/spin.h"
 #include "dist/transfer.h"
 #include "os-shim/sleep.h"
-#include "runtime/seat.h"
 
 #include <claims.h>
 #include <stdlib.h>
@@ -25,7 +25,7 @@ static void add_progress(struct array *array, unsigned seat, size_t amount)
 {
     /* The part may be freed once this is seen, but the record and its gates never are. */
     if ((atomic_fetch_add(&array->now.parts[seat].exchange_progress, amount) + amount) % ROUND == 0)
-        gate_notify(&array->stripes[seat % STRIPES].exchanged);
+        wait_queue_notify(&array->stripes[seat % STRIPES].exchanged);
 }
 
 static bool is_complete(void *part)
@@ -139,7 +139,7 @@ static void await_halo(struct array *array)
     const bool eager = workers_spin && array->now.host_count == 1;
     for (int polls = eager ? EAGER_POLLS : 0; polls > 0 && !is_complete(part); polls--)
         spin_pause();
-    gate_wait(&array->stripes[seat % STRIPES].exchanged, is_complete, part);
+    wait_queue_wait(&array->stripes[seat % STRIPES].exchanged, is_complete, part);
 }
 
 claim_status claim_array_exchange(claim_array array)

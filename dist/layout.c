@@ -47,7 +47,7 @@ static ptrdiff_t first_index_from(const struct axis *axis, ptrdiff_t cut)
 
 /* Blocks are weighted by the cores in their slice of the grid. Cuts are rounded up, so that home
  * is never the one to go empty. */
-static void cut_blocks(struct layout *layout, unsigned dim, const struct roll *roll)
+static void cut_blocks(struct layout *layout, unsigned dim, const struct place_list *roll)
 {
     const struct axis *axis = &layout->pattern.axes[dim];
     ptrdiff_t cores = 0;
@@ -88,7 +88,7 @@ static unsigned rank_of_id(const struct layout *layout, unsigned count, uint64_t
     return low;
 }
 
-void layout_reseat(struct layout *layout, const struct roll *roll)
+void layout_reseat(struct layout *layout, const struct place_list *roll)
 {
     for (unsigned seat = 0; seat < layout->count; seat++) {
         layout->seats[seat].place = roll->shares[seat].place;
@@ -108,7 +108,7 @@ size_t layout_bytes(const struct layout *layout)
     return sizeof *layout + layout->count * sizeof *layout->seats;
 }
 
-struct layout *layout_create(const struct pattern *pattern, const struct roll *roll)
+struct layout *layout_create(const struct pattern *pattern, const struct place_list *roll)
 {
     const bool limited = pattern->max_places != 0 && pattern->max_places < roll->count;
     const struct layout head = {*pattern, .count = limited ? pattern->max_places : roll->count};

@@ -26,10 +26,10 @@ struct layout {
 };
 
 /* Free it with free(). NULL if there is no memory. */
-struct layout *layout_create(const struct pattern *pattern, const struct roll *roll);
+struct layout *layout_create(const struct pattern *pattern, const struct place_list *roll);
 
 /* Lay the pattern out anew, on as many places as before. */
-void layout_reseat(struct layout *layout, const struct roll *roll);
+void layout_reseat(struct layout *layout, const struct place_list *roll);
 
 size_t layout_bytes(const struct layout *layout);
 

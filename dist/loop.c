@@ -63,15 +63,15 @@ static void run_piece(size_t begin, size_t end, void *arg)
     const size_t count = loop->errand->count;
     claim_part pieces[CLAIM_MAX_LOOP_ARRAYS];
     /* The pins are the caller's, but this thread must not wait for them either. */
-    struct hold holds[CLAIM_MAX_LOOP_ARRAYS];
+    struct wait_hold holds[CLAIM_MAX_LOOP_ARRAYS];
     size_t i = 0;
     do {
         pieces[i] = slicing_piece(&loop->slicing, &loop->parts[i], begin, end);
-        hold_add(&holds[i], loop->errand->operands[i].array.id, FOR_LOOP);
+        wait_hold_add(&holds[i], loop->errand->operands[i].array.id, FOR_LOOP);
     } while (++i < count);
     loop->body(pieces, loop->arg);
     while (i-- > 0)
-        hold_remove(holds[i].id, FOR_LOOP);
+        wait_hold_remove(holds[i].id, FOR_LOOP);
 }
 
 static claim_status run_at_seat(unsigned seat, void *arg, bool at_place)

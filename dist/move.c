@@ -82,7 +82,7 @@ static claim_status copy_into_part(unsigned seat, void *handle, bool at_place)
     return filling.status;
 }
 
-claim_status move_begin(struct array *array, const struct roll *roll)
+claim_status move_begin(struct array *array, const struct place_list *roll)
 {
     const claim_status status = placement_create(layout_create(&array->now.layout->pattern, roll),
                                                  array->facts.element_size, array->facts.stagger,

@@ -11,12 +11,12 @@ struct search {
     const struct holding *holdings;
     size_t count;
     struct layout **trials; /* for each holding, on the order tried last */
-    struct roll trial;
-    struct roll *best;
+    struct place_list trial;
+    struct place_list *best;
     size_t least_moved;
 };
 
-static void copy_order(struct roll *to, const struct roll *from)
+static void copy_order(struct place_list *to, const struct place_list *from)
 {
     memcpy(to->shares, from->shares, from->count * sizeof *from->shares);
 }
@@ -114,7 +114,7 @@ static void try_filling_gaps(struct search *search)
 
 /* Subtract what each place but the first would keep in each seat but the first. */
 static void subtract_kept(const struct holding *holding, const struct layout *trial,
-                          const struct roll *roll, struct block *blocks, int64_t *cost)
+                          const struct place_list *roll, struct block *blocks, int64_t *cost)
 {
     for (unsigned seat = 1; seat < trial->count; seat++)
         blocks[seat] = layout_block(trial, seat);
@@ -133,7 +133,7 @@ static void subtract_kept(const struct holding *holding, const struct layout *tr
  * trades is an assignment problem. */
 static void try_best_trades(struct search *search)
 {
-    const struct roll *best = search->best;
+    const struct place_list *best = search->best;
     const unsigned others = best->count - 1;
     int64_t *cost = calloc((size_t)others * others, sizeof *cost);
     struct block *blocks = calloc(best->count, sizeof *blocks);
@@ -158,7 +158,7 @@ static void try_best_trades(struct search *search)
 
 static void look_for_order(struct search *search)
 {
-    const struct roll *roll = search->best;
+    const struct place_list *roll = search->best;
     bool equal_cores = true;
     for (unsigned i = 2; i < roll->count; i++)
         equal_cores &= roll->shares[i].cores == roll->shares[1].cores;
@@ -175,7 +175,7 @@ static void look_for_order(struct search *search)
     try_best_trades(search);
 }
 
-void order_places(const struct holding *holdings, size_t count, struct roll *coming)
+void order_places(const struct holding *holdings, size_t count, struct place_list *coming)
 {
     if (count == 0 || coming->count < 3)
         return;

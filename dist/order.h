@@ -15,4 +15,4 @@ struct holding {
  * most 8 in all. Otherwise the problem is one of scheduling, and the order is a good one: never
  * worse than the given one, and no exchange of equal places improves it. The given order stands if
  * none is better, or if there is no memory to look for one. */
-void order_places(const struct holding *holdings, size_t count, struct roll *coming);
+void order_places(const struct holding *holdings, size_t count, struct place_list *coming);

@@ -1,7 +1,7 @@
 /* Plain pointers to the elements at the caller's place. */
 #include "base/error.h"
 #include "dist/view.h"
-#include "runtime/finish.h"
+#include "runtime/schedule/activity.h"
 
 #include <claims.h>
 #include <stdlib.h>
@@ -9,7 +9,8 @@
 /* Left open, they would keep their arrays from ever moving. */
 static void close_forgotten_parts(void)
 {
-    for (const struct hold *hold = holds_of_caller(), *next; hold != NULL; hold = next) {
+    activity_on_end(NULL, NULL);
+    for (const struct wait_hold *hold = wait_holds_of_caller(), *next; hold != NULL; hold = next) {
         next = hold->next;
         if (hold->reason == FOR_OPEN_PART) {
             (void)claim_array_close((claim_array){hold->id});
@@ -38,7 +39,7 @@ claim_status claim_view_open(claim_view view, claim_part *out)
         return status;
     }
     pin_prolong(pin, FOR_OPEN_PART);
-    activity_tidy_up_with(close_forgotten_parts);
+    activity_on_end(activity_id(), close_forgotten_parts);
     *out = view_part(pin->array, layout_seat_of(pin->array->now.layout, claim_here()), &window);
     return CLAIM_OK;
 }

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
-#include "runtime/host.h"
+#include "runtime/hosts.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -11,22 +11,23 @@
 static const double WORTH_MOVING = 0.97;
 
 struct round {
-    claim_array array; /* whose family is to move; id 0 for all */
-    struct roll roll;  /* the places to move to */
+    claim_array array;      /* whose family is to move; id 0 for all */
+    struct place_list roll; /* the places to move to */
 };
 
-static bool same_roll(const struct roll *a, const struct roll *b)
+static bool same_roll(const struct place_list *a, const struct place_list *b)
 {
     return a->count == b->count && memcmp(a->shares, b->shares, a->count * sizeof *a->shares) == 0;
 }
 
 static claim_status set_coming_roll(struct store *store, struct family *family,
-                                    const struct roll *roll)
+                                    const struct place_list *roll)
 {
-    struct roll *out = &family->coming;
+    struct place_list *out = &family->coming;
     family->next_changing = store->changing;
     store->changing = family;
-    *out = (struct roll){.count = roll->count, .shares = calloc(roll->count, sizeof *roll->shares)};
+    *out = (struct place_list){.count = roll->count,
+                               .shares = calloc(roll->count, sizeof *roll->shares)};
     if (out->shares == NULL)
         return FAIL_NO_MEMORY("a list of places");
     memcpy(out->shares, roll->shares, roll->count * sizeof *roll->shares);
@@ -35,7 +36,7 @@ static claim_status set_coming_roll(struct store *store, struct family *family,
 
 /* Choose the members whose blocks are different on `roll`. */
 static claim_status choose_family(struct store *store, struct family *family,
-                                  const struct roll *roll)
+                                  const struct place_list *roll)
 {
     if (same_roll(&family->roll, roll))
         return CLAIM_OK;
@@ -91,14 +92,14 @@ static void commit(struct store *store)
     for (struct family *family = store->changing; family != NULL; family = family->next_changing) {
         free(family->roll.shares);
         family->roll = family->coming;
-        family->coming = (struct roll){0};
+        family->coming = (struct place_list){0};
     }
     store_unlock(store);
 }
 
 /* While a change is open, the places to aim at are those after it. */
 static claim_status choose_or_defer(struct store *store, struct family *family,
-                                    const struct roll *roll)
+                                    const struct place_list *roll)
 {
     family->owes_rebalance = roll->changing;
     return roll->changing ? CLAIM_OK : choose_family(store, family, roll);
@@ -108,8 +109,8 @@ static claim_status choose_on_request(struct store *store, void *arg)
 {
     struct round *round = arg;
     free(round->roll.shares);
-    round->roll = (struct roll){0};
-    claim_status status = listener_roll((claim_t){atomic_load(&store->claim)}, &round->roll);
+    round->roll = (struct place_list){0};
+    claim_status status = listener_places((claim_t){atomic_load(&store->claim)}, &round->roll);
     if (status == CLAIM_OK && round->array.id != 0) {
         const struct array *array = array_find(round->array);
         return array == NULL ? CLAIM_INVALID : choose_or_defer(store, array->family, &round->roll);
@@ -162,7 +163,8 @@ struct outlook {
 };
 
 /* The most elements for each core at any place. Counts the layout's places that are in the roll. */
-static double slowest_place(const struct layout *layout, const struct roll *roll, unsigned *found)
+static double slowest_place(const struct layout *layout, const struct place_list *roll,
+                            unsigned *found)
 {
     double slowest = 0;
     *found = 0;
@@ -178,7 +180,7 @@ static double slowest_place(const struct layout *layout, const struct roll *roll
 }
 
 static claim_status add_to_outlook(struct outlook *outlook, const struct array *array,
-                                   const struct roll *roll)
+                                   const struct place_list *roll)
 {
     const struct layout *layout = array->now.layout;
     unsigned places;
@@ -197,7 +199,7 @@ static claim_status add_to_outlook(struct outlook *outlook, const struct array *
     return CLAIM_OK;
 }
 
-static bool is_in_roll(const struct roll *roll, claim_place place)
+static bool is_in_roll(const struct place_list *roll, claim_place place)
 {
     for (unsigned i = 0; i < roll->count; i++)
         if (roll->shares[i].place.id == place.id)
@@ -208,7 +210,7 @@ static bool is_in_roll(const struct roll *roll, claim_place place)
 /* A family that stays may still list leaving places, beyond those that its members are limited to.
  * A later member must not be put there. */
 static claim_status strike_leavers(struct store *store, struct family *family,
-                                   const struct roll *roll)
+                                   const struct place_list *roll)
 {
     unsigned used = 0;
     for (const struct array *array = family->members; array != NULL; array = array->next)
@@ -227,7 +229,7 @@ static claim_status strike_leavers(struct store *store, struct family *family,
 
 static claim_status choose_in_change(struct store *store, void *arg)
 {
-    const struct roll *roll = &((const struct round *)arg)->roll;
+    const struct place_list *roll = &((const struct round *)arg)->roll;
     claim_status status = CLAIM_OK;
     for (struct family *family = LIST_FIRST(&store->families); family && status == CLAIM_OK;
          family = LIST_NEXT(family, link)) {
@@ -244,14 +246,14 @@ static claim_status choose_in_change(struct store *store, void *arg)
     return status;
 }
 
-claim_status store_prepare(struct listener *listener, const struct roll *coming)
+claim_status store_prepare(struct change_listener *listener, const struct place_list *coming)
 {
     struct store *store = (struct store *)listener;
     return prepare((claim_t){atomic_load(&store->claim)}, choose_in_change,
                    &(struct round){.roll = *coming}, &store);
 }
 
-void store_commit(struct listener *listener, const struct roll *coming)
+void store_commit(struct change_listener *listener, const struct place_list *coming)
 {
     (void)coming;
     struct store *store = (struct store *)listener;
@@ -261,7 +263,7 @@ void store_commit(struct listener *listener, const struct roll *coming)
     commit(store);
 }
 
-void store_abort(struct listener *listener)
+void store_abort(struct change_listener *listener)
 {
     abort_move((struct store *)listener, true);
 }
@@ -278,7 +280,7 @@ static size_t add_holding(struct holding *holdings, size_t count, const struct l
     return count + 1;
 }
 
-void store_order(struct listener *listener, struct roll *coming)
+void store_order(struct change_listener *listener, struct place_list *coming)
 {
     struct store *store = (struct store *)listener;
     if (coming->count < 3)

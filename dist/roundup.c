@@ -150,7 +150,7 @@ struct allocation {
 static claim_status allocate(void *arg)
 {
     struct allocation *allocation = arg;
-    const struct roll roll = {.count = allocation->places, .shares = allocation->shares};
+    const struct place_list roll = {.count = allocation->places, .shares = allocation->shares};
     const struct summons *summons = (const void *)&allocation->shares[roll.count];
     claim_status status = CLAIM_OK;
     for (size_t i = 0; i < summons->count && status == CLAIM_OK; i++) {
@@ -161,7 +161,7 @@ static claim_status allocate(void *arg)
     return status;
 }
 
-claim_status roundup_allocate(const struct roundup *roundup, const struct roll *roll)
+claim_status roundup_allocate(const struct roundup *roundup, const struct place_list *roll)
 {
     const size_t shares = roll->count * sizeof *roll->shares;
     const size_t summons = summons_size(roundup_count(roundup));

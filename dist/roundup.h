@@ -45,7 +45,7 @@ void roundup_list_holders(const struct roundup *roundup, struct holders *list);
 claim_status roundup_take(const struct roundup *roundup, enum step step);
 
 /* Give every record its coming placement. After a failure, take STEP_ABORT. */
-claim_status roundup_allocate(const struct roundup *roundup, const struct roll *roll);
+claim_status roundup_allocate(const struct roundup *roundup, const struct place_list *roll);
 
 /* See that the hosts of the array's places in `layout` have a record of it. */
 claim_status roundup_introduce(struct array *array, const struct layout *layout);

@@ -3,13 +3,13 @@
 #include "base/error.h"
 #include "base/recycle.h"
 #include "dist/vigil.h"
-#include "runtime/gate.h"
+#include "runtime/schedule/wait_queue.h"
 
 #include <search.h>
 #include <stdlib.h>
 
 static struct recycling stores = {.size = sizeof(struct store)};
-static struct gate unlocking;
+static struct wait_queue unlocking;
 
 static bool try_lock(void *arg)
 {
@@ -20,7 +20,7 @@ static bool try_lock(void *arg)
 void store_lock_listener(struct store *store)
 {
     if (!try_lock(store))
-        gate_wait(&unlocking, try_lock, store);
+        wait_queue_wait(&unlocking, try_lock, store);
 }
 
 void store_unlock(struct store *store)
@@ -28,13 +28,13 @@ void store_unlock(struct store *store)
     roundup_clear(&store->roundup);
     for (; store->changing != NULL; store->changing = store->changing->next_changing) {
         free(store->changing->coming.shares);
-        store->changing->coming = (struct roll){0};
+        store->changing->coming = (struct place_list){0};
     }
     atomic_store(&store->locked, false);
-    gate_notify(&unlocking);
+    wait_queue_notify(&unlocking);
 }
 
-static void store_retreat(struct listener *listener)
+static void store_retreat(struct change_listener *listener)
 {
     struct store *store = (struct store *)listener;
     store_lock_listener(store);
@@ -59,19 +59,19 @@ static const struct listener_calls calls = {
     .retreat = store_retreat,
 };
 
-static struct listener *store_create(claim_t claim)
+static struct change_listener *store_create(claim_t claim)
 {
     struct store *store = recycle_take(&stores);
     if (store == NULL)
         return NULL;
-    store->listener = (struct listener){.calls = &calls};
+    store->listener = (struct change_listener){.calls = &calls};
     atomic_store(&store->claim, claim.id);
     return &store->listener;
 }
 
 claim_status store_lock(claim_t claim, struct store **out)
 {
-    struct listener *listener;
+    struct change_listener *listener;
     const claim_status status = listener_attach(claim, &calls, store_create, &listener);
     if (status != CLAIM_OK)
         return status;
@@ -85,7 +85,7 @@ claim_status store_lock(claim_t claim, struct store **out)
 
 static claim_status check_not_held(const struct roundup *roundup)
 {
-    for (const struct hold *hold = holds_of_caller(); hold != NULL; hold = hold->next)
+    for (const struct wait_hold *hold = wait_holds_of_caller(); hold != NULL; hold = hold->next)
         for (size_t i = 0; i < roundup_count(roundup); i++)
             if (roundup->summons->arrays[i].id == hold->id)
                 return FAIL(CLAIM_BUSY, "an array cannot move or end while the caller has it open, "
@@ -181,7 +181,7 @@ static claim_status family_for(struct store *store, const struct pattern *patter
     LIST_INSERT_HEAD(&store->families, family, link);
     const claim_status status =
         tsearch(family, &store->tree, compare_families) != NULL
-            ? listener_roll((claim_t){atomic_load(&store->claim)}, &family->roll)
+            ? listener_places((claim_t){atomic_load(&store->claim)}, &family->roll)
             : FAIL_NO_MEMORY("an array");
     if (status != CLAIM_OK)
         end_family(store, family);

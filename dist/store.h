@@ -8,16 +8,16 @@
 /* Every member's layout is its pattern on the family's roll. A family is never empty. */
 struct family {
     struct pattern pattern; /* of its first member; the key in the store's tree */
-    struct roll roll;
+    struct place_list roll;
     struct array *members;
     LIST_ENTRY(family) link;
-    struct roll coming; /* its next roll, during a change */
+    struct place_list coming; /* its next roll, during a change */
     struct family *next_changing;
     bool owes_rebalance; /* one was asked for while a change was open */
 };
 
 struct store {
-    struct listener listener;
+    struct change_listener listener;
     atomic_bool locked;     /* a flag behind a gate, as it is held across waits */
     _Atomic uint64_t claim; /* 0 after the retreat */
     LIST_HEAD(, family) families;
@@ -51,7 +51,7 @@ claim_status store_add(struct store *store, const struct array_facts *facts,
 void store_remove(struct store *store, struct array *array);
 
 /* The listener's part in changes; see rebalance.c. */
-void store_order(struct listener *listener, struct roll *coming);
-claim_status store_prepare(struct listener *listener, const struct roll *coming);
-void store_commit(struct listener *listener, const struct roll *coming);
-void store_abort(struct listener *listener);
+void store_order(struct change_listener *listener, struct place_list *coming);
+claim_status store_prepare(struct change_listener *listener, const struct place_list *coming);
+void store_commit(struct change_listener *listener, const struct place_list *coming);
+void store_abort(struct change_listener *listener);

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "os-shim/pages.h"
-#include "runtime/host.h"
+#include "runtime/hosts.h"
 
 #include <claims/activity.h>
 #include <claims/place.h>

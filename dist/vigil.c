@@ -42,7 +42,7 @@ claim_status vigil_prepare(struct vigil *vigil, const struct roundup *roundup)
     if (vigil->watch == NULL)
         return FAIL_NO_MEMORY("a wait for open arrays");
     if (vigil->patience_ns == 0)
-        vigil->patience_ns = STALL_NS + STALL_NS / 4;
+        vigil->patience_ns = LONG_WAIT_NS + LONG_WAIT_NS / 4;
     roundup_list_holders(roundup, &vigil->watch->holders);
     struct sentry *sentry = sentry_of(vigil->watch);
     *sentry = (struct sentry){vigil->patience_ns, count};
@@ -73,11 +73,11 @@ claim_status vigil_keep(struct vigil *vigil)
     if (status != CLAIM_BUSY)
         return status;
     vigil->patience_ns = smaller(2 * vigil->patience_ns, MOST_PATIENCE_NS);
-    return stall_find_cycle(&vigil->stall, sentry->arrays, sentry->count, &vigil->deadlocked);
+    return deadlock_find_cycle(&vigil->stall, sentry->arrays, sentry->count, &vigil->deadlocked);
 }
 
 void vigil_finish(struct vigil *vigil)
 {
-    stall_end(&vigil->stall);
+    wait_record_end(&vigil->stall);
     free(vigil->watch);
 }

@@ -6,7 +6,7 @@
 /* All zeroes at first. It lasts over all attempts to freeze the arrays. */
 struct vigil {
     struct watch *watch;
-    struct stall stall;
+    struct wait_record stall;
     int64_t patience_ns; /* until the next look for a deadlock */
     bool deadlocked;
 };

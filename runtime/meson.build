@@ -1,27 +1,4 @@
-subdir('hosts')
-
-library_sources += files(
-  'at.c',
-  'collective.c',
-  'crew.c',
-  'deque.c',
-  'elastic.c',
-  'finish.c',
-  'foreign.c',
-  'gate.c',
-  'group.c',
-  'loop.c',
-  'message.c',
-  'place.c',
-  'queues.c',
-  'region.c',
-  'roster.c',
-  'schedule.c',
-  'scope.c',
-  'seat.c',
-  'stall.c',
-  'steal.c',
-  'stock.c',
-  'team.c',
-  'worker.c',
-)
+subdir('schedule')
+subdir('place')
+subdir('team')
+library_sources += files('deadlock.c', 'hosts.c', 'start.c')

@@ -1,8 +1,8 @@
 /* Units of work: their timing, and the constraint that tells the manager what they have shown. */
 #include "base/error.h"
 #include "constraints/demand.h"
+#include "net/host.h"
 #include "os-shim/machine.h"
-#include "runtime/host.h"
 #include "tuning/clock.h"
 #include "tuning/explorer.h"
 

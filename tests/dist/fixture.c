@@ -1,6 +1,6 @@
 #include "tests/dist/fixture.h"
 
-#include "runtime/host.h"
+#include "runtime/hosts.h"
 
 #include <stdalign.h>
 #include <stdio.h>

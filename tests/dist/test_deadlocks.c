@@ -1,5 +1,5 @@
 /* A move fails, and does not hang, if the holder of an array is waiting for it. */
-#include "runtime/stall.h"
+#include "runtime/deadlock.h"
 #include "tests/dist/fixture.h"
 
 #include <pthread.h>
@@ -257,7 +257,7 @@ Test(deadlocks, each_moves_what_the_other_holds)
 static void dawdle(void *arg)
 {
     (void)arg;
-    usleep(3 * STALL_NS / 1000);
+    usleep(3 * LONG_WAIT_NS / 1000);
 }
 
 /* The mover is a child, but its parent waits for something else while it holds the array. */

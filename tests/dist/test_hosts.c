@@ -1,6 +1,6 @@
 /* What matters most when places are processes of their own. It holds in one process too. */
 #include "base/handle.h"
-#include "runtime/host.h"
+#include "runtime/hosts.h"
 #include "tests/dist/fixture.h"
 
 #include <dirent.h>

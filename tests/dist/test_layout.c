@@ -12,18 +12,18 @@ TestSuite(order, .timeout = 60);
 enum { MOST_PLACES = 512, SPAN_LIMIT = 400 };
 
 /* Places 1 to `count`, with one core each. */
-static struct roll equal_places(struct place_share *shares, unsigned count)
+static struct place_list equal_places(struct place_share *shares, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
         shares[i] = (struct place_share){.place = {i + 1}, .cores = 1};
-    return (struct roll){.count = count, .shares = shares};
+    return (struct place_list){.count = count, .shares = shares};
 }
 
 /* Place 1, then others of places 2 to 10 in random order. */
-static struct roll random_places(uint64_t *seed, struct place_share *shares, unsigned count,
-                                 unsigned most_cores)
+static struct place_list random_places(uint64_t *seed, struct place_share *shares, unsigned count,
+                                       unsigned most_cores)
 {
-    struct roll roll = equal_places(shares, 10);
+    struct place_list roll = equal_places(shares, 10);
     for (unsigned i = 1; i < count; i++) {
         const size_t other = i + random_below(seed, 10 - i);
         const struct place_share share = shares[other];
@@ -37,7 +37,7 @@ static struct roll random_places(uint64_t *seed, struct place_share *shares, uns
 }
 
 static struct layout *lay_out(const claim_array_spec *spec, const struct layout *parent,
-                              const struct roll *roll)
+                              const struct place_list *roll)
 {
     struct pattern pattern;
     cr_assert_eq(pattern_from_spec(spec, parent ? &parent->pattern : NULL, &pattern), CLAIM_OK,
@@ -45,7 +45,7 @@ static struct layout *lay_out(const claim_array_spec *spec, const struct layout 
     return layout_create(&pattern, roll);
 }
 
-static struct layout *vector_on(size_t length, const struct roll *roll)
+static struct layout *vector_on(size_t length, const struct place_list *roll)
 {
     return lay_out(&(claim_array_spec){.type = CLAIM_U8, .dims = 1, .shape = {length}}, NULL, roll);
 }
@@ -104,7 +104,7 @@ Test(layout, blocks_are_even_and_weighted_by_cores)
     uint64_t seed = 2;
     struct place_share shares[10];
     for (int round = 0; round < 500; round++) {
-        const struct roll roll = random_places(&seed, shares, 1 + round % 10, 1 + round % 4);
+        const struct place_list roll = random_places(&seed, shares, 1 + round % 10, 1 + round % 4);
         const size_t length = random_below(&seed, round % 2 ? 12 : UINT64_C(1) << 40);
         struct layout *layout = vector_on(length, &roll);
         double cores = 0;
@@ -127,7 +127,7 @@ Test(layout, blocks_are_even_and_weighted_by_cores)
 Test(layout, grids_are_near_square)
 {
     struct place_share shares[12];
-    const struct roll roll = equal_places(shares, 12);
+    const struct place_list roll = equal_places(shares, 12);
     claim_array_spec spec = {CLAIM_U8, 2, {600, 600}, .split = {CLAIM_BLOCK, CLAIM_CYCLIC}};
     struct layout *square = lay_out(&spec, NULL, &roll);
     spec.shape[0] = 50;
@@ -163,7 +163,7 @@ Test(layout, each_level_of_a_chain_lies_with_the_one_before)
     uint64_t seed = 3;
     struct place_share shares[10];
     for (int round = 0; round < 1000; round++) {
-        const struct roll roll = random_places(&seed, shares, 1 + round % 9, 3);
+        const struct place_list roll = random_places(&seed, shares, 1 + round % 9, 3);
         claim_array_spec spec = random_spec(&seed, 300);
         spec.max_places = 0;
         struct layout *fine = lay_out(&spec, NULL, &roll);
@@ -209,8 +209,8 @@ Test(layout, plans_send_only_what_a_place_lacks)
     uint64_t seed = 4;
     struct place_share old_shares[10], new_shares[10];
     for (int round = 0; round < 1000; round++) {
-        const struct roll old = random_places(&seed, old_shares, 1 + round % 9, 3);
-        const struct roll new = random_places(&seed, new_shares, 1 + round % 7, 3);
+        const struct place_list old = random_places(&seed, old_shares, 1 + round % 9, 3);
+        const struct place_list new = random_places(&seed, new_shares, 1 + round % 7, 3);
         claim_array_spec spec = random_spec(&seed, 5000);
         memset(spec.halo, 0, sizeof spec.halo);
         struct layout *before = lay_out(&spec, NULL, &old), *after = lay_out(&spec, NULL, &new);
@@ -226,7 +226,7 @@ Test(layout, plans_for_long_cyclic_arrays_are_short)
     struct place_share shares[5];
     const size_t length = UINT64_C(1) << 40;
     claim_array_spec spec = {CLAIM_U8, 1, {length}, .split = {CLAIM_CYCLIC}};
-    const struct roll four = equal_places(shares, 4), five = equal_places(shares, 5);
+    const struct place_list four = equal_places(shares, 4), five = equal_places(shares, 5);
     struct layout *before = lay_out(&spec, NULL, &four), *same = lay_out(&spec, NULL, &five);
     spec.cycle[0] = length / 16;
     struct layout *coarse = lay_out(&spec, NULL, &five);
@@ -239,7 +239,8 @@ Test(layout, plans_for_long_cyclic_arrays_are_short)
     free(coarse);
 }
 
-static size_t moved_onto(const struct holding *holdings, size_t count, const struct roll *roll)
+static size_t moved_onto(const struct holding *holdings, size_t count,
+                         const struct place_list *roll)
 {
     size_t moved = 0;
     for (size_t i = 0; i < count; i++) {
@@ -256,10 +257,10 @@ Test(order, one_newcomer_goes_in_the_middle_as_in_the_paper)
     static struct place_share shares[MOST_PLACES];
     for (size_t p = 2; p < MOST_PLACES; p += p < 20 ? 1 : 163) {
         const size_t d = 8, size = d * p * (p + 1);
-        const struct roll old = equal_places(shares, (unsigned)p);
+        const struct place_list old = equal_places(shares, (unsigned)p);
         struct layout *layout = vector_on(size, &old);
         const struct holding holding = {layout, 1};
-        struct roll coming = equal_places(shares, (unsigned)p + 1);
+        struct place_list coming = equal_places(shares, (unsigned)p + 1);
         cr_expect_eq(moved_onto(&holding, 1, &coming), d * (p * p + p) / 2);
         order_places(&holding, 1, &coming);
         cr_expect_eq(moved_onto(&holding, 1, &coming),
@@ -271,7 +272,7 @@ Test(order, one_newcomer_goes_in_the_middle_as_in_the_paper)
 
 /* Heap's algorithm over all places but the first. */
 static size_t least_by_brute_force(const struct holding *holdings, size_t count,
-                                   const struct roll *roll, unsigned free_places)
+                                   const struct place_list *roll, unsigned free_places)
 {
     if (free_places <= 1)
         return moved_onto(holdings, count, roll);
@@ -292,9 +293,10 @@ Test(order, moves_as_few_as_brute_force)
     uint64_t seed = 5;
     struct place_share old_shares[10], shares[10];
     for (int round = 0; round < 300; round++) {
-        const struct roll old = random_places(&seed, old_shares, 1 + round % 8, 1 + round % 3);
-        struct roll coming = random_places(&seed, shares, round % 50 ? 3 + round % 4 : 8,
-                                           random_below(&seed, 2) ? 1 : 4);
+        const struct place_list old =
+            random_places(&seed, old_shares, 1 + round % 8, 1 + round % 3);
+        struct place_list coming = random_places(&seed, shares, round % 50 ? 3 + round % 4 : 8,
+                                                 random_below(&seed, 2) ? 1 : 4);
         struct layout *layouts[2];
         struct holding holdings[2];
         for (size_t i = 0; i < 2; i++) {
@@ -315,11 +317,11 @@ Test(order, moves_as_few_as_brute_force)
 Test(order, many_unequal_newcomers_are_spread_among_the_others)
 {
     static struct place_share shares[MOST_PLACES];
-    struct roll coming = equal_places(shares, 220);
+    struct place_list coming = equal_places(shares, 220);
     for (unsigned i = 0; i < coming.count; i++)
         shares[i].cores = 2 + i % 3;
     const size_t size = 1000000;
-    struct layout *layout = vector_on(size, &(struct roll){.count = 200, .shares = shares});
+    struct layout *layout = vector_on(size, &(struct place_list){.count = 200, .shares = shares});
     const struct holding holding = {layout, 1};
     cr_expect_gt(moved_onto(&holding, 1, &coming), size * 9 / 10);
     order_places(&holding, 1, &coming);

@@ -1,5 +1,5 @@
 /* When arrays move, what that costs, and who has to wait. */
-#include "runtime/host.h"
+#include "runtime/hosts.h"
 #include "tests/dist/fixture.h"
 
 #include <pthread.h>

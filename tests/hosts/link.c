@@ -1,6 +1,6 @@
 /* The link between two ranks: large and unwanted bodies, busy receivers, and the job's end. */
-#include "runtime/host.h"
-#include "runtime/seat.h"
+#include "base/spin.h"
+#include "runtime/hosts.h"
 #include "tests/runtime/fixture.h"
 
 #include <criterion/criterion.h>

@@ -1,6 +1,6 @@
 /* Large copies between ranks of one machine where the system forbids them to reach each other's
  * memory, as Yama and the seccomp filters of containers do. */
-#include "runtime/host.h"
+#include "runtime/hosts.h"
 #include "tests/runtime/expect.h"
 
 #include <errno.h>

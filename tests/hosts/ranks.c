@@ -2,8 +2,9 @@
  *
  * Every rank runs the test up to its first invade, by which time it has chosen its machine. There
  * rank 0 goes on, and the others serve. Without mpirun, it only says how many tiles there are. */
-#include "runtime/host.h"
-#include "runtime/hosts/job.h"
+#include "net/job.h"
+#include "runtime/hosts.h"
+#include "runtime/start.h"
 #include "tests/support/support.h"
 
 #include <fcntl.h>
@@ -49,7 +50,7 @@ static void join_ranks(void)
         (void)fflush(stdout);
         _exit(EXIT_SUCCESS);
     }
-    require(job_join() == CLAIM_OK && host_count() > 1, "join the other ranks");
+    require(runtime_join_job() == CLAIM_OK && host_count() > 1, "join the other ranks");
     if (host_self() != 0)
         exit(job_serve());
 }

@@ -4,12 +4,13 @@
  * or decline tasks. Every task must run exactly once, and before its finish ends. The owner's stores
  * to `bottom` go through a store buffer, which the sequentially consistent ones flush.
  *
- *   owner  runtime/deque.h: deque_push deque_pop
- *          runtime/deque.c: deque_settle_clash
- *          runtime/finish.c: open_next drain close_innermost
- *   thief  runtime/deque.c: deque_steal
- *          runtime/steal.c: accept_task accept_first
- *          runtime/finish.c: finish_run_counted
+ *   owner  runtime/schedule/deque.h: deque_push deque_pop
+ *          runtime/schedule/deque.c: deque_settle_clash
+ *          runtime/schedule/finish.c: open_next close_innermost
+ *          runtime/schedule/activity.h: activity_drain
+ *   thief  runtime/schedule/deque.c: deque_steal
+ *          runtime/schedule/steal.c: accept_task accept_first
+ *          runtime/schedule/activity.c: finish_run_counted
  *
  * Left out: the ring's wrapping and growth, which happens under the lock.
  *

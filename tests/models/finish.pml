@@ -4,14 +4,14 @@
  * must end, only after every activity has, and with any failure among them. No embassy may be used
  * after it has ended, or be left over.
  *
- *   work     runtime/hosts/remote.c: remote_send depart
- *            runtime/message.c: message_parent message_count_in
- *   voyage   runtime/hosts/remote.c: on_voyage start found_embassy
- *   join     runtime/hosts/remote.c: join_finish
- *            runtime/scope.c: scope_add_unless_ended
- *   release  runtime/hosts/remote.c: send_release on_release
- *   leave    runtime/scope.c: scope_leave
- *            runtime/hosts/remote.c: embassy_ended
+ *   work     runtime/place/remote_spawn.c: remote_send depart
+ *            runtime/place/send.c: message_parent message_count_in
+ *   voyage   runtime/place/remote_spawn.c: on_voyage start found_embassy
+ *   join     runtime/place/remote_spawn.c: join_finish
+ *            runtime/schedule/scope.c: scope_add_unless_ended
+ *   release  runtime/place/remote_spawn.c: send_release on_release
+ *   leave    runtime/schedule/wake.c: scope_leave
+ *            runtime/place/remote_spawn.c: embassy_ended
  *
  * Left out: voyages that are not hops, whose embassies nobody can join, and those that are refused.
  *

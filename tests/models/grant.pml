@@ -18,7 +18,7 @@
  *                       os-shim/manager/board.c: board_take_offer
  *
  * That a client takes no offer while it waits for an answer is up to the runtime:
- *                       runtime/elastic.c: is_movable */
+ *                       runtime/place/elastic.c: is_movable */
 /* planted: FAULT_PUBLISH_BEFORE_RECORD */
 /* planted: FAULT_GRANT_WITH_RECALL */
 /* planted: FAULT_WITHDRAW_TAKEN_OFFER */

@@ -3,11 +3,11 @@
  *
  * Checked: the worker goes on, and the offer is taken. A lost wake-up is an invalid end state.
  *
- *   worker   runtime/elastic.c: pause_at accept_offer
- *   spare    runtime/schedule.c: stand_by
- *            runtime/elastic.c: elastic_attend
+ *   worker   runtime/place/elastic.c: pause_at accept_offer
+ *   spare    runtime/schedule/wait.c: stand_by
+ *            runtime/place/elastic.c: elastic_attend
  *   giver    os-shim/manager/board.c: board_post board_announce_offer
- *   release  runtime/worker.c: worker_release
+ *   release  runtime/schedule/worker.c: worker_release
  *
  * Left out: an offer that cannot be taken while its claim changes, and is rung for again after. */
 /* planted: FAULT_NO_SECOND_LOOK */

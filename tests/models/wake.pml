@@ -4,17 +4,18 @@
  * own to be woken. Then it waits for them, gives up its seat, and must be given one again. A lost
  * wake-up shows as an invalid end state. Idle workers never spin here, which hides nothing.
  *
- *   spare     runtime/schedule.c: stand_by work_until_idle
- *             runtime/crew.c: crew_answer crew_stop_searching
- *             runtime/steal.c: steal_any
- *   decliner  runtime/steal.c: rob
- *             runtime/deque.c: deque_steal
- *   init      runtime/finish.c: push
- *             runtime/schedule.c: suspend
- *   inlines   runtime/crew.c: may_call crew_call crew_recheck crew_leave pass_on crew_find_seat
- *             runtime/crew.h: crew_advertise
- *             runtime/seat.c: seat_ring
- *             runtime/worker.h: worker_wake
+ *   spare     runtime/schedule/wait.c: stand_by work_until_idle
+ *             runtime/schedule/slot_handover.c: crew_answer crew_stop_searching
+ *             runtime/schedule/steal.c: steal_any
+ *   decliner  runtime/schedule/steal.c: rob
+ *             runtime/schedule/deque.c: deque_steal
+ *   init      runtime/schedule/activity.c: push
+ *             runtime/schedule/wait.c: suspend
+ *   inlines   runtime/schedule/place_scheduler.c: may_call crew_call crew_recheck
+ *             runtime/schedule/slot_handover.c: crew_leave pass_on crew_find_seat
+ *             runtime/schedule/place_scheduler.h: crew_advertise
+ *             runtime/schedule/core_slot.c: seat_ring
+ *             runtime/schedule/wake.h: worker_wake
  *
  * Left out: messages and the tasks of workers without a seat, which are advertised as a push is;
  * teams, monopolies, and seats that come or go.

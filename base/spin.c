@@ -1,0 +1,3 @@
+#include "base/spin.h"
+
+bool workers_spin;

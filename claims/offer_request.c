@@ -1,0 +1,211 @@
+#include "claims/offer_request.h"
+
+#include "base/error.h"
+#include "os-shim/affinity.h"
+#include "runtime/schedule/yield.h"
+
+static unsigned smaller(unsigned a, unsigned b)
+{
+    return a < b ? a : b;
+}
+
+static unsigned at_least_one(unsigned value)
+{
+    return value > 0 ? value : 1;
+}
+
+/* What the host could give if nothing else were running, which tells whether waiting can help. */
+static claim_status count_usable(const struct machine *machine, struct tender *tender)
+{
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    if (cpus == NULL)
+        return FAIL_NO_MEMORY("a set of CPUs");
+    const struct demand *demand = &tender->demand;
+    for (const struct machine_tile *tile = machine->tiles;
+         tile < machine->tiles + machine->tile_count; tile++) {
+        uint64_t cores = 0;
+        for (unsigned i = 0; i < tile->core_count; i++) {
+            const claim_kind kind = machine->cores[tile->cores[i]].kind;
+            hwloc_bitmap_zero(cpus);
+            affinity_add_core(tile->cores[i], cpus);
+            cores += !hwloc_bitmap_iszero(cpus) && (kind == demand->kind || !kind || !demand->kind);
+        }
+        const uint64_t memory = machine->nodes[tile->node].memory;
+        if (demand->memory_per_core > 0 && memory / demand->memory_per_core < cores)
+            cores = memory / demand->memory_per_core;
+        tender->usable_cores += (unsigned)cores;
+        tender->usable_places += cores > 0;
+    }
+    hwloc_bitmap_free(cpus);
+    return CLAIM_OK;
+}
+
+/* What more cores here would add to those on earlier hosts. */
+static void shift_curve(struct tender *tender)
+{
+    unsigned *curve = tender_curve(tender);
+    const size_t count = tender->demand.curve_count;
+    if (count == 0 || tender->cores_before == 0)
+        return;
+    const size_t skipped = tender->cores_before < count ? tender->cores_before : count;
+    const unsigned base = curve[skipped - 1];
+    const unsigned last = curve[count - 1];
+    for (size_t i = 0; i < count; i++) {
+        const unsigned speedup = i + skipped < count ? curve[i + skipped] : last;
+        curve[i] = speedup > base ? speedup - base : 1;
+    }
+}
+
+static claim_constraint *constrain(struct tender *tender, unsigned cores, unsigned most_cores,
+                                   unsigned places, int64_t wait_ns)
+{
+    const struct demand *demand = &tender->demand;
+    claim_constraint *want =
+        claim_and(claim_pe_quantity(cores, most_cores),
+                  claim_place_quantity(places, at_least_one(demand->max_places)));
+    want = claim_and(want, claim_wait((double)wait_ns / 1e9));
+    if (demand->curve_count > 0)
+        want = claim_and(want, claim_scalability_curve(tender_curve(tender), demand->curve_count));
+    if (demand->memory_per_core > 0)
+        want = claim_and(want, claim_local_memory(demand->memory_per_core));
+    if (demand->kind != CLAIM_ANY_KIND)
+        want = claim_and(want, claim_core_kind(demand->kind));
+    if (demand->elasticity != PLAIN)
+        want =
+            claim_and(want, demand->elasticity == ELASTIC ? claim_elastic() : claim_background());
+    return want;
+}
+
+/* Each place that later hosts must keep or supply needs a core too. */
+static unsigned most_cores_with(const struct tender *tender, unsigned places)
+{
+    const struct demand *demand = &tender->demand;
+    const unsigned lacking = demand->min_places > places ? demand->min_places - places : 0;
+    const unsigned later = lacking > tender->kept_later ? lacking : tender->kept_later;
+    const unsigned most = demand->max_cores > later ? demand->max_cores - later : 0;
+    return smaller(most, tender->usable_cores) > places ? smaller(most, tender->usable_cores)
+                                                        : places;
+}
+
+static claim_status request(struct claim *claim, struct tender *tender, unsigned cores,
+                            unsigned places, int64_t wait_ns)
+{
+    const unsigned most = most_cores_with(tender, places);
+    cores = smaller(cores > places ? cores : places, most);
+    claim_constraint *want = constrain(tender, cores, most, places, wait_ns);
+    const struct terms terms = {tender->sticky, tender->favorite_core, tender->kept_count,
+                                tender->shares};
+    const claim_status status =
+        want != NULL ? branch_request(claim, want, &terms) : constraint_check(want);
+    claim_constraint_free(want);
+    return status;
+}
+
+static bool would_grant(struct claim *claim, struct tender *tender, unsigned cores, unsigned places)
+{
+    const bool granted = request(claim, tender, cores, places, 0) == CLAIM_OK;
+    branch_decline(claim);
+    return granted;
+}
+
+enum { ONE_PLACE_A_CORE = 0 };
+
+/* The most cores, up to `most`, that can be had in so many places. `least` can. */
+static unsigned bisect(struct claim *claim, struct tender *tender, unsigned least, unsigned most,
+                       unsigned places)
+{
+    while (least < most) {
+        const unsigned middle = most - (most - least) / 2;
+        if (would_grant(claim, tender, middle, places == ONE_PLACE_A_CORE ? middle : places))
+            least = middle;
+        else
+            most = middle - 1;
+    }
+    return least;
+}
+
+/* The manager meets a minimum before it shares out the rest, so this host should carry as much of
+ * the minimum as it can: first the most places, then the most cores. */
+static claim_status request_most(struct claim *claim, struct tender *tender)
+{
+    const struct demand *demand = &tender->demand;
+    const unsigned most_places = at_least_one(
+        smaller(smaller(demand->min_places, demand->max_places), tender->usable_places));
+    const unsigned most_cores = at_least_one(smaller(demand->min_cores, tender->usable_cores));
+    const claim_status status = request(claim, tender, most_cores, most_places, 0);
+    if (status != CLAIM_NOT_ENOUGH_RESOURCES || (most_cores == 1 && most_places == 1) ||
+        !would_grant(claim, tender, 1, 1))
+        return status;
+    const unsigned places = bisect(claim, tender, 1, most_places, ONE_PLACE_A_CORE);
+    const unsigned cores = bisect(claim, tender, places, most_cores, places);
+    return request(claim, tender, cores, places, 0);
+}
+
+/* Claims that reinvade give way only to those who stand in line. */
+static claim_status request_or_queue(struct claim *claim, struct tender *tender)
+{
+    const unsigned cores = smaller(tender->queue_cores, tender->usable_cores);
+    claim_status status = request_most(claim, tender);
+    const bool falls_short = status == CLAIM_OK ? claim->branch.grant->core_count < cores
+                                                : status == CLAIM_NOT_ENOUGH_RESOURCES && cores > 0;
+    if (!falls_short)
+        return status;
+    branch_decline(claim);
+    struct worker *self = this_worker;
+    const bool aside = schedule_step_aside(self);
+    status = request(claim, tender, cores, 1, tender->queue_ns);
+    if (aside)
+        schedule_take_seat(self);
+    tender->queued_in_vain = status == CLAIM_NOT_ENOUGH_RESOURCES;
+    return tender->queued_in_vain ? request_most(claim, tender) : status;
+}
+
+static struct claim *find_or_start_branch(uint64_t claim_id)
+{
+    struct claim *claim = handle_find(HANDLE_CLAIM, claim_id);
+    if (claim == NULL && (claim = create_claim()) != NULL) {
+        atomic_store(&claim->group.id, claim_id);
+        handle_adopt(claim_id, claim);
+    }
+    return claim;
+}
+
+static claim_status answer(struct claim *claim, struct tender *tender)
+{
+    const bool holds = claim->group.lease != NULL;
+    claim_status status = count_usable(claim->group.machine, tender);
+    if (status != CLAIM_OK)
+        return status;
+    shift_curve(tender);
+    status = tender_has_room(tender) || tender->kept_count > 0 ? request_or_queue(claim, tender)
+                                                               : CLAIM_NOT_ENOUGH_RESOURCES;
+    if (status == CLAIM_OK && !holds && claim->branch.grant->core_count == 0 &&
+        !tender->takes_no_cores) {
+        branch_decline(claim);
+        return CLAIM_OK;
+    }
+    if (status == CLAIM_NOT_ENOUGH_RESOURCES && tender->kept_count == 0) {
+        if (!holds)
+            return CLAIM_OK;
+        branch_withdraw(claim);
+    } else if (status != CLAIM_OK) {
+        return status;
+    }
+    tender->offer.roll.shares = tender->shares;
+    branch_add_to(claim, &tender->offer);
+    tender->assured_cores = tender->offer.cores;
+    if (tender->demand.elasticity != PLAIN && tender->offer.cores > 0)
+        tender->assured_cores = smaller(claim->branch.demand.min_cores, tender->offer.cores);
+    return CLAIM_OK;
+}
+
+claim_status tender_answer(void *arg)
+{
+    struct tender *tender = arg;
+    struct claim *claim = find_or_start_branch(tender->claim_id);
+    if (claim == NULL)
+        return CLAIM_NO_MEMORY;
+    const claim_status status = answer(claim, tender);
+    branch_prune(claim);
+    return status;
+}

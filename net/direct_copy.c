@@ -1,0 +1,184 @@
+#include "net/direct_copy.h"
+
+#include "base/error.h"
+#include "net/call.h"
+#include "net/function.h"
+#include "net/service_thread.h"
+#include "os-shim/pages.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { LEAST_BYTES = 512 << 10, SMALL_PIECE = 128 << 10, FEW_PIECES = 32, FIRST_PIECES = 3 };
+enum { UNKNOWN = 0, STRANGER = -1 };
+
+/* A process id may mean another process here. It is the right one if it has this card there. */
+struct card {
+    char machine[HOST_NAME_MAX + 1];
+    unsigned char secret[16];
+    struct card *address;
+    pid_t pid;
+};
+
+static struct card own_card;
+static _Atomic pid_t pids[MOST_HOSTS];
+
+static void print_card(void)
+{
+    gethostname(own_card.machine, sizeof own_card.machine - 1);
+    own_card.address = &own_card;
+    const bool unique =
+        getrandom(own_card.secret, sizeof own_card.secret, GRND_NONBLOCK) == sizeof own_card.secret;
+    own_card.pid = unique ? getpid() : STRANGER;
+}
+
+static const struct card *card_of_self(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, print_card);
+    return &own_card;
+}
+
+static bool copy_across(pid_t pid, void *near, void *far, size_t bytes, bool writes)
+{
+    const struct iovec ours = {near, bytes}, theirs = {far, bytes};
+    return (writes ? process_vm_writev : process_vm_readv)(pid, &ours, 1, &theirs, 1, 0) ==
+           (ssize_t)bytes;
+}
+
+static pid_t recognise(unsigned host, const struct card *card)
+{
+    if (atomic_load(&pids[host]) == UNKNOWN) {
+        struct card found;
+        const bool same = card->pid != STRANGER &&
+                          strcmp(card->machine, card_of_self()->machine) == 0 &&
+                          copy_across(card->pid, &found, card->address, sizeof found, false) &&
+                          memcmp(found.secret, card->secret, sizeof found.secret) == 0;
+        atomic_store(&pids[host], same ? card->pid : STRANGER);
+    }
+    return atomic_load(&pids[host]);
+}
+
+/* Each side says how many pieces it has taken before it copies one, and stops when the two counts
+ * cover all. A race thus copies a piece twice, and never leaves one out. The counts are in the
+ * caller's memory, and single bytes, which the kernel cannot tear. */
+struct joint_copy {
+    unsigned caller;
+    int cpu;             /* the caller's */
+    struct card card;    /* the caller's */
+    char *near, *far;    /* as the caller sees it */
+    bool writes;         /* likewise */
+    size_t bytes, piece; /* pieces are aligned in the target, so the two fault on different pages */
+    atomic_uchar *taken; /* by the caller, and by the helper */
+    pid_t helper;
+};
+
+static size_t skew(const struct joint_copy *copy)
+{
+    return (uintptr_t)(copy->writes ? copy->far : copy->near) % copy->piece;
+}
+
+static size_t count_pieces(const struct joint_copy *copy)
+{
+    return (skew(copy) + copy->bytes + copy->piece - 1) / copy->piece;
+}
+
+static bool copy_piece(const struct joint_copy *copy, pid_t other, size_t index)
+{
+    const size_t begin = index == 0 ? 0 : index * copy->piece - skew(copy);
+    const size_t end = (index + 1) * copy->piece - skew(copy);
+    const size_t bytes = (end < copy->bytes ? end : copy->bytes) - begin;
+    if (host_self() == copy->caller)
+        return copy_across(other, copy->near + begin, copy->far + begin, bytes, copy->writes);
+    return copy_across(other, copy->far + begin, copy->near + begin, bytes, !copy->writes);
+}
+
+static bool copy_from_front(const struct joint_copy *copy)
+{
+    for (unsigned char own = 0; own + copy->taken[1] < (int)count_pieces(copy); own++) {
+        /* Polling threads that have woken on this CPU, such as the helper, get to start. No more
+         * than that: a yield to a thread that computes lasts for its whole time slice. */
+        if (own < FIRST_PIECES && count_pieces(copy) > FEW_PIECES / 2)
+            sched_yield();
+        copy->taken[0] = own + 1;
+        if (!copy_piece(copy, copy->helper, own))
+            return false;
+    }
+    return true;
+}
+
+/* A helper that may not reach the caller leaves it all the work. */
+static bool copy_from_back(const struct joint_copy *copy)
+{
+    const pid_t caller = recognise(copy->caller, &copy->card);
+    for (unsigned char own = 0, other = 0; caller != STRANGER;) {
+        service_avoid_cpu(copy->cpu);
+        if (!copy_across(caller, &other, &copy->taken[0], 1, false) ||
+            own + other >= (int)count_pieces(copy))
+            break;
+        own++;
+        if (!copy_across(caller, &own, &copy->taken[1], 1, true))
+            break;
+        if (!copy_piece(copy, caller, count_pieces(copy) - own))
+            return false;
+    }
+    return true;
+}
+
+static claim_status take_part(void *arg)
+{
+    const struct joint_copy *copy = arg;
+    if (host_self() == copy->caller ? copy_from_front(copy) : copy_from_back(copy))
+        return CLAIM_OK;
+    return FAIL(CLAIM_SYSTEM, "the memory of another process cannot be reached");
+}
+
+struct enquiry {
+    uint64_t locate;
+    void *memory;
+    struct card card;
+    _Alignas(max_align_t) unsigned char arg[HOST_LOCATOR_BYTES];
+};
+
+static claim_status answer_enquiry(void *arg)
+{
+    struct enquiry *enquiry = arg;
+    host_locate_fn *locate = (host_locate_fn *)function_import(enquiry->locate);
+    enquiry->card = *card_of_self();
+    return locate != NULL ? locate(enquiry->arg, &enquiry->memory) : CLAIM_INVALID;
+}
+
+bool neighbour_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t size, void *own,
+                    size_t bytes, bool writes)
+{
+    if (bytes < LEAST_BYTES || atomic_load(&pids[host]) == STRANGER)
+        return false;
+    struct enquiry enquiry = {.locate = function_export((any_fn *)locate)};
+    memcpy(enquiry.arg, arg, size);
+    if (host_call(host, answer_enquiry, &enquiry, offsetof(struct enquiry, arg) + size) != CLAIM_OK)
+        return false;
+    atomic_uchar taken[2] = {0, 0};
+    struct joint_copy copy = {
+        .caller = host_self(),
+        .cpu = sched_getcpu(),
+        .card = *card_of_self(),
+        .near = own,
+        .far = enquiry.memory,
+        .writes = writes,
+        .bytes = bytes,
+        .piece = SMALL_PIECE,
+        .taken = taken,
+        .helper = recognise(host, &enquiry.card),
+    };
+    while (bytes / copy.piece > (copy.piece < PAGES_HUGE ? FEW_PIECES : UCHAR_MAX - 2))
+        copy.piece *= 2;
+    const unsigned both[] = {host, host_self()};
+    return copy.helper != STRANGER &&
+           host_call_each(both, 2, take_part, &copy, sizeof copy) == CLAIM_OK;
+}

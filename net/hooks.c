@@ -1,0 +1,3 @@
+#include "net/hooks.h"
+
+const struct net_hooks *net_hooks;

@@ -1,0 +1,236 @@
+#include "net/job.h"
+
+#include "base/error.h"
+#include "base/handle.h"
+#include "net/function.h"
+#include "net/link.h"
+#include "net/plugin.h"
+#include "net/rank_cores.h"
+#include "net/service_thread.h"
+#include "os-shim/manager/profile.h"
+#include "os-shim/sleep.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct hello {
+    uint32_t program, library;
+    unsigned tile_count;
+    bool bound; /* by the launcher */
+    struct rank_extent extent;
+    claim_status status;
+    char why[256];
+};
+
+/* Written only while no claim has activities. */
+static const struct transport *transport; /* once loaded */
+
+static unsigned all_tiles, most_tiles;
+static bool has_share;
+
+struct ending {
+    int result;
+    bool by_exit; /* so activities may still be running */
+};
+
+static _Atomic uint32_t ended;
+static struct ending ending;
+
+unsigned job_tiles(const struct machine *machine)
+{
+    return host_count() > 1 ? all_tiles : machine->tile_count;
+}
+
+unsigned job_most_tiles(void)
+{
+    return most_tiles;
+}
+
+static void forget_parent(void)
+{
+    atomic_store(&link_transport, NULL);
+    transport = NULL;
+    host_set(0, 1);
+}
+
+static void on_end(struct packet *packet)
+{
+    ending = *(const struct ending *)packet->head;
+    atomic_store(&ended, 1);
+    wake_sleepers(&ended, 1, WORD_PRIVATE);
+}
+
+static void end_all_ranks(struct ending how)
+{
+    for (unsigned host = 1; host < host_count(); host++)
+        link_send(host, on_end, &how, sizeof how, (struct payload){0});
+    link_close(transport);
+}
+
+/* If the app calls exit(0), the other ranks end with it. After any other exit the launcher ends
+ * them. */
+static void at_exit(int status, void *arg)
+{
+    (void)arg;
+    const bool serving = atomic_load(&link_transport) != NULL;
+    if (transport == NULL)
+        return;
+    if (serving && (host_self() != 0 || status != 0)) {
+        transport->abandon(status);
+        return;
+    }
+    if (serving)
+        end_all_ranks((struct ending){status, true});
+    transport->finalize();
+}
+
+static claim_status introduce(unsigned rank, struct hello *hello)
+{
+    *hello = (struct hello){.program = function_program_key(),
+                            .library = function_library_key(),
+                            .bound = getenv("OMPI_MCA_orte_bound_at_launch") != NULL};
+    if (!handle_set_host(rank))
+        return FAIL(CLAIM_INVALID, "under an MPI launcher, no claim may be held at claim_main");
+    const struct machine *machine = NULL;
+    const claim_status status = machine_of_process(&machine);
+    if (status != CLAIM_OK)
+        return status;
+    hello->tile_count = machine->tile_count;
+    return share_survey(&hello->extent);
+}
+
+static claim_status check_hellos(const struct hello *hellos, unsigned size)
+{
+    for (unsigned rank = 0; rank < size; rank++) {
+        if (hellos[rank].status != CLAIM_OK)
+            return FAIL(hellos[rank].status, "on rank %u: %s", rank, hellos[rank].why);
+        if (hellos[rank].program != hellos[0].program || hellos[rank].library != hellos[0].library)
+            return FAIL(CLAIM_INVALID,
+                        "rank %u runs another build of %s than rank 0; all must run the same "
+                        "binaries",
+                        rank, hellos[rank].program != hellos[0].program ? "the program" : "Claims");
+    }
+    return CLAIM_OK;
+}
+
+/* The ranks before `end` that would use the same cores as `rank`. */
+static unsigned count_twins(const struct hello *hellos, unsigned rank, unsigned end)
+{
+    unsigned twins = 0;
+    for (unsigned other = 0; other < end; other++)
+        twins += hellos[other].extent.machine == hellos[rank].extent.machine &&
+                 hellos[other].extent.mask == hellos[rank].extent.mask;
+    return twins;
+}
+
+static void warn_if_confined(const struct hello *hellos, unsigned size)
+{
+    unsigned cores = 0;
+    for (unsigned rank = 0; rank < size; rank++)
+        if (hellos[rank].extent.machine == hellos[0].extent.machine &&
+            count_twins(hellos, rank, rank) == 0)
+            cores += hellos[rank].extent.cores;
+    if (hellos[0].bound && cores < hellos[0].extent.machine_cores)
+        (void)fprintf(stderr,
+                      "%s: mpirun has bound this job to %u of the %u cores of its first host; "
+                      "pass --bind-to none, or use claims run --hosts\n",
+                      program_invocation_short_name, cores, hellos[0].extent.machine_cores);
+}
+
+static claim_status meet(unsigned rank, unsigned size)
+{
+    if (size > MOST_HOSTS)
+        return FAIL(CLAIM_INVALID, "a job may have at most %d ranks, not %u", MOST_HOSTS, size);
+    static struct hello hellos[MOST_HOSTS]; /* so that no rank can fail before the others meet it */
+    struct hello own;
+    const claim_status introduced = introduce(rank, &own);
+    own.status = introduced;
+    (void)snprintf(own.why, sizeof own.why, "%.*s", (int)sizeof own.why - 1, claim_error());
+    transport->all_gather(&own, hellos, sizeof own);
+    const claim_status status = check_hellos(hellos, size);
+    if (status != CLAIM_OK)
+        return status;
+
+    all_tiles = most_tiles = 0;
+    for (unsigned other = 0; other < size; other++) {
+        all_tiles += hellos[other].tile_count;
+        most_tiles = hellos[other].tile_count > most_tiles ? hellos[other].tile_count : most_tiles;
+    }
+    if (has_share)
+        return CLAIM_OK;
+    has_share = true;
+    if (rank == 0)
+        warn_if_confined(hellos, size);
+    return share_take(&own.extent, count_twins(hellos, rank, rank),
+                      count_twins(hellos, rank, size));
+}
+
+static claim_status load_once(void)
+{
+    if (transport != NULL)
+        return CLAIM_OK;
+    const claim_status status = plugin_load(&transport);
+    if (transport != NULL) {
+        service_init();
+        profile_ignore_launcher();
+        pthread_atfork(NULL, NULL, forget_parent);
+    }
+    return status;
+}
+
+claim_status job_join(const struct net_hooks *hooks)
+{
+    if (atomic_load(&link_transport) != NULL)
+        return FAIL(CLAIM_INVALID, "under an MPI launcher, claim_main cannot be called inside it");
+    net_hooks = hooks;
+    const bool first = transport == NULL;
+    claim_status status = load_once();
+    if (transport == NULL)
+        return status;
+    unsigned self = 0;
+    unsigned size = 1;
+    const char *why = transport->open(&self, &size);
+    if (why != NULL)
+        return FAIL(CLAIM_SYSTEM, "the transport cannot start: %s", why);
+    if (first) {
+        plugin_hide_launcher();
+        on_exit(at_exit, NULL); /* after MPI's own, so that it runs before them */
+    }
+
+    host_set(self, 1);
+    status = meet(self, size);
+    if (status == CLAIM_OK)
+        host_set(self, size);
+    atomic_store(&ended, 0);
+    if (status != CLAIM_OK) {
+        link_close(transport);
+        return status;
+    }
+    status = link_open(transport);
+    if (status != CLAIM_OK)
+        transport = NULL; /* the others do not know, so only the launcher can end them */
+    return status;
+}
+
+int job_serve(void)
+{
+    while (atomic_load(&ended) == 0)
+        sleep_on(&ended, 0, SLEEP_FOREVER, WORD_PRIVATE);
+    link_close(transport);
+    if (!ending.by_exit) {
+        host_set(0, 1);
+        handle_set_host(0);
+    }
+    return ending.result;
+}
+
+void job_end(int result)
+{
+    if (atomic_load(&link_transport) == NULL)
+        return;
+    end_all_ranks((struct ending){result, false});
+    host_set(0, 1);
+}

@@ -1,0 +1,290 @@
+#include "net/link.h"
+
+#include "base/error.h"
+#include "base/spin.h"
+#include "net/hooks.h"
+#include "net/rank_cores.h"
+#include "net/service_thread.h"
+#include "os-shim/sleep.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+/* The polling thread sleeps for a fraction of the time for which nothing has come. */
+enum {
+    QUIET_FRACTION = 8,
+    EAGER_NS = 100000,         /* an answer is often this near, so it only yields */
+    SHORTEST_SLEEP_NS = 20000, /* also while a body is on its way */
+    ALERT_SLEEP_NS = 150000,
+    BESIDE_WORKERS_NS = 1000000,
+    LONGEST_SLEEP_NS = 10000000,
+};
+
+struct envelope {
+    _Alignas(max_align_t) int32_t handler; /* its distance from link_send */
+    uint32_t body_number;
+    uint64_t head_size : 16, body_size : 48;
+};
+
+_Static_assert(sizeof(struct envelope) + PACKET_HEAD_BYTES + ERROR_CAPACITY <= TRANSPORT_HEAD_BYTES,
+               "a sentence goes with its head, so that nobody has to keep it");
+
+enum poller_state { POLLER_AWAKE, POLLER_DOZES, POLLER_SLEEPS_LONG };
+
+const struct transport *_Atomic link_transport;
+
+static _Atomic unsigned seated_workers, alerts;
+static _Atomic unsigned pollers; /* so that a close can wait for them */
+static _Atomic uint32_t body_count;
+static atomic_bool had_traffic, worker_polled; /* since the polling thread last looked */
+static _Atomic uint32_t poller_state, poller_runs;
+
+/* Mostly without taking the cache line from the others. */
+static void raise_flag(atomic_bool *flag)
+{
+    if (!atomic_load(flag))
+        atomic_store(flag, true);
+}
+
+static bool workers_poll(void)
+{
+    return atomic_load(&seated_workers) > 0 && workers_spin;
+}
+
+static void rouse_poller(enum poller_state from)
+{
+    if (atomic_load(&poller_state) >= from &&
+        atomic_exchange(&poller_state, POLLER_AWAKE) != POLLER_AWAKE)
+        wake_sleepers(&poller_state, 1, WORD_PRIVATE);
+}
+
+void link_worker_seated(void)
+{
+    atomic_fetch_add(&seated_workers, 1);
+}
+
+void link_worker_unseated(void)
+{
+    raise_flag(&worker_polled);
+    if (atomic_fetch_sub(&seated_workers, 1) == 1 && workers_spin)
+        rouse_poller(POLLER_DOZES);
+}
+
+void host_stay_alert(bool alert)
+{
+    if (alert)
+        atomic_fetch_add(&alerts, 1);
+    else
+        atomic_fetch_sub(&alerts, 1);
+}
+
+static bool goes_with_head(size_t head_size, size_t body_size)
+{
+    return body_size <= TRANSPORT_HEAD_BYTES - sizeof(struct envelope) - head_size;
+}
+
+bool payload_keep(struct payload *body, size_t head_size)
+{
+    if (body->to_free != NULL || goes_with_head(head_size, body->size))
+        return true;
+    body->to_free = malloc(body->size);
+    if (body->to_free == NULL) {
+        error_record("there is no memory for a message of %zu bytes", body->size);
+        return false;
+    }
+    body->bytes = memcpy(body->to_free, body->bytes, body->size);
+    return true;
+}
+
+void link_send(unsigned host, packet_handler *handler, const void *head, size_t head_size,
+               struct payload body)
+{
+    const struct transport *transport = atomic_load(&link_transport);
+    if (transport == NULL) {
+        free(body.to_free); /* the job is ending, and nobody waits for this */
+        return;
+    }
+    _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
+    struct envelope envelope = {
+        .handler = (int32_t)((intptr_t)handler - (intptr_t)link_send),
+        .head_size = (uint16_t)head_size,
+        .body_size = body.size & ((UINT64_C(1) << 48) - 1),
+    };
+    size_t size = sizeof envelope + head_size;
+    if (head_size > 0)
+        memcpy(bytes + sizeof envelope, head, head_size);
+    if (!goes_with_head(head_size, body.size)) {
+        envelope.body_number = atomic_fetch_add(&body_count, 2) | 1;
+    } else if (body.size > 0) {
+        memcpy(bytes + size, body.bytes, body.size);
+        size += body.size;
+        body.size = 0;
+    }
+    memcpy(bytes, &envelope, sizeof envelope);
+
+    transport->send(host, bytes, size, envelope.body_number, body);
+    raise_flag(&had_traffic);
+    if (!workers_poll())
+        rouse_poller(POLLER_DOZES);
+    else if (transport->is_sending())
+        rouse_poller(POLLER_SLEEPS_LONG); /* the sender may go on to compute */
+}
+
+void packet_take_body(struct packet *packet, void *into)
+{
+    if (packet->body_number != 0)
+        packet->transport->receive_body(packet->from, packet->body_number, into, packet->body_size,
+                                        !workers_poll());
+    else if (into != NULL && packet->body_size > 0)
+        memcpy(into, packet->inline_body, packet->body_size);
+    packet->body_number = 0;
+}
+
+/* A worker may be waiting in a call that has failed already, so its sentence must survive. */
+static void run_handler(packet_handler *handler, struct packet *packet)
+{
+
+    char sentence[ERROR_CAPACITY];
+    error_save(sentence);
+    net_hooks->handle(handler, packet);
+    error_restore(sentence);
+}
+
+static bool receive(const struct transport *transport, bool handles)
+{
+    _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
+    unsigned from = 0;
+    if (transport->poll(bytes, &from) == 0)
+        return false;
+    struct envelope envelope;
+    memcpy(&envelope, bytes, sizeof envelope);
+    struct packet packet = {
+        .transport = transport,
+        .from = from,
+        .head = bytes + sizeof envelope,
+        .body_size = envelope.body_size,
+        .inline_body = bytes + sizeof envelope + envelope.head_size,
+        .body_number = envelope.body_number,
+    };
+    if (handles) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        run_handler((packet_handler *)((intptr_t)link_send + envelope.handler), &packet);
+    packet_take_body(&packet, NULL);
+    raise_flag(&had_traffic);
+    return true;
+}
+
+bool link_poll_transport(void)
+{
+    /* A few pollers keep up with any transport. The rest stay off its cache lines. */
+    enum { MOST_POLLERS = 4 };
+    if (atomic_load_explicit(&pollers, memory_order_relaxed) >= MOST_POLLERS)
+        return false;
+    raise_flag(&worker_polled);
+    atomic_fetch_add(&pollers, 1);
+    const struct transport *transport = atomic_load(&link_transport);
+    const bool handled = transport != NULL && receive(transport, true);
+    atomic_fetch_sub(&pollers, 1);
+    return handled;
+}
+
+/* What the polling thread goes by. */
+struct pace {
+    int64_t last_traffic, last_work;
+    unsigned unaided; /* looks that found packets, since a worker last polled */
+};
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+    if (value < least)
+        return least;
+    return value > most ? most : value;
+}
+
+/* 0 to only yield. Beside workers it sleeps longer, since it takes a core from one of them; but not
+ * if they are all computing while another host asks one thing after another. */
+static int64_t next_sleep(const struct transport *transport, struct pace *pace, bool handled)
+{
+    const int64_t now = clock_now_ns();
+    if (atomic_exchange(&had_traffic, false))
+        pace->last_traffic = now;
+    const bool aided = atomic_exchange(&worker_polled, false);
+    pace->unaided = aided ? 0 : pace->unaided + handled;
+    if (aided || atomic_load(&seated_workers) > 0)
+        pace->last_work = now;
+    const int64_t quiet = now - pace->last_traffic;
+    if (quiet < EAGER_NS && !workers_poll())
+        return 0;
+    const int64_t shortest =
+        workers_poll() && pace->unaided < 2 ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
+    const int64_t idle = atomic_load(&alerts) > 0 ? ALERT_SLEEP_NS : LONGEST_SLEEP_NS;
+    const int64_t longest = transport->is_sending() || shortest > idle ? shortest : idle;
+    /* Where no worker has run for long, a packet is a lone question, and sleeps soon double. */
+    const int64_t fraction = (now - pace->last_work) / QUIET_FRACTION;
+    const int64_t wanted = clamp(fraction, quiet / QUIET_FRACTION, quiet);
+    return clamp(wanted, shortest, longest);
+}
+
+/* The state is set before the reasons for it are read, so that no rousing is lost. */
+static void rest(const struct transport *transport, struct pace *pace, bool handled)
+{
+    uint32_t state = POLLER_SLEEPS_LONG;
+    atomic_store(&poller_state, state);
+    const int64_t duration = next_sleep(transport, pace, handled);
+    if (duration > 0 && duration <= BESIDE_WORKERS_NS &&
+        atomic_compare_exchange_strong(&poller_state, &state, POLLER_DOZES))
+        state = POLLER_DOZES;
+    if (duration > 0 && state != POLLER_AWAKE)
+        sleep_on(&poller_state, state, duration, WORD_PRIVATE);
+    atomic_store(&poller_state, POLLER_AWAKE);
+    if (duration == 0)
+        sched_yield();
+}
+
+static void poll_with_back_off(void *arg)
+{
+    const struct transport *transport = arg;
+    prctl(PR_SET_TIMERSLACK, 1000);
+    /* On the core of another rank it would wait behind the very worker that spins for its answer.
+     */
+    share_keep_to();
+    struct pace pace = {clock_now_ns(), clock_now_ns(), 0};
+    for (bool handled = false; atomic_load(&link_transport) != NULL;) {
+        /* A test that brings a message in may report it only the next time. */
+        bool found = receive(transport, true);
+        found = found || receive(transport, true);
+        if (!found)
+            rest(transport, &pace, handled);
+        handled = found;
+    }
+    atomic_store(&poller_runs, 0);
+    wake_sleepers(&poller_runs, 1, WORD_PRIVATE);
+}
+
+claim_status link_open(const struct transport *transport)
+{
+    atomic_store(&poller_runs, 1);
+    atomic_store(&link_transport, transport);
+    const claim_status status = service_start(poll_with_back_off, (void *)transport);
+    if (status != CLAIM_OK) {
+        atomic_store(&link_transport, NULL);
+        atomic_store(&poller_runs, 0);
+    }
+    return status;
+}
+
+static void drop_one(const struct transport *transport)
+{
+    receive(transport, false);
+}
+
+void link_close(const struct transport *transport)
+{
+    atomic_store(&link_transport, NULL);
+    rouse_poller(POLLER_DOZES);
+    while (atomic_load(&poller_runs) != 0)
+        sleep_on(&poller_runs, 1, SLEEP_FOREVER, WORD_PRIVATE);
+    while (atomic_load(&pollers) > 0)
+        sched_yield();
+    transport->close(drop_one);
+}

@@ -1,0 +1,59 @@
+/* Packets between hosts. A packet names its handler, which runs on the thread that polls it in: an
+ * idle worker, or else a thread that polls ever more rarely while nothing comes.
+ * Handlers run with `nobody` for a worker, in no promised order, and must not wait for a packet. */
+#pragma once
+
+#include "net/transport.h"
+
+#include <claims/types.h>
+#include <stdatomic.h>
+
+enum { PACKET_HEAD_BYTES = 2048 };
+
+struct packet {
+    const struct transport *transport;
+    unsigned from;
+    void *head; /* aligned as by malloc(), and the handler's to write to */
+    size_t body_size;
+    const void *inline_body;
+    uint32_t body_number; /* 0 for a body that came with the head, or has been taken */
+};
+
+/* A function of this library. */
+typedef void packet_handler(struct packet *packet);
+
+/* The head is at most PACKET_HEAD_BYTES. */
+void link_send(unsigned host, packet_handler *handler, const void *head, size_t head_size,
+               struct payload body);
+
+/* For bytes that will not stay: copy them, unless link_send() would be done with them on return.
+ * False, with the cause, if there is no memory. */
+bool payload_keep(struct payload *body, size_t head_size);
+
+/* At most once. A body that the handler does not take is dropped. */
+void packet_take_body(struct packet *packet, void *into);
+
+/* NULL unless this process is a host of a job. */
+extern const struct transport *_Atomic link_transport;
+
+claim_status link_open(const struct transport *transport);
+
+/* Collective, also if link_open() was never called. Packets still on their way are dropped. */
+void link_close(const struct transport *transport);
+
+bool link_poll_transport(void);
+
+/* True if a packet was handled. */
+static inline bool link_poll(void)
+{
+    return atomic_load_explicit(&link_transport, memory_order_relaxed) != NULL &&
+           link_poll_transport();
+}
+
+/* Workers with a seat poll when they are idle, so the polling thread keeps out of their way. */
+void link_worker_seated(void);
+void link_worker_unseated(void);
+
+/* From a call with true until its match with false, other hosts are about to ask for things after
+ * long silences, as in a move. This one then answers promptly. */
+void host_stay_alert(bool alert);

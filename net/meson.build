@@ -1,0 +1,15 @@
+library_sources += files(
+  'call.c',
+  'direct_copy.c',
+  'function.c',
+  'hooks.c',
+  'host.c',
+  'job.c',
+  'link.c',
+  'plugin.c',
+  'rank_cores.c',
+  'reply.c',
+  'service_thread.c',
+  'transfer.c',
+)
+transport_source = files('mpi.c')

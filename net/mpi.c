@@ -1,0 +1,306 @@
+/* The transport plug-in for MPI: two-sided messages on a communicator of its own.
+ * Calls are made under one lock, so a program that initialized MPI for one thread works too. */
+#include "net/transport.h"
+
+#include <mpi.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+/* Open MPI leaks as it starts and ends, from modules that are gone by the time of the exit. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define LEAK_CHECKER(action) __lsan_##action()
+#else
+#define LEAK_CHECKER(action) (void)0
+#endif
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows neither MPI_Test nor MPI_Start
+
+/* A body goes in pieces, so that its size fits an int and one that nobody wants needs little room.
+ */
+enum { HEAD_TAG = 0, PIECE_BYTES = 8 << 20 };
+
+/* A head, or a piece of a body, that is on its way. */
+struct outgoing {
+    MPI_Request request;
+    void *to_free;
+    STAILQ_ENTRY(outgoing) link;
+    unsigned char head[];
+};
+
+__attribute__((visibility("default"))) extern const struct transport claim_transport;
+
+static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+static atomic_bool polling; /* spares idle workers the lock's cache line */
+static bool owns_mpi;
+static MPI_Comm messages, parent_of_teams;
+static uint32_t last_tag;
+static MPI_Request next_head = MPI_REQUEST_NULL;
+static unsigned char head_buffer[TRANSPORT_HEAD_BYTES];
+static STAILQ_HEAD(, outgoing) under_way = STAILQ_HEAD_INITIALIZER(under_way);
+static atomic_bool sending;
+static uint64_t *heads_sent; /* to each host; NULL while closed */
+static uint64_t heads_received;
+
+static void *allocate(size_t size)
+{
+    void *memory = malloc(size);
+    if (memory == NULL) {
+        MPI_Abort(messages, MPI_ERR_NO_MEM);
+        abort();
+    }
+    return memory;
+}
+
+/* The lock is let go between tests, so that other threads can send meanwhile. */
+static void wait_and_unlock(MPI_Request *request, bool yield)
+{
+    for (int done = 0;; pthread_mutex_lock(&lock)) {
+        MPI_Test(request, &done, MPI_STATUS_IGNORE);
+        pthread_mutex_unlock(&lock);
+        if (done)
+            return;
+        if (yield)
+            sched_yield();
+    }
+}
+
+/* Not MPI_Comm_dup, which spins: a rank that shares its core would keep the others from coming. */
+static void duplicate_world(MPI_Comm *out)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    pthread_mutex_lock(&lock);
+    MPI_Comm_idup(MPI_COMM_WORLD, out, &request);
+    wait_and_unlock(&request, true);
+}
+
+static const char *open_mpi(unsigned *rank, unsigned *size)
+{
+    int finalized = 0;
+    int initialized = 0;
+    MPI_Finalized(&finalized);
+    MPI_Initialized(&initialized);
+    if (finalized)
+        return "the program has already called MPI_Finalize";
+    if (!initialized) {
+        int level = 0;
+        LEAK_CHECKER(disable);
+        const int error = MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+        LEAK_CHECKER(enable);
+        if (error != MPI_SUCCESS)
+            return "MPI_Init_thread failed";
+        owns_mpi = true;
+    }
+    duplicate_world(&messages);
+    duplicate_world(&parent_of_teams);
+    MPI_Comm_set_errhandler(messages, MPI_ERRORS_ARE_FATAL);
+    int own = 0;
+    int count = 0;
+    MPI_Comm_rank(messages, &own);
+    MPI_Comm_size(messages, &count);
+    *rank = (unsigned)own;
+    *size = (unsigned)count;
+    const int *upper_bound = NULL;
+    int has_bound = 0;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&upper_bound, &has_bound);
+
+    pthread_mutex_lock(&lock);
+    last_tag = has_bound ? (uint32_t)*upper_bound : TRANSPORT_TAGS;
+    heads_sent = memset(allocate(*size * sizeof *heads_sent), 0, *size * sizeof *heads_sent);
+    heads_received = 0;
+    MPI_Recv_init(head_buffer, sizeof head_buffer, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
+                  &next_head);
+    MPI_Start(&next_head);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+static void finalize(void)
+{
+    LEAK_CHECKER(do_leak_check);
+    int finalized = 0;
+    MPI_Finalized(&finalized);
+    if (owns_mpi && !finalized)
+        MPI_Finalize();
+}
+
+/* mpirun ends a job that a rank leaves without MPI_Finalize. srun has to be asked. */
+static void abandon(int status)
+{
+    if (getenv("OMPI_COMM_WORLD_SIZE") != NULL)
+        return;
+    (void)fflush(NULL);
+    MPI_Abort(MPI_COMM_WORLD, status != 0 ? status : EXIT_FAILURE);
+}
+
+static void all_gather(const void *own, void *all, size_t size)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    pthread_mutex_lock(&lock);
+    MPI_Iallgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, messages, &request);
+    wait_and_unlock(&request, true);
+}
+
+static bool is_sending(void)
+{
+    return atomic_load_explicit(&sending, memory_order_relaxed);
+}
+
+/* In order, because a body is freed with its last piece. */
+static void reap(void)
+{
+    for (struct outgoing *oldest; (oldest = STAILQ_FIRST(&under_way)) != NULL;) {
+        int done = 0;
+        MPI_Test(&oldest->request, &done, MPI_STATUS_IGNORE);
+        if (!done)
+            break;
+        STAILQ_REMOVE_HEAD(&under_way, link);
+        free(oldest->to_free);
+        free(oldest);
+    }
+    if (is_sending() == STAILQ_EMPTY(&under_way))
+        atomic_store(&sending, !STAILQ_EMPTY(&under_way));
+}
+
+static void start_sending(struct outgoing *outgoing, const void *bytes, int size, unsigned host,
+                          int tag)
+{
+    MPI_Isend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
+    STAILQ_INSERT_TAIL(&under_way, outgoing, link);
+}
+
+static int piece_size(size_t left)
+{
+    return left < PIECE_BYTES ? (int)left : PIECE_BYTES;
+}
+
+static int body_tag(uint32_t number)
+{
+    return (int)(number % last_tag + 1);
+}
+
+/* Not MPI_Send: through shared memory, all but the smallest wait for the receiver's next poll. */
+static void send_packet(unsigned host, const void *head, size_t size, uint32_t number,
+                        struct payload body)
+{
+    pthread_mutex_lock(&lock);
+    if (heads_sent == NULL) {
+        pthread_mutex_unlock(&lock);
+        free(body.to_free);
+        return;
+    }
+    heads_sent[host]++;
+    struct outgoing *last = allocate(sizeof *last + size);
+    start_sending(last, memcpy(last->head, head, size), (int)size, host, HEAD_TAG);
+    for (size_t at = 0; at < body.size; at += PIECE_BYTES) {
+        last->to_free = NULL;
+        last = allocate(sizeof *last);
+        start_sending(last, (const char *)body.bytes + at, piece_size(body.size - at), host,
+                      body_tag(number));
+    }
+    last->to_free = body.to_free;
+    reap();
+    pthread_mutex_unlock(&lock);
+}
+
+static size_t poll_heads(void *head, unsigned *from)
+{
+    if (atomic_load_explicit(&polling, memory_order_relaxed) || pthread_mutex_trylock(&lock) != 0)
+        return 0;
+    atomic_store_explicit(&polling, true, memory_order_relaxed);
+    int arrived = 0;
+    int size = 0;
+    MPI_Status status;
+    MPI_Test(&next_head, &arrived, &status);
+    if (arrived) {
+        MPI_Get_count(&status, MPI_BYTE, &size);
+        memcpy(head, head_buffer, (size_t)size);
+        *from = (unsigned)status.MPI_SOURCE;
+        heads_received++;
+        MPI_Start(&next_head);
+    } else {
+        reap();
+    }
+    atomic_store_explicit(&polling, false, memory_order_relaxed);
+    pthread_mutex_unlock(&lock);
+    return (size_t)size;
+}
+
+static void receive_body(unsigned host, uint32_t number, void *into, size_t size, bool yield)
+{
+    /* Never read. A truncated receive will not do: Open MPI may write past the buffer's end. */
+    static char waste[PIECE_BYTES];
+    for (size_t at = 0; at < size; at += PIECE_BYTES) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        pthread_mutex_lock(&lock);
+        MPI_Irecv(into != NULL ? (char *)into + at : waste, piece_size(size - at), MPI_BYTE,
+                  (int)host, body_tag(number), messages, &request);
+        wait_and_unlock(&request, yield);
+    }
+}
+
+/* A message that is left unreceived keeps its sender waiting, or turns up after the next open. */
+static void close_mpi(void (*drop_one)(const struct transport *transport))
+{
+    uint64_t expected = 0;
+    MPI_Request census = MPI_REQUEST_NULL;
+    pthread_mutex_lock(&lock);
+    uint64_t *sent = heads_sent;
+    heads_sent = NULL;
+    pthread_mutex_unlock(&lock);
+
+    MPI_Ireduce_scatter_block(sent, &expected, 1, MPI_UINT64_T, MPI_SUM, messages, &census);
+    for (int counted = 0; !counted || heads_received < expected || is_sending(); sched_yield()) {
+        drop_one(&claim_transport);
+        MPI_Test(&census, &counted, MPI_STATUS_IGNORE);
+    }
+    free(sent);
+
+    MPI_Cancel(&next_head);
+    MPI_Wait(&next_head, MPI_STATUS_IGNORE);
+    MPI_Request_free(&next_head);
+    MPI_Comm_free(&messages);
+    MPI_Comm_free(&parent_of_teams);
+}
+
+static const char *communicator(const unsigned *hosts, unsigned count, int *handle)
+{
+    int level = 0;
+    MPI_Query_thread(&level);
+    if (level < MPI_THREAD_MULTIPLE)
+        return "activities can call MPI only if the program asks MPI_Init_thread for "
+               "MPI_THREAD_MULTIPLE, or leaves starting MPI to claim_main";
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group some = MPI_GROUP_NULL;
+    MPI_Comm made = MPI_COMM_NULL;
+    MPI_Comm_group(parent_of_teams, &all);
+    MPI_Group_incl(all, (int)count, (const int *)hosts, &some);
+    const int error = MPI_Comm_create_group(parent_of_teams, some, *handle, &made);
+    MPI_Group_free(&some);
+    MPI_Group_free(&all);
+    if (error != MPI_SUCCESS)
+        return "MPI_Comm_create_group failed";
+    *handle = MPI_Comm_c2f(made);
+    return NULL;
+}
+
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+const struct transport claim_transport = {
+    .version = TRANSPORT_VERSION,
+    .open = open_mpi,
+    .close = close_mpi,
+    .all_gather = all_gather,
+    .finalize = finalize,
+    .abandon = abandon,
+    .send = send_packet,
+    .poll = poll_heads,
+    .receive_body = receive_body,
+    .is_sending = is_sending,
+    .communicator = communicator,
+};

@@ -1,0 +1,63 @@
+/* Telling that an MPI launcher started us, and loading the transport for it. */
+#include "net/plugin.h"
+
+#include "base/error.h"
+#include "os-shim/manager/install_paths.h"
+#include "os-shim/nearby.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define PLUGIN "claims-transport-mpi.so"
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value != NULL && value[0] != '\0';
+}
+
+static bool has_launcher(void)
+{
+    /* srun sets these for a lone task too, as in an interactive shell. */
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
+    if (!is_set("OMPI_COMM_WORLD_SIZE") && tasks != NULL)
+        return strtoul(tasks, NULL, 10) > 1;
+    return is_set("OMPI_COMM_WORLD_SIZE") || is_set("PMIX_RANK") || is_set("PMI_SIZE");
+}
+
+claim_status plugin_load(const struct transport **out)
+{
+    *out = NULL;
+    const char *hosts = getenv("CLAIMS_HOSTS");
+    const bool alone = hosts != NULL && strcasecmp(hosts, "one") == 0;
+    if (hosts != NULL && hosts[0] != '\0' && !alone && strcasecmp(hosts, "all") != 0)
+        return FAIL(CLAIM_INVALID, "CLAIMS_HOSTS is \"%.40s\", but must be one or all", hosts);
+    if (alone || !has_launcher())
+        return CLAIM_OK;
+
+    static const char *const names[] = {PLUGIN, "lib/" PLUGIN, INSTALLED_LIBRARIES "/" PLUGIN};
+    char nearby[PATH_MAX];
+    static const char installed[] = PREFIX "/" INSTALLED_LIBRARIES "/" PLUGIN;
+    const bool is_near = find_near_library(names, sizeof names / sizeof *names, nearby);
+    const char *path = is_near ? nearby : installed;
+    /* Global, because MPI's own plug-ins look for its symbols there. */
+    void *plugin = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    const struct transport *transport = plugin != NULL ? dlsym(plugin, TRANSPORT_SYMBOL) : NULL;
+    if (transport == NULL)
+        return FAIL(CLAIM_SYSTEM,
+                    "an MPI launcher started this program, but the transport plug-in cannot be "
+                    "loaded (%s); build Claims with MPI, or set CLAIMS_HOSTS=one to run each rank "
+                    "on its own",
+                    dlerror());
+    if (transport->version != TRANSPORT_VERSION)
+        return FAIL(CLAIM_SYSTEM, "%s belongs to another version of Claims", path);
+    *out = transport;
+    return CLAIM_OK;
+}
+
+void plugin_hide_launcher(void)
+{
+    setenv("CLAIMS_HOSTS", "one", 1);
+}

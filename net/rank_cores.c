@@ -1,0 +1,98 @@
+#include "net/rank_cores.h"
+
+#include "base/error.h"
+#include "os-shim/affinity.h"
+#include "os-shim/manager/profile.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static claim_status look_around(const struct machine **machine, hwloc_cpuset_t allowed)
+{
+    if (allowed == NULL)
+        return FAIL_NO_MEMORY("a set of CPUs");
+    const claim_status status = machine_of_process(machine);
+    return status != CLAIM_OK ? status : affinity_allowed(allowed);
+}
+
+static bool is_usable(const struct machine *machine, unsigned core, hwloc_const_cpuset_t allowed)
+{
+    return hwloc_bitmap_intersects(machine->cores[core].cpus, allowed);
+}
+
+claim_status share_survey(struct rank_extent *out)
+{
+    const struct machine *machine = NULL;
+    hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
+    const claim_status status = look_around(&machine, allowed);
+    char name[HOST_NAME_MAX + 1] = "";
+    char *mask = NULL;
+    if (status == CLAIM_OK && hwloc_bitmap_list_asprintf(&mask, allowed) >= 0) {
+        gethostname(name, sizeof name - 1);
+        *out = (struct rank_extent){.machine = hash_text(machine_fingerprint(machine), name),
+                                    .mask = hash_text(0, mask),
+                                    .machine_cores = machine->core_count};
+        for (unsigned tile = 0; tile < machine->tile_count; tile++) {
+            const unsigned before = out->cores;
+            for (unsigned i = 0; i < machine->tiles[tile].core_count; i++)
+                out->cores += is_usable(machine, machine->tiles[tile].cores[i], allowed);
+            out->tiles += out->cores > before;
+        }
+    }
+    free(mask);
+    hwloc_bitmap_free(allowed);
+    return status;
+}
+
+/* With fewer units than parts, the parts overlap, and the manager decides between them. */
+static bool is_in_part(unsigned unit, unsigned units, unsigned index, unsigned count)
+{
+    if (units < count)
+        return unit == index % units;
+    return (uint64_t)unit * count / units == index;
+}
+
+claim_status share_take(const struct rank_extent *extent, unsigned index, unsigned count)
+{
+    if (count == 1)
+        return CLAIM_OK;
+    const struct machine *machine = NULL;
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    claim_status status = look_around(&machine, cpus);
+    const bool by_tiles = extent->tiles >= count;
+    unsigned tiles = 0;
+    unsigned cores = 0;
+    for (unsigned tile = 0; status == CLAIM_OK && tile < machine->tile_count; tile++) {
+        const unsigned before = cores;
+        for (unsigned i = 0; i < machine->tiles[tile].core_count; i++) {
+            const unsigned core = machine->tiles[tile].cores[i];
+            if (!is_usable(machine, core, cpus))
+                continue;
+            if (by_tiles ? !is_in_part(tiles, extent->tiles, index, count)
+                         : !is_in_part(cores, extent->cores, index, count))
+                hwloc_bitmap_andnot(cpus, cpus, machine->cores[core].cpus);
+            cores++;
+        }
+        tiles += cores > before;
+    }
+    if (status == CLAIM_OK)
+        status = affinity_adopt(cpus);
+    hwloc_bitmap_free(cpus);
+    return status;
+}
+
+void share_keep_to(void)
+{
+    const struct machine *machine = NULL;
+    hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
+    const bool real = look_around(&machine, allowed) == CLAIM_OK && !machine->simulated;
+    unsigned *cores = real ? calloc(machine->core_count, sizeof *cores) : NULL;
+    size_t count = 0;
+    for (unsigned core = 0; cores != NULL && core < machine->core_count; core++)
+        if (is_usable(machine, core, allowed))
+            cores[count++] = core;
+    if (count > 0)
+        (void)affinity_pin(pthread_self(), cores, count);
+    free(cores);
+    hwloc_bitmap_free(allowed);
+}

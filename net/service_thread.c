@@ -1,0 +1,110 @@
+#include "net/service_thread.h"
+
+#include "base/error.h"
+#include "os-shim/sleep.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <threads.h>
+
+enum { MOST_CPUS = 16384, KEPT_IDLE = 4 };
+
+struct servant {
+    claim_fn *fn;
+    void *arg;
+    _Atomic uint32_t has_job;
+    SLIST_ENTRY(servant) link;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static SLIST_HEAD(, servant) idle;
+static unsigned idle_count;
+static cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
+
+static thread_local bool is_servant;
+
+void service_init(void)
+{
+    sched_getaffinity(0, sizeof mask, mask);
+}
+
+static bool await_job(struct servant *self)
+{
+    atomic_store(&self->has_job, 0);
+    pthread_mutex_lock(&lock);
+    const bool stays = idle_count < KEPT_IDLE;
+    if (stays) {
+        SLIST_INSERT_HEAD(&idle, self, link);
+        idle_count++;
+    }
+    pthread_mutex_unlock(&lock);
+    while (stays && atomic_load(&self->has_job) == 0)
+        sleep_on(&self->has_job, 0, SLEEP_FOREVER, WORD_PRIVATE);
+    return stays;
+}
+
+static void *serve(void *arg)
+{
+    struct servant *self = arg;
+    is_servant = true;
+    pthread_setname_np(pthread_self(), "claims-service");
+    do
+        self->fn(self->arg);
+    while (await_job(self));
+    free(self);
+    return NULL;
+}
+
+static claim_status hire(claim_fn *fn, void *arg)
+{
+    struct servant *servant = malloc(sizeof *servant);
+    if (servant == NULL)
+        return FAIL_NO_MEMORY("a service thread");
+    *servant = (struct servant){.fn = fn, .arg = arg};
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setaffinity_np(&attributes, sizeof mask, mask);
+    pthread_t thread;
+    const int error = pthread_create(&thread, &attributes, serve, servant);
+    pthread_attr_destroy(&attributes);
+    if (error == 0)
+        return CLAIM_OK;
+    free(servant);
+    return FAIL(CLAIM_SYSTEM, "a service thread cannot be started: %s", strerror(error));
+}
+
+claim_status service_start(claim_fn *fn, void *arg)
+{
+    pthread_mutex_lock(&lock);
+    struct servant *servant = SLIST_FIRST(&idle);
+    if (servant != NULL) {
+        SLIST_REMOVE_HEAD(&idle, link);
+        idle_count--;
+    }
+    pthread_mutex_unlock(&lock);
+    if (servant == NULL)
+        return hire(fn, arg);
+    servant->fn = fn;
+    servant->arg = arg;
+    atomic_store(&servant->has_job, 1);
+    wake_sleepers(&servant->has_job, 1, WORD_PRIVATE);
+    return CLAIM_OK;
+}
+
+void service_avoid_cpu(int cpu)
+{
+    if (!is_servant || cpu < 0 || sched_getcpu() != cpu)
+        return;
+    cpu_set_t own[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof own, own) != 0)
+        return;
+    CPU_CLR_S((size_t)cpu, sizeof own, own);
+    const bool moved = sched_setaffinity(0, sizeof own, own) == 0;
+    CPU_SET_S((size_t)cpu, sizeof own, own);
+    if (moved)
+        sched_setaffinity(0, sizeof own, own);
+}

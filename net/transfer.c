@@ -1,0 +1,61 @@
+#include "net/transfer.h"
+
+#include "net/direct_copy.h"
+#include "net/function.h"
+#include "net/reply.h"
+
+#include <string.h>
+
+static void on_transfer(struct packet *packet)
+{
+    struct question *question = packet->head;
+    host_locate_fn *locate = (host_locate_fn *)function_import(question->fn);
+    void *memory = NULL;
+    const claim_status status = locate != NULL ? locate(question + 1, &memory) : CLAIM_INVALID;
+    /* Also on failure: the writer must not go on while its bytes are still being sent. */
+    packet_take_body(packet, status == CLAIM_OK ? memory : NULL);
+    call_reply(question, status, (struct payload){memory, question->bytes, NULL});
+}
+
+static claim_status transfer(unsigned host, enum manner manner, host_locate_fn *locate,
+                             const void *arg, size_t size, void *own, size_t bytes)
+{
+    struct {
+        struct question question;
+        unsigned char arg[HOST_LOCATOR_BYTES];
+    } head;
+    if (size > sizeof head.arg)
+        return FAIL(CLAIM_INVALID, "a locator of %zu bytes is too large", size);
+    memcpy(head.arg, arg, size);
+    if (host == host_self()) {
+        void *memory = NULL;
+        const claim_status status = locate(head.arg, &memory);
+        if (status == CLAIM_OK && bytes > 0)
+            memmove(manner == READ ? own : memory, manner == READ ? memory : own, bytes);
+        return status;
+    }
+    if (host_check(host) != CLAIM_OK)
+        return CLAIM_INVALID;
+    if (neighbour_copy(host, locate, arg, size, own, bytes, manner == WRITE))
+        return CLAIM_OK;
+    struct answers answers;
+    replies_init(&answers, own);
+    atomic_store(&answers.missing, 1);
+    head.question = (struct question){&answers, function_export((any_fn *)locate),
+                                      manner == READ ? bytes : 0, manner, host_self()};
+    link_send(host, on_transfer, &head, sizeof head.question + size,
+              (struct payload){own, manner == WRITE ? bytes : 0, NULL});
+    return replies_wait(&answers);
+}
+
+claim_status host_read(unsigned host, host_locate_fn *locate, const void *arg, size_t size,
+                       void *into, size_t bytes)
+{
+    return transfer(host, READ, locate, arg, size, into, bytes);
+}
+
+claim_status host_write(unsigned host, host_locate_fn *locate, const void *arg, size_t size,
+                        const void *from, size_t bytes)
+{
+    return transfer(host, WRITE, locate, arg, size, (void *)from, bytes);
+}

@@ -1,0 +1,56 @@
+/* A place: a tile on which a claim holds cores.
+ *
+ * Places are recycled within their tile and never freed, so a stale pointer is safe to follow. */
+#pragma once
+
+#include "base/handle.h"
+#include "os-shim/machine.h"
+#include "runtime/schedule/place_scheduler.h"
+#include "runtime/schedule/wait_queue.h"
+
+struct place {
+    struct crew crew; /* first: see crew_in() */
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t id;
+    struct group *_Atomic group;
+    unsigned tile;
+    _Atomic unsigned index; /* in the order of the whole claim */
+
+    /* low half of id << 32 | PLACE_CLOSED | visitors. Every activity here descends from a visitor:
+     * a message, or a guest thread. Teams keep places open by holding the group's turn. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t door;
+    struct gate emptied;
+};
+
+claim_status place_create(struct group *group, const struct machine *machine, unsigned tile,
+                          struct place **out);
+
+/* It is closed and drained, and has no seats. */
+void place_destroy(struct place *place);
+
+/* NULL, with the cause, if it has left. */
+struct place *place_find(claim_place handle);
+
+/* Count a visitor, if this is still the place that `id` named and it is open. */
+bool place_enter(struct place *place, uint64_t id);
+
+/* The same for a handle, with the cause, on behalf of an infect. */
+
+claim_status place_enter_home(claim_place handle, struct place **out);
+
+/* For a caller that knows that the place stays, even if it is closed. */
+void place_hold(struct place *place);
+
+void place_exit(struct place *place);
+
+void place_set_closed(struct place *place, bool closed);
+bool place_is_closed(const struct place *place);
+bool place_close_if_empty(struct place *place);
+
+/* Wait until it has no visitors. */
+void place_drain(struct place *place);
+
+static inline claim_place place_handle(const struct place *place)
+{
+    return (claim_place){atomic_load_explicit(&place->id, memory_order_relaxed)};
+}

@@ -1,0 +1,26 @@
+/* Activities at places of other hosts. */
+#pragma once
+
+#include "runtime/place/send.h"
+
+enum remote_entry {
+    ENTER_PLACE, /* of the sender's claim */
+    ENTER_CLAIM, /* an infect, at its home */
+    ENTER_HELD,  /* the sender keeps the place alive, so it admits it even when closed */
+};
+
+struct destination {
+    claim_place place;
+    uint64_t claim_id;
+    enum remote_entry entry;
+};
+
+/* As message_call() and message_send(). */
+claim_status remote_call(struct destination to, const struct closure *closure, void *result);
+claim_status remote_send(struct destination to, const struct closure *closure);
+
+/* For a flat closure whose bytes stay until the caller has closed `finish`. */
+void remote_start(struct scope *finish, struct destination to, const struct closure *closure);
+
+/* CLAIM_INVALID, with the cause, for a closure that is only a pointer. */
+claim_status remote_check(const struct closure *closure);

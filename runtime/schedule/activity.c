@@ -1,0 +1,214 @@
+#include "runtime/schedule/activity.h"
+
+#include "base/error.h"
+#include "runtime/schedule/queues.h"
+#include "runtime/schedule/wake.h"
+
+#include <claims/activity.h>
+#include <stdlib.h>
+
+/* With the task's other fields, one cache line. */
+enum { SMALL_CLOSURE = 32 };
+
+void finish_report(claim_status status)
+{
+    if (status != CLAIM_OK)
+        scope_fail(this_worker->scope, status, claim_error());
+}
+
+struct worker *activity_worker(const char *call)
+{
+    struct worker *self = this_worker;
+    if (worker_place(self) != NULL) {
+        if (UNLIKELY(self->seat == NULL))
+            schedule_heed(self);
+        return self;
+    }
+    error_record("%s was called outside any claim; use claim_main or claim_infect to enter one",
+                 call);
+    return NULL;
+}
+
+claim_status closure_check(const char *call, claim_fn *fn, const void *arg, size_t size)
+{
+    if (fn == NULL)
+        return FAIL(CLAIM_INVALID, "%s was given no function", call);
+    if (arg == NULL && size > 0)
+        return FAIL(CLAIM_INVALID, "%s was given a closure of %zu bytes at NULL", call, size);
+    if (size > PTRDIFF_MAX / 2)
+        return FAIL(CLAIM_INVALID, "%s was given a closure of %zu bytes", call, size);
+    return CLAIM_OK;
+}
+
+void claim_fail(claim_status status, const char *why)
+{
+    if (status != CLAIM_OK)
+        finish_report(FAIL(status, "%s", why != NULL ? why : "an activity failed"));
+}
+
+/* The closure was most likely just written field by field. A load that spans two such stores
+ * stalls until they retire, which costs more than the rest of a spawn; so small ones go by fours.
+ */
+static FAST_PATH void copy_fresh(unsigned char *to, const unsigned char *from, size_t size)
+{
+    if (size > SMALL_CLOSURE || size % 4 != 0) {
+        memcpy(to, from, size);
+        return;
+    }
+#pragma GCC unroll 8
+    for (size_t at = 0; at < SMALL_CLOSURE; at += 4) {
+        if (at >= size)
+            break;
+        memcpy(to + at, from + at, 4);
+    }
+}
+
+static SLOW_PATH void advertise(struct worker *self)
+{
+    if (atomic_load(&self->wanted) == &always_set)
+        crew_list_orphan(self);
+    else
+        crew_call(self->crew);
+}
+
+static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t size)
+{
+    const uint32_t bottom = deque_bottom(&self->deque);
+    struct task *task = deque_slot(&self->deque, bottom);
+    task->fn = fn;
+    task->scope = self->scope;
+    task->size = size;
+    task->pointer = arg;
+    if (size > 0)
+        copy_fresh(task->bytes, arg, size);
+    deque_push(&self->deque, bottom);
+    if (UNLIKELY(atomic_load(atomic_load(&self->wanted)) != 0))
+        advertise(self);
+}
+
+/* A closure too large for a task. */
+struct box {
+    claim_fn *fn;
+    _Alignas(max_align_t) unsigned char bytes[];
+};
+
+static void run_box(void *arg)
+{
+    struct box *box = arg;
+    box->fn(box->bytes);
+    free(box);
+}
+
+static SLOW_PATH claim_status push_checked(claim_fn *fn, void *arg, size_t size)
+{
+    struct worker *self = activity_worker("claim_async");
+    if (self == NULL || closure_check("claim_async", fn, arg, size) != CLAIM_OK)
+        return CLAIM_INVALID;
+    if (self->refused_finishes > 0 || !deque_make_room(&self->deque))
+        return FAIL_NO_MEMORY("another activity");
+    if (size <= TASK_BYTES) {
+        push(self, fn, arg, size);
+        return CLAIM_OK;
+    }
+    struct box *box = malloc(sizeof *box + size);
+    if (box == NULL)
+        return FAIL_NO_MEMORY("a copy of the closure");
+    box->fn = fn;
+    memcpy(box->bytes, arg, size);
+    push(self, run_box, box, 0);
+    return CLAIM_OK; // NOLINT(clang-analyzer-unix.Malloc): run_box frees it
+}
+
+static SLOW_PATH void async_slowly(claim_fn *fn, void *arg, size_t size)
+{
+    finish_report(push_checked(fn, arg, size));
+}
+
+static __attribute__((noinline)) void async_copying(claim_fn *fn, void *arg, size_t size)
+{
+    if (UNLIKELY(size > TASK_BYTES || arg == NULL))
+        async_slowly(fn, arg, size);
+    else
+        push(this_worker, fn, arg, size);
+}
+
+/* Every call is a tail call, so the common case needs no stack frame. */
+HOT_ENTRY void claim_async(claim_fn *fn, void *arg, size_t size)
+{
+    struct worker *self = this_worker;
+    if (UNLIKELY(deque_bottom(&self->deque) == self->deque.limit || fn == NULL))
+        async_slowly(fn, arg, size);
+    else if (LIKELY(size == 0))
+        push(self, fn, arg, 0);
+    else
+        async_copying(fn, arg, size);
+}
+
+SLOW_PATH void activity_close_abandoned(struct worker *self, struct scope *scope)
+{
+    /* In the child of a fork, the frames below would run or wait for the parent's activities. */
+    if (this_worker != self)
+        pthread_exit(NULL);
+    scope_fail(scope, CLAIM_INVALID,
+               "an activity returned between claim_finish_begin and claim_finish_end");
+    while (self->scope != scope)
+        (void)self->close_finish(self, self->scope);
+}
+
+/* The task's own spawns reuse its slot. */
+__attribute__((noinline)) void activity_run_on_copy(const struct task *task)
+{
+    _Alignas(max_align_t) unsigned char bytes[TASK_BYTES];
+    memcpy(bytes, task->bytes, SMALL_CLOSURE);
+    if (UNLIKELY(task->size > SMALL_CLOSURE))
+        memcpy(bytes + SMALL_CLOSURE, task->bytes + SMALL_CLOSURE, TASK_BYTES - SMALL_CLOSURE);
+    task->fn(bytes);
+}
+
+void finish_call(struct worker *self, claim_fn *fn, void *arg)
+{
+    struct scope *scope = self->scope;
+    fn(arg);
+    if (self->scope != scope)
+        activity_close_abandoned(self, scope);
+}
+
+void finish_run_counted(struct worker *self, struct scope *scope, struct place *place, claim_fn *fn,
+                        void *arg)
+{
+    struct scope *outer_scope = self->scope;
+    struct place *outer_place = worker_place(self);
+    const uint32_t mark = deque_bottom(&self->deque);
+    self->scope = scope;
+    atomic_store_explicit(&self->place, place, memory_order_release);
+    if (UNLIKELY(place != self->crew->place))
+        schedule_check_crew(self);
+
+    fn(arg);
+    if (UNLIKELY(self->scope != scope)) {
+        if (this_worker != self && scope == self->guest_scope)
+            return;
+        activity_close_abandoned(self, scope);
+    }
+    activity_drain(self, scope, mark);
+    if (UNLIKELY(self->seat == NULL))
+        schedule_heed(self);
+    if (self->tidy_up != NULL && (outer_place == NULL || scope == self->guest_scope)) {
+        self->tidy_up();
+        self->tidy_up = NULL;
+    }
+
+    self->scope = outer_scope;
+    atomic_store_explicit(&self->place, outer_place, memory_order_release);
+    scope_leave(scope);
+}
+
+void activity_tidy_up_with(void (*tidy_up)(void))
+{
+    this_worker->tidy_up = tidy_up;
+}
+
+void claim_yield(void)
+{
+    schedule_yield(this_worker);
+}

@@ -1,0 +1,61 @@
+/* Spawning and running activities. */
+#pragma once
+
+#include "runtime/schedule/message.h"
+#include "runtime/schedule/yield.h"
+
+#include <claims/activity.h>
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SLOW_PATH __attribute__((noinline, cold))
+#define FAST_PATH __attribute__((always_inline)) inline
+#define HOT_ENTRY __attribute__((hot, aligned(CACHE_LINE)))
+
+/* Call `fn` inside the current scope, and end any finish that it leaves open. */
+void finish_call(struct worker *self, claim_fn *fn, void *arg);
+
+/* Run an activity that holds a count of `scope`, then what it left in the deque, and give the
+ * count up. */
+void finish_run_counted(struct worker *self, struct scope *scope, struct place *place, claim_fn *fn,
+                        void *arg);
+
+/* For calls that return nothing: pass the failure in claim_error() to the enclosing finish. */
+void finish_report(claim_status status);
+
+/* The calling worker if it runs an activity; otherwise NULL, with a sentence about `call`. */
+struct worker *activity_worker(const char *call);
+
+/* From an activity: call this once, as the last thing that the outermost activity on the thread
+ * does. For releasing what an activity should not have left behind. */
+void activity_tidy_up_with(void (*tidy_up)(void));
+
+/* CLAIM_INVALID, with a sentence about `call`, unless this is a closure. */
+claim_status closure_check(const char *call, claim_fn *fn, const void *arg, size_t size);
+
+static inline void message_run(struct worker *self, struct message *message)
+{
+    finish_run_counted(self, &message->scope, message->place, message->fn, message->arg);
+}
+
+/* Fail `scope`, and end the finishes that an activity has left open inside it. */
+SLOW_PATH void activity_close_abandoned(struct worker *self, struct scope *scope);
+
+void activity_run_on_copy(const struct task *task);
+
+/* Run the tasks above `mark` that are not stolen. They all belong to `scope`. */
+static FAST_PATH void activity_drain(struct worker *self, struct scope *scope, uint32_t mark)
+{
+    for (uint32_t bottom; (bottom = deque_bottom(&self->deque)) != mark;) {
+        schedule_yield(self);
+        if (!deque_pop(&self->deque, bottom - 1, mark))
+            return;
+        const struct task *task = deque_slot(&self->deque, bottom - 1);
+        if (LIKELY(task->size == 0))
+            task->fn(task->pointer);
+        else
+            activity_run_on_copy(task);
+        if (UNLIKELY(self->scope != scope))
+            activity_close_abandoned(self, scope);
+    }
+}

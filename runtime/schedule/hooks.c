@@ -1,0 +1,3 @@
+#include "runtime/schedule/hooks.h"
+
+const struct schedule_hooks *schedule_hooks;

@@ -1,0 +1,21 @@
+/* Finding an activity that another worker spawned, or that was sent here. */
+#pragma once
+
+#include "runtime/schedule/worker.h"
+
+enum find {
+    FOUND_NOTHING,
+    FOUND_AND_RAN,
+    FOUND_OTHER_WORK,   /* which must not run on this stack */
+    FOUND_AWAITED_WORK, /* the same, and someone is known to wait for it */
+};
+
+/* One short look each. For a worker with an empty stack: */
+enum find steal_any(struct worker *self);
+
+/* For one that waits, and may run only what is inside `within`; nothing if that is NULL. */
+enum find steal_within(struct worker *self, const struct scope *within);
+
+/* For a waiter, when the system has no thread to give: run a team member or an urgent message on
+ * this stack, though it is no descendant. Otherwise nobody ever would. */
+bool steal_awaited(struct worker *self);

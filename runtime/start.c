@@ -1,0 +1,43 @@
+#include "runtime/start.h"
+
+#include "net/job.h"
+#include "os-shim/affinity.h"
+#include "runtime/deadlock.h"
+#include "runtime/hosts.h"
+#include "runtime/place/elastic.h"
+#include "runtime/place/external_thread.h"
+#include "runtime/schedule/hooks.h"
+#include "runtime/schedule/wait.h"
+
+static void mend_pins(void)
+{
+    worker_mend_pins();
+    foreign_mend_pins();
+}
+
+static void set_hooks(void)
+{
+    static const struct schedule_hooks hooks = {
+        .serve = schedule_serve,
+        .want_more = elastic_want_more,
+        .give_back = elastic_give_back,
+        .may_recall = elastic_may_recall,
+        .attend = elastic_attend,
+        .await_seat = elastic_await_seat,
+        .add_dependents = deadlock_add_dependents,
+    };
+    schedule_hooks = &hooks;
+    affinity_set_mender(mend_pins);
+}
+
+void runtime_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_hooks);
+}
+
+claim_status runtime_join_job(void)
+{
+    runtime_start();
+    return job_join(&worker_net_hooks);
+}

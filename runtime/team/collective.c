@@ -1,0 +1,261 @@
+/* Barriers and all-reduces, by recursive doubling: in round r, ranks that differ in bit r meet and
+ * both form the same value. A rank past the largest power of two hands its value to a host first,
+ * and gets the result from it last. A barrier is an all-reduce of nothing, so members that disagree
+ * about which one they are in still meet, and find out. */
+#include "runtime/team/collective.h"
+
+#include "base/element.h"
+#include "base/error.h"
+#include "os-shim/sleep.h"
+#include "runtime/schedule/activity.h"
+#include "runtime/schedule/wait.h"
+#include "runtime/schedule/wait_graph.h"
+#include "runtime/schedule/wake.h"
+#include "runtime/team/host_reduce.h"
+
+#include <claims/team.h>
+
+/* A few microseconds of nothing but polling, which is how long most barriers take. */
+enum { EAGER_POLLS = 128 };
+
+struct collective {
+    struct member *member;
+    uint32_t number;
+    uint32_t purpose; /* the same for members that make the same call */
+    uint64_t value;   /* up to 8 bytes of elements */
+    element_combiner *combine;
+    size_t count;
+};
+
+struct encounter {
+    const struct collective *collective;
+    struct meeting *meeting;
+    const struct member *partner;
+    unsigned side; /* ours: 0 for the lower rank */
+};
+
+static struct encounter encounter_with(const struct collective *collective, unsigned partner,
+                                       unsigned round)
+{
+    const struct team *team = collective->member->team;
+    const unsigned rank = collective->member->rank;
+    const unsigned lower = rank < partner ? rank : partner;
+    return (struct encounter){collective, &team->meetings[round * team->paired + lower],
+                              &team->members[partner], rank > partner};
+}
+
+static void wake_member(const struct member *member)
+{
+    struct worker *worker = atomic_load(&member->worker);
+    if (worker != NULL)
+        worker_wake(worker);
+}
+
+static void arrive(const struct encounter *encounter)
+{
+    const struct collective *collective = encounter->collective;
+    struct meeting *meeting = encounter->meeting;
+    meeting->purpose[encounter->side][collective->number % 2] = collective->purpose;
+    meeting->value[encounter->side][collective->number % 2] = collective->value;
+    atomic_store(&meeting->arrivals[encounter->side], collective->number);
+    wake_member(encounter->partner);
+}
+
+static bool partner_has_arrived(const struct encounter *encounter)
+{
+    const uint32_t arrivals = atomic_load(&encounter->meeting->arrivals[!encounter->side]);
+    return (int32_t)(arrivals - encounter->collective->number) >= 0;
+}
+
+static bool wait_is_over(void *arg)
+{
+    const struct encounter *encounter = arg;
+    const struct member *member = encounter->collective->member;
+    return partner_has_arrived(encounter) || atomic_load(&member->team->broken) ||
+           (int32_t)(atomic_load(&encounter->partner->runs) - atomic_load(&member->runs)) > 0;
+}
+
+static claim_status break_team(struct team *team, const char *why)
+{
+    /* The failure is recorded first, so that the finish reports the cause and not an effect. */
+    scope_fail(team->finish, CLAIM_INVALID, why);
+    if (!atomic_exchange(&team->broken, true))
+        for (unsigned rank = 0; rank < team->count; rank++)
+            wake_member(&team->members[rank]);
+    return FAIL(CLAIM_INVALID, "%s", why);
+}
+
+static void expect_meeting(const struct collective *collective)
+{
+    const struct group *group = collective->member->team->finish->team;
+    stall_expect(stall_id_of_meeting(atomic_load(&group->id), collective->number));
+}
+
+static claim_status await_partner(struct encounter *encounter, uint64_t *theirs)
+{
+    const struct collective *collective = encounter->collective;
+    struct team *team = collective->member->team;
+    for (int polls = workers_spin ? EAGER_POLLS : 0; !partner_has_arrived(encounter); polls--) {
+        if (polls > 0) {
+            spin_pause();
+            continue;
+        }
+        expect_meeting(collective);
+        schedule_wait(this_worker, wait_is_over, encounter, NULL);
+        stall_expect(0);
+        if (!partner_has_arrived(encounter))
+            return break_team(team, TEAM_MEMBER_RETURNED);
+    }
+    const unsigned slot = collective->number % 2;
+    if (encounter->meeting->purpose[!encounter->side][slot] != collective->purpose)
+        return break_team(team, TEAM_MEMBERS_DISAGREE);
+    *theirs = encounter->meeting->value[!encounter->side][slot];
+    return CLAIM_OK;
+}
+
+static claim_status absorb(struct collective *collective, struct encounter *encounter)
+{
+    uint64_t values[2] = {collective->value, collective->value};
+    const claim_status status = await_partner(encounter, &values[!encounter->side]);
+    if (status == CLAIM_OK && collective->combine != NULL) {
+        collective->combine(&values[0], &values[1], collective->count);
+        collective->value = values[0];
+    }
+    return status;
+}
+
+static claim_status meet_all(struct collective *collective)
+{
+    struct member *member = collective->member;
+    const struct team *team = member->team;
+    if (atomic_load_explicit(&team->broken, memory_order_relaxed))
+        return FAIL(CLAIM_INVALID, "an earlier barrier or all-reduce of this team failed");
+    collective->number = ++member->collectives;
+
+    const unsigned extra = member->rank ^ team->paired;
+    if (member->rank >= team->paired) {
+        struct encounter with_host = encounter_with(collective, extra, team->rounds);
+        arrive(&with_host);
+        return await_partner(&with_host, &collective->value);
+    }
+
+    struct encounter with_guest = {0};
+    claim_status status = CLAIM_OK;
+    if (extra < team->count) {
+        with_guest = encounter_with(collective, extra, team->rounds);
+        status = absorb(collective, &with_guest);
+    }
+    for (unsigned round = 0; status == CLAIM_OK && round < team->rounds; round++) {
+        struct encounter encounter = encounter_with(collective, member->rank ^ 1U << round, round);
+        arrive(&encounter);
+        status = absorb(collective, &encounter);
+    }
+    if (status == CLAIM_OK && with_guest.meeting != NULL)
+        arrive(&with_guest);
+    return status;
+}
+
+void collective_member_ends(struct member *member)
+{
+    const struct team *team = member->team;
+    atomic_fetch_add(&member->runs, 1);
+    for (unsigned round = 0; round <= team->rounds; round++)
+        if ((member->rank ^ 1U << round) < team->count)
+            wake_member(&team->members[member->rank ^ 1U << round]);
+}
+
+/* The root works for its host between two local meetings. */
+static claim_status meet_across_hosts(struct collective *collective, const struct pooling *pooling)
+{
+    struct member *member = collective->member;
+    claim_status status = meet_all(collective);
+    if (status == CLAIM_OK && member->rank == member->team->root) {
+        expect_meeting(collective);
+        status = pool_across_hosts(member->team, collective->purpose, pooling);
+        if (status != CLAIM_OK) {
+            scope_fail(member->team->finish, status, claim_error());
+            status = break_team(member->team, claim_error());
+        }
+        stall_expect(0);
+    }
+    return status != CLAIM_OK ? status : meet_all(collective);
+}
+
+static struct member *calling_member(const char *call)
+{
+    struct member *member = team_member(this_worker);
+    if (member == NULL)
+        error_record("%s was called by an activity that is no member of a team", call);
+    return member;
+}
+
+void claim_barrier(void)
+{
+    struct collective barrier = {.member = calling_member("claim_barrier")};
+    claim_status status = CLAIM_INVALID;
+    if (barrier.member != NULL && barrier.member->team->span != NULL)
+        status = meet_across_hosts(&barrier, &(struct pooling){0});
+    else if (barrier.member != NULL)
+        status = meet_all(&barrier);
+    if (status != CLAIM_OK)
+        finish_report(status);
+}
+
+/* Each member reduces one slice of everyone's values, in the order of ranks. */
+static void reduce_slice(const struct member *member, element_combiner *combine, size_t size)
+{
+    const struct team *team = member->team;
+    const size_t per_line = CACHE_LINE / size;
+    const size_t each = (member->count / team->count + per_line) / per_line * per_line;
+    const size_t first = each * member->rank;
+    if (first >= member->count)
+        return;
+    const size_t count = member->count - first < each ? member->count - first : each;
+    char *sum = (char *)team->members[0].values + first * size;
+    for (unsigned rank = 1; rank < team->count; rank++)
+        combine(sum, (char *)team->members[rank].values + first * size, count);
+    for (unsigned rank = 1; rank < team->count; rank++)
+        memmove((char *)team->members[rank].values + first * size, sum, count * size);
+}
+
+claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim_op op)
+{
+    struct member *member = calling_member("claim_all_reduce");
+    if (member == NULL)
+        return CLAIM_INVALID;
+    element_combiner *combine = element_combiner_for(type, op);
+    if (combine == NULL)
+        return break_team(member->team, claim_error());
+    if (values == NULL && count > 0)
+        return break_team(member->team, "claim_all_reduce was given no values");
+
+    const size_t size = element_size(type);
+    struct collective collective = {
+        .member = member,
+        .purpose = (uint32_t)(count ^ count >> 26) << 6 | (uint32_t)type << 2 | (uint32_t)op,
+    };
+    const bool small = count <= sizeof collective.value / size;
+    member->values = values;
+    member->count = count;
+    if (member->team->span != NULL) {
+        const bool exact = type >= CLAIM_I8 && type <= CLAIM_U64;
+        return meet_across_hosts(&collective,
+                                 &(struct pooling){combine, size, count, small, exact});
+    }
+    if (small) {
+        collective.combine = combine;
+        collective.count = count;
+        if (count > 0)
+            memcpy(&collective.value, values, count * size);
+        const claim_status status = meet_all(&collective);
+        if (status == CLAIM_OK && count > 0)
+            memcpy(values, &collective.value, count * size);
+        return status;
+    }
+
+    const claim_status status = meet_all(&collective);
+    if (status != CLAIM_OK)
+        return status;
+    reduce_slice(member, combine, size);
+    return meet_all(&collective);
+}

@@ -1,0 +1,86 @@
+/* The public calls that start a team and ask about it. */
+#include "base/error.h"
+#include "net/host.h"
+#include "net/link.h"
+#include "runtime/place/ancestry.h"
+#include "runtime/schedule/activity.h"
+#include "runtime/team/across_hosts.h"
+#include "runtime/team/fork_join.h"
+
+#include <claims/team.h>
+
+static bool caller_is_in_team(const struct group *group)
+{
+    if (host_self() == 0 && !group_turn_is_taken(group))
+        return false;
+    struct ancestry ancestry;
+    ancestry_of_caller(&ancestry);
+    return ancestry_has_team(&ancestry, atomic_load(&group->id));
+}
+
+claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
+{
+    struct worker *self = activity_worker("claim_team");
+    if (self == NULL || closure_check("claim_team", fn, arg, size) != CLAIM_OK)
+        return CLAIM_INVALID;
+    struct group *group = atomic_load(&worker_place(self)->group);
+    if (caller_is_in_team(group))
+        return FAIL(CLAIM_INVALID, "claim_team was called inside a team of the same claim");
+
+    uint32_t serial = 0;
+    claim_status status = span_take_turn(group, &serial);
+    if (status != CLAIM_OK)
+        return status;
+    const struct closure closure = {fn, arg, size, NULL};
+    status = group_spans_hosts(group) ? span_run_team(group, serial, &closure)
+                                      : team_run_here(group, &closure, NULL);
+    span_end_turn(group);
+    return status;
+}
+
+unsigned claim_team_rank(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->public_rank : 0;
+}
+
+unsigned claim_team_size(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->team->public_count : 1;
+}
+
+unsigned claim_team_place_rank(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->place_rank : 0;
+}
+
+unsigned claim_team_place_size(void)
+{
+    const struct member *member = team_member(this_worker);
+    return member != NULL ? member->place_size : 1;
+}
+
+claim_status claim_team_communicator(int *handle)
+{
+    const struct member *member = team_member(this_worker);
+    if (member == NULL || handle == NULL)
+        return FAIL(CLAIM_INVALID, "a communicator is made by all members of a team together");
+    const struct transport *transport = atomic_load(&link_transport);
+    if (transport == NULL)
+        return FAIL(CLAIM_INVALID,
+                    "there is no communicator without an MPI launcher and claim_main");
+    /* MPI would block for good if a member stayed away; this fails instead. */
+    const claim_status status = claim_all_reduce(NULL, 0, CLAIM_U8, CLAIM_MAX);
+    const struct team *team = member->team;
+    *handle = -1;
+    if (status != CLAIM_OK || member->rank != team->root)
+        return status;
+    const unsigned own_host = host_self();
+    const struct span *span = team->span;
+    *handle = span != NULL ? (int)(span->claim_id % TRANSPORT_TAGS) : 0;
+    const char *why = transport->communicator(span != NULL ? span->hosts : &own_host,
+                                              span != NULL ? span->host_count : 1, handle);
+    return why == NULL ? CLAIM_OK : FAIL(CLAIM_SYSTEM, "%s", why);
+}
