@@ -1,4 +1,4 @@
-/* The sentence behind claim_error(). */
+/* The message behind claim_error(). */
 #pragma once
 
 #include <claims/types.h>

@@ -10,7 +10,7 @@ enum { LAST_GENERATION = (1U << 28) - 1 };
 struct handle_slot handle_slots[SLOT_COUNT];
 
 /* The first slot of a half is never used, so 0 ends a free list. */
-static struct half {
+static struct slot_half {
     uint32_t first_free, last_used, live;
 } halves[2] = {{0, 0, 0}, {0, HALF, 0}};
 
@@ -33,7 +33,7 @@ static void free_slot(uint32_t index)
     struct handle_slot *slot = &handle_slots[index];
     if (handle_host(atomic_exchange(&slot->id, 0)) != own_host)
         return; /* adopted */
-    struct half *half = &halves[index / HALF];
+    struct slot_half *half = &halves[index / HALF];
     half->live--;
     if (slot->generation == LAST_GENERATION)
         return; /* retired, so that no id comes back */
@@ -82,7 +82,7 @@ static void publish(struct handle_slot *slot, uint64_t id, void *object)
 claim_status handle_open(enum handle_kind kind, void *object, uint64_t *id)
 {
     lock_watched_table();
-    struct half *half = &halves[own_host != 0];
+    struct slot_half *half = &halves[own_host != 0];
     if (half->first_free == 0 && half->last_used % HALF == HALF - 1) {
         unlock_table();
         return FAIL(CLAIM_NO_MEMORY, "a process can have at most %d live handles", HALF - 1);

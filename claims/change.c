@@ -7,27 +7,28 @@
 
 static void end_change(struct claim *claim)
 {
-    pthread_mutex_lock(&claim->group.lock);
-    claim->trunk.change.has_offer = false;
-    claim->trunk.change.phase = CHANGE_NONE;
+    pthread_mutex_lock(&claim->local.lock);
+    claim->coordinator.change.has_offer = false;
+    claim->coordinator.change.phase = CHANGE_NONE;
     unlock_claim(claim);
 }
 
-/* Returns with the change at work, or with `*out` NULL if a sticky one would change nothing. */
-static claim_status begin(claim_t handle, const struct wish *wish, struct claim **out)
+/* Returns with the change in CHANGE_AT_WORK, or with `*out` NULL if a sticky one would change
+ * nothing. */
+static claim_status begin(claim_t handle, const struct change_request *request, struct claim **out)
 {
     struct claim *claim = lock_claim(handle);
     if (claim == NULL)
         return CLAIM_INVALID;
-    struct change *change = &claim->trunk.change;
+    struct change *change = &claim->coordinator.change;
     claim_status status = CLAIM_OK;
-    if (ancestry_has_team(&wish->requester->ancestry, handle.id)) {
+    if (ancestry_has_team(&request->requester->ancestry, handle.id)) {
         status = FAIL(CLAIM_INVALID, "a claim cannot be changed from inside one of its teams");
     } else if (change->phase != CHANGE_NONE) {
         status = FAIL(CLAIM_BUSY, "another change of this claim is under way");
     } else {
-        change->has_offer = !negotiate_is_settled(claim, wish->want, wish->sticky);
-        if (change->has_offer || !wish->sticky) {
+        change->has_offer = !negotiate_is_settled(claim, request->want, request->sticky);
+        if (change->has_offer || !request->sticky) {
             change->phase = CHANGE_AT_WORK;
             change->arriving.count = change->leaving.count = 0;
             *out = claim;
@@ -37,91 +38,94 @@ static claim_status begin(claim_t handle, const struct wish *wish, struct claim 
     return status;
 }
 
-/* No core comes to a paused branch during a change, so nothing could run there for a listener, and
- * a team that waits for it may hold the turn. A change that takes nothing away needs neither, and
- * happens at once. Any other is left for a later reinvade. */
-static void end_stalled(struct claim *claim)
+/* A host where the claim is paused gets no core during a change. So nothing could run there for a
+ * listener, and a team that waits for that host may hold the turn. A change that takes nothing away
+ * needs neither listeners nor the turn, and happens at once. Any other is left for a later
+ * reinvade. */
+static void end_without_cores(struct claim *claim)
 {
-    struct change *change = &claim->trunk.change;
+    struct change *change = &claim->coordinator.change;
     const bool harmless = change->leaving.count == 0 && change->offer.lost_cores == 0;
     if (harmless) {
-        pthread_mutex_lock(&claim->group.lock);
-        trunk_adopt_roll(claim);
+        pthread_mutex_lock(&claim->local.lock);
+        adopt_coming_places(claim);
         unlock_claim(claim);
-        trunk_admit_and_keep(claim);
+        coordinator_admit_and_keep(claim);
     } else {
-        trunk_tell(claim, STEP_DECLINE);
+        coordinator_send_step(claim, STEP_DECLINE);
         change->arriving.count = change->leaving.count = 0;
     }
     negotiate_record(claim, harmless);
     change->has_offer = false;
 }
 
-/* The same cores on the same terms: the branches only have to end their requests. */
+/* The same cores on the same terms: the host claims only have to end their requests. */
 static bool moves_nothing(const struct claim *claim)
 {
-    const struct offer *offer = &claim->trunk.change.offer;
-    return offer->new_cores == 0 && offer->lost_cores == 0 && !trunk_roll_changes(claim);
+    const struct offer *offer = &claim->coordinator.change.offer;
+    return offer->new_cores == 0 && offer->lost_cores == 0 && !coordinator_places_change(claim);
 }
 
-struct asking {
+struct request_args {
     struct claim *claim;
-    const struct wish *wish;
+    const struct change_request *request;
 };
 
 static claim_status ask_and_admit(void *arg)
 {
-    const struct asking *asking = arg;
-    struct claim *claim = asking->claim;
-    const claim_status status = negotiate(claim, asking->wish);
+    const struct request_args *args = arg;
+    struct claim *claim = args->claim;
+    const claim_status status = negotiate(claim, args->request);
     if (status != CLAIM_OK)
         return status;
-    trunk_plan(claim);
-    if (claim->trunk.change.offer.stalled)
-        end_stalled(claim);
+    coordinator_plan(claim);
+    if (claim->coordinator.change.offer.has_no_cores)
+        end_without_cores(claim);
     else if (!moves_nothing(claim))
-        trunk_tell(claim, STEP_ADMIT);
+        coordinator_send_step(claim, STEP_ADMIT);
     return CLAIM_OK;
 }
 
 /* On failure the change has ended. */
-static claim_status request(struct claim *claim, const struct wish *wish)
+static claim_status gather_offer(struct claim *claim, const struct change_request *request)
 {
-    if (!claim->trunk.change.has_offer)
+    if (!claim->coordinator.change.has_offer)
         return CLAIM_OK;
-    trunk_lend_to_caller(claim);
+    coordinator_lend_to_caller(claim);
     struct worker *self = this_worker;
-    const bool aside = negotiate_may_block(wish) && schedule_step_aside(self);
-    const claim_status status = host_run_unpaused(ask_and_admit, &(struct asking){claim, wish});
+    const bool aside = negotiate_may_block(request) && worker_step_aside(self);
+    const claim_status status =
+        host_run_unpaused(ask_and_admit, &(struct request_args){claim, request});
     if (status != CLAIM_OK)
         end_change(claim);
     if (aside)
-        schedule_take_seat(self); /* only now: it may be one of the new ones */
+        worker_take_slot(self); /* only now, as the slot may be one of the new ones */
     return status;
 }
 
 /* Between two teams. */
-static void tell_in_turn(struct claim *claim, enum step step)
+static void send_step_between_teams(struct claim *claim, enum change_step_kind kind)
 {
-    group_take_turn(&claim->group);
-    trunk_tell(claim, step);
-    group_end_turn(&claim->group);
+    local_claim_take_turn(&claim->local);
+    coordinator_send_step(claim, kind);
+    local_claim_end_turn(&claim->local);
 }
 
-static void close_and_drain(struct claim *claim, const struct id_list *places, enum step close)
+static void close_and_drain(struct claim *claim, const struct id_list *places,
+                            enum change_step_kind close)
 {
     if (places->count > 0) {
-        tell_in_turn(claim, close);
-        trunk_tell(claim, STEP_DRAIN);
+        send_step_between_teams(claim, close);
+        coordinator_send_step(claim, STEP_DRAIN);
     }
 }
 
 static void cancel(struct claim *claim)
 {
-    struct change *change = &claim->trunk.change;
+    struct change *change = &claim->coordinator.change;
     if (change->has_offer) {
         close_and_drain(claim, &change->arriving, STEP_CLOSE_ARRIVING);
-        tell_in_turn(claim, STEP_KEEP_OLD);
+        send_step_between_teams(claim, STEP_KEEP_OLD);
         negotiate_record(claim, false);
         announce_left(claim, &change->arriving);
     }
@@ -130,31 +134,31 @@ static void cancel(struct claim *claim)
 
 static claim_status move_data(struct claim *claim)
 {
-    const struct change *change = &claim->trunk.change;
+    const struct change *change = &claim->coordinator.change;
     close_and_drain(claim, &change->leaving, STEP_CLOSE_LEAVING);
     /* Data must not spread to a place where a team that is still running has no member. */
     if (change->arriving.count > 0) {
-        group_take_turn(&claim->group);
-        group_end_turn(&claim->group);
+        local_claim_take_turn(&claim->local);
+        local_claim_end_turn(&claim->local);
     }
-    return trunk_roll_changes(claim) ? announce_change(claim) : CLAIM_OK;
+    return coordinator_places_change(claim) ? announce_change(claim) : CLAIM_OK;
 }
 
 static claim_status confirm(struct claim *claim)
 {
-    struct change *change = &claim->trunk.change;
+    struct change *change = &claim->coordinator.change;
     const claim_status status = change->has_offer ? move_data(claim) : CLAIM_OK;
     if (status != CLAIM_OK) {
-        trunk_tell(claim, STEP_REOPEN_LEAVING);
+        coordinator_send_step(claim, STEP_REOPEN_LEAVING);
         cancel(claim);
         return status;
     }
     if (change->has_offer) {
         if (change->leaving.count > 0 || change->offer.lost_cores > 0 ||
-            change->offer.elasticity != claim->trunk.elasticity)
-            tell_in_turn(claim, STEP_KEEP_NEW);
+            change->offer.elasticity != claim->coordinator.elasticity)
+            send_step_between_teams(claim, STEP_KEEP_NEW);
         else
-            trunk_tell(claim, STEP_KEEP_NEW);
+            coordinator_send_step(claim, STEP_KEEP_NEW);
         negotiate_record(claim, true);
         announce_left(claim, &change->leaving);
     }
@@ -169,20 +173,20 @@ static claim_status leave_open(struct claim *claim, uint64_t *change_id)
         cancel(claim);
         return status;
     }
-    pthread_mutex_lock(&claim->group.lock);
-    atomic_store(&claim->trunk.change.id, *change_id);
-    claim->trunk.change.phase = CHANGE_OPEN;
+    pthread_mutex_lock(&claim->local.lock);
+    atomic_store(&claim->coordinator.change.id, *change_id);
+    claim->coordinator.change.phase = CHANGE_OPEN;
     unlock_claim(claim);
     return CLAIM_OK;
 }
 
-claim_status change_request(claim_t handle, const struct wish *wish, uint64_t *change_id)
+claim_status change_start(claim_t handle, const struct change_request *request, uint64_t *change_id)
 {
     struct claim *claim = NULL;
-    claim_status status = begin(handle, wish, &claim);
+    claim_status status = begin(handle, request, &claim);
     if (claim == NULL)
         return status;
-    status = request(claim, wish);
+    status = gather_offer(claim, request);
     if (status != CLAIM_OK)
         return status;
     return change_id != NULL ? leave_open(claim, change_id) : confirm(claim);
@@ -192,8 +196,8 @@ struct claim *lock_changing(uint64_t change_id)
 {
     struct claim *claim = handle_find(HANDLE_CHANGE, change_id);
     if (claim != NULL) {
-        pthread_mutex_lock(&claim->group.lock);
-        if (atomic_load(&claim->trunk.change.id) == change_id)
+        pthread_mutex_lock(&claim->local.lock);
+        if (atomic_load(&claim->coordinator.change.id) == change_id)
             return claim;
         unlock_claim(claim);
     }
@@ -216,9 +220,9 @@ claim_status change_end(uint64_t change_id, const struct requester *requester, b
     struct claim *claim = lock_changing(change_id);
     if (claim == NULL)
         return CLAIM_INVALID;
-    struct change *change = &claim->trunk.change;
+    struct change *change = &claim->coordinator.change;
     claim_status status = CLAIM_OK;
-    if (ancestry_has_team(&requester->ancestry, claim->trunk.id)) {
+    if (ancestry_has_team(&requester->ancestry, claim->coordinator.id)) {
         status = FAIL(CLAIM_BUSY, "a change cannot end inside one of the claim's teams");
     } else if (depends_on_any(requester, &change->arriving) ||
                (confirming && depends_on_any(requester, &change->leaving))) {

@@ -4,7 +4,8 @@
 #include "claims/negotiate.h"
 
 /* With `change_id` NULL, a whole sticky reinvade. */
-claim_status change_request(claim_t handle, const struct wish *wish, uint64_t *change_id);
+claim_status change_start(claim_t handle, const struct change_request *request,
+                          uint64_t *change_id);
 claim_status change_end(uint64_t change_id, const struct requester *requester, bool confirming);
 
 /* NULL, with the cause, if the change has ended. */

@@ -3,7 +3,7 @@
 
 #include <claims/types.h>
 
-enum step {
+enum change_step_kind {
     STEP_DECLINE,
     STEP_ADMIT, /* add the new places and cores beside the old ones */
     STEP_CLOSE_LEAVING,
@@ -14,13 +14,13 @@ enum step {
      * runs on the cores that went. */
     STEP_KEEP_NEW,
     STEP_KEEP_OLD,
-    STEP_DISSOLVE,
+    STEP_RETREAT,
 };
 
-struct bulletin {
-    enum step step;
-    bool admits_too;     /* a STEP_KEEP_NEW with no STEP_ADMIT before it */
-    struct claim *trunk; /* valid on host 0, even after its handle has closed */
+struct change_step {
+    enum change_step_kind kind;
+    bool admits_too;           /* a STEP_KEEP_NEW with no STEP_ADMIT before it */
+    struct claim *coordinator; /* valid on host 0, even after its handle has closed */
     uint64_t claim_id;
     /* The whole claim after the step. */
     bool elastic;
@@ -28,7 +28,7 @@ struct bulletin {
     uint64_t order[];
 };
 
-static inline size_t bulletin_size(size_t places)
+static inline size_t change_step_size(size_t places)
 {
-    return sizeof(struct bulletin) + places * sizeof(uint64_t);
+    return sizeof(struct change_step) + places * sizeof(uint64_t);
 }

@@ -27,32 +27,32 @@ static bool has_room(const void *object, unsigned places)
     return is_blank(claim) || (claim->most_places >= places && claim->most_hosts >= host_count());
 }
 
-static bool furnish(struct claim *claim, const struct machine *machine, size_t most)
+static bool allocate_lists(struct claim *claim, const struct machine *machine, size_t most)
 {
     const size_t tiles = machine->tile_count;
     struct place_share *shares = calloc(4 * most, sizeof *shares);
     uint64_t *ids = calloc(2 * most, sizeof *ids);
     struct place **places = calloc(2 * tiles, sizeof *places);
     unsigned *indices = calloc(tiles + machine->core_count + host_count(), sizeof *indices);
-    struct bulletin *bulletin = malloc(bulletin_size(most));
-    if (shares && ids && places && indices && bulletin) {
+    struct change_step *step = malloc(change_step_size(most));
+    if (shares && ids && places && indices && step) {
         *claim = (struct claim){
-            .branch = {.arriving.places = places,
-                       .leaving.places = places + tiles,
-                       .kept_tiles = indices,
-                       .new_cores = indices + tiles},
-            .trunk = {.roll.shares = shares,
-                      .sorted = shares + most,
-                      .bulletin = bulletin,
-                      .change = {.offer.roll.shares = shares + 2 * most,
-                                 .coming.shares = shares + 3 * most,
-                                 .arriving.ids = ids,
-                                 .leaving.ids = ids + most,
-                                 .hosts.hosts = indices + tiles + machine->core_count}},
+            .host_claim = {.arriving.places = places,
+                           .leaving.places = places + tiles,
+                           .kept_tiles = indices,
+                           .new_cores = indices + tiles},
+            .coordinator = {.places.shares = shares,
+                            .sorted = shares + most,
+                            .step = step,
+                            .change = {.offer.places.shares = shares + 2 * most,
+                                       .coming.shares = shares + 3 * most,
+                                       .arriving.ids = ids,
+                                       .leaving.ids = ids + most,
+                                       .hosts.hosts = indices + tiles + machine->core_count}},
             .most_places = (unsigned)most,
             .most_hosts = host_count(),
         };
-        if (group_init(&claim->group, machine, (unsigned)most) == CLAIM_OK)
+        if (local_claim_init(&claim->local, machine, (unsigned)most) == CLAIM_OK)
             return true;
     }
     claim->most_places = 0;
@@ -60,7 +60,7 @@ static bool furnish(struct claim *claim, const struct machine *machine, size_t m
     free(ids);
     free(places);
     free(indices);
-    free(bulletin);
+    free(step);
     return false;
 }
 
@@ -72,7 +72,7 @@ struct claim *create_claim(void)
         return NULL;
     const unsigned most = job_tiles(machine);
     struct claim *claim = recycle_take_fitting(&records, has_room, most);
-    if (claim != NULL && (!is_blank(claim) || furnish(claim, machine, most)))
+    if (claim != NULL && (!is_blank(claim) || allocate_lists(claim, machine, most)))
         return claim;
     if (claim != NULL)
         recycle_claim(claim);
@@ -101,16 +101,17 @@ struct claim *lock_claim(claim_t handle)
     struct claim *claim = find_claim(handle);
     if (claim == NULL)
         return NULL;
-    pthread_mutex_lock(&claim->group.lock);
-    if (atomic_load(&claim->group.id) == handle.id)
+    pthread_mutex_lock(&claim->local.lock);
+    if (atomic_load(&claim->local.id) == handle.id)
         return claim;
     unlock_claim(claim);
     return no_such_claim(handle);
 }
 
-void trunk_adopt_roll(struct claim *claim)
+void adopt_coming_places(struct claim *claim)
 {
-    const struct roll *coming = &claim->trunk.change.coming;
-    memcpy(claim->trunk.roll.shares, coming->shares, coming->count * sizeof *coming->shares);
-    claim->trunk.roll.count = coming->count;
+    const struct place_list *coming = &claim->coordinator.change.coming;
+    memcpy(claim->coordinator.places.shares, coming->shares,
+           coming->count * sizeof *coming->shares);
+    claim->coordinator.places.count = coming->count;
 }

@@ -1,8 +1,9 @@
-/* A claim has a branch on each host where it holds cores, and a trunk on host 0, which decides its
- * changes and tells the branches. With one host the two are just layers of the same record.
+/* A claim's record on one host. `local` is what the runtime needs to run activities here.
+ * `host_claim` is this host's part in a change. `coordinator` is used only on host 0, which decides
+ * each change and sends its steps to the hosts.
  *
- * Records are recycled and never freed. Their fields are under the group's lock, or belong to the
- * one change that is under way. */
+ * Records are recycled and never freed. Their fields are under the local claim's lock, or belong to
+ * the one change that is under way. */
 #pragma once
 
 #include "claims/place_list.h"
@@ -10,27 +11,27 @@
 
 #include <claims/invade.h>
 
-struct place_list {
+struct place_array {
     unsigned count;
     struct place **places; /* room for every tile */
 };
 
-enum branch_pending {
+enum host_claim_pending {
     PENDING_NOTHING,
     PENDING_OPEN,     /* a new lease */
     PENDING_REQUEST,  /* the lease awaits a commit or an abort */
     PENDING_WITHDRAW, /* the lease is to close */
 };
 
-struct branch {
-    enum branch_pending pending;
+struct host_claim {
+    enum host_claim_pending pending;
     const struct grant *grant;
     struct demand demand; /* the granted alternative, without its curve */
-    struct place_list arriving, leaving;
+    struct place_array arriving, leaving;
     unsigned new_core_count;
     unsigned *new_cores, *kept_tiles;
 
-    /* Of the whole claim, as of the last bulletin. */
+    /* Of the whole claim, as of the last change step. */
     _Atomic unsigned cores, alternative;
     atomic_bool elastic;
 };
@@ -45,13 +46,13 @@ struct host_list {
     unsigned *hosts; /* rising, and host 0 is always the first */
 };
 
-/* What the branches could have, summed over hosts. */
+/* What the hosts can give the claim, summed over them. */
 struct offer {
     unsigned alternative;
     enum elasticity elasticity;
     unsigned cores, new_cores, lost_cores;
-    bool stalled; /* a branch has no core at all until the change ends */
-    struct roll roll;
+    bool has_no_cores; /* on some host, until the change ends */
+    struct place_list places;
 };
 
 enum change_phase {
@@ -63,41 +64,42 @@ enum change_phase {
 struct change {
     enum change_phase phase;
     _Atomic uint64_t id; /* while the program has it as a claim_change */
-    bool has_offer;      /* the branches await its end */
+    bool has_offer;      /* the hosts wait for its end */
     struct host_list hosts;
     struct offer offer;
-    struct roll coming;
+    struct place_list coming;
     struct id_list arriving, leaving;
 };
 
-/* Across hosts, the last request stands for a while; see negotiate.c. */
-struct standing {
+/* Across hosts, the answer to the last request stays valid for a while; see negotiate.c. */
+struct last_request {
     claim_constraint *want;
     bool sticky;
     uint64_t epoch;
     int64_t until_ns;
 };
 
-struct trunk {
+struct coordinator {
     uint64_t id; /* stays after the handle has closed */
-    struct roll roll;
+    struct place_list places;
     enum elasticity elasticity;
     unsigned cores, alternative;
-    struct listener *listeners;
+    struct change_listener *listeners;
     struct change change;
-    struct standing standing;
-    /* To the background claim whose activity last asked for this one's cores. Those may have been
-     * its own, and only that activity can be expected to give them back. */
+    struct last_request last_request;
+    /* A loan to the background claim whose activity last invaded or reinvaded this one. That may
+     * have taken the background claim's own cores, and the activity must still run to give them
+     * back. */
     struct loan loan;
     uint64_t borrower;
-    struct bulletin *bulletin; /* scratch, as is `sorted` */
+    struct change_step *step; /* scratch, as is `sorted` */
     struct place_share *sorted;
 };
 
 struct claim {
-    struct group group; /* first: the claim's handle finds it */
-    struct branch branch;
-    struct trunk trunk;
+    struct local_claim local; /* first: the claim's handle finds it */
+    struct host_claim host_claim;
+    struct coordinator coordinator;
     unsigned most_places, most_hosts;
 };
 
@@ -113,8 +115,8 @@ struct claim *lock_claim(claim_t handle);
 
 static inline void unlock_claim(struct claim *claim)
 {
-    pthread_mutex_unlock(&claim->group.lock);
+    pthread_mutex_unlock(&claim->local.lock);
 }
 
 /* Under the lock: make the coming places the present ones. */
-void trunk_adopt_roll(struct claim *claim);
+void adopt_coming_places(struct claim *claim);

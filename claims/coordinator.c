@@ -8,12 +8,12 @@
 static _Atomic uint64_t epoch;
 static _Atomic int64_t full_until[MOST_HOSTS][2];
 
-uint64_t trunk_epoch(void)
+uint64_t coordinator_epoch(void)
 {
     return atomic_load(&epoch);
 }
 
-_Atomic int64_t *trunk_full_until(unsigned host, bool background)
+_Atomic int64_t *coordinator_full_until(unsigned host, bool background)
 {
     return &full_until[host][background];
 }
@@ -21,14 +21,14 @@ _Atomic int64_t *trunk_full_until(unsigned host, bool background)
 static void forget_fullness(const struct host_list *hosts)
 {
     for (unsigned i = 0; i < hosts->count; i++) {
-        atomic_store(trunk_full_until(hosts->hosts[i], false), 0);
-        atomic_store(trunk_full_until(hosts->hosts[i], true), 0);
+        atomic_store(coordinator_full_until(hosts->hosts[i], false), 0);
+        atomic_store(coordinator_full_until(hosts->hosts[i], true), 0);
     }
 }
 
-void trunk_add_host(struct claim *claim, unsigned host)
+void coordinator_add_host(struct claim *claim, unsigned host)
 {
-    struct host_list *list = &claim->trunk.change.hosts;
+    struct host_list *list = &claim->coordinator.change.hosts;
     unsigned at = list->count;
     while (at > 0 && list->hosts[at - 1] > host)
         at--;
@@ -38,15 +38,15 @@ void trunk_add_host(struct claim *claim, unsigned host)
     list->hosts[at] = host;
 }
 
-void trunk_begin(struct claim *claim)
+void coordinator_begin(struct claim *claim)
 {
-    struct trunk *trunk = &claim->trunk;
-    struct change *change = &trunk->change;
-    change->offer = (struct offer){.roll.shares = change->offer.roll.shares};
+    struct coordinator *coordinator = &claim->coordinator;
+    struct change *change = &coordinator->change;
+    change->offer = (struct offer){.places.shares = change->offer.places.shares};
     change->arriving.count = change->leaving.count = change->hosts.count = 0;
-    trunk_add_host(claim, 0);
-    for (unsigned i = 0; i < trunk->roll.count; i++)
-        trunk_add_host(claim, handle_host(trunk->roll.shares[i].place.id));
+    coordinator_add_host(claim, 0);
+    for (unsigned i = 0; i < coordinator->places.count; i++)
+        coordinator_add_host(claim, handle_host(coordinator->places.shares[i].place.id));
 }
 
 static int compare_places(const void *left, const void *right)
@@ -56,15 +56,17 @@ static int compare_places(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static struct place_share *find_offered(const struct trunk *trunk, const struct place_share *share)
+static struct place_share *find_offered(const struct coordinator *coordinator,
+                                        const struct place_share *share)
 {
-    return bsearch(share, trunk->sorted, trunk->change.offer.roll.count, sizeof *share,
-                   compare_places);
+    return bsearch(share, coordinator->sorted, coordinator->change.offer.places.count,
+                   sizeof *share, compare_places);
 }
 
 /* Arrivals are spread evenly among the places that stay, which puts a single one in the middle:
  * there the fewest elements of a block array change owner. Works from the back, in place. */
-static void weave_in(struct roll *coming, const struct place_share *arrivals, unsigned count)
+static void insert_evenly(struct place_list *coming, const struct place_share *arrivals,
+                          unsigned count)
 {
     const uint64_t staying = coming->count;
     uint64_t unmoved = staying;
@@ -78,114 +80,121 @@ static void weave_in(struct roll *coming, const struct place_share *arrivals, un
     }
 }
 
-void trunk_plan(struct claim *claim)
+void coordinator_plan(struct claim *claim)
 {
-    struct trunk *trunk = &claim->trunk;
-    struct change *change = &trunk->change;
-    struct roll *offered = &change->offer.roll;
-    memcpy(trunk->sorted, offered->shares, offered->count * sizeof *offered->shares);
-    qsort(trunk->sorted, offered->count, sizeof *trunk->sorted, compare_places);
+    struct coordinator *coordinator = &claim->coordinator;
+    struct change *change = &coordinator->change;
+    struct place_list *offered = &change->offer.places;
+    memcpy(coordinator->sorted, offered->shares, offered->count * sizeof *offered->shares);
+    qsort(coordinator->sorted, offered->count, sizeof *coordinator->sorted, compare_places);
 
     change->coming.count = 0;
-    for (unsigned i = 0; i < trunk->roll.count; i++) {
-        struct place_share *share = find_offered(trunk, &trunk->roll.shares[i]);
+    for (unsigned i = 0; i < coordinator->places.count; i++) {
+        struct place_share *share = find_offered(coordinator, &coordinator->places.shares[i]);
         if (share == NULL) {
-            change->leaving.ids[change->leaving.count++] = trunk->roll.shares[i].place.id;
+            change->leaving.ids[change->leaving.count++] = coordinator->places.shares[i].place.id;
             continue;
         }
         change->coming.shares[change->coming.count++] = *share;
         share->cores = 0; /* marks it as no arrival */
     }
     for (unsigned i = 0; i < offered->count; i++) {
-        if (find_offered(trunk, &offered->shares[i])->cores > 0) {
+        if (find_offered(coordinator, &offered->shares[i])->cores > 0) {
             offered->shares[change->arriving.count] = offered->shares[i];
             change->arriving.ids[change->arriving.count++] = offered->shares[i].place.id;
         }
     }
-    weave_in(&change->coming, offered->shares, change->arriving.count);
-    if (trunk_roll_changes(claim))
+    insert_evenly(&change->coming, offered->shares, change->arriving.count);
+    if (coordinator_places_change(claim))
         announce_order(claim);
 }
 
-bool trunk_roll_changes(const struct claim *claim)
+bool coordinator_places_change(const struct claim *claim)
 {
-    const struct roll *now = &claim->trunk.roll;
-    const struct roll *coming = &claim->trunk.change.coming;
+    const struct place_list *now = &claim->coordinator.places;
+    const struct place_list *coming = &claim->coordinator.change.coming;
     return coming->count != now->count ||
            memcmp(coming->shares, now->shares, now->count * sizeof *now->shares) != 0;
 }
 
-static void list_roll(struct bulletin *bulletin, const struct roll *roll)
+static void append_places(struct change_step *step, const struct place_list *places)
 {
-    for (unsigned i = 0; i < roll->count; i++)
-        bulletin->order[bulletin->count++] = roll->shares[i].place.id;
+    for (unsigned i = 0; i < places->count; i++)
+        step->order[step->count++] = places->shares[i].place.id;
 }
 
-static void tell(struct claim *claim, enum step step, bool admits_too)
+static void send_step(struct claim *claim, enum change_step_kind kind, bool admits_too)
 {
-    struct trunk *trunk = &claim->trunk;
-    const struct change *change = &trunk->change;
+    struct coordinator *coordinator = &claim->coordinator;
+    const struct change *change = &coordinator->change;
     const struct offer *offer = &change->offer;
-    if (step == STEP_KEEP_NEW) {
-        trunk->cores = offer->cores;
-        trunk->alternative = offer->alternative;
-        trunk->elasticity = offer->elasticity;
+    if (kind == STEP_KEEP_NEW) {
+        coordinator->cores = offer->cores;
+        coordinator->alternative = offer->alternative;
+        coordinator->elasticity = offer->elasticity;
     }
-    struct bulletin *bulletin = trunk->bulletin;
-    *bulletin = (struct bulletin){
-        step,         admits_too,         claim, trunk->id, trunk->elasticity != PLAIN,
-        trunk->cores, trunk->alternative, 0,
+    struct change_step *step = coordinator->step;
+    *step = (struct change_step){
+        kind,
+        admits_too,
+        claim,
+        coordinator->id,
+        coordinator->elasticity != PLAIN,
+        coordinator->cores,
+        coordinator->alternative,
+        0,
     };
-    if (step == STEP_ADMIT) {
-        bulletin->cores = offer->cores + offer->lost_cores;
-        list_roll(bulletin, &change->coming);
+    if (kind == STEP_ADMIT) {
+        step->cores = offer->cores + offer->lost_cores;
+        append_places(step, &change->coming);
         for (unsigned i = 0; i < change->leaving.count; i++)
-            bulletin->order[bulletin->count++] = change->leaving.ids[i];
-    } else if (step == STEP_KEEP_NEW || step == STEP_KEEP_OLD) {
-        list_roll(bulletin, &trunk->roll);
+            step->order[step->count++] = change->leaving.ids[i];
+    } else if (kind == STEP_KEEP_NEW || kind == STEP_KEEP_OLD) {
+        append_places(step, &coordinator->places);
     }
 
     /* A step cannot fail on its host, and a host that cannot be reached ends the job. */
     const struct host_list *hosts = &change->hosts;
-    const size_t size = bulletin_size(bulletin->count);
+    const size_t size = change_step_size(step->count);
     if (hosts->count == 1 || host_count() == 1)
-        (void)branch_follow(bulletin);
-    else if (step == STEP_DRAIN)
-        (void)host_run_each(hosts->hosts, hosts->count, branch_follow, bulletin, size);
+        (void)host_claim_run_step(step);
+    else if (kind == STEP_DRAIN)
+        (void)host_run_each(hosts->hosts, hosts->count, host_claim_run_step, step, size);
     else
-        (void)host_call_each(hosts->hosts, hosts->count, branch_follow, bulletin, size);
-    const bool let_go = step == STEP_DISSOLVE || (step == STEP_KEEP_NEW && offer->lost_cores > 0);
-    if (let_go)
+        (void)host_call_each(hosts->hosts, hosts->count, host_claim_run_step, step, size);
+    const bool release_cores =
+        kind == STEP_RETREAT || (kind == STEP_KEEP_NEW && offer->lost_cores > 0);
+    if (release_cores)
         atomic_fetch_add(&epoch, 1);
-    if (host_count() > 1 && (let_go || step == STEP_DECLINE || step == STEP_KEEP_OLD))
+    if (host_count() > 1 && (release_cores || kind == STEP_DECLINE || kind == STEP_KEEP_OLD))
         forget_fullness(hosts);
 }
 
-void trunk_tell(struct claim *claim, enum step step)
+void coordinator_send_step(struct claim *claim, enum change_step_kind kind)
 {
-    tell(claim, step, false);
+    send_step(claim, kind, false);
 }
 
-void trunk_admit_and_keep(struct claim *claim)
+void coordinator_admit_and_keep(struct claim *claim)
 {
-    tell(claim, STEP_KEEP_NEW, true);
+    send_step(claim, STEP_KEEP_NEW, true);
 }
 
-void trunk_end_loan(struct claim *claim)
+void coordinator_end_loan(struct claim *claim)
 {
-    group_borrow(claim->trunk.borrower, &claim->trunk.loan, NULL);
-    claim->trunk.borrower = 0;
+    local_claim_borrow(claim->coordinator.borrower, &claim->coordinator.loan, NULL);
+    claim->coordinator.borrower = 0;
 }
 
-void trunk_lend_to_caller(struct claim *claim)
+void coordinator_lend_to_caller(struct claim *claim)
 {
     const struct place *here = worker_place(this_worker);
-    const struct group *borrower = here != NULL ? atomic_load(&here->group) : NULL;
-    const claim_place home = claim->trunk.roll.shares[0].place;
-    if (borrower == NULL || borrower == &claim->group ||
+    const struct local_claim *borrower = here != NULL ? atomic_load(&here->claim) : NULL;
+    const claim_place home = claim->coordinator.places.shares[0].place;
+    if (borrower == NULL || borrower == &claim->local ||
         atomic_load(&borrower->elasticity) != BACKGROUND || handle_host(home.id) != host_self())
         return;
-    trunk_end_loan(claim);
-    claim->trunk.borrower = atomic_load(&borrower->id);
-    group_borrow(claim->trunk.borrower, &claim->trunk.loan, place_find(home));
+    coordinator_end_loan(claim);
+    claim->coordinator.borrower = atomic_load(&borrower->id);
+    local_claim_borrow(claim->coordinator.borrower, &claim->coordinator.loan, place_find(home));
 }

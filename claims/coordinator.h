@@ -3,29 +3,29 @@
 
 #include "claims/host_claim.h"
 
-/* Before gathering offers: forget the last one, and list the hosts that have a branch. */
-void trunk_begin(struct claim *claim);
-void trunk_add_host(struct claim *claim, unsigned host);
+/* Before gathering offers: forget the last one, and list the hosts where the claim has places. */
+void coordinator_begin(struct claim *claim);
+void coordinator_add_host(struct claim *claim, unsigned host);
 
 /* From the offer: the coming places in order, and those that arrive and leave. */
-void trunk_plan(struct claim *claim);
+void coordinator_plan(struct claim *claim);
 
 /* Whether the coming places, or their sizes, differ from the present ones. */
-bool trunk_roll_changes(const struct claim *claim);
+bool coordinator_places_change(const struct claim *claim);
 
-/* Have every branch take a step. */
-void trunk_tell(struct claim *claim, enum step step);
+/* Have every host of the claim take a step. */
+void coordinator_send_step(struct claim *claim, enum change_step_kind kind);
 
-/* STEP_ADMIT and STEP_KEEP_NEW as one, after trunk_adopt_roll(), if no place leaves. */
-void trunk_admit_and_keep(struct claim *claim);
+/* STEP_ADMIT and STEP_KEEP_NEW as one, after adopt_coming_places(), if no place leaves. */
+void coordinator_admit_and_keep(struct claim *claim);
 
 /* If the caller is an activity of another claim that may be paused, lend it the home's cores. */
-void trunk_lend_to_caller(struct claim *claim);
-void trunk_end_loan(struct claim *claim);
+void coordinator_lend_to_caller(struct claim *claim);
+void coordinator_end_loan(struct claim *claim);
 
 /* Counts the changes of all this program's claims that gave a core up. */
-uint64_t trunk_epoch(void);
+uint64_t coordinator_epoch(void);
 
 /* Until when the host is taken to have no core for us, because it had none. It becomes 0 when one
  * of our own claims lets go of cores there. */
-_Atomic int64_t *trunk_full_until(unsigned host, bool background);
+_Atomic int64_t *coordinator_full_until(unsigned host, bool background);

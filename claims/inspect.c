@@ -15,10 +15,10 @@ enum { MOST_CPUS = 16384, WORD_BITS = sizeof(unsigned long) * CHAR_BIT };
 claim_t claim_current(void)
 {
     const struct place *here = worker_place(this_worker);
-    return (claim_t){here != NULL ? atomic_load(&atomic_load(&here->group)->id) : 0};
+    return (claim_t){here != NULL ? atomic_load(&atomic_load(&here->claim)->id) : 0};
 }
 
-struct survey {
+struct claim_counts {
     claim_t claim;
     unsigned index;
     unsigned cores, places, alternative;
@@ -26,41 +26,41 @@ struct survey {
     claim_place place;
 };
 
-static claim_status answer_survey(void *arg)
+static claim_status read_counts(void *arg)
 {
-    struct survey *survey = arg;
-    const struct claim *claim = find_claim(survey->claim);
+    struct claim_counts *counts = arg;
+    const struct claim *claim = find_claim(counts->claim);
     if (claim == NULL)
         return CLAIM_INVALID;
-    const struct group *group = &claim->group;
-    const bool spans = group_spans_hosts(group);
-    survey->places = atomic_load(&group->order_count);
-    survey->cores = atomic_load(spans ? &claim->branch.cores : &group->cores);
-    survey->cores_drift = spans && atomic_load(&claim->branch.elastic);
-    survey->alternative = atomic_load(&claim->branch.alternative);
-    if (survey->index < survey->places)
-        survey->place.id = atomic_load(&group->order[survey->index]);
+    const struct local_claim *local = &claim->local;
+    const bool spans = local_claim_spans_hosts(local);
+    counts->places = atomic_load(&local->order_count);
+    counts->cores = atomic_load(spans ? &claim->host_claim.cores : &local->cores);
+    counts->cores_drift = spans && atomic_load(&claim->host_claim.elastic);
+    counts->alternative = atomic_load(&claim->host_claim.alternative);
+    if (counts->index < counts->places)
+        counts->place.id = atomic_load(&local->order[counts->index]);
     /* The record may have gone to another claim while we read it. */
-    if (find_claim(survey->claim) != NULL)
+    if (find_claim(counts->claim) != NULL)
         return CLAIM_OK;
-    *survey = (struct survey){.claim = survey->claim, .index = survey->index};
+    *counts = (struct claim_counts){.claim = counts->claim, .index = counts->index};
     return CLAIM_INVALID;
 }
 
 /* All zeroes, with the cause, if the claim has retreated. */
-static struct survey survey_of(claim_t claim, unsigned index)
+static struct claim_counts counts_of(claim_t claim, unsigned index)
 {
-    struct survey survey = {.claim = claim, .index = index};
-    if ((answer_survey(&survey) != CLAIM_OK || survey.places == 0) && host_self() != 0)
-        (void)host_call(0, answer_survey, &survey, sizeof survey);
-    return survey;
+    struct claim_counts counts = {.claim = claim, .index = index};
+    if ((read_counts(&counts) != CLAIM_OK || counts.places == 0) && host_self() != 0)
+        (void)host_call(0, read_counts, &counts, sizeof counts);
+    return counts;
 }
 
 unsigned claim_cores(claim_t claim)
 {
-    const struct survey survey = survey_of(claim, 0);
-    unsigned cores = survey.cores_drift ? 0 : survey.cores;
-    for (unsigned i = 0; survey.cores_drift && i < survey.places; i++) {
+    const struct claim_counts counts = counts_of(claim, 0);
+    unsigned cores = counts.cores_drift ? 0 : counts.cores;
+    for (unsigned i = 0; counts.cores_drift && i < counts.places; i++) {
         claim_place_info info;
         if (claim_place_inspect(claim_nth_place(claim, i), &info) == CLAIM_OK)
             cores += info.cores;
@@ -70,25 +70,25 @@ unsigned claim_cores(claim_t claim)
 
 unsigned claim_alternative(claim_t claim)
 {
-    return survey_of(claim, 0).alternative;
+    return counts_of(claim, 0).alternative;
 }
 
 unsigned claim_places(claim_t claim)
 {
-    return survey_of(claim, 0).places;
+    return counts_of(claim, 0).places;
 }
 
 claim_place claim_nth_place(claim_t claim, unsigned index)
 {
-    const struct survey survey = survey_of(claim, index);
-    if (survey.places > 0 && index >= survey.places)
-        error_record("the claim has %u places, so none has index %u", survey.places, index);
-    return survey.place;
+    const struct claim_counts counts = counts_of(claim, index);
+    if (counts.places > 0 && index >= counts.places)
+        error_record("the claim has %u places, so none has index %u", counts.places, index);
+    return counts.place;
 }
 
 static const struct machine_tile *tile_of(const struct place *place)
 {
-    return &atomic_load(&place->group)->machine->tiles[place->tile];
+    return &atomic_load(&place->claim)->machine->tiles[place->tile];
 }
 
 /* The closure begins with the place's handle. */
@@ -109,16 +109,18 @@ static claim_status answer_inspection(void *arg)
     const struct place *place = place_find(inspection->place);
     if (place == NULL)
         return CLAIM_NO_SUCH_PLACE;
-    const struct group *group = atomic_load(&place->group);
+    const struct local_claim *local = atomic_load(&place->claim);
     inspection->info = (claim_place_info){
-        .claim = {atomic_load(&group->id)},
+        .claim = {atomic_load(&local->id)},
         .index = atomic_load(&place->index),
-        .cores = atomic_load(&place->crew.seat_count),
+        .cores = atomic_load(&place->scheduler.slot_count),
         .host = host_self(),
         .tile = place->tile,
-        .numa_node = group->machine->nodes[tile_of(place)->node].os_index,
+        .numa_node = local->machine->nodes[tile_of(place)->node].os_index,
     };
-    return place_find(inspection->place) != NULL ? CLAIM_OK : CLAIM_NO_SUCH_PLACE; /* still */
+    return place_find(inspection->place) != NULL
+               ? CLAIM_OK
+               : CLAIM_NO_SUCH_PLACE; /* it may have left meanwhile */
 }
 
 claim_status claim_place_inspect(claim_place place, claim_place_info *out)
@@ -145,14 +147,15 @@ static claim_status answer_cpus(void *arg)
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     if (cpus == NULL)
         return FAIL_NO_MEMORY("a set of CPUs");
-    struct group *group = atomic_load(&place->group);
-    pthread_mutex_lock(&group->lock);
-    for (unsigned i = 0; i < atomic_load(&place->crew.seat_count); i++)
-        affinity_add_core(atomic_load(&place->crew.seats[i])->core, cpus);
-    pthread_mutex_unlock(&group->lock);
+    struct local_claim *local = atomic_load(&place->claim);
+    pthread_mutex_lock(&local->lock);
+    for (unsigned i = 0; i < atomic_load(&place->scheduler.slot_count); i++)
+        affinity_add_core(atomic_load(&place->scheduler.slots[i])->core, cpus);
+    pthread_mutex_unlock(&local->lock);
     hwloc_bitmap_to_ulongs(cpus, MOST_CPUS / WORD_BITS, list->words);
     hwloc_bitmap_free(cpus);
-    return place_find(list->place) != NULL ? CLAIM_OK : CLAIM_NO_SUCH_PLACE; /* still */
+    return place_find(list->place) != NULL ? CLAIM_OK
+                                           : CLAIM_NO_SUCH_PLACE; /* it may have left meanwhile */
 }
 
 /* NULL on failure. */

@@ -13,7 +13,7 @@
 
 static _Atomic unsigned live_claims;
 
-static claim_status open_trunk(struct claim **out)
+static claim_status open_coordinator(struct claim **out)
 {
     const struct machine *machine = NULL;
     claim_status status = machine_of_process(&machine);
@@ -22,74 +22,75 @@ static claim_status open_trunk(struct claim **out)
     struct claim *claim = create_claim();
     if (claim == NULL)
         return CLAIM_NO_MEMORY;
-    status = handle_open(HANDLE_CLAIM, claim, &claim->trunk.id);
+    status = handle_open(HANDLE_CLAIM, claim, &claim->coordinator.id);
     if (status != CLAIM_OK) {
         recycle_claim(claim);
         return status;
     }
-    claim->trunk.roll.count = 0;
-    atomic_store(&claim->group.id, claim->trunk.id);
+    claim->coordinator.places.count = 0;
+    atomic_store(&claim->local.id, claim->coordinator.id);
     *out = claim;
     return CLAIM_OK;
 }
 
-/* The handle goes first, so that listeners and branches have the claim to themselves. */
-static void close_trunk(struct claim *claim)
+/* The handle is closed first, so that no other thread uses the claim while it is taken apart. */
+static void close_coordinator(struct claim *claim)
 {
-    pthread_mutex_lock(&claim->group.lock);
-    handle_close(atomic_exchange(&claim->group.id, 0));
-    claim->trunk.change.phase = CHANGE_NONE;
-    LIST_INIT(&claim->group.loans);
+    pthread_mutex_lock(&claim->local.lock);
+    handle_close(atomic_exchange(&claim->local.id, 0));
+    claim->coordinator.change.phase = CHANGE_NONE;
+    LIST_INIT(&claim->local.loans);
     unlock_claim(claim);
-    trunk_end_loan(claim);
+    coordinator_end_loan(claim);
     announce_retreat(claim);
-    trunk_begin(claim);
-    trunk_tell(claim, STEP_DISSOLVE);
+    coordinator_begin(claim);
+    coordinator_send_step(claim, STEP_RETREAT);
     negotiate_record(claim, false);
-    span_forget(claim->trunk.id);
+    team_hosts_forget(claim->coordinator.id);
     recycle_claim(claim);
 }
 
-struct founding {
+struct invade_args {
     struct claim *claim;
-    const struct wish *wish;
+    const struct change_request *request;
     struct lease *lease;
 };
 
 static claim_status gather_cores(void *arg)
 {
-    const struct founding *founding = arg;
-    struct claim *claim = founding->claim;
-    const claim_status status =
-        founding->lease != NULL ? negotiate_with_lease(claim, founding->wish->want, founding->lease)
-                                : negotiate(claim, founding->wish);
+    const struct invade_args *args = arg;
+    struct claim *claim = args->claim;
+    const claim_status status = args->lease != NULL
+                                    ? negotiate_with_lease(claim, args->request->want, args->lease)
+                                    : negotiate(claim, args->request);
     if (status != CLAIM_OK)
         return status;
-    trunk_plan(claim);
-    trunk_adopt_roll(claim);
-    trunk_admit_and_keep(claim);
+    coordinator_plan(claim);
+    adopt_coming_places(claim);
+    coordinator_admit_and_keep(claim);
     return CLAIM_OK;
 }
 
-/* With a lease, which it takes over; or else with a wish. */
-static claim_status establish(const struct wish *wish, struct lease *lease, claim_t *out)
+/* From a lease, which it takes over; or else, if that is NULL, by negotiating `request`. */
+static claim_status establish(const struct change_request *request, struct lease *lease,
+                              claim_t *out)
 {
     struct claim *claim = NULL;
-    claim_status status = open_trunk(&claim);
+    claim_status status = open_coordinator(&claim);
     if (status != CLAIM_OK) {
         if (lease != NULL)
             lease_close(lease);
         return status;
     }
-    status = host_run_unpaused(gather_cores, &(struct founding){claim, wish, lease});
+    status = host_run_unpaused(gather_cores, &(struct invade_args){claim, request, lease});
     if (status != CLAIM_OK) {
-        close_trunk(claim);
+        close_coordinator(claim);
         return status;
     }
     negotiate_record(claim, true);
-    trunk_lend_to_caller(claim);
+    coordinator_lend_to_caller(claim);
     atomic_fetch_add(&live_claims, 1);
-    out->id = claim->trunk.id;
+    out->id = claim->coordinator.id;
     return CLAIM_OK;
 }
 
@@ -108,18 +109,18 @@ static claim_status invade_alone(size_t count, const claim_constraint *const *wa
         return FAIL_NO_MEMORY("a claim");
     /* The manager may keep us waiting, even for the core that we are on. */
     struct worker *self = this_worker;
-    const bool aside = schedule_step_aside(self);
+    const bool aside = worker_step_aside(self);
     claim_status status = lease_open(count, wants, leases);
     const size_t opened = status == CLAIM_OK ? count : 0;
     for (size_t i = 0; i < opened; i++) {
         if (status == CLAIM_OK)
-            status = establish(&(struct wish){.want = wants[i]}, leases[i], &out[i]);
+            status = establish(&(struct change_request){.want = wants[i]}, leases[i], &out[i]);
         else
             lease_close(leases[i]);
     }
     free(leases);
     if (aside)
-        schedule_take_seat(self);
+        worker_take_slot(self);
     return status;
 }
 
@@ -127,19 +128,18 @@ static claim_status invade_alone(size_t count, const claim_constraint *const *wa
  * steps for as long as any of them does. */
 static void grow_together(size_t count, const claim_constraint *const *wants, const claim_t *claims)
 {
-    struct requester nobody_inside = {.core = NO_CORE};
+    struct requester outside = {.core = NO_CORE};
     unsigned total = 0;
     for (unsigned before = UINT_MAX, most = 1; total != before || most <= total;) {
         before = total;
         total = 0;
         most += 1 + most / 8;
         for (size_t i = 0; i < count; i++) {
-            (void)change_request(claims[i],
-                                 &(struct wish){.want = wants[i],
-                                                .requester = &nobody_inside,
-                                                .sticky = true,
-                                                .most_cores = most},
-                                 NULL);
+            (void)change_start(
+                claims[i],
+                &(struct change_request){
+                    .want = wants[i], .requester = &outside, .sticky = true, .most_cores = most},
+                NULL);
             total += claim_cores(claims[i]);
         }
     }
@@ -150,12 +150,12 @@ static claim_status invade_across_hosts(size_t count, const claim_constraint *co
 {
     claim_status status = CLAIM_OK;
     for (size_t i = 0; status == CLAIM_OK && i < count; i++) {
-        /* The program's first claim is where it goes on running, with its pointers. */
+        /* The program goes on running in its first claim, where its pointers must stay valid. */
         const bool is_first = atomic_load(&live_claims) == 0;
-        status = establish(&(struct wish){.want = wants[i],
-                                          .home_here = home_here || is_first,
-                                          .waits_in_line = is_first,
-                                          .most_cores = count == 1 ? CLAIM_ALL : 1},
+        status = establish(&(struct change_request){.want = wants[i],
+                                                    .home_here = home_here || is_first,
+                                                    .waits = is_first,
+                                                    .most_cores = count == 1 ? CLAIM_ALL : 1},
                            NULL, &out[i]);
     }
     if (status == CLAIM_OK && count > 1)
@@ -163,8 +163,8 @@ static claim_status invade_across_hosts(size_t count, const claim_constraint *co
     return status;
 }
 
-static claim_status invade_on_trunk(size_t count, const claim_constraint *const *wants,
-                                    claim_t *out, bool home_here)
+static claim_status invade_on_coordinator(size_t count, const claim_constraint *const *wants,
+                                          claim_t *out, bool home_here)
 {
     const claim_status status = host_count() == 1
                                     ? invade_alone(count, wants, out)
@@ -175,42 +175,42 @@ static claim_status invade_on_trunk(size_t count, const claim_constraint *const 
 }
 
 /* The claims are followed by the constraints' texts. */
-struct mailed_invade {
+struct remote_invade {
     size_t count;
     claim_t claims[];
 };
 
-static claim_status invade_mailed(void *arg)
+static claim_status run_remote_invade(void *arg)
 {
-    struct mailed_invade *mail = arg;
-    claim_constraint **wants = calloc(mail->count, sizeof *wants);
+    struct remote_invade *remote = arg;
+    claim_constraint **wants = calloc(remote->count, sizeof *wants);
     if (wants == NULL)
         return FAIL_NO_MEMORY("a claim");
-    const char *text = (const char *)(mail->claims + mail->count);
-    for (size_t i = 0; i < mail->count; i++, text += strlen(text) + 1)
+    const char *text = (const char *)(remote->claims + remote->count);
+    for (size_t i = 0; i < remote->count; i++, text += strlen(text) + 1)
         wants[i] = claim_constraint_parse(text);
-    const claim_status status = claim_invade_all(mail->count, wants, mail->claims);
-    for (size_t i = 0; i < mail->count; i++)
+    const claim_status status = claim_invade_all(remote->count, wants, remote->claims);
+    for (size_t i = 0; i < remote->count; i++)
         claim_constraint_free(wants[i]);
     free(wants);
     return status;
 }
 
-static claim_status mail_invade(size_t count, const claim_constraint *const *wants, claim_t *out)
+static claim_status send_invade(size_t count, const claim_constraint *const *wants, claim_t *out)
 {
-    size_t size = sizeof(struct mailed_invade) + count * sizeof *out;
+    size_t size = sizeof(struct remote_invade) + count * sizeof *out;
     for (size_t i = 0; i < count; i++)
         size += claim_constraint_print(wants[i], NULL, 0) + 1;
-    struct mailed_invade *mail = calloc(1, size);
-    if (mail == NULL)
+    struct remote_invade *remote = calloc(1, size);
+    if (remote == NULL)
         return FAIL_NO_MEMORY("a claim");
-    mail->count = count;
-    char *text = (char *)(mail->claims + count);
+    remote->count = count;
+    char *text = (char *)(remote->claims + count);
     for (size_t i = 0; i < count; i++)
-        text += claim_constraint_print(wants[i], text, (size_t)((char *)mail + size - text)) + 1;
-    const claim_status status = host_run(0, invade_mailed, mail, size);
-    memcpy(out, mail->claims, count * sizeof *out);
-    free(mail);
+        text += claim_constraint_print(wants[i], text, (size_t)((char *)remote + size - text)) + 1;
+    const claim_status status = host_run(0, run_remote_invade, remote, size);
+    memcpy(out, remote->claims, count * sizeof *out);
+    free(remote);
     return status;
 }
 
@@ -225,8 +225,8 @@ static claim_status invade(size_t count, const claim_constraint *const *wants, c
     for (size_t i = 0; i < count; i++)
         if (wants[i] == NULL)
             return constraint_check(NULL);
-    return host_self() == 0 ? invade_on_trunk(count, wants, out, home_here)
-                            : mail_invade(count, wants, out);
+    return host_self() == 0 ? invade_on_coordinator(count, wants, out, home_here)
+                            : send_invade(count, wants, out);
 }
 
 claim_status invade_here(const claim_constraint *want, claim_t *out)
@@ -244,7 +244,7 @@ claim_status claim_invade_all(size_t count, claim_constraint *const *wants, clai
     return invade(count, (const claim_constraint *const *)wants, out, false);
 }
 
-/* Every activity of a claim descends from a visitor of its home. */
+/* Every activity of a claim descends from one that holds an entry to its home. */
 static claim_status close_home(void *home)
 {
     if (!place_close_if_empty(place_find(*(const claim_place *)home)))
@@ -257,11 +257,12 @@ static claim_status retreat(void *handle)
     struct claim *claim = lock_claim(*(const claim_t *)handle);
     if (claim == NULL)
         return CLAIM_INVALID;
-    struct change *change = &claim->trunk.change;
+    struct change *change = &claim->coordinator.change;
     const bool changing = change->phase != CHANGE_NONE;
-    claim_place home = claim->trunk.roll.shares[0].place;
+    claim_place home = claim->coordinator.places.shares[0].place;
     const bool home_is_here = handle_host(home.id) == host_self();
-    /* Under the lock where it can be, so that a refusal gets in no reinvade's way. */
+    /* Close the home under the lock if it is here, so that a refused retreat makes no reinvade fail
+     * as busy. */
     claim_status status = !changing && home_is_here ? close_home(&home) : CLAIM_OK;
     if (!changing && status == CLAIM_OK)
         change->phase = CHANGE_AT_WORK;
@@ -274,11 +275,11 @@ static claim_status retreat(void *handle)
     if (!home_is_here)
         status = host_call(handle_host(home.id), close_home, &home, sizeof home);
     if (status == CLAIM_OK) {
-        close_trunk(claim);
+        close_coordinator(claim);
         atomic_fetch_sub(&live_claims, 1);
         return CLAIM_OK;
     }
-    pthread_mutex_lock(&claim->group.lock);
+    pthread_mutex_lock(&claim->local.lock);
     change->phase = CHANGE_NONE;
     unlock_claim(claim);
     return status;
@@ -287,7 +288,7 @@ static claim_status retreat(void *handle)
 claim_status claim_retreat(claim_t claim)
 {
     const claim_status status = host_run(0, retreat, &claim, sizeof claim);
-    schedule_yield(this_worker); /* we may have been running on its cores */
+    worker_yield(this_worker); /* we may have been running on its cores */
     return status;
 }
 
@@ -295,8 +296,8 @@ void retreat_when_idle(claim_t handle)
 {
     const struct claim *claim = find_claim(handle);
     while (claim != NULL && claim_retreat(handle) == CLAIM_BUSY) {
-        (void)change_end(atomic_load(&claim->trunk.change.id), &(struct requester){0}, false);
-        place_drain(group_first_place(&claim->group));
+        (void)change_end(atomic_load(&claim->coordinator.change.id), &(struct requester){0}, false);
+        place_drain(local_claim_first_place(&claim->local));
         sched_yield(); /* for another thread's change that is still at work */
     }
 }

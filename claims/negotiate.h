@@ -10,13 +10,13 @@ struct requester {
     struct ancestry ancestry;
 };
 
-struct wish {
+struct change_request {
     const claim_constraint *want;
     const struct requester *requester; /* NULL for an invade */
     bool sticky;
     /* With several hosts: */
     bool home_here;      /* the home must be on host 0 */
-    bool waits_in_line;  /* for as long as it takes, unless `want` says otherwise */
+    bool waits;          /* for as long as it takes, unless `want` says otherwise */
     unsigned most_cores; /* above the minimum; or CLAIM_ALL */
 };
 
@@ -24,14 +24,14 @@ struct wish {
 bool negotiate_is_settled(struct claim *claim, const claim_constraint *want, bool sticky);
 
 /* Whether the manager may keep the caller waiting, even for the core that it is on. */
-bool negotiate_may_block(const struct wish *wish);
+bool negotiate_may_block(const struct change_request *request);
 
-/* Fill in the change's offer, with the branches waiting for its end. On failure none is. */
-claim_status negotiate(struct claim *claim, const struct wish *wish);
+/* Fill in the change's offer, with the host claims waiting for its end. On failure none is. */
+claim_status negotiate(struct claim *claim, const struct change_request *request);
 
 /* With one host, for a lease that has been opened with others. Takes it over, even if it fails. */
 claim_status negotiate_with_lease(struct claim *claim, const claim_constraint *want,
                                   struct lease *lease);
 
-/* The change has been committed, or has not; or the claim retreats. */
-void negotiate_record(struct claim *claim, bool stands);
+/* Remember the last request if its change was committed. Otherwise, or at a retreat, forget it. */
+void negotiate_record(struct claim *claim, bool committed);

@@ -15,12 +15,12 @@ static unsigned at_least_one(unsigned value)
 }
 
 /* What the host could give if nothing else were running, which tells whether waiting can help. */
-static claim_status count_usable(const struct machine *machine, struct tender *tender)
+static claim_status count_usable(const struct machine *machine, struct offer_request *query)
 {
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     if (cpus == NULL)
         return FAIL_NO_MEMORY("a set of CPUs");
-    const struct demand *demand = &tender->demand;
+    const struct demand *demand = &query->demand;
     for (const struct machine_tile *tile = machine->tiles;
          tile < machine->tiles + machine->tile_count; tile++) {
         uint64_t cores = 0;
@@ -33,21 +33,21 @@ static claim_status count_usable(const struct machine *machine, struct tender *t
         const uint64_t memory = machine->nodes[tile->node].memory;
         if (demand->memory_per_core > 0 && memory / demand->memory_per_core < cores)
             cores = memory / demand->memory_per_core;
-        tender->usable_cores += (unsigned)cores;
-        tender->usable_places += cores > 0;
+        query->usable_cores += (unsigned)cores;
+        query->usable_places += cores > 0;
     }
     hwloc_bitmap_free(cpus);
     return CLAIM_OK;
 }
 
 /* What more cores here would add to those on earlier hosts. */
-static void shift_curve(struct tender *tender)
+static void shift_curve(struct offer_request *query)
 {
-    unsigned *curve = tender_curve(tender);
-    const size_t count = tender->demand.curve_count;
-    if (count == 0 || tender->cores_before == 0)
+    unsigned *curve = offer_request_curve(query);
+    const size_t count = query->demand.curve_count;
+    if (count == 0 || query->cores_before == 0)
         return;
-    const size_t skipped = tender->cores_before < count ? tender->cores_before : count;
+    const size_t skipped = query->cores_before < count ? query->cores_before : count;
     const unsigned base = curve[skipped - 1];
     const unsigned last = curve[count - 1];
     for (size_t i = 0; i < count; i++) {
@@ -56,16 +56,17 @@ static void shift_curve(struct tender *tender)
     }
 }
 
-static claim_constraint *constrain(struct tender *tender, unsigned cores, unsigned most_cores,
+static claim_constraint *constrain(struct offer_request *query, unsigned cores, unsigned most_cores,
                                    unsigned places, int64_t wait_ns)
 {
-    const struct demand *demand = &tender->demand;
+    const struct demand *demand = &query->demand;
     claim_constraint *want =
         claim_and(claim_pe_quantity(cores, most_cores),
                   claim_place_quantity(places, at_least_one(demand->max_places)));
     want = claim_and(want, claim_wait((double)wait_ns / 1e9));
     if (demand->curve_count > 0)
-        want = claim_and(want, claim_scalability_curve(tender_curve(tender), demand->curve_count));
+        want = claim_and(want,
+                         claim_scalability_curve(offer_request_curve(query), demand->curve_count));
     if (demand->memory_per_core > 0)
         want = claim_and(want, claim_local_memory(demand->memory_per_core));
     if (demand->kind != CLAIM_ANY_KIND)
@@ -77,46 +78,47 @@ static claim_constraint *constrain(struct tender *tender, unsigned cores, unsign
 }
 
 /* Each place that later hosts must keep or supply needs a core too. */
-static unsigned most_cores_with(const struct tender *tender, unsigned places)
+static unsigned most_cores_with(const struct offer_request *query, unsigned places)
 {
-    const struct demand *demand = &tender->demand;
+    const struct demand *demand = &query->demand;
     const unsigned lacking = demand->min_places > places ? demand->min_places - places : 0;
-    const unsigned later = lacking > tender->kept_later ? lacking : tender->kept_later;
+    const unsigned later = lacking > query->kept_later ? lacking : query->kept_later;
     const unsigned most = demand->max_cores > later ? demand->max_cores - later : 0;
-    return smaller(most, tender->usable_cores) > places ? smaller(most, tender->usable_cores)
-                                                        : places;
+    return smaller(most, query->usable_cores) > places ? smaller(most, query->usable_cores)
+                                                       : places;
 }
 
-static claim_status request(struct claim *claim, struct tender *tender, unsigned cores,
-                            unsigned places, int64_t wait_ns)
+static claim_status ask_manager(struct claim *claim, struct offer_request *query, unsigned cores,
+                                unsigned places, int64_t wait_ns)
 {
-    const unsigned most = most_cores_with(tender, places);
+    const unsigned most = most_cores_with(query, places);
     cores = smaller(cores > places ? cores : places, most);
-    claim_constraint *want = constrain(tender, cores, most, places, wait_ns);
-    const struct terms terms = {tender->sticky, tender->favorite_core, tender->kept_count,
-                                tender->shares};
+    claim_constraint *want = constrain(query, cores, most, places, wait_ns);
+    const struct request_terms terms = {query->sticky, query->favorite_core, query->kept_count,
+                                        query->shares};
     const claim_status status =
-        want != NULL ? branch_request(claim, want, &terms) : constraint_check(want);
+        want != NULL ? host_claim_request(claim, want, &terms) : constraint_check(want);
     claim_constraint_free(want);
     return status;
 }
 
-static bool would_grant(struct claim *claim, struct tender *tender, unsigned cores, unsigned places)
+static bool would_grant(struct claim *claim, struct offer_request *query, unsigned cores,
+                        unsigned places)
 {
-    const bool granted = request(claim, tender, cores, places, 0) == CLAIM_OK;
-    branch_decline(claim);
+    const bool granted = ask_manager(claim, query, cores, places, 0) == CLAIM_OK;
+    host_claim_decline(claim);
     return granted;
 }
 
 enum { ONE_PLACE_A_CORE = 0 };
 
 /* The most cores, up to `most`, that can be had in so many places. `least` can. */
-static unsigned bisect(struct claim *claim, struct tender *tender, unsigned least, unsigned most,
-                       unsigned places)
+static unsigned bisect(struct claim *claim, struct offer_request *query, unsigned least,
+                       unsigned most, unsigned places)
 {
     while (least < most) {
         const unsigned middle = most - (most - least) / 2;
-        if (would_grant(claim, tender, middle, places == ONE_PLACE_A_CORE ? middle : places))
+        if (would_grant(claim, query, middle, places == ONE_PLACE_A_CORE ? middle : places))
             least = middle;
         else
             most = middle - 1;
@@ -126,86 +128,86 @@ static unsigned bisect(struct claim *claim, struct tender *tender, unsigned leas
 
 /* The manager meets a minimum before it shares out the rest, so this host should carry as much of
  * the minimum as it can: first the most places, then the most cores. */
-static claim_status request_most(struct claim *claim, struct tender *tender)
+static claim_status request_most(struct claim *claim, struct offer_request *query)
 {
-    const struct demand *demand = &tender->demand;
+    const struct demand *demand = &query->demand;
     const unsigned most_places = at_least_one(
-        smaller(smaller(demand->min_places, demand->max_places), tender->usable_places));
-    const unsigned most_cores = at_least_one(smaller(demand->min_cores, tender->usable_cores));
-    const claim_status status = request(claim, tender, most_cores, most_places, 0);
+        smaller(smaller(demand->min_places, demand->max_places), query->usable_places));
+    const unsigned most_cores = at_least_one(smaller(demand->min_cores, query->usable_cores));
+    const claim_status status = ask_manager(claim, query, most_cores, most_places, 0);
     if (status != CLAIM_NOT_ENOUGH_RESOURCES || (most_cores == 1 && most_places == 1) ||
-        !would_grant(claim, tender, 1, 1))
+        !would_grant(claim, query, 1, 1))
         return status;
-    const unsigned places = bisect(claim, tender, 1, most_places, ONE_PLACE_A_CORE);
-    const unsigned cores = bisect(claim, tender, places, most_cores, places);
-    return request(claim, tender, cores, places, 0);
+    const unsigned places = bisect(claim, query, 1, most_places, ONE_PLACE_A_CORE);
+    const unsigned cores = bisect(claim, query, places, most_cores, places);
+    return ask_manager(claim, query, cores, places, 0);
 }
 
-/* Claims that reinvade give way only to those who stand in line. */
-static claim_status request_or_queue(struct claim *claim, struct tender *tender)
+/* Other claims shrink in their reinvades only for requests that wait in the manager's queue. */
+static claim_status request_or_queue(struct claim *claim, struct offer_request *query)
 {
-    const unsigned cores = smaller(tender->queue_cores, tender->usable_cores);
-    claim_status status = request_most(claim, tender);
-    const bool falls_short = status == CLAIM_OK ? claim->branch.grant->core_count < cores
+    const unsigned cores = smaller(query->queue_cores, query->usable_cores);
+    claim_status status = request_most(claim, query);
+    const bool falls_short = status == CLAIM_OK ? claim->host_claim.grant->core_count < cores
                                                 : status == CLAIM_NOT_ENOUGH_RESOURCES && cores > 0;
     if (!falls_short)
         return status;
-    branch_decline(claim);
+    host_claim_decline(claim);
     struct worker *self = this_worker;
-    const bool aside = schedule_step_aside(self);
-    status = request(claim, tender, cores, 1, tender->queue_ns);
+    const bool aside = worker_step_aside(self);
+    status = ask_manager(claim, query, cores, 1, query->queue_ns);
     if (aside)
-        schedule_take_seat(self);
-    tender->queued_in_vain = status == CLAIM_NOT_ENOUGH_RESOURCES;
-    return tender->queued_in_vain ? request_most(claim, tender) : status;
+        worker_take_slot(self);
+    query->queued_in_vain = status == CLAIM_NOT_ENOUGH_RESOURCES;
+    return query->queued_in_vain ? request_most(claim, query) : status;
 }
 
-static struct claim *find_or_start_branch(uint64_t claim_id)
+static struct claim *find_or_start_host_claim(uint64_t claim_id)
 {
     struct claim *claim = handle_find(HANDLE_CLAIM, claim_id);
     if (claim == NULL && (claim = create_claim()) != NULL) {
-        atomic_store(&claim->group.id, claim_id);
+        atomic_store(&claim->local.id, claim_id);
         handle_adopt(claim_id, claim);
     }
     return claim;
 }
 
-static claim_status answer(struct claim *claim, struct tender *tender)
+static claim_status answer(struct claim *claim, struct offer_request *query)
 {
-    const bool holds = claim->group.lease != NULL;
-    claim_status status = count_usable(claim->group.machine, tender);
+    const bool holds = claim->local.lease != NULL;
+    claim_status status = count_usable(claim->local.machine, query);
     if (status != CLAIM_OK)
         return status;
-    shift_curve(tender);
-    status = tender_has_room(tender) || tender->kept_count > 0 ? request_or_queue(claim, tender)
-                                                               : CLAIM_NOT_ENOUGH_RESOURCES;
-    if (status == CLAIM_OK && !holds && claim->branch.grant->core_count == 0 &&
-        !tender->takes_no_cores) {
-        branch_decline(claim);
+    shift_curve(query);
+    status = offer_request_has_room(query) || query->kept_count > 0 ? request_or_queue(claim, query)
+                                                                    : CLAIM_NOT_ENOUGH_RESOURCES;
+    if (status == CLAIM_OK && !holds && claim->host_claim.grant->core_count == 0 &&
+        !query->takes_no_cores) {
+        host_claim_decline(claim);
         return CLAIM_OK;
     }
-    if (status == CLAIM_NOT_ENOUGH_RESOURCES && tender->kept_count == 0) {
+    if (status == CLAIM_NOT_ENOUGH_RESOURCES && query->kept_count == 0) {
         if (!holds)
             return CLAIM_OK;
-        branch_withdraw(claim);
+        host_claim_withdraw(claim);
     } else if (status != CLAIM_OK) {
         return status;
     }
-    tender->offer.roll.shares = tender->shares;
-    branch_add_to(claim, &tender->offer);
-    tender->assured_cores = tender->offer.cores;
-    if (tender->demand.elasticity != PLAIN && tender->offer.cores > 0)
-        tender->assured_cores = smaller(claim->branch.demand.min_cores, tender->offer.cores);
+    query->offer.places.shares = query->shares;
+    host_claim_add_to(claim, &query->offer);
+    query->assured_cores = query->offer.cores;
+    if (query->demand.elasticity != PLAIN && query->offer.cores > 0)
+        query->assured_cores = smaller(claim->host_claim.demand.min_cores, query->offer.cores);
     return CLAIM_OK;
 }
 
-claim_status tender_answer(void *arg)
+claim_status offer_request_answer(void *arg)
 {
-    struct tender *tender = arg;
-    struct claim *claim = find_or_start_branch(tender->claim_id);
+    struct offer_request *query = arg;
+    struct claim *claim = find_or_start_host_claim(query->claim_id);
     if (claim == NULL)
         return CLAIM_NO_MEMORY;
-    const claim_status status = answer(claim, tender);
-    branch_prune(claim);
+    const claim_status status = answer(claim, query);
+    host_claim_prune(claim);
     return status;
 }

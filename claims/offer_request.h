@@ -1,16 +1,17 @@
-/* What the trunk asks of one host when a claim may span several, and that host's answer. */
+/* What the coordinator asks of one host when a claim may span several, and that host's answer. */
 #pragma once
 
 #include "claims/host_claim.h"
 
-struct tender {
+struct offer_request {
     uint64_t claim_id;
-    /* What the earlier hosts have left of the alternative. Minimums are wishes, and may be 0. */
+    /* What the earlier hosts have left of the alternative. Its minimums may be 0, and this host
+     * need not meet them alone. */
     struct demand demand;
     unsigned cores_before, kept_later; /* on earlier hosts, and places that must stay on later */
     bool sticky, takes_no_cores;
     unsigned favorite_core, kept_count, share_capacity;
-    /* If fewer cores than this are to be had now, stand in line for them so long. */
+    /* If fewer cores than this are free now, wait in the manager's queue for `queue_ns`. */
     unsigned queue_cores;
     int64_t queue_ns;
 
@@ -22,27 +23,27 @@ struct tender {
     struct place_share shares[];
 };
 
-static inline size_t tender_bytes(size_t shares, size_t curve_count)
+static inline size_t offer_request_bytes(size_t shares, size_t curve_count)
 {
-    return sizeof(struct tender) + shares * sizeof(struct place_share) +
+    return sizeof(struct offer_request) + shares * sizeof(struct place_share) +
            curve_count * sizeof(unsigned);
 }
 
-static inline size_t tender_size(const struct tender *tender)
+static inline size_t offer_request_size(const struct offer_request *query)
 {
-    return tender_bytes(tender->share_capacity, tender->demand.curve_count);
+    return offer_request_bytes(query->share_capacity, query->demand.curve_count);
 }
 
-static inline unsigned *tender_curve(struct tender *tender)
+static inline unsigned *offer_request_curve(struct offer_request *query)
 {
-    return (unsigned *)(tender->shares + tender->share_capacity);
+    return (unsigned *)(query->shares + query->share_capacity);
 }
 
-static inline bool tender_has_room(const struct tender *tender)
+static inline bool offer_request_has_room(const struct offer_request *query)
 {
-    return tender->demand.max_cores > tender->kept_later && tender->demand.max_places > 0;
+    return query->demand.max_cores > query->kept_later && query->demand.max_places > 0;
 }
 
-/* A host_fn, on a tender. It offers as much as its manager grants, which may be nothing. It waits
- * only if `queue_ns` is not 0. */
-claim_status tender_answer(void *arg);
+/* A host_fn, on an offer request. It offers as much as its manager grants, which may be nothing. It
+ * waits only if `queue_ns` is not 0. */
+claim_status offer_request_answer(void *arg);

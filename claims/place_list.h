@@ -10,8 +10,8 @@ struct place_share {
 };
 
 /* A claim's places in order, home first. */
-struct roll {
+struct place_list {
     unsigned count;
     struct place_share *shares;
-    bool changing; /* from listener_roll(): a change is open, and these are the old places */
+    bool changing; /* from listener_places(): a change is open, and these are the old places */
 };

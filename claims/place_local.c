@@ -14,8 +14,8 @@
 
 enum { HOST_WORDS = MOST_HOSTS / 64 };
 
-/* A spec as it travels. */
-struct recipe {
+/* A claim_local_spec in a form that can be sent to another host. */
+struct local_description {
     uint64_t id;
     claim_t claim;
     uint64_t init, finish;
@@ -26,102 +26,104 @@ struct recipe {
 };
 
 /* Just before a value's bytes, so that it can be finished without its storage. */
-struct wrapping {
+struct value_header {
     _Alignas(CACHE_LINE) void (*finish)(void *value, void *arg);
     void *arg;
-    struct wrapping *next;
+    struct value_header *next;
 };
 
-struct value {
+struct local_value {
     void *_Atomic ready;
     struct worker *_Atomic maker; /* while its init runs */
     claim_place place;
 };
 
-struct local {
-    struct recipe *recipe;
+struct place_local {
+    struct local_description *description;
     claim_local_spec spec;
-    struct gate made;
-    LIST_ENTRY(local) link;
+    struct wait_queue made;
+    LIST_ENTRY(place_local) link;
     uint64_t replicas[HOST_WORDS]; /* on host 0: the hosts that have one */
     unsigned tile_count;
-    struct value values[]; /* by tile */
+    struct local_value values[]; /* by tile */
 };
 
-/* Its listener, by which a claim's storage hears of places that leave and of the retreat. */
-struct watch {
-    struct listener listener;
+/* The listener by which a claim's storage hears of places that leave and of the retreat. */
+struct local_listener {
+    struct change_listener listener;
     claim_t claim;
 };
 
 /* Taken only to create and destroy, and never around the program's code. */
 static pthread_mutex_t locals_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, local) locals;
+static LIST_HEAD(, place_local) locals;
 
-static size_t recipe_size(const struct recipe *recipe)
+static size_t description_size(const struct local_description *description)
 {
-    return sizeof *recipe + recipe->arg_size;
+    return sizeof *description + description->arg_size;
 }
 
-static struct local *find_local(uint64_t id)
+static struct place_local *find_local(uint64_t id)
 {
-    struct local *local = handle_find(HANDLE_LOCAL, id);
+    struct place_local *local = handle_find(HANDLE_LOCAL, id);
     if (local == NULL)
         error_record("the place-local storage has been destroyed, or the handle never named any");
     return local;
 }
 
-static void free_local(struct local *local)
+static void free_local(struct place_local *local)
 {
-    free(local->recipe);
+    free(local->description);
     free(local);
 }
 
-static claim_status build(const struct recipe *recipe, struct local **out)
+static claim_status build(const struct local_description *description, struct place_local **out)
 {
     const struct machine *machine = NULL;
     const claim_status status = machine_of_process(&machine);
     if (status != CLAIM_OK)
         return status;
-    struct local *local = calloc(1, sizeof *local + machine->tile_count * sizeof *local->values);
-    if (local == NULL || (local->recipe = malloc(recipe_size(recipe))) == NULL) {
+    struct place_local *local =
+        calloc(1, sizeof *local + machine->tile_count * sizeof *local->values);
+    if (local == NULL || (local->description = malloc(description_size(description))) == NULL) {
         free(local);
         return FAIL_NO_MEMORY("place-local storage");
     }
-    memcpy(local->recipe, recipe, recipe_size(recipe));
+    memcpy(local->description, description, description_size(description));
     local->tile_count = machine->tile_count;
     local->spec = (claim_local_spec){
-        .size = recipe->size,
-        .init = (claim_status(*)(void *, void *))function_import(recipe->init),
-        .finish = (void (*)(void *, void *))function_import(recipe->finish),
-        .arg = recipe->arg_size > 0 ? local->recipe->arg : recipe->pointer,
+        .size = description->size,
+        .init = (claim_status(*)(void *, void *))function_import(description->init),
+        .finish = (void (*)(void *, void *))function_import(description->finish),
+        .arg = description->arg_size > 0 ? local->description->arg : description->pointer,
     };
     *out = local;
-    if ((recipe->init == 0 || local->spec.init) && (recipe->finish == 0 || local->spec.finish))
+    if ((description->init == 0 || local->spec.init) &&
+        (description->finish == 0 || local->spec.finish))
         return CLAIM_OK;
     free_local(local);
     return CLAIM_INVALID;
 }
 
-static struct wrapping *wrapping_of(void *value)
+static struct value_header *header_of(void *value)
 {
-    return (struct wrapping *)value - 1;
+    return (struct value_header *)value - 1;
 }
 
-static void discard(struct wrapping *wrapping)
+static void discard(struct value_header *header)
 {
-    if (wrapping->finish != NULL)
-        wrapping->finish(wrapping + 1, wrapping->arg);
-    free(wrapping);
+    if (header->finish != NULL)
+        header->finish(header + 1, header->arg);
+    free(header);
 }
 
 /* A host_fn, for the original and its replicas alike. */
 static claim_status destroy(void *id)
 {
     pthread_mutex_lock(&locals_lock);
-    struct local *local = find_local(*(const uint64_t *)id);
+    struct place_local *local = find_local(*(const uint64_t *)id);
     if (local != NULL) {
-        handle_close(local->recipe->id);
+        handle_close(local->description->id);
         LIST_REMOVE(local, link);
     }
     pthread_mutex_unlock(&locals_lock);
@@ -129,7 +131,7 @@ static claim_status destroy(void *id)
         return CLAIM_INVALID;
     for (unsigned tile = 0; tile < local->tile_count; tile++)
         if (atomic_load(&local->values[tile].ready) != NULL)
-            discard(wrapping_of(atomic_load(&local->values[tile].ready)));
+            discard(header_of(atomic_load(&local->values[tile].ready)));
     for (unsigned host = 1; host < host_count(); host++)
         if (local->replicas[host / 64] >> host % 64 & 1)
             (void)host_run(host, destroy, id, sizeof(uint64_t));
@@ -142,16 +144,17 @@ claim_status claim_local_destroy(claim_local local)
     return host_run(0, destroy, &local.id, sizeof local.id);
 }
 
-static struct wrapping *take_all_at(claim_place place)
+static struct value_header *take_all_at(claim_place place)
 {
-    struct wrapping *taken = NULL;
-    struct wrapping **end = &taken;
+    struct value_header *taken = NULL;
+    struct value_header **end = &taken;
     pthread_mutex_lock(&locals_lock);
-    for (struct local *local = LIST_FIRST(&locals); local != NULL; local = LIST_NEXT(local, link))
-        for (struct value *value = local->values; value < local->values + local->tile_count;
+    for (struct place_local *local = LIST_FIRST(&locals); local != NULL;
+         local = LIST_NEXT(local, link))
+        for (struct local_value *value = local->values; value < local->values + local->tile_count;
              value++)
             if (atomic_load(&value->ready) != NULL && value->place.id == place.id) {
-                *end = wrapping_of(atomic_exchange(&value->ready, NULL));
+                *end = header_of(atomic_exchange(&value->ready, NULL));
                 end = &(*end)->next;
             }
     pthread_mutex_unlock(&locals_lock);
@@ -160,7 +163,7 @@ static struct wrapping *take_all_at(claim_place place)
 
 static claim_status discard_at(void *place)
 {
-    for (struct wrapping *each = take_all_at(*(const claim_place *)place), *next; each != NULL;
+    for (struct value_header *each = take_all_at(*(const claim_place *)place), *next; each != NULL;
          each = next) {
         next = each->next;
         discard(each);
@@ -168,7 +171,7 @@ static claim_status discard_at(void *place)
     return CLAIM_OK;
 }
 
-static void on_left(struct listener *listener, claim_place place)
+static void on_left(struct change_listener *listener, claim_place place)
 {
     (void)listener;
     (void)host_run(handle_host(place.id), discard_at, &place, sizeof place);
@@ -177,46 +180,46 @@ static void on_left(struct listener *listener, claim_place place)
 static uint64_t any_of_claim(claim_t claim)
 {
     pthread_mutex_lock(&locals_lock);
-    const struct local *local = LIST_FIRST(&locals);
-    while (local != NULL && local->recipe->claim.id != claim.id)
+    const struct place_local *local = LIST_FIRST(&locals);
+    while (local != NULL && local->description->claim.id != claim.id)
         local = LIST_NEXT(local, link);
-    const uint64_t id = local != NULL ? local->recipe->id : 0;
+    const uint64_t id = local != NULL ? local->description->id : 0;
     pthread_mutex_unlock(&locals_lock);
     return id;
 }
 
-static void on_retreat(struct listener *listener)
+static void on_retreat(struct change_listener *listener)
 {
-    for (uint64_t id; (id = any_of_claim(((struct watch *)listener)->claim)) != 0;)
+    for (uint64_t id; (id = any_of_claim(((struct local_listener *)listener)->claim)) != 0;)
         (void)destroy(&id);
     free(listener);
 }
 
-static struct listener *create_watch(claim_t claim)
+static struct change_listener *create_listener(claim_t claim)
 {
-    struct watch *watch = malloc(sizeof *watch);
-    if (watch == NULL)
+    struct local_listener *listener = malloc(sizeof *listener);
+    if (listener == NULL)
         return NULL;
-    watch->claim = claim;
-    return &watch->listener;
+    listener->claim = claim;
+    return &listener->listener;
 }
 
 static claim_status create(void *arg)
 {
     static const struct listener_calls calls = {.left = on_left, .retreat = on_retreat};
-    struct recipe *recipe = arg;
-    struct listener *watch = NULL;
-    struct local *local = NULL;
-    claim_status status = listener_attach(recipe->claim, &calls, create_watch, &watch);
+    struct local_description *description = arg;
+    struct change_listener *listener = NULL;
+    struct place_local *local = NULL;
+    claim_status status = listener_attach(description->claim, &calls, create_listener, &listener);
     if (status == CLAIM_OK)
-        status = build(recipe, &local);
+        status = build(description, &local);
     if (status != CLAIM_OK)
         return status;
     /* With the claim's lock, a retreat either refuses us or finds the storage in the list. */
-    struct claim *claim = lock_claim(recipe->claim);
-    status = claim != NULL ? handle_open(HANDLE_LOCAL, local, &recipe->id) : CLAIM_INVALID;
+    struct claim *claim = lock_claim(description->claim);
+    status = claim != NULL ? handle_open(HANDLE_LOCAL, local, &description->id) : CLAIM_INVALID;
     if (status == CLAIM_OK) {
-        local->recipe->id = recipe->id;
+        local->description->id = description->id;
         pthread_mutex_lock(&locals_lock);
         LIST_INSERT_HEAD(&locals, local, link);
         pthread_mutex_unlock(&locals_lock);
@@ -234,58 +237,59 @@ claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, cla
         spec->arg_size > PTRDIFF_MAX || (spec->arg == NULL && spec->arg_size > 0))
         return FAIL(CLAIM_INVALID, "place-local storage needs a size, the bytes that arg_size "
                                    "counts, and somewhere to put its handle");
-    struct recipe *recipe = calloc(1, sizeof *recipe + spec->arg_size);
-    if (recipe == NULL)
+    struct local_description *description = calloc(1, sizeof *description + spec->arg_size);
+    if (description == NULL)
         return FAIL_NO_MEMORY("place-local storage");
-    *recipe = (struct recipe){.claim = claim,
-                              .init = function_export((any_fn *)spec->init),
-                              .finish = function_export((any_fn *)spec->finish),
-                              .size = spec->size,
-                              .arg_size = spec->arg_size,
-                              .pointer = spec->arg_size == 0 ? spec->arg : NULL,
-                              .from_host = host_self()};
+    *description = (struct local_description){.claim = claim,
+                                              .init = function_export((any_fn *)spec->init),
+                                              .finish = function_export((any_fn *)spec->finish),
+                                              .size = spec->size,
+                                              .arg_size = spec->arg_size,
+                                              .pointer = spec->arg_size == 0 ? spec->arg : NULL,
+                                              .from_host = host_self()};
     if (spec->arg_size > 0)
-        memcpy(recipe->arg, spec->arg, spec->arg_size);
-    const claim_status status = host_call(0, create, recipe, recipe_size(recipe));
-    out->id = recipe->id;
-    free(recipe);
+        memcpy(description->arg, spec->arg, spec->arg_size);
+    const claim_status status = host_call(0, create, description, description_size(description));
+    out->id = description->id;
+    free(description);
     return status;
 }
 
-/* On host 0. Gives as much of the recipe as the asker's `arg_size` has room for. */
-static claim_status lend_recipe(void *arg)
+/* On host 0. Gives as much of the description as the asker's `arg_size` has room for. */
+static claim_status copy_description(void *arg)
 {
-    struct recipe *copy = arg;
+    struct local_description *copy = arg;
     pthread_mutex_lock(&locals_lock);
-    struct local *local = find_local(copy->id);
+    struct place_local *local = find_local(copy->id);
     if (local != NULL) {
         local->replicas[copy->from_host / 64] |= UINT64_C(1) << copy->from_host % 64;
-        memcpy(copy, local->recipe, recipe_size(copy));
+        memcpy(copy, local->description, description_size(copy));
     }
     pthread_mutex_unlock(&locals_lock);
     return local != NULL ? CLAIM_OK : CLAIM_INVALID;
 }
 
-static struct local *fetch_replica(uint64_t id)
+static struct place_local *fetch_replica(uint64_t id)
 {
-    struct recipe head = {.id = id, .from_host = host_self()};
-    if (host_call(0, lend_recipe, &head, sizeof head) != CLAIM_OK)
+    struct local_description head = {.id = id, .from_host = host_self()};
+    if (host_call(0, copy_description, &head, sizeof head) != CLAIM_OK)
         return NULL;
-    struct recipe *whole = calloc(1, recipe_size(&head));
+    struct local_description *whole = calloc(1, description_size(&head));
     if (whole == NULL) {
         error_record("there is no memory for place-local storage");
         return NULL;
     }
-    *whole = (struct recipe){.id = id, .arg_size = head.arg_size, .from_host = host_self()};
-    struct local *replica = NULL;
-    const bool built = host_call(0, lend_recipe, whole, recipe_size(whole)) == CLAIM_OK &&
+    *whole =
+        (struct local_description){.id = id, .arg_size = head.arg_size, .from_host = host_self()};
+    struct place_local *replica = NULL;
+    const bool built = host_call(0, copy_description, whole, description_size(whole)) == CLAIM_OK &&
                        build(whole, &replica) == CLAIM_OK;
     free(whole);
     if (!built)
         return NULL;
 
     pthread_mutex_lock(&locals_lock);
-    struct local *earlier = handle_find(HANDLE_LOCAL, id);
+    struct place_local *earlier = handle_find(HANDLE_LOCAL, id);
     if (earlier == NULL) {
         LIST_INSERT_HEAD(&locals, replica, link);
         handle_adopt(id, replica);
@@ -299,71 +303,71 @@ static struct local *fetch_replica(uint64_t id)
 
 static bool become_maker(void *arg)
 {
-    struct value *value = arg;
+    struct local_value *value = arg;
     struct worker *none = NULL;
     return atomic_compare_exchange_strong(&value->maker, &none, this_worker);
 }
 
 /* In cache lines of its own, first touched by a core of its place. */
-static void *make(const struct local *local)
+static void *make(const struct place_local *local)
 {
     const claim_local_spec *spec = &local->spec;
-    if (local->recipe->pointer != NULL && local->recipe->from_host != host_self()) {
+    if (local->description->pointer != NULL && local->description->from_host != host_self()) {
         error_record("the arg of place-local storage is a pointer of another process; give it an "
                      "arg_size");
         return NULL;
     }
     const size_t size = (spec->size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    struct wrapping *wrapping = aligned_alloc(CACHE_LINE, sizeof *wrapping + size);
-    if (wrapping == NULL) {
+    struct value_header *header = aligned_alloc(CACHE_LINE, sizeof *header + size);
+    if (header == NULL) {
         error_record("there is no memory for %zu bytes of place-local storage", spec->size);
         return NULL;
     }
-    *wrapping = (struct wrapping){spec->finish, spec->arg, NULL};
-    void *value = memset(wrapping + 1, 0, size);
+    *header = (struct value_header){spec->finish, spec->arg, NULL};
+    void *value = memset(header + 1, 0, size);
     const claim_status status = spec->init != NULL ? spec->init(value, spec->arg) : CLAIM_OK;
     if (status == CLAIM_OK)
         return value;
-    free(wrapping);
+    free(header);
     error_record("the init of place-local storage returned %s", claim_status_name(status));
     return NULL;
 }
 
-static void *get_first_time(struct local *local, struct value *value)
+static void *get_first_time(struct place_local *local, struct local_value *value)
 {
     if (atomic_load(&value->maker) == this_worker) {
         error_record("the init of place-local storage asked for its own value");
         return NULL;
     }
-    stall_expect(stall_id_of(value));
-    gate_wait(&local->made, become_maker, value);
-    stall_expect(0);
+    wait_graph_expect(wait_id_of(value));
+    wait_queue_wait(&local->made, become_maker, value);
+    wait_graph_expect(0);
     void *ready = atomic_load(&value->ready);
     if (ready == NULL) {
         value->place = claim_here();
-        struct hold making;
-        hold_add(&making, stall_id_of(value), 0);
+        struct wait_hold making;
+        wait_hold_add(&making, wait_id_of(value), 0);
         atomic_store(&value->ready, ready = make(local));
-        hold_remove(making.id, 0);
+        wait_hold_remove(making.id, 0);
     }
     atomic_store(&value->maker, NULL);
-    gate_notify(&local->made);
+    wait_queue_notify(&local->made);
     return ready;
 }
 
 void *claim_local_get(claim_local local)
 {
     const struct worker *self = activity_worker("claim_local_get");
-    struct local *found = self != NULL ? find_local(local.id) : NULL;
+    struct place_local *found = self != NULL ? find_local(local.id) : NULL;
     if (found == NULL && self != NULL && host_self() != 0)
         found = fetch_replica(local.id);
     if (found == NULL)
         return NULL;
-    if (found->recipe->claim.id != claim_current().id) {
+    if (found->description->claim.id != claim_current().id) {
         error_record("the place-local storage belongs to another claim");
         return NULL;
     }
-    struct value *value = &found->values[worker_place(self)->tile];
+    struct local_value *value = &found->values[worker_place(self)->tile];
     void *ready = atomic_load_explicit(&value->ready, memory_order_acquire);
     return ready != NULL ? ready : get_first_time(found, value);
 }

@@ -1,4 +1,4 @@
-/* The calls that change a claim. From any host they go to host 0, as petitions. */
+/* The public calls that change a claim. From any other host they are sent to host 0. */
 #include "base/error.h"
 #include "claims/change.h"
 #include "net/call.h"
@@ -7,75 +7,75 @@
 
 #include <stdlib.h>
 
-/* A claim_change is a handle in a pointer's clothes, so that a stale one is refused. */
+/* A claim_change pointer holds a handle and no address, so that a stale one can be refused. */
 _Static_assert(sizeof(claim_change *) == sizeof(uint64_t), "Claims needs 64-bit pointers");
 
-enum petition_kind { STICKY, REQUEST, CONFIRM, CANCEL };
+enum change_call_kind { STICKY, REQUEST, CONFIRM, CANCEL };
 
-struct petition {
-    enum petition_kind kind;
+struct change_call {
+    enum change_call_kind kind;
     uint64_t id; /* of the claim or the change; a request leaves its change's here */
     struct requester requester;
 };
 
-struct mailed_petition {
-    struct petition petition;
+struct remote_change_call {
+    struct change_call call;
     char want[];
 };
 
-static claim_status grant(struct petition *petition, const claim_constraint *want)
+static claim_status run_call(struct change_call *call, const claim_constraint *want)
 {
-    if (petition->kind == CONFIRM || petition->kind == CANCEL)
-        return change_end(petition->id, &petition->requester, petition->kind == CONFIRM);
-    const struct wish wish = {.want = want,
-                              .requester = &petition->requester,
-                              .sticky = petition->kind == STICKY,
-                              .most_cores = CLAIM_ALL};
-    return change_request((claim_t){petition->id}, &wish, wish.sticky ? NULL : &petition->id);
+    if (call->kind == CONFIRM || call->kind == CANCEL)
+        return change_end(call->id, &call->requester, call->kind == CONFIRM);
+    const struct change_request request = {.want = want,
+                                           .requester = &call->requester,
+                                           .sticky = call->kind == STICKY,
+                                           .most_cores = CLAIM_ALL};
+    return change_start((claim_t){call->id}, &request, request.sticky ? NULL : &call->id);
 }
 
-static claim_status grant_mailed(void *arg)
+static claim_status run_remote_call(void *arg)
 {
-    struct mailed_petition *mail = arg;
-    claim_constraint *want = mail->want[0] != '\0' ? claim_constraint_parse(mail->want) : NULL;
-    const claim_status status = want == NULL && mail->want[0] != '\0'
+    struct remote_change_call *remote = arg;
+    claim_constraint *want = remote->want[0] != '\0' ? claim_constraint_parse(remote->want) : NULL;
+    const claim_status status = want == NULL && remote->want[0] != '\0'
                                     ? constraint_check(want)
-                                    : grant(&mail->petition, want);
+                                    : run_call(&remote->call, want);
     claim_constraint_free(want);
     return status;
 }
 
-static claim_status mail(struct petition *petition, const claim_constraint *want)
+static claim_status send_call(struct change_call *call, const claim_constraint *want)
 {
     const size_t length = want != NULL ? claim_constraint_print(want, NULL, 0) : 0;
-    const size_t size = sizeof(struct mailed_petition) + length + 1;
-    struct mailed_petition *mail = calloc(1, size);
-    if (mail == NULL)
+    const size_t size = sizeof(struct remote_change_call) + length + 1;
+    struct remote_change_call *remote = calloc(1, size);
+    if (remote == NULL)
         return FAIL_NO_MEMORY("a request");
-    memcpy(mail, petition,
-           offsetof(struct petition, requester.ancestry) +
-               ancestry_size(&petition->requester.ancestry));
+    memcpy(remote, call,
+           offsetof(struct change_call, requester.ancestry) +
+               ancestry_size(&call->requester.ancestry));
     if (want != NULL)
-        claim_constraint_print(want, mail->want, length + 1);
-    const claim_status status = host_run(0, grant_mailed, mail, size);
-    petition->id = mail->petition.id;
-    free(mail);
+        claim_constraint_print(want, remote->want, length + 1);
+    const claim_status status = host_run(0, run_remote_call, remote, size);
+    call->id = remote->call.id;
+    free(remote);
     return status;
 }
 
-static claim_status submit(enum petition_kind kind, uint64_t *id, const claim_constraint *want)
+static claim_status submit(enum change_call_kind kind, uint64_t *id, const claim_constraint *want)
 {
     struct worker *self = this_worker;
-    struct petition petition;
-    petition.kind = kind;
-    petition.id = *id;
-    petition.requester.host = host_self();
-    petition.requester.core =
-        self->seat != NULL && claim_current().id == *id ? self->seat->core : NO_CORE;
-    ancestry_of_caller(&petition.requester.ancestry);
-    const claim_status status = host_self() == 0 ? grant(&petition, want) : mail(&petition, want);
-    *id = petition.id;
-    schedule_yield(self); /* our own core may have gone */
+    struct change_call call;
+    call.kind = kind;
+    call.id = *id;
+    call.requester.host = host_self();
+    call.requester.core =
+        self->slot != NULL && claim_current().id == *id ? self->slot->core : NO_CORE;
+    ancestry_of_caller(&call.requester.ancestry);
+    const claim_status status = host_self() == 0 ? run_call(&call, want) : send_call(&call, want);
+    *id = call.id;
+    worker_yield(self); /* our own core may have gone */
     return status;
 }
 
@@ -84,8 +84,8 @@ static bool has_nothing_to_do(claim_t handle, const claim_constraint *want)
     struct claim *claim = host_self() == 0 ? lock_claim(handle) : NULL;
     if (claim == NULL)
         return false;
-    const bool settled = claim->trunk.change.phase == CHANGE_NONE &&
-                         !group_turn_is_taken(&claim->group) &&
+    const bool settled = claim->coordinator.change.phase == CHANGE_NONE &&
+                         !local_claim_turn_is_taken(&claim->local) &&
                          negotiate_is_settled(claim, want, true);
     unlock_claim(claim);
     return settled;
@@ -151,7 +151,7 @@ static claim_status answer_look_up(void *arg)
     struct claim *claim = lock_changing(look->change_id);
     if (claim == NULL)
         return CLAIM_INVALID;
-    const struct change *change = &claim->trunk.change;
+    const struct change *change = &claim->coordinator.change;
     const struct id_list *list = look->leaving ? &change->leaving : &change->arriving;
     look->count = list->count;
     look->place.id = look->index < list->count ? list->ids[look->index] : 0;

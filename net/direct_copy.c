@@ -16,33 +16,34 @@
 #include <unistd.h>
 
 enum { LEAST_BYTES = 512 << 10, SMALL_PIECE = 128 << 10, FEW_PIECES = 32, FIRST_PIECES = 3 };
-enum { UNKNOWN = 0, STRANGER = -1 };
+enum { UNKNOWN = 0, UNREACHABLE = -1 };
 
-/* A process id may mean another process here. It is the right one if it has this card there. */
-struct card {
+/* A process id from another host may name an unrelated process here. It names the right one if that
+ * process has the same random secret at `address`. */
+struct process_identity {
     char machine[HOST_NAME_MAX + 1];
     unsigned char secret[16];
-    struct card *address;
+    struct process_identity *address;
     pid_t pid;
 };
 
-static struct card own_card;
+static struct process_identity own_identity;
 static _Atomic pid_t pids[MOST_HOSTS];
 
-static void print_card(void)
+static void create_identity(void)
 {
-    gethostname(own_card.machine, sizeof own_card.machine - 1);
-    own_card.address = &own_card;
-    const bool unique =
-        getrandom(own_card.secret, sizeof own_card.secret, GRND_NONBLOCK) == sizeof own_card.secret;
-    own_card.pid = unique ? getpid() : STRANGER;
+    gethostname(own_identity.machine, sizeof own_identity.machine - 1);
+    own_identity.address = &own_identity;
+    const bool unique = getrandom(own_identity.secret, sizeof own_identity.secret, GRND_NONBLOCK) ==
+                        sizeof own_identity.secret;
+    own_identity.pid = unique ? getpid() : UNREACHABLE;
 }
 
-static const struct card *card_of_self(void)
+static const struct process_identity *identity_of_self(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, print_card);
-    return &own_card;
+    pthread_once(&once, create_identity);
+    return &own_identity;
 }
 
 static bool copy_across(pid_t pid, void *near, void *far, size_t bytes, bool writes)
@@ -52,28 +53,29 @@ static bool copy_across(pid_t pid, void *near, void *far, size_t bytes, bool wri
            (ssize_t)bytes;
 }
 
-static pid_t recognise(unsigned host, const struct card *card)
+static pid_t verified_pid(unsigned host, const struct process_identity *identity)
 {
     if (atomic_load(&pids[host]) == UNKNOWN) {
-        struct card found;
-        const bool same = card->pid != STRANGER &&
-                          strcmp(card->machine, card_of_self()->machine) == 0 &&
-                          copy_across(card->pid, &found, card->address, sizeof found, false) &&
-                          memcmp(found.secret, card->secret, sizeof found.secret) == 0;
-        atomic_store(&pids[host], same ? card->pid : STRANGER);
+        struct process_identity found;
+        const bool same =
+            identity->pid != UNREACHABLE &&
+            strcmp(identity->machine, identity_of_self()->machine) == 0 &&
+            copy_across(identity->pid, &found, identity->address, sizeof found, false) &&
+            memcmp(found.secret, identity->secret, sizeof found.secret) == 0;
+        atomic_store(&pids[host], same ? identity->pid : UNREACHABLE);
     }
     return atomic_load(&pids[host]);
 }
 
-/* Each side says how many pieces it has taken before it copies one, and stops when the two counts
- * cover all. A race thus copies a piece twice, and never leaves one out. The counts are in the
- * caller's memory, and single bytes, which the kernel cannot tear. */
+/* Each side publishes how many pieces it has taken before it copies one, and stops when the two
+ * counts cover all. A race thus copies a piece twice, and never leaves one out. The counts are in
+ * the caller's memory, and are single bytes, which the kernel cannot tear. */
 struct joint_copy {
     unsigned caller;
-    int cpu;             /* the caller's */
-    struct card card;    /* the caller's */
-    char *near, *far;    /* as the caller sees it */
-    bool writes;         /* likewise */
+    int cpu;                          /* the caller's */
+    struct process_identity identity; /* the caller's */
+    char *near, *far;                 /* as the caller sees it */
+    bool writes;                      /* likewise */
     size_t bytes, piece; /* pieces are aligned in the target, so the two fault on different pages */
     atomic_uchar *taken; /* by the caller, and by the helper */
     pid_t helper;
@@ -113,11 +115,11 @@ static bool copy_from_front(const struct joint_copy *copy)
     return true;
 }
 
-/* A helper that may not reach the caller leaves it all the work. */
+/* A helper that is not allowed to access the caller's memory leaves all the work to the caller. */
 static bool copy_from_back(const struct joint_copy *copy)
 {
-    const pid_t caller = recognise(copy->caller, &copy->card);
-    for (unsigned char own = 0, other = 0; caller != STRANGER;) {
+    const pid_t caller = verified_pid(copy->caller, &copy->identity);
+    for (unsigned char own = 0, other = 0; caller != UNREACHABLE;) {
         service_avoid_cpu(copy->cpu);
         if (!copy_across(caller, &other, &copy->taken[0], 1, false) ||
             own + other >= (int)count_pieces(copy))
@@ -139,46 +141,46 @@ static claim_status take_part(void *arg)
     return FAIL(CLAIM_SYSTEM, "the memory of another process cannot be reached");
 }
 
-struct enquiry {
+struct locate_call {
     uint64_t locate;
     void *memory;
-    struct card card;
+    struct process_identity identity;
     _Alignas(max_align_t) unsigned char arg[HOST_LOCATOR_BYTES];
 };
 
-static claim_status answer_enquiry(void *arg)
+static claim_status answer_locate(void *arg)
 {
-    struct enquiry *enquiry = arg;
-    host_locate_fn *locate = (host_locate_fn *)function_import(enquiry->locate);
-    enquiry->card = *card_of_self();
-    return locate != NULL ? locate(enquiry->arg, &enquiry->memory) : CLAIM_INVALID;
+    struct locate_call *call = arg;
+    host_locate_fn *locate = (host_locate_fn *)function_import(call->locate);
+    call->identity = *identity_of_self();
+    return locate != NULL ? locate(call->arg, &call->memory) : CLAIM_INVALID;
 }
 
-bool neighbour_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t size, void *own,
-                    size_t bytes, bool writes)
+bool direct_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t size, void *own,
+                 size_t bytes, bool writes)
 {
-    if (bytes < LEAST_BYTES || atomic_load(&pids[host]) == STRANGER)
+    if (bytes < LEAST_BYTES || atomic_load(&pids[host]) == UNREACHABLE)
         return false;
-    struct enquiry enquiry = {.locate = function_export((any_fn *)locate)};
-    memcpy(enquiry.arg, arg, size);
-    if (host_call(host, answer_enquiry, &enquiry, offsetof(struct enquiry, arg) + size) != CLAIM_OK)
+    struct locate_call call = {.locate = function_export((any_fn *)locate)};
+    memcpy(call.arg, arg, size);
+    if (host_call(host, answer_locate, &call, offsetof(struct locate_call, arg) + size) != CLAIM_OK)
         return false;
     atomic_uchar taken[2] = {0, 0};
     struct joint_copy copy = {
         .caller = host_self(),
         .cpu = sched_getcpu(),
-        .card = *card_of_self(),
+        .identity = *identity_of_self(),
         .near = own,
-        .far = enquiry.memory,
+        .far = call.memory,
         .writes = writes,
         .bytes = bytes,
         .piece = SMALL_PIECE,
         .taken = taken,
-        .helper = recognise(host, &enquiry.card),
+        .helper = verified_pid(host, &call.identity),
     };
     while (bytes / copy.piece > (copy.piece < PAGES_HUGE ? FEW_PIECES : UCHAR_MAX - 2))
         copy.piece *= 2;
     const unsigned both[] = {host, host_self()};
-    return copy.helper != STRANGER &&
+    return copy.helper != UNREACHABLE &&
            host_call_each(both, 2, take_part, &copy, sizeof copy) == CLAIM_OK;
 }

@@ -7,5 +7,5 @@
 
 /* As host_write() if `writes`, else as host_read(). False if the caller has to send messages
  * instead: the copy is small, the host is far away, or the system does not allow it. */
-bool neighbour_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t size, void *own,
-                    size_t bytes, bool writes);
+bool direct_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t size, void *own,
+                 size_t bytes, bool writes);

@@ -11,26 +11,26 @@
 
 enum { MOST_OBJECTS = 256 };
 
-struct object {
+struct loaded_object {
     uint32_t key;
     uintptr_t base, code_begin, code_end;
 };
 
 /* The program and this library, which stay loaded. */
-static struct object lasting[2];
+static struct loaded_object lasting[2];
 static pthread_once_t lasting_once = PTHREAD_ONCE_INIT;
 
 /* Others whose functions have travelled since the last dlclose(). */
 static pthread_mutex_t known_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct object known[MOST_OBJECTS];
+static struct loaded_object known[MOST_OBJECTS];
 static unsigned known_count;
 static unsigned long long known_unloads;
 
 /* By key, or by an address if the key is 0. With neither, the first object: the program. */
-struct search {
+struct object_search {
     uint32_t key;
     uintptr_t address;
-    struct object found;
+    struct loaded_object found;
 };
 
 static uint32_t hash_bytes(const unsigned char *bytes, size_t size)
@@ -59,9 +59,9 @@ static uint32_t build_id_key(const unsigned char *notes, size_t size, size_t ali
     return 0;
 }
 
-static struct object describe(const struct dl_phdr_info *info)
+static struct loaded_object describe(const struct dl_phdr_info *info)
 {
-    struct object object = {.base = info->dlpi_addr, .code_begin = UINTPTR_MAX};
+    struct loaded_object object = {.base = info->dlpi_addr, .code_begin = UINTPTR_MAX};
     size_t first_code_size = 0;
     for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
          each++) {
@@ -81,7 +81,7 @@ static struct object describe(const struct dl_phdr_info *info)
     return object;
 }
 
-static bool matches(const struct object *object, const struct search *search)
+static bool matches(const struct loaded_object *object, const struct object_search *search)
 {
     if (search->key != 0)
         return object->key == search->key;
@@ -92,12 +92,13 @@ static bool matches(const struct object *object, const struct search *search)
 static int consider(struct dl_phdr_info *info, size_t size, void *arg)
 {
     (void)size;
-    struct search *search = arg;
+    struct object_search *search = arg;
     search->found = describe(info);
     return matches(&search->found, search);
 }
 
-static bool find_among(const struct object *objects, unsigned count, struct search *search)
+static bool find_among(const struct loaded_object *objects, unsigned count,
+                       struct object_search *search)
 {
     for (unsigned i = 0; i < count; i++) {
         if (matches(&objects[i], search)) {
@@ -112,7 +113,7 @@ static void describe_lasting(void)
 {
     const uintptr_t addresses[] = {0, (uintptr_t)describe_lasting};
     for (unsigned i = 0; i < 2; i++) {
-        struct search search = {.address = addresses[i]};
+        struct object_search search = {.address = addresses[i]};
         dl_iterate_phdr(consider, &search);
         lasting[i] = search.found;
     }
@@ -125,7 +126,7 @@ static int count_unloads(struct dl_phdr_info *info, size_t size, void *out)
     return 1;
 }
 
-static bool find(struct search *search)
+static bool find(struct object_search *search)
 {
     pthread_once(&lasting_once, describe_lasting);
     if (find_among(lasting, 2, search))
@@ -159,7 +160,7 @@ uint64_t function_export(any_fn *fn)
 {
     if (fn == NULL || host_count() == 1)
         return (uintptr_t)fn;
-    struct search search = {.address = (uintptr_t)fn};
+    struct object_search search = {.address = (uintptr_t)fn};
     /* Code in no object, as from a JIT, gets a key that no import finds. */
     if (!find(&search))
         return 1;
@@ -168,7 +169,7 @@ uint64_t function_export(any_fn *fn)
 
 any_fn *function_import(uint64_t exported)
 {
-    struct search search = {.key = (uint32_t)(exported >> 32)};
+    struct object_search search = {.key = (uint32_t)(exported >> 32)};
     uintptr_t address = exported;
     if (exported != 0 && host_count() > 1) {
         if (search.key == 0 || !find(&search)) {

@@ -8,7 +8,7 @@ enum { MOST_HOSTS = 4096 };
 unsigned host_self(void);
 unsigned host_count(void);
 
-/* A failure goes back to the caller with its sentence. */
+/* A failure goes back to the caller with its error message. */
 typedef claim_status host_fn(void *arg);
 
 /* For job.c, while no claim has activities. */

@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct hello {
+struct rank_report {
     uint32_t program, library;
     unsigned tile_count;
     bool bound; /* by the launcher */
@@ -29,15 +29,15 @@ struct hello {
 static const struct transport *transport; /* once loaded */
 
 static unsigned all_tiles, most_tiles;
-static bool has_share;
+static bool has_divided_cores;
 
-struct ending {
+struct job_ending {
     int result;
     bool by_exit; /* so activities may still be running */
 };
 
 static _Atomic uint32_t ended;
-static struct ending ending;
+static struct job_ending ending;
 
 unsigned job_tiles(const struct machine *machine)
 {
@@ -58,12 +58,12 @@ static void forget_parent(void)
 
 static void on_end(struct packet *packet)
 {
-    ending = *(const struct ending *)packet->head;
+    ending = *(const struct job_ending *)packet->head;
     atomic_store(&ended, 1);
     wake_sleepers(&ended, 1, WORD_PRIVATE);
 }
 
-static void end_all_ranks(struct ending how)
+static void end_all_ranks(struct job_ending how)
 {
     for (unsigned host = 1; host < host_count(); host++)
         link_send(host, on_end, &how, sizeof how, (struct payload){0});
@@ -83,89 +83,93 @@ static void at_exit(int status, void *arg)
         return;
     }
     if (serving)
-        end_all_ranks((struct ending){status, true});
+        end_all_ranks((struct job_ending){status, true});
     transport->finalize();
 }
 
-static claim_status introduce(unsigned rank, struct hello *hello)
+static claim_status write_report(unsigned rank, struct rank_report *report)
 {
-    *hello = (struct hello){.program = function_program_key(),
-                            .library = function_library_key(),
-                            .bound = getenv("OMPI_MCA_orte_bound_at_launch") != NULL};
+    *report = (struct rank_report){.program = function_program_key(),
+                                   .library = function_library_key(),
+                                   .bound = getenv("OMPI_MCA_orte_bound_at_launch") != NULL};
     if (!handle_set_host(rank))
         return FAIL(CLAIM_INVALID, "under an MPI launcher, no claim may be held at claim_main");
     const struct machine *machine = NULL;
     const claim_status status = machine_of_process(&machine);
     if (status != CLAIM_OK)
         return status;
-    hello->tile_count = machine->tile_count;
-    return share_survey(&hello->extent);
+    report->tile_count = machine->tile_count;
+    return rank_cores_count(&report->extent);
 }
 
-static claim_status check_hellos(const struct hello *hellos, unsigned size)
+static claim_status check_reports(const struct rank_report *reports, unsigned size)
 {
     for (unsigned rank = 0; rank < size; rank++) {
-        if (hellos[rank].status != CLAIM_OK)
-            return FAIL(hellos[rank].status, "on rank %u: %s", rank, hellos[rank].why);
-        if (hellos[rank].program != hellos[0].program || hellos[rank].library != hellos[0].library)
+        if (reports[rank].status != CLAIM_OK)
+            return FAIL(reports[rank].status, "on rank %u: %s", rank, reports[rank].why);
+        if (reports[rank].program != reports[0].program ||
+            reports[rank].library != reports[0].library)
             return FAIL(CLAIM_INVALID,
                         "rank %u runs another build of %s than rank 0; all must run the same "
                         "binaries",
-                        rank, hellos[rank].program != hellos[0].program ? "the program" : "Claims");
+                        rank,
+                        reports[rank].program != reports[0].program ? "the program" : "Claims");
     }
     return CLAIM_OK;
 }
 
 /* The ranks before `end` that would use the same cores as `rank`. */
-static unsigned count_twins(const struct hello *hellos, unsigned rank, unsigned end)
+static unsigned count_same_cores(const struct rank_report *reports, unsigned rank, unsigned end)
 {
     unsigned twins = 0;
     for (unsigned other = 0; other < end; other++)
-        twins += hellos[other].extent.machine == hellos[rank].extent.machine &&
-                 hellos[other].extent.mask == hellos[rank].extent.mask;
+        twins += reports[other].extent.machine == reports[rank].extent.machine &&
+                 reports[other].extent.mask == reports[rank].extent.mask;
     return twins;
 }
 
-static void warn_if_confined(const struct hello *hellos, unsigned size)
+static void warn_if_confined(const struct rank_report *reports, unsigned size)
 {
     unsigned cores = 0;
     for (unsigned rank = 0; rank < size; rank++)
-        if (hellos[rank].extent.machine == hellos[0].extent.machine &&
-            count_twins(hellos, rank, rank) == 0)
-            cores += hellos[rank].extent.cores;
-    if (hellos[0].bound && cores < hellos[0].extent.machine_cores)
+        if (reports[rank].extent.machine == reports[0].extent.machine &&
+            count_same_cores(reports, rank, rank) == 0)
+            cores += reports[rank].extent.cores;
+    if (reports[0].bound && cores < reports[0].extent.machine_cores)
         (void)fprintf(stderr,
                       "%s: mpirun has bound this job to %u of the %u cores of its first host; "
                       "pass --bind-to none, or use claims run --hosts\n",
-                      program_invocation_short_name, cores, hellos[0].extent.machine_cores);
+                      program_invocation_short_name, cores, reports[0].extent.machine_cores);
 }
 
-static claim_status meet(unsigned rank, unsigned size)
+static claim_status exchange_reports(unsigned rank, unsigned size)
 {
     if (size > MOST_HOSTS)
         return FAIL(CLAIM_INVALID, "a job may have at most %d ranks, not %u", MOST_HOSTS, size);
-    static struct hello hellos[MOST_HOSTS]; /* so that no rank can fail before the others meet it */
-    struct hello own;
-    const claim_status introduced = introduce(rank, &own);
-    own.status = introduced;
+    static struct rank_report reports[MOST_HOSTS]; /* static: a rank that failed to allocate would
+                                                      leave the others waiting */
+    struct rank_report own;
+    const claim_status written = write_report(rank, &own);
+    own.status = written;
     (void)snprintf(own.why, sizeof own.why, "%.*s", (int)sizeof own.why - 1, claim_error());
-    transport->all_gather(&own, hellos, sizeof own);
-    const claim_status status = check_hellos(hellos, size);
+    transport->all_gather(&own, reports, sizeof own);
+    const claim_status status = check_reports(reports, size);
     if (status != CLAIM_OK)
         return status;
 
     all_tiles = most_tiles = 0;
     for (unsigned other = 0; other < size; other++) {
-        all_tiles += hellos[other].tile_count;
-        most_tiles = hellos[other].tile_count > most_tiles ? hellos[other].tile_count : most_tiles;
+        all_tiles += reports[other].tile_count;
+        most_tiles =
+            reports[other].tile_count > most_tiles ? reports[other].tile_count : most_tiles;
     }
-    if (has_share)
+    if (has_divided_cores)
         return CLAIM_OK;
-    has_share = true;
+    has_divided_cores = true;
     if (rank == 0)
-        warn_if_confined(hellos, size);
-    return share_take(&own.extent, count_twins(hellos, rank, rank),
-                      count_twins(hellos, rank, size));
+        warn_if_confined(reports, size);
+    return rank_cores_divide(&own.extent, count_same_cores(reports, rank, rank),
+                             count_same_cores(reports, rank, size));
 }
 
 static claim_status load_once(void)
@@ -201,7 +205,7 @@ claim_status job_join(const struct net_hooks *hooks)
     }
 
     host_set(self, 1);
-    status = meet(self, size);
+    status = exchange_reports(self, size);
     if (status == CLAIM_OK)
         host_set(self, size);
     atomic_store(&ended, 0);
@@ -231,6 +235,6 @@ void job_end(int result)
 {
     if (atomic_load(&link_transport) == NULL)
         return;
-    end_all_ranks((struct ending){result, false});
+    end_all_ranks((struct job_ending){result, false});
     host_set(0, 1);
 }

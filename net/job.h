@@ -4,11 +4,11 @@
 #include "net/hooks.h"
 #include "os-shim/machine.h"
 
-/* Under a launcher: load the transport and meet the other ranks. Otherwise it does nothing.
- * A failure is that of all ranks, unless the transport could not be loaded. */
+/* Under a launcher: load the transport and connect to the other ranks. Otherwise it does nothing.
+ * If one rank fails then all do, unless the transport could not be loaded. */
 claim_status job_join(const struct net_hooks *hooks);
 
-/* On hosts but 0: serve until job_end(), and return its result. */
+/* On every host except 0: serve calls until job_end(), and return its result. */
 int job_serve(void);
 
 /* On host 0, when nothing runs on the others any more. */

@@ -21,26 +21,27 @@ enum {
     LONGEST_SLEEP_NS = 10000000,
 };
 
-struct envelope {
+struct packet_header {
     _Alignas(max_align_t) int32_t handler; /* its distance from link_send */
     uint32_t body_number;
     uint64_t head_size : 16, body_size : 48;
 };
 
-_Static_assert(sizeof(struct envelope) + PACKET_HEAD_BYTES + ERROR_CAPACITY <= TRANSPORT_HEAD_BYTES,
-               "a sentence goes with its head, so that nobody has to keep it");
+_Static_assert(sizeof(struct packet_header) + PACKET_HEAD_BYTES + ERROR_CAPACITY <=
+                   TRANSPORT_HEAD_BYTES,
+               "an error message goes with its head, so that nobody has to keep it");
 
-enum poller_state { POLLER_AWAKE, POLLER_DOZES, POLLER_SLEEPS_LONG };
+enum poller_state { POLLER_AWAKE, POLLER_SLEEPS_BRIEFLY, POLLER_SLEEPS_LONG };
 
 const struct transport *_Atomic link_transport;
 
-static _Atomic unsigned seated_workers, alerts;
+static _Atomic unsigned running_workers, alerts;
 static _Atomic unsigned pollers; /* so that a close can wait for them */
 static _Atomic uint32_t body_count;
 static atomic_bool had_traffic, worker_polled; /* since the polling thread last looked */
 static _Atomic uint32_t poller_state, poller_runs;
 
-/* Mostly without taking the cache line from the others. */
+/* Reads first, so that a flag that is already set costs no cache miss on other cores. */
 static void raise_flag(atomic_bool *flag)
 {
     if (!atomic_load(flag))
@@ -49,26 +50,26 @@ static void raise_flag(atomic_bool *flag)
 
 static bool workers_poll(void)
 {
-    return atomic_load(&seated_workers) > 0 && workers_spin;
+    return atomic_load(&running_workers) > 0 && workers_spin;
 }
 
-static void rouse_poller(enum poller_state from)
+static void wake_poller(enum poller_state from)
 {
     if (atomic_load(&poller_state) >= from &&
         atomic_exchange(&poller_state, POLLER_AWAKE) != POLLER_AWAKE)
         wake_sleepers(&poller_state, 1, WORD_PRIVATE);
 }
 
-void link_worker_seated(void)
+void link_worker_starts(void)
 {
-    atomic_fetch_add(&seated_workers, 1);
+    atomic_fetch_add(&running_workers, 1);
 }
 
-void link_worker_unseated(void)
+void link_worker_stops(void)
 {
     raise_flag(&worker_polled);
-    if (atomic_fetch_sub(&seated_workers, 1) == 1 && workers_spin)
-        rouse_poller(POLLER_DOZES);
+    if (atomic_fetch_sub(&running_workers, 1) == 1 && workers_spin)
+        wake_poller(POLLER_SLEEPS_BRIEFLY);
 }
 
 void host_stay_alert(bool alert)
@@ -81,7 +82,7 @@ void host_stay_alert(bool alert)
 
 static bool goes_with_head(size_t head_size, size_t body_size)
 {
-    return body_size <= TRANSPORT_HEAD_BYTES - sizeof(struct envelope) - head_size;
+    return body_size <= TRANSPORT_HEAD_BYTES - sizeof(struct packet_header) - head_size;
 }
 
 bool payload_keep(struct payload *body, size_t head_size)
@@ -106,29 +107,29 @@ void link_send(unsigned host, packet_handler *handler, const void *head, size_t 
         return;
     }
     _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
-    struct envelope envelope = {
+    struct packet_header header = {
         .handler = (int32_t)((intptr_t)handler - (intptr_t)link_send),
         .head_size = (uint16_t)head_size,
         .body_size = body.size & ((UINT64_C(1) << 48) - 1),
     };
-    size_t size = sizeof envelope + head_size;
+    size_t size = sizeof header + head_size;
     if (head_size > 0)
-        memcpy(bytes + sizeof envelope, head, head_size);
+        memcpy(bytes + sizeof header, head, head_size);
     if (!goes_with_head(head_size, body.size)) {
-        envelope.body_number = atomic_fetch_add(&body_count, 2) | 1;
+        header.body_number = atomic_fetch_add(&body_count, 2) | 1;
     } else if (body.size > 0) {
         memcpy(bytes + size, body.bytes, body.size);
         size += body.size;
         body.size = 0;
     }
-    memcpy(bytes, &envelope, sizeof envelope);
+    memcpy(bytes, &header, sizeof header);
 
-    transport->send(host, bytes, size, envelope.body_number, body);
+    transport->send(host, bytes, size, header.body_number, body);
     raise_flag(&had_traffic);
     if (!workers_poll())
-        rouse_poller(POLLER_DOZES);
+        wake_poller(POLLER_SLEEPS_BRIEFLY);
     else if (transport->is_sending())
-        rouse_poller(POLLER_SLEEPS_LONG); /* the sender may go on to compute */
+        wake_poller(POLLER_SLEEPS_LONG); /* the sender may go on to compute */
 }
 
 void packet_take_body(struct packet *packet, void *into)
@@ -141,14 +142,14 @@ void packet_take_body(struct packet *packet, void *into)
     packet->body_number = 0;
 }
 
-/* A worker may be waiting in a call that has failed already, so its sentence must survive. */
+/* The polling worker may be inside a call that has already failed, so keep its error message. */
 static void run_handler(packet_handler *handler, struct packet *packet)
 {
 
-    char sentence[ERROR_CAPACITY];
-    error_save(sentence);
+    char message[ERROR_CAPACITY];
+    error_save(message);
     net_hooks->handle(handler, packet);
-    error_restore(sentence);
+    error_restore(message);
 }
 
 static bool receive(const struct transport *transport, bool handles)
@@ -157,18 +158,18 @@ static bool receive(const struct transport *transport, bool handles)
     unsigned from = 0;
     if (transport->poll(bytes, &from) == 0)
         return false;
-    struct envelope envelope;
-    memcpy(&envelope, bytes, sizeof envelope);
+    struct packet_header header;
+    memcpy(&header, bytes, sizeof header);
     struct packet packet = {
         .transport = transport,
         .from = from,
-        .head = bytes + sizeof envelope,
-        .body_size = envelope.body_size,
-        .inline_body = bytes + sizeof envelope + envelope.head_size,
-        .body_number = envelope.body_number,
+        .head = bytes + sizeof header,
+        .body_size = header.body_size,
+        .inline_body = bytes + sizeof header + header.head_size,
+        .body_number = header.body_number,
     };
     if (handles) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        run_handler((packet_handler *)((intptr_t)link_send + envelope.handler), &packet);
+        run_handler((packet_handler *)((intptr_t)link_send + header.handler), &packet);
     packet_take_body(&packet, NULL);
     raise_flag(&had_traffic);
     return true;
@@ -188,10 +189,10 @@ bool link_poll_transport(void)
     return handled;
 }
 
-/* What the polling thread goes by. */
-struct pace {
+/* What the polling thread computes its next sleep from. */
+struct poll_history {
     int64_t last_traffic, last_work;
-    unsigned unaided; /* looks that found packets, since a worker last polled */
+    unsigned unaided; /* polls that found packets, since a worker last polled */
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -201,39 +202,41 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
     return value > most ? most : value;
 }
 
-/* 0 to only yield. Beside workers it sleeps longer, since it takes a core from one of them; but not
- * if they are all computing while another host asks one thing after another. */
-static int64_t next_sleep(const struct transport *transport, struct pace *pace, bool handled)
+/* Returns 0 to only yield. While workers poll too, this thread sleeps longer, since it takes a core
+ * from one of them. That does not apply if they are all computing while packets keep coming. */
+static int64_t next_sleep(const struct transport *transport, struct poll_history *history,
+                          bool handled)
 {
     const int64_t now = clock_now_ns();
     if (atomic_exchange(&had_traffic, false))
-        pace->last_traffic = now;
+        history->last_traffic = now;
     const bool aided = atomic_exchange(&worker_polled, false);
-    pace->unaided = aided ? 0 : pace->unaided + handled;
-    if (aided || atomic_load(&seated_workers) > 0)
-        pace->last_work = now;
-    const int64_t quiet = now - pace->last_traffic;
+    history->unaided = aided ? 0 : history->unaided + handled;
+    if (aided || atomic_load(&running_workers) > 0)
+        history->last_work = now;
+    const int64_t quiet = now - history->last_traffic;
     if (quiet < EAGER_NS && !workers_poll())
         return 0;
     const int64_t shortest =
-        workers_poll() && pace->unaided < 2 ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
+        workers_poll() && history->unaided < 2 ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
     const int64_t idle = atomic_load(&alerts) > 0 ? ALERT_SLEEP_NS : LONGEST_SLEEP_NS;
     const int64_t longest = transport->is_sending() || shortest > idle ? shortest : idle;
-    /* Where no worker has run for long, a packet is a lone question, and sleeps soon double. */
-    const int64_t fraction = (now - pace->last_work) / QUIET_FRACTION;
+    /* On a host where no worker has run for long, packets come singly, so back off faster. */
+    const int64_t fraction = (now - history->last_work) / QUIET_FRACTION;
     const int64_t wanted = clamp(fraction, quiet / QUIET_FRACTION, quiet);
     return clamp(wanted, shortest, longest);
 }
 
-/* The state is set before the reasons for it are read, so that no rousing is lost. */
-static void rest(const struct transport *transport, struct pace *pace, bool handled)
+/* The state is set before the conditions for sleeping are read, so that no wake-up is lost. */
+static void sleep_between_polls(const struct transport *transport, struct poll_history *history,
+                                bool handled)
 {
     uint32_t state = POLLER_SLEEPS_LONG;
     atomic_store(&poller_state, state);
-    const int64_t duration = next_sleep(transport, pace, handled);
+    const int64_t duration = next_sleep(transport, history, handled);
     if (duration > 0 && duration <= BESIDE_WORKERS_NS &&
-        atomic_compare_exchange_strong(&poller_state, &state, POLLER_DOZES))
-        state = POLLER_DOZES;
+        atomic_compare_exchange_strong(&poller_state, &state, POLLER_SLEEPS_BRIEFLY))
+        state = POLLER_SLEEPS_BRIEFLY;
     if (duration > 0 && state != POLLER_AWAKE)
         sleep_on(&poller_state, state, duration, WORD_PRIVATE);
     atomic_store(&poller_state, POLLER_AWAKE);
@@ -245,16 +248,15 @@ static void poll_with_back_off(void *arg)
 {
     const struct transport *transport = arg;
     prctl(PR_SET_TIMERSLACK, 1000);
-    /* On the core of another rank it would wait behind the very worker that spins for its answer.
-     */
-    share_keep_to();
-    struct pace pace = {clock_now_ns(), clock_now_ns(), 0};
+    /* On another rank's core, this thread would wait behind the worker that spins for its reply. */
+    rank_cores_confine();
+    struct poll_history history = {clock_now_ns(), clock_now_ns(), 0};
     for (bool handled = false; atomic_load(&link_transport) != NULL;) {
-        /* A test that brings a message in may report it only the next time. */
+        /* Poll twice: the MPI test that receives a message may report it only on the next call. */
         bool found = receive(transport, true);
         found = found || receive(transport, true);
         if (!found)
-            rest(transport, &pace, handled);
+            sleep_between_polls(transport, &history, handled);
         handled = found;
     }
     atomic_store(&poller_runs, 0);
@@ -281,7 +283,7 @@ static void drop_one(const struct transport *transport)
 void link_close(const struct transport *transport)
 {
     atomic_store(&link_transport, NULL);
-    rouse_poller(POLLER_DOZES);
+    wake_poller(POLLER_SLEEPS_BRIEFLY);
     while (atomic_load(&poller_runs) != 0)
         sleep_on(&poller_runs, 1, SLEEP_FOREVER, WORD_PRIVATE);
     while (atomic_load(&pollers) > 0)

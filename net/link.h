@@ -1,6 +1,6 @@
-/* Packets between hosts. A packet names its handler, which runs on the thread that polls it in: an
- * idle worker, or else a thread that polls ever more rarely while nothing comes.
- * Handlers run with `nobody` for a worker, in no promised order, and must not wait for a packet. */
+/* Packets between hosts. A packet names its handler, which runs on the thread that receives it: an
+ * idle worker, or else a polling thread that backs off while nothing comes. Handlers run outside
+ * any activity, in no promised order, and must not wait for a packet. */
 #pragma once
 
 #include "net/transport.h"
@@ -26,8 +26,8 @@ typedef void packet_handler(struct packet *packet);
 void link_send(unsigned host, packet_handler *handler, const void *head, size_t head_size,
                struct payload body);
 
-/* For bytes that will not stay: copy them, unless link_send() would be done with them on return.
- * False, with the cause, if there is no memory. */
+/* For bytes that the caller is about to reuse: copy them, unless link_send() would be done with
+ * them on return. False, with the cause, if there is no memory. */
 bool payload_keep(struct payload *body, size_t head_size);
 
 /* At most once. A body that the handler does not take is dropped. */
@@ -50,10 +50,11 @@ static inline bool link_poll(void)
            link_poll_transport();
 }
 
-/* Workers with a seat poll when they are idle, so the polling thread keeps out of their way. */
-void link_worker_seated(void);
-void link_worker_unseated(void);
+/* A worker has got a core, or has left it. Workers poll when they are idle, so the polling thread
+ * sleeps longer while there are any. */
+void link_worker_starts(void);
+void link_worker_stops(void);
 
-/* From a call with true until its match with false, other hosts are about to ask for things after
- * long silences, as in a move. This one then answers promptly. */
+/* Between a call with true and its match with false, the polling thread sleeps only briefly. For
+ * times when calls from other hosts come after long silences, as in an array move. */
 void host_stay_alert(bool alert);

@@ -26,10 +26,10 @@
 enum { HEAD_TAG = 0, PIECE_BYTES = 8 << 20 };
 
 /* A head, or a piece of a body, that is on its way. */
-struct outgoing {
+struct outgoing_message {
     MPI_Request request;
     void *to_free;
-    STAILQ_ENTRY(outgoing) link;
+    STAILQ_ENTRY(outgoing_message) link;
     unsigned char head[];
 };
 
@@ -42,7 +42,7 @@ static MPI_Comm messages, parent_of_teams;
 static uint32_t last_tag;
 static MPI_Request next_head = MPI_REQUEST_NULL;
 static unsigned char head_buffer[TRANSPORT_HEAD_BYTES];
-static STAILQ_HEAD(, outgoing) under_way = STAILQ_HEAD_INITIALIZER(under_way);
+static STAILQ_HEAD(, outgoing_message) under_way = STAILQ_HEAD_INITIALIZER(under_way);
 static atomic_bool sending;
 static uint64_t *heads_sent; /* to each host; NULL while closed */
 static uint64_t heads_received;
@@ -154,7 +154,7 @@ static bool is_sending(void)
 /* In order, because a body is freed with its last piece. */
 static void reap(void)
 {
-    for (struct outgoing *oldest; (oldest = STAILQ_FIRST(&under_way)) != NULL;) {
+    for (struct outgoing_message *oldest; (oldest = STAILQ_FIRST(&under_way)) != NULL;) {
         int done = 0;
         MPI_Test(&oldest->request, &done, MPI_STATUS_IGNORE);
         if (!done)
@@ -167,8 +167,8 @@ static void reap(void)
         atomic_store(&sending, !STAILQ_EMPTY(&under_way));
 }
 
-static void start_sending(struct outgoing *outgoing, const void *bytes, int size, unsigned host,
-                          int tag)
+static void start_sending(struct outgoing_message *outgoing, const void *bytes, int size,
+                          unsigned host, int tag)
 {
     MPI_Isend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
     STAILQ_INSERT_TAIL(&under_way, outgoing, link);
@@ -195,7 +195,7 @@ static void send_packet(unsigned host, const void *head, size_t size, uint32_t n
         return;
     }
     heads_sent[host]++;
-    struct outgoing *last = allocate(sizeof *last + size);
+    struct outgoing_message *last = allocate(sizeof *last + size);
     start_sending(last, memcpy(last->head, head, size), (int)size, host, HEAD_TAG);
     for (size_t at = 0; at < body.size; at += PIECE_BYTES) {
         last->to_free = NULL;
@@ -248,16 +248,16 @@ static void receive_body(unsigned host, uint32_t number, void *into, size_t size
 static void close_mpi(void (*drop_one)(const struct transport *transport))
 {
     uint64_t expected = 0;
-    MPI_Request census = MPI_REQUEST_NULL;
+    MPI_Request counting = MPI_REQUEST_NULL;
     pthread_mutex_lock(&lock);
     uint64_t *sent = heads_sent;
     heads_sent = NULL;
     pthread_mutex_unlock(&lock);
 
-    MPI_Ireduce_scatter_block(sent, &expected, 1, MPI_UINT64_T, MPI_SUM, messages, &census);
+    MPI_Ireduce_scatter_block(sent, &expected, 1, MPI_UINT64_T, MPI_SUM, messages, &counting);
     for (int counted = 0; !counted || heads_received < expected || is_sending(); sched_yield()) {
         drop_one(&claim_transport);
-        MPI_Test(&census, &counted, MPI_STATUS_IGNORE);
+        MPI_Test(&counting, &counted, MPI_STATUS_IGNORE);
     }
     free(sent);
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static claim_status look_around(const struct machine **machine, hwloc_cpuset_t allowed)
+static claim_status read_allowed(const struct machine **machine, hwloc_cpuset_t allowed)
 {
     if (allowed == NULL)
         return FAIL_NO_MEMORY("a set of CPUs");
@@ -20,11 +20,11 @@ static bool is_usable(const struct machine *machine, unsigned core, hwloc_const_
     return hwloc_bitmap_intersects(machine->cores[core].cpus, allowed);
 }
 
-claim_status share_survey(struct rank_extent *out)
+claim_status rank_cores_count(struct rank_extent *out)
 {
     const struct machine *machine = NULL;
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
-    const claim_status status = look_around(&machine, allowed);
+    const claim_status status = read_allowed(&machine, allowed);
     char name[HOST_NAME_MAX + 1] = "";
     char *mask = NULL;
     if (status == CLAIM_OK && hwloc_bitmap_list_asprintf(&mask, allowed) >= 0) {
@@ -52,13 +52,13 @@ static bool is_in_part(unsigned unit, unsigned units, unsigned index, unsigned c
     return (uint64_t)unit * count / units == index;
 }
 
-claim_status share_take(const struct rank_extent *extent, unsigned index, unsigned count)
+claim_status rank_cores_divide(const struct rank_extent *extent, unsigned index, unsigned count)
 {
     if (count == 1)
         return CLAIM_OK;
     const struct machine *machine = NULL;
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    claim_status status = look_around(&machine, cpus);
+    claim_status status = read_allowed(&machine, cpus);
     const bool by_tiles = extent->tiles >= count;
     unsigned tiles = 0;
     unsigned cores = 0;
@@ -81,11 +81,11 @@ claim_status share_take(const struct rank_extent *extent, unsigned index, unsign
     return status;
 }
 
-void share_keep_to(void)
+void rank_cores_confine(void)
 {
     const struct machine *machine = NULL;
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
-    const bool real = look_around(&machine, allowed) == CLAIM_OK && !machine->simulated;
+    const bool real = read_allowed(&machine, allowed) == CLAIM_OK && !machine->simulated;
     unsigned *cores = real ? calloc(machine->core_count, sizeof *cores) : NULL;
     size_t count = 0;
     for (unsigned core = 0; cores != NULL && core < machine->core_count; core++)

@@ -9,10 +9,10 @@ struct rank_extent {
     unsigned machine_cores;
 };
 
-claim_status share_survey(struct rank_extent *out);
+claim_status rank_cores_count(struct rank_extent *out);
 
 /* Narrow this process to part `index` of `count`: whole tiles if there are enough, else cores. */
-claim_status share_take(const struct rank_extent *extent, unsigned index, unsigned count);
+claim_status rank_cores_divide(const struct rank_extent *extent, unsigned index, unsigned count);
 
 /* Confine the calling thread to this process's cores, if the machine is real and it can be done. */
-void share_keep_to(void);
+void rank_cores_confine(void);

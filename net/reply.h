@@ -4,29 +4,29 @@
 #include "base/error.h"
 #include "net/link.h"
 
-enum manner { SHORT = 0, MAY_WAIT = 1, COPY_BACK = 2, READ = 4, WRITE = 8 };
+enum call_flags { SHORT = 0, MAY_WAIT = 1, COPY_BACK = 2, READ = 4, WRITE = 8 };
 /* What a caller waits on. */
-struct answers {
+struct call_replies {
     _Atomic unsigned missing;
     _Atomic claim_status status;
     void *into;
     char why[ERROR_CAPACITY];
 };
 
-/* Its pointer is the caller's, and only handed back. */
-struct question {
-    _Alignas(max_align_t) struct answers *answers;
+/* `replies` is an address on the calling host, which the called host only sends back. */
+struct call_header {
+    _Alignas(max_align_t) struct call_replies *replies;
     uint64_t fn;
     size_t bytes; /* to read */
-    unsigned manner, from;
+    unsigned flags, from;
 };
 
 /* None is missing yet. The body of a successful reply goes to `into`. */
-void replies_init(struct answers *answers, void *into);
-void replies_count_one(struct answers *answers);
+void replies_init(struct call_replies *replies, void *into);
+void replies_count_one(struct call_replies *replies);
 
 /* Wait until none is missing. Returns the first failure, with its cause. */
-claim_status replies_wait(struct answers *answers);
+claim_status replies_wait(struct call_replies *replies);
 
 /* On the called host. After a failure, claim_error() is sent instead of the body. */
-void call_reply(const struct question *question, claim_status status, struct payload body);
+void call_reply(const struct call_header *header, claim_status status, struct payload body);

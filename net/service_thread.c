@@ -12,26 +12,26 @@
 
 enum { MOST_CPUS = 16384, KEPT_IDLE = 4 };
 
-struct servant {
+struct service_thread {
     claim_fn *fn;
     void *arg;
     _Atomic uint32_t has_job;
-    SLIST_ENTRY(servant) link;
+    SLIST_ENTRY(service_thread) link;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static SLIST_HEAD(, servant) idle;
+static SLIST_HEAD(, service_thread) idle;
 static unsigned idle_count;
 static cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
 
-static thread_local bool is_servant;
+static thread_local bool is_service_thread;
 
 void service_init(void)
 {
     sched_getaffinity(0, sizeof mask, mask);
 }
 
-static bool await_job(struct servant *self)
+static bool await_job(struct service_thread *self)
 {
     atomic_store(&self->has_job, 0);
     pthread_mutex_lock(&lock);
@@ -48,8 +48,8 @@ static bool await_job(struct servant *self)
 
 static void *serve(void *arg)
 {
-    struct servant *self = arg;
-    is_servant = true;
+    struct service_thread *self = arg;
+    is_service_thread = true;
     pthread_setname_np(pthread_self(), "claims-service");
     do
         self->fn(self->arg);
@@ -58,46 +58,46 @@ static void *serve(void *arg)
     return NULL;
 }
 
-static claim_status hire(claim_fn *fn, void *arg)
+static claim_status start_thread(claim_fn *fn, void *arg)
 {
-    struct servant *servant = malloc(sizeof *servant);
-    if (servant == NULL)
+    struct service_thread *service = malloc(sizeof *service);
+    if (service == NULL)
         return FAIL_NO_MEMORY("a service thread");
-    *servant = (struct servant){.fn = fn, .arg = arg};
+    *service = (struct service_thread){.fn = fn, .arg = arg};
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setaffinity_np(&attributes, sizeof mask, mask);
     pthread_t thread;
-    const int error = pthread_create(&thread, &attributes, serve, servant);
+    const int error = pthread_create(&thread, &attributes, serve, service);
     pthread_attr_destroy(&attributes);
     if (error == 0)
         return CLAIM_OK;
-    free(servant);
+    free(service);
     return FAIL(CLAIM_SYSTEM, "a service thread cannot be started: %s", strerror(error));
 }
 
 claim_status service_start(claim_fn *fn, void *arg)
 {
     pthread_mutex_lock(&lock);
-    struct servant *servant = SLIST_FIRST(&idle);
-    if (servant != NULL) {
+    struct service_thread *service = SLIST_FIRST(&idle);
+    if (service != NULL) {
         SLIST_REMOVE_HEAD(&idle, link);
         idle_count--;
     }
     pthread_mutex_unlock(&lock);
-    if (servant == NULL)
-        return hire(fn, arg);
-    servant->fn = fn;
-    servant->arg = arg;
-    atomic_store(&servant->has_job, 1);
-    wake_sleepers(&servant->has_job, 1, WORD_PRIVATE);
+    if (service == NULL)
+        return start_thread(fn, arg);
+    service->fn = fn;
+    service->arg = arg;
+    atomic_store(&service->has_job, 1);
+    wake_sleepers(&service->has_job, 1, WORD_PRIVATE);
     return CLAIM_OK;
 }
 
 void service_avoid_cpu(int cpu)
 {
-    if (!is_servant || cpu < 0 || sched_getcpu() != cpu)
+    if (!is_service_thread || cpu < 0 || sched_getcpu() != cpu)
         return;
     cpu_set_t own[MOST_CPUS / CPU_SETSIZE];
     if (sched_getaffinity(0, sizeof own, own) != 0)

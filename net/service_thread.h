@@ -1,4 +1,4 @@
-/* Threads outside any claim, for what another host asks for and has to wait. */
+/* Threads outside any claim, which run the calls from other hosts that may block. */
 #pragma once
 
 #include <claims/types.h>

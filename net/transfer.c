@@ -8,20 +8,20 @@
 
 static void on_transfer(struct packet *packet)
 {
-    struct question *question = packet->head;
-    host_locate_fn *locate = (host_locate_fn *)function_import(question->fn);
+    struct call_header *header = packet->head;
+    host_locate_fn *locate = (host_locate_fn *)function_import(header->fn);
     void *memory = NULL;
-    const claim_status status = locate != NULL ? locate(question + 1, &memory) : CLAIM_INVALID;
+    const claim_status status = locate != NULL ? locate(header + 1, &memory) : CLAIM_INVALID;
     /* Also on failure: the writer must not go on while its bytes are still being sent. */
     packet_take_body(packet, status == CLAIM_OK ? memory : NULL);
-    call_reply(question, status, (struct payload){memory, question->bytes, NULL});
+    call_reply(header, status, (struct payload){memory, header->bytes, NULL});
 }
 
-static claim_status transfer(unsigned host, enum manner manner, host_locate_fn *locate,
+static claim_status transfer(unsigned host, enum call_flags flags, host_locate_fn *locate,
                              const void *arg, size_t size, void *own, size_t bytes)
 {
     struct {
-        struct question question;
+        struct call_header header;
         unsigned char arg[HOST_LOCATOR_BYTES];
     } head;
     if (size > sizeof head.arg)
@@ -31,21 +31,21 @@ static claim_status transfer(unsigned host, enum manner manner, host_locate_fn *
         void *memory = NULL;
         const claim_status status = locate(head.arg, &memory);
         if (status == CLAIM_OK && bytes > 0)
-            memmove(manner == READ ? own : memory, manner == READ ? memory : own, bytes);
+            memmove(flags == READ ? own : memory, flags == READ ? memory : own, bytes);
         return status;
     }
     if (host_check(host) != CLAIM_OK)
         return CLAIM_INVALID;
-    if (neighbour_copy(host, locate, arg, size, own, bytes, manner == WRITE))
+    if (direct_copy(host, locate, arg, size, own, bytes, flags == WRITE))
         return CLAIM_OK;
-    struct answers answers;
-    replies_init(&answers, own);
-    atomic_store(&answers.missing, 1);
-    head.question = (struct question){&answers, function_export((any_fn *)locate),
-                                      manner == READ ? bytes : 0, manner, host_self()};
-    link_send(host, on_transfer, &head, sizeof head.question + size,
-              (struct payload){own, manner == WRITE ? bytes : 0, NULL});
-    return replies_wait(&answers);
+    struct call_replies replies;
+    replies_init(&replies, own);
+    atomic_store(&replies.missing, 1);
+    head.header = (struct call_header){&replies, function_export((any_fn *)locate),
+                                       flags == READ ? bytes : 0, flags, host_self()};
+    link_send(host, on_transfer, &head, sizeof head.header + size,
+              (struct payload){own, flags == WRITE ? bytes : 0, NULL});
+    return replies_wait(&replies);
 }
 
 claim_status host_read(unsigned host, host_locate_fn *locate, const void *arg, size_t size,

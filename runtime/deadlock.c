@@ -8,101 +8,103 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A collective across hosts is two meetings, and the other hosts may get to the second. */
-static void add_meetings(struct graph *graph, const struct group *group, uint64_t thread)
+/* A collective across hosts is two local meetings, and other hosts may already wait in the second,
+ * so add edges for both. */
+static void add_meetings(struct wait_graph *graph, const struct local_claim *local, uint64_t thread)
 {
-    const struct team *team = group->team;
+    const struct team *team = local->team;
     for (unsigned rank = 0; team != NULL && rank < team->count; rank++) {
-        const struct member *member = &team->members[rank];
+        const struct team_member *member = &team->members[rank];
         for (uint32_t ahead = 1; ahead <= 2 && atomic_load(&member->worker) == this_worker; ahead++)
-            graph_add_edge(
-                graph, stall_id_of_meeting(atomic_load(&group->id), member->collectives + ahead),
+            wait_graph_add_edge(
+                graph, wait_id_of_meeting(atomic_load(&local->id), member->collectives + ahead),
                 thread);
     }
 }
 
-/* Of the finishes on other hosts only the nearest is needed: its own waiter will stall too. */
-void deadlock_add_dependents(struct graph *graph, uint64_t thread)
+/* Of the enclosing finishes on other hosts only the nearest is needed: its waiter blocks too, and
+ * adds the others. */
+void deadlock_add_dependents(struct wait_graph *graph, uint64_t thread)
 {
     struct ancestry ancestry;
     ancestry_of_caller(&ancestry);
     for (uint32_t i = 0; i < ancestry.count; i++)
-        graph_add_edge(graph, ancestry.ids[i], thread);
+        wait_graph_add_edge(graph, ancestry.ids[i], thread);
     const struct scope *scope = this_worker->scope;
     for (; scope->parent != NULL; scope = scope->parent) {
         if (scope->waiter != NULL)
-            graph_add_edge(graph, stall_id_of(scope), thread);
+            wait_graph_add_edge(graph, wait_id_of(scope), thread);
         if (scope->team != NULL)
             add_meetings(graph, scope->team, thread);
     }
     if (scope != &root_scope)
-        graph_add_edge(graph, ((const struct outpost *)scope)->ancestry->finish, thread);
-    for (const struct hold *hold = holds_of_caller(); hold != NULL; hold = hold->next)
-        graph_add_edge(graph, hold->id, thread);
+        wait_graph_add_edge(graph, ((const struct proxy_scope *)scope)->ancestry->finish, thread);
+    for (const struct wait_hold *hold = wait_holds_of_caller(); hold != NULL; hold = hold->next)
+        wait_graph_add_edge(graph, hold->id, thread);
 }
 
-/* The graph is that of the asking host, and only handed back. */
-struct census {
-    struct graph *graph;
+/* `graph` and `lock` are addresses on the asking host, which the others only send back. */
+struct edge_report {
+    struct wait_graph *graph;
     pthread_mutex_t *lock; /* of the graph, as reports may come in at once */
     unsigned host;
     size_t count;
-    struct edge edges[];
+    struct wait_edge edges[];
 };
 
 static claim_status take_report(void *arg)
 {
-    const struct census *report = arg;
+    const struct edge_report *report = arg;
     pthread_mutex_lock(report->lock);
     for (size_t i = 0; i < report->count; i++)
-        graph_add_edge(report->graph, report->edges[i].waiter, report->edges[i].awaited);
+        wait_graph_add_edge(report->graph, report->edges[i].waiter, report->edges[i].awaited);
     pthread_mutex_unlock(report->lock);
     return CLAIM_OK;
 }
 
 static claim_status report_edges(void *arg)
 {
-    const struct census *census = arg;
-    struct graph own = {0};
-    graph_add_listed(&own);
-    struct census *report =
+    const struct edge_report *request = arg;
+    struct wait_graph own = {0};
+    wait_graph_add_listed(&own);
+    struct edge_report *report =
         own.incomplete ? NULL : calloc(1, sizeof *report + own.count * sizeof *own.edges);
     if (report != NULL) {
-        *report = *census;
+        *report = *request;
         for (; report->count < own.count; report->count++)
             report->edges[report->count] = own.edges[report->count];
     }
     free(own.edges);
     if (report == NULL)
         return FAIL_NO_MEMORY("a list of waits");
-    const claim_status status = host_call(census->host, take_report, report,
+    const claim_status status = host_call(request->host, take_report, report,
                                           sizeof *report + report->count * sizeof *report->edges);
     free(report);
     return status;
 }
 
-static claim_status gather_edges(struct graph *graph)
+static claim_status gather_edges(struct wait_graph *graph)
 {
     unsigned hosts[MOST_HOSTS];
     for (unsigned host = 0; host < host_count(); host++)
         hosts[host] = host;
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    const struct census census = {.graph = graph, .lock = &lock, .host = host_self()};
-    return host_run_each(hosts, host_count(), report_edges, &census, sizeof census);
+    const struct edge_report request = {.graph = graph, .lock = &lock, .host = host_self()};
+    return host_run_each(hosts, host_count(), report_edges, &request, sizeof request);
 }
 
 static int compare_waiters(const void *left, const void *right)
 {
-    const uint64_t a = ((const struct edge *)left)->waiter,
-                   b = ((const struct edge *)right)->waiter;
+    const uint64_t a = ((const struct wait_edge *)left)->waiter,
+                   b = ((const struct wait_edge *)right)->waiter;
     return (a > b) - (a < b);
 }
 
-/* In a sorted graph. Each edge that is followed is cut. */
-static bool leads_to(const struct graph *graph, uint64_t from, uint64_t goal)
+/* Depth-first search in a sorted graph. It clears each edge that it follows. */
+static bool leads_to(const struct wait_graph *graph, uint64_t from, uint64_t goal)
 {
-    struct edge *edge = bsearch(&(struct edge){.waiter = from}, graph->edges, graph->count,
-                                sizeof *edge, compare_waiters);
+    struct wait_edge *edge = bsearch(&(struct wait_edge){.waiter = from}, graph->edges,
+                                     graph->count, sizeof *edge, compare_waiters);
     while (edge != NULL && edge > graph->edges && edge[-1].waiter == from)
         edge--;
     for (; edge != NULL && edge < graph->edges + graph->count && edge->waiter == from; edge++) {
@@ -114,16 +116,17 @@ static bool leads_to(const struct graph *graph, uint64_t from, uint64_t goal)
     return false;
 }
 
-claim_status stall_find_cycle(struct stall *stall, const uint64_t *ids, size_t count, bool *found)
+claim_status deadlock_find_cycle(struct wait_record *wait, const uint64_t *ids, size_t count,
+                                 bool *found)
 {
-    stall_end(stall);
-    struct graph graph = {.incomplete = !stall_list(stall, ids, count)};
+    wait_record_end(wait);
+    struct wait_graph graph = {.incomplete = !wait_record_list(wait, ids, count)};
     claim_status status = gather_edges(&graph);
     if (status == CLAIM_OK && (graph.incomplete || graph.edges == NULL))
         status = FAIL_NO_MEMORY("a list of waits");
     if (status == CLAIM_OK) {
         qsort(graph.edges, graph.count, sizeof *graph.edges, compare_waiters);
-        *found = leads_to(&graph, stall_id_of(stall), stall_id_of(stall));
+        *found = leads_to(&graph, wait_id_of(wait), wait_id_of(wait));
     }
     free(graph.edges);
     return status;

@@ -4,8 +4,9 @@
 #include "runtime/schedule/wait_graph.h"
 
 /* List the calling thread now, as awaiting all of `ids`, and say whether one of them awaits it.
- * `stall` starts as all zeroes, and may be passed again. Waits for the other hosts. */
-claim_status stall_find_cycle(struct stall *stall, const uint64_t *ids, size_t count, bool *found);
+ * `wait` starts as all zeroes, and may be passed again. Waits for the other hosts. */
+claim_status deadlock_find_cycle(struct wait_record *wait, const uint64_t *ids, size_t count,
+                                 bool *found);
 
 /* Add an edge to `thread`, the caller, from all that cannot happen until it goes on. */
-void deadlock_add_dependents(struct graph *graph, uint64_t thread);
+void deadlock_add_dependents(struct wait_graph *graph, uint64_t thread);

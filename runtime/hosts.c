@@ -7,27 +7,27 @@
 
 #include <stddef.h>
 
-static struct gate replied;
+static struct wait_queue replied;
 
 static void wait_for_replies(bool (*has_all)(void *replies), void *replies)
 {
-    stall_expect(stall_id_of(replies));
-    gate_wait(&replied, has_all, replies);
-    stall_expect(0);
+    wait_graph_expect(wait_id_of(replies));
+    wait_queue_wait(&replied, has_all, replies);
+    wait_graph_expect(0);
 }
 
 static void notify_callers(void)
 {
-    gate_notify(&replied);
+    wait_queue_notify(&replied);
 }
 
 /* The hold tells the wait graph that the caller waits for this thread. */
 static claim_status serve_call(unsigned host, const void *replies, host_fn *fn, void *arg)
 {
-    struct hold hold;
-    hold_add(&hold, stall_id_on(host, replies), 0);
+    struct wait_hold hold;
+    wait_hold_add(&hold, wait_id_on(host, replies), 0);
     const claim_status status = fn(arg);
-    hold_remove(hold.id, 0);
+    wait_hold_remove(hold.id, 0);
     return status;
 }
 
@@ -35,7 +35,7 @@ static claim_status serve_call(unsigned host, const void *replies, host_fn *fn, 
 static void handle_packet(packet_handler *handler, struct packet *packet)
 {
     struct worker *self = this_worker;
-    this_worker = &nobody;
+    this_worker = &no_worker;
     handler(packet);
     this_worker = self;
 }
@@ -43,29 +43,29 @@ static void handle_packet(packet_handler *handler, struct packet *packet)
 const struct net_hooks worker_net_hooks = {wait_for_replies, notify_callers, serve_call,
                                            handle_packet};
 
-struct chore {
+struct unpaused_call {
     host_fn *fn;
     void *arg;
-    struct answers answers;
+    struct call_replies replies;
 };
 
-static void do_chore(void *arg)
+static void run_unpaused(void *arg)
 {
-    struct chore *chore = arg;
+    struct unpaused_call *call = arg;
 
-    atomic_store(&chore->answers.status,
-                 serve_call(host_self(), &chore->answers, chore->fn, chore->arg));
-    error_save(chore->answers.why);
-    replies_count_one(&chore->answers);
+    atomic_store(&call->replies.status,
+                 serve_call(host_self(), &call->replies, call->fn, call->arg));
+    error_save(call->replies.why);
+    replies_count_one(&call->replies);
 }
 
 claim_status host_run_unpaused(host_fn *fn, void *arg)
 {
     const struct place *here = worker_place(this_worker);
     if (host_count() == 1 || here == NULL ||
-        atomic_load(&atomic_load(&here->group)->elasticity) != BACKGROUND)
+        atomic_load(&atomic_load(&here->claim)->elasticity) != BACKGROUND)
         return fn(arg);
-    struct chore chore = {fn, arg, {.missing = 1}};
-    const claim_status status = service_start(do_chore, &chore);
-    return status == CLAIM_OK ? replies_wait(&chore.answers) : status;
+    struct unpaused_call call = {fn, arg, {.missing = 1}};
+    const claim_status status = service_start(run_unpaused, &call);
+    return status == CLAIM_OK ? replies_wait(&call.replies) : status;
 }

@@ -15,6 +15,6 @@
 /* Lets net/ wait and run handlers on this runtime's workers. */
 extern const struct net_hooks worker_net_hooks;
 
-/* Run a closure on this host that waits for others and must not stop halfway. So if the caller's
- * claim may be paused meanwhile, it gets a thread outside any claim. */
+/* Run a closure on this host that others wait for, and that must not stop halfway. If the caller's
+ * claim is a background one, which may be paused at any time, it runs on a service thread. */
 claim_status host_run_unpaused(host_fn *fn, void *arg);

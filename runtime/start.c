@@ -12,18 +12,18 @@
 static void mend_pins(void)
 {
     worker_mend_pins();
-    foreign_mend_pins();
+    external_threads_mend_pins();
 }
 
 static void set_hooks(void)
 {
     static const struct schedule_hooks hooks = {
-        .serve = schedule_serve,
+        .serve = worker_serve,
         .want_more = elastic_want_more,
         .give_back = elastic_give_back,
         .may_recall = elastic_may_recall,
-        .attend = elastic_attend,
-        .await_seat = elastic_await_seat,
+        .check_notices = elastic_check_notices,
+        .await_slot = elastic_await_slot,
         .add_dependents = deadlock_add_dependents,
     };
     schedule_hooks = &hooks;

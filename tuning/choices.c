@@ -18,21 +18,21 @@ static const char NAME_LETTERS[] =
 /* The more of these an entry states, and the higher ones, the more it weighs. */
 enum { HAS_NAME = 1, HAS_ALLOWED = 2, HAS_SHAPE = 4, HAS_KEY = 8 };
 
-struct entry {
+struct choice_entry {
     char selector[NAME_SIZE], variant[NAME_SIZE];
     struct situation situation;
     unsigned stated;
 };
 
-struct entries {
-    struct entry *all;
+struct choice_entries {
+    struct choice_entry *all;
     size_t count;
 };
 
 _Atomic unsigned choices_pin_version = 1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct entries made, pins;
+static struct choice_entries made, pins;
 static bool has_pins; /* from the program or the environment */
 
 bool choices_name_is_valid(const char *name)
@@ -41,10 +41,10 @@ bool choices_name_is_valid(const char *name)
     return length > 0 && length < NAME_SIZE && name[length] == '\0';
 }
 
-static bool append(struct entries *entries, const struct entry *entry)
+static bool append(struct choice_entries *entries, const struct choice_entry *entry)
 {
     if ((entries->count & (entries->count - 1)) == 0) {
-        struct entry *all = reallocarray(entries->all, 2 * entries->count + 1, sizeof *all);
+        struct choice_entry *all = reallocarray(entries->all, 2 * entries->count + 1, sizeof *all);
         if (all == NULL)
             return false;
         entries->all = all;
@@ -91,14 +91,14 @@ static bool take_count(const char **text, unsigned *count)
     return taken && number == *count;
 }
 
-static bool take_part(const char **text, char sign, unsigned part, struct entry *entry)
+static bool take_part(const char **text, char sign, unsigned part, struct choice_entry *entry)
 {
     const bool found = take_sign(text, sign);
     entry->stated |= found ? part : 0;
     return found;
 }
 
-static bool take_entry(const char **text, struct entry *entry)
+static bool take_entry(const char **text, struct choice_entry *entry)
 {
     struct situation *situation = &entry->situation;
     if (take_sign(text, '*'))
@@ -117,13 +117,13 @@ static bool take_entry(const char **text, struct entry *entry)
     return take_sign(text, '=') && take_name(text, entry->variant);
 }
 
-static claim_status parse(const char *source, const char *text, struct entries *out)
+static claim_status parse(const char *source, const char *text, struct choice_entries *out)
 {
     static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
     const size_t mark = sizeof BYTE_ORDER_MARK - 1;
     const char *rest = strncmp(text, BYTE_ORDER_MARK, mark) == 0 ? text + mark : text;
     while (*(rest += strspn(rest, " \t\r\n,;")) != '\0') {
-        struct entry entry = {0};
+        struct choice_entry entry = {0};
         if (!take_entry(&rest, &entry))
             return FAIL(CLAIM_INVALID,
                         "%s has a mistake at byte %td: a pin is SELECTOR=VARIANT, or a line of "
@@ -141,7 +141,7 @@ static claim_status parse(const char *source, const char *text, struct entries *
 /* Under the lock. */
 static claim_status replace_pins(const char *source, const char *text)
 {
-    struct entries parsed = {0};
+    struct choice_entries parsed = {0};
     const claim_status status = parse(source, text, &parsed);
     free(status == CLAIM_OK ? pins.all : parsed.all);
     if (status == CLAIM_OK) {
@@ -154,8 +154,8 @@ static claim_status replace_pins(const char *source, const char *text)
 /* Under the lock. */
 static void list(FILE *stream)
 {
-    for (const struct entry *entry = made.all; entry != NULL && entry < made.all + made.count;
-         entry++) {
+    for (const struct choice_entry *entry = made.all;
+         entry != NULL && entry < made.all + made.count; entry++) {
         const struct situation *situation = &entry->situation;
         (void)fprintf(stream, "%s:%" PRIu64 "@%u/%u", entry->selector, situation->key,
                       situation->cores, situation->places);
@@ -185,8 +185,8 @@ static void list_at_exit(void)
 static void start(void)
 {
     pthread_atfork(hold_lock, unlock, unlock);
-    const char *wish = getenv("CLAIMS_LIST_CHOICES");
-    if (wish != NULL && *wish != '\0' && strcmp(wish, "0") != 0)
+    const char *setting = getenv("CLAIMS_LIST_CHOICES");
+    if (setting != NULL && *setting != '\0' && strcmp(setting, "0") != 0)
         (void)atexit(list_at_exit);
 }
 
@@ -206,7 +206,7 @@ claim_status choices_set_pins(const char *text)
     return status;
 }
 
-static bool matches(const struct entry *pin, const char *name, const struct situation *now)
+static bool matches(const struct choice_entry *pin, const char *name, const struct situation *now)
 {
     const struct situation *then = &pin->situation;
     return (!(pin->stated & HAS_NAME) || strcmp(pin->selector, name) == 0) &&
@@ -216,7 +216,7 @@ static bool matches(const struct entry *pin, const char *name, const struct situ
             (then->cores == now->cores && then->places == now->places));
 }
 
-static claim_status resolve(const struct entry *pin, const claim_selector *selector,
+static claim_status resolve(const struct choice_entry *pin, const claim_selector *selector,
                             variant_set allowed, unsigned *variant)
 {
     *variant = first_variant(allowed);
@@ -239,7 +239,7 @@ claim_status choices_find_pin(const claim_selector *selector, const struct situa
     start_and_lock();
     const char *text = has_pins ? NULL : getenv("CLAIMS_CHOICES");
     claim_status status = text != NULL ? replace_pins("CLAIMS_CHOICES", text) : CLAIM_OK;
-    const struct entry *closest = NULL;
+    const struct choice_entry *closest = NULL;
     for (size_t i = 0; i < pins.count; i++)
         if (matches(&pins.all[i], selector->name, situation) &&
             (closest == NULL || pins.all[i].stated >= closest->stated))
@@ -265,7 +265,7 @@ bool choices_pins_depend_on_claim(const claim_selector *selector)
 void choices_note(const claim_selector *selector, const struct situation *situation,
                   unsigned variant)
 {
-    struct entry entry = {.situation = *situation};
+    struct choice_entry entry = {.situation = *situation};
     if (situation->allowed != (1U << selector->count) - 1)
         entry.stated = HAS_ALLOWED;
     (void)snprintf(entry.selector, NAME_SIZE, "%s", selector->name);

@@ -4,9 +4,9 @@
 #include <string.h>
 
 enum {
-    FIRST_REST = 16,
-    REST = 8,
-    MOST_CALM = 4,
+    UNITS_BEFORE_FIRST_TRIAL = 16,
+    UNITS_BETWEEN_TRIALS = 8,
+    MOST_BACKOFF = 4,
     SHORT_WINDOW = 3,   /* is enough for a cost that was expected */
     UNITS_TO_WAIT = 4,  /* for the manager to grant a trial */
     LONGEST_TRIAL = 16, /* while the size keeps changing */
@@ -17,8 +17,10 @@ static const double SURPRISE = 1.2, NEW_PHASE = 1.3, SAME_SIZE = 1.12;
 
 void explorer_init(struct explorer *explorer, double overhead, double warm_up)
 {
-    *explorer =
-        (struct explorer){.overhead = overhead, .debt = warm_up, .rest = FIRST_REST, .calm = 1};
+    *explorer = (struct explorer){.overhead = overhead,
+                                  .trial_losses = warm_up,
+                                  .units_until_trial = UNITS_BEFORE_FIRST_TRIAL,
+                                  .backoff = 1};
 }
 
 static double factor_between(double a, double b)
@@ -67,7 +69,8 @@ static bool has_point(const struct explorer *explorer, unsigned cores)
     return false;
 }
 
-/* The first cost of a stay. One that confirms an earlier measurement is averaged with it. */
+/* The first cost measured since the size changed. If it confirms an earlier measurement of that
+ * size, the two are averaged. */
 static void measure(struct explorer *explorer)
 {
     const double cost = median(explorer->samples, explorer->sample_count);
@@ -80,9 +83,9 @@ static void measure(struct explorer *explorer)
     if (is_news && explorer->sample_count < WINDOW)
         return;
     if (is_news)
-        explorer->calm = 1;
-    else if (explorer->trial != 0 && explorer->calm < MOST_CALM)
-        explorer->calm *= 2;
+        explorer->backoff = 1;
+    else if (explorer->trial != 0 && explorer->backoff < MOST_BACKOFF)
+        explorer->backoff *= 2;
     const bool confirms = !is_news && has_point(explorer, explorer->cores);
     explorer->cost = explorer->phase_cost = confirms ? sqrt(cost * expected) : cost;
     set_point(explorer, (struct scaling_point){explorer->cores, explorer->cost});
@@ -97,7 +100,7 @@ static void follow_drift(struct explorer *explorer)
     explorer->sample_count = 0;
     if (factor_between(cost, explorer->phase_cost) > NEW_PHASE) {
         explorer->point_count = explorer->turn = 0;
-        explorer->calm = 1;
+        explorer->backoff = 1;
         explorer->cost = explorer->phase_cost = cost;
         set_point(explorer, (struct scaling_point){explorer->cores, cost});
         return;
@@ -108,7 +111,7 @@ static void follow_drift(struct explorer *explorer)
         explorer->points[i].cost *= drift;
 }
 
-static void take_sample(struct explorer *explorer, struct unit unit)
+static void take_sample(struct explorer *explorer, struct work_unit unit)
 {
     if (unit.cores != explorer->cores) {
         explorer->cores = unit.cores;
@@ -124,14 +127,14 @@ static void take_sample(struct explorer *explorer, struct unit unit)
         measure(explorer);
 }
 
-static void keep_accounts(struct explorer *explorer, struct unit unit)
+static void keep_accounts(struct explorer *explorer, struct work_unit unit)
 {
     if (explorer->trial != 0 || explorer->is_returning) {
-        const double lost = unit.resizing + unit.seconds - unit.work * explorer->home_cost;
-        explorer->debt += lost / explorer->overhead;
+        const double lost = unit.resizing + unit.seconds - unit.work * explorer->base_cost;
+        explorer->trial_losses += lost / explorer->overhead;
     } else {
-        explorer->debt = fmax(explorer->debt - unit.seconds / explorer->calm, 0);
-        explorer->rest -= explorer->rest > 0;
+        explorer->trial_losses = fmax(explorer->trial_losses - unit.seconds / explorer->backoff, 0);
+        explorer->units_until_trial -= explorer->units_until_trial > 0;
     }
     explorer->is_returning = false;
 }
@@ -140,21 +143,21 @@ static void end_trial(struct explorer *explorer)
 {
     explorer->trial = 0;
     explorer->is_returning = true;
-    explorer->rest = REST * explorer->calm;
+    explorer->units_until_trial = UNITS_BETWEEN_TRIALS * explorer->backoff;
 }
 
-void explorer_record(struct explorer *explorer, struct unit unit)
+void explorer_record(struct explorer *explorer, struct work_unit unit)
 {
     keep_accounts(explorer, unit);
     take_sample(explorer, unit);
     if (explorer->trial == 0)
         return;
     const unsigned units = ++explorer->trial_units;
-    const bool was_denied = unit.cores == explorer->home && units >= UNITS_TO_WAIT;
-    if (was_denied && explorer->calm < MOST_CALM)
-        explorer->calm *= 2;
+    const bool was_denied = unit.cores == explorer->base_cores && units >= UNITS_TO_WAIT;
+    if (was_denied && explorer->backoff < MOST_BACKOFF)
+        explorer->backoff *= 2;
     if (was_denied || units == LONGEST_TRIAL ||
-        (unit.cores != explorer->home && explorer->is_measured))
+        (unit.cores != explorer->base_cores && explorer->is_measured))
         end_trial(explorer);
 }
 
@@ -165,8 +168,8 @@ static unsigned next_trial(struct explorer *explorer, unsigned least, unsigned m
     static const double FACTORS[] = {0.5, 2, 0.75, 1.33};
     enum { COUNT = sizeof FACTORS / sizeof *FACTORS };
     for (unsigned tried = 0; tried < COUNT; tried++) {
-        const double wish = round(explorer->cores * FACTORS[explorer->turn++ % COUNT]);
-        const double size = fmin(fmax(wish, least), most);
+        const double wanted = round(explorer->cores * FACTORS[explorer->turn++ % COUNT]);
+        const double size = fmin(fmax(wanted, least), most);
         const double factor = factor_between(size, explorer->cores);
         if (factor >= SAME_SIZE && factor <= 2)
             return (unsigned)size;
@@ -176,12 +179,13 @@ static unsigned next_trial(struct explorer *explorer, unsigned least, unsigned m
 
 unsigned explorer_plan(struct explorer *explorer, unsigned least, unsigned most)
 {
-    if (explorer->trial != 0 || explorer->debt > 0 || explorer->rest > 0 || !explorer->is_measured)
+    if (explorer->trial != 0 || explorer->trial_losses > 0 || explorer->units_until_trial > 0 ||
+        !explorer->is_measured)
         return explorer->trial;
     explorer->trial = next_trial(explorer, least, most);
     explorer->trial_units = 0;
-    explorer->home = explorer->cores;
-    explorer->home_cost = explorer->cost;
-    explorer->rest = REST;
+    explorer->base_cores = explorer->cores;
+    explorer->base_cost = explorer->cost;
+    explorer->units_until_trial = UNITS_BETWEEN_TRIALS;
     return explorer->trial;
 }

@@ -10,7 +10,7 @@
 
 enum { MOST_POINTS = 12, WINDOW = 5 };
 
-struct unit {
+struct work_unit {
     unsigned cores;
     double work;
     double seconds;
@@ -24,21 +24,22 @@ struct explorer {
     unsigned point_count;
     unsigned version; /* changes with the ratios between the points */
 
-    /* The stay at the present size. Its first unit pays for the move, and is left out. */
+    /* The units since the size last changed. The first pays for the move, and is left out. */
     unsigned cores, sample_count;
     double samples[WINDOW];
     bool is_measured;
     double cost, phase_cost; /* now, and when the phase was last known to be the same */
 
-    /* A trial begins when the losses of the earlier ones are paid for, and the rest is over. */
-    double debt; /* in seconds of units */
-    unsigned rest;
-    unsigned calm; /* multiplies both, while trials bring no news */
+    /* A trial begins when the losses of the earlier ones are paid for, and enough units have
+     * passed. */
+    double trial_losses; /* in seconds of units */
+    unsigned units_until_trial;
+    unsigned backoff; /* multiplies both, while trials find nothing new */
     unsigned turn;
 
     unsigned trial; /* the size to ask for, or 0 */
-    unsigned trial_units, home;
-    double home_cost;
+    unsigned trial_units, base_cores;
+    double base_cost;
     bool is_returning;
 };
 
@@ -47,4 +48,4 @@ void explorer_init(struct explorer *explorer, double overhead, double warm_up);
 /* Before a unit: the size to try in it, within the limits, or 0. */
 unsigned explorer_plan(struct explorer *explorer, unsigned least, unsigned most);
 
-void explorer_record(struct explorer *explorer, struct unit unit);
+void explorer_record(struct explorer *explorer, struct work_unit unit);

@@ -110,15 +110,18 @@ static void refit(claim_learner *learner)
  * size on every core up to its own. */
 static struct demand on_trial(const claim_learner *learner, struct demand demand)
 {
-    const unsigned home = learner->explorer.home, least = MAX(demand.min_cores, demand.min_places);
-    const double at_home =
-        demand.curve != NULL ? demand.curve[MIN(home, demand.curve_count) - 1] : 100.0 * home;
+    const unsigned base_cores = learner->explorer.base_cores,
+                   least = MAX(demand.min_cores, demand.min_places);
+    const double base_speedup = demand.curve != NULL
+                                    ? demand.curve[MIN(base_cores, demand.curve_count) - 1]
+                                    : 100.0 * base_cores;
     demand.max_cores = MAX(least, MIN(learner->trial, demand.max_cores));
     if (demand.curve == NULL)
         return demand;
     for (unsigned cores = 1; cores <= learner->trial; cores++) {
         const double known = demand.curve[MIN(cores, demand.curve_count) - 1];
-        const double promised = cores > home ? ceil(at_home / home) * cores : known;
+        const double promised =
+            cores > base_cores ? ceil(base_speedup / base_cores) * cores : known;
         learner->trial_curve[cores - 1] = (unsigned)fmin(promised, CONSTRAINT_MAX_SPEEDUP);
     }
     demand.curve = learner->trial_curve;
@@ -201,10 +204,10 @@ claim_status claim_unit_end(claim_learner *learner, double work)
     learner->claim.id = 0;
     if (!(work >= 0 && isfinite(work)))
         return FAIL(CLAIM_INVALID, "a unit's work is %g, but must be finite and 0 or more", work);
-    const struct unit unit = {.cores = learner->cores,
-                              .work = work,
-                              .seconds = clock_read(learner->spec.clock) - learner->began,
-                              .resizing = learner->began - learner->called};
+    const struct work_unit unit = {.cores = learner->cores,
+                                   .work = work,
+                                   .seconds = clock_read(learner->spec.clock) - learner->began,
+                                   .resizing = learner->began - learner->called};
     /* An elastic claim may have changed on the way. */
     if (unit.cores > 0 && unit.cores == claim_cores(claim) && unit.seconds > 0 &&
         isnormal(unit.seconds / work)) {

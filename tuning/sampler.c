@@ -7,8 +7,8 @@ enum {
     PASSES = 3,
     MOST_CALLS_IN_SAMPLE = 64,
     LEAST_PRODUCTION = 16,
-    LEAST_PATIENCE = 3,
-    MOST_PATIENCE = 1024,
+    LEAST_OUTLIERS = 3,
+    MOST_OUTLIERS = 1024,
     /* One failure may be the fault of its input. */
     LEAST_FAILURES = 2,
     MOST_FAILURES = 12,
@@ -21,7 +21,7 @@ static const double CLEAR_LOSS = 1.5, CLEAR_WIN = 0.97, CHANGE = 1.4;
 static const double SHORTEST_SAMPLE = 5e-6, WATCH_INTERVAL = 20e-6;
 static const double TIMING_COST = 100e-9, SHORTEST_CALL = 2e-9;
 
-static variant_set take_entrants(struct sampler *sampler)
+static variant_set take_candidates(struct sampler *sampler)
 {
     variant_set entrants = sampler->allowed;
     for (unsigned variant = 0; variant < CLAIM_MAX_VARIANTS; variant++)
@@ -39,9 +39,9 @@ static variant_set take_entrants(struct sampler *sampler)
 
 static void begin_round(struct sampler *sampler)
 {
-    sampler->racing = sampler->waiting = take_entrants(sampler);
-    sampler->passes = sampler->strange = 0;
-    sampler->sample = sampler->round = (struct tally){0};
+    sampler->candidates = sampler->waiting = take_candidates(sampler);
+    sampler->passes = sampler->outliers = 0;
+    sampler->sample = sampler->round = (struct timing_sum){0};
     for (unsigned variant = 0; variant < CLAIM_MAX_VARIANTS; variant++)
         sampler->cost[variant] = INFINITY;
 }
@@ -51,7 +51,7 @@ void sampler_init(struct sampler *sampler, variant_set allowed, unsigned every)
     *sampler = (struct sampler){.allowed = allowed,
                                 .every = every,
                                 .best = first_variant(allowed),
-                                .patience = LEAST_PATIENCE};
+                                .outlier_limit = LEAST_OUTLIERS};
     begin_round(sampler);
 }
 
@@ -67,11 +67,11 @@ static unsigned take_untimed(struct sampler *sampler)
 static void begin_production(struct sampler *sampler, unsigned winner)
 {
     if (winner != sampler->best)
-        sampler->patience = LEAST_PATIENCE;
+        sampler->outlier_limit = LEAST_OUTLIERS;
     sampler->best = winner;
     sampler->rounds++;
 
-    const struct tally *round = &sampler->round;
+    const struct timing_sum *round = &sampler->round;
     const double ideal = round->work * sampler->cost[winner];
     const double lost = round->seconds - ideal + round->calls * TIMING_COST;
     const double call = fmax(ideal / round->calls - TIMING_COST, SHORTEST_CALL);
@@ -83,46 +83,46 @@ static void begin_production(struct sampler *sampler, unsigned winner)
 static unsigned leader_of(const struct sampler *sampler)
 {
     unsigned leader = sampler->best;
-    for (variant_set rest = sampler->racing; rest != 0; rest &= rest - 1)
+    for (variant_set rest = sampler->candidates; rest != 0; rest &= rest - 1)
         if (sampler->cost[first_variant(rest)] < sampler->cost[leader])
             leader = first_variant(rest);
     const bool is_clear = sampler->cost[leader] < CLEAR_WIN * sampler->cost[sampler->best];
     return is_clear ? leader : sampler->best;
 }
 
-/* One pass never unseats the best, and the first of all, on cold caches, drops nobody. */
+/* One pass never replaces the best variant. The very first pass, on cold caches, drops none. */
 static void end_pass(struct sampler *sampler)
 {
     const unsigned leader = leader_of(sampler);
     const bool is_first = ++sampler->passes == 1;
-    for (variant_set rest = sampler->racing; rest != 0; rest &= rest - 1) {
+    for (variant_set rest = sampler->candidates; rest != 0; rest &= rest - 1) {
         const unsigned variant = first_variant(rest);
         const bool is_spared = is_first && (sampler->rounds == 0 || variant == sampler->best);
         if (!is_spared && sampler->cost[variant] > CLEAR_LOSS * sampler->cost[leader])
-            sampler->racing &= ~(1U << variant);
+            sampler->candidates &= ~(1U << variant);
     }
-    if (sampler->passes == PASSES || sampler->racing == 1U << leader)
+    if (sampler->passes == PASSES || sampler->candidates == 1U << leader)
         begin_production(sampler, leader);
     else
-        sampler->waiting = sampler->racing;
+        sampler->waiting = sampler->candidates;
 }
 
 static void end_turn(struct sampler *sampler)
 {
-    sampler->sample = (struct tally){0};
+    sampler->sample = (struct timing_sum){0};
     sampler->waiting &= sampler->waiting - 1;
     if (sampler->waiting == 0)
         end_pass(sampler);
 }
 
-static void add_call(struct tally *tally, double seconds, double work)
+static void add_call(struct timing_sum *tally, double seconds, double work)
 {
-    *tally = (struct tally){tally->seconds + seconds, tally->work + work, tally->calls + 1};
+    *tally = (struct timing_sum){tally->seconds + seconds, tally->work + work, tally->calls + 1};
 }
 
 static void sample(struct sampler *sampler, unsigned variant, double seconds, double work)
 {
-    struct tally *sample = &sampler->sample;
+    struct timing_sum *sample = &sampler->sample;
     add_call(sample, seconds, work);
     add_call(&sampler->round, seconds, work);
     if (sample->seconds < SHORTEST_SAMPLE && sample->calls < MOST_CALLS_IN_SAMPLE)
@@ -131,18 +131,18 @@ static void sample(struct sampler *sampler, unsigned variant, double seconds, do
     end_turn(sampler);
 }
 
-/* Each alarm doubles the patience until one leads to another choice, so that calls of uneven
- * length do not keep a site sampling. */
+/* Each run of outliers doubles the number that it takes to sample again, until sampling leads to
+ * another choice. So calls of uneven length do not keep a site sampling. */
 static bool cost_has_changed(struct sampler *sampler, double seconds, double work)
 {
     const double expected = sampler->cost[sampler->best] * work;
-    const bool is_strange =
+    const bool is_outlier =
         seconds > CHANGE * expected + TIMING_COST || expected > CHANGE * seconds + TIMING_COST;
-    sampler->strange = is_strange ? sampler->strange + 1 : 0;
-    if (sampler->every != 0 || sampler->strange < sampler->patience)
+    sampler->outliers = is_outlier ? sampler->outliers + 1 : 0;
+    if (sampler->every != 0 || sampler->outliers < sampler->outlier_limit)
         return false;
-    if (sampler->patience < MOST_PATIENCE)
-        sampler->patience *= 2;
+    if (sampler->outlier_limit < MOST_OUTLIERS)
+        sampler->outlier_limit *= 2;
     return true;
 }
 
@@ -167,8 +167,8 @@ void sampler_record_failure(struct sampler *sampler, unsigned variant)
     if (sampler->failures[variant] < LEAST_FAILURES)
         return;
     sampler->rounds_out[variant] = 1U << 2 * sampler->failures[variant];
-    sampler->racing &= ~(1U << variant);
-    if (sampler->waiting == 0 || sampler->racing == 0) {
+    sampler->candidates &= ~(1U << variant);
+    if (sampler->waiting == 0 || sampler->candidates == 0) {
         begin_round(sampler);
         return;
     }

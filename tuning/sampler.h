@@ -1,9 +1,9 @@
 /* Dynamic feedback for one situation of a call site: which variant runs next, and which calls are
  * timed. It reads no clock.
  *
- * A round of sampling makes a few passes over the variants, and drops clear losers on the way. A
- * variant's cost is its least in the round, because disturbances only add time. One that keeps
- * failing sits out ever more rounds. */
+ * A round of sampling makes a few passes over the variants, and drops clearly slower ones on the
+ * way. A variant's cost is its least in the round, because disturbances only add time. One that
+ * keeps failing is skipped for ever more rounds. */
 #pragma once
 
 #include <claims/select.h>
@@ -19,21 +19,22 @@ struct sampler {
     unsigned best;
     unsigned rounds;                         /* that have ended */
     uint8_t failures[CLAIM_MAX_VARIANTS];    /* in a row */
-    unsigned rounds_out[CLAIM_MAX_VARIANTS]; /* that it has yet to sit out */
+    unsigned rounds_out[CLAIM_MAX_VARIANTS]; /* that it is still skipped for */
 
     /* Sampling, while any is waiting for its turn in this pass. */
-    variant_set racing, waiting;
+    variant_set candidates, waiting;
     unsigned passes;
     double cost[CLAIM_MAX_VARIANTS]; /* seconds for a unit of work */
-    struct tally {
+    struct timing_sum {
         double seconds, work;
         unsigned calls;
     } sample, round;
 
     /* Production. */
     uint64_t calls_left;
-    unsigned stride;            /* one call in so many is timed */
-    unsigned strange, patience; /* timed calls in a row with another cost, and how many it takes */
+    unsigned stride; /* one call in so many is timed */
+    unsigned outliers,
+        outlier_limit; /* timed calls in a row with another cost, and how many it takes */
 };
 
 void sampler_init(struct sampler *sampler, variant_set allowed, unsigned every);

@@ -14,7 +14,7 @@
 enum { MOST_SELECTORS = 65536, SLOT_BITS = 8, SLOTS = 1 << SLOT_BITS, PROBES = 8 };
 
 /* A choice is reused for another situation, but freed only with its thread. */
-struct choice {
+struct variant_choice {
     unsigned untimed; /* calls that go straight to `chosen` */
     claim_variant chosen;
     struct situation situation;
@@ -28,21 +28,21 @@ struct choice {
 enum { SHORTCUTS = 64 };
 
 /* A shortcut leads to a choice without asking the claim, until its next timed call. */
-struct table {
-    struct choice *shortcuts[SHORTCUTS];
-    struct choice *slots[SLOTS];
+struct site_table {
+    struct variant_choice *shortcuts[SHORTCUTS];
+    struct variant_choice *slots[SLOTS];
 };
 
 /* One selector in one thread. */
-struct site {
-    struct choice *recent; /* NULL where guards or the claim must be asked */
-    struct table *table;
+struct selector_site {
+    struct variant_choice *recent; /* NULL where guards or the claim must be asked */
+    struct site_table *table;
 };
 
 /* Indexed by claim_selector.opaque, which counts from 1. */
 struct sites {
     size_t count;
-    struct site all[];
+    struct selector_site all[];
 };
 
 static struct sites no_sites;
@@ -133,38 +133,40 @@ static bool grow_sites(size_t count)
 }
 
 /* NULL if there is no memory. Valid until a variant runs. */
-static struct site *site_of(const claim_selector *selector)
+static struct selector_site *site_of(const claim_selector *selector)
 {
     const size_t number = number_of(selector);
     if (number >= own_sites->count && !grow_sites(2 * number))
         return NULL;
-    struct site *site = &own_sites->all[number];
+    struct selector_site *site = &own_sites->all[number];
     if (site->table == NULL)
         site->table = calloc(1, sizeof *site->table);
     return site->table != NULL ? site : NULL;
 }
 
-static struct choice **shortcut_of(struct table *table, uint64_t key, variant_set allowed)
+static struct variant_choice **shortcut_of(struct site_table *table, uint64_t key,
+                                           variant_set allowed)
 {
     return &table->shortcuts[(key + allowed * UINT64_C(23)) % SHORTCUTS];
 }
 
 /* The situation's slot, or an empty one, or else one to take over. */
-static struct choice **slot_of(const struct site *site, const struct situation *situation)
+static struct variant_choice **slot_of(const struct selector_site *site,
+                                       const struct situation *situation)
 {
     const uint64_t golden = 0x9e3779b97f4a7c15;
     const uint64_t rest =
         (uint64_t)situation->cores << 32 | situation->places << 16 | situation->allowed;
     const uint64_t home = (situation->key + rest * golden) * golden >> (64 - SLOT_BITS);
     for (unsigned probe = 0; probe < PROBES; probe++) {
-        struct choice **slot = &site->table->slots[(home + probe) % SLOTS];
+        struct variant_choice **slot = &site->table->slots[(home + probe) % SLOTS];
         if (*slot == NULL || situation_equal(&(*slot)->situation, situation))
             return slot;
     }
     return &site->table->slots[home];
 }
 
-static void adopt(const claim_selector *selector, struct choice *choice, unsigned variant)
+static void adopt(const claim_selector *selector, struct variant_choice *choice, unsigned variant)
 {
     choice->chosen = selector->variants[variant];
     choice->variant = variant;
@@ -172,7 +174,7 @@ static void adopt(const claim_selector *selector, struct choice *choice, unsigne
 }
 
 static claim_status start_choice(const claim_selector *selector, const struct situation *situation,
-                                 struct choice *choice)
+                                 struct variant_choice *choice)
 {
     const unsigned version = atomic_load(&choices_pin_version);
     unsigned fixed;
@@ -181,11 +183,11 @@ static claim_status start_choice(const claim_selector *selector, const struct si
         return status;
     if (situation->allowed == 1U << first_variant(situation->allowed))
         fixed = first_variant(situation->allowed);
-    *choice = (struct choice){.situation = *situation,
-                              .pin_version = version,
-                              .variant = NOT_PINNED,
-                              .is_fixed = fixed != NOT_PINNED,
-                              .watches_claim = choices_pins_depend_on_claim(selector)};
+    *choice = (struct variant_choice){.situation = *situation,
+                                      .pin_version = version,
+                                      .variant = NOT_PINNED,
+                                      .is_fixed = fixed != NOT_PINNED,
+                                      .watches_claim = choices_pins_depend_on_claim(selector)};
     sampler_init(&choice->sampler, situation->allowed, selector->every);
     if (choice->is_fixed)
         adopt(selector, choice, fixed);
@@ -193,29 +195,29 @@ static claim_status start_choice(const claim_selector *selector, const struct si
 }
 
 /* How one call is to go. */
-struct call {
+struct selected_call {
     struct situation situation;
-    struct choice *choice; /* NULL unless it is timed */
+    struct variant_choice *choice; /* NULL unless it is timed */
     unsigned variant;
 };
 
 static claim_status plan_call(const claim_selector *selector, uint64_t key, variant_set allowed,
-                              bool remember, struct call *call)
+                              bool remember, struct selected_call *call)
 {
     if (allowed == 0)
         return FAIL(CLAIM_INVALID, "no variant of %s applies", selector->name);
     const claim_t claim = claim_current();
-    *call = (struct call){.situation = {.key = key, .allowed = allowed}};
+    *call = (struct selected_call){.situation = {.key = key, .allowed = allowed}};
     if (claim.id != 0) {
         call->situation.cores = claim_cores(claim);
         call->situation.places = claim_places(claim);
     }
-    struct site *site = site_of(selector);
-    struct choice **slot = site != NULL ? slot_of(site, &call->situation) : NULL;
+    struct selector_site *site = site_of(selector);
+    struct variant_choice **slot = site != NULL ? slot_of(site, &call->situation) : NULL;
     if (slot == NULL || (*slot == NULL && (*slot = calloc(1, sizeof **slot)) == NULL))
         return FAIL_NO_MEMORY("a selector's measurements");
 
-    struct choice *choice = *slot;
+    struct variant_choice *choice = *slot;
     if (!situation_equal(&choice->situation, &call->situation) ||
         choice->pin_version != atomic_load(&choices_pin_version)) {
         const claim_status status = start_choice(selector, &call->situation, choice);
@@ -237,10 +239,10 @@ static claim_status plan_call(const claim_selector *selector, uint64_t key, vari
 }
 
 /* The variant may have made selected calls of its own, and given the choice to another use. */
-static void record(const claim_selector *selector, const struct call *call, double seconds,
+static void record(const claim_selector *selector, const struct selected_call *call, double seconds,
                    double work)
 {
-    struct choice *choice = call->choice;
+    struct variant_choice *choice = call->choice;
     if (choice == NULL || choice->is_fixed ||
         !situation_equal(&choice->situation, &call->situation))
         return;
@@ -288,25 +290,25 @@ static struct verdicts ask_guards(const claim_selector *selector, const void *ar
     return verdicts;
 }
 
-static bool may_skip_timing(const struct choice *choice, uint64_t key)
+static bool may_skip_timing(const struct variant_choice *choice, uint64_t key)
 {
     return choice != NULL && choice->untimed > 0 && choice->situation.key == key;
 }
 
-static claim_status run_untimed(struct choice *choice, void *arg)
+static claim_status run_untimed(struct variant_choice *choice, void *arg)
 {
     choice->untimed--;
     return choice->chosen.run(arg, choice->chosen.parameter);
 }
 
-static struct choice *take_shortcut(const claim_selector *selector, uint64_t key,
-                                    struct verdicts verdicts)
+static struct variant_choice *take_shortcut(const claim_selector *selector, uint64_t key,
+                                            struct verdicts verdicts)
 {
     const size_t number = number_of(selector);
-    struct site *site = number < own_sites->count ? &own_sites->all[number] : NULL;
+    struct selector_site *site = number < own_sites->count ? &own_sites->all[number] : NULL;
     if (site == NULL || site->table == NULL)
         return NULL;
-    struct choice *choice = *shortcut_of(site->table, key, verdicts.allowed);
+    struct variant_choice *choice = *shortcut_of(site->table, key, verdicts.allowed);
     if (!may_skip_timing(choice, key) || choice->situation.allowed != verdicts.allowed ||
         choice->pin_version != atomic_load(&choices_pin_version))
         return NULL;
@@ -321,10 +323,10 @@ __attribute__((noinline)) static claim_status select_slowly(claim_selector *sele
     if (status != CLAIM_OK)
         return status;
     const struct verdicts verdicts = ask_guards(selector, arg);
-    struct choice *known = take_shortcut(selector, key, verdicts);
+    struct variant_choice *known = take_shortcut(selector, key, verdicts);
     if (known != NULL)
         return run_untimed(known, arg);
-    struct call call;
+    struct selected_call call;
     status = plan_call(selector, key, verdicts.allowed, !verdicts.has_guards, &call);
     if (status != CLAIM_OK)
         return status;
@@ -341,7 +343,7 @@ static inline claim_status select_quickly(claim_selector *selector, uint64_t key
 {
     const struct sites *sites = own_sites;
     const size_t number = selector != NULL ? number_of(selector) : 0;
-    struct choice *choice = number < sites->count ? sites->all[number].recent : NULL;
+    struct variant_choice *choice = number < sites->count ? sites->all[number].recent : NULL;
     if (__builtin_expect(!may_skip_timing(choice, key), 0))
         return select_slowly(selector, key, arg);
     return run_untimed(choice, arg);
@@ -372,7 +374,7 @@ static claim_status intersect(variant_set *set)
 /* Members may be in different processes, and on other threads in the next team. So rank 0 alone
  * keeps the measurements, and tells the others in every call. */
 static claim_status agree(const claim_selector *selector, uint64_t key, const void *arg,
-                          struct call *call, bool *is_timed)
+                          struct selected_call *call, bool *is_timed)
 {
     struct verdicts verdicts = ask_guards(selector, arg);
     claim_status status = verdicts.has_guards ? intersect(&verdicts.allowed) : CLAIM_OK;
@@ -403,7 +405,7 @@ claim_status claim_select_together(claim_selector *selector, uint64_t key, void 
 {
     if (claim_team_size() == 1)
         return select_quickly(selector, key, arg);
-    struct call call = {0};
+    struct selected_call call = {0};
     bool is_timed = false;
     claim_status status = enrol(selector);
     if (status == CLAIM_OK)

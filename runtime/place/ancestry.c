@@ -16,7 +16,7 @@ bool ancestry_has(const struct ancestry *ancestry, uint64_t id)
 
 bool ancestry_has_team(const struct ancestry *ancestry, uint64_t claim_id)
 {
-    return ancestry_has(ancestry, stall_id_of_team(claim_id));
+    return ancestry_has(ancestry, wait_id_of_team(claim_id));
 }
 
 static void add(struct ancestry *ancestry, uint64_t id)
@@ -32,7 +32,7 @@ static void add(struct ancestry *ancestry, uint64_t id)
 static void add_place(struct ancestry *ancestry, const struct place *place)
 {
     add(ancestry, place_handle(place).id);
-    add(ancestry, atomic_load(&atomic_load(&place->group)->id));
+    add(ancestry, atomic_load(&atomic_load(&place->claim)->id));
 }
 
 void ancestry_of_scope(const struct scope *scope, struct ancestry *out)
@@ -45,13 +45,13 @@ void ancestry_of_scope(const struct scope *scope, struct ancestry *out)
         if (place != NULL && place != last)
             add_place(out, last = place);
         if (out->finish == 0 && scope->waiter != NULL)
-            out->finish = stall_id_of(scope);
+            out->finish = wait_id_of(scope);
         if (scope->team != NULL)
-            add(out, stall_id_of_team(atomic_load(&scope->team->id)));
+            add(out, wait_id_of_team(atomic_load(&scope->team->id)));
     }
     if (scope == &root_scope)
         return;
-    const struct ancestry *beyond = ((const struct outpost *)scope)->ancestry;
+    const struct ancestry *beyond = ((const struct proxy_scope *)scope)->ancestry;
     out->overflowed |= beyond->overflowed;
     out->finish = out->finish != 0 ? out->finish : beyond->finish;
     for (uint32_t i = 0; i < beyond->count; i++)

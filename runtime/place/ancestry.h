@@ -1,4 +1,5 @@
-/* What an activity's end is awaited by, as a value that can go to another host. */
+/* The places, claims, teams and finish that wait for an activity to end, as a value that can be
+ * sent to another host. */
 #pragma once
 
 #include "runtime/place/local_claim.h"
@@ -9,12 +10,12 @@ enum { MOST_ANCESTORS = 126 };
 struct ancestry {
     uint32_t count;
     uint32_t overflowed; /* some places are missing */
-    uint64_t finish;     /* the nearest, as from stall_id_of(); 0 if there is none */
+    uint64_t finish;     /* the nearest, as from wait_id_of(); 0 if there is none */
     uint64_t ids[MOST_ANCESTORS];
 };
 
 /* The top of a chain of scopes whose upper part is on another host. */
-struct outpost {
+struct proxy_scope {
     struct scope scope; /* without a parent */
     const struct ancestry *ancestry;
 };

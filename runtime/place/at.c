@@ -14,7 +14,7 @@ static claim_status go(const char *call, claim_place handle, const struct closur
     const struct worker *self = activity_worker(call);
     if (self == NULL || message_check(call, closure) != CLAIM_OK)
         return CLAIM_INVALID;
-    const uint64_t claim_id = atomic_load(&atomic_load(&worker_place(self)->group)->id);
+    const uint64_t claim_id = atomic_load(&atomic_load(&worker_place(self)->claim)->id);
     if (handle_host(handle.id) != host_self()) {
         const struct destination to = {handle, claim_id, ENTER_PLACE};
         return waits ? remote_call(to, closure, result) : remote_send(to, closure);

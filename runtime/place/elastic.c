@@ -9,7 +9,7 @@
 #include "runtime/schedule/slot_handover.h"
 
 static pthread_mutex_t listed_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, group) listed;
+static LIST_HEAD(, local_claim) listed;
 
 static void forget_parent(void)
 {
@@ -22,165 +22,173 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_parent);
 }
 
-static void set_listed(struct group *group, uint64_t id)
+static void set_listed(struct local_claim *local, uint64_t id)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
 
     pthread_mutex_lock(&listed_lock);
-    if (group->listed_lease_id != 0)
-        LIST_REMOVE(group, elastic_link);
-    group->listed_lease_id = id;
+    if (local->listed_lease_id != 0)
+        LIST_REMOVE(local, elastic_link);
+    local->listed_lease_id = id;
     if (id != 0)
-        LIST_INSERT_HEAD(&listed, group, elastic_link);
+        LIST_INSERT_HEAD(&listed, local, elastic_link);
     pthread_mutex_unlock(&listed_lock);
 }
 
-static struct group *find_listed(uint64_t id)
+static struct local_claim *find_listed(uint64_t id)
 {
     pthread_mutex_lock(&listed_lock);
-    struct group *group = NULL;
-    LIST_FOREACH (group, &listed, elastic_link)
-        if (group->listed_lease_id == id)
+    struct local_claim *local = NULL;
+    LIST_FOREACH (local, &listed, elastic_link)
+        if (local->listed_lease_id == id)
             break;
     pthread_mutex_unlock(&listed_lock);
-    return group;
+    return local;
 }
 
-static bool is_movable(const struct group *group)
+static bool is_movable(const struct local_claim *local)
 {
-    return atomic_load(&group->elasticity) != PLAIN && !group->frozen && group->lease != NULL;
+    return atomic_load(&local->elasticity) != PLAIN && !local->frozen && local->lease != NULL;
 }
 
-/* Lock the group that the seat is attached to, if it has one. */
-static struct group *lock_group_of(const struct seat *seat, struct crew **crew)
+/* Lock the local claim that the slot is attached to, if it has one. */
+static struct local_claim *lock_claim_of(const struct core_slot *slot,
+                                         struct place_scheduler **scheduler)
 {
-    *crew = atomic_load(&seat->crew);
-    if (*crew == NULL)
+    *scheduler = atomic_load(&slot->scheduler);
+    if (*scheduler == NULL)
         return NULL;
-    struct group *group = atomic_load(&(*crew)->place->group);
-    pthread_mutex_lock(&group->lock);
-    if (atomic_load(&seat->crew) == *crew && atomic_load(&(*crew)->place->group) == group)
-        return group;
-    pthread_mutex_unlock(&group->lock);
+    struct local_claim *local = atomic_load(&(*scheduler)->place->claim);
+    pthread_mutex_lock(&local->lock);
+    if (atomic_load(&slot->scheduler) == *scheduler &&
+        atomic_load(&(*scheduler)->place->claim) == local)
+        return local;
+    pthread_mutex_unlock(&local->lock);
     return NULL;
 }
 
-/* A recall can cross an idle give-back, so the minimum is ours to keep. */
-static bool can_spare(const struct group *group, const struct crew *crew, const struct seat *seat)
+/* The manager may recall a core before it hears that we gave back an idle one, so we must check the
+ * claim's minimum ourselves. */
+static bool can_spare(const struct local_claim *local, const struct place_scheduler *scheduler,
+                      const struct core_slot *slot)
 {
-    if (!is_movable(group) || atomic_load(&seat->in_team))
+    if (!is_movable(local) || atomic_load(&slot->in_team))
         return false;
-    if (atomic_load(&group->elasticity) == BACKGROUND)
-        return atomic_load(&group->cores) > 1 || !strays_share(crew);
-    return atomic_load(&group->cores) > group->min_cores && atomic_load(&crew->seat_count) > 1;
+    if (atomic_load(&local->elasticity) == BACKGROUND)
+        return atomic_load(&local->cores) > 1 || !evicted_workers_use(scheduler);
+    return atomic_load(&local->cores) > local->min_cores && atomic_load(&scheduler->slot_count) > 1;
 }
 
-bool elastic_may_recall(struct seat *seat)
+bool elastic_may_recall(struct core_slot *slot)
 {
-    struct crew *crew = NULL;
-    struct group *group = atomic_load(&seat->in_team) ? NULL : lock_group_of(seat, &crew);
-    if (group == NULL)
+    struct place_scheduler *scheduler = NULL;
+    struct local_claim *local =
+        atomic_load(&slot->in_team) ? NULL : lock_claim_of(slot, &scheduler);
+    if (local == NULL)
         return false;
-    const bool may = can_spare(group, crew, seat);
-    pthread_mutex_unlock(&group->lock);
+    const bool may = can_spare(local, scheduler, slot);
+    pthread_mutex_unlock(&local->lock);
     return may;
 }
 
-/* A core that arrived during a team has its work in the next one. */
-static bool has_use_for_cores(const struct group *group, const struct crew *crew,
-                              const struct worker *holder)
+/* A core that arrived during a team looks idle, but the next team will use it. */
+static bool has_use_for_cores(const struct local_claim *local,
+                              const struct place_scheduler *scheduler, const struct worker *holder)
 {
-    return atomic_load(&group->runs_elastic_team) || crew_has_work(crew) ||
+    return atomic_load(&local->runs_elastic_team) || scheduler_has_work(scheduler) ||
            (holder != NULL && deque_size(&holder->deque) > 0);
 }
 
-/* The crew has surrendered the seat. */
-static void let_go(struct group *group, struct crew *crew, const struct seat *seat, bool idle)
+/* Give the manager the core of a slot that has just been detached. */
+static void release_cores(struct local_claim *local, struct place_scheduler *scheduler,
+                          const struct core_slot *slot, bool idle)
 {
-    group_settle(group);
-    relief_watch(group);
-    strays_herd();
-    pthread_mutex_lock(&group->lease_lock);
-    lease_give_back(group->lease, seat->core, idle);
-    pthread_mutex_unlock(&group->lease_lock);
+    local_claim_update_servers(local);
+    idle_lending_watch(local);
+    evicted_workers_repin();
+    pthread_mutex_lock(&local->lease_lock);
+    lease_give_back(local->lease, slot->core, idle);
+    pthread_mutex_unlock(&local->lease_lock);
     if (idle)
-        crew_set_sated(crew, true);
-    crew_recheck(crew);
+        scheduler_set_gave_back(scheduler, true);
+    scheduler_recheck(scheduler);
 }
 
-bool elastic_give_back(struct seat *seat, struct worker *holder, bool idle)
+bool elastic_give_back(struct core_slot *slot, struct worker *holder, bool idle)
 {
     const uint32_t reasons = NOTICE_RECALLED | (idle ? NOTICE_WANTED : 0);
-    struct crew *crew = NULL;
-    struct group *group =
-        atomic_load(&seat->post->notices) & reasons ? lock_group_of(seat, &crew) : NULL;
-    if (group == NULL)
+    struct place_scheduler *scheduler = NULL;
+    struct local_claim *local =
+        atomic_load(&slot->post->notices) & reasons ? lock_claim_of(slot, &scheduler) : NULL;
+    if (local == NULL)
         return false;
-    const uint32_t notices = atomic_load(&seat->post->notices) & reasons;
+    const uint32_t notices = atomic_load(&slot->post->notices) & reasons;
     const bool recalled = notices & NOTICE_RECALLED;
-    const bool given = notices != 0 && can_spare(group, crew, seat) &&
-                       (recalled || !has_use_for_cores(group, crew, holder)) &&
-                       crew_surrender(crew, seat, holder);
+    const bool given = notices != 0 && can_spare(local, scheduler, slot) &&
+                       (recalled || !has_use_for_cores(local, scheduler, holder)) &&
+                       scheduler_detach_if_held(scheduler, slot, holder);
     if (given)
-        let_go(group, crew, seat, !recalled);
-    pthread_mutex_unlock(&group->lock);
+        release_cores(local, scheduler, slot, !recalled);
+    pthread_mutex_unlock(&local->lock);
     return given;
 }
 
-void elastic_lend(struct group *group)
+void elastic_lend(struct local_claim *local)
 {
-    pthread_mutex_lock(&group->lock);
-    for (unsigned i = 0; is_movable(group) && i < atomic_load(&group->place_count); i++) {
-        struct crew *crew = &atomic_load(&group->places[i])->crew;
-        for (unsigned k = atomic_load(&crew->seat_count); k-- > 0;) {
-            struct seat *seat = atomic_load(&crew->seats[k]);
-            if (!has_use_for_cores(group, crew, NULL) && crew_surrender(crew, seat, NULL))
-                let_go(group, crew, seat, true);
+    pthread_mutex_lock(&local->lock);
+    for (unsigned i = 0; is_movable(local) && i < atomic_load(&local->place_count); i++) {
+        struct place_scheduler *scheduler = &atomic_load(&local->places[i])->scheduler;
+        for (unsigned k = atomic_load(&scheduler->slot_count); k-- > 0;) {
+            struct core_slot *slot = atomic_load(&scheduler->slots[k]);
+            if (!has_use_for_cores(local, scheduler, NULL) &&
+                scheduler_detach_if_held(scheduler, slot, NULL))
+                release_cores(local, scheduler, slot, true);
         }
     }
-    pthread_mutex_unlock(&group->lock);
+    pthread_mutex_unlock(&local->lock);
     lease_flush();
 }
 
-static bool accept_offer(struct seat *seat)
+static bool accept_offer(struct core_slot *slot)
 {
-    struct group *group = find_listed(atomic_load(&seat->post->offered_to));
-    if (group == NULL)
+    struct local_claim *local = find_listed(atomic_load(&slot->post->offered_to));
+    if (local == NULL)
         return false;
-    pthread_mutex_lock(&group->lock);
-    pthread_mutex_lock(&group->lease_lock);
-    const bool accepted = is_movable(group) && lease_accept(group->lease, seat->core);
-    pthread_mutex_unlock(&group->lease_lock);
+    pthread_mutex_lock(&local->lock);
+    pthread_mutex_lock(&local->lease_lock);
+    const bool accepted = is_movable(local) && lease_accept(local->lease, slot->core);
+    pthread_mutex_unlock(&local->lease_lock);
     if (accepted) {
-        crew_attach(&group_place_of(group, seat->core)->crew, seat);
-        group_settle(group);
-        crew_call_seat(seat);
+        scheduler_attach(&local_claim_place_of(local, slot->core)->scheduler, slot);
+        local_claim_update_servers(local);
+        scheduler_wake_slot(slot);
     }
-    pthread_mutex_unlock(&group->lock);
+    pthread_mutex_unlock(&local->lock);
     return accepted;
 }
 
-static bool is_on_offer(const struct seat *seat)
+static bool is_on_offer(const struct core_slot *slot)
 {
-    return atomic_load(&seat->post->notices) & NOTICE_OFFERED;
+    return atomic_load(&slot->post->notices) & NOTICE_OFFERED;
 }
 
-bool elastic_attend(struct seat *seat)
+bool elastic_check_notices(struct core_slot *slot)
 {
-    if (is_on_offer(seat))
-        return accept_offer(seat);
-    return atomic_load(&seat->state) == SEAT_VACANT && elastic_give_back(seat, NULL, true);
+    if (is_on_offer(slot))
+        return accept_offer(slot);
+    return atomic_load(&slot->state) == SLOT_VACANT && elastic_give_back(slot, NULL, true);
 }
 
-/* Whoever offers or releases does so first, and then clears the word that we have set. */
-static void pause_at(struct seat *seat, struct worker *self)
+/* No wake-up is lost: whoever offers the core or releases this worker does so first, and then
+ * clears the `paused` word that we have set (tests/models/pause.pml). */
+static void pause_at(struct core_slot *slot, struct worker *self)
 {
-    _Atomic uint32_t *paused = &seat->post->paused;
+    _Atomic uint32_t *paused = &slot->post->paused;
     atomic_store(&self->paused_on, paused);
     while (atomic_load(&self->state) != WORKER_AWAKE) {
         atomic_store(paused, 1);
-        if (is_on_offer(seat) && accept_offer(seat))
+        if (is_on_offer(slot) && accept_offer(slot))
             continue;
         lease_flush();
         if (atomic_load(&self->state) != WORKER_AWAKE)
@@ -188,90 +196,91 @@ static void pause_at(struct seat *seat, struct worker *self)
     }
     atomic_store(&self->paused_on, NULL);
     atomic_store(paused, 0);
-    /* We may have been woken in a spare's stead. */
-    if (is_on_offer(seat))
-        seat_ring(seat);
+    /* The wake-up may have been for an offer that we did not take, so pass it to a spare thread. */
+    if (is_on_offer(slot))
+        core_slot_wake_spare(slot);
 }
 
-void elastic_await_seat(struct seat *seat, struct worker *self)
+void elastic_await_slot(struct core_slot *slot, struct worker *self)
 {
     if (atomic_load(&self->state) != WORKER_AWAKE &&
-        !atomic_exchange(&seat->has_paused_worker, true)) {
-        pause_at(seat, self);
-        atomic_store(&seat->has_paused_worker, false);
+        !atomic_exchange(&slot->has_paused_worker, true)) {
+        pause_at(slot, self);
+        atomic_store(&slot->has_paused_worker, false);
     }
     worker_await_release(self);
 }
 
 void elastic_want_more(struct place *place)
 {
-    struct group *group = atomic_load(&place->group);
-    pthread_mutex_lock(&group->lease_lock);
-    if (is_movable(group))
-        lease_want_more(group->lease, place->tile);
+    struct local_claim *local = atomic_load(&place->claim);
+    pthread_mutex_lock(&local->lease_lock);
+    if (is_movable(local))
+        lease_want_more(local->lease, place->tile);
     else
-        group->hunger_missed = true;
-    pthread_mutex_unlock(&group->lease_lock);
+        local->want_more_deferred = true;
+    pthread_mutex_unlock(&local->lease_lock);
 }
 
-void elastic_freeze(struct group *group)
+void elastic_freeze(struct local_claim *local)
 {
-    pthread_mutex_lock(&group->lease_lock);
-    group->frozen = true;
-    pthread_mutex_unlock(&group->lease_lock);
+    pthread_mutex_lock(&local->lease_lock);
+    local->frozen = true;
+    pthread_mutex_unlock(&local->lease_lock);
 }
 
-bool elastic_is_settled(struct group *group, const claim_constraint *want, bool sticky)
+bool elastic_is_settled(struct local_claim *local, const claim_constraint *want, bool sticky)
 {
-    /* Only elastic_want_more() uses a lease without the group's lock. */
-    const bool elastic = atomic_load(&group->elasticity) != PLAIN;
+    /* Only elastic_want_more() uses a lease without the local claim's lock. */
+    const bool elastic = atomic_load(&local->elasticity) != PLAIN;
     if (elastic)
-        pthread_mutex_lock(&group->lease_lock);
-    const bool settled = lease_is_settled(group->lease, want, sticky);
+        pthread_mutex_lock(&local->lease_lock);
+    const bool settled = lease_is_settled(local->lease, want, sticky);
     if (elastic)
-        pthread_mutex_unlock(&group->lease_lock);
+        pthread_mutex_unlock(&local->lease_lock);
     return settled;
 }
 
-/* Wake the spares that put a notice aside. */
-static void revisit_notices(const struct group *group, const struct place *place)
+/* Wake the spare threads that could not act on a notice when it came. */
+static void revisit_notices(const struct local_claim *local, const struct place *place)
 {
-    const struct machine_tile *tile = &group->machine->tiles[place->tile];
+    const struct machine_tile *tile = &local->machine->tiles[place->tile];
     for (unsigned i = 0; i < tile->core_count; i++) {
-        struct seat *seat = seat_of_core(tile->cores[i]);
-        if (atomic_load(&seat->post->notices) != 0 && atomic_load(&seat->state) != SEAT_HELD)
-            seat_ring(seat);
+        struct core_slot *slot = core_slot_of(tile->cores[i]);
+        if (atomic_load(&slot->post->notices) != 0 && atomic_load(&slot->state) != SLOT_HELD)
+            core_slot_wake_spare(slot);
     }
 }
 
-void elastic_thaw(struct group *group)
+void elastic_thaw(struct local_claim *local)
 {
-    pthread_mutex_lock(&group->lease_lock);
-    group->frozen = false;
-    const bool hunger_missed = group->hunger_missed;
-    group->hunger_missed = false;
-    pthread_mutex_unlock(&group->lease_lock);
-    if (atomic_load(&group->elasticity) == PLAIN)
+    pthread_mutex_lock(&local->lease_lock);
+    local->frozen = false;
+    const bool want_more_deferred = local->want_more_deferred;
+    local->want_more_deferred = false;
+    pthread_mutex_unlock(&local->lease_lock);
+    if (atomic_load(&local->elasticity) == PLAIN)
         return;
 
-    set_listed(group, lease_id(group->lease));
-    relief_watch(group);
-    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
-        struct place *place = atomic_load(&group->places[i]);
-        /* Evicted activities have kept their threads. Without a new spare, offers only wait. */
-        (void)elastic_prepare_tile(group->machine, place->tile);
-        revisit_notices(group, place);
-        if (hunger_missed)
+    set_listed(local, lease_id(local->lease));
+    idle_lending_watch(local);
+    for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
+        struct place *place = atomic_load(&local->places[i]);
+        /* An evicted activity keeps its thread, so its core may lack a spare. If none can be
+         * started, offers of that core are only delayed. */
+        (void)elastic_prepare_tile(local->machine, place->tile);
+        revisit_notices(local, place);
+        if (want_more_deferred)
             elastic_want_more(place);
     }
 }
 
-void elastic_forget(struct group *group)
+void elastic_forget(struct local_claim *local)
 {
-    set_listed(group, 0);
-    pthread_mutex_lock(&group->lease_lock);
-    group->lease = NULL;
-    pthread_mutex_unlock(&group->lease_lock);
+    set_listed(local, 0);
+    pthread_mutex_lock(&local->lease_lock);
+    local->lease = NULL;
+    pthread_mutex_unlock(&local->lease_lock);
 }
 
 claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
@@ -283,40 +292,40 @@ claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
         hwloc_bitmap_zero(usable);
         affinity_add_core(core, usable);
         if (!hwloc_bitmap_iszero(usable))
-            status = seat_prepare(core);
+            status = core_slot_prepare(core);
     }
     hwloc_bitmap_free(usable);
     return status;
 }
 
-void elastic_team_starts(struct group *group)
+void elastic_team_starts(struct local_claim *local)
 {
-    atomic_store(&group->runs_elastic_team, true);
-    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
-        struct place *place = atomic_load(&group->places[i]);
-        for (unsigned k = 0; k < atomic_load(&place->crew.seat_count); k++) {
-            struct seat *seat = atomic_load(&place->crew.seats[k]);
-            /* The caller is a member in any case, so a recall of its seat has come too late. */
-            const bool leaving = seat != this_worker->seat &&
-                                 (atomic_load(&seat->post->notices) & NOTICE_RECALLED) &&
-                                 can_spare(group, &place->crew, seat);
-            atomic_store(&seat->in_team, !leaving);
+    atomic_store(&local->runs_elastic_team, true);
+    for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
+        struct place *place = atomic_load(&local->places[i]);
+        for (unsigned k = 0; k < atomic_load(&place->scheduler.slot_count); k++) {
+            struct core_slot *slot = atomic_load(&place->scheduler.slots[k]);
+            /* The caller is a member in any case, so a recall of its slot has come too late. */
+            const bool leaving = slot != this_worker->slot &&
+                                 (atomic_load(&slot->post->notices) & NOTICE_RECALLED) &&
+                                 can_spare(local, &place->scheduler, slot);
+            atomic_store(&slot->in_team, !leaving);
         }
-        if (crew_set_sated(&place->crew, false))
+        if (scheduler_set_gave_back(&place->scheduler, false))
             elastic_want_more(place);
     }
 }
 
-void elastic_team_ends(struct group *group)
+void elastic_team_ends(struct local_claim *local)
 {
-    pthread_mutex_lock(&group->lock);
-    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
-        const struct place *place = atomic_load(&group->places[i]);
-        for (unsigned k = 0; k < atomic_load(&place->crew.seat_count); k++)
-            atomic_store(&atomic_load(&place->crew.seats[k])->in_team, false);
+    pthread_mutex_lock(&local->lock);
+    for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
+        const struct place *place = atomic_load(&local->places[i]);
+        for (unsigned k = 0; k < atomic_load(&place->scheduler.slot_count); k++)
+            atomic_store(&atomic_load(&place->scheduler.slots[k])->in_team, false);
     }
-    atomic_store(&group->runs_elastic_team, false);
-    for (unsigned i = 0; i < atomic_load(&group->place_count); i++)
-        revisit_notices(group, atomic_load(&group->places[i]));
-    pthread_mutex_unlock(&group->lock);
+    atomic_store(&local->runs_elastic_team, false);
+    for (unsigned i = 0; i < atomic_load(&local->place_count); i++)
+        revisit_notices(local, atomic_load(&local->places[i]));
+    pthread_mutex_unlock(&local->lock);
 }

@@ -6,24 +6,24 @@
 #include <stdlib.h>
 
 /* Written under the lock. The thread itself reads them without it, to see that it need not move. */
-struct foreigner {
-    struct crew *_Atomic crew;                 /* NULL if it is not pinned */
-    _Atomic unsigned core;                     /* NO_CORE if it shares all the crew's */
+struct external_thread {
+    struct place_scheduler *_Atomic scheduler; /* NULL if it is not pinned */
+    _Atomic unsigned core;                     /* NO_CORE if it may run on all cores of the place */
     const struct claim_region *_Atomic leader; /* only ever compared */
     _Atomic unsigned index;
     pthread_t thread;
-    LIST_ENTRY(foreigner) link;
+    LIST_ENTRY(external_thread) link;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, foreigner) foreigners;
+static LIST_HEAD(, external_thread) externals;
 static unsigned *scratch; /* room for every core, under the lock */
-static pthread_key_t region_key, foreigner_key;
+static pthread_key_t region_key, external_key;
 static atomic_bool started;
 
-static void forget_foreigner(void *arg)
+static void forget_external(void *arg)
 {
-    struct foreigner *self = arg;
+    struct external_thread *self = arg;
     pthread_mutex_lock(&lock);
     LIST_REMOVE(self, link);
     pthread_mutex_unlock(&lock);
@@ -33,28 +33,28 @@ static void forget_foreigner(void *arg)
 static void forget_parent(void)
 {
     pthread_mutex_init(&lock, NULL);
-    LIST_INIT(&foreigners);
+    LIST_INIT(&externals);
     pthread_setspecific(region_key, NULL);
-    pthread_setspecific(foreigner_key, NULL);
+    pthread_setspecific(external_key, NULL);
 }
 
 static void start(void)
 {
     scratch = calloc(MACHINE_MAX_CPUS, sizeof *scratch);
     started = scratch != NULL && pthread_key_create(&region_key, free) == 0 &&
-              pthread_key_create(&foreigner_key, forget_foreigner) == 0 &&
+              pthread_key_create(&external_key, forget_external) == 0 &&
               pthread_atfork(NULL, NULL, forget_parent) == 0;
 }
 
-struct claim_region *foreign_last_region(void)
+struct claim_region *last_region(void)
 {
     return started ? pthread_getspecific(region_key) : NULL;
 }
 
-struct claim_region *foreign_own_region(const struct machine *machine)
+struct claim_region *own_region(const struct machine *machine)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct claim_region *region = foreign_last_region();
+    struct claim_region *region = last_region();
     if (region != NULL)
         return region;
     pthread_once(&once, start);
@@ -66,146 +66,148 @@ struct claim_region *foreign_own_region(const struct machine *machine)
     return NULL;
 }
 
-static bool is_seated(const struct crew *crew, unsigned core)
+static bool has_core(const struct place_scheduler *scheduler, unsigned core)
 {
-    return core != NO_CORE && atomic_load(&seat_of_core(core)->crew) == crew;
+    return core != NO_CORE && atomic_load(&core_slot_of(core)->scheduler) == scheduler;
 }
 
-static void set_free(struct foreigner *foreigner, const struct machine *machine)
+static void unpin(struct external_thread *external, const struct machine *machine)
 {
     for (unsigned core = 0; core < machine->core_count; core++)
         scratch[core] = core;
-    (void)affinity_pin(foreigner->thread, scratch, machine->core_count);
-    foreigner->crew = NULL;
+    (void)affinity_pin(external->thread, scratch, machine->core_count);
+    external->scheduler = NULL;
 }
 
-static const struct group *group_of(const struct crew *crew)
+static const struct local_claim *claim_of(const struct place_scheduler *scheduler)
 {
-    return atomic_load(&crew->place->group);
+    return atomic_load(&scheduler->place->claim);
 }
 
-/* To `core`; if the crew has lost that, to what it has left. Pinning fails only if the cpuset has
- * just lost those cores, and then the kernel has moved the thread. */
-static void move(struct foreigner *foreigner, struct crew *crew, unsigned core)
+/* Pin the thread to `core` or, if the place has lost that, to the cores that it has left. Pinning
+ * fails only if the cpuset has just lost those cores, and then the kernel has moved the thread. */
+static void move(struct external_thread *external, struct place_scheduler *scheduler, unsigned core)
 {
-    if (is_seated(crew, core)) {
-        if (foreigner->crew == NULL || foreigner->core != core)
-            (void)affinity_pin(foreigner->thread, &core, 1);
+    if (has_core(scheduler, core)) {
+        if (external->scheduler == NULL || external->core != core)
+            (void)affinity_pin(external->thread, &core, 1);
     } else {
-        crew = crew_of(crew->place);
+        scheduler = scheduler_serving(scheduler->place);
         core = NO_CORE;
-        const unsigned count = crew_list_cores(crew, scratch);
+        const unsigned count = scheduler_list_cores(scheduler, scratch);
         if (count == 0) {
-            set_free(foreigner, group_of(crew)->machine);
+            unpin(external, claim_of(scheduler)->machine);
             return;
         }
-        (void)affinity_pin(foreigner->thread, scratch, count);
+        (void)affinity_pin(external->thread, scratch, count);
     }
-    foreigner->crew = crew;
-    foreigner->core = core;
+    external->scheduler = scheduler;
+    external->core = core;
 }
 
-static struct foreigner *enrol(void)
+static struct external_thread *register_thread(void)
 {
-    struct foreigner *self = calloc(1, sizeof *self);
-    if (self == NULL || pthread_setspecific(foreigner_key, self) != 0) {
+    struct external_thread *self = calloc(1, sizeof *self);
+    if (self == NULL || pthread_setspecific(external_key, self) != 0) {
         free(self);
         return NULL;
     }
     self->thread = pthread_self();
     pthread_mutex_lock(&lock);
-    LIST_INSERT_HEAD(&foreigners, self, link);
+    LIST_INSERT_HEAD(&externals, self, link);
     pthread_mutex_unlock(&lock);
     return self;
 }
 
-static struct foreigner *this_foreigner(void)
+static struct external_thread *this_external_thread(void)
 {
-    return started ? pthread_getspecific(foreigner_key) : NULL;
+    return started ? pthread_getspecific(external_key) : NULL;
 }
 
-static void leave_claim(struct foreigner *self)
+static void leave_claim(struct external_thread *self)
 {
     pthread_mutex_lock(&lock);
-    if (self->crew != NULL)
-        set_free(self, group_of(self->crew)->machine);
+    if (self->scheduler != NULL)
+        unpin(self, claim_of(self->scheduler)->machine);
     pthread_mutex_unlock(&lock);
 }
 
-void foreign_join(const struct claim_region *region, unsigned index)
+void external_thread_join(const struct claim_region *region, unsigned index)
 {
-    struct foreigner *self = this_foreigner();
+    struct external_thread *self = this_external_thread();
     if (region == NULL) {
-        if (self != NULL && self->crew != NULL)
+        if (self != NULL && self->scheduler != NULL)
             leave_claim(self);
         return;
     }
-    if (self == NULL && (self = enrol()) == NULL)
+    if (self == NULL && (self = register_thread()) == NULL)
         return;
     const unsigned core = region->cores[index % region->core_count];
-    if (self->crew == region->crew && self->core == core && self->leader == region)
+    if (self->scheduler == region->scheduler && self->core == core && self->leader == region)
         return;
     pthread_mutex_lock(&lock);
     self->leader = region;
     self->index = index;
-    move(self, region->crew, core);
+    move(self, region->scheduler, core);
     pthread_mutex_unlock(&lock);
 }
 
-/* A thread that had to move itself would first wait for its old core, behind a spinning one. */
-void foreign_arrange(const struct claim_region *region)
+/* The leader moves them: a thread that moved itself would first have to run on its old core, where
+ * another one may be spinning. */
+void external_threads_arrange(const struct claim_region *region)
 {
     pthread_mutex_lock(&lock);
-    struct foreigner *foreigner = NULL;
-    LIST_FOREACH (foreigner, &foreigners, link)
-        if (foreigner->leader == region && foreigner->index < region->core_count)
-            move(foreigner, region->crew, region->cores[foreigner->index]);
+    struct external_thread *external = NULL;
+    LIST_FOREACH (external, &externals, link)
+        if (external->leader == region && external->index < region->core_count)
+            move(external, region->scheduler, region->cores[external->index]);
     pthread_mutex_unlock(&lock);
 }
 
-/* Before its threads are moved: they end much sooner on cores of their own. */
-static void dismiss_if_homeless(const struct group *group)
+/* If the leader is left with one core, have the other runtime end its threads. Do so before they
+ * are moved, as they end much sooner on cores of their own. */
+static void dismiss_if_no_cores(const struct local_claim *local)
 {
-    struct claim_region *region = foreign_last_region();
+    struct claim_region *region = last_region();
     if (region == NULL || region->open || region->dismiss == NULL || region->pool_size <= 1 ||
-        group_of(region->crew) != group)
+        claim_of(region->scheduler) != local)
         return;
-    const unsigned seats = atomic_load(&region->crew->seat_count);
-    if (seats <= 1 && seats < region->core_count) {
+    const unsigned slots = atomic_load(&region->scheduler->slot_count);
+    if (slots <= 1 && slots < region->core_count) {
         region->pool_size = 1;
         region->dismiss();
     }
 }
 
-void foreign_herd(const struct group *group)
+void external_threads_repin(const struct local_claim *local)
 {
     if (!started)
         return;
-    dismiss_if_homeless(group);
+    dismiss_if_no_cores(local);
     pthread_mutex_lock(&lock);
-    struct foreigner *foreigner = NULL;
-    LIST_FOREACH (foreigner, &foreigners, link)
-        if (foreigner->crew != NULL && group_of(foreigner->crew) == group)
-            move(foreigner, foreigner->crew, foreigner->core);
+    struct external_thread *external = NULL;
+    LIST_FOREACH (external, &externals, link)
+        if (external->scheduler != NULL && claim_of(external->scheduler) == local)
+            move(external, external->scheduler, external->core);
     pthread_mutex_unlock(&lock);
 }
 
-void foreign_mend_pins(void)
+void external_threads_mend_pins(void)
 {
     if (!started)
         return;
     pthread_mutex_lock(&lock);
-    const struct foreigner *foreigner = NULL;
-    LIST_FOREACH (foreigner, &foreigners, link)
-        if (foreigner->crew != NULL && foreigner->core != NO_CORE)
-            affinity_pin_again(foreigner->thread, foreigner->core);
+    const struct external_thread *external = NULL;
+    LIST_FOREACH (external, &externals, link)
+        if (external->scheduler != NULL && external->core != NO_CORE)
+            affinity_pin_again(external->thread, external->core);
     pthread_mutex_unlock(&lock);
 }
 
-void foreign_enters_claim(void)
+void external_thread_enters_claim(void)
 {
-    const struct foreigner *self = this_foreigner();
-    struct crew *crew = self != NULL ? self->crew : NULL;
-    if (crew != NULL)
-        crew_end_monopoly(crew, atomic_load(&crew->monopolist));
+    const struct external_thread *self = this_external_thread();
+    struct place_scheduler *scheduler = self != NULL ? self->scheduler : NULL;
+    if (scheduler != NULL)
+        scheduler_unreserve(scheduler, atomic_load(&scheduler->reserved_by));
 }

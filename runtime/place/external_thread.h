@@ -1,43 +1,45 @@
-/* Foreign threads belong to another runtime, such as OpenMP's, and run on a crew's cores in regions
- * that a worker leads. Between regions they spin or sleep where they are, out of our control, so
- * each is remembered, to be moved off a core that leaves. Their lock nests inside a group's. */
+/* External threads belong to another runtime, such as OpenMP's. They run on a place's cores during
+ * a region, which a worker leads. Between regions they spin or sleep where they are, out of our
+ * control, so we list them to move them off a core that leaves. The list's lock nests inside a
+ * local claim's. */
 #pragma once
 
 #include "runtime/place/local_claim.h"
 
 #include <claims/region.h>
 
-/* A leader's own, kept from one region to the next. */
+/* Each leading thread has one, which it reuses for all its regions. */
 struct claim_region {
-    struct crew *crew;
+    struct place_scheduler *scheduler;
     unsigned threads, core_count;
     bool widened; /* the leader may run on all the cores, until it joins */
 
     _Alignas(CACHE_LINE) bool open;
     void (*dismiss)(void);
     unsigned pool_size; /* threads that the other runtime is sure to have, the leader included */
-    uint64_t version;   /* the group's, and the leader's seat, when `cores` was listed */
-    const struct seat *seat;
+    uint64_t version;   /* the local claim's, and the leader's slot, when `cores` was listed */
+    const struct core_slot *slot;
     _Alignas(CACHE_LINE) unsigned cores[]; /* the leader's comes first */
 };
 
 /* Made on first use, and freed with the thread. NULL if there is no memory. */
-struct claim_region *foreign_own_region(const struct machine *machine);
+struct claim_region *own_region(const struct machine *machine);
 
 /* NULL if the thread has never led one. */
-struct claim_region *foreign_last_region(void);
+struct claim_region *last_region(void);
 
-/* The calling thread takes its place in the region; with NULL, it leaves the claim. */
-void foreign_join(const struct claim_region *region, unsigned index);
+/* Pin the calling thread to the core with this index in the region. With NULL, unpin it. */
+void external_thread_join(const struct claim_region *region, unsigned index);
 
 /* Move the threads of the leader's last region to where they will be in this one. */
-void foreign_arrange(const struct claim_region *region);
+void external_threads_arrange(const struct claim_region *region);
 
-/* Under the group's lock, after its seats have changed and before the manager is told. */
-void foreign_herd(const struct group *group);
+/* Under the local claim's lock, after its slots have changed and before the manager is told. */
+void external_threads_repin(const struct local_claim *local);
 
-/* The calling thread is about to wait for a seat, which its own region must not keep from it. */
-void foreign_enters_claim(void);
+/* The calling thread is about to wait for a slot. If it is part of a region, end that region's
+ * reservation of the slots, or it would wait for ever. */
+void external_thread_enters_claim(void);
 
 /* See affinity_set_mender(). */
-void foreign_mend_pins(void);
+void external_threads_mend_pins(void);

@@ -7,101 +7,103 @@
 
 #include <unistd.h>
 
-/* The first is well above the gaps in a claim's own work, which relief would delay. */
+/* The first is well above the gaps in a claim's own work, which a loan would delay. */
 enum { IDLE_US = 50000, LENDING_LOOK_US = 2000 };
 
-/* Over the groups' locks. A lender has seats when it is chosen under this, so its recall is later.
- */
+/* Taken before any local claim's lock. A lender is chosen under it while it still has slots, so
+ * idle_lending_recall() for that place always comes afterwards. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static unsigned relieved_count;
+static unsigned borrower_count;
 
 static atomic_bool watched;
 
-static bool is_paused(const struct group *group)
+static bool is_paused(const struct local_claim *local)
 {
-    return atomic_load(&group->elasticity) == BACKGROUND && atomic_load(&group->cores) == 0 &&
-           atomic_load(&group->place_count) > 0;
+    return atomic_load(&local->elasticity) == BACKGROUND && atomic_load(&local->cores) == 0 &&
+           atomic_load(&local->place_count) > 0;
 }
 
 static bool is_any_paused(void)
 {
-    const struct group *group = group_newest();
-    while (group != NULL && !is_paused(group))
-        group = group->older;
-    return group != NULL;
+    const struct local_claim *local = local_claim_newest();
+    while (local != NULL && !is_paused(local))
+        local = local->older;
+    return local != NULL;
 }
 
-static bool is_stuck(const struct group *group)
+static bool is_stuck(const struct local_claim *local)
 {
-    for (unsigned i = 0; is_paused(group) && i < atomic_load(&group->place_count); i++)
-        if (atomic_load(&atomic_load(&group->places[i])->crew.news) != 0)
+    for (unsigned i = 0; is_paused(local) && i < atomic_load(&local->place_count); i++)
+        if (atomic_load(&atomic_load(&local->places[i])->scheduler.queued) != 0)
             return true;
     return false;
 }
 
-struct pulse {
+struct claim_activity {
     uint32_t arrivals;
     bool at_work;
 };
 
-static struct pulse pulse_of(const struct group *group)
+static struct claim_activity activity_of(const struct local_claim *local)
 {
-    struct pulse pulse = {0};
-    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
-        struct crew *crew = &atomic_load(&group->places[i])->crew;
-        pthread_mutex_lock(&crew->lock);
-        pulse.arrivals += crew->own_arrivals;
-        pulse.at_work |= crew->vacant_count < atomic_load(&crew->seat_count);
-        pthread_mutex_unlock(&crew->lock);
+    struct claim_activity activity = {0};
+    for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
+        struct place_scheduler *scheduler = &atomic_load(&local->places[i])->scheduler;
+        pthread_mutex_lock(&scheduler->lock);
+        activity.arrivals += scheduler->own_arrivals;
+        activity.at_work |= scheduler->vacant_count < atomic_load(&scheduler->slot_count);
+        pthread_mutex_unlock(&scheduler->lock);
     }
-    return pulse;
+    return activity;
 }
 
-/* A place with seats, of a claim that has been idle since the last call. */
+/* A place with slots, of a claim that has been idle since the last call. */
 static struct place *find_idle_place(void)
 {
     struct place *found = NULL;
-    for (struct group *group = group_newest(); group != NULL; group = group->older) {
-        const struct pulse pulse = pulse_of(group);
-        const bool idle = !pulse.at_work && pulse.arrivals == group->relief.arrivals_seen;
-        group->relief.arrivals_seen = pulse.arrivals;
-        for (unsigned i = 0; idle && found == NULL && i < atomic_load(&group->place_count); i++) {
-            struct place *place = atomic_load(&group->places[i]);
-            found = atomic_load(&place->crew.seat_count) > 0 ? place : NULL;
+    for (struct local_claim *local = local_claim_newest(); local != NULL; local = local->older) {
+        const struct claim_activity activity = activity_of(local);
+        const bool idle = !activity.at_work && activity.arrivals == local->idle_loan.arrivals_seen;
+        local->idle_loan.arrivals_seen = activity.arrivals;
+        for (unsigned i = 0; idle && found == NULL && i < atomic_load(&local->place_count); i++) {
+            struct place *place = atomic_load(&local->places[i]);
+            found = atomic_load(&place->scheduler.slot_count) > 0 ? place : NULL;
         }
     }
     return found;
 }
 
-static void set_lender(struct group *group, struct place *lender)
+static void set_lender(struct local_claim *local, struct place *lender)
 {
-    pthread_mutex_lock(&group->lock);
-    relieved_count += (unsigned)(lender != NULL) - (group->relief.lender != NULL);
-    group->relief.lender = lender;
+    pthread_mutex_lock(&local->lock);
+    borrower_count += (unsigned)(lender != NULL) - (local->idle_loan.lender != NULL);
+    local->idle_loan.lender = lender;
     if (lender != NULL)
-        group->relief.lenders_arrivals = atomic_load(&lender->group)->relief.arrivals_seen;
-    if (atomic_load(&group->cores) == 0)
-        group_settle(group);
-    pthread_mutex_unlock(&group->lock);
+        local->idle_loan.lenders_arrivals = atomic_load(&lender->claim)->idle_loan.arrivals_seen;
+    if (atomic_load(&local->cores) == 0)
+        local_claim_update_servers(local);
+    pthread_mutex_unlock(&local->lock);
 }
 
-static void relieve_the_stuck(void)
+static void lend_to_stuck_claims(void)
 {
     struct place *lender = find_idle_place();
-    for (struct group *group = group_newest(); lender != NULL && group; group = group->older)
-        if (is_stuck(group))
-            set_lender(group, lender);
+    for (struct local_claim *local = local_claim_newest(); lender != NULL && local;
+         local = local->older)
+        if (is_stuck(local))
+            set_lender(local, lender);
 }
 
-static void end_spent_relief(bool ends_if_idle)
+static void end_needless_loans(bool ends_if_idle)
 {
-    for (struct group *group = group_newest(); group != NULL; group = group->older) {
-        if (group->relief.lender == NULL)
+    for (struct local_claim *local = local_claim_newest(); local != NULL; local = local->older) {
+        if (local->idle_loan.lender == NULL)
             continue;
-        const struct pulse pulse = pulse_of(atomic_load(&group->relief.lender->group));
-        if (pulse.arrivals != group->relief.lenders_arrivals || !is_paused(group) ||
-            (ends_if_idle && !pulse.at_work))
-            set_lender(group, NULL);
+        const struct claim_activity activity =
+            activity_of(atomic_load(&local->idle_loan.lender->claim));
+        if (activity.arrivals != local->idle_loan.lenders_arrivals || !is_paused(local) ||
+            (ends_if_idle && !activity.at_work))
+            set_lender(local, NULL);
     }
 }
 
@@ -121,31 +123,32 @@ static void watch(void *arg)
         const int64_t now = clock_now_ns();
         const bool new_round = now >= next_round;
         pthread_mutex_lock(&lock);
-        end_spent_relief(new_round);
+        end_needless_loans(new_round);
         if (new_round) {
             next_round = now + IDLE_US * INT64_C(1000);
-            relieve_the_stuck();
+            lend_to_stuck_claims();
         }
-        lending = relieved_count > 0;
+        lending = borrower_count > 0;
         pthread_mutex_unlock(&lock);
         usleep(lending ? LENDING_LOOK_US : IDLE_US);
     }
 }
 
-void relief_watch(const struct group *group)
+void idle_lending_watch(const struct local_claim *local)
 {
-    if (is_paused(group) && host_count() > 1 && !atomic_exchange(&watched, true) &&
+    if (is_paused(local) && host_count() > 1 && !atomic_exchange(&watched, true) &&
         service_start(watch, NULL) != CLAIM_OK)
         atomic_store(&watched, false);
 }
 
-void relief_recall(const struct place *place)
+void idle_lending_recall(const struct place *place)
 {
     if (host_count() == 1)
         return;
     pthread_mutex_lock(&lock);
-    for (struct group *group = group_newest(); relieved_count > 0 && group; group = group->older)
-        if (group->relief.lender == place)
-            set_lender(group, NULL);
+    for (struct local_claim *local = local_claim_newest(); borrower_count > 0 && local;
+         local = local->older)
+        if (local->idle_loan.lender == place)
+            set_lender(local, NULL);
     pthread_mutex_unlock(&lock);
 }

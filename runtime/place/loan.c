@@ -7,99 +7,99 @@
 
 static void set_server(struct place *place, struct place *server)
 {
-    if (atomic_load(&place->crew.server) == server)
+    if (atomic_load(&place->scheduler.server) == server)
         return;
-    struct crew *old = crew_of(place);
-    atomic_store(&place->crew.server, server);
-    crew_resort(old);
+    struct place_scheduler *old = scheduler_serving(place);
+    atomic_store(&place->scheduler.server, server);
+    scheduler_requeue(old);
 }
 
-/* Whether the lender's own chain of loans gets to a seat, or at least not back to this group. */
-enum prospect { LEADS_BACK, LEADS_NOWHERE, MAY_PAUSE, HAS_SEATS };
+/* Where a lender's own chain of loans ends, from worst to best. */
+enum lender_quality { LEADS_BACK, LEADS_NOWHERE, MAY_PAUSE, HAS_SEATS };
 
-static enum prospect prospect_of(const struct group *group, struct place *lender)
+static enum lender_quality quality_of(const struct local_claim *local, struct place *lender)
 {
     for (struct place *at = lender, *next;; at = next) {
-        const struct group *owner = atomic_load(&at->group);
-        if (owner == group)
+        const struct local_claim *owner = atomic_load(&at->claim);
+        if (owner == local)
             return LEADS_BACK;
-        next = atomic_load(&at->crew.server);
-        if (next == at && atomic_load(&at->crew.seat_count) == 0)
+        next = atomic_load(&at->scheduler.server);
+        if (next == at && atomic_load(&at->scheduler.slot_count) == 0)
             return LEADS_NOWHERE;
         if (next == at)
             return atomic_load(&owner->elasticity) == BACKGROUND ? MAY_PAUSE : HAS_SEATS;
     }
 }
 
-static struct place *best_lender(const struct group *group)
+static struct place *best_lender(const struct local_claim *local)
 {
     struct place *best = NULL;
-    enum prospect best_prospect = LEADS_NOWHERE;
+    enum lender_quality best_quality = LEADS_NOWHERE;
     const struct loan *loan = NULL;
-    LIST_FOREACH (loan, &group->loans, link) { /* the oldest comes last, and wins a tie */
-        const enum prospect prospect = prospect_of(group, loan->lender);
-        if (prospect >= best_prospect) {
+    LIST_FOREACH (loan, &local->loans, link) { /* the oldest comes last, and wins a tie */
+        const enum lender_quality quality = quality_of(local, loan->lender);
+        if (quality >= best_quality) {
             best = loan->lender;
-            best_prospect = prospect;
+            best_quality = quality;
         }
     }
-    struct place *relief = group->relief.lender;
-    return relief != NULL && prospect_of(group, relief) > best_prospect ? relief : best;
+    struct place *idle_loan = local->idle_loan.lender;
+    return idle_loan != NULL && quality_of(local, idle_loan) > best_quality ? idle_loan : best;
 }
 
 /* Paused claims that infect each other choose one at a time, so their loans never form a ring. */
-static void find_lender(struct group *group)
+static void find_lender(struct local_claim *local)
 {
     static pthread_mutex_t choosing = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&choosing);
-    struct place *lender = best_lender(group);
-    for (unsigned i = 0; i < atomic_load(&group->place_count); i++) {
-        struct place *place = atomic_load(&group->places[i]);
+    struct place *lender = best_lender(local);
+    for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
+        struct place *place = atomic_load(&local->places[i]);
         set_server(place, lender != NULL ? lender : place);
     }
     pthread_mutex_unlock(&choosing);
 }
 
-void group_settle(struct group *group)
+void local_claim_update_servers(struct local_claim *local)
 {
-    const unsigned count = atomic_load(&group->place_count);
+    const unsigned count = atomic_load(&local->place_count);
     unsigned cores = 0;
-    struct place *stand_in = NULL;
+    struct place *substitute = NULL;
     for (unsigned i = count; i-- > 0;) {
-        struct place *place = atomic_load(&group->places[i]);
-        const unsigned seats = atomic_load(&place->crew.seat_count);
-        cores += seats;
-        if (seats > 0) {
+        struct place *place = atomic_load(&local->places[i]);
+        const unsigned slots = atomic_load(&place->scheduler.slot_count);
+        cores += slots;
+        if (slots > 0) {
             set_server(place, place);
-            stand_in = place;
+            substitute = place;
         }
     }
-    for (unsigned i = 0; stand_in != NULL && i < count; i++) {
-        struct place *place = atomic_load(&group->places[i]);
-        if (atomic_load(&place->crew.seat_count) == 0)
-            set_server(place, stand_in);
+    for (unsigned i = 0; substitute != NULL && i < count; i++) {
+        struct place *place = atomic_load(&local->places[i]);
+        if (atomic_load(&place->scheduler.slot_count) == 0)
+            set_server(place, substitute);
     }
-    if (stand_in == NULL && count > 0)
-        find_lender(group);
-    atomic_store(&group->cores, cores);
-    atomic_fetch_add(&group->version, 1);
-    foreign_herd(group);
+    if (substitute == NULL && count > 0)
+        find_lender(local);
+    atomic_store(&local->cores, cores);
+    atomic_fetch_add(&local->version, 1);
+    external_threads_repin(local);
 }
 
-void group_borrow(uint64_t claim_id, struct loan *loan, struct place *lender)
+void local_claim_borrow(uint64_t claim_id, struct loan *loan, struct place *lender)
 {
-    struct group *group = group_find(claim_id);
-    if (group == NULL)
+    struct local_claim *local = local_claim_find(claim_id);
+    if (local == NULL)
         return;
-    pthread_mutex_lock(&group->lock);
-    if (atomic_load(&group->id) == claim_id) {
+    pthread_mutex_lock(&local->lock);
+    if (atomic_load(&local->id) == claim_id) {
         loan->lender = lender;
         if (lender != NULL)
-            LIST_INSERT_HEAD(&group->loans, loan, link);
+            LIST_INSERT_HEAD(&local->loans, loan, link);
         else
             LIST_REMOVE(loan, link);
-        if (atomic_load(&group->cores) == 0)
-            group_settle(group);
+        if (atomic_load(&local->cores) == 0)
+            local_claim_update_servers(local);
     }
-    pthread_mutex_unlock(&group->lock);
+    pthread_mutex_unlock(&local->lock);
 }

@@ -4,15 +4,15 @@
 
 #include "runtime/place/local_claim.h"
 
-/* While it stands, a paused claim runs on the cores of a place of another claim. */
+/* While a loan is listed, a paused claim runs on the cores of a place of another claim. */
 struct loan {
     struct place *lender;
     LIST_ENTRY(loan) link;
 };
 
 /* Start the loan, or end it if `lender` is NULL. Does nothing if the claim has retreated. */
-void group_borrow(uint64_t claim_id, struct loan *loan, struct place *lender);
+void local_claim_borrow(uint64_t claim_id, struct loan *loan, struct place *lender);
 
-/* Under the group's lock, after seats, places or loans have changed: count the cores, and find a
- * crew for each place that has none. */
-void group_settle(struct group *group);
+/* Under the local claim's lock, after slots, places or loans have changed: count the cores, and
+ * find a scheduler for each place that has none. */
+void local_claim_update_servers(struct local_claim *local);

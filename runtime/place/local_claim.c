@@ -7,75 +7,76 @@
 
 #include <stdlib.h>
 
-static struct group *_Atomic newest;
+static struct local_claim *_Atomic newest;
 
-struct group *group_newest(void)
+struct local_claim *local_claim_newest(void)
 {
     return atomic_load(&newest);
 }
 
-claim_status group_init(struct group *group, const struct machine *machine, unsigned most_places)
+claim_status local_claim_init(struct local_claim *local, const struct machine *machine,
+                              unsigned most_places)
 {
-    *group = (struct group){
+    *local = (struct local_claim){
         .machine = machine,
-        .places = calloc(machine->tile_count, sizeof *group->places),
-        .order = calloc(most_places, sizeof *group->order),
-        .by_tile = calloc(machine->tile_count, sizeof *group->by_tile),
+        .places = calloc(machine->tile_count, sizeof *local->places),
+        .order = calloc(most_places, sizeof *local->order),
+        .by_tile = calloc(machine->tile_count, sizeof *local->by_tile),
     };
-    if (group->places == NULL || group->order == NULL || group->by_tile == NULL) {
-        free(group->order);
-        free(group->places);
-        free(group->by_tile);
+    if (local->places == NULL || local->order == NULL || local->by_tile == NULL) {
+        free(local->order);
+        free(local->places);
+        free(local->by_tile);
         return FAIL_NO_MEMORY("a claim");
     }
-    lock_init(&group->lock);
-    lock_init(&group->lease_lock);
-    while (!atomic_compare_exchange_weak(&newest, &group->older, group))
+    lock_init(&local->lock);
+    lock_init(&local->lease_lock);
+    while (!atomic_compare_exchange_weak(&newest, &local->older, local))
         continue;
     return CLAIM_OK;
 }
 
 struct ticket {
-    const struct group *group;
+    const struct local_claim *local;
     uint32_t number;
 };
 
 static bool is_served(void *arg)
 {
     const struct ticket *ticket = arg;
-    return atomic_load(&ticket->group->now_serving) == ticket->number;
+    return atomic_load(&ticket->local->now_serving) == ticket->number;
 }
 
-uint32_t group_take_turn(struct group *group)
+uint32_t local_claim_take_turn(struct local_claim *local)
 {
-    struct ticket ticket = {group, atomic_fetch_add(&group->next_ticket, 1)};
+    struct ticket ticket = {local, atomic_fetch_add(&local->next_ticket, 1)};
     if (!is_served(&ticket)) {
-        stall_expect(stall_id_of_team(atomic_load(&group->id)));
-        gate_wait_for(&group->turn_gate, ticket.number, is_served, &ticket);
-        stall_expect(0);
+        wait_graph_expect(wait_id_of_team(atomic_load(&local->id)));
+        wait_queue_wait_for(&local->turn_queue, ticket.number, is_served, &ticket);
+        wait_graph_expect(0);
     }
     return ticket.number;
 }
 
-void group_end_turn(struct group *group)
+void local_claim_end_turn(struct local_claim *local)
 {
-    gate_notify_for(&group->turn_gate, atomic_fetch_add(&group->now_serving, 1) + 1);
+    wait_queue_notify_for(&local->turn_queue, atomic_fetch_add(&local->now_serving, 1) + 1);
 }
 
-void group_adopt_order(struct group *group, unsigned count)
+void local_claim_adopt_order(struct local_claim *local, unsigned count)
 {
     unsigned own = 0;
     for (unsigned i = 0; i < count; i++) {
-        const uint64_t id = atomic_load(&group->order[i]);
+        const uint64_t id = atomic_load(&local->order[i]);
         if (handle_host(id) != host_self())
             continue;
         struct place *place = place_find((claim_place){id});
         atomic_store(&place->index, i);
-        atomic_store(&group->places[own++], place);
+        atomic_store(&local->places[own++], place);
     }
-    atomic_store(&group->place_count, own);
-    atomic_store(&group->order_count, count);
-    atomic_fetch_add(&group->version, 1);
+    atomic_store(&local->place_count, own);
+    atomic_store(&local->order_count, count);
+    atomic_fetch_add(&local->version, 1);
 }
 
 claim_status place_enter_from(uint64_t claim_id, claim_place handle, struct place **out)
@@ -83,7 +84,7 @@ claim_status place_enter_from(uint64_t claim_id, claim_place handle, struct plac
     *out = place_find(handle);
     if (*out == NULL)
         return CLAIM_NO_SUCH_PLACE;
-    if (atomic_load(&atomic_load(&(*out)->group)->id) != claim_id)
+    if (atomic_load(&atomic_load(&(*out)->claim)->id) != claim_id)
         return FAIL(CLAIM_NO_SUCH_PLACE,
                     "the place belongs to another claim; use claim_infect to enter that claim");
     if (!place_enter(*out, handle.id))

@@ -1,7 +1,8 @@
-/* A group is a claim as one host sees it: its places there, the lease behind their seats, and a
- * copy of the order of all its places.
+/* A local claim is a claim as one host sees it: its places there, the lease behind their slots, and
+ * a copy of the order of all its places.
  *
- * Groups are recycled and never freed. Locks nest as: group, crew, deque; `lease_lock` is a leaf.
+ * Local claims are recycled and never freed. Locks nest as: local claim, scheduler, deque;
+ * `lease_lock` is a leaf.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "os-shim/machine.h"
 #include "runtime/place/place.h"
 
-struct group {
+struct local_claim {
     /* Written under the lock; anyone may read. */
     _Atomic uint64_t id;
     const struct machine *machine;
@@ -17,9 +18,9 @@ struct group {
     _Atomic unsigned place_count, cores;
     _Atomic uint64_t *order; /* the ids of its places on all hosts */
     _Atomic unsigned order_count;
-    _Atomic uint64_t version; /* of the places and their seats */
+    _Atomic uint64_t version; /* of the places and their slots */
     _Atomic enum elasticity elasticity;
-    struct group *older; /* never changes */
+    struct local_claim *older; /* never changes */
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct place **by_tile;
@@ -27,56 +28,58 @@ struct group {
     atomic_bool runs_elastic_team;
     LIST_HEAD(, loan) loans; /* from other claims, on whose cores we run in a pause */
     struct {
-        struct place *lender; /* if no loan helps; written under relief's lock too */
+        struct place *lender; /* used if no loan helps; written under idle_lending.c's lock too */
         uint32_t arrivals_seen, lenders_arrivals; /* under that lock alone */
-    } relief;                                     /* see hosts/relief.h */
+    } idle_loan;                                  /* see idle_lending.h */
 
     pthread_mutex_t lease_lock;
     struct lease *lease; /* written under both locks, as is `frozen` */
     bool frozen;         /* a change owns the lease, and elastic cores stay put */
-    bool hunger_missed;
-    uint64_t listed_lease_id; /* under the lock of the list of elastic groups; 0 if not in it */
-    LIST_ENTRY(group) elastic_link;
+    bool want_more_deferred;
+    uint64_t
+        listed_lease_id; /* under the lock of the list of elastic local claims; 0 if not in it */
+    LIST_ENTRY(local_claim) elastic_link;
 
-    /* A ticket lock. Its holder runs a team, or closes places or takes seats away. */
+    /* The turn: a ticket lock. Its holder runs a team, or closes places, or takes slots away. */
     _Alignas(CACHE_LINE) _Atomic uint32_t next_ticket, now_serving;
-    struct gate turn_gate;
+    struct wait_queue turn_queue;
     struct team *team; /* the last one, kept for the next */
 };
 
-claim_status group_init(struct group *group, const struct machine *machine, unsigned most_places);
+claim_status local_claim_init(struct local_claim *local, const struct machine *machine,
+                              unsigned most_places);
 
-/* The start of a list of all groups, recycled ones too. */
-struct group *group_newest(void);
+/* The start of a list of all local claims, recycled ones too. */
+struct local_claim *local_claim_newest(void);
 
 /* NULL unless this host has a part in the claim. */
-static inline struct group *group_find(uint64_t claim_id)
+static inline struct local_claim *local_claim_find(uint64_t claim_id)
 {
     return handle_find(HANDLE_CLAIM, claim_id);
 }
 
-static inline bool group_spans_hosts(const struct group *group)
+static inline bool local_claim_spans_hosts(const struct local_claim *local)
 {
-    return atomic_load(&group->order_count) != atomic_load(&group->place_count);
+    return atomic_load(&local->order_count) != atomic_load(&local->place_count);
 }
 
 /* Returns the number of the turn. */
-uint32_t group_take_turn(struct group *group);
-void group_end_turn(struct group *group);
+uint32_t local_claim_take_turn(struct local_claim *local);
+void local_claim_end_turn(struct local_claim *local);
 
-static inline bool group_turn_is_taken(const struct group *group)
+static inline bool local_claim_turn_is_taken(const struct local_claim *local)
 {
-    return atomic_load(&group->next_ticket) != atomic_load(&group->now_serving);
+    return atomic_load(&local->next_ticket) != atomic_load(&local->now_serving);
 }
 
-static inline struct place *group_first_place(const struct group *group)
+static inline struct place *local_claim_first_place(const struct local_claim *local)
 {
-    return atomic_load(&group->places[0]);
+    return atomic_load(&local->places[0]);
 }
 
-static inline struct place *group_place_of(const struct group *group, unsigned core)
+static inline struct place *local_claim_place_of(const struct local_claim *local, unsigned core)
 {
-    return group->by_tile[group->machine->cores[core].tile];
+    return local->by_tile[local->machine->cores[core].tile];
 }
 
 /* place_enter() for a handle, with the cause, on behalf of an activity of that claim. */
@@ -84,4 +87,4 @@ claim_status place_enter_from(uint64_t claim_id, claim_place handle, struct plac
 
 /* Under the lock. The ids in `order` have been written: list this host's places among the first
  * `count`. */
-void group_adopt_order(struct group *group, unsigned count);
+void local_claim_adopt_order(struct local_claim *local, unsigned count);

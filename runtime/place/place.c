@@ -6,13 +6,13 @@
 #include <stdlib.h>
 
 #define PLACE_CLOSED (UINT64_C(1) << 31)
-#define VISITORS (PLACE_CLOSED - 1)
+#define ENTRY_COUNT (PLACE_CLOSED - 1)
 
 static struct recycling places = {.size = sizeof(struct place)};
 
 static bool is_blank(const struct place *place)
 {
-    return place->crew.seats == NULL;
+    return place->scheduler.slots == NULL;
 }
 
 static bool suits_tile(const void *object, unsigned tile)
@@ -26,17 +26,17 @@ static struct place *recycled_or_new(const struct machine *machine, unsigned til
     struct place *place = recycle_take_fitting(&places, suits_tile, tile);
     if (place == NULL || !is_blank(place))
         return place;
-    struct seat *_Atomic *seats = calloc(machine->tiles[tile].core_count, sizeof *seats);
-    if (seats == NULL) {
+    struct core_slot *_Atomic *slots = calloc(machine->tiles[tile].core_count, sizeof *slots);
+    if (slots == NULL) {
         recycle_give(&places, place);
         return NULL;
     }
-    *place = (struct place){.tile = tile, .door = PLACE_CLOSED};
-    crew_init(&place->crew, place, seats);
+    *place = (struct place){.tile = tile, .entries = PLACE_CLOSED};
+    scheduler_init(&place->scheduler, place, slots);
     return place;
 }
 
-claim_status place_create(struct group *group, const struct machine *machine, unsigned tile,
+claim_status place_create(struct local_claim *local, const struct machine *machine, unsigned tile,
                           struct place **out)
 {
     struct place *place = recycled_or_new(machine, tile);
@@ -48,10 +48,10 @@ claim_status place_create(struct group *group, const struct machine *machine, un
         recycle_give(&places, place);
         return status;
     }
-    atomic_store(&place->group, group);
-    atomic_store(&place->crew.owner, group);
+    atomic_store(&place->claim, local);
+    atomic_store(&place->scheduler.owner, local);
     atomic_store(&place->id, id);
-    atomic_store(&place->door, id << 32);
+    atomic_store(&place->entries, id << 32);
     *out = place;
     return CLAIM_OK;
 }
@@ -61,8 +61,8 @@ void place_destroy(struct place *place)
     place_set_closed(place, true);
 
     handle_close(atomic_exchange(&place->id, 0));
-    atomic_store(&place->crew.server, place);
-    crew_set_sated(&place->crew, false);
+    atomic_store(&place->scheduler.server, place);
+    scheduler_set_gave_back(&place->scheduler, false);
     recycle_give(&places, place);
 }
 
@@ -76,9 +76,9 @@ struct place *place_find(claim_place handle)
 
 bool place_enter(struct place *place, uint64_t id)
 {
-    uint64_t door = atomic_load(&place->door);
-    while ((door & ~VISITORS) == id << 32)
-        if (atomic_compare_exchange_weak(&place->door, &door, door + 1))
+    uint64_t entries = atomic_load(&place->entries);
+    while ((entries & ~ENTRY_COUNT) == id << 32)
+        if (atomic_compare_exchange_weak(&place->entries, &entries, entries + 1))
             return true;
     return false;
 }
@@ -93,43 +93,43 @@ claim_status place_enter_home(claim_place handle, struct place **out)
 
 void place_hold(struct place *place)
 {
-    atomic_fetch_add(&place->door, 1);
+    atomic_fetch_add(&place->entries, 1);
 }
 
 void place_exit(struct place *place)
 {
-    if ((atomic_fetch_sub(&place->door, 1) & VISITORS) == 1)
-        gate_notify(&place->emptied);
+    if ((atomic_fetch_sub(&place->entries, 1) & ENTRY_COUNT) == 1)
+        wait_queue_notify(&place->emptied);
 }
 
 void place_set_closed(struct place *place, bool closed)
 {
     if (closed)
-        atomic_fetch_or(&place->door, PLACE_CLOSED);
+        atomic_fetch_or(&place->entries, PLACE_CLOSED);
     else
-        atomic_fetch_and(&place->door, ~PLACE_CLOSED);
+        atomic_fetch_and(&place->entries, ~PLACE_CLOSED);
 }
 
 bool place_is_closed(const struct place *place)
 {
-    return (atomic_load(&place->door) & PLACE_CLOSED) != 0;
+    return (atomic_load(&place->entries) & PLACE_CLOSED) != 0;
 }
 
 bool place_close_if_empty(struct place *place)
 {
-    uint64_t empty = atomic_load(&place->door) & ~VISITORS;
-    return atomic_compare_exchange_strong(&place->door, &empty, empty | PLACE_CLOSED);
+    uint64_t empty = atomic_load(&place->entries) & ~ENTRY_COUNT;
+    return atomic_compare_exchange_strong(&place->entries, &empty, empty | PLACE_CLOSED);
 }
 
 static bool is_empty(void *arg)
 {
     const struct place *place = arg;
-    return (atomic_load(&place->door) & VISITORS) == 0;
+    return (atomic_load(&place->entries) & ENTRY_COUNT) == 0;
 }
 
 void place_drain(struct place *place)
 {
-    stall_expect(place_handle(place).id);
-    gate_wait(&place->emptied, is_empty, place);
-    stall_expect(0);
+    wait_graph_expect(place_handle(place).id);
+    wait_queue_wait(&place->emptied, is_empty, place);
+    wait_graph_expect(0);
 }

@@ -9,36 +9,37 @@
 #include "runtime/schedule/wait_queue.h"
 
 struct place {
-    struct crew crew; /* first: see crew_in() */
+    struct place_scheduler scheduler; /* first: see scheduler_of() */
 
     _Alignas(CACHE_LINE) _Atomic uint64_t id;
-    struct group *_Atomic group;
+    struct local_claim *_Atomic claim;
     unsigned tile;
     _Atomic unsigned index; /* in the order of the whole claim */
 
-    /* low half of id << 32 | PLACE_CLOSED | visitors. Every activity here descends from a visitor:
-     * a message, or a guest thread. Teams keep places open by holding the group's turn. */
-    _Alignas(CACHE_LINE) _Atomic uint64_t door;
-    struct gate emptied;
+    /* low half of id << 32 | PLACE_CLOSED | the number of entries. A message, or a thread that has
+     * infected the claim, holds an entry until all that it started here has ended. A team needs
+     * none: no place closes while it holds the local claim's turn. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t entries;
+    struct wait_queue emptied;
 };
 
-claim_status place_create(struct group *group, const struct machine *machine, unsigned tile,
+claim_status place_create(struct local_claim *local, const struct machine *machine, unsigned tile,
                           struct place **out);
 
-/* It is closed and drained, and has no seats. */
+/* It is closed and drained, and has no slots. */
 void place_destroy(struct place *place);
 
 /* NULL, with the cause, if it has left. */
 struct place *place_find(claim_place handle);
 
-/* Count a visitor, if this is still the place that `id` named and it is open. */
+/* Add an entry, if this is still the place that `id` named and it is open. */
 bool place_enter(struct place *place, uint64_t id);
 
 /* The same for a handle, with the cause, on behalf of an infect. */
 
 claim_status place_enter_home(claim_place handle, struct place **out);
 
-/* For a caller that knows that the place stays, even if it is closed. */
+/* Add an entry even if it is closed. The caller must know that the place stays. */
 void place_hold(struct place *place);
 
 void place_exit(struct place *place);
@@ -47,7 +48,7 @@ void place_set_closed(struct place *place, bool closed);
 bool place_is_closed(const struct place *place);
 bool place_close_if_empty(struct place *place);
 
-/* Wait until it has no visitors. */
+/* Wait until it has no entries. */
 void place_drain(struct place *place);
 
 static inline claim_place place_handle(const struct place *place)

@@ -1,9 +1,9 @@
 /* Finish across hosts, after Dijkstra and Scholten (tests/models/finish.pml).
  *
  * The sender of an activity holds a count of its own scope until the receiver releases it. A host
- * has one embassy for each finish with work there. The activity that founds the embassy is released
+ * has one proxy for each finish with work there. The activity that creates the proxy is released
  * when all that work has ended, and all that it sent on is released; any other is released at once.
- * So embassies form a tree under the finish, and a chain of hops holds no memory. */
+ * So proxies form a tree under the finish, and a chain of hops (send.h) holds no memory. */
 #include "runtime/place/remote_spawn.h"
 
 #include "base/error.h"
@@ -17,52 +17,52 @@
 
 #include <stdlib.h>
 
-enum { EMBASSY_BUCKETS = 61 };
+enum { PROXY_BUCKETS = 61 };
 
 /* A scope, anywhere. The pointer means something only on its host. */
-struct address {
+struct scope_address {
     struct scope *scope;
     uint64_t host;
 };
 
-struct release {
+struct spawn_release {
     struct scope *scope;
     void *result; /* where the closure's bytes go back to, or NULL */
     claim_status status;
 };
 
-struct voyage {
-    struct release release;
-    struct address finish; /* for a hop; otherwise its scope is NULL */
+struct remote_spawn {
+    struct spawn_release release;
+    struct scope_address finish; /* for a hop; otherwise its scope is NULL */
     struct destination to;
     uint64_t fn, unpack, free_object;
     bool urgent;
     struct ancestry ancestry;
 };
 
-struct embassy {
-    struct outpost outpost;
-    struct address finish;
-    unsigned founder;
-    struct release release;
-    struct parcel *parcel; /* whose bytes go back */
-    LIST_ENTRY(embassy) link;
+struct finish_proxy {
+    struct proxy_scope top;
+    struct scope_address finish;
+    unsigned first_sender;
+    struct spawn_release release;
+    struct closure_message *copy; /* whose bytes go back */
+    LIST_ENTRY(finish_proxy) link;
     struct ancestry ancestry;
 };
 
-static struct bucket {
+static struct proxy_bucket {
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
-    LIST_HEAD(, embassy) embassies;
-} buckets[EMBASSY_BUCKETS];
+    LIST_HEAD(, finish_proxy) proxies;
+} buckets[PROXY_BUCKETS];
 
-static struct bucket *bucket_of(struct address finish)
+static struct proxy_bucket *bucket_of(struct scope_address finish)
 {
-    return &buckets[((uintptr_t)finish.scope / CACHE_LINE + finish.host) % EMBASSY_BUCKETS];
+    return &buckets[((uintptr_t)finish.scope / CACHE_LINE + finish.host) % PROXY_BUCKETS];
 }
 
 static void on_release(struct packet *packet)
 {
-    const struct release *release = packet->head;
+    const struct spawn_release *release = packet->head;
     char why[ERROR_CAPACITY];
     packet_take_body(packet, release->status == CLAIM_OK ? release->result : why);
     if (release->status != CLAIM_OK)
@@ -70,7 +70,7 @@ static void on_release(struct packet *packet)
     scope_leave(release->scope);
 }
 
-static void send_release(unsigned host, struct release release, claim_status status,
+static void send_release(unsigned host, struct spawn_release release, claim_status status,
                          struct payload result)
 {
     release.status = status;
@@ -81,24 +81,24 @@ static void send_release(unsigned host, struct release release, claim_status sta
     link_send(host, on_release, &release, sizeof release, result);
 }
 
-static void embassy_ended(struct scope *scope)
+static void proxy_ended(struct scope *scope)
 {
-    struct embassy *embassy = (struct embassy *)scope;
-    if (embassy->finish.scope != NULL) {
-        struct bucket *bucket = bucket_of(embassy->finish);
+    struct finish_proxy *proxy = (struct finish_proxy *)scope;
+    if (proxy->finish.scope != NULL) {
+        struct proxy_bucket *bucket = bucket_of(proxy->finish);
         pthread_mutex_lock(&bucket->lock);
-        LIST_REMOVE(embassy, link);
+        LIST_REMOVE(proxy, link);
         pthread_mutex_unlock(&bucket->lock);
     }
-    struct parcel *parcel = embassy->parcel;
-    send_release(embassy->founder, embassy->release, scope_take_failure(scope),
-                 parcel != NULL ? (struct payload){parcel->bytes, parcel->size, parcel}
-                                : (struct payload){0});
-    free(embassy);
+    struct closure_message *copy = proxy->copy;
+    send_release(proxy->first_sender, proxy->release, scope_take_failure(scope),
+                 copy != NULL ? (struct payload){copy->bytes, copy->size, copy}
+                              : (struct payload){0});
+    free(proxy);
 }
 
 /* The scope that stands for the finish on this host, with a count for the caller; or NULL. */
-static struct scope *join_finish(struct address finish)
+static struct scope *join_finish(struct scope_address finish)
 {
     if (finish.scope == NULL)
         return NULL;
@@ -106,51 +106,51 @@ static struct scope *join_finish(struct address finish)
         scope_add(finish.scope, 1); /* the sender's count keeps it open */
         return finish.scope;
     }
-    struct bucket *bucket = bucket_of(finish);
+    struct proxy_bucket *bucket = bucket_of(finish);
     pthread_mutex_lock(&bucket->lock);
-    struct embassy *each = NULL;
-    LIST_FOREACH (each, &bucket->embassies, link)
+    struct finish_proxy *each = NULL;
+    LIST_FOREACH (each, &bucket->proxies, link)
         if (each->finish.scope == finish.scope && each->finish.host == finish.host &&
-            scope_add_unless_ended(&each->outpost.scope))
+            scope_add_unless_ended(&each->top.scope))
             break;
     pthread_mutex_unlock(&bucket->lock);
-    return each != NULL ? &each->outpost.scope : NULL;
+    return each != NULL ? &each->top.scope : NULL;
 }
 
 /* With a count for the caller. */
-static struct embassy *found_embassy(unsigned founder, const struct voyage *voyage)
+static struct finish_proxy *create_proxy(unsigned first_sender, const struct remote_spawn *spawn)
 {
-    struct embassy *embassy = malloc(sizeof *embassy);
-    if (embassy == NULL)
+    struct finish_proxy *proxy = malloc(sizeof *proxy);
+    if (proxy == NULL)
         return NULL;
-    embassy->outpost = (struct outpost){{.pending = 1, .ended = embassy_ended}, &embassy->ancestry};
-    embassy->finish = voyage->finish;
-    embassy->founder = founder;
-    embassy->release = voyage->release;
-    embassy->parcel = NULL;
-    memcpy(&embassy->ancestry, &voyage->ancestry, ancestry_size(&voyage->ancestry));
-    if (voyage->finish.scope != NULL) {
-        struct bucket *bucket = bucket_of(voyage->finish);
+    proxy->top = (struct proxy_scope){{.pending = 1, .ended = proxy_ended}, &proxy->ancestry};
+    proxy->finish = spawn->finish;
+    proxy->first_sender = first_sender;
+    proxy->release = spawn->release;
+    proxy->copy = NULL;
+    memcpy(&proxy->ancestry, &spawn->ancestry, ancestry_size(&spawn->ancestry));
+    if (spawn->finish.scope != NULL) {
+        struct proxy_bucket *bucket = bucket_of(spawn->finish);
         pthread_mutex_lock(&bucket->lock);
-        LIST_INSERT_HEAD(&bucket->embassies, embassy, link);
+        LIST_INSERT_HEAD(&bucket->proxies, proxy, link);
         pthread_mutex_unlock(&bucket->lock);
     }
-    return embassy;
+    return proxy;
 }
 
-/* Whoever waits for this activity lends what it has on this host. */
-static void borrow_cores(struct parcel *parcel, const struct ancestry *ancestry)
+/* If the activity goes to a background claim, a claim that waits for it lends its cores here. */
+static void borrow_cores(struct closure_message *copy, const struct ancestry *ancestry)
 {
-    const struct group *own = atomic_load(&parcel->message.place->group);
+    const struct local_claim *own = atomic_load(&copy->message.place->claim);
     if (atomic_load(&own->elasticity) != BACKGROUND)
         return;
-    for (uint32_t i = 0; i < ancestry->count && parcel->loan.lender == NULL; i++) {
-        const struct group *group = group_find(ancestry->ids[i]);
-        if (group == NULL || group == own || atomic_load(&group->place_count) == 0)
+    for (uint32_t i = 0; i < ancestry->count && copy->loan.lender == NULL; i++) {
+        const struct local_claim *local = local_claim_find(ancestry->ids[i]);
+        if (local == NULL || local == own || atomic_load(&local->place_count) == 0)
             continue;
-        struct place *lender = group_first_place(group);
+        struct place *lender = local_claim_first_place(local);
         if (place_enter(lender, place_handle(lender).id))
-            message_borrow(parcel, lender);
+            message_borrow(copy, lender);
     }
 }
 
@@ -164,64 +164,65 @@ static claim_status enter(struct destination to, struct place **out)
                                    : place_enter_from(to.claim_id, to.place, out);
 }
 
-static claim_status unwrap(struct packet *packet, struct place *place, struct parcel **out)
+static claim_status unwrap(struct packet *packet, struct place *place, struct closure_message **out)
 {
-    const struct voyage *voyage = packet->head;
-    claim_fn *fn = (claim_fn *)function_import(voyage->fn);
+    const struct remote_spawn *spawn = packet->head;
+    claim_fn *fn = (claim_fn *)function_import(spawn->fn);
     const claim_serializer serializer = {
-        .unpack = (void *(*)(const void *, size_t))function_import(voyage->unpack),
-        .release = (void (*)(void *))function_import(voyage->free_object),
+        .unpack = (void *(*)(const void *, size_t))function_import(spawn->unpack),
+        .release = (void (*)(void *))function_import(spawn->free_object),
     };
-    const bool deep = voyage->unpack != 0;
+    const bool deep = spawn->unpack != 0;
     if (fn == NULL || (deep && (serializer.unpack == NULL || serializer.release == NULL)))
         return CLAIM_INVALID;
-    *out = parcel_create(place, fn, packet->body_size, deep ? &serializer : NULL);
+    *out = closure_message_create(place, fn, packet->body_size, deep ? &serializer : NULL);
     if (*out == NULL)
         return CLAIM_NO_MEMORY;
     packet_take_body(packet, (*out)->bytes);
     return CLAIM_OK;
 }
 
-/* On success the sender is released, now or by the embassy. */
-static claim_status start(unsigned sender, const struct voyage *voyage, struct parcel *parcel)
+/* On success the sender is released, now or by the proxy. */
+static claim_status start(unsigned sender, const struct remote_spawn *spawn,
+                          struct closure_message *copy)
 {
-    struct scope *parent = join_finish(voyage->finish);
+    struct scope *parent = join_finish(spawn->finish);
     const bool joined = parent != NULL;
     if (!joined) {
-        struct embassy *embassy = found_embassy(sender, voyage);
-        if (embassy == NULL) {
-            free(parcel);
+        struct finish_proxy *proxy = create_proxy(sender, spawn);
+        if (proxy == NULL) {
+            free(copy);
             return FAIL_NO_MEMORY("an activity from another host");
         }
-        parcel->kept = voyage->release.result != NULL;
-        embassy->parcel = parcel->kept ? parcel : NULL;
-        parent = &embassy->outpost.scope;
+        copy->kept = spawn->release.result != NULL;
+        proxy->copy = copy->kept ? copy : NULL;
+        parent = &proxy->top.scope;
     }
-    parcel_adopt(parcel, parent, voyage->finish.scope != NULL);
-    parcel->message.urgent = voyage->urgent;
-    borrow_cores(parcel, &voyage->ancestry);
-    crew_post(&parcel->message);
+    closure_message_adopt(copy, parent, spawn->finish.scope != NULL);
+    copy->message.urgent = spawn->urgent;
+    borrow_cores(copy, &spawn->ancestry);
+    scheduler_enqueue(&copy->message);
     if (joined)
-        send_release(sender, voyage->release, CLAIM_OK, (struct payload){0});
+        send_release(sender, spawn->release, CLAIM_OK, (struct payload){0});
     return CLAIM_OK;
 }
 
-static void on_voyage(struct packet *packet)
+static void on_spawn(struct packet *packet)
 {
-    const struct voyage *voyage = packet->head;
+    const struct remote_spawn *spawn = packet->head;
     struct place *place = NULL;
-    struct parcel *parcel = NULL;
-    claim_status status = enter(voyage->to, &place);
+    struct closure_message *copy = NULL;
+    claim_status status = enter(spawn->to, &place);
     if (status == CLAIM_OK) {
-        status = unwrap(packet, place, &parcel);
+        status = unwrap(packet, place, &copy);
         if (status == CLAIM_OK)
-            status = start(packet->from, voyage, parcel);
+            status = start(packet->from, spawn, copy);
         if (status != CLAIM_OK)
             place_exit(place);
     }
     if (status != CLAIM_OK) {
         packet_take_body(packet, NULL);
-        send_release(packet->from, voyage->release, status, (struct payload){0});
+        send_release(packet->from, spawn->release, status, (struct payload){0});
     }
 }
 
@@ -233,16 +234,17 @@ claim_status remote_check(const struct closure *closure)
     return CLAIM_OK;
 }
 
-static claim_status pack(const struct closure *closure, struct voyage *voyage, struct payload *out)
+static claim_status pack(const struct closure *closure, struct remote_spawn *spawn,
+                         struct payload *out)
 {
     const claim_serializer *serializer = closure->serializer;
-    voyage->fn = function_export((any_fn *)closure->fn);
-    voyage->unpack = voyage->free_object = 0;
+    spawn->fn = function_export((any_fn *)closure->fn);
+    spawn->unpack = spawn->free_object = 0;
     *out = (struct payload){closure->arg, closure->size, NULL};
     if (serializer == NULL)
         return remote_check(closure);
-    voyage->unpack = function_export((any_fn *)serializer->unpack);
-    voyage->free_object = function_export((any_fn *)serializer->release);
+    spawn->unpack = function_export((any_fn *)serializer->unpack);
+    spawn->free_object = function_export((any_fn *)serializer->release);
     const size_t size = serializer->pack(closure->arg, NULL, 0);
     void *bytes = malloc(size > 0 ? size : 1);
     if (bytes == NULL)
@@ -252,35 +254,35 @@ static claim_status pack(const struct closure *closure, struct voyage *voyage, s
     return CLAIM_OK;
 }
 
-static struct address address_of(struct scope *scope)
+static struct scope_address address_of(struct scope *scope)
 {
-    const struct embassy *embassy = (const struct embassy *)scope;
-    if (scope->ended == embassy_ended)
-        return embassy->finish;
-    return (struct address){scope, host_self()};
+    const struct finish_proxy *proxy = (const struct finish_proxy *)scope;
+    if (scope->ended == proxy_ended)
+        return proxy->finish;
+    return (struct scope_address){scope, host_self()};
 }
 
-static claim_status depart(struct scope *scope, struct destination to,
-                           const struct closure *closure, void *result, bool waits)
+static claim_status send_spawn(struct scope *scope, struct destination to,
+                               const struct closure *closure, void *result, bool waits)
 {
     if (handle_host(to.place.id) >= host_count())
         return FAIL(CLAIM_NO_SUCH_PLACE, "the handle names no place of this run");
-    struct voyage voyage;
+    struct remote_spawn spawn;
     struct payload body;
-    const claim_status status = pack(closure, &voyage, &body);
+    const claim_status status = pack(closure, &spawn, &body);
     if (status != CLAIM_OK)
         return status;
-    ancestry_of_scope(scope, &voyage.ancestry);
-    const size_t size = offsetof(struct voyage, ancestry) + ancestry_size(&voyage.ancestry);
+    ancestry_of_scope(scope, &spawn.ancestry);
+    const size_t size = offsetof(struct remote_spawn, ancestry) + ancestry_size(&spawn.ancestry);
     if (!waits && !payload_keep(&body, size))
         return CLAIM_NO_MEMORY;
 
     const bool hop = !waits && to.entry == ENTER_PLACE && closure->serializer == NULL;
-    voyage.release = (struct release){scope, closure->size > 0 ? result : NULL, CLAIM_OK};
-    voyage.finish = hop ? address_of(scope) : (struct address){0};
-    voyage.to = to;
-    voyage.urgent = message_count_in(scope) || to.entry == ENTER_HELD;
-    link_send(handle_host(to.place.id), on_voyage, &voyage, size, body);
+    spawn.release = (struct spawn_release){scope, closure->size > 0 ? result : NULL, CLAIM_OK};
+    spawn.finish = hop ? address_of(scope) : (struct scope_address){0};
+    spawn.to = to;
+    spawn.urgent = message_count_in(scope) || to.entry == ENTER_HELD;
+    link_send(handle_host(to.place.id), on_spawn, &spawn, size, body);
     return CLAIM_OK;
 }
 
@@ -290,17 +292,17 @@ claim_status remote_call(struct destination to, const struct closure *closure, v
     struct scope *finish = self != NULL ? finish_open(self) : NULL;
     if (finish == NULL)
         return CLAIM_NO_MEMORY;
-    finish_report(depart(finish, to, closure, result, true));
+    finish_report(send_spawn(finish, to, closure, result, true));
     return finish_close(self, finish);
 }
 
 claim_status remote_send(struct destination to, const struct closure *closure)
 {
     struct scope *scope = message_parent(this_worker);
-    return scope != NULL ? depart(scope, to, closure, NULL, false) : CLAIM_NO_MEMORY;
+    return scope != NULL ? send_spawn(scope, to, closure, NULL, false) : CLAIM_NO_MEMORY;
 }
 
 void remote_start(struct scope *finish, struct destination to, const struct closure *closure)
 {
-    finish_report(depart(finish, to, closure, NULL, true));
+    finish_report(send_spawn(finish, to, closure, NULL, true));
 }

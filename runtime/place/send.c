@@ -23,104 +23,105 @@ claim_status message_check(const char *call, const struct closure *closure)
 
 static void run_unpacked(void *arg)
 {
-    struct parcel *parcel = arg;
-    parcel->object = parcel->serializer.unpack(parcel->bytes, parcel->size);
-    if (parcel->object != NULL)
-        parcel->fn(parcel->object);
+    struct closure_message *copy = arg;
+    copy->object = copy->serializer.unpack(copy->bytes, copy->size);
+    if (copy->object != NULL)
+        copy->fn(copy->object);
     else
         claim_fail(CLAIM_NO_MEMORY, "the serializer could not unpack the closure");
 }
 
-/* With an `owner`, from its stock. */
-static struct parcel *create(struct place *place, claim_fn *fn, size_t size,
-                             const claim_serializer *serializer, struct stock *owner)
+/* With an `owner`, from its block cache. */
+static struct closure_message *create(struct place *place, claim_fn *fn, size_t size,
+                                      const claim_serializer *serializer, struct block_cache *owner)
 {
-    const size_t bytes = sizeof(struct parcel) + size;
-    owner = size <= STOCK_BYTES - sizeof(struct parcel) ? owner : NULL;
-    struct parcel *parcel = owner != NULL             ? stock_take(owner)
-                            : size <= PTRDIFF_MAX / 2 ? malloc(bytes)
-                                                      : NULL;
-    if (parcel == NULL) {
+    const size_t bytes = sizeof(struct closure_message) + size;
+    owner = size <= CACHED_BLOCK_BYTES - sizeof(struct closure_message) ? owner : NULL;
+    struct closure_message *copy = owner != NULL             ? block_cache_take(owner)
+                                   : size <= PTRDIFF_MAX / 2 ? malloc(bytes)
+                                                             : NULL;
+    if (copy == NULL) {
         error_record("there is no memory for a closure of %zu bytes", size);
         return NULL;
     }
-    *parcel = (struct parcel){
+    *copy = (struct closure_message){
         .message = {.scope.pending = 1, .place = place, .fn = fn},
         .fn = fn,
         .size = size,
         .owner = owner,
     };
     if (serializer != NULL) {
-        parcel->serializer = *serializer;
-        parcel->message.fn = run_unpacked;
-        parcel->message.arg = parcel;
+        copy->serializer = *serializer;
+        copy->message.fn = run_unpacked;
+        copy->message.arg = copy;
     } else if (size > 0) {
-        parcel->message.arg = parcel->bytes;
+        copy->message.arg = copy->bytes;
     }
-    return parcel;
+    return copy;
 }
 
-struct parcel *parcel_create(struct place *place, claim_fn *fn, size_t size,
-                             const claim_serializer *serializer)
+struct closure_message *closure_message_create(struct place *place, claim_fn *fn, size_t size,
+                                               const claim_serializer *serializer)
 {
     return create(place, fn, size, serializer, NULL);
 }
 
-static struct parcel *wrap(struct place *place, const struct closure *closure, struct stock *owner)
+static struct closure_message *wrap(struct place *place, const struct closure *closure,
+                                    struct block_cache *owner)
 {
     const claim_serializer *serializer = closure->serializer;
     const size_t size =
         serializer != NULL ? serializer->pack(closure->arg, NULL, 0) : closure->size;
-    struct parcel *parcel = create(place, closure->fn, size, serializer, owner);
-    if (parcel == NULL)
+    struct closure_message *copy = create(place, closure->fn, size, serializer, owner);
+    if (copy == NULL)
         return NULL;
     if (serializer != NULL)
-        serializer->pack(closure->arg, parcel->bytes, size);
+        serializer->pack(closure->arg, copy->bytes, size);
     else if (size > 0)
-        memcpy(parcel->bytes, closure->arg, size);
+        memcpy(copy->bytes, closure->arg, size);
     else
-        parcel->message.arg = (void *)closure->arg;
-    return parcel;
+        copy->message.arg = (void *)closure->arg;
+    return copy;
 }
 
-void message_borrow(struct parcel *parcel, struct place *lender)
+void message_borrow(struct closure_message *copy, struct place *lender)
 {
-    group_borrow(atomic_load(&atomic_load(&parcel->message.place->group)->id), &parcel->loan,
-                 lender);
+    local_claim_borrow(atomic_load(&atomic_load(&copy->message.place->claim)->id), &copy->loan,
+                       lender);
 }
 
-static void parcel_ended(struct scope *scope)
+static void message_ended(struct scope *scope)
 {
-    struct parcel *parcel = (struct parcel *)scope;
-    struct place *place = parcel->message.place;
-    struct place *lender = parcel->loan.lender;
-    if (parcel->object != NULL) {
+    struct closure_message *copy = (struct closure_message *)scope;
+    struct place *place = copy->message.place;
+    struct place *lender = copy->loan.lender;
+    if (copy->object != NULL) {
         struct worker *self = this_worker;
-        this_worker = &nobody; /* it is between activities, and cannot wait */
-        parcel->serializer.release(parcel->object);
+        this_worker = &no_worker; /* it is between activities, and cannot wait */
+        copy->serializer.release(copy->object);
         this_worker = self;
     }
     if (lender != NULL) {
-        message_borrow(parcel, NULL);
+        message_borrow(copy, NULL);
         place_exit(lender);
     }
-    if (parcel->owner != NULL)
-        stock_return(parcel->owner, parcel);
-    else if (!parcel->kept)
-        free(parcel);
+    if (copy->owner != NULL)
+        block_cache_return(copy->owner, copy);
+    else if (!copy->kept)
+        free(copy);
     place_exit(place);
 }
 
-/* Its address is what marks a hop. */
+/* The same as message_ended(). message_parent() recognises a hop by this function's address. */
 static void hop_ended(struct scope *scope)
 {
-    parcel_ended(scope);
+    message_ended(scope);
 }
 
-void parcel_adopt(struct parcel *parcel, struct scope *parent, bool hop)
+void closure_message_adopt(struct closure_message *copy, struct scope *parent, bool hop)
 {
-    parcel->message.scope.parent = parent;
-    parcel->message.scope.ended = hop ? hop_ended : parcel_ended;
+    copy->message.scope.parent = parent;
+    copy->message.scope.ended = hop ? hop_ended : message_ended;
 }
 
 struct scope *message_parent(const struct worker *self)
@@ -139,16 +140,17 @@ bool message_count_in(struct scope *parent)
 
 static bool is_other_claim(const struct place *from, const struct place *to)
 {
-    return from != NULL && atomic_load(&from->group) != atomic_load(&to->group);
+    return from != NULL && atomic_load(&from->claim) != atomic_load(&to->claim);
 }
 
-static void address(struct parcel *parcel, struct scope *parent, bool hop, struct place *lender)
+static void address(struct closure_message *copy, struct scope *parent, bool hop,
+                    struct place *lender)
 {
-    parcel_adopt(parcel, parent, hop);
-    parcel->message.urgent = message_count_in(parent);
-    if (is_other_claim(lender, parcel->message.place)) {
+    closure_message_adopt(copy, parent, hop);
+    copy->message.urgent = message_count_in(parent);
+    if (is_other_claim(lender, copy->message.place)) {
         place_hold(lender);
-        message_borrow(parcel, lender);
+        message_borrow(copy, lender);
     }
 }
 
@@ -156,42 +158,43 @@ claim_status message_send(struct place *place, const struct closure *closure)
 {
     struct worker *self = this_worker;
     struct scope *parent = message_parent(self);
-    struct parcel *parcel =
-        parent != NULL ? wrap(place, closure, self != &nobody ? &self->stock : NULL) : NULL;
-    if (parcel == NULL) {
+    struct closure_message *copy =
+        parent != NULL ? wrap(place, closure, self != &no_worker ? &self->blocks : NULL) : NULL;
+    if (copy == NULL) {
         place_exit(place);
         return CLAIM_NO_MEMORY;
     }
     struct place *from = worker_place(self);
     const bool hop = from != NULL && !is_other_claim(from, place) && closure->serializer == NULL;
-    /* A loan keeps its lender from leaving, which the home never does anyway. */
-    struct place *first = from != NULL ? group_first_place(atomic_load(&from->group)) : NULL;
-    address(parcel, parent, hop, first != NULL && atomic_load(&first->index) == 0 ? first : from);
-    crew_post(&parcel->message);
+    /* A loan keeps the lending place from leaving its claim, so prefer the home, which never
+     * leaves. */
+    struct place *first = from != NULL ? local_claim_first_place(atomic_load(&from->claim)) : NULL;
+    address(copy, parent, hop, first != NULL && atomic_load(&first->index) == 0 ? first : from);
+    scheduler_enqueue(&copy->message);
     return CLAIM_OK; // NOLINT(clang-analyzer-unix.Malloc): its scope frees it
 }
 
 /* Takes over the entry to the place. */
-static claim_status deliver_and_wait(struct worker *self, struct parcel *parcel)
+static claim_status deliver_and_wait(struct worker *self, struct closure_message *copy)
 {
-    struct message *message = &parcel->message;
+    struct message *message = &copy->message;
     struct scope *finish = finish_open(self);
     if (finish == NULL) {
         place_exit(message->place);
         return CLAIM_NO_MEMORY;
     }
-    address(parcel, finish, false, worker_place(self));
+    address(copy, finish, false, worker_place(self));
     if (worker_place(self) == message->place)
         message_run(self, message);
     else
-        crew_post(message);
+        scheduler_enqueue(message);
     return this_worker == self ? finish_close(self, finish) : CLAIM_OK;
 }
 
-/* A thread outside any claim takes a seat at the place for as long as the closure lasts. */
-static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
+/* A thread outside any claim takes a slot at the place for as long as the closure lasts. */
+static claim_status deliver_from_outside(struct worker *self, struct closure_message *copy)
 {
-    struct place *place = parcel->message.place;
+    struct place *place = copy->message.place;
     struct affinity *own_mask = NULL;
     claim_status status = affinity_save(&own_mask);
     if (status != CLAIM_OK) {
@@ -199,21 +202,21 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
         return status;
     }
     const long own_mark = lineage_mark();
-    place_hold(place); /* until we have left its seat */
+    place_hold(place); /* until we have left its slot */
     atomic_store(&self->place, place);
-    foreign_enters_claim();
-    schedule_take_seat(self);
+    external_thread_enters_claim();
+    worker_take_slot(self);
 
-    self->guest_scope = &parcel->message.scope;
-    status = deliver_and_wait(self, parcel);
-    self->guest_scope = NULL;
+    self->entry_scope = &copy->message.scope;
+    status = deliver_and_wait(self, copy);
+    self->entry_scope = NULL;
     lineage_unmark(own_mark);
     if (this_worker != self) {
         affinity_restore(own_mask); /* the child of a fork is back in its own program */
         return status;
     }
 
-    schedule_leave_for_good(self);
+    worker_leave_for_good(self);
     atomic_store(&self->place, NULL);
     deque_trim(&self->deque);
     deque_interrupt_push(&self->deque);
@@ -226,16 +229,16 @@ static claim_status deliver_as_guest(struct worker *self, struct parcel *parcel)
 claim_status message_call(struct place *place, const struct closure *closure, void *result)
 {
     struct worker *self = worker_adopt();
-    struct parcel *parcel = self != NULL ? wrap(place, closure, NULL) : NULL;
-    if (parcel == NULL) {
+    struct closure_message *copy = self != NULL ? wrap(place, closure, NULL) : NULL;
+    if (copy == NULL) {
         place_exit(place);
         return CLAIM_NO_MEMORY;
     }
-    parcel->kept = true;
-    const claim_status status = worker_place(self) != NULL ? deliver_and_wait(self, parcel)
-                                                           : deliver_as_guest(self, parcel);
+    copy->kept = true;
+    const claim_status status = worker_place(self) != NULL ? deliver_and_wait(self, copy)
+                                                           : deliver_from_outside(self, copy);
     if (status == CLAIM_OK && closure->size > 0)
-        memcpy(result, parcel->bytes, closure->size);
-    free(parcel);
+        memcpy(result, copy->bytes, closure->size);
+    free(copy);
     return status;
 }

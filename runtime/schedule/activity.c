@@ -20,8 +20,8 @@ struct worker *activity_worker(const char *call)
 {
     struct worker *self = this_worker;
     if (worker_place(self) != NULL) {
-        if (UNLIKELY(self->seat == NULL))
-            schedule_heed(self);
+        if (UNLIKELY(self->slot == NULL))
+            worker_obey_notices(self);
         return self;
     }
     error_record("%s was called outside any claim; use claim_main or claim_infect to enter one",
@@ -46,9 +46,9 @@ void claim_fail(claim_status status, const char *why)
         finish_report(FAIL(status, "%s", why != NULL ? why : "an activity failed"));
 }
 
-/* The closure was most likely just written field by field. A load that spans two such stores
- * stalls until they retire, which costs more than the rest of a spawn; so small ones go by fours.
- */
+/* The closure was most likely just written field by field. A load that spans two such stores stalls
+ * until they retire, which costs more than the rest of a spawn. So copy small closures four bytes
+ * at a time. */
 static FAST_PATH void copy_fresh(unsigned char *to, const unsigned char *from, size_t size)
 {
     if (size > SMALL_CLOSURE || size % 4 != 0) {
@@ -63,12 +63,12 @@ static FAST_PATH void copy_fresh(unsigned char *to, const unsigned char *from, s
     }
 }
 
-static SLOW_PATH void advertise(struct worker *self)
+static SLOW_PATH void notify_thieves(struct worker *self)
 {
     if (atomic_load(&self->wanted) == &always_set)
-        crew_list_orphan(self);
+        detached_deque_add(self);
     else
-        crew_call(self->crew);
+        scheduler_wake_one(self->scheduler);
 }
 
 static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t size)
@@ -83,18 +83,18 @@ static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t 
         copy_fresh(task->bytes, arg, size);
     deque_push(&self->deque, bottom);
     if (UNLIKELY(atomic_load(atomic_load(&self->wanted)) != 0))
-        advertise(self);
+        notify_thieves(self);
 }
 
 /* A closure too large for a task. */
-struct box {
+struct boxed_closure {
     claim_fn *fn;
     _Alignas(max_align_t) unsigned char bytes[];
 };
 
 static void run_box(void *arg)
 {
-    struct box *box = arg;
+    struct boxed_closure *box = arg;
     box->fn(box->bytes);
     free(box);
 }
@@ -110,7 +110,7 @@ static SLOW_PATH claim_status push_checked(claim_fn *fn, void *arg, size_t size)
         push(self, fn, arg, size);
         return CLAIM_OK;
     }
-    struct box *box = malloc(sizeof *box + size);
+    struct boxed_closure *box = malloc(sizeof *box + size);
     if (box == NULL)
         return FAIL_NO_MEMORY("a copy of the closure");
     box->fn = fn;
@@ -155,7 +155,7 @@ SLOW_PATH void activity_close_abandoned(struct worker *self, struct scope *scope
         (void)self->close_finish(self, self->scope);
 }
 
-/* The task's own spawns reuse its slot. */
+/* The task's own spawns overwrite its entry in the deque, so it runs on a copy of the closure. */
 __attribute__((noinline)) void activity_run_on_copy(const struct task *task)
 {
     _Alignas(max_align_t) unsigned char bytes[TASK_BYTES];
@@ -181,19 +181,19 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
     const uint32_t mark = deque_bottom(&self->deque);
     self->scope = scope;
     atomic_store_explicit(&self->place, place, memory_order_release);
-    if (UNLIKELY(place != self->crew->place))
-        schedule_check_crew(self);
+    if (UNLIKELY(place != self->scheduler->place))
+        worker_check_scheduler(self);
 
     fn(arg);
     if (UNLIKELY(self->scope != scope)) {
-        if (this_worker != self && scope == self->guest_scope)
+        if (this_worker != self && scope == self->entry_scope)
             return;
         activity_close_abandoned(self, scope);
     }
     activity_drain(self, scope, mark);
-    if (UNLIKELY(self->seat == NULL))
-        schedule_heed(self);
-    if (self->tidy_up != NULL && (outer_place == NULL || scope == self->guest_scope)) {
+    if (UNLIKELY(self->slot == NULL))
+        worker_obey_notices(self);
+    if (self->tidy_up != NULL && (outer_place == NULL || scope == self->entry_scope)) {
         self->tidy_up();
         self->tidy_up = NULL;
     }
@@ -210,5 +210,5 @@ void activity_tidy_up_with(void (*tidy_up)(void))
 
 void claim_yield(void)
 {
-    schedule_yield(this_worker);
+    worker_yield(this_worker);
 }

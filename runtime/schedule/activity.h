@@ -23,14 +23,14 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
 /* For calls that return nothing: pass the failure in claim_error() to the enclosing finish. */
 void finish_report(claim_status status);
 
-/* The calling worker if it runs an activity; otherwise NULL, with a sentence about `call`. */
+/* The calling worker if it runs an activity; otherwise NULL, with an error message about `call`. */
 struct worker *activity_worker(const char *call);
 
 /* From an activity: call this once, as the last thing that the outermost activity on the thread
  * does. For releasing what an activity should not have left behind. */
 void activity_tidy_up_with(void (*tidy_up)(void));
 
-/* CLAIM_INVALID, with a sentence about `call`, unless this is a closure. */
+/* CLAIM_INVALID, with an error message about `call`, unless this is a closure. */
 claim_status closure_check(const char *call, claim_fn *fn, const void *arg, size_t size);
 
 static inline void message_run(struct worker *self, struct message *message)
@@ -47,7 +47,7 @@ void activity_run_on_copy(const struct task *task);
 static FAST_PATH void activity_drain(struct worker *self, struct scope *scope, uint32_t mark)
 {
     for (uint32_t bottom; (bottom = deque_bottom(&self->deque)) != mark;) {
-        schedule_yield(self);
+        worker_yield(self);
         if (!deque_pop(&self->deque, bottom - 1, mark))
             return;
         const struct task *task = deque_slot(&self->deque, bottom - 1);

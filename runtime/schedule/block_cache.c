@@ -4,32 +4,32 @@
 
 enum { MOST_RETURNED = 1024 };
 
-struct stock_block {
-    struct stock_block *next;
+struct cached_block {
+    struct cached_block *next;
 };
 
-void *stock_take(struct stock *stock)
+void *block_cache_take(struct block_cache *blocks)
 {
-    if (stock->ready == NULL && atomic_load_explicit(&stock->returned, memory_order_relaxed)) {
-        stock->ready = atomic_exchange(&stock->returned, NULL);
-        atomic_store_explicit(&stock->returned_count, 0, memory_order_relaxed);
+    if (blocks->ready == NULL && atomic_load_explicit(&blocks->returned, memory_order_relaxed)) {
+        blocks->ready = atomic_exchange(&blocks->returned, NULL);
+        atomic_store_explicit(&blocks->returned_count, 0, memory_order_relaxed);
     }
-    struct stock_block *block = stock->ready;
+    struct cached_block *block = blocks->ready;
     if (block == NULL)
-        return malloc(STOCK_BYTES);
-    stock->ready = block->next;
+        return malloc(CACHED_BLOCK_BYTES);
+    blocks->ready = block->next;
     return block;
 }
 
-void stock_return(struct stock *stock, void *memory)
+void block_cache_return(struct block_cache *blocks, void *memory)
 {
-    if (atomic_load_explicit(&stock->returned_count, memory_order_relaxed) >= MOST_RETURNED) {
+    if (atomic_load_explicit(&blocks->returned_count, memory_order_relaxed) >= MOST_RETURNED) {
         free(memory);
         return;
     }
-    atomic_fetch_add_explicit(&stock->returned_count, 1, memory_order_relaxed);
-    struct stock_block *block = memory;
-    block->next = atomic_load_explicit(&stock->returned, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(&stock->returned, &block->next, block))
+    atomic_fetch_add_explicit(&blocks->returned_count, 1, memory_order_relaxed);
+    struct cached_block *block = memory;
+    block->next = atomic_load_explicit(&blocks->returned, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&blocks->returned, &block->next, block))
         continue;
 }

@@ -6,18 +6,18 @@
 
 #include <stdatomic.h>
 
-enum { STOCK_BYTES = 5 * CACHE_LINE };
+enum { CACHED_BLOCK_BYTES = 5 * CACHE_LINE };
 
-struct stock_block;
+struct cached_block;
 
 /* Starts as all zeroes. */
-struct stock {
-    _Alignas(CACHE_LINE) struct stock_block *ready; /* the owner's */
-    _Alignas(CACHE_LINE) struct stock_block *_Atomic returned;
+struct block_cache {
+    _Alignas(CACHE_LINE) struct cached_block *ready; /* the owner's */
+    _Alignas(CACHE_LINE) struct cached_block *_Atomic returned;
     _Atomic unsigned returned_count; /* roughly */
 };
 
 /* For the owner. NULL if there is no memory. */
-void *stock_take(struct stock *stock);
+void *block_cache_take(struct block_cache *blocks);
 
-void stock_return(struct stock *stock, void *memory);
+void block_cache_return(struct block_cache *blocks, void *memory);

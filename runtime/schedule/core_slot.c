@@ -6,14 +6,14 @@
 
 #include <stdlib.h>
 
-static pthread_mutex_t seats_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct seat *_Atomic seats;
+static pthread_mutex_t slots_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct core_slot *_Atomic slots;
 
 static void forget_parent(void)
 {
-    pthread_mutex_init(&seats_lock, NULL);
+    pthread_mutex_init(&slots_lock, NULL);
 
-    atomic_store(&seats, NULL);
+    atomic_store(&slots, NULL);
 }
 
 static void watch_forks(void)
@@ -21,7 +21,7 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_parent);
 }
 
-static claim_status create_seats(void)
+static claim_status create_slots(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -31,48 +31,48 @@ static claim_status create_seats(void)
     if (status != CLAIM_OK)
         return status;
 
-    struct seat *all = aligned_alloc(CACHE_LINE, machine->core_count * sizeof *all);
+    struct core_slot *all = aligned_alloc(CACHE_LINE, machine->core_count * sizeof *all);
     if (all == NULL)
         return FAIL_NO_MEMORY("the table of cores");
     for (unsigned core = 0; core < machine->core_count; core++)
-        all[core] = (struct seat){.core = core, .post = &lease_board()[core]};
+        all[core] = (struct core_slot){.core = core, .post = &lease_board()[core]};
     workers_spin = !machine->simulated;
-    atomic_store(&seats, all);
+    atomic_store(&slots, all);
     return CLAIM_OK;
 }
 
-claim_status seat_prepare(unsigned core)
+claim_status core_slot_prepare(unsigned core)
 {
-    if (atomic_load(&seats) == NULL) {
-        pthread_mutex_lock(&seats_lock);
-        const claim_status status = atomic_load(&seats) == NULL ? create_seats() : CLAIM_OK;
-        pthread_mutex_unlock(&seats_lock);
+    if (atomic_load(&slots) == NULL) {
+        pthread_mutex_lock(&slots_lock);
+        const claim_status status = atomic_load(&slots) == NULL ? create_slots() : CLAIM_OK;
+        pthread_mutex_unlock(&slots_lock);
         if (status != CLAIM_OK)
             return status;
     }
-    return seat_ensure_spare(seat_of_core(core));
+    return core_slot_ensure_spare(core_slot_of(core));
 }
 
-struct seat *seat_of_core(unsigned core)
+struct core_slot *core_slot_of(unsigned core)
 {
-    return &atomic_load(&seats)[core];
+    return &atomic_load(&slots)[core];
 }
 
-claim_status seat_ensure_spare(struct seat *seat)
+claim_status core_slot_ensure_spare(struct core_slot *slot)
 {
-    if (atomic_load(&seat->spares) > 0)
+    if (atomic_load(&slot->spares) > 0)
         return CLAIM_OK;
     struct worker *worker = NULL;
-    const claim_status status = worker_spawn(seat, seat->core, &worker);
+    const claim_status status = worker_spawn(slot, slot->core, &worker);
     if (status == CLAIM_OK) {
-        atomic_fetch_add(&seat->spares, 1);
+        atomic_fetch_add(&slot->spares, 1);
         worker_release(worker);
     }
     return status;
 }
 
-void seat_ring(struct seat *seat)
+void core_slot_wake_spare(struct core_slot *slot)
 {
-    atomic_fetch_add(&seat->post->bell, 1);
-    wake_sleepers(&seat->post->bell, 1, WORD_SHARED);
+    atomic_fetch_add(&slot->post->bell, 1);
+    wake_sleepers(&slot->post->bell, 1, WORD_SHARED);
 }

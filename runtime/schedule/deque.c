@@ -73,8 +73,8 @@ bool deque_settle_clash(struct deque *deque, uint32_t index, uint32_t mark)
     return !stolen;
 }
 
-enum theft deque_steal(struct deque *deque, bool (*accept)(const struct task *task, void *arg),
-                       void *arg)
+enum deque_theft deque_steal(struct deque *deque,
+                             bool (*accept)(const struct task *task, void *arg), void *arg)
 {
     const int32_t size = deque_size(deque);
     if (size <= 0 || pthread_mutex_trylock(&deque->lock) != 0)

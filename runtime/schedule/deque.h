@@ -84,9 +84,9 @@ static inline bool deque_pop(struct deque *deque, uint32_t index, uint32_t mark)
            deque_settle_clash(deque, index, mark);
 }
 
-enum theft { THEFT_NOTHING, THEFT_TAKEN, THEFT_BACKED_OFF, THEFT_DECLINED };
+enum deque_theft { THEFT_NOTHING, THEFT_TAKEN, THEFT_BACKED_OFF, THEFT_DECLINED };
 
 /* Take up to half of the tasks, oldest first, while `accept` agrees; it runs under the lock. Any
  * result but the first may have hidden a task from another thread's deque_size(). */
-enum theft deque_steal(struct deque *deque, bool (*accept)(const struct task *task, void *arg),
-                       void *arg);
+enum deque_theft deque_steal(struct deque *deque,
+                             bool (*accept)(const struct task *task, void *arg), void *arg);

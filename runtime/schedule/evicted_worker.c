@@ -4,18 +4,18 @@
 #include "os-shim/sleep.h"
 
 /* An idle worker leaves well within this, which saves moving its thread twice. */
-enum { STRAY_GRACE_NS = 20000 };
+enum { EVICTION_GRACE_NS = 20000 };
 
-static pthread_mutex_t strays_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-static LIST_HEAD(, worker) strays;
-static _Atomic unsigned stray_count;
-static unsigned stray_cores[MACHINE_MAX_CPUS]; /* scratch, under the lock */
+static pthread_mutex_t evicted_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+static LIST_HEAD(, worker) evicted;
+static _Atomic unsigned evicted_count;
+static unsigned scratch[MACHINE_MAX_CPUS]; /* scratch, under the lock */
 
 static void forget_parent(void)
 {
-    pthread_mutex_init(&strays_lock, NULL);
-    LIST_INIT(&strays);
-    atomic_store(&stray_count, 0);
+    pthread_mutex_init(&evicted_lock, NULL);
+    LIST_INIT(&evicted);
+    atomic_store(&evicted_count, 0);
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -23,56 +23,59 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_parent);
 }
 
-void stray_add(struct worker *worker)
+void evicted_worker_add(struct worker *worker)
 {
-    pthread_mutex_lock(&strays_lock);
-    LIST_INSERT_HEAD(&strays, worker, stray_link);
-    atomic_fetch_add(&stray_count, 1);
-    pthread_mutex_unlock(&strays_lock);
+    pthread_mutex_lock(&evicted_lock);
+    LIST_INSERT_HEAD(&evicted, worker, list_link);
+    atomic_fetch_add(&evicted_count, 1);
+    pthread_mutex_unlock(&evicted_lock);
 }
 
-void stray_remove(struct worker *self)
+void evicted_worker_remove(struct worker *self)
 {
-    pthread_mutex_lock(&strays_lock);
-    LIST_REMOVE(self, stray_link);
-    atomic_fetch_sub(&stray_count, 1);
-    pthread_mutex_unlock(&strays_lock);
-    /* A recall of the last seat may have been put aside for our sake. */
-    const struct crew *crew = crew_of(self->crew->place);
-    struct seat *last = atomic_load(&crew->seat_count) == 1 ? atomic_load(&crew->seats[0]) : NULL;
+    pthread_mutex_lock(&evicted_lock);
+    LIST_REMOVE(self, list_link);
+    atomic_fetch_sub(&evicted_count, 1);
+    pthread_mutex_unlock(&evicted_lock);
+    /* A recall of the place's last core is not obeyed while evicted workers need it. Try it
+     * again. */
+    const struct place_scheduler *scheduler = scheduler_serving(self->scheduler->place);
+    struct core_slot *last =
+        atomic_load(&scheduler->slot_count) == 1 ? atomic_load(&scheduler->slots[0]) : NULL;
     if (last != NULL && atomic_load(&last->post->notices) != 0)
-        seat_ring(last);
+        core_slot_wake_spare(last);
 }
 
-static void move_stray(struct worker *stray)
+static void repin(struct worker *worker)
 {
-    const unsigned count = crew_list_cores(crew_of(stray->crew->place), stray_cores);
+    const unsigned count =
+        scheduler_list_cores(scheduler_serving(worker->scheduler->place), scratch);
     if (count > 0)
-        worker_pin_to_many(stray, stray_cores, count);
+        worker_pin_to_many(worker, scratch, count);
 }
 
-void strays_herd(void)
+void evicted_workers_repin(void)
 {
-    if (atomic_load(&stray_count) == 0)
+    if (atomic_load(&evicted_count) == 0)
         return;
-    const int64_t deadline = workers_spin ? clock_now_ns() + STRAY_GRACE_NS : 0;
-    while (atomic_load(&stray_count) > 0 && clock_now_ns() < deadline)
+    const int64_t deadline = workers_spin ? clock_now_ns() + EVICTION_GRACE_NS : 0;
+    while (atomic_load(&evicted_count) > 0 && clock_now_ns() < deadline)
         spin_pause();
 
-    pthread_mutex_lock(&strays_lock);
-    struct worker *stray = NULL;
-    LIST_FOREACH (stray, &strays, stray_link)
-        move_stray(stray);
-    pthread_mutex_unlock(&strays_lock);
+    pthread_mutex_lock(&evicted_lock);
+    struct worker *worker = NULL;
+    LIST_FOREACH (worker, &evicted, list_link)
+        repin(worker);
+    pthread_mutex_unlock(&evicted_lock);
 }
 
-bool strays_share(const struct crew *crew)
+bool evicted_workers_use(const struct place_scheduler *scheduler)
 {
-    pthread_mutex_lock(&strays_lock);
-    const struct worker *stray = NULL;
-    LIST_FOREACH (stray, &strays, stray_link)
-        if (crew_of(stray->crew->place) == crew)
+    pthread_mutex_lock(&evicted_lock);
+    const struct worker *worker = NULL;
+    LIST_FOREACH (worker, &evicted, list_link)
+        if (scheduler_serving(worker->scheduler->place) == scheduler)
             break;
-    pthread_mutex_unlock(&strays_lock);
-    return stray != NULL;
+    pthread_mutex_unlock(&evicted_lock);
+    return worker != NULL;
 }

@@ -4,11 +4,11 @@
 
 #include "runtime/schedule/place_scheduler.h"
 
-void stray_add(struct worker *worker);
-void stray_remove(struct worker *self);
+void evicted_worker_add(struct worker *worker);
+void evicted_worker_remove(struct worker *self);
 
-/* After evictions: return once no stray runs on a core that its crew has lost. */
-void strays_herd(void);
+/* After evictions: return once no evicted worker runs on a core that its scheduler has lost. */
+void evicted_workers_repin(void);
 
-/* Whether a stray runs on this crew's cores, and so needs one of them to stay. */
-bool strays_share(const struct crew *crew);
+/* Whether an evicted worker runs on this scheduler's cores, and so needs one of them to stay. */
+bool evicted_workers_use(const struct place_scheduler *scheduler);

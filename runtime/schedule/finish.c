@@ -77,7 +77,7 @@ static FAST_PATH claim_status close_innermost(struct worker *self, struct scope 
     finish->token = NULL;
     activity_drain(self, finish, finish->mark);
     if (UNLIKELY(!has_no_pending(finish)))
-        schedule_wait(self, has_no_pending, finish, finish);
+        worker_wait(self, has_no_pending, finish, finish);
     self->scope = finish->parent;
     self->next_finish = finish;
     if (UNLIKELY(atomic_load_explicit(&finish->failure, memory_order_relaxed) != NULL))

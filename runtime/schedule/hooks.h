@@ -6,24 +6,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct graph;
+struct wait_graph;
 struct place;
-struct seat;
+struct core_slot;
 struct worker;
 
 struct schedule_hooks {
-    /* What a pool thread runs: schedule_serve() in wait.h. */
+    /* What a pool thread runs: worker_serve() in wait.h. */
     void (*serve)(struct worker *self, const sigset_t *signals);
 
     /* Trading cores with the manager: the elastic_ functions in runtime/place/elastic.h. */
     void (*want_more)(struct place *place);
-    bool (*give_back)(struct seat *seat, struct worker *holder, bool idle);
-    bool (*may_recall)(struct seat *seat);
-    bool (*attend)(struct seat *seat);
-    void (*await_seat)(struct seat *seat, struct worker *self);
+    bool (*give_back)(struct core_slot *slot, struct worker *holder, bool idle);
+    bool (*may_recall)(struct core_slot *slot);
+    bool (*check_notices)(struct core_slot *slot);
+    void (*await_slot)(struct core_slot *slot, struct worker *self);
 
     /* See runtime/deadlock.h. */
-    void (*add_dependents)(struct graph *graph, uint64_t thread);
+    void (*add_dependents)(struct wait_graph *graph, uint64_t thread);
 };
 
 extern const struct schedule_hooks *schedule_hooks;

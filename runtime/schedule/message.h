@@ -1,5 +1,4 @@
-/* A message is a closure on its way to a place, and then the scope of all that runs for it there.
- */
+/* A message is a closure on its way to a place, and then the scope of what runs for it there. */
 #pragma once
 
 #include "runtime/schedule/scope.h"

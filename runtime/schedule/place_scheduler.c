@@ -3,14 +3,15 @@
 #include "base/lock.h"
 #include "runtime/schedule/hooks.h"
 
-void crew_init(struct crew *crew, struct place *place, struct seat *_Atomic *seats)
+void scheduler_init(struct place_scheduler *scheduler, struct place *place,
+                    struct core_slot *_Atomic *slots)
 {
-    *crew = (struct crew){.place = place, .server = place, .seats = seats};
-    lock_init(&crew->lock);
-    STAILQ_INIT(&crew->urgent);
-    STAILQ_INIT(&crew->bulk);
-    STAILQ_INIT(&crew->ready);
-    TAILQ_INIT(&crew->orphans);
+    *scheduler = (struct place_scheduler){.place = place, .server = place, .slots = slots};
+    lock_init(&scheduler->lock);
+    STAILQ_INIT(&scheduler->urgent);
+    STAILQ_INIT(&scheduler->bulk);
+    STAILQ_INIT(&scheduler->ready);
+    TAILQ_INIT(&scheduler->detached_deques);
 }
 
 static void store_if_changed(_Atomic uint32_t *word, uint32_t value)
@@ -19,166 +20,171 @@ static void store_if_changed(_Atomic uint32_t *word, uint32_t value)
         atomic_store(word, value);
 }
 
-/* As many may search as are at work: a burst wakes the crew in doubling waves, and a trickle keeps
- * one searcher up. */
-static bool may_call(const struct crew *crew)
+/* Wake no more searching workers than there are working ones. So a burst of work doubles the number
+ * of awake cores in each round, and a little work keeps only one core searching. */
+static bool may_wake(const struct place_scheduler *scheduler)
 {
     const unsigned at_work =
-        atomic_load(&crew->seat_count) - crew->vacant_count - crew->searching_count;
-    return crew->vacant_count > 0 && crew->monopolist == NULL &&
-           (crew->searching_count == 0 || crew->searching_count < at_work);
+        atomic_load(&scheduler->slot_count) - scheduler->vacant_count - scheduler->searching_count;
+    return scheduler->vacant_count > 0 && scheduler->reserved_by == NULL &&
+           (scheduler->searching_count == 0 || scheduler->searching_count < at_work);
 }
 
-static bool is_hungry(const struct crew *crew)
+static bool needs_core(const struct place_scheduler *scheduler)
 {
-    return crew->sated && crew->vacant_count == 0 && crew->searching_count == 0;
+    return scheduler->gave_core_back && scheduler->vacant_count == 0 &&
+           scheduler->searching_count == 0;
 }
 
-void crew_unlock(struct crew *crew)
+void scheduler_unlock(struct place_scheduler *scheduler)
 {
-    store_if_changed(&crew->wanted, may_call(crew) || is_hungry(crew));
-    store_if_changed(&crew->news, (STAILQ_EMPTY(&crew->ready) ? 0U : NEWS_READY) |
-                                      (STAILQ_EMPTY(&crew->urgent) ? 0U : NEWS_URGENT) |
-                                      (STAILQ_EMPTY(&crew->bulk) ? 0U : NEWS_BULK) |
-                                      (TAILQ_EMPTY(&crew->orphans) ? 0U : NEWS_ORPHANS));
-    pthread_mutex_unlock(&crew->lock);
+    store_if_changed(&scheduler->wanted, may_wake(scheduler) || needs_core(scheduler));
+    store_if_changed(&scheduler->queued,
+                     (STAILQ_EMPTY(&scheduler->ready) ? 0U : QUEUED_WORKERS) |
+                         (STAILQ_EMPTY(&scheduler->urgent) ? 0U : QUEUED_URGENT) |
+                         (STAILQ_EMPTY(&scheduler->bulk) ? 0U : QUEUED_BULK) |
+                         (TAILQ_EMPTY(&scheduler->detached_deques) ? 0U : QUEUED_DEQUES));
+    pthread_mutex_unlock(&scheduler->lock);
 }
 
-struct crew *crew_lock_named(struct crew *_Atomic *pointer)
+struct place_scheduler *scheduler_lock_named(struct place_scheduler *_Atomic *pointer)
 {
-    for (struct crew *crew; (crew = atomic_load(pointer)) != NULL; crew_unlock(crew)) {
-        pthread_mutex_lock(&crew->lock);
-        if (atomic_load(pointer) == crew)
-            return crew;
+    for (struct place_scheduler *scheduler; (scheduler = atomic_load(pointer)) != NULL;
+         scheduler_unlock(scheduler)) {
+        pthread_mutex_lock(&scheduler->lock);
+        if (atomic_load(pointer) == scheduler)
+            return scheduler;
     }
     return NULL;
 }
 
-struct crew *crew_of(struct place *place)
+struct place_scheduler *scheduler_serving(struct place *place)
 {
-    for (struct place *server; (server = atomic_load(&crew_in(place)->server)) != place;)
+    for (struct place *server; (server = atomic_load(&scheduler_of(place)->server)) != place;)
         place = server;
-    return crew_in(place);
+    return scheduler_of(place);
 }
 
-struct crew *crew_lock_of(struct place *place)
+struct place_scheduler *scheduler_lock_serving(struct place *place)
 {
     for (;;) {
-        struct crew *crew = crew_of(place);
-        pthread_mutex_lock(&crew->lock);
-        if (crew_of(place) == crew)
-            return crew;
-        crew_unlock(crew);
+        struct place_scheduler *scheduler = scheduler_serving(place);
+        pthread_mutex_lock(&scheduler->lock);
+        if (scheduler_serving(place) == scheduler)
+            return scheduler;
+        scheduler_unlock(scheduler);
     }
 }
 
-struct crew *crew_lock_for_arrival(struct place *place)
+struct place_scheduler *scheduler_lock_for_arrival(struct place *place)
 {
-    struct crew *crew = crew_lock_of(place);
-    crew->own_arrivals +=
-        crew == crew_in(place) || atomic_load(&crew_in(place)->owner) == atomic_load(&crew->owner);
-    return crew;
+    struct place_scheduler *scheduler = scheduler_lock_serving(place);
+    scheduler->own_arrivals +=
+        scheduler == scheduler_of(place) ||
+        atomic_load(&scheduler_of(place)->owner) == atomic_load(&scheduler->owner);
+    return scheduler;
 }
 
-void crew_set_searching(struct crew *crew, struct seat *seat, bool searching)
+void scheduler_set_searching(struct place_scheduler *scheduler, struct core_slot *slot,
+                             bool searching)
 {
-    crew->searching_count -= atomic_load(&seat->searching);
-    crew->searching_count += searching;
-    atomic_store_explicit(&seat->searching, searching, memory_order_relaxed);
+    scheduler->searching_count -= atomic_load(&slot->searching);
+    scheduler->searching_count += searching;
+    atomic_store_explicit(&slot->searching, searching, memory_order_relaxed);
 }
 
-void crew_set_seat_state(struct crew *crew, struct seat *seat, enum seat_state state,
-                         struct worker *holder)
+void scheduler_set_slot_state(struct place_scheduler *scheduler, struct core_slot *slot,
+                              enum core_slot_state state, struct worker *holder)
 {
-    if (atomic_load(&seat->state) == SEAT_VACANT) {
-        LIST_REMOVE(seat, vacant_link);
-        crew->vacant_count--;
+    if (atomic_load(&slot->state) == SLOT_VACANT) {
+        LIST_REMOVE(slot, vacant_link);
+        scheduler->vacant_count--;
     }
-    if (state == SEAT_VACANT) {
-        LIST_INSERT_HEAD(&crew->vacant, seat, vacant_link);
-        crew->vacant_count++;
+    if (state == SLOT_VACANT) {
+        LIST_INSERT_HEAD(&scheduler->vacant, slot, vacant_link);
+        scheduler->vacant_count++;
     }
-    crew_set_searching(crew, seat, state == SEAT_CALLED);
-    atomic_store(&seat->holder, holder);
-    atomic_store(&seat->state, state);
+    scheduler_set_searching(scheduler, slot, state == SLOT_WAKING);
+    atomic_store(&slot->holder, holder);
+    atomic_store(&slot->state, state);
 }
 
-void crew_alert_holders(const struct crew *crew, const struct worker *except)
+void scheduler_alert_holders(const struct place_scheduler *scheduler, const struct worker *except)
 {
-    for (unsigned i = 0; i < atomic_load(&crew->seat_count); i++) {
-        struct worker *holder = atomic_load(&atomic_load(&crew->seats[i])->holder);
+    for (unsigned i = 0; i < atomic_load(&scheduler->slot_count); i++) {
+        struct worker *holder = atomic_load(&atomic_load(&scheduler->slots[i])->holder);
         if (holder != NULL && holder != except)
             atomic_store(&holder->notices, &always_set);
     }
 }
 
-unsigned crew_list_cores(const struct crew *crew, unsigned *cores)
+unsigned scheduler_list_cores(const struct place_scheduler *scheduler, unsigned *cores)
 {
-    const unsigned count = atomic_load(&crew->seat_count);
+    const unsigned count = atomic_load(&scheduler->slot_count);
     for (unsigned i = 0; i < count; i++)
-        cores[i] = atomic_load(&crew->seats[i])->core;
+        cores[i] = atomic_load(&scheduler->slots[i])->core;
     return count;
 }
 
-bool crew_set_sated(struct crew *crew, bool sated)
+bool scheduler_set_gave_back(struct place_scheduler *scheduler, bool gave_core_back)
 {
-    pthread_mutex_lock(&crew->lock);
-    const bool was_sated = crew->sated;
-    crew->sated = sated;
-    crew_unlock(crew);
-    return was_sated;
+    pthread_mutex_lock(&scheduler->lock);
+    const bool before = scheduler->gave_core_back;
+    scheduler->gave_core_back = gave_core_back;
+    scheduler_unlock(scheduler);
+    return before;
 }
 
-void crew_call(struct crew *crew)
+void scheduler_wake_one(struct place_scheduler *scheduler)
 {
-    pthread_mutex_lock(&crew->lock);
-    const bool hungry = is_hungry(crew);
-    struct seat *seat = may_call(crew) ? LIST_FIRST(&crew->vacant) : NULL;
-    if (seat != NULL)
-        crew_set_seat_state(crew, seat, SEAT_CALLED, NULL);
-    if (hungry)
-        crew->sated = false;
-    crew_unlock(crew);
-    if (seat != NULL)
-        seat_ring(seat);
-    if (hungry)
-        schedule_hooks->want_more(crew->place);
+    pthread_mutex_lock(&scheduler->lock);
+    const bool asks_manager = needs_core(scheduler);
+    struct core_slot *slot = may_wake(scheduler) ? LIST_FIRST(&scheduler->vacant) : NULL;
+    if (slot != NULL)
+        scheduler_set_slot_state(scheduler, slot, SLOT_WAKING, NULL);
+    if (asks_manager)
+        scheduler->gave_core_back = false;
+    scheduler_unlock(scheduler);
+    if (slot != NULL)
+        core_slot_wake_spare(slot);
+    if (asks_manager)
+        schedule_hooks->want_more(scheduler->place);
 }
 
-void crew_call_seat(struct seat *seat)
+void scheduler_wake_slot(struct core_slot *slot)
 {
-    struct crew *crew = crew_lock_named(&seat->crew);
-    if (crew == NULL)
+    struct place_scheduler *scheduler = scheduler_lock_named(&slot->scheduler);
+    if (scheduler == NULL)
         return;
-    const bool vacant = atomic_load(&seat->state) == SEAT_VACANT && crew->monopolist == NULL;
+    const bool vacant = atomic_load(&slot->state) == SLOT_VACANT && scheduler->reserved_by == NULL;
     if (vacant)
-        crew_set_seat_state(crew, seat, SEAT_CALLED, NULL);
-    crew_unlock(crew);
+        scheduler_set_slot_state(scheduler, slot, SLOT_WAKING, NULL);
+    scheduler_unlock(scheduler);
     if (vacant)
-        seat_ring(seat);
+        core_slot_wake_spare(slot);
 }
 
-bool crew_has_work(const struct crew *crew)
+bool scheduler_has_work(const struct place_scheduler *scheduler)
 {
-    if (atomic_load(&crew->news) != 0)
+    if (atomic_load(&scheduler->queued) != 0)
         return true;
-    for (unsigned i = atomic_load(&crew->seat_count); i-- > 0;) {
-        const struct worker *holder = atomic_load(&atomic_load(&crew->seats[i])->holder);
+    for (unsigned i = atomic_load(&scheduler->slot_count); i-- > 0;) {
+        const struct worker *holder = atomic_load(&atomic_load(&scheduler->slots[i])->holder);
         if (holder != NULL && deque_size(&holder->deque) > 0)
             return true;
     }
     return false;
 }
 
-void crew_recheck(struct crew *crew)
+void scheduler_recheck(struct place_scheduler *scheduler)
 {
-    if (atomic_load(&crew->wanted) != 0 && crew_has_work(crew))
-        crew_call(crew);
+    if (atomic_load(&scheduler->wanted) != 0 && scheduler_has_work(scheduler))
+        scheduler_wake_one(scheduler);
 }
 
-void crew_advertise_for(struct place *place, struct crew *crew)
+void scheduler_notify_for(struct place *place, struct place_scheduler *scheduler)
 {
-    crew_advertise(crew);
-    if (crew != crew_in(place))
-        crew_advertise(crew_in(place));
+    scheduler_notify(scheduler);
+    if (scheduler != scheduler_of(place))
+        scheduler_notify(scheduler_of(place));
 }

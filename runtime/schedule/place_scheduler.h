@@ -1,107 +1,112 @@
-/* A crew is the seats of one place, and all that waits for them.
+/* The scheduler of a place: its core slots, and the queues of all that waits for one.
  *
- * No work is left beside a vacant seat (tests/models/wake.pml): whoever adds work then reads
- * `wanted`, and whoever raises `wanted` then looks for work, all sequentially consistent. `wanted`
- * is low beside a vacant seat only while a called seat is searching, and that one looks again when
- * it stops. */
+ * Work never waits while a slot is vacant (tests/models/wake.pml). Whoever adds work then reads
+ * `wanted`, and whoever sets `wanted` then looks for work, all sequentially consistent. `wanted` is
+ * 0 with a vacant slot only while a woken worker is searching, and that worker looks for work again
+ * when it stops. */
 #pragma once
 
 #include "runtime/schedule/core_slot.h"
 #include "runtime/schedule/message.h"
 
-enum crew_news {
-    NEWS_READY = 1,   /* workers that could go on if they had a seat */
-    NEWS_URGENT = 2,  /* messages that someone is waiting for by name */
-    NEWS_BULK = 4,    /* other messages */
-    NEWS_ORPHANS = 8, /* workers without a seat whose deques may hold tasks */
+enum queued_work {
+    QUEUED_WORKERS = 1, /* workers that could go on if they had a slot */
+    QUEUED_URGENT = 2,  /* messages that a caller is likely to be waiting for */
+    QUEUED_BULK = 4,    /* other messages */
+    QUEUED_DEQUES = 8,  /* workers without a slot whose deques may hold tasks */
 };
 
 STAILQ_HEAD(message_queue, message);
 
-struct crew {
-    /* Read by every spawn: nonzero if new work should call crew_call(). */
+struct place_scheduler {
+    /* Read by every spawn: nonzero if new work should call scheduler_wake_one(). */
     _Alignas(CACHE_LINE) _Atomic uint32_t wanted;
-    _Atomic unsigned seat_count;
-    struct seat *_Atomic *seats; /* room for the whole tile; entries are never cleared */
+    _Atomic unsigned slot_count;
+    struct core_slot *_Atomic *slots; /* room for the whole tile; entries are never cleared */
     struct place *place;
 
-    /* Whose crew runs the place's activities: its own, or another's while it has no seats. */
+    /* Whose scheduler runs the place's activities: its own, or another's while it has no slots. */
     _Alignas(CACHE_LINE) struct place *_Atomic server;
     const void *_Atomic owner; /* the place's claim; only compared */
 
     _Alignas(CACHE_LINE) _Atomic unsigned blocked; /* suspended workers at the place */
 
-    _Alignas(CACHE_LINE) _Atomic uint32_t news; /* polled by idle workers */
+    _Alignas(CACHE_LINE) _Atomic uint32_t queued; /* polled by idle workers */
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
-    LIST_HEAD(, seat) vacant;
+    LIST_HEAD(, core_slot) vacant;
     unsigned vacant_count, searching_count;
-    uint32_t own_arrivals; /* messages and ready workers of the crew's own claim, ever */
-    bool sated;            /* gave an idle core back, so the manager must hear of new work */
-    struct worker *_Atomic monopolist; /* leads a region, so the other seats stay vacant */
+    uint32_t own_arrivals; /* messages and ready workers of the scheduler's own claim, ever */
+    bool gave_core_back;   /* gave an idle core back, so the manager must hear of new work */
+    struct worker *_Atomic reserved_by; /* leads a region, so the other slots stay vacant */
     struct message_queue urgent, bulk;
     STAILQ_HEAD(worker_queue, worker) ready;
-    TAILQ_HEAD(, worker) orphans;
+    TAILQ_HEAD(, worker) detached_deques;
 };
 
-/* The place's own crew. It is the first field of a place, and all that this folder knows of one. */
-static inline struct crew *crew_in(struct place *place)
+/* The place's own scheduler: its first field, and all that this folder knows of a place. */
+static inline struct place_scheduler *scheduler_of(struct place *place)
 {
-    return (struct crew *)place;
+    return (struct place_scheduler *)place;
 }
 
-/* The crew that runs the place's activities now. */
-struct crew *crew_of(struct place *place);
+/* The scheduler that runs the place's activities now. */
+struct place_scheduler *scheduler_serving(struct place *place);
 
-void crew_init(struct crew *crew, struct place *place, struct seat *_Atomic *seats);
+void scheduler_init(struct place_scheduler *scheduler, struct place *place,
+                    struct core_slot *_Atomic *slots);
 
-static inline bool crew_excludes(const struct crew *crew, const struct worker *worker)
+static inline bool scheduler_excludes(const struct place_scheduler *scheduler,
+                                      const struct worker *worker)
 {
-    const struct worker *monopolist = atomic_load(&crew->monopolist);
-    return monopolist != NULL && monopolist != worker;
+    const struct worker *reserved_by = atomic_load(&scheduler->reserved_by);
+    return reserved_by != NULL && reserved_by != worker;
 }
 
 /* `cores` has room for the whole tile. Returns how many there are. */
-unsigned crew_list_cores(const struct crew *crew, unsigned *cores);
+unsigned scheduler_list_cores(const struct place_scheduler *scheduler, unsigned *cores);
 
 /* Returns what it was. */
-bool crew_set_sated(struct crew *crew, bool sated);
+bool scheduler_set_gave_back(struct place_scheduler *scheduler, bool gave_core_back);
 
-/* There is new work: call a vacant seat, or ask the manager for one. */
-void crew_call(struct crew *crew);
-void crew_call_seat(struct seat *seat);
+/* There is new work: wake a vacant slot, or ask the manager for a core. */
+void scheduler_wake_one(struct place_scheduler *scheduler);
+void scheduler_wake_slot(struct core_slot *slot);
 
-static inline void crew_advertise(struct crew *crew)
+static inline void scheduler_notify(struct place_scheduler *scheduler)
 {
-    if (atomic_load(&crew->wanted) != 0)
-        crew_call(crew);
+    if (atomic_load(&scheduler->wanted) != 0)
+        scheduler_wake_one(scheduler);
 }
 
-/* Advertise if there is work. Looks at every seat. */
-void crew_recheck(struct crew *crew);
-bool crew_has_work(const struct crew *crew);
+/* scheduler_notify(), but only if there is work. Looks at every slot. */
+void scheduler_recheck(struct place_scheduler *scheduler);
+bool scheduler_has_work(const struct place_scheduler *scheduler);
 
 /* The rest is for queues.c and slot_handover.c. */
 
-/* `wanted` and `news` are functions of the locked state, published on every unlock. */
-void crew_unlock(struct crew *crew);
+/* `wanted` and `queued` are functions of the locked state, published on every unlock. */
+void scheduler_unlock(struct place_scheduler *scheduler);
 
-/* Lock the crew that a pointer names, when that changes only under the named crew's lock. */
-struct crew *crew_lock_named(struct crew *_Atomic *pointer);
+/* Lock the scheduler that a pointer names, when that changes only under the named scheduler's lock.
+ */
+struct place_scheduler *scheduler_lock_named(struct place_scheduler *_Atomic *pointer);
 
-/* If the answer changes later, a crew_resort() follows. */
-struct crew *crew_lock_of(struct place *place);
+/* Lock scheduler_serving(place). If that changes later, a scheduler_requeue() follows. */
+struct place_scheduler *scheduler_lock_serving(struct place *place);
 
 /* The same, to bring it a message or a ready worker. */
-struct crew *crew_lock_for_arrival(struct place *place);
+struct place_scheduler *scheduler_lock_for_arrival(struct place *place);
 
-/* A place without seats has a crew of its own too, which may have to ask the manager for some. */
-void crew_advertise_for(struct place *place, struct crew *crew);
+/* Notify the scheduler that serves a place, and also the place's own, which may have to ask the
+ * manager for cores. */
+void scheduler_notify_for(struct place *place, struct place_scheduler *scheduler);
 
-/* Under the lock: make the seats' holders look at their situation at their next boundary. */
-void crew_alert_holders(const struct crew *crew, const struct worker *except);
+/* Under the lock: make the slots' holders check their slot at their next activity boundary. */
+void scheduler_alert_holders(const struct place_scheduler *scheduler, const struct worker *except);
 
 /* Under the lock. */
-void crew_set_seat_state(struct crew *crew, struct seat *seat, enum seat_state state,
-                         struct worker *holder);
-void crew_set_searching(struct crew *crew, struct seat *seat, bool searching);
+void scheduler_set_slot_state(struct place_scheduler *scheduler, struct core_slot *slot,
+                              enum core_slot_state state, struct worker *holder);
+void scheduler_set_searching(struct place_scheduler *scheduler, struct core_slot *slot,
+                             bool searching);

@@ -1,66 +1,68 @@
 #include "runtime/schedule/queues.h"
 
-void crew_unlist_orphan(struct worker *worker)
+void detached_deque_remove(struct worker *worker)
 {
-    struct crew *crew = crew_lock_named(&worker->orphaned_in);
-    if (crew == NULL)
+    struct place_scheduler *scheduler = scheduler_lock_named(&worker->detached_in);
+    if (scheduler == NULL)
         return;
-    TAILQ_REMOVE(&crew->orphans, worker, orphan_link);
-    atomic_store(&worker->orphaned_in, NULL);
-    crew_unlock(crew);
+    TAILQ_REMOVE(&scheduler->detached_deques, worker, detached_link);
+    atomic_store(&worker->detached_in, NULL);
+    scheduler_unlock(scheduler);
 }
 
-void crew_list_orphan(struct worker *worker)
+void detached_deque_add(struct worker *worker)
 {
-    for (; !deque_is_empty(&worker->deque); crew_unlist_orphan(worker)) {
+    for (; !deque_is_empty(&worker->deque); detached_deque_remove(worker)) {
         struct place *place = worker_place(worker);
         if (place == NULL)
             return;
-        struct crew *crew = crew_lock_of(place);
-        struct crew *listing = NULL;
-        if (atomic_compare_exchange_strong(&worker->orphaned_in, &listing, crew))
-            TAILQ_INSERT_HEAD(&crew->orphans, worker, orphan_link);
-        crew_unlock(crew);
-        if (listing == NULL || listing == crew) {
-            crew_advertise_for(place, crew);
+        struct place_scheduler *scheduler = scheduler_lock_serving(place);
+        struct place_scheduler *listing = NULL;
+        if (atomic_compare_exchange_strong(&worker->detached_in, &listing, scheduler))
+            TAILQ_INSERT_HEAD(&scheduler->detached_deques, worker, detached_link);
+        scheduler_unlock(scheduler);
+        if (listing == NULL || listing == scheduler) {
+            scheduler_notify_for(place, scheduler);
             return;
         }
     }
 }
 
-struct worker *crew_first_orphan(struct crew *crew)
+struct worker *detached_deque_first(struct place_scheduler *scheduler)
 {
-    pthread_mutex_lock(&crew->lock);
-    struct worker *orphan = NULL;
-    while ((orphan = TAILQ_FIRST(&crew->orphans)) != NULL && deque_is_empty(&orphan->deque)) {
-        TAILQ_REMOVE(&crew->orphans, orphan, orphan_link);
-        atomic_store(&orphan->orphaned_in, NULL);
+    pthread_mutex_lock(&scheduler->lock);
+    struct worker *owner = NULL;
+    while ((owner = TAILQ_FIRST(&scheduler->detached_deques)) != NULL &&
+           deque_is_empty(&owner->deque)) {
+        TAILQ_REMOVE(&scheduler->detached_deques, owner, detached_link);
+        atomic_store(&owner->detached_in, NULL);
     }
-    crew_unlock(crew);
-    return orphan;
+    scheduler_unlock(scheduler);
+    return owner;
 }
 
-void crew_post(struct message *message)
+void scheduler_enqueue(struct message *message)
 {
     struct place *place = message->place; /* the message may be gone after the unlock */
-    struct crew *crew = crew_lock_for_arrival(place);
-    struct message_queue *queue = message->urgent ? &crew->urgent : &crew->bulk;
+    struct place_scheduler *scheduler = scheduler_lock_for_arrival(place);
+    struct message_queue *queue = message->urgent ? &scheduler->urgent : &scheduler->bulk;
     STAILQ_INSERT_TAIL(queue, message, link);
-    crew_unlock(crew);
-    crew_advertise_for(place, crew);
+    scheduler_unlock(scheduler);
+    scheduler_notify_for(place, scheduler);
 }
 
-struct message *crew_take_message(struct crew *crew, const struct place *place,
-                                  const struct scope *within)
+struct message *scheduler_take_message(struct place_scheduler *scheduler, const struct place *place,
+                                       const struct scope *within)
 {
-    pthread_mutex_lock(&crew->lock);
-    struct message_queue *queue = STAILQ_EMPTY(&crew->urgent) ? &crew->bulk : &crew->urgent;
+    pthread_mutex_lock(&scheduler->lock);
+    struct message_queue *queue =
+        STAILQ_EMPTY(&scheduler->urgent) ? &scheduler->bulk : &scheduler->urgent;
     struct message *message = STAILQ_FIRST(queue);
     if (message != NULL && ((place != NULL && message->place != place) ||
                             (within != NULL && !scope_is_within(&message->scope, within))))
         message = NULL;
     if (message != NULL)
         STAILQ_REMOVE_HEAD(queue, link);
-    crew_unlock(crew);
+    scheduler_unlock(scheduler);
     return message;
 }

@@ -3,14 +3,14 @@
 
 #include "runtime/schedule/place_scheduler.h"
 
-/* Keep the tasks of a worker without a seat in reach of the thieves of its place. */
-void crew_list_orphan(struct worker *worker);
+/* Keep the tasks of a worker without a slot in reach of the thieves of its place. */
+void detached_deque_add(struct worker *worker);
 
-void crew_unlist_orphan(struct worker *worker);
-struct worker *crew_first_orphan(struct crew *crew);
+void detached_deque_remove(struct worker *worker);
+struct worker *detached_deque_first(struct place_scheduler *scheduler);
 
-void crew_post(struct message *message);
+void scheduler_enqueue(struct message *message);
 
 /* The first message, if it is at `place` and inside `within`. Either may be NULL for any. */
-struct message *crew_take_message(struct crew *crew, const struct place *place,
-                                  const struct scope *within);
+struct message *scheduler_take_message(struct place_scheduler *scheduler, const struct place *place,
+                                       const struct scope *within);

@@ -23,7 +23,7 @@ struct scope {
     /* Without a waiter: runs when the count reaches zero, and may free the scope. Without a
      * parent either, it must take the failure. */
     void (*ended)(struct scope *scope);
-    const struct group *team; /* set if this is the finish of a team of that group */
+    const struct local_claim *team; /* set if this is the finish of a team of that local claim */
 };
 
 _Static_assert(sizeof(struct scope) == CACHE_LINE, "finishes are allocated a line each");
@@ -44,7 +44,7 @@ bool scope_is_within(const struct scope *scope, const struct scope *ancestor);
 
 void scope_fail(struct scope *scope, claim_status status, const char *why);
 
-/* Clear the scope's failure and return its status, with its sentence in claim_error(). */
+/* Clear the scope's failure and return its status, with its message in claim_error(). */
 claim_status scope_take_failure(struct scope *scope);
 
 /* Move the failure of a scope that has one to its parent, unless that has one already. */

@@ -6,262 +6,266 @@
 
 #include <stddef.h>
 
-static void point_at_seat(struct worker *worker)
+static void point_at_slot(struct worker *worker)
 {
-    atomic_store(&worker->wanted, &worker->crew->wanted);
-    atomic_store(&worker->notices,
-                 crew_excludes(worker->crew, worker) ? &always_set : &worker->seat->post->notices);
+    atomic_store(&worker->wanted, &worker->scheduler->wanted);
+    atomic_store(&worker->notices, scheduler_excludes(worker->scheduler, worker)
+                                       ? &always_set
+                                       : &worker->slot->post->notices);
 }
 
-static void seat_worker(struct crew *crew, struct seat *seat, struct worker *worker)
+static void give_slot(struct place_scheduler *scheduler, struct core_slot *slot,
+                      struct worker *worker)
 {
-    crew_set_seat_state(crew, seat, SEAT_HELD, worker);
-    link_worker_seated();
-    worker->seat = seat;
-    worker->crew = crew;
-    point_at_seat(worker);
+    scheduler_set_slot_state(scheduler, slot, SLOT_HELD, worker);
+    link_worker_starts();
+    worker->slot = slot;
+    worker->scheduler = scheduler;
+    point_at_slot(worker);
 }
 
-/* Its tasks are in reach through its seat again. */
-static void start_seated(struct worker *worker)
+/* Thieves reach its tasks through its slot again, so its deque is no longer detached. */
+static void start_in_slot(struct worker *worker)
 {
-    crew_unlist_orphan(worker);
-    worker_pin(worker, worker->seat->core);
+    detached_deque_remove(worker);
+    worker_pin(worker, worker->slot->core);
     worker_release(worker);
 }
 
-/* Pass a seat that has no holder to a ready worker, or leave it vacant. Unlocks. */
-static void pass_on(struct crew *crew, struct seat *seat)
+/* Pass a slot that has no holder to a ready worker, or leave it vacant. Unlocks. */
+static void pass_on(struct place_scheduler *scheduler, struct core_slot *slot)
 {
-    struct worker *next = crew->monopolist == NULL ? STAILQ_FIRST(&crew->ready) : NULL;
+    struct worker *next = scheduler->reserved_by == NULL ? STAILQ_FIRST(&scheduler->ready) : NULL;
     if (next != NULL) {
-        STAILQ_REMOVE_HEAD(&crew->ready, queue_link);
-        seat_worker(crew, seat, next);
+        STAILQ_REMOVE_HEAD(&scheduler->ready, queue_link);
+        give_slot(scheduler, slot, next);
     } else {
-        crew_set_seat_state(crew, seat, SEAT_VACANT, NULL);
+        scheduler_set_slot_state(scheduler, slot, SLOT_VACANT, NULL);
     }
-    crew_unlock(crew);
+    scheduler_unlock(scheduler);
     if (next != NULL)
-        start_seated(next);
-    else if (seat_has_member(seat))
-        crew_call_seat(seat);
+        start_in_slot(next);
+    else if (core_slot_has_member(slot))
+        scheduler_wake_slot(slot);
 }
 
-void crew_attach(struct crew *crew, struct seat *seat)
+void scheduler_attach(struct place_scheduler *scheduler, struct core_slot *slot)
 {
-    pthread_mutex_lock(&crew->lock);
-    seat->index = atomic_load(&crew->seat_count);
-    atomic_store(&crew->seats[seat->index], seat);
-    atomic_store(&crew->seat_count, seat->index + 1);
-    atomic_store(&seat->crew, crew);
-    pass_on(crew, seat);
+    pthread_mutex_lock(&scheduler->lock);
+    slot->index = atomic_load(&scheduler->slot_count);
+    atomic_store(&scheduler->slots[slot->index], slot);
+    atomic_store(&scheduler->slot_count, slot->index + 1);
+    atomic_store(&slot->scheduler, scheduler);
+    pass_on(scheduler, slot);
 }
 
-static void remove_seat(struct crew *crew, struct seat *seat)
+static void remove_slot(struct place_scheduler *scheduler, struct core_slot *slot)
 {
-    crew_set_seat_state(crew, seat, SEAT_DETACHED, NULL);
-    const unsigned count = atomic_load(&crew->seat_count) - 1;
-    struct seat *last = atomic_load(&crew->seats[count]);
-    last->index = seat->index;
-    atomic_store(&crew->seats[last->index], last);
-    atomic_store(&crew->seat_count, count);
-    atomic_store(&seat->crew, NULL);
+    scheduler_set_slot_state(scheduler, slot, SLOT_DETACHED, NULL);
+    const unsigned count = atomic_load(&scheduler->slot_count) - 1;
+    struct core_slot *last = atomic_load(&scheduler->slots[count]);
+    last->index = slot->index;
+    atomic_store(&scheduler->slots[last->index], last);
+    atomic_store(&scheduler->slot_count, count);
+    atomic_store(&slot->scheduler, NULL);
 }
 
-void crew_detach(struct crew *crew, struct seat *seat)
+void scheduler_detach(struct place_scheduler *scheduler, struct core_slot *slot)
 {
-    pthread_mutex_lock(&crew->lock);
-    struct worker *holder = atomic_load(&seat->holder);
-    remove_seat(crew, seat);
+    pthread_mutex_lock(&scheduler->lock);
+    struct worker *holder = atomic_load(&slot->holder);
+    remove_slot(scheduler, slot);
     if (holder != NULL) {
-        stray_add(holder);
-        /* It lists itself for any push that we do not see here. */
+        evicted_worker_add(holder);
+        /* If the worker pushes a task that we miss below, this makes it list its deque itself. */
         atomic_store(&holder->wanted, &always_set);
         atomic_store(&holder->notices, &always_set);
     }
-    crew_unlock(crew);
+    scheduler_unlock(scheduler);
     if (holder != NULL)
-        crew_list_orphan(holder);
+        detached_deque_add(holder);
 }
 
-bool crew_surrender(struct crew *crew, struct seat *seat, struct worker *holder)
+bool scheduler_detach_if_held(struct place_scheduler *scheduler, struct core_slot *slot,
+                              struct worker *holder)
 {
-    pthread_mutex_lock(&crew->lock);
-    const bool held = atomic_load(&seat->crew) == crew && atomic_load(&seat->holder) == holder &&
-                      crew->monopolist == NULL;
+    pthread_mutex_lock(&scheduler->lock);
+    const bool held = atomic_load(&slot->scheduler) == scheduler &&
+                      atomic_load(&slot->holder) == holder && scheduler->reserved_by == NULL;
     if (held)
-        remove_seat(crew, seat);
-    crew_unlock(crew);
+        remove_slot(scheduler, slot);
+    scheduler_unlock(scheduler);
     if (held && holder != NULL) {
-        worker_forget_seat(holder);
-        crew_list_orphan(holder);
+        worker_forget_slot(holder);
+        detached_deque_add(holder);
     }
     return held;
 }
 
-bool crew_monopolize(struct worker *self)
+bool scheduler_reserve(struct worker *self)
 {
-    struct crew *crew = self->crew;
-    pthread_mutex_lock(&crew->lock);
-    const bool won = crew->monopolist == NULL && atomic_load(&self->seat->holder) == self;
+    struct place_scheduler *scheduler = self->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    const bool won = scheduler->reserved_by == NULL && atomic_load(&self->slot->holder) == self;
     if (won)
-        crew->monopolist = self;
-    if (won && crew->vacant_count + 1 < atomic_load(&crew->seat_count))
-        crew_alert_holders(crew, self);
-    crew_unlock(crew);
+        scheduler->reserved_by = self;
+    if (won && scheduler->vacant_count + 1 < atomic_load(&scheduler->slot_count))
+        scheduler_alert_holders(scheduler, self);
+    scheduler_unlock(scheduler);
     return won;
 }
 
-void crew_end_monopoly(struct crew *crew, const struct worker *monopolist)
+void scheduler_unreserve(struct place_scheduler *scheduler, const struct worker *reserved_by)
 {
-    if (monopolist == NULL || crew->monopolist != monopolist)
+    if (reserved_by == NULL || scheduler->reserved_by != reserved_by)
         return;
-    pthread_mutex_lock(&crew->lock);
-    if (crew->monopolist == monopolist)
-        crew->monopolist = NULL;
-    while (crew->monopolist == NULL && crew->vacant_count > 0 && !STAILQ_EMPTY(&crew->ready)) {
-        pass_on(crew, LIST_FIRST(&crew->vacant));
-        pthread_mutex_lock(&crew->lock);
+    pthread_mutex_lock(&scheduler->lock);
+    if (scheduler->reserved_by == reserved_by)
+        scheduler->reserved_by = NULL;
+    while (scheduler->reserved_by == NULL && scheduler->vacant_count > 0 &&
+           !STAILQ_EMPTY(&scheduler->ready)) {
+        pass_on(scheduler, LIST_FIRST(&scheduler->vacant));
+        pthread_mutex_lock(&scheduler->lock);
     }
-    crew_unlock(crew);
-    for (unsigned i = atomic_load(&crew->seat_count); i-- > 0;)
-        if (seat_has_member(atomic_load(&crew->seats[i])))
-            crew_call_seat(atomic_load(&crew->seats[i]));
-    crew_recheck(crew);
+    scheduler_unlock(scheduler);
+    for (unsigned i = atomic_load(&scheduler->slot_count); i-- > 0;)
+        if (core_slot_has_member(atomic_load(&scheduler->slots[i])))
+            scheduler_wake_slot(atomic_load(&scheduler->slots[i]));
+    scheduler_recheck(scheduler);
 }
 
-bool crew_answer(struct seat *seat, struct worker *self)
+bool scheduler_take_waking_slot(struct core_slot *slot, struct worker *self)
 {
-    struct crew *crew =
-        atomic_load(&seat->state) == SEAT_CALLED ? crew_lock_named(&seat->crew) : NULL;
-    if (crew == NULL)
+    struct place_scheduler *scheduler =
+        atomic_load(&slot->state) == SLOT_WAKING ? scheduler_lock_named(&slot->scheduler) : NULL;
+    if (scheduler == NULL)
         return false;
-    const bool called = atomic_load(&seat->state) == SEAT_CALLED;
-    if (called) {
-        seat_worker(crew, seat, self);
-        crew_set_searching(crew, seat, true);
-        atomic_fetch_sub(&seat->spares, 1);
+    const bool waking = atomic_load(&slot->state) == SLOT_WAKING;
+    if (waking) {
+        give_slot(scheduler, slot, self);
+        scheduler_set_searching(scheduler, slot, true);
+        atomic_fetch_sub(&slot->spares, 1);
     }
-    crew_unlock(crew);
-    if (called)
-        worker_pin(self, seat->core);
-    return called;
+    scheduler_unlock(scheduler);
+    if (waking)
+        worker_pin(self, slot->core);
+    return waking;
 }
 
-void crew_stop_searching(struct worker *self)
+void scheduler_stop_searching(struct worker *self)
 {
-    struct crew *crew = self->crew;
-    pthread_mutex_lock(&crew->lock);
-    if (atomic_load(&self->seat->holder) == self)
-        crew_set_searching(crew, self->seat, false);
-    crew_unlock(crew);
-    crew_recheck(crew);
+    struct place_scheduler *scheduler = self->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    if (atomic_load(&self->slot->holder) == self)
+        scheduler_set_searching(scheduler, self->slot, false);
+    scheduler_unlock(scheduler);
+    scheduler_recheck(scheduler);
 }
 
-void crew_find_seat(struct worker *worker)
+void scheduler_find_slot(struct worker *worker)
 {
     struct place *place = worker_place(worker);
-    struct crew *crew = crew_lock_for_arrival(place);
-    struct seat *seat = LIST_FIRST(&crew->vacant);
+    struct place_scheduler *scheduler = scheduler_lock_for_arrival(place);
+    struct core_slot *slot = LIST_FIRST(&scheduler->vacant);
     if (worker->pinned_core != NO_CORE) {
-        struct seat *own = seat_of_core(worker->pinned_core);
-        if (atomic_load(&own->crew) == crew && atomic_load(&own->state) == SEAT_VACANT)
-            seat = own;
+        struct core_slot *own = core_slot_of(worker->pinned_core);
+        if (atomic_load(&own->scheduler) == scheduler && atomic_load(&own->state) == SLOT_VACANT)
+            slot = own;
     }
-    if (crew->monopolist != NULL)
-        seat = NULL;
-    if (seat != NULL)
-        seat_worker(crew, seat, worker);
+    if (scheduler->reserved_by != NULL)
+        slot = NULL;
+    if (slot != NULL)
+        give_slot(scheduler, slot, worker);
     else
-        STAILQ_INSERT_TAIL(&crew->ready, worker, queue_link);
-    crew_unlock(crew);
-    if (seat == NULL) {
-        crew_advertise_for(place, crew);
+        STAILQ_INSERT_TAIL(&scheduler->ready, worker, queue_link);
+    scheduler_unlock(scheduler);
+    if (slot == NULL) {
+        scheduler_notify_for(place, scheduler);
         return;
     }
     const bool has_tasks = !deque_is_empty(&worker->deque);
-    start_seated(worker);
+    start_in_slot(worker);
     if (has_tasks)
-        crew_advertise(crew);
+        scheduler_notify(scheduler);
 }
 
 static bool leave(struct worker *self, bool only_to_ready)
 {
-    struct crew *crew = self->crew;
-    struct seat *seat = self->seat;
-    crew_end_monopoly(crew, self);
-    pthread_mutex_lock(&crew->lock);
-    if (only_to_ready && (STAILQ_EMPTY(&crew->ready) || crew->monopolist != NULL)) {
-        crew_unlock(crew);
+    struct place_scheduler *scheduler = self->scheduler;
+    struct core_slot *slot = self->slot;
+    scheduler_unreserve(scheduler, self);
+    pthread_mutex_lock(&scheduler->lock);
+    if (only_to_ready && (STAILQ_EMPTY(&scheduler->ready) || scheduler->reserved_by != NULL)) {
+        scheduler_unlock(scheduler);
         return false;
     }
-    if (atomic_load(&seat->holder) == self) {
-        pass_on(crew, seat);
+    if (atomic_load(&slot->holder) == self) {
+        pass_on(scheduler, slot);
     } else {
-        crew_unlock(crew);
-        stray_remove(self);
+        scheduler_unlock(scheduler);
+        evicted_worker_remove(self);
     }
-    worker_forget_seat(self);
-    crew_list_orphan(self);
-    crew_recheck(crew);
+    worker_forget_slot(self);
+    detached_deque_add(self);
+    scheduler_recheck(scheduler);
     return true;
 }
 
-void crew_leave(struct worker *self)
+void scheduler_leave(struct worker *self)
 {
     leave(self, false);
 }
 
-bool crew_give_way(struct worker *self)
+bool scheduler_give_way(struct worker *self)
 {
     return leave(self, true);
 }
 
-bool crew_confirm_seat(struct worker *self)
+bool scheduler_confirm_slot(struct worker *self)
 {
-    pthread_mutex_lock(&self->crew->lock);
-    const bool held = atomic_load(&self->seat->holder) == self;
+    pthread_mutex_lock(&self->scheduler->lock);
+    const bool held = atomic_load(&self->slot->holder) == self;
     if (held)
-        point_at_seat(self);
-    crew_unlock(self->crew);
+        point_at_slot(self);
+    scheduler_unlock(self->scheduler);
     return held;
 }
 
-/* Under the lock: an orphan that another crew should list. */
-static struct worker *misplaced_orphan(struct crew *crew)
+/* Under the lock: a detached deque that another scheduler should list. */
+static struct worker *find_misplaced_deque(struct place_scheduler *scheduler)
 {
-    struct worker *orphan = NULL;
-    TAILQ_FOREACH (orphan, &crew->orphans, orphan_link) {
-        struct place *place = worker_place(orphan);
-        if (place == NULL || crew_of(place) != crew)
+    struct worker *owner = NULL;
+    TAILQ_FOREACH (owner, &scheduler->detached_deques, detached_link) {
+        struct place *place = worker_place(owner);
+        if (place == NULL || scheduler_serving(place) != scheduler)
             break;
     }
-    return orphan;
+    return owner;
 }
 
-void crew_resort(struct crew *crew)
+void scheduler_requeue(struct place_scheduler *scheduler)
 {
     struct message_queue messages = STAILQ_HEAD_INITIALIZER(messages);
     struct worker_queue ready = STAILQ_HEAD_INITIALIZER(ready);
-    pthread_mutex_lock(&crew->lock);
-    for (struct worker *orphan; (orphan = misplaced_orphan(crew)) != NULL;) {
-        crew_unlock(crew);
-        crew_unlist_orphan(orphan);
-        crew_list_orphan(orphan);
-        pthread_mutex_lock(&crew->lock);
+    pthread_mutex_lock(&scheduler->lock);
+    for (struct worker *owner; (owner = find_misplaced_deque(scheduler)) != NULL;) {
+        scheduler_unlock(scheduler);
+        detached_deque_remove(owner);
+        detached_deque_add(owner);
+        pthread_mutex_lock(&scheduler->lock);
     }
-    STAILQ_CONCAT(&messages, &crew->urgent);
-    STAILQ_CONCAT(&messages, &crew->bulk);
-    STAILQ_CONCAT(&ready, &crew->ready);
-    crew_alert_holders(crew, NULL);
-    crew_unlock(crew);
+    STAILQ_CONCAT(&messages, &scheduler->urgent);
+    STAILQ_CONCAT(&messages, &scheduler->bulk);
+    STAILQ_CONCAT(&ready, &scheduler->ready);
+    scheduler_alert_holders(scheduler, NULL);
+    scheduler_unlock(scheduler);
 
     for (struct worker *worker; (worker = STAILQ_FIRST(&ready)) != NULL;) {
         STAILQ_REMOVE_HEAD(&ready, queue_link);
-        crew_find_seat(worker);
+        scheduler_find_slot(worker);
     }
     for (struct message *message; (message = STAILQ_FIRST(&messages)) != NULL;) {
         STAILQ_REMOVE_HEAD(&messages, link);
-        crew_post(message);
+        scheduler_enqueue(message);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "runtime/schedule/worker.h"
 
-enum find {
+enum steal_result {
     FOUND_NOTHING,
     FOUND_AND_RAN,
     FOUND_OTHER_WORK,   /* which must not run on this stack */
@@ -11,11 +11,12 @@ enum find {
 };
 
 /* One short look each. For a worker with an empty stack: */
-enum find steal_any(struct worker *self);
+enum steal_result steal_any(struct worker *self);
 
 /* For one that waits, and may run only what is inside `within`; nothing if that is NULL. */
-enum find steal_within(struct worker *self, const struct scope *within);
+enum steal_result steal_within(struct worker *self, const struct scope *within);
 
-/* For a waiter, when the system has no thread to give: run a team member or an urgent message on
- * this stack, though it is no descendant. Otherwise nobody ever would. */
+/* For a waiting worker, when no new thread can be started: run a team member or an urgent message
+ * on this stack, although it is not part of what the worker waits for. Otherwise it would never
+ * run. */
 bool steal_awaited(struct worker *self);

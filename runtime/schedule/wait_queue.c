@@ -6,106 +6,108 @@
 #include "runtime/schedule/wake.h"
 #include "runtime/schedule/yield.h"
 
-struct gate_waiter {
+struct queued_waiter {
     struct worker *worker;
     uint32_t key;
-    _Atomic uint32_t knocks; /* what a thread without a worker sleeps on */
-    struct gate_waiter *next;
+    _Atomic uint32_t wakeups; /* what a thread without a worker sleeps on */
+    struct queued_waiter *next;
 };
 
-static void wait_without_worker(struct gate_waiter *waiter, bool (*is_open)(void *arg), void *arg)
+static void wait_without_worker(struct queued_waiter *waiter, bool (*is_over)(void *arg), void *arg)
 {
-    struct stall stall = stall_begin(NULL);
-    for (uint32_t seen; seen = atomic_load(&waiter->knocks), !is_open(arg);) {
-        stall_sleep(&stall, &waiter->knocks, seen);
-        sleep_on(&waiter->knocks, seen, SLEEP_FOREVER, WORD_PRIVATE);
+    struct wait_record wait = wait_record_begin(NULL);
+    for (uint32_t seen; seen = atomic_load(&waiter->wakeups), !is_over(arg);) {
+        wait_record_sleep(&wait, &waiter->wakeups, seen);
+        sleep_on(&waiter->wakeups, seen, SLEEP_FOREVER, WORD_PRIVATE);
     }
-    stall_end(&stall);
+    wait_record_end(&wait);
 }
 
-static void link_waiter(struct gate *gate, struct gate_waiter *waiter)
+static void link_waiter(struct wait_queue *queue, struct queued_waiter *waiter)
 {
-    pthread_mutex_lock(&gate->lock);
-    waiter->next = atomic_load(&gate->waiters);
-    atomic_store(&gate->waiters, waiter);
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_lock(&queue->lock);
+    waiter->next = atomic_load(&queue->waiters);
+    atomic_store(&queue->waiters, waiter);
+    pthread_mutex_unlock(&queue->lock);
 }
 
-static void unlink_waiter(struct gate *gate, struct gate_waiter *waiter)
+static void unlink_waiter(struct wait_queue *queue, struct queued_waiter *waiter)
 {
-    pthread_mutex_lock(&gate->lock);
-    struct gate_waiter *before = atomic_load(&gate->waiters);
+    pthread_mutex_lock(&queue->lock);
+    struct queued_waiter *before = atomic_load(&queue->waiters);
     if (before == waiter) {
-        atomic_store(&gate->waiters, waiter->next);
+        atomic_store(&queue->waiters, waiter->next);
     } else {
         while (before->next != waiter)
             before = before->next;
         before->next = waiter->next;
     }
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&queue->lock);
 }
 
-void gate_wait_for(struct gate *gate, uint32_t key, bool (*is_open)(void *arg), void *arg)
+void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, bool (*is_over)(void *arg),
+                         void *arg)
 {
-    if (is_open(arg))
+    if (is_over(arg))
         return;
-    struct gate_waiter waiter = {.worker = this_worker, .key = key};
-    link_waiter(gate, &waiter);
-    if (waiter.worker == &nobody)
-        wait_without_worker(&waiter, is_open, arg);
+    struct queued_waiter waiter = {.worker = this_worker, .key = key};
+    link_waiter(queue, &waiter);
+    if (waiter.worker == &no_worker)
+        wait_without_worker(&waiter, is_over, arg);
     else
-        schedule_wait(waiter.worker, is_open, arg, NULL);
-    unlink_waiter(gate, &waiter);
+        worker_wait(waiter.worker, is_over, arg, NULL);
+    unlink_waiter(queue, &waiter);
 }
 
-/* A suspended worker has no alarm, so this leaves the seat and sleeps like any other thread. */
-bool gate_wait_until(struct gate *gate, bool (*is_open)(void *arg), void *arg, int64_t deadline_ns)
+/* A suspended worker has no time-out, so this leaves the slot and sleeps like any other thread. */
+bool wait_queue_wait_until(struct wait_queue *queue, bool (*is_over)(void *arg), void *arg,
+                           int64_t deadline_ns)
 {
-    if (is_open(arg))
+    if (is_over(arg))
         return true;
     struct worker *self = this_worker;
-    const bool aside = schedule_step_aside(self);
-    struct gate_waiter waiter = {.worker = &nobody};
-    link_waiter(gate, &waiter);
+    const bool aside = worker_step_aside(self);
+    struct queued_waiter waiter = {.worker = &no_worker};
+    link_waiter(queue, &waiter);
     bool open = false;
     for (int64_t left = deadline_ns - clock_now_ns(); !open && left > 0;) {
-        const uint32_t seen = atomic_load(&waiter.knocks);
-        open = is_open(arg);
+        const uint32_t seen = atomic_load(&waiter.wakeups);
+        open = is_over(arg);
         if (!open)
-            sleep_on(&waiter.knocks, seen, left, WORD_PRIVATE);
+            sleep_on(&waiter.wakeups, seen, left, WORD_PRIVATE);
         left = deadline_ns - clock_now_ns();
     }
-    unlink_waiter(gate, &waiter);
+    unlink_waiter(queue, &waiter);
     if (aside)
-        schedule_take_seat(self);
+        worker_take_slot(self);
     return open;
 }
 
-void gate_notify_for(struct gate *gate, uint32_t key)
+void wait_queue_notify_for(struct wait_queue *queue, uint32_t key)
 {
-    if (atomic_load(&gate->waiters) == NULL)
+    if (atomic_load(&queue->waiters) == NULL)
         return;
-    pthread_mutex_lock(&gate->lock);
-    for (struct gate_waiter *waiter = atomic_load(&gate->waiters); waiter != NULL;
+    pthread_mutex_lock(&queue->lock);
+    for (struct queued_waiter *waiter = atomic_load(&queue->waiters); waiter != NULL;
          waiter = waiter->next) {
         if (waiter->key != key)
             continue;
-        if (waiter->worker != &nobody) {
+        if (waiter->worker != &no_worker) {
             worker_wake(waiter->worker);
         } else {
-            atomic_fetch_add(&waiter->knocks, 1);
-            wake_sleepers(&waiter->knocks, 1, WORD_PRIVATE);
+            atomic_fetch_add(&waiter->wakeups, 1);
+            wake_sleepers(&waiter->wakeups, 1, WORD_PRIVATE);
         }
     }
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&queue->lock);
 }
 
-void gate_wait(struct gate *gate, bool (*is_open)(void *arg), void *arg)
+void wait_queue_wait(struct wait_queue *queue, bool (*is_over)(void *arg), void *arg)
 {
-    gate_wait_for(gate, 0, is_open, arg);
+    wait_queue_wait_for(queue, 0, is_over, arg);
 }
 
-void gate_notify(struct gate *gate)
+void wait_queue_notify(struct wait_queue *queue)
 {
-    gate_notify_for(gate, 0);
+    wait_queue_notify_for(queue, 0);
 }

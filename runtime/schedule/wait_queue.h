@@ -6,24 +6,26 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct gate_waiter;
+struct queued_waiter;
 
-/* All zeroes is a gate with no waiters. */
-struct gate {
+/* All zeroes is a wait queue with no waiters. */
+struct wait_queue {
     pthread_mutex_t lock;
-    struct gate_waiter *_Atomic waiters;
+    struct queued_waiter *_Atomic waiters;
 };
 
-/* Return once `is_open(arg)` has returned true; it is called often, from this thread only, and may
+/* Return once `is_over(arg)` has returned true; it is called often, from this thread only, and may
  * take what it waits for. Meanwhile the core runs other activities. Works outside claims too. */
-void gate_wait(struct gate *gate, bool (*is_open)(void *arg), void *arg);
+void wait_queue_wait(struct wait_queue *queue, bool (*is_over)(void *arg), void *arg);
 
 /* The same, but false once clock_now_ns() has reached the deadline. */
-bool gate_wait_until(struct gate *gate, bool (*is_open)(void *arg), void *arg, int64_t deadline_ns);
+bool wait_queue_wait_until(struct wait_queue *queue, bool (*is_over)(void *arg), void *arg,
+                           int64_t deadline_ns);
 
-/* Call after a sequentially consistent write that may open the gate. One load if nobody sleeps. */
-void gate_notify(struct gate *gate);
+/* Call after a sequentially consistent write that may end a wait. One load if nobody sleeps. */
+void wait_queue_notify(struct wait_queue *queue);
 
 /* The same where each waiter has its own key, so that only the one whose key it is wakes. */
-void gate_wait_for(struct gate *gate, uint32_t key, bool (*is_open)(void *arg), void *arg);
-void gate_notify_for(struct gate *gate, uint32_t key);
+void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, bool (*is_over)(void *arg),
+                         void *arg);
+void wait_queue_notify_for(struct wait_queue *queue, uint32_t key);

@@ -10,7 +10,7 @@ void worker_make_ready(struct worker *worker)
     if (!atomic_compare_exchange_strong(&worker->state, &expected, WORKER_READY))
         return;
     if (worker_place(worker) != NULL) {
-        crew_find_seat(worker);
+        scheduler_find_slot(worker);
         return;
     }
     atomic_fetch_add(&waking_outsiders, 1);

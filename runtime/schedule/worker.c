@@ -1,4 +1,4 @@
-/* The life of workers and their threads. */
+/* Creating, parking, pinning and recycling workers and their threads. */
 #include "runtime/schedule/worker.h"
 
 #include "base/error.h"
@@ -17,12 +17,12 @@ static const _Atomic uint32_t never_set;
 
 _Atomic unsigned waking_outsiders;
 
-struct worker nobody = {.scope = &root_scope, .notices = &never_set};
-thread_local struct worker *this_worker = &nobody;
+struct worker no_worker = {.scope = &root_scope, .notices = &never_set};
+thread_local struct worker *this_worker = &no_worker;
 
 static struct recycling workers = {.size = sizeof(struct worker)};
 static pthread_mutex_t parked_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, worker) parked; /* pool threads that no seat needs just now */
+static LIST_HEAD(, worker) parked; /* pool threads that no slot needs just now */
 static pthread_key_t exit_key;
 static struct worker *_Atomic newest;
 
@@ -34,18 +34,18 @@ static void worker_recycle(void *arg)
     if (worker->scope != &root_scope)
         return;
     if (this_worker == worker)
-        this_worker = &nobody;
+        this_worker = &no_worker;
     recycle_give(&workers, worker);
 }
 
 static void forget_parent(void)
 {
     /* If the thread returns from an activity, it must notice that its worker is the parent's. */
-    if (this_worker != &nobody) {
+    if (this_worker != &no_worker) {
         this_worker->scope = NULL;
         pthread_mutex_init(&this_worker->pin_lock, NULL);
     }
-    this_worker = &nobody;
+    this_worker = &no_worker;
     pthread_setspecific(exit_key, NULL);
     pthread_mutex_init(&parked_lock, NULL);
     LIST_INIT(&parked);
@@ -93,7 +93,7 @@ static struct worker *worker_create(void)
 
 struct worker *worker_adopt(void)
 {
-    if (this_worker != &nobody)
+    if (this_worker != &no_worker)
         return this_worker;
     struct worker *worker = worker_create();
     if (worker == NULL)
@@ -104,12 +104,12 @@ struct worker *worker_adopt(void)
     return worker;
 }
 
-/* True if another seat has taken the thread on; false if none did for a while. */
+/* True if the thread has become a spare of another slot; false if none needed it for a while. */
 static bool park(struct worker *self)
 {
     pthread_mutex_lock(&parked_lock);
     atomic_store(&self->state, WORKER_PARKED);
-    LIST_INSERT_HEAD(&parked, self, stray_link);
+    LIST_INSERT_HEAD(&parked, self, list_link);
     pthread_mutex_unlock(&parked_lock);
     while (atomic_load(&self->state) == WORKER_PARKED &&
            sleep_on(&self->state, WORKER_PARKED, PARKED_NS, WORD_PRIVATE))
@@ -117,7 +117,7 @@ static bool park(struct worker *self)
     pthread_mutex_lock(&parked_lock);
     const bool taken = atomic_load(&self->state) != WORKER_PARKED;
     if (!taken) {
-        LIST_REMOVE(self, stray_link);
+        LIST_REMOVE(self, list_link);
         atomic_store(&self->state, WORKER_AWAKE);
     }
     pthread_mutex_unlock(&parked_lock);
@@ -129,7 +129,7 @@ static struct worker *unpark(void)
     pthread_mutex_lock(&parked_lock);
     struct worker *worker = LIST_FIRST(&parked);
     if (worker != NULL) {
-        LIST_REMOVE(worker, stray_link);
+        LIST_REMOVE(worker, list_link);
         atomic_store(&worker->state, WORKER_READY);
     }
     pthread_mutex_unlock(&parked_lock);
@@ -185,13 +185,13 @@ static claim_status start_worker(struct worker **out)
     return FAIL(CLAIM_SYSTEM, "a worker thread cannot be started: %s", strerror(error));
 }
 
-claim_status worker_spawn(struct seat *seat, unsigned core, struct worker **out)
+claim_status worker_spawn(struct core_slot *slot, unsigned core, struct worker **out)
 {
     struct worker *worker = unpark();
     const claim_status status = worker != NULL ? CLAIM_OK : start_worker(&worker);
     if (status != CLAIM_OK)
         return status;
-    worker->seat = seat;
+    worker->slot = slot;
     /* It inherited our core, where it would wait behind us if it had to pin itself. */
     worker_pin(worker, core);
     *out = worker;
@@ -201,7 +201,7 @@ claim_status worker_spawn(struct seat *seat, unsigned core, struct worker **out)
 void worker_pin(struct worker *worker, unsigned core)
 {
     pthread_mutex_lock(&worker->pin_lock);
-    /* It fails if the cpuset has just lost the core. The next reinvade drops that seat, or mends
+    /* It fails if the cpuset has just lost the core. The next reinvade drops that slot, or mends
      * the pin if the core is back. */
     if (worker->pinned_core != core)
         (void)affinity_pin(worker->thread, &core, 1);
@@ -245,10 +245,10 @@ void worker_await_release(struct worker *self)
         sleep_on(&self->state, state, SLEEP_FOREVER, WORD_PRIVATE);
 }
 
-void worker_forget_seat(struct worker *self)
+void worker_forget_slot(struct worker *self)
 {
     atomic_store_explicit(&self->notices, &never_set, memory_order_relaxed);
-    self->seat = NULL;
-    self->crew = NULL;
-    link_worker_unseated();
+    self->slot = NULL;
+    self->scheduler = NULL;
+    link_worker_stops();
 }

@@ -1,6 +1,6 @@
 /* A worker is a thread's part in the runtime: a pool thread, or one of the program's own.
  *
- * It runs activities only while it holds a seat. All activities on its stack are at one place.
+ * It runs activities only while it holds a slot. All activities on its stack are at one place.
  * Workers are recycled and never freed, so a late wake-up or a look at a deque is harmless. */
 #pragma once
 
@@ -11,13 +11,13 @@
 #include <sys/queue.h>
 #include <threads.h>
 
-struct seat;
+struct core_slot;
 
 enum worker_state {
     WORKER_AWAKE,
-    WORKER_SUSPENDED, /* has no seat, and waits for worker_wake() */
-    WORKER_READY,     /* waits for a seat */
-    WORKER_PARKED,    /* a pool thread that is no seat's spare */
+    WORKER_SUSPENDED, /* has no slot, and waits for worker_wake() */
+    WORKER_READY,     /* waits for a slot */
+    WORKER_PARKED,    /* a pool thread that no slot needs now */
 };
 
 struct worker {
@@ -27,36 +27,35 @@ struct worker {
     _Alignas(CACHE_LINE) struct scope *scope; /* of the running activity */
     struct scope *next_finish;                /* NULL until allocated */
     struct scope *last_finish;
-    /* Words that a spawn and an activity boundary look at. Another thread points them at
-     * `always_set` to get this worker's attention. */
+    /* Words that a spawn and an activity boundary read. Another thread points them at `always_set`
+     * to send this worker to the slow path. */
     const _Atomic uint32_t *_Atomic wanted;
     const _Atomic uint32_t *_Atomic notices;
-    struct member *member;           /* the team member at the base of the stack */
-    const struct scope *guest_scope; /* of the infect by which the thread entered a claim */
+    struct team_member *member;      /* the team member at the base of the stack */
+    const struct scope *entry_scope; /* of the infect by which the thread entered a claim */
     void (*tidy_up)(void);           /* see activity_tidy_up_with() */
-    claim_status (*close_finish)(struct worker *self,
-                                 struct scope *finish); /* for abandoned ones */
+    claim_status (*close_finish)(struct worker *self, struct scope *finish); /* for one left open */
     unsigned refused_finishes; /* open ones for which there was no memory */
     unsigned next_victim;
-    uint16_t rest, last_rest;    /* polls until it looks at a deque again */
-    struct place *_Atomic place; /* NULL outside any claim; thieves and wakers read it */
+    uint16_t backoff, last_backoff; /* polls until it looks at a deque again */
+    struct place *_Atomic place;    /* NULL outside any claim; thieves and wakers read it */
 
     /* Written by the thread, or for it while it is WORKER_READY. */
     _Alignas(CACHE_LINE) _Atomic uint32_t state;
-    struct seat *seat;                   /* NULL without one; stale after an eviction */
-    struct crew *crew;                   /* the seat's, when it was taken */
+    struct core_slot *slot;              /* NULL without one; stale after an eviction */
+    struct place_scheduler *scheduler;   /* the slot's, when it was taken */
     _Atomic uint32_t *_Atomic paused_on; /* the word that it sleeps on, if not `state` */
     unsigned pinned_core;
     pthread_t thread;
 
     _Alignas(CACHE_LINE) STAILQ_ENTRY(worker) queue_link; /* in a ready queue */
-    TAILQ_ENTRY(worker) orphan_link;
-    struct crew *_Atomic orphaned_in;
-    LIST_ENTRY(worker) stray_link; /* or among the parked */
-    pthread_mutex_t pin_lock;      /* an eviction can race with the pinning for a new seat */
-    struct worker *older;          /* in the list of all */
+    TAILQ_ENTRY(worker) detached_link;
+    struct place_scheduler *_Atomic detached_in;
+    LIST_ENTRY(worker) list_link; /* in the list of evicted or of parked workers */
+    pthread_mutex_t pin_lock;     /* an eviction can race with the pinning for a new slot */
+    struct worker *older;         /* in the list of all */
 
-    struct stock stock;
+    struct block_cache blocks;
 };
 
 extern const _Atomic uint32_t always_set;
@@ -66,7 +65,7 @@ extern _Atomic unsigned waking_outsiders;
 
 /* Stands for every thread that has no worker yet. Nothing writes to it, and its fields send each
  * fast path to its slow one. */
-extern struct worker nobody;
+extern struct worker no_worker;
 
 /* Initial-exec: the general model would cost a third of a spawn. */
 extern thread_local struct worker *this_worker __attribute__((tls_model("initial-exec")));
@@ -74,8 +73,8 @@ extern thread_local struct worker *this_worker __attribute__((tls_model("initial
 /* The calling thread's worker, made if need be. NULL, with the cause, if there is no memory. */
 struct worker *worker_adopt(void);
 
-/* Find or start a pool thread, pinned to `core`. It serves `seat` after worker_release(). */
-claim_status worker_spawn(struct seat *seat, unsigned core, struct worker **out);
+/* Find or start a pool thread, pinned to `core`. It serves `slot` after worker_release(). */
+claim_status worker_spawn(struct core_slot *slot, unsigned core, struct worker **out);
 
 void worker_pin(struct worker *worker, unsigned core);
 void worker_pin_to_many(struct worker *worker, const unsigned *cores, size_t count);
@@ -85,9 +84,9 @@ void worker_unpin(struct worker *worker);
 /* See affinity_set_mender(). */
 void worker_mend_pins(void);
 
-void worker_forget_seat(struct worker *self);
+void worker_forget_slot(struct worker *self);
 
-/* Let a WORKER_READY worker run, and sleep until then. */
+/* Let a WORKER_READY worker run; the second is how it sleeps until then. */
 void worker_release(struct worker *worker);
 void worker_await_release(struct worker *self);
 

@@ -5,86 +5,86 @@
 
 #include <stddef.h>
 
-void schedule_leave_seat(struct worker *self, bool idle)
+void worker_leave_slot(struct worker *self, bool idle)
 {
-    struct seat *seat = self->seat;
-    if (schedule_hooks->give_back(seat, self, idle))
+    struct core_slot *slot = self->slot;
+    if (schedule_hooks->give_back(slot, self, idle))
         return;
-    crew_leave(self);
-    /* A spare that woke for a notice while we held the seat has gone back to sleep. */
-    if (atomic_load(&seat->post->notices) != 0)
-        seat_ring(seat);
+    scheduler_leave(self);
+    /* A spare thread that woke for a notice while we held the slot has gone back to sleep. */
+    if (atomic_load(&slot->post->notices) != 0)
+        core_slot_wake_spare(slot);
 }
 
-bool schedule_step_aside(struct worker *self)
+bool worker_step_aside(struct worker *self)
 {
-    if (self->seat == NULL || seat_ensure_spare(self->seat) != CLAIM_OK)
+    if (self->slot == NULL || core_slot_ensure_spare(self->slot) != CLAIM_OK)
         return false;
-    schedule_leave_seat(self, false);
+    worker_leave_slot(self, false);
     lease_flush();
     return true;
 }
 
-static bool is_in_wrong_crew(const struct worker *self)
+static bool is_in_wrong_scheduler(const struct worker *self)
 {
     struct place *place = worker_place(self);
-    return place != NULL && crew_of(place) != self->crew;
+    return place != NULL && scheduler_serving(place) != self->scheduler;
 }
 
-bool schedule_leave_if_told(struct worker *self)
+bool worker_leave_if_told(struct worker *self)
 {
     if (atomic_load(&self->notices) == &always_set) {
-        if (!crew_confirm_seat(self)) {
-            crew_leave(self);
+        if (!scheduler_confirm_slot(self)) {
+            scheduler_leave(self);
             return true;
         }
-        if (is_in_wrong_crew(self) || crew_excludes(self->crew, self))
-            return schedule_step_aside(self);
+        if (is_in_wrong_scheduler(self) || scheduler_excludes(self->scheduler, self))
+            return worker_step_aside(self);
     }
-    return (worker_notices(self) & NOTICE_RECALLED) && !atomic_load(&self->seat->in_team) &&
-           seat_ensure_spare(self->seat) == CLAIM_OK &&
-           schedule_hooks->give_back(self->seat, self, false);
+    return (worker_notices(self) & NOTICE_RECALLED) && !atomic_load(&self->slot->in_team) &&
+           core_slot_ensure_spare(self->slot) == CLAIM_OK &&
+           schedule_hooks->give_back(self->slot, self, false);
 }
 
-/* `left` is the seat that it was told to leave, or NULL. */
-static void queue_for_seat(struct worker *self, struct seat *left)
+/* `left` is the slot that it was told to leave, or NULL. */
+static void queue_for_slot(struct worker *self, struct core_slot *left)
 {
     atomic_store(&self->state, WORKER_READY);
-    crew_find_seat(self);
+    scheduler_find_slot(self);
     if (left != NULL)
-        schedule_hooks->await_seat(left, self);
+        schedule_hooks->await_slot(left, self);
     else
         worker_await_release(self);
 }
 
-void schedule_heed(struct worker *self)
+void worker_obey_notices(struct worker *self)
 {
-    if (self->seat == NULL)
-        queue_for_seat(self, NULL); /* it has lent its cores, and not taken them back */
+    if (self->slot == NULL)
+        queue_for_slot(self, NULL); /* it has lent its cores, and not taken them back */
     while (worker_notices(self) & NOTICE_RECALLED) {
-        struct seat *seat = self->seat;
-        if (!schedule_leave_if_told(self))
+        struct core_slot *slot = self->slot;
+        if (!worker_leave_if_told(self))
             return;
-        queue_for_seat(self, seat);
+        queue_for_slot(self, slot);
     }
 }
 
-void schedule_take_seat(struct worker *self)
+void worker_take_slot(struct worker *self)
 {
-    queue_for_seat(self, NULL);
-    schedule_yield(self);
+    queue_for_slot(self, NULL);
+    worker_yield(self);
 }
 
-void schedule_check_crew(struct worker *self)
+void worker_check_scheduler(struct worker *self)
 {
-    if (is_in_wrong_crew(self) && schedule_step_aside(self))
-        schedule_take_seat(self);
+    if (is_in_wrong_scheduler(self) && worker_step_aside(self))
+        worker_take_slot(self);
 }
 
-void schedule_leave_for_good(struct worker *self)
+void worker_leave_for_good(struct worker *self)
 {
-    /* If no thread can be started for the seat, the next prepare of its core tries again. */
-    (void)seat_ensure_spare(self->seat);
-    schedule_leave_seat(self, true);
+    /* If no thread can be started for the slot, the next prepare of its core tries again. */
+    (void)core_slot_ensure_spare(self->slot);
+    worker_leave_slot(self, true);
     lease_flush();
 }

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-struct turn {
+struct turn_call {
     uint64_t claim_id;
     uint32_t serial;
 };
@@ -17,37 +17,37 @@ struct turn {
 /* The caller's activity keeps the claim from retreating. */
 static claim_status take_turn(void *arg)
 {
-    struct turn *turn = arg;
-    turn->serial = group_take_turn(group_find(turn->claim_id));
+    struct turn_call *turn = arg;
+    turn->serial = local_claim_take_turn(local_claim_find(turn->claim_id));
     return CLAIM_OK;
 }
 
 static claim_status end_turn(void *arg)
 {
-    group_end_turn(group_find(((const struct turn *)arg)->claim_id));
+    local_claim_end_turn(local_claim_find(((const struct turn_call *)arg)->claim_id));
     return CLAIM_OK;
 }
 
-claim_status span_take_turn(struct group *group, uint32_t *serial)
+claim_status team_take_turn(struct local_claim *local, uint32_t *serial)
 {
     if (host_self() == 0) {
-        *serial = group_take_turn(group);
+        *serial = local_claim_take_turn(local);
         return CLAIM_OK;
     }
-    struct turn turn = {atomic_load(&group->id), 0};
+    struct turn_call turn = {atomic_load(&local->id), 0};
     const claim_status status = host_run(0, take_turn, &turn, sizeof turn);
     *serial = turn.serial;
     return status;
 }
 
-void span_end_turn(struct group *group)
+void team_end_turn(struct local_claim *local)
 {
-    struct turn turn = {atomic_load(&group->id), 0};
+    struct turn_call turn = {atomic_load(&local->id), 0};
     (void)host_call(0, end_turn, &turn, sizeof turn);
 }
 
 /* The team's closure, followed by the places. */
-struct summons {
+struct team_start {
     uint32_t serial;
     unsigned place_count;
     bool may_pause;
@@ -62,18 +62,18 @@ static size_t places_offset(size_t closure_size)
     return (closure_size + sizeof(claim_place) - 1) / sizeof(claim_place) * sizeof(claim_place);
 }
 
-static claim_place *places_of(const struct summons *summons)
+static claim_place *places_of(const struct team_start *start)
 {
-    return (claim_place *)(summons->bytes + places_offset(summons->size));
+    return (claim_place *)(start->bytes + places_offset(start->size));
 }
 
 /* Each host's first place, as an index. Returns how many hosts there are. */
-static unsigned list_leaders(const struct summons *summons, unsigned *leaders)
+static unsigned list_leaders(const struct team_start *start, unsigned *leaders)
 {
     uint64_t seen[MOST_HOSTS / 64] = {0};
     unsigned count = 0;
-    for (unsigned i = 0; i < summons->place_count; i++) {
-        const unsigned host = handle_host(places_of(summons)[i].id);
+    for (unsigned i = 0; i < start->place_count; i++) {
+        const unsigned host = handle_host(places_of(start)[i].id);
         if (!(seen[host / 64] >> host % 64 & 1))
             leaders[count++] = i;
         seen[host / 64] |= UINT64_C(1) << host % 64;
@@ -83,91 +83,93 @@ static unsigned list_leaders(const struct summons *summons, unsigned *leaders)
 
 static void lead(void *arg)
 {
-    const struct summons *summons = arg;
-    struct group *group = atomic_load(&worker_place(this_worker)->group);
+    const struct team_start *start = arg;
+    struct local_claim *local = atomic_load(&worker_place(this_worker)->claim);
     unsigned hosts[MOST_HOSTS];
-    struct span span = {
-        .claim_id = atomic_load(&group->id),
-        .serial = summons->serial,
-        .may_pause = summons->may_pause,
-        .place_count = summons->place_count,
-        .host_count = list_leaders(summons, hosts),
-        .places = places_of(summons),
-        .first_ranks = calloc(summons->place_count + 1, sizeof *span.first_ranks),
+    struct team_hosts across = {
+        .claim_id = atomic_load(&local->id),
+        .serial = start->serial,
+        .may_pause = start->may_pause,
+        .place_count = start->place_count,
+        .host_count = list_leaders(start, hosts),
+        .places = places_of(start),
+        .first_ranks = calloc(start->place_count + 1, sizeof *across.first_ranks),
         .hosts = hosts,
     };
-    for (unsigned i = 0; i < span.host_count; i++) {
-        hosts[i] = handle_host(span.places[hosts[i]].id);
-        span.own_index = hosts[i] == host_self() ? i : span.own_index;
+    for (unsigned i = 0; i < across.host_count; i++) {
+        hosts[i] = handle_host(across.places[hosts[i]].id);
+        across.own_index = hosts[i] == host_self() ? i : across.own_index;
     }
-    const struct closure closure = {(claim_fn *)function_import(summons->fn),
-                                    summons->size > 0 ? summons->bytes : summons->pointer,
-                                    summons->size, NULL};
+    const struct closure closure = {(claim_fn *)function_import(start->fn),
+                                    start->size > 0 ? start->bytes : start->pointer, start->size,
+                                    NULL};
     claim_status status = CLAIM_INVALID;
     if (closure.fn != NULL)
-        status = span.first_ranks != NULL ? team_run_here(group, &closure, &span)
-                                          : FAIL_NO_MEMORY("a team");
+        status = across.first_ranks != NULL ? team_run_here(local, &closure, &across)
+                                            : FAIL_NO_MEMORY("a team");
     finish_report(status);
-    span_resign(&span, status);
-    free(span.first_ranks);
+    team_hosts_leave(&across, status);
+    free(across.first_ranks);
 }
 
-static struct summons *draw_up(struct group *group, const struct closure *closure, size_t *size)
+static struct team_start *create_start(struct local_claim *local, const struct closure *closure,
+                                       size_t *size)
 {
-    pthread_mutex_lock(&group->lock);
-    const unsigned count = atomic_load(&group->order_count);
-    *size = sizeof(struct summons) + places_offset(closure->size) + count * sizeof(claim_place);
-    struct summons *summons = calloc(1, *size);
-    if (summons != NULL) {
-        *summons = (struct summons){
+    pthread_mutex_lock(&local->lock);
+    const unsigned count = atomic_load(&local->order_count);
+    *size = sizeof(struct team_start) + places_offset(closure->size) + count * sizeof(claim_place);
+    struct team_start *start = calloc(1, *size);
+    if (start != NULL) {
+        *start = (struct team_start){
             .place_count = count,
-            .may_pause = atomic_load(&group->elasticity) == BACKGROUND,
+            .may_pause = atomic_load(&local->elasticity) == BACKGROUND,
             .fn = function_export((any_fn *)closure->fn),
             .pointer = closure->arg,
             .size = closure->size,
         };
         for (unsigned i = 0; i < count; i++)
-            places_of(summons)[i].id = atomic_load(&group->order[i]);
+            places_of(start)[i].id = atomic_load(&local->order[i]);
         if (closure->size > 0)
-            memcpy(summons->bytes, closure->arg, closure->size);
+            memcpy(start->bytes, closure->arg, closure->size);
     }
-    pthread_mutex_unlock(&group->lock);
-    return summons;
+    pthread_mutex_unlock(&local->lock);
+    return start;
 }
 
-/* A host that is not summoned would leave the others waiting, so nothing here may fail. That holds
- * because the summons stays until the finish ends, and so needs no copy. */
-static void summon_all(struct group *group, struct scope *finish, struct summons *summons,
-                       size_t size)
+/* A host that is not started would leave the others waiting, so nothing here may fail. That holds
+ * because `start` stays until the finish ends, and so needs no copy. */
+static void start_other_hosts(struct local_claim *local, struct scope *finish,
+                              struct team_start *start, size_t size)
 {
     unsigned leaders[MOST_HOSTS];
-    const unsigned count = list_leaders(summons, leaders);
+    const unsigned count = list_leaders(start, leaders);
     for (unsigned i = 0; i < count; i++) {
-        const claim_place place = places_of(summons)[leaders[i]];
+        const claim_place place = places_of(start)[leaders[i]];
         if (handle_host(place.id) != host_self())
-            remote_start(finish, (struct destination){place, atomic_load(&group->id), ENTER_HELD},
-                         &(struct closure){lead, summons, size, NULL});
+            remote_start(finish, (struct destination){place, atomic_load(&local->id), ENTER_HELD},
+                         &(struct closure){lead, start, size, NULL});
     }
 }
 
-claim_status span_run_team(struct group *group, uint32_t serial, const struct closure *closure)
+claim_status team_run_across_hosts(struct local_claim *local, uint32_t serial,
+                                   const struct closure *closure)
 {
     if (remote_check(closure) != CLAIM_OK)
         return CLAIM_INVALID;
     size_t size = 0;
-    struct summons *summons = draw_up(group, closure, &size);
+    struct team_start *start = create_start(local, closure, &size);
     struct worker *self = this_worker;
-    struct scope *finish = summons != NULL ? finish_open(self) : NULL;
+    struct scope *finish = start != NULL ? finish_open(self) : NULL;
     if (finish == NULL) {
-        free(summons);
+        free(start);
         return FAIL_NO_MEMORY("a team");
     }
-    summons->serial = serial;
-    finish->team = group;
-    summon_all(group, finish, summons, size);
-    lead(summons);
+    start->serial = serial;
+    finish->team = local;
+    start_other_hosts(local, finish, start, size);
+    lead(start);
     const claim_status status = finish_close(self, finish);
     finish->team = NULL;
-    free(summons);
+    free(start);
     return status;
 }

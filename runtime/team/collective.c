@@ -1,7 +1,7 @@
 /* Barriers and all-reduces, by recursive doubling: in round r, ranks that differ in bit r meet and
- * both form the same value. A rank past the largest power of two hands its value to a host first,
- * and gets the result from it last. A barrier is an all-reduce of nothing, so members that disagree
- * about which one they are in still meet, and find out. */
+ * both form the same value. A rank past the largest power of two first hands its value to a lower
+ * rank, and at the end gets the result from it. A barrier is an all-reduce of nothing, so members
+ * that disagree about which one they are in still meet, and find out. */
 #include "runtime/team/collective.h"
 
 #include "base/element.h"
@@ -19,7 +19,7 @@
 enum { EAGER_POLLS = 128 };
 
 struct collective {
-    struct member *member;
+    struct team_member *member;
     uint32_t number;
     uint32_t purpose; /* the same for members that make the same call */
     uint64_t value;   /* up to 8 bytes of elements */
@@ -27,52 +27,52 @@ struct collective {
     size_t count;
 };
 
-struct encounter {
+struct meeting_side {
     const struct collective *collective;
-    struct meeting *meeting;
-    const struct member *partner;
+    struct team_meeting *meeting;
+    const struct team_member *partner;
     unsigned side; /* ours: 0 for the lower rank */
 };
 
-static struct encounter encounter_with(const struct collective *collective, unsigned partner,
-                                       unsigned round)
+static struct meeting_side meeting_with(const struct collective *collective, unsigned partner,
+                                        unsigned round)
 {
     const struct team *team = collective->member->team;
     const unsigned rank = collective->member->rank;
     const unsigned lower = rank < partner ? rank : partner;
-    return (struct encounter){collective, &team->meetings[round * team->paired + lower],
-                              &team->members[partner], rank > partner};
+    return (struct meeting_side){collective, &team->meetings[round * team->paired + lower],
+                                 &team->members[partner], rank > partner};
 }
 
-static void wake_member(const struct member *member)
+static void wake_member(const struct team_member *member)
 {
     struct worker *worker = atomic_load(&member->worker);
     if (worker != NULL)
         worker_wake(worker);
 }
 
-static void arrive(const struct encounter *encounter)
+static void arrive(const struct meeting_side *at)
 {
-    const struct collective *collective = encounter->collective;
-    struct meeting *meeting = encounter->meeting;
-    meeting->purpose[encounter->side][collective->number % 2] = collective->purpose;
-    meeting->value[encounter->side][collective->number % 2] = collective->value;
-    atomic_store(&meeting->arrivals[encounter->side], collective->number);
-    wake_member(encounter->partner);
+    const struct collective *collective = at->collective;
+    struct team_meeting *meeting = at->meeting;
+    meeting->purpose[at->side][collective->number % 2] = collective->purpose;
+    meeting->value[at->side][collective->number % 2] = collective->value;
+    atomic_store(&meeting->arrivals[at->side], collective->number);
+    wake_member(at->partner);
 }
 
-static bool partner_has_arrived(const struct encounter *encounter)
+static bool partner_has_arrived(const struct meeting_side *at)
 {
-    const uint32_t arrivals = atomic_load(&encounter->meeting->arrivals[!encounter->side]);
-    return (int32_t)(arrivals - encounter->collective->number) >= 0;
+    const uint32_t arrivals = atomic_load(&at->meeting->arrivals[!at->side]);
+    return (int32_t)(arrivals - at->collective->number) >= 0;
 }
 
 static bool wait_is_over(void *arg)
 {
-    const struct encounter *encounter = arg;
-    const struct member *member = encounter->collective->member;
-    return partner_has_arrived(encounter) || atomic_load(&member->team->broken) ||
-           (int32_t)(atomic_load(&encounter->partner->runs) - atomic_load(&member->runs)) > 0;
+    const struct meeting_side *at = arg;
+    const struct team_member *member = at->collective->member;
+    return partner_has_arrived(at) || atomic_load(&member->team->broken) ||
+           (int32_t)(atomic_load(&at->partner->runs) - atomic_load(&member->runs)) > 0;
 }
 
 static claim_status break_team(struct team *team, const char *why)
@@ -87,36 +87,36 @@ static claim_status break_team(struct team *team, const char *why)
 
 static void expect_meeting(const struct collective *collective)
 {
-    const struct group *group = collective->member->team->finish->team;
-    stall_expect(stall_id_of_meeting(atomic_load(&group->id), collective->number));
+    const struct local_claim *local = collective->member->team->finish->team;
+    wait_graph_expect(wait_id_of_meeting(atomic_load(&local->id), collective->number));
 }
 
-static claim_status await_partner(struct encounter *encounter, uint64_t *theirs)
+static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
 {
-    const struct collective *collective = encounter->collective;
+    const struct collective *collective = at->collective;
     struct team *team = collective->member->team;
-    for (int polls = workers_spin ? EAGER_POLLS : 0; !partner_has_arrived(encounter); polls--) {
+    for (int polls = workers_spin ? EAGER_POLLS : 0; !partner_has_arrived(at); polls--) {
         if (polls > 0) {
             spin_pause();
             continue;
         }
         expect_meeting(collective);
-        schedule_wait(this_worker, wait_is_over, encounter, NULL);
-        stall_expect(0);
-        if (!partner_has_arrived(encounter))
+        worker_wait(this_worker, wait_is_over, at, NULL);
+        wait_graph_expect(0);
+        if (!partner_has_arrived(at))
             return break_team(team, TEAM_MEMBER_RETURNED);
     }
-    const unsigned slot = collective->number % 2;
-    if (encounter->meeting->purpose[!encounter->side][slot] != collective->purpose)
+    const unsigned parity = collective->number % 2;
+    if (at->meeting->purpose[!at->side][parity] != collective->purpose)
         return break_team(team, TEAM_MEMBERS_DISAGREE);
-    *theirs = encounter->meeting->value[!encounter->side][slot];
+    *theirs = at->meeting->value[!at->side][parity];
     return CLAIM_OK;
 }
 
-static claim_status absorb(struct collective *collective, struct encounter *encounter)
+static claim_status absorb(struct collective *collective, struct meeting_side *at)
 {
     uint64_t values[2] = {collective->value, collective->value};
-    const claim_status status = await_partner(encounter, &values[!encounter->side]);
+    const claim_status status = await_partner(at, &values[!at->side]);
     if (status == CLAIM_OK && collective->combine != NULL) {
         collective->combine(&values[0], &values[1], collective->count);
         collective->value = values[0];
@@ -126,7 +126,7 @@ static claim_status absorb(struct collective *collective, struct encounter *enco
 
 static claim_status meet_all(struct collective *collective)
 {
-    struct member *member = collective->member;
+    struct team_member *member = collective->member;
     const struct team *team = member->team;
     if (atomic_load_explicit(&team->broken, memory_order_relaxed))
         return FAIL(CLAIM_INVALID, "an earlier barrier or all-reduce of this team failed");
@@ -134,28 +134,28 @@ static claim_status meet_all(struct collective *collective)
 
     const unsigned extra = member->rank ^ team->paired;
     if (member->rank >= team->paired) {
-        struct encounter with_host = encounter_with(collective, extra, team->rounds);
-        arrive(&with_host);
-        return await_partner(&with_host, &collective->value);
+        struct meeting_side with_paired = meeting_with(collective, extra, team->rounds);
+        arrive(&with_paired);
+        return await_partner(&with_paired, &collective->value);
     }
 
-    struct encounter with_guest = {0};
+    struct meeting_side with_extra = {0};
     claim_status status = CLAIM_OK;
     if (extra < team->count) {
-        with_guest = encounter_with(collective, extra, team->rounds);
-        status = absorb(collective, &with_guest);
+        with_extra = meeting_with(collective, extra, team->rounds);
+        status = absorb(collective, &with_extra);
     }
     for (unsigned round = 0; status == CLAIM_OK && round < team->rounds; round++) {
-        struct encounter encounter = encounter_with(collective, member->rank ^ 1U << round, round);
-        arrive(&encounter);
-        status = absorb(collective, &encounter);
+        struct meeting_side at = meeting_with(collective, member->rank ^ 1U << round, round);
+        arrive(&at);
+        status = absorb(collective, &at);
     }
-    if (status == CLAIM_OK && with_guest.meeting != NULL)
-        arrive(&with_guest);
+    if (status == CLAIM_OK && with_extra.meeting != NULL)
+        arrive(&with_extra);
     return status;
 }
 
-void collective_member_ends(struct member *member)
+void collective_member_ends(struct team_member *member)
 {
     const struct team *team = member->team;
     atomic_fetch_add(&member->runs, 1);
@@ -164,26 +164,27 @@ void collective_member_ends(struct member *member)
             wake_member(&team->members[member->rank ^ 1U << round]);
 }
 
-/* The root works for its host between two local meetings. */
-static claim_status meet_across_hosts(struct collective *collective, const struct pooling *pooling)
+/* Between two local meetings, the root member exchanges this host's values with the other hosts. */
+static claim_status meet_across_hosts(struct collective *collective,
+                                      const struct host_reduction *reduction)
 {
-    struct member *member = collective->member;
+    struct team_member *member = collective->member;
     claim_status status = meet_all(collective);
     if (status == CLAIM_OK && member->rank == member->team->root) {
         expect_meeting(collective);
-        status = pool_across_hosts(member->team, collective->purpose, pooling);
+        status = reduce_across_hosts(member->team, collective->purpose, reduction);
         if (status != CLAIM_OK) {
             scope_fail(member->team->finish, status, claim_error());
             status = break_team(member->team, claim_error());
         }
-        stall_expect(0);
+        wait_graph_expect(0);
     }
     return status != CLAIM_OK ? status : meet_all(collective);
 }
 
-static struct member *calling_member(const char *call)
+static struct team_member *calling_member(const char *call)
 {
-    struct member *member = team_member(this_worker);
+    struct team_member *member = running_member(this_worker);
     if (member == NULL)
         error_record("%s was called by an activity that is no member of a team", call);
     return member;
@@ -193,8 +194,8 @@ void claim_barrier(void)
 {
     struct collective barrier = {.member = calling_member("claim_barrier")};
     claim_status status = CLAIM_INVALID;
-    if (barrier.member != NULL && barrier.member->team->span != NULL)
-        status = meet_across_hosts(&barrier, &(struct pooling){0});
+    if (barrier.member != NULL && barrier.member->team->across != NULL)
+        status = meet_across_hosts(&barrier, &(struct host_reduction){0});
     else if (barrier.member != NULL)
         status = meet_all(&barrier);
     if (status != CLAIM_OK)
@@ -202,7 +203,7 @@ void claim_barrier(void)
 }
 
 /* Each member reduces one slice of everyone's values, in the order of ranks. */
-static void reduce_slice(const struct member *member, element_combiner *combine, size_t size)
+static void reduce_slice(const struct team_member *member, element_combiner *combine, size_t size)
 {
     const struct team *team = member->team;
     const size_t per_line = CACHE_LINE / size;
@@ -220,7 +221,7 @@ static void reduce_slice(const struct member *member, element_combiner *combine,
 
 claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim_op op)
 {
-    struct member *member = calling_member("claim_all_reduce");
+    struct team_member *member = calling_member("claim_all_reduce");
     if (member == NULL)
         return CLAIM_INVALID;
     element_combiner *combine = element_combiner_for(type, op);
@@ -237,10 +238,10 @@ claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim
     const bool small = count <= sizeof collective.value / size;
     member->values = values;
     member->count = count;
-    if (member->team->span != NULL) {
+    if (member->team->across != NULL) {
         const bool exact = type >= CLAIM_I8 && type <= CLAIM_U64;
         return meet_across_hosts(&collective,
-                                 &(struct pooling){combine, size, count, small, exact});
+                                 &(struct host_reduction){combine, size, count, small, exact});
     }
     if (small) {
         collective.combine = combine;

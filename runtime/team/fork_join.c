@@ -10,41 +10,41 @@
 
 enum { FAN_OUT = 4, STACK_CLOSURE_BYTES = 256 };
 
-static unsigned tree_position(const struct member *member)
+static unsigned tree_position(const struct team_member *member)
 {
     const struct team *team = member->team;
     return member->rank + (member->rank < team->root ? team->count : 0) - team->root;
 }
 
-static struct member *member_at(const struct team *team, unsigned position)
+static struct team_member *member_at(const struct team *team, unsigned position)
 {
     const unsigned rank = position + team->root;
     return &team->members[rank < team->count ? rank : rank - team->count];
 }
 
-static struct scope *parent_scope(const struct member *member)
+static struct scope *parent_scope(const struct team_member *member)
 {
     const unsigned parent = (tree_position(member) - 1) / FAN_OUT;
     return parent == 0 ? member->team->finish : &member_at(member->team, parent)->message.scope;
 }
 
-static void start(struct member *member)
+static void start(struct team_member *member)
 {
-    struct seat *seat = member->seat;
-    if (seat == NULL) {
+    struct core_slot *slot = member->slot;
+    if (slot == NULL) {
         member->message.scope.parent = parent_scope(member);
-        crew_post(&member->message);
+        scheduler_enqueue(&member->message);
         return;
     }
-    seat->member = &member->message;
-    /* Either we see the seat vacant, or whoever vacates it sees the member. */
-    atomic_fetch_add(&seat->members_sent, 1);
-    if (atomic_load(&seat->state) == SEAT_VACANT)
-        crew_call_seat(seat);
+    slot->member = &member->message;
+    /* Either we see the slot vacant, or whoever vacates it sees the member. */
+    atomic_fetch_add(&slot->members_sent, 1);
+    if (atomic_load(&slot->state) == SLOT_VACANT)
+        scheduler_wake_slot(slot);
 }
 
 /* `scope` is fresh, and `held` is the caller's own count of it. */
-static void start_children(const struct member *member, struct scope *scope, uint32_t held)
+static void start_children(const struct team_member *member, struct scope *scope, uint32_t held)
 {
     const struct team *team = member->team;
     const unsigned first = tree_position(member) * FAN_OUT + 1;
@@ -72,7 +72,8 @@ static void run_closure(struct worker *self, const struct team *team)
         free(copy);
 }
 
-/* Those who wait for a member fail as soon as it has ended, and must not be the first to. */
+/* Members that wait for this one in a barrier fail as soon as it has ended. Report its own failure
+ * first, so that the finish gives the cause. */
 static void report_before_ending(struct scope *scope, struct scope *finish)
 {
     if (atomic_load_explicit(&scope->failure, memory_order_relaxed) == NULL || scope == finish)
@@ -81,9 +82,9 @@ static void report_before_ending(struct scope *scope, struct scope *finish)
     scope_fail(finish, status, claim_error());
 }
 
-static void act_as(struct worker *self, struct member *member)
+static void act_as(struct worker *self, struct team_member *member)
 {
-    struct member *outer = self->member;
+    struct team_member *outer = self->member;
     if (atomic_load_explicit(&member->worker, memory_order_relaxed) != self)
         atomic_store(&member->worker, self);
     member->base = self->scope;
@@ -96,56 +97,56 @@ static void act_as(struct worker *self, struct member *member)
 
 static void member_main(void *arg)
 {
-    struct member *member = arg;
+    struct team_member *member = arg;
     member->message.scope.parent = parent_scope(member);
     start_children(member, &member->message.scope, 1);
     act_as(this_worker, member);
 }
 
-static bool is_current(const struct team *team, const struct group *group,
+static bool is_current(const struct team *team, const struct local_claim *local,
                        const struct worker *self)
 {
-    return team != NULL && team->version == atomic_load(&group->version) &&
-           team->root_seat == self->seat && team->root_place == worker_place(self) &&
+    return team != NULL && team->version == atomic_load(&local->version) &&
+           team->root_slot == self->slot && team->root_place == worker_place(self) &&
            !team->partial && !atomic_load(&team->broken);
 }
 
-static bool keeps_all_seats(const struct team *team)
+static bool keeps_all_slots(const struct team *team)
 {
     for (unsigned rank = 0; rank < team->count; rank++)
-        if (team->members[rank].seat != NULL && !atomic_load(&team->members[rank].seat->in_team))
+        if (team->members[rank].slot != NULL && !atomic_load(&team->members[rank].slot->in_team))
             return false;
     return true;
 }
 
-static struct team *muster(struct group *group, const struct worker *self, bool elastic,
-                           struct span *span)
+static struct team *prepare_team(struct local_claim *local, const struct worker *self, bool elastic,
+                                 struct team_hosts *across)
 {
-    const bool reusable = span == NULL && !elastic;
-    if (reusable && is_current(group->team, group, self))
-        return group->team;
+    const bool reusable = across == NULL && !elastic;
+    if (reusable && is_current(local->team, local, self))
+        return local->team;
 
-    pthread_mutex_lock(&group->lock);
+    pthread_mutex_lock(&local->lock);
     if (elastic)
-        elastic_team_starts(group);
-    if (reusable || span != NULL || !is_current(group->team, group, self) ||
-        !keeps_all_seats(group->team)) {
-        team_free(group->team);
-        group->team = team_create(group, self, span);
-        for (unsigned rank = 0; group->team != NULL && rank < group->team->count; rank++) {
-            struct member *member = &group->team->members[rank];
+        elastic_team_starts(local);
+    if (reusable || across != NULL || !is_current(local->team, local, self) ||
+        !keeps_all_slots(local->team)) {
+        team_free(local->team);
+        local->team = team_create(local, self, across);
+        for (unsigned rank = 0; local->team != NULL && rank < local->team->count; rank++) {
+            struct team_member *member = &local->team->members[rank];
             member->message.fn = member_main;
             member->message.arg = member;
         }
     }
-    pthread_mutex_unlock(&group->lock);
-    return group->team;
+    pthread_mutex_unlock(&local->lock);
+    return local->team;
 }
 
-static claim_status run_team(struct worker *self, struct group *group, struct team *team,
+static claim_status run_team(struct worker *self, struct local_claim *local, struct team *team,
                              const struct closure *closure)
 {
-    const claim_status numbered = team->span != NULL ? team_number_members(team) : CLAIM_OK;
+    const claim_status numbered = team->across != NULL ? team_number_members(team) : CLAIM_OK;
     if (numbered != CLAIM_OK)
         return numbered;
     struct scope *finish = finish_open(self);
@@ -158,8 +159,8 @@ static claim_status run_team(struct worker *self, struct group *group, struct te
         team->size = closure->size;
         team->finish = finish;
     }
-    finish->team = group;
-    struct member *root = &team->members[team->root];
+    finish->team = local;
+    struct team_member *root = &team->members[team->root];
     start_children(root, finish, 0);
     act_as(self, root);
     const claim_status status = finish_close(self, finish);
@@ -167,19 +168,20 @@ static claim_status run_team(struct worker *self, struct group *group, struct te
     return status;
 }
 
-claim_status team_run_here(struct group *group, const struct closure *closure, struct span *span)
+claim_status team_run_here(struct local_claim *local, const struct closure *closure,
+                           struct team_hosts *across)
 {
     struct worker *self = this_worker;
-    if (span != NULL)
-        span_await_lower_hosts(span);
-    schedule_yield(self);
-    const bool elastic = atomic_load(&group->elasticity) != PLAIN;
-    struct team *team = muster(group, self, elastic, span);
-    if (span != NULL)
-        span_pass_on(span);
+    if (across != NULL)
+        team_hosts_await_lower_hosts(across);
+    worker_yield(self);
+    const bool elastic = atomic_load(&local->elasticity) != PLAIN;
+    struct team *team = prepare_team(local, self, elastic, across);
+    if (across != NULL)
+        team_hosts_pass_on(across);
     const claim_status status =
-        team != NULL ? run_team(self, group, team, closure) : CLAIM_NO_MEMORY;
+        team != NULL ? run_team(self, local, team, closure) : CLAIM_NO_MEMORY;
     if (elastic)
-        elastic_team_ends(group);
+        elastic_team_ends(local);
     return status;
 }

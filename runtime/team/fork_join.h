@@ -4,5 +4,6 @@
 #include "runtime/place/send.h"
 #include "runtime/team/members.h"
 
-/* Run the members of this host, with the claim's turn. `span` may be NULL. */
-claim_status team_run_here(struct group *group, const struct closure *closure, struct span *span);
+/* Run the members of this host, with the claim's turn. `across` may be NULL. */
+claim_status team_run_here(struct local_claim *local, const struct closure *closure,
+                           struct team_hosts *across);

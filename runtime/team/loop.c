@@ -7,24 +7,25 @@
 #include <claims/activity.h>
 #include <stdlib.h>
 
-/* Long enough to hide a look at the clock, and short enough for a recall and an even finish. */
-enum { CHUNK_NS = 20000, CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SEAT = 4 };
+/* Long enough to hide the cost of reading the clock, and short enough to obey a recall promptly and
+ * to balance the end of the loop. */
+enum { CHUNK_NS = 20000, CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SLOT = 4 };
 
 enum { FEW_PIECES = 128, MOST_PIECES = 1024, PIECE_INDICES = 256, STACK_PARTIAL_BYTES = 128 };
 
-struct loop {
+struct parallel_loop {
     void (*body)(size_t begin, size_t end, void *arg);
     void *arg;
     size_t largest_chunk;
-    _Atomic size_t chunk; /* what a new range starts with; written only when it is well off */
+    _Atomic size_t chunk; /* what a new range starts with; written only when off by a factor of 2 */
 };
 
-struct range {
-    struct loop *loop;
+struct loop_range {
+    struct parallel_loop *loop;
     size_t begin, end;
 };
 
-static size_t next_chunk(struct loop *loop, size_t chunk, size_t done, int64_t took_ns)
+static size_t next_chunk(struct parallel_loop *loop, size_t chunk, size_t done, int64_t took_ns)
 {
     const double fitting = (double)done * CHUNK_NS / (double)(took_ns + 1);
     const double grown = (double)chunk * CHUNK_GROWTH;
@@ -38,16 +39,16 @@ static size_t next_chunk(struct loop *loop, size_t chunk, size_t done, int64_t t
 
 static void run_range(void *arg)
 {
-    struct range *range = arg;
-    struct loop *loop = range->loop;
+    struct loop_range *range = arg;
+    struct parallel_loop *loop = range->loop;
     struct worker *self = this_worker;
     size_t chunk = atomic_load_explicit(&loop->chunk, memory_order_relaxed);
-    for (int64_t began = 0; range->begin < range->end; schedule_yield(self)) {
+    for (int64_t began = 0; range->begin < range->end; worker_yield(self)) {
         /* Thieves cannot ask for more while a chunk runs. So split all the way once they have taken
          * what we had, and whenever a single index may take long. */
         if (chunk == 1 || deque_size(&self->deque) <= 0) {
             while (range->end - range->begin > chunk) {
-                struct range upper = *range;
+                struct loop_range upper = *range;
                 upper.begin = range->end -= (range->end - range->begin) / 2;
                 claim_async(run_range, &upper, sizeof upper);
             }
@@ -70,13 +71,14 @@ static void run_range(void *arg)
 
 static bool is_alone_for_good(const struct worker *self)
 {
-    const struct group *group = atomic_load(&worker_place(self)->group);
-    return atomic_load(&self->crew->seat_count) == 1 && atomic_load(&group->elasticity) == PLAIN;
+    const struct local_claim *local = atomic_load(&worker_place(self)->claim);
+    return atomic_load(&self->scheduler->slot_count) == 1 &&
+           atomic_load(&local->elasticity) == PLAIN;
 }
 
 static void run_whole(void *arg)
 {
-    const struct range *range = arg;
+    const struct loop_range *range = arg;
     range->loop->body(range->begin, range->end, range->loop->arg);
 }
 
@@ -99,9 +101,10 @@ claim_status claim_for(size_t begin, size_t end, void (*body)(size_t begin, size
         return FAIL(CLAIM_INVALID, "claim_for was given no body");
     if (begin >= end)
         return CLAIM_OK;
-    const size_t seats = atomic_load(&self->crew->seat_count);
-    struct loop loop = {body, arg, (end - begin) / (LEAST_CHUNKS_PER_SEAT * seats + 1) + 1, 1};
-    struct range range = {&loop, begin, end};
+    const size_t slots = atomic_load(&self->scheduler->slot_count);
+    struct parallel_loop loop = {body, arg, (end - begin) / (LEAST_CHUNKS_PER_SLOT * slots + 1) + 1,
+                                 1};
+    struct loop_range range = {&loop, begin, end};
     return run_as_finish(self, is_alone_for_good(self) ? run_whole : run_range, &range);
 }
 
@@ -110,10 +113,10 @@ struct reduce {
     const void *identity;
     void *arg;
     size_t end, grain;
-    int32_t enough_tasks; /* in a deque, for every seat to find one */
+    int32_t enough_tasks; /* in a deque, for every slot to find one */
 };
 
-struct branch {
+struct subtree {
     const struct reduce *reduce;
     size_t begin, pieces;
     void *partial; /* holds the identity at first */
@@ -121,17 +124,17 @@ struct branch {
 
 static void fold(const struct reduce *reduce, size_t begin, size_t pieces, void *partial);
 
-static void run_branch(void *arg)
+static void run_subtree(void *arg)
 {
-    const struct branch *branch = arg;
-    fold(branch->reduce, branch->begin, branch->pieces, branch->partial);
+    const struct subtree *subtree = arg;
+    fold(subtree->reduce, subtree->begin, subtree->pieces, subtree->partial);
 }
 
 static void run_both(void *arg)
 {
-    struct branch *halves = arg;
-    claim_async(run_branch, &halves[1], 0);
-    run_branch(&halves[0]);
+    struct subtree *halves = arg;
+    claim_async(run_subtree, &halves[1], 0);
+    run_subtree(&halves[0]);
 }
 
 /* A word that the C library has just copied cannot be loaded without a stall. */
@@ -155,8 +158,8 @@ static void fold_halves(const struct reduce *reduce, size_t begin, size_t pieces
     set_to_identity(reduce, right);
     const size_t left = pieces / 2, middle = begin + left * reduce->grain;
     if (deque_size(&this_worker->deque) < reduce->enough_tasks) {
-        struct branch halves[2] = {{reduce, begin, left, partial},
-                                   {reduce, middle, pieces - left, right}};
+        struct subtree halves[2] = {{reduce, begin, left, partial},
+                                    {reduce, middle, pieces - left, right}};
         finish_report(run_as_finish(this_worker, run_both, halves));
     } else {
         fold(reduce, begin, left, partial);
@@ -167,14 +170,15 @@ static void fold_halves(const struct reduce *reduce, size_t begin, size_t pieces
         free(right);
 }
 
-/* The tree is fixed by the range and the grain. Which branches become activities is not. */
+/* The tree is fixed by the range and the grain, so the result does not depend on which subtrees
+ * become activities. */
 static inline void fold(const struct reduce *reduce, size_t begin, size_t pieces, void *partial)
 {
     if (pieces > 1) {
         fold_halves(reduce, begin, pieces, partial);
         return;
     }
-    schedule_yield(this_worker);
+    worker_yield(this_worker);
     const size_t end = reduce->end - begin > reduce->grain ? begin + reduce->grain : reduce->end;
     reduce->reduction->body(begin, end, partial, reduce->arg);
 }
@@ -204,7 +208,7 @@ claim_status claim_reduce(size_t begin, size_t end, const claim_reduction *reduc
     if (partial == NULL)
         return FAIL_NO_MEMORY("a partial result");
 
-    const unsigned seats = atomic_load(&self->crew->seat_count);
+    const unsigned slots = atomic_load(&self->scheduler->slot_count);
     const struct reduce reduce = {
         .reduction = reduction,
         .identity = result,
@@ -213,11 +217,11 @@ claim_status claim_reduce(size_t begin, size_t end, const claim_reduction *reduc
         .grain =
             reduction->grain > 0 ? reduction->grain : default_grain(end - begin, reduction->size),
         .enough_tasks =
-            is_alone_for_good(self) ? 0 : deque_size(&self->deque) + 33 - __builtin_clz(seats | 1),
+            is_alone_for_good(self) ? 0 : deque_size(&self->deque) + 33 - __builtin_clz(slots | 1),
     };
-    struct branch root = {&reduce, begin, (end - begin - 1) / reduce.grain + 1,
-                          memcpy(partial, result, reduction->size)};
-    const claim_status status = run_as_finish(self, run_branch, &root);
+    struct subtree root = {&reduce, begin, (end - begin - 1) / reduce.grain + 1,
+                           memcpy(partial, result, reduction->size)};
+    const claim_status status = run_as_finish(self, run_subtree, &root);
     if (status == CLAIM_OK)
         memcpy(result, partial, reduction->size);
     free(partial);

@@ -1,4 +1,4 @@
-/* Who is in a team: the caller, one member for each other seat, and one for a place with none. */
+/* Who is in a team: the caller, one member for each other slot, and one for a place with none. */
 #include "runtime/team/members.h"
 
 #include "base/error.h"
@@ -21,61 +21,62 @@ static void *zeroed_lines(size_t size)
     return lines != NULL ? memset(lines, 0, rounded) : NULL;
 }
 
-static void enlist(struct team *team, struct place *place, struct seat *seat)
+static void add_member(struct team *team, struct place *place, struct core_slot *slot)
 {
-    struct member *member = &team->members[team->count];
+    struct team_member *member = &team->members[team->count];
     member->message.place = place;
     member->message.urgent = true;
     member->team = team;
-    member->seat = seat;
+    member->slot = slot;
     member->rank = member->public_rank = team->count++;
 }
 
-static void enlist_place(struct team *team, struct place *place, bool elastic)
+static void add_members_at(struct team *team, struct place *place, bool elastic)
 {
     const unsigned first = team->count;
-    const unsigned seats = atomic_load(&place->crew.seat_count);
+    const unsigned slots = atomic_load(&place->scheduler.slot_count);
     if (place == team->root_place) {
         team->root = first;
-        enlist(team, place, NULL);
+        add_member(team, place, NULL);
     }
-    for (unsigned i = 0; i < seats && team->count - first < seats; i++) {
-        struct seat *seat = atomic_load(&place->crew.seats[i]);
-        if (elastic && !atomic_load(&seat->in_team))
+    for (unsigned i = 0; i < slots && team->count - first < slots; i++) {
+        struct core_slot *slot = atomic_load(&place->scheduler.slots[i]);
+        if (elastic && !atomic_load(&slot->in_team))
             team->partial = true;
-        else if (seat != team->root_seat || place != team->root_place)
-            enlist(team, place, seat);
+        else if (slot != team->root_slot || place != team->root_place)
+            add_member(team, place, slot);
     }
     if (team->count == first)
-        enlist(team, place, NULL);
+        add_member(team, place, NULL);
     for (unsigned rank = first; rank < team->count; rank++) {
         team->members[rank].place_rank = rank - first;
         team->members[rank].place_size = team->count - first;
     }
 }
 
-struct team *team_create(const struct group *group, const struct worker *caller, struct span *span)
+struct team *team_create(const struct local_claim *local, const struct worker *caller,
+                         struct team_hosts *across)
 {
-    const unsigned places = atomic_load(&group->place_count);
+    const unsigned places = atomic_load(&local->place_count);
     struct team *team = zeroed_lines(sizeof *team);
     if (team == NULL)
         goto no_memory;
-    team->members = zeroed_lines((atomic_load(&group->cores) + places) * sizeof *team->members);
+    team->members = zeroed_lines((atomic_load(&local->cores) + places) * sizeof *team->members);
     if (team->members == NULL)
         goto no_memory;
-    team->version = atomic_load(&group->version);
-    team->root_seat = caller->seat;
+    team->version = atomic_load(&local->version);
+    team->root_slot = caller->slot;
     team->root_place = worker_place(caller);
 
     /* Leaving places too: array elements stay there until the change commits. */
     for (unsigned i = 0; i < places; i++) {
-        struct place *place = atomic_load(&group->places[i]);
-        if (span == NULL || span_index_of(span, place) < span->place_count)
-            enlist_place(team, place, atomic_load(&group->elasticity) != PLAIN);
+        struct place *place = atomic_load(&local->places[i]);
+        if (across == NULL || team_hosts_index_of(across, place) < across->place_count)
+            add_members_at(team, place, atomic_load(&local->elasticity) != PLAIN);
     }
     team->public_count = team->count;
-    team->span = span;
-    team->partial |= span != NULL;
+    team->across = across;
+    team->partial |= across != NULL;
 
     for (team->paired = 1; team->paired * 2 <= team->count; team->paired *= 2)
         team->rounds++;
@@ -91,24 +92,26 @@ no_memory:
 
 claim_status team_number_members(struct team *team)
 {
-    struct span *span = team->span;
-    unsigned *sizes = span->first_ranks + 1;
-    for (const struct member *member = team->members; member < team->members + team->count;
+    struct team_hosts *across = team->across;
+    unsigned *sizes = across->first_ranks + 1;
+    for (const struct team_member *member = team->members; member < team->members + team->count;
          member++)
-        sizes[span_index_of(span, member->message.place)] = member->place_size;
-    const claim_status status = span_merge(span, 0, sizes, span->place_count * sizeof *sizes);
-    for (unsigned i = 0; i < span->place_count; i++)
-        span->first_ranks[i + 1] += span->first_ranks[i];
-    for (struct member *member = team->members; member < team->members + team->count; member++)
+        sizes[team_hosts_index_of(across, member->message.place)] = member->place_size;
+    const claim_status status =
+        team_hosts_merge(across, 0, sizes, across->place_count * sizeof *sizes);
+    for (unsigned i = 0; i < across->place_count; i++)
+        across->first_ranks[i + 1] += across->first_ranks[i];
+    for (struct team_member *member = team->members; member < team->members + team->count; member++)
         member->public_rank =
-            span->first_ranks[span_index_of(span, member->message.place)] + member->place_rank;
-    team->public_count = span->first_ranks[span->place_count];
+            across->first_ranks[team_hosts_index_of(across, member->message.place)] +
+            member->place_rank;
+    team->public_count = across->first_ranks[across->place_count];
     return status;
 }
 
-struct member *team_member(const struct worker *self)
+struct team_member *running_member(const struct worker *self)
 {
-    struct member *member = self->member;
+    struct team_member *member = self->member;
     if (member == NULL)
         return NULL;
     /* Another activity gets onto a member's stack only inside a finish that is being ended. */

@@ -9,13 +9,13 @@
 
 #include <claims/team.h>
 
-static bool caller_is_in_team(const struct group *group)
+static bool caller_is_in_team(const struct local_claim *local)
 {
-    if (host_self() == 0 && !group_turn_is_taken(group))
+    if (host_self() == 0 && !local_claim_turn_is_taken(local))
         return false;
     struct ancestry ancestry;
     ancestry_of_caller(&ancestry);
-    return ancestry_has_team(&ancestry, atomic_load(&group->id));
+    return ancestry_has_team(&ancestry, atomic_load(&local->id));
 }
 
 claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
@@ -23,48 +23,48 @@ claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
     struct worker *self = activity_worker("claim_team");
     if (self == NULL || closure_check("claim_team", fn, arg, size) != CLAIM_OK)
         return CLAIM_INVALID;
-    struct group *group = atomic_load(&worker_place(self)->group);
-    if (caller_is_in_team(group))
+    struct local_claim *local = atomic_load(&worker_place(self)->claim);
+    if (caller_is_in_team(local))
         return FAIL(CLAIM_INVALID, "claim_team was called inside a team of the same claim");
 
     uint32_t serial = 0;
-    claim_status status = span_take_turn(group, &serial);
+    claim_status status = team_take_turn(local, &serial);
     if (status != CLAIM_OK)
         return status;
     const struct closure closure = {fn, arg, size, NULL};
-    status = group_spans_hosts(group) ? span_run_team(group, serial, &closure)
-                                      : team_run_here(group, &closure, NULL);
-    span_end_turn(group);
+    status = local_claim_spans_hosts(local) ? team_run_across_hosts(local, serial, &closure)
+                                            : team_run_here(local, &closure, NULL);
+    team_end_turn(local);
     return status;
 }
 
 unsigned claim_team_rank(void)
 {
-    const struct member *member = team_member(this_worker);
+    const struct team_member *member = running_member(this_worker);
     return member != NULL ? member->public_rank : 0;
 }
 
 unsigned claim_team_size(void)
 {
-    const struct member *member = team_member(this_worker);
+    const struct team_member *member = running_member(this_worker);
     return member != NULL ? member->team->public_count : 1;
 }
 
 unsigned claim_team_place_rank(void)
 {
-    const struct member *member = team_member(this_worker);
+    const struct team_member *member = running_member(this_worker);
     return member != NULL ? member->place_rank : 0;
 }
 
 unsigned claim_team_place_size(void)
 {
-    const struct member *member = team_member(this_worker);
+    const struct team_member *member = running_member(this_worker);
     return member != NULL ? member->place_size : 1;
 }
 
 claim_status claim_team_communicator(int *handle)
 {
-    const struct member *member = team_member(this_worker);
+    const struct team_member *member = running_member(this_worker);
     if (member == NULL || handle == NULL)
         return FAIL(CLAIM_INVALID, "a communicator is made by all members of a team together");
     const struct transport *transport = atomic_load(&link_transport);
@@ -78,9 +78,9 @@ claim_status claim_team_communicator(int *handle)
     if (status != CLAIM_OK || member->rank != team->root)
         return status;
     const unsigned own_host = host_self();
-    const struct span *span = team->span;
-    *handle = span != NULL ? (int)(span->claim_id % TRANSPORT_TAGS) : 0;
-    const char *why = transport->communicator(span != NULL ? span->hosts : &own_host,
-                                              span != NULL ? span->host_count : 1, handle);
+    const struct team_hosts *across = team->across;
+    *handle = across != NULL ? (int)(across->claim_id % TRANSPORT_TAGS) : 0;
+    const char *why = transport->communicator(across != NULL ? across->hosts : &own_host,
+                                              across != NULL ? across->host_count : 1, handle);
     return why == NULL ? CLAIM_OK : FAIL(CLAIM_SYSTEM, "%s", why);
 }

@@ -1,5 +1,6 @@
-/* What the roots of a team across hosts tell each other. A merge is a dissemination: in round r, a
- * host sends all it knows to the one 2^r after it. An or does not mind hearing things twice. */
+/* The messages between the root members of a team across hosts. A merge is a dissemination: in
+ * round r, a host sends all it knows to the one 2^r after it. It may receive the same bytes twice,
+ * which a bitwise or allows. */
 #include "runtime/team/team_hosts.h"
 
 #include "base/error.h"
@@ -8,39 +9,40 @@
 
 #include <stdlib.h>
 
-enum note_kind { NOTE_OF_MERGE, NOTE_RESIGNS, NOTE_PASSES_ON };
+enum note_kind { NOTE_OF_MERGE, NOTE_LEAVES, NOTE_PASSES_ON };
 
-struct label {
+struct note_header {
     uint64_t claim_id;
     uint32_t serial;
-    uint32_t number; /* of its merge; in a resignation, of the first that will not come */
+    uint32_t number; /* of its merge; for NOTE_LEAVES, of the first merge that will not come */
     uint32_t purpose;
     enum note_kind kind;
-    claim_status failure; /* for which a host resigns; the note's bytes are the sentence */
+    claim_status failure; /* why a host leaves; the note's bytes are the error message */
 };
 
-struct note {
-    struct label label;
+struct team_note {
+    struct note_header header;
     unsigned from;
     size_t size;
-    LIST_ENTRY(note) link;
+    LIST_ENTRY(team_note) link;
     unsigned char bytes[];
 };
 
 static pthread_mutex_t notes_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-static LIST_HEAD(, note) notes;
+static LIST_HEAD(, team_note) notes;
 static _Atomic uint64_t notes_received;
-static struct gate note_arrived;
+static struct wait_queue note_arrived;
 static atomic_bool lost_a_note; /* for want of memory; every merge then fails, so none hangs */
 
 static void on_note(struct packet *packet)
 {
-    const struct label *label = packet->head;
-    if (group_find(label->claim_id) == NULL)
+    const struct note_header *header = packet->head;
+    if (local_claim_find(header->claim_id) == NULL)
         return;
-    struct note *note = malloc(sizeof *note + packet->body_size);
+    struct team_note *note = malloc(sizeof *note + packet->body_size);
     if (note != NULL) {
-        *note = (struct note){.label = *label, .from = packet->from, .size = packet->body_size};
+        *note =
+            (struct team_note){.header = *header, .from = packet->from, .size = packet->body_size};
         packet_take_body(packet, note->bytes);
     }
     pthread_mutex_lock(&notes_lock);
@@ -50,41 +52,41 @@ static void on_note(struct packet *packet)
         atomic_store(&lost_a_note, true);
     atomic_fetch_add(&notes_received, 1);
     pthread_mutex_unlock(&notes_lock);
-    gate_notify(&note_arrived);
+    wait_queue_notify(&note_arrived);
 }
 
-struct vigil {
-    struct label label;
+struct awaited_note {
+    struct note_header header;
     unsigned from;
     uint64_t notes_seen;
-    struct note *found;
+    struct team_note *found;
 };
 
-static bool answers(const struct note *note, const struct vigil *vigil)
+static bool matches(const struct team_note *note, const struct awaited_note *awaited)
 {
-    const struct label *label = &note->label;
-    if (note->from != vigil->from || label->claim_id != vigil->label.claim_id ||
-        label->serial != vigil->label.serial)
+    const struct note_header *header = &note->header;
+    if (note->from != awaited->from || header->claim_id != awaited->header.claim_id ||
+        header->serial != awaited->header.serial)
         return false;
-    if (label->kind == NOTE_RESIGNS && vigil->label.kind == NOTE_OF_MERGE)
-        return label->number <= vigil->label.number;
-    return label->kind == vigil->label.kind && label->number == vigil->label.number;
+    if (header->kind == NOTE_LEAVES && awaited->header.kind == NOTE_OF_MERGE)
+        return header->number <= awaited->header.number;
+    return header->kind == awaited->header.kind && header->number == awaited->header.number;
 }
 
 static bool take_note(void *arg)
 {
-    struct vigil *vigil = arg;
-    if (atomic_load(&notes_received) == vigil->notes_seen)
+    struct awaited_note *awaited = arg;
+    if (atomic_load(&notes_received) == awaited->notes_seen)
         return false;
     pthread_mutex_lock(&notes_lock);
-    vigil->notes_seen = atomic_load(&notes_received);
-    LIST_FOREACH (vigil->found, &notes, link)
-        if (answers(vigil->found, vigil))
+    awaited->notes_seen = atomic_load(&notes_received);
+    LIST_FOREACH (awaited->found, &notes, link)
+        if (matches(awaited->found, awaited))
             break;
-    if (vigil->found != NULL)
-        LIST_REMOVE(vigil->found, link);
+    if (awaited->found != NULL)
+        LIST_REMOVE(awaited->found, link);
     pthread_mutex_unlock(&notes_lock);
-    return vigil->found != NULL || atomic_load(&lost_a_note);
+    return awaited->found != NULL || atomic_load(&lost_a_note);
 }
 
 static void or_into(unsigned char *restrict bytes, const unsigned char *restrict more, size_t size)
@@ -97,89 +99,91 @@ static void or_into(unsigned char *restrict bytes, const unsigned char *restrict
         bytes[at] |= more[at];
 }
 
-static claim_status absorb(const struct note *note, uint32_t purpose, unsigned char *bytes,
+static claim_status absorb(const struct team_note *note, uint32_t purpose, unsigned char *bytes,
                            size_t size)
 {
     if (note == NULL)
         return FAIL_NO_MEMORY("a message of a team");
-    if (note->label.failure != CLAIM_OK)
-        return FAIL(note->label.failure, "%s", (const char *)note->bytes);
-    if (note->label.kind == NOTE_RESIGNS)
+    if (note->header.failure != CLAIM_OK)
+        return FAIL(note->header.failure, "%s", (const char *)note->bytes);
+    if (note->header.kind == NOTE_LEAVES)
         return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBER_RETURNED);
-    if (note->label.purpose != purpose || note->size != size)
+    if (note->header.purpose != purpose || note->size != size)
         return FAIL(CLAIM_INVALID, "%s", TEAM_MEMBERS_DISAGREE);
     or_into(bytes, note->bytes, size);
     return CLAIM_OK;
 }
 
-static unsigned host_after(const struct span *span, unsigned distance)
+static unsigned host_after(const struct team_hosts *across, unsigned distance)
 {
-    return span->hosts[(span->own_index + distance) % span->host_count];
+    return across->hosts[(across->own_index + distance) % across->host_count];
 }
 
-claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t size)
+claim_status team_hosts_merge(struct team_hosts *across, uint32_t purpose, void *bytes, size_t size)
 {
-    const struct label label = {span->claim_id, span->serial, span->exchanges, purpose,
-                                .kind = NOTE_OF_MERGE};
-    for (unsigned distance = 1; distance < span->host_count; distance *= 2) {
+    const struct note_header header = {across->claim_id, across->serial, across->exchanges, purpose,
+                                       .kind = NOTE_OF_MERGE};
+    for (unsigned distance = 1; distance < across->host_count; distance *= 2) {
         struct payload body = {bytes, size, NULL};
-        if (!payload_keep(&body, sizeof label))
+        if (!payload_keep(&body, sizeof header))
             return CLAIM_NO_MEMORY;
-        link_send(host_after(span, distance), on_note, &label, sizeof label, body);
+        link_send(host_after(across, distance), on_note, &header, sizeof header, body);
 
-        struct vigil vigil = {label, host_after(span, span->host_count - distance), 0, NULL};
-        gate_wait(&note_arrived, take_note, &vigil);
-        const claim_status status = absorb(vigil.found, purpose, bytes, size);
-        free(vigil.found);
+        struct awaited_note awaited = {header, host_after(across, across->host_count - distance), 0,
+                                       NULL};
+        wait_queue_wait(&note_arrived, take_note, &awaited);
+        const claim_status status = absorb(awaited.found, purpose, bytes, size);
+        free(awaited.found);
         if (status != CLAIM_OK)
             return status;
     }
-    span->exchanges++;
+    across->exchanges++;
     return CLAIM_OK;
 }
 
 /* The team's nearest host above or below this one; this one if there is none. */
-static unsigned neighbor(const struct span *span, bool above)
+static unsigned neighbor(const struct team_hosts *across, bool above)
 {
     const unsigned self = host_self();
     unsigned nearest = self;
-    for (const unsigned *host = span->hosts; host < span->hosts + span->host_count; host++)
+    for (const unsigned *host = across->hosts; host < across->hosts + across->host_count; host++)
         if (*host != self && (*host > self) == above &&
             (nearest == self || (*host < nearest) == above))
             nearest = *host;
     return nearest;
 }
 
-void span_await_lower_hosts(const struct span *span)
+void team_hosts_await_lower_hosts(const struct team_hosts *across)
 {
-    if (!span->may_pause)
+    if (!across->may_pause)
         return;
-    struct vigil vigil = {.label = {span->claim_id, span->serial, .kind = NOTE_PASSES_ON},
-                          .from = neighbor(span, false)};
-    if (vigil.from != host_self())
-        gate_wait(&note_arrived, take_note, &vigil);
-    free(vigil.found);
+    struct awaited_note awaited = {
+        .header = {across->claim_id, across->serial, .kind = NOTE_PASSES_ON},
+        .from = neighbor(across, false)};
+    if (awaited.from != host_self())
+        wait_queue_wait(&note_arrived, take_note, &awaited);
+    free(awaited.found);
 }
 
-void span_pass_on(struct span *span)
+void team_hosts_pass_on(struct team_hosts *across)
 {
-    if (!span->may_pause || span->has_passed_on)
+    if (!across->may_pause || across->has_passed_on)
         return;
-    span->has_passed_on = true;
-    const struct label label = {span->claim_id, span->serial, .kind = NOTE_PASSES_ON};
-    const unsigned next = neighbor(span, true);
+    across->has_passed_on = true;
+    const struct note_header header = {across->claim_id, across->serial, .kind = NOTE_PASSES_ON};
+    const unsigned next = neighbor(across, true);
     if (next != host_self())
-        link_send(next, on_note, &label, sizeof label, (struct payload){0});
+        link_send(next, on_note, &header, sizeof header, (struct payload){0});
 }
 
 /* Those up to team `serial`, or all if that is NULL. */
 static void drop_notes(uint64_t claim_id, const uint32_t *serial)
 {
     pthread_mutex_lock(&notes_lock);
-    for (struct note *note = LIST_FIRST(&notes), *next; note != NULL; note = next) {
+    for (struct team_note *note = LIST_FIRST(&notes), *next; note != NULL; note = next) {
         next = LIST_NEXT(note, link);
-        if (note->label.claim_id == claim_id &&
-            (serial == NULL || (int32_t)(note->label.serial - *serial) <= 0)) {
+        if (note->header.claim_id == claim_id &&
+            (serial == NULL || (int32_t)(note->header.serial - *serial) <= 0)) {
             LIST_REMOVE(note, link);
             free(note);
         }
@@ -187,30 +191,30 @@ static void drop_notes(uint64_t claim_id, const uint32_t *serial)
     pthread_mutex_unlock(&notes_lock);
 }
 
-void span_resign(struct span *span, claim_status status)
+void team_hosts_leave(struct team_hosts *across, claim_status status)
 {
-    span_pass_on(span);
-    const struct label label = {span->claim_id, span->serial, span->exchanges, .kind = NOTE_RESIGNS,
-                                .failure = status};
+    team_hosts_pass_on(across);
+    const struct note_header header = {across->claim_id, across->serial, across->exchanges,
+                                       .kind = NOTE_LEAVES, .failure = status};
     const struct payload why = {claim_error(), status != CLAIM_OK ? strlen(claim_error()) + 1 : 0,
                                 NULL};
-    for (unsigned distance = 1; distance < span->host_count; distance *= 2)
-        link_send(host_after(span, distance), on_note, &label, sizeof label, why);
-    drop_notes(span->claim_id, &span->serial);
+    for (unsigned distance = 1; distance < across->host_count; distance *= 2)
+        link_send(host_after(across, distance), on_note, &header, sizeof header, why);
+    drop_notes(across->claim_id, &across->serial);
 }
 
-void span_forget(uint64_t claim_id)
+void team_hosts_forget(uint64_t claim_id)
 {
     drop_notes(claim_id, NULL);
 }
 
-unsigned span_index_of(const struct span *span, const struct place *place)
+unsigned team_hosts_index_of(const struct team_hosts *across, const struct place *place)
 {
     const uint64_t id = place_handle(place).id;
     unsigned index = atomic_load(&place->index); /* right unless the order has just changed */
-    if (index < span->place_count && span->places[index].id == id)
+    if (index < across->place_count && across->places[index].id == id)
         return index;
-    for (index = 0; index < span->place_count && span->places[index].id != id;)
+    for (index = 0; index < across->place_count && across->places[index].id != id;)
         index++;
     return index;
 }

@@ -1,4 +1,5 @@
-/* A team across hosts. Each host runs a team of its own, whose root speaks for it. */
+/* A team across hosts. Each host runs a team of its own, and only their root members
+ * communicate. */
 #pragma once
 
 #include "runtime/place/local_claim.h"
@@ -9,7 +10,7 @@
     "the members of a team disagree about a barrier or all-reduce, or about its count, type or "   \
     "operation"
 
-struct span {
+struct team_hosts {
     uint64_t claim_id;
     uint32_t serial;    /* the claim's turn */
     uint32_t exchanges; /* completed */
@@ -22,19 +23,21 @@ struct span {
 };
 
 /* `place_count` if the place is not in the team. */
-unsigned span_index_of(const struct span *span, const struct place *place);
+unsigned team_hosts_index_of(const struct team_hosts *across, const struct place *place);
 
 /* On each host: make `bytes` the bitwise or of all hosts' bytes. A barrier among the roots. */
-claim_status span_merge(struct span *span, uint32_t purpose, void *bytes, size_t size);
+claim_status team_hosts_merge(struct team_hosts *across, uint32_t purpose, void *bytes,
+                              size_t size);
 
 /* Before and after this host's members take their cores. A team keeps its cores, so two that may be
  * paused could each wait for a host that the other has; they take the hosts in rising order. */
-void span_await_lower_hosts(const struct span *span);
-void span_pass_on(struct span *span);
+void team_hosts_await_lower_hosts(const struct team_hosts *across);
+void team_hosts_pass_on(struct team_hosts *across);
 
-/* This host is done, or has given up: it takes part in no more merges. Those fail with `status`
- * and claim_error(), if that is a failure, since their own may be the first to reach the caller. */
-void span_resign(struct span *span, claim_status status);
+/* This host is done, or has given up, and takes part in no more merges. If `status` is a failure,
+ * the other hosts' merges fail with it and with claim_error(), so that the caller learns the cause
+ * whichever host reports first. */
+void team_hosts_leave(struct team_hosts *across, claim_status status);
 
 /* Drop what was sent for teams of this claim that have ended. */
-void span_forget(uint64_t claim_id);
+void team_hosts_forget(uint64_t claim_id);

@@ -1,23 +1,24 @@
 /* A finish on host 0, whose activities hop among three hosts.
  *
  * Messages overtake each other, and any number of threads on a host handle them at once. The finish
- * must end, only after every activity has, and with any failure among them. No embassy may be used
+ * must end, only after every activity has, and with any failure among them. No proxy may be used
  * after it has ended, or be left over.
  *
- *   work     runtime/place/remote_spawn.c: remote_send depart
+ *   work     runtime/place/remote_spawn.c: remote_send send_spawn
  *            runtime/place/send.c: message_parent message_count_in
- *   voyage   runtime/place/remote_spawn.c: on_voyage start found_embassy
+ *   spawn    runtime/place/remote_spawn.c: on_spawn start create_proxy
  *   join     runtime/place/remote_spawn.c: join_finish
  *            runtime/schedule/scope.c: scope_add_unless_ended
  *   release  runtime/place/remote_spawn.c: send_release on_release
  *   leave    runtime/schedule/wake.c: scope_leave
- *            runtime/place/remote_spawn.c: embassy_ended
+ *            runtime/place/remote_spawn.c: proxy_ended
  *
- * Left out: voyages that are not hops, whose embassies nobody can join, and those that are refused.
+ * Left out: remote spawns that are not hops, whose proxies nobody can join, and those that are
+ * refused.
  *
- * The faults: a sender that does not count what it sends; a founder that is released at once; a
- * joiner that revives an embassy which has ended but is still listed; a joiner that releases its
- * sender before it has a count; an embassy that keeps its failure to itself. */
+ * The faults: a sender that does not count what it sends; a first sender that is released at once;
+ * a joiner that revives a proxy which has ended but is still listed; a joiner that releases its
+ * sender before it has a count; a proxy that keeps its failure to itself. */
 /* planted: FAULT_UNCOUNTED_SEND */
 /* planted: FAULT_EARLY_RELEASE */
 /* planted: FAULT_REVIVE */
@@ -31,15 +32,16 @@
 
 byte pending[HOPS + 1];
 bool failed[HOPS + 1];
-byte listed_on[HOPS + 1]; /* the host whose bucket has this embassy, or 0 */
-byte founder[HOPS + 1];   /* the scope that an embassy releases */
+byte listed_on[HOPS + 1]; /* the host whose bucket has this proxy, or 0 */
+byte first_sender[HOPS + 1]; /* the scope that a proxy releases */
 
 byte hops;      /* sent so far */
 byte unfinished; /* activities, those on their way included */
 bool any_failure;
 
-/* Give up a count of `scope`. The last one ends an embassy, whose release gives up a count of its
- * founder's scope in turn. Other processes run between the steps, which is the message's delay. */
+/* Give up a count of `scope`. The last one ends a proxy, whose release gives up a count of its
+ * first sender's scope in turn. Other processes run between the steps, which is the message's
+ * delay. */
 inline leave(scope, failure) {
     do
     :: d_step {
@@ -60,8 +62,8 @@ inline leave(scope, failure) {
               failure = failed[scope];
 #endif
               failed[scope] = false;
-              other = founder[scope];
-              founder[scope] = 0;
+              other = first_sender[scope];
+              first_sender[scope] = 0;
               scope = other;
               other = 0
           }
@@ -86,8 +88,8 @@ inline work() {
            pending[scope]++;
 #endif
            if
-           :: run voyage(hops, scope, (host + 1) % HOSTS)
-           :: hops > 1 -> run voyage(hops, scope, (host + 2) % HOSTS) /* the first is symmetric */
+           :: run spawn(hops, scope, (host + 1) % HOSTS)
+           :: hops > 1 -> run spawn(hops, scope, (host + 2) % HOSTS) /* the first is symmetric */
            fi
        }
     :: atomic {
@@ -122,7 +124,7 @@ inline join() {
     fi
 }
 
-proctype voyage(byte hop, sender, host) {
+proctype spawn(byte hop, sender, host) {
     bool failure, last;
     byte scope, other;
 #ifdef FAULT_RELEASE_FIRST
@@ -138,14 +140,14 @@ proctype voyage(byte hop, sender, host) {
         :: else
         fi
     }
-    /* The lock is let go in between, so a host may come to have two embassies. */
+    /* The lock is let go in between, so a host may come to have two proxies. */
     atomic {
         if
         :: scope == NONE ->
            scope = hop;
            pending[scope] = 1;
            listed_on[scope] = host;
-           founder[scope] = sender;
+           first_sender[scope] = sender;
 #ifdef FAULT_EARLY_RELEASE
            run release(sender);
 #endif

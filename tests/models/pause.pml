@@ -1,15 +1,16 @@
-/* A worker that waits for a seat on its core's post, beside that core's spare. The core is
- * offered, and another thread may find the worker a seat elsewhere.
+/* A worker that waits for a slot at the core that it has left, beside that core's spare thread. The
+ * core is offered, and another thread may find the worker a slot elsewhere.
  *
  * Checked: the worker goes on, and the offer is taken. A lost wake-up is an invalid end state.
  *
  *   worker   runtime/place/elastic.c: pause_at accept_offer
- *   spare    runtime/schedule/wait.c: stand_by
- *            runtime/place/elastic.c: elastic_attend
+ *   spare    runtime/schedule/wait.c: sleep_as_spare
+ *            runtime/place/elastic.c: elastic_check_notices
  *   giver    os-shim/manager/board.c: board_post board_announce_offer
  *   release  runtime/schedule/worker.c: worker_release
  *
- * Left out: an offer that cannot be taken while its claim changes, and is rung for again after. */
+ * Left out: an offer that cannot be taken while its claim changes, and is looked at again
+ * afterwards. */
 /* planted: FAULT_NO_SECOND_LOOK */
 /* planted: FAULT_OFFER_NOT_PASSED_ON */
 
@@ -65,7 +66,7 @@ end:
     fi
 }
 
-active proctype other_seat()
+active proctype other_slot()
 {
     if
     :: release()

@@ -1,49 +1,50 @@
-/* Sleeping and waking, on a crew of three seats.
+/* Sleeping and waking, at a place with three core slots.
  *
- * An activity spawns two tasks and computes until both have started, so each needs a seat of its
- * own to be woken. Then it waits for them, gives up its seat, and must be given one again. A lost
+ * An activity spawns two tasks and computes until both have started, so each needs a slot of its
+ * own to be woken. Then it waits for them, gives up its slot, and must be given one again. A lost
  * wake-up shows as an invalid end state. Idle workers never spin here, which hides nothing.
  *
- *   spare     runtime/schedule/wait.c: stand_by work_until_idle
- *             runtime/schedule/slot_handover.c: crew_answer crew_stop_searching
+ *   spare     runtime/schedule/wait.c: sleep_as_spare work_until_idle
+ *             runtime/schedule/slot_handover.c: scheduler_take_waking_slot
+ *             runtime/schedule/slot_handover.c: scheduler_stop_searching
  *             runtime/schedule/steal.c: steal_any
- *   decliner  runtime/schedule/steal.c: rob
+ *   decliner  runtime/schedule/steal.c: steal_from
  *             runtime/schedule/deque.c: deque_steal
  *   init      runtime/schedule/activity.c: push
  *             runtime/schedule/wait.c: suspend
- *   inlines   runtime/schedule/place_scheduler.c: may_call crew_call crew_recheck
- *             runtime/schedule/slot_handover.c: crew_leave pass_on crew_find_seat
- *             runtime/schedule/place_scheduler.h: crew_advertise
- *             runtime/schedule/core_slot.c: seat_ring
+ *   inlines   runtime/schedule/place_scheduler.c: may_wake scheduler_wake_one scheduler_recheck
+ *             runtime/schedule/slot_handover.c: scheduler_leave pass_on scheduler_find_slot
+ *             runtime/schedule/place_scheduler.h: scheduler_notify
+ *             runtime/schedule/core_slot.c: core_slot_wake_spare
  *             runtime/schedule/wake.h: worker_wake
  *
- * Left out: messages and the tasks of workers without a seat, which are advertised as a push is;
- * teams, monopolies, and seats that come or go.
+ * Left out: messages and the tasks of workers without a slot, which are announced as a push is;
+ * teams, reservations, and slots that come or go.
  *
- * The faults: no look for work after vacating a seat; none after a searcher finds work; a waiter
- * that does not look again after it has said that it sleeps; a spare that reads the bell late; a
- * thief that puts tasks back without calling anyone. */
+ * The faults: no look for work after vacating a slot; none after a searcher finds work; a waiter
+ * that does not look again after it has said that it sleeps; a spare thread that reads its futex
+ * word late; a thief that puts tasks back without waking anyone. */
 /* planted: FAULT_NO_RECHECK */
 /* planted: FAULT_NO_RELAY */
 /* planted: FAULT_NO_SECOND_LOOK */
 /* planted: FAULT_LATE_BELL */
 /* planted: FAULT_SILENT_DECLINE */
 
-#define SEATS 3
+#define SLOTS 3
 #define TASKS 2
 
-mtype = { VACANT, CALLED, HELD, AWAKE, SUSPENDED, READY };
+mtype = { VACANT, WAKING, HELD, AWAKE, SUSPENDED, READY };
 
-mtype state[SEATS] = VACANT;
-bit bell[SEATS]; /* rung since its spare last read it */
-byte vacant = SEATS - 1, searching;
+mtype state[SLOTS] = VACANT;
+bit bell[SLOTS]; /* rung since its spare last read it */
+byte vacant = SLOTS - 1, searching;
 bool ready; /* the waiter is in the ready queue */
 byte queued, started, pending = TASKS;
 bool reserved; /* a thief has the deque's lock, and has moved its top */
 mtype waiter = AWAKE;
 
-/* What a crew's lock protects changes in one atomic step. */
-#define wanted (vacant > 0 && (searching == 0 || searching < SEATS - vacant - searching))
+/* What a scheduler's lock protects changes in one atomic step. */
+#define wanted (vacant > 0 && (searching == 0 || searching < SLOTS - vacant - searching))
 
 #define has_tasks (queued > 0 && !reserved)
 
@@ -56,51 +57,51 @@ inline pick_vacant() {
     vacant--
 }
 
-inline crew_call() {
+inline scheduler_wake_one() {
     atomic {
         if
-        :: wanted -> pick_vacant(); state[other] = CALLED; searching++
-        :: else -> other = SEATS
+        :: wanted -> pick_vacant(); state[other] = WAKING; searching++
+        :: else -> other = SLOTS
         fi
     }
     atomic {
         if
-        :: other < SEATS -> bell[other] = 1
+        :: other < SLOTS -> bell[other] = 1
         :: else
         fi;
         other = 0
     }
 }
 
-inline crew_advertise() {
+inline scheduler_notify() {
     if
-    :: wanted -> crew_call()
+    :: wanted -> scheduler_wake_one()
     :: else
     fi
 }
 
-inline crew_recheck() {
+inline scheduler_recheck() {
     if
     :: wanted ->
         if
-        :: has_tasks || ready -> crew_call()
+        :: has_tasks || ready -> scheduler_wake_one()
         :: else
         fi
     :: else
     fi
 }
 
-inline crew_leave(seat) {
+inline scheduler_leave(slot) {
     atomic {
         searching = searching - is_searching;
         is_searching = 0;
         if
         :: ready -> ready = false; waiter = AWAKE
-        :: else -> state[seat] = VACANT; vacant++
+        :: else -> state[slot] = VACANT; vacant++
         fi
     }
 #ifndef FAULT_NO_RECHECK
-    crew_recheck()
+    scheduler_recheck()
 #endif
 }
 
@@ -122,24 +123,24 @@ inline worker_wake() {
     fi
 }
 
-proctype spare(byte seat) {
+proctype spare(byte slot) {
     byte other;
     bit is_searching;
     bool won;
     do
     ::
 #ifndef FAULT_LATE_BELL
-        bell[seat] = 0;
+        bell[slot] = 0;
 #endif
         if
-        :: atomic { state[seat] == CALLED -> state[seat] = HELD; is_searching = 1 }
+        :: atomic { state[slot] == WAKING -> state[slot] = HELD; is_searching = 1 }
             do
             :: atomic { has_tasks && !ready -> queued-- }
                 if
                 :: is_searching ->
                     d_step { searching--; is_searching = 0 }
 #ifndef FAULT_NO_RELAY
-                    crew_recheck()
+                    scheduler_recheck()
 #endif
                 :: else
                 fi;
@@ -152,17 +153,17 @@ proctype spare(byte seat) {
                 fi
             :: !has_tasks || ready -> break
             od;
-            crew_leave(seat)
-        :: state[seat] != CALLED ->
+            scheduler_leave(slot)
+        :: state[slot] != WAKING ->
 #ifdef FAULT_LATE_BELL
-            bell[seat] = 0;
+            bell[slot] = 0;
 #endif
-end:        bell[seat] == 1
+end:        bell[slot] == 1
         fi
     od
 }
 
-/* A waiter that may not run these tasks, and whose own wait then ends. Its seat is not counted,
+/* A waiter that may not run these tasks, and whose own wait then ends. Its slot is not counted,
  * which only makes calls rarer. */
 proctype decliner() {
     byte other;
@@ -172,7 +173,7 @@ end: atomic { queued > 0 -> reserved = true }
     if
     :: wanted ->
         if
-        :: queued > 0 -> crew_call()
+        :: queued > 0 -> scheduler_wake_one()
         :: else
         fi
     :: else
@@ -188,20 +189,20 @@ init {
         state[0] = HELD;
         run spare(0); run spare(1); run spare(2); run decliner()
     }
-    /* Earlier work may have left a seat on its way up. */
+    /* Earlier work may have left a slot on its way up. */
     if
-    :: crew_call()
+    :: scheduler_wake_one()
     :: skip
     fi;
     for (spawned : 1 .. TASKS) {
         queued++;
-        crew_advertise()
+        scheduler_notify()
     }
     started == TASKS;
 
     if
     :: pending > 0 ->
-        crew_leave(0);
+        scheduler_leave(0);
         waiter = SUSPENDED;
 #ifndef FAULT_NO_SECOND_LOOK
         if
@@ -212,5 +213,5 @@ init {
         waiter == AWAKE
     :: else
     fi;
-    assert(pending == 0 && vacant + searching < SEATS)
+    assert(pending == 0 && vacant + searching < SLOTS)
 }

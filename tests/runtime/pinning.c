@@ -50,7 +50,7 @@ static void check_team(void *thread)
 }
 
 /* Field case 10. */
-Test(pinning, members_have_a_core_each_and_a_guest_gets_its_mask_back)
+Test(pinning, members_have_a_core_each_and_the_caller_gets_its_mask_back)
 {
     const cpu_set_t before = own_mask();
     OK(run_in("cores(1,all)", check_team, &(pthread_t){pthread_self()}));
@@ -109,7 +109,7 @@ static void outlast_a_rival(void *arg)
     CHECK(runs_within(claim_here()));
 }
 
-static void become_a_stray(void *arg)
+static void get_evicted(void *arg)
 {
     claim_async(outlast_a_rival, arg, 0);
     spin_until(&stage, 1);
@@ -126,7 +126,7 @@ Test(pinning, a_moved_activity_keeps_its_claim_from_pausing)
     OK(invade("cores(2) && places(1)", &claim));
     claim_scope scope;
     claim_finish_begin(&scope);
-    claim_infect_async(claim, become_a_stray, NULL, 0);
+    claim_infect_async(claim, get_evicted, NULL, 0);
     spin_until(&stage, 2);
     claim_t rival;
     OK(invade("cores(1,all)", &rival));

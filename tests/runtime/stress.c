@@ -9,7 +9,7 @@
 
 enum { CLAIMS = 3, DEPTH = 6 };
 
-static const char *const wishes[] = {
+static const char *const constraints[] = {
     "cores(1)",
     "cores(1,3)",
     "cores(1,all)",
@@ -41,12 +41,12 @@ static struct node child_of(struct node *parent, claim_place place)
 
 static void change_randomly(claim_t claim, uint64_t *seed)
 {
-    const char *wish = wishes[random_below(seed, sizeof wishes / sizeof *wishes)];
+    const char *want = constraints[random_below(seed, sizeof constraints / sizeof *constraints)];
     claim_change *change = NULL;
     claim_status status = CLAIM_OK;
     if (random_below(seed, 3) == 0)
-        status = reinvade(claim, wish);
-    else if ((status = request(claim, wish, &change)) == CLAIM_OK)
+        status = reinvade(claim, want);
+    else if ((status = request(claim, want, &change)) == CLAIM_OK)
         CHECK((random_below(seed, 3) == 0 ? claim_reinvade_cancel(change)
                                           : claim_reinvade_confirm(change)) == CLAIM_OK);
     CHECK(status == CLAIM_OK || status == CLAIM_BUSY || status == CLAIM_NOT_ENOUGH_RESOURCES);
@@ -176,7 +176,7 @@ static void *program(void *arg)
     uint64_t *seed = arg;
     for (unsigned long round = 0; round < rounds && !failed; round++) {
         claim_t claim;
-        if (invade(wishes[random_below(seed, sizeof wishes / sizeof *wishes)], &claim) !=
+        if (invade(constraints[random_below(seed, sizeof constraints / sizeof *constraints)], &claim) !=
             CLAIM_OK) {
             usleep(200);
             continue;
