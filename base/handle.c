@@ -1,8 +1,7 @@
 #include "base/handle.h"
 
 #include "base/error.h"
-
-#include <pthread.h>
+#include "base/lock.h"
 
 enum { SLOT_COUNT = 1U << HANDLE_SLOT_BITS, HALF = SLOT_COUNT / 2 };
 enum { LAST_GENERATION = (1U << 28) - 1 };
@@ -14,19 +13,8 @@ static struct slot_half {
     uint32_t first_free, last_used, live;
 } halves[2] = {{0, 0, 0}, {0, HALF, 0}};
 
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned own_host;
 static uint32_t last_adopted;
-
-static void lock_table(void)
-{
-    pthread_mutex_lock(&table_lock);
-}
-
-static void unlock_table(void)
-{
-    pthread_mutex_unlock(&table_lock);
-}
 
 static void free_slot(uint32_t index)
 {
@@ -58,20 +46,9 @@ static void forget_parent(void)
 {
     free_all();
     own_host = 0;
-    unlock_table();
 }
 
-static void watch_forks(void)
-{
-    pthread_atfork(lock_table, unlock_table, forget_parent);
-}
-
-static void lock_watched_table(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    lock_table();
-}
+PROCESS_LOCK_HELD_ACROSS_FORK(table_lock, forget_parent);
 
 static void publish(struct handle_slot *slot, uint64_t id, void *object)
 {
@@ -81,10 +58,10 @@ static void publish(struct handle_slot *slot, uint64_t id, void *object)
 
 claim_status handle_open(enum handle_kind kind, void *object, uint64_t *id)
 {
-    lock_watched_table();
+    process_lock(&table_lock);
     struct slot_half *half = &halves[own_host != 0];
     if (half->first_free == 0 && half->last_used % HALF == HALF - 1) {
-        unlock_table();
+        process_unlock(&table_lock);
         return FAIL(CLAIM_NO_MEMORY, "a process can have at most %d live handles", HALF - 1);
     }
     const uint32_t index = half->first_free != 0 ? half->first_free : ++half->last_used;
@@ -96,40 +73,40 @@ claim_status handle_open(enum handle_kind kind, void *object, uint64_t *id)
     *id = (uint64_t)own_host << HANDLE_HOST_SHIFT | (uint64_t)kind << HANDLE_KIND_SHIFT |
           (uint64_t)slot->generation << HANDLE_SLOT_BITS | index;
     publish(slot, *id, object);
-    unlock_table();
+    process_unlock(&table_lock);
     return CLAIM_OK;
 }
 
 void handle_adopt(uint64_t id, void *object)
 {
     const uint32_t index = id & (HALF - 1);
-    lock_watched_table();
+    process_lock(&table_lock);
     last_adopted = index > last_adopted ? index : last_adopted;
     atomic_store(&handle_slots[index].id, 0);
     publish(&handle_slots[index], id, object);
-    unlock_table();
+    process_unlock(&table_lock);
 }
 
 bool handle_set_host(unsigned host)
 {
-    lock_watched_table();
+    process_lock(&table_lock);
     const bool free_to = host == own_host || own_host != 0 || halves[0].live == 0;
     if (free_to && host != own_host) {
         free_all();
         own_host = host;
     }
-    unlock_table();
+    process_unlock(&table_lock);
     return free_to;
 }
 
 bool handle_close(uint64_t id)
 {
     const uint32_t index = id & (SLOT_COUNT - 1);
-    lock_table();
+    process_lock(&table_lock);
     const bool live =
         id != 0 && atomic_load_explicit(&handle_slots[index].id, memory_order_relaxed) == id;
     if (live)
         free_slot(index);
-    unlock_table();
+    process_unlock(&table_lock);
     return live;
 }

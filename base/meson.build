@@ -1,1 +1,1 @@
-library_sources += files('element.c', 'error.c', 'handle.c', 'recycle.c', 'spin.c')
+library_sources += files('element.c', 'error.c', 'handle.c', 'lock.c', 'recycle.c', 'spin.c')

@@ -1,6 +1,7 @@
 #include "base/recycle.h"
 
-#include <pthread.h>
+#include "base/lock.h"
+
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,26 +11,18 @@ struct recycled {
     alignas(CACHE_LINE) struct recycled *next;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned forks;
 
 static void forget_parent(void)
 {
-    pthread_mutex_init(&lock, NULL);
     forks++;
 }
 
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_parent);
-}
+PROCESS_LOCK(lock, forget_parent);
 
 static struct recycled **lock_list(struct recycling *recycling)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     if (recycling->forks != forks)
         recycling->unused = NULL;
     recycling->forks = forks;
@@ -52,7 +45,7 @@ void *recycle_take_fitting(struct recycling *recycling,
     struct recycled *head = *link;
     if (head != NULL)
         *link = head->next;
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
     return head != NULL ? head + 1 : create(recycling->size);
 }
 
@@ -67,5 +60,5 @@ void recycle_give(struct recycling *recycling, void *object)
     struct recycled **first = lock_list(recycling);
     head->next = *first;
     *first = head;
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }

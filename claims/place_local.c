@@ -1,6 +1,7 @@
 /* Place-local storage. Host 0 has the original of each, and another host fetches a replica when it
  * first needs one. Values are made on first use, so nothing has to happen when a place arrives. */
 #include "base/error.h"
+#include "base/lock.h"
 #include "claims/claim.h"
 #include "claims/listener.h"
 #include "net/call.h"
@@ -54,9 +55,15 @@ struct local_listener {
     claim_t claim;
 };
 
-/* Taken only to create and destroy, and never around the program's code. */
-static pthread_mutex_t locals_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, place_local) locals;
+
+static void forget_parent(void)
+{
+    LIST_INIT(&locals);
+}
+
+/* Taken only to create and destroy, and never around the program's code. */
+PROCESS_LOCK(locals_lock, forget_parent);
 
 static size_t description_size(const struct local_description *description)
 {
@@ -120,13 +127,13 @@ static void discard(struct value_header *header)
 /* A host_fn, for the original and its replicas alike. */
 static claim_status destroy(void *id)
 {
-    pthread_mutex_lock(&locals_lock);
+    process_lock(&locals_lock);
     struct place_local *local = find_local(*(const uint64_t *)id);
     if (local != NULL) {
         handle_close(local->description->id);
         LIST_REMOVE(local, link);
     }
-    pthread_mutex_unlock(&locals_lock);
+    process_unlock(&locals_lock);
     if (local == NULL)
         return CLAIM_INVALID;
     for (unsigned tile = 0; tile < local->tile_count; tile++)
@@ -148,7 +155,7 @@ static struct value_header *take_all_at(claim_place place)
 {
     struct value_header *taken = NULL;
     struct value_header **end = &taken;
-    pthread_mutex_lock(&locals_lock);
+    process_lock(&locals_lock);
     for (struct place_local *local = LIST_FIRST(&locals); local != NULL;
          local = LIST_NEXT(local, link))
         for (struct local_value *value = local->values; value < local->values + local->tile_count;
@@ -157,7 +164,7 @@ static struct value_header *take_all_at(claim_place place)
                 *end = header_of(atomic_exchange(&value->ready, NULL));
                 end = &(*end)->next;
             }
-    pthread_mutex_unlock(&locals_lock);
+    process_unlock(&locals_lock);
     return taken;
 }
 
@@ -179,12 +186,12 @@ static void on_left(struct change_listener *listener, claim_place place)
 
 static uint64_t any_of_claim(claim_t claim)
 {
-    pthread_mutex_lock(&locals_lock);
+    process_lock(&locals_lock);
     const struct place_local *local = LIST_FIRST(&locals);
     while (local != NULL && local->description->claim.id != claim.id)
         local = LIST_NEXT(local, link);
     const uint64_t id = local != NULL ? local->description->id : 0;
-    pthread_mutex_unlock(&locals_lock);
+    process_unlock(&locals_lock);
     return id;
 }
 
@@ -220,9 +227,9 @@ static claim_status create(void *arg)
     status = claim != NULL ? handle_open(HANDLE_LOCAL, local, &description->id) : CLAIM_INVALID;
     if (status == CLAIM_OK) {
         local->description->id = description->id;
-        pthread_mutex_lock(&locals_lock);
+        process_lock(&locals_lock);
         LIST_INSERT_HEAD(&locals, local, link);
-        pthread_mutex_unlock(&locals_lock);
+        process_unlock(&locals_lock);
     } else {
         free_local(local);
     }
@@ -259,13 +266,13 @@ claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, cla
 static claim_status copy_description(void *arg)
 {
     struct local_description *copy = arg;
-    pthread_mutex_lock(&locals_lock);
+    process_lock(&locals_lock);
     struct place_local *local = find_local(copy->id);
     if (local != NULL) {
         local->replicas[copy->from_host / 64] |= UINT64_C(1) << copy->from_host % 64;
         memcpy(copy, local->description, description_size(copy));
     }
-    pthread_mutex_unlock(&locals_lock);
+    process_unlock(&locals_lock);
     return local != NULL ? CLAIM_OK : CLAIM_INVALID;
 }
 
@@ -288,13 +295,13 @@ static struct place_local *fetch_replica(uint64_t id)
     if (!built)
         return NULL;
 
-    pthread_mutex_lock(&locals_lock);
+    process_lock(&locals_lock);
     struct place_local *earlier = handle_find(HANDLE_LOCAL, id);
     if (earlier == NULL) {
         LIST_INSERT_HEAD(&locals, replica, link);
         handle_adopt(id, replica);
     }
-    pthread_mutex_unlock(&locals_lock);
+    process_unlock(&locals_lock);
     if (earlier == NULL)
         return replica;
     free_local(replica);

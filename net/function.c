@@ -3,6 +3,7 @@
 #include "net/function.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "net/host.h"
 
 #include <link.h>
@@ -20,11 +21,17 @@ struct loaded_object {
 static struct loaded_object lasting[2];
 static pthread_once_t lasting_once = PTHREAD_ONCE_INIT;
 
-/* Others whose functions have travelled since the last dlclose(). */
-static pthread_mutex_t known_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Others whose functions have been sent or received since the last dlclose(). */
 static struct loaded_object known[MOST_OBJECTS];
 static unsigned known_count;
 static unsigned long long known_unloads;
+
+static void forget_parent(void)
+{
+    known_count = 0;
+}
+
+PROCESS_LOCK(known_lock, forget_parent);
 
 /* By key, or by an address if the key is 0. With neither, the first object: the program. */
 struct object_search {
@@ -131,7 +138,7 @@ static bool find(struct object_search *search)
     pthread_once(&lasting_once, describe_lasting);
     if (find_among(lasting, 2, search))
         return true;
-    pthread_mutex_lock(&known_lock);
+    process_lock(&known_lock);
     const unsigned long long before = known_unloads;
     dl_iterate_phdr(count_unloads, &known_unloads);
     if (known_unloads != before)
@@ -140,7 +147,7 @@ static bool find(struct object_search *search)
     const bool is_new = !is_known && dl_iterate_phdr(consider, search) != 0;
     if (is_new && known_count < MOST_OBJECTS)
         known[known_count++] = search->found;
-    pthread_mutex_unlock(&known_lock);
+    process_unlock(&known_lock);
     return is_known || is_new;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/lock.h"
 #include "net/function.h"
 #include "net/link.h"
 #include "net/plugin.h"
@@ -11,7 +12,6 @@
 #include "os-shim/sleep.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -55,6 +55,8 @@ static void forget_parent(void)
     transport = NULL;
     host_set(0, 1);
 }
+
+PROCESS_LOCK(loading, forget_parent);
 
 static void on_end(struct packet *packet)
 {
@@ -180,7 +182,6 @@ static claim_status load_once(void)
     if (transport != NULL) {
         service_init();
         profile_ignore_launcher();
-        pthread_atfork(NULL, NULL, forget_parent);
     }
     return status;
 }
@@ -191,7 +192,9 @@ claim_status job_join(const struct net_hooks *hooks)
         return FAIL(CLAIM_INVALID, "under an MPI launcher, claim_main cannot be called inside it");
     net_hooks = hooks;
     const bool first = transport == NULL;
+    process_lock(&loading);
     claim_status status = load_once();
+    process_unlock(&loading);
     if (transport == NULL)
         return status;
     unsigned self = 0;

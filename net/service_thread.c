@@ -1,6 +1,7 @@
 #include "net/service_thread.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "os-shim/sleep.h"
 
 #include <pthread.h>
@@ -19,12 +20,19 @@ struct service_thread {
     SLIST_ENTRY(service_thread) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static SLIST_HEAD(, service_thread) idle;
 static unsigned idle_count;
 static cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
 
 static thread_local bool is_service_thread;
+
+static void forget_parent(void)
+{
+    SLIST_INIT(&idle);
+    idle_count = 0;
+}
+
+PROCESS_LOCK(lock, forget_parent);
 
 void service_init(void)
 {
@@ -34,13 +42,13 @@ void service_init(void)
 static bool await_job(struct service_thread *self)
 {
     atomic_store(&self->has_job, 0);
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     const bool stays = idle_count < KEPT_IDLE;
     if (stays) {
         SLIST_INSERT_HEAD(&idle, self, link);
         idle_count++;
     }
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
     while (stays && atomic_load(&self->has_job) == 0)
         sleep_on(&self->has_job, 0, SLEEP_FOREVER, WORD_PRIVATE);
     return stays;
@@ -79,13 +87,13 @@ static claim_status start_thread(claim_fn *fn, void *arg)
 
 claim_status service_start(claim_fn *fn, void *arg)
 {
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     struct service_thread *service = SLIST_FIRST(&idle);
     if (service != NULL) {
         SLIST_REMOVE_HEAD(&idle, link);
         idle_count--;
     }
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
     if (service == NULL)
         return start_thread(fn, arg);
     service->fn = fn;

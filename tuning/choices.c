@@ -2,6 +2,7 @@
 #include "tuning/choices.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -31,7 +32,7 @@ struct choice_entries {
 
 _Atomic unsigned choices_pin_version = 1;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK_HELD_ACROSS_FORK(lock, NULL);
 static struct choice_entries made, pins;
 static bool has_pins; /* from the program or the environment */
 
@@ -165,26 +166,16 @@ static void list(FILE *stream)
     }
 }
 
-static void hold_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
 static void list_at_exit(void)
 {
-    hold_lock();
+    process_lock(&lock);
     list(stderr);
-    unlock();
+    process_unlock(&lock);
 }
 
 static void start(void)
 {
-    pthread_atfork(hold_lock, unlock, unlock);
+
     const char *setting = getenv("CLAIMS_LIST_CHOICES");
     if (setting != NULL && *setting != '\0' && strcmp(setting, "0") != 0)
         (void)atexit(list_at_exit);
@@ -194,7 +185,7 @@ static void start_and_lock(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
-    hold_lock();
+    process_lock(&lock);
 }
 
 claim_status choices_set_pins(const char *text)
@@ -202,7 +193,7 @@ claim_status choices_set_pins(const char *text)
     start_and_lock();
     const claim_status status = replace_pins("the text", text);
     atomic_fetch_add(&choices_pin_version, 1);
-    unlock();
+    process_unlock(&lock);
     return status;
 }
 
@@ -247,7 +238,7 @@ claim_status choices_find_pin(const claim_selector *selector, const struct situa
     *variant = NOT_PINNED;
     if (closest != NULL)
         status = resolve(closest, selector, situation->allowed, variant);
-    unlock();
+    process_unlock(&lock);
     return status;
 }
 
@@ -258,7 +249,7 @@ bool choices_pins_depend_on_claim(const claim_selector *selector)
     for (size_t i = 0; i < pins.count && !depend; i++)
         depend =
             (pins.all[i].stated & HAS_SHAPE) && strcmp(pins.all[i].selector, selector->name) == 0;
-    unlock();
+    process_unlock(&lock);
     return depend;
 }
 
@@ -280,7 +271,7 @@ void choices_note(const claim_selector *selector, const struct situation *situat
         made.all[i] = entry;
     else if (made.count < MOST_ENTRIES)
         (void)append(&made, &entry); /* The list is not worth failing a call for. */
-    unlock();
+    process_unlock(&lock);
 }
 
 size_t claim_choices_print(char *text, size_t size)
@@ -291,7 +282,7 @@ size_t claim_choices_print(char *text, size_t size)
     if (stream != NULL) {
         start_and_lock();
         list(stream);
-        unlock();
+        process_unlock(&lock);
         (void)fclose(stream);
     }
     if (text != NULL)

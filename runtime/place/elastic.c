@@ -1,6 +1,7 @@
 #include "runtime/place/elastic.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "os-shim/affinity.h"
 #include "os-shim/sleep.h"
 #include "runtime/place/idle_lending.h"
@@ -8,42 +9,34 @@
 #include "runtime/schedule/evicted_worker.h"
 #include "runtime/schedule/slot_handover.h"
 
-static pthread_mutex_t listed_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, local_claim) listed;
 
 static void forget_parent(void)
 {
-    pthread_mutex_init(&listed_lock, NULL);
     LIST_INIT(&listed);
 }
 
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_parent);
-}
+PROCESS_LOCK(listed_lock, forget_parent);
 
 static void set_listed(struct local_claim *local, uint64_t id)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-
-    pthread_mutex_lock(&listed_lock);
+    process_lock(&listed_lock);
     if (local->listed_lease_id != 0)
         LIST_REMOVE(local, elastic_link);
     local->listed_lease_id = id;
     if (id != 0)
         LIST_INSERT_HEAD(&listed, local, elastic_link);
-    pthread_mutex_unlock(&listed_lock);
+    process_unlock(&listed_lock);
 }
 
 static struct local_claim *find_listed(uint64_t id)
 {
-    pthread_mutex_lock(&listed_lock);
+    process_lock(&listed_lock);
     struct local_claim *local = NULL;
     LIST_FOREACH (local, &listed, elastic_link)
         if (local->listed_lease_id == id)
             break;
-    pthread_mutex_unlock(&listed_lock);
+    process_unlock(&listed_lock);
     return local;
 }
 

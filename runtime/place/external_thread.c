@@ -1,5 +1,6 @@
 #include "runtime/place/external_thread.h"
 
+#include "base/lock.h"
 #include "os-shim/affinity.h"
 #include "runtime/schedule/slot_handover.h"
 
@@ -15,35 +16,36 @@ struct external_thread {
     LIST_ENTRY(external_thread) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, external_thread) externals;
 static unsigned *scratch; /* room for every core, under the lock */
 static pthread_key_t region_key, external_key;
 static atomic_bool started;
 
-static void forget_external(void *arg)
-{
-    struct external_thread *self = arg;
-    pthread_mutex_lock(&lock);
-    LIST_REMOVE(self, link);
-    pthread_mutex_unlock(&lock);
-    free(self);
-}
-
 static void forget_parent(void)
 {
-    pthread_mutex_init(&lock, NULL);
+    if (!started)
+        return;
     LIST_INIT(&externals);
     pthread_setspecific(region_key, NULL);
     pthread_setspecific(external_key, NULL);
+}
+
+PROCESS_LOCK(lock, forget_parent);
+
+static void forget_external(void *arg)
+{
+    struct external_thread *self = arg;
+    process_lock(&lock);
+    LIST_REMOVE(self, link);
+    process_unlock(&lock);
+    free(self);
 }
 
 static void start(void)
 {
     scratch = calloc(MACHINE_MAX_CPUS, sizeof *scratch);
     started = scratch != NULL && pthread_key_create(&region_key, free) == 0 &&
-              pthread_key_create(&external_key, forget_external) == 0 &&
-              pthread_atfork(NULL, NULL, forget_parent) == 0;
+              pthread_key_create(&external_key, forget_external) == 0;
 }
 
 struct claim_region *last_region(void)
@@ -113,9 +115,9 @@ static struct external_thread *register_thread(void)
         return NULL;
     }
     self->thread = pthread_self();
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     LIST_INSERT_HEAD(&externals, self, link);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
     return self;
 }
 
@@ -126,10 +128,10 @@ static struct external_thread *this_external_thread(void)
 
 static void leave_claim(struct external_thread *self)
 {
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     if (self->scheduler != NULL)
         unpin(self, claim_of(self->scheduler)->machine);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }
 
 void external_thread_join(const struct claim_region *region, unsigned index)
@@ -145,23 +147,23 @@ void external_thread_join(const struct claim_region *region, unsigned index)
     const unsigned core = region->cores[index % region->core_count];
     if (self->scheduler == region->scheduler && self->core == core && self->leader == region)
         return;
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     self->leader = region;
     self->index = index;
     move(self, region->scheduler, core);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }
 
 /* The leader moves them: a thread that moved itself would first have to run on its old core, where
  * another one may be spinning. */
 void external_threads_arrange(const struct claim_region *region)
 {
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     struct external_thread *external = NULL;
     LIST_FOREACH (external, &externals, link)
         if (external->leader == region && external->index < region->core_count)
             move(external, region->scheduler, region->cores[external->index]);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }
 
 /* If the leader is left with one core, have the other runtime end its threads. Do so before they
@@ -184,24 +186,24 @@ void external_threads_repin(const struct local_claim *local)
     if (!started)
         return;
     dismiss_if_no_cores(local);
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     struct external_thread *external = NULL;
     LIST_FOREACH (external, &externals, link)
         if (external->scheduler != NULL && claim_of(external->scheduler) == local)
             move(external, external->scheduler, external->core);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }
 
 void external_threads_mend_pins(void)
 {
     if (!started)
         return;
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     const struct external_thread *external = NULL;
     LIST_FOREACH (external, &externals, link)
         if (external->scheduler != NULL && external->core != NO_CORE)
             affinity_pin_again(external->thread, external->core);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }
 
 void external_thread_enters_claim(void)

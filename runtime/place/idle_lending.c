@@ -1,5 +1,6 @@
 #include "runtime/place/idle_lending.h"
 
+#include "base/lock.h"
 #include "net/host.h"
 #include "net/service_thread.h"
 #include "os-shim/sleep.h"
@@ -10,12 +11,19 @@
 /* The first is well above the gaps in a claim's own work, which a loan would delay. */
 enum { IDLE_US = 50000, LENDING_LOOK_US = 2000 };
 
-/* Taken before any local claim's lock. A lender is chosen under it while it still has slots, so
- * idle_lending_recall() for that place always comes afterwards. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned borrower_count;
 
 static atomic_bool watched;
+
+static void forget_parent(void)
+{
+    borrower_count = 0;
+    atomic_store(&watched, false);
+}
+
+/* Taken before any local claim's lock. A lender is chosen under it while it still has slots, so
+ * idle_lending_recall() for that place always comes afterwards. */
+PROCESS_LOCK(lock, forget_parent);
 
 static bool is_paused(const struct local_claim *local)
 {
@@ -122,14 +130,14 @@ static void watch(void *arg)
     for (bool lending = true; lending || must_go_on_watching();) {
         const int64_t now = clock_now_ns();
         const bool new_round = now >= next_round;
-        pthread_mutex_lock(&lock);
+        process_lock(&lock);
         end_needless_loans(new_round);
         if (new_round) {
             next_round = now + IDLE_US * INT64_C(1000);
             lend_to_stuck_claims();
         }
         lending = borrower_count > 0;
-        pthread_mutex_unlock(&lock);
+        process_unlock(&lock);
         usleep(lending ? LENDING_LOOK_US : IDLE_US);
     }
 }
@@ -145,10 +153,10 @@ void idle_lending_recall(const struct place *place)
 {
     if (host_count() == 1)
         return;
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     for (struct local_claim *local = local_claim_newest(); borrower_count > 0 && local;
          local = local->older)
         if (local->idle_loan.lender == place)
             set_lender(local, NULL);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }

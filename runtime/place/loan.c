@@ -1,5 +1,6 @@
 #include "runtime/place/loan.h"
 
+#include "base/lock.h"
 #include "runtime/place/external_thread.h"
 #include "runtime/schedule/slot_handover.h"
 
@@ -47,17 +48,18 @@ static struct place *best_lender(const struct local_claim *local)
     return idle_loan != NULL && quality_of(local, idle_loan) > best_quality ? idle_loan : best;
 }
 
+PROCESS_LOCK(choosing, NULL);
+
 /* Paused claims that infect each other choose one at a time, so their loans never form a ring. */
 static void find_lender(struct local_claim *local)
 {
-    static pthread_mutex_t choosing = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&choosing);
+    process_lock(&choosing);
     struct place *lender = best_lender(local);
     for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
         struct place *place = atomic_load(&local->places[i]);
         set_server(place, lender != NULL ? lender : place);
     }
-    pthread_mutex_unlock(&choosing);
+    process_unlock(&choosing);
 }
 
 void local_claim_update_servers(struct local_claim *local)

@@ -1,31 +1,24 @@
 #include "runtime/schedule/core_slot.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "os-shim/machine.h"
 #include "os-shim/sleep.h"
 
 #include <stdlib.h>
 
-static pthread_mutex_t slots_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct core_slot *_Atomic slots;
 
 static void forget_parent(void)
 {
-    pthread_mutex_init(&slots_lock, NULL);
 
     atomic_store(&slots, NULL);
 }
 
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_parent);
-}
+PROCESS_LOCK(slots_lock, forget_parent);
 
 static claim_status create_slots(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-
     const struct machine *machine = NULL;
     const claim_status status = machine_of_process(&machine);
     if (status != CLAIM_OK)
@@ -44,9 +37,9 @@ static claim_status create_slots(void)
 claim_status core_slot_prepare(unsigned core)
 {
     if (atomic_load(&slots) == NULL) {
-        pthread_mutex_lock(&slots_lock);
+        process_lock(&slots_lock);
         const claim_status status = atomic_load(&slots) == NULL ? create_slots() : CLAIM_OK;
-        pthread_mutex_unlock(&slots_lock);
+        process_unlock(&slots_lock);
         if (status != CLAIM_OK)
             return status;
     }

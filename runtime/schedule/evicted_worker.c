@@ -1,42 +1,38 @@
 #include "runtime/schedule/evicted_worker.h"
 
+#include "base/lock.h"
 #include "os-shim/machine.h"
 #include "os-shim/sleep.h"
 
 /* An idle worker leaves well within this, which saves moving its thread twice. */
 enum { EVICTION_GRACE_NS = 20000 };
 
-static pthread_mutex_t evicted_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static LIST_HEAD(, worker) evicted;
 static _Atomic unsigned evicted_count;
 static unsigned scratch[MACHINE_MAX_CPUS]; /* scratch, under the lock */
 
 static void forget_parent(void)
 {
-    pthread_mutex_init(&evicted_lock, NULL);
     LIST_INIT(&evicted);
     atomic_store(&evicted_count, 0);
 }
 
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_parent);
-}
+PROCESS_LOCK(evicted_lock, forget_parent);
 
 void evicted_worker_add(struct worker *worker)
 {
-    pthread_mutex_lock(&evicted_lock);
+    process_lock(&evicted_lock);
     LIST_INSERT_HEAD(&evicted, worker, list_link);
     atomic_fetch_add(&evicted_count, 1);
-    pthread_mutex_unlock(&evicted_lock);
+    process_unlock(&evicted_lock);
 }
 
 void evicted_worker_remove(struct worker *self)
 {
-    pthread_mutex_lock(&evicted_lock);
+    process_lock(&evicted_lock);
     LIST_REMOVE(self, list_link);
     atomic_fetch_sub(&evicted_count, 1);
-    pthread_mutex_unlock(&evicted_lock);
+    process_unlock(&evicted_lock);
     /* A recall of the place's last core is not obeyed while evicted workers need it. Try it
      * again. */
     const struct place_scheduler *scheduler = scheduler_serving(self->scheduler->place);
@@ -62,20 +58,20 @@ void evicted_workers_repin(void)
     while (atomic_load(&evicted_count) > 0 && clock_now_ns() < deadline)
         spin_pause();
 
-    pthread_mutex_lock(&evicted_lock);
+    process_lock(&evicted_lock);
     struct worker *worker = NULL;
     LIST_FOREACH (worker, &evicted, list_link)
         repin(worker);
-    pthread_mutex_unlock(&evicted_lock);
+    process_unlock(&evicted_lock);
 }
 
 bool evicted_workers_use(const struct place_scheduler *scheduler)
 {
-    pthread_mutex_lock(&evicted_lock);
+    process_lock(&evicted_lock);
     const struct worker *worker = NULL;
     LIST_FOREACH (worker, &evicted, list_link)
         if (scheduler_serving(worker->scheduler->place) == scheduler)
             break;
-    pthread_mutex_unlock(&evicted_lock);
+    process_unlock(&evicted_lock);
     return worker != NULL;
 }

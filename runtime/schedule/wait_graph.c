@@ -1,6 +1,7 @@
 #include "runtime/schedule/wait_graph.h"
 
 #include "base/handle.h"
+#include "base/lock.h"
 #include "net/host.h"
 #include "os-shim/sleep.h"
 #include "runtime/schedule/hooks.h"
@@ -20,11 +21,17 @@ struct listed_wait {
     LIST_ENTRY(listed_wait) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, listed_wait) listings;
 
 static thread_local uint64_t expected;
 static thread_local struct wait_hold *holds;
+
+static void forget_parent(void)
+{
+    LIST_INIT(&listings);
+}
+
+PROCESS_LOCK(lock, forget_parent);
 
 uint64_t wait_id_on(unsigned host, const void *address)
 {
@@ -92,31 +99,17 @@ void wait_graph_add_edge(struct wait_graph *graph, uint64_t waiter, uint64_t awa
     graph->edges[graph->count++] = (struct wait_edge){waiter, awaited};
 }
 
-static void forget_parent(void)
-{
-    pthread_mutex_init(&lock, NULL);
-    LIST_INIT(&listings);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_parent);
-}
-
 bool wait_record_list(struct wait_record *wait, const uint64_t *awaited, size_t count)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-
     struct listed_wait *listing = calloc(1, sizeof *listing);
     if (listing == NULL)
         return false;
     schedule_hooks->add_dependents(&listing->graph, wait_id_of(wait));
     for (size_t i = 0; i < count; i++)
         wait_graph_add_edge(&listing->graph, wait_id_of(wait), awaited[i]);
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     LIST_INSERT_HEAD(&listings, listing, link);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
     wait->listing = listing;
     return !listing->graph.incomplete;
 }
@@ -143,9 +136,9 @@ void wait_record_end(struct wait_record *wait)
 {
     if (wait->listing == NULL)
         return;
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     LIST_REMOVE(wait->listing, link);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
     free(wait->listing->graph.edges);
     free(wait->listing);
     wait->listing = NULL;
@@ -153,11 +146,11 @@ void wait_record_end(struct wait_record *wait)
 
 void wait_graph_add_listed(struct wait_graph *graph)
 {
-    pthread_mutex_lock(&lock);
+    process_lock(&lock);
     const struct listed_wait *listing = NULL;
     LIST_FOREACH (listing, &listings, link)
         for (size_t i = 0; i < listing->graph.count; i++)
             wait_graph_add_edge(graph, listing->graph.edges[i].waiter,
                                 listing->graph.edges[i].awaited);
-    pthread_mutex_unlock(&lock);
+    process_unlock(&lock);
 }

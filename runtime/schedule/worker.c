@@ -2,6 +2,7 @@
 #include "runtime/schedule/worker.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "net/link.h"
 #include "os-shim/affinity.h"
 #include "os-shim/manager/lineage.h"
@@ -21,9 +22,9 @@ struct worker no_worker = {.scope = &root_scope, .notices = &never_set};
 thread_local struct worker *this_worker = &no_worker;
 
 static struct recycling workers = {.size = sizeof(struct worker)};
-static pthread_mutex_t parked_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, worker) parked; /* pool threads that no slot needs just now */
 static pthread_key_t exit_key;
+static bool has_exit_key;
 static struct worker *_Atomic newest;
 
 static void worker_recycle(void *arg)
@@ -46,12 +47,14 @@ static void forget_parent(void)
         pthread_mutex_init(&this_worker->pin_lock, NULL);
     }
     this_worker = &no_worker;
-    pthread_setspecific(exit_key, NULL);
-    pthread_mutex_init(&parked_lock, NULL);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, NULL);
     LIST_INIT(&parked);
     atomic_store(&waking_outsiders, 0);
     atomic_store(&newest, NULL);
 }
+
+PROCESS_LOCK(parked_lock, forget_parent);
 
 void worker_mend_pins(void)
 {
@@ -63,16 +66,15 @@ void worker_mend_pins(void)
     }
 }
 
-static void start_watching(void)
+static void create_exit_key(void)
 {
-    pthread_key_create(&exit_key, worker_recycle);
-    pthread_atfork(NULL, NULL, forget_parent);
+    has_exit_key = pthread_key_create(&exit_key, worker_recycle) == 0;
 }
 
 static struct worker *worker_create(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_watching);
+    pthread_once(&once, create_exit_key);
 
     struct worker *worker = recycle_take(&workers);
     if (worker == NULL) {
@@ -99,7 +101,8 @@ struct worker *worker_adopt(void)
     if (worker == NULL)
         return NULL;
     worker->thread = pthread_self();
-    pthread_setspecific(exit_key, worker);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, worker);
     this_worker = worker;
     return worker;
 }
@@ -107,32 +110,32 @@ struct worker *worker_adopt(void)
 /* True if the thread has become a spare of another slot; false if none needed it for a while. */
 static bool park(struct worker *self)
 {
-    pthread_mutex_lock(&parked_lock);
+    process_lock(&parked_lock);
     atomic_store(&self->state, WORKER_PARKED);
     LIST_INSERT_HEAD(&parked, self, list_link);
-    pthread_mutex_unlock(&parked_lock);
+    process_unlock(&parked_lock);
     while (atomic_load(&self->state) == WORKER_PARKED &&
            sleep_on(&self->state, WORKER_PARKED, PARKED_NS, WORD_PRIVATE))
         continue;
-    pthread_mutex_lock(&parked_lock);
+    process_lock(&parked_lock);
     const bool taken = atomic_load(&self->state) != WORKER_PARKED;
     if (!taken) {
         LIST_REMOVE(self, list_link);
         atomic_store(&self->state, WORKER_AWAKE);
     }
-    pthread_mutex_unlock(&parked_lock);
+    process_unlock(&parked_lock);
     return taken;
 }
 
 static struct worker *unpark(void)
 {
-    pthread_mutex_lock(&parked_lock);
+    process_lock(&parked_lock);
     struct worker *worker = LIST_FIRST(&parked);
     if (worker != NULL) {
         LIST_REMOVE(worker, list_link);
         atomic_store(&worker->state, WORKER_READY);
     }
-    pthread_mutex_unlock(&parked_lock);
+    process_unlock(&parked_lock);
     return worker;
 }
 

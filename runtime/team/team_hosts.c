@@ -4,6 +4,7 @@
 #include "runtime/team/team_hosts.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "net/host.h"
 #include "net/link.h"
 
@@ -28,11 +29,17 @@ struct team_note {
     unsigned char bytes[];
 };
 
-static pthread_mutex_t notes_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static LIST_HEAD(, team_note) notes;
 static _Atomic uint64_t notes_received;
 static struct wait_queue note_arrived;
 static atomic_bool lost_a_note; /* for want of memory; every merge then fails, so none hangs */
+
+static void forget_parent(void)
+{
+    LIST_INIT(&notes);
+}
+
+PROCESS_LOCK(notes_lock, forget_parent);
 
 static void on_note(struct packet *packet)
 {
@@ -45,13 +52,13 @@ static void on_note(struct packet *packet)
             (struct team_note){.header = *header, .from = packet->from, .size = packet->body_size};
         packet_take_body(packet, note->bytes);
     }
-    pthread_mutex_lock(&notes_lock);
+    process_lock(&notes_lock);
     if (note != NULL)
         LIST_INSERT_HEAD(&notes, note, link);
     else
         atomic_store(&lost_a_note, true);
     atomic_fetch_add(&notes_received, 1);
-    pthread_mutex_unlock(&notes_lock);
+    process_unlock(&notes_lock);
     wait_queue_notify(&note_arrived);
 }
 
@@ -78,14 +85,14 @@ static bool take_note(void *arg)
     struct awaited_note *awaited = arg;
     if (atomic_load(&notes_received) == awaited->notes_seen)
         return false;
-    pthread_mutex_lock(&notes_lock);
+    process_lock(&notes_lock);
     awaited->notes_seen = atomic_load(&notes_received);
     LIST_FOREACH (awaited->found, &notes, link)
         if (matches(awaited->found, awaited))
             break;
     if (awaited->found != NULL)
         LIST_REMOVE(awaited->found, link);
-    pthread_mutex_unlock(&notes_lock);
+    process_unlock(&notes_lock);
     return awaited->found != NULL || atomic_load(&lost_a_note);
 }
 
@@ -179,7 +186,7 @@ void team_hosts_pass_on(struct team_hosts *across)
 /* Those up to team `serial`, or all if that is NULL. */
 static void drop_notes(uint64_t claim_id, const uint32_t *serial)
 {
-    pthread_mutex_lock(&notes_lock);
+    process_lock(&notes_lock);
     for (struct team_note *note = LIST_FIRST(&notes), *next; note != NULL; note = next) {
         next = LIST_NEXT(note, link);
         if (note->header.claim_id == claim_id &&
@@ -188,7 +195,7 @@ static void drop_notes(uint64_t claim_id, const uint32_t *serial)
             free(note);
         }
     }
-    pthread_mutex_unlock(&notes_lock);
+    process_unlock(&notes_lock);
 }
 
 void team_hosts_leave(struct team_hosts *across, claim_status status)
