@@ -3,7 +3,7 @@
 #include "net/function.h"
 #include "net/hooks.h"
 #include "net/reply.h"
-#include "net/service_thread.h"
+#include "os-shim/thread_pool.h"
 
 #include <stdio.h>
 #include <stdlib.h>

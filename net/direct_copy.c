@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "net/call.h"
 #include "net/function.h"
-#include "net/service_thread.h"
 #include "os-shim/pages.h"
+#include "os-shim/thread_pool.h"
 
 #include <limits.h>
 #include <pthread.h>

@@ -7,9 +7,9 @@
 #include "net/link.h"
 #include "net/plugin.h"
 #include "net/rank_cores.h"
-#include "net/service_thread.h"
 #include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
+#include "os-shim/thread_pool.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -180,7 +180,7 @@ static claim_status load_once(void)
         return CLAIM_OK;
     const claim_status status = plugin_load(&transport);
     if (transport != NULL) {
-        service_init();
+        service_threads_init();
         profile_ignore_launcher();
     }
     return status;

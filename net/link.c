@@ -4,12 +4,11 @@
 #include "base/spin.h"
 #include "net/hooks.h"
 #include "net/rank_cores.h"
-#include "net/service_thread.h"
 #include "os-shim/sleep.h"
+#include "os-shim/thread_pool.h"
 
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 /* The polling thread sleeps for a fraction of the time for which nothing has come. */
 enum {
@@ -247,7 +246,7 @@ static void sleep_between_polls(const struct transport *transport, struct poll_h
 static void poll_with_back_off(void *arg)
 {
     const struct transport *transport = arg;
-    prctl(PR_SET_TIMERSLACK, 1000);
+    service_wake_on_time();
     /* On another rank's core, this thread would wait behind the worker that spins for its reply. */
     rank_cores_confine();
     struct poll_history history = {clock_now_ns(), clock_now_ns(), 0};

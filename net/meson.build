@@ -9,7 +9,6 @@ library_sources += files(
   'plugin.c',
   'rank_cores.c',
   'reply.c',
-  'service_thread.c',
   'transfer.c',
 )
 transport_source = files('mpi.c')

@@ -12,6 +12,7 @@ library_sources += files(
   'output_file.c',
   'pages.c',
   'sleep.c',
+  'thread_pool.c',
   'tiling.c',
   'topology.c',
 )

@@ -1,7 +1,7 @@
 #include "runtime/hosts.h"
 
 #include "net/reply.h"
-#include "net/service_thread.h"
+#include "os-shim/thread_pool.h"
 #include "runtime/place/local_claim.h"
 #include "runtime/schedule/wait_graph.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/lock.h"
 #include "net/host.h"
-#include "net/service_thread.h"
 #include "os-shim/sleep.h"
+#include "os-shim/thread_pool.h"
 #include "runtime/place/loan.h"
 
 #include <unistd.h>

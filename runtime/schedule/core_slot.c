@@ -55,13 +55,7 @@ claim_status core_slot_ensure_spare(struct core_slot *slot)
 {
     if (atomic_load(&slot->spares) > 0)
         return CLAIM_OK;
-    struct worker *worker = NULL;
-    const claim_status status = worker_spawn(slot, slot->core, &worker);
-    if (status == CLAIM_OK) {
-        atomic_fetch_add(&slot->spares, 1);
-        worker_release(worker);
-    }
-    return status;
+    return worker_spawn(slot, slot->core, &slot->spares);
 }
 
 void core_slot_wake_spare(struct core_slot *slot)

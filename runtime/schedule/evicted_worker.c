@@ -22,7 +22,7 @@ PROCESS_LOCK(evicted_lock, forget_parent);
 void evicted_worker_add(struct worker *worker)
 {
     process_lock(&evicted_lock);
-    LIST_INSERT_HEAD(&evicted, worker, list_link);
+    LIST_INSERT_HEAD(&evicted, worker, evicted_link);
     atomic_fetch_add(&evicted_count, 1);
     process_unlock(&evicted_lock);
 }
@@ -30,7 +30,7 @@ void evicted_worker_add(struct worker *worker)
 void evicted_worker_remove(struct worker *self)
 {
     process_lock(&evicted_lock);
-    LIST_REMOVE(self, list_link);
+    LIST_REMOVE(self, evicted_link);
     atomic_fetch_sub(&evicted_count, 1);
     process_unlock(&evicted_lock);
     /* A recall of the place's last core is not obeyed while evicted workers need it. Try it
@@ -60,7 +60,7 @@ void evicted_workers_repin(void)
 
     process_lock(&evicted_lock);
     struct worker *worker = NULL;
-    LIST_FOREACH (worker, &evicted, list_link)
+    LIST_FOREACH (worker, &evicted, evicted_link)
         repin(worker);
     process_unlock(&evicted_lock);
 }
@@ -69,7 +69,7 @@ bool evicted_workers_use(const struct place_scheduler *scheduler)
 {
     process_lock(&evicted_lock);
     const struct worker *worker = NULL;
-    LIST_FOREACH (worker, &evicted, list_link)
+    LIST_FOREACH (worker, &evicted, evicted_link)
         if (scheduler_serving(worker->scheduler->place) == scheduler)
             break;
     process_unlock(&evicted_lock);

@@ -1,4 +1,4 @@
-/* Creating, parking, pinning and recycling workers and their threads. */
+/* Creating, pinning and recycling workers and their threads. */
 #include "runtime/schedule/worker.h"
 
 #include "base/error.h"
@@ -7,11 +7,10 @@
 #include "os-shim/affinity.h"
 #include "os-shim/manager/lineage.h"
 #include "os-shim/sleep.h"
+#include "os-shim/thread_pool.h"
 #include "runtime/schedule/hooks.h"
 
 #include <stdlib.h>
-
-enum { LEAST_STACK = 8 << 20, PARKED_NS = 1000000000 };
 
 const _Atomic uint32_t always_set = UINT32_MAX;
 static const _Atomic uint32_t never_set;
@@ -22,10 +21,9 @@ struct worker no_worker = {.scope = &root_scope, .notices = &never_set};
 thread_local struct worker *this_worker = &no_worker;
 
 static struct recycling workers = {.size = sizeof(struct worker)};
-static LIST_HEAD(, worker) parked; /* pool threads that no slot needs just now */
 static pthread_key_t exit_key;
 static bool has_exit_key;
-static struct worker *_Atomic newest;
+static struct worker *_Atomic newest; /* of all; the list is read without a lock */
 
 static void worker_recycle(void *arg)
 {
@@ -49,12 +47,11 @@ static void forget_parent(void)
     this_worker = &no_worker;
     if (has_exit_key)
         pthread_setspecific(exit_key, NULL);
-    LIST_INIT(&parked);
     atomic_store(&waking_outsiders, 0);
     atomic_store(&newest, NULL);
 }
 
-PROCESS_LOCK(parked_lock, forget_parent);
+PROCESS_LOCK(all_lock, forget_parent);
 
 void worker_mend_pins(void)
 {
@@ -71,7 +68,7 @@ static void create_exit_key(void)
     has_exit_key = pthread_key_create(&exit_key, worker_recycle) == 0;
 }
 
-static struct worker *worker_create(void)
+static struct worker *worker_create(pthread_t thread)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_exit_key);
@@ -85,119 +82,66 @@ static struct worker *worker_create(void)
         *worker = (struct worker){
             .scope = &root_scope, .pinned_core = NO_CORE, .pin_lock = PTHREAD_MUTEX_INITIALIZER};
         deque_init(&worker->deque);
-        while (!atomic_compare_exchange_weak(&newest, &worker->older, worker))
-            continue;
+        process_lock(&all_lock);
+        worker->older = atomic_load(&newest);
+        atomic_store(&newest, worker);
+        process_unlock(&all_lock);
     }
     atomic_store(&worker->notices, &never_set);
     deque_interrupt_push(&worker->deque);
+    worker->thread = thread;
     return worker;
+}
+
+/* It is recycled when the thread ends. */
+static void attach_to_thread(struct worker *worker)
+{
+    if (has_exit_key)
+        pthread_setspecific(exit_key, worker);
+    this_worker = worker;
 }
 
 struct worker *worker_adopt(void)
 {
     if (this_worker != &no_worker)
         return this_worker;
-    struct worker *worker = worker_create();
-    if (worker == NULL)
-        return NULL;
-    worker->thread = pthread_self();
-    if (has_exit_key)
-        pthread_setspecific(exit_key, worker);
-    this_worker = worker;
+    struct worker *worker = worker_create(pthread_self());
+    if (worker != NULL)
+        attach_to_thread(worker);
     return worker;
 }
 
-/* True if the thread has become a spare of another slot; false if none needed it for a while. */
-static bool park(struct worker *self)
+static void serve_slot(void *worker)
 {
-    process_lock(&parked_lock);
-    atomic_store(&self->state, WORKER_PARKED);
-    LIST_INSERT_HEAD(&parked, self, list_link);
-    process_unlock(&parked_lock);
-    while (atomic_load(&self->state) == WORKER_PARKED &&
-           sleep_on(&self->state, WORKER_PARKED, PARKED_NS, WORD_PRIVATE))
-        continue;
-    process_lock(&parked_lock);
-    const bool taken = atomic_load(&self->state) != WORKER_PARKED;
-    if (!taken) {
-        LIST_REMOVE(self, list_link);
-        atomic_store(&self->state, WORKER_AWAKE);
+    if (this_worker != worker) {
+        lineage_mark();
+        attach_to_thread(worker);
     }
-    process_unlock(&parked_lock);
-    return taken;
-}
-
-static struct worker *unpark(void)
-{
-    process_lock(&parked_lock);
-    struct worker *worker = LIST_FIRST(&parked);
-    if (worker != NULL) {
-        LIST_REMOVE(worker, list_link);
-        atomic_store(&worker->state, WORKER_READY);
-    }
-    process_unlock(&parked_lock);
-    return worker;
-}
-
-static void *pool_thread(void *arg)
-{
-    struct worker *self = arg;
-    /* Activities get the signal mask that the thread was born with, and pass it to what they exec.
-     * Between them it takes no signals: those belong to a program that may have left its claims. */
+    /* Activities get the signal mask that the thread was created with, and pass it to what they
+     * exec. Between them the thread takes no signals, as the program may have left its claims. */
     sigset_t all;
     sigset_t own;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &own);
-    pthread_setname_np(pthread_self(), "claims-worker");
-    lineage_mark();
-    this_worker = self;
-    do {
-        worker_await_release(self);
-        schedule_hooks->serve(self, &own);
-    } while (park(self));
-    worker_recycle(self);
-    return NULL;
+    schedule_hooks->serve(worker, &own);
 }
 
-static int start_thread(struct worker *worker)
+claim_status worker_spawn(struct core_slot *slot, unsigned core, _Atomic unsigned *spares)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    /* With `ulimit -s unlimited`, usual in HPC, the default is only 2 MiB. */
-    size_t stack = 0;
-    pthread_attr_getstacksize(&attributes, &stack);
-    if (stack < LEAST_STACK)
-        pthread_attr_setstacksize(&attributes, LEAST_STACK);
-    const int error = pthread_create(&worker->thread, &attributes, pool_thread, worker);
-    pthread_attr_destroy(&attributes);
-    return error;
-}
-
-static claim_status start_worker(struct worker **out)
-{
-    struct worker *worker = *out = worker_create();
-    if (worker == NULL)
-        return CLAIM_NO_MEMORY;
-    atomic_store(&worker->state, WORKER_READY);
-    const int error = start_thread(worker);
-    if (error == 0)
-        return CLAIM_OK;
-    atomic_store(&worker->state, WORKER_AWAKE);
-    worker_recycle(worker);
-    return FAIL(CLAIM_SYSTEM, "a worker thread cannot be started: %s", strerror(error));
-}
-
-claim_status worker_spawn(struct core_slot *slot, unsigned core, struct worker **out)
-{
-    struct worker *worker = unpark();
-    const claim_status status = worker != NULL ? CLAIM_OK : start_worker(&worker);
+    struct pool_thread *thread = NULL;
+    const claim_status status = thread_pool_take(THREAD_WORKER, &thread);
     if (status != CLAIM_OK)
         return status;
+    if (thread->data == NULL && (thread->data = worker_create(thread->id)) == NULL) {
+        thread_pool_run(thread, NULL, NULL);
+        return CLAIM_NO_MEMORY;
+    }
+    struct worker *worker = thread->data;
     worker->slot = slot;
     /* It inherited our core, where it would wait behind us if it had to pin itself. */
     worker_pin(worker, core);
-    *out = worker;
+    atomic_fetch_add(spares, 1);
+    thread_pool_run(thread, serve_slot, worker);
     return CLAIM_OK;
 }
 

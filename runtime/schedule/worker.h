@@ -17,7 +17,6 @@ enum worker_state {
     WORKER_AWAKE,
     WORKER_SUSPENDED, /* has no slot, and waits for worker_wake() */
     WORKER_READY,     /* waits for a slot */
-    WORKER_PARKED,    /* a pool thread that no slot needs now */
 };
 
 struct worker {
@@ -51,9 +50,9 @@ struct worker {
     _Alignas(CACHE_LINE) STAILQ_ENTRY(worker) queue_link; /* in a ready queue */
     TAILQ_ENTRY(worker) detached_link;
     struct place_scheduler *_Atomic detached_in;
-    LIST_ENTRY(worker) list_link; /* in the list of evicted or of parked workers */
-    pthread_mutex_t pin_lock;     /* an eviction can race with the pinning for a new slot */
-    struct worker *older;         /* in the list of all */
+    LIST_ENTRY(worker) evicted_link;
+    pthread_mutex_t pin_lock; /* an eviction can race with the pinning for a new slot */
+    struct worker *older;     /* in the list of all */
 
     struct block_cache blocks;
 };
@@ -73,8 +72,8 @@ extern thread_local struct worker *this_worker __attribute__((tls_model("initial
 /* The calling thread's worker, made if need be. NULL, with the cause, if there is no memory. */
 struct worker *worker_adopt(void);
 
-/* Find or start a pool thread, pinned to `core`. It serves `slot` after worker_release(). */
-claim_status worker_spawn(struct core_slot *slot, unsigned core, struct worker **out);
+/* Make a pool thread a spare of `slot`: pin it to `core`, add 1 to `spares`, and let it run. */
+claim_status worker_spawn(struct core_slot *slot, unsigned core, _Atomic unsigned *spares);
 
 void worker_pin(struct worker *worker, unsigned core);
 void worker_pin_to_many(struct worker *worker, const unsigned *cores, size_t count);

@@ -1,0 +1,43 @@
+/* The library's own threads. One that has done its job waits a while for another, and then ends. */
+#pragma once
+
+#include <claims/types.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+/* A thread keeps its kind, as jobs leave its CPU mask and timer slack changed. */
+enum thread_kind {
+    THREAD_WORKER,  /* runs activities; whoever takes it pins it */
+    THREAD_SERVICE, /* runs outside any claim, on the CPUs of service_threads_init() */
+    THREAD_KINDS,
+};
+
+struct pool_thread {
+    pthread_t id;
+    void *data; /* for whoever takes the thread; NULL at first, and kept between jobs */
+
+    /* The pool's own. */
+    enum thread_kind kind;
+    _Atomic uint32_t state;
+    claim_fn *fn;
+    void *arg;
+    LIST_ENTRY(pool_thread) link;
+};
+
+/* An idle thread, or a new one. It sleeps until thread_pool_run(), which must follow. */
+claim_status thread_pool_take(enum thread_kind kind, struct pool_thread **out);
+
+/* The job, which may be NULL, runs with the signal mask that the thread was created with. */
+void thread_pool_run(struct pool_thread *thread, claim_fn *fn, void *arg);
+
+/* Before any thread is pinned: service threads get the calling thread's CPU mask. */
+void service_threads_init(void);
+
+claim_status service_start(claim_fn *fn, void *arg);
+
+/* Move the caller off this CPU, if it is a service thread. The kernel may take milliseconds to. */
+void service_avoid_cpu(int cpu);
+
+/* Make the calling thread's timed sleeps end on time, and not up to 50 us late. */
+void service_wake_on_time(void);
