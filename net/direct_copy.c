@@ -4,66 +4,23 @@
 #include "net/call.h"
 #include "net/function.h"
 #include "os-shim/pages.h"
+#include "os-shim/process_memory.h"
 #include "os-shim/thread_pool.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 enum { LEAST_BYTES = 512 << 10, SMALL_PIECE = 128 << 10, FEW_PIECES = 32, FIRST_PIECES = 3 };
 enum { UNKNOWN = 0, UNREACHABLE = -1 };
 
-/* A process id from another host may name an unrelated process here. It names the right one if that
- * process has the same random secret at `address`. */
-struct process_identity {
-    char machine[HOST_NAME_MAX + 1];
-    unsigned char secret[16];
-    struct process_identity *address;
-    pid_t pid;
-};
-
-static struct process_identity own_identity;
 static _Atomic pid_t pids[MOST_HOSTS];
-
-static void create_identity(void)
-{
-    gethostname(own_identity.machine, sizeof own_identity.machine - 1);
-    own_identity.address = &own_identity;
-    const bool unique = getrandom(own_identity.secret, sizeof own_identity.secret, GRND_NONBLOCK) ==
-                        sizeof own_identity.secret;
-    own_identity.pid = unique ? getpid() : UNREACHABLE;
-}
-
-static const struct process_identity *identity_of_self(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_identity);
-    return &own_identity;
-}
-
-static bool copy_across(pid_t pid, void *near, void *far, size_t bytes, bool writes)
-{
-    const struct iovec ours = {near, bytes}, theirs = {far, bytes};
-    return (writes ? process_vm_writev : process_vm_readv)(pid, &ours, 1, &theirs, 1, 0) ==
-           (ssize_t)bytes;
-}
 
 static pid_t verified_pid(unsigned host, const struct process_identity *identity)
 {
-    if (atomic_load(&pids[host]) == UNKNOWN) {
-        struct process_identity found;
-        const bool same =
-            identity->pid != UNREACHABLE &&
-            strcmp(identity->machine, identity_of_self()->machine) == 0 &&
-            copy_across(identity->pid, &found, identity->address, sizeof found, false) &&
-            memcmp(found.secret, identity->secret, sizeof found.secret) == 0;
-        atomic_store(&pids[host], same ? identity->pid : UNREACHABLE);
-    }
+    if (atomic_load(&pids[host]) == UNKNOWN)
+        atomic_store(&pids[host], process_is_reachable(identity) ? identity->pid : UNREACHABLE);
     return atomic_load(&pids[host]);
 }
 
@@ -97,8 +54,8 @@ static bool copy_piece(const struct joint_copy *copy, pid_t other, size_t index)
     const size_t end = (index + 1) * copy->piece - skew(copy);
     const size_t bytes = (end < copy->bytes ? end : copy->bytes) - begin;
     if (host_self() == copy->caller)
-        return copy_across(other, copy->near + begin, copy->far + begin, bytes, copy->writes);
-    return copy_across(other, copy->far + begin, copy->near + begin, bytes, !copy->writes);
+        return process_copy(other, copy->near + begin, copy->far + begin, bytes, copy->writes);
+    return process_copy(other, copy->far + begin, copy->near + begin, bytes, !copy->writes);
 }
 
 static bool copy_from_front(const struct joint_copy *copy)
@@ -121,11 +78,11 @@ static bool copy_from_back(const struct joint_copy *copy)
     const pid_t caller = verified_pid(copy->caller, &copy->identity);
     for (unsigned char own = 0, other = 0; caller != UNREACHABLE;) {
         service_avoid_cpu(copy->cpu);
-        if (!copy_across(caller, &other, &copy->taken[0], 1, false) ||
+        if (!process_copy(caller, &other, &copy->taken[0], 1, false) ||
             own + other >= (int)count_pieces(copy))
             break;
         own++;
-        if (!copy_across(caller, &own, &copy->taken[1], 1, true))
+        if (!process_copy(caller, &own, &copy->taken[1], 1, true))
             break;
         if (!copy_piece(copy, caller, count_pieces(copy) - own))
             return false;
@@ -152,7 +109,7 @@ static claim_status answer_locate(void *arg)
 {
     struct locate_call *call = arg;
     host_locate_fn *locate = (host_locate_fn *)function_import(call->locate);
-    call->identity = *identity_of_self();
+    call->identity = *process_identity_of_self();
     return locate != NULL ? locate(call->arg, &call->memory) : CLAIM_INVALID;
 }
 
@@ -169,7 +126,7 @@ bool direct_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t 
     struct joint_copy copy = {
         .caller = host_self(),
         .cpu = sched_getcpu(),
-        .identity = *identity_of_self(),
+        .identity = *process_identity_of_self(),
         .near = own,
         .far = call.memory,
         .writes = writes,
