@@ -3,6 +3,7 @@
 #include "net/function.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/lock.h"
 #include "net/host.h"
 
@@ -40,11 +41,9 @@ struct object_search {
     struct loaded_object found;
 };
 
-static uint32_t hash_bytes(const unsigned char *bytes, size_t size)
+static uint32_t key_of(const unsigned char *bytes, size_t size)
 {
-    uint32_t hash = 2166136261U; /* FNV-1a */
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ bytes[i]) * 16777619U;
+    const uint32_t hash = (uint32_t)hash_bytes(HASH_SEED, bytes, size);
     return hash != 0 ? hash : 1;
 }
 
@@ -60,7 +59,7 @@ static uint32_t build_id_key(const unsigned char *notes, size_t size, size_t ali
         memcpy(&note, notes + at, sizeof note);
         const size_t text = (at + sizeof note + note.n_namesz + align - 1) / align * align;
         if (note.n_type == NT_GNU_BUILD_ID && text + note.n_descsz <= size)
-            return hash_bytes(notes + text, note.n_descsz);
+            return key_of(notes + text, note.n_descsz);
         at = (text + note.n_descsz + align - 1) / align * align;
     }
     return 0;
@@ -84,7 +83,7 @@ static struct loaded_object describe(const struct dl_phdr_info *info)
         object.code_end = begin + each->p_memsz;
     }
     if (object.key == 0)
-        object.key = hash_bytes(at_address(object.code_begin), first_code_size);
+        object.key = key_of(at_address(object.code_begin), first_code_size);
     return object;
 }
 

@@ -1,11 +1,12 @@
 #include "net/rank_cores.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "os-shim/affinity.h"
-#include "os-shim/manager/profile.h"
+#include "os-shim/process_memory.h"
 
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 static claim_status read_allowed(const struct machine **machine, hwloc_cpuset_t allowed)
 {
@@ -25,13 +26,14 @@ claim_status rank_cores_count(struct rank_extent *out)
     const struct machine *machine = NULL;
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
     const claim_status status = read_allowed(&machine, allowed);
-    char name[HOST_NAME_MAX + 1] = "";
+
     char *mask = NULL;
     if (status == CLAIM_OK && hwloc_bitmap_list_asprintf(&mask, allowed) >= 0) {
-        gethostname(name, sizeof name - 1);
-        *out = (struct rank_extent){.machine = hash_text(machine_fingerprint(machine), name),
-                                    .mask = hash_text(0, mask),
-                                    .machine_cores = machine->core_count};
+        const char *name = process_identity_of_self()->machine;
+        *out = (struct rank_extent){
+            .machine = hash_bytes(machine_fingerprint(machine), name, strlen(name)),
+            .mask = hash_bytes(HASH_SEED, mask, strlen(mask)),
+            .machine_cores = machine->core_count};
         for (unsigned tile = 0; tile < machine->tile_count; tile++) {
             const unsigned before = out->cores;
             for (unsigned i = 0; i < machine->tiles[tile].core_count; i++)
