@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "claims/offer_request.h"
+#include "claims/timing.h"
 #include "net/call.h"
 #include "net/job.h"
 #include "os-shim/sleep.h"
@@ -12,20 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* Other hosts do not tell us when their managers would decide differently, so we ask this often. */
-enum { OFFER_VALID_NS = 100000000 };
-
-/* Each request wakes a host's rank. One that had no core is skipped for this long, unless a minimum
- * needs it. */
-enum { FULL_FOR_NS = 1000000000 };
-
-/* Retries are spread over this, so that two jobs that want the same hosts fall out of step. */
-enum { RETRY_WITHIN_US = 40000, WAIT_MESSAGE_NS = 1000000000 };
-
-/* A request that may wait stays in a host's queue for this long, in which another job across hosts
- * asks its managers twice. */
-enum { QUEUE_FOR_NS = 250000000, QUEUE_AFTER_NS = 50000000 };
 
 /* The offers of earlier hosts lie idle while we wait in a queue. So a round ends after a few waits
  * that bring nothing, and most of the time passes with no offer held. */
@@ -328,7 +315,7 @@ static void pause_before_retry(void)
 {
     struct worker *self = this_worker;
     const bool aside = worker_step_aside(self);
-    usleep((useconds_t)(1000 + (clock_now_ns() ^ getpid()) % RETRY_WITHIN_US));
+    usleep((useconds_t)(1000 + (clock_now_ns() ^ getpid()) % (RETRY_WITHIN_NS / 1000)));
     if (aside)
         worker_take_slot(self);
 }

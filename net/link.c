@@ -4,6 +4,7 @@
 #include "base/spin.h"
 #include "net/hooks.h"
 #include "net/rank_cores.h"
+#include "net/timing.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 
@@ -11,14 +12,7 @@
 #include <stdlib.h>
 
 /* The polling thread sleeps for a fraction of the time for which nothing has come. */
-enum {
-    QUIET_FRACTION = 8,
-    EAGER_NS = 100000,         /* an answer is often this near, so it only yields */
-    SHORTEST_SLEEP_NS = 20000, /* also while a body is on its way */
-    ALERT_SLEEP_NS = 150000,
-    BESIDE_WORKERS_NS = 1000000,
-    LONGEST_SLEEP_NS = 10000000,
-};
+enum { QUIET_FRACTION = 8 };
 
 struct packet_header {
     _Alignas(max_align_t) int32_t handler; /* its distance from link_send */

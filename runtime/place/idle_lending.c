@@ -5,11 +5,9 @@
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 #include "runtime/place/loan.h"
+#include "runtime/schedule/timing.h"
 
 #include <unistd.h>
-
-/* The first is well above the gaps in a claim's own work, which a loan would delay. */
-enum { IDLE_US = 50000, LENDING_LOOK_US = 2000 };
 
 static unsigned borrower_count;
 
@@ -133,12 +131,12 @@ static void watch(void *arg)
         process_lock(&lock);
         end_needless_loans(new_round);
         if (new_round) {
-            next_round = now + IDLE_US * INT64_C(1000);
+            next_round = now + LENDING_IDLE_NS;
             lend_to_stuck_claims();
         }
         lending = borrower_count > 0;
         process_unlock(&lock);
-        usleep(lending ? LENDING_LOOK_US : IDLE_US);
+        usleep((lending ? LENDING_POLL_NS : LENDING_IDLE_NS) / 1000);
     }
 }
 

@@ -3,9 +3,7 @@
 #include "base/lock.h"
 #include "os-shim/machine.h"
 #include "os-shim/sleep.h"
-
-/* An idle worker leaves well within this, which saves moving its thread twice. */
-enum { EVICTION_GRACE_NS = 20000 };
+#include "runtime/schedule/timing.h"
 
 static LIST_HEAD(, worker) evicted;
 static _Atomic unsigned evicted_count;
@@ -50,11 +48,12 @@ static void repin(struct worker *worker)
         worker_pin_to_many(worker, scratch, count);
 }
 
+/* An idle worker leaves during the short wait, which saves moving its thread twice. */
 void evicted_workers_repin(void)
 {
     if (atomic_load(&evicted_count) == 0)
         return;
-    const int64_t deadline = workers_spin ? clock_now_ns() + EVICTION_GRACE_NS : 0;
+    const int64_t deadline = workers_spin ? clock_now_ns() + THREAD_SWITCH_NS : 0;
     while (atomic_load(&evicted_count) > 0 && clock_now_ns() < deadline)
         spin_pause();
 

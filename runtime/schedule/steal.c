@@ -4,10 +4,11 @@
 #include "runtime/schedule/activity.h"
 #include "runtime/schedule/queues.h"
 #include "runtime/schedule/slot_handover.h"
+#include "runtime/schedule/timing.h"
 
 /* Each look at a deque costs its owner a cache miss, and a theft several. So a spinning thief skips
  * some polls between looks, and more after each theft that was not worth its cost. */
-enum { LEAST_BACKOFF = 6, MOST_BACKOFF = 128, WORTH_A_THEFT_NS = 800 };
+enum { LEAST_BACKOFF = 6, MOST_BACKOFF = 128 };
 
 /* Tasks of one scope, which the thief holds a single count of. */
 struct stolen_tasks {

@@ -11,21 +11,13 @@
 
 #include <sched.h>
 
-/* How long a worker spins before it gives its slot up. The core is ours alone, and waking it costs
- * tens of microseconds, so with nothing else to do it can afford to. */
-enum {
-    IDLE_SPIN_NS = 500000,
-    WANTED_SPIN_NS = 30000,     /* another claim could use the core */
-    OTHER_WORK_SPIN_NS = 20000, /* about what it costs to change threads and back */
-    AWAITED_WORK_SPIN_NS = 1000,
-    POLLS_PER_CLOCK = 16,
-};
+enum { POLLS_PER_CLOCK = 16 };
 
 /* Each blocked activity holds a thread. Past this many at a place, plus as many per slot, new ones
  * start slowly: those that run get time to end, and no wait is left without progress. */
-enum { BLOCKED_PER_PLACE = 48, BLOCKED_PER_SLOT = 8, THROTTLE_NS = 1000000 };
+enum { BLOCKED_PER_PLACE = 48, BLOCKED_PER_SLOT = 8 };
 
-enum { KEPT_SPARES = 2, REGION_POLL_NS = 10000000 };
+enum { KEPT_SPARES = 2 };
 
 struct spin_state {
     unsigned polls;
@@ -38,7 +30,7 @@ static int64_t spin_limit_ns(const struct worker *self, enum steal_result most_p
     if (most_pressing == FOUND_AWAITED_WORK)
         return AWAITED_WORK_SPIN_NS;
     if (most_pressing == FOUND_OTHER_WORK)
-        return OTHER_WORK_SPIN_NS;
+        return THREAD_SWITCH_NS;
     return worker_notices(self) & NOTICE_WANTED ? WANTED_SPIN_NS : IDLE_SPIN_NS;
 }
 

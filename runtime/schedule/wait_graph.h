@@ -6,11 +6,10 @@
  * Waits that end soon pay nothing, and no wait fails just for being long. */
 #pragma once
 
+#include "runtime/schedule/timing.h"
+
 #include <claims/types.h>
 #include <stdatomic.h>
-
-/* How long a thread waits before it is listed. */
-enum { LONG_WAIT_NS = 20000000 };
 
 /* For something at this address in this process, or on that host. */
 uint64_t wait_id_of(const void *address);

@@ -3,13 +3,12 @@
 #include "os-shim/sleep.h"
 #include "runtime/place/local_claim.h"
 #include "runtime/schedule/finish.h"
+#include "runtime/schedule/timing.h"
 
 #include <claims/activity.h>
 #include <stdlib.h>
 
-/* Long enough to hide the cost of reading the clock, and short enough to obey a recall promptly and
- * to balance the end of the loop. */
-enum { CHUNK_NS = 20000, CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SLOT = 4 };
+enum { CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SLOT = 4 };
 
 enum { FEW_PIECES = 128, MOST_PIECES = 1024, PIECE_INDICES = 256, STACK_PARTIAL_BYTES = 128 };
 

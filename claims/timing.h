@@ -1,0 +1,25 @@
+/* The time constants of claims/, in nanoseconds. All are for claims across hosts. */
+#pragma once
+
+enum {
+    /* Retries are spread over this, so that two jobs that want the same hosts fall out of step. */
+    RETRY_WITHIN_NS = 40000000,
+
+    /* A request first waits in the managers' queues after this long, which is after one retry.
+     * Queueing makes other claims shrink, and a brief shortage should not. */
+    QUEUE_AFTER_NS = 50000000,
+
+    /* Other hosts do not say when their managers would decide differently, so ask this often. */
+    OFFER_VALID_NS = 100000000,
+
+    /* A request stays in one host's queue this long, in which another job asks its managers
+     * twice. */
+    QUEUE_FOR_NS = 250000000,
+
+    /* Each request wakes a host's rank. One that had no core is skipped this long, unless a minimum
+     * needs it. */
+    FULL_FOR_NS = 1000000000,
+
+    /* A program that waits longer for its first claim says so, or it would seem to hang. */
+    WAIT_MESSAGE_NS = 1000000000,
+};
