@@ -119,6 +119,18 @@ claim_status claim_reinvade_cancel(claim_change *change)
     return submit(CANCEL, &(uint64_t){(uintptr_t)change}, NULL);
 }
 
+/* A callback that fails without a message must not be blamed for an earlier failure. */
+static claim_status run_callback(claim_change_fn *fn, claim_change *change, void *arg)
+{
+    char earlier[ERROR_CAPACITY];
+    error_save(earlier);
+    error_record("it gave no reason");
+    const claim_status status = fn(change, arg);
+    if (status == CLAIM_OK)
+        error_restore(earlier);
+    return status;
+}
+
 claim_status claim_reinvade_with(claim_t claim, const claim_constraint *want, claim_change_fn *fn,
                                  void *arg)
 {
@@ -126,10 +138,8 @@ claim_status claim_reinvade_with(claim_t claim, const claim_constraint *want, cl
     claim_status status = claim_reinvade_request(claim, want, &change);
     if (status != CLAIM_OK)
         return status;
-    if (fn != NULL && claim_change_arriving(change) + claim_change_leaving(change) > 0) {
-        error_record("it gave no reason");
-        status = fn(change, arg);
-    }
+    if (fn != NULL && claim_change_arriving(change) + claim_change_leaving(change) > 0)
+        status = run_callback(fn, change, arg);
     if (status == CLAIM_OK)
         return claim_reinvade_confirm(change);
     char why[ERROR_CAPACITY];

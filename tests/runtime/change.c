@@ -188,6 +188,23 @@ Test(change, a_callback_runs_when_places_change_and_can_cancel)
     cr_expect_eq(free_cores(), 6);
 }
 
+static claim_status agree(const claim_change *change, void *arg)
+{
+    (void)change;
+    count_one(arg);
+    return CLAIM_OK;
+}
+
+Test(change, a_callback_that_succeeds_leaves_the_last_error_alone)
+{
+    atomic_uint calls = 0;
+    OK(invade("cores(1)", &claim));
+    EXPECT_STATUS(claim_infect(claim, NULL, NULL, 0), CLAIM_INVALID);
+    OK(reinvade_with(claim, "cores(8)", agree, &calls));
+    cr_expect_eq(calls, 1);
+    cr_expect(error_mentions("claim_infect was given no function"), "%s", claim_error());
+}
+
 static void keep_eight_cores(void *arg)
 {
     (void)arg;
