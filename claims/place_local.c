@@ -39,14 +39,18 @@ struct local_value {
     claim_place place;
 };
 
+/* Records are recycled and never freed, so claim_local_get() may read `claim_id` and a value's
+ * `ready` without a lock, if it checks the handle again afterwards. */
 struct place_local {
+    _Atomic uint64_t claim_id;
+    struct local_value *values; /* by tile; kept when the record is recycled */
+    unsigned tile_count;
+    atomic_uint references; /* the handle's, and one for each thread that is making a value */
     struct local_description *description;
     claim_local_spec spec;
     struct wait_queue made;
     LIST_ENTRY(place_local) link;
     uint64_t replicas[HOST_WORDS]; /* on host 0: the hosts that have one */
-    unsigned tile_count;
-    struct local_value values[]; /* by tile */
 };
 
 /* The listener by which a claim's storage hears of places that leave and of the retreat. */
@@ -55,6 +59,7 @@ struct local_listener {
     claim_t claim;
 };
 
+static struct recycling records = {.size = sizeof(struct place_local)};
 static LIST_HEAD(, place_local) locals;
 
 static void forget_parent(void)
@@ -62,7 +67,7 @@ static void forget_parent(void)
     LIST_INIT(&locals);
 }
 
-/* Taken only to create and destroy, and never around the program's code. */
+/* Taken only to create and destroy storage and values, and never around the program's code. */
 PROCESS_LOCK(locals_lock, forget_parent);
 
 static size_t description_size(const struct local_description *description)
@@ -78,10 +83,12 @@ static struct place_local *find_local(uint64_t id)
     return local;
 }
 
-static void free_local(struct place_local *local)
+static void release_local(struct place_local *local)
 {
+    if (atomic_fetch_sub(&local->references, 1) > 1)
+        return;
     free(local->description);
-    free(local);
+    recycle_give(&records, local);
 }
 
 static claim_status build(const struct local_description *description, struct place_local **out)
@@ -90,14 +97,22 @@ static claim_status build(const struct local_description *description, struct pl
     const claim_status status = machine_of_process(&machine);
     if (status != CLAIM_OK)
         return status;
-    struct place_local *local =
-        calloc(1, sizeof *local + machine->tile_count * sizeof *local->values);
-    if (local == NULL || (local->description = malloc(description_size(description))) == NULL) {
-        free(local);
+    struct place_local *local = recycle_take(&records);
+    if (local == NULL)
+        return FAIL_NO_MEMORY("place-local storage");
+    atomic_store(&local->references, 1);
+    if (local->values == NULL) {
+        local->values = calloc(machine->tile_count, sizeof *local->values);
+        local->tile_count = machine->tile_count;
+    }
+    local->description = malloc(description_size(description));
+    if (local->values == NULL || local->description == NULL) {
+        release_local(local);
         return FAIL_NO_MEMORY("place-local storage");
     }
     memcpy(local->description, description, description_size(description));
-    local->tile_count = machine->tile_count;
+    memset(local->replicas, 0, sizeof local->replicas);
+    atomic_store(&local->claim_id, description->claim.id);
     local->spec = (claim_local_spec){
         .size = description->size,
         .init = (claim_status(*)(void *, void *))function_import(description->init),
@@ -108,7 +123,7 @@ static claim_status build(const struct local_description *description, struct pl
     if ((description->init == 0 || local->spec.init) &&
         (description->finish == 0 || local->spec.finish))
         return CLAIM_OK;
-    free_local(local);
+    release_local(local);
     return CLAIM_INVALID;
 }
 
@@ -138,11 +153,11 @@ static claim_status destroy(void *id)
         return CLAIM_INVALID;
     for (unsigned tile = 0; tile < local->tile_count; tile++)
         if (atomic_load(&local->values[tile].ready) != NULL)
-            discard(header_of(atomic_load(&local->values[tile].ready)));
+            discard(header_of(atomic_exchange(&local->values[tile].ready, NULL)));
     for (unsigned host = 1; host < host_count(); host++)
         if (local->replicas[host / 64] >> host % 64 & 1)
             (void)host_run(host, destroy, id, sizeof(uint64_t));
-    free_local(local);
+    release_local(local);
     return CLAIM_OK;
 }
 
@@ -231,7 +246,7 @@ static claim_status create(void *arg)
         LIST_INSERT_HEAD(&locals, local, link);
         process_unlock(&locals_lock);
     } else {
-        free_local(local);
+        release_local(local);
     }
     if (claim != NULL)
         unlock_claim(claim);
@@ -304,7 +319,7 @@ static struct place_local *fetch_replica(uint64_t id)
     process_unlock(&locals_lock);
     if (earlier == NULL)
         return replica;
-    free_local(replica);
+    release_local(replica);
     return earlier;
 }
 
@@ -340,7 +355,23 @@ static void *make(const struct place_local *local)
     return NULL;
 }
 
-static void *get_first_time(struct place_local *local, struct local_value *value)
+/* Returns the value; or discards it and returns NULL, if the storage was destroyed during its init.
+ */
+static void *publish(uint64_t id, struct local_value *value, void *bytes)
+{
+    process_lock(&locals_lock);
+    const bool lives = find_local(id) != NULL;
+    if (lives) {
+        value->place = claim_here();
+        atomic_store(&value->ready, bytes);
+    }
+    process_unlock(&locals_lock);
+    if (!lives)
+        discard(header_of(bytes));
+    return lives ? bytes : NULL;
+}
+
+static void *make_once(struct place_local *local, struct local_value *value)
 {
     if (atomic_load(&value->maker) == this_worker) {
         error_record("the init of place-local storage asked for its own value");
@@ -351,10 +382,10 @@ static void *get_first_time(struct place_local *local, struct local_value *value
     wait_graph_expect(0);
     void *ready = atomic_load(&value->ready);
     if (ready == NULL) {
-        value->place = claim_here();
         struct wait_hold making;
         wait_hold_add(&making, wait_id_of(value), 0);
-        atomic_store(&value->ready, ready = make(local));
+        void *bytes = make(local);
+        ready = bytes != NULL ? publish(local->description->id, value, bytes) : NULL;
         wait_hold_remove(making.id, 0);
     }
     atomic_store(&value->maker, NULL);
@@ -362,19 +393,36 @@ static void *get_first_time(struct place_local *local, struct local_value *value
     return ready;
 }
 
+static void *get_first_time(uint64_t id, unsigned tile)
+{
+    process_lock(&locals_lock);
+    struct place_local *local = find_local(id);
+    if (local != NULL)
+        atomic_fetch_add(&local->references, 1);
+    process_unlock(&locals_lock);
+    if (local == NULL)
+        return NULL;
+    void *ready = make_once(local, &local->values[tile]);
+    release_local(local);
+    return ready;
+}
+
 void *claim_local_get(claim_local local)
 {
     const struct worker *self = activity_worker("claim_local_get");
-    struct place_local *found = self != NULL ? find_local(local.id) : NULL;
+    const struct place_local *found = self != NULL ? find_local(local.id) : NULL;
     if (found == NULL && self != NULL && host_self() != 0)
         found = fetch_replica(local.id);
     if (found == NULL)
         return NULL;
-    if (found->description->claim.id != claim_current().id) {
+    const struct place *here = worker_place(self);
+    const uint64_t claim_id = atomic_load(&found->claim_id);
+    void *ready = atomic_load(&found->values[here->tile].ready);
+    if (find_local(local.id) == NULL)
+        return NULL;
+    if (claim_id != atomic_load(&atomic_load(&here->claim)->id)) {
         error_record("the place-local storage belongs to another claim");
         return NULL;
     }
-    struct local_value *value = &found->values[worker_place(self)->tile];
-    void *ready = atomic_load_explicit(&value->ready, memory_order_acquire);
-    return ready != NULL ? ready : get_first_time(found, value);
+    return ready != NULL ? ready : get_first_time(local.id, here->tile);
 }

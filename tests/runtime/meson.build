@@ -11,4 +11,7 @@ suites += {
     'team.c',
   ),
 }
-stress_programs += {'runtime': files('fixture.c', 'stress.c')}
+stress_programs += {
+  'runtime': files('fixture.c', 'stress.c'),
+  'place-local': files('fixture.c', 'stress_place_local.c'),
+}

@@ -1,6 +1,7 @@
 #include "tests/runtime/expect.h"
 
 #include <criterion/redirect.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -132,6 +133,32 @@ Test(misuse, the_child_of_a_fork_gets_an_error_on_its_parents_handles)
     cr_assert_eq(waitpid(child, &status, 0), child);
     cr_expect_eq(status, 0);
     OK(claim_retreat(claim));
+}
+
+static void *take_lock_often(void *stop)
+{
+    while (*(atomic_uint *)stop == 0)
+        (void)claim_local_destroy((claim_local){0});
+    return NULL;
+}
+
+Test(misuse, the_child_of_a_fork_gets_the_locks_that_another_thread_held)
+{
+    atomic_uint stop = 0;
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, take_lock_often, &stop), 0);
+    int status = 0;
+    for (int i = 0; i < 30 && status == 0; i++) {
+        const pid_t child = fork();
+        if (child == 0) {
+            alarm(5);
+            _exit(claim_local_destroy((claim_local){0}) != CLAIM_INVALID);
+        }
+        cr_assert_eq(waitpid(child, &status, 0), child);
+    }
+    stop = 1;
+    pthread_join(thread, NULL);
+    cr_expect_eq(status, 0);
 }
 
 static int fork_with_work_queued(int argc, char **argv)

@@ -176,8 +176,8 @@ static void *program(void *arg)
     uint64_t *seed = arg;
     for (unsigned long round = 0; round < rounds && !failed; round++) {
         claim_t claim;
-        if (invade(constraints[random_below(seed, sizeof constraints / sizeof *constraints)], &claim) !=
-            CLAIM_OK) {
+        if (invade(constraints[random_below(seed, sizeof constraints / sizeof *constraints)],
+                   &claim) != CLAIM_OK) {
             usleep(200);
             continue;
         }
