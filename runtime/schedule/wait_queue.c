@@ -10,7 +10,7 @@ struct queued_waiter {
     struct worker *worker;
     uint32_t key;
     _Atomic uint32_t wakeups; /* what a thread without a worker sleeps on */
-    struct queued_waiter *next;
+    struct queued_waiter *previous, *next;
 };
 
 static void wait_without_worker(struct queued_waiter *waiter, bool (*is_over)(void *arg), void *arg)
@@ -26,22 +26,26 @@ static void wait_without_worker(struct queued_waiter *waiter, bool (*is_over)(vo
 static void link_waiter(struct wait_queue *queue, struct queued_waiter *waiter)
 {
     pthread_mutex_lock(&queue->lock);
-    waiter->next = atomic_load(&queue->waiters);
-    atomic_store(&queue->waiters, waiter);
+    waiter->previous = queue->last;
+    queue->last = waiter;
+    if (waiter->previous != NULL)
+        waiter->previous->next = waiter;
+    else
+        atomic_store(&queue->waiters, waiter);
     pthread_mutex_unlock(&queue->lock);
 }
 
 static void unlink_waiter(struct wait_queue *queue, struct queued_waiter *waiter)
 {
     pthread_mutex_lock(&queue->lock);
-    struct queued_waiter *before = atomic_load(&queue->waiters);
-    if (before == waiter) {
+    if (waiter->previous != NULL)
+        waiter->previous->next = waiter->next;
+    else
         atomic_store(&queue->waiters, waiter->next);
-    } else {
-        while (before->next != waiter)
-            before = before->next;
-        before->next = waiter->next;
-    }
+    if (waiter->next != NULL)
+        waiter->next->previous = waiter->previous;
+    else
+        queue->last = waiter->previous;
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -83,31 +87,40 @@ bool wait_queue_wait_until(struct wait_queue *queue, bool (*is_over)(void *arg),
     return open;
 }
 
+static void wake(struct queued_waiter *waiter)
+{
+    if (waiter->worker != &no_worker) {
+        worker_wake(waiter->worker);
+    } else {
+        atomic_fetch_add(&waiter->wakeups, 1);
+        wake_sleepers(&waiter->wakeups, 1, WORD_PRIVATE);
+    }
+}
+
+void wait_queue_notify(struct wait_queue *queue)
+{
+    if (atomic_load(&queue->waiters) == NULL)
+        return;
+    pthread_mutex_lock(&queue->lock);
+    for (struct queued_waiter *each = atomic_load(&queue->waiters); each != NULL; each = each->next)
+        wake(each);
+    pthread_mutex_unlock(&queue->lock);
+}
+
 void wait_queue_notify_for(struct wait_queue *queue, uint32_t key)
 {
     if (atomic_load(&queue->waiters) == NULL)
         return;
     pthread_mutex_lock(&queue->lock);
-    for (struct queued_waiter *waiter = atomic_load(&queue->waiters); waiter != NULL;
-         waiter = waiter->next) {
-        if (waiter->key != key)
-            continue;
-        if (waiter->worker != &no_worker) {
-            worker_wake(waiter->worker);
-        } else {
-            atomic_fetch_add(&waiter->wakeups, 1);
-            wake_sleepers(&waiter->wakeups, 1, WORD_PRIVATE);
-        }
-    }
+    struct queued_waiter *waiter = atomic_load(&queue->waiters);
+    while (waiter != NULL && waiter->key != key)
+        waiter = waiter->next;
+    if (waiter != NULL)
+        wake(waiter);
     pthread_mutex_unlock(&queue->lock);
 }
 
 void wait_queue_wait(struct wait_queue *queue, bool (*is_over)(void *arg), void *arg)
 {
     wait_queue_wait_for(queue, 0, is_over, arg);
-}
-
-void wait_queue_notify(struct wait_queue *queue)
-{
-    wait_queue_notify_for(queue, 0);
 }

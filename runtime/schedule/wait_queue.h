@@ -11,7 +11,8 @@ struct queued_waiter;
 /* All zeroes is a wait queue with no waiters. */
 struct wait_queue {
     pthread_mutex_t lock;
-    struct queued_waiter *_Atomic waiters;
+    struct queued_waiter *_Atomic waiters; /* the oldest first */
+    struct queued_waiter *last;
 };
 
 /* Return once `is_over(arg)` has returned true; it is called often, from this thread only, and may
@@ -25,7 +26,8 @@ bool wait_queue_wait_until(struct wait_queue *queue, bool (*is_over)(void *arg),
 /* Call after a sequentially consistent write that may end a wait. One load if nobody sleeps. */
 void wait_queue_notify(struct wait_queue *queue);
 
-/* The same where each waiter has its own key, so that only the one whose key it is wakes. */
+/* The same where each waiter has its own key, so that only the one whose key it is wakes. It is
+ * found at once if keys are notified in the order in which their waits began. */
 void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, bool (*is_over)(void *arg),
                          void *arg);
 void wait_queue_notify_for(struct wait_queue *queue, uint32_t key);
