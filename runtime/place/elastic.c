@@ -68,7 +68,8 @@ static bool can_spare(const struct local_claim *local, const struct place_schedu
 {
     if (!is_movable(local) || atomic_load(&slot->in_team))
         return false;
-    if (atomic_load(&local->elasticity) == BACKGROUND)
+    if (atomic_load(&local->elasticity) == BACKGROUND ||
+        (atomic_load(&slot->post->notices) & NOTICE_OUT_OF_TURN))
         return atomic_load(&local->cores) > 1 || !evicted_workers_use(scheduler);
     return atomic_load(&local->cores) > local->min_cores && atomic_load(&scheduler->slot_count) > 1;
 }
