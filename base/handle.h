@@ -10,7 +10,14 @@
 #include <claims/types.h>
 #include <stdatomic.h>
 
-enum handle_kind { HANDLE_CLAIM = 1, HANDLE_PLACE, HANDLE_LOCAL, HANDLE_CHANGE, HANDLE_ARRAY };
+enum handle_kind {
+    HANDLE_CLAIM = 1,
+    HANDLE_PLACE,
+    HANDLE_LOCAL,
+    HANDLE_CHANGE,
+    HANDLE_ARRAY,
+    HANDLE_ARRAY_HOLD,
+};
 
 enum { HANDLE_SLOT_BITS = 20, HANDLE_KIND_SHIFT = 48, HANDLE_HOST_SHIFT = 52 };
 

@@ -155,6 +155,14 @@ SLOW_PATH void activity_close_abandoned(struct worker *self, struct scope *scope
         (void)self->close_finish(self, self->scope);
 }
 
+SLOW_PATH void activity_clean_up(struct worker *self, struct scope *scope)
+{
+    if (self->scope != scope)
+        activity_close_abandoned(self, scope);
+    if (self->cleanup_activity == scope)
+        self->cleanup();
+}
+
 /* The task's own spawns overwrite its entry in the deque, so it runs on a copy of the closure. */
 __attribute__((noinline)) void activity_run_on_copy(const struct task *task)
 {
@@ -169,8 +177,8 @@ void finish_call(struct worker *self, claim_fn *fn, void *arg)
 {
     struct scope *scope = self->scope;
     fn(arg);
-    if (self->scope != scope)
-        activity_close_abandoned(self, scope);
+    if (activity_needs_cleanup(self, scope))
+        activity_clean_up(self, scope);
 }
 
 void finish_run_counted(struct worker *self, struct scope *scope, struct place *place, claim_fn *fn,
@@ -185,27 +193,37 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
         worker_check_scheduler(self);
 
     fn(arg);
-    if (UNLIKELY(self->scope != scope)) {
-        if (this_worker != self && scope == self->entry_scope)
+    if (activity_needs_cleanup(self, scope)) {
+        if (this_worker != self && scope == self->entry_scope && self->scope != scope)
             return;
-        activity_close_abandoned(self, scope);
+        activity_clean_up(self, scope);
     }
     activity_drain(self, scope, mark);
     if (UNLIKELY(self->slot == NULL))
         worker_obey_notices(self);
-    if (self->tidy_up != NULL && (outer_place == NULL || scope == self->entry_scope)) {
-        self->tidy_up();
-        self->tidy_up = NULL;
-    }
 
     self->scope = outer_scope;
     atomic_store_explicit(&self->place, outer_place, memory_order_release);
     scope_leave(scope);
 }
 
-void activity_tidy_up_with(void (*tidy_up)(void))
+/* It is the scope that the activity started in. Only the finishes that it has begun and is not yet
+ * waiting for have a token. */
+const void *activity_id(void)
 {
-    this_worker->tidy_up = tidy_up;
+    const struct worker *self = this_worker;
+    const struct scope *scope = self->scope;
+    while (scope->waiter == self && scope->token != NULL)
+        scope = scope->parent;
+    return worker_place(self) != NULL ? scope : NULL;
+}
+
+void activity_on_end(const void *activity, void (*cleanup)(void))
+{
+    if (this_worker == &no_worker)
+        return;
+    this_worker->cleanup_activity = activity;
+    this_worker->cleanup = cleanup;
 }
 
 void claim_yield(void)

@@ -26,9 +26,12 @@ void finish_report(claim_status status);
 /* The calling worker if it runs an activity; otherwise NULL, with an error message about `call`. */
 struct worker *activity_worker(const char *call);
 
-/* From an activity: call this once, as the last thing that the outermost activity on the thread
- * does. For releasing what an activity should not have left behind. */
-void activity_tidy_up_with(void (*tidy_up)(void));
+/* Tells the running activity from the others on its thread's stack. NULL outside any claim. */
+const void *activity_id(void);
+
+/* Call `cleanup` as the last act of `activity`, which is on this thread's stack. A thread has one
+ * such request, which stands until the next; NULL is no activity. */
+void activity_on_end(const void *activity, void (*cleanup)(void));
 
 /* CLAIM_INVALID, with an error message about `call`, unless this is a closure. */
 claim_status closure_check(const char *call, claim_fn *fn, const void *arg, size_t size);
@@ -40,6 +43,14 @@ static inline void message_run(struct worker *self, struct message *message)
 
 /* Fail `scope`, and end the finishes that an activity has left open inside it. */
 SLOW_PATH void activity_close_abandoned(struct worker *self, struct scope *scope);
+
+/* Whether the activity that has just returned in `scope` leaves anything to clean up. */
+static FAST_PATH bool activity_needs_cleanup(const struct worker *self, const struct scope *scope)
+{
+    return UNLIKELY(self->scope != scope) || UNLIKELY(self->cleanup_activity == scope);
+}
+
+SLOW_PATH void activity_clean_up(struct worker *self, struct scope *scope);
 
 void activity_run_on_copy(const struct task *task);
 
@@ -55,7 +66,7 @@ static FAST_PATH void activity_drain(struct worker *self, struct scope *scope, u
             task->fn(task->pointer);
         else
             activity_run_on_copy(task);
-        if (UNLIKELY(self->scope != scope))
-            activity_close_abandoned(self, scope);
+        if (activity_needs_cleanup(self, scope))
+            activity_clean_up(self, scope);
     }
 }

@@ -26,13 +26,14 @@ struct worker {
     _Alignas(CACHE_LINE) struct scope *scope; /* of the running activity */
     struct scope *next_finish;                /* NULL until allocated */
     struct scope *last_finish;
+    const void *cleanup_activity; /* compared at the end of every activity */
     /* Words that a spawn and an activity boundary read. Another thread points them at `always_set`
      * to send this worker to the slow path. */
     const _Atomic uint32_t *_Atomic wanted;
     const _Atomic uint32_t *_Atomic notices;
     struct team_member *member;      /* the team member at the base of the stack */
     const struct scope *entry_scope; /* of the infect by which the thread entered a claim */
-    void (*tidy_up)(void);           /* see activity_tidy_up_with() */
+    void (*cleanup)(void);           /* see activity_on_end() */
     claim_status (*close_finish)(struct worker *self, struct scope *finish); /* for one left open */
     unsigned refused_finishes; /* open ones for which there was no memory */
     unsigned next_victim;
