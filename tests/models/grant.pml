@@ -14,7 +14,7 @@
  *                       os-shim/manager/holders.c: manager_recover manager_forget
  *   publish             os-shim/manager/line.c: grant
  *                       os-shim/manager/notices.c: offer_free_cores
- *   withdraw_or_recall  os-shim/manager/notices.c: withdraw_offer mark_recalls
+ *   withdraw_or_recall  os-shim/manager/notices.c: notices_withdraw_offer mark_recalls
  *                       os-shim/manager/board.c: board_take_offer
  *
  * That a client takes no offer while it waits for an answer is up to the runtime:

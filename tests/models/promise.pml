@@ -11,7 +11,7 @@
  *                 os-shim/manager/lease.c: lease_accept lease_give_back
  *   manager       os-shim/manager/promise.c: promise_make promises_take_back complete
  *                 os-shim/manager/promise.c: promises_honour_old
- *                 os-shim/manager/notices.c: withdraw_offer
+ *                 os-shim/manager/notices.c: notices_withdraw_offer
  *   read_message  os-shim/manager/greeting.c: may_keep confirm on_ready
  *                 os-shim/manager/promise.c: promises_forget_old */
 /* planted: FAULT_HEIR_NOT_RECORDED */
