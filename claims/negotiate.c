@@ -35,7 +35,7 @@ static bool cannot_shrink_to(const struct coordinator *coordinator, const claim_
     const struct demand now = constraint_demand(coordinator->last_request.want, 0);
     const struct demand next = constraint_demand(want, 0);
     return next.max_cores <= coordinator->cores && next.min_places <= coordinator->places.count &&
-           next.elasticity == PLAIN && next.kind == now.kind &&
+           next.elasticity == PLAIN && next.kind == now.kind && next.exclusive == now.exclusive &&
            next.memory_per_core == now.memory_per_core;
 }
 

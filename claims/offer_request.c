@@ -71,6 +71,8 @@ static claim_constraint *constrain(struct offer_request *query, unsigned cores, 
         want = claim_and(want, claim_local_memory(demand->memory_per_core));
     if (demand->kind != CLAIM_ANY_KIND)
         want = claim_and(want, claim_core_kind(demand->kind));
+    if (demand->exclusive)
+        want = claim_and(want, claim_exclusive());
     if (demand->elasticity != PLAIN)
         want =
             claim_and(want, demand->elasticity == ELASTIC ? claim_elastic() : claim_background());
