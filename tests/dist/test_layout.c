@@ -1,6 +1,6 @@
 /* The pure parts: spans, layouts and the order of places, against brute force. */
-#include "dist/order.h"
-#include "dist/plan.h"
+#include "dist/layout/order.h"
+#include "dist/layout/plan.h"
 #include "tests/dist/specs.h"
 
 #include <criterion/criterion.h>

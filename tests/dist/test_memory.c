@@ -1,6 +1,6 @@
 /* Arrays when memory is short, large or awkward. The program is linked so that the library's
  * allocations and memory system calls go through the wrappers here. */
-#include "dist/transfer.h"
+#include "dist/storage/transfer.h"
 #include "os-shim/pages.h"
 #include "tests/dist/fixture.h"
 

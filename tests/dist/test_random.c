@@ -1,5 +1,5 @@
 /* Random arrays through random changes of their claim, against plain arrays. */
-#include "dist/transfer.h"
+#include "dist/storage/transfer.h"
 #include "tests/dist/model.h"
 #include "tests/dist/specs.h"
 

@@ -1,5 +1,5 @@
 /* Strided copies, against a loop over single bytes. */
-#include "dist/strided.h"
+#include "dist/layout/strided.h"
 #include "tests/support/support.h"
 
 #include <criterion/criterion.h>

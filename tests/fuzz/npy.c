@@ -4,7 +4,7 @@
  * mutations would keep a stored length right. The last byte also picks the distribution. */
 #include "fuzz.h"
 
-#include "dist/npy_header.h"
+#include "dist/io/npy_header.h"
 
 #include <claims/npy.h>
 #include <string.h>

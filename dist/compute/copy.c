@@ -1,0 +1,239 @@
+/* Copies and broadcasts between views. Each part of the target fetches what it needs. */
+#include "base/error.h"
+#include "dist/move/create.h"
+#include "dist/storage/access.h"
+#include "dist/storage/transfer.h"
+#include "dist/storage/view.h"
+#include "dist/storage/visit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { TO, FROM };
+
+struct errand {
+    claim_array to, from;
+    struct mapping mapping;
+    bool has_layout; /* that of the source follows, for hosts that may have no record of it */
+};
+
+struct fetching {
+    const struct errand *errand;
+    const struct array *to;
+    const struct layout *from;
+    unsigned seat;
+    bool spread;
+    uint64_t fetched;
+    claim_status status;
+};
+
+static void fetch_box(const struct box *box, void *arg)
+{
+    struct fetching *fetching = arg;
+    if (fetching->status != CLAIM_OK)
+        return;
+    const struct block *target = &fetching->to->now.parts[fetching->seat].block;
+    const struct block source = layout_block(fetching->from, box->from);
+    ptrdiff_t to_stride[DIMS];
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        to_stride[dim] = target->stride[fetching->errand->mapping.to_dim[dim]];
+    const struct strided copy =
+        strided_of_box(box, to_stride, source.stride, fetching->to->facts.element_size);
+    const struct site to = site_of_part(fetching->to, fetching->seat);
+    const struct site from = {fetching->errand->from, fetching->from->seats[box->from].place,
+                              .seat = box->from};
+    fetching->status = transfer_all(&to, &from, &copy, fetching->spread);
+    if (to.place.id != from.place.id)
+        fetching->fetched += box_size(box);
+}
+
+static claim_status fetch_for_seat(unsigned seat, void *arg, bool at_place)
+{
+    const struct errand *errand = arg;
+    const struct array *to = array_find(errand->to);
+    const struct layout *from =
+        errand->has_layout ? (const void *)(errand + 1) : array_find(errand->from)->now.layout;
+    struct fetching fetching = {errand, to, from, seat, .spread = at_place};
+    plan_copy(from, to->now.layout, seat, &errand->mapping, fetch_box, &fetching);
+    array_count(errand->to, 0, fetching.fetched);
+    return fetching.status;
+}
+
+static claim_status copy_pinned(const struct pin pins[2], const struct mapping *mapping)
+{
+    const struct array *to = pins[TO].array;
+    const struct layout *from = pins[FROM].array->now.layout;
+    const size_t layout_size = placement_is_local(&to->now) ? 0 : layout_bytes(from);
+    struct errand *errand = malloc(sizeof *errand + layout_size);
+    if (errand == NULL)
+        return FAIL_NO_MEMORY("a copy");
+    *errand = (struct errand){{pins[TO].id}, {pins[FROM].id}, *mapping, layout_size > 0};
+    memcpy(errand + 1, from, layout_size);
+    const struct visit visit = {
+        .array = to,
+        .window = mapping->to,
+        .replicas = ALL_REPLICAS,
+        .fn = fetch_for_seat,
+        .arg = errand,
+        .size = sizeof *errand + layout_size,
+    };
+    const size_t bytes = window_size(&mapping->from) * to->facts.element_size;
+    const claim_status status = to->facts.is_snapshot ? visit_to_broadcast(&visit, bytes)
+                                                      : visit_to_transfer(&visit, bytes);
+    free(errand);
+    return status;
+}
+
+/* The dimensions, those of extent 1 last and otherwise in order. */
+static void sort_dimensions(const struct window *window, unsigned sorted[DIMS])
+{
+    unsigned count = 0;
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (window->shape[dim] != 1)
+            sorted[count++] = dim;
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (window->shape[dim] == 1)
+            sorted[count++] = dim;
+}
+
+/* Pair up the dimensions of shapes that are equal but for extents of 1. */
+static bool map_equal(struct mapping *mapping)
+{
+    unsigned to[DIMS], from[DIMS];
+    sort_dimensions(&mapping->to, to);
+    sort_dimensions(&mapping->from, from);
+    for (unsigned n = 0; n < DIMS; n++) {
+        if (mapping->to.shape[to[n]] != mapping->from.shape[from[n]])
+            return false;
+        mapping->to_dim[from[n]] = to[n];
+    }
+    return true;
+}
+
+/* As in NumPy, a source with fewer dimensions lines up with the target's last ones. */
+static bool map_repeating(struct mapping *mapping, unsigned to_dims, unsigned from_dims)
+{
+    const unsigned missing = to_dims > from_dims ? to_dims - from_dims : 0;
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        mapping->to_dim[dim] = (dim + missing) % DIMS;
+        const ptrdiff_t extent = mapping->from.shape[dim];
+        if (extent != 1 && extent != mapping->to.shape[mapping->to_dim[dim]])
+            return false;
+    }
+    return true;
+}
+
+static claim_status refuse_shapes(const struct mapping *mapping)
+{
+    const ptrdiff_t *to = mapping->to.shape, *from = mapping->from.shape;
+    return FAIL(CLAIM_INVALID, "a shape of %tdx%tdx%tdx%td does not fit one of %tdx%tdx%tdx%td",
+                from[0], from[1], from[2], from[3], to[0], to[1], to[2], to[3]);
+}
+
+static claim_status pin_pair(claim_view to, claim_view from, struct pin pins[2],
+                             struct mapping *mapping)
+{
+    struct window windows[2];
+    const claim_status status = views_pin(2, (claim_view[]){to, from}, pins, windows);
+    if (status == CLAIM_OK)
+        *mapping = (struct mapping){.to = windows[TO], .from = windows[FROM]};
+    return status;
+}
+
+/* Fill a new array that lies like the target, and is repeated where the source is too short. */
+static claim_status take_snapshot(claim_view to, claim_view from, claim_array *out)
+{
+    struct pin pins[2];
+    struct mapping mapping;
+    claim_status status = pin_pair(to, from, pins, &mapping);
+    if (status != CLAIM_OK)
+        return status;
+    const struct array *target = pins[TO].array, *source = pins[FROM].array;
+    const struct array_facts facts = {
+        .claim = target->facts.claim,
+        .type = source->facts.type,
+        .dims = target->facts.dims,
+        .element_size = source->facts.element_size,
+        .aligned = true,
+        .is_snapshot = true,
+    };
+    struct pattern pattern = pattern_of_window(&target->now.layout->pattern, &mapping.to);
+    const bool fits =
+        map_equal(&mapping) || map_repeating(&mapping, target->facts.dims, source->facts.dims);
+    pins_drop(2, pins); /* a move may be waiting for them, with the store locked */
+    if (!fits)
+        return refuse_shapes(&mapping);
+
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        struct axis *axis = &pattern.axes[mapping.to_dim[dim]];
+        axis->repeated = axis->extent != mapping.from.shape[dim];
+    }
+    status = create_array(&facts, &pattern, out);
+    if (status != CLAIM_OK)
+        return status;
+    mapping.to = pattern_window(&pattern);
+    status = pins_take(2, (claim_array[]){*out, from.array}, pins);
+    if (status == CLAIM_OK) {
+        status = copy_pinned(pins, &mapping);
+        pins_drop(2, pins);
+    }
+    if (status != CLAIM_OK)
+        (void)claim_array_destroy(*out);
+    return status;
+}
+
+claim_status claim_view_broadcast(claim_view from, claim_view to, claim_view *out)
+{
+    if (out == NULL)
+        return FAIL(CLAIM_INVALID, "a broadcast needs a place for its result");
+    claim_array snapshot;
+    const claim_status status = take_snapshot(to, from, &snapshot);
+    *out = status == CLAIM_OK ? claim_view_of(snapshot) : (claim_view){0};
+    return status;
+}
+
+static bool overlap(const struct pin pins[2], const struct mapping *mapping)
+{
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (mapping->to.first[dim] >= mapping->from.first[dim] + mapping->from.shape[dim] ||
+            mapping->from.first[dim] >= mapping->to.first[dim] + mapping->to.shape[dim])
+            return false;
+    return pins[TO].array == pins[FROM].array;
+}
+
+static claim_status check_copy(const struct pin pins[2], struct mapping *mapping)
+{
+    const struct array *to = pins[TO].array, *from = pins[FROM].array;
+    if (to->facts.type != from->facts.type || to->facts.element_size != from->facts.element_size)
+        return FAIL(CLAIM_INVALID, "a copy needs the same type of element on both sides");
+    return map_equal(mapping) ? access_check_writable(to) : refuse_shapes(mapping);
+}
+
+claim_status claim_view_copy(claim_view to, claim_view from)
+{
+    struct pin pins[2];
+    struct mapping mapping;
+    claim_status status = pin_pair(to, from, pins, &mapping);
+    if (status != CLAIM_OK)
+        return status;
+    status = check_copy(pins, &mapping);
+    const bool direct = !overlap(pins, &mapping);
+    if (status == CLAIM_OK && direct)
+        status = copy_pinned(pins, &mapping);
+    pins_drop(2, pins);
+    if (status != CLAIM_OK || direct)
+        return status;
+
+    claim_view snapshot;
+    status = claim_view_broadcast(from, to, &snapshot);
+    if (status != CLAIM_OK)
+        return status;
+    status = claim_view_copy(to, snapshot);
+    (void)claim_array_destroy(snapshot.array);
+    return status;
+}
+
+claim_status claim_array_copy(claim_array to, claim_array from)
+{
+    return claim_view_copy(claim_view_of(to), claim_view_of(from));
+}

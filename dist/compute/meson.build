@@ -1,0 +1,8 @@
+# Loops, copies and reductions.
+library_sources += files(
+  'copy.c',
+  'fold.c',
+  'loop.c',
+  'reduce.c',
+  'total.c',
+)

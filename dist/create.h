@@ -1,8 +1,0 @@
-/* Making arrays. */
-#pragma once
-
-#include "dist/array.h"
-
-/* From any host. The stagger in `facts` is not used. */
-claim_status create_array(const struct array_facts *facts, const struct pattern *pattern,
-                          claim_array *out);

@@ -1,0 +1,10 @@
+# Which place has which elements, and what must be copied. Pure functions of plain values.
+library_sources += files(
+  'assignment.c',
+  'layout.c',
+  'order.c',
+  'pattern.c',
+  'plan.c',
+  'span.c',
+  'strided.c',
+)

@@ -1,0 +1,156 @@
+/* Making, inspecting and destroying arrays. */
+#include "dist/move/create.h"
+
+#include "base/error.h"
+#include "dist/move/store.h"
+
+struct order_form {
+    struct array_facts facts;
+    struct pattern pattern;
+    claim_array made;
+};
+
+static claim_status create_on_host_0(void *arg)
+{
+    struct order_form *form = arg;
+    struct store *store;
+    claim_status status = store_lock(form->facts.claim, &store);
+    if (status != CLAIM_OK)
+        return status;
+    status = store_add(store, &form->facts, &form->pattern, &form->made);
+    store_unlock(store);
+    return status;
+}
+
+claim_status create_array(const struct array_facts *facts, const struct pattern *pattern,
+                          claim_array *out)
+{
+    struct order_form form = {.facts = *facts, .pattern = *pattern};
+    const claim_status status = host_run(0, create_on_host_0, &form, sizeof form);
+    if (status == CLAIM_OK)
+        *out = form.made;
+    return status;
+}
+
+static claim_status aligned_pattern(claim_t claim, const claim_array_spec *spec,
+                                    struct pattern *out)
+{
+    struct pin pin;
+    if (pins_take(1, &spec->align.with, &pin) != CLAIM_OK)
+        return FAIL(CLAIM_INVALID, "cannot align with that array: %s", claim_error());
+    const struct pattern parent = pin.array->now.layout->pattern;
+    const bool same_claim = pin.array->facts.claim.id == claim.id;
+    pins_drop(1, &pin);
+    if (!same_claim)
+        return FAIL(CLAIM_INVALID, "an array can be aligned only with one of the same claim");
+    return pattern_from_spec(spec, &parent, out);
+}
+
+claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, claim_array *out)
+{
+    if (spec == NULL || out == NULL)
+        return FAIL(CLAIM_INVALID, "making an array needs a spec and a place for the handle");
+    struct pattern pattern;
+    const claim_status status = spec->align.with.id == 0 ? pattern_from_spec(spec, NULL, &pattern)
+                                                         : aligned_pattern(claim, spec, &pattern);
+    if (status != CLAIM_OK)
+        return status;
+    const struct array_facts facts = {
+        .claim = claim,
+        .type = spec->type,
+        .dims = spec->dims,
+        .element_size = spec_element_size(spec),
+        .follows = spec->follow,
+        .aligned = spec->align.with.id != 0,
+    };
+    return create_array(&facts, &pattern, out);
+}
+
+static claim_status choose_one(struct store *store, void *handle)
+{
+    struct array *array = array_find(*(const claim_array *)handle);
+    if (array == NULL)
+        return CLAIM_INVALID;
+    roundup_add(&store->roundup, array);
+    return CLAIM_OK;
+}
+
+static claim_status destroy_on_host_0(void *handle)
+{
+    claim_t claim;
+    struct store *store;
+    claim_status status = array_claim(*(const claim_array *)handle, &claim);
+    if (status == CLAIM_OK)
+        status = store_seize(claim, choose_one, handle, &store);
+    if (status != CLAIM_OK)
+        return status;
+    store_remove(store, roundup_nth(&store->roundup, 0));
+    store_unlock(store);
+    return CLAIM_OK;
+}
+
+claim_status claim_array_destroy(claim_array array)
+{
+    return host_run(0, destroy_on_host_0, &array, sizeof array);
+}
+
+static claim_array_spec spec_of(const struct array *array)
+{
+    const struct pattern *pattern = &array->now.layout->pattern;
+    claim_array_spec spec = {
+        .type = array->facts.type,
+        .dims = array->facts.dims,
+        .record_size = array->facts.type == CLAIM_RECORD ? array->facts.element_size : 0,
+        .align.with = array->facts.aligned ? array_handle(array) : (claim_array){0},
+        .max_places = pattern->max_places,
+        .follow = array->facts.follows,
+    };
+    for (unsigned dim = 0; dim < array->facts.dims; dim++) {
+        const struct axis *axis = &pattern->axes[dim];
+        spec.shape[dim] = (size_t)axis->extent;
+        spec.split[dim] = axis->split;
+        spec.cycle[dim] = (size_t)axis->cycle;
+        spec.halo[dim] = (size_t)axis->halo;
+        spec.periodic[dim] = axis->periodic;
+    }
+    return spec;
+}
+
+struct traffic_query {
+    claim_array array;
+    claim_array_traffic traffic;
+};
+
+static claim_status read_traffic(void *arg)
+{
+    struct traffic_query *query = arg;
+    const struct array *array = array_find(query->array);
+    if (array == NULL)
+        return CLAIM_INVALID;
+    query->traffic =
+        (claim_array_traffic){array->moves, array->moved, array->remapped, array->fetched};
+    return CLAIM_OK;
+}
+
+claim_status claim_array_inspect(claim_array array, claim_array_info *out)
+{
+    struct pin pin;
+    if (out == NULL)
+        return FAIL(CLAIM_INVALID, "inspecting an array needs a place for the result");
+    claim_status status = pins_take(1, &array, &pin);
+    if (status != CLAIM_OK)
+        return status;
+    const struct window all = pattern_window(&pin.array->now.layout->pattern);
+    *out = (claim_array_info){
+        .claim = pin.array->facts.claim,
+        .spec = spec_of(pin.array),
+        .size = window_size(&all),
+        .element_size = pin.array->facts.element_size,
+        .places = pin.array->now.layout->count,
+    };
+    struct traffic_query query = {.array = array};
+    status = host_call(0, read_traffic, &query, sizeof query);
+    out->traffic = query.traffic;
+    pins_drop(1, &pin);
+    return status;
+}

@@ -1,0 +1,181 @@
+/* Each part writes to the halos of others, by the list of copies that was made with it.
+ *
+ * In a team, one barrier says that the elements are final and the old halos have been read. After
+ * it nobody waits for the program's code: the end of an exchange waits only until the place's own
+ * members have sent, and its halo has come. Messages travel while the members compute. */
+#include "dist/move/halo.h"
+
+#include "base/error.h"
+#include "base/spin.h"
+#include "dist/storage/transfer.h"
+#include "os-shim/sleep.h"
+
+#include <claims.h>
+#include <stdlib.h>
+
+/* The members at a place share a copy in pieces of at least this size. */
+enum { PIECE_BYTES = 8 << 10, EAGER_POLLS = 64 };
+
+/* In one exchange a part's progress grows by exactly ROUND: by one for each byte that arrives, and
+ * by the rest when its members have sent, each adding at least one. So once a member has added its
+ * share, a multiple of ROUND means that all is done, and it stays until the next barrier. */
+static const uint64_t ROUND = UINT64_C(1) << 48;
+
+static void add_progress(struct array *array, unsigned seat, size_t amount)
+{
+    /* The part may be freed once this is seen, but the record and its gates never are. */
+    if ((atomic_fetch_add(&array->now.parts[seat].exchange_progress, amount) + amount) % ROUND == 0)
+        wait_queue_notify(&array->stripes[seat % STRIPES].exchanged);
+}
+
+static bool is_complete(void *part)
+{
+    return atomic_load(&((struct part *)part)->exchange_progress) % ROUND == 0;
+}
+
+claim_status halo_send_all(const struct array *array)
+{
+    claim_status status = CLAIM_OK;
+    for (unsigned seat = 0; seat < array->now.layout->count; seat++) {
+        const struct part *part = &array->now.parts[seat];
+        for (size_t i = 0; i < part->send_count && status == CLAIM_OK; i++) {
+            const struct site to = site_of_part(array, part->sends[i].to);
+            const struct site from = site_of_part(array, seat);
+            status = transfer_all(&to, &from, &part->sends[i].copy, false);
+        }
+    }
+    return status;
+}
+
+static claim_status send_from_host(void *handle)
+{
+    return halo_send_all(array_find(*(const claim_array *)handle));
+}
+
+static claim_status send_share(struct array *array, unsigned seat)
+{
+    const struct part *part = &array->now.parts[seat];
+    const struct site from = site_of_part(array, seat);
+    const unsigned member = claim_team_place_rank(), members = claim_team_place_size();
+    claim_status status = CLAIM_OK;
+    for (size_t i = 0; i < part->send_count; i++) {
+        const struct strided *copy = &part->sends[i].copy;
+        const size_t share = copy->bytes / members + 1;
+        const size_t piece = share > PIECE_BYTES ? share : PIECE_BYTES;
+        const size_t begin = (member + i) % members * piece;
+        if (begin >= copy->bytes)
+            continue;
+        const struct site to = site_of_part(array, part->sends[i].to);
+        const size_t end = copy->bytes - begin < piece ? copy->bytes : begin + piece;
+        const claim_status sent = transfer_and_tell(&to, &from, copy, begin, end, add_progress);
+        status = status != CLAIM_OK ? status : sent;
+    }
+    add_progress(array, seat, member > 0 ? 1 : ROUND - part->halo_bytes - (members - 1));
+    return status;
+}
+
+/* The caller's seat, if its part has anything to do with halos. */
+static unsigned exchanging_seat(const struct array *array)
+{
+    const unsigned seat = layout_seat_of(array->now.layout, claim_here());
+    if (seat == NO_SEAT)
+        return NO_SEAT;
+    const struct part *part = &array->now.parts[seat];
+    return part->send_count + part->halo_bytes > 0 ? seat : NO_SEAT;
+}
+
+/* A barrier that also finds members who name different arrays, and would wait for each other. */
+static claim_status meet(claim_array array)
+{
+    const uint64_t mixed = (array.id ^ array.id >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+    const uint64_t mark = mixed ^ mixed >> 32;
+    uint64_t sum = mark;
+    const claim_status status = claim_all_reduce(&sum, 1, CLAIM_U64, CLAIM_SUM);
+    if (status == CLAIM_OK && sum != mark * claim_team_size())
+        return FAIL(CLAIM_INVALID, "the members of a team exchange the halos of different arrays");
+    return status;
+}
+
+/* Whether the caller is one of several members of a team in the array's claim. */
+static bool is_collective(const struct array *array)
+{
+    return claim_team_size() > 1 && claim_current().id == array->facts.claim.id;
+}
+
+/* If it succeeds, the pin is held until the end. */
+static claim_status begin(claim_array handle, struct pin *pin, claim_status *sent)
+{
+    if (pin_of_caller(handle, FOR_EXCHANGE) != NULL)
+        return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
+    pins_give_way(handle);
+    claim_status status = pins_take(1, &handle, pin);
+    if (status != CLAIM_OK)
+        return status;
+    pin_prolong(pin, FOR_EXCHANGE);
+    struct array *array = pin->array;
+    *sent = CLAIM_OK;
+    if (!is_collective(array)) {
+        if (pattern_has_halo(&array->now.layout->pattern))
+            *sent = host_run_each(array->now.hosts, array->now.host_count, send_from_host, &handle,
+                                  sizeof handle);
+        return CLAIM_OK;
+    }
+    status = meet(handle);
+    const unsigned seat = exchanging_seat(array);
+    if (status != CLAIM_OK)
+        pins_drop(1, pin);
+    else if (seat != NO_SEAT)
+        *sent = send_share(array, seat);
+    return status;
+}
+
+static void await_halo(struct array *array)
+{
+    const unsigned seat = is_collective(array) ? exchanging_seat(array) : NO_SEAT;
+    if (seat == NO_SEAT)
+        return;
+    /* What comes from another host needs the runtime's wait, which receives messages. */
+    struct part *part = &array->now.parts[seat];
+    const bool eager = workers_spin && array->now.host_count == 1;
+    for (int polls = eager ? EAGER_POLLS : 0; polls > 0 && !is_complete(part); polls--)
+        spin_pause();
+    wait_queue_wait(&array->stripes[seat % STRIPES].exchanged, is_complete, part);
+}
+
+claim_status claim_array_exchange(claim_array array)
+{
+    struct pin pin;
+    claim_status sent;
+    const claim_status status = begin(array, &pin, &sent);
+    if (status != CLAIM_OK)
+        return status;
+    await_halo(pin.array);
+    pins_drop(1, &pin);
+    return sent;
+}
+
+claim_status claim_array_exchange_begin(claim_array array)
+{
+    struct pin *pin = malloc(sizeof *pin);
+    if (pin == NULL)
+        return FAIL_NO_MEMORY("an exchange");
+    claim_status sent;
+    const claim_status status = begin(array, pin, &sent);
+    if (status != CLAIM_OK) {
+        free(pin);
+        return status;
+    }
+    if (sent != CLAIM_OK)
+        (void)claim_array_exchange_end(array);
+    return sent;
+}
+
+claim_status claim_array_exchange_end(claim_array array)
+{
+    struct pin *pin = pin_of_caller(array, FOR_EXCHANGE);
+    if (pin == NULL)
+        return FAIL(CLAIM_INVALID, "the calling activity has begun no exchange of this array");
+    if (array_find(array) != NULL)
+        await_halo(pin->array);
+    return pin_free(pin);
+}

@@ -1,0 +1,138 @@
+/* Elements are copied before the commit. Rows that travel as pages go only in it, since that takes
+ * them from the old parts. */
+#include "dist/move/move.h"
+
+#include "dist/storage/transfer.h"
+#include "dist/storage/visit.h"
+
+struct filling {
+    struct array *array;
+    unsigned seat;
+    enum { MEASURE, COPY, COPY_ON_ALL_CORES, REMAP } step;
+    size_t bytes;    /* to be copied */
+    size_t remapped; /* elements */
+    claim_status status;
+};
+
+/* The rows of a box with their side halos, which makes them contiguous. */
+static struct strided whole_rows(const struct box *box, size_t row_bytes)
+{
+    const struct segment *rows = &box->along[0];
+    const size_t bytes = (size_t)rows->length * row_bytes;
+    return (struct strided){bytes, bytes, .to = rows->to * (ptrdiff_t)row_bytes,
+                            .from = rows->from * (ptrdiff_t)row_bytes};
+}
+
+static size_t remap_rows(const struct array *array, const struct site *to, const struct site *from,
+                         const struct box *box)
+{
+    const struct block *block = &array->coming.parts[to->seat].block;
+    const size_t pitch = (size_t)block->stride[0], row_bytes = pitch * array->facts.element_size;
+    struct strided rows = whole_rows(box, row_bytes);
+    const ptrdiff_t side_bytes = (ptrdiff_t)(block->origin % pitch * array->facts.element_size);
+    rows.to -= side_bytes;
+    rows.from -= side_bytes;
+    const size_t row_size = block->size / (size_t)span_count(&block->spans[0]);
+    const size_t remapped = transfer_remap(to, from, &rows);
+    return remapped / row_bytes * row_size + remapped % row_bytes * row_size / row_bytes;
+}
+
+static void fill_box(const struct box *box, void *arg)
+{
+    struct filling *filling = arg;
+    struct array *array = filling->array;
+    const struct part *part = &array->coming.parts[filling->seat];
+    const struct site to = site_of_coming_part(array, filling->seat);
+    const struct site from = site_of_part(array, box->from);
+    const bool stays = to.place.id == from.place.id &&
+                       part->storage.base == array->now.parts[box->from].storage.base;
+    if (stays || filling->status != CLAIM_OK)
+        return;
+    if (transfer_can_remap(&to, &from)) {
+        if (filling->step == REMAP)
+            filling->remapped += remap_rows(array, &to, &from, box);
+    } else if (filling->step == MEASURE) {
+        filling->bytes += box_size(box) * array->facts.element_size;
+    } else if (filling->step != REMAP) {
+        const struct block *old = &array->now.parts[box->from].block;
+        const struct strided copy =
+            strided_of_box(box, part->block.stride, old->stride, array->facts.element_size);
+        filling->status = transfer_all(&to, &from, &copy, filling->step == COPY_ON_ALL_CORES);
+    }
+}
+
+static void fill_part(struct filling *filling)
+{
+    const struct array *array = filling->array;
+    plan_move(array->now.layout, array->coming.layout, filling->seat, fill_box, filling);
+}
+
+static void fill_all_parts(struct filling *filling)
+{
+    for (filling->seat = 0; filling->seat < filling->array->coming.layout->count; filling->seat++)
+        if (place_is_on_this_host(filling->array->coming.layout->seats[filling->seat].place))
+            fill_part(filling);
+}
+
+static claim_status copy_into_part(unsigned seat, void *handle, bool at_place)
+{
+    struct filling filling = {array_find(*(const claim_array *)handle), seat,
+                              .step = at_place ? COPY_ON_ALL_CORES : COPY};
+    fill_part(&filling);
+    return filling.status;
+}
+
+claim_status move_begin(struct array *array, const struct place_list *roll)
+{
+    const claim_status status = placement_create(layout_create(&array->now.layout->pattern, roll),
+                                                 array->facts.element_size, array->facts.stagger,
+                                                 &array->now, &array->coming);
+    if (status == CLAIM_OK)
+        host_stay_alert(true);
+    return status;
+}
+
+claim_status move_copy(struct array *array)
+{
+    claim_array handle = array_handle(array);
+    const struct visit visit = {
+        .array = array,
+        .coming = true,
+        .window = pattern_window(&array->coming.layout->pattern),
+        .replicas = ALL_REPLICAS,
+        .fn = copy_into_part,
+        .arg = &handle,
+        .size = sizeof handle,
+    };
+    /* Only a part's own host knows what it has kept, and what can be remapped. */
+    if (!placement_is_local(&array->coming))
+        return visit_places(&visit);
+    struct filling measure = {array, .step = MEASURE};
+    fill_all_parts(&measure);
+    return measure.bytes == 0 ? CLAIM_OK : visit_to_transfer(&visit, measure.bytes);
+}
+
+void move_commit(struct array *array)
+{
+    if (array->coming.layout == NULL)
+        return;
+    struct filling filling = {array, .step = REMAP};
+    fill_all_parts(&filling);
+    array_count(array_handle(array), filling.remapped, 0);
+    if (host_self() == 0) {
+        array->moves++;
+        array->moved += layout_moved(array->now.layout, array->coming.layout);
+    }
+    placement_free(&array->now, &array->coming);
+    array->now = array->coming;
+    array->coming = (struct placement){0};
+    host_stay_alert(false);
+}
+
+void move_abort(struct array *array)
+{
+    if (array->coming.layout == NULL)
+        return;
+    placement_free(&array->coming, &array->now);
+    host_stay_alert(false);
+}

@@ -1,0 +1,16 @@
+/* Bringing a frozen array's elements from its present parts to its coming ones. */
+#pragma once
+
+#include "dist/storage/array.h"
+
+/* On each host: make the coming placement. */
+claim_status move_begin(struct array *array, const struct place_list *roll);
+
+/* On host 0: do all that can fail, on all hosts. The old parts stay whole. */
+claim_status move_copy(struct array *array);
+
+/* On each host: move the rest, and make the coming placement the present one, if there is one. */
+void move_commit(struct array *array);
+
+/* Or else drop it, likewise. */
+void move_abort(struct array *array);

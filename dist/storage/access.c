@@ -1,0 +1,252 @@
+#include "dist/storage/access.h"
+
+#include "base/error.h"
+#include "dist/storage/transfer.h"
+#include "dist/storage/view.h"
+
+#include <claims/place.h>
+
+enum direction { GET, PUT };
+
+/* A window of an array, and the buffer that holds it. */
+struct access {
+    const struct array *array;
+    enum direction direction;
+    bool column_major;
+    char *buffer;
+    struct window window;
+    ptrdiff_t stride[DIMS]; /* of the buffer */
+    claim_status status;
+};
+
+static unsigned nth_outermost(const struct access *access, unsigned n)
+{
+    return access->column_major ? DIMS - 1 - n : n;
+}
+
+static void access_box(const struct box *box, void *arg)
+{
+    struct access *access = arg;
+    if (access->status != CLAIM_OK)
+        return;
+    const struct array *array = access->array;
+    const struct site buffer = {.buffer = access->buffer}, part = site_of_part(array, box->from);
+    const struct strided fetch = strided_of_box(
+        box, access->stride, array->now.parts[box->from].block.stride, array->facts.element_size);
+    if (access->direction == GET) {
+        access->status = transfer(&buffer, &part, &fetch, 0, fetch.bytes);
+    } else {
+        const struct strided reversed = strided_reversed(fetch);
+        access->status = transfer(&part, &buffer, &reversed, 0, fetch.bytes);
+    }
+}
+
+/* Where several places have elements in each cache line of the buffer, a window goes in slabs that
+ * stay in the cache until all have had theirs. Returns how many indices of `dim` a slab has. */
+static ptrdiff_t slab_thickness(const struct access *access, unsigned dim)
+{
+    enum { LEAST_SLAB_BYTES = 256 << 10, BYTES_FOR_EACH_PLACE = 8 << 10, SHORT_RUN_BYTES = 256 };
+    const struct layout *layout = access->array->now.layout;
+    const ptrdiff_t size = (ptrdiff_t)access->array->facts.element_size;
+    bool mixed = false;
+    for (unsigned other = 0; other < access->array->facts.dims; other++) {
+        const ptrdiff_t cycle = layout->grid[other] > 1 ? layout->pattern.axes[other].cycle : 0;
+        mixed |= cycle > 0 && cycle * access->stride[other] * size < SHORT_RUN_BYTES;
+    }
+    if (!mixed || access->stride[dim] == 0 || !placement_is_local(&access->array->now))
+        return access->window.shape[dim];
+    const ptrdiff_t bytes = LEAST_SLAB_BYTES + (ptrdiff_t)layout->count * BYTES_FOR_EACH_PLACE;
+    return bytes / (access->stride[dim] * size) + 1;
+}
+
+static void access_window(struct access *access)
+{
+    struct span wanted[DIMS];
+    ptrdiff_t stride = 1;
+    unsigned outer = 0;
+    for (unsigned n = DIMS; n-- > 0;) {
+        const unsigned dim = nth_outermost(access, n);
+        const ptrdiff_t first = access->window.first[dim];
+        wanted[dim] = span_range(first, first + access->window.shape[dim]);
+        access->stride[dim] = stride;
+        stride *= access->window.shape[dim];
+        outer = access->window.shape[dim] > 1 ? dim : outer;
+    }
+    const struct span all = wanted[outer];
+    const ptrdiff_t thickness = slab_thickness(access, outer);
+    const claim_place near = access->direction == GET ? claim_here() : EVERY_REPLICA;
+    for (ptrdiff_t first = all.first; first < all.end; first += thickness) {
+        wanted[outer] = span_clip(&all, first, first + thickness);
+        plan_fetch(access->array->now.layout, wanted, near, access_box, access);
+    }
+}
+
+/* The seat that holds a row-major position. Of replicas, the one at the coordinates `near`. */
+static unsigned find_element(const struct array *array, size_t position, const unsigned near[DIMS],
+                             ptrdiff_t index[DIMS])
+{
+    const struct layout *layout = array->now.layout;
+    unsigned seat = 0, seats_inside = 1;
+    for (unsigned dim = array->facts.dims; dim-- > 0; seats_inside *= layout->grid[dim]) {
+        const struct axis *axis = &layout->pattern.axes[dim];
+        index[dim] = (ptrdiff_t)(dim > 0 ? position % (size_t)axis->extent : position);
+        position = dim > 0 ? position / (size_t)axis->extent : 0;
+        seat +=
+            seats_inside * (axis->split == CLAIM_REPLICATED
+                                ? near[dim]
+                                : layout_holders(layout, dim, index[dim], index[dim] + 1).first);
+    }
+    return seat;
+}
+
+/* A single element is common, and needs no plan. */
+static void access_element(struct access *access, size_t position)
+{
+    const struct array *array = access->array;
+    ptrdiff_t index[DIMS], offset = 0;
+    unsigned near[DIMS] = {0};
+    layout_nearest_replica(array->now.layout, claim_here(), near);
+    const unsigned seat = find_element(array, position, near, index);
+    const struct block *block = &array->now.parts[seat].block;
+    for (unsigned dim = 0; dim < array->facts.dims; dim++)
+        offset += span_local_index(&block->spans[dim], index[dim]) * block->stride[dim];
+    const size_t size = array->facts.element_size;
+    const struct site part = site_of_part(array, seat);
+    access->status = access->direction == GET
+                         ? transfer_read(&part, offset * (ptrdiff_t)size, access->buffer, size)
+                         : transfer_write(&part, offset * (ptrdiff_t)size, access->buffer, size);
+}
+
+/* Make the window the largest box that starts at `position` and has at most `count` elements. */
+static void cut_window(struct access *access, size_t position, size_t count)
+{
+    bool whole_inside = true;
+    for (unsigned n = DIMS; n-- > 0;) {
+        const unsigned dim = nth_outermost(access, n);
+        const size_t extent = (size_t)access->array->now.layout->pattern.axes[dim].extent;
+        const size_t first = position % extent;
+        const size_t shape = !whole_inside ? 1 : count < extent - first ? count : extent - first;
+        access->window.first[dim] = (ptrdiff_t)first;
+        access->window.shape[dim] = (ptrdiff_t)shape;
+        whole_inside &= shape == extent;
+        position /= extent;
+        count /= extent;
+    }
+}
+
+claim_status access_check_writable(const struct array *array)
+{
+    if (array->facts.is_snapshot)
+        return FAIL(CLAIM_INVALID, "the result of a broadcast can only be read");
+    return CLAIM_OK;
+}
+
+static claim_status check_access(const struct access *access, size_t count)
+{
+    if (access->buffer == NULL && count > 0)
+        return FAIL(CLAIM_INVALID, "the buffer for %zu elements is NULL", count);
+    return access->direction == PUT ? access_check_writable(access->array) : CLAIM_OK;
+}
+
+static claim_status check_range(const struct array *array, size_t first, size_t count)
+{
+    const struct window all = pattern_window(&array->now.layout->pattern);
+    const size_t size = window_size(&all);
+    if (first > size || count > size - first)
+        return FAIL(CLAIM_INVALID, "%zu elements from position %zu do not fit in an array of %zu",
+                    count, first, size);
+    return CLAIM_OK;
+}
+
+static void access_elements(struct access *access, size_t first, size_t count)
+{
+    const struct array *array = access->array;
+    if (count == 1 && !access->column_major &&
+        (access->direction == GET || !pattern_has_replicas(&array->now.layout->pattern))) {
+        access_element(access, first);
+        return;
+    }
+    while (count > 0 && access->status == CLAIM_OK) {
+        cut_window(access, first, count);
+        access_window(access);
+        const size_t done = window_size(&access->window);
+        access->buffer += done * array->facts.element_size;
+        first += done;
+        count -= done;
+    }
+}
+
+static claim_status access_range(claim_array array, size_t first, size_t count,
+                                 struct access *access)
+{
+    struct pin pin;
+    access->status = pins_take(1, &array, &pin);
+    if (access->status != CLAIM_OK)
+        return access->status;
+    access->array = pin.array;
+    access->status = check_range(pin.array, first, count);
+    if (access->status == CLAIM_OK)
+        access->status = check_access(access, count);
+    if (access->status == CLAIM_OK)
+        access_elements(access, first, count);
+    pins_drop(1, &pin);
+    return access->status;
+}
+
+claim_status claim_array_put(claim_array array, size_t first, size_t count, const void *from)
+{
+    return access_range(array, first, count,
+                        &(struct access){.direction = PUT, .buffer = (char *)from});
+}
+
+claim_status claim_array_get(claim_array array, size_t first, size_t count, void *into)
+{
+    return access_range(array, first, count, &(struct access){.direction = GET, .buffer = into});
+}
+
+claim_status access_put_column_major(claim_array array, size_t first, size_t count,
+                                     const void *from)
+{
+    return access_range(
+        array, first, count,
+        &(struct access){.direction = PUT, .column_major = true, .buffer = (char *)from});
+}
+
+static claim_status access_view(claim_view view, enum direction direction, void *buffer)
+{
+    struct pin pin;
+    struct access access = {.direction = direction, .buffer = buffer};
+    const claim_status status = views_pin(1, &view, &pin, &access.window);
+    if (status != CLAIM_OK)
+        return status;
+    access.array = pin.array;
+    access.status = check_access(&access, window_size(&access.window));
+    access_window(&access);
+    pins_drop(1, &pin);
+    return access.status;
+}
+
+claim_status claim_view_put(claim_view view, const void *from)
+{
+    return access_view(view, PUT, (void *)from);
+}
+
+claim_status claim_view_get(claim_view view, void *into)
+{
+    return access_view(view, GET, into);
+}
+
+claim_place claim_array_owner(claim_array array, size_t position)
+{
+    struct pin pin;
+    claim_place owner = {0};
+    if (pins_take(1, &array, &pin) != CLAIM_OK)
+        return owner;
+    ptrdiff_t index[DIMS];
+    if (check_range(pin.array, position, 1) == CLAIM_OK)
+        owner = pin.array->now.layout
+                    ->seats[find_element(pin.array, position, (unsigned[DIMS]){0}, index)]
+                    .place;
+    pins_drop(1, &pin);
+    return owner;
+}

@@ -1,0 +1,11 @@
+# An array's record and memory, the pins that keep them in place, and ways to reach elements.
+library_sources += files(
+  'access.c',
+  'array.c',
+  'part.c',
+  'placement.c',
+  'storage.c',
+  'transfer.c',
+  'view.c',
+  'visit.c',
+)

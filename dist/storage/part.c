@@ -1,0 +1,82 @@
+/* Plain pointers to the elements at the caller's place. */
+#include "base/error.h"
+#include "dist/storage/view.h"
+#include "runtime/schedule/activity.h"
+
+#include <claims.h>
+#include <stdlib.h>
+
+/* Left open, they would keep their arrays from ever moving. */
+static void close_forgotten_parts(void)
+{
+    activity_on_end(NULL, NULL);
+    for (const struct wait_hold *hold = wait_holds_of_caller(), *next; hold != NULL; hold = next) {
+        next = hold->next;
+        if (hold->reason == FOR_OPEN_PART) {
+            (void)claim_array_close((claim_array){hold->id});
+            claim_fail(CLAIM_INVALID, "an activity ended with an array still open");
+        }
+    }
+}
+
+claim_status claim_view_open(claim_view view, claim_part *out)
+{
+    if (out == NULL)
+        return FAIL(CLAIM_INVALID, "opening an array needs a place for the part");
+    *out = (claim_part){0};
+    struct pin *pin = malloc(sizeof *pin);
+    if (pin == NULL)
+        return FAIL_NO_MEMORY("opening an array");
+    struct window window;
+    pins_give_way(view.array);
+    claim_status status = views_pin(1, &view, pin, &window);
+    if (status == CLAIM_OK && pin->array->facts.claim.id != claim_current().id) {
+        pins_drop(1, pin);
+        status = FAIL(CLAIM_INVALID, "only an activity of an array's own claim can open it");
+    }
+    if (status != CLAIM_OK) {
+        free(pin);
+        return status;
+    }
+    pin_prolong(pin, FOR_OPEN_PART);
+    activity_on_end(activity_id(), close_forgotten_parts);
+    *out = view_part(pin->array, layout_seat_of(pin->array->now.layout, claim_here()), &window);
+    return CLAIM_OK;
+}
+
+claim_status claim_array_open(claim_array array, claim_part *out)
+{
+    return claim_view_open(claim_view_of(array), out);
+}
+
+claim_status claim_array_close(claim_array array)
+{
+    struct pin *pin = pin_of_caller(array, FOR_OPEN_PART);
+    if (pin == NULL)
+        return FAIL(CLAIM_INVALID, "the calling activity does not have this array open");
+    return pin_free(pin);
+}
+
+claim_part claim_part_slice(const claim_part *part, unsigned dim, size_t begin, size_t end)
+{
+    if (part == NULL || dim >= DIMS)
+        return (claim_part){0};
+    claim_part slice = *part;
+    end = end < part->count[dim] ? end : part->count[dim];
+    if (begin >= end || part->size == 0)
+        return (claim_part){.element_size = part->element_size};
+    slice.count[dim] = end - begin;
+    slice.size = slice.count[0] * slice.count[1] * slice.count[2] * slice.count[3];
+    slice.first[dim] = claim_part_index(part, dim, begin);
+    if (part->cycle[dim].gap != 0)
+        slice.cycle[dim].phase = (part->cycle[dim].phase + begin) % part->cycle[dim].length;
+    slice.data = (char *)part->data + (ptrdiff_t)(begin * part->element_size) * part->stride[dim];
+    return slice;
+}
+
+claim_part claim_part_share(const claim_part *part)
+{
+    const size_t rows = part == NULL ? 0 : part->count[0];
+    const size_t member = claim_team_place_rank(), members = claim_team_place_size();
+    return claim_part_slice(part, 0, rows * member / members, rows * (member + 1) / members);
+}

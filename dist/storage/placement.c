@@ -1,0 +1,137 @@
+#include "dist/storage/placement.h"
+
+#include "base/error.h"
+#include "base/handle.h"
+#include "runtime/hosts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool place_is_on_this_host(claim_place place)
+{
+    return handle_host(place.id) == host_self();
+}
+
+bool placement_is_present(const struct placement *placement)
+{
+    for (unsigned i = 0; i < placement->host_count; i++)
+        if (placement->hosts[i] == host_self())
+            return true;
+    return false;
+}
+
+bool placement_is_local(const struct placement *placement)
+{
+    return placement->host_count == 1 && placement_is_present(placement);
+}
+
+static const struct part *part_at(const struct placement *placement, claim_place place)
+{
+    const unsigned seat = placement == NULL ? NO_SEAT : layout_seat_of(placement->layout, place);
+    return seat == NO_SEAT ? NULL : &placement->parts[seat];
+}
+
+struct halo_listing {
+    const struct placement *placement;
+    size_t element_size;
+    unsigned receiver;
+    bool failed;
+};
+
+static void list_halo_box(const struct box *box, void *arg)
+{
+    struct halo_listing *listing = arg;
+    const struct placement *placement = listing->placement;
+    struct part *to = &placement->parts[listing->receiver], *from = &placement->parts[box->from];
+    to->halo_bytes += box_size(box) * listing->element_size;
+    if (listing->failed || !place_is_on_this_host(placement->layout->seats[box->from].place))
+        return;
+    /* The list doubles whenever its length is a power of two. */
+    if ((from->send_count & (from->send_count - 1)) == 0) {
+        struct halo_copy *sends = realloc(from->sends, (2 * from->send_count + 1) * sizeof *sends);
+        listing->failed = sends == NULL;
+        if (sends == NULL)
+            return;
+        from->sends = sends;
+    }
+    from->sends[from->send_count++] = (struct halo_copy){
+        listing->receiver,
+        strided_of_box(box, to->block.stride, from->block.stride, listing->element_size)};
+}
+
+static claim_status plan_exchange(const struct placement *placement, size_t element_size)
+{
+    const struct layout *layout = placement->layout;
+    struct halo_listing listing = {.placement = placement, .element_size = element_size};
+    if (pattern_has_halo(&layout->pattern))
+        for (; listing.receiver < layout->count; listing.receiver++)
+            plan_halo(layout, listing.receiver, list_halo_box, &listing);
+    return listing.failed ? FAIL_NO_MEMORY("the plan of a halo exchange") : CLAIM_OK;
+}
+
+static claim_status part_init(struct part *part, const struct storage_request *request,
+                              const struct placement *before)
+{
+    const claim_place place = request->layout->seats[request->seat].place;
+    part->block = layout_block(request->layout, request->seat);
+    if (!place_is_on_this_host(place))
+        return CLAIM_OK;
+    const struct part *old = part_at(before, place);
+    if (old == NULL || memcmp(old->block.spans, part->block.spans, sizeof part->block.spans) != 0)
+        return storage_create(request, old == NULL ? NULL : &old->storage, &part->storage);
+    part->storage = old->storage;
+    return CLAIM_OK;
+}
+
+/* The host is the top of a place's id, so in the order of ids its places are side by side. */
+unsigned list_hosts(const struct layout *layout, unsigned *hosts)
+{
+    unsigned count = 0;
+    for (unsigned rank = 0; rank < layout->count; rank++) {
+        const unsigned host = handle_host(layout->seats[layout->seats[rank].by_id].place.id);
+        if (count == 0 || host != hosts[count - 1])
+            hosts[count++] = host;
+    }
+    return count;
+}
+
+claim_status placement_create(struct layout *layout, size_t element_size, size_t stagger,
+                              const struct placement *old, struct placement *out)
+{
+    if (layout == NULL)
+        return CLAIM_NO_MEMORY;
+    *out = (struct placement){
+        .layout = layout,
+        .parts = aligned_alloc(alignof(struct part), layout->count * sizeof *out->parts),
+        .hosts = calloc(layout->count, sizeof *out->hosts),
+    };
+    if (out->parts != NULL)
+        memset(out->parts, 0, layout->count * sizeof *out->parts);
+    if (out->parts == NULL || out->hosts == NULL) {
+        placement_free(out, old);
+        return FAIL_NO_MEMORY("the parts of an array");
+    }
+    out->host_count = list_hosts(layout, out->hosts);
+    claim_status status = CLAIM_OK;
+    for (unsigned seat = 0; seat < layout->count && status == CLAIM_OK; seat++)
+        status = part_init(&out->parts[seat],
+                           &(struct storage_request){layout, seat, element_size, stagger}, old);
+    if (status == CLAIM_OK)
+        status = plan_exchange(out, element_size);
+    if (status != CLAIM_OK)
+        placement_free(out, old);
+    return status;
+}
+
+void placement_free(struct placement *placement, const struct placement *heir)
+{
+    for (unsigned seat = 0; placement->parts != NULL && seat < placement->layout->count; seat++) {
+        const struct part *next = part_at(heir, placement->layout->seats[seat].place);
+        storage_free(&placement->parts[seat].storage, next == NULL ? NULL : &next->storage);
+        free(placement->parts[seat].sends);
+    }
+    free(placement->hosts);
+    free(placement->parts);
+    free(placement->layout);
+    *placement = (struct placement){0};
+}

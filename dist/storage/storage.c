@@ -1,0 +1,123 @@
+#include "dist/storage/storage.h"
+
+#include "base/error.h"
+#include "base/recycle.h"
+#include "os-shim/node_heap.h"
+#include "os-shim/pages.h"
+
+#include <string.h>
+
+enum { LEAST_FOR_PAGES = NODE_HEAP_MOST };
+
+static size_t round_down(size_t value, size_t unit)
+{
+    return value - value % unit;
+}
+
+static size_t round_up(size_t value, size_t unit)
+{
+    return round_down(value + unit - 1, unit);
+}
+
+size_t storage_stagger(unsigned serial)
+{
+    return (size_t)(serial % 8) * (4096 + 7 * CACHE_LINE);
+}
+
+/* The pages of `used`, and all of each huge page that it fills by half. */
+static struct byte_range pages_for(struct byte_range used)
+{
+    const size_t page = pages_size();
+    struct byte_range pages = {round_down(used.begin, page), round_up(used.end, page)};
+    if (used.end - used.begin < PAGES_HUGE / 2)
+        return pages;
+    if (used.begin % PAGES_HUGE <= PAGES_HUGE / 2)
+        pages.begin = round_down(used.begin, PAGES_HUGE);
+    if (used.end % PAGES_HUGE >= PAGES_HUGE / 2)
+        pages.end = round_up(used.end, PAGES_HUGE);
+    return pages;
+}
+
+/* The bytes of the whole array, if its parts are to span it; otherwise 0. */
+static size_t bytes_to_span(const struct pattern *pattern, size_t row_bytes)
+{
+    const struct axis *rows = &pattern->axes[0];
+    for (unsigned dim = 1; dim < DIMS; dim++)
+        if (pattern->axes[dim].split != CLAIM_WHOLE)
+            return 0;
+    const size_t bytes = (size_t)(rows->extent + 2 * rows->halo) * row_bytes;
+    return rows->split == CLAIM_BLOCK && bytes >= LEAST_FOR_PAGES ? bytes : 0;
+}
+
+static bool reserve(struct storage *storage, size_t bytes)
+{
+    storage->reserved = round_up(bytes, PAGES_HUGE);
+    storage->base = pages_reserve(storage->reserved);
+    return storage->base != NULL;
+}
+
+static claim_status create_on_heap(size_t bytes, size_t origin, unsigned node, struct storage *out)
+{
+    char *base = node_heap_alloc(bytes, node);
+    if (base == NULL)
+        return FAIL_NO_MEMORY("a part of an array");
+    memset(base, 0, bytes);
+    *out = (struct storage){.origin = base + origin, .base = base};
+    return CLAIM_OK;
+}
+
+claim_status storage_create(const struct storage_request *request, const struct storage *old,
+                            struct storage *out)
+{
+    const struct block block = layout_block(request->layout, request->seat);
+    const size_t bytes = block.stored * request->element_size;
+    const size_t origin = block.origin * request->element_size;
+    const size_t row_bytes = (size_t)block.stride[0] * request->element_size;
+    const size_t all_bytes = bytes_to_span(&request->layout->pattern, row_bytes);
+    const unsigned node = request->layout->seats[request->seat].node;
+    struct storage storage = {0};
+    *out = storage;
+    if (bytes == 0)
+        return CLAIM_OK;
+
+    /* Where addresses are short, as under `ulimit -v`, a part of its own size still works. */
+    if (old != NULL && old->spans_array)
+        storage = *old;
+    else if (all_bytes != 0 && reserve(&storage, request->stagger + all_bytes))
+        storage.spans_array = true;
+    else if (bytes < LEAST_FOR_PAGES)
+        return create_on_heap(bytes, origin, node, out);
+    else if (!reserve(&storage, request->stagger + bytes))
+        return CLAIM_NO_MEMORY;
+
+    const size_t rows_before = storage.spans_array ? (size_t)block.spans[0].first : 0;
+    const size_t begin = request->stagger + rows_before * row_bytes;
+    storage.origin = storage.base + begin + origin;
+    storage.backed = pages_for((struct byte_range){begin, begin + bytes});
+    const claim_status status = pages_back(storage.base + storage.backed.begin,
+                                           storage.backed.end - storage.backed.begin, node);
+    if (status == CLAIM_OK)
+        *out = storage;
+    else
+        storage_free(&storage, old);
+    return status;
+}
+
+void storage_free(const struct storage *storage, const struct storage *heir)
+{
+    if (heir == NULL || heir->base != storage->base) {
+        if (storage->reserved == 0)
+            node_heap_free(storage->base);
+        else
+            pages_unreserve(storage->base, storage->reserved);
+        return;
+    }
+    const struct byte_range own = storage->backed, kept = heir->backed;
+    if (own.begin < kept.begin)
+        pages_release(storage->base + own.begin,
+                      (own.end < kept.begin ? own.end : kept.begin) - own.begin);
+    if (own.end > kept.end) {
+        const size_t begin = own.begin > kept.end ? own.begin : kept.end;
+        pages_release(storage->base + begin, own.end - begin);
+    }
+}

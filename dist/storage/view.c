@@ -1,0 +1,202 @@
+#include "dist/storage/view.h"
+
+#include "base/error.h"
+
+enum fault { NO_FAULT, NO_ARRAY, NO_SUCH_DIMENSION, OUT_OF_RANGE, NO_BOX };
+
+static claim_status report(unsigned fault)
+{
+    if (fault == NO_ARRAY)
+        return FAIL(CLAIM_INVALID, "the array has been destroyed, or was never made");
+    if (fault == NO_SUCH_DIMENSION)
+        return FAIL(CLAIM_INVALID, "the view was cut along a dimension that its array lacks");
+    if (fault == NO_BOX)
+        return FAIL(CLAIM_INVALID, "the view was made from a box with no corner or no shape");
+    return FAIL(CLAIM_INVALID, "the view reaches outside what it was cut from");
+}
+
+static claim_view faulty(claim_view view, enum fault fault)
+{
+    (void)report(fault);
+    return (claim_view){.array = view.array, .dims = view.dims, .fault = fault};
+}
+
+claim_view claim_view_of(claim_array array)
+{
+    claim_view view = {.array = array};
+    struct pin pin;
+    if (pins_take(1, &array, &pin) != CLAIM_OK)
+        return faulty(view, NO_ARRAY);
+    view.dims = pin.array->facts.dims;
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        view.shape[dim] = (size_t)pin.array->now.layout->pattern.axes[dim].extent;
+    pins_drop(1, &pin);
+    return view;
+}
+
+claim_view claim_view_slice(claim_view view, unsigned dim, size_t begin, size_t end)
+{
+    if (view.fault != NO_FAULT)
+        return view;
+    if (dim >= view.dims || dim >= DIMS)
+        return faulty(view, NO_SUCH_DIMENSION);
+    if (begin > end || end > view.shape[dim])
+        return faulty(view, OUT_OF_RANGE);
+    view.first[dim] += begin;
+    view.shape[dim] = end - begin;
+    return view;
+}
+
+claim_view claim_view_row(claim_view view, size_t row)
+{
+    return claim_view_slice(view, 0, row, row + 1);
+}
+
+claim_view claim_view_column(claim_view view, size_t column)
+{
+    return claim_view_slice(view, 1, column, column + 1);
+}
+
+claim_view claim_view_box(claim_view view, const size_t *first, const size_t *shape)
+{
+    if (first == NULL || shape == NULL)
+        return faulty(view, NO_BOX);
+    for (unsigned dim = 0; dim < view.dims && view.fault == NO_FAULT; dim++)
+        view = claim_view_slice(view, dim, first[dim], first[dim] + shape[dim]);
+    return view;
+}
+
+size_t claim_view_size(claim_view view)
+{
+    return view.shape[0] * view.shape[1] * view.shape[2] * view.shape[3];
+}
+
+/* A view's fields are public, so they may hold anything. */
+static claim_status window_of(const claim_view *view, const struct array *array, struct window *out)
+{
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        const size_t extent = (size_t)array->now.layout->pattern.axes[dim].extent;
+        if (view->first[dim] > extent || view->shape[dim] > extent - view->first[dim])
+            return report(OUT_OF_RANGE);
+        out->first[dim] = (ptrdiff_t)view->first[dim];
+        out->shape[dim] = (ptrdiff_t)view->shape[dim];
+    }
+    return CLAIM_OK;
+}
+
+claim_status views_pin(size_t count, const claim_view *views, struct pin *pins,
+                       struct window *windows)
+{
+    claim_array arrays[CLAIM_MAX_LOOP_ARRAYS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (views[i].fault != NO_FAULT)
+            return report(views[i].fault);
+        arrays[i] = views[i].array;
+    }
+    claim_status status = pins_take(count, arrays, pins);
+    if (status != CLAIM_OK)
+        return status;
+    for (size_t i = 0; i < count && status == CLAIM_OK; i++)
+        status = window_of(&views[i], pins[i].array, &windows[i]);
+    if (status != CLAIM_OK)
+        pins_drop(count, pins);
+    return status;
+}
+
+/* By the patterns, not by the present blocks: what is refused on many places is refused on one. */
+static claim_status check_match(const struct pin *pins, const struct window *windows, size_t other)
+{
+    if (pins[other].array->facts.claim.id != pins[0].array->facts.claim.id)
+        return FAIL(CLAIM_INVALID, "operands 0 and %zu belong to different claims", other);
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (windows[0].shape[dim] != windows[other].shape[dim])
+            return FAIL(CLAIM_INVALID,
+                        "operands 0 and %zu differ in shape: %td and %td along dimension %u", other,
+                        windows[0].shape[dim], windows[other].shape[dim], dim);
+    const struct pattern a = pattern_of_window(&pins[0].array->now.layout->pattern, &windows[0]);
+    const struct pattern b =
+        pattern_of_window(&pins[other].array->now.layout->pattern, &windows[other]);
+    if (!pattern_matches(&a, &b))
+        return FAIL(CLAIM_INVALID,
+                    "operands 0 and %zu are not distributed alike; align, copy or broadcast one",
+                    other);
+    return CLAIM_OK;
+}
+
+claim_status views_pin_matching(size_t count, const claim_view *views, struct pin *pins,
+                                struct window *windows)
+{
+    for (size_t i = 0; i < count; i++)
+        pins_give_way(views[i].array);
+    claim_status status = views_pin(count, views, pins, windows);
+    if (status != CLAIM_OK)
+        return status;
+    for (size_t i = 1; i < count && status == CLAIM_OK; i++)
+        status = check_match(pins, windows, i);
+    if (status != CLAIM_OK) {
+        pins_drop(count, pins);
+        return status;
+    }
+    for (size_t i = 0; i < count; i++)
+        pin_prolong(&pins[i], FOR_LOOP);
+    return CLAIM_OK;
+}
+
+static struct span span_in_window(const struct span *span, const struct window *window,
+                                  unsigned dim)
+{
+    return span_clip(span, window->first[dim], window->first[dim] + window->shape[dim]);
+}
+
+claim_part view_part(const struct array *array, unsigned seat, const struct window *window)
+{
+    claim_part part = {.element_size = array->facts.element_size};
+    if (seat == NO_SEAT)
+        return part;
+    const struct part *own = &array->now.parts[seat];
+    ptrdiff_t offset = 0;
+    part.size = 1;
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        const struct span span = span_in_window(&own->block.spans[dim], window, dim);
+        part.count[dim] = (size_t)span_count(&span);
+        part.first[dim] = (size_t)(span.first - window->first[dim]);
+        part.stride[dim] = own->block.stride[dim];
+        if (span.period != 0) {
+            part.cycle[dim].length = (size_t)span.length;
+            part.cycle[dim].gap = (size_t)(span.period - span.length);
+            part.cycle[dim].phase = (size_t)((span.first + span.phase) % span.period);
+        }
+        part.size *= part.count[dim];
+        offset += span.local * part.stride[dim];
+    }
+    if (part.size == 0)
+        return (claim_part){.element_size = array->facts.element_size};
+    part.data = own->storage.origin + offset * (ptrdiff_t)array->facts.element_size;
+    return part;
+}
+
+claim_status claim_view_inspect(claim_view view, claim_place place, claim_view_info *out)
+{
+    struct pin pin;
+    struct window window;
+    if (out == NULL)
+        return FAIL(CLAIM_INVALID, "inspecting a view needs a place for the result");
+    const claim_status status = views_pin(1, &view, &pin, &window);
+    if (status != CLAIM_OK)
+        return status;
+    const unsigned seat = layout_seat_of(pin.array->now.layout, place);
+    size_t size = 0;
+    if (seat != NO_SEAT) {
+        const struct block block = layout_block(pin.array->now.layout, seat);
+        size = 1;
+        for (unsigned dim = 0; dim < DIMS; dim++) {
+            const struct span span = span_in_window(&block.spans[dim], &window, dim);
+            size *= out->count[dim] = (size_t)span_count(&span);
+        }
+    }
+    pins_drop(1, &pin);
+    out->presence = size == window_size(&window) ? CLAIM_LOCAL : CLAIM_DISTRIBUTED;
+    if (size == 0)
+        *out = (claim_view_info){.presence = CLAIM_EMPTY};
+    return CLAIM_OK;
+}
