@@ -11,81 +11,82 @@
 
 enum { TO, FROM };
 
-struct errand {
+struct copy_closure {
     claim_array to, from;
-    struct mapping mapping;
+    struct window_mapping mapping;
     bool has_layout; /* that of the source follows, for hosts that may have no record of it */
 };
 
-struct fetching {
-    const struct errand *errand;
+struct part_fetch {
+    const struct copy_closure *closure;
     const struct array *to;
-    const struct layout *from;
-    unsigned seat;
+    const struct array_layout *from;
+    unsigned part_index;
     bool spread;
     uint64_t fetched;
     claim_status status;
 };
 
-static void fetch_box(const struct box *box, void *arg)
+static void fetch_box(const struct plan_box *box, void *arg)
 {
-    struct fetching *fetching = arg;
-    if (fetching->status != CLAIM_OK)
+    struct part_fetch *fetch = arg;
+    if (fetch->status != CLAIM_OK)
         return;
-    const struct block *target = &fetching->to->now.parts[fetching->seat].block;
-    const struct block source = layout_block(fetching->from, box->from);
+    const struct index_block *target = &fetch->to->now.parts[fetch->part_index].block;
+    const struct index_block source = layout_block(fetch->from, box->from);
     ptrdiff_t to_stride[DIMS];
     for (unsigned dim = 0; dim < DIMS; dim++)
-        to_stride[dim] = target->stride[fetching->errand->mapping.to_dim[dim]];
+        to_stride[dim] = target->stride[fetch->closure->mapping.to_dim[dim]];
     const struct strided copy =
-        strided_of_box(box, to_stride, source.stride, fetching->to->facts.element_size);
-    const struct site to = site_of_part(fetching->to, fetching->seat);
-    const struct site from = {fetching->errand->from, fetching->from->seats[box->from].place,
-                              .seat = box->from};
-    fetching->status = transfer_all(&to, &from, &copy, fetching->spread);
+        strided_of_box(box, to_stride, source.stride, fetch->to->facts.element_size);
+    const struct endpoint to = endpoint_of_part(fetch->to, fetch->part_index);
+    const struct endpoint from = {fetch->closure->from, fetch->from->parts[box->from].place,
+                                  .part_index = box->from};
+    fetch->status = transfer_all(&to, &from, &copy, fetch->spread);
     if (to.place.id != from.place.id)
-        fetching->fetched += box_size(box);
+        fetch->fetched += box_size(box);
 }
 
-static claim_status fetch_for_seat(unsigned seat, void *arg, bool at_place)
+static claim_status fetch_for_part(unsigned part_index, void *arg, bool at_place)
 {
-    const struct errand *errand = arg;
-    const struct array *to = array_find(errand->to);
-    const struct layout *from =
-        errand->has_layout ? (const void *)(errand + 1) : array_find(errand->from)->now.layout;
-    struct fetching fetching = {errand, to, from, seat, .spread = at_place};
-    plan_copy(from, to->now.layout, seat, &errand->mapping, fetch_box, &fetching);
-    array_count(errand->to, 0, fetching.fetched);
-    return fetching.status;
+    const struct copy_closure *closure = arg;
+    const struct array *to = array_find(closure->to);
+    const struct array_layout *from =
+        closure->has_layout ? (const void *)(closure + 1) : array_find(closure->from)->now.layout;
+    struct part_fetch fetch = {closure, to, from, part_index, .spread = at_place};
+    plan_copy(from, to->now.layout, part_index, &closure->mapping, fetch_box, &fetch);
+    array_count(closure->to, 0, fetch.fetched);
+    return fetch.status;
 }
 
-static claim_status copy_pinned(const struct pin pins[2], const struct mapping *mapping)
+static claim_status copy_pinned(const struct array_pin pins[2],
+                                const struct window_mapping *mapping)
 {
     const struct array *to = pins[TO].array;
-    const struct layout *from = pins[FROM].array->now.layout;
+    const struct array_layout *from = pins[FROM].array->now.layout;
     const size_t layout_size = placement_is_local(&to->now) ? 0 : layout_bytes(from);
-    struct errand *errand = malloc(sizeof *errand + layout_size);
-    if (errand == NULL)
+    struct copy_closure *closure = malloc(sizeof *closure + layout_size);
+    if (closure == NULL)
         return FAIL_NO_MEMORY("a copy");
-    *errand = (struct errand){{pins[TO].id}, {pins[FROM].id}, *mapping, layout_size > 0};
-    memcpy(errand + 1, from, layout_size);
-    const struct visit visit = {
+    *closure = (struct copy_closure){{pins[TO].id}, {pins[FROM].id}, *mapping, layout_size > 0};
+    memcpy(closure + 1, from, layout_size);
+    const struct part_visit visit = {
         .array = to,
         .window = mapping->to,
         .replicas = ALL_REPLICAS,
-        .fn = fetch_for_seat,
-        .arg = errand,
-        .size = sizeof *errand + layout_size,
+        .fn = fetch_for_part,
+        .arg = closure,
+        .size = sizeof *closure + layout_size,
     };
     const size_t bytes = window_size(&mapping->from) * to->facts.element_size;
     const claim_status status = to->facts.is_snapshot ? visit_to_broadcast(&visit, bytes)
                                                       : visit_to_transfer(&visit, bytes);
-    free(errand);
+    free(closure);
     return status;
 }
 
 /* The dimensions, those of extent 1 last and otherwise in order. */
-static void sort_dimensions(const struct window *window, unsigned sorted[DIMS])
+static void sort_dimensions(const struct array_window *window, unsigned sorted[DIMS])
 {
     unsigned count = 0;
     for (unsigned dim = 0; dim < DIMS; dim++)
@@ -97,7 +98,7 @@ static void sort_dimensions(const struct window *window, unsigned sorted[DIMS])
 }
 
 /* Pair up the dimensions of shapes that are equal but for extents of 1. */
-static bool map_equal(struct mapping *mapping)
+static bool map_equal(struct window_mapping *mapping)
 {
     unsigned to[DIMS], from[DIMS];
     sort_dimensions(&mapping->to, to);
@@ -111,7 +112,7 @@ static bool map_equal(struct mapping *mapping)
 }
 
 /* As in NumPy, a source with fewer dimensions lines up with the target's last ones. */
-static bool map_repeating(struct mapping *mapping, unsigned to_dims, unsigned from_dims)
+static bool map_repeating(struct window_mapping *mapping, unsigned to_dims, unsigned from_dims)
 {
     const unsigned missing = to_dims > from_dims ? to_dims - from_dims : 0;
     for (unsigned dim = 0; dim < DIMS; dim++) {
@@ -123,28 +124,28 @@ static bool map_repeating(struct mapping *mapping, unsigned to_dims, unsigned fr
     return true;
 }
 
-static claim_status refuse_shapes(const struct mapping *mapping)
+static claim_status refuse_shapes(const struct window_mapping *mapping)
 {
     const ptrdiff_t *to = mapping->to.shape, *from = mapping->from.shape;
     return FAIL(CLAIM_INVALID, "a shape of %tdx%tdx%tdx%td does not fit one of %tdx%tdx%tdx%td",
                 from[0], from[1], from[2], from[3], to[0], to[1], to[2], to[3]);
 }
 
-static claim_status pin_pair(claim_view to, claim_view from, struct pin pins[2],
-                             struct mapping *mapping)
+static claim_status pin_pair(claim_view to, claim_view from, struct array_pin pins[2],
+                             struct window_mapping *mapping)
 {
-    struct window windows[2];
+    struct array_window windows[2];
     const claim_status status = views_pin(2, (claim_view[]){to, from}, pins, windows);
     if (status == CLAIM_OK)
-        *mapping = (struct mapping){.to = windows[TO], .from = windows[FROM]};
+        *mapping = (struct window_mapping){.to = windows[TO], .from = windows[FROM]};
     return status;
 }
 
 /* Fill a new array that lies like the target, and is repeated where the source is too short. */
 static claim_status take_snapshot(claim_view to, claim_view from, claim_array *out)
 {
-    struct pin pins[2];
-    struct mapping mapping;
+    struct array_pin pins[2];
+    struct window_mapping mapping;
     claim_status status = pin_pair(to, from, pins, &mapping);
     if (status != CLAIM_OK)
         return status;
@@ -157,15 +158,15 @@ static claim_status take_snapshot(claim_view to, claim_view from, claim_array *o
         .aligned = true,
         .is_snapshot = true,
     };
-    struct pattern pattern = pattern_of_window(&target->now.layout->pattern, &mapping.to);
+    struct array_pattern pattern = pattern_of_window(&target->now.layout->pattern, &mapping.to);
     const bool fits =
         map_equal(&mapping) || map_repeating(&mapping, target->facts.dims, source->facts.dims);
-    pins_drop(2, pins); /* a move may be waiting for them, with the store locked */
+    pins_drop(2, pins); /* a move may be waiting for them, with the claim's arrays locked */
     if (!fits)
         return refuse_shapes(&mapping);
 
     for (unsigned dim = 0; dim < DIMS; dim++) {
-        struct axis *axis = &pattern.axes[mapping.to_dim[dim]];
+        struct pattern_axis *axis = &pattern.axes[mapping.to_dim[dim]];
         axis->repeated = axis->extent != mapping.from.shape[dim];
     }
     status = create_array(&facts, &pattern, out);
@@ -192,7 +193,7 @@ claim_status claim_view_broadcast(claim_view from, claim_view to, claim_view *ou
     return status;
 }
 
-static bool overlap(const struct pin pins[2], const struct mapping *mapping)
+static bool overlap(const struct array_pin pins[2], const struct window_mapping *mapping)
 {
     for (unsigned dim = 0; dim < DIMS; dim++)
         if (mapping->to.first[dim] >= mapping->from.first[dim] + mapping->from.shape[dim] ||
@@ -201,7 +202,7 @@ static bool overlap(const struct pin pins[2], const struct mapping *mapping)
     return pins[TO].array == pins[FROM].array;
 }
 
-static claim_status check_copy(const struct pin pins[2], struct mapping *mapping)
+static claim_status check_copy(const struct array_pin pins[2], struct window_mapping *mapping)
 {
     const struct array *to = pins[TO].array, *from = pins[FROM].array;
     if (to->facts.type != from->facts.type || to->facts.element_size != from->facts.element_size)
@@ -211,8 +212,8 @@ static claim_status check_copy(const struct pin pins[2], struct mapping *mapping
 
 claim_status claim_view_copy(claim_view to, claim_view from)
 {
-    struct pin pins[2];
-    struct mapping mapping;
+    struct array_pin pins[2];
+    struct window_mapping mapping;
     claim_status status = pin_pair(to, from, pins, &mapping);
     if (status != CLAIM_OK)
         return status;

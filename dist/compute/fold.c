@@ -29,12 +29,12 @@ static bool is_real(claim_type type)
     return type == CLAIM_F64 || type == CLAIM_F32;
 }
 
-static bool uses_totals(const struct fold *fold)
+static bool uses_totals(const struct array_fold *fold)
 {
     return fold->op == CLAIM_SUM && (is_real(fold->type) || is_complex(fold->type));
 }
 
-claim_status fold_check(const struct fold *fold, claim_type other, size_t elements)
+claim_status fold_check(const struct array_fold *fold, claim_type other, size_t elements)
 {
     if (fold->operands == 2 && (!is_real(fold->type) || other != fold->type))
         return FAIL(CLAIM_INVALID, "a dot product needs two arrays of CLAIM_F64, or of CLAIM_F32");
@@ -46,18 +46,18 @@ claim_status fold_check(const struct fold *fold, claim_type other, size_t elemen
 }
 
 /* The elements of a part, in row-major order. */
-struct stream {
+struct element_stream {
     struct strided packing;
     const char *data;
     alignas(64) char room[BATCH_BYTES];
 };
 
-static void stream_init(struct stream *stream, const claim_part *part)
+static void stream_init(struct element_stream *stream, const claim_part *part)
 {
-    struct box all = {0};
+    struct plan_box all = {0};
     ptrdiff_t packed[DIMS], stride = 1;
     for (unsigned dim = DIMS; dim-- > 0; stride *= all.along[dim].length) {
-        all.along[dim] = (struct segment){.length = (ptrdiff_t)part->count[dim], .repeat = 1};
+        all.along[dim] = (struct span_segment){.length = (ptrdiff_t)part->count[dim], .repeat = 1};
         packed[dim] = stride;
     }
     stream->packing = strided_of_box(&all, packed, part->stride, part->element_size);
@@ -65,13 +65,13 @@ static void stream_init(struct stream *stream, const claim_part *part)
 }
 
 /* Where a batch from `begin` should end, if that is before `end`. */
-static size_t stream_limit(const struct stream *stream, size_t begin, size_t end)
+static size_t stream_limit(const struct element_stream *stream, size_t begin, size_t end)
 {
     const size_t run = stream->packing.run, run_end = begin - begin % run + run;
     return run >= LONG_RUN_BYTES && run_end < end ? run_end : end;
 }
 
-static const void *stream_read(struct stream *stream, size_t begin, size_t end)
+static const void *stream_read(struct element_stream *stream, size_t begin, size_t end)
 {
     if (stream->packing.run >= LONG_RUN_BYTES || stream->packing.depth == 0)
         return stream->data + strided_source_of(&stream->packing, begin);
@@ -124,7 +124,8 @@ static void add_elements(claim_total totals[2], claim_type type, const void *ele
         add_terms(&totals[i], (const double *)elements + i, NULL, false, 2, count);
 }
 
-static void fold_value(const struct fold *fold, struct partial *partial, const void *value)
+static void fold_value(const struct array_fold *fold, struct fold_partial *partial,
+                       const void *value)
 {
     if (partial->any)
         element_combiner_for(fold->type, fold->op)(&partial->value, value, 1);
@@ -134,13 +135,13 @@ static void fold_value(const struct fold *fold, struct partial *partial, const v
 }
 
 /* One running result for each position in a batch. */
-struct lanes {
+struct fold_lanes {
     element_combiner *combine;
     size_t size, count;
     alignas(64) char values[BATCH_BYTES];
 };
 
-static void lanes_add(struct lanes *lanes, const char *elements, size_t count)
+static void lanes_add(struct fold_lanes *lanes, const char *elements, size_t count)
 {
     const size_t known = count < lanes->count ? count : lanes->count;
     lanes->combine(lanes->values, elements, known);
@@ -152,20 +153,21 @@ static void lanes_add(struct lanes *lanes, const char *elements, size_t count)
 }
 
 /* Fold the upper half into the lower until one value is left. */
-static const void *lanes_result(struct lanes *lanes)
+static const void *lanes_result(struct fold_lanes *lanes)
 {
     for (size_t count = lanes->count; count > 1; count -= count / 2)
         lanes->combine(lanes->values, lanes->values + (count - count / 2) * lanes->size, count / 2);
     return lanes->values;
 }
 
-void fold_parts(const struct fold *fold, struct partial *partial, const claim_part *parts)
+void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
+                const claim_part *parts)
 {
-    struct stream streams[2], *last = &streams[fold->operands - 1];
+    struct element_stream streams[2], *last = &streams[fold->operands - 1];
     stream_init(streams, parts);
     if (last != streams)
         stream_init(last, &parts[1]);
-    struct lanes lanes;
+    struct fold_lanes lanes;
     lanes.combine = element_combiner_for(fold->type, fold->op);
     lanes.size = parts->element_size;
     lanes.count = 0;
@@ -187,7 +189,8 @@ void fold_parts(const struct fold *fold, struct partial *partial, const claim_pa
         fold_value(fold, partial, lanes_result(&lanes));
 }
 
-void fold_merge(const struct fold *fold, struct partial *partial, const struct partial *other)
+void fold_merge(const struct array_fold *fold, struct fold_partial *partial,
+                const struct fold_partial *other)
 {
     if (uses_totals(fold))
         for (unsigned i = 0; i <= is_complex(fold->type); i++)
@@ -204,7 +207,7 @@ static void store_number(void *result, bool single, unsigned index, double numbe
         ((double *)result)[index] = number;
 }
 
-void fold_result(const struct fold *fold, const struct partial *partial, void *result)
+void fold_result(const struct array_fold *fold, const struct fold_partial *partial, void *result)
 {
     const bool single = is_single(fold->type) && fold->operands == 1;
     if (uses_totals(fold)) {
@@ -214,7 +217,8 @@ void fold_result(const struct fold *fold, const struct partial *partial, void *r
     }
     memcpy(result, &partial->value, element_size(fold->type));
     if (is_real(fold->type)) {
-        /* Which zero or which NaN won depends on the order, so give always the same. */
+        /* The sign of a zero and the bits of a NaN depend on the order of folding, so normalise
+         * them. */
         const double number = number_at(result, single, 0);
         store_number(result, single, 0, isnan(number) ? NAN : number + 0.0);
     }

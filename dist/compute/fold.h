@@ -5,23 +5,25 @@
 #include <claims/part.h>
 
 /* Checked by fold_check(). */
-struct fold {
+struct array_fold {
     claim_type type;
     claim_op op;
     size_t operands; /* 2 for a dot product */
 };
 
 /* All zeroes is the fold of no elements. */
-struct partial {
+struct fold_partial {
     claim_total totals[2]; /* for a floating-point sum: the real and the imaginary part */
     uint64_t value;        /* for all else: an element, if `any` */
     bool any;
 };
 
 /* `other` is the type of the last operand. */
-claim_status fold_check(const struct fold *fold, claim_type other, size_t elements);
+claim_status fold_check(const struct array_fold *fold, claim_type other, size_t elements);
 
 /* Add one part, which is not empty, for each operand. */
-void fold_parts(const struct fold *fold, struct partial *partial, const claim_part *parts);
-void fold_merge(const struct fold *fold, struct partial *partial, const struct partial *other);
-void fold_result(const struct fold *fold, const struct partial *partial, void *result);
+void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
+                const claim_part *parts);
+void fold_merge(const struct array_fold *fold, struct fold_partial *partial,
+                const struct fold_partial *other);
+void fold_result(const struct array_fold *fold, const struct fold_partial *partial, void *result);

@@ -4,14 +4,14 @@
 #include <claims/part.h>
 
 /* `count` slices along `dim`, each `unit` indices thick but for the last. */
-struct slicing {
+struct part_slicing {
     unsigned dim;
     size_t unit, count;
 };
 
 /* For a part that is not empty. */
-struct slicing slicing_of(const claim_part *part);
+struct part_slicing slicing_of(const claim_part *part);
 
 /* Slices [begin, end). */
-claim_part slicing_piece(const struct slicing *slicing, const claim_part *part, size_t begin,
+claim_part slicing_piece(const struct part_slicing *slicing, const claim_part *part, size_t begin,
                          size_t end);

@@ -10,28 +10,28 @@
 
 enum { BYTES_IN_A_PIECE = 128 << 10, MOST_PIECES = 256 };
 
-struct job {
-    struct fold fold;
+struct reduce_closure {
+    struct array_fold fold;
     claim_array arrays[2];
-    struct window windows[2];
+    struct array_window windows[2];
     unsigned origin; /* the host where `sink` is */
-    struct sink *sink;
+    struct reduce_result *shared;
 };
 
-struct sink {
+struct reduce_result {
     pthread_mutex_t lock;
-    struct partial partial;
+    struct fold_partial partial;
 };
 
-struct local_job {
-    const struct fold *fold;
-    struct slicing slicing;
+struct part_reduction {
+    const struct array_fold *fold;
+    struct part_slicing slicing;
     claim_part parts[2];
 };
 
 static void reduce_piece(size_t begin, size_t end, void *partial, void *arg)
 {
-    const struct local_job *local = arg;
+    const struct part_reduction *local = arg;
     const claim_part pieces[2] = {slicing_piece(&local->slicing, &local->parts[0], begin, end),
                                   slicing_piece(&local->slicing, &local->parts[1], begin, end)};
     fold_parts(local->fold, partial, pieces);
@@ -39,27 +39,27 @@ static void reduce_piece(size_t begin, size_t end, void *partial, void *arg)
 
 static void combine_pieces(void *left, const void *right, void *arg)
 {
-    fold_merge(((const struct local_job *)arg)->fold, left, right);
+    fold_merge(((const struct part_reduction *)arg)->fold, left, right);
 }
 
-struct report {
-    struct fold fold;
-    struct sink *sink;
-    struct partial partial;
+struct reduce_report {
+    struct array_fold fold;
+    struct reduce_result *shared;
+    struct fold_partial partial;
 };
 
 static claim_status deliver(void *arg)
 {
-    const struct report *report = arg;
-    struct sink *sink = report->sink;
-    pthread_mutex_lock(&sink->lock);
-    fold_merge(&report->fold, &sink->partial, &report->partial);
-    pthread_mutex_unlock(&sink->lock);
+    const struct reduce_report *report = arg;
+    struct reduce_result *shared = report->shared;
+    pthread_mutex_lock(&shared->lock);
+    fold_merge(&report->fold, &shared->partial, &report->partial);
+    pthread_mutex_unlock(&shared->lock);
     return CLAIM_OK;
 }
 
-static claim_status fold_on_all_cores(struct local_job *local, size_t pieces,
-                                      struct partial *partial)
+static claim_status fold_on_all_cores(struct part_reduction *local, size_t pieces,
+                                      struct fold_partial *partial)
 {
     local->slicing = slicing_of(&local->parts[0]);
     const claim_reduction reduction = {
@@ -71,50 +71,52 @@ static claim_status fold_on_all_cores(struct local_job *local, size_t pieces,
     return claim_reduce(0, local->slicing.count, &reduction, partial, local);
 }
 
-static claim_status reduce_at_seat(unsigned seat, void *arg, bool at_place)
+static claim_status reduce_part(unsigned part_index, void *arg, bool at_place)
 {
-    const struct job *job = arg;
-    struct local_job local = {.fold = &job->fold};
-    for (size_t i = 0; i < job->fold.operands; i++)
-        local.parts[i] = view_part(array_find(job->arrays[i]), seat, &job->windows[i]);
+    const struct reduce_closure *closure = arg;
+    struct part_reduction local = {.fold = &closure->fold};
+    for (size_t i = 0; i < closure->fold.operands; i++)
+        local.parts[i] =
+            view_part(array_find(closure->arrays[i]), part_index, &closure->windows[i]);
     const size_t pieces = local.parts[0].size * local.parts[0].element_size / BYTES_IN_A_PIECE + 1;
-    struct report report = {.fold = job->fold, .sink = job->sink};
+    struct reduce_report report = {.fold = closure->fold, .shared = closure->shared};
     claim_status status = CLAIM_OK;
     if (at_place && pieces > 1)
         status = fold_on_all_cores(&local, pieces, &report.partial);
     else
-        fold_parts(&job->fold, &report.partial, local.parts);
-    return status == CLAIM_OK ? host_call(job->origin, deliver, &report, sizeof report) : status;
+        fold_parts(&closure->fold, &report.partial, local.parts);
+    return status == CLAIM_OK ? host_call(closure->origin, deliver, &report, sizeof report)
+                              : status;
 }
 
 static claim_status reduce(size_t count, const claim_view *views, claim_op op, void *result)
 {
     if (result == NULL)
         return FAIL(CLAIM_INVALID, "a reduction needs a place for its result");
-    struct pin pins[2];
-    struct sink sink = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    struct job job = {.origin = host_self(), .sink = &sink};
-    claim_status status = views_pin_matching(count, views, pins, job.windows);
+    struct array_pin pins[2];
+    struct reduce_result shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct reduce_closure closure = {.origin = host_self(), .shared = &shared};
+    claim_status status = views_pin_matching(count, views, pins, closure.windows);
     if (status != CLAIM_OK)
         return status;
-    job.fold = (struct fold){pins[0].array->facts.type, op, count};
-    job.arrays[0] = views[0].array;
-    job.arrays[1] = views[count - 1].array;
-    const struct visit visit = {
+    closure.fold = (struct array_fold){pins[0].array->facts.type, op, count};
+    closure.arrays[0] = views[0].array;
+    closure.arrays[1] = views[count - 1].array;
+    const struct part_visit visit = {
         .array = pins[0].array,
-        .window = job.windows[0],
+        .window = closure.windows[0],
         .replicas = FIRST_REPLICA,
-        .fn = reduce_at_seat,
-        .arg = &job,
-        .size = sizeof job,
+        .fn = reduce_part,
+        .arg = &closure,
+        .size = sizeof closure,
     };
-    const size_t elements = window_size(&job.windows[0]);
-    status = fold_check(&job.fold, pins[count - 1].array->facts.type, elements);
+    const size_t elements = window_size(&closure.windows[0]);
+    status = fold_check(&closure.fold, pins[count - 1].array->facts.type, elements);
     if (status == CLAIM_OK)
         status = visit_to_read(&visit, elements * pins[0].array->facts.element_size);
     pins_drop(count, pins);
     if (status == CLAIM_OK)
-        fold_result(&job.fold, &sink.partial, result);
+        fold_result(&closure.fold, &shared.partial, result);
     return status;
 }
 

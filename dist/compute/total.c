@@ -49,7 +49,7 @@ enum { LANES = 4, CHAINS = 4, STEP = LANES * CHAINS };
 typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
 typedef int64_t lane_bits __attribute__((vector_size(LANES * sizeof(double))));
 
-struct pass {
+struct leading_bits {
     double taken; /* the exact sum of what was taken from the values */
     double left;  /* about the sum of the magnitudes that are left */
 };
@@ -57,7 +57,7 @@ struct pass {
 /* Adding and subtracting `anchor` rounds a value to a multiple of the anchor's last place. Such
  * multiples add up with no error, and what the rounding left is exact too. With no `rests`, the
  * pass only measures. */
-static inline __attribute__((always_inline)) struct pass
+static inline __attribute__((always_inline)) struct leading_bits
 take_leading_bits(const double *values, double *rests, size_t count, double anchor)
 {
     lanes taken[CHAINS] = {0}, left[CHAINS] = {0};
@@ -76,8 +76,8 @@ take_leading_bits(const double *values, double *rests, size_t count, double anch
         }
     const lanes all_taken = (taken[0] + taken[1]) + (taken[2] + taken[3]);
     const lanes all_left = (left[0] + left[1]) + (left[2] + left[3]);
-    return (struct pass){(all_taken[0] + all_taken[1]) + (all_taken[2] + all_taken[3]),
-                         (all_left[0] + all_left[1]) + (all_left[2] + all_left[3])};
+    return (struct leading_bits){(all_taken[0] + all_taken[1]) + (all_taken[2] + all_taken[3]),
+                                 (all_left[0] + all_left[1]) + (all_left[2] + all_left[3])};
 }
 
 /* `count` is a multiple of STEP, up to BATCH. Each pass takes about 42 bits of every value. */
@@ -88,7 +88,7 @@ static inline __attribute__((always_inline)) void add_batch(int64_t *words, cons
     double left = take_leading_bits(values, NULL, count, 0).left;
     for (unsigned passes = 0; passes < MOST_PASSES && left > 0 && left < 0x1p1000; passes++) {
         const double anchor = ldexp(1.5, ilogb(fmax(left, 0x1p-1022)) + 3);
-        const struct pass pass = take_leading_bits(values, rests, count, anchor);
+        const struct leading_bits pass = take_leading_bits(values, rests, count, anchor);
         add_one(words, pass.taken);
         left = pass.left;
         values = rests;

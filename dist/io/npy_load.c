@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct source {
+struct npy_source {
     int file;
     struct npy_header header;
     size_t start; /* of the elements */
@@ -30,7 +30,7 @@ static claim_status read_at(int file, void *into, size_t size, size_t offset)
     return CLAIM_OK;
 }
 
-static claim_status read_header(struct source *source, size_t file_size)
+static claim_status read_header(struct npy_source *source, size_t file_size)
 {
     unsigned char preamble[NPY_PREAMBLE];
     const size_t size = file_size < sizeof preamble ? file_size : sizeof preamble;
@@ -51,7 +51,7 @@ static claim_status read_header(struct source *source, size_t file_size)
 }
 
 /* More bytes than needed are fine: NumPy can write several arrays to one file. */
-static claim_status check_size(struct source *source, size_t file_size)
+static claim_status check_size(struct npy_source *source, size_t file_size)
 {
     const struct npy_header *header = &source->header;
     size_t bytes = header->element_size;
@@ -66,10 +66,10 @@ static claim_status check_size(struct source *source, size_t file_size)
 }
 
 /* Call close_source() afterwards, whatever the result. */
-static claim_status open_source(const char *path, struct source *source)
+static claim_status open_source(const char *path, struct npy_source *source)
 {
     /* Without O_NONBLOCK, a pipe that nobody writes to would hang the open. */
-    *source = (struct source){.file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    *source = (struct npy_source){.file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     struct stat facts;
     if (source->file < 0 || fstat(source->file, &facts) != 0)
         return FAIL(CLAIM_SYSTEM, "%s", strerror(errno));
@@ -79,7 +79,8 @@ static claim_status open_source(const char *path, struct source *source)
     return status == CLAIM_OK ? check_size(source, (size_t)facts.st_size) : status;
 }
 
-static claim_status close_source(const struct source *source, const char *path, claim_status status)
+static claim_status close_source(const struct npy_source *source, const char *path,
+                                 claim_status status)
 {
     if (source->file >= 0)
         close(source->file);
@@ -117,7 +118,7 @@ static void swap_bytes(void *bytes, size_t size, size_t width)
         SWAP_EACH(64, bytes, size);
 }
 
-static claim_status read_elements(const struct source *source, claim_array array)
+static claim_status read_elements(const struct npy_source *source, claim_array array)
 {
     const struct npy_header *header = &source->header;
     const size_t batch = npy_batch(source->count, header->element_size);
@@ -137,7 +138,7 @@ static claim_status read_elements(const struct source *source, claim_array array
     return status;
 }
 
-static claim_status create_and_read(claim_t claim, const struct source *source,
+static claim_status create_and_read(claim_t claim, const struct npy_source *source,
                                     claim_array_spec spec, claim_array *out)
 {
     const struct npy_header *header = &source->header;
@@ -168,7 +169,7 @@ claim_status claim_array_load(claim_t claim, const char *path, const claim_array
 {
     if (path == NULL || out == NULL)
         return FAIL(CLAIM_INVALID, "loading an array needs a path and a place for the handle");
-    struct source source;
+    struct npy_source source;
     claim_status status = open_source(path, &source);
     if (status == CLAIM_OK)
         status = create_and_read(claim, &source, spec != NULL ? *spec : (claim_array_spec){0}, out);
@@ -183,7 +184,7 @@ claim_status claim_array_restore(claim_array array, const char *path)
     claim_status status = claim_array_inspect(array, &info);
     if (status != CLAIM_OK)
         return status;
-    struct source source;
+    struct npy_source source;
     status = open_source(path, &source);
     if (status == CLAIM_OK)
         status = check_fit(&source.header, &info.spec);

@@ -8,19 +8,20 @@
 
 /* Invariant: cost - row's price - column's price is never negative, and 0 for matched pairs.
  * A column's row keeps its price in the column, and takes it along when the match changes. */
-struct column {
+struct assignment_column {
     int64_t price, row_price, slack;
     unsigned row, previous;
     bool reached;
 };
 
 /* Lower the slacks by way of the row in column `from`, and find the nearest unreached column. */
-static unsigned relax(unsigned count, const int64_t *cost, struct column *columns, unsigned from)
+static unsigned relax(unsigned count, const int64_t *cost, struct assignment_column *columns,
+                      unsigned from)
 {
     const int64_t *costs = &cost[(size_t)columns[from].row * count];
     unsigned nearest = count;
     for (unsigned j = 0; j < count; j++) {
-        struct column *column = &columns[j];
+        struct assignment_column *column = &columns[j];
         if (column->reached)
             continue;
         const int64_t slack = costs[j] - columns[from].row_price - column->price;
@@ -37,13 +38,14 @@ static unsigned relax(unsigned count, const int64_t *cost, struct column *column
 }
 
 /* The new row starts in the spare column, at index `count`. */
-static void add_row(unsigned count, const int64_t *cost, struct column *columns, unsigned row)
+static void add_row(unsigned count, const int64_t *cost, struct assignment_column *columns,
+                    unsigned row)
 {
     for (unsigned j = 0; j < count; j++) {
         columns[j].slack = INT64_MAX;
         columns[j].reached = false;
     }
-    columns[count] = (struct column){.row = row};
+    columns[count] = (struct assignment_column){.row = row};
     unsigned at = count;
     while (columns[at].row != NO_ROW) {
         columns[at].reached = true;
@@ -66,7 +68,7 @@ static void add_row(unsigned count, const int64_t *cost, struct column *columns,
 
 bool assignment_solve(unsigned count, const int64_t *cost, unsigned *row_of_column)
 {
-    struct column *columns = calloc((size_t)count + 1, sizeof *columns);
+    struct assignment_column *columns = calloc((size_t)count + 1, sizeof *columns);
     if (columns == NULL)
         return false;
     for (unsigned j = 0; j < count; j++)

@@ -1,7 +1,8 @@
 /* Layouts: a pattern on a list of places. A layout is a pure function of the two, and a plain value
  * of layout_bytes() with no pointers, so it can be sent.
  *
- * The places sit in a grid, in row-major order, and a place's position there is its seat. */
+ * The places form a grid, with one part for each. A part index is a row-major position in that
+ * grid. */
 #pragma once
 
 #include "claims/listener.h"
@@ -10,75 +11,78 @@
 
 #include <limits.h>
 
-#define NO_SEAT UINT_MAX
+#define NO_PART UINT_MAX
 
-struct layout {
-    struct pattern pattern;
+struct array_layout {
+    struct array_pattern pattern;
     unsigned count;
     unsigned grid[DIMS];
     /* Three tables in one, each with at most `count` entries. */
     struct {
-        claim_place place; /* of this seat */
+        claim_place place; /* of the part with this index */
         unsigned node;
-        unsigned by_id;        /* the seats, sorted by the ids of their places */
+        unsigned by_id;        /* the part indices, sorted by place id */
         ptrdiff_t start[DIMS]; /* of the block at this coordinate of each axis */
-    } seats[];
+    } parts[];
 };
 
 /* Free it with free(). NULL if there is no memory. */
-struct layout *layout_create(const struct pattern *pattern, const struct place_list *roll);
+struct array_layout *layout_create(const struct array_pattern *pattern,
+                                   const struct place_list *places);
 
 /* Lay the pattern out anew, on as many places as before. */
-void layout_reseat(struct layout *layout, const struct place_list *roll);
+void layout_set_places(struct array_layout *layout, const struct place_list *places);
 
-size_t layout_bytes(const struct layout *layout);
+size_t layout_bytes(const struct array_layout *layout);
 
-/* For two layouts of one pattern: does every place have the same seat and the same blocks? */
-bool layout_equal(const struct layout *a, const struct layout *b);
+/* For two layouts of one pattern: does every place have the same part index and the same blocks? */
+bool layout_equal(const struct array_layout *a, const struct array_layout *b);
 
-unsigned layout_seat_of(const struct layout *layout, claim_place place);
-void layout_coordinates(const struct layout *layout, unsigned seat, unsigned coordinates[DIMS]);
-unsigned layout_seat_at(const struct layout *layout, const unsigned coordinates[DIMS]);
+unsigned layout_part_of(const struct array_layout *layout, claim_place place);
+void layout_coordinates(const struct array_layout *layout, unsigned part_index,
+                        unsigned coordinates[DIMS]);
+unsigned layout_part_at(const struct array_layout *layout, const unsigned coordinates[DIMS]);
 
-/* If there are replicas and the place has a seat, give its coordinates. */
-void layout_nearest_replica(const struct layout *layout, claim_place place,
+/* If there are replicas and the place has a part, give its coordinates. */
+void layout_nearest_replica(const struct array_layout *layout, claim_place place,
                             unsigned coordinates[DIMS]);
 
 /* The elements that one coordinate of an axis holds; the first has local index 0. */
-struct span layout_span(const struct layout *layout, unsigned dim, unsigned coordinate);
+struct index_span layout_span(const struct array_layout *layout, unsigned dim, unsigned coordinate);
 
-/* The same, with the frame if they lie at an edge. */
-struct span layout_framed_span(const struct layout *layout, unsigned dim, unsigned coordinate);
+/* The same, with the frame (see axis_frame()) if they lie at an edge of the array. */
+struct index_span layout_framed_span(const struct array_layout *layout, unsigned dim,
+                                     unsigned coordinate);
 
 /* `count` coordinates from `first` on, wrapping around. */
-struct coordinates {
+struct coordinate_range {
     unsigned first, count;
 };
 
-/* Those that may hold a part of the non-empty range [first, end), which may reach into the frame.
- */
-struct coordinates layout_holders(const struct layout *layout, unsigned dim, ptrdiff_t first,
-                                  ptrdiff_t end);
+/* The coordinates that may own indices of [first, end). That range is not empty, and may reach into
+ * the frame. */
+struct coordinate_range layout_owners(const struct array_layout *layout, unsigned dim,
+                                      ptrdiff_t first, ptrdiff_t end);
 
-/* The indices that a seat holds, and how its part is stored. Strides count elements. */
-struct block {
-    struct span spans[DIMS];
+/* The indices that a part has, and how it is stored. Strides count elements. */
+struct index_block {
+    struct index_span spans[DIMS];
     ptrdiff_t stride[DIMS];
     size_t size;   /* elements */
     size_t stored; /* cells, halo included; 0 if there is no element */
     size_t origin; /* cells before local index 0 */
 };
 
-struct block layout_block(const struct layout *layout, unsigned seat);
+struct index_block layout_block(const struct array_layout *layout, unsigned part_index);
 
-size_t block_overlap(const struct block *a, const struct block *b);
+size_t block_overlap(const struct index_block *a, const struct index_block *b);
 
 /* Elements that `after` gives to a place which does not have them in `before`. */
-size_t layout_moved(const struct layout *before, const struct layout *after);
+size_t layout_moved(const struct array_layout *before, const struct array_layout *after);
 
 enum replicas { FIRST_REPLICA, ALL_REPLICAS };
-typedef void seat_fn(unsigned seat, void *arg);
+typedef void part_index_fn(unsigned part_index, void *arg);
 
-/* The seats that hold a cell of the window, found without walking the others. */
-void layout_each_seat(const struct layout *layout, const struct window *window,
-                      enum replicas replicas, seat_fn *fn, void *arg);
+/* The parts that have a cell of the window, found without walking the others. */
+void layout_each_part(const struct array_layout *layout, const struct array_window *window,
+                      enum replicas replicas, part_index_fn *fn, void *arg);

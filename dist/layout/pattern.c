@@ -12,8 +12,8 @@ static ptrdiff_t capped(size_t value, ptrdiff_t cap)
     return value < (size_t)cap ? (ptrdiff_t)value : cap;
 }
 
-/* The root index with which `index` lives. */
-static ptrdiff_t root_index(const struct axis *axis, ptrdiff_t index)
+/* The root index that is at the same place as `index`. */
+static ptrdiff_t root_index(const struct pattern_axis *axis, ptrdiff_t index)
 {
     if (axis->split == CLAIM_CYCLIC)
         return axis->offset + index;
@@ -21,12 +21,12 @@ static ptrdiff_t root_index(const struct axis *axis, ptrdiff_t index)
     return beyond ? axis->last : axis->offset + axis->scale * index;
 }
 
-/* An axis whose index i lives with index `scale * i + offset` of the parent. The fields are in a
- * normal form, so that axes which differ in them differ in their blocks. */
-static struct axis axis_aligned(const struct axis *parent, ptrdiff_t extent, size_t scale,
-                                size_t offset)
+/* An axis whose index i is at the same place as index `scale * i + offset` of the parent. The
+ * fields are in a normal form, so that axes which differ in them differ in their blocks. */
+static struct pattern_axis axis_aligned(const struct pattern_axis *parent, ptrdiff_t extent,
+                                        size_t scale, size_t offset)
 {
-    struct axis axis = {
+    struct pattern_axis axis = {
         .extent = extent,
         .split = parent->split,
         .cycle = parent->cycle,
@@ -46,9 +46,9 @@ static struct axis axis_aligned(const struct axis *parent, ptrdiff_t extent, siz
     return axis;
 }
 
-static struct axis root_axis(const claim_array_spec *spec, unsigned dim, ptrdiff_t extent)
+static struct pattern_axis root_axis(const claim_array_spec *spec, unsigned dim, ptrdiff_t extent)
 {
-    struct axis axis = {.extent = extent, .root_extent = extent, .scale = 1};
+    struct pattern_axis axis = {.extent = extent, .root_extent = extent, .scale = 1};
     axis.split = dim < spec->dims ? spec->split[dim] : CLAIM_WHOLE;
     bool any_split = false;
     for (unsigned other = 0; other < spec->dims; other++)
@@ -89,7 +89,7 @@ static claim_status check_elements(const claim_array_spec *spec)
 }
 
 static claim_status check_dimension(const claim_array_spec *spec, unsigned dim,
-                                    const struct axis *axis)
+                                    const struct pattern_axis *axis)
 {
     if (dim >= spec->dims) {
         if (spec->shape[dim] > 1 || spec->split[dim] != CLAIM_WHOLE || spec->halo[dim] != 0)
@@ -112,14 +112,14 @@ static claim_status check_dimension(const claim_array_spec *spec, unsigned dim,
     return CLAIM_OK;
 }
 
-claim_status pattern_from_spec(const claim_array_spec *spec, const struct pattern *parent,
-                               struct pattern *out)
+claim_status pattern_from_spec(const claim_array_spec *spec, const struct array_pattern *parent,
+                               struct array_pattern *out)
 {
     claim_status status = check_elements(spec);
     for (unsigned dim = 0; dim < DIMS && status == CLAIM_OK; dim++) {
         const ptrdiff_t extent = dim < spec->dims ? (ptrdiff_t)spec->shape[dim] : 1;
         const size_t scale = spec->align.scale[dim] == 0 ? 1 : spec->align.scale[dim];
-        struct axis *axis = &out->axes[dim];
+        struct pattern_axis *axis = &out->axes[dim];
         *axis = parent == NULL
                     ? root_axis(spec, dim, extent)
                     : axis_aligned(&parent->axes[dim], extent, scale, spec->align.offset[dim]);
@@ -134,19 +134,20 @@ claim_status pattern_from_spec(const claim_array_spec *spec, const struct patter
     return status;
 }
 
-struct pattern pattern_of_window(const struct pattern *pattern, const struct window *window)
+struct array_pattern pattern_of_window(const struct array_pattern *pattern,
+                                       const struct array_window *window)
 {
-    struct pattern narrowed = {.max_places = pattern->max_places};
+    struct array_pattern narrowed = {.max_places = pattern->max_places};
     for (unsigned dim = 0; dim < DIMS; dim++)
         narrowed.axes[dim] =
             axis_aligned(&pattern->axes[dim], window->shape[dim], 1, (size_t)window->first[dim]);
     return narrowed;
 }
 
-int pattern_compare_roots(const struct pattern *a, const struct pattern *b)
+int pattern_compare_roots(const struct array_pattern *a, const struct array_pattern *b)
 {
     for (unsigned dim = 0; dim < DIMS; dim++) {
-        const struct axis *x = &a->axes[dim], *y = &b->axes[dim];
+        const struct pattern_axis *x = &a->axes[dim], *y = &b->axes[dim];
         if (x->root_extent != y->root_extent)
             return x->root_extent < y->root_extent ? -1 : 1;
         if (x->split != y->split)
@@ -157,10 +158,10 @@ int pattern_compare_roots(const struct pattern *a, const struct pattern *b)
     return 0;
 }
 
-bool pattern_matches(const struct pattern *a, const struct pattern *b)
+bool pattern_matches(const struct array_pattern *a, const struct array_pattern *b)
 {
     for (unsigned dim = 0; dim < DIMS; dim++) {
-        const struct axis *x = &a->axes[dim], *y = &b->axes[dim];
+        const struct pattern_axis *x = &a->axes[dim], *y = &b->axes[dim];
         if (x->extent != y->extent || x->scale != y->scale || x->offset != y->offset ||
             x->last != y->last)
             return false;
@@ -168,7 +169,7 @@ bool pattern_matches(const struct pattern *a, const struct pattern *b)
     return a->max_places == b->max_places && pattern_compare_roots(a, b) == 0;
 }
 
-bool pattern_has_halo(const struct pattern *pattern)
+bool pattern_has_halo(const struct array_pattern *pattern)
 {
     for (unsigned dim = 0; dim < DIMS; dim++)
         if (pattern->axes[dim].halo != 0)
@@ -176,7 +177,7 @@ bool pattern_has_halo(const struct pattern *pattern)
     return false;
 }
 
-bool pattern_has_replicas(const struct pattern *pattern)
+bool pattern_has_replicas(const struct array_pattern *pattern)
 {
     for (unsigned dim = 0; dim < DIMS; dim++)
         if (pattern->axes[dim].split == CLAIM_REPLICATED)
@@ -184,15 +185,15 @@ bool pattern_has_replicas(const struct pattern *pattern)
     return false;
 }
 
-struct window pattern_window(const struct pattern *pattern)
+struct array_window pattern_window(const struct array_pattern *pattern)
 {
-    struct window window = {0};
+    struct array_window window = {0};
     for (unsigned dim = 0; dim < DIMS; dim++)
         window.shape[dim] = pattern->axes[dim].extent;
     return window;
 }
 
-size_t window_size(const struct window *window)
+size_t window_size(const struct array_window *window)
 {
     size_t size = 1;
     for (unsigned dim = 0; dim < DIMS; dim++)

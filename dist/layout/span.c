@@ -1,7 +1,7 @@
 #include "dist/layout/span.h"
 
 /* How many members lie below `index`, counted from some fixed point and ignoring the bounds. */
-static ptrdiff_t rank(const struct span *span, ptrdiff_t index)
+static ptrdiff_t rank(const struct index_span *span, ptrdiff_t index)
 {
     if (span->period == 0)
         return index;
@@ -9,13 +9,13 @@ static ptrdiff_t rank(const struct span *span, ptrdiff_t index)
     return shifted / span->period * span->length + smaller(shifted % span->period, span->length);
 }
 
-ptrdiff_t span_local_index(const struct span *span, ptrdiff_t index)
+ptrdiff_t span_local_index(const struct index_span *span, ptrdiff_t index)
 {
     return span->local + rank(span, index) - rank(span, span->first);
 }
 
 /* The first member from `index` on, ignoring the bounds. */
-static ptrdiff_t next_member(const struct span *span, ptrdiff_t index)
+static ptrdiff_t next_member(const struct index_span *span, ptrdiff_t index)
 {
     if (span->period == 0)
         return index;
@@ -24,7 +24,7 @@ static ptrdiff_t next_member(const struct span *span, ptrdiff_t index)
 }
 
 /* Where the block that holds `member` ends. */
-static ptrdiff_t block_end(const struct span *span, ptrdiff_t member)
+static ptrdiff_t block_end(const struct index_span *span, ptrdiff_t member)
 {
     if (span->period == 0)
         return span->end;
@@ -37,10 +37,10 @@ static ptrdiff_t modulo(ptrdiff_t value, ptrdiff_t period)
     return rest < 0 ? rest + period : rest;
 }
 
-struct span span_cyclic(ptrdiff_t extent, ptrdiff_t length, ptrdiff_t offset, ptrdiff_t turn,
-                        ptrdiff_t turns)
+struct index_span span_cyclic(ptrdiff_t extent, ptrdiff_t length, ptrdiff_t offset, ptrdiff_t turn,
+                              ptrdiff_t turns)
 {
-    struct span span = span_range(0, extent);
+    struct index_span span = span_range(0, extent);
     if (turns > 1) {
         span.length = length;
         span.period = length * turns;
@@ -50,23 +50,23 @@ struct span span_cyclic(ptrdiff_t extent, ptrdiff_t length, ptrdiff_t offset, pt
     return span;
 }
 
-ptrdiff_t span_count(const struct span *span)
+ptrdiff_t span_count(const struct index_span *span)
 {
     return rank(span, span->end) - rank(span, span->first);
 }
 
-struct span span_clip(const struct span *span, ptrdiff_t first, ptrdiff_t end)
+struct index_span span_clip(const struct index_span *span, ptrdiff_t first, ptrdiff_t end)
 {
-    struct span clipped = *span;
+    struct index_span clipped = *span;
     clipped.first = next_member(span, larger(first, span->first));
     clipped.end = larger(clipped.first, smaller(end, span->end));
     clipped.local = span_local_index(span, clipped.first);
     return clipped;
 }
 
-struct span span_shift(const struct span *span, ptrdiff_t shift)
+struct index_span span_shift(const struct index_span *span, ptrdiff_t shift)
 {
-    struct span shifted = *span;
+    struct index_span shifted = *span;
     shifted.first += shift;
     shifted.end += shift;
     if (span->period != 0)
@@ -74,7 +74,7 @@ struct span span_shift(const struct span *span, ptrdiff_t shift)
     return shifted;
 }
 
-/* The greatest common divisor of a and b, and a factor that makes a leave just that, modulo b. */
+/* The greatest common divisor of a and b, and the factor with a * factor = divisor, modulo b. */
 struct divisor {
     ptrdiff_t value, factor;
 };
@@ -93,7 +93,8 @@ static struct divisor common_divisor(ptrdiff_t a, ptrdiff_t b)
 }
 
 /* After how many indices both spans repeat, or `limit` if that is sooner. */
-static ptrdiff_t common_period(const struct span *a, const struct span *b, ptrdiff_t limit)
+static ptrdiff_t common_period(const struct index_span *a, const struct index_span *b,
+                               ptrdiff_t limit)
 {
     if (a->period == 0 || b->period == 0)
         return smaller(a->period + b->period, limit);
@@ -105,11 +106,11 @@ static ptrdiff_t common_period(const struct span *a, const struct span *b, ptrdi
 }
 
 /* The shared run [begin, begin + length) and its repetitions, of which `end` may cut the last. */
-static void repeat_run(const struct span *to, const struct span *from, ptrdiff_t begin,
+static void repeat_run(const struct index_span *to, const struct index_span *from, ptrdiff_t begin,
                        ptrdiff_t length, ptrdiff_t period, segment_fn *fn, void *arg)
 {
     const ptrdiff_t end = smaller(to->end, from->end);
-    struct segment segment = {
+    struct span_segment segment = {
         .length = length,
         .repeat = (end - begin - length) / period + 1,
         .to = span_local_index(to, begin),
@@ -129,13 +130,13 @@ static void repeat_run(const struct span *to, const struct span *from, ptrdiff_t
 }
 
 /* Each block of the span with the longer period, as a plain range against the other span. */
-static void intersect_blocks(const struct span *to, const struct span *from, segment_fn *fn,
-                             void *arg)
+static void intersect_blocks(const struct index_span *to, const struct index_span *from,
+                             segment_fn *fn, void *arg)
 {
-    const struct span *coarse = to->period > from->period ? to : from;
+    const struct index_span *coarse = to->period > from->period ? to : from;
     const ptrdiff_t end = smaller(to->end, from->end);
     for (ptrdiff_t at = next_member(coarse, larger(to->first, from->first)); at < end;) {
-        struct span block = span_range(at, block_end(coarse, at));
+        struct index_span block = span_range(at, block_end(coarse, at));
         block.local = span_local_index(coarse, at);
         span_intersect(coarse == to ? &block : to, coarse == to ? from : &block, fn, arg);
         at = next_member(coarse, block.end);
@@ -143,8 +144,9 @@ static void intersect_blocks(const struct span *to, const struct span *from, seg
 }
 
 /* All repetitions of a run, one of which starts at `begin`, that lie within both spans' bounds. */
-static void repeat_run_within(const struct span *to, const struct span *from, ptrdiff_t begin,
-                              ptrdiff_t length, ptrdiff_t period, segment_fn *fn, void *arg)
+static void repeat_run_within(const struct index_span *to, const struct index_span *from,
+                              ptrdiff_t begin, ptrdiff_t length, ptrdiff_t period, segment_fn *fn,
+                              void *arg)
 {
     const ptrdiff_t first = larger(to->first, from->first), end = smaller(to->end, from->end);
     begin = first + modulo(begin - first, period);
@@ -155,11 +157,11 @@ static void repeat_run_within(const struct span *to, const struct span *from, pt
         repeat_run(to, from, begin, smaller(length, end - begin), period, fn, arg);
 }
 
-/* Two blocks meet if one starts little enough after the other. For each such lead, the Chinese
- * remainder theorem says where, which spares a walk over the blocks of two unlike periods.
- * False if that walk of `steps` is as cheap. */
-static bool intersect_by_leads(const struct span *to, const struct span *from, ptrdiff_t steps,
-                               segment_fn *fn, void *arg)
+/* Two blocks overlap if the distance between their starts, the lead, is small enough. For each such
+ * lead the Chinese remainder theorem gives the position, which saves a walk over all blocks of two
+ * different periods. Returns false, with nothing listed, if that walk of `steps` is as cheap. */
+static bool intersect_by_leads(const struct index_span *to, const struct index_span *from,
+                               ptrdiff_t steps, segment_fn *fn, void *arg)
 {
     enum { MOST_TURNS = 1 << 20 }; /* so that nothing overflows */
     const struct divisor divisor = common_divisor(to->period, from->period);
@@ -178,15 +180,16 @@ static bool intersect_by_leads(const struct span *to, const struct span *from, p
     return true;
 }
 
-void span_intersect(const struct span *to, const struct span *from, segment_fn *fn, void *arg)
+void span_intersect(const struct index_span *to, const struct index_span *from, segment_fn *fn,
+                    void *arg)
 {
     const ptrdiff_t first = larger(to->first, from->first);
     const ptrdiff_t extent = smaller(to->end, from->end) - first;
     if (extent <= 0)
         return;
     if (to->period == 0 && from->period == 0) {
-        fn(&(struct segment){extent, 1, span_local_index(to, first), 0,
-                             span_local_index(from, first), 0},
+        fn(&(struct span_segment){extent, 1, span_local_index(to, first), 0,
+                                  span_local_index(from, first), 0},
            arg);
         return;
     }
@@ -211,12 +214,12 @@ void span_intersect(const struct span *to, const struct span *from, segment_fn *
     }
 }
 
-static void add_segment(const struct segment *segment, void *sum)
+static void add_segment(const struct span_segment *segment, void *sum)
 {
     *(ptrdiff_t *)sum += segment->length * segment->repeat;
 }
 
-ptrdiff_t span_overlap(const struct span *a, const struct span *b)
+ptrdiff_t span_overlap(const struct index_span *a, const struct index_span *b)
 {
     if (a->period == 0 && b->period == 0)
         return larger(0, smaller(a->end, b->end) - larger(a->first, b->first));

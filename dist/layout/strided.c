@@ -10,7 +10,7 @@ static void add_loop(struct strided *copy, ptrdiff_t count, ptrdiff_t to, ptrdif
     unsigned at = copy->depth++;
     for (; at > 0 && copy->loops[at - 1].to > to; at--)
         copy->loops[at] = copy->loops[at - 1];
-    copy->loops[at] = (struct loop){(size_t)count, to, from};
+    copy->loops[at] = (struct copy_loop){(size_t)count, to, from};
     copy->bytes *= (size_t)count;
 }
 
@@ -19,8 +19,8 @@ static void merge_loops(struct strided *copy)
 {
     unsigned kept = 0;
     for (unsigned i = 0; i < copy->depth; i++) {
-        const struct loop loop = copy->loops[i];
-        struct loop *inner = &copy->loops[kept == 0 ? 0 : kept - 1];
+        const struct copy_loop loop = copy->loops[i];
+        struct copy_loop *inner = &copy->loops[kept == 0 ? 0 : kept - 1];
         if (kept == 0 && loop.to == (ptrdiff_t)copy->run && loop.from == loop.to)
             copy->run *= loop.count;
         else if (kept > 0 && loop.to == inner->to * (ptrdiff_t)inner->count &&
@@ -32,12 +32,12 @@ static void merge_loops(struct strided *copy)
     copy->depth = kept;
 }
 
-struct strided strided_of_box(const struct box *box, const ptrdiff_t to_stride[DIMS],
+struct strided strided_of_box(const struct plan_box *box, const ptrdiff_t to_stride[DIMS],
                               const ptrdiff_t from_stride[DIMS], size_t element_size)
 {
     struct strided copy = {.bytes = element_size, .run = element_size};
     for (unsigned dim = 0; dim < DIMS; dim++) {
-        const struct segment *segment = &box->along[dim];
+        const struct span_segment *segment = &box->along[dim];
         const ptrdiff_t to = to_stride[dim] * (ptrdiff_t)element_size;
         const ptrdiff_t from = from_stride[dim] * (ptrdiff_t)element_size;
         copy.to += segment->to * to;
@@ -84,16 +84,16 @@ bool strided_reads_one_run(const struct strided *copy)
     return true;
 }
 
-struct offsets {
+struct copy_offsets {
     ptrdiff_t to, from;
 };
 
-static struct offsets offsets_of(const struct strided *copy, size_t byte)
+static struct copy_offsets offsets_of(const struct strided *copy, size_t byte)
 {
     size_t rest = byte < copy->run ? 0 : byte / copy->run;
     const ptrdiff_t into_run = (ptrdiff_t)(byte - rest * copy->run);
-    struct offsets at = {copy->to + into_run, copy->from + into_run};
-    for (const struct loop *loop = copy->loops; rest > 0; rest /= loop++->count) {
+    struct copy_offsets at = {copy->to + into_run, copy->from + into_run};
+    for (const struct copy_loop *loop = copy->loops; rest > 0; rest /= loop++->count) {
         at.to += (ptrdiff_t)(rest % loop->count) * loop->to;
         at.from += (ptrdiff_t)(rest % loop->count) * loop->from;
     }
@@ -106,14 +106,14 @@ ptrdiff_t strided_source_of(const struct strided *copy, size_t byte)
 }
 
 /* Two loops of runs. It is passed by value, so that no store can alias it. */
-struct plane {
+struct copy_plane {
     size_t run;
-    struct loop inner, outer;
+    struct copy_loop inner, outer;
 };
 
 /* With a constant `word`, a run of one to two words is as many loads and stores, and no call. */
 static inline __attribute__((always_inline)) void
-copy_words(struct plane plane, size_t word, size_t second, char *to, const char *from)
+copy_words(struct copy_plane plane, size_t word, size_t second, char *to, const char *from)
 {
     for (ptrdiff_t j = 0; j < (ptrdiff_t)plane.outer.count; j++) {
         char *target = to + j * plane.outer.to;
@@ -128,8 +128,8 @@ copy_words(struct plane plane, size_t word, size_t second, char *to, const char 
     }
 }
 
-static inline __attribute__((always_inline)) void copy_by(struct plane plane, size_t word, char *to,
-                                                          const char *from)
+static inline __attribute__((always_inline)) void copy_by(struct copy_plane plane, size_t word,
+                                                          char *to, const char *from)
 {
     if (plane.run == word)
         copy_words(plane, word, 0, to, from);
@@ -137,7 +137,7 @@ static inline __attribute__((always_inline)) void copy_by(struct plane plane, si
         copy_words(plane, word, plane.run - word, to, from);
 }
 
-static void copy_plane(struct plane plane, char *to, const char *from)
+static void copy_plane(struct copy_plane plane, char *to, const char *from)
 {
     if (plane.run > 64)
         copy_words(plane, plane.run, 0, to, from);
@@ -155,42 +155,43 @@ static void copy_plane(struct plane plane, char *to, const char *from)
         copy_words(plane, 1, 0, to, from);
 }
 
-/* Loops in the order in which they run. The innermost goes in strips of `strip` turns, each of
- * which is done for all turns of the second. */
-struct nest {
+/* Loops in the order in which they run. The innermost goes in strips of `strip` iterations, and
+ * each strip runs for all iterations of the second loop. */
+struct loop_nest {
     size_t run, strip;
     unsigned depth;
-    struct loop loops[2 * DIMS];
+    struct copy_loop loops[2 * DIMS];
 };
 
-static void run_nest(const struct nest *nest, unsigned depth, char *to, const char *from)
+static void run_nest(const struct loop_nest *nest, unsigned depth, char *to, const char *from)
 {
-    const struct loop *loop = &nest->loops[depth > 2 ? depth - 1 : 0];
+    const struct copy_loop *loop = &nest->loops[depth > 2 ? depth - 1 : 0];
     if (depth > 2) {
         for (ptrdiff_t i = 0; i < (ptrdiff_t)loop->count; i++)
             run_nest(nest, depth - 1, to + i * loop->to, from + i * loop->from);
         return;
     }
-    struct plane plane = {nest->run, *loop, depth == 2 ? loop[1] : (struct loop){.count = 1}};
+    struct copy_plane plane = {nest->run, *loop,
+                               depth == 2 ? loop[1] : (struct copy_loop){.count = 1}};
     for (size_t done = 0; done < loop->count; done += plane.inner.count) {
         plane.inner.count = loop->count - done < nest->strip ? loop->count - done : nest->strip;
         copy_plane(plane, to + (ptrdiff_t)done * loop->to, from + (ptrdiff_t)done * loop->from);
     }
 }
 
-static void bring_forward(struct nest *nest, unsigned to, unsigned from)
+static void bring_forward(struct loop_nest *nest, unsigned to, unsigned from)
 {
-    const struct loop loop = nest->loops[from];
+    const struct copy_loop loop = nest->loops[from];
     memmove(&nest->loops[to + 1], &nest->loops[to], (from - to) * sizeof loop);
     nest->loops[to] = loop;
 }
 
 /* The innermost loop has the smallest step in the target, unless it is short. If another has the
  * smallest in the source, it comes second, and strips keep its cache lines until they are used. */
-static void arrange(struct nest *nest)
+static void arrange(struct loop_nest *nest)
 {
     enum { SHORT_LOOP = 8, STRIP = 64 };
-    const struct loop *loops = nest->loops;
+    const struct copy_loop *loops = nest->loops;
     unsigned writer = 0, reader = 0;
     for (unsigned i = 1; i < nest->depth; i++)
         writer = loops[i].to < loops[writer].to ? i : writer;
@@ -210,20 +211,20 @@ static void arrange(struct nest *nest)
 static size_t copy_box(const struct strided *copy, char *to, const char *from, size_t begin,
                        size_t end)
 {
-    const struct offsets at = offsets_of(copy, begin);
+    const struct copy_offsets at = offsets_of(copy, begin);
     const size_t into_run = begin % copy->run, left = end - begin;
     if (into_run != 0 || left <= copy->run) {
         const size_t bytes = copy->run - into_run < left ? copy->run - into_run : left;
         memcpy(to + at.to, from + at.from, bytes);
         return bytes;
     }
-    struct nest nest;
+    struct loop_nest nest;
     nest.run = copy->run;
     nest.strip = SIZE_MAX;
     nest.depth = 0;
     size_t bytes = copy->run;
     for (bool whole = true; whole && nest.depth < copy->depth && bytes <= left; nest.depth++) {
-        struct loop loop = copy->loops[nest.depth];
+        struct copy_loop loop = copy->loops[nest.depth];
         const size_t turns = loop.count;
         if (begin != 0)
             loop.count -= begin / bytes % turns;

@@ -8,7 +8,7 @@ struct strided {
     size_t bytes, run;
     ptrdiff_t to, from;
     unsigned depth;
-    struct loop {
+    struct copy_loop {
         size_t count;
         ptrdiff_t to, from;
     } loops[2 * DIMS]; /* innermost first */
@@ -16,7 +16,7 @@ struct strided {
 
 /* Both sets of strides count elements, and are indexed by the axes of the box. Offsets count from
  * local index 0. */
-struct strided strided_of_box(const struct box *box, const ptrdiff_t to_stride[DIMS],
+struct strided strided_of_box(const struct plan_box *box, const ptrdiff_t to_stride[DIMS],
                               const ptrdiff_t from_stride[DIMS], size_t element_size);
 
 /* The same copy in the other direction. */

@@ -4,70 +4,62 @@
 #include "base/handle.h"
 #include "dist/move/halo.h"
 #include "dist/move/move.h"
+#include "dist/storage/pin.h"
+#include "dist/storage/remote_record.h"
 
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
-static size_t summons_size(size_t arrays)
+claim_status batch_reserve(struct array_batch *batch, size_t arrays)
 {
-    return sizeof(struct summons) + arrays * sizeof(claim_array);
-}
-
-claim_status roundup_reserve(struct roundup *roundup, size_t arrays)
-{
-    if (arrays <= roundup->capacity)
+    if (arrays <= batch->capacity)
         return CLAIM_OK;
-    struct summons *summons = calloc(1, summons_size(2 * arrays));
-    if (summons == NULL)
+    struct batch_message *message = calloc(1, batch_message_size(2 * arrays));
+    if (message == NULL)
         return FAIL_NO_MEMORY("an array");
-    free(roundup->summons);
-    *roundup = (struct roundup){summons, 2 * arrays};
+    free(batch->message);
+    *batch = (struct array_batch){message, 2 * arrays};
     return CLAIM_OK;
 }
 
-void roundup_add(struct roundup *roundup, const struct array *array)
+void batch_add(struct array_batch *batch, const struct array *array)
 {
-    roundup->summons->arrays[roundup->summons->count++] = array_handle(array);
+    batch->message->ids[batch->message->count++] = array_handle(array).id;
 }
 
-void roundup_clear(struct roundup *roundup)
+void batch_clear(struct array_batch *batch)
 {
-    if (roundup->summons != NULL)
-        roundup->summons->count = 0;
+    if (batch->message != NULL)
+        batch->message->count = 0;
 }
 
-size_t roundup_count(const struct roundup *roundup)
+size_t batch_count(const struct array_batch *batch)
 {
-    return roundup->summons != NULL ? roundup->summons->count : 0;
+    return batch->message != NULL ? batch->message->count : 0;
 }
 
-struct array *roundup_nth(const struct roundup *roundup, size_t index)
+struct array *batch_nth(const struct array_batch *batch, size_t index)
 {
-    return array_find(roundup->summons->arrays[index]);
+    return array_find((claim_array){batch->message->ids[index]});
 }
 
-static void set_holder(struct array *array, unsigned host)
-{
-    array->holders[host / 64] |= UINT64_C(1) << host % 64;
-}
-
-void roundup_list_holders(const struct roundup *roundup, struct holders *list)
+void batch_list_hosts(const struct array_batch *batch, struct batch_hosts *list)
 {
     list->count = 0;
     for (unsigned word = 0; word * 64 < host_count(); word++) {
         uint64_t bits = word == 0;
-        for (size_t i = 0; i < roundup_count(roundup); i++)
-            bits |= roundup_nth(roundup, i)->holders[word];
+        for (size_t i = 0; i < batch_count(batch); i++)
+            bits |= batch_nth(batch, i)->record_hosts[word];
         for (; bits != 0; bits &= bits - 1)
             list->hosts[list->count++] = word * 64 + (unsigned)__builtin_ctzll(bits);
     }
 }
 
-/* Each step can be taken twice. */
-static claim_status take_step(struct array *array, enum step step)
+/* Taking a step a second time does no harm. */
+static claim_status take_step(struct array *array, enum batch_step step)
 {
-    if (step == STEP_THAW_OR_LEAVE)
+    if (step == STEP_THAW_OR_FORGET)
         step = host_self() == 0 || placement_is_present(&array->now) ? STEP_THAW : STEP_END;
     switch (step) {
     case STEP_FREEZE:
@@ -93,136 +85,81 @@ static claim_status take_step(struct array *array, enum step step)
     return CLAIM_OK;
 }
 
-static claim_status answer_summons(void *arg)
+static claim_status take_step_on_host(void *arg)
 {
-    const struct summons *summons = arg;
+    const struct batch_message *message = arg;
     claim_status status = CLAIM_OK;
-    for (size_t i = 0; i < summons->count && status == CLAIM_OK; i++) {
-        struct array *array = handle_find(HANDLE_ARRAY, summons->arrays[i].id);
+    for (size_t i = 0; i < message->count && status == CLAIM_OK; i++) {
+        struct array *array = handle_find(HANDLE_ARRAY, message->ids[i]);
         if (array != NULL)
-            status = take_step(array, summons->step);
+            status = take_step(array, message->step);
     }
     return status;
 }
 
-static bool has_halos(const struct roundup *roundup)
+static bool has_halos(const struct array_batch *batch)
 {
-    for (size_t i = 0; i < roundup_count(roundup); i++)
-        if (pattern_has_halo(&roundup_nth(roundup, i)->now.layout->pattern))
+    for (size_t i = 0; i < batch_count(batch); i++)
+        if (pattern_has_halo(&batch_nth(batch, i)->now.layout->pattern))
             return true;
     return false;
 }
 
-static void keep_only_present_holders(struct array *array)
+claim_status batch_take(const struct array_batch *batch, enum batch_step step)
 {
-    memset(array->holders, 0, sizeof array->holders);
-    for (unsigned i = 0; i < array->now.host_count; i++)
-        set_holder(array, array->now.hosts[i]);
-}
-
-claim_status roundup_take(const struct roundup *roundup, enum step step)
-{
-    const size_t count = roundup_count(roundup);
-    if (count == 0 || (step == STEP_EXCHANGE && !has_halos(roundup)))
+    const size_t count = batch_count(batch);
+    if (count == 0 || (step == STEP_EXCHANGE && !has_halos(batch)))
         return CLAIM_OK;
-    struct holders list;
-    roundup_list_holders(roundup, &list);
-    roundup->summons->step = step;
+    struct batch_hosts list;
+    batch_list_hosts(batch, &list);
+    batch->message->step = step;
     const bool may_wait = step < STEP_THAW && step != STEP_ABORT;
     claim_status status;
     /* There is no way back from the other steps, so they wait for memory for their messages. */
     while ((status = (may_wait ? host_run_each : host_call_each)(
-                list.hosts, list.count, answer_summons, roundup->summons, summons_size(count))) ==
-               CLAIM_NO_MEMORY &&
+                list.hosts, list.count, take_step_on_host, batch->message,
+                batch_message_size(count))) == CLAIM_NO_MEMORY &&
            step != STEP_FREEZE)
         sched_yield();
-    for (size_t i = 0; i < count && step == STEP_THAW_OR_LEAVE; i++)
-        keep_only_present_holders(roundup_nth(roundup, i));
+    for (size_t i = 0; i < count && step == STEP_THAW_OR_FORGET; i++)
+        record_forget_unused_hosts(batch_nth(batch, i));
     return status;
 }
 
-/* The shares of a roll, and then a summons. */
-struct allocation {
+/* The places to move to, followed by a batch_message. */
+struct move_begin_message {
     unsigned places;
     struct place_share shares[];
 };
 
 static claim_status allocate(void *arg)
 {
-    struct allocation *allocation = arg;
-    const struct place_list roll = {.count = allocation->places, .shares = allocation->shares};
-    const struct summons *summons = (const void *)&allocation->shares[roll.count];
+    struct move_begin_message *begin = arg;
+    const struct place_list places = {.count = begin->places, .shares = begin->shares};
+    const struct batch_message *message = (const void *)&begin->shares[places.count];
     claim_status status = CLAIM_OK;
-    for (size_t i = 0; i < summons->count && status == CLAIM_OK; i++) {
-        struct array *array = handle_find(HANDLE_ARRAY, summons->arrays[i].id);
+    for (size_t i = 0; i < message->count && status == CLAIM_OK; i++) {
+        struct array *array = handle_find(HANDLE_ARRAY, message->ids[i]);
         if (array != NULL)
-            status = move_begin(array, &roll);
+            status = move_begin(array, &places);
     }
     return status;
 }
 
-claim_status roundup_allocate(const struct roundup *roundup, const struct place_list *roll)
+claim_status batch_allocate(const struct array_batch *batch, const struct place_list *places)
 {
-    const size_t shares = roll->count * sizeof *roll->shares;
-    const size_t summons = summons_size(roundup_count(roundup));
-    struct allocation *allocation = calloc(1, sizeof *allocation + shares + summons);
-    if (allocation == NULL)
+    const size_t shares = places->count * sizeof *places->shares;
+    const size_t batch_bytes = batch_message_size(batch_count(batch));
+    struct move_begin_message *begin = calloc(1, sizeof *begin + shares + batch_bytes);
+    if (begin == NULL)
         return FAIL_NO_MEMORY("a move");
-    allocation->places = roll->count;
-    memcpy(allocation->shares, roll->shares, shares);
-    memcpy(&allocation->shares[roll->count], roundup->summons, summons);
-    struct holders list;
-    roundup_list_holders(roundup, &list);
-    const claim_status status = host_call_each(list.hosts, list.count, allocate, allocation,
-                                               sizeof *allocation + shares + summons);
-    free(allocation);
+    begin->places = places->count;
+    memcpy(begin->shares, places->shares, shares);
+    memcpy(&begin->shares[places->count], batch->message, batch_bytes);
+    struct batch_hosts list;
+    batch_list_hosts(batch, &list);
+    const claim_status status = host_call_each(list.hosts, list.count, allocate, begin,
+                                               sizeof *begin + shares + batch_bytes);
+    free(begin);
     return status;
-}
-
-/* The array's layout follows. */
-struct introduction {
-    claim_array array;
-    struct array_facts facts;
-};
-
-static claim_status meet_array(void *arg)
-{
-    const struct introduction *introduction = arg;
-    const struct layout *sent = (const void *)(introduction + 1);
-    if (handle_find(HANDLE_ARRAY, introduction->array.id) != NULL)
-        return CLAIM_OK;
-    struct layout *layout = malloc(layout_bytes(sent));
-    if (layout == NULL)
-        return FAIL_NO_MEMORY("the layout of an array");
-    memcpy(layout, sent, layout_bytes(sent));
-    struct array *array;
-    return array_begin(introduction->array, &introduction->facts, layout, &array);
-}
-
-/* After a failure only some of the hosts may have a record, but all count as holders. */
-static claim_status introduce(struct array *array, const unsigned *hosts, unsigned count)
-{
-    const size_t size = sizeof(struct introduction) + layout_bytes(array->now.layout);
-    struct introduction *introduction = malloc(size);
-    if (introduction == NULL)
-        return FAIL_NO_MEMORY("a message to another host");
-    *introduction = (struct introduction){array_handle(array), array->facts};
-    memcpy(introduction + 1, array->now.layout, layout_bytes(array->now.layout));
-    for (unsigned i = 0; i < count; i++)
-        set_holder(array, hosts[i]);
-    const claim_status status = host_call_each(hosts, count, meet_array, introduction, size);
-    free(introduction);
-    return status;
-}
-
-claim_status roundup_introduce_to(struct array *array, unsigned host)
-{
-    return introduce(array, &host, 1);
-}
-
-claim_status roundup_introduce(struct array *array, const struct layout *layout)
-{
-    unsigned hosts[MOST_HOSTS];
-    const unsigned count = list_hosts(layout, hosts);
-    return count == 1 && hosts[0] == 0 ? CLAIM_OK : introduce(array, hosts, count);
 }

@@ -1,52 +1,55 @@
-/* Roundups: how host 0 takes some arrays through the steps of a move, or to their end, on every
- * host that has a record of one. All calls are for the holder of the store's lock. */
+/* Batches: how host 0 takes some arrays through the steps of a move, or to their end, on every host
+ * that has a record of one. The caller has locked the arrays' store. */
 #pragma once
 
 #include "dist/storage/array.h"
 
-/* The closure that the hosts get. */
-struct summons {
-    unsigned step;
-    size_t count;
-    claim_array arrays[];
-};
-
-struct roundup {
-    struct summons *summons;
-    size_t capacity;
-};
-
-enum step {
-    STEP_FREEZE, /* CLAIM_BUSY if a long pin remains */
-    STEP_FREEZE_FOR_GOOD,
+enum batch_step {
+    STEP_FREEZE,          /* CLAIM_BUSY if a long pin remains */
+    STEP_FREEZE_FOR_GOOD, /* ignores open parts; for a claim that has no activities left */
     STEP_COMMIT,
     STEP_ABORT,
     STEP_EXCHANGE,
     STEP_THAW,
-    STEP_THAW_OR_LEAVE, /* a host that has no place of an array any more forgets it */
-    STEP_END,           /* on all hosts but 0 */
+    STEP_THAW_OR_FORGET, /* a host that has no place of an array any more ends its record */
+    STEP_END,            /* on all hosts but 0 */
 };
 
-/* Make room ahead of time, so that ending an array or finishing a move needs no memory. */
-claim_status roundup_reserve(struct roundup *roundup, size_t arrays);
-void roundup_add(struct roundup *roundup, const struct array *array);
-void roundup_clear(struct roundup *roundup);
-size_t roundup_count(const struct roundup *roundup);
-struct array *roundup_nth(const struct roundup *roundup, size_t index);
+/* The closure that the hosts get. */
+struct batch_message {
+    enum batch_step step;
+    int64_t wait_ns; /* only for a wait for long pins */
+    size_t count;
+    uint64_t ids[]; /* of the arrays */
+};
 
-/* Host 0, and those that have a record of one of the arrays. */
-struct holders {
+struct array_batch {
+    struct batch_message *message;
+    size_t capacity;
+};
+
+static inline size_t batch_message_size(size_t arrays)
+{
+    return sizeof(struct batch_message) + arrays * sizeof(uint64_t);
+}
+
+/* Make room ahead of time, so that ending an array or finishing a move needs no memory. */
+claim_status batch_reserve(struct array_batch *batch, size_t arrays);
+void batch_add(struct array_batch *batch, const struct array *array);
+void batch_clear(struct array_batch *batch);
+size_t batch_count(const struct array_batch *batch);
+struct array *batch_nth(const struct array_batch *batch, size_t index);
+
+struct batch_hosts {
     unsigned count;
     unsigned hosts[MOST_HOSTS];
 };
-void roundup_list_holders(const struct roundup *roundup, struct holders *list);
+
+/* Host 0, and the hosts that have a record of one of the arrays. */
+void batch_list_hosts(const struct array_batch *batch, struct batch_hosts *list);
 
 /* Only STEP_FREEZE can fail. */
-claim_status roundup_take(const struct roundup *roundup, enum step step);
+claim_status batch_take(const struct array_batch *batch, enum batch_step step);
 
 /* Give every record its coming placement. After a failure, take STEP_ABORT. */
-claim_status roundup_allocate(const struct roundup *roundup, const struct place_list *roll);
-
-/* See that the hosts of the array's places in `layout` have a record of it. */
-claim_status roundup_introduce(struct array *array, const struct layout *layout);
-claim_status roundup_introduce_to(struct array *array, unsigned host);
+claim_status batch_allocate(const struct array_batch *batch, const struct place_list *places);

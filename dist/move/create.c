@@ -2,43 +2,47 @@
 #include "dist/move/create.h"
 
 #include "base/error.h"
-#include "dist/move/store.h"
+#include "dist/move/change.h"
+#include "dist/move/freeze.h"
+#include "dist/storage/pin.h"
 
-struct order_form {
+struct create_request {
     struct array_facts facts;
-    struct pattern pattern;
+    struct array_pattern pattern;
     claim_array made;
 };
 
 static claim_status create_on_host_0(void *arg)
 {
-    struct order_form *form = arg;
-    struct store *store;
-    claim_status status = store_lock(form->facts.claim, &store);
+    struct create_request *request = arg;
+    struct array_store *store;
+    claim_status status = store_of_claim(request->facts.claim, &store);
+    if (status == CLAIM_OK)
+        status = store_lock(store, request->facts.claim);
     if (status != CLAIM_OK)
         return status;
-    status = store_add(store, &form->facts, &form->pattern, &form->made);
+    status = store_add(store, &request->facts, &request->pattern, &request->made);
     store_unlock(store);
     return status;
 }
 
-claim_status create_array(const struct array_facts *facts, const struct pattern *pattern,
+claim_status create_array(const struct array_facts *facts, const struct array_pattern *pattern,
                           claim_array *out)
 {
-    struct order_form form = {.facts = *facts, .pattern = *pattern};
-    const claim_status status = host_run(0, create_on_host_0, &form, sizeof form);
+    struct create_request request = {.facts = *facts, .pattern = *pattern};
+    const claim_status status = host_run(0, create_on_host_0, &request, sizeof request);
     if (status == CLAIM_OK)
-        *out = form.made;
+        *out = request.made;
     return status;
 }
 
 static claim_status aligned_pattern(claim_t claim, const claim_array_spec *spec,
-                                    struct pattern *out)
+                                    struct array_pattern *out)
 {
-    struct pin pin;
+    struct array_pin pin;
     if (pins_take(1, &spec->align.with, &pin) != CLAIM_OK)
         return FAIL(CLAIM_INVALID, "cannot align with that array: %s", claim_error());
-    const struct pattern parent = pin.array->now.layout->pattern;
+    const struct array_pattern parent = pin.array->now.layout->pattern;
     const bool same_claim = pin.array->facts.claim.id == claim.id;
     pins_drop(1, &pin);
     if (!same_claim)
@@ -50,7 +54,7 @@ claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, cla
 {
     if (spec == NULL || out == NULL)
         return FAIL(CLAIM_INVALID, "making an array needs a spec and a place for the handle");
-    struct pattern pattern;
+    struct array_pattern pattern;
     const claim_status status = spec->align.with.id == 0 ? pattern_from_spec(spec, NULL, &pattern)
                                                          : aligned_pattern(claim, spec, &pattern);
     if (status != CLAIM_OK)
@@ -66,25 +70,27 @@ claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, cla
     return create_array(&facts, &pattern, out);
 }
 
-static claim_status choose_one(struct store *store, void *handle)
+static claim_status choose_one(struct array_store *store, void *handle)
 {
     struct array *array = array_find(*(const claim_array *)handle);
     if (array == NULL)
         return CLAIM_INVALID;
-    roundup_add(&store->roundup, array);
+    batch_add(&store->batch, array);
     return CLAIM_OK;
 }
 
 static claim_status destroy_on_host_0(void *handle)
 {
     claim_t claim;
-    struct store *store;
+    struct array_store *store;
     claim_status status = array_claim(*(const claim_array *)handle, &claim);
     if (status == CLAIM_OK)
-        status = store_seize(claim, choose_one, handle, &store);
+        status = store_of_claim(claim, &store);
+    if (status == CLAIM_OK)
+        status = store_freeze(store, claim, choose_one, handle);
     if (status != CLAIM_OK)
         return status;
-    store_remove(store, roundup_nth(&store->roundup, 0));
+    store_remove(store, batch_nth(&store->batch, 0));
     store_unlock(store);
     return CLAIM_OK;
 }
@@ -96,7 +102,7 @@ claim_status claim_array_destroy(claim_array array)
 
 static claim_array_spec spec_of(const struct array *array)
 {
-    const struct pattern *pattern = &array->now.layout->pattern;
+    const struct array_pattern *pattern = &array->now.layout->pattern;
     claim_array_spec spec = {
         .type = array->facts.type,
         .dims = array->facts.dims,
@@ -106,7 +112,7 @@ static claim_array_spec spec_of(const struct array *array)
         .follow = array->facts.follows,
     };
     for (unsigned dim = 0; dim < array->facts.dims; dim++) {
-        const struct axis *axis = &pattern->axes[dim];
+        const struct pattern_axis *axis = &pattern->axes[dim];
         spec.shape[dim] = (size_t)axis->extent;
         spec.split[dim] = axis->split;
         spec.cycle[dim] = (size_t)axis->cycle;
@@ -134,13 +140,13 @@ static claim_status read_traffic(void *arg)
 
 claim_status claim_array_inspect(claim_array array, claim_array_info *out)
 {
-    struct pin pin;
+    struct array_pin pin;
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "inspecting an array needs a place for the result");
     claim_status status = pins_take(1, &array, &pin);
     if (status != CLAIM_OK)
         return status;
-    const struct window all = pattern_window(&pin.array->now.layout->pattern);
+    const struct array_window all = pattern_window(&pin.array->now.layout->pattern);
     *out = (claim_array_info){
         .claim = pin.array->facts.claim,
         .spec = spec_of(pin.array),

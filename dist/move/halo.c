@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/spin.h"
+#include "dist/storage/pin.h"
 #include "dist/storage/transfer.h"
 #include "os-shim/sleep.h"
 
@@ -21,26 +22,28 @@ enum { PIECE_BYTES = 8 << 10, EAGER_POLLS = 64 };
  * share, a multiple of ROUND means that all is done, and it stays until the next barrier. */
 static const uint64_t ROUND = UINT64_C(1) << 48;
 
-static void add_progress(struct array *array, unsigned seat, size_t amount)
+static void add_progress(struct array *array, unsigned part_index, size_t amount)
 {
-    /* The part may be freed once this is seen, but the record and its gates never are. */
-    if ((atomic_fetch_add(&array->now.parts[seat].exchange_progress, amount) + amount) % ROUND == 0)
-        wait_queue_notify(&array->stripes[seat % STRIPES].exchanged);
+    /* The part may be freed once this is seen, but the record and its wait queues never are. */
+    if ((atomic_fetch_add(&array->now.parts[part_index].exchange_progress, amount) + amount) %
+            ROUND ==
+        0)
+        wait_queue_notify(&array->stripes[part_index % STRIPES].exchanged);
 }
 
 static bool is_complete(void *part)
 {
-    return atomic_load(&((struct part *)part)->exchange_progress) % ROUND == 0;
+    return atomic_load(&((struct array_part *)part)->exchange_progress) % ROUND == 0;
 }
 
 claim_status halo_send_all(const struct array *array)
 {
     claim_status status = CLAIM_OK;
-    for (unsigned seat = 0; seat < array->now.layout->count; seat++) {
-        const struct part *part = &array->now.parts[seat];
+    for (unsigned part_index = 0; part_index < array->now.layout->count; part_index++) {
+        const struct array_part *part = &array->now.parts[part_index];
         for (size_t i = 0; i < part->send_count && status == CLAIM_OK; i++) {
-            const struct site to = site_of_part(array, part->sends[i].to);
-            const struct site from = site_of_part(array, seat);
+            const struct endpoint to = endpoint_of_part(array, part->sends[i].to);
+            const struct endpoint from = endpoint_of_part(array, part_index);
             status = transfer_all(&to, &from, &part->sends[i].copy, false);
         }
     }
@@ -52,10 +55,10 @@ static claim_status send_from_host(void *handle)
     return halo_send_all(array_find(*(const claim_array *)handle));
 }
 
-static claim_status send_share(struct array *array, unsigned seat)
+static claim_status send_share(struct array *array, unsigned part_index)
 {
-    const struct part *part = &array->now.parts[seat];
-    const struct site from = site_of_part(array, seat);
+    const struct array_part *part = &array->now.parts[part_index];
+    const struct endpoint from = endpoint_of_part(array, part_index);
     const unsigned member = claim_team_place_rank(), members = claim_team_place_size();
     claim_status status = CLAIM_OK;
     for (size_t i = 0; i < part->send_count; i++) {
@@ -65,27 +68,28 @@ static claim_status send_share(struct array *array, unsigned seat)
         const size_t begin = (member + i) % members * piece;
         if (begin >= copy->bytes)
             continue;
-        const struct site to = site_of_part(array, part->sends[i].to);
+        const struct endpoint to = endpoint_of_part(array, part->sends[i].to);
         const size_t end = copy->bytes - begin < piece ? copy->bytes : begin + piece;
         const claim_status sent = transfer_and_tell(&to, &from, copy, begin, end, add_progress);
         status = status != CLAIM_OK ? status : sent;
     }
-    add_progress(array, seat, member > 0 ? 1 : ROUND - part->halo_bytes - (members - 1));
+    add_progress(array, part_index, member > 0 ? 1 : ROUND - part->halo_bytes - (members - 1));
     return status;
 }
 
-/* The caller's seat, if its part has anything to do with halos. */
-static unsigned exchanging_seat(const struct array *array)
+/* The caller's part, or NO_PART if that neither sends nor receives. */
+static unsigned exchanging_part(const struct array *array)
 {
-    const unsigned seat = layout_seat_of(array->now.layout, claim_here());
-    if (seat == NO_SEAT)
-        return NO_SEAT;
-    const struct part *part = &array->now.parts[seat];
-    return part->send_count + part->halo_bytes > 0 ? seat : NO_SEAT;
+    const unsigned part_index = layout_part_of(array->now.layout, claim_here());
+    if (part_index == NO_PART)
+        return NO_PART;
+    const struct array_part *part = &array->now.parts[part_index];
+    return part->send_count + part->halo_bytes > 0 ? part_index : NO_PART;
 }
 
-/* A barrier that also finds members who name different arrays, and would wait for each other. */
-static claim_status meet(claim_array array)
+/* A barrier that also finds members that name different arrays, and would otherwise wait for each
+ * other. */
+static claim_status agree_on_array(claim_array array)
 {
     const uint64_t mixed = (array.id ^ array.id >> 29) * UINT64_C(0x9e3779b97f4a7c15);
     const uint64_t mark = mixed ^ mixed >> 32;
@@ -103,11 +107,11 @@ static bool is_collective(const struct array *array)
 }
 
 /* If it succeeds, the pin is held until the end. */
-static claim_status begin(claim_array handle, struct pin *pin, claim_status *sent)
+static claim_status begin(claim_array handle, struct array_pin *pin, claim_status *sent)
 {
     if (pin_of_caller(handle, FOR_EXCHANGE) != NULL)
         return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
-    pins_give_way(handle);
+    pins_yield_to_move(handle);
     claim_status status = pins_take(1, &handle, pin);
     if (status != CLAIM_OK)
         return status;
@@ -120,31 +124,31 @@ static claim_status begin(claim_array handle, struct pin *pin, claim_status *sen
                                   sizeof handle);
         return CLAIM_OK;
     }
-    status = meet(handle);
-    const unsigned seat = exchanging_seat(array);
+    status = agree_on_array(handle);
+    const unsigned part_index = exchanging_part(array);
     if (status != CLAIM_OK)
         pins_drop(1, pin);
-    else if (seat != NO_SEAT)
-        *sent = send_share(array, seat);
+    else if (part_index != NO_PART)
+        *sent = send_share(array, part_index);
     return status;
 }
 
 static void await_halo(struct array *array)
 {
-    const unsigned seat = is_collective(array) ? exchanging_seat(array) : NO_SEAT;
-    if (seat == NO_SEAT)
+    const unsigned part_index = is_collective(array) ? exchanging_part(array) : NO_PART;
+    if (part_index == NO_PART)
         return;
     /* What comes from another host needs the runtime's wait, which receives messages. */
-    struct part *part = &array->now.parts[seat];
+    struct array_part *part = &array->now.parts[part_index];
     const bool eager = workers_spin && array->now.host_count == 1;
     for (int polls = eager ? EAGER_POLLS : 0; polls > 0 && !is_complete(part); polls--)
         spin_pause();
-    wait_queue_wait(&array->stripes[seat % STRIPES].exchanged, is_complete, part);
+    wait_queue_wait(&array->stripes[part_index % STRIPES].exchanged, is_complete, part);
 }
 
 claim_status claim_array_exchange(claim_array array)
 {
-    struct pin pin;
+    struct array_pin pin;
     claim_status sent;
     const claim_status status = begin(array, &pin, &sent);
     if (status != CLAIM_OK)
@@ -156,7 +160,7 @@ claim_status claim_array_exchange(claim_array array)
 
 claim_status claim_array_exchange_begin(claim_array array)
 {
-    struct pin *pin = malloc(sizeof *pin);
+    struct array_pin *pin = malloc(sizeof *pin);
     if (pin == NULL)
         return FAIL_NO_MEMORY("an exchange");
     claim_status sent;
@@ -172,7 +176,7 @@ claim_status claim_array_exchange_begin(claim_array array)
 
 claim_status claim_array_exchange_end(claim_array array)
 {
-    struct pin *pin = pin_of_caller(array, FOR_EXCHANGE);
+    struct array_pin *pin = pin_of_caller(array, FOR_EXCHANGE);
     if (pin == NULL)
         return FAIL(CLAIM_INVALID, "the calling activity has begun no exchange of this array");
     if (array_find(array) != NULL)

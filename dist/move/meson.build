@@ -1,10 +1,12 @@
 # Making, moving and destroying arrays, and exchanging halos.
 library_sources += files(
   'batch.c',
+  'change.c',
   'create.c',
+  'family_move.c',
+  'freeze.c',
   'halo.c',
   'move.c',
-  'pin_wait.c',
   'rebalance.c',
   'store.c',
 )

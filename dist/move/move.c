@@ -1,13 +1,13 @@
-/* Elements are copied before the commit. Rows that travel as pages go only in it, since that takes
- * them from the old parts. */
+/* Elements are copied before the commit. Rows that are remapped as pages move only during the
+ * commit, since remapping takes them from the old parts. */
 #include "dist/move/move.h"
 
 #include "dist/storage/transfer.h"
 #include "dist/storage/visit.h"
 
-struct filling {
+struct part_fill {
     struct array *array;
-    unsigned seat;
+    unsigned part_index;
     enum { MEASURE, COPY, COPY_ON_ALL_CORES, REMAP } step;
     size_t bytes;    /* to be copied */
     size_t remapped; /* elements */
@@ -15,18 +15,18 @@ struct filling {
 };
 
 /* The rows of a box with their side halos, which makes them contiguous. */
-static struct strided whole_rows(const struct box *box, size_t row_bytes)
+static struct strided whole_rows(const struct plan_box *box, size_t row_bytes)
 {
-    const struct segment *rows = &box->along[0];
+    const struct span_segment *rows = &box->along[0];
     const size_t bytes = (size_t)rows->length * row_bytes;
     return (struct strided){bytes, bytes, .to = rows->to * (ptrdiff_t)row_bytes,
                             .from = rows->from * (ptrdiff_t)row_bytes};
 }
 
-static size_t remap_rows(const struct array *array, const struct site *to, const struct site *from,
-                         const struct box *box)
+static size_t remap_rows(const struct array *array, const struct endpoint *to,
+                         const struct endpoint *from, const struct plan_box *box)
 {
-    const struct block *block = &array->coming.parts[to->seat].block;
+    const struct index_block *block = &array->coming.parts[to->part_index].block;
     const size_t pitch = (size_t)block->stride[0], row_bytes = pitch * array->facts.element_size;
     struct strided rows = whole_rows(box, row_bytes);
     const ptrdiff_t side_bytes = (ptrdiff_t)(block->origin % pitch * array->facts.element_size);
@@ -37,54 +37,55 @@ static size_t remap_rows(const struct array *array, const struct site *to, const
     return remapped / row_bytes * row_size + remapped % row_bytes * row_size / row_bytes;
 }
 
-static void fill_box(const struct box *box, void *arg)
+static void fill_box(const struct plan_box *box, void *arg)
 {
-    struct filling *filling = arg;
-    struct array *array = filling->array;
-    const struct part *part = &array->coming.parts[filling->seat];
-    const struct site to = site_of_coming_part(array, filling->seat);
-    const struct site from = site_of_part(array, box->from);
+    struct part_fill *fill = arg;
+    struct array *array = fill->array;
+    const struct array_part *part = &array->coming.parts[fill->part_index];
+    const struct endpoint to = endpoint_of_coming_part(array, fill->part_index);
+    const struct endpoint from = endpoint_of_part(array, box->from);
     const bool stays = to.place.id == from.place.id &&
                        part->storage.base == array->now.parts[box->from].storage.base;
-    if (stays || filling->status != CLAIM_OK)
+    if (stays || fill->status != CLAIM_OK)
         return;
     if (transfer_can_remap(&to, &from)) {
-        if (filling->step == REMAP)
-            filling->remapped += remap_rows(array, &to, &from, box);
-    } else if (filling->step == MEASURE) {
-        filling->bytes += box_size(box) * array->facts.element_size;
-    } else if (filling->step != REMAP) {
-        const struct block *old = &array->now.parts[box->from].block;
+        if (fill->step == REMAP)
+            fill->remapped += remap_rows(array, &to, &from, box);
+    } else if (fill->step == MEASURE) {
+        fill->bytes += box_size(box) * array->facts.element_size;
+    } else if (fill->step != REMAP) {
+        const struct index_block *old = &array->now.parts[box->from].block;
         const struct strided copy =
             strided_of_box(box, part->block.stride, old->stride, array->facts.element_size);
-        filling->status = transfer_all(&to, &from, &copy, filling->step == COPY_ON_ALL_CORES);
+        fill->status = transfer_all(&to, &from, &copy, fill->step == COPY_ON_ALL_CORES);
     }
 }
 
-static void fill_part(struct filling *filling)
+static void fill_part(struct part_fill *fill)
 {
-    const struct array *array = filling->array;
-    plan_move(array->now.layout, array->coming.layout, filling->seat, fill_box, filling);
+    const struct array *array = fill->array;
+    plan_move(array->now.layout, array->coming.layout, fill->part_index, fill_box, fill);
 }
 
-static void fill_all_parts(struct filling *filling)
+static void fill_all_parts(struct part_fill *fill)
 {
-    for (filling->seat = 0; filling->seat < filling->array->coming.layout->count; filling->seat++)
-        if (place_is_on_this_host(filling->array->coming.layout->seats[filling->seat].place))
-            fill_part(filling);
+    for (fill->part_index = 0; fill->part_index < fill->array->coming.layout->count;
+         fill->part_index++)
+        if (place_is_on_this_host(fill->array->coming.layout->parts[fill->part_index].place))
+            fill_part(fill);
 }
 
-static claim_status copy_into_part(unsigned seat, void *handle, bool at_place)
+static claim_status copy_into_part(unsigned part_index, void *handle, bool at_place)
 {
-    struct filling filling = {array_find(*(const claim_array *)handle), seat,
-                              .step = at_place ? COPY_ON_ALL_CORES : COPY};
-    fill_part(&filling);
-    return filling.status;
+    struct part_fill fill = {array_find(*(const claim_array *)handle), part_index,
+                             .step = at_place ? COPY_ON_ALL_CORES : COPY};
+    fill_part(&fill);
+    return fill.status;
 }
 
-claim_status move_begin(struct array *array, const struct place_list *roll)
+claim_status move_begin(struct array *array, const struct place_list *places)
 {
-    const claim_status status = placement_create(layout_create(&array->now.layout->pattern, roll),
+    const claim_status status = placement_create(layout_create(&array->now.layout->pattern, places),
                                                  array->facts.element_size, array->facts.stagger,
                                                  &array->now, &array->coming);
     if (status == CLAIM_OK)
@@ -95,7 +96,7 @@ claim_status move_begin(struct array *array, const struct place_list *roll)
 claim_status move_copy(struct array *array)
 {
     claim_array handle = array_handle(array);
-    const struct visit visit = {
+    const struct part_visit visit = {
         .array = array,
         .coming = true,
         .window = pattern_window(&array->coming.layout->pattern),
@@ -107,7 +108,7 @@ claim_status move_copy(struct array *array)
     /* Only a part's own host knows what it has kept, and what can be remapped. */
     if (!placement_is_local(&array->coming))
         return visit_places(&visit);
-    struct filling measure = {array, .step = MEASURE};
+    struct part_fill measure = {array, .step = MEASURE};
     fill_all_parts(&measure);
     return measure.bytes == 0 ? CLAIM_OK : visit_to_transfer(&visit, measure.bytes);
 }
@@ -116,16 +117,16 @@ void move_commit(struct array *array)
 {
     if (array->coming.layout == NULL)
         return;
-    struct filling filling = {array, .step = REMAP};
-    fill_all_parts(&filling);
-    array_count(array_handle(array), filling.remapped, 0);
+    struct part_fill fill = {array, .step = REMAP};
+    fill_all_parts(&fill);
+    array_count(array_handle(array), fill.remapped, 0);
     if (host_self() == 0) {
         array->moves++;
         array->moved += layout_moved(array->now.layout, array->coming.layout);
     }
     placement_free(&array->now, &array->coming);
     array->now = array->coming;
-    array->coming = (struct placement){0};
+    array->coming = (struct array_placement){0};
     host_stay_alert(false);
 }
 

@@ -4,7 +4,7 @@
 #include "dist/storage/array.h"
 
 /* On each host: make the coming placement. */
-claim_status move_begin(struct array *array, const struct place_list *roll);
+claim_status move_begin(struct array *array, const struct place_list *places);
 
 /* On host 0: do all that can fail, on all hosts. The old parts stay whole. */
 claim_status move_copy(struct array *array);

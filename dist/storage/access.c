@@ -6,31 +6,32 @@
 
 #include <claims/place.h>
 
-enum direction { GET, PUT };
+enum access_direction { GET, PUT };
 
 /* A window of an array, and the buffer that holds it. */
-struct access {
+struct buffer_access {
     const struct array *array;
-    enum direction direction;
+    enum access_direction direction;
     bool column_major;
     char *buffer;
-    struct window window;
+    struct array_window window;
     ptrdiff_t stride[DIMS]; /* of the buffer */
     claim_status status;
 };
 
-static unsigned nth_outermost(const struct access *access, unsigned n)
+static unsigned nth_outermost(const struct buffer_access *access, unsigned n)
 {
     return access->column_major ? DIMS - 1 - n : n;
 }
 
-static void access_box(const struct box *box, void *arg)
+static void access_box(const struct plan_box *box, void *arg)
 {
-    struct access *access = arg;
+    struct buffer_access *access = arg;
     if (access->status != CLAIM_OK)
         return;
     const struct array *array = access->array;
-    const struct site buffer = {.buffer = access->buffer}, part = site_of_part(array, box->from);
+    const struct endpoint buffer = {.buffer = access->buffer},
+                          part = endpoint_of_part(array, box->from);
     const struct strided fetch = strided_of_box(
         box, access->stride, array->now.parts[box->from].block.stride, array->facts.element_size);
     if (access->direction == GET) {
@@ -42,11 +43,12 @@ static void access_box(const struct box *box, void *arg)
 }
 
 /* Where several places have elements in each cache line of the buffer, a window goes in slabs that
- * stay in the cache until all have had theirs. Returns how many indices of `dim` a slab has. */
-static ptrdiff_t slab_thickness(const struct access *access, unsigned dim)
+ * stay in the cache until every place has copied its elements. Returns how many indices of `dim` a
+ * slab has. */
+static ptrdiff_t slab_thickness(const struct buffer_access *access, unsigned dim)
 {
     enum { LEAST_SLAB_BYTES = 256 << 10, BYTES_FOR_EACH_PLACE = 8 << 10, SHORT_RUN_BYTES = 256 };
-    const struct layout *layout = access->array->now.layout;
+    const struct array_layout *layout = access->array->now.layout;
     const ptrdiff_t size = (ptrdiff_t)access->array->facts.element_size;
     bool mixed = false;
     for (unsigned other = 0; other < access->array->facts.dims; other++) {
@@ -59,9 +61,9 @@ static ptrdiff_t slab_thickness(const struct access *access, unsigned dim)
     return bytes / (access->stride[dim] * size) + 1;
 }
 
-static void access_window(struct access *access)
+static void access_window(struct buffer_access *access)
 {
-    struct span wanted[DIMS];
+    struct index_span wanted[DIMS];
     ptrdiff_t stride = 1;
     unsigned outer = 0;
     for (unsigned n = DIMS; n-- > 0;) {
@@ -72,7 +74,7 @@ static void access_window(struct access *access)
         stride *= access->window.shape[dim];
         outer = access->window.shape[dim] > 1 ? dim : outer;
     }
-    const struct span all = wanted[outer];
+    const struct index_span all = wanted[outer];
     const ptrdiff_t thickness = slab_thickness(access, outer);
     const claim_place near = access->direction == GET ? claim_here() : EVERY_REPLICA;
     for (ptrdiff_t first = all.first; first < all.end; first += thickness) {
@@ -81,44 +83,44 @@ static void access_window(struct access *access)
     }
 }
 
-/* The seat that holds a row-major position. Of replicas, the one at the coordinates `near`. */
+/* The part that has a row-major position. Of replicas, the one at the coordinates `near`. */
 static unsigned find_element(const struct array *array, size_t position, const unsigned near[DIMS],
                              ptrdiff_t index[DIMS])
 {
-    const struct layout *layout = array->now.layout;
-    unsigned seat = 0, seats_inside = 1;
-    for (unsigned dim = array->facts.dims; dim-- > 0; seats_inside *= layout->grid[dim]) {
-        const struct axis *axis = &layout->pattern.axes[dim];
+    const struct array_layout *layout = array->now.layout;
+    unsigned part_index = 0, parts_inside = 1;
+    for (unsigned dim = array->facts.dims; dim-- > 0; parts_inside *= layout->grid[dim]) {
+        const struct pattern_axis *axis = &layout->pattern.axes[dim];
         index[dim] = (ptrdiff_t)(dim > 0 ? position % (size_t)axis->extent : position);
         position = dim > 0 ? position / (size_t)axis->extent : 0;
-        seat +=
-            seats_inside * (axis->split == CLAIM_REPLICATED
+        part_index +=
+            parts_inside * (axis->split == CLAIM_REPLICATED
                                 ? near[dim]
-                                : layout_holders(layout, dim, index[dim], index[dim] + 1).first);
+                                : layout_owners(layout, dim, index[dim], index[dim] + 1).first);
     }
-    return seat;
+    return part_index;
 }
 
 /* A single element is common, and needs no plan. */
-static void access_element(struct access *access, size_t position)
+static void access_element(struct buffer_access *access, size_t position)
 {
     const struct array *array = access->array;
     ptrdiff_t index[DIMS], offset = 0;
     unsigned near[DIMS] = {0};
     layout_nearest_replica(array->now.layout, claim_here(), near);
-    const unsigned seat = find_element(array, position, near, index);
-    const struct block *block = &array->now.parts[seat].block;
+    const unsigned part_index = find_element(array, position, near, index);
+    const struct index_block *block = &array->now.parts[part_index].block;
     for (unsigned dim = 0; dim < array->facts.dims; dim++)
         offset += span_local_index(&block->spans[dim], index[dim]) * block->stride[dim];
     const size_t size = array->facts.element_size;
-    const struct site part = site_of_part(array, seat);
+    const struct endpoint part = endpoint_of_part(array, part_index);
     access->status = access->direction == GET
                          ? transfer_read(&part, offset * (ptrdiff_t)size, access->buffer, size)
                          : transfer_write(&part, offset * (ptrdiff_t)size, access->buffer, size);
 }
 
 /* Make the window the largest box that starts at `position` and has at most `count` elements. */
-static void cut_window(struct access *access, size_t position, size_t count)
+static void cut_window(struct buffer_access *access, size_t position, size_t count)
 {
     bool whole_inside = true;
     for (unsigned n = DIMS; n-- > 0;) {
@@ -141,7 +143,7 @@ claim_status access_check_writable(const struct array *array)
     return CLAIM_OK;
 }
 
-static claim_status check_access(const struct access *access, size_t count)
+static claim_status check_access(const struct buffer_access *access, size_t count)
 {
     if (access->buffer == NULL && count > 0)
         return FAIL(CLAIM_INVALID, "the buffer for %zu elements is NULL", count);
@@ -150,7 +152,7 @@ static claim_status check_access(const struct access *access, size_t count)
 
 static claim_status check_range(const struct array *array, size_t first, size_t count)
 {
-    const struct window all = pattern_window(&array->now.layout->pattern);
+    const struct array_window all = pattern_window(&array->now.layout->pattern);
     const size_t size = window_size(&all);
     if (first > size || count > size - first)
         return FAIL(CLAIM_INVALID, "%zu elements from position %zu do not fit in an array of %zu",
@@ -158,7 +160,7 @@ static claim_status check_range(const struct array *array, size_t first, size_t 
     return CLAIM_OK;
 }
 
-static void access_elements(struct access *access, size_t first, size_t count)
+static void access_elements(struct buffer_access *access, size_t first, size_t count)
 {
     const struct array *array = access->array;
     if (count == 1 && !access->column_major &&
@@ -177,9 +179,9 @@ static void access_elements(struct access *access, size_t first, size_t count)
 }
 
 static claim_status access_range(claim_array array, size_t first, size_t count,
-                                 struct access *access)
+                                 struct buffer_access *access)
 {
-    struct pin pin;
+    struct array_pin pin;
     access->status = pins_take(1, &array, &pin);
     if (access->status != CLAIM_OK)
         return access->status;
@@ -196,12 +198,13 @@ static claim_status access_range(claim_array array, size_t first, size_t count,
 claim_status claim_array_put(claim_array array, size_t first, size_t count, const void *from)
 {
     return access_range(array, first, count,
-                        &(struct access){.direction = PUT, .buffer = (char *)from});
+                        &(struct buffer_access){.direction = PUT, .buffer = (char *)from});
 }
 
 claim_status claim_array_get(claim_array array, size_t first, size_t count, void *into)
 {
-    return access_range(array, first, count, &(struct access){.direction = GET, .buffer = into});
+    return access_range(array, first, count,
+                        &(struct buffer_access){.direction = GET, .buffer = into});
 }
 
 claim_status access_put_column_major(claim_array array, size_t first, size_t count,
@@ -209,13 +212,13 @@ claim_status access_put_column_major(claim_array array, size_t first, size_t cou
 {
     return access_range(
         array, first, count,
-        &(struct access){.direction = PUT, .column_major = true, .buffer = (char *)from});
+        &(struct buffer_access){.direction = PUT, .column_major = true, .buffer = (char *)from});
 }
 
-static claim_status access_view(claim_view view, enum direction direction, void *buffer)
+static claim_status access_view(claim_view view, enum access_direction direction, void *buffer)
 {
-    struct pin pin;
-    struct access access = {.direction = direction, .buffer = buffer};
+    struct array_pin pin;
+    struct buffer_access access = {.direction = direction, .buffer = buffer};
     const claim_status status = views_pin(1, &view, &pin, &access.window);
     if (status != CLAIM_OK)
         return status;
@@ -238,14 +241,14 @@ claim_status claim_view_get(claim_view view, void *into)
 
 claim_place claim_array_owner(claim_array array, size_t position)
 {
-    struct pin pin;
+    struct array_pin pin;
     claim_place owner = {0};
     if (pins_take(1, &array, &pin) != CLAIM_OK)
         return owner;
     ptrdiff_t index[DIMS];
     if (check_range(pin.array, position, 1) == CLAIM_OK)
         owner = pin.array->now.layout
-                    ->seats[find_element(pin.array, position, (unsigned[DIMS]){0}, index)]
+                    ->parts[find_element(pin.array, position, (unsigned[DIMS]){0}, index)]
                     .place;
     pins_drop(1, &pin);
     return owner;

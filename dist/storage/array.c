@@ -1,28 +1,18 @@
-/* Pinning and freezing are the two sides of a Dekker handshake, so all their accesses are
- * sequentially consistent: either the pinner sees `frozen`, or the freezer sees the pin. */
 #include "dist/storage/array.h"
 
 #include "base/error.h"
 #include "base/handle.h"
 #include "base/recycle.h"
 
-#include <claims/place.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Units of three counts in one word. The holder of a brief pin runs none of the program's code. A
- * loop drops its pin itself; the program has to drop the others. */
-#define PIN_BRIEF UINT64_C(1)
-#define PIN_LOOP (UINT64_C(1) << 20)
-#define PIN_OPEN (UINT64_C(1) << 40)
-
 static struct recycling records = {.size = sizeof(struct array)};
 
-/* For all waits on pins and thaws: they are rare. */
-static struct wait_queue gate;
+struct wait_queue array_waiters;
 
-claim_status array_begin(claim_array handle, const struct array_facts *facts, struct layout *layout,
-                         struct array **out)
+claim_status array_begin(claim_array handle, const struct array_facts *facts,
+                         struct array_layout *layout, struct array **out)
 {
     struct array *array = recycle_take(&records);
     if (array == NULL) {
@@ -32,7 +22,7 @@ claim_status array_begin(claim_array handle, const struct array_facts *facts, st
     atomic_store(&array->frozen, true);
     array->facts = *facts;
     array->moves = array->moved = array->remapped = array->fetched = 0;
-    memset(array->holders, 0, sizeof array->holders);
+    memset(array->record_hosts, 0, sizeof array->record_hosts);
     claim_status status =
         placement_create(layout, facts->element_size, facts->stagger, NULL, &array->now);
     if (status == CLAIM_OK && handle.id == 0)
@@ -55,7 +45,7 @@ void array_end(struct array *array)
     atomic_store(&array->id, 0);
     placement_free(&array->now, NULL);
     recycle_give(&records, array);
-    wait_queue_notify(&gate);
+    wait_queue_notify(&array_waiters);
 }
 
 struct array *array_find(claim_array handle)
@@ -67,14 +57,14 @@ struct array *array_find(claim_array handle)
     return array;
 }
 
-struct counts {
+struct traffic_update {
     claim_array array;
     uint64_t remapped, fetched;
 };
 
 static claim_status add_counts(void *arg)
 {
-    const struct counts *counts = arg;
+    const struct traffic_update *counts = arg;
     struct array *array = array_find(counts->array);
     if (array == NULL)
         return CLAIM_INVALID;
@@ -86,176 +76,13 @@ static claim_status add_counts(void *arg)
 void array_count(claim_array handle, uint64_t remapped, uint64_t fetched)
 {
     if (remapped + fetched > 0)
-        (void)host_call(0, add_counts, &(struct counts){handle, remapped, fetched},
-                        sizeof(struct counts));
-}
-
-void pins_drop(size_t count, const struct pin *pins)
-{
-    for (size_t i = count; i-- > 0;) {
-        struct array *array = pins[i].array;
-        if (pins[i].unit != PIN_BRIEF)
-            wait_hold_remove(pins[i].id, pins[i].hold.reason);
-        atomic_fetch_sub(&array->stripes[pins[i].stripe].pins, pins[i].unit);
-        if (pins[i].unit != PIN_BRIEF || atomic_load(&array->frozen))
-            wait_queue_notify(&gate);
-    }
-}
-
-/* Read in this order: a record that ends stays frozen until it has an id again. */
-static bool is_usable(const struct pin *pin)
-{
-    return !atomic_load(&pin->array->frozen) && atomic_load(&pin->array->id) == pin->id;
-}
-
-static bool has_thawed_or_ended(void *arg)
-{
-    const struct pin *pin = arg;
-    return !atomic_load(&pin->array->frozen) || atomic_load(&pin->array->id) != pin->id;
-}
-
-static bool is_let_through(void *arg)
-{
-    const struct pin *pin = arg;
-    return atomic_load(&pin->array->held_up_until) == 0 || atomic_load(&pin->array->id) != pin->id;
-}
-
-void pins_give_way(claim_array handle)
-{
-    struct array *array = handle_find(HANDLE_ARRAY, handle.id);
-    int64_t until = array != NULL ? atomic_load(&array->held_up_until) : 0;
-    /* The move may be waiting for this very caller. */
-    if (until == 0 || wait_holds_of_caller() != NULL)
-        return;
-    struct pin wanted = {.array = array, .id = handle.id};
-    if (!wait_queue_wait_until(&gate, is_let_through, &wanted, until))
-        atomic_compare_exchange_strong(&array->held_up_until, &until, 0);
-}
-
-claim_status pins_take(size_t count, const claim_array *handles, struct pin *pins)
-{
-    const unsigned stripe = claim_here().id % STRIPES;
-    for (size_t taken = 0; taken < count;) {
-        const claim_array handle = handles[taken];
-        struct pin *pin = &pins[taken];
-        *pin = (struct pin){.array = array_find(handle), handle.id, PIN_BRIEF, stripe};
-        if (pin->array != NULL) {
-            atomic_fetch_add(&pin->array->stripes[stripe].pins, PIN_BRIEF);
-            taken++;
-            if (is_usable(pin))
-                continue;
-        }
-        /* Wait with no pin, since a freezer may be waiting for any of them. */
-        pins_drop(taken, pins);
-        taken = 0;
-        if (pin->array != NULL) {
-            wait_queue_wait(&gate, has_thawed_or_ended, pin);
-            continue;
-        }
-        const claim_status status = host_self() == 0 ? CLAIM_INVALID : array_subscribe(handle);
-        if (status != CLAIM_OK)
-            return status;
-    }
-    return CLAIM_OK;
-}
-
-claim_status array_claim(claim_array handle, claim_t *out)
-{
-    struct pin pin;
-    const claim_status status = pins_take(1, &handle, &pin);
-    if (status != CLAIM_OK)
-        return status;
-    *out = pin.array->facts.claim;
-    pins_drop(1, &pin);
-    return CLAIM_OK;
-}
-
-void pin_prolong(struct pin *pin, enum pin_reason reason)
-{
-    wait_hold_add(&pin->hold, pin->id, reason);
-    pin->unit = reason == FOR_LOOP ? PIN_LOOP : PIN_OPEN;
-    atomic_fetch_add(&pin->array->stripes[pin->stripe].pins, pin->unit - PIN_BRIEF);
-    if (atomic_load(&pin->array->frozen))
-        wait_queue_notify(&gate);
-}
-
-struct pin *pin_of_caller(claim_array array, enum pin_reason reason)
-{
-    const struct wait_hold *hold = wait_holds_of_caller();
-    while (hold != NULL && (hold->id != array.id || hold->reason != reason))
-        hold = hold->next;
-    return (struct pin *)hold;
-}
-
-claim_status pin_free(struct pin *pin)
-{
-    const bool alive = array_find((claim_array){pin->id}) != NULL;
-    if (alive)
-        pins_drop(1, pin);
-    else
-        wait_hold_remove(pin->id, pin->hold.reason);
-    free(pin);
-    return alive ? CLAIM_OK : CLAIM_INVALID;
-}
-
-/* Is any count non-zero, from the one with unit `first` up to the one with unit `end`? */
-static bool is_pinned(const struct array *array, uint64_t first, uint64_t end)
-{
-    for (unsigned stripe = 0; stripe < STRIPES; stripe++)
-        if ((atomic_load(&array->stripes[stripe].pins) & (end - first)) != 0)
-            return true;
-    return false;
-}
-
-static bool has_no_brief_pins(void *array)
-{
-    return !is_pinned(array, PIN_BRIEF, PIN_LOOP);
-}
-
-bool array_freeze(struct array *array)
-{
-    atomic_store(&array->frozen, true);
-    /* Long pins start as brief ones, so after this no more can come. */
-    wait_queue_wait(&gate, has_no_brief_pins, array);
-    return !is_pinned(array, PIN_LOOP, 0);
+        (void)host_call(0, add_counts, &(struct traffic_update){handle, remapped, fetched},
+                        sizeof(struct traffic_update));
 }
 
 void array_thaw(struct array *array)
 {
-    atomic_store(&array->held_up_until, 0);
+    atomic_store(&array->pins_delayed_until, 0);
     atomic_store(&array->frozen, false);
-    wait_queue_notify(&gate);
-}
-
-static bool has_only_open_pins(void *array)
-{
-    return !is_pinned(array, PIN_BRIEF, PIN_OPEN);
-}
-
-void array_freeze_for_good(struct array *array)
-{
-    atomic_store(&array->frozen, true);
-    wait_queue_wait(&gate, has_only_open_pins, array);
-    for (unsigned stripe = 0; stripe < STRIPES; stripe++)
-        atomic_fetch_and(&array->stripes[stripe].pins, PIN_OPEN - 1);
-}
-
-void array_hold_up(claim_array handle, int64_t until_ns)
-{
-    struct array *array = handle_find(HANDLE_ARRAY, handle.id);
-    if (array != NULL)
-        atomic_store(&array->held_up_until, until_ns);
-}
-
-static bool is_idle_or_ended(void *arg)
-{
-    const struct pin *wanted = arg;
-    return !is_pinned(wanted->array, PIN_LOOP, 0) || atomic_load(&wanted->array->id) != wanted->id;
-}
-
-bool array_await(claim_array handle, int64_t deadline_ns)
-{
-    struct pin wanted = {.array = handle_find(HANDLE_ARRAY, handle.id), .id = handle.id};
-    return wanted.array == NULL ||
-           wait_queue_wait_until(&gate, is_idle_or_ended, &wanted, deadline_ns);
+    wait_queue_notify(&array_waiters);
 }

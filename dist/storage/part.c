@@ -24,11 +24,11 @@ claim_status claim_view_open(claim_view view, claim_part *out)
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "opening an array needs a place for the part");
     *out = (claim_part){0};
-    struct pin *pin = malloc(sizeof *pin);
+    struct array_pin *pin = malloc(sizeof *pin);
     if (pin == NULL)
         return FAIL_NO_MEMORY("opening an array");
-    struct window window;
-    pins_give_way(view.array);
+    struct array_window window;
+    pins_yield_to_move(view.array);
     claim_status status = views_pin(1, &view, pin, &window);
     if (status == CLAIM_OK && pin->array->facts.claim.id != claim_current().id) {
         pins_drop(1, pin);
@@ -40,7 +40,7 @@ claim_status claim_view_open(claim_view view, claim_part *out)
     }
     pin_prolong(pin, FOR_OPEN_PART);
     activity_on_end(activity_id(), close_forgotten_parts);
-    *out = view_part(pin->array, layout_seat_of(pin->array->now.layout, claim_here()), &window);
+    *out = view_part(pin->array, layout_part_of(pin->array->now.layout, claim_here()), &window);
     return CLAIM_OK;
 }
 
@@ -51,7 +51,7 @@ claim_status claim_array_open(claim_array array, claim_part *out)
 
 claim_status claim_array_close(claim_array array)
 {
-    struct pin *pin = pin_of_caller(array, FOR_OPEN_PART);
+    struct array_pin *pin = pin_of_caller(array, FOR_OPEN_PART);
     if (pin == NULL)
         return FAIL(CLAIM_INVALID, "the calling activity does not have this array open");
     return pin_free(pin);

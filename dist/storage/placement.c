@@ -12,7 +12,7 @@ bool place_is_on_this_host(claim_place place)
     return handle_host(place.id) == host_self();
 }
 
-bool placement_is_present(const struct placement *placement)
+bool placement_is_present(const struct array_placement *placement)
 {
     for (unsigned i = 0; i < placement->host_count; i++)
         if (placement->hosts[i] == host_self())
@@ -20,31 +20,33 @@ bool placement_is_present(const struct placement *placement)
     return false;
 }
 
-bool placement_is_local(const struct placement *placement)
+bool placement_is_local(const struct array_placement *placement)
 {
     return placement->host_count == 1 && placement_is_present(placement);
 }
 
-static const struct part *part_at(const struct placement *placement, claim_place place)
+static const struct array_part *part_at(const struct array_placement *placement, claim_place place)
 {
-    const unsigned seat = placement == NULL ? NO_SEAT : layout_seat_of(placement->layout, place);
-    return seat == NO_SEAT ? NULL : &placement->parts[seat];
+    const unsigned part_index =
+        placement == NULL ? NO_PART : layout_part_of(placement->layout, place);
+    return part_index == NO_PART ? NULL : &placement->parts[part_index];
 }
 
 struct halo_listing {
-    const struct placement *placement;
+    const struct array_placement *placement;
     size_t element_size;
     unsigned receiver;
     bool failed;
 };
 
-static void list_halo_box(const struct box *box, void *arg)
+static void list_halo_box(const struct plan_box *box, void *arg)
 {
     struct halo_listing *listing = arg;
-    const struct placement *placement = listing->placement;
-    struct part *to = &placement->parts[listing->receiver], *from = &placement->parts[box->from];
+    const struct array_placement *placement = listing->placement;
+    struct array_part *to = &placement->parts[listing->receiver],
+                      *from = &placement->parts[box->from];
     to->halo_bytes += box_size(box) * listing->element_size;
-    if (listing->failed || !place_is_on_this_host(placement->layout->seats[box->from].place))
+    if (listing->failed || !place_is_on_this_host(placement->layout->parts[box->from].place))
         return;
     /* The list doubles whenever its length is a power of two. */
     if ((from->send_count & (from->send_count - 1)) == 0) {
@@ -59,9 +61,9 @@ static void list_halo_box(const struct box *box, void *arg)
         strided_of_box(box, to->block.stride, from->block.stride, listing->element_size)};
 }
 
-static claim_status plan_exchange(const struct placement *placement, size_t element_size)
+static claim_status plan_exchange(const struct array_placement *placement, size_t element_size)
 {
-    const struct layout *layout = placement->layout;
+    const struct array_layout *layout = placement->layout;
     struct halo_listing listing = {.placement = placement, .element_size = element_size};
     if (pattern_has_halo(&layout->pattern))
         for (; listing.receiver < layout->count; listing.receiver++)
@@ -69,14 +71,14 @@ static claim_status plan_exchange(const struct placement *placement, size_t elem
     return listing.failed ? FAIL_NO_MEMORY("the plan of a halo exchange") : CLAIM_OK;
 }
 
-static claim_status part_init(struct part *part, const struct storage_request *request,
-                              const struct placement *before)
+static claim_status part_init(struct array_part *part, const struct storage_request *request,
+                              const struct array_placement *before)
 {
-    const claim_place place = request->layout->seats[request->seat].place;
-    part->block = layout_block(request->layout, request->seat);
+    const claim_place place = request->layout->parts[request->part_index].place;
+    part->block = layout_block(request->layout, request->part_index);
     if (!place_is_on_this_host(place))
         return CLAIM_OK;
-    const struct part *old = part_at(before, place);
+    const struct array_part *old = part_at(before, place);
     if (old == NULL || memcmp(old->block.spans, part->block.spans, sizeof part->block.spans) != 0)
         return storage_create(request, old == NULL ? NULL : &old->storage, &part->storage);
     part->storage = old->storage;
@@ -84,25 +86,25 @@ static claim_status part_init(struct part *part, const struct storage_request *r
 }
 
 /* The host is the top of a place's id, so in the order of ids its places are side by side. */
-unsigned list_hosts(const struct layout *layout, unsigned *hosts)
+unsigned list_hosts(const struct array_layout *layout, unsigned *hosts)
 {
     unsigned count = 0;
     for (unsigned rank = 0; rank < layout->count; rank++) {
-        const unsigned host = handle_host(layout->seats[layout->seats[rank].by_id].place.id);
+        const unsigned host = handle_host(layout->parts[layout->parts[rank].by_id].place.id);
         if (count == 0 || host != hosts[count - 1])
             hosts[count++] = host;
     }
     return count;
 }
 
-claim_status placement_create(struct layout *layout, size_t element_size, size_t stagger,
-                              const struct placement *old, struct placement *out)
+claim_status placement_create(struct array_layout *layout, size_t element_size, size_t stagger,
+                              const struct array_placement *old, struct array_placement *out)
 {
     if (layout == NULL)
         return CLAIM_NO_MEMORY;
-    *out = (struct placement){
+    *out = (struct array_placement){
         .layout = layout,
-        .parts = aligned_alloc(alignof(struct part), layout->count * sizeof *out->parts),
+        .parts = aligned_alloc(alignof(struct array_part), layout->count * sizeof *out->parts),
         .hosts = calloc(layout->count, sizeof *out->hosts),
     };
     if (out->parts != NULL)
@@ -113,9 +115,10 @@ claim_status placement_create(struct layout *layout, size_t element_size, size_t
     }
     out->host_count = list_hosts(layout, out->hosts);
     claim_status status = CLAIM_OK;
-    for (unsigned seat = 0; seat < layout->count && status == CLAIM_OK; seat++)
-        status = part_init(&out->parts[seat],
-                           &(struct storage_request){layout, seat, element_size, stagger}, old);
+    for (unsigned part_index = 0; part_index < layout->count && status == CLAIM_OK; part_index++)
+        status =
+            part_init(&out->parts[part_index],
+                      &(struct storage_request){layout, part_index, element_size, stagger}, old);
     if (status == CLAIM_OK)
         status = plan_exchange(out, element_size);
     if (status != CLAIM_OK)
@@ -123,15 +126,17 @@ claim_status placement_create(struct layout *layout, size_t element_size, size_t
     return status;
 }
 
-void placement_free(struct placement *placement, const struct placement *heir)
+void placement_free(struct array_placement *placement, const struct array_placement *successor)
 {
-    for (unsigned seat = 0; placement->parts != NULL && seat < placement->layout->count; seat++) {
-        const struct part *next = part_at(heir, placement->layout->seats[seat].place);
-        storage_free(&placement->parts[seat].storage, next == NULL ? NULL : &next->storage);
-        free(placement->parts[seat].sends);
+    for (unsigned part_index = 0; placement->parts != NULL && part_index < placement->layout->count;
+         part_index++) {
+        const struct array_part *next =
+            part_at(successor, placement->layout->parts[part_index].place);
+        storage_free(&placement->parts[part_index].storage, next == NULL ? NULL : &next->storage);
+        free(placement->parts[part_index].sends);
     }
     free(placement->hosts);
     free(placement->parts);
     free(placement->layout);
-    *placement = (struct placement){0};
+    *placement = (struct array_placement){0};
 }

@@ -39,9 +39,9 @@ static struct byte_range pages_for(struct byte_range used)
 }
 
 /* The bytes of the whole array, if its parts are to span it; otherwise 0. */
-static size_t bytes_to_span(const struct pattern *pattern, size_t row_bytes)
+static size_t bytes_to_span(const struct array_pattern *pattern, size_t row_bytes)
 {
-    const struct axis *rows = &pattern->axes[0];
+    const struct pattern_axis *rows = &pattern->axes[0];
     for (unsigned dim = 1; dim < DIMS; dim++)
         if (pattern->axes[dim].split != CLAIM_WHOLE)
             return 0;
@@ -49,33 +49,34 @@ static size_t bytes_to_span(const struct pattern *pattern, size_t row_bytes)
     return rows->split == CLAIM_BLOCK && bytes >= LEAST_FOR_PAGES ? bytes : 0;
 }
 
-static bool reserve(struct storage *storage, size_t bytes)
+static bool reserve(struct part_storage *storage, size_t bytes)
 {
     storage->reserved = round_up(bytes, PAGES_HUGE);
     storage->base = pages_reserve(storage->reserved);
     return storage->base != NULL;
 }
 
-static claim_status create_on_heap(size_t bytes, size_t origin, unsigned node, struct storage *out)
+static claim_status create_on_heap(size_t bytes, size_t origin, unsigned node,
+                                   struct part_storage *out)
 {
     char *base = node_heap_alloc(bytes, node);
     if (base == NULL)
         return FAIL_NO_MEMORY("a part of an array");
     memset(base, 0, bytes);
-    *out = (struct storage){.origin = base + origin, .base = base};
+    *out = (struct part_storage){.origin = base + origin, .base = base};
     return CLAIM_OK;
 }
 
-claim_status storage_create(const struct storage_request *request, const struct storage *old,
-                            struct storage *out)
+claim_status storage_create(const struct storage_request *request, const struct part_storage *old,
+                            struct part_storage *out)
 {
-    const struct block block = layout_block(request->layout, request->seat);
+    const struct index_block block = layout_block(request->layout, request->part_index);
     const size_t bytes = block.stored * request->element_size;
     const size_t origin = block.origin * request->element_size;
     const size_t row_bytes = (size_t)block.stride[0] * request->element_size;
     const size_t all_bytes = bytes_to_span(&request->layout->pattern, row_bytes);
-    const unsigned node = request->layout->seats[request->seat].node;
-    struct storage storage = {0};
+    const unsigned node = request->layout->parts[request->part_index].node;
+    struct part_storage storage = {0};
     *out = storage;
     if (bytes == 0)
         return CLAIM_OK;
@@ -103,16 +104,16 @@ claim_status storage_create(const struct storage_request *request, const struct 
     return status;
 }
 
-void storage_free(const struct storage *storage, const struct storage *heir)
+void storage_free(const struct part_storage *storage, const struct part_storage *successor)
 {
-    if (heir == NULL || heir->base != storage->base) {
+    if (successor == NULL || successor->base != storage->base) {
         if (storage->reserved == 0)
             node_heap_free(storage->base);
         else
             pages_unreserve(storage->base, storage->reserved);
         return;
     }
-    const struct byte_range own = storage->backed, kept = heir->backed;
+    const struct byte_range own = storage->backed, kept = successor->backed;
     if (own.begin < kept.begin)
         pages_release(storage->base + own.begin,
                       (own.end < kept.begin ? own.end : kept.begin) - own.begin);

@@ -2,7 +2,7 @@
  *
  * Where an array is split in blocks along its first dimension alone, each part reserves addresses
  * for all of it and backs only its own rows. A row then has the same offset in every part: rows
- * that stay are not touched by a move, and the others can travel as whole pages. */
+ * that stay are not touched by a move, and the others can be remapped as whole pages. */
 #pragma once
 
 #include "dist/layout/layout.h"
@@ -12,7 +12,7 @@ struct byte_range {
 };
 
 /* All zeroes for an empty part. */
-struct storage {
+struct part_storage {
     char *origin; /* local index 0 */
     char *base;
     size_t reserved; /* 0 if `base` is from the heap */
@@ -21,19 +21,20 @@ struct storage {
 };
 
 struct storage_request {
-    const struct layout *layout;
-    unsigned seat;
+    const struct array_layout *layout;
+    unsigned part_index;
     size_t element_size;
     size_t stagger; /* the same for all parts of an array */
 };
 
-/* A different offset for each of a few arrays in a row, so that they do not meet in the caches. */
+/* A different offset for each of a few arrays in a row, so that their elements do not map to the
+ * same cache sets. */
 size_t storage_stagger(unsigned serial);
 
 /* Zeroed memory for a part. If the place's `old` storage is given and spans the array, the new one
  * is in the same range, and keeps the rows that the two have in common. */
-claim_status storage_create(const struct storage_request *request, const struct storage *old,
-                            struct storage *out);
+claim_status storage_create(const struct storage_request *request, const struct part_storage *old,
+                            struct part_storage *out);
 
-/* Free what `storage` does not share with `heir`, which may be NULL. */
-void storage_free(const struct storage *storage, const struct storage *heir);
+/* Free what `storage` does not share with `successor`, which may be NULL. */
+void storage_free(const struct part_storage *storage, const struct part_storage *successor);

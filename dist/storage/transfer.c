@@ -14,29 +14,30 @@
 enum {
     CHUNK_BYTES = 1 << 20,    /* packed into one closure */
     DIRECT_BYTES = 256 << 20, /* read or written in one go */
-    LETTER_BYTES = 32 << 10,  /* cheaper to copy into a closure than to agree on a direct write */
+    SMALL_CHUNK_BYTES =
+        32 << 10, /* cheaper to copy into a closure than to agree on a direct write */
 };
 
 bool transfer_pretends_distance;
 
-struct site site_of_part(const struct array *array, unsigned seat)
+struct endpoint endpoint_of_part(const struct array *array, unsigned part_index)
 {
-    return (struct site){array_handle(array), array->now.layout->seats[seat].place, seat, false,
-                         NULL};
+    return (struct endpoint){array_handle(array), array->now.layout->parts[part_index].place,
+                             part_index, false, NULL};
 }
 
-struct site site_of_coming_part(const struct array *array, unsigned seat)
+struct endpoint endpoint_of_coming_part(const struct array *array, unsigned part_index)
 {
-    return (struct site){array_handle(array), array->coming.layout->seats[seat].place, seat, true,
-                         NULL};
+    return (struct endpoint){array_handle(array), array->coming.layout->parts[part_index].place,
+                             part_index, true, NULL};
 }
 
-static bool is_in_reach(const struct site *site)
+static bool is_local(const struct endpoint *endpoint)
 {
-    if (site->buffer != NULL)
+    if (endpoint->buffer != NULL)
         return true;
-    return transfer_pretends_distance ? site->place.id == claim_here().id
-                                      : place_is_on_this_host(site->place);
+    return transfer_pretends_distance ? endpoint->place.id == claim_here().id
+                                      : place_is_on_this_host(endpoint->place);
 }
 
 static size_t at_most(size_t size, size_t limit)
@@ -44,104 +45,108 @@ static size_t at_most(size_t size, size_t limit)
     return size < limit ? size : limit;
 }
 
-/* These three are for the process of the site. */
-static const struct placement *placement_of(const struct site *site)
+/* These three are for the process that the endpoint is in. */
+static const struct array_placement *placement_of(const struct endpoint *endpoint)
 {
-    const struct array *array = array_find(site->array);
-    return site->coming ? &array->coming : &array->now;
+    const struct array *array = array_find(endpoint->array);
+    return endpoint->coming ? &array->coming : &array->now;
 }
 
-static const struct storage *storage_of(const struct site *site)
+static const struct part_storage *storage_of(const struct endpoint *endpoint)
 {
-    return &placement_of(site)->parts[site->seat].storage;
+    return &placement_of(endpoint)->parts[endpoint->part_index].storage;
 }
 
-static char *origin_of(const struct site *site)
+static char *origin_of(const struct endpoint *endpoint)
 {
-    return site->buffer != NULL ? site->buffer : storage_of(site)->origin;
+    return endpoint->buffer != NULL ? endpoint->buffer : storage_of(endpoint)->origin;
 }
 
-struct address {
-    struct site site;
+struct remote_offset {
+    struct endpoint endpoint;
     ptrdiff_t offset;
 };
 
 static claim_status locate(void *arg, void **memory)
 {
-    const struct address *address = arg;
-    *memory = origin_of(&address->site) + address->offset;
+    const struct remote_offset *address = arg;
+    *memory = origin_of(&address->endpoint) + address->offset;
     return CLAIM_OK;
 }
 
-claim_status transfer_read(const struct site *site, ptrdiff_t offset, char *into, size_t bytes)
+claim_status transfer_read(const struct endpoint *endpoint, ptrdiff_t offset, char *into,
+                           size_t bytes)
 {
-    if (is_in_reach(site)) {
-        memcpy(into, origin_of(site) + offset, bytes);
+    if (is_local(endpoint)) {
+        memcpy(into, origin_of(endpoint) + offset, bytes);
         return CLAIM_OK;
     }
-    const struct address address = {*site, offset};
-    return host_read(handle_host(site->place.id), locate, &address, sizeof address, into, bytes);
+    const struct remote_offset address = {*endpoint, offset};
+    return host_read(handle_host(endpoint->place.id), locate, &address, sizeof address, into,
+                     bytes);
 }
 
-claim_status transfer_write(const struct site *site, ptrdiff_t offset, const char *from,
+claim_status transfer_write(const struct endpoint *endpoint, ptrdiff_t offset, const char *from,
                             size_t bytes)
 {
-    if (is_in_reach(site)) {
-        memcpy(origin_of(site) + offset, from, bytes);
+    if (is_local(endpoint)) {
+        memcpy(origin_of(endpoint) + offset, from, bytes);
         return CLAIM_OK;
     }
-    const struct address address = {*site, offset};
-    return host_write(handle_host(site->place.id), locate, &address, sizeof address, from, bytes);
+    const struct remote_offset address = {*endpoint, offset};
+    return host_write(handle_host(endpoint->place.id), locate, &address, sizeof address, from,
+                      bytes);
 }
 
-/* A piece of a copy's stream, on its way from or to a site. */
-struct chunk {
-    struct site site;
+/* A piece of a copy's stream, on its way from or to an endpoint. */
+struct copy_chunk {
+    struct endpoint endpoint;
     struct strided copy;
     size_t begin, end;
     uint64_t arrived; /* an exported arrival_fn */
-    size_t told;      /* the bytes to tell it of */
+    size_t told;      /* the number of bytes to report to it */
     char bytes[];
 };
 
-static size_t chunk_size(const struct chunk *chunk)
+static size_t chunk_size(const struct copy_chunk *chunk)
 {
     return sizeof *chunk + chunk->end - chunk->begin;
 }
 
 static claim_status pack(void *arg)
 {
-    struct chunk *chunk = arg;
+    struct copy_chunk *chunk = arg;
     const struct strided packing = strided_packing(chunk->copy, chunk->begin);
-    strided_copy(&packing, chunk->bytes, origin_of(&chunk->site), chunk->begin, chunk->end);
+    strided_copy(&packing, chunk->bytes, origin_of(&chunk->endpoint), chunk->begin, chunk->end);
     return CLAIM_OK;
 }
 
 static claim_status unpack(void *arg)
 {
-    const struct chunk *chunk = arg;
+    const struct copy_chunk *chunk = arg;
     const struct strided unpacking =
         strided_reversed(strided_packing(strided_reversed(chunk->copy), chunk->begin));
-    strided_copy(&unpacking, origin_of(&chunk->site), chunk->bytes, chunk->begin, chunk->end);
+    strided_copy(&unpacking, origin_of(&chunk->endpoint), chunk->bytes, chunk->begin, chunk->end);
     return CLAIM_OK;
 }
 
 /* A chunk's bytes on the heap of the host that has packed them. */
-struct consignment {
-    struct site site;
+struct packed_chunk {
+    struct endpoint endpoint;
     struct strided copy;
     size_t begin, end;
     char *packed;
 };
 
-static claim_status consign(void *arg)
+static claim_status pack_on_heap(void *arg)
 {
-    struct consignment *wanted = arg;
+    struct packed_chunk *wanted = arg;
     wanted->packed = malloc(wanted->end - wanted->begin);
     if (wanted->packed == NULL)
         return FAIL_NO_MEMORY("a message to another host");
     const struct strided packing = strided_packing(wanted->copy, wanted->begin);
-    strided_copy(&packing, wanted->packed, origin_of(&wanted->site), wanted->begin, wanted->end);
+    strided_copy(&packing, wanted->packed, origin_of(&wanted->endpoint), wanted->begin,
+                 wanted->end);
     return CLAIM_OK;
 }
 
@@ -157,12 +162,13 @@ static claim_status free_packed(void *packed)
     return CLAIM_OK;
 }
 
-/* A closure's bytes travel both ways, which costs a large chunk more than two short questions. */
-static claim_status collect_chunk(struct chunk *chunk)
+/* host_call() would send the whole buffer there and back. For a large chunk it is cheaper to have
+ * it packed there, and then read it. */
+static claim_status collect_chunk(struct copy_chunk *chunk)
 {
-    const unsigned host = handle_host(chunk->site.place.id);
-    struct consignment wanted = {chunk->site, chunk->copy, chunk->begin, chunk->end, NULL};
-    claim_status status = host_call(host, consign, &wanted, sizeof wanted);
+    const unsigned host = handle_host(chunk->endpoint.place.id);
+    struct packed_chunk wanted = {chunk->endpoint, chunk->copy, chunk->begin, chunk->end, NULL};
+    claim_status status = host_call(host, pack_on_heap, &wanted, sizeof wanted);
     if (status != CLAIM_OK)
         return status;
     status = host_read(host, locate_packed, &wanted.packed, sizeof wanted.packed, chunk->bytes,
@@ -171,23 +177,23 @@ static claim_status collect_chunk(struct chunk *chunk)
     return status;
 }
 
-static claim_status fill_chunk(struct chunk *chunk, const struct site *from)
+static claim_status fill_chunk(struct copy_chunk *chunk, const struct endpoint *from)
 {
-    chunk->site = *from;
-    if (is_in_reach(from))
+    chunk->endpoint = *from;
+    if (is_local(from))
         return pack(chunk);
     if (strided_reads_one_run(&chunk->copy))
         return transfer_read(from, chunk->copy.from + (ptrdiff_t)chunk->begin, chunk->bytes,
                              chunk->end - chunk->begin);
-    if (chunk->end - chunk->begin > LETTER_BYTES)
+    if (chunk->end - chunk->begin > SMALL_CHUNK_BYTES)
         return collect_chunk(chunk);
     return host_call(handle_host(from->place.id), pack, chunk, chunk_size(chunk));
 }
 
-static claim_status empty_chunk(struct chunk *chunk, const struct site *to)
+static claim_status empty_chunk(struct copy_chunk *chunk, const struct endpoint *to)
 {
-    chunk->site = *to;
-    if (is_in_reach(to))
+    chunk->endpoint = *to;
+    if (is_local(to))
         return unpack(chunk);
     const struct strided reversed = strided_reversed(chunk->copy);
     if (strided_reads_one_run(&reversed))
@@ -198,24 +204,26 @@ static claim_status empty_chunk(struct chunk *chunk, const struct site *to)
 }
 
 /* Room for a chunk on the stack. */
-union letter {
-    struct chunk chunk;
-    char room[sizeof(struct chunk) + LETTER_BYTES];
+union stack_chunk {
+    struct copy_chunk chunk;
+    char room[sizeof(struct copy_chunk) + SMALL_CHUNK_BYTES];
 };
 
-/* Short of memory, it only takes more chunks: the exchange that ends a move cannot be undone. */
-static claim_status transfer_in_chunks(const struct site *to, const struct site *from,
+/* Without memory for large chunks it uses small ones, because the exchange that ends a move must
+ * not fail. */
+static claim_status transfer_in_chunks(const struct endpoint *to, const struct endpoint *from,
                                        const struct strided *copy, size_t begin, size_t end)
 {
-    union letter letter;
+    union stack_chunk small;
     size_t capacity = at_most(end - begin, CHUNK_BYTES);
-    struct chunk *large = capacity > LETTER_BYTES ? malloc(sizeof *large + capacity) : NULL;
-    struct chunk *chunk = large != NULL ? large : &letter.chunk;
-    capacity = large != NULL ? capacity : LETTER_BYTES;
+    struct copy_chunk *large =
+        capacity > SMALL_CHUNK_BYTES ? malloc(sizeof *large + capacity) : NULL;
+    struct copy_chunk *chunk = large != NULL ? large : &small.chunk;
+    capacity = large != NULL ? capacity : SMALL_CHUNK_BYTES;
     claim_status status = CLAIM_OK;
     for (; begin < end && status == CLAIM_OK; begin += capacity) {
-        *chunk =
-            (struct chunk){.copy = *copy, .begin = begin, .end = at_most(begin + capacity, end)};
+        *chunk = (struct copy_chunk){
+            .copy = *copy, .begin = begin, .end = at_most(begin + capacity, end)};
         status = fill_chunk(chunk, from);
         if (status == CLAIM_OK)
             status = empty_chunk(chunk, to);
@@ -224,8 +232,8 @@ static claim_status transfer_in_chunks(const struct site *to, const struct site 
     return status;
 }
 
-/* One run, between a site in reach and one that is not. */
-static claim_status transfer_directly(const struct site *to, const struct site *from,
+/* One run, between an endpoint in this process and one in another. */
+static claim_status transfer_directly(const struct endpoint *to, const struct endpoint *from,
                                       const struct strided *copy, size_t begin, size_t end)
 {
     claim_status status = CLAIM_OK;
@@ -233,19 +241,19 @@ static claim_status transfer_directly(const struct site *to, const struct site *
         const ptrdiff_t to_at = copy->to + (ptrdiff_t)begin,
                         from_at = copy->from + (ptrdiff_t)begin;
         const size_t bytes = at_most(end - begin, DIRECT_BYTES);
-        status = is_in_reach(to) ? transfer_read(from, from_at, origin_of(to) + to_at, bytes)
-                                 : transfer_write(to, to_at, origin_of(from) + from_at, bytes);
+        status = is_local(to) ? transfer_read(from, from_at, origin_of(to) + to_at, bytes)
+                              : transfer_write(to, to_at, origin_of(from) + from_at, bytes);
     }
     return status;
 }
 
-claim_status transfer(const struct site *to, const struct site *from, const struct strided *copy,
-                      size_t begin, size_t end)
+claim_status transfer(const struct endpoint *to, const struct endpoint *from,
+                      const struct strided *copy, size_t begin, size_t end)
 {
-    const int in_reach = is_in_reach(to) + is_in_reach(from);
-    if (in_reach == 1 && copy->depth == 0)
+    const int local = is_local(to) + is_local(from);
+    if (local == 1 && copy->depth == 0)
         return transfer_directly(to, from, copy, begin, end);
-    if (in_reach < 2)
+    if (local < 2)
         return transfer_in_chunks(to, from, copy, begin, end);
     strided_copy(copy, origin_of(to), origin_of(from), begin, end);
     return CLAIM_OK;
@@ -253,53 +261,53 @@ claim_status transfer(const struct site *to, const struct site *from, const stru
 
 static claim_status unpack_and_tell(void *arg)
 {
-    const struct chunk *chunk = arg;
+    const struct copy_chunk *chunk = arg;
     if (chunk->begin < chunk->end)
         unpack(arg);
     arrival_fn *arrived = (arrival_fn *)function_import(chunk->arrived);
-    arrived(array_find(chunk->site.array), chunk->site.seat, chunk->told);
+    arrived(array_find(chunk->endpoint.array), chunk->endpoint.part_index, chunk->told);
     return CLAIM_OK;
 }
 
 /* Someone waits for it, so it has to go. */
-static claim_status post_chunk(const struct chunk *chunk)
+static claim_status post_chunk(const struct copy_chunk *chunk)
 {
     claim_status status;
-    while ((status = host_post(handle_host(chunk->site.place.id), unpack_and_tell, chunk,
+    while ((status = host_post(handle_host(chunk->endpoint.place.id), unpack_and_tell, chunk,
                                chunk_size(chunk))) == CLAIM_NO_MEMORY)
         sched_yield();
     return status;
 }
 
-claim_status transfer_and_tell(const struct site *to, const struct site *from,
+claim_status transfer_and_tell(const struct endpoint *to, const struct endpoint *from,
                                const struct strided *copy, size_t begin, size_t end,
                                arrival_fn *arrived)
 {
-    const bool in_reach = is_in_reach(to), fits_letter = !in_reach && end - begin <= LETTER_BYTES;
-    const claim_status status = fits_letter ? CLAIM_OK : transfer(to, from, copy, begin, end);
-    if (in_reach) {
-        arrived(array_find(to->array), to->seat, end - begin);
+    const bool local = is_local(to), is_small = !local && end - begin <= SMALL_CHUNK_BYTES;
+    const claim_status status = is_small ? CLAIM_OK : transfer(to, from, copy, begin, end);
+    if (local) {
+        arrived(array_find(to->array), to->part_index, end - begin);
         return status;
     }
-    union letter letter;
-    letter.chunk = (struct chunk){
-        *from,      *copy, begin, fits_letter ? end : begin, function_export((any_fn *)arrived),
+    union stack_chunk small;
+    small.chunk = (struct copy_chunk){
+        *from,      *copy, begin, is_small ? end : begin, function_export((any_fn *)arrived),
         end - begin};
-    if (fits_letter)
-        pack(&letter.chunk);
-    letter.chunk.site = *to;
-    const claim_status posted = post_chunk(&letter.chunk);
+    if (is_small)
+        pack(&small.chunk);
+    small.chunk.endpoint = *to;
+    const claim_status posted = post_chunk(&small.chunk);
     return status != CLAIM_OK ? status : posted;
 }
 
-struct spreading {
-    const struct site *to, *from;
+struct parallel_transfer {
+    const struct endpoint *to, *from;
     const struct strided *copy;
 };
 
 static void transfer_piece(size_t begin, size_t end, void *arg)
 {
-    const struct spreading *work = arg;
+    const struct parallel_transfer *work = arg;
     end = end * CHUNK_BYTES < work->copy->bytes ? end * CHUNK_BYTES : work->copy->bytes;
     const claim_status status =
         transfer(work->to, work->from, work->copy, begin * CHUNK_BYTES, end);
@@ -307,22 +315,23 @@ static void transfer_piece(size_t begin, size_t end, void *arg)
         claim_fail(status, claim_error());
 }
 
-claim_status transfer_all(const struct site *to, const struct site *from,
+claim_status transfer_all(const struct endpoint *to, const struct endpoint *from,
                           const struct strided *copy, bool spread)
 {
     if (!spread || copy->bytes <= CHUNK_BYTES)
         return transfer(to, from, copy, 0, copy->bytes);
     return claim_for(0, (copy->bytes + CHUNK_BYTES - 1) / CHUNK_BYTES, transfer_piece,
-                     &(struct spreading){to, from, copy});
+                     &(struct parallel_transfer){to, from, copy});
 }
 
-bool transfer_can_remap(const struct site *to, const struct site *from)
+bool transfer_can_remap(const struct endpoint *to, const struct endpoint *from)
 {
-    return !transfer_pretends_distance && is_in_reach(to) && is_in_reach(from) &&
+    return !transfer_pretends_distance && is_local(to) && is_local(from) &&
            storage_of(to)->spans_array && storage_of(from)->spans_array;
 }
 
-size_t transfer_remap(const struct site *to, const struct site *from, const struct strided *copy)
+size_t transfer_remap(const struct endpoint *to, const struct endpoint *from,
+                      const struct strided *copy)
 {
     /* The two addresses are equally far into a huge page. Only whole ones move, so that none is
      * split and the number of mappings stays bounded. */
@@ -336,8 +345,8 @@ size_t transfer_remap(const struct site *to, const struct site *from, const stru
     memcpy(target, source, head);
     memcpy(target + head + body, source + head + body, tail);
     const size_t remapped = pages_move(target + head, source + head, body);
-    const unsigned node = placement_of(to)->layout->seats[to->seat].node;
-    if (node != placement_of(from)->layout->seats[from->seat].node)
+    const unsigned node = placement_of(to)->layout->parts[to->part_index].node;
+    if (node != placement_of(from)->layout->parts[from->part_index].node)
         pages_migrate(target + head, body, node);
     return remapped;
 }

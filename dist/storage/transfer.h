@@ -5,44 +5,47 @@
 #include "dist/storage/array.h"
 
 /* One end of a transfer, as a plain value: a part, or a buffer in this process. */
-struct site {
+struct endpoint {
     claim_array array;
     claim_place place;
-    unsigned seat;
+    unsigned part_index;
     bool coming; /* in the placement that a move is building */
     char *buffer;
 };
 
-struct site site_of_part(const struct array *array, unsigned seat);
-struct site site_of_coming_part(const struct array *array, unsigned seat);
+struct endpoint endpoint_of_part(const struct array *array, unsigned part_index);
+struct endpoint endpoint_of_coming_part(const struct array *array, unsigned part_index);
 
-/* One run of a site, from `offset` bytes after its local index 0. */
-claim_status transfer_read(const struct site *site, ptrdiff_t offset, char *into, size_t bytes);
-claim_status transfer_write(const struct site *site, ptrdiff_t offset, const char *from,
+/* Contiguous bytes of an endpoint, from `offset` bytes after its local index 0. */
+claim_status transfer_read(const struct endpoint *endpoint, ptrdiff_t offset, char *into,
+                           size_t bytes);
+claim_status transfer_write(const struct endpoint *endpoint, ptrdiff_t offset, const char *from,
                             size_t bytes);
 
-/* Carry out bytes [begin, end) of a copy. Between sites in reach it cannot fail. */
-claim_status transfer(const struct site *to, const struct site *from, const struct strided *copy,
-                      size_t begin, size_t end);
+/* Carry out bytes [begin, end) of a copy. Between endpoints in this process it cannot fail. */
+claim_status transfer(const struct endpoint *to, const struct endpoint *from,
+                      const struct strided *copy, size_t begin, size_t end);
 
 /* All of a copy; a large one on all cores of the caller's place, if `spread`. */
-claim_status transfer_all(const struct site *to, const struct site *from,
+claim_status transfer_all(const struct endpoint *to, const struct endpoint *from,
                           const struct strided *copy, bool spread);
 
-/* As transfer(), between parts of which the source is in reach, but a small piece needs no answer.
- * `arrived` is called on the host of the target, as by host_call(), for the bytes that are there.
+/* As transfer(), between parts with the source in this process. A small piece is sent without
+ * waiting for an answer. `arrived` is called on the host of the target, as by host_call(), for the
+ * bytes that are there.
  */
-typedef void arrival_fn(struct array *array, unsigned seat, size_t bytes);
-claim_status transfer_and_tell(const struct site *to, const struct site *from,
+typedef void arrival_fn(struct array *array, unsigned part_index, size_t bytes);
+claim_status transfer_and_tell(const struct endpoint *to, const struct endpoint *from,
                                const struct strided *copy, size_t begin, size_t end,
                                arrival_fn *arrived);
 
 /* Can rows go from one part to the other as pages? */
-bool transfer_can_remap(const struct site *to, const struct site *from);
+bool transfer_can_remap(const struct endpoint *to, const struct endpoint *from);
 
 /* Carry out a contiguous copy between such parts, and leave the source of it undefined.
  * Returns the bytes that went with no copy. */
-size_t transfer_remap(const struct site *to, const struct site *from, const struct strided *copy);
+size_t transfer_remap(const struct endpoint *to, const struct endpoint *from,
+                      const struct strided *copy);
 
 /* For tests: treat every place but the caller's as out of reach. */
 extern bool transfer_pretends_distance;

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-enum fault { NO_FAULT, NO_ARRAY, NO_SUCH_DIMENSION, OUT_OF_RANGE, NO_BOX };
+enum view_fault { NO_FAULT, NO_ARRAY, NO_SUCH_DIMENSION, OUT_OF_RANGE, NO_BOX };
 
 static claim_status report(unsigned fault)
 {
@@ -15,7 +15,7 @@ static claim_status report(unsigned fault)
     return FAIL(CLAIM_INVALID, "the view reaches outside what it was cut from");
 }
 
-static claim_view faulty(claim_view view, enum fault fault)
+static claim_view faulty(claim_view view, enum view_fault fault)
 {
     (void)report(fault);
     return (claim_view){.array = view.array, .dims = view.dims, .fault = fault};
@@ -24,7 +24,7 @@ static claim_view faulty(claim_view view, enum fault fault)
 claim_view claim_view_of(claim_array array)
 {
     claim_view view = {.array = array};
-    struct pin pin;
+    struct array_pin pin;
     if (pins_take(1, &array, &pin) != CLAIM_OK)
         return faulty(view, NO_ARRAY);
     view.dims = pin.array->facts.dims;
@@ -72,7 +72,8 @@ size_t claim_view_size(claim_view view)
 }
 
 /* A view's fields are public, so they may hold anything. */
-static claim_status window_of(const claim_view *view, const struct array *array, struct window *out)
+static claim_status window_of(const claim_view *view, const struct array *array,
+                              struct array_window *out)
 {
     for (unsigned dim = 0; dim < DIMS; dim++) {
         const size_t extent = (size_t)array->now.layout->pattern.axes[dim].extent;
@@ -84,8 +85,8 @@ static claim_status window_of(const claim_view *view, const struct array *array,
     return CLAIM_OK;
 }
 
-claim_status views_pin(size_t count, const claim_view *views, struct pin *pins,
-                       struct window *windows)
+claim_status views_pin(size_t count, const claim_view *views, struct array_pin *pins,
+                       struct array_window *windows)
 {
     claim_array arrays[CLAIM_MAX_LOOP_ARRAYS] = {0};
     for (size_t i = 0; i < count; i++) {
@@ -103,8 +104,9 @@ claim_status views_pin(size_t count, const claim_view *views, struct pin *pins,
     return status;
 }
 
-/* By the patterns, not by the present blocks: what is refused on many places is refused on one. */
-static claim_status check_match(const struct pin *pins, const struct window *windows, size_t other)
+/* Compares patterns and not the present blocks, so that a mismatch is also refused on one place. */
+static claim_status check_match(const struct array_pin *pins, const struct array_window *windows,
+                                size_t other)
 {
     if (pins[other].array->facts.claim.id != pins[0].array->facts.claim.id)
         return FAIL(CLAIM_INVALID, "operands 0 and %zu belong to different claims", other);
@@ -113,8 +115,9 @@ static claim_status check_match(const struct pin *pins, const struct window *win
             return FAIL(CLAIM_INVALID,
                         "operands 0 and %zu differ in shape: %td and %td along dimension %u", other,
                         windows[0].shape[dim], windows[other].shape[dim], dim);
-    const struct pattern a = pattern_of_window(&pins[0].array->now.layout->pattern, &windows[0]);
-    const struct pattern b =
+    const struct array_pattern a =
+        pattern_of_window(&pins[0].array->now.layout->pattern, &windows[0]);
+    const struct array_pattern b =
         pattern_of_window(&pins[other].array->now.layout->pattern, &windows[other]);
     if (!pattern_matches(&a, &b))
         return FAIL(CLAIM_INVALID,
@@ -123,11 +126,11 @@ static claim_status check_match(const struct pin *pins, const struct window *win
     return CLAIM_OK;
 }
 
-claim_status views_pin_matching(size_t count, const claim_view *views, struct pin *pins,
-                                struct window *windows)
+claim_status views_pin_matching(size_t count, const claim_view *views, struct array_pin *pins,
+                                struct array_window *windows)
 {
     for (size_t i = 0; i < count; i++)
-        pins_give_way(views[i].array);
+        pins_yield_to_move(views[i].array);
     claim_status status = views_pin(count, views, pins, windows);
     if (status != CLAIM_OK)
         return status;
@@ -142,22 +145,23 @@ claim_status views_pin_matching(size_t count, const claim_view *views, struct pi
     return CLAIM_OK;
 }
 
-static struct span span_in_window(const struct span *span, const struct window *window,
-                                  unsigned dim)
+static struct index_span span_in_window(const struct index_span *span,
+                                        const struct array_window *window, unsigned dim)
 {
     return span_clip(span, window->first[dim], window->first[dim] + window->shape[dim]);
 }
 
-claim_part view_part(const struct array *array, unsigned seat, const struct window *window)
+claim_part view_part(const struct array *array, unsigned part_index,
+                     const struct array_window *window)
 {
     claim_part part = {.element_size = array->facts.element_size};
-    if (seat == NO_SEAT)
+    if (part_index == NO_PART)
         return part;
-    const struct part *own = &array->now.parts[seat];
+    const struct array_part *own = &array->now.parts[part_index];
     ptrdiff_t offset = 0;
     part.size = 1;
     for (unsigned dim = 0; dim < DIMS; dim++) {
-        const struct span span = span_in_window(&own->block.spans[dim], window, dim);
+        const struct index_span span = span_in_window(&own->block.spans[dim], window, dim);
         part.count[dim] = (size_t)span_count(&span);
         part.first[dim] = (size_t)(span.first - window->first[dim]);
         part.stride[dim] = own->block.stride[dim];
@@ -177,20 +181,20 @@ claim_part view_part(const struct array *array, unsigned seat, const struct wind
 
 claim_status claim_view_inspect(claim_view view, claim_place place, claim_view_info *out)
 {
-    struct pin pin;
-    struct window window;
+    struct array_pin pin;
+    struct array_window window;
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "inspecting a view needs a place for the result");
     const claim_status status = views_pin(1, &view, &pin, &window);
     if (status != CLAIM_OK)
         return status;
-    const unsigned seat = layout_seat_of(pin.array->now.layout, place);
+    const unsigned part_index = layout_part_of(pin.array->now.layout, place);
     size_t size = 0;
-    if (seat != NO_SEAT) {
-        const struct block block = layout_block(pin.array->now.layout, seat);
+    if (part_index != NO_PART) {
+        const struct index_block block = layout_block(pin.array->now.layout, part_index);
         size = 1;
         for (unsigned dim = 0; dim < DIMS; dim++) {
-            const struct span span = span_in_window(&block.spans[dim], &window, dim);
+            const struct index_span span = span_in_window(&block.spans[dim], &window, dim);
             size *= out->count[dim] = (size_t)span_count(&span);
         }
     }

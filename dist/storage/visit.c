@@ -6,69 +6,71 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BYTES_WORTH_A_TRIP = 1 << 20, BYTES_READ_FROM_AFAR = 32 << 10 };
+enum { LEAST_BYTES_TO_SPAWN = 1 << 20, MOST_BYTES_READ_DIRECTLY = 32 << 10 };
 
 /* A visit as a plain value. */
-struct errand {
+struct visit_closure {
     claim_array array;
     bool coming;
-    struct window window;
+    struct array_window window;
     enum replicas replicas;
     uint64_t fn;
-    unsigned seat;
+    unsigned part_index;
     size_t size;
     alignas(max_align_t) char arg[];
 };
 
-struct tour {
-    const struct layout *layout;
-    struct errand *errand;
-    unsigned own_seat;
+struct visit_spawner {
+    const struct array_layout *layout;
+    struct visit_closure *closure;
+    unsigned own_index;
 };
 
-static const struct placement *placement_for(const struct array *array, bool coming)
+static const struct array_placement *placement_for(const struct array *array, bool coming)
 {
     return coming ? &array->coming : &array->now;
 }
 
-static void run_errand(void *arg)
+static void run_visit(void *arg)
 {
-    struct errand *errand = arg;
-    visit_fn *fn = (visit_fn *)function_import(errand->fn);
-    const claim_status status = fn(errand->seat, errand->arg, true);
+    struct visit_closure *closure = arg;
+    visit_fn *fn = (visit_fn *)function_import(closure->fn);
+    const claim_status status = fn(closure->part_index, closure->arg, true);
     if (status != CLAIM_OK)
         claim_fail(status, claim_error());
 }
 
-static void send_errand(unsigned seat, void *arg)
+static void spawn_visit(unsigned part_index, void *arg)
 {
-    struct tour *tour = arg;
-    const claim_place place = tour->layout->seats[seat].place;
-    tour->errand->seat = seat;
+    struct visit_spawner *spawner = arg;
+    const claim_place place = spawner->layout->parts[part_index].place;
+    spawner->closure->part_index = part_index;
     if (place.id == claim_here().id)
-        tour->own_seat = seat;
+        spawner->own_index = part_index;
     else
-        host_at_async(place, run_errand, tour->errand, sizeof *tour->errand + tour->errand->size);
+        host_at_async(place, run_visit, spawner->closure,
+                      sizeof *spawner->closure + spawner->closure->size);
 }
 
 /* In an activity of the claim, on a host that has a record of the array, inside a finish. */
-static void make_tour(void *arg)
+static void spawn_visits(void *arg)
 {
-    struct errand *errand = arg;
-    const struct layout *layout = placement_for(array_find(errand->array), errand->coming)->layout;
-    struct tour tour = {layout, errand, NO_SEAT};
-    layout_each_seat(layout, &errand->window, errand->replicas, send_errand, &tour);
-    errand->seat = tour.own_seat;
-    if (errand->seat != NO_SEAT)
-        run_errand(errand);
+    struct visit_closure *closure = arg;
+    const struct array_layout *layout =
+        placement_for(array_find(closure->array), closure->coming)->layout;
+    struct visit_spawner spawner = {layout, closure, NO_PART};
+    layout_each_part(layout, &closure->window, closure->replicas, spawn_visit, &spawner);
+    closure->part_index = spawner.own_index;
+    if (closure->part_index != NO_PART)
+        run_visit(closure);
 }
 
-claim_status visit_places(const struct visit *visit)
+claim_status visit_places(const struct part_visit *visit)
 {
-    struct errand *errand = malloc(sizeof *errand + visit->size);
-    if (errand == NULL)
+    struct visit_closure *closure = malloc(sizeof *closure + visit->size);
+    if (closure == NULL)
         return FAIL_NO_MEMORY("work on an array");
-    *errand = (struct errand){
+    *closure = (struct visit_closure){
         .array = array_handle(visit->array),
         .coming = visit->coming,
         .window = visit->window,
@@ -76,86 +78,86 @@ claim_status visit_places(const struct visit *visit)
         .fn = function_export((any_fn *)visit->fn),
         .size = visit->size,
     };
-    memcpy(errand->arg, visit->arg, visit->size);
+    memcpy(closure->arg, visit->arg, visit->size);
 
     const claim_t claim = visit->array->facts.claim;
     claim_status status;
     if (claim_current().id == claim.id) {
         claim_scope scope;
         claim_finish_begin(&scope);
-        make_tour(errand);
+        spawn_visits(closure);
         status = claim_finish_end(&scope);
     } else {
-        status = claim_infect(claim, make_tour, errand, sizeof *errand + visit->size);
+        status = claim_infect(claim, spawn_visits, closure, sizeof *closure + visit->size);
     }
-    free(errand);
+    free(closure);
     return status;
 }
 
-struct stay {
-    const struct visit *visit;
+struct local_visit {
+    const struct part_visit *visit;
     claim_status status;
 };
 
-static void visit_from_afar(unsigned seat, void *arg)
+static void visit_directly(unsigned part_index, void *arg)
 {
-    struct stay *stay = arg;
-    if (stay->status == CLAIM_OK)
-        stay->status = stay->visit->fn(seat, stay->visit->arg, false);
+    struct local_visit *local = arg;
+    if (local->status == CLAIM_OK)
+        local->status = local->visit->fn(part_index, local->visit->arg, false);
 }
 
-static claim_status visit_from_here(const struct visit *visit)
+static claim_status visit_from_here(const struct part_visit *visit)
 {
-    struct stay stay = {visit, CLAIM_OK};
-    layout_each_seat(placement_for(visit->array, visit->coming)->layout, &visit->window,
-                     visit->replicas, visit_from_afar, &stay);
-    return stay.status;
+    struct local_visit local = {visit, CLAIM_OK};
+    layout_each_part(placement_for(visit->array, visit->coming)->layout, &visit->window,
+                     visit->replicas, visit_directly, &local);
+    return local.status;
 }
 
-claim_status visit_to_read(const struct visit *visit, size_t bytes)
+claim_status visit_to_read(const struct part_visit *visit, size_t bytes)
 {
-    return bytes <= BYTES_READ_FROM_AFAR && placement_is_local(&visit->array->now)
+    return bytes <= MOST_BYTES_READ_DIRECTLY && placement_is_local(&visit->array->now)
                ? visit_from_here(visit)
                : visit_places(visit);
 }
 
-struct transfer {
-    const struct visit *visit;
+struct sized_visit {
+    const struct part_visit *visit;
     size_t bytes;
 };
 
 /* In a team the other cores are taken. */
-static bool may_travel(const void *unused)
+static bool may_spawn(const void *unused)
 {
     (void)unused;
     return claim_team_size() == 1;
 }
 
-static bool may_stay(const void *arg)
+static bool may_run_here(const void *arg)
 {
-    const struct transfer *transfer = arg;
-    const struct visit *visit = transfer->visit;
-    return !may_travel(NULL) || (transfer->bytes < BYTES_WORTH_A_TRIP &&
-                                 placement_is_local(placement_for(visit->array, visit->coming)));
+    const struct sized_visit *transfer = arg;
+    const struct part_visit *visit = transfer->visit;
+    return !may_spawn(NULL) || (transfer->bytes < LEAST_BYTES_TO_SPAWN &&
+                                placement_is_local(placement_for(visit->array, visit->coming)));
 }
 
-claim_status visit_to_transfer(const struct visit *visit, size_t bytes)
+claim_status visit_to_transfer(const struct part_visit *visit, size_t bytes)
 {
-    return may_stay(&(struct transfer){visit, bytes}) ? visit_from_here(visit)
-                                                      : visit_places(visit);
+    return may_run_here(&(struct sized_visit){visit, bytes}) ? visit_from_here(visit)
+                                                             : visit_places(visit);
 }
 
-static claim_status broadcast(void *arg, size_t travels)
+static claim_status broadcast(void *arg, size_t spawns)
 {
-    const struct transfer *transfer = arg;
-    return travels ? visit_places(transfer->visit) : visit_from_here(transfer->visit);
+    const struct sized_visit *transfer = arg;
+    return spawns ? visit_places(transfer->visit) : visit_from_here(transfer->visit);
 }
 
-claim_status visit_to_broadcast(const struct visit *visit, size_t bytes)
+claim_status visit_to_broadcast(const struct part_visit *visit, size_t bytes)
 {
-    static const claim_variant WAYS[] = {{"push", broadcast, false, may_stay},
-                                         {"pull", broadcast, true, may_travel}};
+    static const claim_variant WAYS[] = {{"push", broadcast, false, may_run_here},
+                                         {"pull", broadcast, true, may_spawn}};
     static claim_selector selector = {.name = "view.broadcast", .variants = WAYS, .count = 2};
     const int magnitude = 63 - __builtin_clzll(bytes | 1);
-    return claim_select_on(&selector, (uint64_t)magnitude, &(struct transfer){visit, bytes});
+    return claim_select_on(&selector, (uint64_t)magnitude, &(struct sized_visit){visit, bytes});
 }

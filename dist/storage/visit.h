@@ -4,13 +4,13 @@
 #include "dist/storage/array.h"
 
 /* `at_place` says that it runs as an activity, which may use the cores of its place. */
-typedef claim_status visit_fn(unsigned seat, void *arg, bool at_place);
+typedef claim_status visit_fn(unsigned part_index, void *arg, bool at_place);
 
 /* The caller keeps the array pinned or frozen. */
-struct visit {
+struct part_visit {
     const struct array *array;
-    bool coming;          /* the parts that a move is building */
-    struct window window; /* only parts that hold some of it are visited */
+    bool coming;                /* the parts that a move is building */
+    struct array_window window; /* only parts that hold some of it are visited */
     enum replicas replicas;
     visit_fn *fn;
     void *arg; /* each visit gets a copy, or these very bytes */
@@ -18,16 +18,16 @@ struct visit {
 };
 
 /* From any thread. Waits, and reports the first failure. */
-claim_status visit_places(const struct visit *visit);
+claim_status visit_places(const struct part_visit *visit);
 
-/* For light work on so many bytes of the parts themselves. It stays here if they are near and few.
- */
-claim_status visit_to_read(const struct visit *visit, size_t bytes);
+/* For work that reads `bytes` of the parts. The caller does it itself if they are few, and all in
+ * this process. */
+claim_status visit_to_read(const struct part_visit *visit, size_t bytes);
 
-/* For work that only transfers about so many bytes, and can be done from anywhere. It goes to the
- * places if that is worth the trip: they then work in parallel, and touch their own pages first. */
-claim_status visit_to_transfer(const struct visit *visit, size_t bytes);
+/* For work that only transfers about so many bytes, and can be done from anywhere. Large transfers
+ * run at the places, which then work in parallel and are the first to touch their own pages. */
+claim_status visit_to_transfer(const struct part_visit *visit, size_t bytes);
 
-/* The same where timing tells the whole cost, as for a short-lived snapshot: measurement decides
- * whether the caller pushes to each part in turn, or all places pull at once. */
-claim_status visit_to_broadcast(const struct visit *visit, size_t bytes);
+/* The same for a short-lived snapshot, where it does not matter who touches pages first. Timings
+ * decide whether the caller pushes to each part in turn, or all places pull at once. */
+claim_status visit_to_broadcast(const struct part_visit *visit, size_t bytes);

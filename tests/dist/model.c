@@ -46,7 +46,7 @@ static void set_boundary_cell(const claim_part *part, const struct cell *cell, v
         scribble(cell->bytes, part->element_size, 0, found.position);
 }
 
-struct errand {
+struct model_closure {
     claim_array array;
     claim_array_spec spec;
     size_t bytes;
@@ -56,19 +56,19 @@ struct errand {
 
 static void set_boundary(void *arg)
 {
-    struct errand *errand = arg;
+    struct model_closure *closure = arg;
     claim_part part;
-    REQUIRE(claim_array_open(errand->array, &part) == CLAIM_OK);
+    REQUIRE(claim_array_open(closure->array, &part) == CLAIM_OK);
     if (claim_team_place_rank() == 0)
-        for_each_cell(&part, errand->spec.halo, set_boundary_cell, &errand->spec);
-    REQUIRE(claim_array_close(errand->array) == CLAIM_OK);
+        for_each_cell(&part, closure->spec.halo, set_boundary_cell, &closure->spec);
+    REQUIRE(claim_array_close(closure->array) == CLAIM_OK);
 }
 
 static void run_team(const struct model *model, claim_fn *fn, bool exchange)
 {
-    const struct errand errand = {model->array, model->spec, model->size * model->element_size,
-                                  exchange, NULL};
-    OK(in_team(info_of(model->array).claim, fn, &errand, sizeof errand));
+    const struct model_closure closure = {model->array, model->spec,
+                                          model->size * model->element_size, exchange, NULL};
+    OK(in_team(info_of(model->array).claim, fn, &closure, sizeof closure));
 }
 
 struct model model_create(claim_t claim, claim_array_spec spec, uint64_t *seed)
@@ -160,33 +160,33 @@ void model_write(struct model *model, uint64_t *seed)
 
 static void check_cell(const claim_part *part, const struct cell *cell, void *arg)
 {
-    const struct errand *errand = arg;
-    const struct whereabouts found = locate(&errand->spec, part, cell);
+    const struct model_closure *closure = arg;
+    const struct whereabouts found = locate(&closure->spec, part, cell);
     char boundary[8192];
     const char *expected = boundary;
     if (found.is_boundary)
         scribble(boundary, part->element_size, 0, found.position);
     else
-        expected = errand->plain + found.position * part->element_size;
+        expected = closure->plain + found.position * part->element_size;
     REQUIRE(memcmp(cell->bytes, expected, part->element_size) == 0);
 }
 
 static void check_part(void *arg)
 {
-    struct errand *errand = arg;
+    struct model_closure *closure = arg;
     claim_part part;
-    REQUIRE(claim_array_open(errand->array, &part) == CLAIM_OK);
-    if (errand->exchange)
-        REQUIRE(claim_array_exchange(errand->array) == CLAIM_OK);
+    REQUIRE(claim_array_open(closure->array, &part) == CLAIM_OK);
+    if (closure->exchange)
+        REQUIRE(claim_array_exchange(closure->array) == CLAIM_OK);
     const claim_part share = claim_part_share(&part);
     if (share.size > 0) {
-        char *plain = malloc(errand->bytes);
-        REQUIRE(claim_view_get(claim_view_of(errand->array), plain) == CLAIM_OK);
-        errand->plain = plain;
-        for_each_cell(&share, errand->spec.halo, check_cell, errand);
+        char *plain = malloc(closure->bytes);
+        REQUIRE(claim_view_get(claim_view_of(closure->array), plain) == CLAIM_OK);
+        closure->plain = plain;
+        for_each_cell(&share, closure->spec.halo, check_cell, closure);
         free(plain);
     }
-    REQUIRE(claim_array_close(errand->array) == CLAIM_OK);
+    REQUIRE(claim_array_close(closure->array) == CLAIM_OK);
 }
 
 void model_check(const struct model *model, uint64_t *seed, bool exchange)

@@ -26,7 +26,6 @@ static int64_t sum_of(claim_array array)
     return sum;
 }
 
-/* Field case 18. */
 Test(arrays, few_elements_on_many_places)
 {
     const claim_t claim = claim_of(6, 6);

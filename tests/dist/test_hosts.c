@@ -34,7 +34,6 @@ static struct footprint footprint_of(unsigned host)
     return footprint;
 }
 
-/* Field case 16. */
 Test(hosts, a_thousand_rounds_leave_the_data_whole_and_the_processes_as_they_were)
 {
     simulate_tiles(3, 1);
@@ -92,7 +91,7 @@ static claim_status limit_memory(void *bytes)
     return setrlimit(RLIMIT_DATA, &limit) == 0 ? CLAIM_OK : CLAIM_SYSTEM;
 }
 
-/* Field case 19, with a real limit, on the host that is to receive. */
+/* With a real limit, on the host that is to receive. */
 Test(hosts, a_host_that_runs_out_of_memory_leaves_the_array_whole)
 {
     simulate_tiles(2, 1);
@@ -189,7 +188,7 @@ Test(hosts, a_loop_takes_a_pointer_only_within_one_process)
     OK(claim_retreat(claim));
 }
 
-/* Field case 17. In one process only the marked pages are ever touched. */
+/* In one process only the marked pages are ever touched. */
 Test(hosts, more_than_two_to_the_32_elements_and_a_move_above_2_gib)
 {
     const size_t size = ((size_t)9 << 29) + 12345;

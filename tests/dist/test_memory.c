@@ -107,7 +107,6 @@ static claim_status create_and_destroy(const struct scene *scene, unsigned turn)
     return status == CLAIM_OK ? claim_array_destroy(array) : status;
 }
 
-/* Field case 19. */
 static claim_status grow(const struct scene *scene, unsigned turn)
 {
     resize(scene->claim, 3, 3);
@@ -250,7 +249,7 @@ Test(memory, parts_take_only_their_own_addresses_where_those_are_short)
     OK(claim_retreat(claim));
 }
 
-/* Field case 8. It needs the real machine, since a simulated one never asks. */
+/* It needs the real machine, since a simulated one never asks. */
 Test(memory, arrays_work_where_placement_is_refused)
 {
     unsetenv("CLAIMS_TOPOLOGY");

@@ -8,7 +8,7 @@
 enum { ROOM = 1 << 18, MOST_ELEMENTS = 1500 };
 
 /* Strides that nest in a random order, some with gaps. Returns the elements that they span. */
-static size_t random_strides(uint64_t *seed, const struct box *box, ptrdiff_t stride[DIMS])
+static size_t random_strides(uint64_t *seed, const struct plan_box *box, ptrdiff_t stride[DIMS])
 {
     const unsigned first = (unsigned)random_below(seed, DIMS), step = random_below(seed, 2) ? 1 : 3;
     ptrdiff_t next = 1;
@@ -20,14 +20,15 @@ static size_t random_strides(uint64_t *seed, const struct box *box, ptrdiff_t st
     return (size_t)next;
 }
 
-static struct box random_box(uint64_t *seed)
+static struct plan_box random_box(uint64_t *seed)
 {
-    struct box box = {0};
+    struct plan_box box = {0};
     const unsigned first = (unsigned)random_below(seed, DIMS);
     for (size_t n = 0, left = MOST_ELEMENTS; n < DIMS; n++) {
         const size_t most = random_below(seed, 2) && left > 5 ? 5 : left < 200 ? left : 200;
         const size_t length = 1 + random_below(seed, most);
-        box.along[(first + n) % DIMS] = (struct segment){.length = (ptrdiff_t)length, .repeat = 1};
+        box.along[(first + n) % DIMS] =
+            (struct span_segment){.length = (ptrdiff_t)length, .repeat = 1};
         left /= length;
     }
     return box;
@@ -53,7 +54,7 @@ Test(strided, any_range_of_any_copy_writes_just_its_own_bytes, .timeout = 20)
     for (size_t i = 0; i < ROOM; i++)
         source[i] = (char)(1 + random_below(&seed, 255));
     for (int round = 0; round < 1000; round++) {
-        const struct box box = random_box(&seed);
+        const struct plan_box box = random_box(&seed);
         const size_t size = 1 + random_below(&seed, round % 2 ? 8 : 70);
         ptrdiff_t to_stride[DIMS], from_stride[DIMS];
         const size_t to_bytes = random_strides(&seed, &box, to_stride) * size;

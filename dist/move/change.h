@@ -1,0 +1,7 @@
+/* Arrays in changes of their claim. A claim's store is one of its listeners. */
+#pragma once
+
+#include "dist/move/store.h"
+
+/* On host 0: the claim's store, which is made at the first call. */
+claim_status store_of_claim(claim_t claim, struct array_store **out);

@@ -1,0 +1,12 @@
+/* The time constants of dist/. */
+#pragma once
+
+#include "runtime/deadlock.h"
+
+enum {
+    /* A move waits so long for open parts before it first searches for a deadlock. That is a little
+     * longer than a blocked thread takes to list what it waits for. */
+    FIRST_PIN_WAIT_NS = LONG_WAIT_NS + LONG_WAIT_NS / 4,
+    /* The wait doubles up to this, since each search asks every host. */
+    LONGEST_PIN_WAIT_NS = 1000000000,
+};
