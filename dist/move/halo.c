@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/spin.h"
-#include "dist/storage/pin.h"
+#include "dist/storage/owned_pin.h"
 #include "dist/storage/transfer.h"
 #include "os-shim/sleep.h"
 
@@ -106,39 +106,49 @@ static bool is_collective(const struct array *array)
     return claim_team_size() > 1 && claim_current().id == array->facts.claim.id;
 }
 
-/* If it succeeds, the pin is held until the end. */
-static claim_status begin(claim_array handle, struct array_pin *pin, claim_status *sent)
+struct halo_exchange {
+    struct owned_pin owned;
+    unsigned awaited_part; /* NO_PART if the caller has nothing to wait for */
+    claim_status sent;
+};
+
+/* If it succeeds, the array stays pinned until the end of the exchange. */
+static claim_status begin(claim_array handle, struct halo_exchange *exchange)
 {
-    if (pin_of_caller(handle, FOR_EXCHANGE) != NULL)
+    if (owned_pin_find(handle, FOR_EXCHANGE) != NULL)
         return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
+    struct array_pin *pin = &exchange->owned.pin;
     pins_yield_to_move(handle);
     claim_status status = pins_take(1, &handle, pin);
     if (status != CLAIM_OK)
         return status;
     pin_prolong(pin, FOR_EXCHANGE);
     struct array *array = pin->array;
-    *sent = CLAIM_OK;
+    exchange->sent = CLAIM_OK;
+    exchange->awaited_part = NO_PART;
     if (!is_collective(array)) {
         if (pattern_has_halo(&array->now.layout->pattern))
-            *sent = host_run_each(array->now.hosts, array->now.host_count, send_from_host, &handle,
-                                  sizeof handle);
+            exchange->sent = host_run_each(array->now.hosts, array->now.host_count, send_from_host,
+                                           &handle, sizeof handle);
         return CLAIM_OK;
     }
     status = agree_on_array(handle);
-    const unsigned part_index = exchanging_part(array);
+    exchange->awaited_part = exchanging_part(array);
     if (status != CLAIM_OK)
         pins_drop(1, pin);
-    else if (part_index != NO_PART)
-        *sent = send_share(array, part_index);
+    else if (exchange->awaited_part != NO_PART)
+        exchange->sent = send_share(array, exchange->awaited_part);
     return status;
 }
 
-static void await_halo(struct array *array)
+/* Also for an exchange that was left open: the part must stay until its halo has arrived. */
+static void await_halo(const struct owned_pin *owned)
 {
-    const unsigned part_index = is_collective(array) ? exchanging_part(array) : NO_PART;
+    const unsigned part_index = ((const struct halo_exchange *)owned)->awaited_part;
     if (part_index == NO_PART)
         return;
     /* What comes from another host needs the runtime's wait, which receives messages. */
+    struct array *array = owned->pin.array;
     struct array_part *part = &array->now.parts[part_index];
     const bool eager = workers_spin && array->now.host_count == 1;
     for (int polls = eager ? EAGER_POLLS : 0; polls > 0 && !is_complete(part); polls--)
@@ -148,38 +158,37 @@ static void await_halo(struct array *array)
 
 claim_status claim_array_exchange(claim_array array)
 {
-    struct array_pin pin;
-    claim_status sent;
-    const claim_status status = begin(array, &pin, &sent);
+    struct halo_exchange exchange;
+    const claim_status status = begin(array, &exchange);
     if (status != CLAIM_OK)
         return status;
-    await_halo(pin.array);
-    pins_drop(1, &pin);
-    return sent;
+    await_halo(&exchange.owned);
+    pins_drop(1, &exchange.owned.pin);
+    return exchange.sent;
 }
 
 claim_status claim_array_exchange_begin(claim_array array)
 {
-    struct array_pin *pin = malloc(sizeof *pin);
-    if (pin == NULL)
+    struct halo_exchange *exchange = malloc(sizeof *exchange);
+    if (exchange == NULL)
         return FAIL_NO_MEMORY("an exchange");
-    claim_status sent;
-    const claim_status status = begin(array, pin, &sent);
+    const claim_status status = begin(array, exchange);
     if (status != CLAIM_OK) {
-        free(pin);
+        free(exchange);
         return status;
     }
+    exchange->owned.before_drop = await_halo;
+    owned_pin_add(&exchange->owned);
+    const claim_status sent = exchange->sent;
     if (sent != CLAIM_OK)
-        (void)claim_array_exchange_end(array);
+        (void)owned_pin_free(&exchange->owned);
     return sent;
 }
 
 claim_status claim_array_exchange_end(claim_array array)
 {
-    struct array_pin *pin = pin_of_caller(array, FOR_EXCHANGE);
-    if (pin == NULL)
+    struct owned_pin *owned = owned_pin_find(array, FOR_EXCHANGE);
+    if (owned == NULL)
         return FAIL(CLAIM_INVALID, "the calling activity has begun no exchange of this array");
-    if (array_find(array) != NULL)
-        await_halo(pin->array);
-    return pin_free(pin);
+    return owned_pin_free(owned);
 }

@@ -1,32 +1,20 @@
 /* Plain pointers to the elements at the caller's place. */
 #include "base/error.h"
+#include "dist/storage/owned_pin.h"
 #include "dist/storage/view.h"
-#include "runtime/schedule/activity.h"
 
 #include <claims.h>
 #include <stdlib.h>
-
-/* Left open, they would keep their arrays from ever moving. */
-static void close_forgotten_parts(void)
-{
-    activity_on_end(NULL, NULL);
-    for (const struct wait_hold *hold = wait_holds_of_caller(), *next; hold != NULL; hold = next) {
-        next = hold->next;
-        if (hold->reason == FOR_OPEN_PART) {
-            (void)claim_array_close((claim_array){hold->id});
-            claim_fail(CLAIM_INVALID, "an activity ended with an array still open");
-        }
-    }
-}
 
 claim_status claim_view_open(claim_view view, claim_part *out)
 {
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "opening an array needs a place for the part");
     *out = (claim_part){0};
-    struct array_pin *pin = malloc(sizeof *pin);
-    if (pin == NULL)
+    struct owned_pin *owned = malloc(sizeof *owned);
+    if (owned == NULL)
         return FAIL_NO_MEMORY("opening an array");
+    struct array_pin *pin = &owned->pin;
     struct array_window window;
     pins_yield_to_move(view.array);
     claim_status status = views_pin(1, &view, pin, &window);
@@ -35,11 +23,12 @@ claim_status claim_view_open(claim_view view, claim_part *out)
         status = FAIL(CLAIM_INVALID, "only an activity of an array's own claim can open it");
     }
     if (status != CLAIM_OK) {
-        free(pin);
+        free(owned);
         return status;
     }
     pin_prolong(pin, FOR_OPEN_PART);
-    activity_on_end(activity_id(), close_forgotten_parts);
+    owned->before_drop = NULL;
+    owned_pin_add(owned);
     *out = view_part(pin->array, layout_part_of(pin->array->now.layout, claim_here()), &window);
     return CLAIM_OK;
 }
@@ -51,10 +40,10 @@ claim_status claim_array_open(claim_array array, claim_part *out)
 
 claim_status claim_array_close(claim_array array)
 {
-    struct array_pin *pin = pin_of_caller(array, FOR_OPEN_PART);
-    if (pin == NULL)
+    struct owned_pin *owned = owned_pin_find(array, FOR_OPEN_PART);
+    if (owned == NULL)
         return FAIL(CLAIM_INVALID, "the calling activity does not have this array open");
-    return pin_free(pin);
+    return owned_pin_free(owned);
 }
 
 claim_part claim_part_slice(const claim_part *part, unsigned dim, size_t begin, size_t end)

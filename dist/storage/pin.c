@@ -7,7 +7,6 @@
 #include "dist/storage/remote_record.h"
 
 #include <claims/place.h>
-#include <stdlib.h>
 
 /* Three counts share one word: brief pins, those of loops, and those that the program has to drop
  * itself by closing a part or ending an exchange. */
@@ -103,25 +102,6 @@ void pin_prolong(struct array_pin *pin, enum pin_reason reason)
     atomic_fetch_add(&pin->array->stripes[pin->stripe].pins, pin->unit - PIN_BRIEF);
     if (atomic_load(&pin->array->frozen))
         wait_queue_notify(&array_waiters);
-}
-
-struct array_pin *pin_of_caller(claim_array array, enum pin_reason reason)
-{
-    const struct wait_hold *hold = wait_holds_of_caller();
-    while (hold != NULL && (hold->id != array.id || hold->reason != reason))
-        hold = hold->next;
-    return (struct array_pin *)hold;
-}
-
-claim_status pin_free(struct array_pin *pin)
-{
-    const bool alive = array_find((claim_array){pin->id}) != NULL;
-    if (alive)
-        pins_drop(1, pin);
-    else
-        wait_hold_remove(pin->id, pin->hold.reason);
-    free(pin);
-    return alive ? CLAIM_OK : CLAIM_INVALID;
 }
 
 /* Is any count non-zero, from the one with unit `first` up to the one with unit `end`? */

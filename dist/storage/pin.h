@@ -33,12 +33,6 @@ void pins_drop(size_t count, const struct array_pin *pins);
 /* Turn a brief pin into a long one, which the calling thread holds. */
 void pin_prolong(struct array_pin *pin, enum pin_reason reason);
 
-/* The thread's latest long pin of this kind; NULL if there is none. */
-struct array_pin *pin_of_caller(claim_array array, enum pin_reason reason);
-
-/* Drop and free a long pin from the heap. Fails if a retreat has cancelled it. */
-claim_status pin_free(struct array_pin *pin);
-
 /* False if a long pin remains; the array is frozen even so. */
 bool array_freeze(struct array *array);
 

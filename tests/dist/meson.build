@@ -6,6 +6,7 @@ suites += {
     'test_deadlocks.c',
     'test_hosts.c',
     'test_moves.c',
+    'test_ownership.c',
     'test_random.c',
     'test_sums.c',
   ),
