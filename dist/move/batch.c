@@ -6,8 +6,8 @@
 #include "dist/move/move.h"
 #include "dist/storage/pin.h"
 #include "dist/storage/remote_record.h"
+#include "dist/storage/resend.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,12 +115,11 @@ claim_status batch_take(const struct array_batch *batch, enum batch_step step)
     batch->message->step = step;
     const bool may_wait = step < STEP_THAW && step != STEP_ABORT;
     claim_status status;
-    /* There is no way back from the other steps, so they wait for memory for their messages. */
-    while ((status = (may_wait ? host_run_each : host_call_each)(
-                list.hosts, list.count, take_step_on_host, batch->message,
-                batch_message_size(count))) == CLAIM_NO_MEMORY &&
-           step != STEP_FREEZE)
-        sched_yield();
+    int64_t since_ns = 0;
+    do
+        status = (may_wait ? host_run_each : host_call_each)(
+            list.hosts, list.count, take_step_on_host, batch->message, batch_message_size(count));
+    while (step != STEP_FREEZE && must_resend(status, &since_ns));
     for (size_t i = 0; i < count && step == STEP_THAW_OR_FORGET; i++)
         record_forget_unused_hosts(batch_nth(batch, i));
     return status;

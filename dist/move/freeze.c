@@ -1,8 +1,8 @@
 #include "dist/move/freeze.h"
 
 #include "base/error.h"
-#include "dist/move/timing.h"
 #include "dist/storage/pin.h"
+#include "dist/storage/timing.h"
 #include "os-shim/sleep.h"
 
 #include <stdlib.h>

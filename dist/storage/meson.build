@@ -7,6 +7,7 @@ library_sources += files(
   'pin.c',
   'placement.c',
   'remote_record.c',
+  'resend.c',
   'storage.c',
   'transfer.c',
   'view.c',

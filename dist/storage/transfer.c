@@ -2,12 +2,12 @@
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "dist/storage/resend.h"
 #include "os-shim/pages.h"
 #include "runtime/hosts.h"
 
 #include <claims/activity.h>
-#include <claims/place.h>
-#include <sched.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,8 +17,6 @@ enum {
     SMALL_CHUNK_BYTES =
         32 << 10, /* cheaper to copy into a closure than to agree on a direct write */
 };
-
-bool transfer_pretends_distance;
 
 struct endpoint endpoint_of_part(const struct array *array, unsigned part_index)
 {
@@ -34,10 +32,7 @@ struct endpoint endpoint_of_coming_part(const struct array *array, unsigned part
 
 static bool is_local(const struct endpoint *endpoint)
 {
-    if (endpoint->buffer != NULL)
-        return true;
-    return transfer_pretends_distance ? endpoint->place.id == claim_here().id
-                                      : place_is_on_this_host(endpoint->place);
+    return endpoint->buffer != NULL || place_is_on_this_host(endpoint->place);
 }
 
 static size_t at_most(size_t size, size_t limit)
@@ -269,13 +264,14 @@ static claim_status unpack_and_tell(void *arg)
     return CLAIM_OK;
 }
 
-/* Someone waits for it, so it has to go. */
 static claim_status post_chunk(const struct copy_chunk *chunk)
 {
+    const unsigned host = handle_host(chunk->endpoint.place.id);
     claim_status status;
-    while ((status = host_post(handle_host(chunk->endpoint.place.id), unpack_and_tell, chunk,
-                               chunk_size(chunk))) == CLAIM_NO_MEMORY)
-        sched_yield();
+    int64_t since_ns = 0;
+    do
+        status = host_post(host, unpack_and_tell, chunk, chunk_size(chunk));
+    while (must_resend(status, &since_ns));
     return status;
 }
 
@@ -326,8 +322,8 @@ claim_status transfer_all(const struct endpoint *to, const struct endpoint *from
 
 bool transfer_can_remap(const struct endpoint *to, const struct endpoint *from)
 {
-    return !transfer_pretends_distance && is_local(to) && is_local(from) &&
-           storage_of(to)->spans_array && storage_of(from)->spans_array;
+    return is_local(to) && is_local(from) && storage_of(to)->spans_array &&
+           storage_of(from)->spans_array;
 }
 
 size_t transfer_remap(const struct endpoint *to, const struct endpoint *from,

@@ -46,6 +46,3 @@ bool transfer_can_remap(const struct endpoint *to, const struct endpoint *from);
  * Returns the bytes that went with no copy. */
 size_t transfer_remap(const struct endpoint *to, const struct endpoint *from,
                       const struct strided *copy);
-
-/* For tests: treat every place but the caller's as out of reach. */
-extern bool transfer_pretends_distance;

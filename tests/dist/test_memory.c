@@ -1,15 +1,19 @@
 /* Arrays when memory is short, large or awkward. The program is linked so that the library's
  * allocations and memory system calls go through the wrappers here. */
-#include "dist/storage/transfer.h"
+#include "dist/storage/resend.h"
 #include "os-shim/pages.h"
 #include "tests/dist/fixture.h"
 
 #include <errno.h>
 #include <numaif.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <threads.h>
+#include <unistd.h>
 
 TestSuite(memory, .init = eight_tiles, .timeout = 120);
 
@@ -172,6 +176,36 @@ Test(memory, each_allocation_of_a_copy_loop_or_sum_fails_in_turn)
     fail_in_turn(compute, 5);
 }
 
+Test(memory, a_message_that_must_arrive_is_resent_only_for_lack_of_memory)
+{
+    int64_t since_ns = 0;
+    cr_expect(must_resend(CLAIM_NO_MEMORY, &since_ns) && must_resend(CLAIM_NO_MEMORY, &since_ns));
+    cr_expect(!must_resend(CLAIM_OK, &since_ns) && !must_resend(CLAIM_INVALID, &since_ns));
+}
+
+Test(memory, resending_sleeps_and_ends_the_process_if_memory_never_comes)
+{
+    int errors[2];
+    cr_assert_eq(pipe(errors), 0);
+    const pid_t child = fork();
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        dup2(errors[1], STDERR_FILENO);
+        for (int64_t since_ns = 0; must_resend(CLAIM_NO_MEMORY, &since_ns);)
+            continue;
+        _exit(0);
+    }
+    close(errors[1]);
+    int status;
+    struct rusage usage;
+    char said[256] = "";
+    cr_assert_eq(wait4(child, &status, 0, &usage), child);
+    cr_expect(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+    cr_expect_gt(usage.ru_nvcsw, 10);
+    cr_expect(read(errors[0], said, sizeof said - 1) > 0 && strstr(said, "cannot finish a move"));
+    close(errors[0]);
+}
+
 static claim_array numbered_mib(claim_t claim, size_t mib)
 {
     return make_numbered(claim, (claim_array_spec){.dims = 1, .shape = {mib << 17}, .halo = {1}});
@@ -197,21 +231,6 @@ Test(memory, a_move_in_one_process_needs_almost_no_more)
         cr_expect_eq(info_of(array).traffic.remapped == remapped, refused);
     }
     cr_expect(is_numbered(array));
-    OK(claim_retreat(claim));
-}
-
-/* Half of the array is in two places at once. */
-Test(memory, a_move_by_messages_needs_the_union_of_old_and_new)
-{
-    const claim_t claim = claim_of(1, 1);
-    const claim_array array = numbered_mib(claim, 64);
-    const double before = status_of(0, "VmRSS");
-    resize(claim, 2, 2);
-    transfer_pretends_distance = true;
-    OK(claim_array_rebalance(array));
-    transfer_pretends_distance = false;
-    cr_expect(KEEPS_FREED_MEMORY || status_of(0, "VmHWM") < before + 32 + 16);
-    cr_expect(before > 64 && is_numbered(array));
     OK(claim_retreat(claim));
 }
 

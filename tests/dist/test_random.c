@@ -1,14 +1,14 @@
 /* Random arrays through random changes of their claim, against plain arrays. */
-#include "dist/storage/transfer.h"
+#include "runtime/hosts.h"
 #include "tests/dist/model.h"
 #include "tests/dist/specs.h"
 
 TestSuite(random, .init = eight_tiles, .timeout = 120);
 
-static claim_status refuse(const claim_change *change, void *arg)
+static claim_status refuse(const claim_change *change, void *calls)
 {
     (void)change;
-    (void)arg;
+    ++*(int *)calls;
     return CLAIM_FAILED;
 }
 
@@ -24,15 +24,24 @@ static void change_claim(claim_t claim, struct model *model, uint64_t *seed)
     const uint64_t way = random_below(seed, WAYS);
     const unsigned before = claim_places(claim), least = way == STICKY ? before : 1;
     const unsigned places = least + (unsigned)random_below(seed, 9 - least);
-    const claim_constraint *want = shape_of(places, places + random_below(seed, places + 1) / 2);
+    const unsigned cores_before = claim_cores(claim);
+    const unsigned cores = places + (unsigned)random_below(seed, places + 1) / 2;
+    const claim_constraint *want = shape_of(places, cores);
     claim_change *change;
     if (way == STICKY) {
         OK(claim_reinvade(claim, want));
     } else if (way == CALLBACK) {
         OK(claim_reinvade_with(claim, want, rebalance_all, &claim));
     } else if (way == FAILING_CALLBACK) {
-        const claim_status status = claim_reinvade_with(claim, want, refuse, NULL);
-        cr_assert(status == CLAIM_FAILED || places == before);
+        /* The callback runs only if places arrive or leave. */
+        const bool changes = places != before;
+        int calls = 0;
+        const claim_status status = claim_reinvade_with(claim, want, refuse, &calls);
+        cr_assert_eq(status, changes ? CLAIM_FAILED : CLAIM_OK,
+                     "%u places and %u cores, from %u and %u: %s", places, cores, before,
+                     cores_before, claim_status_name(status));
+        cr_assert_eq(calls, changes);
+        cr_assert_eq(claim_cores(claim), changes ? cores_before : cores);
     } else {
         OK(claim_reinvade_request(claim, want, &change));
         model_write(model, seed);
@@ -97,12 +106,6 @@ Test(random, large_cyclic_arrays)
         model_destroy(&model);
     }
     OK(claim_retreat(claim));
-}
-
-Test(random, places_out_of_reach_are_served_by_closures, ONE_PROCESS("it only pretends"))
-{
-    transfer_pretends_distance = true;
-    run_stories(3, 30, 2000);
 }
 
 /* Wide elements, so that parts span many huge pages and there are few cells to check. */

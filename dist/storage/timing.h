@@ -9,4 +9,8 @@ enum {
     FIRST_PIN_WAIT_NS = LONG_WAIT_NS + LONG_WAIT_NS / 4,
     /* The wait doubles up to this, since each search asks every host. */
     LONGEST_PIN_WAIT_NS = 1000000000,
+    /* Between attempts to send a message for which there was no memory. */
+    RESEND_PAUSE_NS = 1000000,
+    /* Long enough for other threads to free what they need only for a moment. */
+    RESEND_LIMIT_NS = 2000000000,
 };
