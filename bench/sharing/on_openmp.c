@@ -106,9 +106,9 @@ const char *claim_error(void) { return "a call has failed"; }
 void claim_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size) { give_up("there is one place"); }
 claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, claim_local *out) { give_up("there is one place"); }
 void *claim_local_get(claim_local local) { give_up("there is one place"); }
-claim_status claim_array_inspect(claim_array array, claim_array_info *out) { give_up("there are no files"); }
+claim_status claim_array_inspect_sized(claim_array array, claim_array_info *out, size_t size, size_t spec_size) { give_up("there are no files"); }
 claim_status claim_array_save(claim_array array, const char *path) { give_up("there are no files"); }
-claim_status claim_array_load(claim_t claim, const char *path, const claim_array_spec *spec, claim_array *out) { give_up("there are no files"); }
+claim_status claim_array_load_sized(claim_t claim, const char *path, const claim_array_spec *spec, size_t spec_size, claim_array *out) { give_up("there are no files"); }
 // clang-format on
 
 claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
@@ -142,8 +142,10 @@ static double *element(claim_array array, size_t position)
     return (double *)claim_part_row(whole, (ptrdiff_t)row) + position % whole->count[1];
 }
 
-claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, claim_array *out)
+claim_status claim_array_create_sized(claim_t claim, const claim_array_spec *spec, size_t spec_size,
+                                      claim_array *out)
 {
+    (void)spec_size;
     require(spec->type == CLAIM_F64 && spec->dims == 2 && ++array_count < MOST_ARRAYS,
             "only a few grids of doubles are supported");
     const size_t rows = spec->shape[0], columns = spec->shape[1];

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "dist/io/npy_header.h"
+#include "dist/layout/sized.h"
 #include "dist/storage/access.h"
 
 #include <claims/npy.h>
@@ -164,15 +165,18 @@ static claim_status create_and_read(claim_t claim, const struct npy_source *sour
     return status;
 }
 
-claim_status claim_array_load(claim_t claim, const char *path, const claim_array_spec *spec,
-                              claim_array *out)
+claim_status claim_array_load_sized(claim_t claim, const char *path, const claim_array_spec *spec,
+                                    size_t spec_size, claim_array *out)
 {
     if (path == NULL || out == NULL)
         return FAIL(CLAIM_INVALID, "loading an array needs a path and a place for the handle");
+    claim_array_spec own = {0};
+    if (spec != NULL && sized_read_spec(spec, spec_size, &own) != CLAIM_OK)
+        return CLAIM_INVALID;
     struct npy_source source;
     claim_status status = open_source(path, &source);
     if (status == CLAIM_OK)
-        status = create_and_read(claim, &source, spec != NULL ? *spec : (claim_array_spec){0}, out);
+        status = create_and_read(claim, &source, own, out);
     return close_source(&source, path, status);
 }
 
@@ -191,4 +195,11 @@ claim_status claim_array_restore(claim_array array, const char *path)
     if (status == CLAIM_OK)
         status = read_elements(&source, array);
     return close_source(&source, path, status);
+}
+
+#undef claim_array_load
+claim_status claim_array_load(claim_t claim, const char *path, const claim_array_spec *spec,
+                              claim_array *out)
+{
+    return claim_array_load_sized(claim, path, spec, SPEC_SIZE_0_2, out);
 }

@@ -5,6 +5,7 @@ library_sources += files(
   'order.c',
   'pattern.c',
   'plan.c',
+  'sized.c',
   'span.c',
   'strided.c',
 )

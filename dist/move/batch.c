@@ -56,14 +56,23 @@ void batch_list_hosts(const struct array_batch *batch, struct batch_hosts *list)
     }
 }
 
+static claim_status freeze(struct array *array, enum batch_step step)
+{
+    const bool unpinned = array_freeze(array);
+    if (step == STEP_FREEZE_TO_MOVE && atomic_load(&array->holds) > 0)
+        return FAIL(CLAIM_BUSY, "an array cannot move while a part of it is held");
+    return unpinned ? CLAIM_OK : FAIL(STILL_PINNED, "an array is in use");
+}
+
 /* Taking a step a second time does no harm. */
 static claim_status take_step(struct array *array, enum batch_step step)
 {
     if (step == STEP_THAW_OR_FORGET)
         step = host_self() == 0 || placement_is_present(&array->now) ? STEP_THAW : STEP_END;
     switch (step) {
-    case STEP_FREEZE:
-        return array_freeze(array) ? CLAIM_OK : FAIL(CLAIM_BUSY, "an array is in use");
+    case STEP_FREEZE_TO_END:
+    case STEP_FREEZE_TO_MOVE:
+        return freeze(array, step);
     case STEP_EXCHANGE:
         return halo_send_all(array);
     case STEP_FREEZE_FOR_GOOD:
@@ -113,13 +122,14 @@ claim_status batch_take(const struct array_batch *batch, enum batch_step step)
     struct batch_hosts list;
     batch_list_hosts(batch, &list);
     batch->message->step = step;
+    const bool may_fail = step == STEP_FREEZE_TO_END || step == STEP_FREEZE_TO_MOVE;
     const bool may_wait = step < STEP_THAW && step != STEP_ABORT;
     claim_status status;
     int64_t since_ns = 0;
     do
         status = (may_wait ? host_run_each : host_call_each)(
             list.hosts, list.count, take_step_on_host, batch->message, batch_message_size(count));
-    while (step != STEP_FREEZE && must_resend(status, &since_ns));
+    while (!may_fail && must_resend(status, &since_ns));
     for (size_t i = 0; i < count && step == STEP_THAW_OR_FORGET; i++)
         record_forget_unused_hosts(batch_nth(batch, i));
     return status;

@@ -4,8 +4,12 @@
 
 #include "dist/storage/array.h"
 
+/* A status that Claims has no other use for. It means that waiting may help. */
+#define STILL_PINNED CLAIM_FAILED
+
 enum batch_step {
-    STEP_FREEZE,          /* CLAIM_BUSY if a long pin remains */
+    STEP_FREEZE_TO_END,   /* STILL_PINNED if a long pin remains */
+    STEP_FREEZE_TO_MOVE,  /* likewise, or CLAIM_BUSY if there is a hold */
     STEP_FREEZE_FOR_GOOD, /* ignores open parts; for a claim that has no activities left */
     STEP_COMMIT,
     STEP_ABORT,
@@ -48,7 +52,7 @@ struct batch_hosts {
 /* Host 0, and the hosts that have a record of one of the arrays. */
 void batch_list_hosts(const struct array_batch *batch, struct batch_hosts *list);
 
-/* Only STEP_FREEZE can fail. */
+/* Only STEP_FREEZE_TO_END and STEP_FREEZE_TO_MOVE can fail. */
 claim_status batch_take(const struct array_batch *batch, enum batch_step step);
 
 /* Give every record its coming placement. After a failure, take STEP_ABORT. */

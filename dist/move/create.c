@@ -2,6 +2,7 @@
 #include "dist/move/create.h"
 
 #include "base/error.h"
+#include "dist/layout/sized.h"
 #include "dist/move/change.h"
 #include "dist/move/freeze.h"
 #include "dist/storage/pin.h"
@@ -50,10 +51,8 @@ static claim_status aligned_pattern(claim_t claim, const claim_array_spec *spec,
     return pattern_from_spec(spec, &parent, out);
 }
 
-claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, claim_array *out)
+static claim_status create_from_spec(claim_t claim, const claim_array_spec *spec, claim_array *out)
 {
-    if (spec == NULL || out == NULL)
-        return FAIL(CLAIM_INVALID, "making an array needs a spec and a place for the handle");
     struct array_pattern pattern;
     const claim_status status = spec->align.with.id == 0 ? pattern_from_spec(spec, NULL, &pattern)
                                                          : aligned_pattern(claim, spec, &pattern);
@@ -68,6 +67,16 @@ claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, cla
         .aligned = spec->align.with.id != 0,
     };
     return create_array(&facts, &pattern, out);
+}
+
+claim_status claim_array_create_sized(claim_t claim, const claim_array_spec *spec, size_t spec_size,
+                                      claim_array *out)
+{
+    if (spec == NULL || out == NULL)
+        return FAIL(CLAIM_INVALID, "making an array needs a spec and a place for the handle");
+    claim_array_spec own;
+    const claim_status status = sized_read_spec(spec, spec_size, &own);
+    return status == CLAIM_OK ? create_from_spec(claim, &own, out) : status;
 }
 
 static claim_status choose_one(struct array_store *store, void *handle)
@@ -87,7 +96,7 @@ static claim_status destroy_on_host_0(void *handle)
     if (status == CLAIM_OK)
         status = store_of_claim(claim, &store);
     if (status == CLAIM_OK)
-        status = store_freeze(store, claim, choose_one, handle);
+        status = store_freeze(store, claim, STEP_FREEZE_TO_END, choose_one, handle);
     if (status != CLAIM_OK)
         return status;
     store_remove(store, batch_nth(&store->batch, 0));
@@ -138,7 +147,8 @@ static claim_status read_traffic(void *arg)
     return CLAIM_OK;
 }
 
-claim_status claim_array_inspect(claim_array array, claim_array_info *out)
+claim_status claim_array_inspect_sized(claim_array array, claim_array_info *out, size_t size,
+                                       size_t spec_size)
 {
     struct array_pin pin;
     if (out == NULL)
@@ -147,7 +157,7 @@ claim_status claim_array_inspect(claim_array array, claim_array_info *out)
     if (status != CLAIM_OK)
         return status;
     const struct array_window all = pattern_window(&pin.array->now.layout->pattern);
-    *out = (claim_array_info){
+    claim_array_info info = {
         .claim = pin.array->facts.claim,
         .spec = spec_of(pin.array),
         .size = window_size(&all),
@@ -156,7 +166,19 @@ claim_status claim_array_inspect(claim_array array, claim_array_info *out)
     };
     struct traffic_query query = {.array = array};
     status = host_call(0, read_traffic, &query, sizeof query);
-    out->traffic = query.traffic;
+    info.traffic = query.traffic;
     pins_drop(1, &pin);
-    return status;
+    return status == CLAIM_OK ? sized_write_info(out, size, spec_size, &info) : status;
+}
+
+#undef claim_array_create
+claim_status claim_array_create(claim_t claim, const claim_array_spec *spec, claim_array *out)
+{
+    return claim_array_create_sized(claim, spec, SPEC_SIZE_0_2, out);
+}
+
+#undef claim_array_inspect
+claim_status claim_array_inspect(claim_array array, claim_array_info *out)
+{
+    return claim_array_inspect_sized(array, out, INFO_SIZE_0_2, SPEC_SIZE_0_2);
 }

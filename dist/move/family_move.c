@@ -67,7 +67,7 @@ claim_status families_prepare(struct array_store *store, claim_t claim, store_ch
                               struct place_list *places)
 {
     const struct array_batch *batch = &store->batch;
-    claim_status status = store_freeze(store, claim, choose, places);
+    claim_status status = store_freeze(store, claim, STEP_FREEZE_TO_MOVE, choose, places);
     if (status != CLAIM_OK || batch_count(batch) == 0)
         return status;
     status = batch_allocate(batch, places);

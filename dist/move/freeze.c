@@ -63,18 +63,19 @@ static claim_status await_pins(struct array_store *store, struct pin_wait *wait)
 }
 
 /* Leaves the store locked only if it sets `*frozen`. */
-static claim_status attempt_freeze(struct array_store *store, struct pin_wait *wait, bool *frozen)
+static claim_status attempt_freeze(struct array_store *store, enum batch_step step,
+                                   struct pin_wait *wait, bool *frozen)
 {
-    claim_status status = batch_take(&store->batch, STEP_FREEZE);
+    claim_status status = batch_take(&store->batch, step);
     *frozen = status == CLAIM_OK;
     if (*frozen)
         return CLAIM_OK;
     batch_take(&store->batch, STEP_THAW);
-    if (status == CLAIM_BUSY && !wait->deadlocked)
+    if (status == STILL_PINNED && !wait->deadlocked)
         return await_pins(store, wait);
     /* The hosts report their waits at different moments, so a cycle counts only now that the array
      * has been found pinned again. */
-    if (status == CLAIM_BUSY)
+    if (status == STILL_PINNED)
         status =
             FAIL(CLAIM_BUSY, "an array cannot move or end while it is open, or in a loop or an "
                              "exchange, in an activity that waits for this call");
@@ -82,8 +83,8 @@ static claim_status attempt_freeze(struct array_store *store, struct pin_wait *w
     return status;
 }
 
-claim_status store_freeze(struct array_store *store, claim_t claim, store_chooser *choose,
-                          void *arg)
+claim_status store_freeze(struct array_store *store, claim_t claim, enum batch_step step,
+                          store_chooser *choose, void *arg)
 {
     struct pin_wait wait = {.wait_ns = FIRST_PIN_WAIT_NS};
     claim_status status = CLAIM_OK;
@@ -95,7 +96,7 @@ claim_status store_freeze(struct array_store *store, claim_t claim, store_choose
         if (status == CLAIM_OK)
             status = check_not_pinned_by_caller(&store->batch);
         if (status == CLAIM_OK)
-            status = attempt_freeze(store, &wait, &frozen);
+            status = attempt_freeze(store, step, &wait, &frozen);
         else
             store_unlock(store);
     }

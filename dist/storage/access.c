@@ -239,17 +239,28 @@ claim_status claim_view_get(claim_view view, void *into)
     return access_view(view, GET, into);
 }
 
+claim_status claim_array_locate(claim_array array, size_t position, claim_place *out)
+{
+    if (out == NULL)
+        return FAIL(CLAIM_INVALID, "locating an element needs room for the result");
+    *out = (claim_place){0};
+    struct array_pin pin;
+    claim_status status = pins_take(1, &array, &pin);
+    if (status != CLAIM_OK)
+        return status;
+    status = check_range(pin.array, position, 1);
+    if (status == CLAIM_OK) {
+        ptrdiff_t index[DIMS];
+        const unsigned part_index = find_element(pin.array, position, (unsigned[DIMS]){0}, index);
+        *out = pin.array->now.layout->parts[part_index].place;
+    }
+    pins_drop(1, &pin);
+    return status;
+}
+
 claim_place claim_array_owner(claim_array array, size_t position)
 {
-    struct array_pin pin;
-    claim_place owner = {0};
-    if (pins_take(1, &array, &pin) != CLAIM_OK)
-        return owner;
-    ptrdiff_t index[DIMS];
-    if (check_range(pin.array, position, 1) == CLAIM_OK)
-        owner = pin.array->now.layout
-                    ->parts[find_element(pin.array, position, (unsigned[DIMS]){0}, index)]
-                    .place;
-    pins_drop(1, &pin);
+    claim_place owner;
+    (void)claim_array_locate(array, position, &owner);
     return owner;
 }

@@ -20,6 +20,7 @@ claim_status array_begin(claim_array handle, const struct array_facts *facts,
         return FAIL_NO_MEMORY("an array");
     }
     atomic_store(&array->frozen, true);
+    atomic_store(&array->holds, 0);
     array->facts = *facts;
     array->moves = array->moved = array->remapped = array->fetched = 0;
     memset(array->record_hosts, 0, sizeof array->record_hosts);
@@ -39,12 +40,40 @@ claim_status array_begin(claim_array handle, const struct array_facts *facts,
     return CLAIM_OK;
 }
 
+static void drop_part_reference(struct array_part *part)
+{
+    if (atomic_fetch_sub(&part->holds, 1) > 0)
+        return;
+    storage_free(&part->storage, NULL);
+    part->storage = (struct part_storage){0};
+}
+
+void array_add_hold(struct array *array, unsigned part_index)
+{
+    atomic_fetch_add(&array->holds, 1);
+    if (part_index != NO_PART)
+        atomic_fetch_add(&array->now.parts[part_index].holds, 1);
+}
+
+void array_drop_hold(struct array *array, unsigned part_index)
+{
+    if (part_index != NO_PART)
+        drop_part_reference(&array->now.parts[part_index]);
+    if (atomic_fetch_sub(&array->holds, 1) > 0)
+        return;
+    placement_free(&array->now, NULL);
+    recycle_give(&records, array);
+}
+
 void array_end(struct array *array)
 {
     handle_close(atomic_load(&array->id));
     atomic_store(&array->id, 0);
-    placement_free(&array->now, NULL);
-    recycle_give(&records, array);
+    /* No hold can be added any more, so without one all parts go with the record. */
+    if (atomic_load(&array->holds) > 0)
+        for (unsigned part_index = 0; part_index < array->now.layout->count; part_index++)
+            drop_part_reference(&array->now.parts[part_index]);
+    array_drop_hold(array, NO_PART);
     wait_queue_notify(&array_waiters);
 }
 

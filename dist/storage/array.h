@@ -35,6 +35,8 @@ struct array {
     atomic_bool frozen;
     _Atomic int64_t pins_delayed_until; /* or 0; a thaw ends the delay */
 
+    _Atomic int holds; /* one less than the references to this record; the array has one */
+
     /* These change only while the array is frozen. */
     struct array_facts facts;
     struct array_placement now, coming;
@@ -57,8 +59,12 @@ static inline claim_array array_handle(const struct array *array)
 claim_status array_begin(claim_array handle, const struct array_facts *facts,
                          struct array_layout *layout, struct array **out);
 
-/* Free a frozen record. */
+/* End a frozen record, and free all that no hold refers to. */
 void array_end(struct array *array);
+
+/* Keep the record, and the memory of a part or of NO_PART, beyond array_end(). Under a pin. */
+void array_add_hold(struct array *array, unsigned part_index);
+void array_drop_hold(struct array *array, unsigned part_index);
 
 /* This host's record; NULL, with the cause, if it has none. Something else must keep it alive: a
  * pin on any host, or its store_lock. */

@@ -2,6 +2,7 @@
 library_sources += files(
   'access.c',
   'array.c',
+  'hold.c',
   'owned_pin.c',
   'part.c',
   'pin.c',

@@ -20,6 +20,7 @@ struct array_part {
     struct part_storage storage;
     struct halo_copy *sends; /* what it copies to halos in an exchange */
     size_t send_count;
+    _Atomic int holds; /* one less than the references to its storage; the array has one */
     size_t halo_bytes; /* what it receives in an exchange */
     alignas(64) _Atomic uint64_t exchange_progress;
 };

@@ -1,6 +1,7 @@
 #include "dist/storage/view.h"
 
 #include "base/error.h"
+#include "dist/layout/sized.h"
 
 enum view_fault { NO_FAULT, NO_ARRAY, NO_SUCH_DIMENSION, OUT_OF_RANGE, NO_BOX };
 
@@ -64,6 +65,11 @@ claim_view claim_view_box(claim_view view, const size_t *first, const size_t *sh
     for (unsigned dim = 0; dim < view.dims && view.fault == NO_FAULT; dim++)
         view = claim_view_slice(view, dim, first[dim], first[dim] + shape[dim]);
     return view;
+}
+
+claim_status claim_view_check(claim_view view)
+{
+    return view.fault == NO_FAULT ? CLAIM_OK : report(view.fault);
 }
 
 size_t claim_view_size(claim_view view)
@@ -179,28 +185,41 @@ claim_part view_part(const struct array *array, unsigned part_index,
     return part;
 }
 
-claim_status claim_view_inspect(claim_view view, claim_place place, claim_view_info *out)
+static claim_view_info inspect_at(const struct array_layout *layout, claim_place place,
+                                  const struct array_window *window)
+{
+    const unsigned part_index = layout_part_of(layout, place);
+    if (part_index == NO_PART)
+        return (claim_view_info){.presence = CLAIM_EMPTY};
+    const struct index_block block = layout_block(layout, part_index);
+    claim_view_info info = {0};
+    size_t elements = 1;
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        const struct index_span span = span_in_window(&block.spans[dim], window, dim);
+        elements *= info.count[dim] = (size_t)span_count(&span);
+    }
+    info.presence = elements == window_size(window) ? CLAIM_LOCAL : CLAIM_DISTRIBUTED;
+    return elements > 0 ? info : (claim_view_info){.presence = CLAIM_EMPTY};
+}
+
+claim_status claim_view_inspect_sized(claim_view view, claim_place place, claim_view_info *out,
+                                      size_t size)
 {
     struct array_pin pin;
     struct array_window window;
-    if (out == NULL)
+    if (out == NULL || size < VIEW_INFO_SIZE_0_2)
         return FAIL(CLAIM_INVALID, "inspecting a view needs a place for the result");
     const claim_status status = views_pin(1, &view, &pin, &window);
     if (status != CLAIM_OK)
         return status;
-    const unsigned part_index = layout_part_of(pin.array->now.layout, place);
-    size_t size = 0;
-    if (part_index != NO_PART) {
-        const struct index_block block = layout_block(pin.array->now.layout, part_index);
-        size = 1;
-        for (unsigned dim = 0; dim < DIMS; dim++) {
-            const struct index_span span = span_in_window(&block.spans[dim], &window, dim);
-            size *= out->count[dim] = (size_t)span_count(&span);
-        }
-    }
+    const claim_view_info info = inspect_at(pin.array->now.layout, place, &window);
     pins_drop(1, &pin);
-    out->presence = size == window_size(&window) ? CLAIM_LOCAL : CLAIM_DISTRIBUTED;
-    if (size == 0)
-        *out = (claim_view_info){.presence = CLAIM_EMPTY};
+    sized_write(out, size, &info, sizeof info);
     return CLAIM_OK;
+}
+
+#undef claim_view_inspect
+claim_status claim_view_inspect(claim_view view, claim_place place, claim_view_info *out)
+{
+    return claim_view_inspect_sized(view, place, out, VIEW_INFO_SIZE_0_2);
 }

@@ -3,6 +3,9 @@
  * Calls are thread-safe and work from anywhere in the program, inside the claim or not, unless they
  * say otherwise. They return CLAIM_INVALID for an array that has been destroyed. As with plain
  * memory, the program orders its own reads and writes of any one element.
+ * Every call that names an array may suspend the calling activity while the array moves, or while
+ * another process answers; its core then runs other activities. A contract names any longer wait,
+ * and says so if the call never suspends.
  *
  * <claims/part.h> has pointers, loops and halos; <claims/view.h> has rows, columns and boxes. */
 #pragma once
@@ -54,12 +57,15 @@ typedef struct claim_array_spec {
  *
  * Arrays of one claim with the same shape and splits, and those aligned with them, are a family:
  * a new one takes the blocks of the living ones, and all move when one does.
+ * Suspends while any array of the claim moves.
+ * @retval CLAIM_INVALID    The spec contradicts itself, or the claim has retreated.
+ * @retval CLAIM_NO_MEMORY  Nothing was made.
  */
 CLAIM_API claim_status claim_array_create(claim_t claim, const claim_array_spec *spec,
                                           claim_array *out);
 
 /**
- * Waits for open parts, as a move does.
+ * Suspends until no part is open, as a move does. A held part stays until it is released.
  * @retval CLAIM_BUSY  The caller, or an activity that waits for it, has the array open.
  */
 CLAIM_API claim_status claim_array_destroy(claim_array array);
@@ -69,18 +75,25 @@ CLAIM_API claim_status claim_array_put(claim_array array, size_t first, size_t c
                                        const void *from);
 CLAIM_API claim_status claim_array_get(claim_array array, size_t first, size_t count, void *into);
 
-/** The place that holds a row-major position, or its first replica; id 0 on failure. */
+/** The place that has the element at a row-major position, or its first replica. */
+CLAIM_API claim_status claim_array_locate(claim_array array, size_t position, claim_place *out);
+
+/** The same with no status: id 0 on failure. */
 CLAIM_API claim_place claim_array_owner(claim_array array, size_t position);
 
-/** Copy between arrays of one type and shape, whatever their distributions and claims. */
+/**
+ * Copy between arrays of one type and shape, whatever their distributions and claims.
+ * Suspends until the places have copied.
+ */
 CLAIM_API claim_status claim_array_copy(claim_array to, claim_array from);
 
 /**
  * Spread the array's family over the claim's places as they are now.
  *
  * Without this call or `follow`, elements move only when one of the array's places leaves. If they
- * already lie right, it returns at once. Otherwise it waits until no part is open.
- * @retval CLAIM_BUSY       The caller, or an activity that waits for it, has one of them open.
+ * already lie right, it returns at once. Otherwise it suspends until no part is open.
+ * @retval CLAIM_BUSY       The caller, or an activity that waits for it, has one of them open;
+ *                          or a part is held.
  * @retval CLAIM_NO_MEMORY  Nothing has moved, and nothing is lost.
  */
 CLAIM_API claim_status claim_array_rebalance(claim_array array);
@@ -91,11 +104,16 @@ CLAIM_API claim_status claim_rebalance(claim_t claim);
 /**
  * Reduce all elements to one value of the array's type. Floating-point sums are exact until they
  * are rounded at the end, so no result depends on the distribution, the places or the cores.
+ * Suspends until the places have done their parts.
  * @retval CLAIM_INVALID  The type lacks the operation, or there is no element to be the extreme.
  */
 CLAIM_API claim_status claim_array_reduce(claim_array array, claim_op op, void *result);
 
-/** The sum of the products of two matching CLAIM_F64 or CLAIM_F32 arrays, likewise. */
+/**
+ * The sum of the products of two matching CLAIM_F64 or CLAIM_F32 arrays. Each product is rounded to
+ * a double, which is exact only for CLAIM_F32. The products are then summed as by
+ * claim_array_reduce(), so the result does not depend on the distribution, the places or the cores.
+ */
 CLAIM_API claim_status claim_array_dot(claim_array a, claim_array b, double *result);
 
 /** What has travelled since the array was made. */
@@ -116,3 +134,24 @@ typedef struct claim_array_info {
 } claim_array_info;
 
 CLAIM_API claim_status claim_array_inspect(claim_array array, claim_array_info *out);
+
+/* A spec and an info may gain fields, so calls pass the sizes that the program was compiled with.
+ * In C and C++ the names above do that. Bindings for other languages call the sized functions. */
+CLAIM_API claim_status claim_array_create_sized(claim_t claim, const claim_array_spec *spec,
+                                                size_t spec_size, claim_array *out);
+CLAIM_API claim_status claim_array_inspect_sized(claim_array array, claim_array_info *out,
+                                                 size_t size, size_t spec_size);
+
+static inline claim_status claim_array_create_inline(claim_t claim, const claim_array_spec *spec,
+                                                     claim_array *out)
+{
+    return claim_array_create_sized(claim, spec, sizeof *spec, out);
+}
+
+static inline claim_status claim_array_inspect_inline(claim_array array, claim_array_info *out)
+{
+    return claim_array_inspect_sized(array, out, sizeof *out, sizeof out->spec);
+}
+
+#define claim_array_create claim_array_create_inline
+#define claim_array_inspect claim_array_inspect_inline

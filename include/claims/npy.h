@@ -1,4 +1,7 @@
-/* Arrays as NumPy .npy files. The calling process does the reading and writing. */
+/* Arrays as NumPy .npy files. The calling process does the reading and writing.
+ *
+ * These calls may suspend, as <claims/array.h> says, and keep their core while they wait for the
+ * disk. */
 #pragma once
 
 #include <claims/array.h>
@@ -21,3 +24,16 @@ CLAIM_API claim_status claim_array_load(claim_t claim, const char *path,
 
 /** Read a file into an array of the same type and shape. A file that is refused changes nothing. */
 CLAIM_API claim_status claim_array_restore(claim_array array, const char *path);
+
+/* A spec may gain fields; see the end of <claims/array.h>. */
+CLAIM_API claim_status claim_array_load_sized(claim_t claim, const char *path,
+                                              const claim_array_spec *spec, size_t spec_size,
+                                              claim_array *out);
+
+static inline claim_status claim_array_load_inline(claim_t claim, const char *path,
+                                                   const claim_array_spec *spec, claim_array *out)
+{
+    return claim_array_load_sized(claim, path, spec, sizeof *spec, out);
+}
+
+#define claim_array_load claim_array_load_inline

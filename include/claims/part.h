@@ -1,4 +1,7 @@
-/* Computing on distributed arrays with plain pointers: parts, loops, halos and exact sums. */
+/* Computing on distributed arrays with plain pointers: parts, loops, halos and exact sums.
+ *
+ * Calls that name an array may suspend, as <claims/array.h> says. Those on a claim_part or a
+ * claim_total never do, except claim_total_all_reduce(). These two structs never grow. */
 #pragma once
 
 #include <claims/array.h>
@@ -42,12 +45,39 @@ static inline void *claim_part_row(const claim_part *part, ptrdiff_t i)
 /**
  * Get the part at the caller's place, which may be empty. Any number of activities may have it
  * open, for as long as they like: the array does not move until each has closed it.
+ * An activity that ends with a part open fails with CLAIM_INVALID, and the part is closed.
+ * May suspend to let a waiting move go first.
  * @retval CLAIM_INVALID  The caller is not an activity of the array's claim.
  */
 CLAIM_API claim_status claim_array_open(claim_array array, claim_part *out);
 
-/** End one claim_array_open() of the calling activity, even if the part was empty. */
+/**
+ * End one claim_array_open(), even if the part was empty. Never suspends.
+ * @retval CLAIM_INVALID  The calling activity has not opened it; its parent or child does not
+ * count.
+ */
 CLAIM_API claim_status claim_array_close(claim_array array);
+
+typedef struct {
+    uint64_t id;
+} claim_hold;
+
+/**
+ * Get the part at @p place, which may be empty, from any thread of that place's process.
+ *
+ * Its memory stays valid until claim_array_release(), even after the array is destroyed or its
+ * claim retreats. Until then, any call that would move the array fails at once with CLAIM_BUSY.
+ * @retval CLAIM_NO_SUCH_PLACE  The place has left, or belongs to another claim.
+ * @retval CLAIM_INVALID        The place is in another process.
+ */
+CLAIM_API claim_status claim_array_hold(claim_array array, claim_place place, claim_part *part,
+                                        claim_hold *out);
+
+/**
+ * End a hold, from any thread. Suspends only if the hold was taken in another process.
+ * @retval CLAIM_INVALID  It has been released already.
+ */
+CLAIM_API claim_status claim_array_release(claim_hold hold);
 
 /** The local indices [begin, end) of @p part along @p dim, cut off at its count. */
 CLAIM_API claim_part claim_part_slice(const claim_part *part, unsigned dim, size_t begin,
@@ -63,7 +93,7 @@ enum { CLAIM_MAX_LOOP_ARRAYS = 16 };
 
 /**
  * Call @p body on pieces that cover @p count arrays, each piece at its place, on all cores, and
- * wait as a finish does. Each replica is visited. Each place gets one copy of @p arg, as of a
+ * suspend as a finish does. Each replica is visited. Each place gets one copy of @p arg, as of a
  * closure, which its pieces share.
  * @retval CLAIM_INVALID  The arrays differ in claim, shape or distribution. Types and halos may.
  */
@@ -78,15 +108,19 @@ CLAIM_API claim_status claim_array_for(size_t count, const claim_array *arrays, 
  * boundary values, and are moved and exchanged like elements.
  *
  * In a team of the array's claim every member calls it, and it is a barrier among the members of
- * each place (not always among all). Anywhere else, one call does it all. The array may be open.
+ * each place (not always among all). Anywhere else, one call does it all. It suspends until the
+ * halos are filled. The array may be open.
  */
 CLAIM_API claim_status claim_array_exchange(claim_array array);
 
 /**
  * The same in two halves. Between them, do not touch this array's halo, and do not write elements
  * that lie in another part's halo. Exchanges of several arrays may be under way at once, and an
- * array does not move during one. In a team the first half waits for all members, and the second
- * only for the data.
+ * array does not move during one. In a team the first half suspends until all members have called
+ * it, and the second only until the data has come.
+ *
+ * One activity calls both. If it ends between them, it fails with CLAIM_INVALID and the exchange is
+ * ended for it.
  */
 CLAIM_API claim_status claim_array_exchange_begin(claim_array array);
 CLAIM_API claim_status claim_array_exchange_end(claim_array array);

@@ -4,7 +4,9 @@ suites += {
   'arrays': array_fixture + files(
     'test_arrays.c',
     'test_deadlocks.c',
+    'test_holds.c',
     'test_hosts.c',
+    'test_interface.c',
     'test_moves.c',
     'test_ownership.c',
     'test_random.c',

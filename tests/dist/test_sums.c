@@ -221,3 +221,25 @@ Test(sums, every_kind_of_element)
     REFUSED(claim_array_dot(floats, bytes, &dot), CLAIM_INVALID, "dot product");
     OK(claim_retreat(claim));
 }
+
+/* (1 + e)(1 - e) - 1 is -e * e, which is lost if the first product is rounded to 1. */
+Test(sums, a_dot_product_rounds_each_product_to_a_double)
+{
+    const claim_t claim = claim_of(2, 2);
+    claim_array_spec spec = {.type = CLAIM_F64, .dims = 1, .shape = {2}};
+    claim_array a = make_array(claim, spec), b = make_array(claim, spec);
+    double dot;
+    OK(claim_array_put(a, 0, 2, (double[]){1 + 0x1p-30, 1}));
+    OK(claim_array_put(b, 0, 2, (double[]){1 - 0x1p-30, -1}));
+    OK(claim_array_dot(a, b, &dot));
+    cr_expect(dot == 0);
+
+    spec.type = CLAIM_F32;
+    a = make_array(claim, spec);
+    b = make_array(claim, spec);
+    OK(claim_array_put(a, 0, 2, (float[]){1 + 0x1p-20F, 1}));
+    OK(claim_array_put(b, 0, 2, (float[]){1 - 0x1p-20F, -1}));
+    OK(claim_array_dot(a, b, &dot));
+    cr_expect(dot == -0x1p-40);
+    OK(claim_retreat(claim));
+}
