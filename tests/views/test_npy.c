@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static char folder[] = "/tmp/claims-npy-XXXXXX";
@@ -81,6 +82,25 @@ Test(npy, a_failed_save_leaves_the_old_file_and_nothing_else)
     claim_array old;
     OK(claim_array_load(claim, "a.npy", NULL, &old));
     cr_expect(info_of(old).size == 10 && is_numbered(old));
+    cr_expect_eq(remove_files(), 1);
+}
+
+/* SIGXFSZ ends the process in the middle of its write. */
+Test(npy, a_save_that_is_killed_leaves_no_draft, ONE_PROCESS("it forks"))
+{
+    OK(claim_array_save(numbered(10), "a.npy"));
+    const pid_t child = fork();
+    if (child == 0) {
+        claim = claim_of(1, 1);
+        const claim_array large = numbered(1000);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){4000, 4000});
+        (void)signal(SIGXFSZ, SIG_DFL);
+        _exit(claim_array_save(large, "a.npy"));
+    }
+    int status;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_expect(WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ);
     cr_expect_eq(remove_files(), 1);
 }
 
