@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <numaif.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -17,6 +17,7 @@ static void add_multiple(const claim_part *parts, void *alpha)
         ((double *)parts[0].data)[j] += *(double *)alpha * ((double *)parts[1].data)[j];
 }
 
+#include "hold.c"
 #include "relax.c"
 #include "saxpy.c"
 #include "scale.c"
@@ -59,6 +60,7 @@ static int app(int argc, char **argv)
     assert(first_of_row(grids[1], 2) == 0.56);
     claim_check(claim_team(relax, grids, sizeof grids));
     assert(first_of_row(grids[0], SIDE / 2 + 5) == 1);
+    assert(first_after_destroy(claim_current(), grid_with_one_in(0)) == 1);
     return 0;
 }
 
