@@ -12,15 +12,15 @@ static void scribble(char *bytes, size_t size, uint64_t salt, uint64_t position)
     }
 }
 
-struct whereabouts {
+struct cell_position {
     size_t position; /* of the element that a cell stands for; or a number for a boundary cell */
     bool is_boundary, is_own;
 };
 
-static struct whereabouts locate(const claim_array_spec *spec, const claim_part *part,
-                                 const struct cell *cell)
+static struct cell_position locate(const claim_array_spec *spec, const claim_part *part,
+                                   const struct cell *cell)
 {
-    struct whereabouts found = {.is_own = true};
+    struct cell_position found = {.is_own = true};
     size_t padded = 0;
     for (unsigned dim = 0; dim < DIMS; dim++) {
         const ptrdiff_t extent = (ptrdiff_t)spec->shape[dim], local = cell->local[dim];
@@ -41,7 +41,7 @@ static struct whereabouts locate(const claim_array_spec *spec, const claim_part 
 
 static void set_boundary_cell(const claim_part *part, const struct cell *cell, void *spec)
 {
-    const struct whereabouts found = locate(spec, part, cell);
+    const struct cell_position found = locate(spec, part, cell);
     if (found.is_boundary && found.is_own)
         scribble(cell->bytes, part->element_size, 0, found.position);
 }
@@ -161,7 +161,7 @@ void model_write(struct model *model, uint64_t *seed)
 static void check_cell(const claim_part *part, const struct cell *cell, void *arg)
 {
     const struct model_closure *closure = arg;
-    const struct whereabouts found = locate(&closure->spec, part, cell);
+    const struct cell_position found = locate(&closure->spec, part, cell);
     char boundary[8192];
     const char *expected = boundary;
     if (found.is_boundary)

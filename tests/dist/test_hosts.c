@@ -112,7 +112,7 @@ Test(hosts, a_host_that_runs_out_of_memory_leaves_the_array_whole)
 }
 
 /* From a place that has just arrived, and has none of the array. */
-static void use_from_afar(void *arg)
+static void use_without_a_part(void *arg)
 {
     const claim_array array = *(claim_array *)arg;
     claim_array_info info;
@@ -137,7 +137,7 @@ static void use_from_afar(void *arg)
 static void go_to_the_last_place(void *array)
 {
     const claim_place last = claim_nth_place(claim_current(), claim_places(claim_current()) - 1);
-    claim_at_async(last, use_from_afar, array, sizeof(claim_array));
+    claim_at_async(last, use_without_a_part, array, sizeof(claim_array));
 }
 
 Test(hosts, every_call_works_from_any_place)

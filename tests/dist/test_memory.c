@@ -19,14 +19,14 @@
 TestSuite(memory, .init = eight_tiles, .timeout = 120);
 
 /* This thread's allocation with this number, counted from 1, fails. */
-static thread_local unsigned doomed;
+static thread_local unsigned failing_allocation;
 static atomic_uint refused_mbinds;
 static bool refuses_mbind, refuses_mremap;
 static size_t largest_mmap = SIZE_MAX;
 
-static bool is_doomed(void)
+static bool must_fail(void)
 {
-    if (doomed == 0 || --doomed > 0)
+    if (failing_allocation == 0 || --failing_allocation > 0)
         return false;
     errno = ENOMEM;
     return true;
@@ -40,13 +40,13 @@ static bool is_doomed(void)
         return (fails) ? (failure) : __real_##name arguments;                                      \
     }
 
-WRAP(void *, malloc, (size_t size), (size), is_doomed(), NULL)
-WRAP(void *, calloc, (size_t count, size_t size), (count, size), is_doomed(), NULL)
-WRAP(void *, realloc, (void *old, size_t size), (old, size), is_doomed(), NULL)
-WRAP(void *, aligned_alloc, (size_t unit, size_t size), (unit, size), is_doomed(), NULL)
-WRAP(int, mprotect, (void *at, size_t size, int access), (at, size, access), is_doomed(), -1)
+WRAP(void *, malloc, (size_t size), (size), must_fail(), NULL)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), must_fail(), NULL)
+WRAP(void *, realloc, (void *old, size_t size), (old, size), must_fail(), NULL)
+WRAP(void *, aligned_alloc, (size_t unit, size_t size), (unit, size), must_fail(), NULL)
+WRAP(int, mprotect, (void *at, size_t size, int access), (at, size, access), must_fail(), -1)
 WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int file, off_t offset),
-     (at, size, access, flags, file, offset), size > largest_mmap || is_doomed(), MAP_FAILED)
+     (at, size, access, flags, file, offset), size > largest_mmap || must_fail(), MAP_FAILED)
 WRAP(long, syscall, (long number, long a, long b, long c, long d, long e, long f),
      (number, a, b, c, d, e, f), number == SYS_mbind && refuses_mbind && ++refused_mbinds,
      (errno = EPERM, -1))
@@ -66,73 +66,73 @@ void *__wrap_mremap(void *from, size_t size, size_t new_size, int flags, void *t
 }
 // NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
 
-struct scene {
+struct setup {
     claim_t claim;
     claim_array rows, tiles, spare;
 };
 
-static struct scene set_scene(void)
+static struct setup make_setup(void)
 {
-    struct scene scene = {.claim = claim_of(3, 3)};
+    struct setup setup = {.claim = claim_of(3, 3)};
     claim_array_spec spec = {.dims = 2, .shape = {100, 90}, .halo = {1, 1}};
-    scene.rows = make_numbered(scene.claim, spec);
+    setup.rows = make_numbered(setup.claim, spec);
     spec = (claim_array_spec){.dims = 2, .shape = {100, 90}, .split = {CLAIM_CYCLIC, CLAIM_BLOCK}};
-    scene.tiles = make_numbered(scene.claim, spec);
-    scene.spare = make_numbered(scene.claim, spec);
-    return scene;
+    setup.tiles = make_numbered(setup.claim, spec);
+    setup.spare = make_numbered(setup.claim, spec);
+    return setup;
 }
 
 /* Run `attempt` with its first allocation failing, then its second, until none is left to fail. */
-static void fail_in_turn(claim_status (*attempt)(const struct scene *scene, unsigned turn),
+static void fail_in_turn(claim_status (*attempt)(const struct setup *setup, unsigned turn),
                          unsigned least_refusals)
 {
-    const struct scene scene = set_scene();
+    const struct setup setup = make_setup();
     unsigned refusals = 0;
     for (unsigned turn = 1;; turn++) {
-        const claim_status status = attempt(&scene, turn);
-        const bool reached = doomed == 0;
-        doomed = 0;
+        const claim_status status = attempt(&setup, turn);
+        const bool reached = failing_allocation == 0;
+        failing_allocation = 0;
         cr_assert(status == CLAIM_OK || (reached && status == CLAIM_NO_MEMORY), "turn %u: %s", turn,
                   claim_error());
-        cr_assert(is_numbered(scene.rows) && is_numbered(scene.tiles), "turn %u", turn);
+        cr_assert(is_numbered(setup.rows) && is_numbered(setup.tiles), "turn %u", turn);
         refusals += status != CLAIM_OK;
         if (!reached)
             break;
     }
     cr_expect_geq(refusals, least_refusals);
-    OK(claim_retreat(scene.claim));
+    OK(claim_retreat(setup.claim));
 }
 
-static claim_status create_and_destroy(const struct scene *scene, unsigned turn)
+static claim_status create_and_destroy(const struct setup *setup, unsigned turn)
 {
     const claim_array_spec spec = {CLAIM_F64, 2, {300, 300}, .halo = {1, 1}};
     claim_array array;
-    doomed = turn;
-    const claim_status status = claim_array_create(scene->claim, &spec, &array);
+    failing_allocation = turn;
+    const claim_status status = claim_array_create(setup->claim, &spec, &array);
     return status == CLAIM_OK ? claim_array_destroy(array) : status;
 }
 
-static claim_status grow(const struct scene *scene, unsigned turn)
+static claim_status grow(const struct setup *setup, unsigned turn)
 {
-    resize(scene->claim, 3, 3);
-    OK(claim_rebalance(scene->claim));
-    resize(scene->claim, 4, 4);
-    doomed = turn;
-    const claim_status status = claim_rebalance(scene->claim);
+    resize(setup->claim, 3, 3);
+    OK(claim_rebalance(setup->claim));
+    resize(setup->claim, 4, 4);
+    failing_allocation = turn;
+    const claim_status status = claim_rebalance(setup->claim);
     const unsigned places = status == CLAIM_OK ? 4 : 3;
-    cr_assert(info_of(scene->rows).places == places && info_of(scene->tiles).places == places);
+    cr_assert(info_of(setup->rows).places == places && info_of(setup->tiles).places == places);
     return status;
 }
 
-static claim_status shrink(const struct scene *scene, unsigned turn)
+static claim_status shrink(const struct setup *setup, unsigned turn)
 {
-    resize(scene->claim, 4, 4);
-    OK(claim_rebalance(scene->claim));
+    resize(setup->claim, 4, 4);
+    OK(claim_rebalance(setup->claim));
     const claim_constraint *want = shape_of(3, 3);
-    doomed = turn;
-    const claim_status status = claim_reinvade_with(scene->claim, want, NULL, NULL);
+    failing_allocation = turn;
+    const claim_status status = claim_reinvade_with(setup->claim, want, NULL, NULL);
     const unsigned places = status == CLAIM_OK ? 3 : 4;
-    cr_assert(claim_places(scene->claim) == places && info_of(scene->rows).places == places);
+    cr_assert(claim_places(setup->claim) == places && info_of(setup->rows).places == places);
     return status;
 }
 
@@ -142,17 +142,17 @@ static void do_nothing(const claim_part *parts, void *arg)
     (void)arg;
 }
 
-static claim_status compute(const struct scene *scene, unsigned turn)
+static claim_status compute(const struct setup *setup, unsigned turn)
 {
-    const claim_view all = claim_view_of(scene->spare);
+    const claim_view all = claim_view_of(setup->spare);
     int64_t sum = 0;
-    doomed = turn;
+    failing_allocation = turn;
     claim_status status =
         claim_view_copy(claim_view_slice(all, 0, 0, 99), claim_view_slice(all, 0, 1, 100));
     if (status == CLAIM_OK)
-        status = claim_array_for(1, &scene->rows, do_nothing, NULL, 0);
+        status = claim_array_for(1, &setup->rows, do_nothing, NULL, 0);
     if (status == CLAIM_OK)
-        status = claim_array_reduce(scene->rows, CLAIM_SUM, &sum);
+        status = claim_array_reduce(setup->rows, CLAIM_SUM, &sum);
     cr_assert(status != CLAIM_OK || sum == 9000 * 8999 / 2);
     return status;
 }

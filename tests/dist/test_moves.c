@@ -158,7 +158,7 @@ Test(moves, a_move_waits_for_open_pointers_and_lets_their_holders_work)
 static atomic_uint loops_ended;
 static atomic_bool has_moved;
 
-static void dawdle(const claim_part *part, void *arg)
+static void sleep_long(const claim_part *part, void *arg)
 {
     (void)part, (void)arg;
     usleep(1000);
@@ -167,7 +167,7 @@ static void dawdle(const claim_part *part, void *arg)
 static void *loop_until_moved(void *array)
 {
     for (; !has_moved && loops_ended < 2000; loops_ended++)
-        cr_expect_eq(claim_array_for(1, array, dawdle, NULL, 0), CLAIM_OK);
+        cr_expect_eq(claim_array_for(1, array, sleep_long, NULL, 0), CLAIM_OK);
     return NULL;
 }
 

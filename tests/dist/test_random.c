@@ -54,7 +54,7 @@ static void change_claim(claim_t claim, struct model *model, uint64_t *seed)
 }
 
 /* Halos are exchanged before each change, so they have to be right after it, moved or not. */
-static void run_story(claim_t claim, claim_array_spec spec, uint64_t *seed, int changes)
+static void run_trial(claim_t claim, claim_array_spec spec, uint64_t *seed, int changes)
 {
     spec.follow = random_below(seed, 3) == 0;
     struct model models[2] = {model_create(claim, spec, seed)};
@@ -72,22 +72,22 @@ static void run_story(claim_t claim, claim_array_spec spec, uint64_t *seed, int 
     model_destroy(&models[1]);
 }
 
-static void run_stories(uint64_t seed, int stories, size_t most_elements)
+static void run_trials(uint64_t seed, int trials, size_t most_elements)
 {
     const claim_t claim = claim_of(3, 4);
-    for (int story = 0; story < affordable(stories); story++)
-        run_story(claim, random_spec(&seed, most_elements), &seed, 3);
+    for (int trial = 0; trial < affordable(trials); trial++)
+        run_trial(claim, random_spec(&seed, most_elements), &seed, 3);
     OK(claim_retreat(claim));
 }
 
 Test(random, small_arrays)
 {
-    run_stories(1, 100, 400);
+    run_trials(1, 100, 400);
 }
 
 Test(random, larger_arrays)
 {
-    run_stories(2, 10, 60000);
+    run_trials(2, 10, 60000);
 }
 
 /* Large enough to be put and got in several slabs. */
@@ -113,14 +113,14 @@ Test(random, rows_that_move_as_pages)
 {
     uint64_t seed = 4;
     const claim_t claim = claim_of(1, 2);
-    for (int story = 0; story < 3; story++) {
+    for (int trial = 0; trial < 3; trial++) {
         const claim_array_spec spec = {
             .type = CLAIM_RECORD,
             .record_size = 3000 + random_below(&seed, 2000),
             .dims = 2,
             .shape = {300 + random_below(&seed, 100), 10},
-            .halo = {story, story},
-            .periodic = {story == 2, story == 2},
+            .halo = {trial, trial},
+            .periodic = {trial == 2, trial == 2},
         };
         struct model model = model_create(claim, spec, &seed);
         OK(claim_array_exchange(model.array));
