@@ -35,7 +35,7 @@ library_sources = []
 subdir('base')
 subdir('constraints')
 subdir('os-shim')
-subdir('os-shim/manager')
+subdir('manager')
 subdir('net')
 subdir('runtime')
 subdir('claims')

@@ -3,11 +3,11 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "base/lock.h"
+#include "manager/protocol/profile.h"
 #include "net/function.h"
 #include "net/link.h"
 #include "net/plugin.h"
 #include "net/rank_cores.h"
-#include "os-shim/manager/profile.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 

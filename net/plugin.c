@@ -2,7 +2,7 @@
 #include "net/plugin.h"
 
 #include "base/error.h"
-#include "os-shim/manager/install_paths.h"
+#include "manager/client/install_paths.h"
 #include "os-shim/nearby.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 /* claims explain */
 #include "apps/claims/command.h"
 #include "apps/claims/text.h"
-#include "os-shim/manager/observer.h"
+#include "manager/client/observer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

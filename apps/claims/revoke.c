@@ -2,7 +2,7 @@
 #include "apps/claims/command.h"
 #include "apps/claims/text.h"
 #include "constraints/scanner.h"
-#include "os-shim/manager/observer.h"
+#include "manager/client/observer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A snapshot of the manager, with each claim's cores and the CPU time that its process uses. */
 #pragma once
 
-#include "os-shim/manager/observer.h"
+#include "manager/client/observer.h"
 
 struct surveyed_claim {
     const unsigned *cores; /* rising */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "apps/claims/text.h"
-#include "os-shim/manager/observer.h"
+#include "manager/client/observer.h"
 
 #include <stdio.h>
 

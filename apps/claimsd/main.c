@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "constraints/normal_form.h"
-#include "os-shim/manager/bounds.h"
-#include "os-shim/manager/server.h"
+#include "manager/protocol/bounds.h"
+#include "manager/server/server.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "apps/claimsd/service.h"
 
 #include "base/error.h"
+#include "manager/protocol/address.h"
+#include "manager/protocol/descriptor.h"
 #include "os-shim/job_mask.h"
-#include "os-shim/manager/address.h"
-#include "os-shim/manager/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>

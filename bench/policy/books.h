@@ -2,7 +2,7 @@
  * The library does not export the policy, so users link its private symbols, as claimsd does. */
 #pragma once
 
-#include "os-shim/manager/policy/policy.h"
+#include "manager/policy/policy.h"
 
 /* Each claim has a process and lists of its own, which go with it if claims are reordered. */
 struct books {

@@ -1,8 +1,8 @@
 #include "runtime/place/send.h"
 
 #include "base/error.h"
+#include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
-#include "os-shim/manager/lineage.h"
 #include "runtime/place/external_thread.h"
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/queues.h"

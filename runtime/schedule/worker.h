@@ -4,7 +4,7 @@
  * Workers are recycled and never freed, so a late wake-up or a look at a deque is harmless. */
 #pragma once
 
-#include "os-shim/manager/lease.h"
+#include "manager/client/lease.h"
 #include "runtime/schedule/block_cache.h"
 #include "runtime/schedule/scope.h"
 

@@ -1,6 +1,6 @@
 /* holder CONSTRAINT: holds a claim until its input ends, and asks again for each line that it
  * reads. Each time it prints how many cores it has. The line "spin" keeps one core busy. */
-#include "os-shim/manager/lease.h"
+#include "manager/client/lease.h"
 
 #include <poll.h>
 #include <stdio.h>

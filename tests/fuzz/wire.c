@@ -1,6 +1,6 @@
 #include "wire.h"
 
-#include "os-shim/manager/profile.h"
+#include "manager/protocol/profile.h"
 #include "tests/support/support.h"
 
 #include <ctype.h>

@@ -11,7 +11,7 @@
 
 #include "fuzz.h"
 
-#include "os-shim/manager/wire.h"
+#include "manager/protocol/wire.h"
 
 /* For a function of the library that meson.build has the linker replace. */
 #define INSTEAD_OF(name) __asm__("__wrap_" #name)

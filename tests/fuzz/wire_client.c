@@ -1,9 +1,9 @@
 /* Whatever a manager answers, a call fails with a reason or returns what its header promises. */
 #include "wire.h"
 
-#include "os-shim/manager/client.h"
-#include "os-shim/manager/command_link.h"
-#include "os-shim/manager/observer.h"
+#include "manager/client/client.h"
+#include "manager/client/command_link.h"
+#include "manager/client/observer.h"
 
 #include <unistd.h>
 

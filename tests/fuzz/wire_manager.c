@@ -5,7 +5,7 @@
 #include "wire.h"
 
 #include "base/error.h"
-#include "os-shim/manager/manager.h"
+#include "manager/ledger/manager.h"
 
 #include <stdarg.h>
 

@@ -1,7 +1,7 @@
 /* Clients that are slow, damaged or of another version. */
 #include "tests/manager/puppet.h"
 
-#include "os-shim/manager/channel.h"
+#include "manager/client/channel.h"
 #include "tests/support/support.h"
 
 #include <signal.h>

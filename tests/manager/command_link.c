@@ -1,7 +1,7 @@
 /* A command's link to a real claimsd. */
-#include "os-shim/manager/command_link.h"
+#include "manager/client/command_link.h"
 
-#include "os-shim/manager/command_wire.h"
+#include "manager/protocol/command_wire.h"
 #include "os-shim/sleep.h"
 #include "tests/manager/puppet.h"
 

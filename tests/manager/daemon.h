@@ -1,7 +1,7 @@
 /* A claimsd of the test's own, which dies with the test. Does not need Criterion. */
 #pragma once
 
-#include "os-shim/manager/observer.h"
+#include "manager/client/observer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The user's own manager, for a simulated machine that only this test has. */
 #include "tests/manager/puppet.h"
 
-#include "os-shim/manager/address.h"
+#include "manager/protocol/address.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
 #include "tests/manager/puppet.h"
 
-#include "os-shim/manager/busy.h"
+#include "manager/ledger/busy.h"
 #include "tests/support/support.h"
 
 #include <pthread.h>

@@ -1,8 +1,8 @@
 /* Several processes and one claimsd. */
 #include "tests/manager/puppet.h"
 
+#include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
-#include "os-shim/manager/lineage.h"
 
 #include <fcntl.h>
 #include <poll.h>

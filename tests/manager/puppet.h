@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "os-shim/manager/lease.h"
+#include "manager/client/lease.h"
 #include "tests/manager/daemon.h"
 #include "tests/manager/stage.h"
 

@@ -1,6 +1,6 @@
 #include "tests/manager/puppet.h"
 
-#include "os-shim/manager/address.h"
+#include "manager/protocol/address.h"
 
 #include <poll.h>
 #include <signal.h>

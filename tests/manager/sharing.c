@@ -1,5 +1,5 @@
 /* Shared commands beside each other and beside claims, on a manager with a clock of its own. */
-#include "os-shim/manager/command_wire.h"
+#include "manager/protocol/command_wire.h"
 #include "tests/manager/stage.h"
 
 TestSuite(sharing, .fini = stage_close, .timeout = 10);

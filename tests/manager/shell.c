@@ -1,7 +1,7 @@
 /* Programs that a shell starts: in pipelines, and from an activity. */
 #include "tests/manager/puppet.h"
 
-#include "os-shim/manager/lineage.h"
+#include "manager/client/lineage.h"
 
 #include <claims.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
  * Usage: soak [FAULTS [SEED]] */
 #include "tests/manager/daemon.h"
 
-#include "os-shim/manager/lease.h"
+#include "manager/client/lease.h"
 #include "os-shim/sleep.h"
 #include "tests/support/support.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "os-shim/manager/manager.h"
+#include "manager/ledger/manager.h"
 
 #include <criterion/criterion.h>
 

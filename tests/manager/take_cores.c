@@ -3,7 +3,7 @@
  * Usage: take-cores CONSTRAINT [flood|drain]
  * With the lease, it fills its standard output or reads its standard input, until that is closed.
  */
-#include "os-shim/manager/lease.h"
+#include "manager/client/lease.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,19 +3,19 @@
  *
  * Checked: the core never has two users, and it is free once all has come to rest.
  *
- *   client              os-shim/manager/link_socket.c: watch socket_link_connect socket_link_call
- *                       os-shim/manager/link_socket.c: read_answers
- *                       os-shim/manager/client.c: client_write_greeting take_grant
- *                       os-shim/manager/lease.c: lease_accept lease_give_back lease_close
- *   read_message        os-shim/manager/greeting.c: on_hello on_resume on_ready
- *                       os-shim/manager/manager.c: on_open on_request on_give_back on_close
- *   manager             os-shim/manager/ledger.c: ledger_book ledger_release
- *                       os-shim/manager/record.c: record_write
- *                       os-shim/manager/holders.c: manager_recover manager_forget
- *   publish             os-shim/manager/line.c: grant
- *                       os-shim/manager/notices.c: offer_free_cores
- *   withdraw_or_recall  os-shim/manager/notices.c: notices_withdraw_offer mark_recalls
- *                       os-shim/manager/board.c: board_take_offer
+ *   client              manager/client/link_socket.c: watch socket_link_connect socket_link_call
+ *                       manager/client/link_socket.c: read_answers
+ *                       manager/client/client.c: client_write_greeting take_grant
+ *                       manager/client/lease.c: lease_accept lease_give_back lease_close
+ *   read_message        manager/ledger/greeting.c: on_hello on_resume on_ready
+ *                       manager/ledger/manager.c: on_open on_request on_give_back on_close
+ *   manager             manager/ledger/ledger.c: ledger_book ledger_release
+ *                       manager/ledger/record.c: record_write
+ *                       manager/ledger/holders.c: manager_recover manager_forget
+ *   publish             manager/ledger/line.c: grant
+ *                       manager/ledger/notices.c: offer_free_cores
+ *   withdraw_or_recall  manager/ledger/notices.c: notices_withdraw_offer mark_recalls
+ *                       manager/protocol/board.c: board_take_offer
  *
  * That a client takes no offer while it waits for an answer is up to the runtime:
  *                       runtime/place/elastic.c: is_movable */

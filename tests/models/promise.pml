@@ -4,16 +4,16 @@
  *
  * Checked: the core never has two users, and it is free once all has come to rest.
  *
- *   giver         os-shim/manager/handover.c: handover_pass
- *                 os-shim/manager/lease.c: end_change
- *                 os-shim/manager/board.c: board_keep_promise
- *   heir          os-shim/manager/link_socket.c: socket_link_connect
- *                 os-shim/manager/lease.c: lease_accept lease_give_back
- *   manager       os-shim/manager/promise.c: promise_make promises_take_back complete
- *                 os-shim/manager/promise.c: promises_honour_old
- *                 os-shim/manager/notices.c: notices_withdraw_offer
- *   read_message  os-shim/manager/greeting.c: may_keep confirm on_ready
- *                 os-shim/manager/promise.c: promises_forget_old */
+ *   giver         manager/client/handover.c: handover_pass
+ *                 manager/client/lease.c: end_change
+ *                 manager/protocol/board.c: board_keep_promise
+ *   heir          manager/client/link_socket.c: socket_link_connect
+ *                 manager/client/lease.c: lease_accept lease_give_back
+ *   manager       manager/ledger/promise.c: promise_make promises_take_back complete
+ *                 manager/ledger/promise.c: promises_honour_old
+ *                 manager/ledger/notices.c: notices_withdraw_offer
+ *   read_message  manager/ledger/greeting.c: may_keep confirm on_ready
+ *                 manager/ledger/promise.c: promises_forget_old */
 /* planted: FAULT_HEIR_NOT_RECORDED */
 /* planted: FAULT_HEIR_ERASED_FIRST */
 /* planted: FAULT_KEPT_PROMISE_WITHDRAWN */

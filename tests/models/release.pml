@@ -4,13 +4,13 @@
  *
  * Checked: the core never has two users, and the rival has had it once all has come to rest.
  *
- *   program           os-shim/manager/link_socket.c: socket_link_connect send_outbox
- *                     os-shim/manager/link_socket.c: socket_link_defer socket_link_flush
- *                     os-shim/manager/lease.c: end_change commit_quietly lease_flush
- *   manager           os-shim/manager/manager.c: manager_receive on_parting
- *                     os-shim/manager/manager.c: manager_allow_quiet_commit
- *                     os-shim/manager/holders.c: has_gone manager_recover
- *   bar_quiet_commit  os-shim/manager/manager.c: manager_bar_quiet_commit */
+ *   program           manager/client/link_socket.c: socket_link_connect send_outbox
+ *                     manager/client/link_socket.c: socket_link_defer socket_link_flush
+ *                     manager/client/lease.c: end_change commit_quietly lease_flush
+ *   manager           manager/ledger/manager.c: manager_receive on_parting
+ *                     manager/ledger/manager.c: manager_allow_quiet_commit
+ *                     manager/ledger/holders.c: has_gone manager_recover
+ *   bar_quiet_commit  manager/ledger/manager.c: manager_bar_quiet_commit */
 /* planted: FAULT_COPY_NOT_SKIPPED */
 /* planted: FAULT_REQUEST_OVERTAKES_PARTING */
 /* planted: FAULT_QUIET_COMMIT_NOT_BARRED */

@@ -1,6 +1,6 @@
 /* A manager and a client that saw different CPUs online. tests/numa takes real ones offline. */
-#include "os-shim/manager/numbering.h"
-#include "os-shim/manager/record.h"
+#include "manager/ledger/record.h"
+#include "manager/protocol/numbering.h"
 
 #include <criterion/criterion.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Turns on machines of 128 and 256 logical CPUs, in simulated time. */
-#include "os-shim/manager/policy/turns.h"
+#include "manager/policy/turns.h"
 
-#include "os-shim/manager/bounds.h"
-#include "os-shim/manager/sets.h"
+#include "manager/protocol/bounds.h"
+#include "manager/protocol/sets.h"
 
 #include <criterion/criterion.h>
 

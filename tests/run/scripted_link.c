@@ -4,10 +4,10 @@
  *     SAMPLE PAUSE HELD CLOSED             with the CPUs as hexadecimal masks
  *     TEAM OTHERS TEAM_CPUS CPU_TIME NO_PAUSE HOSTS_CLAIMS
  */
+#include "manager/client/command_link.h"
+#include "manager/protocol/address.h"
+#include "manager/protocol/descriptor.h"
 #include "os-shim/affinity.h"
-#include "os-shim/manager/address.h"
-#include "os-shim/manager/command_link.h"
-#include "os-shim/manager/descriptor.h"
 #include "tests/interop/require.h"
 
 struct command_link {

@@ -1,5 +1,5 @@
 /* Prints the holder of each core that has one. `claims status` takes longer than a turn lasts. */
-#include "os-shim/manager/observer.h"
+#include "manager/client/observer.h"
 #include "tests/interop/require.h"
 
 int main(void)

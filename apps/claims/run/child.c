@@ -2,8 +2,8 @@
 
 #include "apps/claims/command.h"
 #include "apps/claims/run/witness.h"
-#include "os-shim/manager/descriptor.h"
-#include "os-shim/manager/process.h"
+#include "manager/protocol/descriptor.h"
+#include "manager/protocol/process.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,9 +2,9 @@
 
 #include "apps/claims/run/path_search.h"
 #include "base/error.h"
+#include "manager/client/lineage.h"
+#include "manager/protocol/descriptor.h"
 #include "os-shim/affinity.h"
-#include "os-shim/manager/descriptor.h"
-#include "os-shim/manager/lineage.h"
 #include "os-shim/topology.h"
 
 #include <stdio.h>

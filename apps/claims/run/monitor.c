@@ -1,8 +1,8 @@
 #include "apps/claims/run/monitor.h"
 
 #include "apps/claims/run/team.h"
-#include "os-shim/manager/board.h"
-#include "os-shim/manager/profile.h"
+#include "manager/protocol/board.h"
+#include "manager/protocol/profile.h"
 #include "os-shim/sleep.h"
 #include "os-shim/tree/traits.h"
 

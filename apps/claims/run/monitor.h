@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "os-shim/manager/command_link.h"
+#include "manager/client/command_link.h"
 #include "os-shim/tree/masks.h"
 #include "os-shim/tree/pause.h"
 

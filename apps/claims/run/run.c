@@ -6,9 +6,9 @@
 #include "apps/claims/run/supervise.h"
 #include "base/error.h"
 #include "constraints/normal_form.h"
+#include "manager/client/lease.h"
+#include "manager/protocol/enclosure.h"
 #include "os-shim/affinity.h"
-#include "os-shim/manager/enclosure.h"
-#include "os-shim/manager/lease.h"
 
 #include <errno.h>
 #include <stdio.h>

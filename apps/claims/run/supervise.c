@@ -3,7 +3,7 @@
 #include "apps/claims/run/monitor.h"
 #include "apps/claims/run/time_limit.h"
 #include "apps/claims/run/witness.h"
-#include "os-shim/manager/usage.h"
+#include "manager/client/usage.h"
 #include "os-shim/sleep.h"
 
 #include <poll.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/claims/run/child.h"
-#include "os-shim/manager/command_link.h"
+#include "manager/client/command_link.h"
 
 /* What the command runs in. */
 struct terms {

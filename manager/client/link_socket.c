@@ -1,0 +1,303 @@
+/* The connection to claimsd, and to its successors. Callers take turns to read answers for all. */
+#include "manager/client/client.h"
+
+#include "manager/client/launch.h"
+#include "manager/protocol/enclosure.h"
+#include "os-shim/sleep.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+
+/* How long a request waits for someone to restart a manager that is not started on demand. */
+#define SUCCESSOR_PATIENCE_NS (5 * SECONDS)
+#define FIRST_PAUSE_NS (2 * MILLISECONDS)
+#define LONGEST_PAUSE_NS (500 * MILLISECONDS)
+
+/* A request that managers keep dying of must not be sent for ever. */
+#define QUICK_LOSS_NS (20 * MILLISECONDS)
+enum { MOST_QUICK_LOSSES = 50 };
+
+/* Well below what a Unix socket takes in one piece. */
+enum { ATOMIC_SEND_BYTES = 1024 };
+
+static void disconnect(struct client *client, struct channel *channel)
+{
+    if (client->channel != channel)
+        return;
+    /* A watcher that polls a descriptor which the program has closed may never wake. */
+    if (channel_is_open(channel))
+        shutdown(channel->socket, SHUT_RDWR);
+    else
+        client->watched = false;
+    client->channel = NULL;
+    channel_close(channel);
+    pthread_cond_broadcast(&client->answered);
+}
+
+static int64_t pause_and_double(pthread_cond_t *condition, int64_t pause)
+{
+    client_wait(condition, clock_now_ns() + pause);
+    return 2 * pause < LONGEST_PAUSE_NS ? 2 * pause : LONGEST_PAUSE_NS;
+}
+
+/* A greeting is made under the lock, so one to a stopped manager would hold up the program. */
+static bool reconnect(struct client *client)
+{
+    const struct address address = client->address;
+    client->knocking = true;
+    client_unlock();
+    const claim_status status = channel_knock(address);
+    client_lock();
+    client->knocking = status != CLAIM_OK;
+    if (status == CLAIM_OK && client->channel == NULL)
+        (void)socket_link_connect(client);
+    return client->channel != NULL;
+}
+
+/* Sleeps until the manager dies. A process that never calls again must still find the successor:
+ * to hear its recalls and offers, and to repeat a release that died unread. */
+static void *watch(void *argument)
+{
+    struct client *client = argument;
+    pthread_setname_np(pthread_self(), "claims-watch");
+    client_lock();
+    bool was_cut_off = false;
+    for (int64_t pause = FIRST_PAUSE_NS;
+         !client->watched || pthread_equal(client->watcher, pthread_self());) {
+        client->watcher = pthread_self();
+        client->watched = true;
+        struct channel *channel = client->channel;
+        if (channel != NULL && was_cut_off) {
+            /* A manager also hangs up when CPUs go or come, and we may never reinvade. */
+            was_cut_off = client->knocking = false;
+            client->next_mend = 0;
+            client_look(client);
+        } else if (channel != NULL && !channel_is_open(channel)) {
+            disconnect(client, channel);
+        } else if (channel != NULL) {
+            pause = FIRST_PAUSE_NS;
+            client->knocking = false;
+            channel->references++;
+            client_unlock();
+            const int ready = poll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, -1);
+            client_lock();
+            was_cut_off = ready > 0;
+            if (was_cut_off)
+                disconnect(client, channel);
+            channel_close(channel);
+        } else if (!client->accountable) {
+            client_wait(&client->channel_changed, NEVER);
+        } else if (!reconnect(client)) {
+            pause = pause_and_double(&client->channel_changed, pause);
+        }
+    }
+    client_unlock();
+    return NULL;
+}
+
+static claim_status start_watching(struct client *client)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    const int error = pthread_create(&thread, NULL, watch, client);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error != 0)
+        return FAIL(CLAIM_SYSTEM, "a thread to watch the manager cannot be started: %s",
+                    strerror(error));
+    pthread_detach(thread);
+    client->watcher = thread;
+    client->watched = true;
+    return CLAIM_OK;
+}
+
+/* An enclosure that has ended starts no manager, and its clients belong to the one outside. */
+static bool leave_enclosure(struct client *client)
+{
+    enum manager_choice choice;
+    struct address outer;
+    if (!enclosure_has_address(&client->address) ||
+        address_choose(client->machine, &choice, &outer) != CLAIM_OK || choice == MANAGER_PRIVATE ||
+        strcmp(outer.text, client->address.text) == 0)
+        return false;
+    client->address = outer;
+    return true;
+}
+
+static claim_status renew_closed_board(struct client *client)
+{
+    if (descriptor_is(client->board_descriptor, client->board_file))
+        return CLAIM_OK;
+    const claim_status status = board_renew(client->board, client->machine->core_count,
+                                            client->greeted_inode, &client->board_descriptor);
+    if (status == CLAIM_OK)
+        client->board_file = descriptor_file(client->board_descriptor);
+    return status;
+}
+
+claim_status socket_link_connect(struct client *client)
+{
+    if (renew_closed_board(client) != CLAIM_OK)
+        return CLAIM_SYSTEM;
+    if (client->greeted)
+        launch_let_others_go_first(&client->address);
+    /* The last manager's notices and offers are void. */
+    for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
+        board_wipe(&client->board->posts[core]);
+    atomic_store(&client->board->quiet_commit, QUIET_COMMIT_BARRED);
+    wire_reset(&client->partings);
+    client_write_greeting(client);
+    struct wire_reader welcome;
+    const claim_status status = channel_open(&client->address, &client->outbox,
+                                             client->board_descriptor, &welcome, &client->channel);
+    if (client->channel == NULL)
+        return leave_enclosure(client) ? socket_link_connect(client) : status;
+    client->greeted = true;
+    client->greeted_inode = client->board_file.inode;
+    client->accountable = !LIST_EMPTY(&client->leases);
+    pthread_cond_broadcast(&client->channel_changed);
+    if (client->accountable && !client->watched)
+        (void)start_watching(client); /* if it fails, the next call says so */
+    return CLAIM_OK;
+}
+
+/* Partings go first, even those that a flush is sending: we cannot tell how far it has got. */
+static bool send_outbox(struct client *client, struct channel *channel)
+{
+    /* A long message goes in pieces, which a flush must not come between. */
+    while (wire_size(&client->outbox) > ATOMIC_SEND_BYTES && atomic_load(&client->flushes) > 0)
+        sched_yield();
+    const bool sent = channel_send(channel, &client->partings, -1);
+    wire_reset(&client->partings);
+    return sent && channel_send(channel, &client->outbox, -1);
+}
+
+bool socket_link_defer(struct client *client)
+{
+    struct wire_buffer *partings = &client->partings;
+    const size_t size = sizeof(struct wire_header) + sizeof(uint64_t) + wire_size(&client->outbox);
+    if (client->channel == NULL || client->outbox.failed ||
+        wire_size(partings) + size > ATOMIC_SEND_BYTES || !wire_reserve(partings, size)) {
+        partings->failed = false;
+        client_tell(client);
+        return false;
+    }
+    wire_end(&client->outbox);
+    wire_begin(partings, WIRE_PARTING);
+    wire_put_number(partings, ++client->parting_serial);
+    wire_end(partings);
+    wire_put(partings, wire_bytes(&client->outbox), wire_size(&client->outbox));
+    return true;
+}
+
+void socket_link_flush(struct client *client)
+{
+    struct channel *channel = client->channel;
+    char bytes[ATOMIC_SEND_BYTES];
+    const struct wire_buffer copy = {.data = bytes, .end = wire_size(&client->partings)};
+    if (channel == NULL || copy.end == 0)
+        return;
+    memcpy(bytes, wire_bytes(&client->partings), copy.end);
+    const uint64_t serial = client->parting_serial;
+    channel->references++;
+    atomic_fetch_add(&client->flushes, 1);
+    const bool sent = client_send(client, channel, &copy);
+    if (!sent)
+        disconnect(client, channel); /* the watcher finds the successor */
+    else if (client->parting_serial == serial)
+        wire_reset(&client->partings);
+    channel_close(channel);
+}
+
+void socket_link_tell(struct client *client)
+{
+    if (client->channel != NULL && !send_outbox(client, client->channel))
+        disconnect(client, client->channel);
+    /* The greeting says it all. If no manager hears that now, the watcher goes on trying. */
+    if (client->channel == NULL && !client->knocking)
+        (void)socket_link_connect(client);
+}
+
+static claim_status await_successor(struct client *client, const struct call *call)
+{
+    const int64_t end = clock_now_ns() + SUCCESSOR_PATIENCE_NS;
+    for (int64_t pause = FIRST_PAUSE_NS; client->channel == NULL;) {
+        const claim_status status = socket_link_connect(client);
+        if (status != CLAIM_OK || client->channel != NULL)
+            return status;
+        if (call->optional || clock_now_ns() >= end)
+            return CLAIM_SYSTEM;
+        pause = pause_and_double(&client->answered, pause);
+    }
+    return CLAIM_OK;
+}
+
+/* Reads once, without the lock. Counts in `silence` the seconds in which nothing came. */
+static claim_status read_answers(struct client *client, struct channel *channel, int *silence)
+{
+    channel->being_read = true;
+    const enum reception reception = client_receive(channel);
+    channel->being_read = false;
+    pthread_cond_broadcast(&client->answered);
+    *silence += reception == NOTHING_YET;
+
+    claim_status status = CLAIM_OK;
+    struct wire_reader message = {0};
+    enum wire_arrival arrival = WIRE_FOREIGN;
+    /* After a malformed answer the two ends disagree, until the next greeting tells all. */
+    while (!message.failed &&
+           (arrival = wire_take(&channel->inbox, UINT32_MAX, &message)) == WIRE_COMPLETE)
+        if (message.type == WIRE_GOODBYE)
+            status = channel_goodbye(&message);
+        else if (client->channel == channel) /* or a later greeting has disowned the answer */
+            client_take_answer(client, &message);
+    if (status != CLAIM_OK || reception == HUNG_UP || arrival != WIRE_INCOMPLETE)
+        disconnect(client, channel);
+    return status;
+}
+
+/* Ends when the call is answered or the channel is lost. */
+static claim_status await_answer(struct client *client, struct channel *channel, struct call *call)
+{
+    claim_status status = CLAIM_OK;
+    for (int silence = 0; status == CLAIM_OK && !call->done && client->channel == channel;) {
+        if (silence >= SILENT_SECONDS && !call->in_line) {
+            disconnect(client, channel);
+            return channel_silence();
+        }
+        if (channel->being_read)
+            client_wait(&client->answered, NEVER);
+        else
+            status = read_answers(client, channel, &silence);
+    }
+    return call->done ? CLAIM_OK : status;
+}
+
+claim_status socket_link_call(struct client *client, struct call *call)
+{
+    claim_status status = client->watched ? CLAIM_OK : start_watching(client);
+    int quick_losses = 0;
+    for (bool first = true; status == CLAIM_OK && !call->done; first = false) {
+        if (!first || client->channel == NULL) {
+            if ((status = await_successor(client, call)) != CLAIM_OK)
+                break;
+            client_write_call(client, call);
+        }
+        const int64_t sent = clock_coarse_ns();
+        struct channel *channel = client->channel;
+        channel->references++;
+        client->accountable = true;
+        if (send_outbox(client, channel))
+            status = await_answer(client, channel, call);
+        else
+            disconnect(client, channel);
+        channel_close(channel);
+        quick_losses =
+            !call->done && clock_coarse_ns() - sent < QUICK_LOSS_NS ? quick_losses + 1 : 0;
+        if (quick_losses == MOST_QUICK_LOSSES)
+            status = FAIL(CLAIM_SYSTEM, "the manager keeps going away before it answers");
+    }
+    return status;
+}

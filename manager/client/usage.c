@@ -1,0 +1,65 @@
+#include "manager/client/usage.h"
+
+#include "manager/client/client.h"
+#include "manager/protocol/process.h"
+#include "os-shim/sleep.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static struct usage_reporter own;
+
+void usage_set_reporter(struct usage_reporter reporter)
+{
+    own = reporter;
+}
+
+/* Answers once for each ring of the bell, or for several that come together. */
+static void *report(void *argument)
+{
+    struct client *client = argument;
+    struct board_usage *usage = &client->board->usage;
+    pthread_setname_np(pthread_self(), "claims-usage");
+    bool knows_of_revocation = false;
+    for (uint32_t answered = 0;;) {
+        while (atomic_load(&usage->bell) == answered)
+            sleep_on(&usage->bell, answered, SLEEP_FOREVER, WORD_SHARED);
+        answered = atomic_load(&usage->bell);
+        if (atomic_load(&usage->revoked) && !knows_of_revocation && own.on_revoked != NULL) {
+            knows_of_revocation = true;
+            own.on_revoked(own.context);
+        }
+        const int64_t cpu_ns =
+            own.cpu_ns != NULL ? own.cpu_ns(own.context) : process_cpu_ns(getpid());
+        client_lock();
+        if (client->channel != NULL) {
+            wire_put_number(client_begin(client, WIRE_USAGE), (uint64_t)cpu_ns);
+            client_tell(client);
+        }
+        client_unlock();
+    }
+    return NULL;
+}
+
+/* Without the thread, the manager takes an unseen process for busy. */
+void usage_start(struct client *client)
+{
+    struct board_usage *usage = &client->board->usage;
+    if ((own.cpu_ns == NULL && !atomic_load(&usage->is_unseen)) || atomic_load(&usage->reports) ||
+        client->private_manager != NULL)
+        return;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, report, client) == 0) {
+        pthread_detach(thread);
+        atomic_store(&usage->reports, true);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void usage_forget(void)
+{
+    own = (struct usage_reporter){0};
+}

@@ -1,0 +1,183 @@
+#include "manager/ledger/backlog.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Beyond those that fit: one that saves up cores, and one to take its place when it is granted. */
+enum { SPARE_REQUESTS = 2 };
+
+struct request_group {
+    LIST_ENTRY(request_group) link;
+    struct request_list members; /* by seniority; never empty */
+    unsigned window;             /* how many stay in line, not counting stopped ones */
+    unsigned deferred;           /* how many are in the backlog */
+    int64_t last_in_window;      /* a seniority */
+    unsigned asked, fitting;     /* in the last decision */
+};
+
+static bool may_group(const struct ledger *ledger, const struct request *request)
+{
+    const struct holder *holder = request->holder;
+    if (!TAILQ_EMPTY(&holder->bookings) || request->ask_count > 1 || holder->profile.ranks > 0)
+        return false;
+    const struct request *other;
+    TAILQ_FOREACH (other, &ledger->line, link)
+        if (other->holder == holder && other != request)
+            return false;
+    return true;
+}
+
+static bool have_same_tiles(const struct ledger *ledger, const struct profile *a,
+                            const struct profile *b)
+{
+    if (a->tile_of == NULL || b->tile_of == NULL)
+        return a->tile_of == b->tile_of;
+    return memcmp(a->tile_of, b->tile_of, ledger->machine->core_count * sizeof *a->tile_of) == 0;
+}
+
+static bool are_alike(const struct ledger *ledger, const struct request *a, const struct request *b)
+{
+    const struct holder *x = a->holder, *y = b->holder;
+    return x->user == y->user && x->profile.starts_command == y->profile.starts_command &&
+           x->profile.quota == y->profile.quota &&
+           memcmp(x->allowed, y->allowed, ledger->words * sizeof(core_word)) == 0 &&
+           have_same_tiles(ledger, &x->profile, &y->profile) &&
+           want_equal(a->asks[0].want, b->asks[0].want);
+}
+
+/* From the tail, where a newcomer belongs. */
+#define INSERT_BY_SENIORITY(list, request, field)                                                  \
+    do {                                                                                           \
+        struct request *senior = TAILQ_LAST(list, request_list);                                   \
+        while (senior != NULL && senior->seniority > (request)->seniority)                         \
+            senior = TAILQ_PREV(senior, request_list, field);                                      \
+        if (senior != NULL)                                                                        \
+            TAILQ_INSERT_AFTER(list, senior, request, field);                                      \
+        else                                                                                       \
+            TAILQ_INSERT_HEAD(list, request, field);                                               \
+    } while (0)
+
+/* Without memory for a new group, the request simply stays in line. */
+static void join_group(struct ledger *ledger, struct request *request)
+{
+    struct request_group *group;
+    LIST_FOREACH (group, &ledger->groups, link)
+        if (are_alike(ledger, request, TAILQ_FIRST(&group->members)))
+            break;
+    if (group == NULL) {
+        if ((group = malloc(sizeof *group)) == NULL)
+            return;
+        *group = (struct request_group){.window = SPARE_REQUESTS};
+        TAILQ_INIT(&group->members);
+        LIST_INSERT_HEAD(&ledger->groups, group, link);
+    }
+    INSERT_BY_SENIORITY(&group->members, request, group_link);
+    request->group = group;
+    request->holder->grouped = request;
+}
+
+static void defer(struct ledger *ledger, struct request *request)
+{
+    TAILQ_REMOVE(&ledger->holders, request->holder, link);
+    TAILQ_REMOVE(&ledger->line, request, link);
+    INSERT_BY_SENIORITY(&ledger->backlog, request, link);
+    request->deferred = true;
+    request->index = NOT_ASKED;
+    request->group->deferred++;
+    ledger->untold_in_backlog += !request_is_told(request);
+}
+
+static void bring_back(struct ledger *ledger, struct request *request)
+{
+    TAILQ_INSERT_TAIL(&ledger->holders, request->holder, link);
+    TAILQ_REMOVE(&ledger->backlog, request, link);
+    INSERT_BY_SENIORITY(&ledger->line, request, link);
+    request->deferred = false;
+    request->group->deferred--;
+    ledger->untold_in_backlog -= !request_is_told(request);
+}
+
+void backlog_release(struct ledger *ledger, struct holder *holder)
+{
+    struct request *request = holder->grouped;
+    if (request == NULL)
+        return;
+    if (request->deferred)
+        bring_back(ledger, request);
+    struct request_group *group = request->group;
+    TAILQ_REMOVE(&group->members, request, group_link);
+    request->group = NULL;
+    holder->grouped = NULL;
+    if (TAILQ_EMPTY(&group->members)) {
+        LIST_REMOVE(group, link);
+        free(group);
+    }
+}
+
+void backlog_release_board(struct ledger *ledger, uint64_t board_inode)
+{
+    struct request *request = TAILQ_FIRST(&ledger->backlog);
+    while (request != NULL && request->holder->board_inode != board_inode)
+        request = TAILQ_NEXT(request, link);
+    if (request != NULL)
+        backlog_release(ledger, request->holder);
+}
+
+static void fill_window(struct ledger *ledger, struct request_group *group, bool sees_processes)
+{
+    unsigned count = 0;
+    for (struct request *request = TAILQ_FIRST(&group->members);
+         request != NULL && count < group->window; request = TAILQ_NEXT(request, group_link)) {
+        struct holder *holder = request->holder;
+        if (request->deferred) {
+            bring_back(ledger, request);
+            struct process_facts facts;
+            holder->stopped =
+                sees_processes && process_read(holder->id.pid, &facts) && facts.stopped;
+        }
+        count += !holder->stopped;
+        group->last_in_window = request->seniority;
+    }
+    group->asked = group->fitting = 0;
+}
+
+void backlog_balance(struct ledger *ledger, bool sees_processes)
+{
+    struct request *request, *next;
+    TAILQ_FOREACH (request, &ledger->line, link)
+        if (request->group == NULL && may_group(ledger, request))
+            join_group(ledger, request);
+    struct request_group *group;
+    LIST_FOREACH (group, &ledger->groups, link)
+        fill_window(ledger, group, sees_processes);
+    for (request = TAILQ_FIRST(&ledger->line); request != NULL; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (request->group != NULL && !request->holder->stopped &&
+            request->seniority > request->group->last_in_window)
+            defer(ledger, request);
+    }
+}
+
+bool backlog_review(struct ledger *ledger, const struct question *decision)
+{
+    const struct request *request;
+    TAILQ_FOREACH (request, &ledger->line, link) {
+        if (request->group == NULL || request->index == NOT_ASKED)
+            continue;
+        /* One with a share makes the holders give way, though it cannot be granted yet. */
+        const struct policy_outcome *outcome = &decision->outcomes[request->index];
+        request->group->asked++;
+        request->group->fitting += outcome->verdict == POLICY_GRANTED || outcome->share > 0;
+    }
+    bool enough = true;
+    struct request_group *group;
+    LIST_FOREACH (group, &ledger->groups, link)
+        if (group->deferred > 0 && group->fitting == group->asked) {
+            group->window = 2 * group->asked;
+            enough = false;
+        }
+    if (enough)
+        LIST_FOREACH (group, &ledger->groups, link)
+            group->window = group->fitting + SPARE_REQUESTS;
+    return enough;
+}

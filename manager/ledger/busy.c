@@ -1,0 +1,98 @@
+/* A manager that has just started, or has slept, has no load figures to compare. So this looks for
+ * the threads that are runnable now, in the newest processes first. */
+#include "manager/ledger/busy.h"
+
+#include "os-shim/sleep.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_PROCESSES = 256, MOST_THREADS = 256 };
+
+struct search {
+    struct ledger *ledger;
+    long left; /* runnable threads that are yet to be found */
+    int64_t end;
+};
+
+/* The number before the slash in "0.20 0.18 0.12 1/80 11206". */
+static long count_runnable(void)
+{
+    char text[128] = "";
+    FILE *file = fopen("/proc/loadavg", "re");
+    if (file == NULL)
+        return 0;
+    char *slash = fgets(text, sizeof text, file) != NULL ? strchr(text, '/') : NULL;
+    (void)fclose(file);
+    const char *blank = slash != NULL ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return blank != NULL ? strtol(blank, NULL, 10) : 0;
+}
+
+/* Keeps the last `capacity` ids of a list in the ring `ids`, and closes it. Returns how many there
+ * were. */
+static unsigned list_ids(DIR *list, pid_t *ids, unsigned capacity)
+{
+    unsigned count = 0;
+    for (int id; (id = process_next_in_list(list)) >= 0;)
+        ids[count++ % capacity] = id;
+    process_close_list(list);
+    return count;
+}
+
+static bool goes_on(const struct search *search)
+{
+    return search->left > 0 && clock_now_ns() < search->end;
+}
+
+static void note(struct search *search, const struct process_facts *thread)
+{
+    const struct machine *machine = search->ledger->machine;
+    search->left -= thread->runnable;
+    for (unsigned core = 0; thread->runnable && core < machine->core_count; core++)
+        if (hwloc_bitmap_isset(machine->cores[core].cpus, thread->cpu))
+            set_add(search->ledger->busy, core);
+}
+
+static bool is_client(const struct ledger *ledger, pid_t pid)
+{
+    const struct holder *holder;
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        if (holder->id.pid == pid)
+            return true;
+    return false;
+}
+
+static void search_process(struct search *search, pid_t pid)
+{
+    struct process_facts facts;
+    if (pid == getpid() || !process_read(pid, &facts))
+        return;
+    /* The one that asks has often not gone to sleep yet, and must not be sought to the end. */
+    if (is_client(search->ledger, pid)) {
+        search->left -= facts.runnable;
+        return;
+    }
+    if (facts.thread_count == 1) {
+        note(search, &facts);
+        return;
+    }
+    pid_t threads[MOST_THREADS] = {0};
+    const unsigned count =
+        smaller(list_ids(process_open_list(pid, "task"), threads, MOST_THREADS), MOST_THREADS);
+    for (unsigned i = 0; i < count && goes_on(search); i++)
+        if (process_read(threads[i], &facts))
+            note(search, &facts);
+}
+
+void busy_look(struct ledger *ledger)
+{
+    set_clear(ledger->busy, ledger->words);
+    struct search search = {.ledger = ledger, .left = count_runnable() - 1};
+    pid_t pids[MOST_PROCESSES] = {0};
+    const unsigned count =
+        search.left > 0 ? list_ids(process_open_list(0, ""), pids, MOST_PROCESSES) : 0;
+    search.end = clock_now_ns() + MILLISECONDS;
+    for (unsigned i = count; i > excess(count, MOST_PROCESSES) && goes_on(&search); i--)
+        search_process(&search, pids[(i - 1) % MOST_PROCESSES]);
+}

@@ -1,0 +1,230 @@
+/* Takes in what a client says of itself, and of what it holds from an earlier connection. */
+#include "manager/ledger/manager_parts.h"
+
+#include "base/error.h"
+#include "manager/ledger/backlog.h"
+#include "os-shim/job_mask.h"
+
+static void apply_mask(struct manager *manager, struct holder *holder)
+{
+    const struct machine *machine = manager->ledger.machine;
+    set_clear(holder->allowed, manager->ledger.words);
+    for (unsigned core = 0; core < machine->core_count - machine->offline_count; core++)
+        if (holder_knows(holder, core) &&
+            hwloc_bitmap_intersects(machine->cores[core].cpus, holder->profile.cpus))
+            set_add(holder->allowed, core);
+    manager->ledger.version++;
+}
+
+/* A rank may be bound to a few cores, so the extent of its job is its launcher's mask. */
+static unsigned count_job_cores(const struct manager *manager, const struct holder *rank)
+{
+    const struct machine *machine = manager->ledger.machine;
+    struct process_facts facts;
+    union cpu_mask launcher = {0};
+    if (machine->simulated || manager->host == NULL || !process_read(rank->id.pid, &facts) ||
+        facts.parent <= 0 || sched_getaffinity(facts.parent, sizeof launcher, &launcher.set) != 0)
+        return CLAIM_ALL;
+    unsigned count = 0;
+    for (unsigned core = 0; core < machine->core_count; core++) {
+        const size_t cpu = (size_t)hwloc_bitmap_first(machine->cores[core].cpus);
+        count += set_has(rank->allowed, core) || CPU_ISSET_S(cpu, sizeof launcher, &launcher.set);
+    }
+    return count;
+}
+
+void holder_take_profile(struct manager *manager, struct holder *holder, struct profile *profile)
+{
+    profile_finish(&holder->profile);
+    holder->profile = *profile;
+    *profile = (struct profile){0};
+    apply_mask(manager, holder);
+    if (holder->profile.ranks > 1)
+        holder->job_cores = count_job_cores(manager, holder);
+}
+
+/* The holder that the peer's process is already, if any. It may have another board by now, and the
+ * last manager may have known it under the pid of another namespace. */
+static struct holder *recognise(struct manager *manager, const struct peer *peer,
+                                const struct board *board, uint64_t inode)
+{
+    struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
+    const uint64_t former = atomic_load(&board->former_inode);
+    if (holder == NULL && former != 0) {
+        /* Its old connection may stay open, and must not keep a request waiting. */
+        backlog_release_board(&manager->ledger, former);
+        holder = holder_find(manager, peer->pid, peer->uid, former);
+    }
+    if (holder == NULL || (holder->board_inode == inode && holder->id.pid == peer->pid))
+        return holder;
+    holder->board_inode = inode;
+    if (holder->id.pid != peer->pid)
+        holder_identify(manager, holder, (struct process_id){.pid = peer->pid});
+    ledger_restate(&manager->ledger, holder);
+    return holder;
+}
+
+static claim_status admit(struct manager *manager, struct peer *peer, struct profile *profile)
+{
+    const struct machine *machine = manager->ledger.machine;
+    if (!profile->same_machine)
+        return profile_refuse_machine(machine);
+    uint64_t inode;
+    struct board *board;
+    const claim_status status =
+        board_map(peer->board_descriptor, profile->numbering.count, &inode, &board);
+    if (status != CLAIM_OK)
+        return status;
+    struct holder *holder = recognise(manager, peer, board, inode);
+    if (holder == NULL)
+        holder = holder_add(manager, (struct process_id){.pid = peer->pid}, peer->uid, inode);
+    if (holder == NULL) {
+        board_unmap(board, profile->numbering.count);
+        return CLAIM_NO_MEMORY;
+    }
+    if (holder->peer != NULL && manager->host != NULL && manager->host->shut != NULL)
+        manager->host->shut(holder->peer);
+    holder_detach(manager, holder);
+    manager->absent_count--;
+    board_unmap(holder->board, holder->profile.numbering.count);
+    holder->board = board;
+    holder->peer = peer;
+    holder->hung_up = 0;
+    holder->stopped = false;
+    const int64_t held_since = atomic_load(&board->usage.held_since);
+    if (held_since > 0 && held_since < holder->usage.held_since)
+        holder->usage.held_since = held_since;
+    idleness_tell(holder);
+    peer->holder = holder;
+    peer->role = PEER_RESUMING;
+    holder_take_profile(manager, holder, profile);
+    return CLAIM_OK;
+}
+
+claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    struct ledger *ledger = &manager->ledger;
+    struct profile profile;
+    claim_status status = profile_get(message, ledger->machine, &profile);
+    if (status == CLAIM_OK)
+        status = admit(manager, peer, &profile);
+    profile_finish(&profile);
+    if (status != CLAIM_OK)
+        return status;
+
+    struct holder *holder = peer->holder;
+    /* What it says next replaces what was known. Its tiles may be others, too. */
+    struct booking *booking;
+    TAILQ_FOREACH (booking, &holder->bookings, link) {
+        booking->unconfirmed = true;
+        SET_FOREACH (core, booking->now.cores, ledger->words)
+            if (holder_knows(holder, core))
+                board_wipe(holder_post(holder, core));
+    }
+    return CLAIM_OK;
+}
+
+static claim_status get_holding(struct manager *manager, const struct holder *holder,
+                                struct wire_reader *message, struct holding *holding)
+{
+    const claim_status status = want_from_text(&manager->wants, wire_text(message), &holding->want);
+    if (status != CLAIM_OK)
+        return status;
+    const struct profile *profile = &holder->profile;
+    holding_get(message, holding, profile->numbering.count, profile->tile_count);
+    numbering_import(&profile->numbering, holding->cores, manager->ledger.words);
+    return CLAIM_OK;
+}
+
+/* Its word is good for the cores that the record gives it, and for free ones if that was lost. */
+static bool may_keep(const struct manager *manager, const struct holder *holder, unsigned core)
+{
+    const struct ledger *ledger = &manager->ledger;
+    const struct booking *own = ledger_find_on_core(ledger, core, holder);
+    if (own != NULL)
+        return own->unconfirmed;
+    if (ledger->cores[core].booking != NULL)
+        return promise_was_to(manager, core, holder);
+    const bool is_offline = core >= ledger->machine->core_count - ledger->machine->offline_count;
+    return (is_offline || !set_has(ledger->reserved, core)) &&
+           holder->user->held < ledger->user_cap;
+}
+
+static void confirm(struct manager *manager, struct booking *booking, bool well_formed)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (unsigned word = 0; word < ledger->words; word++)
+        for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1) {
+            const unsigned core = word_first(word, bits);
+            if (well_formed && may_keep(manager, booking->holder, core)) {
+                const struct booking *giver = ledger->cores[core].booking;
+                if (giver != NULL && ledger_find_on_core(ledger, core, booking->holder) == NULL)
+                    ledger_release(ledger, core);
+                ledger_book(ledger, booking, core);
+                if (set_has(booking->now.cores, core))
+                    set_add(booking->now.tiles, holder_tile(ledger, booking->holder, core));
+                else if (ledger->cores[core].booking == booking)
+                    ledger->cores[core].leaving_since = manager->now;
+                continue;
+            }
+            set_remove(booking->now.cores, core);
+            set_remove(booking->before.cores, core);
+            booking->dozing = true; /* so that it is asked to come and learn what it holds */
+        }
+    set_add(booking->now.tiles, booking->now.home_tile);
+    for (unsigned word = 0; word < ledger->words; word++) {
+        booking->now.kept[word] &= booking->now.tiles[word];
+        booking->before.kept[word] &= booking->before.tiles[word];
+    }
+}
+
+claim_status on_resume(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    struct holder *holder = peer->holder;
+    const uint64_t id = wire_number(message);
+    /* For a moment, each of its leases has two bookings. */
+    if (id == 0 || holder->user->claims >= 2 * LIMIT_CLAIMS)
+        return FAIL(CLAIM_INVALID, "a user may have at most %d claims, and none has id 0",
+                    LIMIT_CLAIMS);
+    struct booking *booking = ledger_add_booking(&manager->ledger, holder, id, manager->now);
+    if (booking == NULL)
+        return CLAIM_NO_MEMORY;
+    booking->changing = wire_below(message, 2);
+    claim_status status = get_holding(manager, holder, message, &booking->now);
+    if (status == CLAIM_OK && booking->changing)
+        status = get_holding(manager, holder, message, &booking->before);
+    wire_set(message, booking->idle_tiles, holder->profile.numbering.words,
+             holder->profile.tile_count);
+    if (status == CLAIM_OK)
+        status = wire_check(message);
+    confirm(manager, booking, status == CLAIM_OK);
+    if (status != CLAIM_OK)
+        ledger_remove_booking(&manager->ledger, booking);
+    else
+        atomic_store(&holder->board->unsettled[board_slot(id)], false);
+    return status;
+}
+
+claim_status on_ready(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    struct holder *holder = peer->holder;
+    for (struct booking *booking = TAILQ_FIRST(&holder->bookings), *next; booking; booking = next) {
+        next = TAILQ_NEXT(booking, link);
+        if (booking->unconfirmed)
+            ledger_remove_booking(&manager->ledger, booking);
+    }
+    promises_forget_old(manager, holder);
+    holder->present = true;
+    peer->role = PEER_CLIENT;
+    reply_begin(manager, WIRE_WELCOME);
+    reply_send(manager, peer);
+    return wire_check(message);
+}
+
+claim_status on_mask(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    wire_cpus(message, peer->holder->profile.cpus);
+    peer->holder->profile.quota = larger(1, wire_below(message, (uint64_t)CLAIM_ALL + 1));
+    apply_mask(manager, peer->holder);
+    return wire_check(message);
+}

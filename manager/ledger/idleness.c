@@ -1,0 +1,185 @@
+/* Which holders may lend: those that have used almost no CPU time for long enough, and those whose
+ * claims are revoked. CPU time is sampled only while a request or a team waits, or for an observer.
+ */
+#include "manager/ledger/manager_parts.h"
+
+#include "base/error.h"
+
+#include <unistd.h>
+
+/* A holder is idle while it uses less than IDLE_CPU_NS in each IDLE_NS. That leaves room for a
+ * prompt, a progress bar or a heartbeat. */
+#define IDLE_NS (1 * SECONDS)
+#define IDLE_CPU_NS (50 * MILLISECONDS)
+#define SAMPLE_INTERVAL_NS (IDLE_NS / 4)
+
+/* Holders that come due within this time of each other are sampled together. */
+#define TOGETHER_NS (5 * MILLISECONDS)
+
+static void set_level(struct manager *manager, struct holder *holder, unsigned level)
+{
+    manager->idle_count += level > 0;
+    manager->idle_count -= holder->usage.idle_level > 0;
+    manager->dirty |= level > holder->usage.idle_level;
+    holder->usage.idle_level = level;
+}
+
+static void start_over(struct holder_usage *usage, int64_t now)
+{
+    usage->idle_since = usage->window_start = now;
+    usage->window_cpu_ns = usage->cpu_ns;
+}
+
+/* A counter that has hardly moved since the last sample vouches for all the time between. */
+static void take_sample(struct manager *manager, struct holder *holder, int64_t cpu_ns)
+{
+    struct holder_usage *usage = &holder->usage;
+    const bool is_busy = usage->sampled_at == 0 || cpu_ns < 0 || usage->window_cpu_ns < 0 ||
+                         cpu_ns < usage->cpu_ns || cpu_ns - usage->window_cpu_ns >= IDLE_CPU_NS;
+    usage->cpu_ns = cpu_ns;
+    usage->sampled_at = manager->now;
+    if (is_busy) {
+        start_over(usage, manager->now);
+    } else if (manager->now - usage->window_start >= IDLE_NS) {
+        usage->window_start = manager->now;
+        usage->window_cpu_ns = cpu_ns;
+    }
+    unsigned level = 0;
+    while (manager->next_sample != NEVER && level < MOST_LOANS &&
+           manager->now - usage->idle_since >= IDLE_NS << level)
+        level++;
+    const int64_t due = usage->idle_since + (IDLE_NS << level) + TOGETHER_NS;
+    if (manager->next_sample != NEVER && level < MOST_LOANS && due < manager->next_sample)
+        manager->next_sample = due;
+    set_level(manager, holder, usage->revoked ? MOST_LOANS : level);
+}
+
+claim_status on_usage(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    peer->holder->usage.asked_at = 0;
+    take_sample(manager, peer->holder, (int64_t)wire_number(message));
+    return wire_check(message);
+}
+
+void idleness_sample(struct manager *manager, struct holder *holder)
+{
+    struct holder_usage *usage = &holder->usage;
+    if (!holder_reports(holder)) {
+        take_sample(manager, holder, process_cpu_ns(holder->id.pid));
+        return;
+    }
+    /* One that does not answer is stopped. Nothing is known of the time before it was asked. */
+    if (usage->asked_at != 0 && manager->now - usage->asked_at >= SAMPLE_INTERVAL_NS) {
+        if (usage->asked_at - usage->sampled_at > IDLE_NS)
+            start_over(usage, usage->asked_at);
+        take_sample(manager, holder, usage->cpu_ns);
+    }
+    usage->asked_at = usage->asked_at != 0 ? usage->asked_at : manager->now;
+    board_ask_usage(holder->board);
+}
+
+void idleness_note_waiter(struct manager *manager)
+{
+    if (manager->next_sample == NEVER && manager->ledger.holder_count > 1)
+        manager->next_sample = manager->now;
+}
+
+void idleness_note_activity(struct manager *manager, struct holder *holder)
+{
+    start_over(&holder->usage, manager->now);
+    if (!holder->usage.revoked)
+        set_level(manager, holder, 0);
+}
+
+void idleness_look(struct manager *manager)
+{
+    const struct request *waiter = TAILQ_FIRST(&manager->ledger.line);
+    while (waiter != NULL && !request_waits(waiter))
+        waiter = TAILQ_NEXT(waiter, link);
+    const bool anyone_waits = waiter != NULL || manager->sharing.waits_for_elastic;
+    manager->next_sample = anyone_waits ? manager->now + SAMPLE_INTERVAL_NS : NEVER;
+    struct holder *holder;
+    TAILQ_FOREACH (holder, &manager->ledger.holders, link)
+        if (anyone_waits && !TAILQ_EMPTY(&holder->bookings))
+            idleness_sample(manager, holder);
+        else if (!holder->usage.revoked)
+            set_level(manager, holder, 0);
+}
+
+void idleness_forget(struct manager *manager, struct holder *holder)
+{
+    set_level(manager, holder, 0);
+    holder->usage = (struct holder_usage){.held_since = manager->now};
+}
+
+void idleness_tell(const struct holder *holder)
+{
+    if (holder->board == NULL)
+        return;
+    atomic_store(&holder->board->usage.is_unseen, holder->id.pid == 0);
+    atomic_store(&holder->board->usage.held_since, holder->usage.held_since);
+    atomic_store(&holder->board->usage.revoked, holder->usage.revoked);
+    if (holder->usage.revoked)
+        board_ask_usage(holder->board);
+}
+
+void idleness_revoke(struct manager *manager, struct holder *holder)
+{
+    holder->usage.revoked = true;
+    set_level(manager, holder, MOST_LOANS);
+    ledger_restate(&manager->ledger, holder);
+    idleness_tell(holder);
+}
+
+void idleness_enforce_time_cap(struct manager *manager)
+{
+    struct holder *holder;
+    TAILQ_FOREACH (holder, &manager->ledger.holders, link) {
+        if (holder->usage.revoked || TAILQ_EMPTY(&holder->bookings))
+            continue;
+        const int64_t end = holder->usage.held_since + manager->time_cap_ns;
+        if (manager->now < end) {
+            manager_wake_by(manager, end);
+            continue;
+        }
+        MANAGER_LOG(manager, "%s has reached the time cap", holder_label(holder).text);
+        idleness_revoke(manager, holder);
+    }
+}
+
+static claim_status revoke_for(struct manager *manager, const struct peer *peer, uint64_t pid,
+                               unsigned *cores)
+{
+    claim_status status =
+        FAIL(CLAIM_INVALID, "no process with pid %ju holds a claim", (uintmax_t)pid);
+    struct holder *holder;
+    TAILQ_FOREACH (holder, &manager->ledger.holders, link) {
+        if (pid == 0 || (uint64_t)holder->id.pid != pid || TAILQ_EMPTY(&holder->bookings))
+            continue;
+        if (peer->uid != holder->user->uid && peer->uid != 0 && peer->uid != geteuid())
+            return FAIL(CLAIM_INVALID,
+                        "%s belongs to user %u; only that user, root and the manager's own user "
+                        "may revoke its claims",
+                        holder_label(holder).text, holder->user->uid);
+        MANAGER_LOG(manager, "user %u revokes the claims of %s", peer->uid,
+                    holder_label(holder).text);
+        idleness_revoke(manager, holder);
+        *cores += holder->held;
+        status = CLAIM_OK;
+    }
+    return status;
+}
+
+claim_status on_revoke(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    const uint64_t pid = wire_number(message);
+    if (wire_check(message) != CLAIM_OK)
+        return CLAIM_INVALID;
+    unsigned cores = 0;
+    const bool done = revoke_for(manager, peer, pid, &cores) == CLAIM_OK;
+    struct wire_buffer *reply = reply_begin(manager, WIRE_REPORT);
+    wire_put_number(reply, cores);
+    wire_put_text(reply, done ? "" : claim_error());
+    reply_send(manager, peer);
+    return CLAIM_OK;
+}

@@ -1,0 +1,293 @@
+/* Who holds what, and who asks for what. The ledger keeps the books and decides nothing.
+ *
+ * A core has one holder, and a borrower only after all who had it were idle. The last to come is
+ * cores[c].booking, which alone the policy sees there. The others are its lenders.
+ *
+ * Invariants, which ledger_check() tests:
+ *   b is cores[c].booking or a lender of c  <=>  c is in b->now.cores, or in b->before.cores while
+ *                                                b is changing
+ *   no process has a core twice;  a core has lenders only if it has a booking
+ *   holder->held == its bookings' cores;  user->held == its holders' cores
+ *   user->claims == its bookings + the asks for new ones */
+#pragma once
+
+#include "manager/policy/turns.h"
+#include "manager/protocol/board.h"
+#include "manager/protocol/holding.h"
+#include "manager/protocol/profile.h"
+
+#include <sys/queue.h>
+
+struct user {
+    LIST_ENTRY(user) link;
+    uid_t uid;
+    unsigned held, claims, holders;
+    unsigned index; /* in the last question to the policy */
+
+    /* Its elastic claims, while they take turns with teams. */
+    struct turn_team elastic_turn;
+    core_word *elastic_cpus;
+};
+
+/* For the board_inode of the manager of an enclosure, which has come into its owner's cores. */
+#define BOARDLESS UINT64_C(0)
+
+/* Kept by idleness.c. */
+struct holder_usage {
+    /* A core of its own may be lent if it has fewer loans than this. 0 while nobody waits. */
+    unsigned idle_level;
+    bool revoked;
+    int64_t held_since;
+    int64_t cpu_ns, sampled_at; /* the last sample: negative if unknown, and 0 if none */
+    int64_t idle_since, window_start, window_cpu_ns;
+    int64_t asked_at; /* for a report that has not come; or 0 */
+};
+
+/* A process. It outlives its connection for as long as it may be running on its cores. */
+struct holder {
+    TAILQ_ENTRY(holder) link;
+    TAILQ_HEAD(, booking) bookings;
+    struct user *user;
+    struct process_id id;
+    uint64_t board_inode; /* or BOARDLESS */
+    struct board *board;  /* NULL if it is known only from the last manager's record */
+    struct peer *peer;    /* NULL without a connection */
+    bool present;         /* it has told all that it holds, and hears what is posted */
+    bool stopped;         /* when last looked at */
+    int64_t hung_up;      /* when it closed its connection, or 0 */
+    void *watch;          /* the host's, for seeing it die */
+    struct profile profile;
+    struct holder_usage usage;
+    unsigned held, promised;
+    unsigned job_cores; /* for an MPI rank: how many its launcher may use */
+
+    unsigned index;          /* in the last question to the policy */
+    struct request *grouped; /* its only request, if that is in a group (backlog.h) */
+    core_word allowed[];
+};
+
+/* A lease, as the manager knows it. */
+struct booking {
+    TAILQ_ENTRY(booking) link;
+    struct holder *holder;
+    uint64_t id;
+    int64_t since;
+    struct holding now, before;
+    bool changing;
+    bool unconfirmed;         /* from before its holder's last greeting */
+    uint64_t recorded_memory; /* for each core, while it has no want */
+    bool recorded_exclusive;  /* likewise */
+    unsigned lent;            /* how many of its cores */
+    unsigned favorite_core;
+    core_word *idle_tiles;
+    bool out_of_turn;        /* elastic, and to give up all its cores for a team's turn */
+    struct request *request; /* its own, in line */
+
+    /* A plain lease is told that a request would change it. If it does not come, it dozes: the
+     * others stop counting on it. */
+    bool unsettled, dozing;
+    int64_t unsettled_since, patience;
+    uint64_t settled_version; /* of the ledger, when a request last changed nothing */
+    unsigned index;           /* in the last snapshot */
+
+    unsigned losses;       /* as the policy counts them */
+    uint64_t losses_since; /* the ledger_news() at the first of them */
+    core_word sets[];
+};
+
+struct ask {
+    uint64_t id;
+    struct want *want;
+};
+
+/* A request only ever moves down this list. */
+enum request_state {
+    REQUEST_NEW,          /* undecided, or it waits only for cores that are being let go of */
+    REQUEST_WAITING,      /* for cores that others hold */
+    REQUEST_TOLD,         /* whom it waits for */
+    REQUEST_TOLD_OF_STOP, /* that one of those is stopped */
+};
+
+/* For new leases, all or none, or for the change of one. */
+struct request {
+    TAILQ_ENTRY(request) link;
+    struct holder *holder;
+    uint64_t tag;
+    int64_t since, arrived; /* at any manager, and at this one */
+    int64_t seniority;      /* its place in line */
+
+    struct booking *booking; /* NULL for new leases */
+    core_word *kept;
+    unsigned home_tile, favorite_core;
+    bool sticky;
+    bool relaxed; /* its minimum is waived */
+
+    enum request_state state;
+    unsigned times_passed;    /* by younger requests of other users */
+    unsigned times_overtaken; /* by younger borrowers */
+    bool promoted;            /* its user counts as holding nothing, while below an equal share */
+    unsigned index; /* of its first claim in the last question to the policy, or NOT_ASKED */
+
+    struct request_group *group; /* of requests that are alike (backlog.h), or NULL */
+    TAILQ_ENTRY(request) group_link;
+    bool deferred; /* it is in the backlog, and not in line */
+
+    unsigned ask_count;
+    struct ask asks[];
+};
+
+static inline bool request_waits(const struct request *request)
+{
+    return request->state >= REQUEST_WAITING;
+}
+
+static inline bool request_is_told(const struct request *request)
+{
+    return request->state >= REQUEST_TOLD;
+}
+
+TAILQ_HEAD(request_list, request);
+
+#define NOT_ASKED UINT_MAX
+
+struct ledger_core {
+    struct booking *booking;
+    int64_t leaving_since; /* when it was recalled or left out of a grant; or 0 */
+    uint32_t notices;      /* RECALLED and WANTED, as posted */
+    bool offered;          /* and perhaps accepted since: only the board knows */
+};
+
+struct lenders {
+    unsigned count;
+    struct booking *bookings[MOST_LOANS]; /* the holder comes first */
+};
+
+struct ledger {
+    const struct machine *machine;
+    unsigned words;
+    struct ledger_core *cores;
+    struct lenders *lenders; /* by core */
+    core_word *lent;         /* the cores that have any */
+    core_word *reserved;     /* out of the pool */
+    core_word *busy;         /* with other programs, when last looked at */
+    core_word *team_cores;   /* this and the loads are as in policy_input */
+    const struct policy_load *loads;
+    unsigned load_count;
+    unsigned user_cap;
+    LIST_HEAD(, user) users;
+    TAILQ_HEAD(, holder) holders;
+    struct request_list line, backlog; /* each by seniority */
+    LIST_HEAD(, request_group) groups;
+    unsigned untold_in_backlog;
+    unsigned claim_count, holder_count;
+    uint64_t version; /* rises with whatever could change the answer to a request */
+    uint64_t moves;   /* of those rises, the cores that changed hands */
+
+    /* Called after a core has changed hands, and before anyone is told. */
+    void (*on_change)(struct ledger *ledger, unsigned core);
+};
+
+/* Rises with what the policy's own answers have not caused. */
+static inline uint64_t ledger_news(const struct ledger *ledger)
+{
+    return ledger->version - ledger->moves;
+}
+
+claim_status ledger_init(struct ledger *ledger, const struct machine *machine);
+void ledger_finish(struct ledger *ledger);
+
+/* CLAIM_INVALID, with the invariant that is broken. */
+claim_status ledger_check(const struct ledger *ledger);
+
+/* Those that add return NULL without memory, and record the error. */
+struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, uid_t uid);
+void ledger_remove_holder(struct ledger *ledger, struct holder *holder);
+
+struct booking *ledger_add_booking(struct ledger *ledger, struct holder *holder, uint64_t id,
+                                   int64_t now);
+void ledger_remove_booking(struct ledger *ledger, struct booking *booking);
+struct booking *ledger_find_booking(const struct holder *holder, uint64_t id);
+
+/* The request is in line, with empty asks. `booking` may be NULL. */
+struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
+                                   struct booking *booking, unsigned ask_count, int64_t seniority);
+void ledger_remove_request(struct ledger *ledger, struct request *request);
+void ledger_cancel_requests(struct ledger *ledger, struct holder *holder);
+
+/* Enter a core that is in the booking's sets. It is free, passes within one holder, or is
+ * borrowed. */
+void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core);
+
+/* From its last borrower or its only holder, and from any one of them. */
+void ledger_release(struct ledger *ledger, unsigned core);
+void ledger_let_go(struct ledger *ledger, struct booking *booking, unsigned core);
+
+/* Call on_change for each of its cores, when something that the record keeps of it has changed. */
+void ledger_restate(struct ledger *ledger, const struct holder *holder);
+
+/* How many have the core: its holder, at depth 0, and its borrowers. */
+static inline unsigned ledger_depth(const struct ledger *ledger, unsigned core)
+{
+    return ledger->cores[core].booking != NULL ? ledger->lenders[core].count + 1 : 0;
+}
+
+static inline struct booking *ledger_booking_at(const struct ledger *ledger, unsigned core,
+                                                unsigned depth)
+{
+    const struct lenders *lenders = &ledger->lenders[core];
+    return depth < lenders->count ? lenders->bookings[depth] : ledger->cores[core].booking;
+}
+
+/* The booking by which that process holds or borrows the core, or NULL. */
+struct booking *ledger_find_on_core(const struct ledger *ledger, unsigned core,
+                                    const struct holder *holder);
+bool ledger_user_has(const struct ledger *ledger, unsigned core, const struct user *user);
+
+/* Whether it has lent or borrowed a core. */
+bool booking_has_loans(const struct ledger *ledger, const struct booking *booking);
+
+/* Let go of the cores that only the state before the change has. To abort, swap the two first. */
+void ledger_end_change(struct ledger *ledger, struct booking *booking);
+
+/* Both for a holder that has given its profile. Only its record can name a core that it does not
+ * know, until its greeting ends. */
+static inline bool holder_knows(const struct holder *holder, unsigned core)
+{
+    return numbering_to_client(&holder->profile.numbering, core) != SET_END;
+}
+
+static inline struct core_post *holder_post(const struct holder *holder, unsigned core)
+{
+    return &holder->board->posts[numbering_to_client(&holder->profile.numbering, core)];
+}
+
+static inline unsigned holder_tile(const struct ledger *ledger, const struct holder *holder,
+                                   unsigned core)
+{
+    const unsigned *tile_of = holder->profile.tile_of;
+    return tile_of != NULL ? tile_of[core] : ledger->machine->cores[core].tile;
+}
+
+bool ledger_is_below_share(const struct ledger *ledger, const struct user *user);
+
+/* One word of the set of all its cores, those that are leaving included. */
+static inline core_word booking_cores(const struct booking *booking, unsigned word)
+{
+    return booking->now.cores[word] | booking->before.cores[word];
+}
+
+static inline uint64_t booking_memory(const struct booking *booking)
+{
+    return booking->now.want != NULL ? holding_demand(&booking->now)->memory_per_core
+                                     : booking->recorded_memory;
+}
+
+static inline bool booking_is_exclusive(const struct booking *booking)
+{
+    return booking->now.want != NULL ? booking->now.want->exclusive : booking->recorded_exclusive;
+}
+
+static inline bool holder_reports(const struct holder *holder)
+{
+    return holder->board != NULL && atomic_load(&holder->board->usage.reports);
+}

@@ -1,0 +1,380 @@
+/* The line of requests: each is granted, refused, or left to wait. */
+#include "manager/ledger/manager_parts.h"
+
+#include "base/error.h"
+#include "manager/ledger/record.h"
+
+/* How long any request waits for cores that are being let go of. */
+#define BRIEF_NS (500 * MILLISECONDS)
+#define REVIEW_INTERVAL_NS (1 * SECONDS)
+
+static void refuse(struct manager *manager, struct request *request, claim_status status)
+{
+    reply_refusal(manager, request->holder->peer, request->tag, status);
+    ledger_remove_request(&manager->ledger, request);
+    manager->dirty = true;
+}
+
+void line_refuse_all(struct manager *manager, claim_status status)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        refuse(manager, request, status);
+    }
+}
+
+/* The tile with the longest run of `cores`. */
+static unsigned fullest_tile(const struct ledger *ledger, const struct holder *holder,
+                             const core_word *cores)
+{
+    unsigned best = 0, best_run = 0, tile = 0, run = 0;
+    SET_FOREACH (core, cores, ledger->words) {
+        if (set_has(ledger->reserved, core))
+            continue;
+        run = holder_tile(ledger, holder, core) == tile ? run + 1 : 1;
+        tile = holder_tile(ledger, holder, core);
+        if (run > best_run) {
+            best = tile;
+            best_run = run;
+        }
+    }
+    return best;
+}
+
+static void set_places(const struct ledger *ledger, struct booking *booking,
+                       const struct request *request)
+{
+    struct holding *now = &booking->now;
+    const struct holder *holder = booking->holder;
+    if (request->booking != NULL)
+        now->home_tile = request->home_tile;
+    else if (set_next(now->cores, ledger->words, 0) != SET_END)
+        now->home_tile = fullest_tile(ledger, holder, now->cores);
+    else
+        now->home_tile = fullest_tile(ledger, holder, holder->allowed);
+    set_copy(now->kept, request->kept, ledger->words);
+    set_add(now->kept, now->home_tile);
+    set_copy(now->tiles, now->kept, ledger->words);
+    SET_FOREACH (core, now->cores, ledger->words)
+        set_add(now->tiles, holder_tile(ledger, holder, core));
+    if (request->sticky)
+        set_copy(now->kept, now->tiles, ledger->words);
+}
+
+static void enter_grant(struct manager *manager, struct booking *booking,
+                        const struct request *request, struct want *want,
+                        const struct policy_outcome *outcome)
+{
+    struct ledger *ledger = &manager->ledger;
+    const uint64_t memory_before = booking_memory(booking);
+    const bool was_exclusive = booking_is_exclusive(booking);
+    struct holding *now = &booking->now;
+    holding_swap(now, &booking->before);
+    booking->changing = request->booking != NULL;
+    booking->favorite_core = request->favorite_core;
+    want_drop(now->want);
+    now->want = want_share(want);
+    now->alternative = outcome->alternative;
+    set_assign(now->cores, ledger->words, outcome->cores, outcome->core_count);
+    set_places(ledger, booking, request);
+    set_clear(booking->idle_tiles, ledger->words);
+    for (unsigned i = 0; i < outcome->core_count; i++) {
+        struct booking *lender = ledger->cores[outcome->cores[i]].booking;
+        if (lender != NULL && lender != booking &&
+            ledger_find_on_core(ledger, outcome->cores[i], booking->holder) == NULL)
+            notices_withdraw_offer(ledger, lender, outcome->cores[i]);
+        ledger_book(ledger, booking, outcome->cores[i]);
+        if (manager->record != NULL &&
+            (booking_memory(booking) != memory_before || want->exclusive != was_exclusive))
+            record_write(manager->record, ledger, outcome->cores[i]);
+    }
+    SET_FOREACH (core, booking->before.cores, ledger->words)
+        if (ledger->cores[core].booking == booking)
+            ledger->cores[core].leaving_since = set_has(now->cores, core) ? 0 : manager->now;
+    notices_settle(manager, booking);
+}
+
+static void put_grant(struct wire_buffer *reply, const struct ledger *ledger,
+                      const struct booking *booking)
+{
+    const struct numbering *numbering = &booking->holder->profile.numbering;
+    struct holding grant = booking->now;
+    grant.cores = numbering_export(numbering, grant.cores, ledger->words);
+    holding_put(reply, &grant, numbering->words);
+}
+
+/* The first of the new bookings, which follow each other; NULL without memory. */
+static struct booking *add_bookings(struct manager *manager, const struct request *request)
+{
+    struct booking *first = NULL;
+    for (unsigned i = 0; i < request->ask_count; i++) {
+        struct booking *booking = ledger_add_booking(&manager->ledger, request->holder,
+                                                     request->asks[i].id, manager->now);
+        if (booking == NULL) {
+            for (struct booking *next; first != NULL; first = next) {
+                next = TAILQ_NEXT(first, link);
+                ledger_remove_booking(&manager->ledger, first);
+            }
+            return NULL;
+        }
+        first = first != NULL ? first : booking;
+    }
+    return first;
+}
+
+/* By count alone. Such a request may wait, but should hold up no other user. */
+static bool needs_own_users_cores(const struct ledger *ledger, const struct request *request)
+{
+    unsigned others = 0;
+    SET_FOREACH (core, request->holder->allowed, ledger->words) {
+        const struct booking *booking = ledger->cores[core].booking;
+        others += !set_has(ledger->reserved, core) &&
+                  (booking == NULL || booking->holder->user != request->holder->user ||
+                   holding_elasticity(&booking->now) != PLAIN);
+    }
+    return request_least_cores(request) > others;
+}
+
+/* A user whose small jobs keep coming holds nothing whenever a large request could be met, and so
+ * would go before it for ever if that request's user holds a single core. */
+static void count_pass(struct manager *manager, const struct request *passer)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (struct request *older = TAILQ_FIRST(&ledger->line); older != passer;
+         older = TAILQ_NEXT(older, link)) {
+        const struct user *user = older->holder->user;
+        if (!request_waits(older) || older->holder->stopped || user == passer->holder->user ||
+            user->held == 0 || !ledger_is_below_share(ledger, user))
+            continue;
+        if (++older->times_passed % MOST_PASSES == 0)
+            older->promoted = !needs_own_users_cores(ledger, older);
+        return;
+    }
+}
+
+static void grant(struct manager *manager, struct request *request)
+{
+    struct ledger *ledger = &manager->ledger;
+    if (TAILQ_EMPTY(&request->holder->bookings)) {
+        idleness_forget(manager, request->holder);
+        idleness_tell(request->holder);
+    }
+    struct booking *booking = request->booking ? request->booking : add_bookings(manager, request);
+    if (booking == NULL) {
+        refuse(manager, request, CLAIM_NO_MEMORY);
+        return;
+    }
+    const struct policy_outcome *outcomes = manager->decision.outcomes + request->index;
+    struct wire_buffer *reply = reply_begin(manager, WIRE_GRANTED);
+    wire_put_number(reply, request->tag);
+    for (unsigned i = 0; i < request->ask_count; i++, booking = TAILQ_NEXT(booking, link)) {
+        enter_grant(manager, booking, request, request->asks[i].want, &outcomes[i]);
+        put_grant(reply, ledger, booking);
+        if (request->booking == NULL)
+            MANAGER_LOG(manager, "%s of user %u is granted %u of the cores",
+                        holder_label(request->holder).text, request->holder->user->uid,
+                        outcomes[i].core_count);
+    }
+    if (request->booking != NULL)
+        manager_allow_quiet_commit(manager, request->booking);
+    else
+        count_pass(manager, request);
+    /* Not left to the next decision: the answer may wake a client that keeps us off our CPU. */
+    if (request->booking != NULL && ledger->claim_count > 1 &&
+        !set_within(request->booking->before.cores, request->booking->now.cores, ledger->words))
+        notices_promise(manager);
+    reply_send(manager, request->holder->peer);
+    ledger_remove_request(ledger, request);
+    /* With one claim on the machine, another decision would find nothing to do. */
+    manager->dirty |= ledger->claim_count > 1;
+}
+
+const struct policy_outcome *line_obstacle(const struct question *question,
+                                           const struct request *request)
+{
+    const struct policy_outcome *outcomes = question->outcomes + request->index;
+    for (unsigned i = 0; i < request->ask_count; i++)
+        if (outcomes[i].verdict != POLICY_GRANTED && outcomes[i].obstacle != OBSTACLE_PARTNER)
+            return &outcomes[i];
+    return outcomes->verdict != POLICY_GRANTED ? outcomes : NULL;
+}
+
+/* When the first core of its target that another still holds will be overdue; NEVER if none. */
+static int64_t next_overdue(const struct manager *manager, const struct request *request)
+{
+    int64_t first = NEVER;
+    for (unsigned i = 0; i < request->ask_count; i++) {
+        const struct policy_outcome *outcome = &manager->decision.outcomes[request->index + i];
+        for (unsigned k = 0; k < outcome->core_count; k++) {
+            const struct ledger_core *core = &manager->ledger.cores[outcome->cores[k]];
+            const int64_t since = core->leaving_since != 0 ? core->leaving_since : manager->now;
+            if (core->booking != NULL && core->booking != request->booking && since < first &&
+                !set_has(manager->decision.lendable, outcome->cores[k]))
+                first = since;
+        }
+    }
+    return first == NEVER ? NEVER : first + OVERDUE_NS;
+}
+
+/* Until when it is worth waiting for overdue cores that the request could use. */
+static int64_t last_hope(const struct manager *manager, const struct request *request)
+{
+    int64_t last = 0;
+    SET_FOREACH (core, request->holder->allowed, manager->ledger.words) {
+        const struct ledger_core *entry = &manager->ledger.cores[core];
+        if (core_is_overdue(entry, manager->now) && entry->leaving_since + BRIEF_NS > last)
+            last = entry->leaving_since + BRIEF_NS;
+    }
+    return last;
+}
+
+static int64_t gives_up_at(const struct manager *manager, const struct request *request,
+                           bool has_target)
+{
+    const int64_t patience = request_patience(request);
+    if (patience >= NEVER - request->since)
+        return NEVER;
+    const int64_t hope = has_target ? NEVER : last_hope(manager, request);
+    const int64_t brief = hope < request->arrived + BRIEF_NS ? hope : request->arrived + BRIEF_NS;
+    return request->since + patience > brief ? request->since + patience : brief;
+}
+
+static void start_waiting(struct manager *manager, struct request *request)
+{
+    request->state = REQUEST_WAITING;
+    /* A little late, so that a waiter which borrows after a second has nothing to be told. */
+    const int64_t review = manager->now + REVIEW_INTERVAL_NS + OVERDUE_NS;
+    if (review < manager->next_review)
+        manager->next_review = review;
+}
+
+/* A claim that has lost cores to its cpuset goes on with fewer than it asks for. */
+static bool may_relax(const struct request *request)
+{
+    return request->booking != NULL && !request->relaxed &&
+           want_equal(request->asks[0].want, request->booking->now.want);
+}
+
+static void serve(struct manager *manager, struct request *request)
+{
+    const struct policy_outcome *obstacle = line_obstacle(&manager->decision, request);
+    const int64_t overdue = obstacle == NULL ? next_overdue(manager, request) : NEVER;
+    if (obstacle == NULL && overdue == NEVER) {
+        grant(manager, request);
+        return;
+    }
+    if (obstacle != NULL && may_relax(request)) {
+        request->relaxed = manager->dirty = true;
+        return;
+    }
+    const int64_t end = gives_up_at(manager, request, obstacle == NULL);
+    if (manager->now >= end || (obstacle != NULL && obstacle->verdict == POLICY_NEVER)) {
+        reasons_record(manager, &manager->decision, request);
+        refuse(manager, request, CLAIM_NOT_ENOUGH_RESOURCES);
+        return;
+    }
+    manager_wake_by(manager, end);
+    manager_wake_by(manager, overdue > manager->now ? overdue : manager->now + OVERDUE_NS);
+    if (obstacle != NULL && !request_waits(request) && request_patience(request) > 0)
+        start_waiting(manager, request);
+    if (request_waits(request))
+        idleness_note_waiter(manager);
+}
+
+void line_serve(struct manager *manager)
+{
+    struct ledger *ledger = &manager->ledger;
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (request->index != NOT_ASKED)
+            serve(manager, request);
+        else if (manager->next_review == NEVER)
+            manager->next_review = manager->now + REVIEW_INTERVAL_NS;
+    }
+}
+
+claim_status line_serve_lenders(struct manager *manager)
+{
+    struct ledger *ledger = &manager->ledger;
+    if (set_next(ledger->lent, ledger->words, 0) == SET_END)
+        return CLAIM_OK;
+    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (!request_is_lenders(request) || request->holder->stopped)
+            continue;
+        const claim_status status = loans_ask_for_lender(manager, request);
+        if (status != CLAIM_OK)
+            return status;
+        serve(manager, request);
+    }
+    return CLAIM_OK;
+}
+
+void line_serve_borrower(struct manager *manager, struct request *borrower)
+{
+    borrower->index = NOT_ASKED;
+    line_serve(manager);
+    const struct question decision = manager->decision;
+    manager->decision = manager->probe;
+    manager->probe = decision;
+    notices_post(manager);
+    borrower->index = 0;
+    if (next_overdue(manager, borrower) == NEVER) {
+        for (struct request *older = TAILQ_FIRST(&manager->ledger.line); older != borrower;
+             older = TAILQ_NEXT(older, link))
+            older->times_overtaken++;
+        idleness_note_activity(manager, borrower->holder);
+    }
+    serve(manager, borrower);
+}
+
+/* Once, and once more if it turns out to be waiting for a process that is stopped. */
+static void tell_whom_it_waits_for(struct manager *manager, struct request *request)
+{
+    char others[ERROR_CAPACITY];
+    if (request->state == REQUEST_TOLD_OF_STOP)
+        return;
+    const bool names_stopped = reasons_name_others(manager, request, others, sizeof others);
+    if (request->state == REQUEST_TOLD && !names_stopped)
+        return;
+    request->state = names_stopped ? REQUEST_TOLD_OF_STOP : REQUEST_TOLD;
+    struct wire_buffer *reply = reply_begin(manager, WIRE_WAITING);
+    wire_put_number(reply, request->tag);
+    wire_put_number(reply, names_stopped);
+    wire_put_text(reply, others);
+    reply_send(manager, request->holder->peer);
+}
+
+static void tell_if_due(struct manager *manager, struct request *request)
+{
+    const int64_t due = request->arrived + REVIEW_INTERVAL_NS;
+    if (manager->now >= due)
+        tell_whom_it_waits_for(manager, request);
+    else if (due + OVERDUE_NS < manager->next_review)
+        manager->next_review = due + OVERDUE_NS; /* a little late, to tell several at once */
+}
+
+void line_review(struct manager *manager)
+{
+    struct ledger *ledger = &manager->ledger;
+    manager->last_sweep = 0;
+    holders_sweep(manager);
+    manager->next_review = TAILQ_EMPTY(&ledger->line) ? NEVER : manager->now + REVIEW_INTERVAL_NS;
+    if (TAILQ_EMPTY(&ledger->line))
+        return;
+    holders_look_for_stopped(manager);
+    struct request *request;
+    TAILQ_FOREACH (request, &ledger->line, link)
+        tell_if_due(manager, request);
+    /* In the backlog each is told only once, and those that have not been are the youngest. */
+    request = TAILQ_LAST(&ledger->backlog, request_list);
+    for (unsigned left = ledger->untold_in_backlog; left > 0;
+         request = TAILQ_PREV(request, request_list, link)) {
+        if (request_is_told(request))
+            continue;
+        left--;
+        tell_if_due(manager, request);
+        ledger->untold_in_backlog -= request_is_told(request);
+    }
+}

@@ -1,0 +1,135 @@
+/* A core that a change lets go of can pass to an elastic claim without waiting for the manager to
+ * wake (tests/models/promise.pml). The heir is entered in the record, and a token is put on both
+ * boards. The giver takes the token off its own to say that it has let go, and turns the heir's
+ * into an offer. So the manager believes only a holder's word that it holds less.
+ *
+ * Promises stand only while the manager sleeps: it takes them all back before it reads a message or
+ * decides, and makes them anew. */
+#include "manager/ledger/manager_parts.h"
+
+#include "manager/ledger/record.h"
+#include "os-shim/sleep.h"
+
+/* No lease has such an id. Below this bit is a time, so that no manager repeats another's token. */
+#define TOKEN_BIT (UINT64_C(1) << 63)
+
+static struct core_post *post_of(const struct booking *booking, unsigned core)
+{
+    return holder_post(booking->holder, core);
+}
+
+static bool can_pass(const struct manager *manager, unsigned core, const struct holder *heir)
+{
+    const struct booking *giver = manager->ledger.cores[core].booking;
+    struct recorded_grant earlier;
+    return giver->changing && !set_has(giver->now.cores, core) && giver->holder->present &&
+           giver->holder != heir && !set_has(manager->ledger.lent, core) &&
+           giver->holder->user == heir->user && atomic_load(&heir->board->descriptor) > 0 &&
+           !record_read_heir(manager->record, core, &earlier);
+}
+
+void promise_make(struct manager *manager, unsigned core, struct booking *heir)
+{
+    struct holder *holder = heir->holder;
+    if (!can_pass(manager, core, holder))
+        return;
+    const uint64_t by_clock = TOKEN_BIT | (uint64_t)manager->now;
+    manager->last_token = by_clock > manager->last_token ? by_clock : manager->last_token + 1;
+    manager->promises[manager->promise_count++] =
+        (struct standing_promise){core, heir, manager->last_token};
+    holder->promised++;
+    record_write_heir(manager->record, core, heir);
+
+    struct core_post *post = post_of(heir, core);
+    atomic_store(&post->notices, NOTICE_OFFERED);
+    atomic_store(&post->offered_to, manager->last_token);
+    struct promise *promise = &post_of(manager->ledger.cores[core].booking, core)->promise;
+    atomic_store(&promise->token, 0); /* a dead manager's */
+    atomic_store(&promise->lease_id, heir->id);
+    atomic_store(&promise->board_inode, holder->board_inode);
+    atomic_store(&promise->pid, holder->id.pid);
+    atomic_store(&promise->descriptor, atomic_load(&holder->board->descriptor));
+    atomic_store(&promise->core, (unsigned)(post - holder->board->posts));
+    atomic_store(&promise->token, manager->last_token);
+}
+
+/* Whoever makes the offer wakes the heir. A second ring would wake a spare, in the heir's way. */
+static void complete(struct ledger *ledger, const struct standing_promise *promise)
+{
+    const unsigned core = promise->core;
+    struct core_post *post = post_of(promise->heir, core);
+    ledger_release(ledger, core);
+    set_add(promise->heir->now.cores, core);
+    ledger_book(ledger, promise->heir, core);
+    ledger->cores[core].offered = true;
+    if (board_keep_promise(post, promise->token, promise->heir->id))
+        wake_sleepers(board_announce_offer(post), 1, WORD_SHARED);
+}
+
+void promises_take_back(struct manager *manager)
+{
+    struct ledger *ledger = &manager->ledger;
+    while (manager->promise_count > 0) {
+        const struct standing_promise *promise = &manager->promises[--manager->promise_count];
+        const unsigned core = promise->core;
+        struct core_post *givers = post_of(ledger->cores[core].booking, core);
+        if (atomic_exchange(&givers->promise.token, 0) == promise->token)
+            board_wipe(post_of(promise->heir, core));
+        else
+            complete(ledger, promise);
+        record_write_heir(manager->record, core, NULL);
+        promise->heir->holder->promised = 0;
+        manager->dirty = true;
+    }
+}
+
+void promises_lose_giver(struct manager *manager)
+{
+    promises_take_back(manager);
+    const struct ledger *ledger = &manager->ledger;
+    for (unsigned core = 0; manager->last_token != 0 && core < ledger->machine->core_count;
+         core++) {
+        struct core_post *post =
+            ledger->cores[core].offered ? post_of(ledger->cores[core].booking, core) : NULL;
+        if (post != NULL && atomic_load(&post->offered_to) != 0)
+            wake_sleepers(board_announce_offer(post), 1, WORD_SHARED);
+    }
+}
+
+bool promise_was_to(const struct manager *manager, unsigned core, const struct holder *holder)
+{
+    struct recorded_grant heir;
+    return manager->has_old_promises && record_read_heir(manager->record, core, &heir) &&
+           heir.id.pid == holder->id.pid && heir.uid == holder->user->uid &&
+           heir.board_inode == holder->board_inode;
+}
+
+void promises_forget_old(struct manager *manager, const struct holder *holder)
+{
+    for (unsigned core = 0; manager->has_old_promises && core < manager->ledger.machine->core_count;
+         core++)
+        if (promise_was_to(manager, core, holder))
+            record_write_heir(manager->record, core, NULL);
+}
+
+claim_status promises_honour_old(struct manager *manager)
+{
+    bool any_left = false;
+    for (unsigned core = 0; manager->has_old_promises && core < manager->ledger.machine->core_count;
+         core++) {
+        struct recorded_grant heir;
+        if (!record_read_heir(manager->record, core, &heir))
+            continue;
+        if (manager->ledger.cores[core].booking != NULL) {
+            any_left = true;
+            continue;
+        }
+        const claim_status status =
+            process_has_ended(heir.id) ? CLAIM_OK : holders_recover_core(manager, core, &heir);
+        if (status != CLAIM_OK)
+            return status;
+        record_write_heir(manager->record, core, NULL);
+    }
+    manager->has_old_promises = any_left;
+    return CLAIM_OK;
+}

@@ -1,0 +1,70 @@
+/* The ledger, put as a question to the policy. */
+#pragma once
+
+#include "manager/ledger/ledger.h"
+
+/* After this long, a core that was to be let go of is no longer counted on. */
+#define OVERDUE_NS (50 * MILLISECONDS)
+
+static inline bool core_is_overdue(const struct ledger_core *core, int64_t now)
+{
+    return core->leaving_since != 0 && now - core->leaving_since >= OVERDUE_NS;
+}
+
+struct question {
+    struct policy *policy;
+    struct policy_input input;
+    const struct policy_outcome *outcomes;
+    struct booking **bookings; /* by claim: the one that it stands for, unless that is asking */
+
+    /* Room for the input, which only grows. */
+    struct policy_claim *claims;
+    struct demand *demands; /* by claim: what it poses with, in place of its own */
+    struct policy_process *processes;
+    unsigned *user_caps;
+    core_word *sets;
+    unsigned capacity;
+    unsigned *numbers;
+    size_t number_count, number_capacity;
+    unsigned set_count;
+
+    uint64_t *booked;    /* by node: the memory of lenders */
+    core_word *withheld; /* the first of two sets */
+    core_word *lendable; /* held, and to be granted all the same */
+};
+
+void question_finish(struct question *question);
+
+/* Ask about every booking, and every request but those of stopped processes and of lenders. Sets
+ * request->index. */
+claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now);
+
+struct loan_terms {
+    core_word *open;     /* idle cores that it may borrow */
+    core_word *withheld; /* out of the pool, or idle and not to be had */
+    core_word *allowed;  /* in place of its mask and of its user's cap */
+    bool recalls;        /* elastic claims make room for it */
+};
+
+/* Ask about one request, which keeps the cores that it has lent. Its claims come first, and
+ * request->index is set to 0. Nobody else grows. */
+claim_status question_ask_alone(struct question *question, struct ledger *ledger, int64_t now,
+                                struct request *request, const struct loan_terms *terms);
+
+/* For an answer of question_ask_all() that will be carried out. */
+void question_count_losses(const struct question *question, const struct ledger *ledger);
+
+/* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
+int64_t request_patience(const struct request *request);
+
+/* The fewest cores with which it could be granted. */
+unsigned request_least_cores(const struct request *request);
+
+/* Those ahead of it may be waiting for cores that are let go of only once it is met: by another
+ * rank of its job, or by its own process. */
+bool request_may_pass(const struct ledger *ledger, const struct request *request);
+
+static inline bool request_is_lenders(const struct request *request)
+{
+    return request->booking != NULL && request->booking->lent > 0;
+}

@@ -1,0 +1,5 @@
+subdir('policy')
+subdir('protocol')
+subdir('ledger')
+subdir('client')
+subdir('server')

@@ -1,0 +1,150 @@
+/* The course of a decision: the shares first, and then what of them can be had now. */
+#include "manager/policy/plan.h"
+
+static void share_out(struct plan *plan)
+{
+    grow_seats(plan);
+    arrange_seats(plan);
+}
+
+/* What is left goes to the claims of one elasticity, and nobody else moves for them. */
+static void lend_to(struct plan *plan, enum elasticity elasticity)
+{
+    bool any = false;
+    if (!plan->free_count)
+        return;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct seat *seat = &plan->seats[i];
+        seat->movable = seat_is(seat, elasticity);
+        seat->preferred_next = 0;
+        if (seat->movable && elasticity == BACKGROUND)
+            seat_soften(plan, seat);
+        any |= seat->movable;
+    }
+    plan->dead_ends_hold = false;
+    if (any)
+        share_out(plan);
+}
+
+/* A background claim that began paused has one place, and idle places take no cores. If it waited
+ * for more than the rest have, it would stay paused on an empty machine. */
+static void lend_to_cramped(struct plan *plan)
+{
+    bool any = false;
+    if (!plan->free_count)
+        return;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct seat *seat = &plan->seats[i];
+        seat->movable = seat_is(seat, BACKGROUND) && !seat->count && seat_make_do(seat);
+        any |= seat->movable;
+    }
+    plan->dead_ends_hold = false;
+    if (any)
+        share_out(plan);
+}
+
+static void lend_the_rest(struct plan *plan)
+{
+    if (admit_release_saved(plan))
+        lend_to(plan, ELASTIC);
+    room_make(plan);
+    lend_to(plan, BACKGROUND);
+    lend_to_cramped(plan);
+}
+
+/* Points each outcome at its seat's cores, which go into `lists`. */
+static void list_cores(struct plan *plan, unsigned *lists)
+{
+    unsigned start = 0;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct seat *seat = &plan->seats[i];
+        plan->outcomes[i].cores = lists + start;
+        plan->outcomes[i].core_count = seat->count;
+        seat->leaf = start;
+        start += seat->count;
+    }
+    for (unsigned core = 0; core < plan->machine->core_count; core++)
+        if (plan->owner[core] < SAVED)
+            lists[plan->seats[plan->owner[core]].leaf++] = core;
+}
+
+/* Notes each share. True if a plain holder does not have its own, so that they are yet to come. */
+static bool note_shares(struct plan *plan)
+{
+    bool pending = false;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        const struct seat *seat = &plan->seats[i];
+        const struct policy_claim *claim = seat->claim;
+        struct policy_outcome *outcome = &plan->outcomes[i];
+        outcome->share = outcome->verdict == POLICY_GRANTED ? seat->count : 0;
+        if (claim->stance != POLICY_HOLDING || !seat->demand ||
+            claim->demands[claim->alternative].elasticity != PLAIN)
+            continue;
+        outcome->should_ask = seat->alternative != claim->alternative ||
+                              !seat_owns_exactly(seat, claim->held, claim->held_count);
+        pending |= outcome->should_ask;
+    }
+    return pending;
+}
+
+/* A plain requester takes no more than its share, and those very cores where it can. */
+static void bind_requesters_to_shares(struct plan *plan)
+{
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct seat *seat = &plan->seats[i];
+        const struct policy_outcome *outcome = &plan->outcomes[i];
+        if (seat->claim->stance != POLICY_ASKING)
+            continue;
+        seat->ceiling = outcome->share;
+        seat->has_share = outcome->verdict == POLICY_GRANTED;
+        if (seat_is(seat, PLAIN)) {
+            seat->preferred = outcome->cores;
+            seat->preferred_count = outcome->core_count;
+        }
+    }
+}
+
+/* Only a reinvade brings an elastic claim a new place or a better alternative. */
+static bool could_spread(const struct seat *seat)
+{
+    unsigned most_places = smaller(seat->demand->max_places, seat->tiles->tile_count);
+    return seat->alternative > 0 || (seat->count < seat->most && seat->places < most_places);
+}
+
+static void finish_outcomes(struct plan *plan)
+{
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        const struct seat *seat = &plan->seats[i];
+        struct policy_outcome *outcome = &plan->outcomes[i];
+        if (seat->claim->stance != POLICY_ASKING)
+            outcome->alternative = seat->claim->alternative;
+        else if (outcome->verdict == POLICY_GRANTED)
+            outcome->alternative = seat->alternative;
+        if (seat_is(seat, BACKGROUND))
+            outcome->share = seat->count;
+        if (seat->claim->stance == POLICY_HOLDING && seat->demand && !seat_is(seat, PLAIN))
+            outcome->should_ask = could_spread(seat);
+    }
+}
+
+void decide_outcomes(struct plan *plan, unsigned *share_cores, unsigned *target_cores)
+{
+    plan->heeds_teams = false;
+    admit_screen(plan);
+    plan->heeds_teams = plan->input->team_cores != NULL;
+    admit_claims(plan, false);
+    share_out(plan);
+    if (note_shares(plan)) {
+        list_cores(plan, share_cores);
+        bind_requesters_to_shares(plan);
+        plan_close(plan);
+        plan_open(plan);
+        admit_claims(plan, true);
+        share_out(plan);
+    }
+    lend_the_rest(plan);
+    list_cores(plan, target_cores);
+    finish_outcomes(plan);
+    rest_review(plan);
+    plan_close(plan);
+}

@@ -1,0 +1,178 @@
+/* Cores above the minimums go one at a time to the user who has least, and there to the claim that
+ * gains most. A curve that is not concave is climbed along its concave hull. */
+#include "manager/policy/plan.h"
+
+/* A key orders steps. From the top: the user's need, the gain, the title, the claim. 0 is none. */
+enum {
+    INDEX_MASK = (1 << CLAIM_INDEX_BITS) - 1,
+    TITLE_BITS = 3,
+    TITLE_UNDER_WAY = 7,
+    GAIN_BITS = 27,
+    NEED_SHIFT = CLAIM_INDEX_BITS + TITLE_BITS + GAIN_BITS,
+    MOST_NEED = (1 << (64 - NEED_SHIFT)) - 1,
+};
+
+/* What may have led the greedy order astray. */
+struct doubts {
+    bool uneven;  /* a curve is not concave */
+    bool blocked; /* a claim could use none of the cores that were left */
+    bool capped;
+};
+
+static uint64_t greater(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint64_t tournament_best(const struct tournament *tournament)
+{
+    return tournament->size ? tournament->keys[1] : 0;
+}
+
+static void tournament_play(const struct tournament *tournament)
+{
+    uint64_t *keys = tournament->keys;
+    for (size_t node = tournament->size; node-- > 1;)
+        keys[node] = greater(keys[2 * node], keys[2 * node + 1]);
+}
+
+static void tournament_set(const struct tournament *tournament, unsigned leaf, uint64_t key)
+{
+    uint64_t *keys = tournament->keys;
+    size_t node = tournament->size + leaf;
+    for (keys[node] = key; node > 1; node /= 2)
+        keys[node / 2] = key = greater(key, keys[node ^ 1]);
+}
+
+static uint64_t step_key(const struct plan *plan, struct seat *seat)
+{
+    bool under_way = seat->count < seat->step_end;
+    if (!under_way && !seat_find_step(seat, seat->count + plan->free_count))
+        return 0;
+    uint64_t key = smaller(seat->step_gain, (1U << GAIN_BITS) - 1);
+    key = key << TITLE_BITS | (under_way ? TITLE_UNDER_WAY : seat_title(seat, seat->step_end));
+    return key << CLAIM_INDEX_BITS | (INDEX_MASK - seat->index);
+}
+
+static uint64_t user_key(const struct plan *plan, unsigned user)
+{
+    uint64_t best = tournament_best(&plan->tournaments[user]);
+    return best ? (uint64_t)excess(MOST_NEED, plan->users[user].used) << NEED_SHIFT | best : 0;
+}
+
+static unsigned user_of(const struct plan *plan, const struct seat *seat)
+{
+    return (unsigned)(seat->user - plan->users);
+}
+
+/* One tournament for each user's seats, and the returned one between the users. */
+static struct tournament line_up(struct plan *plan, struct doubts *doubts)
+{
+    unsigned user_count = plan->input->user_count, entrants = 0;
+    struct tournament users = {.keys = plan->keys, .size = user_count};
+    for (unsigned user = 0; user < user_count; user++)
+        plan->tournaments[user].size = 0;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct seat *seat = &plan->seats[i];
+        if (!seat->movable)
+            continue;
+        seat->step_start = seat->step_end = seat->count;
+        doubts->uneven |= !seat->concave || (user_count > 1 && seat_stranded(seat));
+        if (seat->count < seat->most) {
+            seat->leaf = plan->tournaments[user_of(plan, seat)].size++;
+            plan->line[entrants++] = seat;
+        }
+    }
+    uint64_t *keys = plan->keys + 2 * (size_t)user_count;
+    for (unsigned user = 0; user < user_count; user++) {
+        plan->tournaments[user].keys = keys;
+        keys += 2 * (size_t)plan->tournaments[user].size;
+    }
+    for (unsigned i = 0; i < entrants; i++) {
+        struct seat *seat = plan->line[i];
+        const struct tournament *own = &plan->tournaments[user_of(plan, seat)];
+        own->keys[own->size + seat->leaf] = step_key(plan, seat);
+    }
+    for (unsigned user = 0; user < user_count; user++) {
+        tournament_play(&plan->tournaments[user]);
+        users.keys[user_count + user] = user_key(plan, user);
+    }
+    tournament_play(&users);
+    return users;
+}
+
+static void hand_out(struct plan *plan, struct doubts *doubts)
+{
+    struct tournament users = line_up(plan, doubts);
+    for (uint64_t best; plan->free_count && (best = tournament_best(&users));) {
+        struct seat *seat = &plan->seats[INDEX_MASK - (best & INDEX_MASK)];
+        uint64_t next = 0;
+        if (!seat_room(seat))
+            doubts->capped = true;
+        else if (pick_one_more(plan, seat))
+            next = step_key(plan, seat);
+        else
+            doubts->blocked = true;
+        unsigned user = user_of(plan, seat);
+        tournament_set(&plan->tournaments[user], seat->leaf, next);
+        tournament_set(&users, user, user_key(plan, user));
+    }
+}
+
+/* Releases cores down to `count`, but none that its terms on places need. */
+static void shrink(struct plan *plan, struct seat *seat, unsigned count)
+{
+    plan->dead_ends_hold = false;
+    seat->preferred_next = 0;
+    for (unsigned word = 0; word < plan->words; word++)
+        for (core_word bits = seat->own[word]; bits && seat->count > count; bits &= bits - 1) {
+            plan_release(plan, word_first(word, bits));
+            if (count && seat_owed(seat))
+                plan_give(plan, seat, word_first(word, bits));
+        }
+}
+
+/* A seat that stopped partway through a step goes back, and from then on aims no higher. */
+static bool take_back_half_steps(struct plan *plan)
+{
+    bool any = false;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct seat *seat = &plan->seats[i];
+        if (!seat->movable || seat->count <= seat->step_start || seat->count >= seat->step_end)
+            continue;
+        seat->most = seat->count;
+        shrink(plan, seat, seat->step_start);
+        any = true;
+    }
+    return any;
+}
+
+/* Hands out whole steps only. True if any half step had to be taken back. */
+static bool hand_out_whole_steps(struct plan *plan, struct doubts *doubts)
+{
+    unsigned claim_count = plan->input->claim_count;
+    hand_out(plan, doubts);
+    if (!doubts->uneven)
+        return false;
+    for (unsigned i = 0; i < claim_count; i++)
+        plan->seats[i].goal = plan->seats[i].most;
+    bool any = false;
+    for (; take_back_half_steps(plan); any = true)
+        hand_out(plan, doubts);
+    for (unsigned i = 0; i < claim_count; i++)
+        plan->seats[i].most = plan->seats[i].goal;
+    return any;
+}
+
+void grow_seats(struct plan *plan)
+{
+    struct doubts doubts = {0};
+    if (!plan->free_count)
+        return;
+    /* One seat's half step may have been all that stopped another, so there is a second try. */
+    if (hand_out_whole_steps(plan, &doubts) && plan->free_count)
+        hand_out_whole_steps(plan, &doubts);
+    bool entangled = plan->intricate || doubts.capped || plan->input->user_count > 1;
+    if (doubts.uneven || (doubts.blocked && entangled))
+        search_optimum(plan);
+}

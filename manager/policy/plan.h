@@ -1,0 +1,232 @@
+/* A decision in the making: which claim sits on which core. Private to the policy. */
+#pragma once
+
+#include "manager/policy/tile_table.h"
+
+/* Owners that are no claim. A saved core is kept free for a waiter. */
+enum { NOBODY = INT_MAX, SAVED = INT_MAX - 1 };
+
+enum { CLAIM_INDEX_BITS = 17, KIND_COUNT = CLAIM_EFFICIENCY + 1 };
+
+/* The cores of a process or a user. */
+struct budget {
+    unsigned used, limit;
+};
+
+/* A claim's part in the plan.
+ *
+ * places    == kept tiles + other tiles on which it owns a core
+ * uncovered == required tiles on which it owns none */
+struct seat {
+    const struct policy_claim *claim;
+    const struct tile_table *tiles;
+    const core_word *allowed;
+    struct budget *process, *user;
+    core_word *own;             /* cores */
+    core_word *kept, *required; /* tiles: those that stay places, and those that need a core */
+    unsigned index, count, places, uncovered;
+
+    /* The terms of one alternative. They change only while it owns nothing. */
+    const struct demand *demand; /* NULL while it merely keeps what it holds */
+    const core_word *of_kind;    /* within the pool */
+    uint64_t memory;
+    unsigned alternative;
+    unsigned least, most; /* least is 0 in the background */
+    unsigned threshold;   /* fewer cores than this are of no use */
+    unsigned min_places, max_places;
+    unsigned spread; /* background: it wants this many cores to run its places, speed-up or not */
+    bool concave;
+
+    bool movable;              /* the present phase may change its cores */
+    bool has_share;            /* granted if all claims could change; false until that is known */
+    unsigned ceiling;          /* on `most`, in any plain alternative */
+    unsigned first_possible;   /* of its alternatives */
+    const unsigned *preferred; /* cores to take before any other */
+    unsigned preferred_count, preferred_next;
+
+    unsigned saved;                /* cores saved up for it */
+    unsigned step_start, step_end; /* growing: the cores between pay off only together */
+    unsigned step_gain, leaf;
+    unsigned goal;     /* arranging: the count to come back to */
+    unsigned expanded; /* displacing: the last search that tried all its moves */
+};
+
+/* Whose step is best: a binary tree of maxima with the leaves at keys[size...]. */
+struct tournament {
+    uint64_t *keys;
+    unsigned size;
+};
+
+struct tile_offer {
+    uint64_t score;
+    unsigned tile, room;
+};
+
+struct plan {
+    const struct machine *machine;
+    const struct policy_input *input;
+    unsigned words;
+    bool hybrid;
+    bool heeds_teams; /* there are some, and it is past finding what could never be granted */
+    bool intricate;   /* memory or a limit on places is in play, so placing is not mere matching */
+
+    struct seat *seats;
+    struct policy_outcome *outcomes;
+    struct budget *processes, *users;
+    unsigned *owner;        /* by core: a claim, NOBODY or SAVED */
+    unsigned *holder;       /* by core: the claim that holds it in the input, if it is in `held` */
+    uint64_t *booked;       /* by node */
+    uint64_t *saved_memory; /* by node: kept free for waiters */
+    unsigned free_count;
+    core_word *free;                   /* in the pool and unowned */
+    core_word *pool[KIND_COUNT];       /* by claim_kind */
+    core_word *plain_pool[KIND_COUNT]; /* the same, less the teams' cores */
+    core_word *held;                   /* by any claim, in the input */
+    core_word *saved;
+
+    /* What plan_undo() needs: the cores touched since plan_mark(), and whose they were. */
+    core_word *touched;
+    unsigned *owner_at_mark;
+
+    /* Cores from which no chain of moves reaches a free one. True until a core is freed. */
+    core_word *dead_ends;
+    bool dead_ends_hold;
+
+    /* Room to work in. */
+    core_word *options, *source, *seen, *zone;
+    unsigned *queue, *parent; /* by core */
+    struct tile_offer *offers;
+    struct seat **line;
+    struct tournament *tournaments; /* by user */
+    uint64_t *keys;
+    unsigned search_count, retries_left;
+};
+
+/* seat.c: terms, and the books. */
+
+/* A plan opens with the whole pool free. Closing leaves every seat without cores. */
+void plan_open(struct plan *plan);
+void plan_close(struct plan *plan);
+
+void plan_give(struct plan *plan, struct seat *seat, unsigned core);
+void plan_release(struct plan *plan, unsigned core);
+void plan_vacate(struct plan *plan, struct seat *seat);
+void plan_mark(struct plan *plan);
+void plan_undo(struct plan *plan);
+
+/* For a seat that owns nothing. Freezing drops its terms and gives it what it holds. */
+void seat_adopt(struct plan *plan, struct seat *seat, unsigned alternative);
+void seat_drop_terms(struct seat *seat);
+void seat_freeze(struct plan *plan, struct seat *seat);
+
+/* Pausing overrides a background claim's terms on places: they become a wish for `spread`. */
+void seat_soften(struct plan *plan, struct seat *seat);
+
+/* For a softened seat that owns nothing. If its places have fewer cores than its minimum, it asks
+ * for just those, and the result is true. */
+bool seat_make_do(struct seat *seat);
+
+bool seat_owns_exactly(const struct seat *seat, const unsigned *cores, unsigned count);
+
+/* May it take this core now, and still meet its terms on places with `goal` cores? */
+bool seat_may_take(const struct plan *plan, const struct seat *seat, unsigned core, unsigned goal);
+
+static inline bool seat_may_use(const struct seat *seat, unsigned core)
+{
+    return set_has(seat->allowed, core) && set_has(seat->of_kind, core);
+}
+
+/* The cores that it must yet take on tiles where it has none. */
+static inline unsigned seat_owed(const struct seat *seat)
+{
+    return seat->uncovered + excess(seat->min_places, seat->places);
+}
+
+static inline unsigned budget_room(const struct budget *budget)
+{
+    return excess(budget->limit, budget->used);
+}
+
+static inline unsigned seat_room(const struct seat *seat)
+{
+    return smaller(budget_room(seat->process), budget_room(seat->user));
+}
+
+static inline bool seat_is(const struct seat *seat, enum elasticity elasticity)
+{
+    return seat->demand && seat->demand->elasticity == elasticity;
+}
+
+static inline bool plan_holds(const struct plan *plan, unsigned claim, unsigned core)
+{
+    return set_has(plan->held, core) && plan->holder[core] == claim;
+}
+
+static inline uint64_t plan_memory_left(const struct plan *plan, unsigned node)
+{
+    uint64_t memory = plan->machine->nodes[node].memory;
+    uint64_t taken = plan->booked[node] + plan->saved_memory[node];
+    return memory > taken ? memory - taken : 0;
+}
+
+/* speedup.c: what cores are worth. */
+
+bool speedup_is_concave(const struct demand *demand, unsigned from, unsigned to);
+uint64_t seat_speedup(const struct seat *seat, unsigned cores);
+
+/* Cores on a flat step of its curve that it has only to keep its places. */
+unsigned seat_stranded(const struct seat *seat);
+
+/* Sets the step from its count, to at most `limit`, that gains most for each core. */
+bool seat_find_step(struct seat *seat, unsigned limit);
+
+/* Decides between equal gains: how strong its title to that many cores is, from 0 to 4. */
+unsigned seat_title(const struct seat *seat, unsigned cores);
+
+/* pick.c: which free cores a seat takes. Each stops at `goal` cores, and ignores budgets. */
+
+void pick_listed(struct plan *plan, struct seat *seat, const unsigned *cores, unsigned count,
+                 unsigned goal);
+void pick_best(struct plan *plan, struct seat *seat, const core_word *among, unsigned goal);
+
+/* One more core, with no care for which: a preferred one, a free one, or one got by displacing. */
+bool pick_one_more(struct plan *plan, struct seat *seat);
+
+/* Fills plan->options with the cores, free or not, that its terms let it take next. */
+void seat_options(struct plan *plan, const struct seat *seat, bool owed_first);
+
+/* displace.c: one more core, by the shortest chain of moves of movable seats. */
+bool displace_for(struct plan *plan, struct seat *seat);
+
+/* admit.c: verdicts and minimums. While `holders_stay`, plain holders keep their cores. */
+void admit_screen(struct plan *plan);
+void admit_claims(struct plan *plan, bool holders_stay);
+
+/* True if anything had been saved up for waiters. */
+bool admit_release_saved(struct plan *plan);
+
+/* refusal.c: what plain counting holds against the seat's terms on an empty machine. */
+enum policy_obstacle refusal_by_count(const struct plan *plan, const struct seat *seat,
+                                      unsigned *available);
+
+/* Why a seat that owns nothing did not get its minimum. */
+enum policy_obstacle refusal_by_plan(const struct plan *plan, const struct seat *seat);
+
+/* grow.c: how many cores each movable seat gets above its minimum. */
+void grow_seats(struct plan *plan);
+
+/* arrange.c: the best cores for those counts. */
+void arrange_seats(struct plan *plan);
+
+/* search.c: try every placement of the movable seats, if there are few enough. */
+bool search_minimums(struct plan *plan);
+void search_optimum(struct plan *plan);
+
+/* room.c: sets cores aside for the loads. They count as SAVED. */
+void room_make(struct plan *plan);
+
+/* rest.c: marks the losses, and calls off an answer that moves only claims at rest. */
+void rest_review(struct plan *plan);
+
+/* decide.c: fills in plan->outcomes. Each list has room for all cores. */
+void decide_outcomes(struct plan *plan, unsigned *share_cores, unsigned *target_cores);

@@ -1,0 +1,237 @@
+/* The memory that a decision works in, and its seats. */
+#include "base/error.h"
+#include "manager/policy/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_CLAIMS = 1 << CLAIM_INDEX_BITS };
+
+/* A client's own tiles. Tables outlive a decision only to save building them again. */
+struct known_tiles {
+    struct tile_table *table;
+    const unsigned *matched; /* the map that equals it in this decision, or NULL */
+};
+
+struct policy {
+    struct plan plan;
+    core_word *of_kind[KIND_COUNT];
+    unsigned *share_cores, *target_cores;
+    struct tile_table *machine_tiles;
+    struct known_tiles *known;
+    unsigned known_count;
+    core_word *seat_sets;
+    size_t capacity; /* of claims, of processes and of users */
+    void *machine_block, *input_block;
+};
+
+/* Arrays are cut from one block, in two passes: to measure it, and to hand it out. */
+struct cutter {
+    char *block;
+    size_t used;
+};
+
+static void *cut(struct cutter *cutter, size_t count, size_t size)
+{
+    void *piece = cutter->block ? cutter->block + cutter->used : NULL;
+    cutter->used += (count * size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+    return piece;
+}
+
+static void cut_for_machine(struct policy *policy, struct cutter *cutter)
+{
+    struct plan *plan = &policy->plan;
+    size_t cores = plan->machine->core_count;
+    core_word **sets[] = {&plan->free,    &plan->held,   &plan->saved, &plan->touched,  &plan->zone,
+                          &plan->options, &plan->source, &plan->seen,  &plan->dead_ends};
+    unsigned **by_core[] = {&plan->holder, &plan->owner,         &plan->owner_at_mark, &plan->queue,
+                            &plan->parent, &policy->share_cores, &policy->target_cores};
+    for (size_t i = 0; i < sizeof sets / sizeof *sets; i++)
+        *sets[i] = cut(cutter, plan->words, sizeof(core_word));
+    for (size_t i = 0; i < sizeof by_core / sizeof *by_core; i++)
+        *by_core[i] = cut(cutter, cores, sizeof(unsigned));
+    for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
+        plan->pool[kind] = cut(cutter, plan->words, sizeof(core_word));
+        plan->plain_pool[kind] = cut(cutter, plan->words, sizeof(core_word));
+        policy->of_kind[kind] = cut(cutter, plan->words, sizeof(core_word));
+    }
+    plan->booked = cut(cutter, plan->machine->node_count, sizeof *plan->booked);
+    plan->saved_memory = cut(cutter, plan->machine->node_count, sizeof *plan->saved_memory);
+    plan->offers = cut(cutter, cores, sizeof *plan->offers);
+}
+
+static void cut_for_input(struct policy *policy, struct cutter *cutter)
+{
+    struct plan *plan = &policy->plan;
+    size_t count = policy->capacity;
+    plan->seats = cut(cutter, count, sizeof *plan->seats);
+    plan->outcomes = cut(cutter, count, sizeof *plan->outcomes);
+    plan->processes = cut(cutter, count, sizeof *plan->processes);
+    plan->users = cut(cutter, count, sizeof *plan->users);
+    plan->line = cut(cutter, count, sizeof *plan->line);
+    plan->tournaments = cut(cutter, count, sizeof *plan->tournaments);
+    plan->keys = cut(cutter, 4 * count, sizeof *plan->keys);
+    policy->seat_sets = cut(cutter, 3 * count * plan->words, sizeof(core_word));
+}
+
+static void *allocate(struct policy *policy, void (*cut_all)(struct policy *, struct cutter *))
+{
+    struct cutter cutter = {0};
+    cut_all(policy, &cutter);
+    cutter = (struct cutter){.block = calloc(1, cutter.used)};
+    cut_all(policy, &cutter);
+    return cutter.block;
+}
+
+claim_status policy_create(const struct machine *machine, struct policy **out)
+{
+    struct policy *policy = calloc(1, sizeof *policy);
+    if (!policy)
+        return FAIL_NO_MEMORY("the policy");
+    policy->plan = (struct plan){.machine = machine, .words = set_words(machine->core_count)};
+    policy->machine_block = allocate(policy, cut_for_machine);
+    policy->machine_tiles = tile_table_create(machine, NULL);
+    if (!policy->machine_block || !policy->machine_tiles) {
+        policy_free(policy);
+        return FAIL_NO_MEMORY("the policy");
+    }
+    for (unsigned core = 0; core < machine->core_count; core++) {
+        claim_kind own = machine->cores[core].kind;
+        policy->plan.owner[core] = NOBODY;
+        policy->plan.hybrid |= own == CLAIM_EFFICIENCY;
+        for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+            if (kind == CLAIM_ANY_KIND || own == CLAIM_ANY_KIND || kind == own)
+                set_add(policy->of_kind[kind], core);
+    }
+    *out = policy;
+    return CLAIM_OK;
+}
+
+void policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+    for (unsigned i = 0; i < policy->known_count; i++)
+        tile_table_free(policy->known[i].table);
+    tile_table_free(policy->machine_tiles);
+    free(policy->known);
+    free(policy->machine_block);
+    free(policy->input_block);
+    free(policy);
+}
+
+static bool make_room(struct policy *policy, const struct policy_input *input)
+{
+    size_t need = larger(larger(input->claim_count, input->process_count), input->user_count);
+    if (policy->input_block && need <= policy->capacity)
+        return true;
+    free(policy->input_block);
+    policy->capacity = need + need / 2 + 1;
+    policy->input_block = allocate(policy, cut_for_input);
+    return policy->input_block != NULL;
+}
+
+/* Drops the tables that the last decision did not use. */
+static void forget_unused_tiles(struct policy *policy)
+{
+    for (unsigned i = policy->known_count; i-- > 0;) {
+        if (policy->known[i].matched) {
+            policy->known[i].matched = NULL;
+            continue;
+        }
+        tile_table_free(policy->known[i].table);
+        policy->known[i] = policy->known[--policy->known_count];
+    }
+}
+
+/* NULL if there is no memory. */
+static const struct tile_table *tiles_for(struct policy *policy, const unsigned *tile_of)
+{
+    if (!tile_of)
+        return policy->machine_tiles;
+    size_t size = policy->plan.machine->core_count * sizeof *tile_of;
+    for (unsigned i = 0; i < policy->known_count; i++) {
+        struct known_tiles *known = &policy->known[i];
+        if (known->matched == tile_of || memcmp(known->table->tile_of, tile_of, size) == 0) {
+            known->matched = tile_of;
+            return known->table;
+        }
+    }
+    struct known_tiles *known = reallocarray(policy->known, policy->known_count + 1, sizeof *known);
+    if (!known)
+        return NULL;
+    policy->known = known;
+    struct tile_table *table = tile_table_create(policy->plan.machine, tile_of);
+    if (table)
+        known[policy->known_count++] = (struct known_tiles){.table = table, .matched = tile_of};
+    return table;
+}
+
+/* `tile_sets` is where the next seat's sets of tiles go. */
+static bool prepare_seat(struct policy *policy, unsigned index, core_word **tile_sets)
+{
+    struct plan *plan = &policy->plan;
+    const struct policy_claim *claim = &plan->input->claims[index];
+    const struct policy_process *process = &plan->input->processes[claim->process];
+    struct seat *seat = &plan->seats[index];
+    seat->tiles = tiles_for(policy, process->tile_of);
+    if (!seat->tiles)
+        return false;
+    seat->claim = claim;
+    seat->index = index;
+    seat->allowed = process->allowed ? process->allowed : plan->pool[CLAIM_ANY_KIND];
+    seat->process = &plan->processes[claim->process];
+    seat->user = &plan->users[process->user];
+    *seat->process = (struct budget){.limit = process->quota};
+    *seat->user = (struct budget){.limit = plan->input->user_caps[process->user]};
+    seat->own = policy->seat_sets + (size_t)index * plan->words;
+    seat->kept = *tile_sets;
+    seat->required = seat->kept + set_words(seat->tiles->tile_count);
+    *tile_sets = seat->required + set_words(seat->tiles->tile_count);
+    seat->count = seat->first_possible = seat->expanded = seat->saved = 0;
+    seat->movable = seat->has_share = false;
+    seat->ceiling = CLAIM_ALL;
+    seat->preferred = claim->held;
+    seat->preferred_count = claim->held_count;
+    for (unsigned i = 0; i < claim->held_count; i++) {
+        set_add(plan->held, claim->held[i]);
+        plan->holder[claim->held[i]] = index;
+    }
+    plan->outcomes[index] = (struct policy_outcome){.verdict = POLICY_GRANTED};
+    return true;
+}
+
+static bool prepare(struct policy *policy, const struct policy_input *input)
+{
+    struct plan *plan = &policy->plan;
+    if (input->claim_count > MOST_CLAIMS || !make_room(policy, input))
+        return false;
+    plan->input = input;
+    plan->search_count = 0;
+    for (unsigned word = 0; word < plan->words; word++) {
+        core_word withheld = input->withheld ? input->withheld[word] : 0;
+        core_word teams = input->team_cores ? input->team_cores[word] : 0;
+        for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
+            plan->pool[kind][word] = policy->of_kind[kind][word] & ~withheld;
+            plan->plain_pool[kind][word] = plan->pool[kind][word] & ~teams;
+        }
+        plan->held[word] = 0;
+    }
+    forget_unused_tiles(policy);
+    core_word *tile_sets = policy->seat_sets + policy->capacity * plan->words;
+    for (unsigned i = 0; i < input->claim_count; i++)
+        if (!prepare_seat(policy, i, &tile_sets))
+            return false;
+    plan_open(plan);
+    return true;
+}
+
+claim_status policy_decide(struct policy *policy, const struct policy_input *input,
+                           const struct policy_outcome **outcomes)
+{
+    if (!prepare(policy, input))
+        return FAIL_NO_MEMORY("a decision on so many claims");
+    decide_outcomes(&policy->plan, policy->share_cores, policy->target_cores);
+    *outcomes = policy->plan.outcomes;
+    return CLAIM_OK;
+}

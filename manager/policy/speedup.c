@@ -1,0 +1,85 @@
+/* What cores are worth to a claim, in 1024ths of a percent of speed-up. */
+#include "manager/policy/plan.h"
+
+enum { PERCENT = 1024, FIRST_CORE = 100 * PERCENT };
+
+/* By default each core adds one unit less than the last, so that equals share evenly. */
+static uint64_t default_speedup(uint64_t cores)
+{
+    return cores * FIRST_CORE - cores * (cores - 1) / 2;
+}
+
+static int64_t percent_on(const struct demand *demand, unsigned cores)
+{
+    if (cores == 0)
+        return 0;
+    return demand->curve[(cores < demand->curve_count ? cores : demand->curve_count) - 1];
+}
+
+bool speedup_is_concave(const struct demand *demand, unsigned from, unsigned to)
+{
+    if (!demand->curve)
+        return true;
+    for (unsigned cores = from + 1; cores < to && cores <= demand->curve_count; cores++)
+        if (percent_on(demand, cores - 1) + percent_on(demand, cores + 1) >
+            2 * percent_on(demand, cores))
+            return false;
+    return true;
+}
+
+uint64_t seat_speedup(const struct seat *seat, unsigned cores)
+{
+    if (cores < smaller(seat->threshold, seat->least ? seat->least : UINT_MAX))
+        return 0;
+    if (!seat->demand->curve)
+        return default_speedup(smaller(cores, FIRST_CORE));
+    return (uint64_t)percent_on(seat->demand, cores) * PERCENT + smaller(cores, seat->spread);
+}
+
+unsigned seat_stranded(const struct seat *seat)
+{
+    const struct demand *demand = seat->demand;
+    unsigned floor = larger(demand->min_cores, demand->min_places), useful = seat->count;
+    if (!demand->curve || useful > seat->least || speedup_is_concave(demand, floor, seat->most))
+        return 0;
+    for (unsigned fewer = useful; fewer-- > floor;)
+        if (percent_on(demand, fewer) >= percent_on(demand, seat->count))
+            useful = fewer;
+    return seat->count - useful;
+}
+
+bool seat_find_step(struct seat *seat, unsigned limit)
+{
+    unsigned start = seat->count;
+    limit = smaller(limit, seat->most);
+    if (seat->concave)
+        limit = smaller(limit, start + 1);
+    else if (!seat->demand->curve)
+        limit = smaller(limit, larger(start + 1, seat->threshold));
+
+    uint64_t base = seat_speedup(seat, start), best_gain = 0, best_length = 1;
+    for (unsigned end = start + 1; end <= limit; end++) {
+        uint64_t speedup = seat_speedup(seat, end), length = end - start;
+        if (speedup > base && (speedup - base) * best_length > best_gain * length) {
+            best_gain = speedup - base;
+            best_length = length;
+        }
+    }
+    seat->step_start = start;
+    seat->step_end = best_gain ? start + (unsigned)best_length : start;
+    uint64_t each = best_length == 1 ? best_gain : (best_gain + best_length - 1) / best_length;
+    seat->step_gain = each < UINT_MAX ? (unsigned)each : UINT_MAX;
+    return best_gain > 0;
+}
+
+/* Held cores beat new ones, so that ties move nothing. Among held ones, those go first that can
+ * go soonest. Among new ones, a claim that can take the core now beats one that may never ask. */
+unsigned seat_title(const struct seat *seat, unsigned cores)
+{
+    bool plain = seat_is(seat, PLAIN), asking = seat->claim->stance == POLICY_ASKING;
+    if (cores > seat->claim->held_count)
+        return asking || !plain;
+    if (!plain)
+        return 2;
+    return asking ? 3 : 4;
+}

@@ -1,0 +1,105 @@
+#include "manager/protocol/enclosure.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ADDRESS_PREFIX "@claims-run-"
+
+static struct address address_of(uid_t user, struct process_id owner, unsigned depth)
+{
+    struct address address = {.on_demand = true};
+    (void)snprintf(address.text, sizeof address.text, ADDRESS_PREFIX "%u-%d-%" PRIu64 "-%u", user,
+                   owner.pid, owner.start_time, depth);
+    return address;
+}
+
+bool enclosure_has_address(const struct address *address)
+{
+    return strncmp(address->text, ADDRESS_PREFIX, strlen(ADDRESS_PREFIX)) == 0;
+}
+
+pid_t enclosure_manager(uid_t user, struct process_id owner, unsigned depth)
+{
+    const struct address address = address_of(user, owner, depth);
+    struct sockaddr_un name;
+    const socklen_t length = address_to_socket(&address, &name);
+    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (probe < 0)
+        return 0;
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    const bool runs = connect(probe, (struct sockaddr *)&name, length) == 0 &&
+                      getsockopt(probe, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                      peer.uid == user;
+    close(probe);
+    return runs ? peer.pid : 0;
+}
+
+/* NULL unless `text` begins with an enclosure. */
+static const char *outer_of(const char *text)
+{
+    const char *end =
+        strncmp(text, ENCLOSURE_PREFIX, strlen(ENCLOSURE_PREFIX)) == 0 ? strchr(text, ';') : NULL;
+    return end != NULL ? end + 1 : NULL;
+}
+
+static uint64_t next_field(const char **text)
+{
+    char *end;
+    const uint64_t number = strtoull(*text, &end, 10);
+    *text = end + (*end == ':');
+    return number;
+}
+
+const char *enclosure_find(const struct machine *machine, struct enclosure *out)
+{
+    const char *text = getenv("CLAIMS_MANAGER");
+    text = text != NULL ? text : "";
+    out->depth = 0;
+    for (const char *rest = text; (rest = outer_of(rest)) != NULL;)
+        out->depth++;
+    for (; out->depth > 0; out->depth--, text = outer_of(text)) {
+        out->cpus = text + strlen(ENCLOSURE_PREFIX);
+        out->owner.pid = (pid_t)next_field(&out->cpus);
+        out->owner.start_time = next_field(&out->cpus);
+        out->address = address_of(geteuid(), out->owner, out->depth);
+        out->address.topology = machine->source;
+        if (next_field(&out->cpus) == machine_fingerprint(machine) &&
+            (!process_has_ended(out->owner) ||
+             enclosure_manager(geteuid(), out->owner, out->depth)))
+            break;
+    }
+    return text;
+}
+
+claim_status enclosure_cpus(const struct enclosure *enclosure, hwloc_cpuset_t cpus)
+{
+    char *text = strndup(enclosure->cpus, strcspn(enclosure->cpus, ";"));
+    const bool read = text != NULL && hwloc_bitmap_taskset_sscanf(cpus, text) == 0;
+    free(text);
+    return read ? CLAIM_OK : FAIL(CLAIM_INVALID, "the CPUs in CLAIMS_MANAGER cannot be read");
+}
+
+claim_status enclosure_declare(const struct machine *machine, hwloc_const_cpuset_t cpus)
+{
+    struct enclosure present;
+    const char *outer = enclosure_find(machine, &present);
+    struct process_facts self = {.id.pid = getpid()};
+    (void)process_read(getpid(), &self);
+    char *list = NULL, *text = NULL;
+    if (hwloc_bitmap_taskset_asprintf(&list, cpus) < 0)
+        return FAIL_NO_MEMORY("the environment");
+    const bool written =
+        asprintf(&text, ENCLOSURE_PREFIX "%d:%" PRIu64 ":%" PRIu64 ":%s;%s", self.id.pid,
+                 self.id.start_time, machine_fingerprint(machine), list, outer) > 0;
+    const bool set = written && setenv("CLAIMS_MANAGER", text, true) == 0;
+    free(list);
+    if (written)
+        free(text);
+    return set ? CLAIM_OK : FAIL_NO_MEMORY("the environment");
+}

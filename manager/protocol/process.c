@@ -1,0 +1,150 @@
+#include "manager/protocol/process.h"
+
+#include "manager/protocol/board.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Fields of /proc/PID/stat, as proc(5) counts them. */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_THREADS = 20,
+    FIELD_START_TIME = 22,
+    FIELD_CPU = 39
+};
+
+enum sighting { RUNNING, ENDED, UNSEEN };
+
+bool process_ids_match_proc(void)
+{
+    /* Relaxed: any thread would store the same. The child of a fork looks again. */
+    static _Atomic pid_t matched;
+    const pid_t own = getpid();
+    if (atomic_load_explicit(&matched, memory_order_relaxed) == own)
+        return true;
+    char link[16] = "";
+    if (readlink("/proc/self", link, sizeof link - 1) < 0 || strtol(link, NULL, 10) != own)
+        return false;
+    atomic_store_explicit(&matched, own, memory_order_relaxed);
+    return true;
+}
+
+/* The thread's own file, as some of the process's sum over all its threads. */
+bool process_read_file(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, pid, name);
+    const int file = process_ids_match_proc() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return false;
+    const ssize_t length = read(file, text, size - 1);
+    close(file);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+DIR *process_open_list(pid_t pid, const char *name)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return process_ids_match_proc() ? opendir(pid != 0 ? path : "/proc") : NULL;
+}
+
+int process_next_in_list(DIR *list)
+{
+    for (const struct dirent *item; list != NULL && (item = readdir(list)) != NULL;)
+        if (item->d_name[0] >= '0' && item->d_name[0] <= '9')
+            return (int)strtol(item->d_name, NULL, 10);
+    return -1;
+}
+
+void process_close_list(DIR *list)
+{
+    if (list != NULL)
+        closedir(list);
+}
+
+static enum sighting read_stat(pid_t pid, struct process_facts *out)
+{
+    char text[1024];
+    if (!process_read_file(pid, "stat", text, sizeof text))
+        return UNSEEN;
+
+    /* The name may hold anything, parentheses too. */
+    const char *name = strchr(text, '(');
+    char *at = strrchr(text, ')');
+    if (name == NULL || at == NULL || strlen(at) < sizeof ") S")
+        return UNSEEN;
+    const char state = at[2];
+    *out = (struct process_facts){.id.pid = pid, .stopped = state == 'T' || state == 't'};
+    (void)snprintf(out->name, sizeof out->name, "%.*s", (int)(at - name - 1), name + 1);
+    long long fields[FIELD_CPU + 1];
+    at += strlen(") S");
+    for (int field = FIELD_STATE + 1; field <= FIELD_CPU; field++)
+        fields[field] = strtoll(at, &at, 10);
+    out->runnable = state == 'R';
+    out->cpu = (unsigned)fields[FIELD_CPU];
+    out->thread_count = (unsigned)fields[FIELD_THREADS];
+    out->parent = (pid_t)fields[FIELD_PARENT];
+    out->id.start_time = (uint64_t)fields[FIELD_START_TIME];
+    /* A process whose first thread has exited shows as a zombie while the others run. */
+    return (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1 ? ENDED : RUNNING;
+}
+
+bool process_read(pid_t pid, struct process_facts *out)
+{
+    return read_stat(pid, out) == RUNNING;
+}
+
+int64_t process_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        return -1;
+    return time.tv_sec * SECONDS + time.tv_nsec;
+}
+
+bool process_has_ended(struct process_id id)
+{
+    struct process_facts facts;
+    const enum sighting sighting = read_stat(id.pid, &facts);
+    if (sighting == UNSEEN)
+        return id.pid <= 0 || (kill(id.pid, 0) != 0 && errno == ESRCH);
+    return sighting == ENDED || (id.start_time != 0 && facts.id.start_time != id.start_time);
+}
+
+enum board_presence process_find_board(pid_t pid, uint64_t inode)
+{
+    char path[32], field[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    (void)snprintf(field, sizeof field, " %" PRIu64 " ", inode);
+    FILE *maps = process_ids_match_proc() ? fopen(path, "re") : NULL;
+    if (maps == NULL)
+        return BOARD_UNKNOWN;
+    /* The map reads as empty once the first thread has exited. */
+    enum board_presence presence = BOARD_UNKNOWN;
+    char line[256];
+    while (presence != BOARD_MAPPED && fgets(line, sizeof line, maps) != NULL)
+        presence = strstr(line, BOARD_NAME) && strstr(line, field) ? BOARD_MAPPED : BOARD_GONE;
+    (void)fclose(maps);
+    return presence;
+}
+
+uint64_t process_namespace(const char *kind)
+{
+    char path[32];
+    struct stat file;
+    (void)snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+    return stat(path, &file) == 0 ? file.st_ino : 0;
+}

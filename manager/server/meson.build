@@ -1,0 +1,7 @@
+# Only claimsd links these, and libevent.
+server_sources = files(
+  'connection.c',
+  'hotplug.c',
+  'listener.c',
+  'server.c',
+)
