@@ -136,15 +136,15 @@ static claim_status read_cpus(const char *text, const struct machine *machine, h
     }
 }
 
-/* The manager of an enclosure has only its cores. */
-static claim_status enclose(const struct listener *listener, struct server_options *options,
-                            hwloc_cpuset_t reserved)
+/* The manager of a nested pool has only its cores. */
+static claim_status declare_nested_pool(const struct listener *listener,
+                                        struct server_options *options, hwloc_cpuset_t reserved)
 {
-    struct enclosure *enclosure = &options->enclosure;
-    enclosure_find(options->hotplug->machine, enclosure);
-    if (enclosure->depth == 0 || strcmp(enclosure->address.text, listener->address.text) != 0)
+    struct nested_pool *nested_pool = &options->nested_pool;
+    nested_pool_find(options->hotplug->machine, nested_pool);
+    if (nested_pool->depth == 0 || strcmp(nested_pool->address.text, listener->address.text) != 0)
         return FAIL(CLAIM_SYSTEM, "the `claims run` at %s has ended", listener->address.text);
-    const claim_status status = enclosure_cpus(enclosure, reserved);
+    const claim_status status = nested_pool_cpus(nested_pool, reserved);
     hwloc_bitmap_not(reserved, reserved);
     return status;
 }
@@ -163,8 +163,8 @@ static claim_status serve(const struct arguments *arguments, const struct listen
         status = read_cap(arguments->user_cap, &options.user_cap);
     if (status == CLAIM_OK && arguments->time_cap != NULL)
         status = read_time_cap(arguments->time_cap, &options.time_cap_ns);
-    if (status == CLAIM_OK && arguments->on_demand && enclosure_has_address(&listener->address))
-        status = enclose(listener, &options, reserved);
+    if (status == CLAIM_OK && arguments->on_demand && nested_pool_has_address(&listener->address))
+        status = declare_nested_pool(listener, &options, reserved);
     if (status == CLAIM_OK && arguments->on_demand) {
         options.linger_ns = machine->simulated ? SIMULATED_LINGER_NS : LINGER_NS;
         status = service_detach();

@@ -23,7 +23,7 @@ struct problem {
 };
 
 struct settings {
-    int constant, relax, pre, post, skip;
+    int constant, relax, pre, mailbox, skip;
 };
 
 static double *doubles(size_t count)
@@ -100,7 +100,7 @@ static HYPRE_StructSolver solve(const struct problem *p, struct settings setting
     HYPRE_StructPFMGSetRAPType(solver, 1);
     HYPRE_StructPFMGSetRelaxType(solver, settings.relax);
     HYPRE_StructPFMGSetNumPreRelax(solver, settings.pre);
-    HYPRE_StructPFMGSetNumPostRelax(solver, settings.post);
+    HYPRE_StructPFMGSetNumPostRelax(solver, settings.mailbox);
     HYPRE_StructPFMGSetSkipRelax(solver, settings.skip);
     HYPRE_StructPFMGSetDxyz(solver, (double[]){1, 1, 1}); /* Spares it a look at the matrix. */
     HYPRE_StructPFMGSetup(solver, p->matrix, p->source, p->solution);

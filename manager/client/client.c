@@ -66,17 +66,17 @@ enum reception client_receive(struct channel *channel)
     return reception;
 }
 
-/* The parent's connection must end when the parent does, and its board is not the child's. */
+/* The parent's connection must end when the parent does, and its shared page is not the child's. */
 static void start_afresh_in_child(void)
 {
     if (current != NULL) {
         if (current->channel != NULL)
             descriptor_close_if(current->channel->socket, current->channel->file);
-        descriptor_close_if(current->board_descriptor, current->board_file);
+        descriptor_close_if(current->shared_page_descriptor, current->shared_page_file);
         lineage_forget();
         usage_forget();
         handover_forget(current->machine->core_count);
-        board_disown(current->board, current->machine->core_count);
+        shared_page_disown(current->shared_page, current->machine->core_count);
         current->epoch++;
         current->parents = inherited;
         inherited = current;
@@ -92,9 +92,9 @@ bool client_is_inherited(const struct client *client)
 
 static void destroy(struct client *client)
 {
-    if (client->board != NULL)
-        close(client->board_descriptor);
-    board_unmap(client->board, client->machine->core_count);
+    if (client->shared_page != NULL)
+        close(client->shared_page_descriptor);
+    shared_page_unmap(client->shared_page, client->machine->core_count);
     hwloc_bitmap_free(client->cpus);
     hwloc_bitmap_free(client->seen_cpus);
     wire_release(&client->outbox);
@@ -137,11 +137,11 @@ static claim_status start(struct client *client)
     client->next_quota_look = clock_coarse_ns() + QUOTA_INTERVAL_NS;
     claim_status status = affinity_allowed(client->cpus);
     if (status == CLAIM_OK)
-        status =
-            board_create(client->machine->core_count, &client->board_descriptor, &client->board);
+        status = shared_page_create(client->machine->core_count, &client->shared_page_descriptor,
+                                    &client->shared_page);
     if (status != CLAIM_OK)
         return status;
-    client->board_file = descriptor_file(client->board_descriptor);
+    client->shared_page_file = descriptor_file(client->shared_page_descriptor);
     return find_manager(client);
 }
 

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "manager/client/channel.h"
-#include "manager/protocol/board.h"
 #include "manager/protocol/holding.h"
+#include "manager/protocol/shared_page.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -53,9 +53,9 @@ struct client {
 
     const struct machine *machine;
     unsigned words;
-    struct board *board;
-    int board_descriptor;
-    struct file_id board_file;
+    struct shared_page *shared_page;
+    int shared_page_descriptor;
+    struct file_id shared_page_file;
 
     /* Under the lock. */
     LIST_HEAD(, lease) leases;
@@ -72,7 +72,7 @@ struct client {
     struct private_manager *private_manager; /* if NULL, the rest applies */
     struct address address;
     struct channel *channel; /* NULL between managers */
-    uint64_t greeted_inode;  /* of the board that a manager last welcomed */
+    uint64_t greeted_inode;  /* of the shared page that a manager last welcomed */
     bool greeted, watched;
     pthread_t watcher; /* while `watched` */
     bool knocking;     /* the watcher waits for a manager to answer, and will greet it */

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "manager/client/install_paths.h"
 #include "manager/protocol/bounds.h"
-#include "manager/protocol/enclosure.h"
+#include "manager/protocol/nested_pool.h"
 #include "os-shim/nearby.h"
 
 #include <errno.h>
@@ -102,7 +102,7 @@ static struct launch *prepare(const char *program, const struct address *address
     for (size_t i = 0, kept = 0; i < count; i++)
         if (!begins_with(environ[i], "LD_PRELOAD=") &&
             (!begins_with(environ[i], "CLAIMS_") ||
-             begins_with(environ[i], "CLAIMS_MANAGER=" ENCLOSURE_PREFIX)))
+             begins_with(environ[i], "CLAIMS_MANAGER=" NESTED_POOL_PREFIX)))
             launch->environment[kept++] = environ[i];
     return launch;
 }

@@ -6,12 +6,12 @@
 
 #include <stdlib.h>
 
-static struct core_post *_Atomic posts;
+static struct core_mailbox *_Atomic mailboxes;
 
-struct core_post *lease_board(void)
+struct core_mailbox *lease_mailboxes(void)
 {
     /* Relaxed: a caller has a lease, and so is ordered after the store. */
-    return atomic_load_explicit(&posts, memory_order_relaxed);
+    return atomic_load_explicit(&mailboxes, memory_order_relaxed);
 }
 
 uint64_t lease_id(const struct lease *lease)
@@ -57,7 +57,7 @@ static void settle(struct lease *lease, uint64_t epoch, bool sticky)
 
 static void destroy(struct lease *lease)
 {
-    set_remove(lease->client->slots, board_slot(lease->id));
+    set_remove(lease->client->slots, shared_page_slot(lease->id));
     want_drop(lease->now.want);
     want_drop(lease->before.want);
     free(lease->lists);
@@ -80,7 +80,7 @@ static claim_status create(struct client *client, const claim_constraint *want, 
     set_add(client->slots, slot);
     lease->client = client;
     lease->id = ++client->serial * LIMIT_CLAIMS + slot;
-    lease->unsettled = &client->board->unsettled[slot];
+    lease->unsettled = &client->shared_page->unsettled[slot];
     core_word *sets = holding_init(&lease->now, lease->sets, client->words);
     lease->idle_tiles = holding_init(&lease->before, sets, client->words);
     lease->lists = malloc(((size_t)client->machine->core_count + client->machine->tile_count) *
@@ -101,7 +101,7 @@ static claim_status open_all(size_t count, const claim_constraint *const *wants,
     claim_status status = client_of_process(&client);
     if (status != CLAIM_OK)
         return status;
-    atomic_store_explicit(&posts, client->board->posts, memory_order_relaxed);
+    atomic_store_explicit(&mailboxes, client->shared_page->mailboxes, memory_order_relaxed);
     client_look(client);
 
     size_t created = 0;
@@ -167,7 +167,7 @@ void lease_close(struct lease *lease)
     LIST_REMOVE(lease, link);
     if (holding_elasticity(&lease->now) != PLAIN)
         SET_FOREACH (core, lease->now.cores, lease->client->words)
-            board_wipe(&lease->client->board->posts[core]);
+            shared_page_wipe(&lease->client->shared_page->mailboxes[core]);
     unsettle_others(lease);
     begin_about(lease, WIRE_CLOSE);
     client_tell(lease->client);
@@ -269,7 +269,7 @@ static bool commit_quietly(const struct lease *lease, bool releases)
 {
     uint32_t allowed = QUIET_COMMIT_ALLOWED;
     return holding_elasticity(&lease->now) == PLAIN &&
-           (!releases || atomic_compare_exchange_strong(&lease->client->board->quiet_commit,
+           (!releases || atomic_compare_exchange_strong(&lease->client->shared_page->quiet_commit,
                                                         &allowed, QUIET_COMMIT_DONE));
 }
 
@@ -340,7 +340,8 @@ bool lease_accept(struct lease *lease, unsigned core)
     /* Under the lock, so that a greeting has either the core or no offer of it. */
     if (!enter(lease))
         return false;
-    const bool taken = board_take_offer(&lease->client->board->posts[core], lease->id);
+    const bool taken =
+        shared_page_take_offer(&lease->client->shared_page->mailboxes[core], lease->id);
     if (taken) {
         set_add(lease->now.cores, core);
         lineage_note(lease->client->machine, lease->client->cpus, lease->now.cores);
@@ -359,7 +360,7 @@ void lease_give_back(struct lease *lease, unsigned core, bool idle)
         set_remove(lease->before.cores, core);
         if (idle)
             set_add(lease->idle_tiles, client->machine->cores[core].tile);
-        board_wipe(&client->board->posts[core]);
+        shared_page_wipe(&client->shared_page->mailboxes[core]);
         struct wire_buffer *message = begin_about(lease, WIRE_GIVE_BACK);
         wire_put_number(message, core);
         wire_put_number(message, idle);

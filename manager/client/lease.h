@@ -2,7 +2,8 @@
  *
  * Thread-safe, but the caller keeps the calls on one lease apart, except where noted. A call that
  * waits holds up no other lease. Cores and tiles are those of machine_of_process(). A manager that
- * dies is replaced behind these calls. The child of a fork starts with no leases and no board. */
+ * dies is replaced behind these calls. The child of a fork starts with no leases and no shared
+ * page. */
 #pragma once
 
 #include <claims/constraint.h>
@@ -50,9 +51,9 @@ claim_status lease_request(struct lease *lease, const claim_constraint *want,
 void lease_commit(struct lease *lease);
 void lease_abort(struct lease *lease);
 
-/* Elastic and background leases also change unasked, through a board with a post for each core.
- * The manager sets `notices`, then adds 1 to `bell` and wakes one WORD_SHARED sleeper on it.
- * The runtime rings the bell for its own ends too. */
+/* Elastic and background leases also change unasked, through a shared page with a post for each
+ * core. The manager sets `notices`, then adds 1 to `futex_word` and wakes one WORD_SHARED sleeper
+ * on it. The runtime rings the futex word for its own ends too. */
 enum notice {
     NOTICE_RECALLED = 1,    /* give this core back between activities */
     NOTICE_WANTED = 2,      /* another claim could use this core: give it back if it is idle */
@@ -63,13 +64,13 @@ enum notice {
 /* The manager's word that a core may go straight to another process, once it is let go of. */
 struct promise {
     _Atomic uint64_t token; /* stored last, and 0 for none. The heir has it in `offered_to` */
-    _Atomic uint64_t lease_id, board_inode;
+    _Atomic uint64_t lease_id, shared_page_inode;
     _Atomic int pid, descriptor;
     _Atomic unsigned core;
 };
 
-struct core_post {
-    _Alignas(64) _Atomic uint32_t bell;
+struct core_mailbox {
+    _Alignas(64) _Atomic uint32_t futex_word;
     _Atomic uint32_t notices;
     _Atomic uint64_t offered_to; /* a lease_id() */
     /* One thread may set this to 1 and sleep on it. An offer then clears it and wakes that thread,
@@ -79,7 +80,7 @@ struct core_post {
 };
 
 /* Indexed by core. From the first lease_open() that succeeds, the same for the process's life. */
-struct core_post *lease_board(void);
+struct core_mailbox *lease_mailboxes(void);
 
 /* Never 0 and never used again in this process. May be called at any time. */
 uint64_t lease_id(const struct lease *lease);

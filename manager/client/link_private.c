@@ -46,7 +46,7 @@ claim_status private_link_open(struct client *client)
     own->peer = (struct peer){
         .pid = getpid(),
         .uid = geteuid(),
-        .board_descriptor = client->board_descriptor,
+        .shared_page_descriptor = client->shared_page_descriptor,
         .send = deliver,
     };
     claim_status status = manager_init(&own->manager, client->machine, NULL, clock_now_ns());

@@ -2,7 +2,7 @@
 #include "manager/client/client.h"
 
 #include "manager/client/launch.h"
-#include "manager/protocol/enclosure.h"
+#include "manager/protocol/nested_pool.h"
 #include "os-shim/sleep.h"
 
 #include <poll.h>
@@ -113,12 +113,12 @@ static claim_status start_watching(struct client *client)
     return CLAIM_OK;
 }
 
-/* An enclosure that has ended starts no manager, and its clients belong to the one outside. */
-static bool leave_enclosure(struct client *client)
+/* A nested pool that has ended starts no manager, and its clients belong to the one outside. */
+static bool leave_nested_pool(struct client *client)
 {
     enum manager_choice choice;
     struct address outer;
-    if (!enclosure_has_address(&client->address) ||
+    if (!nested_pool_has_address(&client->address) ||
         address_choose(client->machine, &choice, &outer) != CLAIM_OK || choice == MANAGER_PRIVATE ||
         strcmp(outer.text, client->address.text) == 0)
         return false;
@@ -126,36 +126,38 @@ static bool leave_enclosure(struct client *client)
     return true;
 }
 
-static claim_status renew_closed_board(struct client *client)
+static claim_status renew_closed_shared_page(struct client *client)
 {
-    if (descriptor_is(client->board_descriptor, client->board_file))
+    if (descriptor_is(client->shared_page_descriptor, client->shared_page_file))
         return CLAIM_OK;
-    const claim_status status = board_renew(client->board, client->machine->core_count,
-                                            client->greeted_inode, &client->board_descriptor);
+    const claim_status status =
+        shared_page_renew(client->shared_page, client->machine->core_count, client->greeted_inode,
+                          &client->shared_page_descriptor);
     if (status == CLAIM_OK)
-        client->board_file = descriptor_file(client->board_descriptor);
+        client->shared_page_file = descriptor_file(client->shared_page_descriptor);
     return status;
 }
 
 claim_status socket_link_connect(struct client *client)
 {
-    if (renew_closed_board(client) != CLAIM_OK)
+    if (renew_closed_shared_page(client) != CLAIM_OK)
         return CLAIM_SYSTEM;
     if (client->greeted)
         launch_let_others_go_first(&client->address);
     /* The last manager's notices and offers are void. */
     for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
-        board_wipe(&client->board->posts[core]);
-    atomic_store(&client->board->quiet_commit, QUIET_COMMIT_BARRED);
+        shared_page_wipe(&client->shared_page->mailboxes[core]);
+    atomic_store(&client->shared_page->quiet_commit, QUIET_COMMIT_BARRED);
     wire_reset(&client->partings);
     client_write_greeting(client);
     struct wire_reader welcome;
-    const claim_status status = channel_open(&client->address, &client->outbox,
-                                             client->board_descriptor, &welcome, &client->channel);
+    const claim_status status =
+        channel_open(&client->address, &client->outbox, client->shared_page_descriptor, &welcome,
+                     &client->channel);
     if (client->channel == NULL)
-        return leave_enclosure(client) ? socket_link_connect(client) : status;
+        return leave_nested_pool(client) ? socket_link_connect(client) : status;
     client->greeted = true;
-    client->greeted_inode = client->board_file.inode;
+    client->greeted_inode = client->shared_page_file.inode;
     client->accountable = !LIST_EMPTY(&client->leases);
     pthread_cond_broadcast(&client->channel_changed);
     if (client->accountable && !client->watched)

@@ -14,17 +14,17 @@ void usage_set_reporter(struct usage_reporter reporter)
     own = reporter;
 }
 
-/* Answers once for each ring of the bell, or for several that come together. */
+/* Answers once for each ring of the futex word, or for several that come together. */
 static void *report(void *argument)
 {
     struct client *client = argument;
-    struct board_usage *usage = &client->board->usage;
+    struct shared_page_usage *usage = &client->shared_page->usage;
     pthread_setname_np(pthread_self(), "claims-usage");
     bool knows_of_revocation = false;
     for (uint32_t answered = 0;;) {
-        while (atomic_load(&usage->bell) == answered)
-            sleep_on(&usage->bell, answered, SLEEP_FOREVER, WORD_SHARED);
-        answered = atomic_load(&usage->bell);
+        while (atomic_load(&usage->futex_word) == answered)
+            sleep_on(&usage->futex_word, answered, SLEEP_FOREVER, WORD_SHARED);
+        answered = atomic_load(&usage->futex_word);
         if (atomic_load(&usage->revoked) && !knows_of_revocation && own.on_revoked != NULL) {
             knows_of_revocation = true;
             own.on_revoked(own.context);
@@ -44,7 +44,7 @@ static void *report(void *argument)
 /* Without the thread, the manager takes an unseen process for busy. */
 void usage_start(struct client *client)
 {
-    struct board_usage *usage = &client->board->usage;
+    struct shared_page_usage *usage = &client->shared_page->usage;
     if ((own.cpu_ns == NULL && !atomic_load(&usage->is_unseen)) || atomic_load(&usage->reports) ||
         client->private_manager != NULL)
         return;

@@ -18,10 +18,10 @@ struct request_group {
 static bool may_group(const struct ledger *ledger, const struct request *request)
 {
     const struct holder *holder = request->holder;
-    if (!TAILQ_EMPTY(&holder->bookings) || request->ask_count > 1 || holder->profile.ranks > 0)
+    if (!TAILQ_EMPTY(&holder->leases) || request->ask_count > 1 || holder->profile.ranks > 0)
         return false;
     const struct request *other;
-    TAILQ_FOREACH (other, &ledger->line, link)
+    TAILQ_FOREACH (other, &ledger->queue, link)
         if (other->holder == holder && other != request)
             return false;
     return true;
@@ -79,7 +79,7 @@ static void join_group(struct ledger *ledger, struct request *request)
 static void defer(struct ledger *ledger, struct request *request)
 {
     TAILQ_REMOVE(&ledger->holders, request->holder, link);
-    TAILQ_REMOVE(&ledger->line, request, link);
+    TAILQ_REMOVE(&ledger->queue, request, link);
     INSERT_BY_SENIORITY(&ledger->backlog, request, link);
     request->deferred = true;
     request->index = NOT_ASKED;
@@ -91,7 +91,7 @@ static void bring_back(struct ledger *ledger, struct request *request)
 {
     TAILQ_INSERT_TAIL(&ledger->holders, request->holder, link);
     TAILQ_REMOVE(&ledger->backlog, request, link);
-    INSERT_BY_SENIORITY(&ledger->line, request, link);
+    INSERT_BY_SENIORITY(&ledger->queue, request, link);
     request->deferred = false;
     request->group->deferred--;
     ledger->untold_in_backlog -= !request_is_told(request);
@@ -114,10 +114,10 @@ void backlog_release(struct ledger *ledger, struct holder *holder)
     }
 }
 
-void backlog_release_board(struct ledger *ledger, uint64_t board_inode)
+void backlog_release_shared_page(struct ledger *ledger, uint64_t shared_page_inode)
 {
     struct request *request = TAILQ_FIRST(&ledger->backlog);
-    while (request != NULL && request->holder->board_inode != board_inode)
+    while (request != NULL && request->holder->shared_page_inode != shared_page_inode)
         request = TAILQ_NEXT(request, link);
     if (request != NULL)
         backlog_release(ledger, request->holder);
@@ -144,13 +144,13 @@ static void fill_window(struct ledger *ledger, struct request_group *group, bool
 void backlog_balance(struct ledger *ledger, bool sees_processes)
 {
     struct request *request, *next;
-    TAILQ_FOREACH (request, &ledger->line, link)
+    TAILQ_FOREACH (request, &ledger->queue, link)
         if (request->group == NULL && may_group(ledger, request))
             join_group(ledger, request);
     struct request_group *group;
     LIST_FOREACH (group, &ledger->groups, link)
         fill_window(ledger, group, sees_processes);
-    for (request = TAILQ_FIRST(&ledger->line); request != NULL; request = next) {
+    for (request = TAILQ_FIRST(&ledger->queue); request != NULL; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->group != NULL && !request->holder->stopped &&
             request->seniority > request->group->last_in_window)
@@ -158,10 +158,10 @@ void backlog_balance(struct ledger *ledger, bool sees_processes)
     }
 }
 
-bool backlog_review(struct ledger *ledger, const struct question *decision)
+bool backlog_review(struct ledger *ledger, const struct policy_query *decision)
 {
     const struct request *request;
-    TAILQ_FOREACH (request, &ledger->line, link) {
+    TAILQ_FOREACH (request, &ledger->queue, link) {
         if (request->group == NULL || request->index == NOT_ASKED)
             continue;
         /* One with a share makes the holders give way, though it cannot be granted yet. */

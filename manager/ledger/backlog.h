@@ -2,12 +2,12 @@
  *
  * Requests are alike if the policy cannot tell them apart: one user, constraint, mask and quota,
  * from processes that hold nothing and ask for nothing else. Once one of them does not fit, no
- * younger one does. So only the oldest of each group stay in ledger->line. The others are in
+ * younger one does. So only the oldest of each group stay in ledger->queue. The others are in
  * ledger->backlog, and their holders are not in ledger->holders: a decision spends no time on
  * either. */
 #pragma once
 
-#include "manager/ledger/question.h"
+#include "manager/ledger/policy_query.h"
 
 /* Before a decision, move requests between the line and the backlog. With `sees_processes`, it
  * looks whether those that come back are stopped. */
@@ -15,11 +15,12 @@ void backlog_balance(struct ledger *ledger, bool sees_processes);
 
 /* After it. False if all of a group that were asked about fit, and more may: balance and ask again.
  */
-bool backlog_review(struct ledger *ledger, const struct question *decision);
+bool backlog_review(struct ledger *ledger, const struct policy_query *decision);
 
 /* Put the holder's request back in line, and out of its group, before anything about it changes. */
 void backlog_release(struct ledger *ledger, struct holder *holder);
 
-/* The same for the holder in the backlog that has this board, if there is one. It walks them all.
+/* The same for the holder in the backlog that has this shared page, if there is one. It walks them
+ * all.
  */
-void backlog_release_board(struct ledger *ledger, uint64_t board_inode);
+void backlog_release_shared_page(struct ledger *ledger, uint64_t shared_page_inode);

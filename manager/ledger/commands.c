@@ -87,12 +87,12 @@ static void find_held(struct commands *commands)
     core_word *held = commands->scratch, *closed = held + ledger->words;
     set_clear(held, 2 * ledger->words);
     for (unsigned core = 0; core < ledger->machine->core_count; core++) {
-        const struct booking *booking = ledger->cores[core].booking;
-        if (booking == NULL || holding_elasticity(&booking->now) != PLAIN ||
-            booking->holder->profile.starts_command)
+        const struct lease_record *lease = ledger->cores[core].lease;
+        if (lease == NULL || holding_elasticity(&lease->now) != PLAIN ||
+            lease->holder->profile.starts_command)
             continue;
         set_add(held, core);
-        if (booking_is_exclusive(booking))
+        if (lease_record_is_exclusive(lease))
             set_add(closed, core);
     }
     if (memcmp(held, commands->held_cores, sizeof *held * 2 * ledger->words) == 0)

@@ -43,21 +43,21 @@ void holder_take_profile(struct manager *manager, struct holder *holder, struct 
         holder->job_cores = count_job_cores(manager, holder);
 }
 
-/* The holder that the peer's process is already, if any. It may have another board by now, and the
- * last manager may have known it under the pid of another namespace. */
+/* The holder that the peer's process is already, if any. It may have another shared page by now,
+ * and the last manager may have known it under the pid of another namespace. */
 static struct holder *recognise(struct manager *manager, const struct peer *peer,
-                                const struct board *board, uint64_t inode)
+                                const struct shared_page *shared_page, uint64_t inode)
 {
     struct holder *holder = holder_find(manager, peer->pid, peer->uid, inode);
-    const uint64_t former = atomic_load(&board->former_inode);
+    const uint64_t former = atomic_load(&shared_page->former_inode);
     if (holder == NULL && former != 0) {
         /* Its old connection may stay open, and must not keep a request waiting. */
-        backlog_release_board(&manager->ledger, former);
+        backlog_release_shared_page(&manager->ledger, former);
         holder = holder_find(manager, peer->pid, peer->uid, former);
     }
-    if (holder == NULL || (holder->board_inode == inode && holder->id.pid == peer->pid))
+    if (holder == NULL || (holder->shared_page_inode == inode && holder->id.pid == peer->pid))
         return holder;
-    holder->board_inode = inode;
+    holder->shared_page_inode = inode;
     if (holder->id.pid != peer->pid)
         holder_identify(manager, holder, (struct process_id){.pid = peer->pid});
     ledger_restate(&manager->ledger, holder);
@@ -70,28 +70,28 @@ static claim_status admit(struct manager *manager, struct peer *peer, struct pro
     if (!profile->same_machine)
         return profile_refuse_machine(machine);
     uint64_t inode;
-    struct board *board;
-    const claim_status status =
-        board_map(peer->board_descriptor, profile->numbering.count, &inode, &board);
+    struct shared_page *shared_page;
+    const claim_status status = shared_page_map(peer->shared_page_descriptor,
+                                                profile->numbering.count, &inode, &shared_page);
     if (status != CLAIM_OK)
         return status;
-    struct holder *holder = recognise(manager, peer, board, inode);
+    struct holder *holder = recognise(manager, peer, shared_page, inode);
     if (holder == NULL)
         holder = holder_add(manager, (struct process_id){.pid = peer->pid}, peer->uid, inode);
     if (holder == NULL) {
-        board_unmap(board, profile->numbering.count);
+        shared_page_unmap(shared_page, profile->numbering.count);
         return CLAIM_NO_MEMORY;
     }
     if (holder->peer != NULL && manager->host != NULL && manager->host->shut != NULL)
         manager->host->shut(holder->peer);
     holder_detach(manager, holder);
     manager->absent_count--;
-    board_unmap(holder->board, holder->profile.numbering.count);
-    holder->board = board;
+    shared_page_unmap(holder->shared_page, holder->profile.numbering.count);
+    holder->shared_page = shared_page;
     holder->peer = peer;
     holder->hung_up = 0;
     holder->stopped = false;
-    const int64_t held_since = atomic_load(&board->usage.held_since);
+    const int64_t held_since = atomic_load(&shared_page->usage.held_since);
     if (held_since > 0 && held_since < holder->usage.held_since)
         holder->usage.held_since = held_since;
     idleness_tell(holder);
@@ -114,12 +114,12 @@ claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_re
 
     struct holder *holder = peer->holder;
     /* What it says next replaces what was known. Its tiles may be others, too. */
-    struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link) {
-        booking->unconfirmed = true;
-        SET_FOREACH (core, booking->now.cores, ledger->words)
+    struct lease_record *lease;
+    TAILQ_FOREACH (lease, &holder->leases, link) {
+        lease->unconfirmed = true;
+        SET_FOREACH (core, lease->now.cores, ledger->words)
             if (holder_knows(holder, core))
-                board_wipe(holder_post(holder, core));
+                shared_page_wipe(holder_mailbox(holder, core));
     }
     return CLAIM_OK;
 }
@@ -140,41 +140,41 @@ static claim_status get_holding(struct manager *manager, const struct holder *ho
 static bool may_keep(const struct manager *manager, const struct holder *holder, unsigned core)
 {
     const struct ledger *ledger = &manager->ledger;
-    const struct booking *own = ledger_find_on_core(ledger, core, holder);
+    const struct lease_record *own = ledger_find_on_core(ledger, core, holder);
     if (own != NULL)
         return own->unconfirmed;
-    if (ledger->cores[core].booking != NULL)
+    if (ledger->cores[core].lease != NULL)
         return promise_was_to(manager, core, holder);
     const bool is_offline = core >= ledger->machine->core_count - ledger->machine->offline_count;
     return (is_offline || !set_has(ledger->reserved, core)) &&
            holder->user->held < ledger->user_cap;
 }
 
-static void confirm(struct manager *manager, struct booking *booking, bool well_formed)
+static void confirm(struct manager *manager, struct lease_record *lease, bool well_formed)
 {
     struct ledger *ledger = &manager->ledger;
     for (unsigned word = 0; word < ledger->words; word++)
-        for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1) {
+        for (core_word bits = lease_record_cores(lease, word); bits; bits &= bits - 1) {
             const unsigned core = word_first(word, bits);
-            if (well_formed && may_keep(manager, booking->holder, core)) {
-                const struct booking *giver = ledger->cores[core].booking;
-                if (giver != NULL && ledger_find_on_core(ledger, core, booking->holder) == NULL)
+            if (well_formed && may_keep(manager, lease->holder, core)) {
+                const struct lease_record *giver = ledger->cores[core].lease;
+                if (giver != NULL && ledger_find_on_core(ledger, core, lease->holder) == NULL)
                     ledger_release(ledger, core);
-                ledger_book(ledger, booking, core);
-                if (set_has(booking->now.cores, core))
-                    set_add(booking->now.tiles, holder_tile(ledger, booking->holder, core));
-                else if (ledger->cores[core].booking == booking)
+                ledger_book(ledger, lease, core);
+                if (set_has(lease->now.cores, core))
+                    set_add(lease->now.tiles, holder_tile(ledger, lease->holder, core));
+                else if (ledger->cores[core].lease == lease)
                     ledger->cores[core].leaving_since = manager->now;
                 continue;
             }
-            set_remove(booking->now.cores, core);
-            set_remove(booking->before.cores, core);
-            booking->dozing = true; /* so that it is asked to come and learn what it holds */
+            set_remove(lease->now.cores, core);
+            set_remove(lease->before.cores, core);
+            lease->dozing = true; /* so that it is asked to come and learn what it holds */
         }
-    set_add(booking->now.tiles, booking->now.home_tile);
+    set_add(lease->now.tiles, lease->now.home_tile);
     for (unsigned word = 0; word < ledger->words; word++) {
-        booking->now.kept[word] &= booking->now.tiles[word];
-        booking->before.kept[word] &= booking->before.tiles[word];
+        lease->now.kept[word] &= lease->now.tiles[word];
+        lease->before.kept[word] &= lease->before.tiles[word];
     }
 }
 
@@ -182,36 +182,36 @@ claim_status on_resume(struct manager *manager, struct peer *peer, struct wire_r
 {
     struct holder *holder = peer->holder;
     const uint64_t id = wire_number(message);
-    /* For a moment, each of its leases has two bookings. */
+    /* For a moment, each of its leases has two lease records. */
     if (id == 0 || holder->user->claims >= 2 * LIMIT_CLAIMS)
         return FAIL(CLAIM_INVALID, "a user may have at most %d claims, and none has id 0",
                     LIMIT_CLAIMS);
-    struct booking *booking = ledger_add_booking(&manager->ledger, holder, id, manager->now);
-    if (booking == NULL)
+    struct lease_record *lease = ledger_add_lease(&manager->ledger, holder, id, manager->now);
+    if (lease == NULL)
         return CLAIM_NO_MEMORY;
-    booking->changing = wire_below(message, 2);
-    claim_status status = get_holding(manager, holder, message, &booking->now);
-    if (status == CLAIM_OK && booking->changing)
-        status = get_holding(manager, holder, message, &booking->before);
-    wire_set(message, booking->idle_tiles, holder->profile.numbering.words,
+    lease->changing = wire_below(message, 2);
+    claim_status status = get_holding(manager, holder, message, &lease->now);
+    if (status == CLAIM_OK && lease->changing)
+        status = get_holding(manager, holder, message, &lease->before);
+    wire_set(message, lease->idle_tiles, holder->profile.numbering.words,
              holder->profile.tile_count);
     if (status == CLAIM_OK)
         status = wire_check(message);
-    confirm(manager, booking, status == CLAIM_OK);
+    confirm(manager, lease, status == CLAIM_OK);
     if (status != CLAIM_OK)
-        ledger_remove_booking(&manager->ledger, booking);
+        ledger_remove_lease(&manager->ledger, lease);
     else
-        atomic_store(&holder->board->unsettled[board_slot(id)], false);
+        atomic_store(&holder->shared_page->unsettled[shared_page_slot(id)], false);
     return status;
 }
 
 claim_status on_ready(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
     struct holder *holder = peer->holder;
-    for (struct booking *booking = TAILQ_FIRST(&holder->bookings), *next; booking; booking = next) {
-        next = TAILQ_NEXT(booking, link);
-        if (booking->unconfirmed)
-            ledger_remove_booking(&manager->ledger, booking);
+    for (struct lease_record *lease = TAILQ_FIRST(&holder->leases), *next; lease; lease = next) {
+        next = TAILQ_NEXT(lease, link);
+        if (lease->unconfirmed)
+            ledger_remove_lease(&manager->ledger, lease);
     }
     promises_forget_old(manager, holder);
     holder->present = true;

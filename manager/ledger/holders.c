@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "manager/ledger/record.h"
-#include "manager/protocol/enclosure.h"
+#include "manager/protocol/nested_pool.h"
 
 #define LOOK_INTERVAL_NS (50 * MILLISECONDS)
 
@@ -14,12 +14,12 @@
 #define UNSEEN_GRACE_NS (1 * SECONDS)
 
 struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
-                           uint64_t board_inode)
+                           uint64_t shared_page_inode)
 {
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
         if ((holder->id.pid == pid || holder->id.pid == 0) && holder->user->uid == uid &&
-            holder->board_inode == board_inode)
+            holder->shared_page_inode == shared_page_inode)
             break;
     return holder;
 }
@@ -39,13 +39,13 @@ void holder_identify(struct manager *manager, struct holder *holder, struct proc
 }
 
 struct holder *holder_add(struct manager *manager, struct process_id id, uid_t uid,
-                          uint64_t board_inode)
+                          uint64_t shared_page_inode)
 {
     struct holder *holder = ledger_add_holder(&manager->ledger, id, uid);
     if (holder == NULL)
         return NULL;
     manager->absent_count++;
-    holder->board_inode = board_inode;
+    holder->shared_page_inode = shared_page_inode;
     idleness_forget(manager, holder);
     holder_identify(manager, holder, id);
     return holder;
@@ -67,19 +67,20 @@ void holder_detach(struct manager *manager, struct holder *holder)
 }
 
 /* Descendants may outlive a `claims run`, and their manager exits with the last of them. */
-static bool pass_to_enclosure(struct manager *manager, struct holder *holder)
+static bool pass_to_nested_pool(struct manager *manager, struct holder *holder)
 {
     struct process_facts heir;
-    if (holder->board_inode == BOARDLESS || holder->held == 0 ||
-        !process_read(enclosure_manager(holder->user->uid, holder->id, manager->depth + 1), &heir))
+    if (holder->shared_page_inode == NO_SHARED_PAGE || holder->held == 0 ||
+        !process_read(nested_pool_manager(holder->user->uid, holder->id, manager->depth + 1),
+                      &heir))
         return false;
     holder_detach(manager, holder);
     if (holder->watch != NULL)
         manager->host->unwatch(holder->watch);
     holder->id = heir.id;
-    holder->board_inode = BOARDLESS;
-    if (holder->board != NULL)
-        atomic_store(&holder->board->usage.reports, false);
+    holder->shared_page_inode = NO_SHARED_PAGE;
+    if (holder->shared_page != NULL)
+        atomic_store(&holder->shared_page->usage.reports, false);
     holder->watch = manager->host->watch(manager, holder);
     ledger_restate(&manager->ledger, holder);
     return holder->watch != NULL;
@@ -87,7 +88,7 @@ static bool pass_to_enclosure(struct manager *manager, struct holder *holder)
 
 void manager_forget(struct manager *manager, struct holder *holder)
 {
-    if (pass_to_enclosure(manager, holder))
+    if (pass_to_nested_pool(manager, holder))
         return;
     if (holder->held > 0)
         MANAGER_LOG(manager, "%s has gone, which frees %u of the cores", holder_label(holder).text,
@@ -110,11 +111,13 @@ static bool has_gone(const struct manager *manager, const struct holder *holder)
         return holder->hung_up != 0 || manager->now - manager->started >= UNSEEN_GRACE_NS;
     if (holder->held == 0 || process_has_ended(holder->id))
         return true;
-    if (holder->board_inode == BOARDLESS)
+    if (holder->shared_page_inode == NO_SHARED_PAGE)
         return false;
-    const enum board_presence presence = process_find_board(holder->id.pid, holder->board_inode);
-    return presence == BOARD_GONE || (presence == BOARD_UNKNOWN && holder->hung_up != 0 &&
-                                      manager->now - holder->hung_up >= HANG_UP_GRACE_NS);
+    const enum shared_page_presence presence =
+        process_find_shared_page(holder->id.pid, holder->shared_page_inode);
+    return presence == SHARED_PAGE_GONE ||
+           (presence == SHARED_PAGE_UNKNOWN && holder->hung_up != 0 &&
+            manager->now - holder->hung_up >= HANG_UP_GRACE_NS);
 }
 
 static void part(struct manager *manager, struct peer *peer, bool hung_up)
@@ -179,24 +182,26 @@ void holders_sweep(struct manager *manager)
 }
 
 /* Not one that its holder has resumed: it may be half way through a greeting. */
-static struct booking *recorded_booking(struct manager *manager, struct holder *holder, uint64_t id)
+static struct lease_record *recorded_lease_record(struct manager *manager, struct holder *holder,
+                                                  uint64_t id)
 {
-    struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link)
-        if (booking->id == id && booking->now.want == NULL)
-            return booking;
-    booking = ledger_add_booking(&manager->ledger, holder, id, manager->now);
-    if (booking != NULL)
-        booking->unconfirmed = true;
-    return booking;
+    struct lease_record *lease;
+    TAILQ_FOREACH (lease, &holder->leases, link)
+        if (lease->id == id && lease->now.want == NULL)
+            return lease;
+    lease = ledger_add_lease(&manager->ledger, holder, id, manager->now);
+    if (lease != NULL)
+        lease->unconfirmed = true;
+    return lease;
 }
 
 claim_status holders_recover_core(struct manager *manager, unsigned core,
                                   const struct recorded_grant *grant)
 {
-    struct holder *holder = holder_find(manager, grant->id.pid, grant->uid, grant->board_inode);
+    struct holder *holder =
+        holder_find(manager, grant->id.pid, grant->uid, grant->shared_page_inode);
     if (holder == NULL)
-        holder = holder_add(manager, grant->id, grant->uid, grant->board_inode);
+        holder = holder_add(manager, grant->id, grant->uid, grant->shared_page_inode);
     if (holder == NULL)
         return CLAIM_NO_MEMORY;
     /* A manager that died while it wrote may have left one twice. */
@@ -204,14 +209,14 @@ claim_status holders_recover_core(struct manager *manager, unsigned core,
         return CLAIM_OK;
     if (grant->revoked && !holder->usage.revoked)
         idleness_revoke(manager, holder);
-    struct booking *booking = recorded_booking(manager, holder, grant->lease_id);
-    if (booking == NULL)
+    struct lease_record *lease = recorded_lease_record(manager, holder, grant->lease_id);
+    if (lease == NULL)
         return CLAIM_NO_MEMORY;
-    booking->recorded_memory = grant->memory;
-    booking->recorded_exclusive = grant->exclusive;
-    set_add(booking->now.cores, core);
-    set_add(booking->now.tiles, manager->ledger.machine->cores[core].tile);
-    ledger_book(&manager->ledger, booking, core);
+    lease->recorded_memory = grant->memory;
+    lease->recorded_exclusive = grant->exclusive;
+    set_add(lease->now.cores, core);
+    set_add(lease->now.tiles, manager->ledger.machine->cores[core].tile);
+    ledger_book(&manager->ledger, lease, core);
     return CLAIM_OK;
 }
 

@@ -75,7 +75,7 @@ void idleness_sample(struct manager *manager, struct holder *holder)
         take_sample(manager, holder, usage->cpu_ns);
     }
     usage->asked_at = usage->asked_at != 0 ? usage->asked_at : manager->now;
-    board_ask_usage(holder->board);
+    shared_page_ask_usage(holder->shared_page);
 }
 
 void idleness_note_waiter(struct manager *manager)
@@ -93,14 +93,14 @@ void idleness_note_activity(struct manager *manager, struct holder *holder)
 
 void idleness_look(struct manager *manager)
 {
-    const struct request *waiter = TAILQ_FIRST(&manager->ledger.line);
+    const struct request *waiter = TAILQ_FIRST(&manager->ledger.queue);
     while (waiter != NULL && !request_waits(waiter))
         waiter = TAILQ_NEXT(waiter, link);
     const bool anyone_waits = waiter != NULL || manager->sharing.waits_for_elastic;
     manager->next_sample = anyone_waits ? manager->now + SAMPLE_INTERVAL_NS : NEVER;
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
-        if (anyone_waits && !TAILQ_EMPTY(&holder->bookings))
+        if (anyone_waits && !TAILQ_EMPTY(&holder->leases))
             idleness_sample(manager, holder);
         else if (!holder->usage.revoked)
             set_level(manager, holder, 0);
@@ -114,13 +114,13 @@ void idleness_forget(struct manager *manager, struct holder *holder)
 
 void idleness_tell(const struct holder *holder)
 {
-    if (holder->board == NULL)
+    if (holder->shared_page == NULL)
         return;
-    atomic_store(&holder->board->usage.is_unseen, holder->id.pid == 0);
-    atomic_store(&holder->board->usage.held_since, holder->usage.held_since);
-    atomic_store(&holder->board->usage.revoked, holder->usage.revoked);
+    atomic_store(&holder->shared_page->usage.is_unseen, holder->id.pid == 0);
+    atomic_store(&holder->shared_page->usage.held_since, holder->usage.held_since);
+    atomic_store(&holder->shared_page->usage.revoked, holder->usage.revoked);
     if (holder->usage.revoked)
-        board_ask_usage(holder->board);
+        shared_page_ask_usage(holder->shared_page);
 }
 
 void idleness_revoke(struct manager *manager, struct holder *holder)
@@ -135,7 +135,7 @@ void idleness_enforce_time_cap(struct manager *manager)
 {
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link) {
-        if (holder->usage.revoked || TAILQ_EMPTY(&holder->bookings))
+        if (holder->usage.revoked || TAILQ_EMPTY(&holder->leases))
             continue;
         const int64_t end = holder->usage.held_since + manager->time_cap_ns;
         if (manager->now < end) {
@@ -154,7 +154,7 @@ static claim_status revoke_for(struct manager *manager, const struct peer *peer,
         FAIL(CLAIM_INVALID, "no process with pid %ju holds a claim", (uintmax_t)pid);
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link) {
-        if (pid == 0 || (uint64_t)holder->id.pid != pid || TAILQ_EMPTY(&holder->bookings))
+        if (pid == 0 || (uint64_t)holder->id.pid != pid || TAILQ_EMPTY(&holder->leases))
             continue;
         if (peer->uid != holder->user->uid && peer->uid != 0 && peer->uid != geteuid())
             return FAIL(CLAIM_INVALID,

@@ -23,7 +23,7 @@ claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
     };
     LIST_INIT(&ledger->users);
     TAILQ_INIT(&ledger->holders);
-    TAILQ_INIT(&ledger->line);
+    TAILQ_INIT(&ledger->queue);
     TAILQ_INIT(&ledger->backlog);
     ledger->cores = allocate(machine->core_count * sizeof *ledger->cores);
     ledger->reserved = allocate(ledger->words * sizeof(core_word));
@@ -39,12 +39,12 @@ claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
 
 void ledger_finish(struct ledger *ledger)
 {
-    /* The holders live on, so neither their boards nor the record may hear of this. */
+    /* The holders live on, so neither their shared pages nor the record may hear of this. */
     ledger->on_change = NULL;
     for (struct holder *holder = TAILQ_FIRST(&ledger->holders), *next; holder; holder = next) {
         next = TAILQ_NEXT(holder, link);
-        board_unmap(holder->board, holder->profile.numbering.count);
-        holder->board = NULL;
+        shared_page_unmap(holder->shared_page, holder->profile.numbering.count);
+        holder->shared_page = NULL;
         ledger_remove_holder(ledger, holder);
     }
     free(ledger->cores);
@@ -90,7 +90,7 @@ struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, ui
     holder->profile.tile_count = ledger->machine->tile_count;
     holder->user->holders++;
     ledger->holder_count++;
-    TAILQ_INIT(&holder->bookings);
+    TAILQ_INIT(&holder->leases);
     TAILQ_INSERT_TAIL(&ledger->holders, holder, link);
     return holder;
 }
@@ -98,9 +98,9 @@ struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, ui
 void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
 {
     ledger_cancel_requests(ledger, holder);
-    for (struct booking *booking = TAILQ_FIRST(&holder->bookings), *next; booking; booking = next) {
-        next = TAILQ_NEXT(booking, link);
-        ledger_remove_booking(ledger, booking);
+    for (struct lease_record *lease = TAILQ_FIRST(&holder->leases), *next; lease; lease = next) {
+        next = TAILQ_NEXT(lease, link);
+        ledger_remove_lease(ledger, lease);
     }
     TAILQ_REMOVE(&ledger->holders, holder, link);
     ledger->holder_count--;
@@ -108,7 +108,7 @@ void ledger_remove_holder(struct ledger *ledger, struct holder *holder)
         LIST_REMOVE(holder->user, link);
         free(holder->user);
     }
-    board_unmap(holder->board, holder->profile.numbering.count);
+    shared_page_unmap(holder->shared_page, holder->profile.numbering.count);
     profile_finish(&holder->profile);
     free(holder);
 }
@@ -119,85 +119,86 @@ static void count_claims(struct ledger *ledger, struct holder *holder, int chang
     ledger->claim_count += (unsigned)change;
 }
 
-struct booking *ledger_add_booking(struct ledger *ledger, struct holder *holder, uint64_t id,
-                                   int64_t now)
+struct lease_record *ledger_add_lease(struct ledger *ledger, struct holder *holder, uint64_t id,
+                                      int64_t now)
 {
     const size_t set_bytes = ledger->words * sizeof(core_word);
-    struct booking *booking = allocate(sizeof *booking + (2 * HOLDING_SETS + 1) * set_bytes);
-    if (booking == NULL)
+    struct lease_record *lease = allocate(sizeof *lease + (2 * HOLDING_SETS + 1) * set_bytes);
+    if (lease == NULL)
         return NULL;
-    booking->holder = holder;
-    booking->id = id;
-    booking->since = now;
-    booking->favorite_core = NO_CORE;
-    core_word *sets = holding_init(&booking->now, booking->sets, ledger->words);
-    booking->idle_tiles = holding_init(&booking->before, sets, ledger->words);
-    TAILQ_INSERT_TAIL(&holder->bookings, booking, link);
+    lease->holder = holder;
+    lease->id = id;
+    lease->since = now;
+    lease->favorite_core = NO_CORE;
+    core_word *sets = holding_init(&lease->now, lease->sets, ledger->words);
+    lease->idle_tiles = holding_init(&lease->before, sets, ledger->words);
+    TAILQ_INSERT_TAIL(&holder->leases, lease, link);
     count_claims(ledger, holder, 1);
     ledger->version++;
-    return booking;
+    return lease;
 }
 
-void ledger_remove_booking(struct ledger *ledger, struct booking *booking)
+void ledger_remove_lease(struct ledger *ledger, struct lease_record *lease)
 {
-    if (booking->request != NULL)
-        ledger_remove_request(ledger, booking->request);
-    ledger_end_change(ledger, booking);
-    SET_FOREACH (core, booking->now.cores, ledger->words)
-        ledger_let_go(ledger, booking, core);
-    TAILQ_REMOVE(&booking->holder->bookings, booking, link);
-    count_claims(ledger, booking->holder, -1);
+    if (lease->request != NULL)
+        ledger_remove_request(ledger, lease->request);
+    ledger_end_change(ledger, lease);
+    SET_FOREACH (core, lease->now.cores, ledger->words)
+        ledger_let_go(ledger, lease, core);
+    TAILQ_REMOVE(&lease->holder->leases, lease, link);
+    count_claims(ledger, lease->holder, -1);
     ledger->version++;
-    want_drop(booking->now.want);
-    want_drop(booking->before.want);
-    free(booking);
+    want_drop(lease->now.want);
+    want_drop(lease->before.want);
+    free(lease);
 }
 
-struct booking *ledger_find_booking(const struct holder *holder, uint64_t id)
+struct lease_record *ledger_find_lease(const struct holder *holder, uint64_t id)
 {
-    struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link)
-        if (booking->id == id && !booking->unconfirmed)
+    struct lease_record *lease;
+    TAILQ_FOREACH (lease, &holder->leases, link)
+        if (lease->id == id && !lease->unconfirmed)
             break;
-    return booking;
+    return lease;
 }
 
 struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
-                                   struct booking *booking, unsigned ask_count, int64_t seniority)
+                                   struct lease_record *lease, unsigned ask_count,
+                                   int64_t seniority)
 {
     const size_t size = sizeof(struct request) + ask_count * sizeof(struct ask);
     struct request *request = allocate(size + ledger->words * sizeof(core_word));
     if (request == NULL)
         return NULL;
     request->holder = holder;
-    request->booking = booking;
+    request->lease = lease;
     request->ask_count = ask_count;
     request->seniority = seniority;
     request->favorite_core = NO_CORE;
     request->index = NOT_ASKED;
     request->kept = (core_word *)(request->asks + ask_count);
-    if (booking != NULL)
-        booking->request = request;
+    if (lease != NULL)
+        lease->request = request;
     else
         count_claims(ledger, holder, (int)ask_count);
 
     struct request *junior;
-    TAILQ_FOREACH (junior, &ledger->line, link)
+    TAILQ_FOREACH (junior, &ledger->queue, link)
         if (junior->seniority > seniority)
             break;
     if (junior != NULL)
         TAILQ_INSERT_BEFORE(junior, request, link);
     else
-        TAILQ_INSERT_TAIL(&ledger->line, request, link);
+        TAILQ_INSERT_TAIL(&ledger->queue, request, link);
     return request;
 }
 
 void ledger_remove_request(struct ledger *ledger, struct request *request)
 {
     backlog_release(ledger, request->holder);
-    TAILQ_REMOVE(&ledger->line, request, link);
-    if (request->booking != NULL)
-        request->booking->request = NULL;
+    TAILQ_REMOVE(&ledger->queue, request, link);
+    if (request->lease != NULL)
+        request->lease->request = NULL;
     else
         count_claims(ledger, request->holder, -(int)request->ask_count);
     ledger->version += request_waits(request);
@@ -209,35 +210,35 @@ void ledger_remove_request(struct ledger *ledger, struct request *request)
 void ledger_cancel_requests(struct ledger *ledger, struct holder *holder)
 {
     backlog_release(ledger, holder);
-    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+    for (struct request *request = TAILQ_FIRST(&ledger->queue), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->holder == holder)
             ledger_remove_request(ledger, request);
     }
 }
 
-struct booking *ledger_find_on_core(const struct ledger *ledger, unsigned core,
-                                    const struct holder *holder)
+struct lease_record *ledger_find_on_core(const struct ledger *ledger, unsigned core,
+                                         const struct holder *holder)
 {
     for (unsigned i = 0; i < ledger_depth(ledger, core); i++)
-        if (ledger_booking_at(ledger, core, i)->holder == holder)
-            return ledger_booking_at(ledger, core, i);
+        if (ledger_lease_at(ledger, core, i)->holder == holder)
+            return ledger_lease_at(ledger, core, i);
     return NULL;
 }
 
 bool ledger_user_has(const struct ledger *ledger, unsigned core, const struct user *user)
 {
     for (unsigned i = 0; i < ledger_depth(ledger, core); i++)
-        if (ledger_booking_at(ledger, core, i)->holder->user == user)
+        if (ledger_lease_at(ledger, core, i)->holder->user == user)
             return true;
     return false;
 }
 
-bool booking_has_loans(const struct ledger *ledger, const struct booking *booking)
+bool lease_record_has_loans(const struct ledger *ledger, const struct lease_record *lease)
 {
     core_word shared = 0;
     for (unsigned word = 0; word < ledger->words; word++)
-        shared |= booking_cores(booking, word) & ledger->lent[word];
+        shared |= lease_record_cores(lease, word) & ledger->lent[word];
     return shared != 0;
 }
 
@@ -257,108 +258,108 @@ void ledger_restate(struct ledger *ledger, const struct holder *holder)
             ledger->on_change(ledger, core);
 }
 
-static void strike_off(struct booking *booking, unsigned core)
+static void strike_off(struct lease_record *lease, unsigned core)
 {
-    set_remove(booking->now.cores, core);
-    set_remove(booking->before.cores, core);
-    booking->holder->held--;
-    booking->holder->user->held--;
+    set_remove(lease->now.cores, core);
+    set_remove(lease->before.cores, core);
+    lease->holder->held--;
+    lease->holder->user->held--;
 }
 
-static void wipe_post(const struct ledger *ledger, unsigned core)
+static void wipe_mailbox(const struct ledger *ledger, unsigned core)
 {
     const struct ledger_core *entry = &ledger->cores[core];
-    const struct holder *holder = entry->booking->holder;
-    if ((entry->notices != 0 || entry->offered) && holder->board != NULL &&
+    const struct holder *holder = entry->lease->holder;
+    if ((entry->notices != 0 || entry->offered) && holder->shared_page != NULL &&
         holder_knows(holder, core))
-        board_wipe(holder_post(holder, core));
+        shared_page_wipe(holder_mailbox(holder, core));
 }
 
-static struct booking **slot_of(struct lenders *lenders, const struct booking *lender)
+static struct lease_record **slot_of(struct lenders *lenders, const struct lease_record *lender)
 {
-    struct booking **slot = lenders->bookings;
+    struct lease_record **slot = lenders->leases;
     while (*slot != lender)
         slot++;
     return slot;
 }
 
-void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core)
+void ledger_book(struct ledger *ledger, struct lease_record *lease, unsigned core)
 {
     struct lenders *lenders = &ledger->lenders[core];
-    struct booking *last = ledger->cores[core].booking;
-    struct booking *own = ledger_find_on_core(ledger, core, booking->holder);
-    if (own == booking)
+    struct lease_record *last = ledger->cores[core].lease;
+    struct lease_record *own = ledger_find_on_core(ledger, core, lease->holder);
+    if (own == lease)
         return;
     if (own != NULL) {
         strike_off(own, core);
     } else if (last != NULL) {
-        wipe_post(ledger, core);
-        lenders->bookings[lenders->count++] = last;
+        wipe_mailbox(ledger, core);
+        lenders->leases[lenders->count++] = last;
         last->lent++;
     }
     if (own != NULL && own != last) {
-        *slot_of(lenders, own) = booking;
+        *slot_of(lenders, own) = lease;
         own->lent--;
-        booking->lent++;
+        lease->lent++;
     } else {
-        ledger->cores[core] = (struct ledger_core){.booking = booking};
+        ledger->cores[core] = (struct ledger_core){.lease = lease};
     }
-    booking->holder->held++;
-    booking->holder->user->held++;
+    lease->holder->held++;
+    lease->holder->user->held++;
     announce(ledger, core);
 }
 
-void ledger_let_go(struct ledger *ledger, struct booking *booking, unsigned core)
+void ledger_let_go(struct ledger *ledger, struct lease_record *lease, unsigned core)
 {
     struct lenders *lenders = &ledger->lenders[core];
-    struct booking *lender = booking;
-    if (booking == ledger->cores[core].booking) {
-        wipe_post(ledger, core);
-        lender = lenders->count > 0 ? lenders->bookings[lenders->count - 1] : NULL;
-        ledger->cores[core] = (struct ledger_core){.booking = lender};
+    struct lease_record *lender = lease;
+    if (lease == ledger->cores[core].lease) {
+        wipe_mailbox(ledger, core);
+        lender = lenders->count > 0 ? lenders->leases[lenders->count - 1] : NULL;
+        ledger->cores[core] = (struct ledger_core){.lease = lender};
     }
     if (lender != NULL) {
         lender->lent--;
         lenders->count--;
-        for (struct booking **slot = slot_of(lenders, lender);
-             slot < lenders->bookings + lenders->count; slot++)
+        for (struct lease_record **slot = slot_of(lenders, lender);
+             slot < lenders->leases + lenders->count; slot++)
             slot[0] = slot[1];
     }
-    strike_off(booking, core);
+    strike_off(lease, core);
     announce(ledger, core);
 }
 
 void ledger_release(struct ledger *ledger, unsigned core)
 {
-    ledger_let_go(ledger, ledger->cores[core].booking, core);
+    ledger_let_go(ledger, ledger->cores[core].lease, core);
 }
 
-void ledger_end_change(struct ledger *ledger, struct booking *booking)
+void ledger_end_change(struct ledger *ledger, struct lease_record *lease)
 {
-    SET_FOREACH (core, booking->before.cores, ledger->words)
-        if (!set_has(booking->now.cores, core))
-            ledger_let_go(ledger, booking, core);
-    set_clear(booking->before.cores, ledger->words);
-    booking->changing = false;
+    SET_FOREACH (core, lease->before.cores, ledger->words)
+        if (!set_has(lease->now.cores, core))
+            ledger_let_go(ledger, lease, core);
+    set_clear(lease->before.cores, ledger->words);
+    lease->changing = false;
 }
 
 static const char *check_holder(const struct ledger *ledger, const struct holder *holder,
                                 unsigned *claims)
 {
     unsigned held = 0;
-    const struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link) {
-        if (!booking->changing && set_size(booking->before.cores, ledger->words) > 0)
+    const struct lease_record *lease;
+    TAILQ_FOREACH (lease, &holder->leases, link) {
+        if (!lease->changing && set_size(lease->before.cores, ledger->words) > 0)
             return "a finished change still holds cores";
         unsigned lent = 0;
         for (unsigned word = 0; word < ledger->words; word++)
-            for (core_word bits = booking_cores(booking, word); bits; bits &= bits - 1, held++) {
-                if (ledger_find_on_core(ledger, word_first(word, bits), holder) != booking)
-                    return "a booking has a core that is not entered as its own";
-                lent += ledger->cores[word_first(word, bits)].booking != booking;
+            for (core_word bits = lease_record_cores(lease, word); bits; bits &= bits - 1, held++) {
+                if (ledger_find_on_core(ledger, word_first(word, bits), holder) != lease)
+                    return "a lease record has a core that is not entered as its own";
+                lent += ledger->cores[word_first(word, bits)].lease != lease;
             }
-        if (lent != booking->lent)
-            return "a booking's count of lent cores is wrong";
+        if (lent != lease->lent)
+            return "a lease record's count of lent cores is wrong";
         ++*claims;
     }
     return held == holder->held ? NULL : "a holder's count of cores is wrong";
@@ -375,8 +376,8 @@ static const char *check_user(const struct ledger *ledger, const struct user *us
         held += holder->user == user ? holder->held : 0;
     }
     const struct request *request;
-    TAILQ_FOREACH (request, &ledger->line, link)
-        if (request->holder->user == user && request->booking == NULL)
+    TAILQ_FOREACH (request, &ledger->queue, link)
+        if (request->holder->user == user && request->lease == NULL)
             claims += request->ask_count;
     TAILQ_FOREACH (request, &ledger->backlog, link)
         claims += request->holder->user == user;
@@ -399,7 +400,7 @@ static const char *find_fault(const struct ledger *ledger)
             return "a core is lent, and has no borrower";
         held -= ledger_depth(ledger, core);
     }
-    return held == 0 ? NULL : "a core is entered for a booking that does not have it";
+    return held == 0 ? NULL : "a core is entered for a lease record that does not have it";
 }
 
 claim_status ledger_check(const struct ledger *ledger)

@@ -1,20 +1,20 @@
 /* Who holds what, and who asks for what. The ledger keeps the books and decides nothing.
  *
  * A core has one holder, and a borrower only after all who had it were idle. The last to come is
- * cores[c].booking, which alone the policy sees there. The others are its lenders.
+ * cores[c].lease, which alone the policy sees there. The others are its lenders.
  *
  * Invariants, which ledger_check() tests:
- *   b is cores[c].booking or a lender of c  <=>  c is in b->now.cores, or in b->before.cores while
+ *   b is cores[c].lease or a lender of c  <=>  c is in b->now.cores, or in b->before.cores while
  *                                                b is changing
- *   no process has a core twice;  a core has lenders only if it has a booking
- *   holder->held == its bookings' cores;  user->held == its holders' cores
- *   user->claims == its bookings + the asks for new ones */
+ *   no process has a core twice;  a core has lenders only if it has a lease record
+ *   holder->held == its lease records' cores;  user->held == its holders' cores
+ *   user->claims == its lease records + the asks for new ones */
 #pragma once
 
 #include "manager/policy/turns.h"
-#include "manager/protocol/board.h"
 #include "manager/protocol/holding.h"
 #include "manager/protocol/profile.h"
+#include "manager/protocol/shared_page.h"
 
 #include <sys/queue.h>
 
@@ -29,8 +29,9 @@ struct user {
     core_word *elastic_cpus;
 };
 
-/* For the board_inode of the manager of an enclosure, which has come into its owner's cores. */
-#define BOARDLESS UINT64_C(0)
+/* For the shared_page_inode of the manager of a nested pool, which has come into its owner's cores.
+ */
+#define NO_SHARED_PAGE UINT64_C(0)
 
 /* Kept by idleness.c. */
 struct holder_usage {
@@ -46,16 +47,16 @@ struct holder_usage {
 /* A process. It outlives its connection for as long as it may be running on its cores. */
 struct holder {
     TAILQ_ENTRY(holder) link;
-    TAILQ_HEAD(, booking) bookings;
+    TAILQ_HEAD(, lease_record) leases;
     struct user *user;
     struct process_id id;
-    uint64_t board_inode; /* or BOARDLESS */
-    struct board *board;  /* NULL if it is known only from the last manager's record */
-    struct peer *peer;    /* NULL without a connection */
-    bool present;         /* it has told all that it holds, and hears what is posted */
-    bool stopped;         /* when last looked at */
-    int64_t hung_up;      /* when it closed its connection, or 0 */
-    void *watch;          /* the host's, for seeing it die */
+    uint64_t shared_page_inode;      /* or BOARDLESS */
+    struct shared_page *shared_page; /* NULL if it is known only from the last manager's record */
+    struct peer *peer;               /* NULL without a connection */
+    bool present;                    /* it has told all that it holds, and hears what is posted */
+    bool stopped;                    /* when last looked at */
+    int64_t hung_up;                 /* when it closed its connection, or 0 */
+    void *watch;                     /* the host's, for seeing it die */
     struct profile profile;
     struct holder_usage usage;
     unsigned held, promised;
@@ -67,8 +68,8 @@ struct holder {
 };
 
 /* A lease, as the manager knows it. */
-struct booking {
-    TAILQ_ENTRY(booking) link;
+struct lease_record {
+    TAILQ_ENTRY(lease_record) link;
     struct holder *holder;
     uint64_t id;
     int64_t since;
@@ -116,7 +117,7 @@ struct request {
     int64_t since, arrived; /* at any manager, and at this one */
     int64_t seniority;      /* its place in line */
 
-    struct booking *booking; /* NULL for new leases */
+    struct lease_record *lease; /* NULL for new leases */
     core_word *kept;
     unsigned home_tile, favorite_core;
     bool sticky;
@@ -151,15 +152,15 @@ TAILQ_HEAD(request_list, request);
 #define NOT_ASKED UINT_MAX
 
 struct ledger_core {
-    struct booking *booking;
+    struct lease_record *lease;
     int64_t leaving_since; /* when it was recalled or left out of a grant; or 0 */
     uint32_t notices;      /* RECALLED and WANTED, as posted */
-    bool offered;          /* and perhaps accepted since: only the board knows */
+    bool offered;          /* and perhaps accepted since: only the shared page knows */
 };
 
 struct lenders {
     unsigned count;
-    struct booking *bookings[MOST_LOANS]; /* the holder comes first */
+    struct lease_record *leases[MOST_LOANS]; /* the holder comes first */
 };
 
 struct ledger {
@@ -176,7 +177,7 @@ struct ledger {
     unsigned user_cap;
     LIST_HEAD(, user) users;
     TAILQ_HEAD(, holder) holders;
-    struct request_list line, backlog; /* each by seniority */
+    struct request_list queue, backlog; /* each by seniority */
     LIST_HEAD(, request_group) groups;
     unsigned untold_in_backlog;
     unsigned claim_count, holder_count;
@@ -203,24 +204,25 @@ claim_status ledger_check(const struct ledger *ledger);
 struct holder *ledger_add_holder(struct ledger *ledger, struct process_id id, uid_t uid);
 void ledger_remove_holder(struct ledger *ledger, struct holder *holder);
 
-struct booking *ledger_add_booking(struct ledger *ledger, struct holder *holder, uint64_t id,
-                                   int64_t now);
-void ledger_remove_booking(struct ledger *ledger, struct booking *booking);
-struct booking *ledger_find_booking(const struct holder *holder, uint64_t id);
+struct lease_record *ledger_add_lease(struct ledger *ledger, struct holder *holder, uint64_t id,
+                                      int64_t now);
+void ledger_remove_lease(struct ledger *ledger, struct lease_record *lease);
+struct lease_record *ledger_find_lease(const struct holder *holder, uint64_t id);
 
-/* The request is in line, with empty asks. `booking` may be NULL. */
+/* The request is in line, with empty asks. `lease` may be NULL. */
 struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
-                                   struct booking *booking, unsigned ask_count, int64_t seniority);
+                                   struct lease_record *lease, unsigned ask_count,
+                                   int64_t seniority);
 void ledger_remove_request(struct ledger *ledger, struct request *request);
 void ledger_cancel_requests(struct ledger *ledger, struct holder *holder);
 
-/* Enter a core that is in the booking's sets. It is free, passes within one holder, or is
+/* Enter a core that is in the lease record's sets. It is free, passes within one holder, or is
  * borrowed. */
-void ledger_book(struct ledger *ledger, struct booking *booking, unsigned core);
+void ledger_book(struct ledger *ledger, struct lease_record *lease, unsigned core);
 
 /* From its last borrower or its only holder, and from any one of them. */
 void ledger_release(struct ledger *ledger, unsigned core);
-void ledger_let_go(struct ledger *ledger, struct booking *booking, unsigned core);
+void ledger_let_go(struct ledger *ledger, struct lease_record *lease, unsigned core);
 
 /* Call on_change for each of its cores, when something that the record keeps of it has changed. */
 void ledger_restate(struct ledger *ledger, const struct holder *holder);
@@ -228,26 +230,26 @@ void ledger_restate(struct ledger *ledger, const struct holder *holder);
 /* How many have the core: its holder, at depth 0, and its borrowers. */
 static inline unsigned ledger_depth(const struct ledger *ledger, unsigned core)
 {
-    return ledger->cores[core].booking != NULL ? ledger->lenders[core].count + 1 : 0;
+    return ledger->cores[core].lease != NULL ? ledger->lenders[core].count + 1 : 0;
 }
 
-static inline struct booking *ledger_booking_at(const struct ledger *ledger, unsigned core,
-                                                unsigned depth)
+static inline struct lease_record *ledger_lease_at(const struct ledger *ledger, unsigned core,
+                                                   unsigned depth)
 {
     const struct lenders *lenders = &ledger->lenders[core];
-    return depth < lenders->count ? lenders->bookings[depth] : ledger->cores[core].booking;
+    return depth < lenders->count ? lenders->leases[depth] : ledger->cores[core].lease;
 }
 
-/* The booking by which that process holds or borrows the core, or NULL. */
-struct booking *ledger_find_on_core(const struct ledger *ledger, unsigned core,
-                                    const struct holder *holder);
+/* The lease record by which that process holds or borrows the core, or NULL. */
+struct lease_record *ledger_find_on_core(const struct ledger *ledger, unsigned core,
+                                         const struct holder *holder);
 bool ledger_user_has(const struct ledger *ledger, unsigned core, const struct user *user);
 
 /* Whether it has lent or borrowed a core. */
-bool booking_has_loans(const struct ledger *ledger, const struct booking *booking);
+bool lease_record_has_loans(const struct ledger *ledger, const struct lease_record *lease);
 
 /* Let go of the cores that only the state before the change has. To abort, swap the two first. */
-void ledger_end_change(struct ledger *ledger, struct booking *booking);
+void ledger_end_change(struct ledger *ledger, struct lease_record *lease);
 
 /* Both for a holder that has given its profile. Only its record can name a core that it does not
  * know, until its greeting ends. */
@@ -256,9 +258,9 @@ static inline bool holder_knows(const struct holder *holder, unsigned core)
     return numbering_to_client(&holder->profile.numbering, core) != SET_END;
 }
 
-static inline struct core_post *holder_post(const struct holder *holder, unsigned core)
+static inline struct core_mailbox *holder_mailbox(const struct holder *holder, unsigned core)
 {
-    return &holder->board->posts[numbering_to_client(&holder->profile.numbering, core)];
+    return &holder->shared_page->mailboxes[numbering_to_client(&holder->profile.numbering, core)];
 }
 
 static inline unsigned holder_tile(const struct ledger *ledger, const struct holder *holder,
@@ -271,23 +273,23 @@ static inline unsigned holder_tile(const struct ledger *ledger, const struct hol
 bool ledger_is_below_share(const struct ledger *ledger, const struct user *user);
 
 /* One word of the set of all its cores, those that are leaving included. */
-static inline core_word booking_cores(const struct booking *booking, unsigned word)
+static inline core_word lease_record_cores(const struct lease_record *lease, unsigned word)
 {
-    return booking->now.cores[word] | booking->before.cores[word];
+    return lease->now.cores[word] | lease->before.cores[word];
 }
 
-static inline uint64_t booking_memory(const struct booking *booking)
+static inline uint64_t lease_record_memory(const struct lease_record *lease)
 {
-    return booking->now.want != NULL ? holding_demand(&booking->now)->memory_per_core
-                                     : booking->recorded_memory;
+    return lease->now.want != NULL ? holding_demand(&lease->now)->memory_per_core
+                                   : lease->recorded_memory;
 }
 
-static inline bool booking_is_exclusive(const struct booking *booking)
+static inline bool lease_record_is_exclusive(const struct lease_record *lease)
 {
-    return booking->now.want != NULL ? booking->now.want->exclusive : booking->recorded_exclusive;
+    return lease->now.want != NULL ? lease->now.want->exclusive : lease->recorded_exclusive;
 }
 
 static inline bool holder_reports(const struct holder *holder)
 {
-    return holder->board != NULL && atomic_load(&holder->board->usage.reports);
+    return holder->shared_page != NULL && atomic_load(&holder->shared_page->usage.reports);
 }

@@ -25,27 +25,27 @@ static enum access access_to(const struct ledger *ledger, const struct request *
     unsigned level = MOST_LOANS, counted = 0;
     bool closed = depth > MOST_LOANS;
     for (unsigned i = 0; i < depth; i++) {
-        const struct booking *booking = ledger_booking_at(ledger, core, i);
-        const struct holder *holder = booking->holder;
+        const struct lease_record *lease = ledger_lease_at(ledger, core, i);
+        const struct holder *holder = lease->holder;
         closed |= holder == request->holder;
         if (holder->usage.revoked)
             continue;
         counted++;
         level = smaller(level, holder->usage.idle_level);
-        closed |= booking_is_exclusive(booking) || request_is_exclusive(request);
+        closed |= lease_record_is_exclusive(lease) || request_is_exclusive(request);
     }
     if (depth == 0 || level == 0 ||
-        (request->booking != NULL &&
-         ledger_find_on_core(ledger, core, request->holder) == request->booking))
+        (request->lease != NULL &&
+         ledger_find_on_core(ledger, core, request->holder) == request->lease))
         return IN_USE;
     return closed ? CLOSED : level >= counted ? OPEN : IN_USE;
 }
 
 static bool could_be_had(const struct ledger *ledger, const struct loan_terms *terms, unsigned core)
 {
-    const struct booking *booking = ledger->cores[core].booking;
-    return !set_has(terms->withheld, core) && (booking == NULL || set_has(terms->open, core) ||
-                                               holding_elasticity(&booking->now) != PLAIN);
+    const struct lease_record *lease = ledger->cores[core].lease;
+    return !set_has(terms->withheld, core) && (lease == NULL || set_has(terms->open, core) ||
+                                               holding_elasticity(&lease->now) != PLAIN);
 }
 
 /* A core counts once for a user, so at the cap it may borrow only from its own. */
@@ -57,7 +57,7 @@ static void keep_within_cap(const struct ledger *ledger, const struct user *user
         room = excess(room, ledger_user_has(ledger, core, user));
     for (int takes_free = 1; takes_free >= 0; takes_free--)
         SET_FOREACH (core, terms->allowed, ledger->words) {
-            if ((ledger->cores[core].booking == NULL) != takes_free ||
+            if ((ledger->cores[core].lease == NULL) != takes_free ||
                 ledger_user_has(ledger, core, user))
                 continue;
             if (room > 0 && could_be_had(ledger, terms, core))
@@ -94,7 +94,7 @@ claim_status loans_ask_for_lender(struct manager *manager, struct request *reque
 {
     struct loan_terms terms;
     draw_up(manager, request, false, &terms);
-    return question_ask_alone(&manager->decision, &manager->ledger, manager->now, request, &terms);
+    return policy_query_alone(&manager->decision, &manager->ledger, manager->now, request, &terms);
 }
 
 static enum policy_verdict try_loan(struct manager *manager, struct request *request, bool saves_up)
@@ -103,10 +103,10 @@ static enum policy_verdict try_loan(struct manager *manager, struct request *req
     if (draw_up(manager, request, true, &terms) < request_least_cores(request) && !saves_up)
         return POLICY_NOT_NOW;
     const unsigned index = request->index;
-    if (question_ask_alone(&manager->probe, &manager->ledger, manager->now, request, &terms) !=
+    if (policy_query_alone(&manager->probe, &manager->ledger, manager->now, request, &terms) !=
         CLAIM_OK)
         return POLICY_NEVER;
-    const struct policy_outcome *obstacle = line_obstacle(&manager->probe, request);
+    const struct policy_outcome *obstacle = queue_obstacle(&manager->probe, request);
     request->index = index;
     return obstacle != NULL ? obstacle->verdict : POLICY_GRANTED;
 }
@@ -114,8 +114,8 @@ static enum policy_verdict try_loan(struct manager *manager, struct request *req
 static bool is_any_granted(const struct manager *manager)
 {
     const struct request *request;
-    TAILQ_FOREACH (request, &manager->ledger.line, link)
-        if (request->index != NOT_ASKED && line_obstacle(&manager->decision, request) == NULL)
+    TAILQ_FOREACH (request, &manager->ledger.queue, link)
+        if (request->index != NOT_ASKED && queue_obstacle(&manager->decision, request) == NULL)
             return true;
     return false;
 }
@@ -129,11 +129,11 @@ struct request *loans_find_borrower(struct manager *manager)
         return NULL;
     bool is_saved_up = false;
     struct request *request, *last_tried = NULL;
-    TAILQ_FOREACH (request, &ledger->line, link) {
+    TAILQ_FOREACH (request, &ledger->queue, link) {
         if (request->holder->stopped || (is_saved_up && !request_may_pass(ledger, request)) ||
             (last_tried != NULL && request->group != NULL && request->group == last_tried->group) ||
             (request->index != NOT_ASKED &&
-             line_obstacle(&manager->decision, request)->verdict == POLICY_NEVER))
+             queue_obstacle(&manager->decision, request)->verdict == POLICY_NEVER))
             continue;
         const bool saves_up = request->times_overtaken >= MOST_PASSES;
         const enum policy_verdict verdict = try_loan(manager, request, saves_up);

@@ -54,8 +54,8 @@ void manager_finish(struct manager *manager)
     commands_finish(&manager->commands);
     sharing_finish(&manager->sharing);
     ledger_finish(&manager->ledger);
-    question_finish(&manager->decision);
-    question_finish(&manager->probe);
+    policy_query_finish(&manager->decision);
+    policy_query_finish(&manager->probe);
     want_cache_finish(&manager->wants);
     wire_release(&manager->reply);
     wire_release(&manager->changes);
@@ -100,10 +100,11 @@ static struct preamble get_preamble(const struct manager *manager, struct wire_r
 }
 
 static struct request *join_line(struct manager *manager, struct holder *holder,
-                                 struct booking *booking, unsigned count, struct preamble preamble)
+                                 struct lease_record *lease, unsigned count,
+                                 struct preamble preamble)
 {
     const bool handover = manager->now - manager->started < HANDOVER_NS;
-    struct request *request = ledger_add_request(&manager->ledger, holder, booking, count,
+    struct request *request = ledger_add_request(&manager->ledger, holder, lease, count,
                                                  handover ? preamble.since : manager->now);
     if (request != NULL) {
         request->tag = preamble.tag;
@@ -118,7 +119,7 @@ static bool leaves_a_choice(const struct ledger *ledger, const struct request *r
 {
     unsigned free_cores = 0;
     SET_FOREACH (core, request->holder->allowed, ledger->words)
-        free_cores += ledger->cores[core].booking == NULL && !set_has(ledger->reserved, core);
+        free_cores += ledger->cores[core].lease == NULL && !set_has(ledger->reserved, core);
     const struct want *want = request->asks[0].want;
     const struct demand *demand = want->demands;
     return free_cores > 1 &&
@@ -169,12 +170,12 @@ static claim_status on_open(struct manager *manager, struct peer *peer, struct w
     return wire_check(message);
 }
 
-/* The booking that a message names. It must not be waiting for an answer. */
-static struct booking *get_booking(struct peer *peer, struct wire_reader *message)
+/* The lease record that a message names. It must not be waiting for an answer. */
+static struct lease_record *get_lease_record(struct peer *peer, struct wire_reader *message)
 {
-    struct booking *booking = ledger_find_booking(peer->holder, wire_number(message));
-    if (booking != NULL && booking->request == NULL)
-        return booking;
+    struct lease_record *lease = ledger_find_lease(peer->holder, wire_number(message));
+    if (lease != NULL && lease->request == NULL)
+        return lease;
     error_record("a message names a claim that its sender does not hold, or is asking for");
     return NULL;
 }
@@ -184,13 +185,13 @@ static claim_status on_request(struct manager *manager, struct peer *peer,
 {
     struct ledger *ledger = &manager->ledger;
     const struct preamble preamble = get_preamble(manager, message);
-    struct booking *booking = get_booking(peer, message);
-    if (booking == NULL)
+    struct lease_record *lease = get_lease_record(peer, message);
+    if (lease == NULL)
         return CLAIM_INVALID;
     /* A client leaves out the commit of a change that lets go of nothing. */
-    ledger_end_change(ledger, booking);
-    notices_withdraw(manager, booking);
-    struct request *request = join_line(manager, peer->holder, booking, 1, preamble);
+    ledger_end_change(ledger, lease);
+    notices_withdraw(manager, lease);
+    struct request *request = join_line(manager, peer->holder, lease, 1, preamble);
     if (request == NULL)
         return CLAIM_NO_MEMORY;
 
@@ -204,44 +205,44 @@ static claim_status on_request(struct manager *manager, struct peer *peer,
     request->sticky = wire_below(message, 2);
     wire_set(message, request->kept, numbering->words, tile_count);
     set_add(request->kept, request->home_tile);
-    message->failed |= !set_within(request->kept, booking->now.tiles, ledger->words);
+    message->failed |= !set_within(request->kept, lease->now.tiles, ledger->words);
     if (wire_check(message) != CLAIM_OK)
         return CLAIM_INVALID;
 
-    request->asks[0].id = booking->id;
+    request->asks[0].id = lease->id;
     claim_status status = want_from_text(&manager->wants, text, &request->asks[0].want);
-    if (status == CLAIM_OK && request->asks[0].want->exclusive && !booking_is_exclusive(booking) &&
-        booking_has_loans(ledger, booking))
+    if (status == CLAIM_OK && request->asks[0].want->exclusive &&
+        !lease_record_is_exclusive(lease) && lease_record_has_loans(ledger, lease))
         status = FAIL(CLAIM_NOT_ENOUGH_RESOURCES,
                       "a claim cannot become exclusive while it lends or borrows cores");
     if (status != CLAIM_OK) {
         ledger_remove_request(ledger, request);
         reply_refusal(manager, peer, preamble.tag, status);
-    } else if (!want_equal(request->asks[0].want, booking->now.want)) {
+    } else if (!want_equal(request->asks[0].want, lease->now.want)) {
         ledger->version++;
     }
     return CLAIM_OK;
 }
 
-static void cancel_recalls(struct ledger *ledger, const struct booking *booking)
+static void cancel_recalls(struct ledger *ledger, const struct lease_record *lease)
 {
-    SET_FOREACH (core, booking->now.cores, ledger->words)
-        if (ledger->cores[core].booking == booking)
+    SET_FOREACH (core, lease->now.cores, ledger->words)
+        if (ledger->cores[core].lease == lease)
             ledger->cores[core].leaving_since = 0;
 }
 
 static claim_status on_end_of_change(struct manager *manager, struct peer *peer,
                                      struct wire_reader *message)
 {
-    struct booking *booking = get_booking(peer, message);
-    if (booking == NULL)
+    struct lease_record *lease = get_lease_record(peer, message);
+    if (lease == NULL)
         return CLAIM_INVALID;
-    if (message->type == WIRE_ABORT && booking->changing) {
-        holding_swap(&booking->now, &booking->before);
-        cancel_recalls(&manager->ledger, booking);
+    if (message->type == WIRE_ABORT && lease->changing) {
+        holding_swap(&lease->now, &lease->before);
+        cancel_recalls(&manager->ledger, lease);
         manager->ledger.version++;
     }
-    ledger_end_change(&manager->ledger, booking);
+    ledger_end_change(&manager->ledger, lease);
     return wire_check(message);
 }
 
@@ -249,30 +250,30 @@ static claim_status on_give_back(struct manager *manager, struct peer *peer,
                                  struct wire_reader *message)
 {
     struct ledger *ledger = &manager->ledger;
-    struct booking *booking = get_booking(peer, message);
+    struct lease_record *lease = get_lease_record(peer, message);
     const struct numbering *numbering = &peer->holder->profile.numbering;
     const unsigned core = numbering_to_manager(numbering, wire_below(message, numbering->count));
     const bool idle = wire_below(message, 2);
-    if (booking == NULL || wire_check(message) != CLAIM_OK)
+    if (lease == NULL || wire_check(message) != CLAIM_OK)
         return CLAIM_INVALID;
-    if (ledger_find_on_core(ledger, core, peer->holder) != booking)
+    if (ledger_find_on_core(ledger, core, peer->holder) != lease)
         return CLAIM_OK;
     /* The cores that were recalled in its stead may now be its minimum. */
     if (ledger->cores[core].leaving_since == 0)
-        cancel_recalls(ledger, booking);
+        cancel_recalls(ledger, lease);
     if (idle)
-        set_add(booking->idle_tiles, holder_tile(ledger, peer->holder, core));
-    ledger_let_go(ledger, booking, core);
+        set_add(lease->idle_tiles, holder_tile(ledger, peer->holder, core));
+    ledger_let_go(ledger, lease, core);
     return CLAIM_OK;
 }
 
 static claim_status on_want_more(struct manager *manager, struct peer *peer,
                                  struct wire_reader *message)
 {
-    struct booking *booking = get_booking(peer, message);
-    if (booking == NULL)
+    struct lease_record *lease = get_lease_record(peer, message);
+    if (lease == NULL)
         return CLAIM_INVALID;
-    set_remove(booking->idle_tiles, wire_below(message, peer->holder->profile.tile_count));
+    set_remove(lease->idle_tiles, wire_below(message, peer->holder->profile.tile_count));
     manager->ledger.version++;
     return wire_check(message);
 }
@@ -280,29 +281,29 @@ static claim_status on_want_more(struct manager *manager, struct peer *peer,
 static claim_status on_close(struct manager *manager, struct peer *peer,
                              struct wire_reader *message)
 {
-    struct booking *booking = get_booking(peer, message);
-    if (booking == NULL)
+    struct lease_record *lease = get_lease_record(peer, message);
+    if (lease == NULL)
         return CLAIM_INVALID;
-    ledger_remove_booking(&manager->ledger, booking);
+    ledger_remove_lease(&manager->ledger, lease);
     return wire_check(message);
 }
 
-void manager_allow_quiet_commit(struct manager *manager, struct booking *booking)
+void manager_allow_quiet_commit(struct manager *manager, struct lease_record *lease)
 {
     if (manager->ledger.claim_count > 1 || !LIST_EMPTY(&manager->followers) ||
-        holding_elasticity(&booking->now) != PLAIN)
+        holding_elasticity(&lease->now) != PLAIN)
         return;
-    manager->quiet = booking;
-    atomic_store(&booking->holder->board->quiet_commit, QUIET_COMMIT_ALLOWED);
+    manager->quiet = lease;
+    atomic_store(&lease->holder->shared_page->quiet_commit, QUIET_COMMIT_ALLOWED);
 }
 
 void manager_bar_quiet_commit(struct manager *manager)
 {
-    struct booking *booking = manager->quiet;
+    struct lease_record *lease = manager->quiet;
     manager->quiet = NULL;
-    if (booking != NULL && atomic_exchange(&booking->holder->board->quiet_commit,
-                                           QUIET_COMMIT_BARRED) == QUIET_COMMIT_DONE)
-        ledger_end_change(&manager->ledger, booking);
+    if (lease != NULL && atomic_exchange(&lease->holder->shared_page->quiet_commit,
+                                         QUIET_COMMIT_BARRED) == QUIET_COMMIT_DONE)
+        ledger_end_change(&manager->ledger, lease);
 }
 
 static claim_status on_parting(struct manager *manager, struct peer *peer,
@@ -378,7 +379,7 @@ static claim_status ask_policy(struct manager *manager)
     claim_status status;
     do {
         backlog_balance(&manager->ledger, manager->host != NULL);
-        status = question_ask_all(&manager->decision, &manager->ledger, manager->now);
+        status = policy_query_all(&manager->decision, &manager->ledger, manager->now);
     } while (status == CLAIM_OK && !backlog_review(&manager->ledger, &manager->decision));
     return status;
 }
@@ -393,11 +394,11 @@ static void decide_once(struct manager *manager)
     if (manager->time_cap_ns > 0)
         idleness_enforce_time_cap(manager);
     if (status == CLAIM_OK)
-        status = line_serve_lenders(manager);
+        status = queue_serve_lenders(manager);
     if (status == CLAIM_OK)
         status = ask_policy(manager);
     if (status != CLAIM_OK) {
-        line_refuse_all(manager, status);
+        queue_refuse_all(manager, status);
         manager->dirty = false;
         manager_wake_by(manager, manager->now + RETRY_NS);
         return;
@@ -405,14 +406,14 @@ static void decide_once(struct manager *manager)
     struct request *borrower =
         manager->commands.awaited == NULL ? loans_find_borrower(manager) : NULL;
     if (borrower != NULL) {
-        line_serve_borrower(manager, borrower);
+        queue_serve_borrower(manager, borrower);
         return;
     }
-    question_count_losses(&manager->decision, &manager->ledger);
+    policy_query_count_losses(&manager->decision, &manager->ledger);
     /* Notices come first: whoever has its answer can rely on the others having been told. */
     notices_post(manager);
     if (manager->commands.awaited == NULL)
-        line_serve(manager);
+        queue_serve(manager);
     manager->dirty |= sharing_review(&manager->sharing, &manager->commands, manager->now);
 }
 
@@ -427,8 +428,8 @@ void manager_decide(struct manager *manager)
         idleness_look(manager);
     if (manager->dirty || manager->now >= manager->next_decision) {
         if (manager->now >= manager->next_review)
-            line_review(manager);
-        else if (manager->absent_count > 0 && !TAILQ_EMPTY(&manager->ledger.line))
+            queue_review(manager);
+        else if (manager->absent_count > 0 && !TAILQ_EMPTY(&manager->ledger.queue))
             holders_sweep(manager);
         do {
             decide_once(manager);

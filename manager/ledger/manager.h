@@ -2,7 +2,7 @@
  * claimsd and the private manager run the same code. One thread at a time. */
 #pragma once
 
-#include "manager/ledger/question.h"
+#include "manager/ledger/policy_query.h"
 #include "manager/ledger/sharing.h"
 
 enum peer_role { PEER_NEW, PEER_RESUMING, PEER_CLIENT, PEER_OBSERVER, PEER_FOLLOWER, PEER_COMMAND };
@@ -11,7 +11,7 @@ enum peer_role { PEER_NEW, PEER_RESUMING, PEER_CLIENT, PEER_OBSERVER, PEER_FOLLO
 struct peer {
     pid_t pid;
     uid_t uid;
-    int board_descriptor; /* the host's to close; -1 if none has come */
+    int shared_page_descriptor; /* the host's to close; -1 if none has come */
     /* Must neither wait nor call the manager. */
     void (*send)(struct peer *peer, const struct wire_buffer *messages);
 
@@ -37,7 +37,7 @@ struct manager_host {
 
 struct standing_promise {
     unsigned core;
-    struct booking *heir;
+    struct lease_record *heir;
     uint64_t token;
 };
 
@@ -45,7 +45,7 @@ struct manager {
     struct ledger ledger;
     const struct manager_host *host; /* NULL for the private manager */
     struct record *record;           /* borrowed; may be NULL */
-    unsigned depth;                  /* of the enclosure that it serves; 0 for none */
+    unsigned depth;                  /* of the nested pool that it serves; 0 for none */
     int64_t now;                     /* the host sets it before each call */
     int64_t deadline;                /* call manager_decide() by then; or NEVER */
     int64_t time_cap_ns;             /* a process that holds cores for this long is revoked; or 0 */
@@ -54,13 +54,13 @@ struct manager {
     unsigned idle_count; /* holders with an idle level */
     int64_t started, last_look, last_sweep, next_review, next_busy_look;
     unsigned absent_count;             /* holders without a connection */
-    struct booking *quiet;             /* it may have committed without a message */
+    struct lease_record *quiet;        /* it may have committed without a message */
     bool dirty;                        /* something has happened since the last decision */
     struct standing_promise *promises; /* room for every core */
     unsigned promise_count;
     uint64_t last_token;
     bool has_old_promises; /* the record may name heirs of the last manager's */
-    struct question decision, probe;
+    struct policy_query decision, probe;
     struct commands commands;
     struct sharing sharing;
     struct want_cache wants;
@@ -95,6 +95,6 @@ void manager_dismiss(struct manager *manager, struct peer *peer, claim_status st
 /* The peer has closed its connection. */
 void manager_hang_up(struct manager *manager, struct peer *peer);
 
-/* The holder has died or exec'd: free its cores, unless they pass to the manager of its enclosure.
- * Its peer, if any, is left as new. */
+/* The holder has died or exec'd: free its cores, unless they pass to the manager of its nested
+ * pool. Its peer, if any, is left as new. */
 void manager_forget(struct manager *manager, struct holder *holder);

@@ -18,7 +18,7 @@ enum { MOST_PASSES = 8 };
 struct wire_buffer *reply_begin(struct manager *manager, enum wire_type type);
 void reply_send(struct manager *manager, struct peer *peer);
 void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, claim_status status);
-void manager_allow_quiet_commit(struct manager *manager, struct booking *booking);
+void manager_allow_quiet_commit(struct manager *manager, struct lease_record *lease);
 void manager_bar_quiet_commit(struct manager *manager);
 
 /* greeting.c */
@@ -29,9 +29,9 @@ void holder_take_profile(struct manager *manager, struct holder *holder, struct 
 
 /* holders.c. A new holder has no connection. */
 struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
-                           uint64_t board_inode);
+                           uint64_t shared_page_inode);
 struct holder *holder_add(struct manager *manager, struct process_id id, uid_t uid,
-                          uint64_t board_inode);
+                          uint64_t shared_page_inode);
 
 /* Tell which process a new holder is, or one whose pid the record could not give. */
 void holder_identify(struct manager *manager, struct holder *holder, struct process_id id);
@@ -49,19 +49,19 @@ void holders_sweep(struct manager *manager);
 void holders_look_for_stopped(struct manager *manager);
 
 /* line.c: grants, refusals and waiting. */
-void line_serve(struct manager *manager);
+void queue_serve(struct manager *manager);
 
 /* Each request of a lender has a decision of its own. */
-claim_status line_serve_lenders(struct manager *manager);
+claim_status queue_serve_lenders(struct manager *manager);
 
-/* In place of line_serve(), for what loans_find_borrower() has found. Posts the notices too. */
-void line_serve_borrower(struct manager *manager, struct request *borrower);
-void line_review(struct manager *manager);
-void line_refuse_all(struct manager *manager, claim_status status);
+/* In place of queue_serve(), for what loans_find_borrower() has found. Posts the notices too. */
+void queue_serve_borrower(struct manager *manager, struct request *borrower);
+void queue_review(struct manager *manager);
+void queue_refuse_all(struct manager *manager, claim_status status);
 
 /* The first of a request's outcomes that is refused for its own sake; NULL if all are granted. */
-const struct policy_outcome *line_obstacle(const struct question *question,
-                                           const struct request *request);
+const struct policy_outcome *queue_obstacle(const struct policy_query *query,
+                                            const struct request *request);
 
 /* idleness.c */
 message_handler on_usage, on_revoke;
@@ -75,7 +75,7 @@ void idleness_look(struct manager *manager);
 /* For a holder that is new, begins to hold cores anew, or has gone. */
 void idleness_forget(struct manager *manager, struct holder *holder);
 
-/* Bring its board up to date. */
+/* Bring its shared page up to date. */
 void idleness_tell(const struct holder *holder);
 void idleness_revoke(struct manager *manager, struct holder *holder);
 void idleness_enforce_time_cap(struct manager *manager);
@@ -90,15 +90,15 @@ claim_status loans_ask_for_lender(struct manager *manager, struct request *reque
 void notices_post(struct manager *manager);
 void notices_promise(struct manager *manager);
 void notices_find_dozers(struct manager *manager);
-void notices_withdraw(struct manager *manager, struct booking *booking);
+void notices_withdraw(struct manager *manager, struct lease_record *lease);
 
 /* True if the core was still on offer, and is now let go of. */
-bool notices_withdraw_offer(struct ledger *ledger, struct booking *booking, unsigned core);
-void notices_settle(struct manager *manager, struct booking *booking);
+bool notices_withdraw_offer(struct ledger *ledger, struct lease_record *lease, unsigned core);
+void notices_settle(struct manager *manager, struct lease_record *lease);
 
 /* promise.c. The first is for a core that is in the heir's target and is leaving its holder, and
  * needs a record. */
-void promise_make(struct manager *manager, unsigned core, struct booking *heir);
+void promise_make(struct manager *manager, unsigned core, struct lease_record *heir);
 void promises_take_back(struct manager *manager);
 
 /* The same when a connection ends. Its process may have died between an offer and the wake-up. */
@@ -120,8 +120,8 @@ struct label holder_label(const struct holder *holder);
 bool reasons_name_others(const struct manager *manager, const struct request *request, char *text,
                          size_t size);
 
-/* Record, as the thread's error, why `question` did not meet `request`. */
-void reasons_record(struct manager *manager, const struct question *question,
+/* Record, as the thread's error, why `query` did not meet `request`. */
+void reasons_record(struct manager *manager, const struct policy_query *query,
                     const struct request *request);
 
 /* report.c: what observers are told. */

@@ -1,7 +1,7 @@
 /* A core that a change lets go of can pass to an elastic claim without waiting for the manager to
  * wake (tests/models/promise.pml). The heir is entered in the record, and a token is put on both
- * boards. The giver takes the token off its own to say that it has let go, and turns the heir's
- * into an offer. So the manager believes only a holder's word that it holds less.
+ * shared pages. The giver takes the token off its own to say that it has let go, and turns the
+ * heir's into an offer. So the manager believes only a holder's word that it holds less.
  *
  * Promises stand only while the manager sleeps: it takes them all back before it reads a message or
  * decides, and makes them anew. */
@@ -13,22 +13,22 @@
 /* No lease has such an id. Below this bit is a time, so that no manager repeats another's token. */
 #define TOKEN_BIT (UINT64_C(1) << 63)
 
-static struct core_post *post_of(const struct booking *booking, unsigned core)
+static struct core_mailbox *mailbox_of(const struct lease_record *lease, unsigned core)
 {
-    return holder_post(booking->holder, core);
+    return holder_mailbox(lease->holder, core);
 }
 
 static bool can_pass(const struct manager *manager, unsigned core, const struct holder *heir)
 {
-    const struct booking *giver = manager->ledger.cores[core].booking;
+    const struct lease_record *giver = manager->ledger.cores[core].lease;
     struct recorded_grant earlier;
     return giver->changing && !set_has(giver->now.cores, core) && giver->holder->present &&
            giver->holder != heir && !set_has(manager->ledger.lent, core) &&
-           giver->holder->user == heir->user && atomic_load(&heir->board->descriptor) > 0 &&
+           giver->holder->user == heir->user && atomic_load(&heir->shared_page->descriptor) > 0 &&
            !record_read_heir(manager->record, core, &earlier);
 }
 
-void promise_make(struct manager *manager, unsigned core, struct booking *heir)
+void promise_make(struct manager *manager, unsigned core, struct lease_record *heir)
 {
     struct holder *holder = heir->holder;
     if (!can_pass(manager, core, holder))
@@ -40,16 +40,16 @@ void promise_make(struct manager *manager, unsigned core, struct booking *heir)
     holder->promised++;
     record_write_heir(manager->record, core, heir);
 
-    struct core_post *post = post_of(heir, core);
-    atomic_store(&post->notices, NOTICE_OFFERED);
-    atomic_store(&post->offered_to, manager->last_token);
-    struct promise *promise = &post_of(manager->ledger.cores[core].booking, core)->promise;
+    struct core_mailbox *mailbox = mailbox_of(heir, core);
+    atomic_store(&mailbox->notices, NOTICE_OFFERED);
+    atomic_store(&mailbox->offered_to, manager->last_token);
+    struct promise *promise = &mailbox_of(manager->ledger.cores[core].lease, core)->promise;
     atomic_store(&promise->token, 0); /* a dead manager's */
     atomic_store(&promise->lease_id, heir->id);
-    atomic_store(&promise->board_inode, holder->board_inode);
+    atomic_store(&promise->shared_page_inode, holder->shared_page_inode);
     atomic_store(&promise->pid, holder->id.pid);
-    atomic_store(&promise->descriptor, atomic_load(&holder->board->descriptor));
-    atomic_store(&promise->core, (unsigned)(post - holder->board->posts));
+    atomic_store(&promise->descriptor, atomic_load(&holder->shared_page->descriptor));
+    atomic_store(&promise->core, (unsigned)(mailbox - holder->shared_page->mailboxes));
     atomic_store(&promise->token, manager->last_token);
 }
 
@@ -57,13 +57,13 @@ void promise_make(struct manager *manager, unsigned core, struct booking *heir)
 static void complete(struct ledger *ledger, const struct standing_promise *promise)
 {
     const unsigned core = promise->core;
-    struct core_post *post = post_of(promise->heir, core);
+    struct core_mailbox *mailbox = mailbox_of(promise->heir, core);
     ledger_release(ledger, core);
     set_add(promise->heir->now.cores, core);
     ledger_book(ledger, promise->heir, core);
     ledger->cores[core].offered = true;
-    if (board_keep_promise(post, promise->token, promise->heir->id))
-        wake_sleepers(board_announce_offer(post), 1, WORD_SHARED);
+    if (shared_page_keep_promise(mailbox, promise->token, promise->heir->id))
+        wake_sleepers(shared_page_announce_offer(mailbox), 1, WORD_SHARED);
 }
 
 void promises_take_back(struct manager *manager)
@@ -72,9 +72,9 @@ void promises_take_back(struct manager *manager)
     while (manager->promise_count > 0) {
         const struct standing_promise *promise = &manager->promises[--manager->promise_count];
         const unsigned core = promise->core;
-        struct core_post *givers = post_of(ledger->cores[core].booking, core);
+        struct core_mailbox *givers = mailbox_of(ledger->cores[core].lease, core);
         if (atomic_exchange(&givers->promise.token, 0) == promise->token)
-            board_wipe(post_of(promise->heir, core));
+            shared_page_wipe(mailbox_of(promise->heir, core));
         else
             complete(ledger, promise);
         record_write_heir(manager->record, core, NULL);
@@ -89,10 +89,10 @@ void promises_lose_giver(struct manager *manager)
     const struct ledger *ledger = &manager->ledger;
     for (unsigned core = 0; manager->last_token != 0 && core < ledger->machine->core_count;
          core++) {
-        struct core_post *post =
-            ledger->cores[core].offered ? post_of(ledger->cores[core].booking, core) : NULL;
-        if (post != NULL && atomic_load(&post->offered_to) != 0)
-            wake_sleepers(board_announce_offer(post), 1, WORD_SHARED);
+        struct core_mailbox *mailbox =
+            ledger->cores[core].offered ? mailbox_of(ledger->cores[core].lease, core) : NULL;
+        if (mailbox != NULL && atomic_load(&mailbox->offered_to) != 0)
+            wake_sleepers(shared_page_announce_offer(mailbox), 1, WORD_SHARED);
     }
 }
 
@@ -101,7 +101,7 @@ bool promise_was_to(const struct manager *manager, unsigned core, const struct h
     struct recorded_grant heir;
     return manager->has_old_promises && record_read_heir(manager->record, core, &heir) &&
            heir.id.pid == holder->id.pid && heir.uid == holder->user->uid &&
-           heir.board_inode == holder->board_inode;
+           heir.shared_page_inode == holder->shared_page_inode;
 }
 
 void promises_forget_old(struct manager *manager, const struct holder *holder)
@@ -120,7 +120,7 @@ claim_status promises_honour_old(struct manager *manager)
         struct recorded_grant heir;
         if (!record_read_heir(manager->record, core, &heir))
             continue;
-        if (manager->ledger.cores[core].booking != NULL) {
+        if (manager->ledger.cores[core].lease != NULL) {
             any_left = true;
             continue;
         }

@@ -41,18 +41,18 @@ static unsigned cores_in_the_way(const struct ledger *ledger, const struct holde
                                  const struct request *request)
 {
     unsigned count = 0;
-    const struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link)
-        for (unsigned word = 0; booking != request->booking && word < ledger->words; word++)
-            count += word_size(booking_cores(booking, word) & request->holder->allowed[word]);
+    const struct lease_record *lease;
+    TAILQ_FOREACH (lease, &holder->leases, link)
+        for (unsigned word = 0; lease != request->lease && word < ledger->words; word++)
+            count += word_size(lease_record_cores(lease, word) & request->holder->allowed[word]);
     return count;
 }
 
 static bool is_exclusive(const struct holder *holder)
 {
-    const struct booking *booking;
-    TAILQ_FOREACH (booking, &holder->bookings, link)
-        if (booking_is_exclusive(booking))
+    const struct lease_record *lease;
+    TAILQ_FOREACH (lease, &holder->leases, link)
+        if (lease_record_is_exclusive(lease))
             return true;
     return false;
 }
@@ -99,7 +99,7 @@ bool reasons_name_others(const struct manager *manager, const struct request *re
     count += name_commands(manager, count, text, size);
     if (count > MOST_NAMED)
         append(text, size, ", and %u more hold others", count - MOST_NAMED);
-    const struct request *first = TAILQ_FIRST(&ledger->line);
+    const struct request *first = TAILQ_FIRST(&ledger->queue);
     while (first != NULL && first != request && first->holder->stopped)
         first = TAILQ_NEXT(first, link);
     if (first != NULL && first != request && request_waits(first))
@@ -110,15 +110,15 @@ bool reasons_name_others(const struct manager *manager, const struct request *re
     return stopped > 0;
 }
 
-void reasons_record(struct manager *manager, const struct question *question,
+void reasons_record(struct manager *manager, const struct policy_query *query,
                     const struct request *request)
 {
     char reason[ERROR_CAPACITY] = "the cores for the claim were not let go of in time";
     char detail[ERROR_CAPACITY] = "";
-    const struct policy_outcome *obstacle = line_obstacle(question, request);
+    const struct policy_outcome *obstacle = queue_obstacle(query, request);
     if (obstacle != NULL)
-        policy_describe(&question->input, (unsigned)(obstacle - question->outcomes), obstacle,
-                        reason, sizeof reason);
+        policy_describe(&query->input, (unsigned)(obstacle - query->outcomes), obstacle, reason,
+                        sizeof reason);
     if (obstacle != NULL && obstacle->obstacle == OBSTACLE_MASK) {
         hwloc_bitmap_list_snprintf(detail, sizeof detail, request->holder->profile.cpus);
         error_record("%s; the mask is CPUs %s", reason, detail);

@@ -30,7 +30,7 @@ struct entry {
     _Atomic pid_t pid; /* 0 if free; stored last, so that a grant is there whole or not at all */
     uid_t uid;
     uint64_t pid_namespace; /* in which `pid` counts; 0 if the manager could not see the process */
-    uint64_t start_time, board_inode, lease_id, memory;
+    uint64_t start_time, shared_page_inode, lease_id, memory;
     bool exclusive, revoked;
 };
 
@@ -187,7 +187,7 @@ static bool read_core(const struct record *record, unsigned core, unsigned role,
         entry = &record->entries[cpu][role];
     *out = (struct recorded_grant){{entry->pid, entry->start_time},
                                    entry->uid,
-                                   entry->board_inode,
+                                   entry->shared_page_inode,
                                    entry->lease_id,
                                    entry->memory,
                                    entry->exclusive,
@@ -200,31 +200,31 @@ static bool read_core(const struct record *record, unsigned core, unsigned role,
 /* An entry is cleared before it names another process. Release keeps the compiler from storing the
  * pid first. */
 static void write_entry(const struct record *record, struct entry *entry,
-                        const struct booking *booking)
+                        const struct lease_record *lease)
 {
     pid_t pid = 0;
-    if (booking != NULL) {
-        const bool is_seen = booking->holder->id.pid != 0;
-        pid = is_seen ? booking->holder->id.pid : -1;
+    if (lease != NULL) {
+        const bool is_seen = lease->holder->id.pid != 0;
+        pid = is_seen ? lease->holder->id.pid : -1;
         if (entry->pid != pid)
             atomic_store(&entry->pid, 0);
-        entry->uid = booking->holder->user->uid;
+        entry->uid = lease->holder->user->uid;
         entry->pid_namespace = is_seen ? record->pid_namespace : 0;
-        entry->start_time = booking->holder->id.start_time;
-        entry->board_inode = booking->holder->board_inode;
-        entry->lease_id = booking->id;
-        entry->memory = booking_memory(booking);
-        entry->exclusive = booking_is_exclusive(booking);
-        entry->revoked = booking->holder->usage.revoked;
+        entry->start_time = lease->holder->id.start_time;
+        entry->shared_page_inode = lease->holder->shared_page_inode;
+        entry->lease_id = lease->id;
+        entry->memory = lease_record_memory(lease);
+        entry->exclusive = lease_record_is_exclusive(lease);
+        entry->revoked = lease->holder->usage.revoked;
     }
     atomic_store_explicit(&entry->pid, pid, memory_order_release);
 }
 
 static void write_core(struct record *record, unsigned core, unsigned role,
-                       const struct booking *booking)
+                       const struct lease_record *lease)
 {
     for (int cpu = -1; (cpu = hwloc_bitmap_next(record->machine->cores[core].cpus, cpu)) >= 0;)
-        write_entry(record, &record->entries[cpu][role], booking);
+        write_entry(record, &record->entries[cpu][role], lease);
 }
 
 bool record_read(const struct record *record, unsigned core, unsigned depth,
@@ -238,7 +238,7 @@ void record_write(struct record *record, const struct ledger *ledger, unsigned c
 {
     unsigned depth = 0;
     for (; depth < ledger_depth(ledger, core); depth++)
-        write_core(record, core, HOLDER + depth, ledger_booking_at(ledger, core, depth));
+        write_core(record, core, HOLDER + depth, ledger_lease_at(ledger, core, depth));
     for (struct recorded_grant old; depth <= MOST_LOANS && record_read(record, core, depth, &old);
          depth++)
         write_core(record, core, HOLDER + depth, NULL);
@@ -249,7 +249,7 @@ bool record_read_heir(const struct record *record, unsigned core, struct recorde
     return read_core(record, core, HEIR, out);
 }
 
-void record_write_heir(struct record *record, unsigned core, const struct booking *heir)
+void record_write_heir(struct record *record, unsigned core, const struct lease_record *heir)
 {
     write_core(record, core, HEIR, heir);
 }

@@ -9,7 +9,7 @@ struct record;
 struct recorded_grant {
     struct process_id id; /* all zero for a process in another pid namespace */
     uid_t uid;
-    uint64_t board_inode, lease_id, memory;
+    uint64_t shared_page_inode, lease_id, memory;
     bool exclusive, revoked;
 };
 
@@ -28,4 +28,4 @@ void record_write(struct record *record, const struct ledger *ledger, unsigned c
 
 /* The same for the heir that a core is promised to, which may have it already. */
 bool record_read_heir(const struct record *record, unsigned core, struct recorded_grant *out);
-void record_write_heir(struct record *record, unsigned core, const struct booking *heir);
+void record_write_heir(struct record *record, unsigned core, const struct lease_record *heir);

@@ -21,25 +21,25 @@ static void put_process(struct wire_buffer *buffer, const struct holder *holder)
     wire_put_number(buffer, holder->user->uid);
     wire_put_text(buffer, holder->profile.name);
     wire_put_number(buffer, holder->stopped);
-    wire_put_number(buffer, !holder->present && holder->board_inode != BOARDLESS);
+    wire_put_number(buffer, !holder->present && holder->shared_page_inode != NO_SHARED_PAGE);
 }
 
 static void put_claim(const struct manager *manager, struct wire_buffer *buffer,
-                      const struct booking *booking)
+                      const struct lease_record *lease)
 {
-    const struct holding *now = &booking->now;
-    put_process(buffer, booking->holder);
-    wire_put_number(buffer, booking->id);
+    const struct holding *now = &lease->now;
+    put_process(buffer, lease->holder);
+    wire_put_number(buffer, lease->id);
     wire_put_text(buffer, now->want != NULL ? now->want->text : "");
     wire_put_number(buffer, now->alternative);
     wire_put_number(buffer, holding_elasticity(now));
     wire_put_number(buffer, set_size(now->tiles, manager->ledger.words));
-    wire_put_number(buffer, (uint64_t)(manager->now - booking->since));
-    const struct holder_usage *usage = &booking->holder->usage;
+    wire_put_number(buffer, (uint64_t)(manager->now - lease->since));
+    const struct holder_usage *usage = &lease->holder->usage;
     wire_put_number(buffer, usage->revoked);
     wire_put_number(buffer, usage->sampled_at != 0 ? (uint64_t)usage->cpu_ns : UINT64_MAX);
     wire_put_number(buffer, (uint64_t)usage->sampled_at);
-    wire_put_number(buffer, holder_reports(booking->holder));
+    wire_put_number(buffer, holder_reports(lease->holder));
 }
 
 static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, unsigned core)
@@ -53,16 +53,16 @@ static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, un
     wire_put_number(buffer, facts->kind);
     wire_put_number(buffer, set_has(ledger->reserved, core));
     wire_put_number(buffer, entry->leaving_since != 0);
-    wire_put_number(buffer, entry->booking != NULL ? entry->booking->index + 1 : 0);
+    wire_put_number(buffer, entry->lease != NULL ? entry->lease->index + 1 : 0);
     wire_put_number(buffer, ledger->lenders[core].count);
     for (unsigned i = 0; i < ledger->lenders[core].count; i++)
-        wire_put_number(buffer, ledger->lenders[core].bookings[i]->index);
+        wire_put_number(buffer, ledger->lenders[core].leases[i]->index);
 }
 
 /* The line and the backlog, merged by seniority. */
 static void put_waiters(const struct manager *manager, struct wire_buffer *buffer)
 {
-    const struct request *in_line = TAILQ_FIRST(&manager->ledger.line);
+    const struct request *in_line = TAILQ_FIRST(&manager->ledger.queue);
     const struct request *deferred = TAILQ_FIRST(&manager->ledger.backlog);
     while (in_line != NULL || deferred != NULL) {
         const struct request **oldest =
@@ -110,15 +110,15 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
     const unsigned core_count = ledger->machine->core_count - ledger->machine->offline_count;
     unsigned claim_count = 0, waiter_count = 0;
     struct holder *holder;
-    struct booking *booking;
+    struct lease_record *lease;
     struct request *request;
     TAILQ_FOREACH (holder, &ledger->holders, link)
-        TAILQ_FOREACH (booking, &holder->bookings, link) {
-            if (booking == TAILQ_FIRST(&holder->bookings))
+        TAILQ_FOREACH (lease, &holder->leases, link) {
+            if (lease == TAILQ_FIRST(&holder->leases))
                 idleness_sample(manager, holder);
-            booking->index = claim_count++;
+            lease->index = claim_count++;
         }
-    TAILQ_FOREACH (request, &ledger->line, link)
+    TAILQ_FOREACH (request, &ledger->queue, link)
         waiter_count += request->ask_count;
     TAILQ_FOREACH (request, &ledger->backlog, link)
         waiter_count++;
@@ -132,8 +132,8 @@ static void put_snapshot(struct manager *manager, struct wire_buffer *buffer)
     wire_put_number(buffer, waiter_count);
     wire_put_number(buffer, manager->commands.count);
     TAILQ_FOREACH (holder, &ledger->holders, link)
-        TAILQ_FOREACH (booking, &holder->bookings, link)
-            put_claim(manager, buffer, booking);
+        TAILQ_FOREACH (lease, &holder->leases, link)
+            put_claim(manager, buffer, lease);
     for (unsigned core = 0; core < core_count; core++)
         put_core(ledger, buffer, core);
     put_waiters(manager, buffer);
@@ -173,10 +173,10 @@ static struct wire_buffer *begin_change(struct manager *manager, unsigned core, 
 
 void report_change(struct manager *manager, unsigned core)
 {
-    const struct booking *booking = manager->ledger.cores[core].booking;
-    struct wire_buffer *buffer = begin_change(manager, core, booking != NULL ? booking->id : 0);
-    if (booking != NULL)
-        put_process(buffer, booking->holder);
+    const struct lease_record *lease = manager->ledger.cores[core].lease;
+    struct wire_buffer *buffer = begin_change(manager, core, lease != NULL ? lease->id : 0);
+    if (lease != NULL)
+        put_process(buffer, lease->holder);
     wire_end(buffer);
     manager->shown[core] = 0;
 }
@@ -188,7 +188,7 @@ static void show_threads(struct manager *manager, const struct shared_command *c
     unsigned threads = group->threads;
     for (unsigned core = ledger->machine->core_count; threads > 0 && core-- > 0;) {
         if (!set_has(group->cores, core) || set_has(filled, core) ||
-            ledger->cores[core].booking != NULL)
+            ledger->cores[core].lease != NULL)
             continue;
         set_add(filled, core);
         threads = excess(threads, (unsigned)hwloc_bitmap_weight(ledger->machine->cores[core].cpus));
@@ -234,7 +234,7 @@ static void record_why_no_more(struct manager *manager, const struct request *re
     unsigned usable = 0, unheld = 0;
     SET_FOREACH (core, holder->allowed, ledger->words) {
         usable += !set_has(ledger->reserved, core);
-        unheld += !set_has(ledger->reserved, core) && ledger->cores[core].booking == NULL;
+        unheld += !set_has(ledger->reserved, core) && ledger->cores[core].lease == NULL;
     }
     char others[ERROR_CAPACITY];
     reasons_name_others(manager, request, others, sizeof others);
@@ -285,7 +285,7 @@ static void put_explanation(struct manager *manager, struct wire_buffer *buffer,
     for (unsigned i = 0; i < outcome->core_count; i++) {
         wire_put_number(buffer, outcome->cores[i]);
         set_add(tiles, holder_tile(ledger, request->holder, outcome->cores[i]));
-        recalled += ledger->cores[outcome->cores[i]].booking != NULL;
+        recalled += ledger->cores[outcome->cores[i]].lease != NULL;
     }
     wire_put_number(buffer, set_size(tiles, ledger->words));
     wire_put_number(buffer, recalled);
@@ -311,7 +311,7 @@ static claim_status explain(struct manager *manager, struct peer *peer, const ch
     if (request != NULL)
         status = want_from_text(&manager->wants, text, &request->asks[0].want);
     if (status == CLAIM_OK)
-        status = question_ask_all(&manager->decision, ledger, manager->now);
+        status = policy_query_all(&manager->decision, ledger, manager->now);
     if (status == CLAIM_OK) {
         put_explanation(manager, reply_begin(manager, WIRE_REPORT), request);
         reply_send(manager, peer);

@@ -108,29 +108,29 @@ static void add_commands(struct sharing *sharing, const struct commands *command
         next = add_job(sharing, commands, next);
 }
 
-static bool is_busy_elastic(const struct ledger *ledger, const struct booking *booking)
+static bool is_busy_elastic(const struct ledger *ledger, const struct lease_record *lease)
 {
-    return holding_elasticity(&booking->now) == ELASTIC && booking->holder->present &&
-           !booking->holder->stopped &&
-           !set_within(booking->now.tiles, booking->idle_tiles, ledger->words);
+    return holding_elasticity(&lease->now) == ELASTIC && lease->holder->present &&
+           !lease->holder->stopped &&
+           !set_within(lease->now.tiles, lease->idle_tiles, ledger->words);
 }
 
 /* At its minimum a claim gives back no idle core, so only its CPU time tells that it is idle. */
-static bool wants_turns(const struct ledger *ledger, const struct booking *booking)
+static bool wants_turns(const struct ledger *ledger, const struct lease_record *lease)
 {
-    return is_busy_elastic(ledger, booking) && booking->holder->usage.idle_level == 0;
+    return is_busy_elastic(ledger, lease) && lease->holder->usage.idle_level == 0;
 }
 
 /* Adds the CPUs of the cores that it could have, and returns how many `cores` of those have. */
-static unsigned add_reach(const struct commands *commands, const struct booking *booking,
+static unsigned add_reach(const struct commands *commands, const struct lease_record *lease,
                           unsigned cores, core_word *cpus)
 {
     const struct ledger *ledger = commands->ledger;
-    const struct holder *holder = booking->holder;
+    const struct holder *holder = lease->holder;
     unsigned count = 0, threads = 0;
     SET_FOREACH (core, holder->allowed, ledger->words)
         if (!set_has(commands->held_cores, core) && !set_has(ledger->reserved, core) &&
-            set_has(booking->now.tiles, holder_tile(ledger, holder, core))) {
+            set_has(lease->now.tiles, holder_tile(ledger, holder, core))) {
             mark_cpus(ledger, core, cpus, true);
             threads += count++ < cores ? cpus_of_core(ledger, core) : 0;
         }
@@ -145,13 +145,13 @@ static bool minimums_are_in_the_way(const struct sharing *sharing, const struct 
     set_clear(reach, commands->cpu_words);
     unsigned least = 0;
     const struct holder *holder;
-    const struct booking *booking;
+    const struct lease_record *lease;
     TAILQ_FOREACH (holder, &ledger->holders, link)
-        TAILQ_FOREACH (booking, &holder->bookings, link)
-            if (is_busy_elastic(ledger, booking))
-                least += add_reach(commands, booking,
-                                   larger(holding_demand(&booking->now)->min_cores,
-                                          set_size(booking->now.tiles, ledger->words)),
+        TAILQ_FOREACH (lease, &holder->leases, link)
+            if (is_busy_elastic(ledger, lease))
+                least += add_reach(commands, lease,
+                                   larger(holding_demand(&lease->now)->min_cores,
+                                          set_size(lease->now.tiles, ledger->words)),
                                    reach);
     for (unsigned i = 0; least > 0 && i < sharing->team_count; i++) {
         const struct turn_team *team = sharing->teams[i];
@@ -169,20 +169,20 @@ static bool minimums_are_in_the_way(const struct sharing *sharing, const struct 
 static void add_elastic_claims(struct sharing *sharing, const struct commands *commands)
 {
     const struct holder *holder;
-    const struct booking *booking;
+    const struct lease_record *lease;
     TAILQ_FOREACH (holder, &commands->ledger->holders, link)
-        TAILQ_FOREACH (booking, &holder->bookings, link) {
+        TAILQ_FOREACH (lease, &holder->leases, link) {
             struct turn_team *team = &holder->user->elastic_turn;
-            if (!wants_turns(commands->ledger, booking) ||
+            if (!wants_turns(commands->ledger, lease) ||
                 (team->account = turns_account(commands->turns, holder->user->uid)) == NULL)
                 continue;
             if (team->threads == 0) {
                 holder->user->elastic_cpus = begin_team(sharing, commands, team);
                 sharing->team_count++;
             }
-            const unsigned most = holding_demand(&booking->now)->max_cores;
+            const unsigned most = holding_demand(&lease->now)->max_cores;
             team->threads +=
-                larger(1, add_reach(commands, booking, smaller(most, holder->profile.quota),
+                larger(1, add_reach(commands, lease, smaller(most, holder->profile.quota),
                                     holder->user->elastic_cpus));
         }
 }
@@ -202,17 +202,17 @@ static bool apply_turns(const struct sharing *sharing, const struct commands *co
     }
     bool changed = false;
     struct holder *holder;
-    struct booking *booking;
+    struct lease_record *lease;
     TAILQ_FOREACH (holder, &ledger->holders, link)
-        TAILQ_FOREACH (booking, &holder->bookings, link) {
+        TAILQ_FOREACH (lease, &holder->leases, link) {
             const struct turn_team *team = &holder->user->elastic_turn;
-            const bool paused = team->threads > 0 && team->paused && wants_turns(ledger, booking);
-            if (booking->out_of_turn && !paused) /* what it has yet to give back is its own again */
-                SET_FOREACH (core, booking->now.cores, ledger->words)
-                    if (ledger->cores[core].booking == booking)
+            const bool paused = team->threads > 0 && team->paused && wants_turns(ledger, lease);
+            if (lease->out_of_turn && !paused) /* what it has yet to give back is its own again */
+                SET_FOREACH (core, lease->now.cores, ledger->words)
+                    if (ledger->cores[core].lease == lease)
                         ledger->cores[core].leaving_since = 0;
-            changed |= booking->out_of_turn != paused;
-            booking->out_of_turn = paused;
+            changed |= lease->out_of_turn != paused;
+            lease->out_of_turn = paused;
         }
     return changed;
 }
@@ -235,7 +235,7 @@ static unsigned take_cores(const struct commands *commands, const core_word *amo
 static void find_team_cores(const struct sharing *sharing, const struct commands *commands)
 {
     const struct ledger *ledger = commands->ledger;
-    const struct request *first = TAILQ_FIRST(&ledger->line);
+    const struct request *first = TAILQ_FIRST(&ledger->queue);
     for (unsigned i = 0; i < sharing->member_count; i++) {
         const struct shared_command *command = sharing->members[i];
         if (command->hosts_claims || (first != NULL && first->since < command->since))

@@ -1,4 +1,4 @@
-/* Who is granted, in which alternative. Afterwards each movable seat owns its minimum. */
+/* Who is granted, in which alternative. Afterwards each movable allocation owns its minimum. */
 #include "manager/policy/plan.h"
 
 #include <stdlib.h>
@@ -8,161 +8,173 @@ enum { MOST_RETRIES = 64 };
 
 /* Claims that are granted all together or not at all. Most stand alone. */
 struct party {
-    struct seat *seats;
+    struct allocation *allocations;
     unsigned count;
 };
 
-static bool is_asking(const struct seat *seat)
+static bool is_asking(const struct allocation *allocation)
 {
-    return seat->claim->stance == POLICY_ASKING;
+    return allocation->claim->stance == POLICY_ASKING;
 }
 
-static struct party party_from(const struct plan *plan, struct seat *first)
+static struct party party_from(const struct plan *plan, struct allocation *first)
 {
-    const struct seat *end = plan->seats + plan->input->claim_count;
-    struct party party = {.seats = first, .count = 1};
-    for (const struct seat *seat = first; seat + 1 < end; seat++, party.count++)
-        if (!seat->claim->with_next || !is_asking(seat) || !is_asking(seat + 1))
+    const struct allocation *end = plan->allocations + plan->input->claim_count;
+    struct party party = {.allocations = first, .count = 1};
+    for (const struct allocation *allocation = first; allocation + 1 < end;
+         allocation++, party.count++)
+        if (!allocation->claim->with_next || !is_asking(allocation) || !is_asking(allocation + 1))
             break;
     return party;
 }
 
-static bool fill(struct plan *plan, struct seat *seat, unsigned goal)
+static bool fill(struct plan *plan, struct allocation *allocation, unsigned goal)
 {
-    while (seat->count < goal) {
-        if (!pick_one_more(plan, seat))
+    while (allocation->count < goal) {
+        if (!pick_one_more(plan, allocation))
             return false;
         /* With its tiles settled there is nothing left to choose, so the rest come at once. */
-        if (seat->places == seat->max_places && seat->preferred_next == seat->preferred_count)
-            pick_best(plan, seat, plan->free, goal);
+        if (allocation->places == allocation->max_places &&
+            allocation->preferred_next == allocation->preferred_count)
+            pick_best(plan, allocation, plan->free, goal);
     }
     return true;
 }
 
 /* Its first choice of tiles may be too small, so it starts afresh on each of the others. */
-static bool fill_elsewhere(struct plan *plan, struct seat *seat)
+static bool fill_elsewhere(struct plan *plan, struct allocation *allocation)
 {
-    const struct tile_table *tiles = seat->tiles;
-    if (seat->max_places >= tiles->tile_count)
+    const struct tile_table *tiles = allocation->tiles;
+    if (allocation->max_places >= tiles->tile_count)
         return false;
-    unsigned preferred_count = seat->preferred_count;
+    unsigned preferred_count = allocation->preferred_count;
     bool filled = false;
-    seat->preferred_count = 0;
+    allocation->preferred_count = 0;
     for (unsigned tile = 0; tile < tiles->tile_count && !filled && plan->retries_left; tile++) {
         plan->retries_left--;
-        plan_vacate(plan, seat);
-        if (seat->places == seat->max_places)
+        plan_vacate(plan, allocation);
+        if (allocation->places == allocation->max_places)
             break;
         for (unsigned word = 0; word < plan->words; word++)
             plan->source[word] = 0;
         tile_add_to(tiles, tile, plan->source);
-        pick_best(plan, seat, plan->source, 1);
-        filled = seat->count && fill(plan, seat, seat->least);
+        pick_best(plan, allocation, plan->source, 1);
+        filled = allocation->count && fill(plan, allocation, allocation->least);
     }
-    seat->preferred_count = preferred_count;
+    allocation->preferred_count = preferred_count;
     return filled;
 }
 
-/* For a seat that owns nothing. On failure it owns nothing again, and `why` says what it got. */
-static bool meet_minimum(struct plan *plan, struct seat *seat, struct policy_outcome *why)
+/* For an allocation that owns nothing. On failure it owns nothing again, and `why` says what it
+ * got. */
+static bool meet_minimum(struct plan *plan, struct allocation *allocation,
+                         struct policy_outcome *why)
 {
-    why->alternative = seat->alternative;
+    why->alternative = allocation->alternative;
     why->obstacle = OBSTACLE_NONE;
-    seat->movable = seat->least > 0;
-    if (!seat->movable)
-        return (why->obstacle = refusal_by_count(plan, seat, &why->available)) == OBSTACLE_NONE;
+    allocation->movable = allocation->least > 0;
+    if (!allocation->movable)
+        return (why->obstacle = refusal_by_count(plan, allocation, &why->available)) ==
+               OBSTACLE_NONE;
 
-    unsigned room = smaller(seat_room(seat), plan->free_count);
-    if (fill(plan, seat, smaller(room, seat->least)) && room >= seat->least)
+    unsigned room = smaller(allocation_room(allocation), plan->free_count);
+    if (fill(plan, allocation, smaller(room, allocation->least)) && room >= allocation->least)
         return true;
-    why->available = seat->count;
-    if (room >= seat->least && plan->intricate) {
-        if (fill_elsewhere(plan, seat) || search_minimums(plan))
+    why->available = allocation->count;
+    if (room >= allocation->least && plan->intricate) {
+        if (fill_elsewhere(plan, allocation) || search_minimums(plan))
             return true;
     }
-    plan_vacate(plan, seat);
-    seat->movable = false;
-    why->obstacle = refusal_by_plan(plan, seat);
+    plan_vacate(plan, allocation);
+    allocation->movable = false;
+    why->obstacle = refusal_by_plan(plan, allocation);
     return false;
 }
 
 /* The first alternative below `end` that can be met. `why` is about the easiest that failed. */
-static bool meet_any(struct plan *plan, struct seat *seat, unsigned end, struct policy_outcome *why)
+static bool meet_any(struct plan *plan, struct allocation *allocation, unsigned end,
+                     struct policy_outcome *why)
 {
     unsigned easiest = UINT_MAX;
-    for (unsigned alternative = seat->first_possible; alternative < end; alternative++) {
+    for (unsigned alternative = allocation->first_possible; alternative < end; alternative++) {
         struct policy_outcome attempt = *why;
-        seat_adopt(plan, seat, alternative);
-        if (meet_minimum(plan, seat, &attempt))
+        allocation_adopt(plan, allocation, alternative);
+        if (meet_minimum(plan, allocation, &attempt))
             return true;
         unsigned ignored;
-        bool hopeless = easiest != UINT_MAX && refusal_by_count(plan, seat, &ignored);
-        if (!hopeless && (easiest == UINT_MAX || seat->threshold < easiest)) {
-            easiest = smaller(seat->threshold, UINT_MAX - 1);
+        bool hopeless = easiest != UINT_MAX && refusal_by_count(plan, allocation, &ignored);
+        if (!hopeless && (easiest == UINT_MAX || allocation->threshold < easiest)) {
+            easiest = smaller(allocation->threshold, UINT_MAX - 1);
             *why = attempt;
         }
     }
     return false;
 }
 
-static bool is_possible(struct plan *plan, struct seat *seat, struct policy_outcome *why)
+static bool is_possible(struct plan *plan, struct allocation *allocation,
+                        struct policy_outcome *why)
 {
-    why->alternative = seat->alternative;
-    why->obstacle = refusal_by_count(plan, seat, &why->available);
+    why->alternative = allocation->alternative;
+    why->obstacle = refusal_by_count(plan, allocation, &why->available);
     if (why->obstacle != OBSTACLE_NONE)
         return false;
-    if (!plan->intricate && seat->demand->kind == CLAIM_ANY_KIND)
+    if (!plan->intricate && allocation->demand->kind == CLAIM_ANY_KIND)
         return true;
     /* The same steps that would place it, so that nobody waits for what they would never find. */
-    seat->least = seat->threshold;
-    bool met = meet_minimum(plan, seat, why);
-    plan_vacate(plan, seat);
-    seat->movable = false;
+    allocation->least = allocation->threshold;
+    bool met = meet_minimum(plan, allocation, why);
+    plan_vacate(plan, allocation);
+    allocation->movable = false;
     return met;
 }
 
-static void refuse(struct plan *plan, struct party party, const struct seat *culprit,
+static void refuse(struct plan *plan, struct party party, const struct allocation *culprit,
                    struct policy_outcome why)
 {
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++) {
-        struct policy_outcome *outcome = &plan->outcomes[seat->index];
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++) {
+        struct policy_outcome *outcome = &plan->outcomes[allocation->index];
         outcome->verdict = why.verdict;
-        outcome->obstacle = seat == culprit ? why.obstacle : OBSTACLE_PARTNER;
-        outcome->available = seat == culprit ? why.available : 0;
-        outcome->alternative = seat == culprit ? why.alternative : 0;
+        outcome->obstacle = allocation == culprit ? why.obstacle : OBSTACLE_PARTNER;
+        outcome->available = allocation == culprit ? why.available : 0;
+        outcome->alternative = allocation == culprit ? why.alternative : 0;
     }
 }
 
 /* Returns the first that cannot be met, or NULL. Those before it own their minimum. */
-static struct seat *meet_party(struct plan *plan, struct party party, struct policy_outcome *why)
+static struct allocation *meet_party(struct plan *plan, struct party party,
+                                     struct policy_outcome *why)
 {
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++)
-        if (!meet_any(plan, seat, seat->claim->demand_count, why))
-            return seat;
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++)
+        if (!meet_any(plan, allocation, allocation->claim->demand_count, why))
+            return allocation;
     return NULL;
 }
 
 static void vacate_party(struct plan *plan, struct party party)
 {
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++) {
-        plan_vacate(plan, seat);
-        seat->movable = false;
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++) {
+        plan_vacate(plan, allocation);
+        allocation->movable = false;
     }
 }
 
 static void screen_party(struct plan *plan, struct party party)
 {
     struct policy_outcome why = {.verdict = POLICY_NEVER};
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++)
-        for (seat->first_possible = 0;; seat->first_possible++) {
-            if (seat->first_possible == seat->claim->demand_count) {
-                refuse(plan, party, seat, why);
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++)
+        for (allocation->first_possible = 0;; allocation->first_possible++) {
+            if (allocation->first_possible == allocation->claim->demand_count) {
+                refuse(plan, party, allocation, why);
                 return;
             }
             plan->intricate = false;
             plan->retries_left = MOST_RETRIES;
-            seat_adopt(plan, seat, seat->first_possible);
-            if (is_possible(plan, seat, &why))
+            allocation_adopt(plan, allocation, allocation->first_possible);
+            if (is_possible(plan, allocation, &why))
                 break;
         }
     if (party.count > 1 && meet_party(plan, party, &why))
@@ -173,8 +185,8 @@ static void screen_party(struct plan *plan, struct party party)
 void admit_screen(struct plan *plan)
 {
     for (unsigned i = 0; i < plan->input->claim_count;) {
-        struct party party = party_from(plan, &plan->seats[i]);
-        if (is_asking(party.seats))
+        struct party party = party_from(plan, &plan->allocations[i]);
+        if (is_asking(party.allocations))
             screen_party(plan, party);
         i += party.count;
     }
@@ -182,98 +194,101 @@ void admit_screen(struct plan *plan)
 }
 
 /* Meets an alternative from the cores that it holds, which nobody can deny it. */
-static bool settle_on_held(struct plan *plan, struct seat *seat, unsigned alternative)
+static bool settle_on_held(struct plan *plan, struct allocation *allocation, unsigned alternative)
 {
-    const struct policy_claim *claim = seat->claim;
-    seat_adopt(plan, seat, alternative);
+    const struct policy_claim *claim = allocation->claim;
+    allocation_adopt(plan, allocation, alternative);
     unsigned ignored;
-    if (is_asking(seat) && refusal_by_count(plan, seat, &ignored) != OBSTACLE_NONE)
+    if (is_asking(allocation) && refusal_by_count(plan, allocation, &ignored) != OBSTACLE_NONE)
         return false;
-    pick_listed(plan, seat, claim->held, claim->held_count, seat->least);
-    if (seat->count < seat->least) {
-        plan_vacate(plan, seat);
+    pick_listed(plan, allocation, claim->held, claim->held_count, allocation->least);
+    if (allocation->count < allocation->least) {
+        plan_vacate(plan, allocation);
         return false;
     }
-    seat->movable = !seat_is(seat, BACKGROUND);
+    allocation->movable = !allocation_is(allocation, BACKGROUND);
     return true;
 }
 
-static void seat_holder(struct plan *plan, struct seat *seat, bool holders_stay)
+static void allocation_holder(struct plan *plan, struct allocation *allocation, bool holders_stay)
 {
-    const struct policy_claim *claim = seat->claim;
+    const struct policy_claim *claim = allocation->claim;
     bool stays = claim->stance == POLICY_FIXED ||
                  (holders_stay && claim->demands[claim->alternative].elasticity == PLAIN);
-    if (stays || !settle_on_held(plan, seat, claim->alternative))
-        seat_freeze(plan, seat);
+    if (stays || !settle_on_held(plan, allocation, claim->alternative))
+        allocation_freeze(plan, allocation);
 }
 
 /* Until its turn comes, a requester that may yet be refused keeps all that it holds. */
-static void seat_requester(struct plan *plan, struct seat *seat)
+static void allocation_requester(struct plan *plan, struct allocation *allocation)
 {
-    const struct policy_claim *claim = seat->claim;
+    const struct policy_claim *claim = allocation->claim;
     if (!claim->held_count)
         return;
-    plan_vacate(plan, seat);
-    for (unsigned choice = seat->first_possible; choice < claim->demand_count; choice++)
-        if (settle_on_held(plan, seat, choice))
+    plan_vacate(plan, allocation);
+    for (unsigned choice = allocation->first_possible; choice < claim->demand_count; choice++)
+        if (settle_on_held(plan, allocation, choice))
             return;
-    seat_freeze(plan, seat);
+    allocation_freeze(plan, allocation);
 }
 
-/* A seat that has an alternative tries for those before it. */
-static void improve(struct plan *plan, struct seat *seat)
+/* An allocation that has an alternative tries for those before it. */
+static void improve(struct plan *plan, struct allocation *allocation)
 {
-    unsigned alternative = seat->alternative;
-    if (alternative <= seat->first_possible)
+    unsigned alternative = allocation->alternative;
+    if (alternative <= allocation->first_possible)
         return;
     struct policy_outcome why = {0};
     plan_mark(plan);
-    plan_vacate(plan, seat);
-    if (meet_any(plan, seat, alternative, &why))
+    plan_vacate(plan, allocation);
+    if (meet_any(plan, allocation, alternative, &why))
         return;
-    seat_adopt(plan, seat, alternative);
-    seat->movable = !seat_is(seat, BACKGROUND);
+    allocation_adopt(plan, allocation, alternative);
+    allocation->movable = !allocation_is(allocation, BACKGROUND);
     plan_undo(plan);
 }
 
 /* The memory of the cores that it has saved. If it is still short, then also what is left on nodes
  * that lack the memory for one more: smaller requests would keep taking that. */
-static void save_memory(struct plan *plan, const struct seat *seat)
+static void save_memory(struct plan *plan, const struct allocation *allocation)
 {
     const struct machine *machine = plan->machine;
-    bool is_short = seat->count < smaller(seat->least, seat->count + seat_room(seat));
+    bool is_short = allocation->count <
+                    smaller(allocation->least, allocation->count + allocation_room(allocation));
     for (unsigned core = 0; is_short && core < machine->core_count; core++) {
         unsigned node = machine->cores[core].node;
         uint64_t left = plan_memory_left(plan, node);
-        if (seat_may_use(seat, core) && left < seat->memory &&
-            machine->nodes[node].memory >= seat->memory)
+        if (allocation_may_use(allocation, core) && left < allocation->memory &&
+            machine->nodes[node].memory >= allocation->memory)
             plan->saved_memory[node] += left;
     }
     for (unsigned core = 0; core < machine->core_count; core++)
-        if (set_has(seat->own, core) && !plan_holds(plan, seat->index, core))
-            plan->saved_memory[machine->cores[core].node] += seat->memory;
+        if (set_has(allocation->own, core) && !plan_holds(plan, allocation->index, core))
+            plan->saved_memory[machine->cores[core].node] += allocation->memory;
 }
 
 /* Gives a refused party what there is of its minimums, and notes those cores in plan->saved. */
 static void note_savings(struct plan *plan, struct party party)
 {
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++) {
-        if (!seat->claim->saves_up || !plan->free_count)
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++) {
+        if (!allocation->claim->saves_up || !plan->free_count)
             continue;
-        seat_adopt(plan, seat, seat->first_possible);
-        unsigned goal = smaller(seat->least, seat_room(seat));
-        pick_listed(plan, seat, seat->claim->held, seat->claim->held_count, goal);
+        allocation_adopt(plan, allocation, allocation->first_possible);
+        unsigned goal = smaller(allocation->least, allocation_room(allocation));
+        pick_listed(plan, allocation, allocation->claim->held, allocation->claim->held_count, goal);
         for (unsigned word = 0; word < plan->words; word++)
             plan->source[word] = ~plan->held[word];
-        pick_best(plan, seat, plan->source, goal);
-        pick_best(plan, seat, plan->free, goal);
-        seat->saved = excess(seat->count, seat->claim->held_count);
+        pick_best(plan, allocation, plan->source, goal);
+        pick_best(plan, allocation, plan->free, goal);
+        allocation->saved = excess(allocation->count, allocation->claim->held_count);
         for (unsigned word = 0; word < plan->words; word++)
-            plan->saved[word] |= seat->own[word];
+            plan->saved[word] |= allocation->own[word];
     }
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++)
-        if (seat->claim->saves_up && seat->demand && seat->memory)
-            save_memory(plan, seat);
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++)
+        if (allocation->claim->saves_up && allocation->demand && allocation->memory)
+            save_memory(plan, allocation);
 }
 
 static void set_savings_aside(struct plan *plan, struct party party)
@@ -285,9 +300,10 @@ static void set_savings_aside(struct plan *plan, struct party party)
         }
         plan->free[word] &= ~plan->saved[word];
     }
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++) {
-        seat->process->used += seat->saved;
-        seat->user->used += seat->saved;
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++) {
+        allocation->process->used += allocation->saved;
+        allocation->user->used += allocation->saved;
     }
 }
 
@@ -326,15 +342,16 @@ bool admit_release_saved(struct plan *plan)
 static void end_savings(struct plan *plan)
 {
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
-        seat->process->used -= seat->saved;
-        seat->user->used -= seat->saved;
-        seat->saved = 0;
-        for (unsigned k = 0; seat_is(seat, PLAIN) && k < seat->claim->held_count; k++) {
-            unsigned core = seat->claim->held[k];
+        struct allocation *allocation = &plan->allocations[i];
+        allocation->process->used -= allocation->saved;
+        allocation->user->used -= allocation->saved;
+        allocation->saved = 0;
+        for (unsigned k = 0; allocation_is(allocation, PLAIN) && k < allocation->claim->held_count;
+             k++) {
+            unsigned core = allocation->claim->held[k];
             unsave(plan, core);
-            if (seat->memory && !set_has(seat->own, core))
-                unsave_memory(plan, plan->machine->cores[core].node, seat->memory);
+            if (allocation->memory && !set_has(allocation->own, core))
+                unsave_memory(plan, plan->machine->cores[core].node, allocation->memory);
         }
     }
 }
@@ -344,8 +361,8 @@ static bool admit_party(struct plan *plan, struct party party)
     struct policy_outcome why = {.verdict = POLICY_NOT_NOW};
     plan_mark(plan);
     vacate_party(plan, party);
-    const struct seat *culprit =
-        party.seats->claim->only_saves ? party.seats : meet_party(plan, party, &why);
+    const struct allocation *culprit =
+        party.allocations->claim->only_saves ? party.allocations : meet_party(plan, party, &why);
     if (!culprit)
         return true;
     refuse(plan, party, culprit, why);
@@ -353,8 +370,9 @@ static bool admit_party(struct plan *plan, struct party party)
     note_savings(plan, party);
     vacate_party(plan, party);
     /* Those that were displaced go back, which frees the cores that the party holds. */
-    for (struct seat *seat = party.seats; seat < party.seats + party.count; seat++)
-        seat_drop_terms(seat);
+    for (struct allocation *allocation = party.allocations;
+         allocation < party.allocations + party.count; allocation++)
+        allocation_drop_terms(allocation);
     plan_undo(plan);
     set_savings_aside(plan, party);
     return false;
@@ -362,24 +380,25 @@ static bool admit_party(struct plan *plan, struct party party)
 
 static int by_turn(const void *left, const void *right)
 {
-    const struct seat *a = *(struct seat *const *)left, *b = *(struct seat *const *)right;
+    const struct allocation *a = *(struct allocation *const *)left,
+                            *b = *(struct allocation *const *)right;
     if (a->claim->turn != b->claim->turn)
         return a->claim->turn < b->claim->turn ? -1 : 1;
     return a->index < b->index ? -1 : 1;
 }
 
-/* Puts the first seat of each party that may be granted into plan->line. */
+/* Puts the first allocation of each party that may be granted into plan->line. */
 static unsigned form_line(struct plan *plan)
 {
     unsigned length = 0;
     for (unsigned i = 0; i < plan->input->claim_count;) {
-        struct party party = party_from(plan, &plan->seats[i]);
-        if (is_asking(party.seats) && plan->outcomes[i].verdict != POLICY_NEVER) {
+        struct party party = party_from(plan, &plan->allocations[i]);
+        if (is_asking(party.allocations) && plan->outcomes[i].verdict != POLICY_NEVER) {
             for (unsigned k = i; k < i + party.count; k++)
                 plan->outcomes[k] = (struct policy_outcome){.share = plan->outcomes[k].share};
             if (party.count == 1)
-                seat_requester(plan, party.seats);
-            plan->line[length++] = party.seats;
+                allocation_requester(plan, party.allocations);
+            plan->line[length++] = party.allocations;
         }
         i += party.count;
     }
@@ -393,19 +412,19 @@ static bool serve_line(struct plan *plan)
 {
     bool any_refused = false, share_is_due = false;
     for (unsigned i = 0, length = form_line(plan); i < length; i++) {
-        struct seat *seat = plan->line[i];
-        struct party party = party_from(plan, seat);
-        if (seat->demand) {
-            improve(plan, seat);
-        } else if (share_is_due && !seat->has_share) {
+        struct allocation *allocation = plan->line[i];
+        struct party party = party_from(plan, allocation);
+        if (allocation->demand) {
+            improve(plan, allocation);
+        } else if (share_is_due && !allocation->has_share) {
             /* What it would take is part of the moves that make way for an older waiter. */
-            refuse(plan, party, seat,
+            refuse(plan, party, allocation,
                    (struct policy_outcome){.verdict = POLICY_NOT_NOW,
                                            .obstacle = OBSTACLE_HOLDERS,
-                                           .alternative = seat->first_possible});
+                                           .alternative = allocation->first_possible});
         } else if (!admit_party(plan, party)) {
             any_refused = true;
-            share_is_due |= seat->has_share && seat->claim->saves_up;
+            share_is_due |= allocation->has_share && allocation->claim->saves_up;
         }
     }
     return any_refused;
@@ -415,16 +434,18 @@ void admit_claims(struct plan *plan, bool holders_stay)
 {
     unsigned claim_count = plan->input->claim_count;
     plan->retries_left = MOST_RETRIES;
-    for (struct seat *seat = plan->seats; seat < plan->seats + claim_count; seat++)
-        if (is_asking(seat))
-            seat_freeze(plan, seat);
+    for (struct allocation *allocation = plan->allocations;
+         allocation < plan->allocations + claim_count; allocation++)
+        if (is_asking(allocation))
+            allocation_freeze(plan, allocation);
         else
-            seat_holder(plan, seat, holders_stay);
+            allocation_holder(plan, allocation, holders_stay);
 
     bool any_refused = serve_line(plan);
-    for (struct seat *seat = plan->seats; !holders_stay && seat < plan->seats + claim_count; seat++)
-        if (!is_asking(seat) && seat_is(seat, PLAIN))
-            improve(plan, seat);
+    for (struct allocation *allocation = plan->allocations;
+         !holders_stay && allocation < plan->allocations + claim_count; allocation++)
+        if (!is_asking(allocation) && allocation_is(allocation, PLAIN))
+            improve(plan, allocation);
     if (any_refused)
         end_savings(plan);
 }

@@ -12,104 +12,108 @@ static const core_word *as_set(struct plan *plan, const unsigned *cores, unsigne
     return plan->source;
 }
 
-static void keep_from(struct plan *plan, struct seat *seat, const unsigned *cores, unsigned count)
+static void keep_from(struct plan *plan, struct allocation *allocation, const unsigned *cores,
+                      unsigned count)
 {
-    if (seat->count + count <= seat->goal) {
-        pick_listed(plan, seat, cores, count, seat->goal);
+    if (allocation->count + count <= allocation->goal) {
+        pick_listed(plan, allocation, cores, count, allocation->goal);
         return;
     }
-    if (seat->count == seat->goal)
+    if (allocation->count == allocation->goal)
         return;
     const core_word *among = as_set(plan, cores, count);
-    unsigned favorite = seat->claim->favorite_core;
+    unsigned favorite = allocation->claim->favorite_core;
     if (favorite < plan->machine->core_count && set_has(among, favorite))
-        pick_listed(plan, seat, &favorite, 1, seat->goal);
-    pick_best(plan, seat, among, seat->goal);
+        pick_listed(plan, allocation, &favorite, 1, allocation->goal);
+    pick_best(plan, allocation, among, allocation->goal);
 }
 
 /* A place without a core is paused, so a background claim first takes one on each that it can. */
-static void cover_places(struct plan *plan, struct seat *seat, const core_word *among)
+static void cover_places(struct plan *plan, struct allocation *allocation, const core_word *among)
 {
-    const struct tile_table *tiles = seat->tiles;
-    for (unsigned i = 0; i < seat->claim->kept_count && seat->count < seat->goal; i++) {
-        unsigned tile = seat->claim->kept_tiles[i];
+    const struct tile_table *tiles = allocation->tiles;
+    for (unsigned i = 0; i < allocation->claim->kept_count && allocation->count < allocation->goal;
+         i++) {
+        unsigned tile = allocation->claim->kept_tiles[i];
         for (const struct tile_part *p = tile_begin(tiles, tile); p < tile_end(tiles, tile); p++)
             for (core_word bits = p->cores & among[p->word];
-                 bits && !tile_meets(tiles, tile, seat->own); bits &= bits - 1)
-                pick_listed(plan, seat, (unsigned[]){word_first(p->word, bits)}, 1, seat->goal);
+                 bits && !tile_meets(tiles, tile, allocation->own); bits &= bits - 1)
+                pick_listed(plan, allocation, (unsigned[]){word_first(p->word, bits)}, 1,
+                            allocation->goal);
     }
 }
 
-static void spread_out(struct plan *plan, struct seat *seat)
+static void spread_out(struct plan *plan, struct allocation *allocation)
 {
-    const struct policy_claim *claim = seat->claim;
-    cover_places(plan, seat, as_set(plan, claim->held, claim->held_count));
+    const struct policy_claim *claim = allocation->claim;
+    cover_places(plan, allocation, as_set(plan, claim->held, claim->held_count));
     for (unsigned word = 0; word < plan->words; word++)
         plan->source[word] = ~plan->held[word];
-    cover_places(plan, seat, plan->source);
+    cover_places(plan, allocation, plan->source);
     if (claim->stance != POLICY_ASKING)
         return;
-    seat->min_places = seat->demand->min_places;
-    pick_listed(plan, seat, claim->held, claim->held_count,
-                smaller(seat->goal, seat->count + seat_owed(seat)));
-    pick_best(plan, seat, plan->source, smaller(seat->goal, seat->count + seat_owed(seat)));
-    seat->min_places = 0;
+    allocation->min_places = allocation->demand->min_places;
+    pick_listed(plan, allocation, claim->held, claim->held_count,
+                smaller(allocation->goal, allocation->count + allocation_owed(allocation)));
+    pick_best(plan, allocation, plan->source,
+              smaller(allocation->goal, allocation->count + allocation_owed(allocation)));
+    allocation->min_places = 0;
 }
 
-static void keep_held(struct plan *plan, struct seat *seat)
+static void keep_held(struct plan *plan, struct allocation *allocation)
 {
-    if (seat->spread > 1)
-        spread_out(plan, seat);
-    keep_from(plan, seat, seat->claim->held, seat->claim->held_count);
+    if (allocation->spread > 1)
+        spread_out(plan, allocation);
+    keep_from(plan, allocation, allocation->claim->held, allocation->claim->held_count);
 }
 
-static bool follows_share(const struct seat *seat)
+static bool follows_share(const struct allocation *allocation)
 {
-    return seat->preferred != seat->claim->held;
+    return allocation->preferred != allocation->claim->held;
 }
 
-static void keep_share(struct plan *plan, struct seat *seat)
+static void keep_share(struct plan *plan, struct allocation *allocation)
 {
-    for (unsigned i = 0; i < seat->preferred_count; i++) {
-        const unsigned *core = &seat->preferred[i];
-        if (plan_holds(plan, seat->index, *core))
-            pick_listed(plan, seat, core, 1, seat->goal);
+    for (unsigned i = 0; i < allocation->preferred_count; i++) {
+        const unsigned *core = &allocation->preferred[i];
+        if (plan_holds(plan, allocation->index, *core))
+            pick_listed(plan, allocation, core, 1, allocation->goal);
     }
-    keep_from(plan, seat, seat->preferred, seat->preferred_count);
+    keep_from(plan, allocation, allocation->preferred, allocation->preferred_count);
 }
 
-static bool complete(struct plan *plan, struct seat *seat)
+static bool complete(struct plan *plan, struct allocation *allocation)
 {
     for (;;) {
-        pick_best(plan, seat, plan->free, seat->goal);
-        if (seat->count == seat->goal)
+        pick_best(plan, allocation, plan->free, allocation->goal);
+        if (allocation->count == allocation->goal)
             return true;
-        if (!displace_for(plan, seat))
+        if (!displace_for(plan, allocation))
             return false;
     }
 }
 
-static bool is_loose(const struct plan *plan, const struct seat *seat)
+static bool is_loose(const struct plan *plan, const struct allocation *allocation)
 {
-    return seat->max_places >= seat->tiles->tile_count && !seat->memory &&
-           seat->of_kind == plan->pool[CLAIM_ANY_KIND] &&
-           seat->allowed == plan->pool[CLAIM_ANY_KIND];
+    return allocation->max_places >= allocation->tiles->tile_count && !allocation->memory &&
+           allocation->of_kind == plan->pool[CLAIM_ANY_KIND] &&
+           allocation->allowed == plan->pool[CLAIM_ANY_KIND];
 }
 
-static bool rearrange(struct plan *plan, struct seat *const *seats, unsigned count)
+static bool rearrange(struct plan *plan, struct allocation *const *allocations, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
-        plan_vacate(plan, seats[i]);
+        plan_vacate(plan, allocations[i]);
     /* A requester goes to the cores of its share, which make way for the others' shares. */
     for (unsigned i = 0; i < count; i++)
-        if (follows_share(seats[i]))
-            keep_share(plan, seats[i]);
+        if (follows_share(allocations[i]))
+            keep_share(plan, allocations[i]);
     for (unsigned i = 0; i < count; i++)
-        keep_held(plan, seats[i]);
+        keep_held(plan, allocations[i]);
     /* Those with least choice go first. */
     for (unsigned loose = 0; loose < 2; loose++)
         for (unsigned i = 0; i < count; i++)
-            if (is_loose(plan, seats[i]) == loose && !complete(plan, seats[i]))
+            if (is_loose(plan, allocations[i]) == loose && !complete(plan, allocations[i]))
                 return false;
     return true;
 }
@@ -122,15 +126,15 @@ static bool has_free_fast_core(const struct plan *plan)
     return false;
 }
 
-static void trade_up(struct plan *plan, struct seat *seat, unsigned slow_core)
+static void trade_up(struct plan *plan, struct allocation *allocation, unsigned slow_core)
 {
-    unsigned count = seat->count;
+    unsigned count = allocation->count;
     plan_release(plan, slow_core);
-    unsigned tile = seat->tiles->tile_of[slow_core];
-    if (seat->spread <= 1 || tile_meets(seat->tiles, tile, seat->own))
-        pick_best(plan, seat, plan->pool[CLAIM_PERFORMANCE], count);
-    if (seat->count < count)
-        plan_give(plan, seat, slow_core);
+    unsigned tile = allocation->tiles->tile_of[slow_core];
+    if (allocation->spread <= 1 || tile_meets(allocation->tiles, tile, allocation->own))
+        pick_best(plan, allocation, plan->pool[CLAIM_PERFORMANCE], count);
+    if (allocation->count < count)
+        plan_give(plan, allocation, slow_core);
 }
 
 static void use_free_fast_cores(struct plan *plan)
@@ -138,24 +142,26 @@ static void use_free_fast_cores(struct plan *plan)
     for (unsigned core = 0; core < plan->machine->core_count; core++) {
         if (plan->owner[core] >= SAVED || set_has(plan->pool[CLAIM_PERFORMANCE], core))
             continue;
-        struct seat *seat = &plan->seats[plan->owner[core]];
-        if (!seat->movable || follows_share(seat) || core == seat->claim->favorite_core)
+        struct allocation *allocation = &plan->allocations[plan->owner[core]];
+        if (!allocation->movable || follows_share(allocation) ||
+            core == allocation->claim->favorite_core)
             continue;
         if (!has_free_fast_core(plan))
             return;
-        trade_up(plan, seat, core);
+        trade_up(plan, allocation, core);
     }
 }
 
-void arrange_seats(struct plan *plan)
+void arrange_allocations(struct plan *plan)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
-        seat->goal = seat->count;
-        if (seat->movable && seat->count &&
-            (seat->spread > 1 || !seat_owns_exactly(seat, seat->preferred, seat->preferred_count)))
-            plan->line[count++] = seat;
+        struct allocation *allocation = &plan->allocations[i];
+        allocation->goal = allocation->count;
+        if (allocation->movable && allocation->count &&
+            (allocation->spread > 1 || !allocation_owns_exactly(allocation, allocation->preferred,
+                                                                allocation->preferred_count)))
+            plan->line[count++] = allocation;
     }
     plan_mark(plan);
     if (!rearrange(plan, plan->line, count))

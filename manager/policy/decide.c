@@ -3,8 +3,8 @@
 
 static void share_out(struct plan *plan)
 {
-    grow_seats(plan);
-    arrange_seats(plan);
+    grow_allocations(plan);
+    arrange_allocations(plan);
 }
 
 /* What is left goes to the claims of one elasticity, and nobody else moves for them. */
@@ -14,12 +14,12 @@ static void lend_to(struct plan *plan, enum elasticity elasticity)
     if (!plan->free_count)
         return;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
-        seat->movable = seat_is(seat, elasticity);
-        seat->preferred_next = 0;
-        if (seat->movable && elasticity == BACKGROUND)
-            seat_soften(plan, seat);
-        any |= seat->movable;
+        struct allocation *allocation = &plan->allocations[i];
+        allocation->movable = allocation_is(allocation, elasticity);
+        allocation->preferred_next = 0;
+        if (allocation->movable && elasticity == BACKGROUND)
+            allocation_soften(plan, allocation);
+        any |= allocation->movable;
     }
     plan->dead_ends_hold = false;
     if (any)
@@ -34,9 +34,10 @@ static void lend_to_cramped(struct plan *plan)
     if (!plan->free_count)
         return;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
-        seat->movable = seat_is(seat, BACKGROUND) && !seat->count && seat_make_do(seat);
-        any |= seat->movable;
+        struct allocation *allocation = &plan->allocations[i];
+        allocation->movable = allocation_is(allocation, BACKGROUND) && !allocation->count &&
+                              allocation_make_do(allocation);
+        any |= allocation->movable;
     }
     plan->dead_ends_hold = false;
     if (any)
@@ -52,20 +53,20 @@ static void lend_the_rest(struct plan *plan)
     lend_to_cramped(plan);
 }
 
-/* Points each outcome at its seat's cores, which go into `lists`. */
+/* Points each outcome at its allocation's cores, which go into `lists`. */
 static void list_cores(struct plan *plan, unsigned *lists)
 {
     unsigned start = 0;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
+        struct allocation *allocation = &plan->allocations[i];
         plan->outcomes[i].cores = lists + start;
-        plan->outcomes[i].core_count = seat->count;
-        seat->leaf = start;
-        start += seat->count;
+        plan->outcomes[i].core_count = allocation->count;
+        allocation->leaf = start;
+        start += allocation->count;
     }
     for (unsigned core = 0; core < plan->machine->core_count; core++)
         if (plan->owner[core] < SAVED)
-            lists[plan->seats[plan->owner[core]].leaf++] = core;
+            lists[plan->allocations[plan->owner[core]].leaf++] = core;
 }
 
 /* Notes each share. True if a plain holder does not have its own, so that they are yet to come. */
@@ -73,15 +74,15 @@ static bool note_shares(struct plan *plan)
 {
     bool pending = false;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        const struct seat *seat = &plan->seats[i];
-        const struct policy_claim *claim = seat->claim;
+        const struct allocation *allocation = &plan->allocations[i];
+        const struct policy_claim *claim = allocation->claim;
         struct policy_outcome *outcome = &plan->outcomes[i];
-        outcome->share = outcome->verdict == POLICY_GRANTED ? seat->count : 0;
-        if (claim->stance != POLICY_HOLDING || !seat->demand ||
+        outcome->share = outcome->verdict == POLICY_GRANTED ? allocation->count : 0;
+        if (claim->stance != POLICY_HOLDING || !allocation->demand ||
             claim->demands[claim->alternative].elasticity != PLAIN)
             continue;
-        outcome->should_ask = seat->alternative != claim->alternative ||
-                              !seat_owns_exactly(seat, claim->held, claim->held_count);
+        outcome->should_ask = allocation->alternative != claim->alternative ||
+                              !allocation_owns_exactly(allocation, claim->held, claim->held_count);
         pending |= outcome->should_ask;
     }
     return pending;
@@ -91,39 +92,41 @@ static bool note_shares(struct plan *plan)
 static void bind_requesters_to_shares(struct plan *plan)
 {
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
+        struct allocation *allocation = &plan->allocations[i];
         const struct policy_outcome *outcome = &plan->outcomes[i];
-        if (seat->claim->stance != POLICY_ASKING)
+        if (allocation->claim->stance != POLICY_ASKING)
             continue;
-        seat->ceiling = outcome->share;
-        seat->has_share = outcome->verdict == POLICY_GRANTED;
-        if (seat_is(seat, PLAIN)) {
-            seat->preferred = outcome->cores;
-            seat->preferred_count = outcome->core_count;
+        allocation->ceiling = outcome->share;
+        allocation->has_share = outcome->verdict == POLICY_GRANTED;
+        if (allocation_is(allocation, PLAIN)) {
+            allocation->preferred = outcome->cores;
+            allocation->preferred_count = outcome->core_count;
         }
     }
 }
 
 /* Only a reinvade brings an elastic claim a new place or a better alternative. */
-static bool could_spread(const struct seat *seat)
+static bool could_spread(const struct allocation *allocation)
 {
-    unsigned most_places = smaller(seat->demand->max_places, seat->tiles->tile_count);
-    return seat->alternative > 0 || (seat->count < seat->most && seat->places < most_places);
+    unsigned most_places = smaller(allocation->demand->max_places, allocation->tiles->tile_count);
+    return allocation->alternative > 0 ||
+           (allocation->count < allocation->most && allocation->places < most_places);
 }
 
 static void finish_outcomes(struct plan *plan)
 {
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        const struct seat *seat = &plan->seats[i];
+        const struct allocation *allocation = &plan->allocations[i];
         struct policy_outcome *outcome = &plan->outcomes[i];
-        if (seat->claim->stance != POLICY_ASKING)
-            outcome->alternative = seat->claim->alternative;
+        if (allocation->claim->stance != POLICY_ASKING)
+            outcome->alternative = allocation->claim->alternative;
         else if (outcome->verdict == POLICY_GRANTED)
-            outcome->alternative = seat->alternative;
-        if (seat_is(seat, BACKGROUND))
-            outcome->share = seat->count;
-        if (seat->claim->stance == POLICY_HOLDING && seat->demand && !seat_is(seat, PLAIN))
-            outcome->should_ask = could_spread(seat);
+            outcome->alternative = allocation->alternative;
+        if (allocation_is(allocation, BACKGROUND))
+            outcome->share = allocation->count;
+        if (allocation->claim->stance == POLICY_HOLDING && allocation->demand &&
+            !allocation_is(allocation, PLAIN))
+            outcome->should_ask = could_spread(allocation);
     }
 }
 

@@ -1,4 +1,5 @@
-/* Augmenting paths: a seat takes a core whose owner moves to another, and so on to a free one. */
+/* Augmenting paths: an allocation takes a core whose owner moves to another, and so on to a free
+ * one. */
 #include "manager/policy/plan.h"
 
 #include <string.h>
@@ -6,48 +7,49 @@
 /* plan->parent[core] is the core whose owner would move to it, or NOBODY for the one who asks. */
 struct hunt {
     struct plan *plan;
-    struct seat *asker;
+    struct allocation *asker;
     unsigned queued;
 };
 
-static bool has_memory_for(const struct plan *plan, const struct seat *seat, unsigned core)
+static bool has_memory_for(const struct plan *plan, const struct allocation *allocation,
+                           unsigned core)
 {
-    uint64_t freed = plan->owner[core] < SAVED ? plan->seats[plan->owner[core]].memory : 0;
-    return !seat->memory ||
-           plan_memory_left(plan, plan->machine->cores[core].node) + freed >= seat->memory;
+    uint64_t freed = plan->owner[core] < SAVED ? plan->allocations[plan->owner[core]].memory : 0;
+    return !allocation->memory ||
+           plan_memory_left(plan, plan->machine->cores[core].node) + freed >= allocation->memory;
 }
 
 /* A free core among plan->options, a preferred one if possible; or NOBODY. */
-static unsigned find_free(const struct plan *plan, const struct seat *seat)
+static unsigned find_free(const struct plan *plan, const struct allocation *allocation)
 {
-    for (unsigned i = 0; i < seat->preferred_count; i++) {
-        unsigned core = seat->preferred[i];
+    for (unsigned i = 0; i < allocation->preferred_count; i++) {
+        unsigned core = allocation->preferred[i];
         if (set_has(plan->free, core) && set_has(plan->options, core) &&
-            !set_has(plan->seen, core) && has_memory_for(plan, seat, core))
+            !set_has(plan->seen, core) && has_memory_for(plan, allocation, core))
             return core;
     }
     for (unsigned word = 0; word < plan->words; word++)
         for (core_word bits = plan->options[word] & plan->free[word] & ~plan->seen[word]; bits;
              bits &= bits - 1)
-            if (has_memory_for(plan, seat, word_first(word, bits)))
+            if (has_memory_for(plan, allocation, word_first(word, bits)))
                 return word_first(word, bits);
     return NOBODY;
 }
 
 /* Cores that their owners do not hold yet go first, since moving from those costs nothing. */
-static void enqueue_options(struct hunt *hunt, const struct seat *seat, unsigned from)
+static void enqueue_options(struct hunt *hunt, const struct allocation *allocation, unsigned from)
 {
     struct plan *plan = hunt->plan;
     unsigned cheap_end = hunt->queued;
     for (unsigned word = 0; word < plan->words; word++)
-        for (core_word bits = plan->options[word] & ~plan->seen[word] & ~seat->own[word]; bits;
-             bits &= bits - 1) {
+        for (core_word bits = plan->options[word] & ~plan->seen[word] & ~allocation->own[word];
+             bits; bits &= bits - 1) {
             unsigned core = word_first(word, bits), owner = plan->owner[core];
-            if (owner == NOBODY || !has_memory_for(plan, seat, core))
+            if (owner == NOBODY || !has_memory_for(plan, allocation, core))
                 continue;
             set_add(plan->seen, core);
             plan->parent[core] = from;
-            if (owner == SAVED || !plan->seats[owner].movable)
+            if (owner == SAVED || !plan->allocations[owner].movable)
                 continue;
             unsigned slot = hunt->queued++;
             if (!plan_holds(plan, owner, core)) {
@@ -58,33 +60,36 @@ static void enqueue_options(struct hunt *hunt, const struct seat *seat, unsigned
         }
 }
 
-/* Returns a free core that `seat` can go to, or queues the owned ones and returns NOBODY. */
-static unsigned explore(struct hunt *hunt, const struct seat *seat, unsigned from, bool owed_first)
+/* Returns a free core that `allocation` can go to, or queues the owned ones and returns NOBODY. */
+static unsigned explore(struct hunt *hunt, const struct allocation *allocation, unsigned from,
+                        bool owed_first)
 {
     struct plan *plan = hunt->plan;
-    seat_options(plan, seat, owed_first);
-    unsigned found = find_free(plan, seat);
+    allocation_options(plan, allocation, owed_first);
+    unsigned found = find_free(plan, allocation);
     if (found != NOBODY) {
         plan->parent[found] = from;
         return found;
     }
-    enqueue_options(hunt, seat, from);
+    enqueue_options(hunt, allocation, from);
     return NOBODY;
 }
 
 static unsigned explore_move_from(struct hunt *hunt, unsigned core)
 {
     struct plan *plan = hunt->plan;
-    struct seat *seat = &plan->seats[plan->owner[core]];
-    unsigned owed = seat_owed(seat), places = seat->places, found = NOBODY;
+    struct allocation *allocation = &plan->allocations[plan->owner[core]];
+    unsigned owed = allocation_owed(allocation), places = allocation->places, found = NOBODY;
     plan_release(plan, core);
-    /* All of a seat's cores lead to the same others, unless leaving one frees a place or memory. */
-    bool owes = seat_owed(seat) > owed, special = seat->places < places || seat->memory;
-    if (special || seat->expanded != plan->search_count)
-        found = explore(hunt, seat, core, owes);
+    /* All of an allocation's cores lead to the same others, unless leaving one frees a place or
+     * memory. */
+    bool owes = allocation_owed(allocation) > owed,
+         special = allocation->places < places || allocation->memory;
+    if (special || allocation->expanded != plan->search_count)
+        found = explore(hunt, allocation, core, owes);
     if (!owes)
-        seat->expanded = plan->search_count;
-    plan_give(plan, seat, core);
+        allocation->expanded = plan->search_count;
+    plan_give(plan, allocation, core);
     return found;
 }
 
@@ -95,30 +100,30 @@ static bool shift(const struct hunt *hunt, unsigned core)
     unsigned moved = 0, *path = plan->queue;
     for (; plan->parent[core] != NOBODY; core = plan->parent[core]) {
         unsigned from = plan->parent[core];
-        struct seat *seat = &plan->seats[plan->owner[from]];
-        unsigned goal = seat->count + seat_owed(seat);
+        struct allocation *allocation = &plan->allocations[plan->owner[from]];
+        unsigned goal = allocation->count + allocation_owed(allocation);
         plan_release(plan, from);
-        if (!seat_may_take(plan, seat, core, goal)) {
-            plan_give(plan, seat, from);
+        if (!allocation_may_take(plan, allocation, core, goal)) {
+            plan_give(plan, allocation, from);
             break;
         }
-        plan_give(plan, seat, core);
+        plan_give(plan, allocation, core);
         path[moved++] = core;
     }
-    struct seat *asker = hunt->asker;
-    if (plan->parent[core] == NOBODY && seat_may_take(plan, asker, core, asker->count + 1)) {
+    struct allocation *asker = hunt->asker;
+    if (plan->parent[core] == NOBODY && allocation_may_take(plan, asker, core, asker->count + 1)) {
         plan_give(plan, asker, core);
         return true;
     }
     while (moved-- > 0) {
-        struct seat *seat = &plan->seats[plan->owner[path[moved]]];
+        struct allocation *allocation = &plan->allocations[plan->owner[path[moved]]];
         plan_release(plan, path[moved]);
-        plan_give(plan, seat, plan->parent[path[moved]]);
+        plan_give(plan, allocation, plan->parent[path[moved]]);
     }
     return false;
 }
 
-bool displace_for(struct plan *plan, struct seat *seat)
+bool displace_for(struct plan *plan, struct allocation *allocation)
 {
     size_t size = plan->words * sizeof *plan->seen;
     if (!plan->dead_ends_hold)
@@ -127,8 +132,8 @@ bool displace_for(struct plan *plan, struct seat *seat)
     memcpy(plan->seen, plan->dead_ends, size);
     plan->search_count++;
 
-    struct hunt hunt = {.plan = plan, .asker = seat};
-    unsigned found = explore(&hunt, seat, NOBODY, true);
+    struct hunt hunt = {.plan = plan, .asker = allocation};
+    unsigned found = explore(&hunt, allocation, NOBODY, true);
     for (unsigned next = 0; found == NOBODY && next < hunt.queued; next++)
         found = explore_move_from(&hunt, plan->queue[next]);
     if (found != NOBODY)

@@ -44,14 +44,15 @@ static void tournament_set(const struct tournament *tournament, unsigned leaf, u
         keys[node / 2] = key = greater(key, keys[node ^ 1]);
 }
 
-static uint64_t step_key(const struct plan *plan, struct seat *seat)
+static uint64_t step_key(const struct plan *plan, struct allocation *allocation)
 {
-    bool under_way = seat->count < seat->step_end;
-    if (!under_way && !seat_find_step(seat, seat->count + plan->free_count))
+    bool under_way = allocation->count < allocation->step_end;
+    if (!under_way && !allocation_find_step(allocation, allocation->count + plan->free_count))
         return 0;
-    uint64_t key = smaller(seat->step_gain, (1U << GAIN_BITS) - 1);
-    key = key << TITLE_BITS | (under_way ? TITLE_UNDER_WAY : seat_title(seat, seat->step_end));
-    return key << CLAIM_INDEX_BITS | (INDEX_MASK - seat->index);
+    uint64_t key = smaller(allocation->step_gain, (1U << GAIN_BITS) - 1);
+    key = key << TITLE_BITS |
+          (under_way ? TITLE_UNDER_WAY : allocation_title(allocation, allocation->step_end));
+    return key << CLAIM_INDEX_BITS | (INDEX_MASK - allocation->index);
 }
 
 static uint64_t user_key(const struct plan *plan, unsigned user)
@@ -60,12 +61,12 @@ static uint64_t user_key(const struct plan *plan, unsigned user)
     return best ? (uint64_t)excess(MOST_NEED, plan->users[user].used) << NEED_SHIFT | best : 0;
 }
 
-static unsigned user_of(const struct plan *plan, const struct seat *seat)
+static unsigned user_of(const struct plan *plan, const struct allocation *allocation)
 {
-    return (unsigned)(seat->user - plan->users);
+    return (unsigned)(allocation->user - plan->users);
 }
 
-/* One tournament for each user's seats, and the returned one between the users. */
+/* One tournament for each user's allocations, and the returned one between the users. */
 static struct tournament line_up(struct plan *plan, struct doubts *doubts)
 {
     unsigned user_count = plan->input->user_count, entrants = 0;
@@ -73,14 +74,15 @@ static struct tournament line_up(struct plan *plan, struct doubts *doubts)
     for (unsigned user = 0; user < user_count; user++)
         plan->tournaments[user].size = 0;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
-        if (!seat->movable)
+        struct allocation *allocation = &plan->allocations[i];
+        if (!allocation->movable)
             continue;
-        seat->step_start = seat->step_end = seat->count;
-        doubts->uneven |= !seat->concave || (user_count > 1 && seat_stranded(seat));
-        if (seat->count < seat->most) {
-            seat->leaf = plan->tournaments[user_of(plan, seat)].size++;
-            plan->line[entrants++] = seat;
+        allocation->step_start = allocation->step_end = allocation->count;
+        doubts->uneven |=
+            !allocation->concave || (user_count > 1 && allocation_stranded(allocation));
+        if (allocation->count < allocation->most) {
+            allocation->leaf = plan->tournaments[user_of(plan, allocation)].size++;
+            plan->line[entrants++] = allocation;
         }
     }
     uint64_t *keys = plan->keys + 2 * (size_t)user_count;
@@ -89,9 +91,9 @@ static struct tournament line_up(struct plan *plan, struct doubts *doubts)
         keys += 2 * (size_t)plan->tournaments[user].size;
     }
     for (unsigned i = 0; i < entrants; i++) {
-        struct seat *seat = plan->line[i];
-        const struct tournament *own = &plan->tournaments[user_of(plan, seat)];
-        own->keys[own->size + seat->leaf] = step_key(plan, seat);
+        struct allocation *allocation = plan->line[i];
+        const struct tournament *own = &plan->tournaments[user_of(plan, allocation)];
+        own->keys[own->size + allocation->leaf] = step_key(plan, allocation);
     }
     for (unsigned user = 0; user < user_count; user++) {
         tournament_play(&plan->tournaments[user]);
@@ -105,43 +107,45 @@ static void hand_out(struct plan *plan, struct doubts *doubts)
 {
     struct tournament users = line_up(plan, doubts);
     for (uint64_t best; plan->free_count && (best = tournament_best(&users));) {
-        struct seat *seat = &plan->seats[INDEX_MASK - (best & INDEX_MASK)];
+        struct allocation *allocation = &plan->allocations[INDEX_MASK - (best & INDEX_MASK)];
         uint64_t next = 0;
-        if (!seat_room(seat))
+        if (!allocation_room(allocation))
             doubts->capped = true;
-        else if (pick_one_more(plan, seat))
-            next = step_key(plan, seat);
+        else if (pick_one_more(plan, allocation))
+            next = step_key(plan, allocation);
         else
             doubts->blocked = true;
-        unsigned user = user_of(plan, seat);
-        tournament_set(&plan->tournaments[user], seat->leaf, next);
+        unsigned user = user_of(plan, allocation);
+        tournament_set(&plan->tournaments[user], allocation->leaf, next);
         tournament_set(&users, user, user_key(plan, user));
     }
 }
 
 /* Releases cores down to `count`, but none that its terms on places need. */
-static void shrink(struct plan *plan, struct seat *seat, unsigned count)
+static void shrink(struct plan *plan, struct allocation *allocation, unsigned count)
 {
     plan->dead_ends_hold = false;
-    seat->preferred_next = 0;
+    allocation->preferred_next = 0;
     for (unsigned word = 0; word < plan->words; word++)
-        for (core_word bits = seat->own[word]; bits && seat->count > count; bits &= bits - 1) {
+        for (core_word bits = allocation->own[word]; bits && allocation->count > count;
+             bits &= bits - 1) {
             plan_release(plan, word_first(word, bits));
-            if (count && seat_owed(seat))
-                plan_give(plan, seat, word_first(word, bits));
+            if (count && allocation_owed(allocation))
+                plan_give(plan, allocation, word_first(word, bits));
         }
 }
 
-/* A seat that stopped partway through a step goes back, and from then on aims no higher. */
+/* An allocation that stopped partway through a step goes back, and from then on aims no higher. */
 static bool take_back_half_steps(struct plan *plan)
 {
     bool any = false;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        struct seat *seat = &plan->seats[i];
-        if (!seat->movable || seat->count <= seat->step_start || seat->count >= seat->step_end)
+        struct allocation *allocation = &plan->allocations[i];
+        if (!allocation->movable || allocation->count <= allocation->step_start ||
+            allocation->count >= allocation->step_end)
             continue;
-        seat->most = seat->count;
-        shrink(plan, seat, seat->step_start);
+        allocation->most = allocation->count;
+        shrink(plan, allocation, allocation->step_start);
         any = true;
     }
     return any;
@@ -155,21 +159,22 @@ static bool hand_out_whole_steps(struct plan *plan, struct doubts *doubts)
     if (!doubts->uneven)
         return false;
     for (unsigned i = 0; i < claim_count; i++)
-        plan->seats[i].goal = plan->seats[i].most;
+        plan->allocations[i].goal = plan->allocations[i].most;
     bool any = false;
     for (; take_back_half_steps(plan); any = true)
         hand_out(plan, doubts);
     for (unsigned i = 0; i < claim_count; i++)
-        plan->seats[i].most = plan->seats[i].goal;
+        plan->allocations[i].most = plan->allocations[i].goal;
     return any;
 }
 
-void grow_seats(struct plan *plan)
+void grow_allocations(struct plan *plan)
 {
     struct doubts doubts = {0};
     if (!plan->free_count)
         return;
-    /* One seat's half step may have been all that stopped another, so there is a second try. */
+    /* One allocation's half step may have been all that stopped another, so there is a second try.
+     */
     if (hand_out_whole_steps(plan, &doubts) && plan->free_count)
         hand_out_whole_steps(plan, &doubts);
     bool entangled = plan->intricate || doubts.capped || plan->input->user_count > 1;

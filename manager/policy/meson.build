@@ -1,5 +1,6 @@
 library_sources += files(
   'admit.c',
+  'allocation.c',
   'arrange.c',
   'decide.c',
   'displace.c',
@@ -10,7 +11,6 @@ library_sources += files(
   'rest.c',
   'room.c',
   'search.c',
-  'seat.c',
   'speedup.c',
   'tile_table.c',
   'turns.c',

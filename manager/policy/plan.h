@@ -17,7 +17,7 @@ struct budget {
  *
  * places    == kept tiles + other tiles on which it owns a core
  * uncovered == required tiles on which it owns none */
-struct seat {
+struct allocation {
     const struct policy_claim *claim;
     const struct tile_table *tiles;
     const core_word *allowed;
@@ -70,7 +70,7 @@ struct plan {
     bool heeds_teams; /* there are some, and it is past finding what could never be granted */
     bool intricate;   /* memory or a limit on places is in play, so placing is not mere matching */
 
-    struct seat *seats;
+    struct allocation *allocations;
     struct policy_outcome *outcomes;
     struct budget *processes, *users;
     unsigned *owner;        /* by core: a claim, NOBODY or SAVED */
@@ -96,50 +96,52 @@ struct plan {
     core_word *options, *source, *seen, *zone;
     unsigned *queue, *parent; /* by core */
     struct tile_offer *offers;
-    struct seat **line;
+    struct allocation **line;
     struct tournament *tournaments; /* by user */
     uint64_t *keys;
     unsigned search_count, retries_left;
 };
 
-/* seat.c: terms, and the books. */
+/* allocation.c: terms, and the books. */
 
-/* A plan opens with the whole pool free. Closing leaves every seat without cores. */
+/* A plan opens with the whole pool free. Closing leaves every allocation without cores. */
 void plan_open(struct plan *plan);
 void plan_close(struct plan *plan);
 
-void plan_give(struct plan *plan, struct seat *seat, unsigned core);
+void plan_give(struct plan *plan, struct allocation *allocation, unsigned core);
 void plan_release(struct plan *plan, unsigned core);
-void plan_vacate(struct plan *plan, struct seat *seat);
+void plan_vacate(struct plan *plan, struct allocation *allocation);
 void plan_mark(struct plan *plan);
 void plan_undo(struct plan *plan);
 
-/* For a seat that owns nothing. Freezing drops its terms and gives it what it holds. */
-void seat_adopt(struct plan *plan, struct seat *seat, unsigned alternative);
-void seat_drop_terms(struct seat *seat);
-void seat_freeze(struct plan *plan, struct seat *seat);
+/* For an allocation that owns nothing. Freezing drops its terms and gives it what it holds. */
+void allocation_adopt(struct plan *plan, struct allocation *allocation, unsigned alternative);
+void allocation_drop_terms(struct allocation *allocation);
+void allocation_freeze(struct plan *plan, struct allocation *allocation);
 
 /* Pausing overrides a background claim's terms on places: they become a wish for `spread`. */
-void seat_soften(struct plan *plan, struct seat *seat);
+void allocation_soften(struct plan *plan, struct allocation *allocation);
 
-/* For a softened seat that owns nothing. If its places have fewer cores than its minimum, it asks
- * for just those, and the result is true. */
-bool seat_make_do(struct seat *seat);
+/* For a softened allocation that owns nothing. If its places have fewer cores than its minimum, it
+ * asks for just those, and the result is true. */
+bool allocation_make_do(struct allocation *allocation);
 
-bool seat_owns_exactly(const struct seat *seat, const unsigned *cores, unsigned count);
+bool allocation_owns_exactly(const struct allocation *allocation, const unsigned *cores,
+                             unsigned count);
 
 /* May it take this core now, and still meet its terms on places with `goal` cores? */
-bool seat_may_take(const struct plan *plan, const struct seat *seat, unsigned core, unsigned goal);
+bool allocation_may_take(const struct plan *plan, const struct allocation *allocation,
+                         unsigned core, unsigned goal);
 
-static inline bool seat_may_use(const struct seat *seat, unsigned core)
+static inline bool allocation_may_use(const struct allocation *allocation, unsigned core)
 {
-    return set_has(seat->allowed, core) && set_has(seat->of_kind, core);
+    return set_has(allocation->allowed, core) && set_has(allocation->of_kind, core);
 }
 
 /* The cores that it must yet take on tiles where it has none. */
-static inline unsigned seat_owed(const struct seat *seat)
+static inline unsigned allocation_owed(const struct allocation *allocation)
 {
-    return seat->uncovered + excess(seat->min_places, seat->places);
+    return allocation->uncovered + excess(allocation->min_places, allocation->places);
 }
 
 static inline unsigned budget_room(const struct budget *budget)
@@ -147,14 +149,14 @@ static inline unsigned budget_room(const struct budget *budget)
     return excess(budget->limit, budget->used);
 }
 
-static inline unsigned seat_room(const struct seat *seat)
+static inline unsigned allocation_room(const struct allocation *allocation)
 {
-    return smaller(budget_room(seat->process), budget_room(seat->user));
+    return smaller(budget_room(allocation->process), budget_room(allocation->user));
 }
 
-static inline bool seat_is(const struct seat *seat, enum elasticity elasticity)
+static inline bool allocation_is(const struct allocation *allocation, enum elasticity elasticity)
 {
-    return seat->demand && seat->demand->elasticity == elasticity;
+    return allocation->demand && allocation->demand->elasticity == elasticity;
 }
 
 static inline bool plan_holds(const struct plan *plan, unsigned claim, unsigned core)
@@ -172,31 +174,32 @@ static inline uint64_t plan_memory_left(const struct plan *plan, unsigned node)
 /* speedup.c: what cores are worth. */
 
 bool speedup_is_concave(const struct demand *demand, unsigned from, unsigned to);
-uint64_t seat_speedup(const struct seat *seat, unsigned cores);
+uint64_t allocation_speedup(const struct allocation *allocation, unsigned cores);
 
 /* Cores on a flat step of its curve that it has only to keep its places. */
-unsigned seat_stranded(const struct seat *seat);
+unsigned allocation_stranded(const struct allocation *allocation);
 
 /* Sets the step from its count, to at most `limit`, that gains most for each core. */
-bool seat_find_step(struct seat *seat, unsigned limit);
+bool allocation_find_step(struct allocation *allocation, unsigned limit);
 
 /* Decides between equal gains: how strong its title to that many cores is, from 0 to 4. */
-unsigned seat_title(const struct seat *seat, unsigned cores);
+unsigned allocation_title(const struct allocation *allocation, unsigned cores);
 
-/* pick.c: which free cores a seat takes. Each stops at `goal` cores, and ignores budgets. */
+/* pick.c: which free cores an allocation takes. Each stops at `goal` cores, and ignores budgets. */
 
-void pick_listed(struct plan *plan, struct seat *seat, const unsigned *cores, unsigned count,
-                 unsigned goal);
-void pick_best(struct plan *plan, struct seat *seat, const core_word *among, unsigned goal);
+void pick_listed(struct plan *plan, struct allocation *allocation, const unsigned *cores,
+                 unsigned count, unsigned goal);
+void pick_best(struct plan *plan, struct allocation *allocation, const core_word *among,
+               unsigned goal);
 
 /* One more core, with no care for which: a preferred one, a free one, or one got by displacing. */
-bool pick_one_more(struct plan *plan, struct seat *seat);
+bool pick_one_more(struct plan *plan, struct allocation *allocation);
 
 /* Fills plan->options with the cores, free or not, that its terms let it take next. */
-void seat_options(struct plan *plan, const struct seat *seat, bool owed_first);
+void allocation_options(struct plan *plan, const struct allocation *allocation, bool owed_first);
 
-/* displace.c: one more core, by the shortest chain of moves of movable seats. */
-bool displace_for(struct plan *plan, struct seat *seat);
+/* displace.c: one more core, by the shortest chain of moves of movable allocations. */
+bool displace_for(struct plan *plan, struct allocation *allocation);
 
 /* admit.c: verdicts and minimums. While `holders_stay`, plain holders keep their cores. */
 void admit_screen(struct plan *plan);
@@ -205,20 +208,20 @@ void admit_claims(struct plan *plan, bool holders_stay);
 /* True if anything had been saved up for waiters. */
 bool admit_release_saved(struct plan *plan);
 
-/* refusal.c: what plain counting holds against the seat's terms on an empty machine. */
-enum policy_obstacle refusal_by_count(const struct plan *plan, const struct seat *seat,
+/* refusal.c: what plain counting holds against the allocation's terms on an empty machine. */
+enum policy_obstacle refusal_by_count(const struct plan *plan, const struct allocation *allocation,
                                       unsigned *available);
 
-/* Why a seat that owns nothing did not get its minimum. */
-enum policy_obstacle refusal_by_plan(const struct plan *plan, const struct seat *seat);
+/* Why an allocation that owns nothing did not get its minimum. */
+enum policy_obstacle refusal_by_plan(const struct plan *plan, const struct allocation *allocation);
 
-/* grow.c: how many cores each movable seat gets above its minimum. */
-void grow_seats(struct plan *plan);
+/* grow.c: how many cores each movable allocation gets above its minimum. */
+void grow_allocations(struct plan *plan);
 
 /* arrange.c: the best cores for those counts. */
-void arrange_seats(struct plan *plan);
+void arrange_allocations(struct plan *plan);
 
-/* search.c: try every placement of the movable seats, if there are few enough. */
+/* search.c: try every placement of the movable allocations, if there are few enough. */
 bool search_minimums(struct plan *plan);
 void search_optimum(struct plan *plan);
 

@@ -1,4 +1,4 @@
-/* The memory that a decision works in, and its seats. */
+/* The memory that a decision works in, and its allocations. */
 #include "base/error.h"
 #include "manager/policy/plan.h"
 
@@ -20,7 +20,7 @@ struct policy {
     struct tile_table *machine_tiles;
     struct known_tiles *known;
     unsigned known_count;
-    core_word *seat_sets;
+    core_word *allocation_sets;
     size_t capacity; /* of claims, of processes and of users */
     void *machine_block, *input_block;
 };
@@ -64,14 +64,14 @@ static void cut_for_input(struct policy *policy, struct cutter *cutter)
 {
     struct plan *plan = &policy->plan;
     size_t count = policy->capacity;
-    plan->seats = cut(cutter, count, sizeof *plan->seats);
+    plan->allocations = cut(cutter, count, sizeof *plan->allocations);
     plan->outcomes = cut(cutter, count, sizeof *plan->outcomes);
     plan->processes = cut(cutter, count, sizeof *plan->processes);
     plan->users = cut(cutter, count, sizeof *plan->users);
     plan->line = cut(cutter, count, sizeof *plan->line);
     plan->tournaments = cut(cutter, count, sizeof *plan->tournaments);
     plan->keys = cut(cutter, 4 * count, sizeof *plan->keys);
-    policy->seat_sets = cut(cutter, 3 * count * plan->words, sizeof(core_word));
+    policy->allocation_sets = cut(cutter, 3 * count * plan->words, sizeof(core_word));
 }
 
 static void *allocate(struct policy *policy, void (*cut_all)(struct policy *, struct cutter *))
@@ -167,32 +167,32 @@ static const struct tile_table *tiles_for(struct policy *policy, const unsigned 
     return table;
 }
 
-/* `tile_sets` is where the next seat's sets of tiles go. */
-static bool prepare_seat(struct policy *policy, unsigned index, core_word **tile_sets)
+/* `tile_sets` is where the next allocation's sets of tiles go. */
+static bool prepare_allocation(struct policy *policy, unsigned index, core_word **tile_sets)
 {
     struct plan *plan = &policy->plan;
     const struct policy_claim *claim = &plan->input->claims[index];
     const struct policy_process *process = &plan->input->processes[claim->process];
-    struct seat *seat = &plan->seats[index];
-    seat->tiles = tiles_for(policy, process->tile_of);
-    if (!seat->tiles)
+    struct allocation *allocation = &plan->allocations[index];
+    allocation->tiles = tiles_for(policy, process->tile_of);
+    if (!allocation->tiles)
         return false;
-    seat->claim = claim;
-    seat->index = index;
-    seat->allowed = process->allowed ? process->allowed : plan->pool[CLAIM_ANY_KIND];
-    seat->process = &plan->processes[claim->process];
-    seat->user = &plan->users[process->user];
-    *seat->process = (struct budget){.limit = process->quota};
-    *seat->user = (struct budget){.limit = plan->input->user_caps[process->user]};
-    seat->own = policy->seat_sets + (size_t)index * plan->words;
-    seat->kept = *tile_sets;
-    seat->required = seat->kept + set_words(seat->tiles->tile_count);
-    *tile_sets = seat->required + set_words(seat->tiles->tile_count);
-    seat->count = seat->first_possible = seat->expanded = seat->saved = 0;
-    seat->movable = seat->has_share = false;
-    seat->ceiling = CLAIM_ALL;
-    seat->preferred = claim->held;
-    seat->preferred_count = claim->held_count;
+    allocation->claim = claim;
+    allocation->index = index;
+    allocation->allowed = process->allowed ? process->allowed : plan->pool[CLAIM_ANY_KIND];
+    allocation->process = &plan->processes[claim->process];
+    allocation->user = &plan->users[process->user];
+    *allocation->process = (struct budget){.limit = process->quota};
+    *allocation->user = (struct budget){.limit = plan->input->user_caps[process->user]};
+    allocation->own = policy->allocation_sets + (size_t)index * plan->words;
+    allocation->kept = *tile_sets;
+    allocation->required = allocation->kept + set_words(allocation->tiles->tile_count);
+    *tile_sets = allocation->required + set_words(allocation->tiles->tile_count);
+    allocation->count = allocation->first_possible = allocation->expanded = allocation->saved = 0;
+    allocation->movable = allocation->has_share = false;
+    allocation->ceiling = CLAIM_ALL;
+    allocation->preferred = claim->held;
+    allocation->preferred_count = claim->held_count;
     for (unsigned i = 0; i < claim->held_count; i++) {
         set_add(plan->held, claim->held[i]);
         plan->holder[claim->held[i]] = index;
@@ -218,9 +218,9 @@ static bool prepare(struct policy *policy, const struct policy_input *input)
         plan->held[word] = 0;
     }
     forget_unused_tiles(policy);
-    core_word *tile_sets = policy->seat_sets + policy->capacity * plan->words;
+    core_word *tile_sets = policy->allocation_sets + policy->capacity * plan->words;
     for (unsigned i = 0; i < input->claim_count; i++)
-        if (!prepare_seat(policy, i, &tile_sets))
+        if (!prepare_allocation(policy, i, &tile_sets))
             return false;
     plan_open(plan);
     return true;

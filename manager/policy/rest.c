@@ -6,17 +6,17 @@
  * can gain without end. */
 #include "manager/policy/plan.h"
 
-static bool rests(const struct seat *seat)
+static bool rests(const struct allocation *allocation)
 {
-    return seat->claim->losses >= POLICY_MOST_LOSSES;
+    return allocation->claim->losses >= POLICY_MOST_LOSSES;
 }
 
 /* Another alternative counts too, as it may book other memory. */
-static bool loses(const struct seat *seat, const struct policy_outcome *outcome)
+static bool loses(const struct allocation *allocation, const struct policy_outcome *outcome)
 {
-    const struct policy_claim *claim = seat->claim;
+    const struct policy_claim *claim = allocation->claim;
     for (unsigned i = 0; i < claim->held_count; i++)
-        if (!set_has(seat->own, claim->held[i]))
+        if (!set_has(allocation->own, claim->held[i]))
             return true;
     return claim->held_count > 0 && outcome->verdict == POLICY_GRANTED &&
            outcome->alternative != claim->alternative;
@@ -37,12 +37,13 @@ void rest_review(struct plan *plan)
     unsigned claim_count = plan->input->claim_count;
     bool takes_cores = false, has_cause = false;
     for (unsigned i = 0; i < claim_count; i++) {
-        const struct seat *seat = &plan->seats[i];
-        bool is_loss = plan->outcomes[i].is_loss = loses(seat, &plan->outcomes[i]);
+        const struct allocation *allocation = &plan->allocations[i];
+        bool is_loss = plan->outcomes[i].is_loss = loses(allocation, &plan->outcomes[i]);
         takes_cores |= is_loss;
-        has_cause |= !rests(seat) && (is_loss || seat->count > seat->claim->held_count);
+        has_cause |=
+            !rests(allocation) && (is_loss || allocation->count > allocation->claim->held_count);
     }
     for (unsigned i = 0; takes_cores && !has_cause && i < claim_count; i++)
-        if (rests(&plan->seats[i]))
-            keep_all(plan->seats[i].claim, &plan->outcomes[i]);
+        if (rests(&plan->allocations[i]))
+            keep_all(plan->allocations[i].claim, &plan->outcomes[i]);
 }

@@ -1,16 +1,17 @@
 /* Room for threads that hold no cores: free cores first, then what elastic claims can spare. */
 #include "manager/policy/plan.h"
 
-static bool can_spare(const struct seat *seat, unsigned core)
+static bool can_spare(const struct allocation *allocation, unsigned core)
 {
-    if (!seat_is(seat, ELASTIC) || seat->count <= seat->threshold)
+    if (!allocation_is(allocation, ELASTIC) || allocation->count <= allocation->threshold)
         return false;
-    const struct tile_table *tiles = seat->tiles;
+    const struct tile_table *tiles = allocation->tiles;
     const unsigned tile = tiles->tile_of[core];
     unsigned in_tile = 0;
     for (const struct tile_part *p = tile_begin(tiles, tile); p < tile_end(tiles, tile); p++)
-        in_tile += word_size(p->cores & seat->own[p->word]);
-    return in_tile > 1 || (!set_has(seat->kept, tile) && seat->places > seat->min_places);
+        in_tile += word_size(p->cores & allocation->own[p->word]);
+    return in_tile > 1 ||
+           (!set_has(allocation->kept, tile) && allocation->places > allocation->min_places);
 }
 
 /* The higher the better: a free core, or else one of the largest claim; then one that nobody has to
@@ -20,10 +21,10 @@ static uint64_t merit(const struct plan *plan, unsigned core)
     const uint64_t unheld = set_has(plan->held, core) ? 0 : 2;
     if (set_has(plan->free, core))
         return UINT64_MAX - 2 + unheld;
-    if (plan->owner[core] >= SAVED || !can_spare(&plan->seats[plan->owner[core]], core))
+    if (plan->owner[core] >= SAVED || !can_spare(&plan->allocations[plan->owner[core]], core))
         return 0;
-    const struct seat *seat = &plan->seats[plan->owner[core]];
-    return 4 * (uint64_t)seat->count + unheld + (core != seat->claim->favorite_core);
+    const struct allocation *allocation = &plan->allocations[plan->owner[core]];
+    return 4 * (uint64_t)allocation->count + unheld + (core != allocation->claim->favorite_core);
 }
 
 static unsigned best_core(const struct plan *plan, const core_word *among)

@@ -4,33 +4,33 @@
 
 #include <string.h>
 
-enum { MOST_CLAIMS = 32, MOST_SEATS = 8, MOST_CORES = 256, MOST_PLACEMENTS = 20000 };
+enum { MOST_CLAIMS = 32, MOST_ALLOCATIONS = 8, MOST_CORES = 256, MOST_PLACEMENTS = 20000 };
 
 /* Compared field by field; more is better. */
 struct merit {
-    uint64_t poorer_users[MOST_SEATS]; /* their cores, rising, without the richest */
+    uint64_t poorer_users[MOST_ALLOCATIONS]; /* their cores, rising, without the richest */
     uint64_t speedup, titles;
 };
 
 struct search {
     struct plan *plan;
     bool minimums_only, found;
-    unsigned seat_count, core_count;
-    struct seat *seats[MOST_SEATS];
+    unsigned allocation_count, core_count;
+    struct allocation *allocations[MOST_ALLOCATIONS];
     unsigned cores[MOST_CORES];
     bool like_last[MOST_CORES];
-    unsigned char choice[MOST_CORES], best_choice[MOST_CORES]; /* seat_count for nobody */
+    unsigned char choice[MOST_CORES], best_choice[MOST_CORES]; /* allocation_count for nobody */
     struct merit best;
 };
 
 static bool are_alike(const struct search *search, unsigned a, unsigned b)
 {
     const struct machine_core *cores = search->plan->machine->cores;
-    for (unsigned i = 0; i < search->seat_count; i++) {
-        const struct seat *seat = search->seats[i];
-        if (seat_may_use(seat, a) != seat_may_use(seat, b) ||
-            seat->tiles->tile_of[a] != seat->tiles->tile_of[b] ||
-            (seat->memory && cores[a].node != cores[b].node))
+    for (unsigned i = 0; i < search->allocation_count; i++) {
+        const struct allocation *allocation = search->allocations[i];
+        if (allocation_may_use(allocation, a) != allocation_may_use(allocation, b) ||
+            allocation->tiles->tile_of[a] != allocation->tiles->tile_of[b] ||
+            (allocation->memory && cores[a].node != cores[b].node))
             return false;
     }
     return true;
@@ -43,20 +43,20 @@ static bool gather(struct search *search)
     if (plan->input->claim_count > MOST_CLAIMS)
         return false;
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
-        if (!plan->seats[i].movable)
+        if (!plan->allocations[i].movable)
             continue;
-        if (search->seat_count == MOST_SEATS)
+        if (search->allocation_count == MOST_ALLOCATIONS)
             return false;
-        search->seats[search->seat_count++] = &plan->seats[i];
+        search->allocations[search->allocation_count++] = &plan->allocations[i];
     }
     double placements = 1;
     for (unsigned core = 0, run = 0; core < plan->machine->core_count; core++) {
         unsigned owner = plan->owner[core], count = search->core_count;
-        if (owner < SAVED ? !plan->seats[owner].movable : !set_has(plan->free, core))
+        if (owner < SAVED ? !plan->allocations[owner].movable : !set_has(plan->free, core))
             continue;
         bool alike = count && are_alike(search, search->cores[count - 1], core);
         run = alike ? run + 1 : 1;
-        placements *= (double)(run + search->seat_count) / run;
+        placements *= (double)(run + search->allocation_count) / run;
         if (count == MOST_CORES || placements > MOST_PLACEMENTS)
             return false;
         search->cores[count] = core;
@@ -69,19 +69,19 @@ static bool gather(struct search *search)
 static unsigned cores_of_user(const struct search *search, const struct budget *user)
 {
     unsigned cores = user->used;
-    for (unsigned i = 0; i < search->seat_count; i++)
-        if (search->seats[i]->user == user)
-            cores -= seat_stranded(search->seats[i]);
+    for (unsigned i = 0; i < search->allocation_count; i++)
+        if (search->allocations[i]->user == user)
+            cores -= allocation_stranded(search->allocations[i]);
     return cores;
 }
 
 static void rank_users(const struct search *search, uint64_t *ranks)
 {
     unsigned count = 0;
-    for (unsigned i = 0; i < search->seat_count; i++) {
-        const struct budget *user = search->seats[i]->user;
+    for (unsigned i = 0; i < search->allocation_count; i++) {
+        const struct budget *user = search->allocations[i]->user;
         unsigned first = 0;
-        while (search->seats[first]->user != user)
+        while (search->allocations[first]->user != user)
             first++;
         if (first < i)
             continue;
@@ -98,33 +98,33 @@ static struct merit merit_of(const struct search *search)
 {
     struct merit merit = {0};
     rank_users(search, merit.poorer_users);
-    for (unsigned i = 0; i < search->seat_count; i++) {
-        const struct seat *seat = search->seats[i];
-        merit.speedup += seat_speedup(seat, seat->count);
-        merit.titles +=
-            (uint64_t)seat_title(seat, 0) * smaller(seat->count, seat->claim->held_count);
+    for (unsigned i = 0; i < search->allocation_count; i++) {
+        const struct allocation *allocation = search->allocations[i];
+        merit.speedup += allocation_speedup(allocation, allocation->count);
+        merit.titles += (uint64_t)allocation_title(allocation, 0) *
+                        smaller(allocation->count, allocation->claim->held_count);
     }
     return merit;
 }
 
 static bool is_better(const struct merit *a, const struct merit *b)
 {
-    for (unsigned i = 0; i < MOST_SEATS; i++)
+    for (unsigned i = 0; i < MOST_ALLOCATIONS; i++)
         if (a->poorer_users[i] != b->poorer_users[i])
             return a->poorer_users[i] > b->poorer_users[i];
     return a->speedup != b->speedup ? a->speedup > b->speedup : a->titles > b->titles;
 }
 
 /* Its terms are met, and fewer cores would be slower. */
-static bool is_content(const struct seat *seat)
+static bool is_content(const struct allocation *allocation)
 {
-    if (seat->count < seat->least || (seat->count && seat_owed(seat)))
+    if (allocation->count < allocation->least || (allocation->count && allocation_owed(allocation)))
         return false;
-    uint64_t speedup = seat_speedup(seat, seat->count);
-    for (unsigned fewer = seat->count; fewer-- > seat->least;) {
-        if (seat_speedup(seat, fewer) >= speedup)
+    uint64_t speedup = allocation_speedup(allocation, allocation->count);
+    for (unsigned fewer = allocation->count; fewer-- > allocation->least;) {
+        if (allocation_speedup(allocation, fewer) >= speedup)
             return false;
-        if (seat->concave)
+        if (allocation->concave)
             break;
     }
     return true;
@@ -135,14 +135,15 @@ static void judge(struct search *search)
     struct merit merit = merit_of(search);
     if (!search->minimums_only && !is_better(&merit, &search->best))
         return;
-    for (unsigned i = 0; i < search->seat_count; i++)
-        if (!is_content(search->seats[i]))
+    for (unsigned i = 0; i < search->allocation_count; i++)
+        if (!is_content(search->allocations[i]))
             return;
     /* Minimums stand even where a budget has since shrunk below them. Nothing more does. */
-    for (unsigned i = 0; i < search->seat_count; i++) {
-        const struct seat *seat = search->seats[i];
-        if (seat->count > seat->least &&
-            (seat->process->used > seat->process->limit || seat->user->used > seat->user->limit))
+    for (unsigned i = 0; i < search->allocation_count; i++) {
+        const struct allocation *allocation = search->allocations[i];
+        if (allocation->count > allocation->least &&
+            (allocation->process->used > allocation->process->limit ||
+             allocation->user->used > allocation->user->limit))
             return;
     }
     search->found = true;
@@ -159,18 +160,19 @@ static void try_from(struct search *search, unsigned at)
         return;
     }
     unsigned core = search->cores[at];
-    for (unsigned i = search->like_last[at] ? search->choice[at - 1] : 0; i < search->seat_count;
-         i++) {
-        struct seat *seat = search->seats[i];
-        unsigned limit = search->minimums_only ? seat->least : seat->most;
-        if (seat->count >= limit || !seat_may_take(search->plan, seat, core, limit))
+    for (unsigned i = search->like_last[at] ? search->choice[at - 1] : 0;
+         i < search->allocation_count; i++) {
+        struct allocation *allocation = search->allocations[i];
+        unsigned limit = search->minimums_only ? allocation->least : allocation->most;
+        if (allocation->count >= limit ||
+            !allocation_may_take(search->plan, allocation, core, limit))
             continue;
         search->choice[at] = (unsigned char)i;
-        plan_give(search->plan, seat, core);
+        plan_give(search->plan, allocation, core);
         try_from(search, at + 1);
         plan_release(search->plan, core);
     }
-    search->choice[at] = (unsigned char)search->seat_count;
+    search->choice[at] = (unsigned char)search->allocation_count;
     try_from(search, at + 1);
 }
 
@@ -183,16 +185,17 @@ static bool run(struct plan *plan, bool minimums_only)
     search.best = merit_of(&search);
     for (unsigned at = 0; at < search.core_count; at++) {
         unsigned char i = 0;
-        while (i < search.seat_count && search.seats[i]->index != plan->owner[search.cores[at]])
+        while (i < search.allocation_count &&
+               search.allocations[i]->index != plan->owner[search.cores[at]])
             i++;
         search.best_choice[at] = i;
     }
-    for (unsigned i = 0; i < search.seat_count; i++)
-        plan_vacate(plan, search.seats[i]);
+    for (unsigned i = 0; i < search.allocation_count; i++)
+        plan_vacate(plan, search.allocations[i]);
     try_from(&search, 0);
     for (unsigned at = 0; at < search.core_count; at++)
-        if (search.best_choice[at] < search.seat_count)
-            plan_give(plan, search.seats[search.best_choice[at]], search.cores[at]);
+        if (search.best_choice[at] < search.allocation_count)
+            plan_give(plan, search.allocations[search.best_choice[at]], search.cores[at]);
     return search.found;
 }
 

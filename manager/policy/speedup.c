@@ -27,57 +27,60 @@ bool speedup_is_concave(const struct demand *demand, unsigned from, unsigned to)
     return true;
 }
 
-uint64_t seat_speedup(const struct seat *seat, unsigned cores)
+uint64_t allocation_speedup(const struct allocation *allocation, unsigned cores)
 {
-    if (cores < smaller(seat->threshold, seat->least ? seat->least : UINT_MAX))
+    if (cores < smaller(allocation->threshold, allocation->least ? allocation->least : UINT_MAX))
         return 0;
-    if (!seat->demand->curve)
+    if (!allocation->demand->curve)
         return default_speedup(smaller(cores, FIRST_CORE));
-    return (uint64_t)percent_on(seat->demand, cores) * PERCENT + smaller(cores, seat->spread);
+    return (uint64_t)percent_on(allocation->demand, cores) * PERCENT +
+           smaller(cores, allocation->spread);
 }
 
-unsigned seat_stranded(const struct seat *seat)
+unsigned allocation_stranded(const struct allocation *allocation)
 {
-    const struct demand *demand = seat->demand;
-    unsigned floor = larger(demand->min_cores, demand->min_places), useful = seat->count;
-    if (!demand->curve || useful > seat->least || speedup_is_concave(demand, floor, seat->most))
+    const struct demand *demand = allocation->demand;
+    unsigned floor = larger(demand->min_cores, demand->min_places), useful = allocation->count;
+    if (!demand->curve || useful > allocation->least ||
+        speedup_is_concave(demand, floor, allocation->most))
         return 0;
     for (unsigned fewer = useful; fewer-- > floor;)
-        if (percent_on(demand, fewer) >= percent_on(demand, seat->count))
+        if (percent_on(demand, fewer) >= percent_on(demand, allocation->count))
             useful = fewer;
-    return seat->count - useful;
+    return allocation->count - useful;
 }
 
-bool seat_find_step(struct seat *seat, unsigned limit)
+bool allocation_find_step(struct allocation *allocation, unsigned limit)
 {
-    unsigned start = seat->count;
-    limit = smaller(limit, seat->most);
-    if (seat->concave)
+    unsigned start = allocation->count;
+    limit = smaller(limit, allocation->most);
+    if (allocation->concave)
         limit = smaller(limit, start + 1);
-    else if (!seat->demand->curve)
-        limit = smaller(limit, larger(start + 1, seat->threshold));
+    else if (!allocation->demand->curve)
+        limit = smaller(limit, larger(start + 1, allocation->threshold));
 
-    uint64_t base = seat_speedup(seat, start), best_gain = 0, best_length = 1;
+    uint64_t base = allocation_speedup(allocation, start), best_gain = 0, best_length = 1;
     for (unsigned end = start + 1; end <= limit; end++) {
-        uint64_t speedup = seat_speedup(seat, end), length = end - start;
+        uint64_t speedup = allocation_speedup(allocation, end), length = end - start;
         if (speedup > base && (speedup - base) * best_length > best_gain * length) {
             best_gain = speedup - base;
             best_length = length;
         }
     }
-    seat->step_start = start;
-    seat->step_end = best_gain ? start + (unsigned)best_length : start;
+    allocation->step_start = start;
+    allocation->step_end = best_gain ? start + (unsigned)best_length : start;
     uint64_t each = best_length == 1 ? best_gain : (best_gain + best_length - 1) / best_length;
-    seat->step_gain = each < UINT_MAX ? (unsigned)each : UINT_MAX;
+    allocation->step_gain = each < UINT_MAX ? (unsigned)each : UINT_MAX;
     return best_gain > 0;
 }
 
 /* Held cores beat new ones, so that ties move nothing. Among held ones, those go first that can
  * go soonest. Among new ones, a claim that can take the core now beats one that may never ask. */
-unsigned seat_title(const struct seat *seat, unsigned cores)
+unsigned allocation_title(const struct allocation *allocation, unsigned cores)
 {
-    bool plain = seat_is(seat, PLAIN), asking = seat->claim->stance == POLICY_ASKING;
-    if (cores > seat->claim->held_count)
+    bool plain = allocation_is(allocation, PLAIN),
+         asking = allocation->claim->stance == POLICY_ASKING;
+    if (cores > allocation->claim->held_count)
         return asking || !plain;
     if (!plain)
         return 2;

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "manager/protocol/descriptor.h"
-#include "manager/protocol/enclosure.h"
+#include "manager/protocol/nested_pool.h"
 #include "manager/protocol/own_socket.h"
 
 #include <ctype.h>
@@ -155,11 +155,11 @@ static bool is_running(const struct address *address)
 claim_status address_choose(const struct machine *machine, enum manager_choice *choice,
                             struct address *out)
 {
-    struct enclosure enclosure;
-    const char *value = enclosure_find(machine, &enclosure);
-    if (enclosure.depth > 0) {
+    struct nested_pool nested_pool;
+    const char *value = nested_pool_find(machine, &nested_pool);
+    if (nested_pool.depth > 0) {
         *choice = MANAGER_DEFAULT;
-        *out = enclosure.address;
+        *out = nested_pool.address;
         return CLAIM_OK;
     }
     char text[PATH_MAX];

@@ -24,7 +24,7 @@ socklen_t address_to_socket(const struct address *address, struct sockaddr_un *o
 
 enum manager_choice { MANAGER_DEFAULT, MANAGER_NAMED, MANAGER_PRIVATE };
 
-/* What CLAIMS_MANAGER says, enclosures first. By default: the user's own manager if it runs, else
+/* What CLAIMS_MANAGER says, nested pools first. By default: the user's own manager if it runs, else
  * the system's if that does, else the user's own. */
 claim_status address_choose(const struct machine *machine, enum manager_choice *choice,
                             struct address *out);

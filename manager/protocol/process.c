@@ -1,6 +1,6 @@
 #include "manager/protocol/process.h"
 
-#include "manager/protocol/board.h"
+#include "manager/protocol/shared_page.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -124,19 +124,20 @@ bool process_has_ended(struct process_id id)
     return sighting == ENDED || (id.start_time != 0 && facts.id.start_time != id.start_time);
 }
 
-enum board_presence process_find_board(pid_t pid, uint64_t inode)
+enum shared_page_presence process_find_shared_page(pid_t pid, uint64_t inode)
 {
     char path[32], field[32];
     (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
     (void)snprintf(field, sizeof field, " %" PRIu64 " ", inode);
     FILE *maps = process_ids_match_proc() ? fopen(path, "re") : NULL;
     if (maps == NULL)
-        return BOARD_UNKNOWN;
+        return SHARED_PAGE_UNKNOWN;
     /* The map reads as empty once the first thread has exited. */
-    enum board_presence presence = BOARD_UNKNOWN;
+    enum shared_page_presence presence = SHARED_PAGE_UNKNOWN;
     char line[256];
-    while (presence != BOARD_MAPPED && fgets(line, sizeof line, maps) != NULL)
-        presence = strstr(line, BOARD_NAME) && strstr(line, field) ? BOARD_MAPPED : BOARD_GONE;
+    while (presence != SHARED_PAGE_MAPPED && fgets(line, sizeof line, maps) != NULL)
+        presence = strstr(line, SHARED_PAGE_NAME) && strstr(line, field) ? SHARED_PAGE_MAPPED
+                                                                         : SHARED_PAGE_GONE;
     (void)fclose(maps);
     return presence;
 }

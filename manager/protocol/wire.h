@@ -20,7 +20,7 @@ enum wire_type {
     WIRE_CHANGE,  /* a core has changed hands */
     WIRE_ORDERS,  /* to a command: a set of enum order, held CPUs, closed CPUs */
     /* From a client. */
-    WIRE_HELLO,     /* a profile; and the board's descriptor */
+    WIRE_HELLO,     /* a profile; and the shared page's descriptor */
     WIRE_RESUME,    /* id, changing; constraint and holding, twice if changing; idle tiles */
     WIRE_READY,     /* nothing */
     WIRE_MASK,      /* CPUs, quota */

@@ -12,7 +12,7 @@
 enum { READ_BYTES = 512, KEPT_INBOX_BYTES = 4096 };
 
 /* A client takes a socket and a pidfd. The manager's own are its streams, listener, event loop and
- * record, and those that it opens for a moment: to refuse a newcomer, to map a board, to read
+ * record, and those that it opens for a moment: to refuse a newcomer, to map a shared page, to read
  * /proc. */
 enum { DESCRIPTORS_PER_CLIENT = 2, OWN_DESCRIPTORS = 20, PASSING_DESCRIPTORS = 6 };
 
@@ -35,8 +35,8 @@ void connection_close(struct connection *connection)
     free_event(connection->writable);
     free_event(connection->slow);
     close(connection->socket);
-    if (connection->peer.board_descriptor >= 0)
-        close(connection->peer.board_descriptor);
+    if (connection->peer.shared_page_descriptor >= 0)
+        close(connection->peer.shared_page_descriptor);
     wire_release(&connection->inbox);
     wire_release(&connection->backlog);
     free(connection);
@@ -115,7 +115,7 @@ static ssize_t receive_greeting(struct connection *connection, struct iovec room
     const ssize_t count = recvmsg(connection->socket, &message, MSG_CMSG_CLOEXEC);
     const struct cmsghdr *rights = count > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (rights != NULL && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len > CMSG_LEN(0))
-        memcpy(&connection->peer.board_descriptor, CMSG_DATA(rights), sizeof(int));
+        memcpy(&connection->peer.shared_page_descriptor, CMSG_DATA(rights), sizeof(int));
     return count;
 }
 
@@ -126,7 +126,7 @@ static bool receive(struct connection *connection)
     while (wire_size(inbox) <= LIMIT_MESSAGE_BYTES && wire_reserve(inbox, READ_BYTES)) {
         const struct iovec room = {inbox->data + inbox->end, inbox->capacity - inbox->end};
         const ssize_t count =
-            connection->peer.role == PEER_NEW && connection->peer.board_descriptor < 0
+            connection->peer.role == PEER_NEW && connection->peer.shared_page_descriptor < 0
                 ? receive_greeting(connection, room)
                 : recv(connection->socket, room.iov_base, room.iov_len, 0);
         if (count <= 0)
@@ -195,9 +195,9 @@ static void on_readable(evutil_socket_t socket, short events, void *argument)
         manager_hang_up(&connection->server->manager, peer);
         connection_close(connection);
     } else {
-        if (peer->role != PEER_NEW && peer->board_descriptor >= 0) {
-            close(peer->board_descriptor);
-            peer->board_descriptor = -1;
+        if (peer->role != PEER_NEW && peer->shared_page_descriptor >= 0) {
+            close(peer->shared_page_descriptor);
+            peer->shared_page_descriptor = -1;
         }
         if (wire_size(&connection->inbox) == 0 && connection->inbox.capacity > KEPT_INBOX_BYTES)
             wire_release(&connection->inbox);
@@ -275,7 +275,10 @@ void connection_add(struct server *server, int socket)
         return;
     }
     *connection = (struct connection){
-        .peer = {.pid = peer.pid, .uid = peer.uid, .board_descriptor = -1, .send = send_to_peer},
+        .peer = {.pid = peer.pid,
+                 .uid = peer.uid,
+                 .shared_page_descriptor = -1,
+                 .send = send_to_peer},
         .server = server,
         .socket = socket,
         .readable = event_new(server->base, socket, EV_READ | EV_PERSIST, on_readable, connection),

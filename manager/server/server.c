@@ -162,7 +162,7 @@ static void on_owner_death(evutil_socket_t pidfd, short events, void *argument)
  * process. Listening again makes it this one, and not the one that it has detached from. */
 static claim_status watch_owner(struct server *server)
 {
-    const struct process_id owner = server->options->enclosure.owner;
+    const struct process_id owner = server->options->nested_pool.owner;
     (void)listen(server->listener->socket, SOMAXCONN);
     const int pidfd = (int)syscall(SYS_pidfd_open, owner.pid, 0);
     if (pidfd >= 0)
@@ -197,11 +197,11 @@ static claim_status add_events(struct server *server)
     return CLAIM_OK;
 }
 
-/* An enclosure keeps a core whose other siblings were offline when it began. */
+/* A nested pool keeps a core whose other siblings were offline when it began. */
 static bool is_reserved(const struct server_options *options, hwloc_const_cpuset_t cpus)
 {
-    return options->enclosure.depth > 0 ? hwloc_bitmap_isincluded(cpus, options->reserved)
-                                        : hwloc_bitmap_intersects(cpus, options->reserved);
+    return options->nested_pool.depth > 0 ? hwloc_bitmap_isincluded(cpus, options->reserved)
+                                          : hwloc_bitmap_intersects(cpus, options->reserved);
 }
 
 static claim_status set_pool(struct ledger *ledger, const struct server_options *options)
@@ -240,7 +240,7 @@ static claim_status manage(struct server *server)
     struct manager *manager = &server->manager;
     claim_status status = manager_init(manager, machine, &server->host, clock_now_ns());
     manager->time_cap_ns = options->time_cap_ns;
-    manager->depth = options->enclosure.depth;
+    manager->depth = options->nested_pool.depth;
     if (status == CLAIM_OK)
         status = set_pool(&manager->ledger, options);
     if (status == CLAIM_OK && server_need_record(server) != CLAIM_OK) {
@@ -287,7 +287,7 @@ claim_status server_run(const struct listener *listener, const struct server_opt
     getrlimit(RLIMIT_NOFILE, &descriptors);
     server.descriptor_limit = descriptors.rlim_cur;
     claim_status status = add_events(&server);
-    if (status == CLAIM_OK && options->enclosure.depth > 0)
+    if (status == CLAIM_OK && options->nested_pool.depth > 0)
         status = watch_owner(&server);
     while (status == CLAIM_OK && (status = manage(&server)) == CLAIM_OK && !server.stopping) {
         options->log("CPUs have gone offline or come online");

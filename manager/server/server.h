@@ -1,7 +1,7 @@
 /* The manager behind a socket, on libevent. One to a process. */
 #pragma once
 
-#include "manager/protocol/enclosure.h"
+#include "manager/protocol/nested_pool.h"
 #include "manager/server/hotplug.h"
 #include "manager/server/listener.h"
 
@@ -11,7 +11,8 @@ struct server_options {
     unsigned user_cap;             /* or CLAIM_ALL */
     int64_t linger_ns;             /* exit when unused for this long; or NEVER */
     void (*log)(const char *format, ...) __attribute__((format(printf, 1, 2)));
-    struct enclosure enclosure; /* if it serves one, it does not linger once the owner has ended */
+    struct nested_pool
+        nested_pool;     /* if it serves one, it does not linger once the owner has ended */
     int64_t time_cap_ns; /* revoke a process that has held cores for this long; 0 for never */
 };
 

@@ -69,7 +69,7 @@ static bool can_spare(const struct local_claim *local, const struct place_schedu
     if (!is_movable(local) || atomic_load(&slot->in_team))
         return false;
     if (atomic_load(&local->elasticity) == BACKGROUND ||
-        (atomic_load(&slot->post->notices) & NOTICE_OUT_OF_TURN))
+        (atomic_load(&slot->mailbox->notices) & NOTICE_OUT_OF_TURN))
         return atomic_load(&local->cores) > 1 || !evicted_workers_use(scheduler);
     return atomic_load(&local->cores) > local->min_cores && atomic_load(&scheduler->slot_count) > 1;
 }
@@ -114,10 +114,10 @@ bool elastic_give_back(struct core_slot *slot, struct worker *holder, bool idle)
     const uint32_t reasons = NOTICE_RECALLED | (idle ? NOTICE_WANTED : 0);
     struct place_scheduler *scheduler = NULL;
     struct local_claim *local =
-        atomic_load(&slot->post->notices) & reasons ? lock_claim_of(slot, &scheduler) : NULL;
+        atomic_load(&slot->mailbox->notices) & reasons ? lock_claim_of(slot, &scheduler) : NULL;
     if (local == NULL)
         return false;
-    const uint32_t notices = atomic_load(&slot->post->notices) & reasons;
+    const uint32_t notices = atomic_load(&slot->mailbox->notices) & reasons;
     const bool recalled = notices & NOTICE_RECALLED;
     const bool given = notices != 0 && can_spare(local, scheduler, slot) &&
                        (recalled || !has_use_for_cores(local, scheduler, holder)) &&
@@ -146,7 +146,7 @@ void elastic_lend(struct local_claim *local)
 
 static bool accept_offer(struct core_slot *slot)
 {
-    struct local_claim *local = find_listed(atomic_load(&slot->post->offered_to));
+    struct local_claim *local = find_listed(atomic_load(&slot->mailbox->offered_to));
     if (local == NULL)
         return false;
     pthread_mutex_lock(&local->lock);
@@ -164,7 +164,7 @@ static bool accept_offer(struct core_slot *slot)
 
 static bool is_on_offer(const struct core_slot *slot)
 {
-    return atomic_load(&slot->post->notices) & NOTICE_OFFERED;
+    return atomic_load(&slot->mailbox->notices) & NOTICE_OFFERED;
 }
 
 bool elastic_check_notices(struct core_slot *slot)
@@ -178,7 +178,7 @@ bool elastic_check_notices(struct core_slot *slot)
  * clears the `paused` word that we have set (tests/models/pause.pml). */
 static void pause_at(struct core_slot *slot, struct worker *self)
 {
-    _Atomic uint32_t *paused = &slot->post->paused;
+    _Atomic uint32_t *paused = &slot->mailbox->paused;
     atomic_store(&self->paused_on, paused);
     while (atomic_load(&self->state) != WORKER_AWAKE) {
         atomic_store(paused, 1);
@@ -241,7 +241,7 @@ static void revisit_notices(const struct local_claim *local, const struct place 
     const struct machine_tile *tile = &local->machine->tiles[place->tile];
     for (unsigned i = 0; i < tile->core_count; i++) {
         struct core_slot *slot = core_slot_of(tile->cores[i]);
-        if (atomic_load(&slot->post->notices) != 0 && atomic_load(&slot->state) != SLOT_HELD)
+        if (atomic_load(&slot->mailbox->notices) != 0 && atomic_load(&slot->state) != SLOT_HELD)
             core_slot_wake_spare(slot);
     }
 }
@@ -301,7 +301,7 @@ void elastic_team_starts(struct local_claim *local)
             struct core_slot *slot = atomic_load(&place->scheduler.slots[k]);
             /* The caller is a member in any case, so a recall of its slot has come too late. */
             const bool leaving = slot != this_worker->slot &&
-                                 (atomic_load(&slot->post->notices) & NOTICE_RECALLED) &&
+                                 (atomic_load(&slot->mailbox->notices) & NOTICE_RECALLED) &&
                                  can_spare(local, &place->scheduler, slot);
             atomic_store(&slot->in_team, !leaving);
         }

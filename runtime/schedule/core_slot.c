@@ -28,7 +28,7 @@ static claim_status create_slots(void)
     if (all == NULL)
         return FAIL_NO_MEMORY("the table of cores");
     for (unsigned core = 0; core < machine->core_count; core++)
-        all[core] = (struct core_slot){.core = core, .post = &lease_board()[core]};
+        all[core] = (struct core_slot){.core = core, .mailbox = &lease_mailboxes()[core]};
     workers_spin = !machine->simulated;
     atomic_store(&slots, all);
     return CLAIM_OK;
@@ -60,6 +60,6 @@ claim_status core_slot_ensure_spare(struct core_slot *slot)
 
 void core_slot_wake_spare(struct core_slot *slot)
 {
-    atomic_fetch_add(&slot->post->bell, 1);
-    wake_sleepers(&slot->post->bell, 1, WORD_SHARED);
+    atomic_fetch_add(&slot->mailbox->futex_word, 1);
+    wake_sleepers(&slot->mailbox->futex_word, 1, WORD_SHARED);
 }

@@ -35,7 +35,7 @@ struct core_slot {
         has_paused_worker; /* only that worker may set and sleep on the core's `paused` word */
     _Atomic unsigned spares;
     unsigned core;
-    struct core_post *post;
+    struct core_mailbox *mailbox;
 };
 
 /* Once a lease is open. Makes sure that the core's slot has a spare thread. */

@@ -36,7 +36,7 @@ void evicted_worker_remove(struct worker *self)
     const struct place_scheduler *scheduler = scheduler_serving(self->scheduler->place);
     struct core_slot *last =
         atomic_load(&scheduler->slot_count) == 1 ? atomic_load(&scheduler->slots[0]) : NULL;
-    if (last != NULL && atomic_load(&last->post->notices) != 0)
+    if (last != NULL && atomic_load(&last->mailbox->notices) != 0)
         core_slot_wake_spare(last);
 }
 

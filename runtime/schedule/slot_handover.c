@@ -11,7 +11,7 @@ static void point_at_slot(struct worker *worker)
     atomic_store(&worker->wanted, &worker->scheduler->wanted);
     atomic_store(&worker->notices, scheduler_excludes(worker->scheduler, worker)
                                        ? &always_set
-                                       : &worker->slot->post->notices);
+                                       : &worker->slot->mailbox->notices);
 }
 
 static void give_slot(struct place_scheduler *scheduler, struct core_slot *slot,

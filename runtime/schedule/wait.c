@@ -141,7 +141,7 @@ static int64_t longest_sleep(const struct core_slot *slot)
      * notice. */
     const struct place_scheduler *scheduler = atomic_load(&slot->scheduler);
     if (scheduler != NULL && scheduler_excludes(scheduler, NULL) &&
-        atomic_load(&slot->post->notices) != 0)
+        atomic_load(&slot->mailbox->notices) != 0)
         return REGION_POLL_NS;
     return SLEEP_FOREVER;
 }
@@ -150,13 +150,13 @@ static int64_t longest_sleep(const struct core_slot *slot)
 static void sleep_as_spare(struct worker *self, struct core_slot *slot)
 {
     for (;;) {
-        const uint32_t seen = atomic_load(&slot->post->bell);
+        const uint32_t seen = atomic_load(&slot->mailbox->futex_word);
         if (scheduler_take_waking_slot(slot, self))
             return;
         if (schedule_hooks->check_notices(slot))
             continue;
         lease_flush();
-        sleep_on(&slot->post->bell, seen, longest_sleep(slot), WORD_SHARED);
+        sleep_on(&slot->mailbox->futex_word, seen, longest_sleep(slot), WORD_SHARED);
     }
 }
 

@@ -12,7 +12,7 @@ void worker_leave_slot(struct worker *self, bool idle)
         return;
     scheduler_leave(self);
     /* A spare thread that woke for a notice while we held the slot has gone back to sleep. */
-    if (atomic_load(&slot->post->notices) != 0)
+    if (atomic_load(&slot->mailbox->notices) != 0)
         core_slot_wake_spare(slot);
 }
 

@@ -16,7 +16,7 @@ static struct party {
     struct peer peer;
     struct wire_buffer inbox;
     int descriptor;
-    struct board *board;
+    struct shared_page *shared_page;
     bool stopped, dead;
 } parties[PARTIES];
 
@@ -43,14 +43,16 @@ bool has_ended(struct process_id id)
     return party_of(id.pid)->dead;
 }
 
-enum board_presence find_board(pid_t pid, uint64_t inode) INSTEAD_OF(process_find_board);
-enum board_presence find_board(pid_t pid, uint64_t inode)
+enum shared_page_presence find_shared_page(pid_t pid, uint64_t inode)
+    INSTEAD_OF(process_find_shared_page);
+enum shared_page_presence find_shared_page(pid_t pid, uint64_t inode)
 {
     (void)pid, (void)inode;
-    return BOARD_MAPPED;
+    return SHARED_PAGE_MAPPED;
 }
 
-pid_t find_heir(uid_t user, struct process_id owner, unsigned depth) INSTEAD_OF(enclosure_manager);
+pid_t find_heir(uid_t user, struct process_id owner, unsigned depth)
+    INSTEAD_OF(nested_pool_manager);
 pid_t find_heir(uid_t user, struct process_id owner, unsigned depth)
 {
     (void)user, (void)owner, (void)depth;
@@ -117,7 +119,7 @@ static void connect_anew(struct party *party)
     const int index = (int)(party - parties);
     party->peer = (struct peer){.pid = FIRST_PID + index,
                                 .uid = 1000 + index / 2,
-                                .board_descriptor = party->descriptor,
+                                .shared_page_descriptor = party->descriptor,
                                 .send = check_replies};
     wire_release(&party->inbox);
 }
@@ -138,12 +140,12 @@ static void send_line(struct party *party, const char *line)
     }
 }
 
-static void wipe_board(const struct party *party)
+static void wipe_shared_page(const struct party *party)
 {
-    memset(party->board, 0, sizeof *party->board + CORES * sizeof(struct core_post));
+    memset(party->shared_page, 0, sizeof *party->shared_page + CORES * sizeof(struct core_mailbox));
 }
 
-/* Its pid and board then serve a new process. */
+/* Its pid and shared page then serve a new process. */
 static void die(struct party *party)
 {
     party->dead = true;
@@ -155,7 +157,7 @@ static void die(struct party *party)
     }
     manager_hang_up(&manager, &party->peer);
     party->dead = party->stopped = false;
-    wipe_board(party);
+    wipe_shared_page(party);
     connect_anew(party);
 }
 
@@ -176,10 +178,10 @@ static void act(struct party *party, const char *line)
     } else if (line_take(&line, "sleep")) {
         manager.now += (int64_t)(line_number(&line) % 100000) * MILLISECONDS;
     } else if (line_take(&line, "accept")) {
-        struct core_post *post = &party->board->posts[line_number(&line) % CORES];
-        board_take_offer(post, post->offered_to);
+        struct core_mailbox *mailbox = &party->shared_page->mailboxes[line_number(&line) % CORES];
+        shared_page_take_offer(mailbox, mailbox->offered_to);
     } else if (line_take(&line, "quiet")) {
-        party->board->quiet_commit = (uint32_t)line_number(&line);
+        party->shared_page->quiet_commit = (uint32_t)line_number(&line);
     } else {
         send_line(party, line);
     }
@@ -189,11 +191,11 @@ static void act(struct party *party, const char *line)
 static const struct party *keeper_of(unsigned core)
 {
     const struct ledger_core *entry = &manager.ledger.cores[core];
-    if (entry->booking == NULL || entry->offered)
+    if (entry->lease == NULL || entry->offered)
         return NULL;
-    const struct holder *holder = entry->booking->holder;
+    const struct holder *holder = entry->lease->holder;
     const struct party *party = party_of(holder->id.pid);
-    return party->board->quiet_commit == QUIET_COMMIT_DONE ? NULL : party;
+    return party->shared_page->quiet_commit == QUIET_COMMIT_DONE ? NULL : party;
 }
 
 static bool command_is_paused_alone(void)
@@ -206,7 +208,7 @@ static bool command_is_paused_alone(void)
 static bool still_has(const struct party *party, unsigned core)
 {
     for (unsigned depth = 0; depth < ledger_depth(&manager.ledger, core); depth++)
-        if (party_of(ledger_booking_at(&manager.ledger, core, depth)->holder->id.pid) == party)
+        if (party_of(ledger_lease_at(&manager.ledger, core, depth)->holder->id.pid) == party)
             return true;
     return false;
 }
@@ -224,8 +226,8 @@ static void step(struct party *party, const char *line)
     REQUIRE(ledger_check(&manager.ledger) == CLAIM_OK);
     REQUIRE(!command_is_paused_alone());
     for (unsigned core = 0; core < CORES; core++) {
-        const struct booking *booking = manager.ledger.cores[core].booking;
-        REQUIRE(booking == NULL || !set_has(manager.ledger.reserved, core));
+        const struct lease_record *lease = manager.ledger.cores[core].lease;
+        REQUIRE(lease == NULL || !set_has(manager.ledger.reserved, core));
         if (keepers[core] != NULL && keepers[core] != party)
             REQUIRE(still_has(keepers[core], core));
     }
@@ -241,8 +243,8 @@ void play_to_manager(char *script)
         manager.ledger.user_cap = 1 + line_number(&settings) % CORES;
     }
     for (struct party *party = parties; party < parties + PARTIES; party++) {
-        if (party->board == NULL)
-            REQUIRE(board_create(CORES, &party->descriptor, &party->board) == CLAIM_OK);
+        if (party->shared_page == NULL)
+            REQUIRE(shared_page_create(CORES, &party->descriptor, &party->shared_page) == CLAIM_OK);
         connect_anew(party);
     }
     for (const char *line; (line = strsep(&script, "\n")) != NULL;)
@@ -251,7 +253,7 @@ void play_to_manager(char *script)
     for (struct party *party = parties; party < parties + PARTIES; party++)
         step(party, "die");
     const struct ledger *ledger = &manager.ledger;
-    REQUIRE(ledger->holder_count == 0 && ledger->claim_count == 0 && TAILQ_EMPTY(&ledger->line));
+    REQUIRE(ledger->holder_count == 0 && ledger->claim_count == 0 && TAILQ_EMPTY(&ledger->queue));
     REQUIRE(manager.idle_count == 0 && manager.absent_count == 0 && manager.commands.count == 0 &&
             ledger->load_count == 0);
     manager_finish(&manager);

@@ -67,15 +67,16 @@ static void put_hello(struct wire_buffer *buffer)
     wire_end(buffer);
 }
 
-Test(bad_input, a_board_that_can_shrink_is_refused)
+Test(bad_input, a_shared_page_that_can_shrink_is_refused)
 {
-    const int board = memfd_create(BOARD_NAME, 0);
-    cr_assert_eq(ftruncate(board, sizeof(struct board) + 4 * sizeof(struct core_post)), 0);
+    const int shared_page = memfd_create(SHARED_PAGE_NAME, 0);
+    cr_assert_eq(
+        ftruncate(shared_page, sizeof(struct shared_page) + 4 * sizeof(struct core_mailbox)), 0);
     struct wire_buffer greeting = {0};
     put_hello(&greeting);
     struct wire_reader welcome;
     struct channel *channel;
-    cr_expect_eq(channel_open(&address, &greeting, board, &welcome, &channel), CLAIM_INVALID);
+    cr_expect_eq(channel_open(&address, &greeting, shared_page, &welcome, &channel), CLAIM_INVALID);
     expect_text(claim_error(), "sealed");
     wire_release(&greeting);
 }
@@ -181,9 +182,9 @@ static claim_status send_damaged_sessions(const char *text)
 {
     (void)text;
     struct wire_buffer session = {0};
-    struct board *board;
+    struct shared_page *shared_page;
     int descriptor;
-    REQUIRE(board_create(machine->core_count, &descriptor, &board) == CLAIM_OK);
+    REQUIRE(shared_page_create(machine->core_count, &descriptor, &shared_page) == CLAIM_OK);
     uint64_t seed = 3;
     for (int round = 0; round < 1000; round++) {
         wire_reset(&session);

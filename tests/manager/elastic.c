@@ -15,7 +15,7 @@ Test(elastic, a_core_passes_only_once_it_is_given_back)
     cr_assert_eq(invade(second, "elastic"), UNANSWERED);
     const core_word recalled = noticed(first, NOTICE_RECALLED);
     cr_assert_eq(word_size(recalled), 2);
-    cr_expect_gt(first->board->posts[last_core(recalled)].bell, 0);
+    cr_expect_gt(first->shared_page->mailboxes[last_core(recalled)].futex_word, 0);
     obey(first);
     cr_expect_eq(second->cores, recalled);
     tell(second, WIRE_CLOSE);
@@ -131,13 +131,14 @@ Test(elastic, a_parting_that_comes_twice_does_not_free_a_core_that_has_come_back
     cr_expect_eq(other->answer, REFUSED);
 }
 
-Test(elastic, a_scribbled_board_harms_nobody_else)
+Test(elastic, a_scribbled_shared_page_harms_nobody_else)
 {
     stage_open(1, 4);
     struct actor *scribbler = actor_of(0), *other = actor_of(0);
     invade(other, "cores(2)");
     invade(scribbler, "elastic");
-    memset(scribbler->board, 0xff, sizeof(struct board) + 4 * sizeof(struct core_post));
+    memset(scribbler->shared_page, 0xff,
+           sizeof(struct shared_page) + 4 * sizeof(struct core_mailbox));
     give_back(scribbler, last_core(other->cores), false);
     cr_expect_eq(held(other), 2);
 }

@@ -250,9 +250,9 @@ Test(loans, a_revoked_holder_keeps_nobody_waiting)
     struct actor *waiter = waiter_for(BOB, "cores(4) && exclusive", 400);
     expect_text(revoke_as(BOB, holder->peer.pid), "belongs to user 1000");
     expect_text(revoke_as(0, waiter->peer.pid), "holds a claim");
-    cr_expect(waiter->answer == UNANSWERED && !holder->board->usage.revoked);
+    cr_expect(waiter->answer == UNANSWERED && !holder->shared_page->usage.revoked);
     cr_expect_str_empty(revoke_as(ANN, holder->peer.pid));
-    cr_expect(waiter->answer == GRANTED && holder->board->usage.revoked);
+    cr_expect(waiter->answer == GRANTED && holder->shared_page->usage.revoked);
     cr_expect_str_empty(revoke_as(0, waiter->peer.pid));
 }
 
@@ -262,7 +262,7 @@ Test(loans, the_time_cap_revokes_until_the_process_begins_anew)
     struct actor *holder = holder_of(ANN, "cores(4)", 400);
     struct actor *waiter = waiter_for(BOB, "cores(4)", 400);
     cr_expect_eq(time_to_answer(waiter), 300);
-    cr_expect(holder->board->usage.revoked && !waiter->board->usage.revoked);
+    cr_expect(holder->shared_page->usage.revoked && !waiter->shared_page->usage.revoked);
     tell(holder, WIRE_CLOSE);
     tell(waiter, WIRE_CLOSE);
     invade(holder, "cores(4)");
@@ -328,12 +328,13 @@ static void check_loan(struct ledger *ledger, unsigned core)
     depths[core] = depth;
     loan_count += is_loan;
     for (const struct player *each = players; is_loan && each < players + PLAYERS; each++) {
-        const struct booking *booking = ledger_find_on_core(ledger, core, each->actor->peer.holder);
-        if (booking == NULL)
+        const struct lease_record *lease =
+            ledger_find_on_core(ledger, core, each->actor->peer.holder);
+        if (lease == NULL)
             continue;
-        cr_assert_not(booking_is_exclusive(booking));
+        cr_assert_not(lease_record_is_exclusive(lease));
         /* The CPU time that an idle holder may use lasts a twentieth of a second. */
-        if (booking != ledger->cores[core].booking && each != waking)
+        if (lease != ledger->cores[core].lease && each != waking)
             cr_assert_geq(stage.now - each->idle_since,
                           (SECONDS << (depth - 2)) - 50 * MILLISECONDS);
     }

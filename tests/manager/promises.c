@@ -19,7 +19,7 @@ static claim_status request_only(const char *text)
 static claim_status await_promise(const char *text)
 {
     (void)text;
-    EVENTUALLY(lease_board()[leaving].promise.token != 0);
+    EVENTUALLY(lease_mailboxes()[leaving].promise.token != 0);
     return CLAIM_OK;
 }
 

@@ -112,11 +112,11 @@ static void invade_or_reinvade(struct client *client)
         lease_commit(client->lease);
 }
 
-static void read_board(struct client *client)
+static void read_shared_page(struct client *client)
 {
     for (unsigned core = 0; core < CORES; core++) {
         const uint64_t bit = UINT64_C(1) << core;
-        const uint32_t notices = lease_board()[core].notices;
+        const uint32_t notices = lease_mailboxes()[core].notices;
         if ((notices & NOTICE_OFFERED) && lease_accept(client->lease, core)) {
             hold(client, client->held | bit);
             shared->offers++;
@@ -150,7 +150,7 @@ static void run_client(struct client client)
         else if (choice == 3)
             lease_want_more(client.lease, 0);
         if (client.lease != NULL)
-            read_board(&client);
+            read_shared_page(&client);
         /* Now and then it is left to the next message, as when the sender has lost its core. */
         if (random_below(&client.seed, 4) != 0)
             lease_flush();

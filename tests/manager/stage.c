@@ -44,16 +44,16 @@ void use_cpu(struct actor *actor, unsigned percent)
 {
     count_cpu(actor);
     actor->percent = percent;
-    actor->board->usage.reports = true;
+    actor->shared_page->usage.reports = true;
 }
 
 static void send_reports(void)
 {
     for (struct actor *actor = actors; actor < actors + actor_count; actor++) {
-        if (actor->is_silent || !actor->board->usage.reports ||
-            actor->answered_bell == actor->board->usage.bell)
+        if (actor->is_silent || !actor->shared_page->usage.reports ||
+            actor->answered_futex_word == actor->shared_page->usage.futex_word)
             continue;
-        actor->answered_bell = actor->board->usage.bell;
+        actor->answered_futex_word = actor->shared_page->usage.futex_word;
         count_cpu(actor);
         struct wire_reader report = {WIRE_USAGE, (char *)&actor->cpu_ns,
                                      (char *)(&actor->cpu_ns + 1), false};
@@ -113,7 +113,8 @@ static struct actor *enter(uid_t user, const char *mask)
     cr_assert_lt(actor_count, MOST_ACTORS);
     struct actor *actor = &actors[actor_count];
     actor->peer = (struct peer){.pid = FIRST_PID + (pid_t)actor_count++, .uid = user, .send = hear};
-    cr_assert_eq(board_create(machine->core_count, &actor->peer.board_descriptor, &actor->board),
+    cr_assert_eq(shared_page_create(machine->core_count, &actor->peer.shared_page_descriptor,
+                                    &actor->shared_page),
                  CLAIM_OK);
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     hwloc_bitmap_list_sscanf(cpus, mask);
@@ -254,10 +255,10 @@ void want_more(struct actor *actor, unsigned tile)
 void obey(struct actor *actor)
 {
     for (unsigned core = 0; core < machine->core_count; core++) {
-        struct core_post *post = &actor->board->posts[core];
-        if (board_take_offer(post, actor->id))
+        struct core_mailbox *mailbox = &actor->shared_page->mailboxes[core];
+        if (shared_page_take_offer(mailbox, actor->id))
             set_add(&actor->cores, core);
-        if (post->notices & NOTICE_RECALLED)
+        if (mailbox->notices & NOTICE_RECALLED)
             give_back(actor, core, false);
     }
 }
@@ -269,14 +270,14 @@ unsigned held(const struct actor *actor)
 
 bool is_unsettled(const struct actor *actor)
 {
-    return actor->board->unsettled[board_slot(actor->id)];
+    return actor->shared_page->unsettled[shared_page_slot(actor->id)];
 }
 
 core_word noticed(const struct actor *actor, enum notice notice)
 {
     core_word cores = 0;
     for (unsigned core = 0; core < machine->core_count; core++)
-        if (actor->board->posts[core].notices & notice)
+        if (actor->shared_page->mailboxes[core].notices & notice)
             set_add(&cores, core);
     return cores;
 }

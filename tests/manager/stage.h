@@ -11,14 +11,14 @@ enum answer { UNANSWERED, GRANTED, REFUSED };
 
 struct actor {
     struct peer peer;
-    struct board *board;
+    struct shared_page *shared_page;
     uint64_t id;        /* of the lease that it last opened */
     enum answer answer; /* to its last request */
     core_word cores, tiles;
     unsigned times_told;
     unsigned percent; /* of a core, that it uses */
     int64_t cpu_ns, counted_until;
-    uint32_t answered_bell;
+    uint32_t answered_futex_word;
     bool is_silent;
     char text[ERROR_CAPACITY]; /* its last refusal, or whom it waits for */
 };

@@ -15,7 +15,7 @@
  *   publish             manager/ledger/line.c: grant
  *                       manager/ledger/notices.c: offer_free_cores
  *   withdraw_or_recall  manager/ledger/notices.c: notices_withdraw_offer mark_recalls
- *                       manager/protocol/board.c: board_take_offer
+ *                       manager/protocol/shared page.c: shared_page_take_offer
  *
  * That a client takes no offer while it waits for an answer is up to the runtime:
  *                       runtime/place/elastic.c: is_movable */
@@ -35,7 +35,7 @@ chan inbox[2] = [3] of { mtype };
 bool linked[2], answer[2], greeting[2];
 bool accountable[2]; /* a manager may have something in its name, so it seeks each successor */
 
-/* The board, the record, and the manager's own memory. */
+/* The shared page, the record, and the manager's own memory. */
 bool offered[2], recalled[2];
 byte record = NOBODY;
 byte holder = NOBODY;

@@ -6,7 +6,7 @@
  *   worker   runtime/place/elastic.c: pause_at accept_offer
  *   spare    runtime/schedule/wait.c: sleep_as_spare
  *            runtime/place/elastic.c: elastic_check_notices
- *   giver    manager/protocol/board.c: board_post board_announce_offer
+ *   giver    manager/protocol/shared page.c: shared_page_notify shared_page_announce_offer
  *   release  runtime/schedule/worker.c: worker_release
  *
  * Left out: an offer that cannot be taken while its claim changes, and is looked at again
@@ -15,7 +15,7 @@
 /* planted: FAULT_OFFER_NOT_PASSED_ON */
 
 bool awake, paused_on, offered, taken;
-bit paused, bell;
+bit paused, futex_word;
 bool sleeps; /* in the kernel, on `paused` */
 
 inline release()
@@ -49,7 +49,7 @@ active proctype worker()
     paused = 0;
 #ifndef FAULT_OFFER_NOT_PASSED_ON
     if
-    :: offered -> bell = 1
+    :: offered -> futex_word = 1
     :: else
     fi
 #endif
@@ -58,7 +58,7 @@ active proctype worker()
 active proctype spare()
 {
 end:
-    bell == 1;
+    futex_word == 1;
     if
     :: atomic { offered -> offered = false; taken = true }
         release()
@@ -81,7 +81,7 @@ active proctype giver()
     d_step { was_paused = paused; paused = 0 }
     if
     :: was_paused -> sleeps = false
-    :: else -> bell = 1
+    :: else -> futex_word = 1
     fi;
     taken
 }

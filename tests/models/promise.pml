@@ -6,7 +6,7 @@
  *
  *   giver         manager/client/handover.c: handover_pass
  *                 manager/client/lease.c: end_change
- *                 manager/protocol/board.c: board_keep_promise
+ *                 manager/protocol/shared page.c: shared_page_keep_promise
  *   heir          manager/client/link_socket.c: socket_link_connect
  *                 manager/client/lease.c: lease_accept lease_give_back
  *   manager       manager/ledger/promise.c: promise_make promises_take_back complete
@@ -30,7 +30,7 @@
 chan inbox[2] = [2] of { bool };
 bool linked[2] = true;
 
-/* The two boards, the record, and the manager's own memory. */
+/* The two shared pages, the record, and the manager's own memory. */
 byte givers_token, heirs_token;
 byte record = GIVER, holder = GIVER, standing, tokens;
 bool heir_recorded, on_offer, present[2] = true;

@@ -1,5 +1,5 @@
 /* The ways in which one core leaves a client without a plain message: a parting that is sent late
- * and perhaps twice, a quiet commit on the board, and exec. A rival wants
+ * and perhaps twice, a quiet commit on the shared page, and exec. A rival wants
  * the core, and the manager is killed at any step, up to twice.
  *
  * Checked: the core never has two users, and the rival has had it once all has come to rest.
@@ -21,7 +21,7 @@ mtype = { hello, request, parting, barred, allowed, done, nobody, client, rival 
 chan inbox = [4] of { mtype, byte };
 bool linked, answer;
 
-/* The board, the record, and the manager's own memory. */
+/* The shared page, the record, and the manager's own memory. */
 mtype quiet = barred, record = nobody, holder = nobody;
 bool asking, rival_asking;
 byte last_parting, crashes, most_crashes;

@@ -27,7 +27,7 @@
 /* planted: FAULT_NO_RECHECK */
 /* planted: FAULT_NO_RELAY */
 /* planted: FAULT_NO_SECOND_LOOK */
-/* planted: FAULT_LATE_BELL */
+/* planted: FAULT_LATE_FUTEX_WORD */
 /* planted: FAULT_SILENT_DECLINE */
 
 #define SLOTS 3
@@ -36,7 +36,7 @@
 mtype = { VACANT, WAKING, HELD, AWAKE, SUSPENDED, READY };
 
 mtype state[SLOTS] = VACANT;
-bit bell[SLOTS]; /* rung since its spare last read it */
+bit futex_word[SLOTS]; /* rung since its spare last read it */
 byte vacant = SLOTS - 1, searching;
 bool ready; /* the waiter is in the ready queue */
 byte queued, started, pending = TASKS;
@@ -66,7 +66,7 @@ inline scheduler_wake_one() {
     }
     atomic {
         if
-        :: other < SLOTS -> bell[other] = 1
+        :: other < SLOTS -> futex_word[other] = 1
         :: else
         fi;
         other = 0
@@ -129,8 +129,8 @@ proctype spare(byte slot) {
     bool won;
     do
     ::
-#ifndef FAULT_LATE_BELL
-        bell[slot] = 0;
+#ifndef FAULT_LATE_FUTEX_WORD
+        futex_word[slot] = 0;
 #endif
         if
         :: atomic { state[slot] == WAKING -> state[slot] = HELD; is_searching = 1 }
@@ -155,10 +155,10 @@ proctype spare(byte slot) {
             od;
             scheduler_leave(slot)
         :: state[slot] != WAKING ->
-#ifdef FAULT_LATE_BELL
-            bell[slot] = 0;
+#ifdef FAULT_LATE_FUTEX_WORD
+            futex_word[slot] = 0;
 #endif
-end:        bell[slot] == 1
+end:        futex_word[slot] == 1
         fi
     od
 }

@@ -89,7 +89,7 @@ static unsigned succeed(const char *online, unsigned granted, bool frees)
     struct process_facts self;
     cr_assert(process_read(getpid(), &self));
     struct holder holder = {.user = &user, .id = self.id};
-    struct booking booking = {.holder = &holder, .id = 1};
+    struct lease_record lease = {.holder = &holder, .id = 1};
     struct machine *machine = load_managed(online);
     struct record *record;
     cr_assert_eq(record_open((uint64_t)getpid(), machine, &record), CLAIM_OK);
@@ -99,7 +99,7 @@ static unsigned succeed(const char *online, unsigned granted, bool frees)
     for (unsigned core = 0; core < machine->core_count; core++) {
         struct recorded_grant grant;
         held |= (unsigned)record_read(record, core, 0, &grant) << core;
-        ledger.cores[core].booking = frees ? NULL : &booking;
+        ledger.cores[core].lease = frees ? NULL : &lease;
         if (held >> core & 1)
             record_write(record, &ledger, core);
     }

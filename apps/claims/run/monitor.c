@@ -1,8 +1,8 @@
 #include "apps/claims/run/monitor.h"
 
 #include "apps/claims/run/team.h"
-#include "manager/protocol/board.h"
 #include "manager/protocol/profile.h"
+#include "manager/protocol/shared_page.h"
 #include "os-shim/sleep.h"
 #include "os-shim/tree/traits.h"
 
@@ -102,7 +102,7 @@ static void sample(struct monitor *monitor, const struct command_orders *orders)
     const struct command_use before = monitor->use;
     const bool is_first = monitor->tree->sampled_ns == 0;
     tree_sample(monitor->tree);
-    traits_update(monitor->tree, "memfd:" BOARD_NAME);
+    traits_update(monitor->tree, "memfd:" SHARED_PAGE_NAME);
     count_threads(monitor);
     TREE_FOREACH_THREAD (thread, monitor->tree)
         if (thread->runnable && may_be_in_team(thread->process))

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "constraints/normal_form.h"
 #include "manager/client/lease.h"
-#include "manager/protocol/enclosure.h"
+#include "manager/protocol/nested_pool.h"
 #include "os-shim/affinity.h"
 
 #include <errno.h>
@@ -124,8 +124,8 @@ static struct job read_arguments(int argc, char **argv)
 }
 
 /* With a private manager, each descendant has one of its own. */
-static claim_status enclose(const struct machine *machine, const struct grant *grant,
-                            hwloc_cpuset_t cpus)
+static claim_status declare_nested_pool(const struct machine *machine, const struct grant *grant,
+                                        hwloc_cpuset_t cpus)
 {
     for (unsigned i = 0; i < grant->core_count; i++)
         hwloc_bitmap_or(cpus, cpus, machine->cores[grant->cores[i]].cpus);
@@ -133,7 +133,7 @@ static claim_status enclose(const struct machine *machine, const struct grant *g
     struct address address;
     const claim_status status = address_choose(machine, &choice, &address);
     return status != CLAIM_OK || choice == MANAGER_PRIVATE ? status
-                                                           : enclosure_declare(machine, cpus);
+                                                           : nested_pool_declare(machine, cpus);
 }
 
 /* May wait in line. Leaves this thread with the command's mask, and this process with its
@@ -150,7 +150,7 @@ static claim_status take_claim(const struct job *job, struct terms *terms, hwloc
         struct lease *lease;
         supervise_prepare();
         if ((status = lease_open(1, &bound, &lease)) == CLAIM_OK)
-            status = enclose(terms->machine, lease_grant(lease), cpus);
+            status = declare_nested_pool(terms->machine, lease_grant(lease), cpus);
     } else {
         status = command_link_open(program_invocation_short_name, bound, cpus, &terms->link);
     }

@@ -1,4 +1,4 @@
-#include "manager/protocol/enclosure.h"
+#include "manager/protocol/nested_pool.h"
 
 #include "base/error.h"
 
@@ -18,12 +18,12 @@ static struct address address_of(uid_t user, struct process_id owner, unsigned d
     return address;
 }
 
-bool enclosure_has_address(const struct address *address)
+bool nested_pool_has_address(const struct address *address)
 {
     return strncmp(address->text, ADDRESS_PREFIX, strlen(ADDRESS_PREFIX)) == 0;
 }
 
-pid_t enclosure_manager(uid_t user, struct process_id owner, unsigned depth)
+pid_t nested_pool_manager(uid_t user, struct process_id owner, unsigned depth)
 {
     const struct address address = address_of(user, owner, depth);
     struct sockaddr_un name;
@@ -40,11 +40,12 @@ pid_t enclosure_manager(uid_t user, struct process_id owner, unsigned depth)
     return runs ? peer.pid : 0;
 }
 
-/* NULL unless `text` begins with an enclosure. */
+/* NULL unless `text` begins with a nested pool. */
 static const char *outer_of(const char *text)
 {
-    const char *end =
-        strncmp(text, ENCLOSURE_PREFIX, strlen(ENCLOSURE_PREFIX)) == 0 ? strchr(text, ';') : NULL;
+    const char *end = strncmp(text, NESTED_POOL_PREFIX, strlen(NESTED_POOL_PREFIX)) == 0
+                          ? strchr(text, ';')
+                          : NULL;
     return end != NULL ? end + 1 : NULL;
 }
 
@@ -56,7 +57,7 @@ static uint64_t next_field(const char **text)
     return number;
 }
 
-const char *enclosure_find(const struct machine *machine, struct enclosure *out)
+const char *nested_pool_find(const struct machine *machine, struct nested_pool *out)
 {
     const char *text = getenv("CLAIMS_MANAGER");
     text = text != NULL ? text : "";
@@ -64,38 +65,38 @@ const char *enclosure_find(const struct machine *machine, struct enclosure *out)
     for (const char *rest = text; (rest = outer_of(rest)) != NULL;)
         out->depth++;
     for (; out->depth > 0; out->depth--, text = outer_of(text)) {
-        out->cpus = text + strlen(ENCLOSURE_PREFIX);
+        out->cpus = text + strlen(NESTED_POOL_PREFIX);
         out->owner.pid = (pid_t)next_field(&out->cpus);
         out->owner.start_time = next_field(&out->cpus);
         out->address = address_of(geteuid(), out->owner, out->depth);
         out->address.topology = machine->source;
         if (next_field(&out->cpus) == machine_fingerprint(machine) &&
             (!process_has_ended(out->owner) ||
-             enclosure_manager(geteuid(), out->owner, out->depth)))
+             nested_pool_manager(geteuid(), out->owner, out->depth)))
             break;
     }
     return text;
 }
 
-claim_status enclosure_cpus(const struct enclosure *enclosure, hwloc_cpuset_t cpus)
+claim_status nested_pool_cpus(const struct nested_pool *nested_pool, hwloc_cpuset_t cpus)
 {
-    char *text = strndup(enclosure->cpus, strcspn(enclosure->cpus, ";"));
+    char *text = strndup(nested_pool->cpus, strcspn(nested_pool->cpus, ";"));
     const bool read = text != NULL && hwloc_bitmap_taskset_sscanf(cpus, text) == 0;
     free(text);
     return read ? CLAIM_OK : FAIL(CLAIM_INVALID, "the CPUs in CLAIMS_MANAGER cannot be read");
 }
 
-claim_status enclosure_declare(const struct machine *machine, hwloc_const_cpuset_t cpus)
+claim_status nested_pool_declare(const struct machine *machine, hwloc_const_cpuset_t cpus)
 {
-    struct enclosure present;
-    const char *outer = enclosure_find(machine, &present);
+    struct nested_pool present;
+    const char *outer = nested_pool_find(machine, &present);
     struct process_facts self = {.id.pid = getpid()};
     (void)process_read(getpid(), &self);
     char *list = NULL, *text = NULL;
     if (hwloc_bitmap_taskset_asprintf(&list, cpus) < 0)
         return FAIL_NO_MEMORY("the environment");
     const bool written =
-        asprintf(&text, ENCLOSURE_PREFIX "%d:%" PRIu64 ":%" PRIu64 ":%s;%s", self.id.pid,
+        asprintf(&text, NESTED_POOL_PREFIX "%d:%" PRIu64 ":%" PRIu64 ":%s;%s", self.id.pid,
                  self.id.start_time, machine_fingerprint(machine), list, outer) > 0;
     const bool set = written && setenv("CLAIMS_MANAGER", text, true) == 0;
     free(list);

@@ -11,11 +11,11 @@ static inline bool core_is_overdue(const struct ledger_core *core, int64_t now)
     return core->leaving_since != 0 && now - core->leaving_since >= OVERDUE_NS;
 }
 
-struct question {
+struct policy_query {
     struct policy *policy;
     struct policy_input input;
     const struct policy_outcome *outcomes;
-    struct booking **bookings; /* by claim: the one that it stands for, unless that is asking */
+    struct lease_record **leases; /* by claim: the one that it stands for, unless that is asking */
 
     /* Room for the input, which only grows. */
     struct policy_claim *claims;
@@ -33,11 +33,11 @@ struct question {
     core_word *lendable; /* held, and to be granted all the same */
 };
 
-void question_finish(struct question *question);
+void policy_query_finish(struct policy_query *query);
 
-/* Ask about every booking, and every request but those of stopped processes and of lenders. Sets
- * request->index. */
-claim_status question_ask_all(struct question *question, struct ledger *ledger, int64_t now);
+/* Ask about every lease record, and every request but those of stopped processes and of lenders.
+ * Sets request->index. */
+claim_status policy_query_all(struct policy_query *query, struct ledger *ledger, int64_t now);
 
 struct loan_terms {
     core_word *open;     /* idle cores that it may borrow */
@@ -48,11 +48,11 @@ struct loan_terms {
 
 /* Ask about one request, which keeps the cores that it has lent. Its claims come first, and
  * request->index is set to 0. Nobody else grows. */
-claim_status question_ask_alone(struct question *question, struct ledger *ledger, int64_t now,
+claim_status policy_query_alone(struct policy_query *query, struct ledger *ledger, int64_t now,
                                 struct request *request, const struct loan_terms *terms);
 
-/* For an answer of question_ask_all() that will be carried out. */
-void question_count_losses(const struct question *question, const struct ledger *ledger);
+/* For an answer of policy_query_all() that will be carried out. */
+void policy_query_count_losses(const struct policy_query *query, const struct ledger *ledger);
 
 /* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
 int64_t request_patience(const struct request *request);
@@ -66,5 +66,5 @@ bool request_may_pass(const struct ledger *ledger, const struct request *request
 
 static inline bool request_is_lenders(const struct request *request)
 {
-    return request->booking != NULL && request->booking->lent > 0;
+    return request->lease != NULL && request->lease->lent > 0;
 }

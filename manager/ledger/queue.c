@@ -15,10 +15,10 @@ static void refuse(struct manager *manager, struct request *request, claim_statu
     manager->dirty = true;
 }
 
-void line_refuse_all(struct manager *manager, claim_status status)
+void queue_refuse_all(struct manager *manager, claim_status status)
 {
     struct ledger *ledger = &manager->ledger;
-    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+    for (struct request *request = TAILQ_FIRST(&ledger->queue), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         refuse(manager, request, status);
     }
@@ -42,12 +42,12 @@ static unsigned fullest_tile(const struct ledger *ledger, const struct holder *h
     return best;
 }
 
-static void set_places(const struct ledger *ledger, struct booking *booking,
+static void set_places(const struct ledger *ledger, struct lease_record *lease,
                        const struct request *request)
 {
-    struct holding *now = &booking->now;
-    const struct holder *holder = booking->holder;
-    if (request->booking != NULL)
+    struct holding *now = &lease->now;
+    const struct holder *holder = lease->holder;
+    if (request->lease != NULL)
         now->home_tile = request->home_tile;
     else if (set_next(now->cores, ledger->words, 0) != SET_END)
         now->home_tile = fullest_tile(ledger, holder, now->cores);
@@ -62,63 +62,64 @@ static void set_places(const struct ledger *ledger, struct booking *booking,
         set_copy(now->kept, now->tiles, ledger->words);
 }
 
-static void enter_grant(struct manager *manager, struct booking *booking,
+static void enter_grant(struct manager *manager, struct lease_record *lease,
                         const struct request *request, struct want *want,
                         const struct policy_outcome *outcome)
 {
     struct ledger *ledger = &manager->ledger;
-    const uint64_t memory_before = booking_memory(booking);
-    const bool was_exclusive = booking_is_exclusive(booking);
-    struct holding *now = &booking->now;
-    holding_swap(now, &booking->before);
-    booking->changing = request->booking != NULL;
-    booking->favorite_core = request->favorite_core;
+    const uint64_t memory_before = lease_record_memory(lease);
+    const bool was_exclusive = lease_record_is_exclusive(lease);
+    struct holding *now = &lease->now;
+    holding_swap(now, &lease->before);
+    lease->changing = request->lease != NULL;
+    lease->favorite_core = request->favorite_core;
     want_drop(now->want);
     now->want = want_share(want);
     now->alternative = outcome->alternative;
     set_assign(now->cores, ledger->words, outcome->cores, outcome->core_count);
-    set_places(ledger, booking, request);
-    set_clear(booking->idle_tiles, ledger->words);
+    set_places(ledger, lease, request);
+    set_clear(lease->idle_tiles, ledger->words);
     for (unsigned i = 0; i < outcome->core_count; i++) {
-        struct booking *lender = ledger->cores[outcome->cores[i]].booking;
-        if (lender != NULL && lender != booking &&
-            ledger_find_on_core(ledger, outcome->cores[i], booking->holder) == NULL)
+        struct lease_record *lender = ledger->cores[outcome->cores[i]].lease;
+        if (lender != NULL && lender != lease &&
+            ledger_find_on_core(ledger, outcome->cores[i], lease->holder) == NULL)
             notices_withdraw_offer(ledger, lender, outcome->cores[i]);
-        ledger_book(ledger, booking, outcome->cores[i]);
+        ledger_book(ledger, lease, outcome->cores[i]);
         if (manager->record != NULL &&
-            (booking_memory(booking) != memory_before || want->exclusive != was_exclusive))
+            (lease_record_memory(lease) != memory_before || want->exclusive != was_exclusive))
             record_write(manager->record, ledger, outcome->cores[i]);
     }
-    SET_FOREACH (core, booking->before.cores, ledger->words)
-        if (ledger->cores[core].booking == booking)
+    SET_FOREACH (core, lease->before.cores, ledger->words)
+        if (ledger->cores[core].lease == lease)
             ledger->cores[core].leaving_since = set_has(now->cores, core) ? 0 : manager->now;
-    notices_settle(manager, booking);
+    notices_settle(manager, lease);
 }
 
 static void put_grant(struct wire_buffer *reply, const struct ledger *ledger,
-                      const struct booking *booking)
+                      const struct lease_record *lease)
 {
-    const struct numbering *numbering = &booking->holder->profile.numbering;
-    struct holding grant = booking->now;
+    const struct numbering *numbering = &lease->holder->profile.numbering;
+    struct holding grant = lease->now;
     grant.cores = numbering_export(numbering, grant.cores, ledger->words);
     holding_put(reply, &grant, numbering->words);
 }
 
-/* The first of the new bookings, which follow each other; NULL without memory. */
-static struct booking *add_bookings(struct manager *manager, const struct request *request)
+/* The first of the new lease records, which follow each other; NULL without memory. */
+static struct lease_record *add_lease_records(struct manager *manager,
+                                              const struct request *request)
 {
-    struct booking *first = NULL;
+    struct lease_record *first = NULL;
     for (unsigned i = 0; i < request->ask_count; i++) {
-        struct booking *booking = ledger_add_booking(&manager->ledger, request->holder,
-                                                     request->asks[i].id, manager->now);
-        if (booking == NULL) {
-            for (struct booking *next; first != NULL; first = next) {
+        struct lease_record *lease =
+            ledger_add_lease(&manager->ledger, request->holder, request->asks[i].id, manager->now);
+        if (lease == NULL) {
+            for (struct lease_record *next; first != NULL; first = next) {
                 next = TAILQ_NEXT(first, link);
-                ledger_remove_booking(&manager->ledger, first);
+                ledger_remove_lease(&manager->ledger, first);
             }
             return NULL;
         }
-        first = first != NULL ? first : booking;
+        first = first != NULL ? first : lease;
     }
     return first;
 }
@@ -128,10 +129,10 @@ static bool needs_own_users_cores(const struct ledger *ledger, const struct requ
 {
     unsigned others = 0;
     SET_FOREACH (core, request->holder->allowed, ledger->words) {
-        const struct booking *booking = ledger->cores[core].booking;
+        const struct lease_record *lease = ledger->cores[core].lease;
         others += !set_has(ledger->reserved, core) &&
-                  (booking == NULL || booking->holder->user != request->holder->user ||
-                   holding_elasticity(&booking->now) != PLAIN);
+                  (lease == NULL || lease->holder->user != request->holder->user ||
+                   holding_elasticity(&lease->now) != PLAIN);
     }
     return request_least_cores(request) > others;
 }
@@ -141,7 +142,7 @@ static bool needs_own_users_cores(const struct ledger *ledger, const struct requ
 static void count_pass(struct manager *manager, const struct request *passer)
 {
     struct ledger *ledger = &manager->ledger;
-    for (struct request *older = TAILQ_FIRST(&ledger->line); older != passer;
+    for (struct request *older = TAILQ_FIRST(&ledger->queue); older != passer;
          older = TAILQ_NEXT(older, link)) {
         const struct user *user = older->holder->user;
         if (!request_waits(older) || older->holder->stopped || user == passer->holder->user ||
@@ -156,33 +157,34 @@ static void count_pass(struct manager *manager, const struct request *passer)
 static void grant(struct manager *manager, struct request *request)
 {
     struct ledger *ledger = &manager->ledger;
-    if (TAILQ_EMPTY(&request->holder->bookings)) {
+    if (TAILQ_EMPTY(&request->holder->leases)) {
         idleness_forget(manager, request->holder);
         idleness_tell(request->holder);
     }
-    struct booking *booking = request->booking ? request->booking : add_bookings(manager, request);
-    if (booking == NULL) {
+    struct lease_record *lease =
+        request->lease ? request->lease : add_lease_records(manager, request);
+    if (lease == NULL) {
         refuse(manager, request, CLAIM_NO_MEMORY);
         return;
     }
     const struct policy_outcome *outcomes = manager->decision.outcomes + request->index;
     struct wire_buffer *reply = reply_begin(manager, WIRE_GRANTED);
     wire_put_number(reply, request->tag);
-    for (unsigned i = 0; i < request->ask_count; i++, booking = TAILQ_NEXT(booking, link)) {
-        enter_grant(manager, booking, request, request->asks[i].want, &outcomes[i]);
-        put_grant(reply, ledger, booking);
-        if (request->booking == NULL)
+    for (unsigned i = 0; i < request->ask_count; i++, lease = TAILQ_NEXT(lease, link)) {
+        enter_grant(manager, lease, request, request->asks[i].want, &outcomes[i]);
+        put_grant(reply, ledger, lease);
+        if (request->lease == NULL)
             MANAGER_LOG(manager, "%s of user %u is granted %u of the cores",
                         holder_label(request->holder).text, request->holder->user->uid,
                         outcomes[i].core_count);
     }
-    if (request->booking != NULL)
-        manager_allow_quiet_commit(manager, request->booking);
+    if (request->lease != NULL)
+        manager_allow_quiet_commit(manager, request->lease);
     else
         count_pass(manager, request);
     /* Not left to the next decision: the answer may wake a client that keeps us off our CPU. */
-    if (request->booking != NULL && ledger->claim_count > 1 &&
-        !set_within(request->booking->before.cores, request->booking->now.cores, ledger->words))
+    if (request->lease != NULL && ledger->claim_count > 1 &&
+        !set_within(request->lease->before.cores, request->lease->now.cores, ledger->words))
         notices_promise(manager);
     reply_send(manager, request->holder->peer);
     ledger_remove_request(ledger, request);
@@ -190,10 +192,10 @@ static void grant(struct manager *manager, struct request *request)
     manager->dirty |= ledger->claim_count > 1;
 }
 
-const struct policy_outcome *line_obstacle(const struct question *question,
-                                           const struct request *request)
+const struct policy_outcome *queue_obstacle(const struct policy_query *query,
+                                            const struct request *request)
 {
-    const struct policy_outcome *outcomes = question->outcomes + request->index;
+    const struct policy_outcome *outcomes = query->outcomes + request->index;
     for (unsigned i = 0; i < request->ask_count; i++)
         if (outcomes[i].verdict != POLICY_GRANTED && outcomes[i].obstacle != OBSTACLE_PARTNER)
             return &outcomes[i];
@@ -209,7 +211,7 @@ static int64_t next_overdue(const struct manager *manager, const struct request 
         for (unsigned k = 0; k < outcome->core_count; k++) {
             const struct ledger_core *core = &manager->ledger.cores[outcome->cores[k]];
             const int64_t since = core->leaving_since != 0 ? core->leaving_since : manager->now;
-            if (core->booking != NULL && core->booking != request->booking && since < first &&
+            if (core->lease != NULL && core->lease != request->lease && since < first &&
                 !set_has(manager->decision.lendable, outcome->cores[k]))
                 first = since;
         }
@@ -252,13 +254,13 @@ static void start_waiting(struct manager *manager, struct request *request)
 /* A claim that has lost cores to its cpuset goes on with fewer than it asks for. */
 static bool may_relax(const struct request *request)
 {
-    return request->booking != NULL && !request->relaxed &&
-           want_equal(request->asks[0].want, request->booking->now.want);
+    return request->lease != NULL && !request->relaxed &&
+           want_equal(request->asks[0].want, request->lease->now.want);
 }
 
 static void serve(struct manager *manager, struct request *request)
 {
-    const struct policy_outcome *obstacle = line_obstacle(&manager->decision, request);
+    const struct policy_outcome *obstacle = queue_obstacle(&manager->decision, request);
     const int64_t overdue = obstacle == NULL ? next_overdue(manager, request) : NEVER;
     if (obstacle == NULL && overdue == NEVER) {
         grant(manager, request);
@@ -282,10 +284,10 @@ static void serve(struct manager *manager, struct request *request)
         idleness_note_waiter(manager);
 }
 
-void line_serve(struct manager *manager)
+void queue_serve(struct manager *manager)
 {
     struct ledger *ledger = &manager->ledger;
-    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+    for (struct request *request = TAILQ_FIRST(&ledger->queue), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->index != NOT_ASKED)
             serve(manager, request);
@@ -294,12 +296,12 @@ void line_serve(struct manager *manager)
     }
 }
 
-claim_status line_serve_lenders(struct manager *manager)
+claim_status queue_serve_lenders(struct manager *manager)
 {
     struct ledger *ledger = &manager->ledger;
     if (set_next(ledger->lent, ledger->words, 0) == SET_END)
         return CLAIM_OK;
-    for (struct request *request = TAILQ_FIRST(&ledger->line), *next; request; request = next) {
+    for (struct request *request = TAILQ_FIRST(&ledger->queue), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         if (!request_is_lenders(request) || request->holder->stopped)
             continue;
@@ -311,17 +313,17 @@ claim_status line_serve_lenders(struct manager *manager)
     return CLAIM_OK;
 }
 
-void line_serve_borrower(struct manager *manager, struct request *borrower)
+void queue_serve_borrower(struct manager *manager, struct request *borrower)
 {
     borrower->index = NOT_ASKED;
-    line_serve(manager);
-    const struct question decision = manager->decision;
+    queue_serve(manager);
+    const struct policy_query decision = manager->decision;
     manager->decision = manager->probe;
     manager->probe = decision;
     notices_post(manager);
     borrower->index = 0;
     if (next_overdue(manager, borrower) == NEVER) {
-        for (struct request *older = TAILQ_FIRST(&manager->ledger.line); older != borrower;
+        for (struct request *older = TAILQ_FIRST(&manager->ledger.queue); older != borrower;
              older = TAILQ_NEXT(older, link))
             older->times_overtaken++;
         idleness_note_activity(manager, borrower->holder);
@@ -355,17 +357,17 @@ static void tell_if_due(struct manager *manager, struct request *request)
         manager->next_review = due + OVERDUE_NS; /* a little late, to tell several at once */
 }
 
-void line_review(struct manager *manager)
+void queue_review(struct manager *manager)
 {
     struct ledger *ledger = &manager->ledger;
     manager->last_sweep = 0;
     holders_sweep(manager);
-    manager->next_review = TAILQ_EMPTY(&ledger->line) ? NEVER : manager->now + REVIEW_INTERVAL_NS;
-    if (TAILQ_EMPTY(&ledger->line))
+    manager->next_review = TAILQ_EMPTY(&ledger->queue) ? NEVER : manager->now + REVIEW_INTERVAL_NS;
+    if (TAILQ_EMPTY(&ledger->queue))
         return;
     holders_look_for_stopped(manager);
     struct request *request;
-    TAILQ_FOREACH (request, &ledger->line, link)
+    TAILQ_FOREACH (request, &ledger->queue, link)
         tell_if_due(manager, request);
     /* In the backlog each is told only once, and those that have not been are the youngest. */
     request = TAILQ_LAST(&ledger->backlog, request_list);
