@@ -13,6 +13,12 @@ stand_in = static_library(
   build_by_default: false,
 )
 
+# These calls need no runtime, so the benchmark leaves them to the real library.
+not_replaced = []
+foreach call : ['create', 'descriptor', 'commit', 'close']
+  not_replaced += '-Wl,--defsym=claim_file_@0@=main'.format(call)
+endforeach
+
 demos = {}
 if is_variable('claims_heat')
   demos += {'heat': [claims_heat, [heat_solver, pango, fontconfig]]}
@@ -25,6 +31,7 @@ foreach name, demo : demos
     name + '-on-openmp',
     objects: demo[0].extract_all_objects(recursive: false),
     link_whole: stand_in,
+    link_args: not_replaced,
     dependencies: [demo[1], openmp],
   )
 endforeach
