@@ -61,6 +61,8 @@ def blocks(page: Path) -> Iterator[Block]:
         line = text.count("\n", 0, match.start()) + 1
         where = f"{page.name}:{line}"
         language, *words = info.split() or [""]
+        if info.split() == ["text", "picture"]:
+            continue
         options = dict(word.partition("=")[::2] for word in words)
         files = [name for name in options if name not in OPTIONS]
         if len(files) > 1 or not (files or language in SHELLS):

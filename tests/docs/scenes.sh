@@ -23,7 +23,8 @@ start() {
 }
 
 queue() {
-    start solver 'cores(1,5)' && start render 'cores(1,2) && curve(100,150)' && start batch 'cores(4)'
+    start solver 'cores(1,5)' && start render 'cores(1,2) && curve(100,150)' &&
+        start batch 'cores(4) && exclusive'
 }
 
 end_queue() {

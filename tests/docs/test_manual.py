@@ -13,7 +13,8 @@ import snippets
 from manual import ROOT, Block, Mistake, blocks, pages, prose
 from stand_ins import NOT_RUN, REPLACED, is_run
 
-PRODUCT = "include base constraints os-shim runtime claims tuning dist interop apps".split()
+PRODUCT = """include base constraints os-shim manager net runtime claims tuning dist interop
+    apps""".split()
 TERM = r"(cores|places|curve|memory|kind|wait)\("
 PLACEHOLDER = r"\b(min|max|n|N|T)\b|\.\.\."
 

@@ -66,7 +66,7 @@ class Completion(unittest.TestCase):
 
     def test_commands_and_values(self) -> None:
         for line, expected in {
-            "claims r": "run record",
+            "claims r": "run record revoke",
             "claims nonsense --": "",
             "claims run --cores ": "",
             "claims run -c 2 --e": "--elastic",

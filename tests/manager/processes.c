@@ -286,7 +286,7 @@ Test(processes, a_stopped_holder_keeps_its_cores_and_is_named)
     cr_expect_eq(must(waiter, open_lease, "cores(1,2)") & kept, 0);
     must(waiter, close_lease, "");
 
-    begin(waiter, open_lease, "cores(2)");
+    begin(waiter, open_lease, "cores(2) && exclusive"); /* any other would borrow */
     char said[ERROR_CAPACITY] = "", expected[64];
     cr_assert_gt(read(waiter->errors, said, sizeof said - 1), 0);
     (void)snprintf(expected, sizeof expected, "(pid %d) holds 3 and is stopped\n", stopped->pid);
