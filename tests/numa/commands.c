@@ -40,7 +40,7 @@ static void await_region(int command, cpu_bits cpus)
 CHECK(commands, run_confines_a_command_to_whole_cores)
 {
     const struct team team = run_region(shell_start("claims run --cores 3 -- regions"));
-    REQUIRE(team.size == 3 && count_cores(team.cpus) == 3 && team.cpus == whole_cores(team.cpus),
+    REQUIRE(team.size == 6 && count_cores(team.cpus) == 3 && team.cpus == whole_cores(team.cpus),
             "%u threads have %04x", team.size, team.cpus);
     const struct program other = program_start("cores(1,all)");
     EXPECT_CPUS(&other, ALL_CPUS & ~team.cpus);
@@ -51,7 +51,7 @@ CHECK(commands, run_keeps_its_cores_and_descendants_through_hotplug)
     set_online(CPU(13), false);
     confine_self(NODE(3));
     const int command =
-        shell_start("claims run -- sh -c 'read x; echo 1; claims run -c 2 -- regions'");
+        shell_start("claims run -c 1-all -- sh -c 'read x; echo 1; claims run -c 2 -- regions'");
     run_region(command);
     await_region(command, NODE(3) & ~CPU(13));
     confine_self(ALL_CPUS);
@@ -65,26 +65,23 @@ CHECK(commands, descendants_that_start_after_hotplug_stay_inside)
     set_online(CPU(13), false);
     confine_self(NODE(3));
     const int command = shell_start(
-        "claims run -- sh -c 'read x; echo 1; read x; echo | claims run -c 2 -- regions'");
+        "claims run -c 1-all -- sh -c 'read x; echo 1; read x; echo | claims run -c 2 -- regions'");
     run_region(command);
     set_online(CPU(13), true);
     const cpu_bits cpus = run_region(command).cpus;
     REQUIRE(whole_cores(cpus) == NODE(3), "the descendant has %04x", cpus);
 }
 
-CHECK(commands, run_elastic_follows_every_change)
+CHECK(commands, a_shared_command_keeps_off_held_cores_and_follows_every_change)
 {
     join_group();
-    const int command = shell_start("claims run --elastic -- regions");
+    const int command = shell_start("env OMP_WAIT_POLICY=passive claims run -- regions");
     await_region(command, ALL_CPUS);
-    REQUIRE(run_region(command).size == CORES, "the team has not one thread for each core");
+    REQUIRE(run_region(command).size == 2 * CORES, "the team has not one thread for each CPU");
     struct program other = program_start("cores(3)");
     await_region(command, ALL_CPUS & ~AWAIT_CORES(&other, 3));
-    const cpu_bits own = run_region(command).cpus;
-    set_group("cpuset.cpus", "0-3");
-    set_group("cpuset.cpus", "0-15");
-    await_region(command, own);
     program_end(&other);
+    await_region(command, ALL_CPUS);
     set_group("cpuset.cpus", "0-12");
     await_region(command, 0x1fff);
     set_online(CORE(2), false);
