@@ -3,7 +3,7 @@
  * here can fail a caller, who can always ask hwloc. */
 #pragma once
 
-#include "os-shim/machine.h"
+#include "os-shim/machine_layout.h"
 
 /* Changes with all that the machine depends on: `tiling`, and either its `synthetic` description
  * or, if that is NULL, a boot and CPUs or memory that come or go. 0 if those cannot be read. */

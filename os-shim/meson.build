@@ -11,6 +11,7 @@ library_sources += files(
   'node_heap.c',
   'output_file.c',
   'pages.c',
+  'process.c',
   'process_memory.c',
   'sleep.c',
   'thread_pool.c',

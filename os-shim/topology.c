@@ -1,7 +1,7 @@
 #include "os-shim/topology.h"
 
 #include "base/error.h"
-#include "os-shim/machine.h"
+#include "os-shim/machine_layout.h"
 
 #include <ctype.h>
 #include <errno.h>

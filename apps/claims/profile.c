@@ -1,5 +1,5 @@
 /* claims profile */
-#include "apps/claims/profile.h"
+#include "apps/claims/profile_svg.h"
 
 #include "apps/claims/command.h"
 #include "apps/claims/svg.h"

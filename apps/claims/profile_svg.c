@@ -1,5 +1,5 @@
 /* Speed-up against cores: the measurements, the fitted curve, and perfect scaling. */
-#include "apps/claims/profile.h"
+#include "apps/claims/profile_svg.h"
 #include "apps/claims/svg.h"
 #include "apps/claims/text.h"
 

@@ -131,7 +131,7 @@ static double lumping_bar(const struct timeline *timeline)
 /* To the new index that each holder has in `next`. */
 static void renumber_grid(struct timeline *timeline)
 {
-    const struct holder *holders = timeline->holders;
+    const struct timeline_holder *holders = timeline->holders;
     for (size_t i = 0; i < (size_t)timeline->lane_count * timeline->column_limit; i++) {
         struct cell *cell = &timeline->cells[i];
         for (unsigned slot = 0; slot < CELL_HOLDERS; slot++) {
@@ -154,7 +154,7 @@ static unsigned *bucket_of(struct timeline *timeline, pid_t pid)
     return &timeline->buckets[(unsigned)pid % PID_BUCKETS];
 }
 
-static unsigned append_holder(struct timeline *timeline, struct holder holder)
+static unsigned append_holder(struct timeline *timeline, struct timeline_holder holder)
 {
     unsigned *bucket = bucket_of(timeline, holder.pid);
     holder.next = *bucket;
@@ -165,15 +165,16 @@ static unsigned append_holder(struct timeline *timeline, struct holder holder)
 static void lump_least_holders(struct timeline *timeline)
 {
     const double bar = lumping_bar(timeline);
-    struct holder *const first = timeline->holders, *const end = first + timeline->holder_count;
+    struct timeline_holder *const first = timeline->holders, *const end =
+                                                                 first + timeline->holder_count;
     unsigned kept = 0;
-    for (struct holder *holder = first; holder < end; holder++)
+    for (struct timeline_holder *holder = first; holder < end; holder++)
         holder->next = holder->cores > 0 || holder->core_seconds > bar ? kept++ : NO_HOLDER;
     renumber_grid(timeline);
     timeline->lumped_count += timeline->holder_count - kept;
     timeline->holder_count = 0;
     memset(timeline->buckets, 0xff, sizeof timeline->buckets);
-    for (const struct holder *holder = first; holder < end; holder++)
+    for (const struct timeline_holder *holder = first; holder < end; holder++)
         if (holder->next != NO_HOLDER)
             append_holder(timeline, *holder);
         else
@@ -182,14 +183,14 @@ static void lump_least_holders(struct timeline *timeline)
 
 static unsigned find_holder(struct timeline *timeline, const struct seen_process *process)
 {
-    const struct holder *holders = timeline->holders;
+    const struct timeline_holder *holders = timeline->holders;
     for (unsigned i = *bucket_of(timeline, process->pid); i != NO_HOLDER; i = holders[i].next)
         if (holders[i].pid == process->pid &&
             strncmp(holders[i].name, process->name, NAME_SIZE - 1) == 0)
             return i;
     if (timeline->holder_count == timeline->holder_limit)
         lump_least_holders(timeline);
-    struct holder holder = {.pid = process->pid};
+    struct timeline_holder holder = {.pid = process->pid};
     (void)snprintf(holder.name, sizeof holder.name, "%s", process->name);
     return append_holder(timeline, holder);
 }
@@ -209,7 +210,7 @@ void timeline_set(struct timeline *timeline, int64_t time_ns, unsigned core,
         return;
     timeline->handovers += tenure->ever_held && tenure->holder != index;
     *tenure = (struct tenure){.holder = index, .held = true, .ever_held = true, .since_ns = now};
-    struct holder *holder = &timeline->holders[index];
+    struct timeline_holder *holder = &timeline->holders[index];
     holder->gains++;
     if (++holder->cores > holder->most_cores)
         holder->most_cores = holder->cores;
@@ -224,11 +225,11 @@ void timeline_note_loan(struct timeline *timeline, unsigned core)
 }
 
 /* Earlier ones win a tie. */
-static struct holder *largest_unnamed(const struct timeline *timeline)
+static struct timeline_holder *largest_unnamed(const struct timeline *timeline)
 {
-    struct holder *largest = NULL;
-    for (struct holder *each = timeline->holders; each < timeline->holders + timeline->holder_count;
-         each++)
+    struct timeline_holder *largest = NULL;
+    for (struct timeline_holder *each = timeline->holders;
+         each < timeline->holders + timeline->holder_count; each++)
         if (each->rank == NAMED_HOLDERS && (!largest || each->core_seconds > largest->core_seconds))
             largest = each;
     return largest;
@@ -236,15 +237,16 @@ static struct holder *largest_unnamed(const struct timeline *timeline)
 
 static void name_largest_holders(struct timeline *timeline)
 {
-    struct holder *const first = timeline->holders, *const end = first + timeline->holder_count;
-    for (struct holder *holder = first; holder < end; holder++)
+    struct timeline_holder *const first = timeline->holders, *const end =
+                                                                 first + timeline->holder_count;
+    for (struct timeline_holder *holder = first; holder < end; holder++)
         holder->rank = NAMED_HOLDERS;
     for (unsigned i = 0; i < NAMED_HOLDERS && i < timeline->holder_count; i++)
         largest_unnamed(timeline)->rank = 0;
-    for (struct holder *holder = first; holder < end; holder++) {
+    for (struct timeline_holder *holder = first; holder < end; holder++) {
         if (holder->rank == NAMED_HOLDERS)
             continue;
-        const struct holder raw = *holder;
+        const struct timeline_holder raw = *holder;
         text_escape(raw.name, holder->name, sizeof holder->name);
         holder->rank = timeline->named_count++;
         timeline->named[holder->rank] = holder;

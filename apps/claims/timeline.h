@@ -12,7 +12,7 @@
 
 enum { MOST_LANES = 32, CELL_HOLDERS = 4, NAMED_HOLDERS = 8, PID_BUCKETS = 4096 };
 
-struct holder {
+struct timeline_holder {
     pid_t pid;
     char name[NAME_SIZE]; /* escaped once it is among timeline.named */
     unsigned next;        /* in its bucket */
@@ -38,8 +38,8 @@ struct timeline {
     unsigned core_count, lane_count, cores_per_lane, column_limit;
     int64_t start_ns, length_ns, column_ns;
     struct cell *cells;
-    struct tenure *tenures; /* by core */
-    struct holder *holders; /* by first appearance */
+    struct tenure *tenures;          /* by core */
+    struct timeline_holder *holders; /* by first appearance */
     unsigned holder_count, holder_limit;
     unsigned buckets[PID_BUCKETS]; /* the newest holder of each */
     uint64_t lumped_count;
@@ -48,7 +48,8 @@ struct timeline {
 
     /* Once closed. */
     unsigned column_count;
-    const struct holder *named[NAMED_HOLDERS]; /* those that held most, by first appearance */
+    const struct timeline_holder
+        *named[NAMED_HOLDERS]; /* those that held most, by first appearance */
     unsigned named_count;
     double held_fraction;
 };

@@ -121,7 +121,7 @@ static void draw_legend(const struct picture *picture)
 {
     const struct timeline *timeline = picture->timeline;
     for (unsigned rank = 0; rank < timeline->named_count; rank++) {
-        const struct holder *holder = timeline->named[rank];
+        const struct timeline_holder *holder = timeline->named[rank];
         open_legend_entry(picture, rank, rank);
         svg_emit(picture->svg, "<tspan font-weight='bold' fill='#1f2328'>");
         svg_text(picture->svg, holder->name, LEGEND_NAME_COLUMNS);

@@ -35,13 +35,13 @@ static void tell_holders(const struct timeline *timeline, FILE *out)
 {
     unsigned width = 0, full = 1;
     for (unsigned rank = 0; rank < timeline->named_count; rank++) {
-        const struct holder *holder = timeline->named[rank];
+        const struct timeline_holder *holder = timeline->named[rank];
         width = text_columns(holder->name) > width ? text_columns(holder->name) : width;
         full = holder->most_cores > full ? holder->most_cores : full;
     }
     width = width < MOST_NAME_COLUMNS ? width : MOST_NAME_COLUMNS;
     for (unsigned rank = 0; rank < timeline->named_count; rank++) {
-        struct holder holder = *timeline->named[rank];
+        struct timeline_holder holder = *timeline->named[rank];
         holder.name[text_fitting(holder.name, width)] = '\0';
         (void)fprintf(out, "  %s%*s |", holder.name, (int)(width - text_columns(holder.name)), "");
         tell_strip(timeline, rank, full, out);

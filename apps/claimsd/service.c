@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "manager/protocol/address.h"
-#include "manager/protocol/descriptor.h"
+#include "os-shim/descriptor.h"
 #include "os-shim/job_mask.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* A client's or an observer's connection to claimsd. */
 #pragma once
 
-#include "manager/protocol/address.h"
-#include "manager/protocol/descriptor.h"
+#include "manager/protocol/connect.h"
 #include "manager/protocol/wire.h"
+#include "os-shim/descriptor.h"
 
 /* A manager that leaves a message unanswered for this long is taken to be stopped. */
 enum { SILENT_SECONDS = 10 };

@@ -1,6 +1,4 @@
-/* The giver's side of a promise (see promise.c): it offers the core to the heir itself. Where that
- * fails, the manager does so when it hears of the commit. */
-#include "manager/client/client.h"
+#include "manager/client/handover.h"
 
 #include "os-shim/sleep.h"
 
@@ -56,14 +54,13 @@ void handover_pass(struct client *client, unsigned core)
         wake_sleepers(word, 1, WORD_SHARED);
 }
 
-bool lease_will_see_off(unsigned core)
+bool handover_expect(unsigned core)
 {
     _Atomic uint32_t *none = NULL;
-    return atomic_load(&lease_mailboxes()[core].promise.token) != 0 &&
-           atomic_compare_exchange_strong(&errands[core], &none, &no_word_yet);
+    return atomic_compare_exchange_strong(&errands[core], &none, &no_word_yet);
 }
 
-void lease_see_off(unsigned core)
+void handover_finish(unsigned core)
 {
     for (const int64_t end = clock_now_ns() + SEE_OFF_NS;
          atomic_load(&errands[core]) == &no_word_yet && clock_now_ns() < end;)

@@ -1,7 +1,10 @@
 #include "manager/client/lease.h"
 
 #include "manager/client/client.h"
+#include "manager/client/handover.h"
 #include "manager/client/lineage.h"
+#include "manager/client/link_socket.h"
+#include "manager/client/messages.h"
 #include "os-shim/sleep.h"
 
 #include <stdlib.h>
@@ -379,4 +382,14 @@ void lease_want_more(struct lease *lease, unsigned tile)
         client_tell(lease->client);
     }
     client_unlock();
+}
+
+bool lease_will_see_off(unsigned core)
+{
+    return atomic_load(&lease_mailboxes()[core].promise.token) != 0 && handover_expect(core);
+}
+
+void lease_see_off(unsigned core)
+{
+    handover_finish(core);
 }

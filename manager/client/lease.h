@@ -6,19 +6,12 @@
  * page. */
 #pragma once
 
+#include "manager/protocol/grant.h"
+#include "manager/protocol/mailbox.h"
+
 #include <claims/constraint.h>
-#include <stdatomic.h>
 
 struct lease;
-
-/* Both lists rise. Every core lies in one of the tiles. A tile has no core only in a background
- * claim, or if it had to be kept and the cpuset took its cores. */
-struct grant {
-    unsigned alternative;
-    unsigned core_count, tile_count;
-    const unsigned *cores, *tiles;
-    unsigned home_tile; /* the first of kept_tiles; the manager's choice for a new lease */
-};
 
 /* Invade: all `count` leases, or none. May wait in line. */
 claim_status lease_open(size_t count, const claim_constraint *const *wants, struct lease **out);
@@ -28,15 +21,6 @@ void lease_close(struct lease *lease);
 
 /* What the last open or request gave. Valid until the lease's next request, abort or close. */
 const struct grant *lease_grant(const struct lease *lease);
-
-#define NO_CORE UINT_MAX
-
-struct lease_terms {
-    const unsigned *kept_tiles; /* each keeps a core, even above the maximum; home comes first */
-    unsigned kept_count;
-    bool sticky;            /* kept_tiles is every tile, and the caller will always say so */
-    unsigned favorite_core; /* the requester's, given up last; or NO_CORE */
-};
 
 /* True if a request for `want` would change nothing, so that it can be left out. Makes no system
  * call, but for a look at the cpuset every 100 ms. */
@@ -50,34 +34,6 @@ claim_status lease_request(struct lease *lease, const claim_constraint *want,
                            const struct lease_terms *terms);
 void lease_commit(struct lease *lease);
 void lease_abort(struct lease *lease);
-
-/* Elastic and background leases also change unasked, through a shared page with a post for each
- * core. The manager sets `notices`, then adds 1 to `futex_word` and wakes one WORD_SHARED sleeper
- * on it. The runtime rings the futex word for its own ends too. */
-enum notice {
-    NOTICE_RECALLED = 1,    /* give this core back between activities */
-    NOTICE_WANTED = 2,      /* another claim could use this core: give it back if it is idle */
-    NOTICE_OFFERED = 4,     /* granted to one of this process's leases, inside its tiles */
-    NOTICE_OUT_OF_TURN = 8, /* with RECALLED: even below the minimum, as a background claim would */
-};
-
-/* The manager's word that a core may go straight to another process, once it is let go of. */
-struct promise {
-    _Atomic uint64_t token; /* stored last, and 0 for none. The heir has it in `offered_to` */
-    _Atomic uint64_t lease_id, shared_page_inode;
-    _Atomic int pid, descriptor;
-    _Atomic unsigned core;
-};
-
-struct core_mailbox {
-    _Alignas(64) _Atomic uint32_t futex_word;
-    _Atomic uint32_t notices;
-    _Atomic uint64_t offered_to; /* a lease_id() */
-    /* One thread may set this to 1 and sleep on it. An offer then clears it and wakes that thread,
-     * in place of a ring. */
-    _Atomic uint32_t paused;
-    struct promise promise;
-};
 
 /* Indexed by core. From the first lease_open() that succeeds, the same for the process's life. */
 struct core_mailbox *lease_mailboxes(void);

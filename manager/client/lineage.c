@@ -1,9 +1,9 @@
 #include "manager/client/lineage.h"
 
-#include "manager/protocol/descriptor.h"
-#include "manager/protocol/process.h"
 #include "os-shim/affinity.h"
+#include "os-shim/descriptor.h"
 #include "os-shim/job_mask.h"
+#include "os-shim/process.h"
 
 #include <fcntl.h>
 #include <stdio.h>

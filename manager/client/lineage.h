@@ -3,7 +3,8 @@
  * for it. The file stays open across exec, for a process that execs from an activity. */
 #pragma once
 
-#include "manager/protocol/sets.h"
+#include "manager/policy/core_set.h"
+#include "os-shim/machine.h"
 
 #include <claims/types.h>
 

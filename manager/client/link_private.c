@@ -1,6 +1,6 @@
-/* The manager inside the process. Callers run it themselves, under the client's lock. */
-#include "manager/client/client.h"
+#include "manager/client/link_private.h"
 
+#include "manager/client/messages.h"
 #include "manager/ledger/manager.h"
 #include "os-shim/sleep.h"
 
@@ -65,6 +65,7 @@ claim_status private_link_open(struct client *client)
 
 void private_link_tell(struct client *client)
 {
+    wire_end(&client->outbox);
     (void)run(client->private_manager);
     pthread_cond_broadcast(&client->answered);
 }

@@ -1,7 +1,7 @@
-/* The connection to claimsd, and to its successors. Callers take turns to read answers for all. */
-#include "manager/client/client.h"
+#include "manager/client/link_socket.h"
 
 #include "manager/client/launch.h"
+#include "manager/client/messages.h"
 #include "manager/protocol/nested_pool.h"
 #include "os-shim/sleep.h"
 
@@ -72,7 +72,8 @@ static void *watch(void *argument)
             /* A manager also hangs up when CPUs go or come, and we may never reinvade. */
             was_cut_off = client->knocking = false;
             client->next_mend = 0;
-            client_look(client);
+            if (client_write_new_mask(client))
+                socket_link_tell(client);
         } else if (channel != NULL && !channel_is_open(channel)) {
             disconnect(client, channel);
         } else if (channel != NULL) {
@@ -183,7 +184,7 @@ bool socket_link_defer(struct client *client)
     if (client->channel == NULL || client->outbox.failed ||
         wire_size(partings) + size > ATOMIC_SEND_BYTES || !wire_reserve(partings, size)) {
         partings->failed = false;
-        client_tell(client);
+        socket_link_tell(client);
         return false;
     }
     wire_end(&client->outbox);
@@ -215,6 +216,7 @@ void socket_link_flush(struct client *client)
 
 void socket_link_tell(struct client *client)
 {
+    wire_end(&client->outbox);
     if (client->channel != NULL && !send_outbox(client, client->channel))
         disconnect(client, client->channel);
     /* The greeting says it all. If no manager hears that now, the watcher goes on trying. */

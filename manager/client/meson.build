@@ -14,6 +14,8 @@ library_sources += files(
   'lineage.c',
   'link_private.c',
   'link_socket.c',
+  'messages.c',
   'observer.c',
+  'state.c',
   'usage.c',
 )

@@ -4,6 +4,7 @@
 
 #include "constraints/normal_form.h"
 #include "manager/protocol/bounds.h"
+#include "manager/protocol/wire.h"
 
 #include <sys/types.h>
 
@@ -86,8 +87,6 @@ struct snapshot {
 /* The snapshot is valid until the observer's next call. */
 claim_status observer_snapshot(struct observer *observer, struct snapshot *out);
 
-enum prospect { PROSPECT_GRANTED, PROSPECT_WAITS, PROSPECT_REFUSED };
-
 struct explanation {
     enum prospect prospect;
     unsigned alternative;
@@ -102,9 +101,6 @@ struct explanation {
  * the observer's next call. */
 claim_status observer_explain(struct observer *observer, const claim_constraint *want,
                               struct explanation *out);
-
-/* Shared commands hold no cores. They are shown on as many free ones as their threads fill. */
-#define SEEN_COMMAND UINT64_MAX
 
 /* Revoke the claims of the process that the manager knows by `pid`, which has `cores` of them. */
 claim_status observer_revoke(struct observer *observer, pid_t pid, unsigned *cores);

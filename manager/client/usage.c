@@ -1,7 +1,8 @@
 #include "manager/client/usage.h"
 
-#include "manager/client/client.h"
-#include "manager/protocol/process.h"
+#include "manager/client/link_socket.h"
+#include "manager/client/messages.h"
+#include "os-shim/process.h"
 #include "os-shim/sleep.h"
 
 #include <signal.h>
@@ -34,7 +35,7 @@ static void *report(void *argument)
         client_lock();
         if (client->channel != NULL) {
             wire_put_number(client_begin(client, WIRE_USAGE), (uint64_t)cpu_ns);
-            client_tell(client);
+            socket_link_tell(client);
         }
         client_unlock();
     }

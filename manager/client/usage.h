@@ -16,3 +16,10 @@ struct usage_reporter {
 
 /* Before the process's first lease. The child of a fork has no reporter. */
 void usage_set_reporter(struct usage_reporter reporter);
+
+struct client;
+
+/* The first starts the thread that reports, if one is needed; the second is for the child
+ * of a fork. */
+void usage_start(struct client *client);
+void usage_forget(void);

@@ -6,15 +6,6 @@
 /* Beyond those that fit: one that saves up cores, and one to take its place when it is granted. */
 enum { SPARE_REQUESTS = 2 };
 
-struct request_group {
-    LIST_ENTRY(request_group) link;
-    struct request_list members; /* by seniority; never empty */
-    unsigned window;             /* how many stay in line, not counting stopped ones */
-    unsigned deferred;           /* how many are in the backlog */
-    int64_t last_in_window;      /* a seniority */
-    unsigned asked, fitting;     /* in the last decision */
-};
-
 static bool may_group(const struct ledger *ledger, const struct request *request)
 {
     const struct holder *holder = request->holder;
@@ -45,18 +36,6 @@ static bool are_alike(const struct ledger *ledger, const struct request *a, cons
            want_equal(a->asks[0].want, b->asks[0].want);
 }
 
-/* From the tail, where a newcomer belongs. */
-#define INSERT_BY_SENIORITY(list, request, field)                                                  \
-    do {                                                                                           \
-        struct request *senior = TAILQ_LAST(list, request_list);                                   \
-        while (senior != NULL && senior->seniority > (request)->seniority)                         \
-            senior = TAILQ_PREV(senior, request_list, field);                                      \
-        if (senior != NULL)                                                                        \
-            TAILQ_INSERT_AFTER(list, senior, request, field);                                      \
-        else                                                                                       \
-            TAILQ_INSERT_HEAD(list, request, field);                                               \
-    } while (0)
-
 /* Without memory for a new group, the request simply stays in line. */
 static void join_group(struct ledger *ledger, struct request *request)
 {
@@ -71,47 +50,7 @@ static void join_group(struct ledger *ledger, struct request *request)
         TAILQ_INIT(&group->members);
         LIST_INSERT_HEAD(&ledger->groups, group, link);
     }
-    INSERT_BY_SENIORITY(&group->members, request, group_link);
-    request->group = group;
-    request->holder->grouped = request;
-}
-
-static void defer(struct ledger *ledger, struct request *request)
-{
-    TAILQ_REMOVE(&ledger->holders, request->holder, link);
-    TAILQ_REMOVE(&ledger->queue, request, link);
-    INSERT_BY_SENIORITY(&ledger->backlog, request, link);
-    request->deferred = true;
-    request->index = NOT_ASKED;
-    request->group->deferred++;
-    ledger->untold_in_backlog += !request_is_told(request);
-}
-
-static void bring_back(struct ledger *ledger, struct request *request)
-{
-    TAILQ_INSERT_TAIL(&ledger->holders, request->holder, link);
-    TAILQ_REMOVE(&ledger->backlog, request, link);
-    INSERT_BY_SENIORITY(&ledger->queue, request, link);
-    request->deferred = false;
-    request->group->deferred--;
-    ledger->untold_in_backlog -= !request_is_told(request);
-}
-
-void backlog_release(struct ledger *ledger, struct holder *holder)
-{
-    struct request *request = holder->grouped;
-    if (request == NULL)
-        return;
-    if (request->deferred)
-        bring_back(ledger, request);
-    struct request_group *group = request->group;
-    TAILQ_REMOVE(&group->members, request, group_link);
-    request->group = NULL;
-    holder->grouped = NULL;
-    if (TAILQ_EMPTY(&group->members)) {
-        LIST_REMOVE(group, link);
-        free(group);
-    }
+    ledger_group(group, request);
 }
 
 void backlog_release_shared_page(struct ledger *ledger, uint64_t shared_page_inode)
@@ -120,7 +59,7 @@ void backlog_release_shared_page(struct ledger *ledger, uint64_t shared_page_ino
     while (request != NULL && request->holder->shared_page_inode != shared_page_inode)
         request = TAILQ_NEXT(request, link);
     if (request != NULL)
-        backlog_release(ledger, request->holder);
+        ledger_ungroup(ledger, request->holder);
 }
 
 static void fill_window(struct ledger *ledger, struct request_group *group, bool sees_processes)
@@ -130,7 +69,7 @@ static void fill_window(struct ledger *ledger, struct request_group *group, bool
          request != NULL && count < group->window; request = TAILQ_NEXT(request, group_link)) {
         struct holder *holder = request->holder;
         if (request->deferred) {
-            bring_back(ledger, request);
+            ledger_undefer(ledger, request);
             struct process_facts facts;
             holder->stopped =
                 sees_processes && process_read(holder->id.pid, &facts) && facts.stopped;
@@ -154,7 +93,7 @@ void backlog_balance(struct ledger *ledger, bool sees_processes)
         next = TAILQ_NEXT(request, link);
         if (request->group != NULL && !request->holder->stopped &&
             request->seniority > request->group->last_in_window)
-            defer(ledger, request);
+            ledger_defer(ledger, request);
     }
 }
 

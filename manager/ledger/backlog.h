@@ -17,9 +17,6 @@ void backlog_balance(struct ledger *ledger, bool sees_processes);
  */
 bool backlog_review(struct ledger *ledger, const struct policy_query *decision);
 
-/* Put the holder's request back in line, and out of its group, before anything about it changes. */
-void backlog_release(struct ledger *ledger, struct holder *holder);
-
 /* The same for the holder in the backlog that has this shared page, if there is one. It walks them
  * all.
  */

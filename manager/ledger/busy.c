@@ -10,7 +10,7 @@
 
 enum { MOST_PROCESSES = 256, MOST_THREADS = 256 };
 
-struct search {
+struct busy_search {
     struct ledger *ledger;
     long left; /* runnable threads that are yet to be found */
     int64_t end;
@@ -40,12 +40,12 @@ static unsigned list_ids(DIR *list, pid_t *ids, unsigned capacity)
     return count;
 }
 
-static bool goes_on(const struct search *search)
+static bool goes_on(const struct busy_search *search)
 {
     return search->left > 0 && clock_now_ns() < search->end;
 }
 
-static void note(struct search *search, const struct process_facts *thread)
+static void note(struct busy_search *search, const struct process_facts *thread)
 {
     const struct machine *machine = search->ledger->machine;
     search->left -= thread->runnable;
@@ -63,7 +63,7 @@ static bool is_client(const struct ledger *ledger, pid_t pid)
     return false;
 }
 
-static void search_process(struct search *search, pid_t pid)
+static void search_process(struct busy_search *search, pid_t pid)
 {
     struct process_facts facts;
     if (pid == getpid() || !process_read(pid, &facts))
@@ -88,7 +88,7 @@ static void search_process(struct search *search, pid_t pid)
 void busy_look(struct ledger *ledger)
 {
     set_clear(ledger->busy, ledger->words);
-    struct search search = {.ledger = ledger, .left = count_runnable() - 1};
+    struct busy_search search = {.ledger = ledger, .left = count_runnable() - 1};
     pid_t pids[MOST_PROCESSES] = {0};
     const unsigned count =
         search.left > 0 ? list_ids(process_open_list(0, ""), pids, MOST_PROCESSES) : 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "manager/ledger/ledger.h"
+#include "manager/policy/policy.h"
 
 /* Runnable threads, and their masks united. */
 struct thread_group {

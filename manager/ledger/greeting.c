@@ -1,8 +1,10 @@
-/* Takes in what a client says of itself, and of what it holds from an earlier connection. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/greeting.h"
 
 #include "base/error.h"
 #include "manager/ledger/backlog.h"
+#include "manager/ledger/holders.h"
+#include "manager/ledger/idleness.h"
+#include "manager/ledger/promise.h"
 #include "os-shim/job_mask.h"
 
 static void apply_mask(struct manager *manager, struct holder *holder)

@@ -1,8 +1,10 @@
-/* How holders are entered, recovered from the record, and seen to go. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/holders.h"
 
 #include "base/error.h"
-#include "manager/ledger/record.h"
+#include "manager/ledger/idleness.h"
+#include "manager/ledger/label.h"
+#include "manager/ledger/promise.h"
+#include "manager/ledger/quiet_commit.h"
 #include "manager/protocol/nested_pool.h"
 
 #define LOOK_INTERVAL_NS (50 * MILLISECONDS)
@@ -113,11 +115,10 @@ static bool has_gone(const struct manager *manager, const struct holder *holder)
         return true;
     if (holder->shared_page_inode == NO_SHARED_PAGE)
         return false;
-    const enum shared_page_presence presence =
-        process_find_shared_page(holder->id.pid, holder->shared_page_inode);
-    return presence == SHARED_PAGE_GONE ||
-           (presence == SHARED_PAGE_UNKNOWN && holder->hung_up != 0 &&
-            manager->now - holder->hung_up >= HANG_UP_GRACE_NS);
+    const enum mapping_presence presence =
+        process_find_mapping(holder->id.pid, SHARED_PAGE_NAME, holder->shared_page_inode);
+    return presence == MAPPING_GONE || (presence == MAPPING_UNKNOWN && holder->hung_up != 0 &&
+                                        manager->now - holder->hung_up >= HANG_UP_GRACE_NS);
 }
 
 static void part(struct manager *manager, struct peer *peer, bool hung_up)
@@ -179,70 +180,4 @@ void holders_sweep(struct manager *manager)
         if (holder->peer == NULL && has_gone(manager, holder))
             manager_forget(manager, holder);
     }
-}
-
-/* Not one that its holder has resumed: it may be half way through a greeting. */
-static struct lease_record *recorded_lease_record(struct manager *manager, struct holder *holder,
-                                                  uint64_t id)
-{
-    struct lease_record *lease;
-    TAILQ_FOREACH (lease, &holder->leases, link)
-        if (lease->id == id && lease->now.want == NULL)
-            return lease;
-    lease = ledger_add_lease(&manager->ledger, holder, id, manager->now);
-    if (lease != NULL)
-        lease->unconfirmed = true;
-    return lease;
-}
-
-claim_status holders_recover_core(struct manager *manager, unsigned core,
-                                  const struct recorded_grant *grant)
-{
-    struct holder *holder =
-        holder_find(manager, grant->id.pid, grant->uid, grant->shared_page_inode);
-    if (holder == NULL)
-        holder = holder_add(manager, grant->id, grant->uid, grant->shared_page_inode);
-    if (holder == NULL)
-        return CLAIM_NO_MEMORY;
-    /* A manager that died while it wrote may have left one twice. */
-    if (ledger_find_on_core(&manager->ledger, core, holder) != NULL)
-        return CLAIM_OK;
-    if (grant->revoked && !holder->usage.revoked)
-        idleness_revoke(manager, holder);
-    struct lease_record *lease = recorded_lease_record(manager, holder, grant->lease_id);
-    if (lease == NULL)
-        return CLAIM_NO_MEMORY;
-    lease->recorded_memory = grant->memory;
-    lease->recorded_exclusive = grant->exclusive;
-    set_add(lease->now.cores, core);
-    set_add(lease->now.tiles, manager->ledger.machine->cores[core].tile);
-    ledger_book(&manager->ledger, lease, core);
-    return CLAIM_OK;
-}
-
-claim_status manager_recover(struct manager *manager, struct record *record)
-{
-    struct ledger *ledger = &manager->ledger;
-    claim_status status = CLAIM_OK;
-    for (unsigned core = 0; core < ledger->machine->core_count; core++)
-        for (unsigned depth = 0; status == CLAIM_OK && depth <= MOST_LOANS; depth++) {
-            struct recorded_grant grant;
-            if (record_read(record, core, depth, &grant))
-                status = holders_recover_core(manager, core, &grant);
-        }
-    manager->record = record;
-    if (status != CLAIM_OK)
-        return status;
-    /* Each grant is entered again, now for the siblings too that have come online. */
-    for (unsigned core = 0; core < ledger->machine->core_count; core++)
-        record_write(record, ledger, core);
-    manager->dirty = true;
-    manager->has_old_promises = true;
-    /* Each is watched by now, so one that passes this look cannot die unseen. */
-    holders_sweep(manager);
-    struct holder *holder;
-    TAILQ_FOREACH (holder, &manager->ledger.holders, link)
-        MANAGER_LOG(manager, "%s keeps %u of the cores from the last manager",
-                    holder_label(holder).text, holder->held);
-    return CLAIM_OK;
 }

@@ -1,9 +1,7 @@
-/* Which holders may lend: those that have used almost no CPU time for long enough, and those whose
- * claims are revoked. CPU time is sampled only while a request or a team waits, or for an observer.
- */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/idleness.h"
 
 #include "base/error.h"
+#include "manager/ledger/label.h"
 
 #include <unistd.h>
 

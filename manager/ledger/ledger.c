@@ -1,7 +1,6 @@
 #include "manager/ledger/ledger.h"
 
 #include "base/error.h"
-#include "manager/ledger/backlog.h"
 
 #include <stdlib.h>
 
@@ -193,9 +192,66 @@ struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
     return request;
 }
 
+/* From the tail, where a newcomer belongs. */
+#define INSERT_BY_SENIORITY(list, request, field)                                                  \
+    do {                                                                                           \
+        struct request *senior = TAILQ_LAST(list, request_list);                                   \
+        while (senior != NULL && senior->seniority > (request)->seniority)                         \
+            senior = TAILQ_PREV(senior, request_list, field);                                      \
+        if (senior != NULL)                                                                        \
+            TAILQ_INSERT_AFTER(list, senior, request, field);                                      \
+        else                                                                                       \
+            TAILQ_INSERT_HEAD(list, request, field);                                               \
+    } while (0)
+
+void ledger_group(struct request_group *group, struct request *request)
+{
+    INSERT_BY_SENIORITY(&group->members, request, group_link);
+    request->group = group;
+    request->holder->grouped = request;
+}
+
+void ledger_defer(struct ledger *ledger, struct request *request)
+{
+    TAILQ_REMOVE(&ledger->holders, request->holder, link);
+    TAILQ_REMOVE(&ledger->queue, request, link);
+    INSERT_BY_SENIORITY(&ledger->backlog, request, link);
+    request->deferred = true;
+    request->index = NOT_ASKED;
+    request->group->deferred++;
+    ledger->untold_in_backlog += !request_is_told(request);
+}
+
+void ledger_undefer(struct ledger *ledger, struct request *request)
+{
+    TAILQ_INSERT_TAIL(&ledger->holders, request->holder, link);
+    TAILQ_REMOVE(&ledger->backlog, request, link);
+    INSERT_BY_SENIORITY(&ledger->queue, request, link);
+    request->deferred = false;
+    request->group->deferred--;
+    ledger->untold_in_backlog -= !request_is_told(request);
+}
+
+void ledger_ungroup(struct ledger *ledger, struct holder *holder)
+{
+    struct request *request = holder->grouped;
+    if (request == NULL)
+        return;
+    if (request->deferred)
+        ledger_undefer(ledger, request);
+    struct request_group *group = request->group;
+    TAILQ_REMOVE(&group->members, request, group_link);
+    request->group = NULL;
+    holder->grouped = NULL;
+    if (TAILQ_EMPTY(&group->members)) {
+        LIST_REMOVE(group, link);
+        free(group);
+    }
+}
+
 void ledger_remove_request(struct ledger *ledger, struct request *request)
 {
-    backlog_release(ledger, request->holder);
+    ledger_ungroup(ledger, request->holder);
     TAILQ_REMOVE(&ledger->queue, request, link);
     if (request->lease != NULL)
         request->lease->request = NULL;
@@ -209,7 +265,7 @@ void ledger_remove_request(struct ledger *ledger, struct request *request)
 
 void ledger_cancel_requests(struct ledger *ledger, struct holder *holder)
 {
-    backlog_release(ledger, holder);
+    ledger_ungroup(ledger, holder);
     for (struct request *request = TAILQ_FIRST(&ledger->queue), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->holder == holder)

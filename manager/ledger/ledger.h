@@ -11,6 +11,7 @@
  *   user->claims == its lease records + the asks for new ones */
 #pragma once
 
+#include "manager/policy/input.h"
 #include "manager/policy/turns.h"
 #include "manager/protocol/holding.h"
 #include "manager/protocol/profile.h"
@@ -149,6 +150,16 @@ static inline bool request_is_told(const struct request *request)
 
 TAILQ_HEAD(request_list, request);
 
+/* Requests that the policy cannot tell apart; see backlog.h. */
+struct request_group {
+    LIST_ENTRY(request_group) link;
+    struct request_list members; /* by seniority; never empty */
+    unsigned window;             /* how many stay in line, not counting stopped ones */
+    unsigned deferred;           /* how many are in the backlog */
+    int64_t last_in_window;      /* a seniority */
+    unsigned asked, fitting;     /* in the last decision */
+};
+
 #define NOT_ASKED UINT_MAX
 
 struct ledger_core {
@@ -215,6 +226,15 @@ struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
                                    int64_t seniority);
 void ledger_remove_request(struct ledger *ledger, struct request *request);
 void ledger_cancel_requests(struct ledger *ledger, struct holder *holder);
+
+void ledger_group(struct request_group *group, struct request *request);
+
+/* Put the holder's request back in line, and out of its group, before anything about it changes. */
+void ledger_ungroup(struct ledger *ledger, struct holder *holder);
+
+/* Move a request of a group from the queue to the backlog, and back. */
+void ledger_defer(struct ledger *ledger, struct request *request);
+void ledger_undefer(struct ledger *ledger, struct request *request);
 
 /* Enter a core that is in the lease record's sets. It is free, passes within one holder, or is
  * borrowed. */

@@ -1,6 +1,4 @@
-/* Nobody waits behind idle cores: finds the first waiter that fits if idle holders lend theirs.
- * The policy places it, in a question of its own in which those cores are free. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/loans.h"
 
 static bool request_is_exclusive(const struct request *request)
 {
@@ -106,7 +104,7 @@ static enum policy_verdict try_loan(struct manager *manager, struct request *req
     if (policy_query_alone(&manager->probe, &manager->ledger, manager->now, request, &terms) !=
         CLAIM_OK)
         return POLICY_NEVER;
-    const struct policy_outcome *obstacle = queue_obstacle(&manager->probe, request);
+    const struct policy_outcome *obstacle = policy_query_obstacle(&manager->probe, request);
     request->index = index;
     return obstacle != NULL ? obstacle->verdict : POLICY_GRANTED;
 }
@@ -115,7 +113,8 @@ static bool is_any_granted(const struct manager *manager)
 {
     const struct request *request;
     TAILQ_FOREACH (request, &manager->ledger.queue, link)
-        if (request->index != NOT_ASKED && queue_obstacle(&manager->decision, request) == NULL)
+        if (request->index != NOT_ASKED &&
+            policy_query_obstacle(&manager->decision, request) == NULL)
             return true;
     return false;
 }
@@ -133,7 +132,7 @@ struct request *loans_find_borrower(struct manager *manager)
         if (request->holder->stopped || (is_saved_up && !request_may_pass(ledger, request)) ||
             (last_tried != NULL && request->group != NULL && request->group == last_tried->group) ||
             (request->index != NOT_ASKED &&
-             queue_obstacle(&manager->decision, request)->verdict == POLICY_NEVER))
+             policy_query_obstacle(&manager->decision, request)->verdict == POLICY_NEVER))
             continue;
         const bool saves_up = request->times_overtaken >= MOST_PASSES;
         const enum policy_verdict verdict = try_loan(manager, request, saves_up);

@@ -1,5 +1,6 @@
-/* What holders are told unasked: recalls, offers, and that a request would change something. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/notices.h"
+
+#include "manager/ledger/promise.h"
 
 #define LEAST_PATIENCE_NS (1 * SECONDS)
 #define MOST_PATIENCE_NS (600 * SECONDS)

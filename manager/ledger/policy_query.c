@@ -517,3 +517,13 @@ void policy_query_count_losses(const struct policy_query *query, const struct le
         if (request->index != NOT_ASKED)
             count_loss(ledger, request->lease, &query->outcomes[request->index]);
 }
+
+const struct policy_outcome *policy_query_obstacle(const struct policy_query *query,
+                                                   const struct request *request)
+{
+    const struct policy_outcome *outcomes = query->outcomes + request->index;
+    for (unsigned i = 0; i < request->ask_count; i++)
+        if (outcomes[i].verdict != POLICY_GRANTED && outcomes[i].obstacle != OBSTACLE_PARTNER)
+            return &outcomes[i];
+    return outcomes->verdict != POLICY_GRANTED ? outcomes : NULL;
+}

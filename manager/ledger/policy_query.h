@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manager/ledger/ledger.h"
+#include "manager/policy/policy.h"
 
 /* After this long, a core that was to be let go of is no longer counted on. */
 #define OVERDUE_NS (50 * MILLISECONDS)
@@ -53,6 +54,10 @@ claim_status policy_query_alone(struct policy_query *query, struct ledger *ledge
 
 /* For an answer of policy_query_all() that will be carried out. */
 void policy_query_count_losses(const struct policy_query *query, const struct ledger *ledger);
+
+/* The first of a request's outcomes that is refused for its own sake; NULL if all are granted. */
+const struct policy_outcome *policy_query_obstacle(const struct policy_query *query,
+                                                   const struct request *request);
 
 /* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
 int64_t request_patience(const struct request *request);

@@ -1,11 +1,4 @@
-/* A core that a change lets go of can pass to an elastic claim without waiting for the manager to
- * wake (tests/models/promise.pml). The heir is entered in the record, and a token is put on both
- * shared pages. The giver takes the token off its own to say that it has let go, and turns the
- * heir's into an offer. So the manager believes only a holder's word that it holds less.
- *
- * Promises stand only while the manager sleeps: it takes them all back before it reads a message or
- * decides, and makes them anew. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/promise.h"
 
 #include "manager/ledger/record.h"
 #include "os-shim/sleep.h"
@@ -110,26 +103,4 @@ void promises_forget_old(struct manager *manager, const struct holder *holder)
          core++)
         if (promise_was_to(manager, core, holder))
             record_write_heir(manager->record, core, NULL);
-}
-
-claim_status promises_honour_old(struct manager *manager)
-{
-    bool any_left = false;
-    for (unsigned core = 0; manager->has_old_promises && core < manager->ledger.machine->core_count;
-         core++) {
-        struct recorded_grant heir;
-        if (!record_read_heir(manager->record, core, &heir))
-            continue;
-        if (manager->ledger.cores[core].lease != NULL) {
-            any_left = true;
-            continue;
-        }
-        const claim_status status =
-            process_has_ended(heir.id) ? CLAIM_OK : holders_recover_core(manager, core, &heir);
-        if (status != CLAIM_OK)
-            return status;
-        record_write_heir(manager->record, core, NULL);
-    }
-    manager->has_old_promises = any_left;
-    return CLAIM_OK;
 }

@@ -1,7 +1,14 @@
-/* The line of requests: each is granted, refused, or left to wait. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/queue.h"
 
 #include "base/error.h"
+#include "manager/ledger/holders.h"
+#include "manager/ledger/idleness.h"
+#include "manager/ledger/label.h"
+#include "manager/ledger/loans.h"
+#include "manager/ledger/notices.h"
+#include "manager/ledger/promise.h"
+#include "manager/ledger/quiet_commit.h"
+#include "manager/ledger/reasons.h"
 #include "manager/ledger/record.h"
 
 /* How long any request waits for cores that are being let go of. */
@@ -192,16 +199,6 @@ static void grant(struct manager *manager, struct request *request)
     manager->dirty |= ledger->claim_count > 1;
 }
 
-const struct policy_outcome *queue_obstacle(const struct policy_query *query,
-                                            const struct request *request)
-{
-    const struct policy_outcome *outcomes = query->outcomes + request->index;
-    for (unsigned i = 0; i < request->ask_count; i++)
-        if (outcomes[i].verdict != POLICY_GRANTED && outcomes[i].obstacle != OBSTACLE_PARTNER)
-            return &outcomes[i];
-    return outcomes->verdict != POLICY_GRANTED ? outcomes : NULL;
-}
-
 /* When the first core of its target that another still holds will be overdue; NEVER if none. */
 static int64_t next_overdue(const struct manager *manager, const struct request *request)
 {
@@ -260,7 +257,7 @@ static bool may_relax(const struct request *request)
 
 static void serve(struct manager *manager, struct request *request)
 {
-    const struct policy_outcome *obstacle = queue_obstacle(&manager->decision, request);
+    const struct policy_outcome *obstacle = policy_query_obstacle(&manager->decision, request);
     const int64_t overdue = obstacle == NULL ? next_overdue(manager, request) : NEVER;
     if (obstacle == NULL && overdue == NEVER) {
         grant(manager, request);

@@ -1,30 +1,13 @@
-/* Sentences about who is in a request's way. They reach terminals and logs, and name other users'
- * programs, so they carry no control characters. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/reasons.h"
 
 #include "base/error.h"
+#include "manager/ledger/holders.h"
+#include "manager/ledger/label.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 enum { MOST_NAMED = 3 };
-
-static struct label label_of(const char *name, pid_t pid)
-{
-    struct label label;
-    (void)snprintf(label.text, sizeof label.text, "%s (pid %d)", name, pid);
-    for (unsigned char *at = (unsigned char *)label.text; *at != '\0'; at++)
-        if (*at < ' ' || *at == 0x7f)
-            *at = '?';
-        else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* a C1 control, in UTF-8 */
-            at[0] = at[1] = '?';
-    return label;
-}
-
-struct label holder_label(const struct holder *holder)
-{
-    return label_of(holder->profile.name, holder->id.pid);
-}
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t size,
                                                          const char *format, ...)
@@ -115,7 +98,7 @@ void reasons_record(struct manager *manager, const struct policy_query *query,
 {
     char reason[ERROR_CAPACITY] = "the cores for the claim were not let go of in time";
     char detail[ERROR_CAPACITY] = "";
-    const struct policy_outcome *obstacle = queue_obstacle(query, request);
+    const struct policy_outcome *obstacle = policy_query_obstacle(query, request);
     if (obstacle != NULL)
         policy_describe(&query->input, (unsigned)(obstacle - query->outcomes), obstacle, reason,
                         sizeof reason);

@@ -22,7 +22,7 @@
 enum { FORMAT = 3, PATH_BYTES = sizeof FOLDER + NAME_MAX + 1 };
 
 /* The borrowers follow the holder. */
-enum role { HEIR, HOLDER, ROLE_COUNT = HOLDER + 1 + MOST_LOANS };
+enum record_role { HEIR, HOLDER, ROLE_COUNT = HOLDER + 1 + MOST_LOANS };
 
 /* One for each CPU and role: a successor may see other cores, when CPUs have gone offline or come
  * back. */

@@ -1,8 +1,12 @@
-/* What observers are told. observer.c reads the fields in the same order. */
-#include "manager/ledger/manager_parts.h"
+#include "manager/ledger/report.h"
 
 #include "base/error.h"
-#include "manager/client/observer.h"
+#include "manager/ledger/greeting.h"
+#include "manager/ledger/holders.h"
+#include "manager/ledger/idleness.h"
+#include "manager/ledger/promise.h"
+#include "manager/ledger/reasons.h"
+#include "manager/protocol/command_wire.h"
 
 #include <stdlib.h>
 #include <unistd.h>

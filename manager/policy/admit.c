@@ -1,5 +1,8 @@
-/* Who is granted, in which alternative. Afterwards each movable allocation owns its minimum. */
-#include "manager/policy/plan.h"
+#include "manager/policy/admit.h"
+
+#include "manager/policy/pick.h"
+#include "manager/policy/refusal.h"
+#include "manager/policy/search.h"
 
 #include <stdlib.h>
 

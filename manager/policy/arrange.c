@@ -1,6 +1,7 @@
-/* The counts are settled, and the plan proves that they fit. This picks the cores anew, with care:
- * faster kinds, cores already held, few and near tiles, cores that nothing else runs on. */
-#include "manager/policy/plan.h"
+#include "manager/policy/arrange.h"
+
+#include "manager/policy/displace.h"
+#include "manager/policy/pick.h"
 
 #include <string.h>
 

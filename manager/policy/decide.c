@@ -1,5 +1,10 @@
-/* The course of a decision: the shares first, and then what of them can be had now. */
-#include "manager/policy/plan.h"
+#include "manager/policy/decide.h"
+
+#include "manager/policy/admit.h"
+#include "manager/policy/arrange.h"
+#include "manager/policy/grow.h"
+#include "manager/policy/rest.h"
+#include "manager/policy/room.h"
 
 static void share_out(struct plan *plan)
 {

@@ -1,6 +1,6 @@
-/* Augmenting paths: an allocation takes a core whose owner moves to another, and so on to a free
- * one. */
-#include "manager/policy/plan.h"
+#include "manager/policy/displace.h"
+
+#include "manager/policy/options.h"
 
 #include <string.h>
 

@@ -1,6 +1,8 @@
-/* Cores above the minimums go one at a time to the user who has least, and there to the claim that
- * gains most. A curve that is not concave is climbed along its concave hull. */
-#include "manager/policy/plan.h"
+#include "manager/policy/grow.h"
+
+#include "manager/policy/pick.h"
+#include "manager/policy/search.h"
+#include "manager/policy/speedup.h"
 
 /* A key orders steps. From the top: the user's need, the gain, the title, the claim. 0 is none. */
 enum {

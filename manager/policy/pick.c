@@ -1,5 +1,7 @@
-/* Which free cores an allocation takes. */
-#include "manager/policy/plan.h"
+#include "manager/policy/pick.h"
+
+#include "manager/policy/displace.h"
+#include "manager/policy/options.h"
 
 #include <string.h>
 
@@ -23,48 +25,6 @@ void pick_listed(struct plan *plan, struct allocation *allocation, const unsigne
         for (unsigned i = 0; i < count && allocation->count < goal; i++)
             if (is_slow(plan, cores[i]) == slow)
                 try_take(plan, allocation, cores[i], goal);
-}
-
-/* Adds to `zone` the tiles of `tile_set`, but for those on which it has a core. */
-static void add_empty_tiles(const struct allocation *allocation, const core_word *tile_set,
-                            core_word *zone)
-{
-    for (unsigned word = 0; word < set_words(allocation->tiles->tile_count); word++)
-        for (core_word bits = tile_set[word]; bits; bits &= bits - 1)
-            if (!tile_meets(allocation->tiles, word_first(word, bits), allocation->own))
-                tile_add_to(allocation->tiles, word_first(word, bits), zone);
-}
-
-static void add_places(const struct plan *plan, const struct allocation *allocation,
-                       core_word *zone)
-{
-    for (unsigned i = 0; i < allocation->claim->kept_count; i++)
-        tile_add_to(allocation->tiles, allocation->claim->kept_tiles[i], zone);
-    if (allocation->places <= allocation->claim->kept_count)
-        return;
-    for (unsigned word = 0; word < plan->words; word++)
-        for (core_word bits; (bits = allocation->own[word] & ~zone[word]);)
-            tile_add_to(allocation->tiles, allocation->tiles->tile_of[word_first(word, bits)],
-                        zone);
-}
-
-void allocation_options(struct plan *plan, const struct allocation *allocation, bool owed_first)
-{
-    core_word *zone = plan->zone, outside = 0;
-    memset(zone, 0, plan->words * sizeof *zone);
-    if (owed_first && allocation->uncovered) {
-        add_empty_tiles(allocation, allocation->required, zone);
-    } else if (owed_first && allocation->places < allocation->min_places) {
-        add_places(plan, allocation, zone);
-        outside = ~outside;
-    } else if (allocation->places >= allocation->max_places) {
-        add_places(plan, allocation, zone);
-    } else {
-        outside = ~outside;
-    }
-    for (unsigned word = 0, words = plan->words; word < words; word++)
-        plan->options[word] =
-            (zone[word] ^ outside) & allocation->allowed[word] & allocation->of_kind[word];
 }
 
 /* The node from which new tiles should be near, or NOBODY. */
@@ -145,7 +105,7 @@ static unsigned best_tiles(struct plan *plan, const struct allocation *allocatio
 {
     size_t size = plan->words * sizeof *plan->zone;
     if (allocation->places > 0) {
-        add_places(plan, allocation, memset(plan->zone, 0, size));
+        allocation_add_places(plan, allocation, memset(plan->zone, 0, size));
         for (unsigned word = 0, words = plan->words; word < words; word++)
             plan->zone[word] = ~plan->zone[word];
         unsigned count = rate_tiles(plan, allocation, need);

@@ -1,6 +1,7 @@
 /* A decision in the making: which claim sits on which core. Private to the policy. */
 #pragma once
 
+#include "manager/policy/input.h"
 #include "manager/policy/tile_table.h"
 
 /* Owners that are no claim. A saved core is kept free for a waiter. */
@@ -102,8 +103,6 @@ struct plan {
     unsigned search_count, retries_left;
 };
 
-/* allocation.c: terms, and the books. */
-
 /* A plan opens with the whole pool free. Closing leaves every allocation without cores. */
 void plan_open(struct plan *plan);
 void plan_close(struct plan *plan);
@@ -170,66 +169,3 @@ static inline uint64_t plan_memory_left(const struct plan *plan, unsigned node)
     uint64_t taken = plan->booked[node] + plan->saved_memory[node];
     return memory > taken ? memory - taken : 0;
 }
-
-/* speedup.c: what cores are worth. */
-
-bool speedup_is_concave(const struct demand *demand, unsigned from, unsigned to);
-uint64_t allocation_speedup(const struct allocation *allocation, unsigned cores);
-
-/* Cores on a flat step of its curve that it has only to keep its places. */
-unsigned allocation_stranded(const struct allocation *allocation);
-
-/* Sets the step from its count, to at most `limit`, that gains most for each core. */
-bool allocation_find_step(struct allocation *allocation, unsigned limit);
-
-/* Decides between equal gains: how strong its title to that many cores is, from 0 to 4. */
-unsigned allocation_title(const struct allocation *allocation, unsigned cores);
-
-/* pick.c: which free cores an allocation takes. Each stops at `goal` cores, and ignores budgets. */
-
-void pick_listed(struct plan *plan, struct allocation *allocation, const unsigned *cores,
-                 unsigned count, unsigned goal);
-void pick_best(struct plan *plan, struct allocation *allocation, const core_word *among,
-               unsigned goal);
-
-/* One more core, with no care for which: a preferred one, a free one, or one got by displacing. */
-bool pick_one_more(struct plan *plan, struct allocation *allocation);
-
-/* Fills plan->options with the cores, free or not, that its terms let it take next. */
-void allocation_options(struct plan *plan, const struct allocation *allocation, bool owed_first);
-
-/* displace.c: one more core, by the shortest chain of moves of movable allocations. */
-bool displace_for(struct plan *plan, struct allocation *allocation);
-
-/* admit.c: verdicts and minimums. While `holders_stay`, plain holders keep their cores. */
-void admit_screen(struct plan *plan);
-void admit_claims(struct plan *plan, bool holders_stay);
-
-/* True if anything had been saved up for waiters. */
-bool admit_release_saved(struct plan *plan);
-
-/* refusal.c: what plain counting holds against the allocation's terms on an empty machine. */
-enum policy_obstacle refusal_by_count(const struct plan *plan, const struct allocation *allocation,
-                                      unsigned *available);
-
-/* Why an allocation that owns nothing did not get its minimum. */
-enum policy_obstacle refusal_by_plan(const struct plan *plan, const struct allocation *allocation);
-
-/* grow.c: how many cores each movable allocation gets above its minimum. */
-void grow_allocations(struct plan *plan);
-
-/* arrange.c: the best cores for those counts. */
-void arrange_allocations(struct plan *plan);
-
-/* search.c: try every placement of the movable allocations, if there are few enough. */
-bool search_minimums(struct plan *plan);
-void search_optimum(struct plan *plan);
-
-/* room.c: sets cores aside for the loads. They count as SAVED. */
-void room_make(struct plan *plan);
-
-/* rest.c: marks the losses, and calls off an answer that moves only claims at rest. */
-void rest_review(struct plan *plan);
-
-/* decide.c: fills in plan->outcomes. Each list has room for all cores. */
-void decide_outcomes(struct plan *plan, unsigned *share_cores, unsigned *target_cores);

@@ -1,7 +1,11 @@
 /* The memory that a decision works in, and its allocations. */
+#include "manager/policy/policy.h"
 #include "base/error.h"
 #include "manager/policy/plan.h"
 
+#include "manager/policy/decide.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -234,4 +238,34 @@ claim_status policy_decide(struct policy *policy, const struct policy_input *inp
     decide_outcomes(&policy->plan, policy->share_cores, policy->target_cores);
     *outcomes = policy->plan.outcomes;
     return CLAIM_OK;
+}
+
+static const char *const LIMITS[] = {
+    [OBSTACLE_NONE] = "it can have",
+    [OBSTACLE_MACHINE] = "this machine offers only",
+    [OBSTACLE_MASK] = "the process's affinity mask allows only",
+    [OBSTACLE_KIND] = "the cores of that kind which it may use number only",
+    [OBSTACLE_QUOTA] = "the process's CPU quota leaves only",
+    [OBSTACLE_USER_CAP] = "the cap on this user leaves only",
+    [OBSTACLE_PLACES] = "its terms on places can be met with only",
+    [OBSTACLE_MEMORY] = "there is enough memory for only",
+    [OBSTACLE_HOLDERS] = "other claims leave only",
+};
+
+void policy_describe(const struct policy_input *input, unsigned index,
+                     const struct policy_outcome *outcome, char *text, size_t size)
+{
+    const struct policy_claim *claim = &input->claims[index];
+    const struct demand *demand = &claim->demands[outcome->alternative];
+    unsigned need = larger(larger(demand->min_cores, demand->min_places), claim->kept_count);
+    const char *when = outcome->verdict == POLICY_NOT_NOW ? " for now" : "";
+    if (outcome->obstacle == OBSTACLE_PARTNER)
+        (void)snprintf(text, size, "the claims asked for together do not all fit%s", when);
+    else if (outcome->obstacle == OBSTACLE_PLACES && outcome->available < demand->min_places &&
+             demand->min_places > 1)
+        (void)snprintf(text, size, "the claim needs %u places, but can have cores on only %u%s",
+                       demand->min_places, outcome->available, when);
+    else
+        (void)snprintf(text, size, "the claim needs %u core%s, but %s %u%s", need,
+                       need == 1 ? "" : "s", LIMITS[outcome->obstacle], outcome->available, when);
 }

@@ -1,7 +1,4 @@
-/* Why a claim cannot have its minimum. */
-#include "manager/policy/plan.h"
-
-#include <stdio.h>
+#include "manager/policy/refusal.h"
 
 /* The size of the three sets' intersection, exact if it is below `enough`. */
 static unsigned count_common(const struct plan *plan, const core_word *a, const core_word *b,
@@ -57,34 +54,4 @@ enum policy_obstacle refusal_by_plan(const struct plan *plan, const struct alloc
         count_common(plan, plan->free, allocation->allowed, allocation->of_kind, need) < need)
         return OBSTACLE_HOLDERS;
     return lacks_memory(plan, allocation) ? OBSTACLE_MEMORY : OBSTACLE_PLACES;
-}
-
-static const char *const LIMITS[] = {
-    [OBSTACLE_NONE] = "it can have",
-    [OBSTACLE_MACHINE] = "this machine offers only",
-    [OBSTACLE_MASK] = "the process's affinity mask allows only",
-    [OBSTACLE_KIND] = "the cores of that kind which it may use number only",
-    [OBSTACLE_QUOTA] = "the process's CPU quota leaves only",
-    [OBSTACLE_USER_CAP] = "the cap on this user leaves only",
-    [OBSTACLE_PLACES] = "its terms on places can be met with only",
-    [OBSTACLE_MEMORY] = "there is enough memory for only",
-    [OBSTACLE_HOLDERS] = "other claims leave only",
-};
-
-void policy_describe(const struct policy_input *input, unsigned index,
-                     const struct policy_outcome *outcome, char *text, size_t size)
-{
-    const struct policy_claim *claim = &input->claims[index];
-    const struct demand *demand = &claim->demands[outcome->alternative];
-    unsigned need = larger(larger(demand->min_cores, demand->min_places), claim->kept_count);
-    const char *when = outcome->verdict == POLICY_NOT_NOW ? " for now" : "";
-    if (outcome->obstacle == OBSTACLE_PARTNER)
-        (void)snprintf(text, size, "the claims asked for together do not all fit%s", when);
-    else if (outcome->obstacle == OBSTACLE_PLACES && outcome->available < demand->min_places &&
-             demand->min_places > 1)
-        (void)snprintf(text, size, "the claim needs %u places, but can have cores on only %u%s",
-                       demand->min_places, outcome->available, when);
-    else
-        (void)snprintf(text, size, "the claim needs %u core%s, but %s %u%s", need,
-                       need == 1 ? "" : "s", LIMITS[outcome->obstacle], outcome->available, when);
 }

@@ -1,5 +1,4 @@
-/* Room for threads that hold no cores: free cores first, then what elastic claims can spare. */
-#include "manager/policy/plan.h"
+#include "manager/policy/room.h"
 
 static bool can_spare(const struct allocation *allocation, unsigned core)
 {

@@ -1,6 +1,6 @@
-/* Packing by memory and places, and curves that are not concave, are knapsack problems. Small ones
- * are solved here by trying every placement, counting cores that are alike only once. */
-#include "manager/policy/plan.h"
+#include "manager/policy/search.h"
+
+#include "manager/policy/speedup.h"
 
 #include <string.h>
 

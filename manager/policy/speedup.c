@@ -1,5 +1,6 @@
-/* What cores are worth to a claim, in 1024ths of a percent of speed-up. */
-#include "manager/policy/plan.h"
+#include "manager/policy/speedup.h"
+
+#include "manager/policy/curve.h"
 
 enum { PERCENT = 1024, FIRST_CORE = 100 * PERCENT };
 
@@ -9,31 +10,13 @@ static uint64_t default_speedup(uint64_t cores)
     return cores * FIRST_CORE - cores * (cores - 1) / 2;
 }
 
-static int64_t percent_on(const struct demand *demand, unsigned cores)
-{
-    if (cores == 0)
-        return 0;
-    return demand->curve[(cores < demand->curve_count ? cores : demand->curve_count) - 1];
-}
-
-bool speedup_is_concave(const struct demand *demand, unsigned from, unsigned to)
-{
-    if (!demand->curve)
-        return true;
-    for (unsigned cores = from + 1; cores < to && cores <= demand->curve_count; cores++)
-        if (percent_on(demand, cores - 1) + percent_on(demand, cores + 1) >
-            2 * percent_on(demand, cores))
-            return false;
-    return true;
-}
-
 uint64_t allocation_speedup(const struct allocation *allocation, unsigned cores)
 {
     if (cores < smaller(allocation->threshold, allocation->least ? allocation->least : UINT_MAX))
         return 0;
     if (!allocation->demand->curve)
         return default_speedup(smaller(cores, FIRST_CORE));
-    return (uint64_t)percent_on(allocation->demand, cores) * PERCENT +
+    return (uint64_t)curve_percent(allocation->demand, cores) * PERCENT +
            smaller(cores, allocation->spread);
 }
 
@@ -42,10 +25,10 @@ unsigned allocation_stranded(const struct allocation *allocation)
     const struct demand *demand = allocation->demand;
     unsigned floor = larger(demand->min_cores, demand->min_places), useful = allocation->count;
     if (!demand->curve || useful > allocation->least ||
-        speedup_is_concave(demand, floor, allocation->most))
+        curve_is_concave(demand, floor, allocation->most))
         return 0;
     for (unsigned fewer = useful; fewer-- > floor;)
-        if (percent_on(demand, fewer) >= percent_on(demand, allocation->count))
+        if (curve_percent(demand, fewer) >= curve_percent(demand, allocation->count))
             useful = fewer;
     return allocation->count - useful;
 }

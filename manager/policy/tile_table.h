@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manager/policy/core_set.h"
+#include "os-shim/machine.h"
 
 /* Cores of one tile that share a word and a NUMA node. */
 struct tile_part {

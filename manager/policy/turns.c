@@ -1,6 +1,6 @@
 #include "manager/policy/turns.h"
 
-#include "manager/protocol/sets.h"
+#include "manager/policy/core_set.h"
 
 #include <stdlib.h>
 

@@ -2,6 +2,7 @@
  * the state before an open change. */
 #pragma once
 
+#include "manager/protocol/grant.h"
 #include "manager/protocol/want.h"
 #include "manager/protocol/wire.h"
 

@@ -1,10 +1,10 @@
 library_sources += files(
   'address.c',
+  'connect.c',
   'holding.c',
   'nested_pool.c',
   'numbering.c',
   'own_socket.c',
-  'process.c',
   'profile.c',
   'shared_page.c',
   'want.c',

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "manager/protocol/address.h"
-#include "manager/protocol/process.h"
+#include "os-shim/process.h"
 
 #define NESTED_POOL_PREFIX "run:"
 

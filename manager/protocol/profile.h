@@ -2,7 +2,7 @@
 #pragma once
 
 #include "manager/protocol/numbering.h"
-#include "manager/protocol/process.h"
+#include "os-shim/process.h"
 
 struct profile {
     char name[PROCESS_NAME_CAPACITY];

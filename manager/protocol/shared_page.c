@@ -1,11 +1,12 @@
 #include "manager/protocol/shared_page.h"
 
 #include "base/error.h"
-#include "manager/protocol/descriptor.h"
+#include "os-shim/descriptor.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>

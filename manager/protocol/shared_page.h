@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "manager/client/lease.h"
 #include "manager/protocol/bounds.h"
+#include "manager/protocol/mailbox.h"
 
+#include <claims/types.h>
 #include <sys/types.h>
 
 #define SHARED_PAGE_NAME "claims-board"

@@ -5,7 +5,8 @@
  * request. */
 #pragma once
 
-#include "manager/protocol/sets.h"
+#include "manager/policy/core_set.h"
+#include "os-shim/machine.h"
 
 enum { WIRE_VERSION = 3 };
 
@@ -44,6 +45,12 @@ enum wire_type {
     WIRE_USE, /* use; threads and CPUs of the team, and of the rest; job, no pause, has claims */
     WIRE_TYPE_COUNT,
 };
+
+/* The answer to EXPLAIN. */
+enum prospect { PROSPECT_GRANTED, PROSPECT_WAITS, PROSPECT_REFUSED };
+
+/* Shared commands hold no cores. They are shown on as many free ones as their threads fill. */
+#define SEEN_COMMAND UINT64_MAX
 
 struct wire_header {
     uint32_t size; /* with the header */

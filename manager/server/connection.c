@@ -1,7 +1,7 @@
-/* Bytes to and from one peer, which may be slow, silent or gone. */
-#include "manager/server/server_parts.h"
+#include "manager/server/connection.h"
 
 #include "base/error.h"
+#include "manager/ledger/holders.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>

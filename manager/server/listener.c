@@ -1,6 +1,7 @@
 #include "manager/server/listener.h"
 
 #include "base/error.h"
+#include "manager/protocol/connect.h"
 #include "manager/protocol/own_socket.h"
 #include "manager/protocol/profile.h"
 

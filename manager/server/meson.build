@@ -4,4 +4,5 @@ server_sources = files(
   'hotplug.c',
   'listener.c',
   'server.c',
+  'state.c',
 )

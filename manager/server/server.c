@@ -1,8 +1,11 @@
 /* The event loop: arrivals, deaths, signals and the clock. */
-#include "manager/server/server_parts.h"
+#include "manager/server/server.h"
 
 #include "base/error.h"
+#include "manager/ledger/holders.h"
+#include "manager/ledger/manager.h"
 #include "manager/ledger/record.h"
+#include "manager/server/connection.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>
@@ -216,20 +219,6 @@ static claim_status set_pool(struct ledger *ledger, const struct server_options 
         any |= !reserved;
     }
     return any ? CLAIM_OK : FAIL(CLAIM_INVALID, "every core is reserved");
-}
-
-claim_status server_need_record(struct server *server)
-{
-    struct manager *manager = &server->manager;
-    if (manager->record != NULL)
-        return CLAIM_OK;
-    struct record *record;
-    if (record_open(listener_key(server->listener), manager->ledger.machine, &record) != CLAIM_OK)
-        return FAIL(CLAIM_SYSTEM,
-                    "%s. No cores are granted until it can; CLAIMS_MANAGER=private "
-                    "needs no record",
-                    claim_error());
-    return manager_recover(manager, record);
 }
 
 /* From the record to the record, for as long as the machine stays as it is. */

@@ -3,6 +3,7 @@
 
 #include "manager/client/client.h"
 #include "manager/client/command_link.h"
+#include "manager/client/lease.h"
 #include "manager/client/observer.h"
 
 #include <unistd.h>

@@ -5,6 +5,7 @@
 #include "wire.h"
 
 #include "base/error.h"
+#include "manager/ledger/holders.h"
 #include "manager/ledger/manager.h"
 
 #include <stdarg.h>
@@ -43,12 +44,12 @@ bool has_ended(struct process_id id)
     return party_of(id.pid)->dead;
 }
 
-enum shared_page_presence find_shared_page(pid_t pid, uint64_t inode)
-    INSTEAD_OF(process_find_shared_page);
-enum shared_page_presence find_shared_page(pid_t pid, uint64_t inode)
+enum mapping_presence find_shared_page(pid_t pid, const char *name, uint64_t inode)
+    INSTEAD_OF(process_find_mapping);
+enum mapping_presence find_shared_page(pid_t pid, const char *name, uint64_t inode)
 {
-    (void)pid, (void)inode;
-    return SHARED_PAGE_MAPPED;
+    (void)pid, (void)name, (void)inode;
+    return MAPPING_PRESENT;
 }
 
 pid_t find_heir(uid_t user, struct process_id owner, unsigned depth)

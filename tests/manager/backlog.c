@@ -1,4 +1,5 @@
 /* Long queues of requests that are alike. */
+#include "manager/ledger/holders.h"
 #include "tests/manager/stage.h"
 
 enum { CORES = 16, JOBS = 200, ANN = 1001, BOB = 1002 };

@@ -1,7 +1,7 @@
 /* Managers that cannot see their clients: in another pid namespace, or under hidepid=2. */
 #include "tests/manager/puppet.h"
 
-#include "manager/protocol/process.h"
+#include "os-shim/process.h"
 #include "os-shim/sleep.h"
 
 #include <fcntl.h>

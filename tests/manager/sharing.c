@@ -1,4 +1,5 @@
 /* Shared commands beside each other and beside claims, on a manager with a clock of its own. */
+#include "manager/ledger/holders.h"
 #include "manager/protocol/command_wire.h"
 #include "tests/manager/stage.h"
 

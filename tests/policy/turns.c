@@ -1,8 +1,8 @@
 /* Turns on machines of 128 and 256 logical CPUs, in simulated time. */
 #include "manager/policy/turns.h"
 
+#include "manager/policy/core_set.h"
 #include "manager/protocol/bounds.h"
-#include "manager/protocol/sets.h"
 
 #include <criterion/criterion.h>
 

@@ -1,7 +1,7 @@
 /* A machine with claims on it, and a ledger just large enough to apply the policy's answers. */
 #pragma once
 
-#include "manager/policy/core_set.h"
+#include "manager/policy/policy.h"
 
 enum { WORLD_CORES = 192, WORLD_CLAIMS = 24, WORLD_ALTERNATIVES = 2, WORLD_CURVE = 8 };
 enum { WORLD_WORDS = WORLD_CORES / WORD_BITS };

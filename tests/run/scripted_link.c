@@ -6,8 +6,8 @@
  */
 #include "manager/client/command_link.h"
 #include "manager/protocol/address.h"
-#include "manager/protocol/descriptor.h"
 #include "os-shim/affinity.h"
+#include "os-shim/descriptor.h"
 #include "tests/interop/require.h"
 
 struct command_link {

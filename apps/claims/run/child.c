@@ -2,8 +2,8 @@
 
 #include "apps/claims/command.h"
 #include "apps/claims/run/witness.h"
-#include "manager/protocol/descriptor.h"
-#include "manager/protocol/process.h"
+#include "os-shim/descriptor.h"
+#include "os-shim/process.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -3,8 +3,8 @@
 #include "apps/claims/run/path_search.h"
 #include "base/error.h"
 #include "manager/client/lineage.h"
-#include "manager/protocol/descriptor.h"
 #include "os-shim/affinity.h"
+#include "os-shim/descriptor.h"
 #include "os-shim/topology.h"
 
 #include <stdio.h>

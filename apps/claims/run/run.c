@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "constraints/normal_form.h"
 #include "manager/client/lease.h"
+#include "manager/protocol/connect.h"
 #include "manager/protocol/nested_pool.h"
 #include "os-shim/affinity.h"
 

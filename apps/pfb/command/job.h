@@ -1,18 +1,9 @@
 /* One command: recorded in a pipeline, and printed when that has run. */
 #pragma once
 
-#include "request.h"
+#include "print.h"
 
 #include <claims/constraint.h>
-
-struct command_job {
-    const struct pfb_command *command;
-    pfb_field result;
-    pfb_field first_reduction; /* or none */
-    pfb_summary *summaries;    /* NULL if nothing is printed; yours to free */
-    bool by_step;
-    uint64_t missing; /* in what was written */
-};
 
 /* The commands that --and joins. Invariant: finished <= recorded, and jobs[recorded] is the one
  * that is being recorded. */
@@ -34,5 +25,3 @@ bool job_record(struct job_list *list);
 
 /* Runs the pipeline, and prints the jobs that were waiting. False after a complaint. */
 bool job_list_run(struct job_list *list);
-
-void job_print(const struct command_job *job, const pfb_pipeline *pipeline);

@@ -1,5 +1,5 @@
+#include "print.h"
 #include "../library/base/number.h"
-#include "job.h"
 
 #include <inttypes.h>
 #include <math.h>

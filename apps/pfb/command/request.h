@@ -1,7 +1,7 @@
 /* What the command line asks for. */
 #pragma once
 
-#include "../claims-pfb.h"
+#include "values.h"
 
 enum action {
     STATS,
@@ -33,12 +33,6 @@ enum variable {
 };
 
 enum { MAX_COMMANDS = 16, MAX_REPEATS = 8, ALL_AXES = (1 << PFB_AXES) - 1 };
-
-/* Negative indices count from the end. */
-struct index_range {
-    long long begin, end;
-    bool has_end;
-};
 
 struct then_reduction {
     pfb_reduction op;

@@ -1,7 +1,13 @@
 /* Reading the values of options. Each returns whether it has understood all of `text`. */
 #pragma once
 
-#include "request.h"
+#include "../claims-pfb.h"
+
+/* Negative indices count from the end. */
+struct index_range {
+    long long begin, end;
+    bool has_end;
+};
 
 bool read_number(const char *text, double *value);
 bool read_whole(const char *text, long long least, long long *value);

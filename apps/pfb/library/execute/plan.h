@@ -9,48 +9,7 @@
  */
 #pragma once
 
-#include "../record/graph.h"
-
-enum { MAX_SINKS = 2 * PFB_MAX_FIELDS };
-
-/* What takes in the blocks of a field: a fold or an output. */
-struct block_sink {
-    unsigned input;
-    unsigned fold;   /* a node, or 0 */
-    unsigned output; /* if there is no fold */
-    /* Folds across steps that it waits for, one after the other. Each epoch visits every step. */
-    unsigned epoch;
-    unsigned level;    /* the same for the folds inside a step */
-    bool repeated;     /* the fold also runs in an earlier epoch */
-    bool last_segment; /* it waits for a fold along the walked axis */
-};
-
-/* The planes between the subgrids along an axis, where all inputs have the same, or those of an
- * output that is split and as large. */
-struct subgrid_borders {
-    bool shared, written;
-    unsigned axis;
-    size_t layout, skip, widest;
-};
-
-struct pass_plan {
-    size_t extent[PFB_AXES];
-    unsigned whole;  /* the axes that each segment spans */
-    unsigned walked; /* the axis that is cut into the segments of each task, as a set; or none */
-    struct subgrid_borders borders[3];
-    size_t block_cells;
-    size_t task_shape[PFB_AXES]; /* of a segment, at most */
-    size_t task_counts[PFB_AXES];
-    size_t task_cuts[PFB_AXES]; /* task_counts + 1 indices in the heap */
-    bool live[PFB_MAX_FIELDS + 1];
-    unsigned sink_count;
-    struct block_sink sinks[MAX_SINKS]; /* by epoch, level and shape */
-};
-
-static inline bool is_summary(const struct field_output *output)
-{
-    return output->kind == SUMMARY || output->kind == STEP_SUMMARIES;
-}
+#include "sinks.h"
 
 /* Plans a pass for as many of the `pending` outputs as go well together, and clears their bits. */
 bool plan_pass(pfb_pipeline *pipeline, uint32_t *pending, unsigned cores, struct pass_plan *plan);
@@ -66,13 +25,6 @@ struct cell_box plan_region(const struct pass_plan *plan, const struct cell_box 
 
 /* The most cells that a segment holds of a fold's result. */
 size_t plan_tile_cells(const struct pass_plan *plan, const size_t *shape);
-
-/* For a plan that knows its live nodes and its axes. False if there are too many. */
-bool plan_list_sinks(struct field_graph *graph, uint32_t outputs, struct pass_plan *plan);
-
-/* The end of the sinks that take the same blocks as sink `first`. */
-unsigned plan_sweep_end(const struct field_graph *graph, const struct pass_plan *plan,
-                        unsigned first);
 
 /* How a sweep cuts a region. */
 struct blocking {

@@ -1,5 +1,4 @@
-/* The order in which the folds and outputs of a pass take in their blocks. */
-#include "plan.h"
+#include "sinks.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* A command's times on several numbers of cores. */
+/* A command's times on several numbers of cores, and their plot. */
 #pragma once
 
 #include "tuning/scaling.h"

@@ -1,6 +1,8 @@
 /* The terms of each allocation, and the books that follow every core given or released. */
 #include "manager/policy/plan.h"
 
+#include "manager/policy/curve.h"
+
 #include <string.h>
 
 /* More than any node has, yet small enough to be summed over all cores. */
@@ -215,7 +217,7 @@ void allocation_adopt(struct plan *plan, struct allocation *allocation, unsigned
     allocation->most = larger(allocation->threshold, wanted);
     allocation->spread = 0;
     allocation->concave = allocation->threshold <= allocation->least + 1 &&
-                          speedup_is_concave(demand, allocation->least, allocation->most);
+                          curve_is_concave(demand, allocation->least, allocation->most);
 }
 
 void allocation_soften(struct plan *plan, struct allocation *allocation)
@@ -236,7 +238,7 @@ void allocation_soften(struct plan *plan, struct allocation *allocation)
     allocation->threshold = useful_minimum(allocation);
     allocation->most = larger(allocation->most, allocation->spread);
     allocation->concave =
-        allocation->threshold <= 1 && speedup_is_concave(allocation->demand, 0, allocation->most);
+        allocation->threshold <= 1 && curve_is_concave(allocation->demand, 0, allocation->most);
 }
 
 static unsigned room_in_places(const struct allocation *allocation)

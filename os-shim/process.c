@@ -1,6 +1,4 @@
-#include "manager/protocol/process.h"
-
-#include "manager/protocol/shared_page.h"
+#include "os-shim/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -112,7 +110,7 @@ int64_t process_cpu_ns(pid_t pid)
     struct timespec time;
     if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
         return -1;
-    return time.tv_sec * SECONDS + time.tv_nsec;
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
 bool process_has_ended(struct process_id id)
@@ -124,20 +122,19 @@ bool process_has_ended(struct process_id id)
     return sighting == ENDED || (id.start_time != 0 && facts.id.start_time != id.start_time);
 }
 
-enum shared_page_presence process_find_shared_page(pid_t pid, uint64_t inode)
+enum mapping_presence process_find_mapping(pid_t pid, const char *name, uint64_t inode)
 {
     char path[32], field[32];
     (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
     (void)snprintf(field, sizeof field, " %" PRIu64 " ", inode);
     FILE *maps = process_ids_match_proc() ? fopen(path, "re") : NULL;
     if (maps == NULL)
-        return SHARED_PAGE_UNKNOWN;
+        return MAPPING_UNKNOWN;
     /* The map reads as empty once the first thread has exited. */
-    enum shared_page_presence presence = SHARED_PAGE_UNKNOWN;
+    enum mapping_presence presence = MAPPING_UNKNOWN;
     char line[256];
-    while (presence != SHARED_PAGE_MAPPED && fgets(line, sizeof line, maps) != NULL)
-        presence = strstr(line, SHARED_PAGE_NAME) && strstr(line, field) ? SHARED_PAGE_MAPPED
-                                                                         : SHARED_PAGE_GONE;
+    while (presence != MAPPING_PRESENT && fgets(line, sizeof line, maps) != NULL)
+        presence = strstr(line, name) && strstr(line, field) ? MAPPING_PRESENT : MAPPING_GONE;
     (void)fclose(maps);
     return presence;
 }

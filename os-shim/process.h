@@ -47,11 +47,11 @@ int64_t process_cpu_ns(pid_t pid);
 /* True only if it is certain. */
 bool process_has_ended(struct process_id id);
 
-enum shared_page_presence { SHARED_PAGE_MAPPED, SHARED_PAGE_GONE, SHARED_PAGE_UNKNOWN };
+enum mapping_presence { MAPPING_PRESENT, MAPPING_GONE, MAPPING_UNKNOWN };
 
-/* A client maps its shared page until it dies or execs. Another user's memory map cannot be read.
+/* Whether the process maps the file with that name and inode. Another user's map cannot be read.
  */
-enum shared_page_presence process_find_shared_page(pid_t pid, uint64_t inode);
+enum mapping_presence process_find_mapping(pid_t pid, const char *name, uint64_t inode);
 
 /* The inode of this process's namespace of that kind, such as "net"; 0 if it cannot be seen. */
 uint64_t process_namespace(const char *kind);

@@ -1,8 +1,9 @@
-/* What the event loop (server.c) and its connections (connection.c) share. */
+/* A running server: its manager, its events and its connections. */
 #pragma once
 
 #include "manager/ledger/manager.h"
-#include "manager/server/server.h"
+#include "manager/server/listener.h"
+#include "manager/server/options.h"
 
 #include <event2/event.h>
 #include <sys/resource.h>
@@ -34,16 +35,3 @@ static inline void free_event(struct event *event)
 /* Open the record if it is not open yet, and honour its grants. Without one, a successor could
  * grant the same cores again, so no client is let in until this succeeds. */
 claim_status server_need_record(struct server *server);
-
-/* Takes the socket over, and closes it if the newcomer is refused. */
-void connection_add(struct server *server, int socket);
-
-/* For manager_host.shut. */
-void connection_shut(struct peer *peer);
-
-/* Neither tells the manager. */
-void connection_close(struct connection *connection);
-void connections_close_all(struct server *server);
-
-/* Part with the peers that have left too much unread. */
-void connections_dismiss_clogged(struct server *server);
