@@ -25,7 +25,15 @@ strict = cc.get_supported_arguments(
 threads = dependency('threads')
 libm = cc.find_library('m')
 hwloc = dependency('hwloc', version: '>=2.4', include_type: 'system')
-mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
+# Meson's own search knows only Open MPI.
+mpi_package = get_option('mpi_package')
+if mpi_package == ''
+  mpi = dependency('mpi', language: 'c', required: false, include_type: 'system')
+  mpi_package = mpi.found() and not get_option('mpi').disabled() ? '' : 'mpich'
+endif
+if mpi_package != ''
+  mpi = dependency(mpi_package, required: get_option('mpi'), include_type: 'system')
+endif
 
 public_include = include_directories('include')
 private_include = include_directories('.', 'include')

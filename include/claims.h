@@ -4,6 +4,7 @@
 #include <claims/activity.h>
 #include <claims/array.h>
 #include <claims/check.h>
+#include <claims/checkpoint.h>
 #include <claims/constraint.h>
 #include <claims/file.h>
 #include <claims/invade.h>

@@ -5,9 +5,11 @@
 #include "base/lock.h"
 #include "manager/protocol/profile.h"
 #include "net/function.h"
+#include "net/launcher.h"
 #include "net/link.h"
 #include "net/plugin.h"
 #include "net/rank_cores.h"
+#include "net/supervisor.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 
@@ -54,6 +56,7 @@ static void forget_parent(void)
     atomic_store(&link_transport, NULL);
     transport = NULL;
     host_set(0, 1);
+    supervisor_forget();
 }
 
 PROCESS_LOCK(loading, forget_parent);
@@ -67,6 +70,7 @@ static void on_end(struct packet *packet)
 
 static void end_all_ranks(struct job_ending how)
 {
+    supervisor_tell(SUPERVISOR_ENDED, how.result);
     for (unsigned host = 1; host < host_count(); host++)
         link_send(host, on_end, &how, sizeof how, (struct payload){0});
     link_close(transport);
@@ -89,11 +93,13 @@ static void at_exit(int status, void *arg)
     transport->finalize();
 }
 
-static claim_status write_report(unsigned rank, struct rank_report *report)
+static claim_status write_report(unsigned rank, unsigned size, struct rank_report *report)
 {
     *report = (struct rank_report){.program = function_program_key(),
                                    .library = function_library_key(),
-                                   .bound = getenv("OMPI_MCA_orte_bound_at_launch") != NULL};
+                                   .bound = launcher_has_bound()};
+    if (launcher_check(rank, size) != CLAIM_OK)
+        return CLAIM_SYSTEM;
     if (!handle_set_host(rank))
         return FAIL(CLAIM_INVALID, "under an MPI launcher, no claim may be held at claim_main");
     const struct machine *machine = NULL;
@@ -151,7 +157,7 @@ static claim_status exchange_reports(unsigned rank, unsigned size)
     static struct rank_report reports[MOST_HOSTS]; /* static: a rank that failed to allocate would
                                                       leave the others waiting */
     struct rank_report own;
-    const claim_status written = write_report(rank, &own);
+    const claim_status written = write_report(rank, size, &own);
     own.status = written;
     (void)snprintf(own.why, sizeof own.why, "%.*s", (int)sizeof own.why - 1, claim_error());
     transport->all_gather(&own, reports, sizeof own);
@@ -208,6 +214,8 @@ claim_status job_join(const struct net_hooks *hooks)
     }
 
     host_set(self, 1);
+    if (self == 0)
+        supervisor_connect();
     status = exchange_reports(self, size);
     if (status == CLAIM_OK)
         host_set(self, size);

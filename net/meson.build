@@ -5,10 +5,12 @@ library_sources += files(
   'hooks.c',
   'host.c',
   'job.c',
+  'launcher.c',
   'link.c',
   'plugin.c',
   'rank_cores.c',
   'reply.c',
+  'supervisor.c',
   'transfer.c',
 )
 transport_source = files('mpi.c')

@@ -1,8 +1,9 @@
-/* Telling that an MPI launcher started us, and loading the transport for it. */
+/* Loading the transport, if an MPI launcher started us. */
 #include "net/plugin.h"
 
 #include "base/error.h"
 #include "manager/client/install_paths.h"
+#include "net/launcher.h"
 #include "os-shim/nearby.h"
 
 #include <dlfcn.h>
@@ -12,21 +13,6 @@
 
 #define PLUGIN "claims-transport-mpi.so"
 
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value != NULL && value[0] != '\0';
-}
-
-static bool has_launcher(void)
-{
-    /* srun sets these for a lone task too, as in an interactive shell. */
-    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
-    if (!is_set("OMPI_COMM_WORLD_SIZE") && tasks != NULL)
-        return strtoul(tasks, NULL, 10) > 1;
-    return is_set("OMPI_COMM_WORLD_SIZE") || is_set("PMIX_RANK") || is_set("PMI_SIZE");
-}
-
 claim_status plugin_load(const struct transport **out)
 {
     *out = NULL;
@@ -34,7 +20,7 @@ claim_status plugin_load(const struct transport **out)
     const bool alone = hosts != NULL && strcasecmp(hosts, "one") == 0;
     if (hosts != NULL && hosts[0] != '\0' && !alone && strcasecmp(hosts, "all") != 0)
         return FAIL(CLAIM_INVALID, "CLAIMS_HOSTS is \"%.40s\", but must be one or all", hosts);
-    if (alone || !has_launcher())
+    if (alone || !launcher_is_present())
         return CLAIM_OK;
 
     static const char *const names[] = {PLUGIN, "lib/" PLUGIN, INSTALLED_LIBRARIES "/" PLUGIN};

@@ -1,4 +1,4 @@
-/* The time constants of net/, in nanoseconds. All bound the sleeps of the polling thread. */
+/* The time constants of net/, in nanoseconds. Most bound the sleeps of the polling thread. */
 #pragma once
 
 enum {
@@ -19,4 +19,7 @@ enum {
     /* The longest: the delay of a call to an idle host, against the CPU time that it uses
      * idling. */
     LONGEST_SLEEP_NS = 10000000,
+
+    /* Between looks at a supervisor's request, each of which may be a call to a file server. */
+    SUPERVISOR_LOOK_NS = 50000000,
 };

@@ -36,8 +36,9 @@ static void stop_after_step_on_signals(void)
 
 static double bytes_needed(void)
 {
-    /* Two rises, the source, the coarser grids, and a checkpoint's copy of both rises. */
-    double fields = 3 + 1.0 / 3 + (options.output[OUTPUT_CHECKPOINT] || options.resume ? 2 : 0);
+    /* Two rises, the source, the coarser grids, and an old checkpoint's copy of both rises. */
+    bool copies = options.resume && g_file_test(options.resume, G_FILE_TEST_IS_REGULAR);
+    double fields = 3 + 1.0 / 3 + (copies ? 2 : 0);
     return fields * sizeof(double) * (double)options.size * (double)options.size;
 }
 
@@ -101,13 +102,10 @@ static claim_status engrave(struct plate *plate)
         stop_after_step_on_signals();
     unsigned long last_step = options.stop_after < plate->steps ? options.stop_after : plate->steps;
     struct progress_bar progress = progress_begin(plate);
-    double saved = seconds_now();
     claim_status status = CLAIM_OK;
     while (status == CLAIM_OK && plate->steps_done < last_step && !stop_signal) {
-        if (checkpoint && seconds_now() - saved >= (double)options.checkpoint_seconds) {
+        if (checkpoint && claim_checkpoint_is_due((double)options.checkpoint_seconds))
             status = checkpoint_save(plate, checkpoint);
-            saved = seconds_now();
-        }
         if (status == CLAIM_OK)
             status = plate_step(plate);
         if (status == CLAIM_OK)
@@ -168,8 +166,9 @@ static int simulate(int argc, char **argv)
     /* Only now has the claim its hosts. If an array was refused, this says why in better words. */
     if ((status == CLAIM_OK || status == CLAIM_NO_MEMORY) && check_memory() != CLAIM_OK)
         status = CLAIM_NO_MEMORY;
-    if (status == CLAIM_OK && options.resume)
-        status = checkpoint_restore(&plate, options.resume);
+    const char *resume = claim_is_restarted() ? options.output[OUTPUT_CHECKPOINT] : options.resume;
+    if (status == CLAIM_OK && resume)
+        status = checkpoint_restore(&plate, resume);
     double began = seconds_now();
     if (status == CLAIM_OK)
         status = engrave(&plate);

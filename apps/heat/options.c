@@ -23,9 +23,9 @@ static const char help[] =
     "  --removal HOW      sticky keeps every place (default); two-phase lets places leave\n"
     "  --png FILE         write a picture of the plate\n"
     "  --npy FILE         write its temperature in kelvin, as an N x N NumPy array\n"
-    "  --checkpoint FILE  save the state each minute, on SIGINT or SIGTERM, and at the end\n"
+    "  --checkpoint DIR   save the state each minute, on SIGINT or SIGTERM, and at the end\n"
     "  --every SECONDS    save it so often instead\n"
-    "  --resume FILE      go on from a checkpoint, with the same text, size and steps\n"
+    "  --resume DIR       go on from a checkpoint, with the same text, size and steps\n"
     "  --stop-after N     stop once step N is done\n"
     "  --help             print this\n";
 
@@ -106,8 +106,16 @@ static const char *why_unwritable(const char *path)
 static bool read_output(struct heat_options *options, int option, const char *file)
 {
     g_free(options->output[option]);
-    char *path = options->output[option] = resolve(file);
-    const char *why = path ? why_unwritable(path) : strerror(errno);
+    g_autofree char *name = g_strdup(file);
+    for (size_t end = strlen(name); option == OUTPUT_CHECKPOINT && end > 1 && name[end - 1] == '/';)
+        name[--end] = '\0';
+    char *path = options->output[option] = resolve(name);
+    const char *why = path ? NULL : strerror(errno);
+    if (path) {
+        bool is_folder = option == OUTPUT_CHECKPOINT && g_file_test(path, G_FILE_TEST_IS_DIR);
+        g_autofree char *trial = g_strconcat(path, is_folder ? "/trial" : "", NULL);
+        why = why_unwritable(trial);
+    }
     for (int other = 0; other < OUTPUTS && !why; other++)
         if (other != option && g_strcmp0(path, options->output[other]) == 0)
             why = "another output goes there";

@@ -108,6 +108,10 @@ claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, cla
 void *claim_local_get(claim_local local) { give_up("there is one place"); }
 claim_status claim_array_inspect_sized(claim_array array, claim_array_info *out, size_t size, size_t spec_size) { give_up("there are no files"); }
 claim_status claim_array_save(claim_array array, const char *path) { give_up("there are no files"); }
+claim_status claim_checkpoint(const char *path, const claim_state *state) { give_up("there are no files"); }
+claim_status claim_restore(const char *path, const claim_state *state, bool *found) { give_up("there are no files"); }
+bool claim_checkpoint_is_due(double seconds) { give_up("there are no files"); }
+bool claim_is_restarted(void) { return false; }
 claim_status claim_array_load_sized(claim_t claim, const char *path, const claim_array_spec *spec, size_t spec_size, claim_array *out) { give_up("there are no files"); }
 // clang-format on
 

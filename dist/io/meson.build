@@ -1,6 +1,11 @@
 # Arrays in files.
 library_sources += files(
+  'checkpoint.c',
+  'checksum.c',
+  'file_range.c',
+  'manifest.c',
   'npy_header.c',
   'npy_load.c',
+  'npy_parallel.c',
   'npy_save.c',
 )

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "dist/io/file_range.h"
 #include "dist/io/npy_header.h"
 #include "dist/layout/sized.h"
 #include "dist/storage/access.h"
@@ -17,19 +18,6 @@ struct npy_source {
     size_t start; /* of the elements */
     size_t count;
 };
-
-static claim_status read_at(int file, void *into, size_t size, size_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        const ssize_t got = pread(file, (char *)into + done, size - done, (off_t)(offset + done));
-        if (got == 0)
-            return FAIL(CLAIM_INVALID, "it is cut short, at byte %zu", offset + done);
-        if (got < 0 && errno != EINTR)
-            return FAIL(CLAIM_SYSTEM, "%s", strerror(errno));
-        done += got > 0 ? (size_t)got : 0;
-    }
-    return CLAIM_OK;
-}
 
 static claim_status read_header(struct npy_source *source, size_t file_size)
 {

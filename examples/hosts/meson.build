@@ -4,7 +4,7 @@ host_examples = [claim_examples['invade'], claim_examples['two_tasks'], claim_ex
 # hypre has no pkg-config file, and its headers expect their own folder on the path.
 hypre_library = cc.find_library('HYPRE', required: false)
 hypre = disabler()
-if hypre_library.found() and mpi.found()
+if hypre_library.found() and mpi.found() and mpi_package == ''
   hypre = declare_dependency(
     compile_args: ['-isystem', '/usr/include/hypre'],
     dependencies: [hypre_library, mpi],

@@ -15,6 +15,6 @@ static inline claim_status claim_team_comm(MPI_Comm *out)
 {
     int handle = -1;
     const claim_status status = claim_team_communicator(&handle);
-    *out = status == CLAIM_OK && handle >= 0 ? MPI_Comm_f2c(handle) : MPI_COMM_NULL;
+    *out = status == CLAIM_OK && handle != -1 ? MPI_Comm_f2c(handle) : MPI_COMM_NULL;
     return status;
 }

@@ -3,6 +3,7 @@ suites += {
   'layout': files('specs.c', 'test_layout.c', 'test_strided.c'),
   'arrays': array_fixture + files(
     'test_arrays.c',
+    'test_checkpoint.c',
     'test_deadlocks.c',
     'test_holds.c',
     'test_hosts.c',

@@ -21,6 +21,7 @@ ENV = {
     "LSAN_OPTIONS": f"suppressions='{LEAKS}':print_suppressions=0",
 }
 SMALL = ("--size", "40", "--steps", "4")
+OLD_CHECKPOINT = Path(__file__).with_name("checkpoint-0.2.0.npy")
 ENDLESS = ("--size", "40", "--steps", "100000000")
 
 
@@ -127,9 +128,20 @@ class Command(unittest.TestCase):
             self.assertRegex(run.stderr, rf"heat.coarse:65@\d/\d={way}")
             self.assertEqual((self.folder / "pinned.npy").read_bytes(), alone)
 
+    def test_resumes_from_a_checkpoint_of_0_2_0_and_replaces_it(self) -> None:
+        job = ("--size", "12", "--steps", "4")
+        state = self.folder / "state.npy"
+        state.write_bytes(OLD_CHECKPOINT.read_bytes())
+        self.refuse("--size 12 --steps 4", *SMALL, "--resume", "state.npy")
+        again = (*job, "--resume", "state.npy", "--checkpoint", "state.npy")
+        self.assertIn("Step 2 of 4", self.succeed(*again, "--stop-after", "1"))
+        self.assertEqual([state], list(self.folder.iterdir()))
+        self.assertTrue(state.is_dir())
+        self.assertEqual(self.field(*again), self.field(*job))
+
     def test_refuses_the_wrong_checkpoint(self) -> None:
         self.field(*SMALL, "--checkpoint", "state.npy")
-        (self.folder / "short.npy").write_bytes((self.folder / "state.npy").read_bytes()[:-8])
+        (self.folder / "short.npy").write_bytes(OLD_CHECKPOINT.read_bytes()[:-8])
         self.refuse("--size 40 --steps 4", *ENDLESS, "--resume", "state.npy")
         self.refuse("another --text", *SMALL, "--text", "x", "--resume", "state.npy")
         self.refuse("not a checkpoint", *SMALL, "--resume", "field.npy")
