@@ -147,7 +147,8 @@ class Command(unittest.TestCase):
         self.refuse("not a checkpoint", *SMALL, "--resume", "field.npy")
         self.refuse("short.npy", *SMALL, "--resume", "short.npy")
         self.refuse("absent.npy", *SMALL, "--resume", "absent.npy")
-        self.refuse("overwrite", *SMALL, "--resume", "state.npy", "--npy", "./state.npy")
+        self.refuse("overwrite", *SMALL, "--resume", "short.npy", "--npy", "./short.npy")
+        self.refuse("not a regular file", *SMALL, "--resume", "state.npy", "--npy", "./state.npy")
 
     def test_refuses_bad_options_before_any_work(self) -> None:
         os.mkfifo(self.folder / "pipe")
