@@ -45,6 +45,7 @@ const char *claim_status_name(claim_status status)
         [CLAIM_NO_MEMORY] = "CLAIM_NO_MEMORY",
         [CLAIM_SYSTEM] = "CLAIM_SYSTEM",
         [CLAIM_FAILED] = "CLAIM_FAILED",
+        [CLAIM_INTERRUPTED] = "CLAIM_INTERRUPTED",
     };
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "an unknown status";
 }

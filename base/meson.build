@@ -1,1 +1,10 @@
-library_sources += files('element.c', 'error.c', 'handle.c', 'lock.c', 'recycle.c', 'spin.c')
+library_sources += files(
+  'element.c',
+  'error.c',
+  'handle.c',
+  'interrupt.c',
+  'lock.c',
+  'recycle.c',
+  'spin.c',
+  'version.c',
+)

@@ -3,6 +3,7 @@ library_sources += files(
   'change.c',
   'claim.c',
   'coordinator.c',
+  'enter.c',
   'host_claim.c',
   'infect.c',
   'inspect.c',

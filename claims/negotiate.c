@@ -1,6 +1,6 @@
 #include "claims/negotiate.h"
 
-#include "base/error.h"
+#include "base/interrupt.h"
 #include "claims/offer_request.h"
 #include "claims/timing.h"
 #include "net/call.h"
@@ -357,6 +357,8 @@ static claim_status negotiate_across_hosts(struct claim *claim,
         if (status != CLAIM_NOT_ENOUGH_RESOURCES || hopeful == UINT_MAX ||
             clock_now_ns() >= deadline)
             return status;
+        if (is_interrupted())
+            return FAIL_INTERRUPTED("the wait for cores");
         if (clock_now_ns() >= next_queue) {
             struct waiting_round queue = {.round = rounds++, .deadline_ns = deadline};
             status = try_alternative(claim, request, hopeful, &queue, &(bool){false});

@@ -7,11 +7,15 @@
 #include "base/lock.h"
 #include "net/host.h"
 
+#include <claims/function.h>
 #include <link.h>
 #include <pthread.h>
 #include <string.h>
 
 enum { MOST_OBJECTS = 256 };
+
+/* Stands for code in no object, as from a JIT. No import finds it. */
+enum { IN_NO_OBJECT = 1 };
 
 struct loaded_object {
     uint32_t key;
@@ -167,9 +171,8 @@ uint64_t function_export(any_fn *fn)
     if (fn == NULL || host_count() == 1)
         return (uintptr_t)fn;
     struct object_search search = {.address = (uintptr_t)fn};
-    /* Code in no object, as from a JIT, gets a key that no import finds. */
     if (!find(&search))
-        return 1;
+        return IN_NO_OBJECT;
     return (uint64_t)search.found.key << 32 | (uint32_t)(search.address - search.found.base);
 }
 
@@ -187,4 +190,24 @@ any_fn *function_import(uint64_t exported)
         address = search.found.base + (uint32_t)exported;
     }
     return (any_fn *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+claim_status claim_function_export(claim_any_fn *fn, claim_function *out)
+{
+    if (fn == NULL || out == NULL)
+        return FAIL(CLAIM_INVALID, "claim_function_export needs a function and a handle to set");
+    const uint64_t exported = function_export(fn);
+    if (exported == IN_NO_OBJECT)
+        return FAIL(CLAIM_INVALID, "the function is in no program or shared library, so other "
+                                   "ranks cannot find it");
+    out->id = exported;
+    return CLAIM_OK;
+}
+
+claim_status claim_function_import(claim_function function, claim_any_fn **out)
+{
+    if (function.id == 0 || out == NULL)
+        return FAIL(CLAIM_INVALID, "claim_function_import needs a handle and a pointer to set");
+    *out = function_import(function.id);
+    return *out != NULL ? CLAIM_OK : CLAIM_INVALID;
 }

@@ -1,8 +1,10 @@
 #include "net/link.h"
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/spin.h"
 #include "net/hooks.h"
+#include "net/host.h"
 #include "net/rank_cores.h"
 #include "net/timing.h"
 #include "os-shim/sleep.h"
@@ -33,6 +35,8 @@ static _Atomic unsigned pollers; /* so that a close can wait for them */
 static _Atomic uint32_t body_count;
 static atomic_bool had_traffic, worker_polled; /* since the polling thread last looked */
 static _Atomic uint32_t poller_state, poller_runs;
+static _Atomic uint32_t
+    spread_state; /* the highest interrupt_state that all hosts have been sent */
 
 /* Reads first, so that a flag that is already set costs no cache miss on other cores. */
 static void raise_flag(atomic_bool *flag)
@@ -237,6 +241,24 @@ static void sleep_between_polls(const struct transport *transport, struct poll_h
         sched_yield();
 }
 
+static void on_interrupt_state(struct packet *packet)
+{
+    const uint32_t state = *(const uint32_t *)packet->head;
+    interrupt_raise(&spread_state, state);
+    interrupt_raise(&interrupt_state, state);
+}
+
+/* The signal handler that calls claim_interrupt() cannot send, so the polling thread does. */
+static void spread_interrupt(void)
+{
+    const uint32_t state = atomic_load(&interrupt_state);
+    if (!interrupt_raise(&spread_state, state))
+        return;
+    for (unsigned host = 0; host < host_count(); host++)
+        if (host != host_self())
+            link_send(host, on_interrupt_state, &state, sizeof state, (struct payload){0});
+}
+
 static void poll_with_back_off(void *arg)
 {
     const struct transport *transport = arg;
@@ -245,6 +267,7 @@ static void poll_with_back_off(void *arg)
     rank_cores_confine();
     struct poll_history history = {clock_now_ns(), clock_now_ns(), 0};
     for (bool handled = false; atomic_load(&link_transport) != NULL;) {
+        spread_interrupt();
         /* Poll twice: the MPI test that receives a message may report it only on the next call. */
         bool found = receive(transport, true);
         found = found || receive(transport, true);

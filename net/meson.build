@@ -10,6 +10,7 @@ library_sources += files(
   'plugin.c',
   'rank_cores.c',
   'reply.c',
+  'resume.c',
   'supervisor.c',
   'transfer.c',
 )

@@ -55,6 +55,22 @@ CLAIM_API claim_status claim_infect(claim_t claim, claim_fn *fn, void *arg, size
 CLAIM_API void claim_infect_async(claim_t claim, claim_fn *fn, const void *arg, size_t size);
 
 /**
+ * As claim_infect() without a closure: the calling thread is an activity at the home place of
+ * @p claim until claim_leave(). It may run on all the place's cores, and threads that it starts
+ * inherit that mask. Waits for a core of the place.
+ * @retval CLAIM_INVALID  The thread is in a claim already, or the home is on another rank.
+ */
+CLAIM_API claim_status claim_enter(claim_t claim);
+
+/**
+ * End the activity that claim_enter() began, wait for all that it spawned, and give the thread its
+ * own affinity mask back. A thread that ends without this call leaves by itself.
+ * @return The first failure among the activities; the thread has left all the same.
+ * @retval CLAIM_INVALID  Also if the caller is not that activity, and then nothing has changed.
+ */
+CLAIM_API claim_status claim_leave(void);
+
+/**
  * Give the cores back, and destroy the claim's arrays and place-local storage.
  * @retval CLAIM_BUSY  The claim has activities, or a change is under way.
  */

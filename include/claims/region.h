@@ -37,6 +37,15 @@ CLAIM_API void claim_region_end(claim_region *region);
  */
 CLAIM_API unsigned claim_region_limit(void);
 
+/**
+ * Before a call that blocks in the kernel or in another runtime: let the core run other activities
+ * until claim_block_end(). Does nothing outside any claim, or if the core is already given up.
+ */
+CLAIM_API void claim_block_begin(void);
+
+/** Wait until the caller has a core again. */
+CLAIM_API void claim_block_end(void);
+
 /** Whether the caller is an activity of an elastic claim, outside any team or region. */
 CLAIM_API bool claim_can_lend(void);
 

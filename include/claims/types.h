@@ -25,8 +25,9 @@ typedef enum claim_status {
     CLAIM_BUSY,          /**< Another change of the same claim is under way, or it is in use. */
     CLAIM_NO_SUCH_PLACE, /**< The place has left, or belongs to another claim. */
     CLAIM_NO_MEMORY,
-    CLAIM_SYSTEM, /**< The operating system or the manager refused, or cannot be reached. */
-    CLAIM_FAILED, /**< Never returned by Claims itself: for your own calls of claim_fail(). */
+    CLAIM_SYSTEM,      /**< The operating system or the manager refused, or cannot be reached. */
+    CLAIM_FAILED,      /**< Never returned by Claims itself: for your own calls of claim_fail(). */
+    CLAIM_INTERRUPTED, /**< See claim_interrupt(). */
 } claim_status;
 
 /**

@@ -13,12 +13,14 @@ struct external_thread {
     const struct claim_region *_Atomic leader; /* only ever compared */
     _Atomic unsigned index;
     pthread_t thread;
+    struct place *confined_to; /* for as long as the record lasts; or NULL */
     LIST_ENTRY(external_thread) link;
 };
 
 static LIST_HEAD(, external_thread) externals;
 static unsigned *scratch; /* room for every core, under the lock */
 static pthread_key_t region_key, external_key;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_bool started;
 
 static void forget_parent(void)
@@ -32,9 +34,9 @@ static void forget_parent(void)
 
 PROCESS_LOCK(lock, forget_parent);
 
-static void forget_external(void *arg)
+void external_thread_release(void *record)
 {
-    struct external_thread *self = arg;
+    struct external_thread *self = record;
     process_lock(&lock);
     LIST_REMOVE(self, link);
     process_unlock(&lock);
@@ -45,7 +47,7 @@ static void start(void)
 {
     scratch = calloc(MACHINE_MAX_CPUS, sizeof *scratch);
     started = scratch != NULL && pthread_key_create(&region_key, free) == 0 &&
-              pthread_key_create(&external_key, forget_external) == 0;
+              pthread_key_create(&external_key, external_thread_release) == 0;
 }
 
 struct claim_region *last_region(void)
@@ -55,7 +57,6 @@ struct claim_region *last_region(void)
 
 struct claim_region *own_region(const struct machine *machine)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct claim_region *region = last_region();
     if (region != NULL)
         return region;
@@ -117,6 +118,21 @@ static struct external_thread *register_thread(void)
     self->thread = pthread_self();
     process_lock(&lock);
     LIST_INSERT_HEAD(&externals, self, link);
+    process_unlock(&lock);
+    return self;
+}
+
+struct external_thread *external_thread_confine(struct place *place)
+{
+    pthread_once(&once, start);
+    struct external_thread *self = started ? calloc(1, sizeof *self) : NULL;
+    if (self == NULL)
+        return NULL;
+    self->thread = pthread_self();
+    self->confined_to = place;
+    process_lock(&lock);
+    LIST_INSERT_HEAD(&externals, self, link);
+    move(self, &place->scheduler, NO_CORE);
     process_unlock(&lock);
     return self;
 }
@@ -188,9 +204,12 @@ void external_threads_repin(const struct local_claim *local)
     dismiss_if_no_cores(local);
     process_lock(&lock);
     struct external_thread *external = NULL;
-    LIST_FOREACH (external, &externals, link)
-        if (external->scheduler != NULL && claim_of(external->scheduler) == local)
-            move(external, external->scheduler, external->core);
+    LIST_FOREACH (external, &externals, link) {
+        struct place_scheduler *scheduler =
+            external->confined_to != NULL ? &external->confined_to->scheduler : external->scheduler;
+        if (scheduler != NULL && claim_of(scheduler) == local)
+            move(external, scheduler, external->confined_to != NULL ? NO_CORE : external->core);
+    }
     process_unlock(&lock);
 }
 

@@ -31,6 +31,11 @@ struct claim_region *last_region(void);
 /* Pin the calling thread to the core with this index in the region. With NULL, unpin it. */
 void external_thread_join(const struct claim_region *region, unsigned index);
 
+/* Keep the calling thread on all the cores of the place, as they come and go, until the record is
+ * released. NULL if there is no memory. */
+struct external_thread *external_thread_confine(struct place *place);
+void external_thread_release(void *record);
+
 /* Move the threads of the leader's last region to where they will be in this one. */
 void external_threads_arrange(const struct claim_region *region);
 

@@ -10,4 +10,5 @@ library_sources += files(
   'region.c',
   'remote_spawn.c',
   'send.c',
+  'visit.c',
 )

@@ -138,14 +138,33 @@ bool claim_can_lend(void)
            (region == NULL || !region->open);
 }
 
-bool claim_lend(void)
+static bool give_up_slot(struct worker *self)
 {
-    struct worker *self = this_worker;
-    if (!claim_can_lend() || !worker_step_aside(self))
+    if (!worker_step_aside(self))
         return false;
     /* Whatever the caller does next in the runtime takes a slot first. */
     atomic_store(&self->notices, &always_set);
     deque_interrupt_push(&self->deque);
+    return true;
+}
+
+void claim_block_begin(void)
+{
+    (void)give_up_slot(this_worker);
+}
+
+void claim_block_end(void)
+{
+    struct worker *self = this_worker;
+    if (worker_place(self) != NULL && self->slot == NULL)
+        worker_take_slot(self);
+}
+
+bool claim_lend(void)
+{
+    struct worker *self = this_worker;
+    if (!claim_can_lend() || !give_up_slot(self))
+        return false;
     elastic_lend(atomic_load(&worker_place(self)->claim));
     return true;
 }

@@ -1,9 +1,7 @@
 #include "runtime/place/send.h"
 
 #include "base/error.h"
-#include "manager/client/lineage.h"
-#include "os-shim/affinity.h"
-#include "runtime/place/external_thread.h"
+#include "runtime/place/visit.h"
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/queues.h"
 
@@ -194,35 +192,16 @@ static claim_status deliver_and_wait(struct worker *self, struct closure_message
 /* A thread outside any claim takes a slot at the place for as long as the closure lasts. */
 static claim_status deliver_from_outside(struct worker *self, struct closure_message *copy)
 {
-    struct place *place = copy->message.place;
-    struct affinity *own_mask = NULL;
-    claim_status status = affinity_save(&own_mask);
+    struct visit visit;
+    claim_status status = visit_begin(&visit, self, copy->message.place, false);
     if (status != CLAIM_OK) {
-        place_exit(place);
+        place_exit(copy->message.place);
         return status;
     }
-    const long own_mark = lineage_mark();
-    place_hold(place); /* until we have left its slot */
-    atomic_store(&self->place, place);
-    external_thread_enters_claim();
-    worker_take_slot(self);
-
     self->entry_scope = &copy->message.scope;
     status = deliver_and_wait(self, copy);
     self->entry_scope = NULL;
-    lineage_unmark(own_mark);
-    if (this_worker != self) {
-        affinity_restore(own_mask); /* the child of a fork is back in its own program */
-        return status;
-    }
-
-    worker_leave_for_good(self);
-    atomic_store(&self->place, NULL);
-    deque_trim(&self->deque);
-    deque_interrupt_push(&self->deque);
-    worker_unpin(self);
-    affinity_restore(own_mask);
-    place_exit(place);
+    visit_end(&visit);
     return status;
 }
 

@@ -4,6 +4,7 @@
 #include "workspace.h"
 
 #include <claims/activity.h>
+#include <claims/interrupt.h>
 #include <fcntl.h>
 
 struct task_segment {
@@ -146,6 +147,8 @@ static void visit(const struct sink_group *sweep, const struct blocking *blockin
         for (unsigned i = sweep->first; i < sweep->end; i++)
             feed(sweep, &plan->sinks[i], block);
         claim_yield();
+        if (claim_interrupted())
+            fail(&workspace->fault, CLAIM_INTERRUPTED, "the pipeline was interrupted");
         return;
     }
     const unsigned axis = blocking->by_rows ? PFB_Z - depth : depth;

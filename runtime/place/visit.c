@@ -1,0 +1,45 @@
+#include "runtime/place/visit.h"
+
+#include "base/error.h"
+#include "manager/client/lineage.h"
+#include "os-shim/affinity.h"
+#include "runtime/place/external_thread.h"
+#include "runtime/schedule/yield.h"
+
+claim_status visit_begin(struct visit *visit, struct worker *self, struct place *place,
+                         bool whole_place)
+{
+    *visit = (struct visit){.worker = self, .place = place};
+    const claim_status status = affinity_save(&visit->own_mask);
+    if (status != CLAIM_OK)
+        return status;
+    if (whole_place && (visit->confined = external_thread_confine(place)) == NULL) {
+        affinity_restore(visit->own_mask);
+        return FAIL_NO_MEMORY("a thread's record");
+    }
+    visit->own_mark = lineage_mark();
+    place_hold(place); /* until we have left its slot */
+    atomic_store(&self->place, place);
+    external_thread_enters_claim();
+    worker_take_slot(self);
+    return CLAIM_OK;
+}
+
+void visit_end(const struct visit *visit)
+{
+    struct worker *self = visit->worker;
+    lineage_unmark(visit->own_mark);
+    if (this_worker != self) {
+        affinity_restore(visit->own_mask); /* the child of a fork is back in its own program */
+        return;
+    }
+    worker_leave_for_good(self);
+    atomic_store(&self->place, NULL);
+    deque_trim(&self->deque);
+    deque_interrupt_push(&self->deque);
+    worker_unpin(self);
+    if (visit->confined != NULL)
+        external_thread_release(visit->confined);
+    affinity_restore(visit->own_mask);
+    place_exit(visit->place);
+}
