@@ -14,6 +14,7 @@
 #include <claims/place.h>
 #include <claims/region.h>
 #include <claims/select.h>
+#include <claims/spawn.h>
 #include <claims/team.h>
 #include <claims/types.h>
 #include <claims/view.h>

@@ -87,7 +87,7 @@ static claim_status start_thread(enum thread_kind kind, struct pool_thread **out
     pthread_attr_getstacksize(&attributes, &stack);
     if (stack < LEAST_STACK)
         pthread_attr_setstacksize(&attributes, LEAST_STACK);
-    if (kind == THREAD_SERVICE)
+    if (kind == THREAD_SERVICE && CPU_COUNT_S(sizeof service_mask, service_mask) > 0)
         pthread_attr_setaffinity_np(&attributes, sizeof service_mask, service_mask);
     const int error = pthread_create(&thread->id, &attributes, run_jobs, thread);
     pthread_attr_destroy(&attributes);

@@ -31,7 +31,8 @@ claim_status thread_pool_take(enum thread_kind kind, struct pool_thread **out);
 /* The job, which may be NULL, runs with the signal mask that the thread was created with. */
 void thread_pool_run(struct pool_thread *thread, claim_fn *fn, void *arg);
 
-/* Before any thread is pinned: service threads get the calling thread's CPU mask. */
+/* Before any thread is pinned: service threads get the calling thread's CPU mask. Without this
+ * call, each gets its creator's. */
 void service_threads_init(void);
 
 claim_status service_start(claim_fn *fn, void *arg);

@@ -1,7 +1,10 @@
 #include "runtime/schedule/activity.h"
 
 #include "base/error.h"
+#include "os-shim/sleep.h"
 #include "runtime/schedule/queues.h"
+#include "runtime/schedule/remote_fence.h"
+#include "runtime/schedule/timing.h"
 #include "runtime/schedule/wake.h"
 
 #include <claims/activity.h>
@@ -9,6 +12,9 @@
 
 /* With the task's other fields, one cache line. */
 enum { SMALL_CLOSURE = 32 };
+
+/* This many fences cost about as much as one question and its answer. */
+enum { STREAK_POPS = 64 };
 
 void finish_report(claim_status status)
 {
@@ -71,19 +77,62 @@ static SLOW_PATH void notify_thieves(struct worker *self)
         scheduler_wake_one(self->scheduler);
 }
 
+__attribute__((noinline)) void activity_announce(struct worker *self)
+{
+    deque_fence(&self->deque);
+    if (UNLIKELY(atomic_load(atomic_load(&self->wanted)) != 0))
+        notify_thieves(self);
+}
+
+static bool needs_fences(const struct worker *self)
+{
+    return self->slot == NULL || atomic_load(atomic_load(&self->wanted)) != 0 ||
+           worker_has_arrivals(self);
+}
+
+/* A private deque looks neither for sleeping cores nor for arrivals. Whoever brings either about
+ * then asks the private deques, so we look once more after ours has become one. */
+static SLOW_PATH void end_streak(struct worker *self)
+{
+    const int64_t now = clock_now_ns();
+    const uint32_t top = atomic_load(&self->deque.top);
+    const bool pays =
+        top == self->streak_top && now - self->streak_began < (int64_t)STREAK_POPS * SHORT_TASK_NS;
+    self->fenced_pops = 0;
+    self->streak_top = top;
+    self->streak_began = now;
+    if (!pays || needs_fences(self) || !remote_fence_is_ready())
+        return;
+    deque_make_private(&self->deque);
+    if (!atomic_load(&self->scheduler->has_private_deques))
+        atomic_store(&self->scheduler->has_private_deques, true);
+    if (needs_fences(self))
+        deque_make_fenced(&self->deque);
+}
+
+__attribute__((noinline)) bool activity_pop_fenced(struct worker *self, uint32_t index,
+                                                   uint32_t mark)
+{
+    if (!deque_pop_fenced(&self->deque, index, mark))
+        return false;
+    if (UNLIKELY(++self->fenced_pops == STREAK_POPS))
+        end_streak(self);
+    return true;
+}
+
 static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t size)
 {
     const uint32_t bottom = deque_bottom(&self->deque);
     struct task *task = deque_slot(&self->deque, bottom);
     task->fn = fn;
     task->scope = self->scope;
-    task->size = size;
+    task->size = (uint32_t)size;
+    task->typed = false;
     task->pointer = arg;
     if (size > 0)
         copy_fresh(task->bytes, arg, size);
-    deque_push(&self->deque, bottom);
-    if (UNLIKELY(atomic_load(atomic_load(&self->wanted)) != 0))
-        notify_thieves(self);
+    if (!deque_push(&self->deque, bottom))
+        activity_announce(self);
 }
 
 /* A closure too large for a task. */
@@ -228,5 +277,5 @@ void activity_on_end(const void *activity, void (*cleanup)(void))
 
 void claim_yield(void)
 {
-    worker_yield(this_worker);
+    worker_pass_boundary(this_worker);
 }

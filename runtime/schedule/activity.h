@@ -1,8 +1,8 @@
 /* Spawning and running activities. */
 #pragma once
 
+#include "runtime/schedule/fairness.h"
 #include "runtime/schedule/message.h"
-#include "runtime/schedule/yield.h"
 
 #include <claims/activity.h>
 
@@ -54,19 +54,35 @@ SLOW_PATH void activity_clean_up(struct worker *self, struct scope *scope);
 
 void activity_run_on_copy(const struct task *task);
 
+/* What must follow a deque_push() that returned false. */
+void activity_announce(struct worker *self);
+
+/* deque_pop_fenced(), which makes the deque private if that would pay. */
+bool activity_pop_fenced(struct worker *self, uint32_t index, uint32_t mark);
+
+static FAST_PATH bool activity_pop(struct worker *self, uint32_t index, uint32_t mark)
+{
+    return deque_pop(&self->deque, index) || activity_pop_fenced(self, index, mark);
+}
+
+static FAST_PATH void activity_run_popped(struct worker *self, struct scope *scope, uint32_t index)
+{
+    const struct task *task = deque_slot(&self->deque, index);
+    if (LIKELY(task->size == 0))
+        task->fn(task->pointer);
+    else
+        activity_run_on_copy(task);
+    if (activity_needs_cleanup(self, scope))
+        activity_clean_up(self, scope);
+}
+
 /* Run the tasks above `mark` that are not stolen. They all belong to `scope`. */
 static FAST_PATH void activity_drain(struct worker *self, struct scope *scope, uint32_t mark)
 {
     for (uint32_t bottom; (bottom = deque_bottom(&self->deque)) != mark;) {
-        worker_yield(self);
-        if (!deque_pop(&self->deque, bottom - 1, mark))
+        worker_pass_boundary(self);
+        if (!activity_pop(self, bottom - 1, mark))
             return;
-        const struct task *task = deque_slot(&self->deque, bottom - 1);
-        if (LIKELY(task->size == 0))
-            task->fn(task->pointer);
-        else
-            activity_run_on_copy(task);
-        if (activity_needs_cleanup(self, scope))
-            activity_clean_up(self, scope);
+        activity_run_popped(self, scope, bottom - 1);
     }
 }

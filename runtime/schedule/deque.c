@@ -1,6 +1,10 @@
 #include "runtime/schedule/deque.h"
 
 #include "base/lock.h"
+#include "base/spin.h"
+#include "os-shim/sleep.h"
+#include "runtime/schedule/remote_fence.h"
+#include "runtime/schedule/timing.h"
 
 #include <stdlib.h>
 
@@ -8,7 +12,7 @@ enum { FIRST_CAPACITY = 64, KEPT_CAPACITY = 8192, MAX_CAPACITY = 1 << 30 };
 
 void deque_init(struct deque *deque)
 {
-    *deque = (struct deque){0};
+    *deque = (struct deque){.floor = DEQUE_FENCED};
     lock_init(&deque->lock);
 }
 
@@ -60,6 +64,38 @@ bool deque_is_empty(struct deque *deque)
     return empty;
 }
 
+void deque_make_private(struct deque *deque)
+{
+    pthread_mutex_lock(&deque->lock);
+    atomic_store(&deque->floor, atomic_load(&deque->top));
+    pthread_mutex_unlock(&deque->lock);
+}
+
+static bool is_fenced(const struct deque *deque)
+{
+    return atomic_load(&deque->floor) == DEQUE_FENCED;
+}
+
+void deque_demand_fences(struct deque *deque)
+{
+    if (is_fenced(deque))
+        return;
+    deque_ask(deque);
+    for (const int64_t end = workers_spin ? clock_now_ns() + ANSWER_SPIN_NS : 0;
+         !is_fenced(deque) && clock_now_ns() < end;)
+        spin_pause();
+    if (is_fenced(deque))
+        return;
+    /* Under the lock the owner cannot answer and then make the deque private again. */
+    pthread_mutex_lock(&deque->lock);
+    deque_ask(deque);
+    if (!is_fenced(deque)) {
+        remote_fence();
+        atomic_store(&deque->floor, DEQUE_FENCED);
+    }
+    pthread_mutex_unlock(&deque->lock);
+}
+
 bool deque_settle_clash(struct deque *deque, uint32_t index, uint32_t mark)
 {
     pthread_mutex_lock(&deque->lock);
@@ -77,8 +113,15 @@ enum deque_theft deque_steal(struct deque *deque,
                              bool (*accept)(const struct task *task, void *arg), void *arg)
 {
     const int32_t size = deque_size(deque);
-    if (size <= 0 || pthread_mutex_trylock(&deque->lock) != 0)
+    if (size <= 0)
         return THEFT_NOTHING;
+    deque_demand_fences(deque);
+    if (pthread_mutex_trylock(&deque->lock) != 0)
+        return THEFT_NOTHING;
+    if (!is_fenced(deque)) {
+        pthread_mutex_unlock(&deque->lock);
+        return THEFT_BACKED_OFF;
+    }
     const int32_t reserved = size < 2 * MOST_STOLEN ? (size + 1) / 2 : MOST_STOLEN;
     const uint32_t top = atomic_load_explicit(&deque->top, memory_order_relaxed);
     atomic_store(&deque->top, top + (uint32_t)reserved);

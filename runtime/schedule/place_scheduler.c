@@ -36,14 +36,34 @@ static bool needs_core(const struct place_scheduler *scheduler)
            scheduler->searching_count == 0;
 }
 
+static uint32_t queued_work(const struct place_scheduler *scheduler)
+{
+    const struct worker *first = STAILQ_FIRST(&scheduler->ready);
+    return (first == NULL ? 0U : QUEUED_WORKERS) |
+           (first == NULL || first->displaced ? 0U : QUEUED_PRESSING) |
+           (STAILQ_EMPTY(&scheduler->urgent) ? 0U : QUEUED_URGENT | QUEUED_PRESSING) |
+           (STAILQ_EMPTY(&scheduler->bulk) ? 0U : QUEUED_BULK) |
+           (TAILQ_EMPTY(&scheduler->detached_deques) ? 0U : QUEUED_DEQUES);
+}
+
+static void ask_private_deques(struct place_scheduler *scheduler)
+{
+    atomic_store(&scheduler->has_private_deques, false);
+    for (unsigned i = 0; i < atomic_load(&scheduler->slot_count); i++) {
+        struct worker *holder = atomic_load(&atomic_load(&scheduler->slots[i])->holder);
+        if (holder != NULL)
+            deque_ask(&holder->deque);
+    }
+}
+
 void scheduler_unlock(struct place_scheduler *scheduler)
 {
-    store_if_changed(&scheduler->wanted, may_wake(scheduler) || needs_core(scheduler));
-    store_if_changed(&scheduler->queued,
-                     (STAILQ_EMPTY(&scheduler->ready) ? 0U : QUEUED_WORKERS) |
-                         (STAILQ_EMPTY(&scheduler->urgent) ? 0U : QUEUED_URGENT) |
-                         (STAILQ_EMPTY(&scheduler->bulk) ? 0U : QUEUED_BULK) |
-                         (TAILQ_EMPTY(&scheduler->detached_deques) ? 0U : QUEUED_DEQUES));
+    const bool wanted = may_wake(scheduler) || needs_core(scheduler);
+    const uint32_t queued = queued_work(scheduler);
+    store_if_changed(&scheduler->wanted, wanted);
+    store_if_changed(&scheduler->queued, queued);
+    if ((wanted || (queued & QUEUED_ARRIVALS)) && atomic_load(&scheduler->has_private_deques))
+        ask_private_deques(scheduler);
     pthread_mutex_unlock(&scheduler->lock);
 }
 
@@ -169,8 +189,13 @@ bool scheduler_has_work(const struct place_scheduler *scheduler)
     if (atomic_load(&scheduler->queued) != 0)
         return true;
     for (unsigned i = atomic_load(&scheduler->slot_count); i-- > 0;) {
-        const struct worker *holder = atomic_load(&atomic_load(&scheduler->slots[i])->holder);
-        if (holder != NULL && deque_size(&holder->deque) > 0)
+        struct worker *holder = atomic_load(&atomic_load(&scheduler->slots[i])->holder);
+        if (holder == NULL)
+            continue;
+        /* A push that has not seen the question may not show yet. */
+        if (deque_size(&holder->deque) <= 0 && atomic_load(&holder->deque.floor) == DEQUE_ASKED)
+            deque_demand_fences(&holder->deque);
+        if (deque_size(&holder->deque) > 0)
             return true;
     }
     return false;

@@ -3,17 +3,20 @@
  * Work never waits while a slot is vacant (tests/models/wake.pml). Whoever adds work then reads
  * `wanted`, and whoever sets `wanted` then looks for work, all sequentially consistent. `wanted` is
  * 0 with a vacant slot only while a woken worker is searching, and that worker looks for work again
- * when it stops. */
+ * when it stops. A private deque does not read `wanted`, so setting it asks all those for fences.
+ */
 #pragma once
 
 #include "runtime/schedule/core_slot.h"
 #include "runtime/schedule/message.h"
 
 enum queued_work {
-    QUEUED_WORKERS = 1, /* workers that could go on if they had a slot */
-    QUEUED_URGENT = 2,  /* messages that a caller is likely to be waiting for */
-    QUEUED_BULK = 4,    /* other messages */
-    QUEUED_DEQUES = 8,  /* workers without a slot whose deques may hold tasks */
+    QUEUED_WORKERS = 1,   /* workers that could go on if they had a slot */
+    QUEUED_URGENT = 2,    /* messages that a caller is likely to be waiting for */
+    QUEUED_BULK = 4,      /* other messages */
+    QUEUED_DEQUES = 8,    /* workers without a slot whose deques may hold tasks */
+    QUEUED_PRESSING = 16, /* an urgent message is queued, or the first worker's wait is over */
+    QUEUED_ARRIVALS = QUEUED_WORKERS | QUEUED_URGENT | QUEUED_BULK,
 };
 
 STAILQ_HEAD(message_queue, message);
@@ -24,12 +27,14 @@ struct place_scheduler {
     _Atomic unsigned slot_count;
     struct core_slot *_Atomic *slots; /* room for the whole tile; entries are never cleared */
     struct place *place;
+    atomic_bool has_private_deques; /* may have; cleared by whoever asks them all */
 
     /* Whose scheduler runs the place's activities: its own, or another's while it has no slots. */
     _Alignas(CACHE_LINE) struct place *_Atomic server;
     const void *_Atomic owner; /* the place's claim; only compared */
 
     _Alignas(CACHE_LINE) _Atomic unsigned blocked; /* suspended workers at the place */
+    _Atomic unsigned displaced;                    /* workers that have given way here */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t queued; /* polled by idle workers */
 
@@ -40,6 +45,8 @@ struct place_scheduler {
     bool gave_core_back;   /* gave an idle core back, so the manager must hear of new work */
     struct worker *_Atomic reserved_by; /* leads a region, so the other slots stay vacant */
     struct message_queue urgent, bulk;
+    unsigned urgent_streak; /* taken since the last bulk message */
+    int64_t bulk_noticed;   /* when a busy worker first saw one wait since then, or 0 */
     STAILQ_HEAD(worker_queue, worker) ready;
     TAILQ_HEAD(, worker) detached_deques;
 };

@@ -1,5 +1,8 @@
 #include "runtime/schedule/queues.h"
 
+/* After this many urgent messages in a row, a bulk one goes first. */
+enum { LONGEST_URGENT_STREAK = 16 };
+
 void detached_deque_remove(struct worker *worker)
 {
     struct place_scheduler *scheduler = scheduler_lock_named(&worker->detached_in);
@@ -55,14 +58,20 @@ struct message *scheduler_take_message(struct place_scheduler *scheduler, const 
                                        const struct scope *within)
 {
     pthread_mutex_lock(&scheduler->lock);
-    struct message_queue *queue =
-        STAILQ_EMPTY(&scheduler->urgent) ? &scheduler->bulk : &scheduler->urgent;
+    const bool bulk =
+        STAILQ_EMPTY(&scheduler->urgent) || (scheduler->urgent_streak >= LONGEST_URGENT_STREAK &&
+                                             place == NULL && !STAILQ_EMPTY(&scheduler->bulk));
+    struct message_queue *queue = bulk ? &scheduler->bulk : &scheduler->urgent;
     struct message *message = STAILQ_FIRST(queue);
     if (message != NULL && ((place != NULL && message->place != place) ||
                             (within != NULL && !scope_is_within(&message->scope, within))))
         message = NULL;
-    if (message != NULL)
+    if (message != NULL) {
         STAILQ_REMOVE_HEAD(queue, link);
+        scheduler->urgent_streak = bulk ? 0 : scheduler->urgent_streak + 1;
+        if (bulk)
+            scheduler->bulk_noticed = 0;
+    }
     scheduler_unlock(scheduler);
     return message;
 }

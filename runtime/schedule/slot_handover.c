@@ -82,8 +82,10 @@ void scheduler_detach(struct place_scheduler *scheduler, struct core_slot *slot)
         atomic_store(&holder->notices, &always_set);
     }
     scheduler_unlock(scheduler);
-    if (holder != NULL)
+    if (holder != NULL) {
+        deque_demand_fences(&holder->deque);
         detached_deque_add(holder);
+    }
 }
 
 bool scheduler_detach_if_held(struct place_scheduler *scheduler, struct core_slot *slot,
@@ -189,17 +191,26 @@ void scheduler_find_slot(struct worker *worker)
         scheduler_notify(scheduler);
 }
 
-static bool leave(struct worker *self, bool only_to_ready)
+enum next_holder { ANY_HOLDER, ONLY_READY_WORKER, SPARE_THREAD_FIRST };
+
+static bool leave(struct worker *self, enum next_holder next)
 {
     struct place_scheduler *scheduler = self->scheduler;
     struct core_slot *slot = self->slot;
     scheduler_unreserve(scheduler, self);
     pthread_mutex_lock(&scheduler->lock);
-    if (only_to_ready && (STAILQ_EMPTY(&scheduler->ready) || scheduler->reserved_by != NULL)) {
+    if (next == ONLY_READY_WORKER &&
+        (STAILQ_EMPTY(&scheduler->ready) || scheduler->reserved_by != NULL)) {
         scheduler_unlock(scheduler);
         return false;
     }
-    if (atomic_load(&slot->holder) == self) {
+    const bool held = atomic_load(&slot->holder) == self;
+    const bool to_spare = held && next == SPARE_THREAD_FIRST && scheduler->reserved_by == NULL;
+    if (to_spare) {
+        scheduler_set_slot_state(scheduler, slot, SLOT_WAKING, NULL);
+        scheduler_unlock(scheduler);
+        core_slot_wake_spare(slot);
+    } else if (held) {
         pass_on(scheduler, slot);
     } else {
         scheduler_unlock(scheduler);
@@ -213,12 +224,17 @@ static bool leave(struct worker *self, bool only_to_ready)
 
 void scheduler_leave(struct worker *self)
 {
-    leave(self, false);
+    leave(self, ANY_HOLDER);
+}
+
+void scheduler_leave_to_spare(struct worker *self)
+{
+    leave(self, SPARE_THREAD_FIRST);
 }
 
 bool scheduler_give_way(struct worker *self)
 {
-    return leave(self, true);
+    return leave(self, ONLY_READY_WORKER);
 }
 
 bool scheduler_confirm_slot(struct worker *self)

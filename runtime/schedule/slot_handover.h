@@ -29,6 +29,9 @@ void scheduler_find_slot(struct worker *worker);
 /* Give up the slot, whether or not it has been taken away. Tasks stay in reach of thieves. */
 void scheduler_leave(struct worker *self);
 
+/* As scheduler_leave(), but a spare thread takes the slot even if workers are ready. */
+void scheduler_leave_to_spare(struct worker *self);
+
 /* As scheduler_leave(), but only if a ready worker takes the slot. */
 bool scheduler_give_way(struct worker *self);
 

@@ -34,7 +34,10 @@ static bool accept_first(struct stolen_tasks *stolen, const struct task *task)
 static bool accept_task(const struct task *task, void *arg)
 {
     struct stolen_tasks *stolen = arg;
-    if (stolen->count > 0 ? task->scope != stolen->tasks[0].scope : !accept_first(stolen, task))
+    /* In a recursion the oldest typed spawn is about half of the work already. */
+    const struct task *first = &stolen->tasks[0];
+    if (stolen->count > 0 ? task->scope != first->scope || task->typed || first->typed
+                          : !accept_first(stolen, task))
         return false;
     memcpy(&stolen->tasks[stolen->count++], task, offsetof(struct task, bytes) + task->size);
     return true;
@@ -175,7 +178,9 @@ enum steal_result steal_any(struct worker *self)
     if (run_member(self, NULL))
         return FOUND_AND_RAN;
     const uint32_t queued = atomic_load(&self->scheduler->queued);
-    if (queued & QUEUED_WORKERS)
+    /* A spare thread that has just woken serves messages for one time slice first. */
+    if ((queued & QUEUED_WORKERS) &&
+        !((queued & (QUEUED_URGENT | QUEUED_BULK)) && clock_now_ns() < self->slice_end))
         return FOUND_AWAITED_WORK;
     return take_from_others(self, queued, NULL) == FOUND_AND_RAN ? FOUND_AND_RAN : FOUND_NOTHING;
 }

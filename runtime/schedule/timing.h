@@ -9,6 +9,15 @@ enum {
      * is queued there. Its own wait may be just about to end. */
     AWAITED_WORK_SPIN_NS = 1000,
 
+    /* A loop that ends sooner on one core gains nothing from the cache misses of sharing it. */
+    SHORT_LOOP_NS = 1500,
+
+    /* Tasks that take longer than this hardly notice their fences, so their deque keeps them. */
+    SHORT_TASK_NS = 250,
+
+    /* The owner of a private deque gets this long to answer: about the cost of a remote fence. */
+    ANSWER_SPIN_NS = 10000,
+
     /* About what it costs to change threads and back. A waiting worker spins this long beside work
      * that it may not run, and an evicted worker gets this long to leave before it is moved. */
     THREAD_SWITCH_NS = 20000,
@@ -23,6 +32,9 @@ enum {
 
     /* And this long on a core that nobody else wants, as waking it costs tens of microseconds. */
     IDLE_SPIN_NS = 500000,
+
+    /* Busy workers that share a core take turns of this length, of which changing threads is 1%. */
+    TIME_SLICE_NS = 500000,
 
     /* The delay before one more activity blocks at a place where very many have. Those that run get
      * time to end, so that fewer threads are needed. */

@@ -34,9 +34,10 @@ static int64_t spin_limit_ns(const struct worker *self, enum steal_result most_p
     return worker_notices(self) & NOTICE_WANTED ? WANTED_SPIN_NS : IDLE_SPIN_NS;
 }
 
-static bool keep_spinning(const struct worker *self, struct spin_state *spin,
-                          enum steal_result found)
+static bool keep_spinning(struct worker *self, struct spin_state *spin, enum steal_result found)
 {
+    if (found != FOUND_AND_RAN)
+        deque_make_fenced(&self->deque);
     if (found != FOUND_AND_RAN && found > spin->most_pressing)
         spin->most_pressing = found;
     /* Packets that keep coming must not keep the slot from work that is waiting for it. */
@@ -113,6 +114,7 @@ static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg,
     lease_flush(); /* we may just have given our core back */
     wait_record_sleep(wait, &self->state, WORKER_SUSPENDED);
     worker_await_release(self);
+    self->slice_end = clock_now_ns() + TIME_SLICE_NS;
     if (place != NULL)
         atomic_fetch_sub(&scheduler_of(place)->blocked, 1);
     else
@@ -171,6 +173,7 @@ static bool idler_must_leave(struct worker *self)
 static void work_until_idle(struct worker *self)
 {
     struct spin_state spin = {0};
+    self->slice_end = clock_now_ns() + TIME_SLICE_NS;
     for (;;) {
         if ((worker_notices(self) & NOTICE_RECALLED) && idler_must_leave(self))
             return;

@@ -194,6 +194,7 @@ void worker_await_release(struct worker *self)
 
 void worker_forget_slot(struct worker *self)
 {
+    deque_make_fenced(&self->deque);
     atomic_store_explicit(&self->notices, &never_set, memory_order_relaxed);
     self->slot = NULL;
     self->scheduler = NULL;

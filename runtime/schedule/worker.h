@@ -24,13 +24,13 @@ struct worker {
 
     /* The thread's own. */
     _Alignas(CACHE_LINE) struct scope *scope; /* of the running activity */
-    struct scope *next_finish;                /* NULL until allocated */
-    struct scope *last_finish;
-    const void *cleanup_activity; /* compared at the end of every activity */
-    /* Words that a spawn and an activity boundary read. Another thread points them at `always_set`
-     * to send this worker to the slow path. */
-    const _Atomic uint32_t *_Atomic wanted;
+    /* Words that an activity boundary and a spawn read. Another thread points them at `always_set`
+     * to send this worker to the slow path. <claims/spawn.h> mirrors the fields up to `notices`. */
     const _Atomic uint32_t *_Atomic notices;
+    const _Atomic uint32_t *_Atomic wanted;
+    struct scope *next_finish; /* NULL until allocated */
+    struct scope *last_finish;
+    const void *cleanup_activity;    /* compared at the end of every activity */
     struct team_member *member;      /* the team member at the base of the stack */
     const struct scope *entry_scope; /* of the infect by which the thread entered a claim */
     void (*cleanup)(void);           /* see activity_on_end() */
@@ -39,6 +39,16 @@ struct worker {
     unsigned next_victim;
     uint16_t backoff, last_backoff; /* polls until it looks at a deque again */
     struct place *_Atomic place;    /* NULL outside any claim; thieves and wakers read it */
+    unsigned fenced_pops; /* since `streak_began`, when the deque's top was `streak_top` */
+    uint32_t streak_top;
+    int64_t streak_began;
+
+    /* For fairness.c. Until the first time it gives way to nothing, and until the second only to
+     * what someone waits for. */
+    int64_t protected_until, slice_end;
+    int64_t last_look;
+    unsigned skipped_boundaries;
+    bool displaced; /* it is ready because it gave way */
 
     /* Written by the thread, or for it while it is WORKER_READY. */
     _Alignas(CACHE_LINE) _Atomic uint32_t state;
@@ -67,8 +77,9 @@ extern _Atomic unsigned waking_outsiders;
  * fast path to its slow one. */
 extern struct worker no_worker;
 
-/* Initial-exec: the general model would cost a third of a spawn. */
-extern thread_local struct worker *this_worker __attribute__((tls_model("initial-exec")));
+/* Initial-exec: the general model would cost a third of a spawn. <claims/spawn.h> reads it too. */
+extern thread_local struct worker *this_worker __asm__("claim_private_self")
+    __attribute__((visibility("default"), tls_model("initial-exec")));
 
 /* The calling thread's worker, made if need be. NULL, with the cause, if there is no memory. */
 struct worker *worker_adopt(void);

@@ -41,6 +41,9 @@ static void start(struct team_member *member)
     atomic_fetch_add(&slot->members_sent, 1);
     if (atomic_load(&slot->state) == SLOT_VACANT)
         scheduler_wake_slot(slot);
+    struct worker *holder = atomic_load(&slot->holder);
+    if (holder != NULL)
+        deque_ask(&holder->deque); /* a busy one looks for members only while it is fenced */
 }
 
 /* `scope` is fresh, and `held` is the caller's own count of it. */

@@ -128,7 +128,11 @@ class Manual(unittest.TestCase):
 
     def test_every_call_is_named(self) -> None:
         calls = set(
-            re.findall(r"^(?:CLAIM_API|static inline) [^(]*?(\w+)\(", HEADERS, re.MULTILINE)
+            re.findall(
+                r"^(?:CLAIM_API|static inline) [^(]*?\b(?!claim_private_)(\w+)\(",
+                HEADERS,
+                re.MULTILINE,
+            )
         )
         self.assertGreater(len(calls), 100)
         self.assert_none(calls - set(re.findall(r"\w+", MANUAL)), "not in the manual")

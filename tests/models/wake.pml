@@ -10,7 +10,7 @@
  *             runtime/schedule/steal.c: steal_any
  *   decliner  runtime/schedule/steal.c: steal_from
  *             runtime/schedule/deque.c: deque_steal
- *   init      runtime/schedule/activity.c: push
+ *   init      runtime/schedule/activity.c: push activity_announce
  *             runtime/schedule/wait.c: suspend
  *   inlines   runtime/schedule/place_scheduler.c: may_wake scheduler_wake_one scheduler_recheck
  *             runtime/schedule/slot_handover.c: scheduler_leave pass_on scheduler_find_slot

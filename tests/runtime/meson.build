@@ -3,11 +3,13 @@ suites += {
     'activity.c',
     'change.c',
     'elastic.c',
+    'fairness.c',
     'fixture.c',
     'misuse.c',
     'pinning.c',
     'paused.c',
     'place.c',
+    'spawn.c',
     'team.c',
   ),
 }
