@@ -31,6 +31,12 @@ YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 LAUNCHER_RACE = re.compile(r".* plm:rsh: Warning: setpgid\(.*\n")
 
 
+def built(path: str) -> str:
+    if not (BUILD / path).exists():
+        raise unittest.SkipTest(f"{path} is not built")
+    return str(BUILD / path)
+
+
 def across(*command: str, hosts: str = ",".join(HOSTS)) -> list[str]:
     return [CLAIMS, "run", "--hosts", hosts, "--", *command]
 

@@ -88,7 +88,12 @@ actors = [
 hosts_env = ranks_env
 hosts_env.set('TEST_BUILD_DIR', meson.project_build_root())
 own_programs = [host_examples, get_variable('claims_heat', []), get_variable('claims_integrate', [])]
-foreach name, programs : {'launch': actors, 'sharing': actors, 'programs': own_programs}
+foreach name, programs : {
+  'launch': actors,
+  'sharing': actors,
+  'programs': own_programs,
+  'restart': [actors, get_variable('claims_heat', [])],
+}
   test(
     'three-hosts-' + name,
     find_program('three-hosts'),

@@ -1,21 +1,12 @@
 """The project's own programs give the same results on three hosts as on one."""
 
-import array
 import math
 import os
-import signal
-import unittest
 from pathlib import Path
 
-from jobs import BUILD, CLAIMS, HASTY, HOSTS, YIELDING, HostsCase, across, held, status
+from jobs import CLAIMS, HASTY, HOSTS, YIELDING, HostsCase, across, built
 
 SBATCH = Path(__file__).parents[2] / "examples/hosts/heat.sbatch"
-
-
-def built(path: str) -> str:
-    if not (BUILD / path).exists():
-        raise unittest.SkipTest(f"{path} is not built")
-    return str(BUILD / path)
 
 
 class Heat(HostsCase):
@@ -32,21 +23,6 @@ class Heat(HostsCase):
         alone = self.field(job, "in 1 place")
         for removal in ("sticky", "two-phase"):
             self.assertEqual(self.field(across(*job, "--removal", removal), "in 3 places"), alone)
-
-    def test_it_resumes_on_fewer_hosts_after_a_rank_has_died(self) -> None:
-        job = [*self.heat, "--steps", "100000"]
-        state = self.folder / "state.npy"
-        doomed = self.start(across(*job, "--checkpoint", str(state), "--every", "1"), **HASTY)
-        self.eventually(state.exists, True)
-        os.kill(status("three")["holders"][0]["pid"], signal.SIGKILL)
-        self.assertNotEqual(doomed.process.wait(10), 0)
-        self.eventually(held, [0, 0, 0])
-
-        steps_done = int(array.array("d", state.read_bytes().partition(b"\n")[2])[3])
-        self.assertGreater(steps_done, 0)
-        job += ["--stop-after", str(steps_done + 3)]
-        resumed = self.field(across(*job, "--resume", str(state), hosts="one,two"), "in 2 places")
-        self.assertEqual(resumed, self.field([*job, "--cores", "1"], "in 1 place"))
 
     def test_each_host_needs_memory_for_its_part(self) -> None:
         if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") > 80 << 30:

@@ -1,11 +1,13 @@
 /* claims run */
 #include "apps/claims/command.h"
 #include "apps/claims/run/confine.h"
-#include "apps/claims/run/hosts.h"
+#include "apps/claims/run/host_list.h"
 #include "apps/claims/run/path_search.h"
+#include "apps/claims/run/restart.h"
 #include "apps/claims/run/supervise.h"
 #include "base/error.h"
 #include "constraints/normal_form.h"
+#include "constraints/scanner.h"
 #include "manager/client/lease.h"
 #include "manager/protocol/connect.h"
 #include "manager/protocol/nested_pool.h"
@@ -19,11 +21,16 @@
 
 enum { EXIT_TIME_UP = 124 }; /* as with timeout(1) */
 
+/* Long enough for a login on a busy host, and for TCP to get over a few lost packets. */
+static const int64_t DEFAULT_SILENCE_NS = 30000000000;
+
 struct job {
     claim_constraint *want;
     bool is_bounded, elastic, no_pause;
     int64_t time_ns;
     const char *hosts;
+    struct restart_terms restart;
+    bool restarts;
     char **command;
 };
 
@@ -57,7 +64,7 @@ static claim_constraint *parse_cores(const char *range)
 }
 
 /* A duration is written as in wait(). */
-static int64_t parse_time(const char *duration)
+static int64_t parse_time(const char *option, const char *duration)
 {
     char text[128];
     const int needed = snprintf(text, sizeof text, "wait(%s)", duration);
@@ -67,9 +74,48 @@ static int64_t parse_time(const char *duration)
     const int64_t time_ns = wait != NULL ? constraint_demand(wait, 0).wait_ns : 0;
     claim_constraint_free(wait);
     if (time_ns <= 0)
-        exit(command_misuse(&run_command, "--time takes a duration such as 90s or 2h, and not '%s'",
-                            duration));
+        exit(command_misuse(&run_command, "%s takes a duration such as 90s or 2h, and not '%s'",
+                            option, duration));
     return time_ns;
+}
+
+static unsigned parse_restarts(const char *text)
+{
+    struct scanner scanner = scanner_start(text);
+    unsigned count = 0;
+    if (scan_count(&scanner, "a number", &count) != CLAIM_OK || *scanner.at != '\0')
+        exit(command_misuse(&run_command, "--restart takes a whole number, and not '%s'", text));
+    return count;
+}
+
+enum { OPTION_HOSTFILE = UCHAR_MAX + 1, OPTION_RESTART, OPTION_SILENCE };
+
+/* False for any other option. */
+static bool read_host_option(struct job *job, int option)
+{
+    if (option == 'H')
+        job->hosts = optarg;
+    else if (option == OPTION_HOSTFILE)
+        job->restart.hostfile = optarg;
+    else if (option == OPTION_RESTART)
+        job->restart.restarts = parse_restarts(optarg);
+    else if (option == OPTION_SILENCE)
+        job->restart.silence_ns = parse_time("--silence", optarg);
+    else
+        return false;
+    job->restarts |= option != 'H';
+    return true;
+}
+
+static void check_host_options(const struct job *job, bool wants_claim)
+{
+    if (job->hosts != NULL && job->restart.hostfile != NULL)
+        exit(command_misuse(&run_command, "give either --hosts or --hostfile"));
+    if (job->restarts && job->hosts == NULL && job->restart.hostfile == NULL)
+        exit(command_misuse(&run_command, "--restart and --silence need --hosts or --hostfile"));
+    if ((job->hosts != NULL || job->restarts) && wants_claim)
+        exit(command_misuse(&run_command, "a program that runs on --hosts makes its own claims, "
+                                          "so it takes no option about them"));
 }
 
 static void check_want(const struct job *job)
@@ -93,21 +139,26 @@ static struct job read_arguments(int argc, char **argv)
         {"no-pause", no_argument, NULL, 'n'},
         {"time", required_argument, NULL, 't'},
         {"hosts", required_argument, NULL, 'H'},
+        {"hostfile", required_argument, NULL, OPTION_HOSTFILE},
+        {"restart", required_argument, NULL, OPTION_RESTART},
+        {"silence", required_argument, NULL, OPTION_SILENCE},
         HELP_OPTION,
         {0},
     };
-    struct job job = {.want = claim_pe_quantity(1, CLAIM_ALL), .time_ns = INT64_MAX};
+    struct job job = {.want = claim_pe_quantity(1, CLAIM_ALL),
+                      .time_ns = INT64_MAX,
+                      .restart.silence_ns = DEFAULT_SILENCE_NS};
     bool wants_claim = false;
     for (int option;
          (option = command_option(&run_command, argc, argv, "c:w:ent:H:", options)) != -1;) {
-        wants_claim |= option != 'H';
+        if (read_host_option(&job, option))
+            continue;
+        wants_claim = true;
         job.is_bounded |= option == 'c' || option == 'w';
-        if (option == 'H')
-            job.hosts = optarg;
-        else if (option == 'e')
+        if (option == 'e')
             job.elastic = true;
         else if (option == 't')
-            job.time_ns = parse_time(optarg);
+            job.time_ns = parse_time("--time", optarg);
         else if (option == 'n')
             job.no_pause = true;
         else
@@ -115,9 +166,7 @@ static struct job read_arguments(int argc, char **argv)
                                                          : claim_constraint_parse(optarg));
         check_want(&job);
     }
-    if (job.hosts != NULL && wants_claim)
-        exit(command_misuse(&run_command, "a program that runs on --hosts makes its own claims, "
-                                          "so it takes no other option"));
+    check_host_options(&job, wants_claim);
     if (optind == argc)
         exit(command_misuse(&run_command, "run needs a command"));
     job.command = argv + optind;
@@ -189,7 +238,17 @@ static int run_in_claim(const struct job *job, const char *program)
 
 static int run_on_hosts(const struct job *job, const char *program)
 {
-    struct words mpirun = hosts_command(job->hosts, program, job->command + 1);
+    struct restart_terms terms = job->restart;
+    terms.command = (struct job_command){program, job->command + 1};
+    struct words hosts;
+    if (job->hosts != NULL && !host_list_parse(job->hosts, &hosts))
+        return command_misuse(&run_command, "--hosts: %s", claim_error());
+    if (job->hosts == NULL && !host_list_read(terms.hostfile, &hosts))
+        return command_misuse(&run_command, "%s: %s", terms.hostfile, claim_error());
+    if (job->restarts)
+        return run_with_restarts(&terms, hosts);
+    struct words mpirun = mpirun_command(&hosts, &terms.command);
+    words_free(&hosts);
     execvp(mpirun.words[0], mpirun.words);
     const int status = command_cannot_run(mpirun.words[0], errno);
     words_free(&mpirun);
@@ -203,7 +262,8 @@ static int run_job(const struct job *job)
     const int error = path_search(name, program); /* before waiting in line */
     if (error != 0)
         return command_cannot_run(name, error);
-    return job->hosts != NULL ? run_on_hosts(job, program) : run_in_claim(job, program);
+    return job->hosts != NULL || job->restarts ? run_on_hosts(job, program)
+                                               : run_in_claim(job, program);
 }
 
 static int run(int argc, char **argv)
@@ -225,6 +285,9 @@ const struct command run_command = {
         "  -n, --no-pause         count the command's threads, but let it take no turns\n"
         "  -t, --time DURATION    end the command after that long, such as 90s or 2h\n"
         "  -H, --hosts A,B,C      instead, let a Claims program span these hosts, through mpirun\n"
+        "      --hostfile FILE    the same; the job moves, at a checkpoint, when the file changes\n"
+        "      --restart N        if a rank or host dies, start again, up to N times\n"
+        "      --silence DURATION count a host as dead after that long with no answer (30s)\n"
         "\n"
         "Without options the command runs as it would anyway, but takes turns with others\n"
         "while its OpenMP, MPI or BLAS threads need the same CPUs as theirs.\n"

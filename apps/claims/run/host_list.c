@@ -1,0 +1,136 @@
+#include "apps/claims/run/host_list.h"
+
+#include "base/error.h"
+#include "constraints/scanner.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { MOST_FILE_BYTES = 1 << 20 };
+
+/* Only this machine's own addresses can be bound. */
+bool host_is_this_machine(const char *name)
+{
+    const char *host = strchr(name, '@') != NULL ? strrchr(name, '@') + 1 : name;
+    char own[HOST_NAME_MAX + 1] = "";
+    if (gethostname(own, HOST_NAME_MAX) == 0 && strcasecmp(host, own) == 0)
+        return true;
+    struct addrinfo *addresses = NULL;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_DGRAM}, &addresses) != 0)
+        return false;
+    bool is_own = false;
+    for (const struct addrinfo *each = addresses; each != NULL && !is_own; each = each->ai_next) {
+        const int trial = socket(each->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        is_own = trial >= 0 && bind(trial, each->ai_addr, each->ai_addrlen) == 0;
+        if (trial >= 0)
+            close(trial);
+    }
+    freeaddrinfo(addresses);
+    return is_own;
+}
+
+static const char *skip_separators(const char *text)
+{
+    struct scanner scanner = scanner_start(text);
+    for (;;) {
+        if (*scanner.at == '#')
+            scanner = scanner_start(scanner.at + strcspn(scanner.at, "\r\n"));
+        else if (!scan_sign(&scanner, ","))
+            return scanner.at;
+    }
+}
+
+/* What Open MPI's host files may say after a name. */
+static size_t slots_length(const char *word)
+{
+    const size_t name = strspn(word, "abcdefghijklmnopqrstuvwxyz_-");
+    const size_t tail = strlen("slots");
+    if (name < tail || strncmp(word + name - tail, "slots=", tail + 1) != 0)
+        return 0;
+    return name + 1 + strspn(word + name + 1, "0123456789");
+}
+
+/* 0 if it is no name: anything else would mean something to mpirun, to ssh or to a shell. */
+static size_t name_length(const char *name)
+{
+    const size_t length = strspn(name, LETTERS_AND_DIGITS ".-@");
+    const char *end = name + length;
+    const bool ends = *end == '\0' || skip_separators(end) != end;
+    return strspn(name, LETTERS_AND_DIGITS) > 0 && ends ? length : 0;
+}
+
+static void put_this_machine_first(struct words *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        char *name = list->words[i];
+        if (host_is_this_machine(name)) {
+            memmove((void *)(list->words + 1), (void *)list->words, i * sizeof name);
+            list->words[0] = name;
+            return;
+        }
+    }
+}
+
+bool host_list_parse(const char *text, struct words *out)
+{
+    *out = (struct words){0};
+    for (const char *name = skip_separators(text); *name != '\0'; name = skip_separators(name)) {
+        if (slots_length(name) > 0) {
+            name += slots_length(name);
+            continue;
+        }
+        const size_t length = name_length(name);
+        if (length == 0) {
+            error_record("'%.*s' is not a host name", (int)strcspn(name, ", \r\n"), name);
+            words_free(out);
+            return false;
+        }
+        words_add(out, "", name, length);
+        if (words_find(out, out->words[out->count - 1]) < out->count - 1)
+            words_drop_last(out);
+        name += length;
+    }
+    put_this_machine_first(out);
+    if (out->count == 0)
+        error_record("it names no host");
+    return out->count > 0;
+}
+
+/* Some editors save UTF-16, in which a host name has a zero beside each byte. */
+static size_t narrow(char *text, size_t size)
+{
+    if (size < 2 || (memcmp(text, "\xff\xfe", 2) != 0 && memcmp(text, "\xfe\xff", 2) != 0))
+        return size;
+    const size_t low = text[0] == '\xfe';
+    size_t length = 0;
+    for (size_t at = 2; at + 1 < size; at += 2)
+        text[length++] = text[at + !low] == 0 && text[at + low] > 0 ? text[at + low] : '?';
+    return length;
+}
+
+bool host_list_read(const char *path, struct words *out)
+{
+    static char text[MOST_FILE_BYTES + 1];
+    FILE *file = fopen(path, "re");
+    size_t size = file != NULL ? fread(text, 1, sizeof text, file) : 0;
+    const int error = file == NULL || ferror(file) ? errno : 0;
+    if (file != NULL)
+        (void)fclose(file);
+    if (error != 0 || size > MOST_FILE_BYTES) {
+        error_record("%s", error != 0 ? strerror(error) : "it is longer than 1 MiB");
+        return false;
+    }
+    size = narrow(text, size);
+    text[size] = '\0';
+    if (strlen(text) == size)
+        return host_list_parse(text, out);
+    error_record("it is not text");
+    return false;
+}

@@ -1,0 +1,109 @@
+"""Jobs that go on by themselves: claims run --restart and --hostfile."""
+
+import os
+import re
+import signal
+import struct
+import subprocess
+from pathlib import Path
+
+from jobs import ACTOR, CLAIMS, HOSTS, HostsCase, Job, built, held, on, status
+
+
+def steps_saved(checkpoint: Path) -> int:
+    manifest = checkpoint / "claims-checkpoint"
+    if not manifest.exists():
+        return -1
+    header = manifest.read_bytes().partition(b"\nbytes 40\n")[2]
+    return int(struct.unpack_from("5d", header)[3])
+
+
+def rank_on(host: str) -> int:
+    """Its process id, or 0 while no rank holds cores there."""
+    return next((each["pid"] for each in status(host).get("holders", [])), 0)
+
+
+def starts(job: Job) -> list[str]:
+    return re.findall("going on with (.*)", job.stderr())
+
+
+def set_link(host: str, state: str) -> None:
+    keeper = (Path(os.environ["THREE_HOSTS"]) / f"{host}.pid").read_text().strip()
+    subprocess.check_call(["nsenter", "-t", keeper, "-n", "ip", "link", "set", "eth0", state])
+
+
+def restarting(count: int, *command: str) -> list[str]:
+    return [CLAIMS, "run", "--hosts", "one,two", "--restart", str(count), "--", *command]
+
+
+class Heat(HostsCase):
+    def test_it_gains_a_host_loses_one_and_is_cut_off_from_another(self) -> None:
+        heat = [built("apps/heat/claims-heat"), "--size", "200", "--steps", "1000000"]
+        state, hostfile = self.folder / "state", self.folder / "hosts"
+        hostfile.write_bytes(b"\xef\xbb\xbftwo slots=2 # first\r\none\r\n")
+        options = ["--hostfile", "hosts", "--restart", "2", "--silence", "2s"]
+        job = self.start([CLAIMS, "run", *options, *heat, "--checkpoint", "state"])
+        self.eventually(lambda: rank_on("two") > 0, True)
+
+        hostfile.write_text("one\ntwo;\n")
+        self.eventually(lambda: "keeps its hosts" in job.stderr(), True)
+        hostfile.write_text("one\ntwo\nthree\n", encoding="utf-16")
+        self.eventually(lambda: rank_on("three") > 0, True)
+        self.assertEqual(starts(job), ["one,two,three"])
+        moved_at = steps_saved(state)
+        self.assertGreaterEqual(moved_at, 0)
+
+        victim = rank_on("three")
+        self.addCleanup(set_link, "three", "up")
+        set_link("three", "down")
+        os.kill(victim, signal.SIGKILL)
+        self.eventually(lambda: starts(job)[1:], ["one,two"])
+        self.eventually(lambda: rank_on("one") > 0 and rank_on("two") > 0, True)
+
+        self.addCleanup(set_link, "two", "up")
+        set_link("two", "down")
+        self.eventually(lambda: starts(job)[2:], ["one"])
+        self.eventually(lambda: rank_on("one") > 0, True)
+        set_link("three", "up")
+        hostfile.write_text("one\nthree\n")
+        self.eventually(lambda: starts(job)[3:], ["one,three"])
+        job.process.terminate()
+        self.assertEqual(job.process.wait(30), 128 + signal.SIGTERM)
+
+        end = ["--stop-after", str(steps_saved(state) + 1)]
+        self.output([*heat, *end, "--resume", "state", "--npy", "resumed.npy"])
+        self.output([*heat, *end, "--cores", "1", "--npy", "straight.npy"])
+        resumed, straight = (self.folder / f"{name}.npy" for name in ("resumed", "straight"))
+        self.assertEqual(resumed.read_bytes(), straight.read_bytes())
+
+
+class Endings(HostsCase):
+    def test_a_killed_rank_costs_one_restart(self) -> None:
+        job = self.actor(restarting(1, ACTOR, "cores(4)"))
+        os.kill(rank_on("two"), signal.SIGKILL)
+        while job.hear() != "ready":  # MPICH explains a death here
+            pass
+        os.kill(rank_on("one"), signal.SIGKILL)
+        self.assertNotEqual(job.process.wait(30), 0)
+        self.assertIn("--restart allows 1 restarts", job.stderr())
+        self.eventually(held, [0] * len(HOSTS))
+
+    def test_an_apps_own_result_is_final(self) -> None:
+        job = self.actor(restarting(9, ACTOR))
+        job.tell("return 4")
+        self.assertEqual((job.end()[0], starts(job)), (4, []))
+
+    def test_the_same_failure_is_not_repeated_for_ever(self) -> None:
+        job = self.start([CLAIMS, "run", "-H", "one", "--restart", "99", "sh", "-c", "exit 7"])
+        self.assertEqual((job.end()[0], starts(job)), (7, ["one", "one"]))
+
+    def test_rank_0_may_be_on_another_machine(self) -> None:
+        job = self.actor(on("three", *restarting(9, ACTOR)))
+        job.tell("return 4")
+        self.assertEqual((job.end()[0], starts(job), list(self.folder.iterdir())), (4, [], []))
+
+    def test_mistakes_are_refused(self) -> None:
+        self.refuse("need --hosts", [CLAIMS, "run", "--restart", "1", ACTOR])
+        self.refuse("whole number", [CLAIMS, "run", "-H", "one", "--restart", "-1", ACTOR])
+        self.refuse("absent: No such file", [CLAIMS, "run", "--hostfile", "absent", ACTOR])
+        self.refuse("no host answers", [CLAIMS, "run", "-H", "four", "--restart", "1", ACTOR])
