@@ -2,36 +2,24 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/lock.h"
 #include "os-shim/machine_cache.h"
 #include "os-shim/machine_read.h"
 #include "os-shim/tiling.h"
 #include "os-shim/topology.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Guards topology_load(). A fork's child may have lost the thread that held it. */
-static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
-
-static void reset_lock(void)
-{
-    pthread_mutex_init(&loading, NULL);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, reset_lock);
-}
+/* Guards topology_load(). */
+PROCESS_LOCK(loading, NULL);
 
 static claim_status read_topology(struct machine *machine, const char *description)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    pthread_mutex_lock(&loading);
+    process_lock(&loading);
     claim_status status = topology_load(description, &machine->topology);
-    pthread_mutex_unlock(&loading);
+    process_unlock(&loading);
     if (status != CLAIM_OK || description == NULL)
         return status;
     machine->simulated = true;

@@ -25,9 +25,7 @@ enum { LIFETIME_SECONDS = 600 };
 
 static uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        hash = hash_mix(hash, (unsigned char)bytes[i]);
-    return hash_mix(hash, count);
+    return hash_mix(hash_bytes(hash, bytes, count), count);
 }
 
 static bool mix_file(uint64_t *hash, const char *path)

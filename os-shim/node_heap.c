@@ -2,6 +2,7 @@
  * node, and never goes back to the system. */
 #include "os-shim/node_heap.h"
 
+#include "base/lock.h"
 #include "base/recycle.h"
 #include "os-shim/machine.h"
 #include "os-shim/memory.h"
@@ -25,24 +26,13 @@ struct pool {
     size_t left;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PROCESS_LOCK_HELD_ACROSS_FORK(lock, NULL);
 static struct pool *pools; /* by node; NULL for the C heap */
-
-static void lock_pools(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void unlock_pools(void)
-{
-    pthread_mutex_unlock(&lock);
-}
 
 static void start(void)
 {
     const struct machine *machine;
-    if (machine_of_process(&machine) == CLAIM_OK && !machine->simulated &&
-        machine->node_count > 1 && pthread_atfork(lock_pools, unlock_pools, unlock_pools) == 0)
+    if (machine_of_process(&machine) == CLAIM_OK && !machine->simulated && machine->node_count > 1)
         pools = calloc(machine->node_count, sizeof *pools);
 }
 
@@ -77,9 +67,9 @@ void *node_heap_alloc(size_t size, unsigned node)
     unsigned doublings = 0;
     while ((size_t)1 << doublings < lines)
         doublings++;
-    lock_pools();
+    process_lock(&lock);
     struct head *head = take(&pools[node], doublings, node);
-    unlock_pools();
+    process_unlock(&lock);
     return head != NULL ? head + 1 : NULL;
 }
 
@@ -90,8 +80,8 @@ void node_heap_free(void *memory)
         return;
     }
     struct head *head = (struct head *)memory - 1;
-    lock_pools();
+    process_lock(&lock);
     head->next = *head->home;
     *head->home = head;
-    unlock_pools();
+    process_unlock(&lock);
 }

@@ -60,13 +60,13 @@ void books_start(struct books *books, unsigned index, const struct demand *deman
     const unsigned process = books->claims[index].process;
     books->claims[index] = (struct policy_claim){
         .process = process,
-        .stance = POLICY_ASKING,
+        .role = POLICY_ASKING,
         .demands = demand,
         .demand_count = 1,
         .held = cores_of(books, process),
         .kept_tiles = cores_of(books, process) + books->machine->core_count,
         .favorite_core = UINT_MAX,
-        .appetite = CLAIM_ALL,
+        .usable_cores = CLAIM_ALL,
         .turn = turn,
         .saves_up = true,
     };
@@ -83,9 +83,9 @@ static void apply(struct books *books, struct policy_claim *claim,
     unsigned *cores = cores_of(books, claim->process), *tiles = cores + books->machine->core_count;
     memcpy(cores, outcome->cores, outcome->core_count * sizeof *cores);
     claim->held_count = outcome->core_count;
-    if (claim->stance != POLICY_ASKING || outcome->verdict != POLICY_GRANTED)
+    if (claim->role != POLICY_ASKING || outcome->verdict != POLICY_GRANTED)
         return;
-    claim->stance = POLICY_HOLDING;
+    claim->role = POLICY_HOLDING;
     claim->kept_count = 0;
     for (unsigned k = 0; k < claim->held_count; k++)
         if (k == 0 || books->machine->cores[cores[k]].tile != tiles[claim->kept_count - 1])

@@ -53,7 +53,7 @@ int main(int argc, char **argv)
         if (round % 3 == 0)
             start_claim(&books, i, claim_count + round);
         else
-            books.claims[i].stance = POLICY_ASKING;
+            books.claims[i].role = POLICY_ASKING;
         seconds += decide(&books, &used);
     }
     bench_report("cost", seconds / rounds / claim_count * 1e9);

@@ -41,7 +41,7 @@ static void schedule(struct world *world, void *state)
         struct policy_claim *claim = &books->claims[i];
         if (!books->outcomes[i].should_ask || !world_may_resize(world, &world->runs[i]))
             continue;
-        claim->stance = POLICY_ASKING;
+        claim->role = POLICY_ASKING;
         claim->kept_count = 1;
         any_asks = true;
     }

@@ -166,7 +166,7 @@ claim_status channel_open(const struct address *address, const struct wire_buffe
                 MOST_ATTEMPTS);
 }
 
-claim_status channel_knock(struct address address)
+claim_status channel_probe(struct address address)
 {
     address.on_demand = false;
     struct wire_buffer greeting = {0};

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "manager/protocol/connect.h"
+#include "manager/protocol/timing.h"
 #include "manager/protocol/wire.h"
 #include "os-shim/descriptor.h"
-
-/* A manager that leaves a message unanswered for this long is taken to be stopped. */
-enum { SILENT_SECONDS = 10 };
 
 struct channel {
     int socket;
@@ -27,7 +25,7 @@ claim_status channel_open(const struct address *address, const struct wire_buffe
 claim_status channel_dial(const struct address *address, struct channel **out);
 
 /* Fails if something listens at `address` but does not welcome an observer. Starts nothing. */
-claim_status channel_knock(struct address address);
+claim_status channel_probe(struct address address);
 
 /* False once the program has closed the socket. The calls below then act as after a hang-up. */
 static inline bool channel_is_open(const struct channel *channel)

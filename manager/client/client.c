@@ -31,7 +31,6 @@ static void start_afresh_in_child(void)
         inherited = current;
         current = NULL;
     }
-    client_unlock();
 }
 
 bool client_is_inherited(const struct client *client)
@@ -83,7 +82,7 @@ static claim_status start(struct client *client)
         return FAIL_NO_MEMORY("a set of CPUs");
     lineage_inherit(client->machine);
     client->quota = affinity_quota();
-    client->next_quota_look = clock_coarse_ns() + QUOTA_INTERVAL_NS;
+    client->next_quota_look = clock_coarse_ns() + REVIEW_NS;
     claim_status status = affinity_allowed(client->cpus);
     if (status == CLAIM_OK)
         status = shared_page_create(client->machine->core_count, &client->shared_page_descriptor,
@@ -96,16 +95,14 @@ static claim_status start(struct client *client)
 
 claim_status client_of_process(struct client **out)
 {
-    static bool handles_forks;
     if ((*out = current) != NULL)
         return CLAIM_OK;
     const struct machine *machine;
     claim_status status = machine_of_process(&machine);
     if (status != CLAIM_OK)
         return status;
-    if (!handles_forks)
-        handles_forks = pthread_atfork(client_lock, client_unlock, start_afresh_in_child) == 0;
-    struct client *client = handles_forks ? calloc(1, sizeof *client) : NULL;
+    client_on_fork(start_afresh_in_child);
+    struct client *client = calloc(1, sizeof *client);
     if (client == NULL)
         return FAIL_NO_MEMORY("a connection to the manager");
     client->machine = machine;
@@ -136,8 +133,9 @@ claim_status client_call(struct client *client, struct call *call)
 {
     call->tag = ++client->serial;
     call->since = clock_now_ns();
-    call->done = call->in_line = call->knows_of_stop = false;
+    call->done = call->in_line = false;
     call->status = CLAIM_OK;
+    call->available = 0;
     client_write_call(client, call);
     if (client->outbox.failed)
         return FAIL_NO_MEMORY("a request");

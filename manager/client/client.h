@@ -1,4 +1,4 @@
-/* A process's dealings with its manager. The process knows best what it holds: a message only
+/* A process's calls to its manager. The process is the authority on what it holds: a message only
  * reports a change that has been made here, and a new connection begins by telling everything. So
  * a message that dies with a manager needs no second sending. */
 #pragma once

@@ -12,9 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* CPU time is averaged over at least this long, which fits into one look of `claims status`. */
-#define USE_WINDOW_NS (60 * MILLISECONDS)
-
 struct command_link {
     const struct machine *machine;
     struct address address;
@@ -84,7 +81,7 @@ static claim_status greet(struct command_link *link, hwloc_const_cpuset_t own)
     return wire_check(&welcome);
 }
 
-/* The line is one of claims, so a claim waits for the command and hands it its cores. */
+/* Only leases can wait in line, so one waits on the command's behalf and gives it its CPUs. */
 static claim_status wait_in_line(struct command_link *link, struct lease **lease)
 {
     claim_constraint *any = link->bound == NULL ? claim_pe_quantity(1, CLAIM_ALL) : NULL;
@@ -183,7 +180,8 @@ const struct command_orders *command_link_orders(const struct command_link *link
     return &link->orders;
 }
 
-/* It never waits: a manager that takes no more is left, which the next read finds. */
+/* It never waits: if the manager takes no more, the connection is shut, which the next read finds.
+ */
 static void send_or_leave(struct command_link *link, const struct wire_buffer *message)
 {
     if (!channel_send(link->channel, message, -1))
@@ -266,10 +264,11 @@ bool command_link_serve(struct command_link *link)
     return changed;
 }
 
+/* CPU time is averaged over a window that fits into one look of `claims status`. */
 static void measure(struct command_link *link, int64_t cpu_ns, int64_t now)
 {
     const int64_t length = now - link->window_start, spent = cpu_ns - link->window_cpu_ns;
-    if (link->window_start != 0 && length < USE_WINDOW_NS)
+    if (link->window_start != 0 && length < POLL_NS / 2)
         return;
     if (link->window_start != 0)
         link->used = spent > 0 ? (unsigned)(spent / (length / 1000)) : 0;

@@ -52,5 +52,5 @@ bool command_link_serve(struct command_link *link);
 /* The same object for the link's life. Only command_link_serve() changes it. */
 const struct command_orders *command_link_orders(const struct command_link *link);
 
-/* Cheap: it sends only what is news. A stopped command reports no threads before it stops. */
+/* Cheap: it sends only what has changed. A stopped command reports no threads before it stops. */
 void command_link_report(struct command_link *link, const struct command_use *use);

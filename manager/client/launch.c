@@ -138,8 +138,7 @@ claim_status launch_manager(const struct address *address)
     return CLAIM_OK;
 }
 
-/* Several times what it takes to start a manager; and a limit that lets one serve a full queue. */
-#define START_NS (20 * MILLISECONDS)
+/* A limit that lets a manager serve a full queue. */
 enum { AMPLE_DESCRIPTORS = 4 * LIMIT_CONNECTIONS };
 
 void launch_let_others_go_first(const struct address *address)
@@ -147,5 +146,5 @@ void launch_let_others_go_first(const struct address *address)
     struct rlimit limit;
     if (address->on_demand && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
         limit.rlim_max < AMPLE_DESCRIPTORS)
-        nanosleep(&(struct timespec){.tv_nsec = START_NS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = MANAGER_START_NS}, NULL);
 }

@@ -10,6 +10,12 @@
 #include <stdlib.h>
 
 static struct core_mailbox *_Atomic mailboxes;
+static _Thread_local unsigned last_available;
+
+unsigned lease_last_available(void)
+{
+    return last_available;
+}
 
 struct core_mailbox *lease_mailboxes(void)
 {
@@ -111,8 +117,10 @@ static claim_status open_all(size_t count, const claim_constraint *const *wants,
     while (created < count && (status = create(client, wants[created], &out[created])) == CLAIM_OK)
         created++;
     const uint64_t epoch = epoch_of(client);
+    struct call call = {.leases = out, .count = count};
     if (status == CLAIM_OK)
-        status = client_call(client, &(struct call){.leases = out, .count = count});
+        status = client_call(client, &call);
+    last_available = call.available;
     for (size_t i = 0; i < created; i++)
         if (status == CLAIM_OK) {
             settle(out[i], epoch, false);
@@ -242,6 +250,7 @@ static claim_status ask(struct lease *lease, const struct lease_terms *terms)
     call.terms = terms;
     call.optional = asks_for_what_it_has(lease);
     const claim_status status = client_call(lease->client, &call);
+    last_available = call.available;
     if (status != CLAIM_SYSTEM || !call.optional)
         return status;
     /* Between managers, the program keeps running on what it has. */

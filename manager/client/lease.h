@@ -35,6 +35,11 @@ claim_status lease_request(struct lease *lease, const claim_constraint *want,
 void lease_commit(struct lease *lease);
 void lease_abort(struct lease *lease);
 
+/* After this thread's lease_open() or lease_request() was refused with CLAIM_NOT_ENOUGH_RESOURCES:
+ * how many cores it could have had. If that is below the least number of places, ask for that many
+ * places next; the cores may then be more. 0 if the manager cannot tell. */
+unsigned lease_last_available(void);
+
 /* Indexed by core. From the first lease_open() that succeeds, the same for the process's life. */
 struct core_mailbox *lease_mailboxes(void);
 

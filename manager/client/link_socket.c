@@ -7,15 +7,8 @@
 
 #include <poll.h>
 #include <sched.h>
-#include <signal.h>
-
-/* How long a request waits for someone to restart a manager that is not started on demand. */
-#define SUCCESSOR_PATIENCE_NS (5 * SECONDS)
-#define FIRST_PAUSE_NS (2 * MILLISECONDS)
-#define LONGEST_PAUSE_NS (500 * MILLISECONDS)
 
 /* A request that managers keep dying of must not be sent for ever. */
-#define QUICK_LOSS_NS (20 * MILLISECONDS)
 enum { MOST_QUICK_LOSSES = 50 };
 
 /* Well below what a Unix socket takes in one piece. */
@@ -38,18 +31,18 @@ static void disconnect(struct client *client, struct channel *channel)
 static int64_t pause_and_double(pthread_cond_t *condition, int64_t pause)
 {
     client_wait(condition, clock_now_ns() + pause);
-    return 2 * pause < LONGEST_PAUSE_NS ? 2 * pause : LONGEST_PAUSE_NS;
+    return 2 * pause < GRACE_NS ? 2 * pause : GRACE_NS;
 }
 
 /* A greeting is made under the lock, so one to a stopped manager would hold up the program. */
 static bool reconnect(struct client *client)
 {
     const struct address address = client->address;
-    client->knocking = true;
+    client->probing = true;
     client_unlock();
-    const claim_status status = channel_knock(address);
+    const claim_status status = channel_probe(address);
     client_lock();
-    client->knocking = status != CLAIM_OK;
+    client->probing = status != CLAIM_OK;
     if (status == CLAIM_OK && client->channel == NULL)
         (void)socket_link_connect(client);
     return client->channel != NULL;
@@ -63,22 +56,22 @@ static void *watch(void *argument)
     pthread_setname_np(pthread_self(), "claims-watch");
     client_lock();
     bool was_cut_off = false;
-    for (int64_t pause = FIRST_PAUSE_NS;
+    for (int64_t pause = SLACK_NS;
          !client->watched || pthread_equal(client->watcher, pthread_self());) {
         client->watcher = pthread_self();
         client->watched = true;
         struct channel *channel = client->channel;
         if (channel != NULL && was_cut_off) {
             /* A manager also hangs up when CPUs go or come, and we may never reinvade. */
-            was_cut_off = client->knocking = false;
+            was_cut_off = client->probing = false;
             client->next_mend = 0;
             if (client_write_new_mask(client))
                 socket_link_tell(client);
         } else if (channel != NULL && !channel_is_open(channel)) {
             disconnect(client, channel);
         } else if (channel != NULL) {
-            pause = FIRST_PAUSE_NS;
-            client->knocking = false;
+            pause = SLACK_NS;
+            client->probing = false;
             channel->references++;
             client_unlock();
             const int ready = poll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, -1);
@@ -87,7 +80,7 @@ static void *watch(void *argument)
             if (was_cut_off)
                 disconnect(client, channel);
             channel_close(channel);
-        } else if (!client->accountable) {
+        } else if (!client->may_be_recorded) {
             client_wait(&client->channel_changed, NEVER);
         } else if (!reconnect(client)) {
             pause = pause_and_double(&client->channel_changed, pause);
@@ -99,17 +92,10 @@ static void *watch(void *argument)
 
 static claim_status start_watching(struct client *client)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    const int error = pthread_create(&thread, NULL, watch, client);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int error = client_start_thread(client, watch, &client->watcher);
     if (error != 0)
         return FAIL(CLAIM_SYSTEM, "a thread to watch the manager cannot be started: %s",
                     strerror(error));
-    pthread_detach(thread);
-    client->watcher = thread;
     client->watched = true;
     return CLAIM_OK;
 }
@@ -159,9 +145,9 @@ claim_status socket_link_connect(struct client *client)
         return leave_nested_pool(client) ? socket_link_connect(client) : status;
     client->greeted = true;
     client->greeted_inode = client->shared_page_file.inode;
-    client->accountable = !LIST_EMPTY(&client->leases);
+    client->may_be_recorded = !LIST_EMPTY(&client->leases);
     pthread_cond_broadcast(&client->channel_changed);
-    if (client->accountable && !client->watched)
+    if (client->may_be_recorded && !client->watched)
         (void)start_watching(client); /* if it fails, the next call says so */
     return CLAIM_OK;
 }
@@ -220,14 +206,14 @@ void socket_link_tell(struct client *client)
     if (client->channel != NULL && !send_outbox(client, client->channel))
         disconnect(client, client->channel);
     /* The greeting says it all. If no manager hears that now, the watcher goes on trying. */
-    if (client->channel == NULL && !client->knocking)
+    if (client->channel == NULL && !client->probing)
         (void)socket_link_connect(client);
 }
 
 static claim_status await_successor(struct client *client, const struct call *call)
 {
-    const int64_t end = clock_now_ns() + SUCCESSOR_PATIENCE_NS;
-    for (int64_t pause = FIRST_PAUSE_NS; client->channel == NULL;) {
+    const int64_t end = clock_now_ns() + TAKEOVER_NS;
+    for (int64_t pause = SLACK_NS; client->channel == NULL;) {
         const claim_status status = socket_link_connect(client);
         if (status != CLAIM_OK || client->channel != NULL)
             return status;
@@ -255,7 +241,7 @@ static claim_status read_answers(struct client *client, struct channel *channel,
            (arrival = wire_take(&channel->inbox, UINT32_MAX, &message)) == WIRE_COMPLETE)
         if (message.type == WIRE_GOODBYE)
             status = channel_goodbye(&message);
-        else if (client->channel == channel) /* or a later greeting has disowned the answer */
+        else if (client->channel == channel) /* or a later greeting has made the answer void */
             client_take_answer(client, &message);
     if (status != CLAIM_OK || reception == HUNG_UP || arrival != WIRE_INCOMPLETE)
         disconnect(client, channel);
@@ -292,14 +278,14 @@ claim_status socket_link_call(struct client *client, struct call *call)
         const int64_t sent = clock_coarse_ns();
         struct channel *channel = client->channel;
         channel->references++;
-        client->accountable = true;
+        client->may_be_recorded = true;
         if (send_outbox(client, channel))
             status = await_answer(client, channel, call);
         else
             disconnect(client, channel);
         channel_close(channel);
         quick_losses =
-            !call->done && clock_coarse_ns() - sent < QUICK_LOSS_NS ? quick_losses + 1 : 0;
+            !call->done && clock_coarse_ns() - sent < MANAGER_START_NS ? quick_losses + 1 : 0;
         if (quick_losses == MOST_QUICK_LOSSES)
             status = FAIL(CLAIM_SYSTEM, "the manager keeps going away before it answers");
     }

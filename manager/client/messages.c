@@ -9,9 +9,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* The coarse clock lags, and a change must be noticed within 100 ms. */
-#define LOOK_INTERVAL_NS (95 * MILLISECONDS)
-
 struct wire_buffer *client_begin(struct client *client, enum wire_type type)
 {
     wire_reset(&client->outbox);
@@ -22,10 +19,10 @@ struct wire_buffer *client_begin(struct client *client, enum wire_type type)
 bool client_write_new_mask(struct client *client)
 {
     const int64_t now = clock_coarse_ns();
-    atomic_store_explicit(&client->next_look, now + LOOK_INTERVAL_NS, memory_order_relaxed);
+    atomic_store_explicit(&client->next_look, now + POLL_NS - SLACK_NS, memory_order_relaxed);
     unsigned quota = client->quota;
     if (now >= client->next_quota_look) {
-        client->next_quota_look = now + QUOTA_INTERVAL_NS;
+        client->next_quota_look = now + REVIEW_NS;
         quota = affinity_quota();
     }
     hwloc_cpuset_t cpus = client->seen_cpus;
@@ -33,7 +30,7 @@ bool client_write_new_mask(struct client *client)
         return false;
     const bool same_cpus = hwloc_bitmap_isequal(cpus, client->cpus);
     if (!same_cpus || now >= client->next_mend) {
-        client->next_mend = now + LOOK_INTERVAL_NS;
+        client->next_mend = now + POLL_NS - SLACK_NS;
         affinity_mend();
     }
     if (same_cpus && quota == client->quota)
@@ -137,15 +134,11 @@ void client_take_answer(struct client *client, struct wire_reader *message)
     if (call == NULL)
         return;
     if (message->type == WIRE_WAITING) {
-        /* Once, whatever a successor says; but a stopped holder is news that the user can act on.
-         */
-        const bool names_stopped = wire_below(message, 2);
-        if ((!call->in_line || (names_stopped && !call->knows_of_stop)) &&
+        if (!call->in_line && /* once, whatever a successor says */
             descriptor_takes_a_line(STDERR_FILENO))
             (void)dprintf(STDERR_FILENO, "%s: waiting for cores: %s\n",
                           program_invocation_short_name, wire_text(message));
         call->in_line = true;
-        call->knows_of_stop |= names_stopped;
         return;
     }
     call->done = true;
@@ -156,6 +149,7 @@ void client_take_answer(struct client *client, struct wire_reader *message)
     call->status = wire_below(message, CLAIM_FAILED);
     call->status = call->status != CLAIM_OK ? call->status : CLAIM_SYSTEM;
     const char *reason = wire_text(message);
+    call->available = wire_below(message, UINT_MAX);
     (void)snprintf(call->reason, sizeof call->reason, "%s",
                    reason[0] != '\0' ? reason : "the manager refused, and gave no reason");
 }

@@ -3,8 +3,6 @@
 
 #include "manager/client/state.h"
 
-#define QUOTA_INTERVAL_NS (1 * SECONDS)
-
 /* Each replaces what is in the outbox. */
 struct wire_buffer *client_begin(struct client *client, enum wire_type type);
 void client_write_greeting(struct client *client);

@@ -218,8 +218,7 @@ claim_status observer_follow(struct observer *observer, struct snapshot *start)
     return take_snapshot(observer, WIRE_FOLLOW, start);
 }
 
-static claim_status write_policy_query(struct observer *observer,
-                                       const claim_constraint *constraint)
+static claim_status write_question(struct observer *observer, const claim_constraint *constraint)
 {
     struct want *want;
     claim_status status = want_from_constraint(&observer->wants, constraint, &want);
@@ -241,7 +240,7 @@ claim_status observer_explain(struct observer *observer, const claim_constraint 
                               struct explanation *out)
 {
     struct wire_reader report;
-    claim_status status = write_policy_query(observer, want);
+    claim_status status = write_question(observer, want);
     if (status == CLAIM_OK)
         status = ask(observer, &report);
     if (status != CLAIM_OK)

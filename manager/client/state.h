@@ -39,8 +39,9 @@ struct call {
     LIST_ENTRY(call) link;
     uint64_t tag;
     int64_t since;
-    bool done, in_line, knows_of_stop;
+    bool done, in_line;
     claim_status status;
+    unsigned available; /* if refused */
     char reason[ERROR_CAPACITY];
 };
 
@@ -72,9 +73,9 @@ struct client {
     struct channel *channel; /* NULL between managers */
     uint64_t greeted_inode;  /* of the shared page that a manager last welcomed */
     bool greeted, watched;
-    pthread_t watcher; /* while `watched` */
-    bool knocking;     /* the watcher waits for a manager to answer, and will greet it */
-    bool accountable;  /* a manager's record may give it cores */
+    pthread_t watcher;    /* while `watched` */
+    bool probing;         /* the watcher waits for a manager to answer, and will greet it */
+    bool may_be_recorded; /* a manager's record may give it cores */
     pthread_cond_t channel_changed;
     struct wire_buffer partings; /* not known to have been sent; see lease_flush() */
     uint64_t parting_serial;
@@ -92,3 +93,9 @@ void client_wait(pthread_cond_t *condition, int64_t until_ns);
 enum reception client_receive(struct channel *channel);
 bool client_send(struct client *client, struct channel *channel,
                  const struct wire_buffer *messages);
+
+/* Under the lock: name the function that drops the parent's client in the child of a fork. */
+void client_on_fork(void (*in_child)(void));
+
+/* A detached thread that takes no signals. Returns 0 or an error number. */
+int client_start_thread(struct client *client, void *(*run)(void *), pthread_t *thread);

@@ -5,7 +5,6 @@
 #include "os-shim/process.h"
 #include "os-shim/sleep.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 static struct usage_reporter own;
@@ -15,7 +14,7 @@ void usage_set_reporter(struct usage_reporter reporter)
     own = reporter;
 }
 
-/* Answers once for each ring of the futex word, or for several that come together. */
+/* Answers once for each request of the manager, or for several that come together. */
 static void *report(void *argument)
 {
     struct client *client = argument;
@@ -49,15 +48,8 @@ void usage_start(struct client *client)
     if ((own.cpu_ns == NULL && !atomic_load(&usage->is_unseen)) || atomic_load(&usage->reports) ||
         client->private_manager != NULL)
         return;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, report, client) == 0) {
-        pthread_detach(thread);
-        atomic_store(&usage->reports, true);
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    atomic_store(&usage->reports, client_start_thread(client, report, &thread) == 0);
 }
 
 void usage_forget(void)

@@ -75,7 +75,7 @@ static void fill_window(struct ledger *ledger, struct request_group *group, bool
                 sees_processes && process_read(holder->id.pid, &facts) && facts.stopped;
         }
         count += !holder->stopped;
-        group->last_in_window = request->seniority;
+        group->last_in_window = request->queued_at;
     }
     group->asked = group->fitting = 0;
 }
@@ -92,7 +92,7 @@ void backlog_balance(struct ledger *ledger, bool sees_processes)
     for (request = TAILQ_FIRST(&ledger->queue); request != NULL; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->group != NULL && !request->holder->stopped &&
-            request->seniority > request->group->last_in_window)
+            request->queued_at > request->group->last_in_window)
             ledger_defer(ledger, request);
     }
 }

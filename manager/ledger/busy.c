@@ -68,7 +68,7 @@ static void search_process(struct busy_search *search, pid_t pid)
     struct process_facts facts;
     if (pid == getpid() || !process_read(pid, &facts))
         return;
-    /* The one that asks has often not gone to sleep yet, and must not be sought to the end. */
+    /* The requester is often still runnable. Count it as found, so that the search can end. */
     if (is_client(search->ledger, pid)) {
         search->left -= facts.runnable;
         return;

@@ -6,12 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Sampling goes on for this long after its reason, which tends to come back. */
-#define SAMPLE_ON_NS (2 * SECONDS)
-
-/* Requests wait this long for the first report of a command that was alone. */
-#define FIRST_REPORT_NS (100 * MILLISECONDS)
-
 claim_status commands_init(struct commands *commands, struct ledger *ledger)
 {
     const unsigned cpu_bound = machine_cpu_bound(ledger->machine);
@@ -124,11 +118,11 @@ static claim_status apply_bound(struct commands *commands, struct shared_command
         demands[i].elasticity = PLAIN;
     }
     const struct policy_input input = {
-        .claims = &(struct policy_claim){.stance = POLICY_ASKING,
+        .claims = &(struct policy_claim){.role = POLICY_ASKING,
                                          .demands = demands,
                                          .demand_count = command->bound->count,
                                          .favorite_core = UINT_MAX,
-                                         .appetite = CLAIM_ALL},
+                                         .usable_cores = CLAIM_ALL},
         .processes = &(struct policy_process){.quota = CLAIM_ALL, .allowed = allowed},
         .user_caps = &ledger->user_cap,
         .claim_count = 1,
@@ -266,10 +260,11 @@ claim_status commands_take_report(struct commands *commands, struct shared_comma
     return wire_check(message);
 }
 
+/* Sampling goes on for a while after its reason, which tends to come back. */
 void commands_watch(struct commands *commands, int64_t now)
 {
     commands->dirty |= now >= commands->watched_until;
-    commands->watched_until = now + SAMPLE_ON_NS;
+    commands->watched_until = now + 2 * REVIEW_NS;
 }
 
 static void review_by(struct commands *commands, int64_t time)
@@ -282,11 +277,11 @@ void commands_refresh(struct commands *commands, int64_t now)
 {
     find_held(commands);
     if (commands->count > 1 || commands->ledger->claim_count > 0 || now < commands->watched_until)
-        commands->sampled_until = now + SAMPLE_ON_NS;
+        commands->sampled_until = now + 2 * REVIEW_NS;
     struct shared_command *command = TAILQ_FIRST(&commands->list);
     if (command != NULL && command->is_alone && now < commands->sampled_until) {
         commands->awaited = command;
-        commands->awaited_until = now + FIRST_REPORT_NS;
+        commands->awaited_until = now + POLL_NS;
     }
     if (now < commands->awaited_until)
         review_by(commands, commands->awaited_until);

@@ -86,8 +86,8 @@ claim_status commands_take_report(struct commands *commands, struct shared_comma
 /* Have them measure their CPU time for a while, for an observer. */
 void commands_watch(struct commands *commands, int64_t now);
 
-/* Bring `held` up to date, and forget the threads of commands that have fallen silent. */
+/* Bring `held` up to date, and forget the threads of commands whose reports have lapsed. */
 void commands_refresh(struct commands *commands, int64_t now);
 
-/* Tell each what is news to it, and lower the deadline to when that is next needed. */
+/* Send each the orders that have changed, and lower the deadline to when that is next needed. */
 void commands_send_orders(struct commands *commands, int64_t now);

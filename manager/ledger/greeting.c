@@ -138,7 +138,7 @@ static claim_status get_holding(struct manager *manager, const struct holder *ho
     return CLAIM_OK;
 }
 
-/* Its word is good for the cores that the record gives it, and for free ones if that was lost. */
+/* It keeps the cores that the record gives it, and free ones in case the record was lost. */
 static bool may_keep(const struct manager *manager, const struct holder *holder, unsigned core)
 {
     const struct ledger *ledger = &manager->ledger;
@@ -171,7 +171,8 @@ static void confirm(struct manager *manager, struct lease_record *lease, bool we
             }
             set_remove(lease->now.cores, core);
             set_remove(lease->before.cores, core);
-            lease->dozing = true; /* so that it is asked to come and learn what it holds */
+            lease->unresponsive =
+                true; /* so that its next reinvade asks, and learns what it holds */
         }
     set_add(lease->now.tiles, lease->now.home_tile);
     for (unsigned word = 0; word < ledger->words; word++) {

@@ -7,14 +7,6 @@
 #include "manager/ledger/quiet_commit.h"
 #include "manager/protocol/nested_pool.h"
 
-#define LOOK_INTERVAL_NS (50 * MILLISECONDS)
-
-/* A client that drops its connection on purpose has a new one long before this. */
-#define HANG_UP_GRACE_NS (500 * MILLISECONDS)
-
-/* A client looks for a successor at least twice in this time. */
-#define UNSEEN_GRACE_NS (1 * SECONDS)
-
 struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
                            uint64_t shared_page_inode)
 {
@@ -71,15 +63,15 @@ void holder_detach(struct manager *manager, struct holder *holder)
 /* Descendants may outlive a `claims run`, and their manager exits with the last of them. */
 static bool pass_to_nested_pool(struct manager *manager, struct holder *holder)
 {
-    struct process_facts heir;
+    struct process_facts pool_manager;
     if (holder->shared_page_inode == NO_SHARED_PAGE || holder->held == 0 ||
         !process_read(nested_pool_manager(holder->user->uid, holder->id, manager->depth + 1),
-                      &heir))
+                      &pool_manager))
         return false;
     holder_detach(manager, holder);
     if (holder->watch != NULL)
         manager->host->unwatch(holder->watch);
-    holder->id = heir.id;
+    holder->id = pool_manager.id;
     holder->shared_page_inode = NO_SHARED_PAGE;
     if (holder->shared_page != NULL)
         atomic_store(&holder->shared_page->usage.reports, false);
@@ -108,9 +100,10 @@ void manager_forget(struct manager *manager, struct holder *holder)
  * stays away has exec'd. */
 static bool has_gone(const struct manager *manager, const struct holder *holder)
 {
-    /* One in another pid namespace cannot be looked up. It has a moment to find a successor. */
+    /* One in another pid namespace cannot be looked up. It gets time for two attempts to connect.
+     */
     if (holder->held > 0 && holder->id.pid == 0)
-        return holder->hung_up != 0 || manager->now - manager->started >= UNSEEN_GRACE_NS;
+        return holder->hung_up != 0 || manager->now - manager->started >= 2 * GRACE_NS;
     if (holder->held == 0 || process_has_ended(holder->id))
         return true;
     if (holder->shared_page_inode == NO_SHARED_PAGE)
@@ -118,10 +111,10 @@ static bool has_gone(const struct manager *manager, const struct holder *holder)
     const enum mapping_presence presence =
         process_find_mapping(holder->id.pid, SHARED_PAGE_NAME, holder->shared_page_inode);
     return presence == MAPPING_GONE || (presence == MAPPING_UNKNOWN && holder->hung_up != 0 &&
-                                        manager->now - holder->hung_up >= HANG_UP_GRACE_NS);
+                                        manager->now - holder->hung_up >= GRACE_NS);
 }
 
-static void part(struct manager *manager, struct peer *peer, bool hung_up)
+static void disconnect(struct manager *manager, struct peer *peer, bool hung_up)
 {
     struct holder *holder = peer->holder;
     if (peer->role == PEER_FOLLOWER)
@@ -136,13 +129,13 @@ static void part(struct manager *manager, struct peer *peer, bool hung_up)
     holder->hung_up = hung_up ? manager->now : 0;
     if (has_gone(manager, holder))
         manager_forget(manager, holder);
-    else if (hung_up && manager->now + HANG_UP_GRACE_NS < manager->next_review)
-        manager->next_review = manager->now + HANG_UP_GRACE_NS;
+    else if (hung_up && manager->now + GRACE_NS < manager->next_review)
+        manager->next_review = manager->now + GRACE_NS;
 }
 
 void manager_hang_up(struct manager *manager, struct peer *peer)
 {
-    part(manager, peer, true);
+    disconnect(manager, peer, true);
 }
 
 void manager_dismiss(struct manager *manager, struct peer *peer, claim_status status)
@@ -152,12 +145,12 @@ void manager_dismiss(struct manager *manager, struct peer *peer, claim_status st
     wire_put_number(reply, status);
     wire_put_text(reply, claim_error());
     reply_send(manager, peer);
-    part(manager, peer, false);
+    disconnect(manager, peer, false);
 }
 
 void holders_look_for_stopped(struct manager *manager)
 {
-    if (manager->host == NULL || manager->now - manager->last_look < LOOK_INTERVAL_NS)
+    if (manager->host == NULL || manager->now - manager->last_look < POLL_NS / 2)
         return;
     manager->last_look = manager->now;
     struct holder *holder;
@@ -171,7 +164,7 @@ void holders_look_for_stopped(struct manager *manager)
 
 void holders_sweep(struct manager *manager)
 {
-    if (manager->host == NULL || manager->now - manager->last_sweep < LOOK_INTERVAL_NS)
+    if (manager->host == NULL || manager->now - manager->last_sweep < POLL_NS / 2)
         return;
     manager->last_sweep = manager->now;
     struct ledger *ledger = &manager->ledger;

@@ -19,7 +19,7 @@ void holder_detach(struct manager *manager, struct holder *holder);
 void holders_sweep(struct manager *manager);
 void holders_look_for_stopped(struct manager *manager);
 
-/* Tell the peer claim_error(), and part with it. It keeps its cores while it lives. */
+/* Tell the peer claim_error(), and disconnect it. It keeps its cores while it lives. */
 void manager_dismiss(struct manager *manager, struct peer *peer, claim_status status);
 
 /* The peer has closed its connection. */

@@ -5,15 +5,6 @@
 
 #include <unistd.h>
 
-/* A holder is idle while it uses less than IDLE_CPU_NS in each IDLE_NS. That leaves room for a
- * prompt, a progress bar or a heartbeat. */
-#define IDLE_NS (1 * SECONDS)
-#define IDLE_CPU_NS (50 * MILLISECONDS)
-#define SAMPLE_INTERVAL_NS (IDLE_NS / 4)
-
-/* Holders that come due within this time of each other are sampled together. */
-#define TOGETHER_NS (5 * MILLISECONDS)
-
 static void set_level(struct manager *manager, struct holder *holder, unsigned level)
 {
     manager->idle_count += level > 0;
@@ -28,7 +19,7 @@ static void start_over(struct holder_usage *usage, int64_t now)
     usage->window_cpu_ns = usage->cpu_ns;
 }
 
-/* A counter that has hardly moved since the last sample vouches for all the time between. */
+/* If the CPU time has hardly grown since the last sample, the holder was idle all along. */
 static void take_sample(struct manager *manager, struct holder *holder, int64_t cpu_ns)
 {
     struct holder_usage *usage = &holder->usage;
@@ -46,7 +37,7 @@ static void take_sample(struct manager *manager, struct holder *holder, int64_t 
     while (manager->next_sample != NEVER && level < MOST_LOANS &&
            manager->now - usage->idle_since >= IDLE_NS << level)
         level++;
-    const int64_t due = usage->idle_since + (IDLE_NS << level) + TOGETHER_NS;
+    const int64_t due = usage->idle_since + (IDLE_NS << level) + SLACK_NS;
     if (manager->next_sample != NEVER && level < MOST_LOANS && due < manager->next_sample)
         manager->next_sample = due;
     set_level(manager, holder, usage->revoked ? MOST_LOANS : level);
@@ -67,7 +58,7 @@ void idleness_sample(struct manager *manager, struct holder *holder)
         return;
     }
     /* One that does not answer is stopped. Nothing is known of the time before it was asked. */
-    if (usage->asked_at != 0 && manager->now - usage->asked_at >= SAMPLE_INTERVAL_NS) {
+    if (usage->asked_at != 0 && manager->now - usage->asked_at >= IDLE_SAMPLE_NS) {
         if (usage->asked_at - usage->sampled_at > IDLE_NS)
             start_over(usage, usage->asked_at);
         take_sample(manager, holder, usage->cpu_ns);
@@ -95,7 +86,7 @@ void idleness_look(struct manager *manager)
     while (waiter != NULL && !request_waits(waiter))
         waiter = TAILQ_NEXT(waiter, link);
     const bool anyone_waits = waiter != NULL || manager->sharing.waits_for_elastic;
-    manager->next_sample = anyone_waits ? manager->now + SAMPLE_INTERVAL_NS : NEVER;
+    manager->next_sample = anyone_waits ? manager->now + IDLE_SAMPLE_NS : NEVER;
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
         if (anyone_waits && !TAILQ_EMPTY(&holder->leases))

@@ -1,4 +1,4 @@
-/* A process as "name (pid N)", without control characters: its name is another user's text. */
+/* A process as "name (pid N)", without control characters: the name is another user's text. */
 #pragma once
 
 #include "manager/ledger/ledger.h"

@@ -4,10 +4,6 @@
 #include "manager/ledger/busy.h"
 #include "manager/ledger/notices.h"
 
-/* For this long, a successor believes how long its clients say that they have waited. */
-#define HANDOVER_NS (5 * SECONDS)
-#define BUSY_INTERVAL_NS (1 * SECONDS)
-
 /* Reads what OPEN and REQUEST begin with. */
 struct preamble {
     uint64_t tag;
@@ -21,13 +17,14 @@ static struct preamble get_preamble(const struct manager *manager, struct wire_r
                                                                   : manager->now};
 }
 
-static struct request *join_line(struct manager *manager, struct holder *holder,
-                                 struct lease_record *lease, unsigned count,
-                                 struct preamble preamble)
+static struct request *join_queue(struct manager *manager, struct holder *holder,
+                                  struct lease_record *lease, unsigned count,
+                                  struct preamble preamble)
 {
-    const bool handover = manager->now - manager->started < HANDOVER_NS;
+    /* Only a new manager believes how long a client says that it has waited. */
+    const bool takes_over = manager->now - manager->started < TAKEOVER_NS;
     struct request *request = ledger_add_request(&manager->ledger, holder, lease, count,
-                                                 handover ? preamble.since : manager->now);
+                                                 takes_over ? preamble.since : manager->now);
     if (request != NULL) {
         request->tag = preamble.tag;
         request->since = preamble.since;
@@ -56,7 +53,7 @@ static void look_for_other_programs(struct manager *manager, const struct reques
     if (manager->ledger.machine->simulated || manager->now < manager->next_busy_look ||
         !leaves_a_choice(&manager->ledger, request))
         return;
-    manager->next_busy_look = manager->now + BUSY_INTERVAL_NS;
+    manager->next_busy_look = manager->now + REVIEW_NS;
     busy_look(&manager->ledger);
 }
 
@@ -71,7 +68,7 @@ claim_status on_open(struct manager *manager, struct peer *peer, struct wire_rea
     if (peer->holder->user->claims + count > LIMIT_CLAIMS)
         status =
             FAIL(CLAIM_NOT_ENOUGH_RESOURCES, "a user may have at most %d claims", LIMIT_CLAIMS);
-    else if ((request = join_line(manager, peer->holder, NULL, count, preamble)) == NULL)
+    else if ((request = join_queue(manager, peer->holder, NULL, count, preamble)) == NULL)
         status = CLAIM_NO_MEMORY;
     for (unsigned i = 0; i < count; i++) {
         const uint64_t id = wire_number(message);
@@ -85,7 +82,7 @@ claim_status on_open(struct manager *manager, struct peer *peer, struct wire_rea
     if (status != CLAIM_OK && request != NULL)
         ledger_remove_request(&manager->ledger, request);
     if (status != CLAIM_OK && !message->failed)
-        reply_refusal(manager, peer, preamble.tag, status);
+        reply_refusal(manager, peer, preamble.tag, status, 0);
     manager->ledger.version++;
     if (status == CLAIM_OK && request != NULL)
         look_for_other_programs(manager, request);
@@ -93,7 +90,7 @@ claim_status on_open(struct manager *manager, struct peer *peer, struct wire_rea
 }
 
 /* The lease record that a message names. It must not be waiting for an answer. */
-static struct lease_record *get_lease_record(struct peer *peer, struct wire_reader *message)
+static struct lease_record *get_lease(struct peer *peer, struct wire_reader *message)
 {
     struct lease_record *lease = ledger_find_lease(peer->holder, wire_number(message));
     if (lease != NULL && lease->request == NULL)
@@ -106,13 +103,13 @@ claim_status on_request(struct manager *manager, struct peer *peer, struct wire_
 {
     struct ledger *ledger = &manager->ledger;
     const struct preamble preamble = get_preamble(manager, message);
-    struct lease_record *lease = get_lease_record(peer, message);
+    struct lease_record *lease = get_lease(peer, message);
     if (lease == NULL)
         return CLAIM_INVALID;
     /* A client leaves out the commit of a change that lets go of nothing. */
     ledger_end_change(ledger, lease);
     notices_withdraw(manager, lease);
-    struct request *request = join_line(manager, peer->holder, lease, 1, preamble);
+    struct request *request = join_queue(manager, peer->holder, lease, 1, preamble);
     if (request == NULL)
         return CLAIM_NO_MEMORY;
 
@@ -138,7 +135,7 @@ claim_status on_request(struct manager *manager, struct peer *peer, struct wire_
                       "a claim cannot become exclusive while it lends or borrows cores");
     if (status != CLAIM_OK) {
         ledger_remove_request(ledger, request);
-        reply_refusal(manager, peer, preamble.tag, status);
+        reply_refusal(manager, peer, preamble.tag, status, 0);
     } else if (!want_equal(request->asks[0].want, lease->now.want)) {
         ledger->version++;
     }
@@ -155,7 +152,7 @@ static void cancel_recalls(struct ledger *ledger, const struct lease_record *lea
 claim_status on_end_of_change(struct manager *manager, struct peer *peer,
                               struct wire_reader *message)
 {
-    struct lease_record *lease = get_lease_record(peer, message);
+    struct lease_record *lease = get_lease(peer, message);
     if (lease == NULL)
         return CLAIM_INVALID;
     if (message->type == WIRE_ABORT && lease->changing) {
@@ -170,7 +167,7 @@ claim_status on_end_of_change(struct manager *manager, struct peer *peer,
 claim_status on_give_back(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
     struct ledger *ledger = &manager->ledger;
-    struct lease_record *lease = get_lease_record(peer, message);
+    struct lease_record *lease = get_lease(peer, message);
     const struct numbering *numbering = &peer->holder->profile.numbering;
     const unsigned core = numbering_to_manager(numbering, wire_below(message, numbering->count));
     const bool idle = wire_below(message, 2);
@@ -178,7 +175,7 @@ claim_status on_give_back(struct manager *manager, struct peer *peer, struct wir
         return CLAIM_INVALID;
     if (ledger_find_on_core(ledger, core, peer->holder) != lease)
         return CLAIM_OK;
-    /* The cores that were recalled in its stead may now be its minimum. */
+    /* It gave back a core that was not recalled, so it may now need those that were. */
     if (ledger->cores[core].leaving_since == 0)
         cancel_recalls(ledger, lease);
     if (idle)
@@ -189,7 +186,7 @@ claim_status on_give_back(struct manager *manager, struct peer *peer, struct wir
 
 claim_status on_want_more(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
-    struct lease_record *lease = get_lease_record(peer, message);
+    struct lease_record *lease = get_lease(peer, message);
     if (lease == NULL)
         return CLAIM_INVALID;
     set_remove(lease->idle_tiles, wire_below(message, peer->holder->profile.tile_count));
@@ -199,7 +196,7 @@ claim_status on_want_more(struct manager *manager, struct peer *peer, struct wir
 
 claim_status on_close(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
-    struct lease_record *lease = get_lease_record(peer, message);
+    struct lease_record *lease = get_lease(peer, message);
     if (lease == NULL)
         return CLAIM_INVALID;
     ledger_remove_lease(&manager->ledger, lease);

@@ -163,7 +163,7 @@ struct lease_record *ledger_find_lease(const struct holder *holder, uint64_t id)
 
 struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
                                    struct lease_record *lease, unsigned ask_count,
-                                   int64_t seniority)
+                                   int64_t queued_at)
 {
     const size_t size = sizeof(struct request) + ask_count * sizeof(struct ask);
     struct request *request = allocate(size + ledger->words * sizeof(core_word));
@@ -172,7 +172,7 @@ struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
     request->holder = holder;
     request->lease = lease;
     request->ask_count = ask_count;
-    request->seniority = seniority;
+    request->queued_at = queued_at;
     request->favorite_core = NO_CORE;
     request->index = NOT_ASKED;
     request->kept = (core_word *)(request->asks + ask_count);
@@ -181,32 +181,32 @@ struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
     else
         count_claims(ledger, holder, (int)ask_count);
 
-    struct request *junior;
-    TAILQ_FOREACH (junior, &ledger->queue, link)
-        if (junior->seniority > seniority)
+    struct request *younger;
+    TAILQ_FOREACH (younger, &ledger->queue, link)
+        if (younger->queued_at > queued_at)
             break;
-    if (junior != NULL)
-        TAILQ_INSERT_BEFORE(junior, request, link);
+    if (younger != NULL)
+        TAILQ_INSERT_BEFORE(younger, request, link);
     else
         TAILQ_INSERT_TAIL(&ledger->queue, request, link);
     return request;
 }
 
 /* From the tail, where a newcomer belongs. */
-#define INSERT_BY_SENIORITY(list, request, field)                                                  \
+#define INSERT_BY_AGE(list, request, field)                                                        \
     do {                                                                                           \
-        struct request *senior = TAILQ_LAST(list, request_list);                                   \
-        while (senior != NULL && senior->seniority > (request)->seniority)                         \
-            senior = TAILQ_PREV(senior, request_list, field);                                      \
-        if (senior != NULL)                                                                        \
-            TAILQ_INSERT_AFTER(list, senior, request, field);                                      \
+        struct request *older = TAILQ_LAST(list, request_list);                                    \
+        while (older != NULL && older->queued_at > (request)->queued_at)                           \
+            older = TAILQ_PREV(older, request_list, field);                                        \
+        if (older != NULL)                                                                         \
+            TAILQ_INSERT_AFTER(list, older, request, field);                                       \
         else                                                                                       \
             TAILQ_INSERT_HEAD(list, request, field);                                               \
     } while (0)
 
 void ledger_group(struct request_group *group, struct request *request)
 {
-    INSERT_BY_SENIORITY(&group->members, request, group_link);
+    INSERT_BY_AGE(&group->members, request, group_link);
     request->group = group;
     request->holder->grouped = request;
 }
@@ -215,7 +215,7 @@ void ledger_defer(struct ledger *ledger, struct request *request)
 {
     TAILQ_REMOVE(&ledger->holders, request->holder, link);
     TAILQ_REMOVE(&ledger->queue, request, link);
-    INSERT_BY_SENIORITY(&ledger->backlog, request, link);
+    INSERT_BY_AGE(&ledger->backlog, request, link);
     request->deferred = true;
     request->index = NOT_ASKED;
     request->group->deferred++;
@@ -226,7 +226,7 @@ void ledger_undefer(struct ledger *ledger, struct request *request)
 {
     TAILQ_INSERT_TAIL(&ledger->holders, request->holder, link);
     TAILQ_REMOVE(&ledger->backlog, request, link);
-    INSERT_BY_SENIORITY(&ledger->queue, request, link);
+    INSERT_BY_AGE(&ledger->queue, request, link);
     request->deferred = false;
     request->group->deferred--;
     ledger->untold_in_backlog -= !request_is_told(request);
@@ -314,7 +314,7 @@ void ledger_restate(struct ledger *ledger, const struct holder *holder)
             ledger->on_change(ledger, core);
 }
 
-static void strike_off(struct lease_record *lease, unsigned core)
+static void remove_from_lease(struct lease_record *lease, unsigned core)
 {
     set_remove(lease->now.cores, core);
     set_remove(lease->before.cores, core);
@@ -347,7 +347,7 @@ void ledger_book(struct ledger *ledger, struct lease_record *lease, unsigned cor
     if (own == lease)
         return;
     if (own != NULL) {
-        strike_off(own, core);
+        remove_from_lease(own, core);
     } else if (last != NULL) {
         wipe_mailbox(ledger, core);
         lenders->leases[lenders->count++] = last;
@@ -381,7 +381,7 @@ void ledger_let_go(struct ledger *ledger, struct lease_record *lease, unsigned c
              slot < lenders->leases + lenders->count; slot++)
             slot[0] = slot[1];
     }
-    strike_off(lease, core);
+    remove_from_lease(lease, core);
     announce(ledger, core);
 }
 

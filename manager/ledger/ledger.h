@@ -1,4 +1,4 @@
-/* Who holds what, and who asks for what. The ledger keeps the books and decides nothing.
+/* Who holds what, and who asks for what. The ledger records, and decides nothing.
  *
  * A core has one holder, and a borrower only after all who had it were idle. The last to come is
  * cores[c].lease, which alone the policy sees there. The others are its lenders.
@@ -23,14 +23,14 @@ struct user {
     LIST_ENTRY(user) link;
     uid_t uid;
     unsigned held, claims, holders;
-    unsigned index; /* in the last question to the policy */
+    unsigned index; /* in the last input to the policy */
 
     /* Its elastic claims, while they take turns with teams. */
     struct turn_team elastic_turn;
     core_word *elastic_cpus;
 };
 
-/* For the shared_page_inode of the manager of a nested pool, which has come into its owner's cores.
+/* The shared_page_inode of a nested pool's manager, which holds the cores once the owner ends.
  */
 #define NO_SHARED_PAGE UINT64_C(0)
 
@@ -51,19 +51,19 @@ struct holder {
     TAILQ_HEAD(, lease_record) leases;
     struct user *user;
     struct process_id id;
-    uint64_t shared_page_inode;      /* or BOARDLESS */
+    uint64_t shared_page_inode;      /* or NO_SHARED_PAGE */
     struct shared_page *shared_page; /* NULL if it is known only from the last manager's record */
     struct peer *peer;               /* NULL without a connection */
-    bool present;                    /* it has told all that it holds, and hears what is posted */
+    bool present;                    /* it has told all that it holds, and reads its mailboxes */
     bool stopped;                    /* when last looked at */
     int64_t hung_up;                 /* when it closed its connection, or 0 */
-    void *watch;                     /* the host's, for seeing it die */
+    void *watch;                     /* of manager_host, for seeing it die */
     struct profile profile;
     struct holder_usage usage;
     unsigned held, promised;
     unsigned job_cores; /* for an MPI rank: how many its launcher may use */
 
-    unsigned index;          /* in the last question to the policy */
+    unsigned index;          /* in the last input to the policy */
     struct request *grouped; /* its only request, if that is in a group (backlog.h) */
     core_word allowed[];
 };
@@ -85,15 +85,15 @@ struct lease_record {
     bool out_of_turn;        /* elastic, and to give up all its cores for a team's turn */
     struct request *request; /* its own, in line */
 
-    /* A plain lease is told that a request would change it. If it does not come, it dozes: the
-     * others stop counting on it. */
-    bool unsettled, dozing;
-    int64_t unsettled_since, patience;
+    /* A plain lease is told that a request would change it. If none comes within `allowed_delay`,
+     * it is unresponsive, and the shares of the others are computed as if it never will. */
+    bool unsettled, unresponsive;
+    int64_t unsettled_since, allowed_delay;
     uint64_t settled_version; /* of the ledger, when a request last changed nothing */
     unsigned index;           /* in the last snapshot */
 
     unsigned losses;       /* as the policy counts them */
-    uint64_t losses_since; /* the ledger_news() at the first of them */
+    uint64_t losses_since; /* the ledger_events() at the first of them */
     core_word sets[];
 };
 
@@ -104,10 +104,9 @@ struct ask {
 
 /* A request only ever moves down this list. */
 enum request_state {
-    REQUEST_NEW,          /* undecided, or it waits only for cores that are being let go of */
-    REQUEST_WAITING,      /* for cores that others hold */
-    REQUEST_TOLD,         /* whom it waits for */
-    REQUEST_TOLD_OF_STOP, /* that one of those is stopped */
+    REQUEST_NEW,     /* undecided, or it waits only for cores that are being let go of */
+    REQUEST_WAITING, /* for cores that others hold */
+    REQUEST_TOLD,    /* whom it waits for */
 };
 
 /* For new leases, all or none, or for the change of one. */
@@ -116,7 +115,7 @@ struct request {
     struct holder *holder;
     uint64_t tag;
     int64_t since, arrived; /* at any manager, and at this one */
-    int64_t seniority;      /* its place in line */
+    int64_t queued_at;      /* its place in line */
 
     struct lease_record *lease; /* NULL for new leases */
     core_word *kept;
@@ -128,7 +127,7 @@ struct request {
     unsigned times_passed;    /* by younger requests of other users */
     unsigned times_overtaken; /* by younger borrowers */
     bool promoted;            /* its user counts as holding nothing, while below an equal share */
-    unsigned index; /* of its first claim in the last question to the policy, or NOT_ASKED */
+    unsigned index;           /* of its first claim in the last input to the policy, or NOT_ASKED */
 
     struct request_group *group; /* of requests that are alike (backlog.h), or NULL */
     TAILQ_ENTRY(request) group_link;
@@ -153,10 +152,10 @@ TAILQ_HEAD(request_list, request);
 /* Requests that the policy cannot tell apart; see backlog.h. */
 struct request_group {
     LIST_ENTRY(request_group) link;
-    struct request_list members; /* by seniority; never empty */
+    struct request_list members; /* by age; never empty */
     unsigned window;             /* how many stay in line, not counting stopped ones */
     unsigned deferred;           /* how many are in the backlog */
-    int64_t last_in_window;      /* a seniority */
+    int64_t last_in_window;      /* the queued_at of the youngest that stays in line */
     unsigned asked, fitting;     /* in the last decision */
 };
 
@@ -188,7 +187,7 @@ struct ledger {
     unsigned user_cap;
     LIST_HEAD(, user) users;
     TAILQ_HEAD(, holder) holders;
-    struct request_list queue, backlog; /* each by seniority */
+    struct request_list queue, backlog; /* each by age */
     LIST_HEAD(, request_group) groups;
     unsigned untold_in_backlog;
     unsigned claim_count, holder_count;
@@ -199,8 +198,8 @@ struct ledger {
     void (*on_change)(struct ledger *ledger, unsigned core);
 };
 
-/* Rises with what the policy's own answers have not caused. */
-static inline uint64_t ledger_news(const struct ledger *ledger)
+/* Counts the changes that did not come from the policy's own answers. */
+static inline uint64_t ledger_events(const struct ledger *ledger)
 {
     return ledger->version - ledger->moves;
 }
@@ -223,7 +222,7 @@ struct lease_record *ledger_find_lease(const struct holder *holder, uint64_t id)
 /* The request is in line, with empty asks. `lease` may be NULL. */
 struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
                                    struct lease_record *lease, unsigned ask_count,
-                                   int64_t seniority);
+                                   int64_t queued_at);
 void ledger_remove_request(struct ledger *ledger, struct request *request);
 void ledger_cancel_requests(struct ledger *ledger, struct holder *holder);
 

@@ -66,8 +66,8 @@ static void keep_within_cap(const struct ledger *ledger, const struct user *user
 }
 
 /* Returns at most how many cores the request could get on those terms. */
-static unsigned draw_up(struct manager *manager, const struct request *request, bool borrows,
-                        struct loan_terms *terms)
+static unsigned fill_in_terms(struct manager *manager, const struct request *request, bool borrows,
+                              struct loan_terms *terms)
 {
     const struct ledger *ledger = &manager->ledger;
     const unsigned words = ledger->words;
@@ -91,14 +91,14 @@ static unsigned draw_up(struct manager *manager, const struct request *request, 
 claim_status loans_ask_for_lender(struct manager *manager, struct request *request)
 {
     struct loan_terms terms;
-    draw_up(manager, request, false, &terms);
+    fill_in_terms(manager, request, false, &terms);
     return policy_query_alone(&manager->decision, &manager->ledger, manager->now, request, &terms);
 }
 
 static enum policy_verdict try_loan(struct manager *manager, struct request *request, bool saves_up)
 {
     struct loan_terms terms;
-    if (draw_up(manager, request, true, &terms) < request_least_cores(request) && !saves_up)
+    if (fill_in_terms(manager, request, true, &terms) < request_least_cores(request) && !saves_up)
         return POLICY_NOT_NOW;
     const unsigned index = request->index;
     if (policy_query_alone(&manager->probe, &manager->ledger, manager->now, request, &terms) !=
@@ -119,8 +119,9 @@ static bool is_any_granted(const struct manager *manager)
     return false;
 }
 
-/* A waiter that borrowers have overtaken often enough stops the search, so that it does not starve:
- * unless it needs cores that are closed to it, whose holders may be waiting for one behind it. */
+/* No request may overtake one that MOST_PASSES borrowers have overtaken, or that one would starve.
+ * The exception is a waiter that needs idle cores which it may not borrow: their holder may be
+ * waiting for a request behind it. */
 struct request *loans_find_borrower(struct manager *manager)
 {
     struct ledger *ledger = &manager->ledger;

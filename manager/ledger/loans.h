@@ -1,5 +1,5 @@
 /* Nobody waits behind idle cores: finds the first waiter that fits if idle holders lend theirs.
- * The policy places it, in a question of its own in which those cores are free. */
+ * The policy places it, in a separate decision in which those cores are free. */
 #pragma once
 
 #include "manager/ledger/state.h"

@@ -17,8 +17,6 @@
 
 #include <stdlib.h>
 
-#define RETRY_NS (100 * MILLISECONDS)
-
 static void on_change(struct ledger *ledger, unsigned core)
 {
     struct manager *manager = (struct manager *)ledger;
@@ -154,7 +152,7 @@ static void decide_once(struct manager *manager)
     claim_status status = promises_honour_old(manager);
     manager->dirty = false;
     manager->next_decision = NEVER;
-    notices_find_dozers(manager);
+    notices_find_unresponsive(manager);
     if (manager->time_cap_ns > 0)
         idleness_enforce_time_cap(manager);
     if (status == CLAIM_OK)
@@ -164,7 +162,7 @@ static void decide_once(struct manager *manager)
     if (status != CLAIM_OK) {
         queue_refuse_all(manager, status);
         manager->dirty = false;
-        manager_wake_by(manager, manager->now + RETRY_NS);
+        manager_wake_by(manager, manager->now + POLL_NS);
         return;
     }
     struct request *borrower =

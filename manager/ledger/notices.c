@@ -2,14 +2,11 @@
 
 #include "manager/ledger/promise.h"
 
-#define LEAST_PATIENCE_NS (1 * SECONDS)
-#define MOST_PATIENCE_NS (600 * SECONDS)
-
 /* One round of notices. */
 struct round {
     struct manager *manager;
     struct ledger *ledger;
-    core_word *target, *reach; /* of the lease record in hand */
+    core_word *target, *reach; /* of the current lease */
     core_word *wanted;         /* by a lease record that is not to have them */
 };
 
@@ -26,34 +23,35 @@ static void set_unsettled(const struct manager *manager, struct lease_record *le
 
 void notices_settle(struct manager *manager, struct lease_record *lease)
 {
-    /* A program with long steps is given as long next time, or it would never get its share. */
+    /* A program with long steps gets twice its last delay next time, or it would never get its
+     * share. */
     const int64_t delay = lease->unsettled ? manager->now - lease->unsettled_since : 0;
-    if (lease->unsettled || lease->patience == 0)
-        lease->patience = 2 * delay < LEAST_PATIENCE_NS  ? LEAST_PATIENCE_NS
-                          : 2 * delay > MOST_PATIENCE_NS ? MOST_PATIENCE_NS
-                                                         : 2 * delay;
-    lease->dozing = false;
+    if (lease->unsettled || lease->allowed_delay == 0)
+        lease->allowed_delay = 2 * delay < 2 * GRACE_NS      ? 2 * GRACE_NS
+                               : 2 * delay > LONGEST_STEP_NS ? LONGEST_STEP_NS
+                                                             : 2 * delay;
+    lease->unresponsive = false;
     lease->unsettled = true; /* whatever the slot's last lease left there */
     set_unsettled(manager, lease, false);
     lease->settled_version = manager->ledger.version;
 }
 
-static int64_t dozes_at(const struct lease_record *lease)
+static int64_t unresponsive_at(const struct lease_record *lease)
 {
-    if (!lease->unsettled || lease->dozing || lease->request != NULL ||
+    if (!lease->unsettled || lease->unresponsive || lease->request != NULL ||
         holding_elasticity(&lease->now) != PLAIN)
         return NEVER;
-    return lease->unsettled_since + (lease->patience ? lease->patience : LEAST_PATIENCE_NS);
+    return lease->unsettled_since + (lease->allowed_delay ? lease->allowed_delay : 2 * GRACE_NS);
 }
 
-void notices_find_dozers(struct manager *manager)
+void notices_find_unresponsive(struct manager *manager)
 {
     struct holder *holder;
     struct lease_record *lease;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
         TAILQ_FOREACH (lease, &holder->leases, link)
-            if (manager->now >= dozes_at(lease)) {
-                lease->dozing = true;
+            if (manager->now >= unresponsive_at(lease)) {
+                lease->unresponsive = true;
                 manager->ledger.version++;
             }
 }
@@ -90,14 +88,15 @@ void notices_withdraw(struct manager *manager, struct lease_record *lease)
         }
 }
 
-static bool is_hungry(const struct lease_record *lease, unsigned count)
+static bool wants_more(const struct lease_record *lease, unsigned count)
 {
     const struct demand *demand = holding_demand(&lease->now);
-    return !lease->dozing && count < smaller(demand->max_cores, lease->holder->profile.quota) &&
+    return !lease->unresponsive &&
+           count < smaller(demand->max_cores, lease->holder->profile.quota) &&
            (demand->curve == NULL || count < demand->curve_count);
 }
 
-/* The cores that an elastic lease record could be offered: those of its tiles that are not idle. */
+/* The cores that an elastic lease could be offered: those of its tiles that are not idle. */
 static void find_reach(const struct ledger *ledger, const struct lease_record *lease,
                        core_word *reach)
 {
@@ -117,7 +116,7 @@ static void find_reach(const struct ledger *ledger, const struct lease_record *l
             set_add(reach, machine->tiles[tile].cores[i]);
 }
 
-static void note_hunger(struct round *round, const struct lease_record *lease)
+static void mark_wanted(struct round *round, const struct lease_record *lease)
 {
     const core_word *allowed = lease->holder->allowed, *reach = allowed;
     if (holding_elasticity(&lease->now) != PLAIN) {
@@ -147,7 +146,7 @@ static void mark_recalls(struct round *round, struct lease_record *lease)
 
 static uint32_t notices_for(const struct round *round, unsigned core)
 {
-    /* Once a core is recalled, that it is wanted too is not worth another ring. */
+    /* Once a core is recalled, that it is wanted too is not worth another wake-up. */
     if (round->ledger->cores[core].leaving_since != 0)
         return NOTICE_RECALLED |
                (round->ledger->cores[core].lease->out_of_turn ? NOTICE_OUT_OF_TURN : 0);
@@ -194,9 +193,9 @@ static void promise_leaving_cores(struct manager *manager, struct lease_record *
     }
 }
 
-/* While a request waits for a slow recall, the cores that came back sooner stay free. Lent again,
- * they might each be out whenever the others are in. */
-static bool may_lend(const struct manager *manager)
+/* While a request waits for a slow recall, the cores that came back sooner stay free. Offered
+ * again, they might each be out whenever the others are in. */
+static bool may_offer(const struct manager *manager)
 {
     const struct ledger *ledger = &manager->ledger;
     for (unsigned core = 0; !TAILQ_EMPTY(&ledger->queue) && core < ledger->machine->core_count;
@@ -220,7 +219,7 @@ static bool takes_notices(const struct lease_record *lease)
 void notices_promise(struct manager *manager)
 {
     const struct policy_query *decision = &manager->decision;
-    if (manager->record == NULL || !may_lend(manager))
+    if (manager->record == NULL || !may_offer(manager))
         return;
     for (unsigned i = 0; i < decision->input.claim_count; i++)
         if (takes_notices(decision->leases[i]))
@@ -241,17 +240,17 @@ static void post_to_elastic(struct manager *manager)
         if (lease == NULL)
             continue;
         set_assign(round.target, words, outcome->cores, outcome->core_count);
-        if (is_hungry(lease, outcome->core_count))
-            note_hunger(&round, lease);
+        if (wants_more(lease, outcome->core_count))
+            mark_wanted(&round, lease);
         if (is_elastic(lease) && lease->request == NULL)
             mark_recalls(&round, lease);
     }
-    const bool lends = may_lend(manager);
+    const bool offers = may_offer(manager);
     for (unsigned i = 0; i < count; i++) {
         struct lease_record *lease = decision->leases[i];
         if (!takes_notices(lease))
             continue;
-        if (lends)
+        if (offers)
             offer_free_cores(&round, lease, &decision->outcomes[i]);
         SET_FOREACH (core, lease->now.cores, words)
             set_notices(round.ledger, lease, core, notices_for(&round, core), 0);
@@ -267,8 +266,9 @@ void notices_post(struct manager *manager)
         if (lease == NULL)
             continue;
         const bool news = lease->settled_version != manager->ledger.version;
-        set_unsettled(manager, lease, lease->dozing || (decision->outcomes[i].should_ask && news));
-        manager_wake_by(manager, dozes_at(lease));
+        set_unsettled(manager, lease,
+                      lease->unresponsive || (decision->outcomes[i].should_ask && news));
+        manager_wake_by(manager, unresponsive_at(lease));
         any_elastic |= is_elastic(lease);
     }
     if (any_elastic) {

@@ -5,7 +5,7 @@
 
 void notices_post(struct manager *manager);
 void notices_promise(struct manager *manager);
-void notices_find_dozers(struct manager *manager);
+void notices_find_unresponsive(struct manager *manager);
 void notices_withdraw(struct manager *manager, struct lease_record *lease);
 
 /* True if the core was still on offer, and is now let go of. */

@@ -4,9 +4,7 @@
 
 #include <stdlib.h>
 
-#define RANK_PATIENCE_NS (30 * SECONDS)
-
-int64_t request_patience(const struct request *request)
+int64_t request_wait_ns(const struct request *request)
 {
     int64_t stated = WAIT_UNSTATED;
     for (unsigned i = 0; i < request->ask_count; i++)
@@ -16,7 +14,7 @@ int64_t request_patience(const struct request *request)
         return stated;
     if (request->lease != NULL || request->holder->held > 0)
         return 0;
-    return request->holder->profile.ranks > 0 ? RANK_PATIENCE_NS : NEVER;
+    return request->holder->profile.ranks > 0 ? RANK_WAIT_NS : NEVER;
 }
 
 unsigned request_least_cores(const struct request *request)
@@ -41,7 +39,7 @@ static bool holders_are_siblings(const struct holder *a, const struct holder *b)
 bool request_may_pass(const struct ledger *ledger, const struct request *request)
 {
     const struct holder *holder = request->holder, *other;
-    if (holder->held > 0 && request_patience(request) > 0)
+    if (holder->held > 0 && request_wait_ns(request) > 0)
         return true;
     if (holder->profile.ranks > 1 && holder->held == 0)
         TAILQ_FOREACH (other, &ledger->holders, link)
@@ -170,16 +168,16 @@ static claim_status begin(struct policy_query *query, struct ledger *ledger)
 }
 
 static struct policy_claim *add_claim(struct policy_query *query, const struct holder *holder,
-                                      enum policy_stance stance)
+                                      enum policy_role role)
 {
     const unsigned index = query->input.claim_count++;
     query->leases[index] = NULL;
     query->claims[index] = (struct policy_claim){
         .process = holder->index,
-        .stance = stance,
+        .role = role,
         .held = query->numbers + query->number_count,
         .favorite_core = NO_CORE,
-        .appetite = CLAIM_ALL,
+        .usable_cores = CLAIM_ALL,
         .ignores_teams = holder->profile.starts_command,
     };
     return &query->claims[index];
@@ -233,7 +231,8 @@ static void add_fixed(struct policy_query *query, const struct ledger *ledger,
                 add_core(query, claim, word_first(word, bits));
 }
 
-/* A mask belongs to a process, so a lease with some idle tiles poses as a process of its own. */
+/* A mask belongs to a process, so a lease with some idle tiles is entered as a process of its own.
+ */
 static void leave_out_idle_tiles(struct policy_query *query, const struct ledger *ledger,
                                  struct policy_claim *claim, const struct lease_record *lease)
 {
@@ -252,7 +251,8 @@ static void leave_out_idle_tiles(struct policy_query *query, const struct ledger
         process->quota = excess(process->quota, holder->held - claim->held_count);
 }
 
-static void pose(struct policy_query *query, struct policy_claim *claim, struct demand demand)
+static void replace_demand(struct policy_query *query, struct policy_claim *claim,
+                           struct demand demand)
 {
     query->demands[claim - query->claims] = demand;
     claim->demands = &query->demands[claim - query->claims];
@@ -260,15 +260,15 @@ static void pose(struct policy_query *query, struct policy_claim *claim, struct 
     claim->alternative = 0;
 }
 
-/* An elastic lease that is idle below its minimum has lent its cores, and so has one that is out of
- * turn. As the first in line, it keeps that minimum from all but those who can be recalled. */
-static void pose_if_lent(struct policy_query *query, struct policy_claim *claim,
+/* An elastic lease can be below its minimum while it is idle or out of turn. It is then entered as
+ * the first waiter, so that those cores go only to claims from which they can be recalled. */
+static void save_minimum(struct policy_query *query, struct policy_claim *claim,
                          struct demand demand)
 {
     if (demand.elasticity == ELASTIC && claim->held_count < demand.min_cores) {
         demand.elasticity = PLAIN;
-        pose(query, claim, demand);
-        claim->stance = POLICY_ASKING;
+        replace_demand(query, claim, demand);
+        claim->role = POLICY_ASKING;
         claim->saves_up = claim->only_saves = true;
         claim->held_memory = demand.memory_per_core;
     }
@@ -276,7 +276,7 @@ static void pose_if_lent(struct policy_query *query, struct policy_claim *claim,
 
 static unsigned losses_of(const struct ledger *ledger, const struct lease_record *lease)
 {
-    return lease->losses_since == ledger_news(ledger) ? lease->losses : 0;
+    return lease->losses_since == ledger_events(ledger) ? lease->losses : 0;
 }
 
 static void add_holding(struct policy_query *query, const struct ledger *ledger,
@@ -285,7 +285,7 @@ static void add_holding(struct policy_query *query, const struct ledger *ledger,
     const struct holding *now = &lease->now;
     const struct demand *demand = holding_demand(now);
     struct policy_claim *claim =
-        add_claim(query, lease->holder, lease->dozing ? POLICY_FIXED : POLICY_HOLDING);
+        add_claim(query, lease->holder, lease->unresponsive ? POLICY_FIXED : POLICY_HOLDING);
     query->leases[claim - query->claims] = lease;
     SET_FOREACH (core, now->cores, ledger->words)
         if (ledger->cores[core].leaving_since == 0 && !lease->out_of_turn)
@@ -299,15 +299,15 @@ static void add_holding(struct policy_query *query, const struct ledger *ledger,
     const unsigned words = tile_words(lease->holder);
     const bool all_idle = set_within(now->tiles, lease->idle_tiles, words);
     if (overdue || all_idle)
-        claim->appetite = claim->held_count;
+        claim->usable_cores = claim->held_count;
     else if (set_next(lease->idle_tiles, words, 0) != SET_END)
         leave_out_idle_tiles(query, ledger, claim, lease);
     if (all_idle || lease->out_of_turn)
-        pose_if_lent(query, claim, *demand);
+        save_minimum(query, claim, *demand);
 }
 
-static void add_lease_record(struct policy_query *query, const struct ledger *ledger,
-                             struct lease_record *lease, int64_t now)
+static void add_lease(struct policy_query *query, const struct ledger *ledger,
+                      struct lease_record *lease, int64_t now)
 {
     if (!lease->holder->present || lease->lent > 0)
         add_fixed(query, ledger, lease);
@@ -334,7 +334,7 @@ static void add_request(struct policy_query *query, const struct ledger *ledger,
 {
     const struct holder *holder = request->holder;
     const struct lease_record *lease = request->lease;
-    const bool patient = request_patience(request) > 0;
+    const bool patient = request_wait_ns(request) > 0;
     for (unsigned i = 0; i < request->ask_count; i++) {
         const struct want *want = request->asks[i].want;
         struct policy_claim *claim = add_claim(query, holder, POLICY_ASKING);
@@ -354,7 +354,7 @@ static void add_request(struct policy_query *query, const struct ledger *ledger,
                 claim->losses = losses_of(ledger, lease);
             }
         } else if (holder->profile.ranks > 1 && holder->held == 0) {
-            claim->appetite = larger(1, rank_share(ledger, holder) / request->ask_count);
+            claim->usable_cores = larger(1, rank_share(ledger, holder) / request->ask_count);
         }
     }
 }
@@ -395,17 +395,17 @@ static void move_borrowers(struct policy_query *query, const struct ledger *ledg
                           !want_equal(first->asks[0].want, first->lease->now.want)))
         return;
     const struct machine_core *cores = ledger->machine->cores;
-    core_word *spoken_for = query->sets + (size_t)query->set_count++ * ledger->words;
-    set_copy(spoken_for, ledger->reserved, ledger->words);
+    core_word *destinations = query->sets + (size_t)query->set_count++ * ledger->words;
+    set_copy(destinations, ledger->reserved, ledger->words);
     SET_FOREACH (core, ledger->lent, ledger->words) {
         const struct holder *holder = ledger->cores[core].lease->holder;
         if (!holder->present || holder->user->held > ledger->user_cap)
             continue;
         SET_FOREACH (other, holder->allowed, ledger->words)
-            if (ledger->cores[other].lease == NULL && !set_has(spoken_for, other) &&
+            if (ledger->cores[other].lease == NULL && !set_has(destinations, other) &&
                 holder_tile(ledger, holder, other) == holder_tile(ledger, holder, core) &&
                 cores[other].kind == cores[core].kind && cores[other].node == cores[core].node) {
-                set_add(spoken_for, other);
+                set_add(destinations, other);
                 set_add(query->withheld, core);
                 break;
             }
@@ -426,7 +426,7 @@ claim_status policy_query_all(struct policy_query *query, struct ledger *ledger,
     TAILQ_FOREACH (holder, &ledger->holders, link)
         TAILQ_FOREACH (lease, &holder->leases, link)
             if (lease->request == NULL || holder->stopped || lease->lent > 0)
-                add_lease_record(query, ledger, lease, now);
+                add_lease(query, ledger, lease, now);
     unsigned place = 0;
     struct request *request;
     TAILQ_FOREACH (request, &ledger->queue, link) {
@@ -443,9 +443,9 @@ claim_status policy_query_all(struct policy_query *query, struct ledger *ledger,
 static void add_elastic(struct policy_query *query, const struct ledger *ledger,
                         struct lease_record *lease, int64_t now)
 {
-    add_lease_record(query, ledger, lease, now);
+    add_lease(query, ledger, lease, now);
     struct policy_claim *claim = &query->claims[query->input.claim_count - 1];
-    claim->appetite = claim->held_count;
+    claim->usable_cores = claim->held_count;
     core_word *allowed = query->sets + (size_t)query->set_count++ * ledger->words;
     for (unsigned word = 0; word < ledger->words; word++)
         allowed[word] = lease->holder->allowed[word] & ~query->lendable[word];
@@ -505,7 +505,7 @@ static void count_loss(const struct ledger *ledger, struct lease_record *lease,
     if (lease == NULL || !outcome->is_loss)
         return;
     lease->losses = smaller(losses_of(ledger, lease) + 1, POLICY_MOST_LOSSES);
-    lease->losses_since = ledger_news(ledger);
+    lease->losses_since = ledger_events(ledger);
 }
 
 void policy_query_count_losses(const struct policy_query *query, const struct ledger *ledger)

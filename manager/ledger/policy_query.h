@@ -1,11 +1,8 @@
-/* The ledger, put as a question to the policy. */
+/* Builds the policy's input from the ledger, and keeps the answer. */
 #pragma once
 
 #include "manager/ledger/ledger.h"
 #include "manager/policy/policy.h"
-
-/* After this long, a core that was to be let go of is no longer counted on. */
-#define OVERDUE_NS (50 * MILLISECONDS)
 
 static inline bool core_is_overdue(const struct ledger_core *core, int64_t now)
 {
@@ -20,7 +17,7 @@ struct policy_query {
 
     /* Room for the input, which only grows. */
     struct policy_claim *claims;
-    struct demand *demands; /* by claim: what it poses with, in place of its own */
+    struct demand *demands; /* by claim: a demand that replaces its own */
     struct policy_process *processes;
     unsigned *user_caps;
     core_word *sets;
@@ -60,13 +57,13 @@ const struct policy_outcome *policy_query_obstacle(const struct policy_query *qu
                                                    const struct request *request);
 
 /* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
-int64_t request_patience(const struct request *request);
+int64_t request_wait_ns(const struct request *request);
 
 /* The fewest cores with which it could be granted. */
 unsigned request_least_cores(const struct request *request);
 
-/* Those ahead of it may be waiting for cores that are let go of only once it is met: by another
- * rank of its job, or by its own process. */
+/* True if its process or another rank of its job holds cores. Those are freed only after it is
+ * granted, so it must not wait behind requests that need them. */
 bool request_may_pass(const struct ledger *ledger, const struct request *request);
 
 static inline bool request_is_lenders(const struct request *request)

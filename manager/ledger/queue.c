@@ -11,13 +11,10 @@
 #include "manager/ledger/reasons.h"
 #include "manager/ledger/record.h"
 
-/* How long any request waits for cores that are being let go of. */
-#define BRIEF_NS (500 * MILLISECONDS)
-#define REVIEW_INTERVAL_NS (1 * SECONDS)
-
-static void refuse(struct manager *manager, struct request *request, claim_status status)
+static void refuse(struct manager *manager, struct request *request, claim_status status,
+                   unsigned available)
 {
-    reply_refusal(manager, request->holder->peer, request->tag, status);
+    reply_refusal(manager, request->holder->peer, request->tag, status, available);
     ledger_remove_request(&manager->ledger, request);
     manager->dirty = true;
 }
@@ -27,7 +24,7 @@ void queue_refuse_all(struct manager *manager, claim_status status)
     struct ledger *ledger = &manager->ledger;
     for (struct request *request = TAILQ_FIRST(&ledger->queue), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
-        refuse(manager, request, status);
+        refuse(manager, request, status, 0);
     }
 }
 
@@ -112,8 +109,7 @@ static void put_grant(struct wire_buffer *reply, const struct ledger *ledger,
 }
 
 /* The first of the new lease records, which follow each other; NULL without memory. */
-static struct lease_record *add_lease_records(struct manager *manager,
-                                              const struct request *request)
+static struct lease_record *add_leases(struct manager *manager, const struct request *request)
 {
     struct lease_record *first = NULL;
     for (unsigned i = 0; i < request->ask_count; i++) {
@@ -168,10 +164,9 @@ static void grant(struct manager *manager, struct request *request)
         idleness_forget(manager, request->holder);
         idleness_tell(request->holder);
     }
-    struct lease_record *lease =
-        request->lease ? request->lease : add_lease_records(manager, request);
+    struct lease_record *lease = request->lease ? request->lease : add_leases(manager, request);
     if (lease == NULL) {
-        refuse(manager, request, CLAIM_NO_MEMORY);
+        refuse(manager, request, CLAIM_NO_MEMORY, 0);
         return;
     }
     const struct policy_outcome *outcomes = manager->decision.outcomes + request->index;
@@ -217,13 +212,13 @@ static int64_t next_overdue(const struct manager *manager, const struct request 
 }
 
 /* Until when it is worth waiting for overdue cores that the request could use. */
-static int64_t last_hope(const struct manager *manager, const struct request *request)
+static int64_t overdue_cores_deadline(const struct manager *manager, const struct request *request)
 {
     int64_t last = 0;
     SET_FOREACH (core, request->holder->allowed, manager->ledger.words) {
         const struct ledger_core *entry = &manager->ledger.cores[core];
-        if (core_is_overdue(entry, manager->now) && entry->leaving_since + BRIEF_NS > last)
-            last = entry->leaving_since + BRIEF_NS;
+        if (core_is_overdue(entry, manager->now) && entry->leaving_since + GRACE_NS > last)
+            last = entry->leaving_since + GRACE_NS;
     }
     return last;
 }
@@ -231,19 +226,20 @@ static int64_t last_hope(const struct manager *manager, const struct request *re
 static int64_t gives_up_at(const struct manager *manager, const struct request *request,
                            bool has_target)
 {
-    const int64_t patience = request_patience(request);
-    if (patience >= NEVER - request->since)
+    const int64_t wait_ns = request_wait_ns(request);
+    if (wait_ns >= NEVER - request->since)
         return NEVER;
-    const int64_t hope = has_target ? NEVER : last_hope(manager, request);
-    const int64_t brief = hope < request->arrived + BRIEF_NS ? hope : request->arrived + BRIEF_NS;
-    return request->since + patience > brief ? request->since + patience : brief;
+    const int64_t overdue_end = has_target ? NEVER : overdue_cores_deadline(manager, request);
+    const int64_t brief =
+        overdue_end < request->arrived + GRACE_NS ? overdue_end : request->arrived + GRACE_NS;
+    return request->since + wait_ns > brief ? request->since + wait_ns : brief;
 }
 
 static void start_waiting(struct manager *manager, struct request *request)
 {
     request->state = REQUEST_WAITING;
     /* A little late, so that a waiter which borrows after a second has nothing to be told. */
-    const int64_t review = manager->now + REVIEW_INTERVAL_NS + OVERDUE_NS;
+    const int64_t review = manager->now + REVIEW_NS + OVERDUE_NS;
     if (review < manager->next_review)
         manager->next_review = review;
 }
@@ -270,12 +266,13 @@ static void serve(struct manager *manager, struct request *request)
     const int64_t end = gives_up_at(manager, request, obstacle == NULL);
     if (manager->now >= end || (obstacle != NULL && obstacle->verdict == POLICY_NEVER)) {
         reasons_record(manager, &manager->decision, request);
-        refuse(manager, request, CLAIM_NOT_ENOUGH_RESOURCES);
+        refuse(manager, request, CLAIM_NOT_ENOUGH_RESOURCES,
+               obstacle != NULL ? obstacle->available : 0);
         return;
     }
     manager_wake_by(manager, end);
     manager_wake_by(manager, overdue > manager->now ? overdue : manager->now + OVERDUE_NS);
-    if (obstacle != NULL && !request_waits(request) && request_patience(request) > 0)
+    if (obstacle != NULL && !request_waits(request) && request_wait_ns(request) > 0)
         start_waiting(manager, request);
     if (request_waits(request))
         idleness_note_waiter(manager);
@@ -289,7 +286,7 @@ void queue_serve(struct manager *manager)
         if (request->index != NOT_ASKED)
             serve(manager, request);
         else if (manager->next_review == NEVER)
-            manager->next_review = manager->now + REVIEW_INTERVAL_NS;
+            manager->next_review = manager->now + REVIEW_NS;
     }
 }
 
@@ -328,26 +325,20 @@ void queue_serve_borrower(struct manager *manager, struct request *borrower)
     serve(manager, borrower);
 }
 
-/* Once, and once more if it turns out to be waiting for a process that is stopped. */
 static void tell_whom_it_waits_for(struct manager *manager, struct request *request)
 {
     char others[ERROR_CAPACITY];
-    if (request->state == REQUEST_TOLD_OF_STOP)
-        return;
-    const bool names_stopped = reasons_name_others(manager, request, others, sizeof others);
-    if (request->state == REQUEST_TOLD && !names_stopped)
-        return;
-    request->state = names_stopped ? REQUEST_TOLD_OF_STOP : REQUEST_TOLD;
+    reasons_name_others(manager, request, others, sizeof others);
+    request->state = REQUEST_TOLD;
     struct wire_buffer *reply = reply_begin(manager, WIRE_WAITING);
     wire_put_number(reply, request->tag);
-    wire_put_number(reply, names_stopped);
     wire_put_text(reply, others);
     reply_send(manager, request->holder->peer);
 }
 
 static void tell_if_due(struct manager *manager, struct request *request)
 {
-    const int64_t due = request->arrived + REVIEW_INTERVAL_NS;
+    const int64_t due = request->arrived + REVIEW_NS;
     if (manager->now >= due)
         tell_whom_it_waits_for(manager, request);
     else if (due + OVERDUE_NS < manager->next_review)
@@ -359,14 +350,15 @@ void queue_review(struct manager *manager)
     struct ledger *ledger = &manager->ledger;
     manager->last_sweep = 0;
     holders_sweep(manager);
-    manager->next_review = TAILQ_EMPTY(&ledger->queue) ? NEVER : manager->now + REVIEW_INTERVAL_NS;
+    manager->next_review = TAILQ_EMPTY(&ledger->queue) ? NEVER : manager->now + REVIEW_NS;
     if (TAILQ_EMPTY(&ledger->queue))
         return;
     holders_look_for_stopped(manager);
     struct request *request;
     TAILQ_FOREACH (request, &ledger->queue, link)
-        tell_if_due(manager, request);
-    /* In the backlog each is told only once, and those that have not been are the youngest. */
+        if (!request_is_told(request))
+            tell_if_due(manager, request);
+    /* In the backlog, those that have not been told are the youngest. */
     request = TAILQ_LAST(&ledger->backlog, request_list);
     for (unsigned left = ledger->untold_in_backlog; left > 0;
          request = TAILQ_PREV(request, request_list, link)) {

@@ -1,4 +1,4 @@
-/* The line of requests: each is granted, refused, or left to wait. */
+/* The queue of requests: each is granted, refused, or left to wait. */
 #pragma once
 
 #include "manager/ledger/state.h"

@@ -72,7 +72,7 @@ static unsigned name_commands(const struct manager *manager, unsigned named, cha
     return count;
 }
 
-bool reasons_name_others(const struct manager *manager, const struct request *request, char *text,
+void reasons_name_others(const struct manager *manager, const struct request *request, char *text,
                          size_t size)
 {
     const struct ledger *ledger = &manager->ledger;
@@ -90,7 +90,6 @@ bool reasons_name_others(const struct manager *manager, const struct request *re
                holder_label(first->holder).text);
     if (text[0] == '\0')
         append(text, size, "no other claim holds a core that it could use");
-    return stopped > 0;
 }
 
 void reasons_record(struct manager *manager, const struct policy_query *query,

@@ -3,8 +3,8 @@
 
 #include "manager/ledger/state.h"
 
-/* Who holds the cores that `request` could use, and who is ahead of it. True if one is stopped. */
-bool reasons_name_others(const struct manager *manager, const struct request *request, char *text,
+/* Who holds the cores that `request` could use, and who is ahead of it.  */
+void reasons_name_others(const struct manager *manager, const struct request *request, char *text,
                          size_t size);
 
 /* Record, as the thread's error, why `query` did not meet `request`. */

@@ -63,14 +63,14 @@ static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, un
         wire_put_number(buffer, ledger->lenders[core].leases[i]->index);
 }
 
-/* The line and the backlog, merged by seniority. */
+/* The line and the backlog, merged by age. */
 static void put_waiters(const struct manager *manager, struct wire_buffer *buffer)
 {
     const struct request *in_line = TAILQ_FIRST(&manager->ledger.queue);
     const struct request *deferred = TAILQ_FIRST(&manager->ledger.backlog);
     while (in_line != NULL || deferred != NULL) {
         const struct request **oldest =
-            deferred == NULL || (in_line != NULL && in_line->seniority <= deferred->seniority)
+            deferred == NULL || (in_line != NULL && in_line->queued_at <= deferred->queued_at)
                 ? &in_line
                 : &deferred;
         const struct request *request = *oldest;
@@ -261,7 +261,7 @@ static void record_why_no_more(struct manager *manager, const struct request *re
 }
 
 /* Records the reason as the thread's error. */
-static enum prospect foresee(struct manager *manager, const struct request *request)
+static enum prospect predict(struct manager *manager, const struct request *request)
 {
     const struct policy_outcome *outcome = &manager->decision.outcomes[request->index];
     if (outcome->verdict == POLICY_GRANTED) {
@@ -269,7 +269,7 @@ static enum prospect foresee(struct manager *manager, const struct request *requ
         return PROSPECT_GRANTED;
     }
     reasons_record(manager, &manager->decision, request);
-    const bool waits = outcome->verdict == POLICY_NOT_NOW && request_patience(request) > 0;
+    const bool waits = outcome->verdict == POLICY_NOT_NOW && request_wait_ns(request) > 0;
     return waits ? PROSPECT_WAITS : PROSPECT_REFUSED;
 }
 
@@ -278,7 +278,7 @@ static void put_explanation(struct manager *manager, struct wire_buffer *buffer,
 {
     const struct ledger *ledger = &manager->ledger;
     const struct policy_outcome *outcome = &manager->decision.outcomes[request->index];
-    wire_put_number(buffer, foresee(manager, request));
+    wire_put_number(buffer, predict(manager, request));
     wire_put_text(buffer, claim_error());
     wire_put_number(buffer, outcome->alternative);
     wire_put_number(buffer, outcome->share);

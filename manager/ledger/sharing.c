@@ -1,5 +1,7 @@
 #include "manager/ledger/sharing.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 
 void sharing_finish(struct sharing *sharing)
@@ -75,7 +77,7 @@ static unsigned add_job(struct sharing *sharing, const struct commands *commands
     const struct ledger *ledger = commands->ledger;
     struct shared_command *leader = sharing->members[first];
     core_word *cpus = begin_team(sharing, commands, &leader->turn);
-    bool may_pause = true, is_shut_in = true;
+    bool may_pause = true, has_only_held_cores = true;
     unsigned end = first;
     for (; end < sharing->member_count && are_one_job(leader, sharing->members[end]); end++) {
         const struct thread_group *group = &sharing->members[end]->team;
@@ -83,11 +85,11 @@ static unsigned add_job(struct sharing *sharing, const struct commands *commands
         if (group->threads == 0)
             continue;
         leader->turn.threads += group->threads;
-        is_shut_in &= set_within(group->cores, commands->held_cores, ledger->words);
+        has_only_held_cores &= set_within(group->cores, commands->held_cores, ledger->words);
         for (unsigned word = 0; word < commands->cpu_words; word++)
             cpus[word] |= group->cpus[word];
     }
-    if (!is_shut_in)
+    if (!has_only_held_cores)
         SET_FOREACH (core, commands->held_cores, ledger->words)
             mark_cpus(ledger, core, cpus, false);
     if (may_pause && leader->turn.threads > 1)
@@ -219,11 +221,11 @@ static bool apply_turns(const struct sharing *sharing, const struct commands *co
 
 /* From the top down, which leaves whole tiles to the others. Returns the threads left over. */
 static unsigned take_cores(const struct commands *commands, const core_word *among,
-                           const core_word *shunned, unsigned threads)
+                           const core_word *avoided, unsigned threads)
 {
     const struct ledger *ledger = commands->ledger;
     for (unsigned core = ledger->machine->core_count; threads > 0 && core-- > 0;)
-        if (set_has(among, core) && !set_has(shunned, core) && !set_has(ledger->team_cores, core) &&
+        if (set_has(among, core) && !set_has(avoided, core) && !set_has(ledger->team_cores, core) &&
             !set_has(commands->held_cores, core) && !set_has(ledger->reserved, core)) {
             set_add(ledger->team_cores, core);
             threads = excess(threads, cpus_of_core(ledger, core));
@@ -273,20 +275,19 @@ static void list_loads(const struct sharing *sharing, const struct commands *com
 
 static uint64_t digest_set(uint64_t digest, const core_word *set, unsigned words)
 {
-    for (unsigned word = 0; word < words; word++) {
-        digest = (digest ^ set[word]) * UINT64_C(0x9e3779b97f4a7c15);
-        digest ^= digest >> 32;
-    }
+    for (unsigned word = 0; word < words; word++)
+        digest = hash_mix(digest, set[word]);
     return digest;
 }
 
 static uint64_t digest_of(const struct commands *commands)
 {
     const struct ledger *ledger = commands->ledger;
-    uint64_t digest = digest_set(commands->awaited != NULL, ledger->team_cores, ledger->words);
+    uint64_t digest =
+        digest_set(commands->awaited != NULL ? HASH_SEED : 0, ledger->team_cores, ledger->words);
     for (unsigned i = 0; i < ledger->load_count; i++)
-        digest = digest_set(digest + ((uint64_t)ledger->loads[i].threads << 32),
-                            ledger->loads[i].cores, ledger->words);
+        digest = digest_set(hash_mix(digest, ledger->loads[i].threads), ledger->loads[i].cores,
+                            ledger->words);
     return digest;
 }
 

@@ -1,5 +1,5 @@
-/* How shared commands and claims get along: whose turn it is, which cores teams keep from plain
- * claims, and what elastic claims make room for. The last two are left in the ledger. */
+/* How shared commands and claims share the machine: whose turn it is, which cores teams keep from
+ * plain claims, and what elastic claims make room for. The last two are left in the ledger. */
 #pragma once
 
 #include "manager/ledger/commands.h"

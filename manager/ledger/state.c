@@ -15,11 +15,13 @@ void reply_send(struct manager *manager, struct peer *peer)
     peer->send(peer, &manager->reply);
 }
 
-void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, claim_status status)
+void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, claim_status status,
+                   unsigned available)
 {
     struct wire_buffer *reply = reply_begin(manager, WIRE_REFUSED);
     wire_put_number(reply, tag);
     wire_put_number(reply, status);
     wire_put_text(reply, claim_error());
+    wire_put_number(reply, available);
     reply_send(manager, peer);
 }

@@ -6,11 +6,11 @@
 
 enum peer_role { PEER_NEW, PEER_RESUMING, PEER_CLIENT, PEER_OBSERVER, PEER_FOLLOWER, PEER_COMMAND };
 
-/* The far end of a connection. The host sets the first four fields, and zeroes the rest. */
+/* The far end of a connection. The server sets the first four fields, and zeroes the rest. */
 struct peer {
     pid_t pid;
     uid_t uid;
-    int shared_page_descriptor; /* the host's to close; -1 if none has come */
+    int shared_page_descriptor; /* the server's to close; -1 if none has come */
     /* Must neither wait nor call the manager. */
     void (*send)(struct peer *peer, const struct wire_buffer *messages);
 
@@ -45,7 +45,7 @@ struct manager {
     const struct manager_host *host; /* NULL for the private manager */
     struct record *record;           /* borrowed; may be NULL */
     unsigned depth;                  /* of the nested pool that it serves; 0 for none */
-    int64_t now;                     /* the host sets it before each call */
+    int64_t now;                     /* the caller sets it before each call */
     int64_t deadline;                /* call manager_decide() by then; or NEVER */
     int64_t time_cap_ns;             /* a process that holds cores for this long is revoked; or 0 */
 
@@ -88,4 +88,5 @@ typedef claim_status message_handler(struct manager *manager, struct peer *peer,
 /* Write one message to a peer, and send it. A refusal carries claim_error(). */
 struct wire_buffer *reply_begin(struct manager *manager, enum wire_type type);
 void reply_send(struct manager *manager, struct peer *peer);
-void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, claim_status status);
+void reply_refusal(struct manager *manager, struct peer *peer, uint64_t tag, claim_status status,
+                   unsigned available);

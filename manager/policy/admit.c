@@ -10,25 +10,25 @@
 enum { MOST_RETRIES = 64 };
 
 /* Claims that are granted all together or not at all. Most stand alone. */
-struct party {
+struct bundle {
     struct allocation *allocations;
     unsigned count;
 };
 
 static bool is_asking(const struct allocation *allocation)
 {
-    return allocation->claim->stance == POLICY_ASKING;
+    return allocation->claim->role == POLICY_ASKING;
 }
 
-static struct party party_from(const struct plan *plan, struct allocation *first)
+static struct bundle bundle_from(const struct plan *plan, struct allocation *first)
 {
     const struct allocation *end = plan->allocations + plan->input->claim_count;
-    struct party party = {.allocations = first, .count = 1};
+    struct bundle bundle = {.allocations = first, .count = 1};
     for (const struct allocation *allocation = first; allocation + 1 < end;
-         allocation++, party.count++)
+         allocation++, bundle.count++)
         if (!allocation->claim->with_next || !is_asking(allocation) || !is_asking(allocation + 1))
             break;
-    return party;
+    return bundle;
 }
 
 static bool fill(struct plan *plan, struct allocation *allocation, unsigned goal)
@@ -84,7 +84,7 @@ static bool meet_minimum(struct plan *plan, struct allocation *allocation,
     if (fill(plan, allocation, smaller(room, allocation->least)) && room >= allocation->least)
         return true;
     why->available = allocation->count;
-    if (room >= allocation->least && plan->intricate) {
+    if (room >= allocation->least && plan->needs_packing) {
         if (fill_elsewhere(plan, allocation) || search_minimums(plan))
             return true;
     }
@@ -121,7 +121,7 @@ static bool is_possible(struct plan *plan, struct allocation *allocation,
     why->obstacle = refusal_by_count(plan, allocation, &why->available);
     if (why->obstacle != OBSTACLE_NONE)
         return false;
-    if (!plan->intricate && allocation->demand->kind == CLAIM_ANY_KIND)
+    if (!plan->needs_packing && allocation->demand->kind == CLAIM_ANY_KIND)
         return true;
     /* The same steps that would place it, so that nobody waits for what they would never find. */
     allocation->least = allocation->threshold;
@@ -131,72 +131,72 @@ static bool is_possible(struct plan *plan, struct allocation *allocation,
     return met;
 }
 
-static void refuse(struct plan *plan, struct party party, const struct allocation *culprit,
+static void refuse(struct plan *plan, struct bundle bundle, const struct allocation *unmet,
                    struct policy_outcome why)
 {
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++) {
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++) {
         struct policy_outcome *outcome = &plan->outcomes[allocation->index];
         outcome->verdict = why.verdict;
-        outcome->obstacle = allocation == culprit ? why.obstacle : OBSTACLE_PARTNER;
-        outcome->available = allocation == culprit ? why.available : 0;
-        outcome->alternative = allocation == culprit ? why.alternative : 0;
+        outcome->obstacle = allocation == unmet ? why.obstacle : OBSTACLE_PARTNER;
+        outcome->available = allocation == unmet ? why.available : 0;
+        outcome->alternative = allocation == unmet ? why.alternative : 0;
     }
 }
 
 /* Returns the first that cannot be met, or NULL. Those before it own their minimum. */
-static struct allocation *meet_party(struct plan *plan, struct party party,
-                                     struct policy_outcome *why)
+static struct allocation *meet_bundle(struct plan *plan, struct bundle bundle,
+                                      struct policy_outcome *why)
 {
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++)
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++)
         if (!meet_any(plan, allocation, allocation->claim->demand_count, why))
             return allocation;
     return NULL;
 }
 
-static void vacate_party(struct plan *plan, struct party party)
+static void vacate_bundle(struct plan *plan, struct bundle bundle)
 {
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++) {
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++) {
         plan_vacate(plan, allocation);
         allocation->movable = false;
     }
 }
 
-static void screen_party(struct plan *plan, struct party party)
+static void screen_bundle(struct plan *plan, struct bundle bundle)
 {
     struct policy_outcome why = {.verdict = POLICY_NEVER};
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++)
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++)
         for (allocation->first_possible = 0;; allocation->first_possible++) {
             if (allocation->first_possible == allocation->claim->demand_count) {
-                refuse(plan, party, allocation, why);
+                refuse(plan, bundle, allocation, why);
                 return;
             }
-            plan->intricate = false;
+            plan->needs_packing = false;
             plan->retries_left = MOST_RETRIES;
             allocation_adopt(plan, allocation, allocation->first_possible);
             if (is_possible(plan, allocation, &why))
                 break;
         }
-    if (party.count > 1 && meet_party(plan, party, &why))
-        refuse(plan, party, NULL, why);
-    vacate_party(plan, party);
+    if (bundle.count > 1 && meet_bundle(plan, bundle, &why))
+        refuse(plan, bundle, NULL, why);
+    vacate_bundle(plan, bundle);
 }
 
 void admit_screen(struct plan *plan)
 {
     for (unsigned i = 0; i < plan->input->claim_count;) {
-        struct party party = party_from(plan, &plan->allocations[i]);
-        if (is_asking(party.allocations))
-            screen_party(plan, party);
-        i += party.count;
+        struct bundle bundle = bundle_from(plan, &plan->allocations[i]);
+        if (is_asking(bundle.allocations))
+            screen_bundle(plan, bundle);
+        i += bundle.count;
     }
-    plan->intricate = false;
+    plan->needs_packing = false;
 }
 
-/* Meets an alternative from the cores that it holds, which nobody can deny it. */
+/* Meets an alternative from the cores that it holds, which no other claim may take. */
 static bool settle_on_held(struct plan *plan, struct allocation *allocation, unsigned alternative)
 {
     const struct policy_claim *claim = allocation->claim;
@@ -213,17 +213,17 @@ static bool settle_on_held(struct plan *plan, struct allocation *allocation, uns
     return true;
 }
 
-static void allocation_holder(struct plan *plan, struct allocation *allocation, bool holders_stay)
+static void start_holder(struct plan *plan, struct allocation *allocation, bool holders_stay)
 {
     const struct policy_claim *claim = allocation->claim;
-    bool stays = claim->stance == POLICY_FIXED ||
+    bool stays = claim->role == POLICY_FIXED ||
                  (holders_stay && claim->demands[claim->alternative].elasticity == PLAIN);
     if (stays || !settle_on_held(plan, allocation, claim->alternative))
         allocation_freeze(plan, allocation);
 }
 
 /* Until its turn comes, a requester that may yet be refused keeps all that it holds. */
-static void allocation_requester(struct plan *plan, struct allocation *allocation)
+static void start_requester(struct plan *plan, struct allocation *allocation)
 {
     const struct policy_claim *claim = allocation->claim;
     if (!claim->held_count)
@@ -270,11 +270,11 @@ static void save_memory(struct plan *plan, const struct allocation *allocation)
             plan->saved_memory[machine->cores[core].node] += allocation->memory;
 }
 
-/* Gives a refused party what there is of its minimums, and notes those cores in plan->saved. */
-static void note_savings(struct plan *plan, struct party party)
+/* Gives a refused bundle what there is of its minimums, and notes those cores in plan->saved. */
+static void note_savings(struct plan *plan, struct bundle bundle)
 {
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++) {
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++) {
         if (!allocation->claim->saves_up || !plan->free_count)
             continue;
         allocation_adopt(plan, allocation, allocation->first_possible);
@@ -288,13 +288,13 @@ static void note_savings(struct plan *plan, struct party party)
         for (unsigned word = 0; word < plan->words; word++)
             plan->saved[word] |= allocation->own[word];
     }
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++)
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++)
         if (allocation->claim->saves_up && allocation->demand && allocation->memory)
             save_memory(plan, allocation);
 }
 
-static void set_savings_aside(struct plan *plan, struct party party)
+static void set_savings_aside(struct plan *plan, struct bundle bundle)
 {
     for (unsigned word = 0; word < plan->words; word++) {
         for (core_word bits = plan->saved[word] & plan->free[word]; bits; bits &= bits - 1) {
@@ -303,8 +303,8 @@ static void set_savings_aside(struct plan *plan, struct party party)
         }
         plan->free[word] &= ~plan->saved[word];
     }
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++) {
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++) {
         allocation->process->used += allocation->saved;
         allocation->user->used += allocation->saved;
     }
@@ -359,25 +359,26 @@ static void end_savings(struct plan *plan)
     }
 }
 
-static bool admit_party(struct plan *plan, struct party party)
+static bool admit_bundle(struct plan *plan, struct bundle bundle)
 {
     struct policy_outcome why = {.verdict = POLICY_NOT_NOW};
     plan_mark(plan);
-    vacate_party(plan, party);
-    const struct allocation *culprit =
-        party.allocations->claim->only_saves ? party.allocations : meet_party(plan, party, &why);
-    if (!culprit)
+    vacate_bundle(plan, bundle);
+    const struct allocation *unmet = bundle.allocations->claim->only_saves
+                                         ? bundle.allocations
+                                         : meet_bundle(plan, bundle, &why);
+    if (!unmet)
         return true;
-    refuse(plan, party, culprit, why);
-    vacate_party(plan, party);
-    note_savings(plan, party);
-    vacate_party(plan, party);
-    /* Those that were displaced go back, which frees the cores that the party holds. */
-    for (struct allocation *allocation = party.allocations;
-         allocation < party.allocations + party.count; allocation++)
+    refuse(plan, bundle, unmet, why);
+    vacate_bundle(plan, bundle);
+    note_savings(plan, bundle);
+    vacate_bundle(plan, bundle);
+    /* Those that were displaced go back, which frees the cores that the bundle holds. */
+    for (struct allocation *allocation = bundle.allocations;
+         allocation < bundle.allocations + bundle.count; allocation++)
         allocation_drop_terms(allocation);
     plan_undo(plan);
-    set_savings_aside(plan, party);
+    set_savings_aside(plan, bundle);
     return false;
 }
 
@@ -390,20 +391,20 @@ static int by_turn(const void *left, const void *right)
     return a->index < b->index ? -1 : 1;
 }
 
-/* Puts the first allocation of each party that may be granted into plan->line. */
+/* Puts the first allocation of each bundle that may be granted into plan->line. */
 static unsigned form_line(struct plan *plan)
 {
     unsigned length = 0;
     for (unsigned i = 0; i < plan->input->claim_count;) {
-        struct party party = party_from(plan, &plan->allocations[i]);
-        if (is_asking(party.allocations) && plan->outcomes[i].verdict != POLICY_NEVER) {
-            for (unsigned k = i; k < i + party.count; k++)
+        struct bundle bundle = bundle_from(plan, &plan->allocations[i]);
+        if (is_asking(bundle.allocations) && plan->outcomes[i].verdict != POLICY_NEVER) {
+            for (unsigned k = i; k < i + bundle.count; k++)
                 plan->outcomes[k] = (struct policy_outcome){.share = plan->outcomes[k].share};
-            if (party.count == 1)
-                allocation_requester(plan, party.allocations);
-            plan->line[length++] = party.allocations;
+            if (bundle.count == 1)
+                start_requester(plan, bundle.allocations);
+            plan->line[length++] = bundle.allocations;
         }
-        i += party.count;
+        i += bundle.count;
     }
     if (length > 1)
         qsort(plan->line, length, sizeof *plan->line, by_turn);
@@ -416,16 +417,16 @@ static bool serve_line(struct plan *plan)
     bool any_refused = false, share_is_due = false;
     for (unsigned i = 0, length = form_line(plan); i < length; i++) {
         struct allocation *allocation = plan->line[i];
-        struct party party = party_from(plan, allocation);
+        struct bundle bundle = bundle_from(plan, allocation);
         if (allocation->demand) {
             improve(plan, allocation);
         } else if (share_is_due && !allocation->has_share) {
             /* What it would take is part of the moves that make way for an older waiter. */
-            refuse(plan, party, allocation,
+            refuse(plan, bundle, allocation,
                    (struct policy_outcome){.verdict = POLICY_NOT_NOW,
                                            .obstacle = OBSTACLE_HOLDERS,
                                            .alternative = allocation->first_possible});
-        } else if (!admit_party(plan, party)) {
+        } else if (!admit_bundle(plan, bundle)) {
             any_refused = true;
             share_is_due |= allocation->has_share && allocation->claim->saves_up;
         }
@@ -442,7 +443,7 @@ void admit_claims(struct plan *plan, bool holders_stay)
         if (is_asking(allocation))
             allocation_freeze(plan, allocation);
         else
-            allocation_holder(plan, allocation, holders_stay);
+            start_holder(plan, allocation, holders_stay);
 
     bool any_refused = serve_line(plan);
     for (struct allocation *allocation = plan->allocations;

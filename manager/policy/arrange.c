@@ -51,7 +51,7 @@ static void spread_out(struct plan *plan, struct allocation *allocation)
     for (unsigned word = 0; word < plan->words; word++)
         plan->source[word] = ~plan->held[word];
     cover_places(plan, allocation, plan->source);
-    if (claim->stance != POLICY_ASKING)
+    if (claim->role != POLICY_ASKING)
         return;
     allocation->min_places = allocation->demand->min_places;
     pick_listed(plan, allocation, claim->held, claim->held_count,

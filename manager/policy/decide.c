@@ -3,7 +3,7 @@
 #include "manager/policy/admit.h"
 #include "manager/policy/arrange.h"
 #include "manager/policy/grow.h"
-#include "manager/policy/rest.h"
+#include "manager/policy/loss_cap.h"
 #include "manager/policy/room.h"
 
 static void share_out(struct plan *plan)
@@ -13,7 +13,7 @@ static void share_out(struct plan *plan)
 }
 
 /* What is left goes to the claims of one elasticity, and nobody else moves for them. */
-static void lend_to(struct plan *plan, enum elasticity elasticity)
+static void give_free_cores(struct plan *plan, enum elasticity elasticity)
 {
     bool any = false;
     if (!plan->free_count)
@@ -23,7 +23,7 @@ static void lend_to(struct plan *plan, enum elasticity elasticity)
         allocation->movable = allocation_is(allocation, elasticity);
         allocation->preferred_next = 0;
         if (allocation->movable && elasticity == BACKGROUND)
-            allocation_soften(plan, allocation);
+            allocation_relax_places(plan, allocation);
         any |= allocation->movable;
     }
     plan->dead_ends_hold = false;
@@ -33,7 +33,7 @@ static void lend_to(struct plan *plan, enum elasticity elasticity)
 
 /* A background claim that began paused has one place, and idle places take no cores. If it waited
  * for more than the rest have, it would stay paused on an empty machine. */
-static void lend_to_cramped(struct plan *plan)
+static void give_below_minimum(struct plan *plan)
 {
     bool any = false;
     if (!plan->free_count)
@@ -41,7 +41,7 @@ static void lend_to_cramped(struct plan *plan)
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
         struct allocation *allocation = &plan->allocations[i];
         allocation->movable = allocation_is(allocation, BACKGROUND) && !allocation->count &&
-                              allocation_make_do(allocation);
+                              allocation_lower_minimum(allocation);
         any |= allocation->movable;
     }
     plan->dead_ends_hold = false;
@@ -49,13 +49,13 @@ static void lend_to_cramped(struct plan *plan)
         share_out(plan);
 }
 
-static void lend_the_rest(struct plan *plan)
+static void give_out_the_rest(struct plan *plan)
 {
     if (admit_release_saved(plan))
-        lend_to(plan, ELASTIC);
+        give_free_cores(plan, ELASTIC);
     room_make(plan);
-    lend_to(plan, BACKGROUND);
-    lend_to_cramped(plan);
+    give_free_cores(plan, BACKGROUND);
+    give_below_minimum(plan);
 }
 
 /* Points each outcome at its allocation's cores, which go into `lists`. */
@@ -83,7 +83,7 @@ static bool note_shares(struct plan *plan)
         const struct policy_claim *claim = allocation->claim;
         struct policy_outcome *outcome = &plan->outcomes[i];
         outcome->share = outcome->verdict == POLICY_GRANTED ? allocation->count : 0;
-        if (claim->stance != POLICY_HOLDING || !allocation->demand ||
+        if (claim->role != POLICY_HOLDING || !allocation->demand ||
             claim->demands[claim->alternative].elasticity != PLAIN)
             continue;
         outcome->should_ask = allocation->alternative != claim->alternative ||
@@ -99,7 +99,7 @@ static void bind_requesters_to_shares(struct plan *plan)
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
         struct allocation *allocation = &plan->allocations[i];
         const struct policy_outcome *outcome = &plan->outcomes[i];
-        if (allocation->claim->stance != POLICY_ASKING)
+        if (allocation->claim->role != POLICY_ASKING)
             continue;
         allocation->ceiling = outcome->share;
         allocation->has_share = outcome->verdict == POLICY_GRANTED;
@@ -123,13 +123,13 @@ static void finish_outcomes(struct plan *plan)
     for (unsigned i = 0; i < plan->input->claim_count; i++) {
         const struct allocation *allocation = &plan->allocations[i];
         struct policy_outcome *outcome = &plan->outcomes[i];
-        if (allocation->claim->stance != POLICY_ASKING)
+        if (allocation->claim->role != POLICY_ASKING)
             outcome->alternative = allocation->claim->alternative;
         else if (outcome->verdict == POLICY_GRANTED)
             outcome->alternative = allocation->alternative;
         if (allocation_is(allocation, BACKGROUND))
             outcome->share = allocation->count;
-        if (allocation->claim->stance == POLICY_HOLDING && allocation->demand &&
+        if (allocation->claim->role == POLICY_HOLDING && allocation->demand &&
             !allocation_is(allocation, PLAIN))
             outcome->should_ask = could_spread(allocation);
     }
@@ -150,9 +150,9 @@ void decide_outcomes(struct plan *plan, unsigned *share_cores, unsigned *target_
         admit_claims(plan, true);
         share_out(plan);
     }
-    lend_the_rest(plan);
+    give_out_the_rest(plan);
     list_cores(plan, target_cores);
     finish_outcomes(plan);
-    rest_review(plan);
+    loss_cap_apply(plan);
     plan_close(plan);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* plan->parent[core] is the core whose owner would move to it, or NOBODY for the one who asks. */
-struct hunt {
+struct path_search {
     struct plan *plan;
     struct allocation *asker;
     unsigned queued;
@@ -37,10 +37,11 @@ static unsigned find_free(const struct plan *plan, const struct allocation *allo
 }
 
 /* Cores that their owners do not hold yet go first, since moving from those costs nothing. */
-static void enqueue_options(struct hunt *hunt, const struct allocation *allocation, unsigned from)
+static void enqueue_options(struct path_search *path_search, const struct allocation *allocation,
+                            unsigned from)
 {
-    struct plan *plan = hunt->plan;
-    unsigned cheap_end = hunt->queued;
+    struct plan *plan = path_search->plan;
+    unsigned cheap_end = path_search->queued;
     for (unsigned word = 0; word < plan->words; word++)
         for (core_word bits = plan->options[word] & ~plan->seen[word] & ~allocation->own[word];
              bits; bits &= bits - 1) {
@@ -51,7 +52,7 @@ static void enqueue_options(struct hunt *hunt, const struct allocation *allocati
             plan->parent[core] = from;
             if (owner == SAVED || !plan->allocations[owner].movable)
                 continue;
-            unsigned slot = hunt->queued++;
+            unsigned slot = path_search->queued++;
             if (!plan_holds(plan, owner, core)) {
                 plan->queue[slot] = plan->queue[cheap_end];
                 slot = cheap_end++;
@@ -61,23 +62,23 @@ static void enqueue_options(struct hunt *hunt, const struct allocation *allocati
 }
 
 /* Returns a free core that `allocation` can go to, or queues the owned ones and returns NOBODY. */
-static unsigned explore(struct hunt *hunt, const struct allocation *allocation, unsigned from,
-                        bool owed_first)
+static unsigned explore(struct path_search *path_search, const struct allocation *allocation,
+                        unsigned from, bool owed_first)
 {
-    struct plan *plan = hunt->plan;
+    struct plan *plan = path_search->plan;
     allocation_options(plan, allocation, owed_first);
     unsigned found = find_free(plan, allocation);
     if (found != NOBODY) {
         plan->parent[found] = from;
         return found;
     }
-    enqueue_options(hunt, allocation, from);
+    enqueue_options(path_search, allocation, from);
     return NOBODY;
 }
 
-static unsigned explore_move_from(struct hunt *hunt, unsigned core)
+static unsigned explore_move_from(struct path_search *path_search, unsigned core)
 {
-    struct plan *plan = hunt->plan;
+    struct plan *plan = path_search->plan;
     struct allocation *allocation = &plan->allocations[plan->owner[core]];
     unsigned owed = allocation_owed(allocation), places = allocation->places, found = NOBODY;
     plan_release(plan, core);
@@ -86,7 +87,7 @@ static unsigned explore_move_from(struct hunt *hunt, unsigned core)
     bool owes = allocation_owed(allocation) > owed,
          special = allocation->places < places || allocation->memory;
     if (special || allocation->expanded != plan->search_count)
-        found = explore(hunt, allocation, core, owes);
+        found = explore(path_search, allocation, core, owes);
     if (!owes)
         allocation->expanded = plan->search_count;
     plan_give(plan, allocation, core);
@@ -94,9 +95,9 @@ static unsigned explore_move_from(struct hunt *hunt, unsigned core)
 }
 
 /* Makes the moves that end on the free `core`, or none: one may have spoilt another. */
-static bool shift(const struct hunt *hunt, unsigned core)
+static bool shift(const struct path_search *path_search, unsigned core)
 {
-    struct plan *plan = hunt->plan;
+    struct plan *plan = path_search->plan;
     unsigned moved = 0, *path = plan->queue;
     for (; plan->parent[core] != NOBODY; core = plan->parent[core]) {
         unsigned from = plan->parent[core];
@@ -110,7 +111,7 @@ static bool shift(const struct hunt *hunt, unsigned core)
         plan_give(plan, allocation, core);
         path[moved++] = core;
     }
-    struct allocation *asker = hunt->asker;
+    struct allocation *asker = path_search->asker;
     if (plan->parent[core] == NOBODY && allocation_may_take(plan, asker, core, asker->count + 1)) {
         plan_give(plan, asker, core);
         return true;
@@ -132,12 +133,12 @@ bool displace_for(struct plan *plan, struct allocation *allocation)
     memcpy(plan->seen, plan->dead_ends, size);
     plan->search_count++;
 
-    struct hunt hunt = {.plan = plan, .asker = allocation};
-    unsigned found = explore(&hunt, allocation, NOBODY, true);
-    for (unsigned next = 0; found == NOBODY && next < hunt.queued; next++)
-        found = explore_move_from(&hunt, plan->queue[next]);
+    struct path_search path_search = {.plan = plan, .asker = allocation};
+    unsigned found = explore(&path_search, allocation, NOBODY, true);
+    for (unsigned next = 0; found == NOBODY && next < path_search.queued; next++)
+        found = explore_move_from(&path_search, plan->queue[next]);
     if (found != NOBODY)
-        return shift(&hunt, found);
+        return shift(&path_search, found);
     memcpy(plan->dead_ends, plan->seen, size);
     return false;
 }

@@ -4,18 +4,19 @@
 #include "manager/policy/search.h"
 #include "manager/policy/speedup.h"
 
-/* A key orders steps. From the top: the user's need, the gain, the title, the claim. 0 is none. */
+/* A key orders steps. From the top: the user's need, the gain, the tie rank, the claim. 0 is none.
+ */
 enum {
     INDEX_MASK = (1 << CLAIM_INDEX_BITS) - 1,
-    TITLE_BITS = 3,
-    TITLE_UNDER_WAY = 7,
+    TIE_BITS = 3,
+    TIE_UNDER_WAY = 7,
     GAIN_BITS = 27,
-    NEED_SHIFT = CLAIM_INDEX_BITS + TITLE_BITS + GAIN_BITS,
+    NEED_SHIFT = CLAIM_INDEX_BITS + TIE_BITS + GAIN_BITS,
     MOST_NEED = (1 << (64 - NEED_SHIFT)) - 1,
 };
 
-/* What may have led the greedy order astray. */
-struct doubts {
+/* Reasons why the greedy order may have missed the optimum. */
+struct greedy_risks {
     bool uneven;  /* a curve is not concave */
     bool blocked; /* a claim could use none of the cores that were left */
     bool capped;
@@ -52,8 +53,8 @@ static uint64_t step_key(const struct plan *plan, struct allocation *allocation)
     if (!under_way && !allocation_find_step(allocation, allocation->count + plan->free_count))
         return 0;
     uint64_t key = smaller(allocation->step_gain, (1U << GAIN_BITS) - 1);
-    key = key << TITLE_BITS |
-          (under_way ? TITLE_UNDER_WAY : allocation_title(allocation, allocation->step_end));
+    key = key << TIE_BITS |
+          (under_way ? TIE_UNDER_WAY : allocation_tie_rank(allocation, allocation->step_end));
     return key << CLAIM_INDEX_BITS | (INDEX_MASK - allocation->index);
 }
 
@@ -69,7 +70,7 @@ static unsigned user_of(const struct plan *plan, const struct allocation *alloca
 }
 
 /* One tournament for each user's allocations, and the returned one between the users. */
-static struct tournament line_up(struct plan *plan, struct doubts *doubts)
+static struct tournament line_up(struct plan *plan, struct greedy_risks *greedy_risks)
 {
     unsigned user_count = plan->input->user_count, entrants = 0;
     struct tournament users = {.keys = plan->keys, .size = user_count};
@@ -80,8 +81,8 @@ static struct tournament line_up(struct plan *plan, struct doubts *doubts)
         if (!allocation->movable)
             continue;
         allocation->step_start = allocation->step_end = allocation->count;
-        doubts->uneven |=
-            !allocation->concave || (user_count > 1 && allocation_stranded(allocation));
+        greedy_risks->uneven |=
+            !allocation->concave || (user_count > 1 && allocation_surplus(allocation));
         if (allocation->count < allocation->most) {
             allocation->leaf = plan->tournaments[user_of(plan, allocation)].size++;
             plan->line[entrants++] = allocation;
@@ -105,18 +106,18 @@ static struct tournament line_up(struct plan *plan, struct doubts *doubts)
     return users;
 }
 
-static void hand_out(struct plan *plan, struct doubts *doubts)
+static void hand_out(struct plan *plan, struct greedy_risks *greedy_risks)
 {
-    struct tournament users = line_up(plan, doubts);
+    struct tournament users = line_up(plan, greedy_risks);
     for (uint64_t best; plan->free_count && (best = tournament_best(&users));) {
         struct allocation *allocation = &plan->allocations[INDEX_MASK - (best & INDEX_MASK)];
         uint64_t next = 0;
         if (!allocation_room(allocation))
-            doubts->capped = true;
+            greedy_risks->capped = true;
         else if (pick_one_more(plan, allocation))
             next = step_key(plan, allocation);
         else
-            doubts->blocked = true;
+            greedy_risks->blocked = true;
         unsigned user = user_of(plan, allocation);
         tournament_set(&plan->tournaments[user], allocation->leaf, next);
         tournament_set(&users, user, user_key(plan, user));
@@ -154,17 +155,17 @@ static bool take_back_half_steps(struct plan *plan)
 }
 
 /* Hands out whole steps only. True if any half step had to be taken back. */
-static bool hand_out_whole_steps(struct plan *plan, struct doubts *doubts)
+static bool hand_out_whole_steps(struct plan *plan, struct greedy_risks *greedy_risks)
 {
     unsigned claim_count = plan->input->claim_count;
-    hand_out(plan, doubts);
-    if (!doubts->uneven)
+    hand_out(plan, greedy_risks);
+    if (!greedy_risks->uneven)
         return false;
     for (unsigned i = 0; i < claim_count; i++)
         plan->allocations[i].goal = plan->allocations[i].most;
     bool any = false;
     for (; take_back_half_steps(plan); any = true)
-        hand_out(plan, doubts);
+        hand_out(plan, greedy_risks);
     for (unsigned i = 0; i < claim_count; i++)
         plan->allocations[i].most = plan->allocations[i].goal;
     return any;
@@ -172,14 +173,14 @@ static bool hand_out_whole_steps(struct plan *plan, struct doubts *doubts)
 
 void grow_allocations(struct plan *plan)
 {
-    struct doubts doubts = {0};
+    struct greedy_risks greedy_risks = {0};
     if (!plan->free_count)
         return;
     /* One allocation's half step may have been all that stopped another, so there is a second try.
      */
-    if (hand_out_whole_steps(plan, &doubts) && plan->free_count)
-        hand_out_whole_steps(plan, &doubts);
-    bool entangled = plan->intricate || doubts.capped || plan->input->user_count > 1;
-    if (doubts.uneven || (doubts.blocked && entangled))
+    if (hand_out_whole_steps(plan, &greedy_risks) && plan->free_count)
+        hand_out_whole_steps(plan, &greedy_risks);
+    bool interdependent = plan->needs_packing || greedy_risks.capped || plan->input->user_count > 1;
+    if (greedy_risks.uneven || (greedy_risks.blocked && interdependent))
         search_optimum(plan);
 }

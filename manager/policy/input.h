@@ -12,7 +12,7 @@ struct policy_process {
     const unsigned *tile_of;  /* by core, each below core_count; NULL for the machine's tiles */
 };
 
-enum policy_stance {
+enum policy_role {
     /* Keeps what it holds, and that is its share: in mid-change, stopped, or left from the last
      * manager. It needs no demands; with them, its memory stays booked. */
     POLICY_FIXED,
@@ -27,7 +27,7 @@ enum { POLICY_MOST_LOSSES = 8 };
 
 struct policy_claim {
     unsigned process; /* an index into policy_input.processes */
-    enum policy_stance stance;
+    enum policy_role role;
     const struct demand *demands; /* the alternatives, best first */
     unsigned demand_count;
     unsigned alternative; /* the one in force, if it holds cores on these terms */
@@ -39,7 +39,7 @@ struct policy_claim {
     unsigned held_count, kept_count;
     unsigned favorite_core; /* given up last; UINT_MAX for none */
     /* Most cores it has use for, or CLAIM_ALL. It cuts only a background holder's minimum. */
-    unsigned appetite;
+    unsigned usable_cores;
 
     /* While asking. Minimums are met in rising order of turn, and then of index. */
     uint64_t turn;

@@ -1,4 +1,4 @@
-/* The terms of each allocation, and the books that follow every core given or released. */
+/* The terms of each allocation, and the counts that change with every core given or released. */
 #include "manager/policy/plan.h"
 
 #include "manager/policy/curve.h"
@@ -78,7 +78,7 @@ void plan_open(struct plan *plan)
     for (unsigned node = 0; node < plan->machine->node_count; node++)
         plan->booked[node] = plan->input->booked ? plan->input->booked[node] : 0;
     memset(plan->saved_memory, 0, plan->machine->node_count * sizeof *plan->saved_memory);
-    plan->dead_ends_hold = plan->intricate = false;
+    plan->dead_ends_hold = plan->needs_packing = false;
 }
 
 void plan_close(struct plan *plan)
@@ -161,19 +161,21 @@ static unsigned keep_tiles(const struct plan *plan, struct allocation *allocatio
         if (set_has(allocation->kept, tile))
             require_tile(allocation, tile);
     }
-    if (in_reach == claim->held_count && claim->stance == POLICY_ASKING)
+    if (in_reach == claim->held_count && claim->role == POLICY_ASKING)
         for (unsigned i = 0; i < claim->kept_count; i++)
             if (tile_allows(allocation, claim->kept_tiles[i], plan->pool[CLAIM_ANY_KIND]))
                 require_tile(allocation, claim->kept_tiles[i]);
     return in_reach;
 }
 
-/* Its minimum is no reason to lend a background holder cores that it would not take up. */
+/* Its minimum is no reason to give a background holder cores that it would not take up. */
 static unsigned useful_minimum(const struct allocation *allocation)
 {
     const struct policy_claim *claim = allocation->claim;
-    bool is_lent = claim->stance == POLICY_HOLDING && allocation_is(allocation, BACKGROUND);
-    return smaller(allocation->demand->min_cores, is_lent ? claim->appetite : CLAIM_ALL);
+    bool is_background_holder =
+        claim->role == POLICY_HOLDING && allocation_is(allocation, BACKGROUND);
+    return smaller(allocation->demand->min_cores,
+                   is_background_holder ? claim->usable_cores : CLAIM_ALL);
 }
 
 void allocation_adopt(struct plan *plan, struct allocation *allocation, unsigned alternative)
@@ -191,10 +193,10 @@ void allocation_adopt(struct plan *plan, struct allocation *allocation, unsigned
     unsigned in_reach = keep_tiles(plan, allocation), min_cores = useful_minimum(allocation);
     allocation->min_places = demand->min_places;
     allocation->max_places = larger(demand->max_places, allocation->places);
-    plan->intricate |= allocation->memory || allocation->min_places > 1 ||
-                       allocation->max_places < allocation->tiles->tile_count;
+    plan->needs_packing |= allocation->memory || allocation->min_places > 1 ||
+                           allocation->max_places < allocation->tiles->tile_count;
 
-    bool in_force = claim->stance == POLICY_HOLDING && alternative == claim->alternative;
+    bool in_force = claim->role == POLICY_HOLDING && alternative == claim->alternative;
     if (in_force && demand->elasticity != PLAIN)
         allocation->min_places = allocation->max_places = allocation->places;
     if (in_reach < claim->held_count) { /* Lost cores go, whatever the minimum. */
@@ -208,7 +210,7 @@ void allocation_adopt(struct plan *plan, struct allocation *allocation, unsigned
     else if (in_force)
         allocation->least = smaller(allocation->least, in_reach);
 
-    unsigned wanted = smaller(demand->max_cores, claim->appetite);
+    unsigned wanted = smaller(demand->max_cores, claim->usable_cores);
     if (demand->elasticity == PLAIN)
         wanted = smaller(wanted, allocation->ceiling);
     wanted = smaller(wanted, plan->machine->core_count);
@@ -220,7 +222,7 @@ void allocation_adopt(struct plan *plan, struct allocation *allocation, unsigned
                           curve_is_concave(demand, allocation->least, allocation->most);
 }
 
-void allocation_soften(struct plan *plan, struct allocation *allocation)
+void allocation_relax_places(struct plan *plan, struct allocation *allocation)
 {
     const struct policy_claim *claim = allocation->claim;
     for (unsigned word = 0; word < plan->words; word++)
@@ -233,7 +235,7 @@ void allocation_soften(struct plan *plan, struct allocation *allocation)
             spread++;
             owed--;
         }
-    allocation->spread = smaller(spread, claim->appetite);
+    allocation->spread = smaller(spread, claim->usable_cores);
     allocation->min_places = 0;
     allocation->threshold = useful_minimum(allocation);
     allocation->most = larger(allocation->most, allocation->spread);
@@ -254,7 +256,7 @@ static unsigned room_in_places(const struct allocation *allocation)
     return room;
 }
 
-bool allocation_make_do(struct allocation *allocation)
+bool allocation_lower_minimum(struct allocation *allocation)
 {
     unsigned room = room_in_places(allocation);
     if (room == 0 || room >= allocation->threshold)
@@ -271,7 +273,7 @@ void allocation_drop_terms(struct allocation *allocation)
     const struct policy_claim *claim = allocation->claim;
     allocation->demand = NULL;
     allocation->movable = false;
-    if (claim->stance == POLICY_ASKING)
+    if (claim->role == POLICY_ASKING)
         set_memory(allocation, claim->held_memory);
     else
         set_memory(allocation, claim->demand_count

@@ -1,4 +1,4 @@
-/* A decision in the making: which claim sits on which core. Private to the policy. */
+/* A decision in progress: which claim gets which core. Private to the policy. */
 #pragma once
 
 #include "manager/policy/input.h"
@@ -69,7 +69,8 @@ struct plan {
     unsigned words;
     bool hybrid;
     bool heeds_teams; /* there are some, and it is past finding what could never be granted */
-    bool intricate;   /* memory or a limit on places is in play, so placing is not mere matching */
+    bool
+        needs_packing; /* memory or a limit on places is in play, so placing is a packing problem */
 
     struct allocation *allocations;
     struct policy_outcome *outcomes;
@@ -118,12 +119,12 @@ void allocation_adopt(struct plan *plan, struct allocation *allocation, unsigned
 void allocation_drop_terms(struct allocation *allocation);
 void allocation_freeze(struct plan *plan, struct allocation *allocation);
 
-/* Pausing overrides a background claim's terms on places: they become a wish for `spread`. */
-void allocation_soften(struct plan *plan, struct allocation *allocation);
+/* Pausing overrides a background claim's terms on places: they become a preference, `spread`. */
+void allocation_relax_places(struct plan *plan, struct allocation *allocation);
 
-/* For a softened allocation that owns nothing. If its places have fewer cores than its minimum, it
+/* After that, while it owns nothing. If its places have fewer cores than its minimum, it
  * asks for just those, and the result is true. */
-bool allocation_make_do(struct allocation *allocation);
+bool allocation_lower_minimum(struct allocation *allocation);
 
 bool allocation_owns_exactly(const struct allocation *allocation, const unsigned *cores,
                              unsigned count);

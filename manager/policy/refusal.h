@@ -3,7 +3,7 @@
 
 #include "manager/policy/plan.h"
 
-/* What plain counting holds against the allocation's terms on an empty machine. */
+/* The obstacle that counting alone finds for the allocation's terms, on an empty machine. */
 enum policy_obstacle refusal_by_count(const struct plan *plan, const struct allocation *allocation,
                                       unsigned *available);
 

@@ -15,7 +15,7 @@ static bool can_spare(const struct allocation *allocation, unsigned core)
 
 /* The higher the better: a free core, or else one of the largest claim; then one that nobody has to
  * leave; then not a favorite. 0 if it cannot be had. */
-static uint64_t merit(const struct plan *plan, unsigned core)
+static uint64_t score(const struct plan *plan, unsigned core)
 {
     const uint64_t unheld = set_has(plan->held, core) ? 0 : 2;
     if (set_has(plan->free, core))
@@ -29,16 +29,16 @@ static uint64_t merit(const struct plan *plan, unsigned core)
 static unsigned best_core(const struct plan *plan, const core_word *among)
 {
     unsigned best = NOBODY;
-    uint64_t best_merit = 0;
+    uint64_t best_score = 0;
     for (unsigned word = 0; word < plan->words; word++)
         for (core_word bits = among[word] & plan->pool[CLAIM_ANY_KIND][word]; bits;
              bits &= bits - 1) {
-            const uint64_t its_merit = merit(plan, word_first(word, bits));
-            if (its_merit == UINT64_MAX)
+            const uint64_t its_score = score(plan, word_first(word, bits));
+            if (its_score == UINT64_MAX)
                 return word_first(word, bits);
-            if (its_merit > 0 && its_merit >= best_merit) {
+            if (its_score > 0 && its_score >= best_score) {
                 best = word_first(word, bits);
-                best_merit = its_merit;
+                best_score = its_score;
             }
         }
     return best;

@@ -7,9 +7,9 @@
 enum { MOST_CLAIMS = 32, MOST_ALLOCATIONS = 8, MOST_CORES = 256, MOST_PLACEMENTS = 20000 };
 
 /* Compared field by field; more is better. */
-struct merit {
+struct score {
     uint64_t poorer_users[MOST_ALLOCATIONS]; /* their cores, rising, without the richest */
-    uint64_t speedup, titles;
+    uint64_t speedup, tie_ranks;
 };
 
 struct search {
@@ -20,7 +20,7 @@ struct search {
     unsigned cores[MOST_CORES];
     bool like_last[MOST_CORES];
     unsigned char choice[MOST_CORES], best_choice[MOST_CORES]; /* allocation_count for nobody */
-    struct merit best;
+    struct score best;
 };
 
 static bool are_alike(const struct search *search, unsigned a, unsigned b)
@@ -65,13 +65,13 @@ static bool gather(struct search *search)
     return true;
 }
 
-/* Stranded cores go in a reinvade. If they counted before it, its answer would be undone. */
+/* A reinvade gives up surplus cores. If they counted before it, its answer would be undone. */
 static unsigned cores_of_user(const struct search *search, const struct budget *user)
 {
     unsigned cores = user->used;
     for (unsigned i = 0; i < search->allocation_count; i++)
         if (search->allocations[i]->user == user)
-            cores -= allocation_stranded(search->allocations[i]);
+            cores -= allocation_surplus(search->allocations[i]);
     return cores;
 }
 
@@ -94,29 +94,29 @@ static void rank_users(const struct search *search, uint64_t *ranks)
         ranks[count - 1] = 0;
 }
 
-static struct merit merit_of(const struct search *search)
+static struct score score_of(const struct search *search)
 {
-    struct merit merit = {0};
-    rank_users(search, merit.poorer_users);
+    struct score score = {0};
+    rank_users(search, score.poorer_users);
     for (unsigned i = 0; i < search->allocation_count; i++) {
         const struct allocation *allocation = search->allocations[i];
-        merit.speedup += allocation_speedup(allocation, allocation->count);
-        merit.titles += (uint64_t)allocation_title(allocation, 0) *
-                        smaller(allocation->count, allocation->claim->held_count);
+        score.speedup += allocation_speedup(allocation, allocation->count);
+        score.tie_ranks += (uint64_t)allocation_tie_rank(allocation, 0) *
+                           smaller(allocation->count, allocation->claim->held_count);
     }
-    return merit;
+    return score;
 }
 
-static bool is_better(const struct merit *a, const struct merit *b)
+static bool is_better(const struct score *a, const struct score *b)
 {
     for (unsigned i = 0; i < MOST_ALLOCATIONS; i++)
         if (a->poorer_users[i] != b->poorer_users[i])
             return a->poorer_users[i] > b->poorer_users[i];
-    return a->speedup != b->speedup ? a->speedup > b->speedup : a->titles > b->titles;
+    return a->speedup != b->speedup ? a->speedup > b->speedup : a->tie_ranks > b->tie_ranks;
 }
 
 /* Its terms are met, and fewer cores would be slower. */
-static bool is_content(const struct allocation *allocation)
+static bool is_acceptable(const struct allocation *allocation)
 {
     if (allocation->count < allocation->least || (allocation->count && allocation_owed(allocation)))
         return false;
@@ -132,11 +132,11 @@ static bool is_content(const struct allocation *allocation)
 
 static void judge(struct search *search)
 {
-    struct merit merit = merit_of(search);
-    if (!search->minimums_only && !is_better(&merit, &search->best))
+    struct score score = score_of(search);
+    if (!search->minimums_only && !is_better(&score, &search->best))
         return;
     for (unsigned i = 0; i < search->allocation_count; i++)
-        if (!is_content(search->allocations[i]))
+        if (!is_acceptable(search->allocations[i]))
             return;
     /* Minimums stand even where a budget has since shrunk below them. Nothing more does. */
     for (unsigned i = 0; i < search->allocation_count; i++) {
@@ -147,7 +147,7 @@ static void judge(struct search *search)
             return;
     }
     search->found = true;
-    search->best = merit;
+    search->best = score;
     memcpy(search->best_choice, search->choice, search->core_count);
 }
 
@@ -182,7 +182,7 @@ static bool run(struct plan *plan, bool minimums_only)
     struct search search = {.plan = plan, .minimums_only = minimums_only};
     if (!gather(&search))
         return false;
-    search.best = merit_of(&search);
+    search.best = score_of(&search);
     for (unsigned at = 0; at < search.core_count; at++) {
         unsigned char i = 0;
         while (i < search.allocation_count &&

@@ -20,7 +20,7 @@ uint64_t allocation_speedup(const struct allocation *allocation, unsigned cores)
            smaller(cores, allocation->spread);
 }
 
-unsigned allocation_stranded(const struct allocation *allocation)
+unsigned allocation_surplus(const struct allocation *allocation)
 {
     const struct demand *demand = allocation->demand;
     unsigned floor = larger(demand->min_cores, demand->min_places), useful = allocation->count;
@@ -59,10 +59,10 @@ bool allocation_find_step(struct allocation *allocation, unsigned limit)
 
 /* Held cores beat new ones, so that ties move nothing. Among held ones, those go first that can
  * go soonest. Among new ones, a claim that can take the core now beats one that may never ask. */
-unsigned allocation_title(const struct allocation *allocation, unsigned cores)
+unsigned allocation_tie_rank(const struct allocation *allocation, unsigned cores)
 {
     bool plain = allocation_is(allocation, PLAIN),
-         asking = allocation->claim->stance == POLICY_ASKING;
+         asking = allocation->claim->role == POLICY_ASKING;
     if (cores > allocation->claim->held_count)
         return asking || !plain;
     if (!plain)

@@ -16,7 +16,7 @@ struct turn_account {
     struct turn_account *next;
     unsigned user, teams_ranked;
     int64_t time;     /* for which it has kept other users waiting */
-    int64_t standing; /* that time when the turn began */
+    int64_t standing; /* `time`, when the turn began */
     int64_t debt;     /* what its newcomers have run ahead of its other teams */
 
     /* Since the last decision. */

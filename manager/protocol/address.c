@@ -1,6 +1,7 @@
 #include "manager/protocol/address.h"
 
 #include "base/error.h"
+#include "os-shim/descriptor.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,4 +47,23 @@ socklen_t address_to_socket(const struct address *address, struct sockaddr_un *o
     if (address->text[0] == '@')
         out->sun_path[0] = '\0';
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+}
+
+int address_probe(const struct address *address, uid_t user, pid_t *listener)
+{
+    const int connection =
+        descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    if (connection < 0)
+        return -1;
+    struct sockaddr_un name;
+    const socklen_t length = address_to_socket(address, &name);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (connect(connection, (struct sockaddr *)&name, length) == 0 &&
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == user) {
+        *listener = peer.pid;
+        return connection;
+    }
+    close(connection);
+    return -1;
 }

@@ -21,3 +21,7 @@ struct address address_of_own(const struct machine *machine);
 
 /* Returns the length. */
 socklen_t address_to_socket(const struct address *address, struct sockaddr_un *out);
+
+/* A non-blocking connection if `user` listens there, and otherwise -1. Never waits, as another user
+ * may listen and never accept. */
+int address_probe(const struct address *address, uid_t user, pid_t *listener);

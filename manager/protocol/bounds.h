@@ -1,11 +1,7 @@
-/* Units of time, and what a manager puts up with. Past a limit it refuses, with the reason. */
+/* What a manager accepts. Past a limit it refuses, with the reason. */
 #pragma once
 
-#include <stdint.h>
-
-#define MILLISECONDS INT64_C(1000000)
-#define SECONDS INT64_C(1000000000)
-#define NEVER INT64_MAX
+#include "manager/protocol/timing.h"
 
 enum {
     LIMIT_MESSAGE_BYTES = 256 << 10,

@@ -13,8 +13,3 @@ enum order {
 };
 
 #define USE_UNKNOWN UINT_MAX
-
-/* A pause, and a report of runnable threads, are repeated this often, and lapse when three have
- * been missed. So neither end depends on the other to be alive and running. */
-#define REPEAT_NS (300 * MILLISECONDS)
-#define LAPSE_NS (3 * REPEAT_NS)

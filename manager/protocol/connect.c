@@ -56,34 +56,16 @@ static claim_status connect_to(const struct address *address, int connection, bo
     return CLAIM_OK;
 }
 
-/* The usual case, which needs no search. It does not wait, as another user may listen there and
- * never accept. Returns -1 unless this user listens. */
-static int connect_to_own(const struct address *address)
-{
-    const int connection =
-        descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    if (connection < 0)
-        return -1;
-    struct sockaddr_un name;
-    const socklen_t length = address_to_socket(address, &name);
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (connect(connection, (struct sockaddr *)&name, length) == 0 &&
-        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-        peer.uid == geteuid() && fcntl(connection, F_SETFL, 0) == 0) {
-        bound_sends(connection);
-        return connection;
-    }
-    close(connection);
-    return -1;
-}
-
 claim_status address_connect(const struct address *address, int *out)
 {
     struct address found;
     if (own_socket_may_move(address)) {
-        if ((*out = connect_to_own(address)) >= 0)
+        /* The usual case needs no search. */
+        if ((*out = address_probe(address, geteuid(), &(pid_t){0})) >= 0) {
+            (void)fcntl(*out, F_SETFL, 0);
+            bound_sends(*out);
             return CLAIM_OK;
+        }
         const enum own_socket_search search = own_socket_find(address, NULL, &found);
         if (search == OWN_SOCKET_NONE)
             return nobody_listens(address);

@@ -4,9 +4,9 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* Elastic and background leases also change unasked, through a shared page with a post for each
+/* Elastic and background leases also change unasked, through a shared page with a mailbox for each
  * core. The manager sets `notices`, then adds 1 to `futex_word` and wakes one WORD_SHARED sleeper
- * on it. The runtime rings the futex word for its own ends too. */
+ * on it. The runtime also wakes sleepers on that word for reasons of its own. */
 enum notice {
     NOTICE_RECALLED = 1,    /* give this core back between activities */
     NOTICE_WANTED = 2,      /* another claim could use this core: give it back if it is idle */
@@ -27,7 +27,7 @@ struct core_mailbox {
     _Atomic uint32_t notices;
     _Atomic uint64_t offered_to; /* a lease_id() */
     /* One thread may set this to 1 and sleep on it. An offer then clears it and wakes that thread,
-     * in place of a ring. */
+     * and leaves `futex_word` alone. */
     _Atomic uint32_t paused;
     struct promise promise;
 };

@@ -26,18 +26,11 @@ bool nested_pool_has_address(const struct address *address)
 pid_t nested_pool_manager(uid_t user, struct process_id owner, unsigned depth)
 {
     const struct address address = address_of(user, owner, depth);
-    struct sockaddr_un name;
-    const socklen_t length = address_to_socket(&address, &name);
-    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (probe < 0)
-        return 0;
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    const bool runs = connect(probe, (struct sockaddr *)&name, length) == 0 &&
-                      getsockopt(probe, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-                      peer.uid == user;
-    close(probe);
-    return runs ? peer.pid : 0;
+    pid_t manager = 0;
+    const int probe = address_probe(&address, user, &manager);
+    if (probe >= 0)
+        close(probe);
+    return manager;
 }
 
 /* NULL unless `text` begins with a nested pool. */

@@ -1,5 +1,5 @@
 /* A process numbers the cores that were online when it started, and the manager those that are
- * online now. So the manager translates each core that a client names, is granted, or has a post
+ * online now. So the manager translates each core that a client names, is granted, or has a mailbox
  * for. Tiles are always the client's. */
 #pragma once
 
@@ -24,7 +24,7 @@ static inline unsigned numbering_to_client(const struct numbering *numbering, un
     return core < numbering->count ? core : SET_END;
 }
 
-/* The client's side. A simulated machine is the same in every process, and needs no words. */
+/* The client's side. A simulated machine is the same in every process, so nothing is sent. */
 void numbering_put(struct wire_buffer *buffer, const struct machine *machine);
 
 /* Call numbering_finish() whether or not they succeed. */

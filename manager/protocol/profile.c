@@ -1,19 +1,13 @@
 #include "manager/protocol/profile.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
-
-uint64_t hash_text(uint64_t hash, const char *text)
-{
-    hash ^= UINT64_C(0xcbf29ce484222325);
-    for (; *text != '\0'; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
 
 /* Slurm lists the tasks on each node as in "2(x3),1". */
 static unsigned long slurm_tasks_here(void)
@@ -67,7 +61,7 @@ static uint64_t job_key(void)
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *value = getenv(variables[i]);
         if (value != NULL)
-            key = hash_text(key, value);
+            key = hash_bytes(key, value, strlen(value) + 1);
     }
     return key != 0 ? key : (uint64_t)getppid();
 }

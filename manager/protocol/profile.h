@@ -36,6 +36,3 @@ void profile_put(struct wire_buffer *buffer, const struct machine *machine,
 claim_status profile_get(struct wire_reader *reader, const struct machine *machine,
                          struct profile *out);
 void profile_finish(struct profile *profile);
-
-/* FNV-1a, for keys made of several texts. Begin with 0. */
-uint64_t hash_text(uint64_t hash, const char *text);

@@ -60,8 +60,8 @@ void shared_page_unmap(struct shared_page *shared_page, unsigned core_count);
 /* In the child of a fork: put blank private memory in the place of the parent's shared page. */
 void shared_page_disown(struct shared_page *shared_page, unsigned core_count);
 
-/* The manager's side. Changes the notices, offers the core if `offer_to` is not 0, and rings if
- * there is news. */
+/* The manager's side. Changes the notices, offers the core if `offer_to` is not 0, and wakes a
+ * sleeper if a notice was raised. */
 void shared_page_notify(struct core_mailbox *mailbox, uint32_t raised, uint32_t lowered,
                         uint64_t offer_to);
 

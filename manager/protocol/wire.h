@@ -15,8 +15,8 @@ enum wire_type {
     WIRE_GOODBYE, /* status, reason; the connection then ends */
     WIRE_WELCOME, /* nothing; to a command, its CPUs, which are none if it has to wait */
     WIRE_GRANTED, /* tag; for each lease, a holding */
-    WIRE_REFUSED, /* tag, status, reason */
-    WIRE_WAITING, /* tag, whether one is stopped, whom it waits for */
+    WIRE_REFUSED, /* tag, status, reason, how many cores could be had now */
+    WIRE_WAITING, /* tag, whom it waits for */
     WIRE_REPORT,  /* the answer to SNAPSHOT, FOLLOW, EXPLAIN or REVOKE */
     WIRE_CHANGE,  /* a core has changed hands */
     WIRE_ORDERS,  /* to a command: a set of enum order, held CPUs, closed CPUs */

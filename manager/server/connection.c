@@ -24,7 +24,7 @@ struct connection {
     struct event *readable, *writable, *slow;
     struct wire_buffer inbox, backlog;
     bool timed; /* `slow` is running */
-    bool clogged;
+    bool overflowed;
 };
 
 void connection_close(struct connection *connection)
@@ -78,15 +78,15 @@ static void send_to_peer(struct peer *peer, const struct wire_buffer *messages)
 {
     struct connection *connection = (struct connection *)peer;
     struct wire_buffer *backlog = &connection->backlog;
-    connection->clogged |= messages->failed || wire_size(backlog) > LIMIT_BACKLOG_BYTES;
-    if (!connection->clogged) {
+    connection->overflowed |= messages->failed || wire_size(backlog) > LIMIT_BACKLOG_BYTES;
+    if (!connection->overflowed) {
         const size_t sent = wire_size(backlog) == 0 ? send_some(connection, messages) : 0;
         if (sent == wire_size(messages))
             return;
         wire_put(backlog, wire_bytes(messages) + sent, wire_size(messages) - sent);
-        connection->clogged = backlog->failed || event_add(connection->writable, NULL) != 0;
+        connection->overflowed = backlog->failed || event_add(connection->writable, NULL) != 0;
     }
-    connection->server->any_clogged |= connection->clogged;
+    connection->server->any_overflowed |= connection->overflowed;
 }
 
 static claim_status too_slow_to_read(void)
@@ -94,12 +94,12 @@ static claim_status too_slow_to_read(void)
     return FAIL(CLAIM_SYSTEM, "it has left more than %d bytes unread", LIMIT_BACKLOG_BYTES);
 }
 
-void connections_dismiss_clogged(struct server *server)
+void connections_dismiss_overflowed(struct server *server)
 {
-    server->any_clogged = false;
+    server->any_overflowed = false;
     for (struct connection *item = LIST_FIRST(&server->connections), *next; item; item = next) {
         next = LIST_NEXT(item, link);
-        if (item->clogged)
+        if (item->overflowed)
             dismiss(item, too_slow_to_read());
     }
 }
@@ -149,7 +149,7 @@ static claim_status handle_messages(struct connection *connection, bool *any)
         server->asked |= message.type == WIRE_OPEN || message.type == WIRE_REQUEST;
         server->outdated |=
             message.type == WIRE_MASK && hotplug_is_outdated(server->options->hotplug);
-        claim_status status = connection->clogged ? too_slow_to_read() : CLAIM_OK;
+        claim_status status = connection->overflowed ? too_slow_to_read() : CLAIM_OK;
         if (status == CLAIM_OK && message.type == WIRE_HELLO)
             status = server_need_record(server);
         if (status == CLAIM_OK)
@@ -297,7 +297,7 @@ void connection_add(struct server *server, int socket)
     if (status == CLAIM_OK) {
         time_peer(connection, false);
     } else {
-        connection->clogged = connection->writable == NULL;
+        connection->overflowed = connection->writable == NULL;
         dismiss(connection, status);
     }
 }

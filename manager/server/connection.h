@@ -13,5 +13,5 @@ void connection_shut(struct peer *peer);
 void connection_close(struct connection *connection);
 void connections_close_all(struct server *server);
 
-/* Part with the peers that have left too much unread. */
-void connections_dismiss_clogged(struct server *server);
+/* Dismiss the peers that have left too much unread. */
+void connections_dismiss_overflowed(struct server *server);

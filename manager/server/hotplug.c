@@ -1,6 +1,7 @@
 #include "manager/server/hotplug.h"
 
 #include "base/error.h"
+#include "manager/protocol/timing.h"
 #include "os-shim/kernel_file.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { KERNEL_EVENTS = 1, QUIET_MS = 20, MOST_PAUSES = 50 };
+enum { KERNEL_EVENTS = 1, MOST_PAUSES = 50 };
 
 /* An event begins with its action, as in "offline@/devices/system/cpu/cpu3". No other action has an
  * `o` in front, so the manager sleeps through those. */
@@ -107,7 +108,7 @@ claim_status hotplug_reload(struct hotplug *hotplug)
     int pauses = 0;
     do {
         note_online(hotplug);
-        poll(NULL, 0, QUIET_MS);
+        poll(NULL, 0, (int)(HOTPLUG_QUIET_NS / MILLISECONDS));
     } while ((hotplug_take_events(hotplug) || hotplug_is_outdated(hotplug)) &&
              ++pauses < MOST_PAUSES);
     return load(hotplug, NULL);

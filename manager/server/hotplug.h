@@ -10,7 +10,7 @@ struct hotplug {
     struct machine *machine;
     const char *tiling;
     hwloc_cpuset_t online; /* as of just before the machine was loaded */
-    int events;            /* a socket for the kernel's word, or -1: a container may get none */
+    int events;            /* a socket for the kernel's events, or -1: a container may get none */
 };
 
 /* As machine_load(). Call hotplug_finish() whether or not it succeeds. */

@@ -1,14 +1,17 @@
 #include "manager/server/listener.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "manager/protocol/connect.h"
 #include "manager/protocol/own_socket.h"
-#include "manager/protocol/profile.h"
+#include "os-shim/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -135,6 +138,6 @@ uint64_t listener_key(const struct listener *listener)
     char real[PATH_MAX];
     struct stat file;
     if (text[0] != '@' && realpath(text, real) != NULL && stat(real, &file) == 0)
-        return hash_text(file.st_dev << 32, real);
-    return hash_text(process_namespace("net") << 32, text);
+        return hash_bytes(hash_mix(HASH_SEED, file.st_dev), real, strlen(real));
+    return hash_bytes(hash_mix(HASH_SEED, process_namespace("net")), text, strlen(text));
 }

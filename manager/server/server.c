@@ -40,7 +40,8 @@ static void on_arrival(evutil_socket_t listening, short events, void *argument)
     if (socket >= 0) {
         connection_add(server, socket);
     } else if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
-        /* Out of descriptors or memory. The socket stays readable, so look away for a while. */
+        /* Out of descriptors or memory. The socket stays readable, so stop polling it for a while.
+         */
         server->options->log("cannot accept a connection: %s", strerror(errno));
         event_del(server->arrival);
         event_add(server->resume_arrivals, &(struct timeval){.tv_usec = 200000});
@@ -112,7 +113,7 @@ static void on_signal(evutil_socket_t signal, short events, void *argument)
     server->stopping = true;
 }
 
-/* The timer is only ever moved forward. It may ring once for nothing, which costs less than
+/* The timer is only ever moved forward. It may fire once for nothing, which costs less than
  * setting it for each request. */
 static void set_timer(struct server *server)
 {
@@ -147,8 +148,8 @@ static claim_status serve(struct server *server)
         server->asked = false;
         manager->now = clock_now_ns();
         manager_decide(manager);
-        while (server->any_clogged) {
-            connections_dismiss_clogged(server);
+        while (server->any_overflowed) {
+            connections_dismiss_overflowed(server);
             manager_decide(manager);
         }
     }
@@ -221,7 +222,7 @@ static claim_status set_pool(struct ledger *ledger, const struct server_options 
     return any ? CLAIM_OK : FAIL(CLAIM_INVALID, "every core is reserved");
 }
 
-/* From the record to the record, for as long as the machine stays as it is. */
+/* Recovers from the record, and serves until the machine changes or the server stops. */
 static claim_status manage(struct server *server)
 {
     const struct server_options *options = server->options;

@@ -22,7 +22,7 @@ struct server {
     unsigned connection_count;
     rlim_t descriptor_limit;
     int64_t timer_due, unused_since, linger_ns;
-    bool asked, any_clogged, stopping;
+    bool asked, any_overflowed, stopping;
     bool outdated; /* CPUs have gone or come */
 };
 

@@ -108,7 +108,8 @@ static void check_replies(struct peer *peer, const struct wire_buffer *messages)
             check_grant(peer, &message);
         } else if (message.type == WIRE_REFUSED || message.type == WIRE_WAITING) {
             wire_number(&message);
-            wire_number(&message);
+            if (message.type == WIRE_REFUSED)
+                wire_number(&message);
             REQUIRE(is_sentence(wire_text(&message)) && !message.failed);
         }
     }

@@ -83,7 +83,8 @@ static void hear(struct peer *peer, const struct wire_buffer *messages)
     if (message.type == WIRE_WELCOME)
         return;
     wire_number(&message);
-    wire_number(&message);
+    if (message.type != WIRE_WAITING)
+        wire_number(&message);
     if (message.type == WIRE_GRANTED) {
         actor->answer = GRANTED;
         wire_number(&message);
@@ -92,10 +93,12 @@ static void hear(struct peer *peer, const struct wire_buffer *messages)
         return;
     }
     (void)snprintf(actor->text, sizeof actor->text, "%s", wire_text(&message));
-    if (message.type == WIRE_WAITING)
+    if (message.type == WIRE_WAITING) {
         actor->times_told++;
-    else
-        actor->answer = REFUSED;
+        return;
+    }
+    actor->answer = REFUSED;
+    actor->available = wire_below(&message, UINT_MAX);
 }
 
 static void deliver(struct actor *actor)

@@ -16,7 +16,8 @@ struct actor {
     enum answer answer; /* to its last request */
     core_word cores, tiles;
     unsigned times_told;
-    unsigned percent; /* of a core, that it uses */
+    unsigned available; /* by its last refusal */
+    unsigned percent;   /* of a core, that it uses */
     int64_t cpu_ns, counted_until;
     uint32_t answered_futex_word;
     bool is_silent;

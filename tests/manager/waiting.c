@@ -218,3 +218,12 @@ Test(waiting, an_idle_manager_asks_for_no_wake_up)
     let_pass(3 * SECONDS);
     cr_expect_eq(stage.deadline, NEVER);
 }
+
+Test(waiting, a_refusal_tells_how_many_cores_can_be_had)
+{
+    holder_of("cores(1)");
+    struct actor *actor = actor_of(0);
+    cr_assert_eq(invade(actor, "cores(4) && wait(0s)"), REFUSED);
+    cr_expect_eq(actor->available, 3);
+    cr_assert_eq(invade(actor, "cores(3) && wait(0s)"), GRANTED);
+}

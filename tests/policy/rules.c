@@ -156,7 +156,7 @@ Test(rules, cores_left_for_a_plain_holder_are_lent_to_elastic_claims_only)
 Test(rules, appetite_frees_cores_but_never_cuts_the_minimum)
 {
     unsigned idle = hold(2, CLAIM_ALL, ELASTIC);
-    world->claims[idle].appetite = 0;
+    world->claims[idle].usable_cores = 0;
     unsigned eager = hold(1, CLAIM_ALL, PLAIN);
     cr_expect(count(idle) == 2 && count(eager) == 6);
 }
@@ -187,7 +187,7 @@ Test(rules, an_idle_background_claim_has_no_minimum_set_aside)
     for (unsigned tile = 0; tile < 2; tile++)
         world->kept[busy][world->claims[busy].kept_count++] = tile;
     for (unsigned left = 3; left-- > 0;) {
-        world->claims[idle].appetite = world->claims[idle].held_count = left;
+        world->claims[idle].usable_cores = world->claims[idle].held_count = left;
         settle();
         cr_expect(count(idle) == left && count(busy) == 6, "with %u left", left);
     }
@@ -196,7 +196,7 @@ Test(rules, an_idle_background_claim_has_no_minimum_set_aside)
 Test(rules, an_idle_background_claim_below_its_minimum_still_gives_way)
 {
     unsigned idle = hold(6, 6, BACKGROUND);
-    world->claims[idle].appetite = world->claims[idle].held_count = 2;
+    world->claims[idle].usable_cores = world->claims[idle].held_count = 2;
     unsigned front = hold(8, 8, PLAIN);
     cr_expect(count(front) == 8 && count(idle) == 0);
 }

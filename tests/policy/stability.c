@@ -21,7 +21,7 @@ static bool sweep(struct world *world, bool sticky)
 {
     bool moved = step(world);
     for (unsigned i = 0; i < world->input.claim_count; i++) {
-        if (world->claims[i].stance != POLICY_HOLDING)
+        if (world->claims[i].role != POLICY_HOLDING)
             continue;
         world_reinvade(world, i, sticky);
         moved |= step(world);
@@ -36,9 +36,9 @@ static bool apply_and_ask_again(struct world *world)
     memcpy(before, world->claims, sizeof before);
     bool moved = world_apply(world);
     for (unsigned i = 0; i < world->input.claim_count; i++) {
-        if (before[i].stance != POLICY_ASKING)
+        if (before[i].role != POLICY_ASKING)
             continue;
-        world->claims[i].stance = POLICY_ASKING;
+        world->claims[i].role = POLICY_ASKING;
         world->claims[i].kept_count = before[i].kept_count;
     }
     return moved;
@@ -91,7 +91,7 @@ static bool live_history(struct world *world, uint64_t *seed, bool at_once, unsi
         arrive(world, claim);
         ask_until_settled(world, at_once, round);
         unsigned other = (unsigned)random_below(seed, claim + 1);
-        if (world->claims[other].stance == POLICY_HOLDING)
+        if (world->claims[other].role == POLICY_HOLDING)
             world_reinvade(world, other, random_below(seed, 2));
         ask_until_settled(world, at_once, round);
     }
@@ -127,7 +127,7 @@ Test(stability, answers_that_undo_each_other_end_until_there_is_news)
     world->counts_losses = true;
     world_ask(world, 1, 1);
     world->demands[0][0].elasticity = BACKGROUND;
-    world->claims[0].stance = POLICY_HOLDING;
+    world->claims[0].role = POLICY_HOLDING;
     world->claims[0].held_count = world->claims[0].kept_count = 1;
     world->held[0][0] = 1;
 

@@ -42,13 +42,13 @@ unsigned world_ask(struct world *world, unsigned min, unsigned max)
     world->demands[i][0] = (struct demand){
         .min_cores = min, .max_cores = max, .min_places = 1, .max_places = CLAIM_ALL};
     world->claims[i] = (struct policy_claim){.process = i,
-                                             .stance = POLICY_ASKING,
+                                             .role = POLICY_ASKING,
                                              .demands = world->demands[i],
                                              .demand_count = 1,
                                              .held = world->held[i],
                                              .kept_tiles = world->kept[i],
                                              .favorite_core = UINT_MAX,
-                                             .appetite = CLAIM_ALL,
+                                             .usable_cores = CLAIM_ALL,
                                              .turn = i + 1};
     return i;
 }
@@ -104,13 +104,13 @@ static void check_terms(const struct world *world, unsigned i)
     }
     if (background && outcome->core_count == 0)
         return;
-    unsigned useful = background && claim->stance == POLICY_HOLDING ? claim->appetite : CLAIM_ALL;
+    unsigned useful = background && claim->role == POLICY_HOLDING ? claim->usable_cores : CLAIM_ALL;
     if (background && outcome->core_count == room_in_places(world, i, demand))
         useful = outcome->core_count;
     REQUIRE(outcome->core_count >= smaller(demand->min_cores, useful), i);
     REQUIRE(outcome->core_count <= larger(demand->max_cores, places), i);
     REQUIRE(places <= larger(demand->max_places, claim->kept_count), i);
-    if (claim->stance == POLICY_HOLDING)
+    if (claim->role == POLICY_HOLDING)
         REQUIRE(places == claim->kept_count, i);
     else if (!background)
         REQUIRE(places >= demand->min_places, i);
@@ -149,8 +149,8 @@ void world_decide(struct world *world)
     for (unsigned i = 0; i < world->input.claim_count; i++) {
         const struct policy_claim *claim = &world->claims[i];
         bool is_plain = claim->demands[claim->alternative].elasticity == PLAIN;
-        if (world->outcomes[i].verdict != POLICY_GRANTED || claim->stance == POLICY_FIXED ||
-            (claim->stance == POLICY_HOLDING && is_plain))
+        if (world->outcomes[i].verdict != POLICY_GRANTED || claim->role == POLICY_FIXED ||
+            (claim->role == POLICY_HOLDING && is_plain))
             REQUIRE(target_is_held(world, i), i);
         else
             check_terms(world, i);
@@ -182,15 +182,15 @@ bool world_apply(struct world *world)
             keep_tile(world, i, world_tile(world, i, outcome->cores[k]));
         claim->alternative = outcome->alternative;
         claim->held_memory = claim->demands[claim->alternative].memory_per_core;
-        if (claim->stance == POLICY_ASKING)
-            claim->stance = POLICY_HOLDING;
+        if (claim->role == POLICY_ASKING)
+            claim->role = POLICY_HOLDING;
     }
     return moved;
 }
 
 void world_reinvade(struct world *world, unsigned claim, bool sticky)
 {
-    world->claims[claim].stance = POLICY_ASKING;
+    world->claims[claim].role = POLICY_ASKING;
     if (!sticky)
         world->claims[claim].kept_count = smaller(world->claims[claim].kept_count, 1);
 }

@@ -1,6 +1,6 @@
-#include "manager/policy/rest.h"
+#include "manager/policy/loss_cap.h"
 
-static bool rests(const struct allocation *allocation)
+static bool is_capped(const struct allocation *allocation)
 {
     return allocation->claim->losses >= POLICY_MOST_LOSSES;
 }
@@ -26,7 +26,7 @@ static void keep_all(const struct policy_claim *claim, struct policy_outcome *ou
                                        .share = claim->held_count};
 }
 
-void rest_review(struct plan *plan)
+void loss_cap_apply(struct plan *plan)
 {
     unsigned claim_count = plan->input->claim_count;
     bool takes_cores = false, has_cause = false;
@@ -34,10 +34,10 @@ void rest_review(struct plan *plan)
         const struct allocation *allocation = &plan->allocations[i];
         bool is_loss = plan->outcomes[i].is_loss = loses(allocation, &plan->outcomes[i]);
         takes_cores |= is_loss;
-        has_cause |=
-            !rests(allocation) && (is_loss || allocation->count > allocation->claim->held_count);
+        has_cause |= !is_capped(allocation) &&
+                     (is_loss || allocation->count > allocation->claim->held_count);
     }
     for (unsigned i = 0; takes_cores && !has_cause && i < claim_count; i++)
-        if (rests(&plan->allocations[i]))
+        if (is_capped(&plan->allocations[i]))
             keep_all(plan->allocations[i].claim, &plan->outcomes[i]);
 }
