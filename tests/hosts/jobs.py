@@ -13,6 +13,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from launcher import HYDRA
+
 HOSTS = ("one", "two", "three")
 PATIENCE = 30
 BUILD = Path(os.environ["TEST_BUILD_DIR"])
@@ -22,13 +24,18 @@ ACTOR = str(BUILD / "tests/hosts/actor")
 # Each host has two cores, in one place.
 MACHINE = {"CLAIMS_TOPOLOGY": "core:2 pu:1"}
 ENV = {**{k: v for k, v in os.environ.items() if not k.startswith("CLAIMS_")}, **MACHINE}
-MPIRUN = "mpirun --bind-to none --mca pml ob1 -x CLAIMS_TOPOLOGY".split()
+MPIRUN = ["mpirun", *([] if HYDRA else "--bind-to none --mca pml ob1 -x CLAIMS_TOPOLOGY".split())]
 # mpirun otherwise pauses for a second before it ends a job that has failed.
 HASTY = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 # For programs that wait inside MPI, since the hosts share the real cores.
 YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 # Both mpirun and its child set the child's group, and mpirun complains if it comes after the exec.
-LAUNCHER_RACE = re.compile(r".* plm:rsh: Warning: setpgid\(.*\n")
+LAUNCHER_RACE = re.compile(r".* plm:[rs]sh: Warning: setpgid\(.*\n")
+
+
+def launched(hosts: str, *command: str) -> list[str]:
+    """By plain mpirun, with a rank on each host."""
+    return [*MPIRUN, "-host", hosts, "-np", str(hosts.count(",") + 1), *command]
 
 
 def built(path: str) -> str:

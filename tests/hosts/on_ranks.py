@@ -12,15 +12,19 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+sys.dont_write_bytecode = True
+from launcher import HYDRA, OPEN_MPI_4  # noqa: E402
+
 MOST_RANKS = 4
 SKIPPED = 77
 # Starting ranks takes time, and all of them share the real cores.
 SLOWDOWN = 3
 
-MPIRUN = (
-    "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader "
-    "--mca osc ^ucx --mca coll basic,libnbc,self --mca plm isolated --mca mpi_yield_when_idle 0"
-).split()
+OPEN_MPI = (
+    "--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca osc ^ucx "
+    "--mca coll basic,libnbc,self --mca mpi_yield_when_idle 0 --mca btl self,"
+) + ("vader --mca plm isolated" if OPEN_MPI_4 else "sm")
+MPIRUN = ["mpirun", *([] if HYDRA else OPEN_MPI.split())]
 
 
 def run(command: list[str], limit: float) -> tuple[str, str]:
@@ -36,8 +40,14 @@ def run(command: list[str], limit: float) -> tuple[str, str]:
         shared = os.path.join(folder, "shared")
         open(shared, "wb").close()
         job = subprocess.run(
-            [*MPIRUN, "--timeout", str(int(limit * SLOWDOWN)), "-np", str(ranks), *command],
-            env={**os.environ, "TEST_SHARED_FILE": shared, "OMPI_MCA_orte_tmpdir_base": folder},
+            [*MPIRUN, "-np", str(ranks), *command],
+            env={
+                **os.environ,
+                "TEST_SHARED_FILE": shared,
+                "MPIEXEC_TIMEOUT": str(int(limit * SLOWDOWN)),
+                "OMPI_MCA_orte_tmpdir_base": folder,
+                "PRTE_MCA_prte_tmpdir_base": folder,
+            },
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

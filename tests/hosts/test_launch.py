@@ -5,13 +5,28 @@ import shutil
 import signal
 from pathlib import Path
 
-from jobs import ACTOR, BUILD, CLAIMS, HASTY, HOSTS, MPIRUN, YIELDING, HostsCase, across, held
+from jobs import (
+    ACTOR,
+    BUILD,
+    CLAIMS,
+    HASTY,
+    HOSTS,
+    MPIRUN,
+    YIELDING,
+    HostsCase,
+    across,
+    held,
+    launched,
+)
+from launcher import HYDRA, OPEN_MPI_4
 
 # It starts and ends MPI itself, and so has all of MPI's leaks.
 ACTOR_MPI = ["env", "LSAN_OPTIONS=detect_leaks=0", ACTOR + "-mpi"]
 
 
 def two_ranks(first: list[str], second: list[str]) -> list[str]:
+    if HYDRA:
+        return [*MPIRUN, "-hosts", "one,two", "-np", "1", *first, ":", "-np", "1", *second]
     return [*MPIRUN, "-H", "one", *first, ":", "-x", "CLAIMS_TOPOLOGY", "-H", "two", *second]
 
 
@@ -50,6 +65,8 @@ class Calls(HostsCase):
         self.eventually(held, [0, 0, 0])
 
     def test_an_exit_ends_the_job_under_a_launcher_that_overlooks_it(self) -> None:
+        if not OPEN_MPI_4:
+            self.skipTest("only Open MPI 4 can be told to overlook it")
         like_srun = "--mca orte_allowed_exit_without_sync 1 --mca orte_abort_on_non_zero_status 0"
         command = [*MPIRUN, *like_srun.split(), "-H", "one,two", "env", "-uOMPI_COMM_WORLD_SIZE"]
         for line, expected in (("exit 3", 3), ("at 1 exit 0", 1)):
@@ -66,7 +83,7 @@ class Calls(HostsCase):
         self.assertEqual(job.do("count"), "2")
         self.assertEqual(self.finish(job), "3 ranks afterwards\n" * 3)
 
-        job = self.actor([*MPIRUN, "-H", "one,two", *ACTOR_MPI, "cores(4)"], **YIELDING)
+        job = self.actor(launched("one,two", *ACTOR_MPI, "cores(4)"), **YIELDING)
         self.assertEqual(job.places("at 1 "), {"one": 2, "two": 2})
         self.assertIn("MPI_THREAD_MULTIPLE", job.ask("count"))
         self.assertEqual(self.finish(job), "2 ranks afterwards\n" * 2)
@@ -80,18 +97,34 @@ class Launch(HostsCase):
             self.assertEqual(job.places(), {"one": 2})
             self.assertEqual(job.end(), (0, "", ""))
 
+    def test_a_step_of_slurm_around_mpirun_changes_nothing(self) -> None:
+        job = self.actor(launched("one,two", "env", "SLURM_STEP_NUM_TASKS=1", ACTOR, "cores(4)"))
+        self.assertEqual(job.places(), {"one": 2, "two": 2})
+        self.assertEqual(job.end(), (0, "", ""))
+
+    def test_a_lone_task_of_slurm_is_no_rank(self) -> None:
+        for pmi in ({"PMI_SIZE": "1"}, {"PMIX_RANK": "0", "PMIX_NAMESPACE": "slurm.pmix.7.0"}):
+            job = self.actor([ACTOR], SLURM_STEP_NUM_TASKS="1", **pmi)
+            self.assertNotIn("libmpi", Path(f"/proc/{job.do('pid')}/maps").read_text())
+            self.finish(job)
+
+    def test_the_launcher_of_another_mpi_is_refused(self) -> None:
+        variable = "OMPI_COMM_WORLD_SIZE" if HYDRA else "PMI_SIZE"
+        self.refuse(f"{variable}=2, but MPI finds no other rank", [ACTOR], **{variable: "2"})
+
     def test_binding_is_mentioned_once(self) -> None:
         if len(os.sched_getaffinity(0)) < 2:
             self.skipTest("binding to one core confines nothing here")
-        plain = ["mpirun", "--mca", "pml", "ob1", "-H", "one,two", ACTOR]
+        options = ["-bind-to", "core"] if HYDRA else ["--mca", "pml", "ob1"]
+        plain = ["mpirun", *options, "-host", "one,two", "-np", "2", ACTOR]
         code, _, errors = self.start(plain, CLAIMS_TOPOLOGY="").end()
         self.assertEqual((code, errors.count("--bind-to none")), (0, 1), errors)
 
     def test_ranks_must_agree(self) -> None:
         cases = {
             "rank 1 runs another build of the program": [ACTOR + "-other"],
-            "on rank 1: CLAIMS_TILE": ["-x", "CLAIMS_TILE=lots", ACTOR],
-            "CLAIMS_HOSTS is": ["-x", "CLAIMS_HOSTS=some", ACTOR],
+            "on rank 1: CLAIMS_TILE": ["env", "CLAIMS_TILE=lots", ACTOR],
+            "CLAIMS_HOSTS is": ["env", "CLAIMS_HOSTS=some", ACTOR],
         }
         for cause, second in cases.items():
             with self.subTest(cause):
@@ -102,7 +135,7 @@ class Launch(HostsCase):
 
     def test_a_missing_plug_in_is_named(self) -> None:
         shutil.copy(BUILD / "lib/libclaims.so.0", self.folder)
-        command = [*MPIRUN, "-np", "1", "-x", f"LD_LIBRARY_PATH={self.folder}", ACTOR]
+        command = [*MPIRUN, "-np", "1", "env", f"LD_LIBRARY_PATH={self.folder}", ACTOR]
         self.refuse("claims-transport-mpi.so", command, **HASTY)
         alone = self.output(command, CLAIMS_HOSTS="one", CLAIMS_MANAGER="private")
         self.assertEqual(alone, "ready\n")
