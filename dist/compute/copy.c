@@ -202,6 +202,42 @@ static bool overlap(const struct array_pin pins[2], const struct window_mapping 
     return pins[TO].array == pins[FROM].array;
 }
 
+/* A snapshot is never shared, so that claim_array_unshare() can tell what it has been given. */
+static bool can_share(const struct array_pin pins[2], const struct window_mapping *mapping)
+{
+    const struct array *to = pins[TO].array, *from = pins[FROM].array;
+    const struct array_pattern a = pattern_of_window(&to->now.layout->pattern, &mapping->to);
+    const struct array_pattern b = pattern_of_window(&from->now.layout->pattern, &mapping->from);
+    return !from->facts.is_snapshot && from->facts.claim.id == to->facts.claim.id &&
+           from->facts.dims == to->facts.dims && pattern_matches(&a, &b) && !overlap(pins, mapping);
+}
+
+claim_status claim_view_share(claim_view from, claim_view to, claim_view *out)
+{
+    struct array_pin pins[2];
+    struct window_mapping mapping;
+    if (out != NULL && pin_pair(to, from, pins, &mapping) == CLAIM_OK) {
+        const bool shares = can_share(pins, &mapping);
+        pins_drop(2, pins);
+        if (shares) {
+            *out = from;
+            return CLAIM_OK;
+        }
+    }
+    return claim_view_broadcast(from, to, out);
+}
+
+claim_status claim_array_unshare(claim_array array)
+{
+    struct array_pin pin;
+    const claim_status status = pins_take(1, &array, &pin);
+    if (status != CLAIM_OK)
+        return status;
+    const bool is_snapshot = pin.array->facts.is_snapshot;
+    pins_drop(1, &pin);
+    return is_snapshot ? claim_array_destroy(array) : CLAIM_OK;
+}
+
 static claim_status check_copy(const struct array_pin pins[2], struct window_mapping *mapping)
 {
     const struct array *to = pins[TO].array, *from = pins[FROM].array;

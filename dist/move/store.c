@@ -109,7 +109,7 @@ claim_status store_add(struct array_store *store, const struct array_facts *fact
     if (status != CLAIM_OK)
         return status;
     struct array_facts own = *facts;
-    own.stagger = storage_stagger(store->arrays_made++);
+    own.stagger = own.is_snapshot ? SNAPSHOT_STAGGER : storage_stagger(store->arrays_made++);
     struct array *array;
     status = array_begin((claim_array){0}, &own, layout_create(pattern, &family->places), &array);
     if (status != CLAIM_OK) {

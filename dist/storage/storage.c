@@ -5,9 +5,57 @@
 #include "os-shim/node_heap.h"
 #include "os-shim/pages.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum { LEAST_FOR_PAGES = NODE_HEAP_MOST };
+
+/* The pages of snapshots that have ended. Whoever makes a slot busy has it to itself. */
+enum { SPARES = 8, LARGEST_SPARE = 4 << 20 };
+enum spare_state { SPARE_EMPTY, SPARE_BUSY, SPARE_FULL };
+
+static struct {
+    _Atomic enum spare_state state;
+    struct part_storage storage;
+} spares[SPARES];
+
+static bool enter_spare(unsigned slot, enum spare_state expected)
+{
+    return atomic_compare_exchange_strong(&spares[slot].state, &expected, SPARE_BUSY);
+}
+
+/* Find the base of pages that are laid out as `wanted` is. */
+static bool take_spare(struct part_storage *wanted)
+{
+    for (unsigned slot = 0; slot < SPARES && wanted->base == NULL; slot++) {
+        if (!enter_spare(slot, SPARE_FULL))
+            continue;
+        const struct part_storage *spare = &spares[slot].storage;
+        if (spare->reserved == wanted->reserved && spare->node == wanted->node &&
+            spare->backed.begin == wanted->backed.begin && spare->backed.end == wanted->backed.end)
+            wanted->base = spare->base;
+        atomic_store(&spares[slot].state, wanted->base == NULL ? SPARE_FULL : SPARE_EMPTY);
+    }
+    return wanted->base != NULL;
+}
+
+/* When all slots are full they give way in turn, so that sizes no longer in use go. */
+static bool keep_spare(const struct part_storage *storage)
+{
+    static atomic_uint turn;
+    unsigned slot = 0;
+    while (slot < SPARES && !enter_spare(slot, SPARE_EMPTY))
+        slot++;
+    if (slot == SPARES) {
+        slot = atomic_fetch_add(&turn, 1) % SPARES;
+        if (!enter_spare(slot, SPARE_FULL))
+            return false;
+        pages_unreserve(spares[slot].storage.base, spares[slot].storage.reserved);
+    }
+    spares[slot].storage = *storage;
+    atomic_store(&spares[slot].state, SPARE_FULL);
+    return true;
+}
 
 static size_t round_down(size_t value, size_t unit)
 {
@@ -67,6 +115,30 @@ static claim_status create_on_heap(size_t bytes, size_t origin, unsigned node,
     return CLAIM_OK;
 }
 
+static claim_status create_reusable(size_t bytes, size_t origin, unsigned node,
+                                    struct part_storage *out)
+{
+    const struct byte_range used = {SNAPSHOT_STAGGER, SNAPSHOT_STAGGER + bytes};
+    struct part_storage storage = {
+        .reserved = round_up(used.end, PAGES_HUGE), .backed = pages_for(used), .node = node};
+    if (take_spare(&storage)) {
+        memset(storage.base + used.begin, 0, bytes);
+    } else if (!reserve(&storage, used.end)) {
+        return CLAIM_NO_MEMORY;
+    } else {
+        const claim_status status = pages_back(storage.base + storage.backed.begin,
+                                               storage.backed.end - storage.backed.begin, node);
+        if (status != CLAIM_OK) {
+            storage_free(&storage, NULL);
+            return status;
+        }
+    }
+    storage.origin = storage.base + used.begin + origin;
+    storage.is_reusable = true;
+    *out = storage;
+    return CLAIM_OK;
+}
+
 claim_status storage_create(const struct storage_request *request, const struct part_storage *old,
                             struct part_storage *out)
 {
@@ -80,6 +152,9 @@ claim_status storage_create(const struct storage_request *request, const struct 
     *out = storage;
     if (bytes == 0)
         return CLAIM_OK;
+    if (request->stagger == SNAPSHOT_STAGGER && bytes >= LEAST_FOR_PAGES &&
+        bytes <= LARGEST_SPARE && (old == NULL || !old->spans_array))
+        return create_reusable(bytes, origin, node, out);
 
     /* Where addresses are short, as under `ulimit -v`, a part of its own size still works. */
     if (old != NULL && old->spans_array)
@@ -109,7 +184,7 @@ void storage_free(const struct part_storage *storage, const struct part_storage 
     if (successor == NULL || successor->base != storage->base) {
         if (storage->reserved == 0)
             node_heap_free(storage->base);
-        else
+        else if (!storage->is_reusable || !keep_spare(storage))
             pages_unreserve(storage->base, storage->reserved);
         return;
     }

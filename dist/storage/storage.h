@@ -18,6 +18,8 @@ struct part_storage {
     size_t reserved; /* 0 if `base` is from the heap */
     struct byte_range backed;
     bool spans_array;
+    bool is_reusable; /* a snapshot's, and all its pages are on `node` */
+    unsigned node;
 };
 
 struct storage_request {
@@ -30,6 +32,10 @@ struct storage_request {
 /* A different offset for each of a few arrays in a row, so that their elements do not map to the
  * same cache sets. */
 size_t storage_stagger(unsigned serial);
+
+/* The one after those. Snapshots come and go in loops, and mapping fresh pages costs far more than
+ * filling them. So all have this offset, and one takes over the pages of the last of its size. */
+enum { SNAPSHOT_STAGGER = 8 * (4096 + 7 * 64) };
 
 /* Zeroed memory for a part. If the place's `old` storage is given and spans the array, the new one
  * is in the same range, and keeps the rows that the two have in common. */

@@ -74,6 +74,16 @@ CLAIM_API claim_status claim_view_copy(claim_view to, claim_view from);
  */
 CLAIM_API claim_status claim_view_broadcast(claim_view from, claim_view to, claim_view *out);
 
+/**
+ * A broadcast for callers that write nothing but @p to while they use the result. If @p from lies
+ * with @p to and does not overlap it, the result is @p from itself, and nothing is copied.
+ * @param[out] out  Only to be read. End its use with claim_array_unshare(out->array).
+ */
+CLAIM_API claim_status claim_view_share(claim_view from, claim_view to, claim_view *out);
+
+/** Destroy @p array if it is a snapshot; leave any other as it is. */
+CLAIM_API claim_status claim_array_unshare(claim_array array);
+
 /** As the calls on arrays. Parts have the view's indices. Close with claim_array_close(). */
 CLAIM_API claim_status claim_view_open(claim_view view, claim_part *out);
 CLAIM_API claim_status claim_view_hold(claim_view view, claim_place place, claim_part *part,

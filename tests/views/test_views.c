@@ -60,6 +60,61 @@ Test(views, a_broadcast_sends_only_what_is_needed)
     OK(claim_retreat(claim));
 }
 
+static bool is_shared(claim_view from, claim_view to)
+{
+    claim_view view;
+    int64_t expected, sum;
+    OK(claim_view_share(from, to, &view));
+    OK(claim_view_reduce(view, CLAIM_SUM, &sum));
+    OK(claim_array_unshare(view.array));
+    OK(claim_view_reduce(from, CLAIM_SUM, &expected));
+    cr_expect_eq(sum, expected);
+    const bool shared = view.array.id == from.array.id;
+    cr_expect_eq(claim_view_reduce(view, CLAIM_SUM, &sum), shared ? CLAIM_OK : CLAIM_INVALID);
+    return shared;
+}
+
+Test(views, only_a_source_that_lies_with_its_target_is_shared)
+{
+    const claim_t claim = claim_of(4, 4);
+    const claim_view rows = matrix(claim, CLAIM_BLOCK, CLAIM_WHOLE);
+    const claim_view columns = matrix(claim, CLAIM_WHOLE, CLAIM_BLOCK);
+    cr_expect(is_shared(matrix(claim, CLAIM_BLOCK, CLAIM_WHOLE), rows));
+    cr_expect(is_shared(claim_view_row(columns, 5), claim_view_row(columns, 2)));
+    cr_expect(!is_shared(columns, rows));
+    cr_expect(!is_shared(claim_view_row(rows, 5), claim_view_row(rows, 2)));
+    cr_expect(!is_shared(claim_view_slice(columns, 0, 0, 4), claim_view_slice(columns, 0, 3, 7)));
+    claim_view snapshot;
+    OK(claim_view_broadcast(columns, rows, &snapshot));
+    cr_expect(!is_shared(snapshot, rows));
+    OK(claim_retreat(claim));
+}
+
+/* They are large enough for pages of their own, and more than are kept for reuse. */
+Test(views, snapshots_that_reuse_pages_keep_their_own_elements)
+{
+    enum { ROWS = 24, COLUMNS = 1 << 15, ALIVE = 12 };
+    const claim_t claim = claim_of(2, 2);
+    const claim_array_spec spec = {
+        .dims = 2, .shape = {ROWS, COLUMNS}, .split = {CLAIM_WHOLE, CLAIM_BLOCK}};
+    const claim_view all = claim_view_of(make_numbered(claim, spec));
+    for (size_t round = 0; round < 3; round++) {
+        claim_view sources[ALIVE], snapshots[ALIVE];
+        for (size_t i = 0; i < ALIVE; i++) {
+            sources[i] = claim_view_slice(all, 0, i + round, i + round + 1 + i % 2);
+            OK(claim_view_broadcast(sources[i], sources[i], &snapshots[i]));
+        }
+        for (size_t i = 0; i < ALIVE; i++) {
+            int64_t expected, sum;
+            OK(claim_view_reduce(sources[i], CLAIM_SUM, &expected));
+            OK(claim_view_reduce(snapshots[i], CLAIM_SUM, &sum));
+            cr_expect_eq(sum, expected);
+            OK(claim_array_destroy(snapshots[i].array));
+        }
+    }
+    OK(claim_retreat(claim));
+}
+
 static void expect_equal_cells(const claim_part *parts, void *arg)
 {
     (void)arg;
