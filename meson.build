@@ -57,6 +57,7 @@ subdir('apps/claims')
 subdir('apps/heat')
 subdir('apps/integrate')
 subdir('apps/pfb')
+subdir('apps/opt')
 
 commands = {'claims': claims_command, 'claimsd': claimsd}
 foreach demo : ['heat', 'integrate', 'pfb']
