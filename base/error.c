@@ -34,6 +34,11 @@ const char *claim_error(void)
     return last_error[0] != '\0' ? last_error : "no call has failed on this thread";
 }
 
+claim_status claim_set_error(claim_status status, const char *why)
+{
+    return FAIL(status, "%s", why != NULL ? why : "a call failed");
+}
+
 const char *claim_status_name(claim_status status)
 {
     static const char *const names[] = {

@@ -4,7 +4,9 @@ library_dependencies = [threads, cc.find_library('dl', required: false), libm, h
 internal_library = static_library(
   'claims-internal',
   library_sources,
-  c_args: strict,
+  # With no tables to unwind by, a C++ exception that reaches the library ends the program where it
+  # was thrown. Debuggers and profilers find the same tables in the debugging information.
+  c_args: [strict, '-fno-asynchronous-unwind-tables', '-fno-unwind-tables'],
   include_directories: private_include,
   dependencies: library_dependencies,
   gnu_symbol_visibility: 'hidden',
@@ -83,6 +85,7 @@ pkgconfig.generate(
     get_option('prefix') == '/usr' ? [] : '-Wl,-rpath,${libdir}',
   ],
   libraries_private: library_dependencies,
+  variables: 'fortran_module=${includedir}/claims/claims.f90',
 )
 # Beside a shared library, -lclaims never picks the static one, so that has a second name. A path
 # would not do: CMake takes it for an option, and puts it before the objects.
@@ -92,3 +95,21 @@ pkgconfig.generate(
   description: description,
   libraries: ['-L${libdir}', '-lclaims-static', library_dependencies],
 )
+
+cmake_folder = get_option('libdir') / 'cmake/Claims'
+to_prefix = '.'
+foreach level : cmake_folder.split('/')
+  to_prefix = to_prefix / '..'
+endforeach
+foreach name : ['ClaimsConfig.cmake', 'ClaimsConfigVersion.cmake']
+  configure_file(
+    input: name + '.in',
+    output: name,
+    configuration: {
+      'VERSION': meson.project_version(),
+      'TO_PREFIX': to_prefix,
+      'INCLUDEDIR': get_option('includedir'),
+    },
+    install_dir: cmake_folder,
+  )
+endforeach

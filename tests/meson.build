@@ -31,6 +31,7 @@ foreach folder : [
   'tuning',
   'dist',
   'views',
+  'languages',
   'heat',
   'integrate',
   'on-openmp',

@@ -22,6 +22,12 @@ CLAIM_API claim_status claim_finish_end(claim_scope *scope);
 /** Mark the running activity as failed, for the innermost finish. It goes on running. */
 CLAIM_API void claim_fail(claim_status status, const char *why);
 
+/**
+ * Whether a failure is already on its way from here to the innermost finish, so that more work may
+ * be pointless. One at another place may not show. Never suspends.
+ */
+CLAIM_API bool claim_has_failed(void);
+
 /** Start an activity at this place. Any idle core of the place may take it at once. */
 CLAIM_API void claim_async(claim_fn *fn, void *arg, size_t size);
 

@@ -1,184 +1,46 @@
 ! Claims for Fortran. Compile this file with the program, as a module belongs to one compiler.
 ! The calls mean what they do in C; those that can fail return claim_ok or the reason's status.
+include 'fortran/base.f90'
+include 'fortran/invade.f90'
+include 'fortran/activity.f90'
+include 'fortran/array.f90'
+include 'fortran/part_pointer.f90'
+include 'fortran/checkpoint.f90'
+
 module claims
-    use, intrinsic :: iso_c_binding
+    use claims_invade
+    use claims_activity
+    use claims_array
+    use claims_checkpoint
+    use claims_pointer_f64
+    use claims_pointer_f32
+    use claims_pointer_i32
+    use claims_pointer_i64
+    use claims_pointer_c64
+    use claims_pointer_c128
     implicit none
     private
 
-    public :: claim_invade, claim_reinvade, claim_infect, claim_retreat, claim_check, claim_error
-    public :: claim_current, claim_cores, claim_places, claim_yield
-    public :: claim_constraint_parse, claim_constraint_free
-
-    enum, bind(c)
-        enumerator :: claim_ok = 0, claim_not_enough_resources, claim_invalid, claim_busy, &
-                      claim_no_such_place, claim_no_memory, claim_system, claim_failed
-    end enum
-    public :: claim_ok, claim_not_enough_resources, claim_invalid, claim_busy, &
-              claim_no_such_place, claim_no_memory, claim_system, claim_failed
-
-    type, bind(c), public :: claim_t
-        integer(c_int64_t) :: id = 0
-    end type
-
-    type, public :: claim_constraint
-        type(c_ptr), private :: pointer = c_null_ptr
-    end type
-
-    abstract interface
-        subroutine activity()
-        end subroutine
-    end interface
-
-    type :: closure
-        procedure(activity), pointer, nopass :: body
-    end type
-
-    ! Both take a constraint or its text. In a time-step loop, parse the text once.
-    interface claim_invade
-        module procedure invade, invade_text
-    end interface
-
-    interface claim_reinvade
-        module procedure reinvade, reinvade_text
-    end interface
-
-    interface
-        integer(c_int) function claim_retreat(claim) bind(c)
-            import
-            type(claim_t), value :: claim
-        end function
-
-        type(claim_t) function claim_current() bind(c)
-            import
-        end function
-
-        integer(c_int) function claim_cores(claim) bind(c)
-            import
-            type(claim_t), value :: claim
-        end function
-
-        integer(c_int) function claim_places(claim) bind(c)
-            import
-            type(claim_t), value :: claim
-        end function
-
-        subroutine claim_yield() bind(c)
-        end subroutine
-
-        integer(c_int) function c_invade(want, claim) bind(c, name='claim_invade')
-            import
-            type(c_ptr), value :: want
-            type(claim_t), intent(out) :: claim
-        end function
-
-        integer(c_int) function c_reinvade(claim, want) bind(c, name='claim_reinvade')
-            import
-            type(claim_t), value :: claim
-            type(c_ptr), value :: want
-        end function
-
-        integer(c_int) function c_infect(claim, fn, arg, size) bind(c, name='claim_infect')
-            import
-            type(claim_t), value :: claim
-            type(c_funptr), value :: fn
-            type(c_ptr), value :: arg
-            integer(c_size_t), value :: size
-        end function
-
-        type(c_ptr) function c_parse(text) bind(c, name='claim_constraint_parse')
-            import
-            character(kind=c_char), intent(in) :: text(*)
-        end function
-
-        subroutine c_free(want) bind(c, name='claim_constraint_free')
-            import
-            type(c_ptr), value :: want
-        end subroutine
-
-        type(c_ptr) function c_error() bind(c, name='claim_error')
-            import
-        end function
-
-        integer(c_size_t) function c_length(text) bind(c, name='strlen')
-            import
-            type(c_ptr), value :: text
-        end function
-    end interface
-
-contains
-
-    ! A typo shows when the constraint is used.
-    type(claim_constraint) function claim_constraint_parse(text) result(want)
-        character(*), intent(in) :: text
-        want%pointer = c_parse(trim(text)//c_null_char)
-    end function
-
-    subroutine claim_constraint_free(want)
-        type(claim_constraint), intent(inout) :: want
-        call c_free(want%pointer)
-        want%pointer = c_null_ptr
-    end subroutine
-
-    integer function invade(want, claim)
-        type(claim_constraint), intent(in) :: want
-        type(claim_t), intent(out) :: claim
-        invade = c_invade(want%pointer, claim)
-    end function
-
-    integer function invade_text(text, claim)
-        character(*), intent(in) :: text
-        type(claim_t), intent(out) :: claim
-        type(claim_constraint) :: want
-        want = claim_constraint_parse(text)
-        invade_text = invade(want, claim)
-        call claim_constraint_free(want)
-    end function
-
-    integer function reinvade(claim, want)
-        type(claim_t), intent(in) :: claim
-        type(claim_constraint), intent(in) :: want
-        reinvade = c_reinvade(claim, want%pointer)
-    end function
-
-    integer function reinvade_text(claim, text)
-        type(claim_t), intent(in) :: claim
-        character(*), intent(in) :: text
-        type(claim_constraint) :: want
-        want = claim_constraint_parse(text)
-        reinvade_text = reinvade(claim, want)
-        call claim_constraint_free(want)
-    end function
-
-    recursive subroutine run_closure(arg) bind(c, name='')
-        type(c_ptr), value :: arg
-        type(closure), pointer :: wrapped
-        call c_f_pointer(arg, wrapped)
-        call wrapped%body()
-    end subroutine
-
-    ! Run a subroutine that has no arguments in the claim.
-    recursive integer function claim_infect(claim, body) result(status)
-        type(claim_t), intent(in) :: claim
-        procedure(activity) :: body
-        type(closure), target :: wrapped
-        wrapped%body => body
-        status = c_infect(claim, c_funloc(run_closure), c_loc(wrapped), 0_c_size_t)
-    end function
-
-    function claim_error() result(sentence)
-        character(:), allocatable :: sentence
-        character(kind=c_char), pointer :: letters(:)
-        call c_f_pointer(c_error(), letters, [c_length(c_error())])
-        allocate (character(size(letters)) :: sentence)
-        sentence = transfer(letters, sentence)
-    end function
-
-    ! Stop the program with claim_error(), unless the status is claim_ok.
-    subroutine claim_check(status)
-        use, intrinsic :: iso_fortran_env, only: error_unit
-        integer, intent(in) :: status
-        if (status == claim_ok) return
-        write (error_unit, '(a)') claim_error()
-        stop 1
-    end subroutine
+    public :: claim_ok, claim_not_enough_resources, claim_invalid, claim_busy, claim_no_such_place
+    public :: claim_no_memory, claim_system, claim_failed, claim_interrupted_status, claim_f64
+    public :: claim_f32, claim_i8, claim_i16, claim_i32, claim_i64, claim_c64, claim_c128
+    public :: claim_op_sum, claim_op_min, claim_op_max, claim_index, claim_t, claim_place
+    public :: claim_array, claim_error, claim_check, claim_fail, claim_constraint, claim_change
+    public :: claim_place_info, claim_invade, claim_reinvade, claim_reinvade_with
+    public :: claim_reinvade_request, claim_retreat, claim_current, claim_cores, claim_places
+    public :: claim_alternative, claim_enter, claim_leave, claim_here, claim_nth_place
+    public :: claim_place_inspect, claim_reinvade_confirm, claim_reinvade_cancel
+    public :: claim_change_arriving, claim_change_leaving, claim_change_nth_arriving
+    public :: claim_change_nth_leaving, claim_job_main, claim_constraint_parse
+    public :: claim_constraint_free, claim_scope, claim_all_reduce, claim_finish_begin
+    public :: claim_finish_end, claim_yield, claim_barrier, claim_team_rank, claim_team_size
+    public :: claim_team_place_rank, claim_team_place_size, claim_infect, claim_at, claim_async
+    public :: claim_at_async, claim_team, claim_for, claim_sum, claim_whole, claim_block
+    public :: claim_cyclic, claim_replicated, claim_part, claim_array_destroy
+    public :: claim_array_rebalance, claim_rebalance, claim_array_copy, claim_array_dot
+    public :: claim_array_open, claim_array_close, claim_part_share, claim_array_exchange
+    public :: claim_array_exchange_begin, claim_array_exchange_end, claim_array_create
+    public :: claim_array_put, claim_array_get, claim_array_reduce, claim_array_for
+    public :: claim_array_save, claim_array_restore, claim_part_index, claim_part_pointer
+    public :: claim_checkpoint, claim_restore, claim_checkpoint_is_due, claim_is_restarted
 end module

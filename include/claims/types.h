@@ -36,6 +36,10 @@ typedef enum claim_status {
  */
 CLAIM_API const char *claim_error(void);
 
+/** For bindings and libraries on Claims: make @p why this thread's claim_error(). Returns @p
+ * status. */
+CLAIM_API claim_status claim_set_error(claim_status status, const char *why);
+
 /** The name of @p status, such as "CLAIM_BUSY". */
 CLAIM_API const char *claim_status_name(claim_status status);
 

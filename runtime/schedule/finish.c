@@ -120,3 +120,8 @@ HOT_ENTRY claim_status claim_finish_end(claim_scope *scope)
         return end_slowly(self, scope);
     return close_innermost(self, finish);
 }
+
+bool claim_has_failed(void)
+{
+    return atomic_load(&this_worker->scope->failure) != NULL;
+}

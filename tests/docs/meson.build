@@ -38,6 +38,7 @@ libraries = [libclaims, libclaims_static, libclaims_omp, libclaims_mpi, libclaim
 snippets = files('snippets.py')
 foreach page : [
   'README',
+  'docs/languages',
   'docs/tutorial',
   'docs/building',
   'docs/concepts',

@@ -21,7 +21,7 @@ from manual import ROOT, Block, Command, Mistake, blocks
 from stand_ins import as_run, is_run
 
 HERE = Path(__file__).resolve().parent
-COMPILERS = ("cc ", "c++ ", "mpicc ", "mpifort ")
+COMPILERS = ("cc ", "c++ ", "mpicc ", "mpifort ", "gfortran ")
 BUILDERS = (*COMPILERS, "meson ", "cmake ", "ninja ")
 PAGE_SECONDS = 100
 PR_SET_CHILD_SUBREAPER = 36

@@ -1,0 +1,28 @@
+language_tests = []
+if claims_cxx_dep.found()
+  language_tests += executable('cxx', 'cxx.cpp', dependencies: claims_cxx_dep)
+  unwinding = executable('unwinding', 'unwinding.cpp', dependencies: claims_cxx_dep)
+  test(
+    'cxx-refusals',
+    find_program('refusals.py'),
+    args: [unwinding, meson.get_compiler('cpp').cmd_array()],
+    env: test_env,
+    suite: 'unit',
+    timeout: 200,
+  )
+endif
+if claims_fortran_dep.found()
+  language_tests += executable('fortran', 'fortran.f90', dependencies: claims_fortran_dep)
+endif
+test(
+  'languages',
+  find_program('on_places.py'),
+  args: ['--heat', heat_examples, '--tests', language_tests, mpi.found() ? '--ranks' : []],
+  env: [
+    'ASAN_OPTIONS=abort_on_error=1',
+    'UBSAN_OPTIONS=halt_on_error=1:abort_on_error=1',
+  ],
+  depends: transport_plugins,
+  suite: 'unit',
+  timeout: 200,
+)
