@@ -25,7 +25,7 @@ def read(paths: Iterable[Path]) -> str:
 
 MANUAL = read(pages())
 HEADERS = read(ROOT.glob("include/**/*.h"))
-SOURCES = read(path for folder in PRODUCT for path in (ROOT / folder).rglob("*.[ch]"))
+SOURCES = read(path for folder in PRODUCT for path in (ROOT / folder).rglob("*.[chf]*"))
 
 
 def anchors(page: Path) -> Iterator[str]:
