@@ -7,6 +7,8 @@
 #include <claims/checkpoint.h>
 #include <claims/constraint.h>
 #include <claims/file.h>
+#include <claims/function.h>
+#include <claims/interrupt.h>
 #include <claims/invade.h>
 #include <claims/learn.h>
 #include <claims/npy.h>
@@ -17,4 +19,5 @@
 #include <claims/spawn.h>
 #include <claims/team.h>
 #include <claims/types.h>
+#include <claims/version.h>
 #include <claims/view.h>

@@ -5,6 +5,7 @@
 #include "dist/storage/resend.h"
 #include "os-shim/pages.h"
 #include "runtime/hosts.h"
+#include "runtime/team/loop.h"
 
 #include <claims/activity.h>
 
@@ -316,8 +317,8 @@ claim_status transfer_all(const struct endpoint *to, const struct endpoint *from
 {
     if (!spread || copy->bytes <= CHUNK_BYTES)
         return transfer(to, from, copy, 0, copy->bytes);
-    return claim_for(0, (copy->bytes + CHUNK_BYTES - 1) / CHUNK_BYTES, transfer_piece,
-                     &(struct parallel_transfer){to, from, copy});
+    return loop_run_to_end(0, (copy->bytes + CHUNK_BYTES - 1) / CHUNK_BYTES, transfer_piece,
+                           &(struct parallel_transfer){to, from, copy});
 }
 
 bool transfer_can_remap(const struct endpoint *to, const struct endpoint *from)

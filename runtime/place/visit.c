@@ -17,6 +17,7 @@ claim_status visit_begin(struct visit *visit, struct worker *self, struct place 
         affinity_restore(visit->own_mask);
         return FAIL_NO_MEMORY("a thread's record");
     }
+    self->is_confined = whole_place;
     visit->own_mark = lineage_mark();
     place_hold(place); /* until we have left its slot */
     atomic_store(&self->place, place);
@@ -38,6 +39,7 @@ void visit_end(const struct visit *visit)
     deque_trim(&self->deque);
     deque_interrupt_push(&self->deque);
     worker_unpin(self);
+    self->is_confined = false;
     if (visit->confined != NULL)
         external_thread_release(visit->confined);
     affinity_restore(visit->own_mask);

@@ -48,6 +48,10 @@ enum {
      * core from an external thread each time. */
     REGION_POLL_NS = 10000000,
 
+    /* A loop's chunk on a lone core, which only an interrupt waits for: at least two ticks of the
+     * coarse clock, and too short for a person to notice. */
+    LONE_CHUNK_NS = 20000000,
+
     /* A thread joins the wait graph after this long, so that ordinary waits never pay for it. */
     LONG_WAIT_NS = 20000000,
 

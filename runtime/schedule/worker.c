@@ -147,6 +147,8 @@ claim_status worker_spawn(struct core_slot *slot, unsigned core, _Atomic unsigne
 
 void worker_pin(struct worker *worker, unsigned core)
 {
+    if (worker->is_confined)
+        return;
     pthread_mutex_lock(&worker->pin_lock);
     /* It fails if the cpuset has just lost the core. The next reinvade drops that slot, or mends
      * the pin if the core is back. */

@@ -56,6 +56,7 @@ struct worker {
     struct place_scheduler *scheduler;   /* the slot's, when it was taken */
     _Atomic uint32_t *_Atomic paused_on; /* the word that it sleeps on, if not `state` */
     unsigned pinned_core;
+    bool is_confined; /* to its whole place, as an external thread, and so never pinned */
     pthread_t thread;
 
     _Alignas(CACHE_LINE) STAILQ_ENTRY(worker) queue_link; /* in a ready queue */

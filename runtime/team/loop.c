@@ -1,5 +1,7 @@
 /* Parallel loops and reductions on one place. */
-#include "base/error.h"
+#include "runtime/team/loop.h"
+
+#include "base/interrupt.h"
 #include "os-shim/sleep.h"
 #include "runtime/place/local_claim.h"
 #include "runtime/schedule/finish.h"
@@ -8,13 +10,14 @@
 #include <claims/activity.h>
 #include <stdlib.h>
 
-enum { CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SLOT = 4 };
+enum { CHUNK_GROWTH = 8, LONE_CHUNK_GROWTH = 32, LEAST_CHUNKS_PER_SLOT = 4 };
 
 enum { FEW_PIECES = 128, MOST_PIECES = 1024, PIECE_INDICES = 256, STACK_PARTIAL_BYTES = 128 };
 
 struct parallel_loop {
     void (*body)(size_t begin, size_t end, void *arg);
     void *arg;
+    bool interruptible;
     size_t largest_chunk;
     _Atomic size_t chunk; /* what a new range starts with; written only when off by a factor of 2 */
 };
@@ -36,6 +39,14 @@ static size_t next_chunk(struct parallel_loop *loop, size_t chunk, size_t done, 
     return chunk;
 }
 
+static bool loop_must_stop(const struct parallel_loop *loop)
+{
+    if (LIKELY(!is_interrupted()) || !loop->interruptible)
+        return false;
+    finish_report(FAIL_INTERRUPTED("a loop"));
+    return true;
+}
+
 static void run_range(void *arg)
 {
     struct loop_range *range = arg;
@@ -43,6 +54,8 @@ static void run_range(void *arg)
     struct worker *self = this_worker;
     size_t chunk = atomic_load_explicit(&loop->chunk, memory_order_relaxed);
     for (int64_t began = 0; range->begin < range->end; worker_yield(self)) {
+        if (loop_must_stop(loop))
+            return;
         /* Thieves cannot ask for more while a chunk runs. So split all the way once they have taken
          * what we had, and whenever a single index may take long. */
         if (chunk == 1 || deque_size(&self->deque) <= 0) {
@@ -75,10 +88,26 @@ static bool is_alone_for_good(const struct worker *self)
            atomic_load(&local->elasticity) == PLAIN;
 }
 
-static void run_whole(void *arg)
+/* With no thief and no recall to expect, chunks only give an interrupt its chance. So they are
+ * long, and the cheap clock is good enough to size them. */
+static void run_alone(void *arg)
 {
-    const struct loop_range *range = arg;
-    range->loop->body(range->begin, range->end, range->loop->arg);
+    struct loop_range *range = arg;
+    const struct parallel_loop *loop = range->loop;
+    int64_t began = clock_coarse_ns();
+    for (size_t chunk = 1; !loop_must_stop(loop);) {
+        const size_t left = range->end - range->begin;
+        loop->body(range->begin, range->begin + (left < chunk ? left : chunk), loop->arg);
+        if (left <= chunk)
+            return;
+        range->begin += chunk;
+        const int64_t now = clock_coarse_ns();
+        if (now == began)
+            chunk = chunk < left / LONE_CHUNK_GROWTH ? chunk * LONE_CHUNK_GROWTH : left;
+        else if (now - began > LONE_CHUNK_NS)
+            chunk = chunk / 2 + chunk % 2;
+        began = now;
+    }
 }
 
 static claim_status run_as_finish(struct worker *self, claim_fn *fn, void *arg)
@@ -90,8 +119,9 @@ static claim_status run_as_finish(struct worker *self, claim_fn *fn, void *arg)
     return finish_close(self, finish);
 }
 
-claim_status claim_for(size_t begin, size_t end, void (*body)(size_t begin, size_t end, void *arg),
-                       void *arg)
+static claim_status run_loop(size_t begin, size_t end,
+                             void (*body)(size_t begin, size_t end, void *arg), void *arg,
+                             bool interruptible)
 {
     struct worker *self = activity_worker("claim_for");
     if (self == NULL)
@@ -101,10 +131,22 @@ claim_status claim_for(size_t begin, size_t end, void (*body)(size_t begin, size
     if (begin >= end)
         return CLAIM_OK;
     const size_t slots = atomic_load(&self->scheduler->slot_count);
-    struct parallel_loop loop = {body, arg, (end - begin) / (LEAST_CHUNKS_PER_SLOT * slots + 1) + 1,
-                                 1};
+    struct parallel_loop loop = {body, arg, interruptible,
+                                 (end - begin) / (LEAST_CHUNKS_PER_SLOT * slots + 1) + 1, 1};
     struct loop_range range = {&loop, begin, end};
-    return run_as_finish(self, is_alone_for_good(self) ? run_whole : run_range, &range);
+    return run_as_finish(self, is_alone_for_good(self) ? run_alone : run_range, &range);
+}
+
+claim_status claim_for(size_t begin, size_t end, void (*body)(size_t begin, size_t end, void *arg),
+                       void *arg)
+{
+    return run_loop(begin, end, body, arg, true);
+}
+
+claim_status loop_run_to_end(size_t begin, size_t end,
+                             void (*body)(size_t begin, size_t end, void *arg), void *arg)
+{
+    return run_loop(begin, end, body, arg, false);
 }
 
 struct reduce {
@@ -173,6 +215,10 @@ static void fold_halves(const struct reduce *reduce, size_t begin, size_t pieces
  * become activities. */
 static inline void fold(const struct reduce *reduce, size_t begin, size_t pieces, void *partial)
 {
+    if (UNLIKELY(is_interrupted())) {
+        finish_report(FAIL_INTERRUPTED("a reduction"));
+        return;
+    }
     if (pieces > 1) {
         fold_halves(reduce, begin, pieces, partial);
         return;

@@ -251,3 +251,72 @@ Test(place, a_claim_can_be_inspected)
     cr_expect_eq(memory[(3 << 20) - 1]++, 0);
     claim_free(memory, 3 << 20);
 }
+
+static int twice(int number)
+{
+    return 2 * number;
+}
+
+struct application {
+    claim_function function;
+    int number;
+};
+
+static void apply(void *arg)
+{
+    struct application *application = arg;
+    claim_any_fn *fn = NULL;
+    CHECK(claim_function_import(application->function, &fn) == CLAIM_OK);
+    application->number = ((int (*)(int))fn)(application->number);
+}
+
+static void send_function(void *arg)
+{
+    (void)arg;
+    struct application application = {.number = 21};
+    CHECK(claim_function_export(NULL, &application.function) == CLAIM_INVALID);
+    CHECK(claim_function_import(application.function, &(claim_any_fn *){0}) == CLAIM_INVALID);
+    CHECK(claim_function_export((claim_any_fn *)twice, &application.function) == CLAIM_OK);
+    CHECK(claim_at(next_place(), apply, &application, sizeof application) == CLAIM_OK);
+    CHECK(application.number == 42);
+}
+
+Test(place, a_function_handle_travels_inside_a_closure)
+{
+    OK(run_in("cores(8)", send_function, NULL));
+}
+
+static void await_interrupt(size_t begin, size_t end, void *arg)
+{
+    (void)begin, (void)end, (void)arg;
+    while (!claim_interrupted())
+        usleep(100);
+}
+
+static void loop_until_interrupted(void *arg)
+{
+    CHECK(claim_for(0, SIZE_MAX, await_interrupt, arg) == CLAIM_INTERRUPTED);
+}
+
+static void check_resumed(void *arg)
+{
+    (void)arg;
+    CHECK(!claim_interrupted());
+}
+
+static void interrupt_all_places(void *arg)
+{
+    claim_scope scope;
+    claim_finish_begin(&scope);
+    for (unsigned i = 1; i < claim_places(claim_current()); i++)
+        claim_at_async(claim_nth_place(claim_current(), i), loop_until_interrupted, arg, 0);
+    claim_interrupt();
+    CHECK(claim_finish_end(&scope) == CLAIM_OK);
+    CHECK(claim_resume() == CLAIM_OK);
+    CHECK(claim_team(check_resumed, NULL, 0) == CLAIM_OK);
+}
+
+Test(place, an_interrupt_and_a_resume_reach_every_place)
+{
+    OK(run_in("cores(8)", interrupt_all_places, NULL));
+}
