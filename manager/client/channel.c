@@ -1,6 +1,6 @@
 #include "manager/client/channel.h"
 
-#include "base/error.h"
+#include "base/interrupt.h"
 #include "manager/client/launch.h"
 
 #include <errno.h>
@@ -57,7 +57,10 @@ enum reception channel_receive(struct channel *channel, bool wait)
         return HUNG_UP;
     /* A sleeper in recv() is also woken, for nothing, when the manager reads what it sent. */
     struct pollfd readable = {channel->socket, POLLIN, 0};
-    if (wait && TEMP_FAILURE_RETRY(poll(&readable, 1, 1000)) == 0)
+    int ready = 1;
+    while (wait && (ready = poll(&readable, 1, 1000)) < 0 && errno == EINTR && !is_interrupted())
+        continue;
+    if (ready == 0)
         return channel_is_open(channel) ? NOTHING_YET : HUNG_UP;
     if (!channel_is_open(channel))
         return HUNG_UP;

@@ -41,7 +41,8 @@ bool channel_send(struct channel *channel, const struct wire_buffer *messages, i
 
 enum reception { RECEIVED, NOTHING_YET, HUNG_UP };
 
-/* Add to the inbox what has come. With `wait`, gives up after a second. */
+/* Add to the inbox what has come. With `wait`, gives up after a second, or at a signal once the
+ * program is interrupted. */
 enum reception channel_receive(struct channel *channel, bool wait);
 
 /* Wait for the next message. A GOODBYE is a failure, with the manager's reason. */

@@ -1,5 +1,6 @@
 #include "manager/client/client.h"
 
+#include "base/interrupt.h"
 #include "manager/client/handover.h"
 #include "manager/client/lineage.h"
 #include "manager/client/link_private.h"
@@ -149,6 +150,8 @@ claim_status client_call(struct client *client, struct call *call)
     LIST_REMOVE(call, link);
     if (status == CLAIM_OK && call->status == CLAIM_OK)
         usage_start(client);
+    if (status == CLAIM_OK && call->cancelled && call->status == CLAIM_NOT_ENOUGH_RESOURCES)
+        return FAIL_INTERRUPTED("the wait for cores");
     if (status == CLAIM_OK && call->status != CLAIM_OK)
         return FAIL(call->status, "%s", call->reason);
     return status;

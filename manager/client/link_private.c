@@ -85,7 +85,12 @@ claim_status private_link_call(struct client *client, struct call *call)
     claim_status status = run(own);
     pthread_cond_broadcast(&client->answered);
     while (status == CLAIM_OK && !call->done) {
-        client_wait(&client->answered, own->manager.deadline);
+        const int64_t next_check = clock_now_ns() + POLL_NS; /* no handler can wake us */
+        if (client_write_cancel(client, call))
+            status = run(own);
+        else
+            client_wait(&client->answered,
+                        own->manager.deadline < next_check ? own->manager.deadline : next_check);
         own->manager.now = clock_now_ns();
         manager_decide(&own->manager);
         if (is_any_answered(client))

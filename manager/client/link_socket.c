@@ -257,10 +257,14 @@ static claim_status await_answer(struct client *client, struct channel *channel,
             disconnect(client, channel);
             return channel_silence();
         }
-        if (channel->being_read)
+        if (client_write_cancel(client, call)) {
+            if (!send_outbox(client, channel))
+                disconnect(client, channel);
+        } else if (channel->being_read) {
             client_wait(&client->answered, NEVER);
-        else
+        } else {
             status = read_answers(client, channel, &silence);
+        }
     }
     return call->done ? CLAIM_OK : status;
 }

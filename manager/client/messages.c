@@ -1,5 +1,6 @@
 #include "manager/client/messages.h"
 
+#include "base/interrupt.h"
 #include "manager/client/lineage.h"
 #include "manager/protocol/profile.h"
 #include "os-shim/affinity.h"
@@ -71,8 +72,19 @@ void client_write_greeting(struct client *client)
     wire_end(outbox);
 }
 
-void client_write_call(struct client *client, const struct call *call)
+bool client_write_cancel(struct client *client, struct call *call)
 {
+    if (call->cancelled || !is_interrupted())
+        return false;
+    call->cancelled = true;
+    wire_put_number(client_begin(client, WIRE_CANCEL), call->tag);
+    wire_end(&client->outbox);
+    return true;
+}
+
+void client_write_call(struct client *client, struct call *call)
+{
+    call->cancelled = false;
     const struct lease_terms *terms = call->terms;
     struct wire_buffer *outbox = client_begin(client, terms != NULL ? WIRE_REQUEST : WIRE_OPEN);
     wire_put_number(outbox, call->tag);

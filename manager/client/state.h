@@ -40,6 +40,7 @@ struct call {
     uint64_t tag;
     int64_t since;
     bool done, in_line;
+    bool cancelled; /* this manager has been told */
     claim_status status;
     unsigned available; /* if refused */
     char reason[ERROR_CAPACITY];

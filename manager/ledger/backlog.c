@@ -9,7 +9,8 @@ enum { SPARE_REQUESTS = 2 };
 static bool may_group(const struct ledger *ledger, const struct request *request)
 {
     const struct holder *holder = request->holder;
-    if (!TAILQ_EMPTY(&holder->leases) || request->ask_count > 1 || holder->profile.ranks > 0)
+    if (!TAILQ_EMPTY(&holder->leases) || request->ask_count > 1 || request->cancelled ||
+        holder->profile.ranks > 0)
         return false;
     const struct request *other;
     TAILQ_FOREACH (other, &ledger->queue, link)

@@ -202,3 +202,14 @@ claim_status on_close(struct manager *manager, struct peer *peer, struct wire_re
     ledger_remove_lease(&manager->ledger, lease);
     return wire_check(message);
 }
+
+/* The request may have been answered meanwhile. */
+claim_status on_cancel(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    const uint64_t tag = wire_number(message);
+    ledger_ungroup(&manager->ledger, peer->holder);
+    struct request *request;
+    TAILQ_FOREACH (request, &manager->ledger.queue, link)
+        request->cancelled |= request->holder == peer->holder && request->tag == tag;
+    return wire_check(message);
+}

@@ -4,3 +4,4 @@
 #include "manager/ledger/state.h"
 
 message_handler on_open, on_request, on_end_of_change, on_give_back, on_want_more, on_close;
+message_handler on_cancel;

@@ -121,7 +121,8 @@ struct request {
     core_word *kept;
     unsigned home_tile, favorite_core;
     bool sticky;
-    bool relaxed; /* its minimum is waived */
+    bool cancelled; /* its client will not wait */
+    bool relaxed;   /* its minimum is waived */
 
     enum request_state state;
     unsigned times_passed;    /* by younger requests of other users */

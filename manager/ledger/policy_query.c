@@ -6,6 +6,8 @@
 
 int64_t request_wait_ns(const struct request *request)
 {
+    if (request->cancelled)
+        return 0;
     int64_t stated = WAIT_UNSTATED;
     for (unsigned i = 0; i < request->ask_count; i++)
         if (request->asks[i].want->wait_ns > stated)

@@ -43,6 +43,8 @@ enum wire_type {
     /* For a shared command. */
     WIRE_COMMAND, /* name, fingerprint, age, bound, CPUs to choose from, CPUs that it has */
     WIRE_USE, /* use; threads and CPUs of the team, and of the rest; job, no pause, has claims */
+    /* From a client again. */
+    WIRE_CANCEL, /* tag; that request waits no longer, and is answered as any other is */
     WIRE_TYPE_COUNT,
 };
 

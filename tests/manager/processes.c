@@ -4,6 +4,7 @@
 #include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
 
+#include <claims/interrupt.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -27,6 +28,34 @@ Test(processes, a_release_is_never_overtaken_by_a_request)
         must(puppets[round % 2], open_lease, "cores(2) && wait(0s)");
         must(puppets[round % 2], close_lease, "");
     }
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+    claim_interrupt(); // NOLINT(bugprone-signal-handler,cert-sig30-c): safe by its contract
+}
+
+static claim_status open_until_signal(const char *text)
+{
+    (void)signal(SIGUSR1, on_signal);
+    return open_lease(text);
+}
+
+Test(processes, an_interrupt_takes_a_request_out_of_the_line)
+{
+    enum { WAITERS = 8 }; /* so that the last is in the backlog */
+    start(1);
+    must(puppet_new(), open_lease, "cores(1) && exclusive");
+    struct puppet *last = NULL;
+    for (int i = 1; i <= WAITERS; i++) {
+        begin(last = puppet_new(), open_until_signal, "cores(1)");
+        EVENTUALLY(waiters() == i);
+    }
+    kill(last->pid, SIGUSR1);
+    cr_expect_eq(await(last).status, CLAIM_INTERRUPTED);
+    cr_expect_eq(waiters(), WAITERS - 1);
+    cr_expect_eq(run(last, open_lease, "cores(1)").status, CLAIM_INTERRUPTED);
 }
 
 Test(processes, fifty_programs_queue_and_all_finish)

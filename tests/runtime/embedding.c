@@ -181,3 +181,27 @@ Test(embedding, an_interrupt_ends_loops_until_the_resume)
         cr_expect(!claim_interrupted());
     }
 }
+
+static void *interrupt_soon(void *thread)
+{
+    usleep(30000); /* most likely the invade is waiting by then, and either order is right */
+    pthread_kill(*(pthread_t *)thread, SIGUSR1);
+    return NULL;
+}
+
+Test(embedding, an_interrupt_ends_only_requests_that_wait)
+{
+    (void)signal(SIGUSR1, on_signal);
+    claim_t held, other;
+    OK(invade("cores(3)", &held));
+    pthread_t self = pthread_self(), thread;
+    cr_assert_eq(pthread_create(&thread, NULL, interrupt_soon, &self), 0);
+    EXPECT_STATUS(invade("cores(2) && wait(600)", &other), CLAIM_INTERRUPTED);
+    pthread_join(thread, NULL);
+    OK(invade("cores(1) && wait(600)", &other));
+    EXPECT_STATUS(reinvade(other, "cores(2) && wait(600)"), CLAIM_INTERRUPTED);
+    cr_expect(claim_cores(held) == 3 && claim_cores(other) == 1);
+    OK(claim_retreat(other));
+    OK(claim_resume());
+    cr_expect_eq(free_cores(), 1);
+}
