@@ -146,3 +146,16 @@ uint64_t process_namespace(const char *kind)
     (void)snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
     return stat(path, &file) == 0 ? file.st_ino : 0;
 }
+
+/* The number before the slash in "0.20 0.18 0.12 1/80 11206". */
+long process_count_runnable(void)
+{
+    char text[128] = "";
+    FILE *file = fopen("/proc/loadavg", "re");
+    if (file == NULL)
+        return 0;
+    char *slash = fgets(text, sizeof text, file) != NULL ? strchr(text, '/') : NULL;
+    (void)fclose(file);
+    const char *blank = slash != NULL ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return blank != NULL ? strtol(blank, NULL, 10) : 0;
+}

@@ -55,3 +55,6 @@ enum mapping_presence process_find_mapping(pid_t pid, const char *name, uint64_t
 
 /* The inode of this process's namespace of that kind, such as "net"; 0 if it cannot be seen. */
 uint64_t process_namespace(const char *kind);
+
+/* The runnable threads of the whole machine, the caller among them; 0 if that cannot be read. */
+long process_count_runnable(void);

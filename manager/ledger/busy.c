@@ -4,8 +4,6 @@
 
 #include "os-shim/sleep.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { MOST_PROCESSES = 256, MOST_THREADS = 256 };
@@ -15,19 +13,6 @@ struct busy_search {
     long left; /* runnable threads that are yet to be found */
     int64_t end;
 };
-
-/* The number before the slash in "0.20 0.18 0.12 1/80 11206". */
-static long count_runnable(void)
-{
-    char text[128] = "";
-    FILE *file = fopen("/proc/loadavg", "re");
-    if (file == NULL)
-        return 0;
-    char *slash = fgets(text, sizeof text, file) != NULL ? strchr(text, '/') : NULL;
-    (void)fclose(file);
-    const char *blank = slash != NULL ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
-    return blank != NULL ? strtol(blank, NULL, 10) : 0;
-}
 
 /* Keeps the last `capacity` ids of a list in the ring `ids`, and closes it. Returns how many there
  * were. */
@@ -88,7 +73,7 @@ static void search_process(struct busy_search *search, pid_t pid)
 void busy_look(struct ledger *ledger)
 {
     set_clear(ledger->busy, ledger->words);
-    struct busy_search search = {.ledger = ledger, .left = count_runnable() - 1};
+    struct busy_search search = {.ledger = ledger, .left = process_count_runnable() - 1};
     pid_t pids[MOST_PROCESSES] = {0};
     const unsigned count =
         search.left > 0 ? list_ids(process_open_list(0, ""), pids, MOST_PROCESSES) : 0;

@@ -1,6 +1,7 @@
 #include "manager/ledger/commands.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "manager/protocol/command_wire.h"
 
 #include <stdio.h>
@@ -39,6 +40,7 @@ void commands_remove(struct commands *commands, struct shared_command *command)
 {
     TAILQ_REMOVE(&commands->list, command, link);
     commands->count--;
+    commands->ledger->load_count = 0; /* some point into it; the next review lists them anew */
     commands->dirty = true;
     if (commands->awaited == command)
         commands->awaited_until = 0;
@@ -237,12 +239,21 @@ static void read_group(struct commands *commands, const struct shared_command *c
     add_cores(ledger, cpus, group->cores);
 }
 
+/* Of all that a review reads. */
+static uint64_t digest_of_report(const struct commands *commands,
+                                 const struct shared_command *command)
+{
+    const uint64_t facts[] = {command->team.threads, command->others.threads, command->job,
+                              command->no_pause, command->hosts_claims};
+    const size_t words = (size_t)2 * (commands->cpu_words + commands->ledger->words);
+    return hash_bytes(hash_bytes(HASH_SEED, facts, sizeof facts), command->sets,
+                      words * sizeof(core_word));
+}
+
 claim_status commands_take_report(struct commands *commands, struct shared_command *command,
                                   struct wire_reader *message, int64_t now)
 {
-    const unsigned words = commands->ledger->words;
-    const unsigned team_before = command->team.threads, others_before = command->others.threads;
-    set_copy(commands->scratch, command->others.cores, words);
+    const uint64_t before = digest_of_report(commands, command);
     command->used = wire_below(message, (uint64_t)USE_UNKNOWN + 1);
     read_group(commands, command, message, &command->team);
     read_group(commands, command, message, &command->others);
@@ -250,11 +261,9 @@ claim_status commands_take_report(struct commands *commands, struct shared_comma
     command->no_pause = wire_below(message, 2);
     command->hosts_claims = wire_below(message, 2);
     command->heard = now;
-    /* A review walks all commands, so the repeats of many serial jobs must not each cause one. */
+    /* A review walks all commands, so a mere repeat must not cause one. */
     commands->dirty |=
-        team_before + command->team.threads > 0 || commands->awaited == command ||
-        others_before != command->others.threads ||
-        memcmp(commands->scratch, command->others.cores, words * sizeof(core_word)) != 0;
+        commands->awaited == command || digest_of_report(commands, command) != before;
     if (commands->awaited == command)
         commands->awaited_until = 0;
     return wire_check(message);

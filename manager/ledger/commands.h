@@ -34,6 +34,7 @@ struct shared_command {
 
     struct turn_team turn; /* of its job, if it is the oldest command of that */
     bool paused;
+    bool revoked;  /* its team holds up nobody */
     bool is_alone; /* and so not sampled */
 
     /* What it was last told. */
@@ -54,8 +55,8 @@ struct commands {
     uint64_t seen_version; /* of the ledger */
     int64_t deadline;      /* for the next review */
     int64_t sampled_until, watched_until;
-    const struct shared_command
-        *awaited; /* it was not being sampled, and has been asked to report */
+    /* It was not being sampled, and has been asked to report. */
+    const struct shared_command *awaited;
     int64_t awaited_until;
 
     /* What plain claims and reservations hold, and of that what is exclusive. */

@@ -138,6 +138,17 @@ static claim_status get_holding(struct manager *manager, const struct holder *ho
     return CLAIM_OK;
 }
 
+/* Free cores may be saved up for a waiter. Once all clients have had time to find this manager,
+ * nobody gets them by saying that it holds them. */
+static bool would_pass_another_user(const struct manager *manager, const struct holder *holder)
+{
+    const struct request *request;
+    TAILQ_FOREACH (request, &manager->ledger.queue, link)
+        if (request->holder->user != holder->user)
+            return manager->now - manager->started >= TAKEOVER_NS;
+    return false;
+}
+
 /* It keeps the cores that the record gives it, and free ones in case the record was lost. */
 static bool may_keep(const struct manager *manager, const struct holder *holder, unsigned core)
 {
@@ -149,7 +160,7 @@ static bool may_keep(const struct manager *manager, const struct holder *holder,
         return promise_was_to(manager, core, holder);
     const bool is_offline = core >= ledger->machine->core_count - ledger->machine->offline_count;
     return (is_offline || !set_has(ledger->reserved, core)) &&
-           holder->user->held < ledger->user_cap;
+           holder->user->held < ledger->user_cap && !would_pass_another_user(manager, holder);
 }
 
 static void confirm(struct manager *manager, struct lease_record *lease, bool well_formed)

@@ -120,20 +120,43 @@ void idleness_revoke(struct manager *manager, struct holder *holder)
     idleness_tell(holder);
 }
 
+static void revoke_command(struct manager *manager, struct shared_command *command)
+{
+    command->revoked = manager->commands.dirty = true;
+}
+
+static bool is_past_time_cap(struct manager *manager, int64_t since)
+{
+    if (manager->now < since + manager->time_cap_ns)
+        manager_wake_by(manager, since + manager->time_cap_ns);
+    return manager->now >= since + manager->time_cap_ns;
+}
+
 void idleness_enforce_time_cap(struct manager *manager)
 {
     struct holder *holder;
-    TAILQ_FOREACH (holder, &manager->ledger.holders, link) {
-        if (holder->usage.revoked || TAILQ_EMPTY(&holder->leases))
-            continue;
-        const int64_t end = holder->usage.held_since + manager->time_cap_ns;
-        if (manager->now < end) {
-            manager_wake_by(manager, end);
-            continue;
+    TAILQ_FOREACH (holder, &manager->ledger.holders, link)
+        if (!holder->usage.revoked && !TAILQ_EMPTY(&holder->leases) &&
+            is_past_time_cap(manager, holder->usage.held_since)) {
+            MANAGER_LOG(manager, "%s has reached the time cap", holder_label(holder).text);
+            idleness_revoke(manager, holder);
         }
-        MANAGER_LOG(manager, "%s has reached the time cap", holder_label(holder).text);
-        idleness_revoke(manager, holder);
-    }
+    struct shared_command *command;
+    TAILQ_FOREACH (command, &manager->commands.list, link)
+        if (!command->revoked && is_past_time_cap(manager, command->since))
+            revoke_command(manager, command);
+}
+
+static claim_status allow_revoking(const struct manager *manager, const struct peer *peer,
+                                   struct label label, uid_t owner)
+{
+    if (peer->uid != owner && peer->uid != 0 && peer->uid != geteuid())
+        return FAIL(CLAIM_INVALID,
+                    "%s belongs to user %u; only that user, root and the manager's own user "
+                    "may revoke its claims",
+                    label.text, owner);
+    MANAGER_LOG(manager, "user %u revokes the claims of %s", peer->uid, label.text);
+    return CLAIM_OK;
 }
 
 static claim_status revoke_for(struct manager *manager, const struct peer *peer, uint64_t pid,
@@ -145,16 +168,22 @@ static claim_status revoke_for(struct manager *manager, const struct peer *peer,
     TAILQ_FOREACH (holder, &manager->ledger.holders, link) {
         if (pid == 0 || (uint64_t)holder->id.pid != pid || TAILQ_EMPTY(&holder->leases))
             continue;
-        if (peer->uid != holder->user->uid && peer->uid != 0 && peer->uid != geteuid())
-            return FAIL(CLAIM_INVALID,
-                        "%s belongs to user %u; only that user, root and the manager's own user "
-                        "may revoke its claims",
-                        holder_label(holder).text, holder->user->uid);
-        MANAGER_LOG(manager, "user %u revokes the claims of %s", peer->uid,
-                    holder_label(holder).text);
+        if ((status = allow_revoking(manager, peer, holder_label(holder), holder->user->uid)) !=
+            CLAIM_OK)
+            return status;
         idleness_revoke(manager, holder);
         *cores += holder->held;
-        status = CLAIM_OK;
+    }
+    struct shared_command *command;
+    TAILQ_FOREACH (command, &manager->commands.list, link) {
+        if (pid == 0 || (uint64_t)command->pid != pid)
+            continue;
+        if ((status = allow_revoking(manager, peer, label_of(command->name, command->pid),
+                                     command->uid)) != CLAIM_OK)
+            return status;
+        revoke_command(manager, command);
+        *cores +=
+            smaller(set_size(command->team.cores, manager->ledger.words), command->team.threads);
     }
     return status;
 }

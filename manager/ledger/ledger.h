@@ -28,6 +28,7 @@ struct user {
     /* Its elastic claims, while they take turns with teams. */
     struct turn_team elastic_turn;
     core_word *elastic_cpus;
+    unsigned elastic_cores; /* the most that those with work could use */
 };
 
 /* The shared_page_inode of a nested pool's manager, which holds the cores once the owner ends.

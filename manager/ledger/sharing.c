@@ -219,18 +219,29 @@ static bool apply_turns(const struct sharing *sharing, const struct commands *co
     return changed;
 }
 
-/* From the top down, which leaves whole tiles to the others. Returns the threads left over. */
+/* From the top down, which leaves whole tiles to the others. It takes at most `room` cores, and
+ * returns the threads left over. */
 static unsigned take_cores(const struct commands *commands, const core_word *among,
-                           const core_word *avoided, unsigned threads)
+                           const core_word *avoided, unsigned threads, unsigned *room)
 {
     const struct ledger *ledger = commands->ledger;
-    for (unsigned core = ledger->machine->core_count; threads > 0 && core-- > 0;)
+    for (unsigned core = ledger->machine->core_count; threads > 0 && *room > 0 && core-- > 0;)
         if (set_has(among, core) && !set_has(avoided, core) && !set_has(ledger->team_cores, core) &&
             !set_has(commands->held_cores, core) && !set_has(ledger->reserved, core)) {
             set_add(ledger->team_cores, core);
+            --*room;
             threads = excess(threads, cpus_of_core(ledger, core));
         }
     return threads;
+}
+
+static unsigned room_under_cap(const struct ledger *ledger, uid_t uid)
+{
+    const struct user *user;
+    LIST_FOREACH (user, &ledger->users, link)
+        if (user->uid == uid)
+            return excess(ledger->user_cap, user->held);
+    return ledger->user_cap;
 }
 
 /* A team holds up only those that came after its command, or new ones could do so for ever. */
@@ -238,15 +249,20 @@ static void find_team_cores(const struct sharing *sharing, const struct commands
 {
     const struct ledger *ledger = commands->ledger;
     const struct request *first = TAILQ_FIRST(&ledger->queue);
+    unsigned room = 0; /* the members are sorted by user */
     for (unsigned i = 0; i < sharing->member_count; i++) {
         const struct shared_command *command = sharing->members[i];
-        if (command->hosts_claims || (first != NULL && first->since < command->since))
+        if (i == 0 || command->uid != sharing->members[i - 1]->uid)
+            room = room_under_cap(ledger, command->uid);
+        if (command->hosts_claims || command->revoked ||
+            (first != NULL && first->queued_at < command->since))
             continue;
         const struct thread_group *team = &command->team;
         const unsigned left =
-            first != NULL ? take_cores(commands, team->cores, first->holder->allowed, team->threads)
-                          : team->threads;
-        take_cores(commands, team->cores, ledger->reserved, left);
+            first != NULL
+                ? take_cores(commands, team->cores, first->holder->allowed, team->threads, &room)
+                : team->threads;
+        take_cores(commands, team->cores, ledger->reserved, left, &room);
     }
 }
 
@@ -257,37 +273,62 @@ static int by_choice(const void *left, const void *right, void *words)
            (int)set_size(b->cores, *(unsigned *)words);
 }
 
+static void sum_elastic_maximums(const struct ledger *ledger)
+{
+    const struct holder *holder;
+    const struct lease_record *lease;
+    TAILQ_FOREACH (holder, &ledger->holders, link)
+        TAILQ_FOREACH (lease, &holder->leases, link)
+            if (is_busy_elastic(ledger, lease))
+                holder->user->elastic_cores +=
+                    smaller(holding_demand(&lease->now)->max_cores, MACHINE_MAX_CPUS);
+}
+
+/* For how many threads of that user room is made: the elastic claims of each other user keep an
+ * equal share, if they can use it. */
+static unsigned most_threads_of(const struct ledger *ledger, uid_t uid)
+{
+    const unsigned pool = ledger->machine->core_count - set_size(ledger->reserved, ledger->words);
+    unsigned users = 1, kept = 0;
+    const struct user *user;
+    LIST_FOREACH (user, &ledger->users, link)
+        users += user->uid != uid && user->elastic_cores > 0;
+    LIST_FOREACH (user, &ledger->users, link)
+        kept += user->uid != uid ? smaller(user->elastic_cores, pool / users) : 0;
+    return kept > 0 ? (pool - kept) * cpus_of_core(ledger, 0) : UINT_MAX;
+}
+
+/* A team is always counted whole, as it would spin beside an elastic claim. */
 static void list_loads(const struct sharing *sharing, const struct commands *commands)
 {
     struct ledger *ledger = commands->ledger;
     struct policy_load *loads = sharing->loads;
+    unsigned counted = 0;
+    sum_elastic_maximums(ledger);
     const struct shared_command *command;
     TAILQ_FOREACH (command, &commands->list, link) {
         if (command->team.threads > 0 && !command->paused)
             *loads++ = (struct policy_load){command->team.cores, command->team.threads};
-        if (command->others.threads > 0)
-            *loads++ = (struct policy_load){command->others.cores, command->others.threads};
+        const unsigned others = smaller(command->others.threads,
+                                        excess(most_threads_of(ledger, command->uid), counted));
+        counted += others;
+        if (others > 0)
+            *loads++ = (struct policy_load){command->others.cores, others};
     }
     ledger->loads = sharing->loads;
     ledger->load_count = (unsigned)(loads - sharing->loads);
     qsort_r(sharing->loads, ledger->load_count, sizeof *loads, by_choice, &ledger->words);
 }
 
-static uint64_t digest_set(uint64_t digest, const core_word *set, unsigned words)
-{
-    for (unsigned word = 0; word < words; word++)
-        digest = hash_mix(digest, set[word]);
-    return digest;
-}
-
 static uint64_t digest_of(const struct commands *commands)
 {
     const struct ledger *ledger = commands->ledger;
+    const size_t size = ledger->words * sizeof(core_word);
     uint64_t digest =
-        digest_set(commands->awaited != NULL ? HASH_SEED : 0, ledger->team_cores, ledger->words);
+        hash_bytes(commands->awaited != NULL ? HASH_SEED : 0, ledger->team_cores, size);
     for (unsigned i = 0; i < ledger->load_count; i++)
-        digest = digest_set(hash_mix(digest, ledger->loads[i].threads), ledger->loads[i].cores,
-                            ledger->words);
+        digest =
+            hash_bytes(hash_mix(digest, ledger->loads[i].threads), ledger->loads[i].cores, size);
     return digest;
 }
 
@@ -302,7 +343,7 @@ bool sharing_review(struct sharing *sharing, struct commands *commands, int64_t 
     set_clear(ledger->team_cores, ledger->words);
     struct user *user;
     LIST_FOREACH (user, &ledger->users, link)
-        user->elastic_turn.threads = 0;
+        user->elastic_turn.threads = user->elastic_cores = 0;
 
     commands->deadline = NEVER;
     commands_refresh(commands, now);

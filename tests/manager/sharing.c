@@ -377,3 +377,71 @@ Test(sharing, an_elastic_claim_that_idles_at_its_minimum_stops_taking_turns)
     cr_expect_eq(pauses[1], 0);
     cr_expect_eq(pauses[3], 15, "it has work again");
 }
+
+Test(sharing, a_team_keeps_no_more_cores_from_others_than_its_users_cap)
+{
+    stage_open(1, 8);
+    stage.ledger.user_cap = 5;
+    struct job *job = start((struct use){.team = 8});
+    struct actor *other = actor_of(7);
+    cr_expect_eq(invade_beside(other, "cores(1,all)", job), GRANTED);
+    cr_expect_eq(held(other), 3);
+}
+
+Test(sharing, a_revoked_team_holds_up_nobody)
+{
+    stage_open(1, 4);
+    struct job *job = start((struct use){.team = 4});
+    struct actor *waiter = actor_of(7);
+    cr_assert_eq(invade_beside(waiter, "cores(2)", job), UNANSWERED);
+    expect_text(revoke_as(4242, job->peer.pid), "belongs to user 0");
+    cr_expect_eq(waiter->answer, UNANSWERED);
+    cr_expect_str_empty(revoke_as(0, job->peer.pid));
+    cr_expect_eq(waiter->answer, GRANTED);
+}
+
+Test(sharing, the_time_cap_ends_a_wait_behind_a_team)
+{
+    stage_open(1, 4);
+    stage.time_cap_ns = 2 * REPEAT_NS;
+    struct job *job = start((struct use){.team = 4});
+    struct actor *waiter = actor_of(7);
+    invade_beside(waiter, "cores(2)", job);
+    let_pass(REPEAT_NS);
+    report(job, job->use);
+    cr_expect_eq(waiter->answer, UNANSWERED);
+    let_pass(REPEAT_NS);
+    cr_expect_eq(waiter->answer, GRANTED);
+}
+
+Test(sharing, many_threads_leave_another_users_elastic_claim_an_equal_share)
+{
+    stage_open(1, 8);
+    struct actor *elastic = actor_of(7);
+    invade(elastic, "elastic");
+    struct job *job = start((struct use){.others = 1});
+    cr_expect_eq(held_after_obeying(elastic), 7);
+    report(job, (struct use){.others = 100});
+    cr_expect_eq(held_after_obeying(elastic), 4);
+}
+
+Test(sharing, a_repeated_report_causes_no_review)
+{
+    stage_open(1, 4);
+    start((struct use){.team = 2});
+    struct job *job = start((struct use){.team = 2});
+    const uint64_t decision = job->peer.command->turn.decision;
+    report(job, job->use);
+    cr_expect_eq(job->peer.command->turn.decision, decision);
+}
+
+/* `claims explain` can ask the policy between the two. */
+Test(sharing, no_load_points_into_a_command_between_its_end_and_the_next_decision)
+{
+    stage_open(1, 4);
+    invade(actor_of(0), "elastic");
+    struct job *job = start((struct use){.others = 1});
+    cr_assert_eq(stage.ledger.load_count, 1);
+    manager_hang_up(&stage, &job->peer);
+    cr_expect_eq(stage.ledger.load_count, 0);
+}

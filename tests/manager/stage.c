@@ -111,7 +111,7 @@ static void deliver(struct actor *actor)
     decide();
 }
 
-static struct actor *enter(uid_t user, const char *mask)
+static struct actor *enter(uid_t user, const char *mask, core_word resumed)
 {
     cr_assert_lt(actor_count, MOST_ACTORS);
     struct actor *actor = &actors[actor_count];
@@ -125,6 +125,17 @@ static struct actor *enter(uid_t user, const char *mask)
     profile_put(&outbox, machine, cpus, CLAIM_ALL);
     hwloc_bitmap_free(cpus);
     deliver(actor);
+    if (resumed != 0) {
+        wire_begin(&outbox, WIRE_RESUME);
+        wire_put_number(&outbox, ++actor->id);
+        wire_put_number(&outbox, false);
+        wire_put_text(&outbox, "cores(1,all)");
+        core_word tile = 1;
+        holding_put(&outbox, &(struct holding){.cores = &resumed, .tiles = &tile, .kept = &tile},
+                    1);
+        wire_put_number(&outbox, 0);
+        deliver(actor);
+    }
     wire_begin(&outbox, WIRE_READY);
     deliver(actor);
     return actor;
@@ -153,12 +164,17 @@ const char *revoke_as(uid_t user, pid_t pid)
 
 struct actor *actor_of(uid_t user)
 {
-    return enter(user, "0-63");
+    return enter(user, "0-63", 0);
+}
+
+struct actor *actor_saying_it_holds(uid_t user, core_word cores)
+{
+    return enter(user, "0-63", cores);
 }
 
 struct actor *actor_in_mask(const char *cpus)
 {
-    return enter(0, cpus);
+    return enter(0, cpus, 0);
 }
 
 struct actor *rank_among(unsigned ranks)

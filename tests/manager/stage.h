@@ -32,6 +32,7 @@ void stage_close(void);
 void let_pass(int64_t ns);
 
 struct actor *actor_of(uid_t user);
+struct actor *actor_saying_it_holds(uid_t user, core_word cores); /* in its greeting */
 struct actor *actor_in_mask(const char *cpus);
 struct actor *rank_among(unsigned ranks);
 

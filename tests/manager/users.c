@@ -118,3 +118,20 @@ Test(users, a_name_cannot_drive_anothers_terminal)
     invade(bob, "wait(0s)");
     expect_text(bob->text, "a?[2J???é (pid");
 }
+
+Test(users, a_greeting_cannot_take_the_cores_saved_for_anothers_request)
+{
+    struct actor *small = actor_of(ANN), *large = actor_of(ANN);
+    invade(small, "cores(1)");
+    let_pass(TAKEOVER_NS);
+    cr_assert_eq(invade(large, "cores(8)"), UNANSWERED);
+    cr_expect_eq(held(actor_saying_it_holds(BOB, 0xff & ~small->cores)), 0);
+    tell(small, WIRE_CLOSE);
+    cr_expect_eq(held(large), 8);
+}
+
+Test(users, a_greeting_keeps_free_cores_that_nobody_waits_for)
+{
+    let_pass(TAKEOVER_NS);
+    cr_expect_eq(held(actor_saying_it_holds(BOB, 0x3)), 2);
+}
