@@ -1,5 +1,7 @@
 #include "os-shim/machine_cache.h"
 
+#include "os-shim/machine.h"
+
 #include <criterion/criterion.h>
 #include <glob.h>
 #include <stdio.h>
