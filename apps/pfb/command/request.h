@@ -32,7 +32,7 @@ enum variable {
     VARIABLES
 };
 
-enum { MAX_COMMANDS = 16, MAX_REPEATS = 8, ALL_AXES = (1 << PFB_AXES) - 1 };
+enum { MAX_COMMANDS = 16, MAX_REPEATS = 8 };
 
 struct then_reduction {
     pfb_reduction op;

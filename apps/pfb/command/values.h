@@ -3,6 +3,8 @@
 
 #include "../claims-pfb.h"
 
+enum { ALL_AXES = (1 << PFB_AXES) - 1 };
+
 /* Negative indices count from the end. */
 struct index_range {
     long long begin, end;
