@@ -1,0 +1,14 @@
+foreach name, side : {
+  'c': ['in_c.c', claims_dep],
+  'cxx': ['in_cxx.cpp', claims_cxx_dep],
+  'fortran': ['in_fortran.f90', claims_fortran_dep],
+}
+  if side[1].found()
+    executable(
+      'in-' + name,
+      side[0],
+      dependencies: [side[1], name == 'fortran' ? [] : bench_support],
+      override_options: ['optimization=3'],
+    )
+  endif
+endforeach
