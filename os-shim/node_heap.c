@@ -6,6 +6,7 @@
 #include "base/recycle.h"
 #include "os-shim/machine.h"
 #include "os-shim/memory.h"
+#include "os-shim/sanitizer.h"
 
 #include <pthread.h>
 #include <stdalign.h>
@@ -59,6 +60,9 @@ static struct head *take(struct pool *pool, unsigned doublings, unsigned node)
 
 void *node_heap_alloc(size_t size, unsigned node)
 {
+    void *exact; /* so that an overrun is seen */
+    if (program_has_asan())
+        return posix_memalign(&exact, CACHE_LINE, size) == 0 ? exact : NULL;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     const size_t lines = (size + CACHE_LINE - 1) / CACHE_LINE;

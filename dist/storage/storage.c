@@ -4,6 +4,7 @@
 #include "base/recycle.h"
 #include "os-shim/node_heap.h"
 #include "os-shim/pages.h"
+#include "os-shim/sanitizer.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -57,6 +58,25 @@ static bool keep_spare(const struct part_storage *storage)
     return true;
 }
 
+static void allow_all_pages(const struct part_storage *storage)
+{
+    if (program_has_asan() && storage->reserved != 0)
+        asan_unpoison(storage->base + storage->backed.begin,
+                      storage->backed.end - storage->backed.begin);
+}
+
+/* Have AddressSanitizer report an access to the rest of the part's pages, as it does beside a block
+ * of the heap.
+ */
+static void forbid_margins(const struct part_storage *storage)
+{
+    if (!program_has_asan())
+        return;
+    const struct byte_range backed = storage->backed, used = storage->used;
+    asan_poison(storage->base + backed.begin, used.begin - backed.begin);
+    asan_poison(storage->base + used.end, backed.end - used.end);
+}
+
 static size_t round_down(size_t value, size_t unit)
 {
     return value - value % unit;
@@ -97,9 +117,15 @@ static size_t bytes_to_span(const struct array_pattern *pattern, size_t row_byte
     return rows->split == CLAIM_BLOCK && bytes >= LEAST_FOR_PAGES ? bytes : 0;
 }
 
+/* An overrun must not land in the next mapping, where a sanitizer would not see it. */
+static size_t bytes_to_reserve(size_t bytes)
+{
+    return round_up(bytes + program_has_asan(), PAGES_HUGE);
+}
+
 static bool reserve(struct part_storage *storage, size_t bytes)
 {
-    storage->reserved = round_up(bytes, PAGES_HUGE);
+    storage->reserved = bytes_to_reserve(bytes);
     storage->base = pages_reserve(storage->reserved);
     return storage->base != NULL;
 }
@@ -119,8 +145,10 @@ static claim_status create_reusable(size_t bytes, size_t origin, unsigned node,
                                     struct part_storage *out)
 {
     const struct byte_range used = {SNAPSHOT_STAGGER, SNAPSHOT_STAGGER + bytes};
-    struct part_storage storage = {
-        .reserved = round_up(used.end, PAGES_HUGE), .backed = pages_for(used), .node = node};
+    struct part_storage storage = {.reserved = bytes_to_reserve(used.end),
+                                   .backed = pages_for(used),
+                                   .used = used,
+                                   .node = node};
     if (take_spare(&storage)) {
         memset(storage.base + used.begin, 0, bytes);
     } else if (!reserve(&storage, used.end)) {
@@ -135,6 +163,7 @@ static claim_status create_reusable(size_t bytes, size_t origin, unsigned node,
     }
     storage.origin = storage.base + used.begin + origin;
     storage.is_reusable = true;
+    forbid_margins(&storage);
     *out = storage;
     return CLAIM_OK;
 }
@@ -169,18 +198,26 @@ claim_status storage_create(const struct storage_request *request, const struct 
     const size_t rows_before = storage.spans_array ? (size_t)block.spans[0].first : 0;
     const size_t begin = request->stagger + rows_before * row_bytes;
     storage.origin = storage.base + begin + origin;
-    storage.backed = pages_for((struct byte_range){begin, begin + bytes});
+    storage.used = (struct byte_range){begin, begin + bytes};
+    storage.backed = pages_for(storage.used);
     const claim_status status = pages_back(storage.base + storage.backed.begin,
                                            storage.backed.end - storage.backed.begin, node);
-    if (status == CLAIM_OK)
-        *out = storage;
-    else
+    if (status != CLAIM_OK) {
         storage_free(&storage, old);
-    return status;
+        return status;
+    }
+    /* While two share a range, the margins of each may be the other's rows. */
+    if (old != NULL && old->base == storage.base)
+        allow_all_pages(old);
+    else
+        forbid_margins(&storage);
+    *out = storage;
+    return CLAIM_OK;
 }
 
 void storage_free(const struct part_storage *storage, const struct part_storage *successor)
 {
+    allow_all_pages(storage);
     if (successor == NULL || successor->base != storage->base) {
         if (storage->reserved == 0)
             node_heap_free(storage->base);
@@ -188,6 +225,7 @@ void storage_free(const struct part_storage *storage, const struct part_storage 
             pages_unreserve(storage->base, storage->reserved);
         return;
     }
+    forbid_margins(successor);
     const struct byte_range own = storage->backed, kept = successor->backed;
     if (own.begin < kept.begin)
         pages_release(storage->base + own.begin,

@@ -15,8 +15,8 @@ struct byte_range {
 struct part_storage {
     char *origin; /* local index 0 */
     char *base;
-    size_t reserved; /* 0 if `base` is from the heap */
-    struct byte_range backed;
+    size_t reserved;                /* 0 if `base` is from the heap */
+    struct byte_range backed, used; /* the pages, and the bytes in them that are the part's */
     bool spans_array;
     bool is_reusable; /* a snapshot's, and all its pages are on `node` */
     unsigned node;

@@ -26,3 +26,15 @@ test(
   suite: 'unit',
   timeout: 200,
 )
+
+# Only the program has the sanitizer, as when a user links the installed library.
+if not sanitized and cc.has_multi_link_arguments('-fsanitize=address')
+  overrun = executable(
+    'overrun',
+    'overrun.c',
+    c_args: '-fsanitize=address',
+    link_args: '-fsanitize=address',
+    dependencies: claims_dep,
+  )
+  test('overrun', find_program('overrun.py'), args: overrun, suite: 'unit', timeout: 120)
+endif
