@@ -5,6 +5,7 @@ library_sources += files(
   'interrupt.c',
   'lock.c',
   'recycle.c',
+  'sized.c',
   'spin.c',
   'version.c',
 )

@@ -1,5 +1,6 @@
 /* What a claim was granted. The counts take no lock, so any activity may ask for them. */
 #include "base/error.h"
+#include "base/sized.h"
 #include "claims/claim.h"
 #include "net/call.h"
 #include "os-shim/affinity.h"
@@ -9,6 +10,8 @@
 #include <claims/place.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+enum { PLACE_INFO_SIZE_0_2 = SIZE_THROUGH(claim_place_info, numa_node) };
 
 enum { MOST_CPUS = 16384, WORD_BITS = sizeof(unsigned long) * CHAR_BIT };
 
@@ -123,13 +126,13 @@ static claim_status answer_inspection(void *arg)
                : CLAIM_NO_SUCH_PLACE; /* it may have left meanwhile */
 }
 
-claim_status claim_place_inspect(claim_place place, claim_place_info *out)
+claim_status claim_place_inspect_sized(claim_place place, claim_place_info *out, size_t size)
 {
-    if (out == NULL)
+    if (out == NULL || size < PLACE_INFO_SIZE_0_2)
         return FAIL(CLAIM_INVALID, "claim_place_inspect has nowhere to put its answer");
     struct inspection inspection = {.place = place};
     const claim_status status = ask_place(answer_inspection, &inspection.place, sizeof inspection);
-    *out = inspection.info;
+    sized_write(out, size, &inspection.info, sizeof inspection.info);
     return status;
 }
 
@@ -228,4 +231,10 @@ void claim_free(void *memory, size_t size)
 {
     if (memory != NULL)
         memory_free(memory, size);
+}
+
+#undef claim_place_inspect
+claim_status claim_place_inspect(claim_place place, claim_place_info *out)
+{
+    return claim_place_inspect_sized(place, out, PLACE_INFO_SIZE_0_2);
 }

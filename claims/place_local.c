@@ -2,6 +2,7 @@
  * first needs one. Values are made on first use, so nothing has to happen when a place arrives. */
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/sized.h"
 #include "claims/claim.h"
 #include "claims/listener.h"
 #include "net/call.h"
@@ -253,9 +254,9 @@ static claim_status create(void *arg)
     return status;
 }
 
-claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, claim_local *out)
+static claim_status create_from_spec(claim_t claim, const claim_local_spec *spec, claim_local *out)
 {
-    if (spec == NULL || spec->size == 0 || spec->size > PTRDIFF_MAX || out == NULL ||
+    if (spec->size == 0 || spec->size > PTRDIFF_MAX || out == NULL ||
         spec->arg_size > PTRDIFF_MAX || (spec->arg == NULL && spec->arg_size > 0))
         return FAIL(CLAIM_INVALID, "place-local storage needs a size, the bytes that arg_size "
                                    "counts, and somewhere to put its handle");
@@ -425,4 +426,22 @@ void *claim_local_get(claim_local local)
         return NULL;
     }
     return ready != NULL ? ready : get_first_time(local.id, here->tile);
+}
+
+enum { LOCAL_SPEC_SIZE_0_2 = SIZE_THROUGH(claim_local_spec, arg_size) };
+
+claim_status claim_local_create_sized(claim_t claim, const claim_local_spec *spec, size_t spec_size,
+                                      claim_local *out)
+{
+    claim_local_spec own = {0};
+    const claim_status status = spec == NULL ? CLAIM_OK
+                                             : sized_read("claim_local_spec", LOCAL_SPEC_SIZE_0_2,
+                                                          &own, sizeof own, spec, spec_size);
+    return status == CLAIM_OK ? create_from_spec(claim, &own, out) : status;
+}
+
+#undef claim_local_create
+claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, claim_local *out)
+{
+    return claim_local_create_sized(claim, spec, LOCAL_SPEC_SIZE_0_2, out);
 }

@@ -1,5 +1,6 @@
 /* Units of work: their timing, and the constraint that tells the manager what they have shown. */
 #include "base/error.h"
+#include "base/sized.h"
 #include "constraints/demand.h"
 #include "net/host.h"
 #include "os-shim/machine.h"
@@ -35,12 +36,18 @@ struct claim_learner {
     double called, began;
 };
 
-claim_status claim_learner_create(const claim_learner_spec *spec, claim_learner **out)
+enum { LEARNER_SPEC_SIZE_0_2 = SIZE_THROUGH(claim_learner_spec, clock) };
+
+claim_status claim_learner_create_sized(const claim_learner_spec *spec, size_t spec_size,
+                                        claim_learner **out)
 {
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "claim_learner_create has nowhere to put the learner");
     *out = NULL;
-    const claim_learner_spec given = spec != NULL ? *spec : (claim_learner_spec){0};
+    claim_learner_spec given = {0};
+    if (spec != NULL && sized_read("claim_learner_spec", LEARNER_SPEC_SIZE_0_2, &given,
+                                   sizeof given, spec, spec_size) != CLAIM_OK)
+        return CLAIM_INVALID;
     if (!(given.overhead >= 0 && given.overhead < 1))
         return FAIL(CLAIM_INVALID, "the overhead is %g, but must be a fraction, such as 0.02",
                     given.overhead);
@@ -223,4 +230,10 @@ size_t claim_learner_curve(const claim_learner *learner, unsigned *speedup_perce
     if (count > 0 && speedup_percent != NULL)
         memcpy(speedup_percent, learner->curve, MIN(count, capacity) * sizeof *speedup_percent);
     return count;
+}
+
+#undef claim_learner_create
+claim_status claim_learner_create(const claim_learner_spec *spec, claim_learner **out)
+{
+    return claim_learner_create_sized(spec, LEARNER_SPEC_SIZE_0_2, out);
 }

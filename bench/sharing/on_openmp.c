@@ -64,8 +64,9 @@ claim_status claim_select_on(claim_selector *selector, uint64_t key, void *arg)
     return selector->variants[0].run(arg, selector->variants[0].parameter);
 }
 
-claim_status claim_place_inspect(claim_place place, claim_place_info *out)
+claim_status claim_place_inspect_sized(claim_place place, claim_place_info *out, size_t size)
 {
+    (void)size;
     *out = (claim_place_info){.cores = (unsigned)omp_get_max_threads()};
     return CLAIM_OK;
 }

@@ -2,25 +2,9 @@
 
 #include "base/error.h"
 
-#include <string.h>
-
-void sized_write(void *to, size_t to_size, const void *from, size_t from_size)
-{
-    const size_t common = to_size < from_size ? to_size : from_size;
-    memcpy(to, from, common);
-    memset((char *)to + common, 0, to_size - common);
-}
-
 claim_status sized_read_spec(const claim_array_spec *spec, size_t size, claim_array_spec *out)
 {
-    if (size < SPEC_SIZE_0_2)
-        return FAIL(CLAIM_INVALID, "no claim_array_spec has only %zu bytes", size);
-    for (size_t at = sizeof *out; at < size; at++)
-        if (((const char *)spec)[at] != 0)
-            return FAIL(CLAIM_INVALID,
-                        "the spec sets a field that needs a newer version of Claims");
-    sized_write(out, sizeof *out, spec, size);
-    return CLAIM_OK;
+    return sized_read("claim_array_spec", SPEC_SIZE_0_2, out, sizeof *out, spec, size);
 }
 
 claim_status sized_write_info(claim_array_info *to, size_t size, size_t spec_size,

@@ -2,7 +2,7 @@
  *
  * claim_and() and claim_or() consume their operands; every other call borrows. A constructor that
  * fails returns NULL, NULL propagates, and invading with it reports the first cause. A constraint
- * never changes, so threads may share one. */
+ * never changes, so threads may share one. No call here suspends. */
 #pragma once
 
 #include <claims/types.h>

@@ -1,4 +1,5 @@
-/* Output files that get their name only when they are complete and on disk.
+/* Output files that get their name only when they are complete and on disk. No call here suspends:
+ * each keeps its core while it waits for the disk.
  *
  * Until then the file is a draft without a name, which vanishes however the process ends. A shared
  * draft, or one on a file system such as NFS, needs a hidden name instead. The library then catches

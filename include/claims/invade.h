@@ -1,5 +1,6 @@
 /* Claims: getting cores, running on them, changing them and giving them back.
- * Every call here is thread-safe, and returns CLAIM_INVALID for a claim that has retreated. */
+ * Every call here is thread-safe, and returns CLAIM_INVALID for a claim that has retreated.
+ * Only claim_current() never suspends. The other queries do so only to ask another rank. */
 #pragma once
 
 #include <claims/constraint.h>

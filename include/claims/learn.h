@@ -1,6 +1,7 @@
 /* Measured curves: a program marks its repeating unit of work, and Claims learns how it scales.
  *
- * A learner serves one kind of unit, and one activity at a time. */
+ * A learner serves one kind of unit, and one activity at a time. Only claim_unit_begin() and
+ * claim_unit_end() may suspend. */
 #pragma once
 
 #include <claims/constraint.h>
@@ -43,3 +44,16 @@ CLAIM_API claim_status claim_unit_end(claim_learner *learner, double work);
  */
 CLAIM_API size_t claim_learner_curve(const claim_learner *learner, unsigned *speedup_percent,
                                      size_t capacity);
+
+/* The spec may gain fields, so the call passes the size that the program was compiled with. In C
+ * and C++ the name above does that. Bindings for other languages call the sized function. */
+CLAIM_API claim_status claim_learner_create_sized(const claim_learner_spec *spec, size_t spec_size,
+                                                  claim_learner **out);
+
+static inline claim_status claim_learner_create_inline(const claim_learner_spec *spec,
+                                                       claim_learner **out)
+{
+    return claim_learner_create_sized(spec, sizeof *spec, out);
+}
+
+#define claim_learner_create claim_learner_create_inline

@@ -1,4 +1,6 @@
-/* Places: the tiles on which a claim holds cores, and memory that lives there. Thread-safe. */
+/* Places: the tiles on which a claim holds cores, and memory that lives there. Thread-safe.
+ * claim_here() and claim_free() never suspend. The claim_local calls may, and the others only to
+ * ask another rank. */
 #pragma once
 
 #include <claims/types.h>
@@ -67,3 +69,24 @@ CLAIM_API claim_status claim_local_create(claim_t claim, const claim_local_spec 
 CLAIM_API void *claim_local_get(claim_local local);
 
 CLAIM_API claim_status claim_local_destroy(claim_local local);
+
+/* An info and a spec may gain fields, so calls pass the sizes that the program was compiled with.
+ * In C and C++ the names above do that. Bindings for other languages call the sized functions. */
+CLAIM_API claim_status claim_place_inspect_sized(claim_place place, claim_place_info *out,
+                                                 size_t size);
+CLAIM_API claim_status claim_local_create_sized(claim_t claim, const claim_local_spec *spec,
+                                                size_t spec_size, claim_local *out);
+
+static inline claim_status claim_place_inspect_inline(claim_place place, claim_place_info *out)
+{
+    return claim_place_inspect_sized(place, out, sizeof *out);
+}
+
+static inline claim_status claim_local_create_inline(claim_t claim, const claim_local_spec *spec,
+                                                     claim_local *out)
+{
+    return claim_local_create_sized(claim, spec, sizeof *spec, out);
+}
+
+#define claim_place_inspect claim_place_inspect_inline
+#define claim_local_create claim_local_create_inline

@@ -1,5 +1,6 @@
 /* Sharing a claim's cores with other runtimes: a parallel region of their threads, and a long wait.
- * libclaims-omp and libclaims-mpi are built on these calls, and most programs need only those. */
+ * libclaims-omp and libclaims-mpi are built on these calls, and most programs need only those.
+ * claim_region_begin(), claim_region_end(), claim_block_end() and claim_take_back() may suspend. */
 #pragma once
 
 #include <claims/types.h>

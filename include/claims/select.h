@@ -1,7 +1,8 @@
 /* Variant selection: a call site lists equivalent routines, and measurement picks among them.
  *
  * Sampling, in which each variant is timed, alternates with a much longer production phase that
- * runs the best one. Calls are thread-safe; each thread measures for itself. */
+ * runs the best one. Calls are thread-safe; each thread measures for itself. A selection may
+ * suspend; printing and pinning never do. */
 #pragma once
 
 #include <claims/types.h>

@@ -1,4 +1,5 @@
-/* Teams: one activity on each core of a claim, in step. */
+/* Teams: one activity on each core of a claim, in step.
+ * Ranks and sizes are read at once. The other calls may suspend. */
 #pragma once
 
 #include <claims/types.h>

@@ -205,3 +205,41 @@ Test(embedding, an_interrupt_ends_only_requests_that_wait)
     OK(claim_resume());
     cr_expect_eq(free_cores(), 1);
 }
+
+Test(embedding, structs_may_be_of_an_older_or_a_newer_version)
+{
+    claim_t claim;
+    OK(invade("cores(2)", &claim));
+    const claim_place home = claim_nth_place(claim, 0);
+    struct {
+        claim_place_info known;
+        size_t added;
+    } info = {.added = 1};
+    OK(claim_place_inspect_sized(home, &info.known, sizeof info));
+    cr_expect(info.known.cores == 2 && info.added == 0);
+    EXPECT_STATUS(claim_place_inspect_sized(home, &info.known, 8), CLAIM_INVALID);
+
+    struct {
+        claim_local_spec known;
+        size_t added;
+    } spec = {{.size = 8}, 0};
+    claim_local local;
+    OK(claim_local_create_sized(claim, &spec.known, sizeof spec, &local));
+    spec.added = 1;
+    EXPECT_STATUS(claim_local_create_sized(claim, &spec.known, sizeof spec, &local), CLAIM_INVALID);
+    cr_expect(error_mentions("newer version"));
+    claim_learner *learner;
+    EXPECT_STATUS(claim_learner_create_sized(&(claim_learner_spec){0}, 8, &learner), CLAIM_INVALID);
+
+/* The symbols that programs built against 0.2.0 call. */
+#undef claim_place_inspect
+#undef claim_local_create
+#undef claim_learner_create
+    info.added = 1;
+    OK(claim_place_inspect(home, &info.known));
+    cr_expect_eq(info.added, 1);
+    OK(claim_local_create(claim, &spec.known, &local));
+    OK(claim_learner_create(&(claim_learner_spec){0}, &learner));
+    claim_learner_destroy(learner);
+    OK(claim_retreat(claim));
+}
