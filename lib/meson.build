@@ -93,7 +93,8 @@ install_symlink('libclaims-static.a', pointing_to: 'libclaims.a', install_dir: g
 pkgconfig.generate(
   name: 'claims-static',
   description: description,
-  libraries: ['-L${libdir}', '-lclaims-static', library_dependencies],
+  # nodelete: in a plug-in, the library's threads and their destructors outlive a dlclose().
+  libraries: ['-L${libdir}', '-lclaims-static', '-Wl,-z,nodelete', library_dependencies],
 )
 
 cmake_folder = get_option('libdir') / 'cmake/Claims'
