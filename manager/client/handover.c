@@ -48,7 +48,8 @@ void handover_pass(struct client *client, unsigned core)
         !atomic_compare_exchange_strong(&promise->token, &token, 0) ||
         !shared_page_keep_promise(&shared_page->mailboxes[heirs_core], token, id))
         return;
-    _Atomic uint32_t *word = shared_page_announce_offer(&shared_page->mailboxes[heirs_core]);
+    _Atomic uint32_t *word =
+        shared_page_announce_offer(shared_page, &shared_page->mailboxes[heirs_core]);
     _Atomic uint32_t *waiting = &no_word_yet;
     if (!atomic_compare_exchange_strong(&errands[core], &waiting, word))
         wake_sleepers(word, 1, WORD_SHARED);

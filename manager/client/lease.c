@@ -23,6 +23,12 @@ struct core_mailbox *lease_mailboxes(void)
     return atomic_load_explicit(&mailboxes, memory_order_relaxed);
 }
 
+_Atomic uint32_t *lease_unattended_word(void)
+{
+    char *page = (char *)lease_mailboxes() - offsetof(struct shared_page, mailboxes);
+    return &((struct shared_page *)(void *)page)->unattended_word;
+}
+
 uint64_t lease_id(const struct lease *lease)
 {
     return lease->id;

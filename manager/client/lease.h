@@ -43,6 +43,9 @@ unsigned lease_last_available(void);
 /* Indexed by core. From the first lease_open() that succeeds, the same for the process's life. */
 struct core_mailbox *lease_mailboxes(void);
 
+/* The WORD_SHARED futex for offers of cores whose mailbox says `is_unattended`. */
+_Atomic uint32_t *lease_unattended_word(void);
+
 /* Never 0 and never used again in this process. May be called at any time. */
 uint64_t lease_id(const struct lease *lease);
 

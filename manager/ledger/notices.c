@@ -74,8 +74,8 @@ static void set_notices(struct ledger *ledger, const struct lease_record *lease,
     const uint32_t posted = ledger->cores[core].notices;
     ledger->cores[core].notices = notices;
     if (notices != posted || offer_to != 0)
-        shared_page_notify(holder_mailbox(lease->holder, core), notices & ~posted,
-                           posted & ~notices, offer_to);
+        shared_page_notify(lease->holder->shared_page, holder_mailbox(lease->holder, core),
+                           notices & ~posted, posted & ~notices, offer_to);
 }
 
 void notices_withdraw(struct manager *manager, struct lease_record *lease)

@@ -56,7 +56,8 @@ static void complete(struct ledger *ledger, const struct standing_promise *promi
     ledger_book(ledger, promise->heir, core);
     ledger->cores[core].offered = true;
     if (shared_page_keep_promise(mailbox, promise->token, promise->heir->id))
-        wake_sleepers(shared_page_announce_offer(mailbox), 1, WORD_SHARED);
+        wake_sleepers(shared_page_announce_offer(promise->heir->holder->shared_page, mailbox), 1,
+                      WORD_SHARED);
 }
 
 void promises_take_back(struct manager *manager)
@@ -85,7 +86,9 @@ void promises_lose_giver(struct manager *manager)
         struct core_mailbox *mailbox =
             ledger->cores[core].offered ? mailbox_of(ledger->cores[core].lease, core) : NULL;
         if (mailbox != NULL && atomic_load(&mailbox->offered_to) != 0)
-            wake_sleepers(shared_page_announce_offer(mailbox), 1, WORD_SHARED);
+            wake_sleepers(
+                shared_page_announce_offer(ledger->cores[core].lease->holder->shared_page, mailbox),
+                1, WORD_SHARED);
     }
 }
 

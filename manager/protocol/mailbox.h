@@ -29,5 +29,8 @@ struct core_mailbox {
     /* One thread may set this to 1 and sleep on it. An offer then clears it and wakes that thread,
      * and leaves `futex_word` alone. */
     _Atomic uint32_t paused;
+    /* The client has no thread for this core yet, so an offer wakes the page's `unattended_word`.
+     */
+    atomic_bool is_unattended;
     struct promise promise;
 };

@@ -94,10 +94,10 @@ void shared_page_disown(struct shared_page *shared_page, unsigned core_count)
 }
 
 /* Sequentially consistent throughout: each of these is next to a system call or a cache miss. */
-static _Atomic uint32_t *advance_futex_word(struct core_mailbox *mailbox)
+static _Atomic uint32_t *advance(_Atomic uint32_t *word)
 {
-    atomic_fetch_add(&mailbox->futex_word, 1);
-    return &mailbox->futex_word;
+    atomic_fetch_add(word, 1);
+    return word;
 }
 
 claim_status shared_page_renew(struct shared_page *shared_page, unsigned core_count,
@@ -129,9 +129,11 @@ claim_status shared_page_renew(struct shared_page *shared_page, unsigned core_co
         for (size_t i = 0; i < sizeof mailboxes / sizeof *mailboxes; i++) {
             atomic_store(&mailboxes[i]->paused, 0);
             wake_sleepers(&mailboxes[i]->paused, INT_MAX, WORD_SHARED);
-            wake_sleepers(advance_futex_word(mailboxes[i]), INT_MAX, WORD_SHARED);
+            wake_sleepers(advance(&mailboxes[i]->futex_word), INT_MAX, WORD_SHARED);
         }
     }
+    wake_sleepers(advance(&shared_page->unattended_word), 1, WORD_SHARED);
+    wake_sleepers(advance(&old->unattended_word), 1, WORD_SHARED);
     shared_page_ask_usage(shared_page);
     shared_page_ask_usage(old);
     shared_page_unmap(old, core_count);
@@ -139,14 +141,17 @@ claim_status shared_page_renew(struct shared_page *shared_page, unsigned core_co
     return CLAIM_OK;
 }
 
-_Atomic uint32_t *shared_page_announce_offer(struct core_mailbox *mailbox)
+_Atomic uint32_t *shared_page_announce_offer(struct shared_page *shared_page,
+                                             struct core_mailbox *mailbox)
 {
-    return atomic_exchange(&mailbox->paused, 0) != 0 ? &mailbox->paused
-                                                     : advance_futex_word(mailbox);
+    if (atomic_exchange(&mailbox->paused, 0) != 0)
+        return &mailbox->paused;
+    return advance(atomic_load(&mailbox->is_unattended) ? &shared_page->unattended_word
+                                                        : &mailbox->futex_word);
 }
 
-void shared_page_notify(struct core_mailbox *mailbox, uint32_t raised, uint32_t lowered,
-                        uint64_t offer_to)
+void shared_page_notify(struct shared_page *shared_page, struct core_mailbox *mailbox,
+                        uint32_t raised, uint32_t lowered, uint64_t offer_to)
 {
     if (lowered != 0)
         atomic_fetch_and(&mailbox->notices, ~lowered);
@@ -158,7 +163,8 @@ void shared_page_notify(struct core_mailbox *mailbox, uint32_t raised, uint32_t 
     atomic_fetch_or(&mailbox->notices, raised);
     if (offer_to != 0)
         atomic_store(&mailbox->offered_to, offer_to);
-    wake_sleepers(offer_to != 0 ? shared_page_announce_offer(mailbox) : advance_futex_word(mailbox),
+    wake_sleepers(offer_to != 0 ? shared_page_announce_offer(shared_page, mailbox)
+                                : advance(&mailbox->futex_word),
                   1, WORD_SHARED);
 }
 

@@ -32,6 +32,7 @@ struct shared_page {
     _Atomic uint64_t
         former_inode; /* of the shared page that shared_page_renew() has replaced, or 0 */
     struct shared_page_usage usage;
+    _Atomic uint32_t unattended_word; /* rises with each offer of an unattended core */
     struct core_mailbox mailboxes[];
 };
 
@@ -62,8 +63,8 @@ void shared_page_disown(struct shared_page *shared_page, unsigned core_count);
 
 /* The manager's side. Changes the notices, offers the core if `offer_to` is not 0, and wakes a
  * sleeper if a notice was raised. */
-void shared_page_notify(struct core_mailbox *mailbox, uint32_t raised, uint32_t lowered,
-                        uint64_t offer_to);
+void shared_page_notify(struct shared_page *shared_page, struct core_mailbox *mailbox,
+                        uint32_t raised, uint32_t lowered, uint64_t offer_to);
 
 /* End an offer to lease `id`. Of the client that accepts and the manager that withdraws, exactly
  * one gets true. */
@@ -74,7 +75,8 @@ bool shared_page_take_offer(struct core_mailbox *mailbox, uint64_t id);
 bool shared_page_keep_promise(struct core_mailbox *mailbox, uint64_t token, uint64_t id);
 
 /* Tell of an offer. Returns the word on which one WORD_SHARED sleeper must then be woken. */
-_Atomic uint32_t *shared_page_announce_offer(struct core_mailbox *mailbox);
+_Atomic uint32_t *shared_page_announce_offer(struct shared_page *shared_page,
+                                             struct core_mailbox *mailbox);
 
 /* Of notices and offers. A promise to another process stays, for the manager to take back. */
 void shared_page_wipe(struct core_mailbox *mailbox);

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/lock.h"
-#include "os-shim/affinity.h"
 #include "os-shim/sleep.h"
 #include "runtime/place/idle_lending.h"
 #include "runtime/place/loan.h"
@@ -275,21 +274,6 @@ void elastic_forget(struct local_claim *local)
     pthread_mutex_lock(&local->lease_lock);
     local->lease = NULL;
     pthread_mutex_unlock(&local->lease_lock);
-}
-
-claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
-{
-    hwloc_cpuset_t usable = hwloc_bitmap_alloc();
-    claim_status status = usable != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a set of CPUs");
-    for (unsigned i = 0; status == CLAIM_OK && i < machine->tiles[tile].core_count; i++) {
-        const unsigned core = machine->tiles[tile].cores[i];
-        hwloc_bitmap_zero(usable);
-        affinity_add_core(core, usable);
-        if (!hwloc_bitmap_iszero(usable))
-            status = core_slot_prepare(core);
-    }
-    hwloc_bitmap_free(usable);
-    return status;
 }
 
 void elastic_team_starts(struct local_claim *local)

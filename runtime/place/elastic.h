@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/place/local_claim.h"
+#include "runtime/place/offered_cores.h"
 
 /* Give the slot's core back if it is recalled, or if it is wanted, `idle` and its place has no
  * work. `holder` is the caller if it has the slot, and NULL for a slot that nobody holds. */
@@ -33,10 +34,6 @@ bool elastic_is_settled(struct local_claim *local, const claim_constraint *want,
 
 /* Frozen, under the local claim's lock: the lease is about to close. */
 void elastic_forget(struct local_claim *local);
-
-/* Before an elastic claim is granted a tile: start a spare thread at each core that may be
- * offered. */
-claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile);
 
 /* Under the local claim's lock and turn: mark the slots that a team of an elastic claim keeps. */
 void elastic_team_starts(struct local_claim *local);

@@ -6,6 +6,7 @@ library_sources += files(
   'idle_lending.c',
   'loan.c',
   'local_claim.c',
+  'offered_cores.c',
   'place.c',
   'region.c',
   'remote_spawn.c',

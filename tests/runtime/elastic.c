@@ -1,3 +1,4 @@
+#include "runtime/schedule/core_slot.h"
 #include "tests/runtime/expect.h"
 
 #include <sched.h>
@@ -312,4 +313,61 @@ Test(elastic, a_background_claim_resumes_on_places_smaller_than_its_minimum,
         cr_assert_eq(invade("cores(4) && background", &claims[i]), CLAIM_OK);
     for (unsigned i = 0; i < 6; i++)
         cr_assert_eq(claim_infect(claims[i % 2], do_nothing, NULL, 0), CLAIM_OK);
+}
+
+static _Atomic uint32_t *notices_of(unsigned core)
+{
+    return &core_slot_of(core)->mailbox->notices;
+}
+
+/* The private manager has no commands to take turns with, so this posts what claimsd would. Only
+ * giving a core back clears its notices. */
+Test(elastic, even_its_minimum_goes_back_when_the_manager_ends_its_turn)
+{
+    claim_scope scope;
+    start_four_workers("cores(4) && elastic", &scope);
+    for (unsigned core = 0; core < 4; core++)
+        atomic_fetch_or(notices_of(core), NOTICE_RECALLED);
+    spin_until(&turns, turns + 100);
+    for (unsigned core = 0; core < 4; core++)
+        cr_expect(*notices_of(core) & NOTICE_RECALLED);
+    for (unsigned core = 0; core < 4; core++)
+        atomic_fetch_or(notices_of(core), NOTICE_OUT_OF_TURN);
+    for (unsigned core = 0; core < 4; core++)
+        while (*notices_of(core) & NOTICE_OUT_OF_TURN)
+            usleep(100);
+    await_cores(claim, 4);
+    stop_workers(&scope);
+}
+
+static void one_tile_of_128(void)
+{
+    simulate_tiles(1, 128);
+}
+
+TestSuite(large_tile, .init = one_tile_of_128, .timeout = 20);
+
+Test(large_tile, an_elastic_claim_starts_threads_only_for_cores_that_it_gets)
+{
+    const unsigned before = thread_count();
+    OK(invade("cores(1) && elastic", &claim));
+    cr_expect_leq(thread_count() - before, 7);
+}
+
+Test(large_tile, an_offer_of_a_core_without_a_thread_is_taken)
+{
+    /* A second claim in this process would give the cores threads, so the quota holds them back. */
+    simulate_quota(1);
+    claim_scope scope;
+    OK(invade("cores(1,12) && elastic", &claim));
+    cr_assert_eq(claim_cores(claim), 1);
+    claim_finish_begin(&scope);
+    for (int i = 0; i < 3; i++)
+        claim_infect_async(claim, keep_four_busy, NULL, 0);
+    simulate_quota(12);
+    usleep(1100000); /* the quota is read once a second */
+    claim_t unused;
+    EXPECT_STATUS(invade("cores(128)", &unused), CLAIM_NOT_ENOUGH_RESOURCES); /* which reads it */
+    spin_until(&started, 12);
+    stop_workers(&scope);
 }
