@@ -21,13 +21,11 @@ static struct {
     struct shared_mask given;
     struct shared_mask allowed; /* as last seen */
     atomic_bool has_looked;
-    struct cgroups cgroups;
+    struct cgroups cgroups; /* none on a simulated machine */
     void (*_Atomic mender)(void);
 } job;
 
 static struct {
-    struct shared_mask cpuset;
-    _Atomic unsigned quota;
     unsigned real_count;
     uint16_t real_cpus[MACHINE_MAX_CPUS]; /* core i is folded onto real_cpus[i % real_count] */
 } simulation;
@@ -69,9 +67,7 @@ static void start_simulation(const union cpu_mask *real)
     for (unsigned cpu = 0; cpu < MACHINE_MAX_CPUS; cpu++)
         if (CPU_ISSET_S(cpu, sizeof *real, &real->set))
             simulation.real_cpus[simulation.real_count++] = (uint16_t)cpu;
-    simulation.quota = CLAIM_ALL;
     hwloc_const_cpuset_t allowed = job.machine->allowed;
-    store(&simulation.cpuset, job.machine->cpus);
     store(&job.given, allowed);
     store(&job.allowed, allowed);
 }
@@ -105,10 +101,7 @@ claim_status affinity_allowed(hwloc_cpuset_t cpus)
     const struct machine *machine = started_machine();
     if (hwloc_bitmap_copy(cpus, machine->cpus) != 0)
         return FAIL_NO_MEMORY("a set of CPUs");
-    if (machine->simulated)
-        intersect(cpus, &simulation.cpuset);
-    else
-        cgroups_restrict(&job.cgroups, cpus);
+    cgroups_restrict(&job.cgroups, cpus);
     if (!machine->simulated && !atomic_exchange(&job.has_looked, true) &&
         is_within(cpus, &job.given))
         store(&job.given, machine->cpus); /* it has no mask but its cpuset, which may yet grow */
@@ -135,7 +128,8 @@ claim_status affinity_adopt(hwloc_const_cpuset_t cpus)
 
 unsigned affinity_quota(void)
 {
-    return started_machine()->simulated ? simulation.quota : cgroups_quota(&job.cgroups);
+    started_machine();
+    return cgroups_quota(&job.cgroups);
 }
 
 void affinity_add_core(unsigned core, hwloc_cpuset_t cpus)
@@ -209,6 +203,22 @@ void affinity_pin_again(pthread_t thread, unsigned core)
         (void)affinity_pin(thread, &core, 1);
 }
 
+bool affinity_widen_if_within(pid_t thread_id, const unsigned *cores, size_t count)
+{
+    union cpu_mask within, mask;
+    const unsigned word_count = real_mask(cores, count, &within);
+    if (sched_getaffinity(thread_id, sizeof mask, &mask.set) != 0)
+        return false;
+    bool is_narrow = false;
+    for (unsigned word = 0; word < word_count; word++) {
+        if (mask.words[word] & ~within.words[word])
+            return false;
+        is_narrow |= mask.words[word] != word_of(&job.allowed, word);
+        mask.words[word] = word_of(&job.allowed, word);
+    }
+    return is_narrow && sched_setaffinity(thread_id, sizeof mask, &mask.set) == 0;
+}
+
 struct affinity {
     union cpu_mask mask;
 };
@@ -235,19 +245,4 @@ void affinity_restore(struct affinity *saved)
         sched_setaffinity(0, sizeof saved->mask, &saved->mask.set);
     }
     free(saved);
-}
-
-/* A test may call these before anything else has loaded the machine. */
-void affinity_simulate_cpuset(const char *cpus)
-{
-    hwloc_cpuset_t set = hwloc_bitmap_alloc();
-    if (started_machine() != NULL && set != NULL && hwloc_bitmap_list_sscanf(set, cpus) == 0)
-        store(&simulation.cpuset, set);
-    hwloc_bitmap_free(set);
-}
-
-void affinity_simulate_quota(unsigned cores)
-{
-    started_machine();
-    simulation.quota = cores;
 }

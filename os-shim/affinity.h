@@ -33,12 +33,11 @@ void affinity_mend(void);
 bool affinity_is_pinned(pthread_t thread, const unsigned *cores, size_t count);
 void affinity_pin_again(pthread_t thread, unsigned core);
 
+/* On the real machine: give the thread with this id all the job's CPUs, if it has fewer and they
+ * lie within `cores`. True if so. */
+bool affinity_widen_if_within(pid_t thread_id, const unsigned *cores, size_t count);
+
 /* The calling thread's real mask, kept while it visits a claim. Restoring frees it. */
 struct affinity;
 claim_status affinity_save(struct affinity **out);
 void affinity_restore(struct affinity *saved);
-
-/* For tests, on a simulated machine: what its cpuset allows from now on, as a list such as
- * "0-3,8", and its quota. */
-void affinity_simulate_cpuset(const char *cpus);
-void affinity_simulate_quota(unsigned cores);

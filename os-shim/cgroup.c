@@ -144,6 +144,8 @@ static long long read_number(const char *folder, const char *name, int column)
 
 unsigned cgroups_quota(const struct cgroups *groups)
 {
+    if (groups->root == NULL)
+        return CLAIM_ALL;
     const struct cgroup_mount *mount = &groups->cpu;
     long long cores = CLAIM_ALL;
     char group[PATH_MAX];
@@ -169,6 +171,8 @@ static bool restrict_to_file(const char *folder, const char *name, hwloc_cpuset_
 
 void cgroups_restrict(const struct cgroups *groups, hwloc_cpuset_t cpus)
 {
+    if (groups->root == NULL)
+        return;
     restrict_to_file(groups->root, CPU_FOLDER "/online", cpus);
 
     /* A version 2 group without the controller is bound by the nearest ancestor that has it. */

@@ -11,7 +11,8 @@ struct cgroup_mount {
     char top[PATH_MAX];    /* the group that the folder shows */
 };
 
-/* Mounts are looked up once. A process may move between groups, so those are looked up anew. */
+/* Mounts are looked up once. A process may move between groups, so those are looked up anew.
+ * All zeroes stands for no limits. */
 struct cgroups {
     const char *root;
     struct cgroup_mount cpu, cpuset;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "os-shim/inherited_mask.h"
 #include "os-shim/machine.h"
 #include "os-shim/sleep.h"
 
@@ -57,6 +58,7 @@ static void *run_jobs(void *arg)
     struct pool_thread *self = arg;
     is_service_thread = self->kind == THREAD_SERVICE;
     pthread_setname_np(pthread_self(), is_service_thread ? "claims-service" : "claims-worker");
+    inherited_masks_exempt_self();
     sigset_t all;
     sigset_t own;
     sigfillset(&all);

@@ -1,6 +1,7 @@
 #include "runtime/place/place.h"
 
 #include "base/error.h"
+#include "os-shim/inherited_mask.h"
 #include "runtime/schedule/wait_graph.h"
 
 #include <stdlib.h>
@@ -52,12 +53,19 @@ claim_status place_create(struct local_claim *local, const struct machine *machi
     atomic_store(&place->scheduler.owner, local);
     atomic_store(&place->id, id);
     atomic_store(&place->entries, id << 32);
+    inherited_masks_add_place();
     *out = place;
     return CLAIM_OK;
 }
 
+static bool is_held(unsigned core)
+{
+    return atomic_load(&core_slot_of(core)->scheduler) != NULL;
+}
+
 void place_destroy(struct place *place)
 {
+    inherited_masks_remove_place(place->tile, is_held);
     place_set_closed(place, true);
 
     handle_close(atomic_exchange(&place->id, 0));

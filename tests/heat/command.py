@@ -68,10 +68,10 @@ class Command(unittest.TestCase):
         self.succeed(*words, "--npy", "field.npy")
         return (self.folder / "field.npy").read_bytes()
 
-    def refuse(self, cause: str, *words: str | bytes, **env: str) -> None:
+    def refuse(self, cause: str, *words: str | bytes, status: int = 1, **env: str) -> None:
         with self.subTest(words):
             run = self.heat(*words, **env)
-            self.assertIn(run.returncode, (1, 2))
+            self.assertEqual(run.returncode, status)
             self.assertIn(cause, run.stderr)
             self.assertEqual(run.stdout, "")
 
@@ -162,12 +162,15 @@ class Command(unittest.TestCase):
             ("-x is not an option", "-xy"),
             ("--png needs a value", "--png"),
             ("belongs to no option", "--text", "two", "words"),
+            ("'?[2J'", "--size", "\x1b[2J"),
+        ]:
+            self.refuse(cause, *ENDLESS, *words, status=2)
+        for cause, *words in [
             ("No such file", "--png", "absent/plate.png"),
             ("No such file", "--png", ""),
             ("not a regular file", "--npy", "."),
             ("not a regular file", "--npy", "pipe"),
             ("another output", "--npy", "same", "--checkpoint", "./same"),
-            ("'?[2J'", "--size", "\x1b[2J"),
         ]:
             self.refuse(cause, *ENDLESS, *words)
 

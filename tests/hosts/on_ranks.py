@@ -81,7 +81,8 @@ def main() -> int:
                 print(
                     f"{name}: {verdict}", output.strip() if verdict != "passed" else "", flush=True
                 )
-    print(", ".join(f"{verdicts.count(word)} {word}" for word in ("passed", "failed", "skipped")))
+    words = ("passed", "failed", "skipped", "left out")
+    print(", ".join(f"{verdicts.count(word)} {word}" for word in words))
     return 0 if "passed" in verdicts and "failed" not in verdicts else 1
 
 

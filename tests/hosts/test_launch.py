@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 from pathlib import Path
 
 from jobs import (
@@ -68,13 +67,15 @@ class Calls(HostsCase):
         if not OPEN_MPI_4:
             self.skipTest("only Open MPI 4 can be told to overlook it")
         like_srun = "--mca orte_allowed_exit_without_sync 1 --mca orte_abort_on_non_zero_status 0"
+        # Set up like this, mpirun now and then crashes in the abort, so its own status says nothing.
+        # The rank's report does, and the delay lets that out first.
+        like_srun += " --mca opal_abort_delay 1"
         command = [*MPIRUN, *like_srun.split(), "-H", "one,two", "env", "-uOMPI_COMM_WORLD_SIZE"]
         for line, expected in (("exit 3", 3), ("at 1 exit 0", 1)):
             with self.subTest(line):
                 job = self.actor([*command, ACTOR, "cores(4)"], **HASTY)
                 job.tell(line)
-                # Set up like this, mpirun itself now and then crashes in the abort.
-                self.assertIn(job.end()[0], (expected, -signal.SIGSEGV))
+                self.assertIn(f"with errorcode {expected}.", job.end()[2])
 
     def test_a_program_may_start_mpi_itself(self) -> None:
         job = self.actor(across("env", "ACTOR_THREADS=1", *ACTOR_MPI, "cores(6)"), **YIELDING)

@@ -1,5 +1,6 @@
 /* Several processes and one claimsd. */
 #include "tests/manager/puppet.h"
+#include "tests/support/support.h"
 
 #include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
@@ -86,13 +87,13 @@ Test(processes, fifty_programs_queue_and_all_finish)
 
 static claim_status set_cpuset(const char *cpus)
 {
-    affinity_simulate_cpuset(cpus);
+    simulate_cpuset(cpus);
     return CLAIM_OK;
 }
 
 static claim_status set_quota_of_two(const char *text)
 {
-    affinity_simulate_quota(2);
+    simulate_quota(2);
     return open_lease(text);
 }
 

@@ -127,7 +127,7 @@ Test(affinity, a_core_offers_only_the_siblings_in_the_cpuset)
 {
     simulate("core:2 pu:2");
     expect_cpus(cpus_of(1), "2-3");
-    affinity_simulate_cpuset("0,2");
+    simulate_cpuset("0,2");
     expect_cpus(allowed(), "0,2");
     expect_cpus(cpus_of(1), "2");
 }
@@ -140,11 +140,11 @@ Test(affinity, the_job_follows_its_cpuset)
     hwloc_bitmap_set_range(given, 0, 3);
     cr_assert_eq(affinity_adopt(given), CLAIM_OK);
     hwloc_bitmap_free(given);
-    affinity_simulate_cpuset("2-5");
+    simulate_cpuset("2-5");
     expect_cpus(allowed(), "2-3");
-    affinity_simulate_cpuset("6-7");
+    simulate_cpuset("6-7");
     expect_cpus(allowed(), "6-7");
-    affinity_simulate_cpuset("0-7");
+    simulate_cpuset("0-7");
     expect_cpus(allowed(), "0-3");
 }
 
@@ -169,6 +169,6 @@ Test(affinity, a_simulated_machine_has_its_own_quota)
 {
     simulate("core:64 pu:1");
     cr_expect_eq(affinity_quota(), CLAIM_ALL);
-    affinity_simulate_quota(2);
+    simulate_quota(2);
     cr_expect_eq(affinity_quota(), 2);
 }

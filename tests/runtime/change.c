@@ -82,7 +82,6 @@ static void fill_every_queue(void *arg)
     fill_the_queue(arg);
 }
 
-/* Field case 15. */
 Test(change, shrinking_with_full_queues_runs_every_activity_once)
 {
     OK(invade("cores(8)", &claim));
@@ -246,12 +245,11 @@ static void reach_every_place(void *mask)
         CHECK(claim_at(claim_nth_place(claim, i), count_done, NULL, 0) == CLAIM_OK);
 }
 
-/* Field case 9. */
 Test(change, a_place_that_the_cpuset_empties_runs_on_the_other_cores,
      ONE_PROCESS("it shrinks the cpuset of its own process"))
 {
     OK(invade("cores(8)", &claim));
-    affinity_simulate_cpuset("3-5");
+    simulate_cpuset("3-5");
     usleep(120000);
     OK(reinvade(claim, "cores(8)"));
     cr_expect(claim_cores(claim) == 3 && claim_places(claim) == 4);

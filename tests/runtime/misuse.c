@@ -118,7 +118,6 @@ Test(misuse, a_finish_left_open_is_still_waited_for)
     cr_expect(error_mentions("returned between") && ran == 200);
 }
 
-/* Field case 11. */
 Test(misuse, the_child_of_a_fork_gets_an_error_on_its_parents_handles)
 {
     claim_t claim;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static cpu_set_t own_mask(void)
 {
@@ -49,7 +50,6 @@ static void check_team(void *thread)
     CHECK(claim_team(check_own_core, NULL, 0) == CLAIM_OK);
 }
 
-/* Field case 10. */
 Test(pinning, members_have_a_core_each_and_the_caller_gets_its_mask_back)
 {
     const cpu_set_t before = own_mask();
@@ -85,7 +85,6 @@ Test(pinning, a_running_activity_is_moved_off_a_core_that_leaves)
     OK(run_in("cores(2) && places(1)", shrink_beside_a_long_activity, NULL));
 }
 
-/* Field case 2. */
 Test(pinning, a_mask_of_one_cpu_limits_the_claim)
 {
     cpu_set_t one;
@@ -133,4 +132,67 @@ Test(pinning, a_moved_activity_keeps_its_claim_from_pausing)
     cr_expect_eq(claim_cores(rival), cores - 1);
     count_one(&stage);
     OK(claim_finish_end(&scope));
+}
+
+static void *sleep_for_ever(void *arg)
+{
+    for (;;)
+        pause();
+    return arg;
+}
+
+static void start_sleeper(void *thread)
+{
+    CHECK(pthread_create(thread, NULL, sleep_for_ever, NULL) == 0);
+}
+
+static bool has_mask(pthread_t thread, const cpu_set_t *expected)
+{
+    cpu_set_t mask;
+    return pthread_getaffinity_np(thread, sizeof mask, &mask) == 0 && CPU_EQUAL(&mask, expected);
+}
+
+Test(pinning, a_thread_that_an_activity_starts_is_freed_by_the_retreat)
+{
+    if (free_cores() < 2)
+        cr_skip_test("this needs two cores");
+    const cpu_set_t all = own_mask();
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((unsigned)sched_getcpu(), &one);
+    pthread_t bound_by_program, inheritor;
+    start_sleeper(&bound_by_program);
+    cr_assert_eq(pthread_setaffinity_np(bound_by_program, sizeof one, &one), 0);
+
+    claim_t claim;
+    OK(invade("cores(1,all)", &claim));
+    OK(claim_infect(claim, start_sleeper, &inheritor, 0));
+    cr_expect(!has_mask(inheritor, &all));
+    OK(claim_retreat(claim));
+    cr_expect(has_mask(inheritor, &all));
+    cr_expect(has_mask(bound_by_program, &one));
+}
+
+static bool has_all_cpus_of_its_place(void)
+{
+    const cpu_set_t mask = own_mask();
+    return runs_within(claim_here()) &&
+           (size_t)CPU_COUNT(&mask) == claim_place_cpus(claim_here(), NULL, 0);
+}
+
+Test(pinning, an_entered_thread_has_the_mask_of_its_place_as_that_changes)
+{
+    const cpu_set_t before = own_mask();
+    claim_t claim;
+    OK(invade("cores(1,all) && places(1)", &claim));
+    OK(claim_enter(claim));
+    claim_block_begin();
+    claim_block_end();
+    cr_expect(has_all_cpus_of_its_place());
+    OK(reinvade(claim, "cores(1)"));
+    cr_expect(has_all_cpus_of_its_place());
+    OK(reinvade(claim, "cores(1,all) && places(1)"));
+    cr_expect(has_all_cpus_of_its_place());
+    OK(claim_leave());
+    cr_expect(has_mask(pthread_self(), &before));
 }

@@ -172,6 +172,62 @@ static void start_scribblers(void *arg)
     CHECK(claim_team(scribble, text, sizeof text) == CLAIM_OK);
 }
 
+enum { QUEUED_TEAMS = 200 };
+
+static void run_empty_team(void *arg)
+{
+    CHECK(claim_team(do_nothing, arg, 0) == CLAIM_OK);
+}
+
+static long sleeps_so_far(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_nvcsw;
+}
+
+static atomic_uint queued;
+
+static void queue_team(void *arg)
+{
+    count_one(&queued);
+    run_empty_team(arg);
+}
+
+static void hold_turn_until_all_queue(void *sleeps)
+{
+    if (claim_team_rank() != 0)
+        return;
+    count_one(&queued);
+    claim_block_begin();
+    spin_until(&queued, QUEUED_TEAMS + 1);
+    claim_block_end();
+    *(long *)sleeps = sleeps_so_far();
+}
+
+static void queue_all(void *arg)
+{
+    claim_block_begin();
+    spin_until(&queued, 1);
+    claim_block_end();
+    for (int i = 0; i < QUEUED_TEAMS; i++)
+        claim_async(queue_team, arg, 0);
+}
+
+static void queue_behind_a_team(void *sleeps)
+{
+    claim_async(queue_all, NULL, 0);
+    CHECK(claim_team(hold_turn_until_all_queue, sleeps, 0) == CLAIM_OK);
+}
+
+/* Waking every waiter at each turn would take QUEUED_TEAMS / 2 sleeps for each team. */
+Test(team, the_end_of_a_team_wakes_only_the_next_in_line, ONE_PROCESS("it counts its own sleeps"))
+{
+    long before = 0;
+    OK(run_in("cores(1)", queue_behind_a_team, &before));
+    cr_expect_lt((sleeps_so_far() - before) / QUEUED_TEAMS, 15);
+}
+
 Test(team, each_member_has_its_own_copy)
 {
     OK(run_in("cores(3)", start_scribblers, NULL));

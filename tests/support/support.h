@@ -22,3 +22,7 @@ const char *data_file(const char *name);
 /* A seeded generator (SplitMix64), for property tests. `bound` is at least 1. */
 uint64_t random_next(uint64_t *state);
 uint64_t random_below(uint64_t *state, uint64_t bound);
+
+/* What the process's cgroup allows from now on: CPUs as a list such as "0-3,8", and a quota. */
+void simulate_cpuset(const char *cpus);
+void simulate_quota(unsigned cores);
