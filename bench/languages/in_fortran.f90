@@ -3,7 +3,7 @@ module work
     use, intrinsic :: iso_fortran_env, only: int64, real64
     use claims
     implicit none
-    integer, parameter :: loop_length = 100, loop_count = 1000000, grid = 512, sweeps = 400
+    integer, parameter :: loop_length = 100, loop_count = 200000, grid = 512, sweeps = 400
     real(real64) :: values(loop_length) = 0
 
 contains
