@@ -100,12 +100,12 @@ claim_constraint *claim_and(claim_constraint *a, claim_constraint *b) { return N
 claim_constraint *claim_elastic(void) { return NULL; }
 claim_constraint *claim_background(void) { return NULL; }
 void claim_constraint_free(claim_constraint *constraint) {}
-claim_status claim_learner_create(const claim_learner_spec *spec, claim_learner **out) { return CLAIM_OK; }
+claim_status claim_learner_create_sized(const claim_learner_spec *spec, size_t spec_size, claim_learner **out) { return CLAIM_OK; }
 void claim_learner_destroy(claim_learner *learner) {}
 const char *claim_error(void) { return "a call has failed"; }
 
 void claim_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size) { give_up("there is one place"); }
-claim_status claim_local_create(claim_t claim, const claim_local_spec *spec, claim_local *out) { give_up("there is one place"); }
+claim_status claim_local_create_sized(claim_t claim, const claim_local_spec *spec, size_t spec_size, claim_local *out) { give_up("there is one place"); }
 void *claim_local_get(claim_local local) { give_up("there is one place"); }
 claim_status claim_array_inspect_sized(claim_array array, claim_array_info *out, size_t size, size_t spec_size) { give_up("there are no files"); }
 claim_status claim_array_save(claim_array array, const char *path) { give_up("there are no files"); }
