@@ -4,7 +4,7 @@
  * or decline tasks. Every task must run exactly once, and before its finish ends. The owner's stores
  * to `bottom` go through a store buffer, which the sequentially consistent ones flush.
  *
- *   owner  runtime/schedule/deque.h: deque_push deque_pop
+ *   owner  runtime/schedule/deque.h: deque_push deque_pop_fenced
  *          runtime/schedule/deque.c: deque_settle_clash
  *          runtime/schedule/finish.c: open_next close_innermost
  *          runtime/schedule/activity.h: activity_drain
@@ -12,7 +12,8 @@
  *          runtime/schedule/steal.c: accept_task accept_first
  *          runtime/schedule/activity.c: finish_run_counted
  *
- * Left out: the ring's wrapping and growth, which happens under the lock.
+ * Left out: the ring's wrapping and growth, which happens under the lock; and the times when the
+ * deque is private, which private_deque.pml covers.
  *
  * The faults: a pop without its fence; a thief that reads `bottom` before it moves `top`; an owner
  * that settles a clash without the lock; a thief that counts its task after it has unlocked; one
