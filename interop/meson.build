@@ -1,34 +1,47 @@
-# These find OpenMP when they run, so they build without it.
-fork_library = static_library(
-  'claims-fork',
-  'openmp/fork.c',
-  'openmp/runtime.c',
-  c_args: strict,
-  include_directories: private_include,
-  gnu_symbol_visibility: 'hidden',
-  pic: true,
-)
+# These find OpenMP and MPI when they run, so they build without them and serve any version.
 libdl = cc.find_library('dl', required: false)
+wrapper = {
+  'c_args': [strict, '-fexceptions', '-ftls-model=initial-exec'],
+  'include_directories': private_include,
+  'gnu_symbol_visibility': 'hidden',
+}
+installed_wrapper = wrapper + {
+  'link_args': '-Wl,-z,nodelete',
+  'install': true,
+  'install_rpath': '$ORIGIN',
+}
+wrapper_support = static_library('wrapper-support', 'loader.c', '../os-shim/sleep.c', kwargs: wrapper)
+openmp_wrappers = static_library(
+  'openmp-wrappers',
+  ['openmp/fork.c', 'openmp/runtime.c', 'openmp/size.c'],
+  kwargs: wrapper,
+)
+mpi_wrappers = static_library('mpi-wrappers', ['mpi/calls.c', 'mpi/forward.c', 'mpi/progress.c'], kwargs: wrapper)
+
+# What `claims run --lend` preloads. It needs only the C library, since every process of the job gets it.
+libclaims_lend = shared_library(
+  'claims-lend',
+  ['lend/borrow.c', 'lend/idle_threads.c', 'lend/lend.c', 'lend/rank.c'],
+  link_whole: [openmp_wrappers, mpi_wrappers, wrapper_support],
+  dependencies: [libdl, threads],
+  kwargs: installed_wrapper,
+)
 
 libclaims_omp = shared_library(
   'claims-omp',
-  'openmp/follow.c',
-  c_args: strict,
-  include_directories: private_include,
-  link_whole: fork_library,
-  link_args: '-Wl,-z,nodelete',
+  'claimed/regions.c',
+  link_whole: [openmp_wrappers, wrapper_support],
   dependencies: [claims_dep, libdl],
-  gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
-  install: true,
-  install_rpath: '$ORIGIN',
+  kwargs: installed_wrapper,
 )
 claims_omp_dep = declare_dependency(link_with: libclaims_omp, dependencies: claims_dep)
 meson.override_dependency('claims-omp', claims_omp_dep)
 pkgconfig.generate(
   name: 'claims-omp',
   description: 'OpenMP regions that follow a claim',
-  libraries: ['-L${libdir}', '-lclaims-omp'],
+  # Behind OpenMP's library, --as-needed would drop this one, and with it the warning about that.
+  libraries: ['-L${libdir}', '-Wl,-u,claim_omp_is_active', '-lclaims-omp'],
   requires: 'claims',
   variables: 'fortran_module=${includedir}/claims/claims.f90',
 )
@@ -36,16 +49,11 @@ pkgconfig.generate(
 if mpi.found()
   libclaims_mpi = shared_library(
     'claims-mpi',
-    'mpi/await.c',
-    'mpi/calls.c',
-    'mpi/fortran.c',
-    c_args: strict,
-    include_directories: private_include,
-    dependencies: [claims_dep, mpi],
-    gnu_symbol_visibility: 'hidden',
+    'claimed/waits.c',
+    link_whole: [mpi_wrappers, wrapper_support],
+    dependencies: [claims_dep, libdl, threads],
     version: meson.project_version(),
-    install: true,
-    install_rpath: '$ORIGIN',
+    kwargs: installed_wrapper,
   )
   claims_mpi_dep = declare_dependency(link_with: libclaims_mpi, dependencies: claims_dep)
   meson.override_dependency('claims-mpi', claims_mpi_dep)
@@ -57,7 +65,8 @@ if mpi.found()
   )
 endif
 
-# For the examples and the tests.
+# For the examples, the tests and the benchmarks.
+mpicc_with_clang = ['env', 'OMPI_CC=clang', 'MPICH_CC=clang', 'mpicc', '-O2', '-fopenmp=libomp']
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 fortran_ranks_dep = dependency('', required: false)
 if openmp.found() and mpi.found() and add_languages('fortran', native: false, required: get_option('fortran'))

@@ -33,6 +33,7 @@ claims_command = executable(
   c_args: [
     strict,
     '-DCLAIMS_VERSION="@0@"'.format(meson.project_version()),
+    '-DLIBDIR_FROM_BINDIR="@0@"'.format(program_rpath.replace('$ORIGIN/', '')),
   ],
   dependencies: claims_command_dependencies,
   install: true,

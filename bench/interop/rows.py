@@ -7,6 +7,7 @@ INTEGRATE = Program("apps/integrate/claims-integrate")
 REGIONS = Program("bench/interop/regions")
 RUN: Command = [Program("apps/claims/claims"), "run", "--"]
 MPIRUN: Command = ["mpirun", "--allow-run-as-root", "-np", 2, "--mca", "pml", "ob1", "--bind-to"]
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 start = Case(
     "true",
@@ -50,10 +51,42 @@ imbalance = Case(
         Side(
             "1 core a rank",
             [*MPIRUN, "core", Program("bench/interop/imbalance-mpi")],
-            {"OMP_NUM_THREADS": "1"},
+            ONE_THREAD,
         )
     ],
 )
+
+RUNTIMES = ("libgomp", "libomp")
+
+
+def lending(*program: Program | str | int) -> Side:
+    """The variable only makes the harness build the library."""
+    command: Command = [RUN[0], "run", "--lend", "--cores", 2, *MPIRUN, "none", *program]
+    return Side("claims run --lend", command, {"NEEDS": Program("interop/libclaims-lend.so")})
+
+
+def steps(name: str, *arguments: int) -> list[Case]:
+    programs = {runtime: Program(f"bench/interop/steps-{runtime}") for runtime in RUNTIMES}
+    return [
+        Case(
+            f"{name}, {runtime}",
+            lending(program, *arguments),
+            [Side("1 core a rank", [*MPIRUN, "core", program, *arguments], ONE_THREAD)],
+        )
+        for runtime, program in programs.items()
+    ]
+
+
+core_pass = [
+    Case(
+        f"{way}, {runtime}",
+        lending(Program(f"bench/interop/core-pass-{runtime}"), way),
+        [Side("bare futex", [Program("bench/sharing/handover-bare"), "futex"])],
+    )
+    for way in ("passes", "returns")
+    for runtime in RUNTIMES
+]
+balanced = [*steps("even 1 ms", 200, 10, 10, 100), *steps("all-reduces", 300000, 0, 0, 0)]
 
 ROWS = [
     Row("run-start", 0.4, "ms", [start]),
@@ -61,4 +94,9 @@ ROWS = [
     Row("omp-pair", 0.95, "ms", [pair]),
     Row("omp-gaps", 0.85, "ms", [gaps]),
     Row("mpi-imbalance", 1.35, "ms", [imbalance]),
+    Row("lend-100ms", 1.45, "µs", steps("3 to 1", 4, 50, 150, 1000), rounds=3),
+    Row("lend-10ms", 1.4, "µs", steps("3 to 1", 30, 25, 75, 200), rounds=3),
+    Row("lend-1ms", 1.25, "µs", steps("3 to 1", 200, 10, 30, 50), rounds=5, long=True),
+    Row("lend-balanced", 0.97, "µs", balanced, rounds=5, long=True),
+    Row("core-pass", 0.6, "µs", core_pass, rounds=3),
 ]

@@ -1,4 +1,5 @@
-#include "interop/openmp/fork.h"
+/* Stands in for the calls with which GCC and Clang start a parallel region. */
+#include "interop/openmp/size.h"
 
 #include <stdarg.h>
 #include <stdint.h>
@@ -10,22 +11,12 @@
 
 #define REAL(region, name) ((__typeof__(&(name)))(region).fork.openmp->calls[CALL_##name])
 
-/* True if the hooks are to run. */
-static bool begin(struct fork *fork, const void *body, unsigned threads)
-{
-    *fork = (struct fork){.openmp = openmp_of(body), .threads = threads};
-    if (openmp_ask(fork->openmp, CALL_omp_in_parallel))
-        return false;
-    fork_begins(fork);
-    return true;
-}
-
 /* The body tells whose region it is. A return address would not, after a tail call. */
-static const void *address_of(void (*function)(void))
+static void begin(struct fork *fork, uintptr_t body, enum openmp_interface interface,
+                  unsigned threads)
 {
-    const void *address;
-    memcpy(&address, &function, sizeof address);
-    return address;
+    *fork = (struct fork){.openmp = openmp_caller_at(body, interface).openmp};
+    fork_begins(fork, threads);
 }
 
 /* GCC, from version 4.9. */
@@ -39,13 +30,12 @@ struct gomp_region {
     gomp_body *body;
     void *data;
     struct fork fork;
-    bool hooked;
 };
 
 static void gomp_thread(void *arg)
 {
     const struct gomp_region *region = arg;
-    region->fork.thread_starts(&region->fork);
+    fork_join(&region->fork);
     region->body(region->data);
 }
 
@@ -53,17 +43,11 @@ static void gomp_begin(struct gomp_region *region, gomp_body **body, void **data
 {
     region->body = *body;
     region->data = *data;
-    region->hooked = begin(&region->fork, address_of((void (*)(void)) * body), threads);
-    if (region->fork.thread_starts != NULL) {
+    begin(&region->fork, (uintptr_t)*body, OPENMP_ANY, threads);
+    if (region->fork.is_placed) {
         *body = gomp_thread;
         *data = region;
     }
-}
-
-static void gomp_end(const struct gomp_region *region)
-{
-    if (region->hooked)
-        fork_ends(&region->fork);
 }
 
 #define GOMP_ENTRY(name, parameters, ...)                                                          \
@@ -72,7 +56,7 @@ static void gomp_end(const struct gomp_region *region)
         struct gomp_region region;                                                                 \
         gomp_begin(&region, &body, &data, threads);                                                \
         REAL(region, name)(body, data, threads, __VA_ARGS__);                                      \
-        gomp_end(&region);                                                                         \
+        fork_ends(&region.fork);                                                                   \
     }
 #define CHUNKED_LOOP(name)                                                                         \
     GOMP_ENTRY(name,                                                                               \
@@ -98,7 +82,7 @@ EXPORTED unsigned GOMP_parallel_reductions(gomp_body body, void *data, unsigned 
     struct gomp_region region = {.reductions = *(void **)data};
     gomp_begin(&region, &body, &data, threads);
     const unsigned size = REAL(region, GOMP_parallel_reductions)(body, data, threads, flags);
-    gomp_end(&region);
+    fork_ends(&region.fork);
     return size;
 }
 
@@ -124,8 +108,8 @@ struct kmp_region {
 
 static void kmp_thread(int32_t *thread, int32_t *bound_thread, const struct kmp_region *region)
 {
-    if (region->fork.thread_starts != NULL)
-        region->fork.thread_starts(&region->fork);
+    if (region->fork.is_placed)
+        fork_join(&region->fork);
     if (region->count <= FEW_WORDS)
         region->body(thread, bound_thread, WORDS_16(region->words));
     else
@@ -135,7 +119,8 @@ static void kmp_thread(int32_t *thread, int32_t *bound_thread, const struct kmp_
 EXPORTED void __kmpc_fork_call(void *location, int32_t count, kmp_body body, ...)
 {
     if (count > MOST_WORDS)
-        openmp_give_up("a parallel region shares more than 1024 variables, which is Claims' limit");
+        loader_give_up("a parallel region",
+                       "shares more than 1024 variables, which is Claims' limit");
     struct kmp_region region;
     region.body = body;
     region.count = count;
@@ -146,10 +131,9 @@ EXPORTED void __kmpc_fork_call(void *location, int32_t count, kmp_body body, ...
         region.words[i] = va_arg(words, void *);
     va_end(words);
 
-    const bool hooked = begin(&region.fork, address_of((void (*)(void))body), 0);
+    begin(&region.fork, (uintptr_t)body, OPENMP_KMP, 0);
     REAL(region, __kmpc_fork_call)(location, 1, (kmp_body *)(void (*)(void))kmp_thread, &region);
-    if (hooked)
-        fork_ends(&region.fork);
+    fork_ends(&region.fork);
 }
 
 // NOLINTEND(bugprone-reserved-identifier)

@@ -1,114 +1,125 @@
 #include "interop/openmp/runtime.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <link.h>
 #include <stdatomic.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* Every runtime has it, and this library does not. */
-#define LANDMARK "omp_in_parallel"
-
-/* The code in [start, end) calls `openmp`. The list only grows, so reading takes no lock. */
-struct caller {
-    struct openmp openmp;
+/* What is known of the object at [start, end). */
+struct binding {
     uintptr_t start, end;
-    struct caller *next;
+    enum openmp_interface interface;
+    const struct openmp *_Atomic openmp; /* NULL if the object may have been unloaded */
+    atomic_bool is_openblas;
+    struct binding *next;
 };
 
-static struct caller *_Atomic callers;
+/* Both lists only grow, so reading takes no lock. */
+static struct binding *_Atomic bindings;
+static struct openmp *_Atomic runtimes;
 
-void openmp_give_up(const char *why)
+static void *allocate(size_t size)
 {
-    (void)fprintf(stderr, "%s: %s\n", program_invocation_short_name, why);
-    abort();
+    void *memory = calloc(1, size);
+    if (memory == NULL)
+        loader_give_up("OpenMP", "cannot be started, for lack of memory");
+    return memory;
 }
 
-static const struct openmp *add_caller(void *library, uintptr_t start, uintptr_t end)
+static const struct openmp *runtime_in(void *library)
 {
+    for (const struct openmp *known = atomic_load(&runtimes); known != NULL; known = known->next)
+        if (known->library == library)
+            return known;
 #define CALL_NAME(name) #name,
     static const char *const names[] = {OPENMP_CALLS(CALL_NAME)};
-    struct caller *caller = malloc(sizeof *caller);
-    if (caller == NULL)
-        openmp_give_up("there is no memory for starting OpenMP");
-    *caller = (struct caller){.start = start, .end = end, .next = atomic_load(&callers)};
+    struct openmp *openmp = allocate(sizeof *openmp);
+    openmp->library = library;
     for (size_t i = 0; i < OPENMP_CALL_COUNT; i++)
-        *(void **)&caller->openmp.calls[i] = dlsym(library, names[i]);
-    (void)dlerror(); /* the program must not find our failures there */
-    while (!atomic_compare_exchange_weak(&callers, &caller->next, caller))
+        openmp->calls[i] = loader_function(library, names[i]);
+    if (openmp->calls[CALL_omp_get_max_threads] != NULL)
+        openmp->usual_threads = openmp_ask(openmp, CALL_omp_get_max_threads);
+    while (!atomic_compare_exchange_weak(&runtimes, &openmp->next, openmp))
         continue;
-    return &caller->openmp;
+    return openmp;
 }
 
-static const struct openmp *find_caller(uintptr_t code)
+static bool is_kmp_call(const char *name)
 {
-    for (const struct caller *caller = atomic_load(&callers); caller; caller = caller->next)
-        if (caller->start <= code && code < caller->end)
-            return &caller->openmp;
-    return NULL;
+    return strncmp(name, "__kmpc_", strlen("__kmpc_")) == 0;
 }
 
-const struct openmp *openmp_of_program(void)
+static bool is_openmp_call(const char *name)
 {
-    const struct openmp *known = find_caller(0);
-    if (known != NULL)
-        return known;
-    if (dlsym(RTLD_NEXT, LANDMARK) != NULL)
-        return add_caller(RTLD_NEXT, 0, UINTPTR_MAX);
-    (void)dlerror();
-    return NULL;
+    static const char *const landmarks[] = {"omp_get_", "omp_set_", "omp_in_", "GOMP_"};
+    for (size_t i = 0; i < sizeof landmarks / sizeof *landmarks; i++)
+        if (strncmp(name, landmarks[i], strlen(landmarks[i])) == 0)
+            return true;
+    return false;
 }
 
-struct segment {
-    uintptr_t code, start, end;
-    const char *object;
-};
-
-static int find_segment(struct dl_phdr_info *object, size_t size, void *arg)
+static void *find_library(const struct mapped_object *object, enum openmp_interface interface)
 {
-    (void)size;
-    struct segment *segment = arg;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const uintptr_t start = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
-        const uintptr_t end = start + object->dlpi_phdr[i].p_memsz;
-        if (object->dlpi_phdr[i].p_type == PT_LOAD && start <= segment->code &&
-            segment->code < end) {
-            *segment = (struct segment){segment->code, start, end, object->dlpi_name};
-            return 1;
-        }
+    const bool is_kmp = interface == OPENMP_KMP;
+    uintptr_t address = loader_find_import(object, is_kmp ? is_kmp_call : is_openmp_call);
+    if (address == 0)
+        address = (uintptr_t)loader_hidden_function(is_kmp ? "__kmpc_barrier" : "omp_in_parallel");
+    /* --as-needed drops the runtime from a program that makes only calls which are defined here. */
+    void *library = address != 0 ? loader_keep_library(address)
+                                 : dlopen(is_kmp ? "libomp.so.5" : "libgomp.so.1", RTLD_LAZY);
+    if (library == NULL)
+        loader_give_up("OpenMP", "is called, and no library for it is loaded");
+    return library;
+}
+
+static struct binding *binding_for(const struct mapped_object *object,
+                                   enum openmp_interface interface)
+{
+    struct binding *binding = atomic_load(&bindings);
+    for (; binding != NULL; binding = binding->next)
+        if (binding->start == object->start && binding->end == object->end &&
+            binding->interface == interface)
+            return binding;
+    binding = allocate(sizeof *binding);
+    *binding = (struct binding){.start = object->start, .end = object->end, .interface = interface};
+    while (!atomic_compare_exchange_weak(&bindings, &binding->next, binding))
+        continue;
+    return binding;
+}
+
+__attribute__((noinline)) static struct openmp_caller meet_caller(uintptr_t code,
+                                                                  enum openmp_interface interface)
+{
+    struct mapped_object object;
+    if (!loader_find_object(code, &object)) /* it was compiled at run time */
+        object = (struct mapped_object){.start = code, .end = code + 1, .path = ""};
+    const struct openmp_caller caller = {runtime_in(find_library(&object, interface)),
+                                         strstr(basename(object.path), "openblas") != NULL};
+    struct binding *binding = binding_for(&object, interface);
+    atomic_store(&binding->is_openblas, caller.is_openblas);
+    atomic_store(&binding->openmp, caller.openmp);
+    return caller;
+}
+
+struct openmp_caller openmp_caller_at(uintptr_t code, enum openmp_interface interface)
+{
+    for (const struct binding *each = atomic_load(&bindings); each != NULL; each = each->next) {
+        if (code < each->start || code >= each->end || each->interface != interface)
+            continue;
+        const struct openmp *openmp = atomic_load(&each->openmp);
+        if (openmp != NULL)
+            return (struct openmp_caller){openmp, atomic_load(&each->is_openblas)};
     }
-    return 0;
+    return meet_caller(code, interface);
 }
 
-/* Neither handle is ever closed, so the caller's addresses keep their meaning. */
-static void *runtime_needed_by(const char *object)
+/* Another object, bound to another runtime, may come to lie where this one was. */
+EXPORTED int dlclose(void *handle)
 {
-    void *handle = object != NULL ? dlopen(object, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    const void *landmark = handle != NULL ? dlsym(handle, LANDMARK) : NULL;
-    Dl_info runtime;
-    if (landmark != NULL && dladdr(landmark, &runtime) != 0)
-        return dlopen(runtime.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    /* --as-needed drops libgomp from a program that makes only calls which are defined here. */
-    return dlopen("libgomp.so.1", RTLD_LAZY);
-}
-
-__attribute__((noinline)) static const struct openmp *meet_caller(uintptr_t code)
-{
-    const struct openmp *openmp = openmp_of_program();
-    if (openmp != NULL)
-        return openmp;
-    struct segment segment = {code, code, code + 1, NULL};
-    dl_iterate_phdr(find_segment, &segment);
-    void *runtime = runtime_needed_by(segment.object);
-    if (runtime == NULL)
-        openmp_give_up("OpenMP is called, and no library for it is loaded");
-    return add_caller(runtime, segment.start, segment.end);
-}
-
-const struct openmp *openmp_of(const void *code)
-{
-    const struct openmp *known = find_caller((uintptr_t)code);
-    return known != NULL ? known : meet_caller((uintptr_t)code);
+    const uint64_t before = loader_unloaded_count();
+    const int result = loader_close(handle);
+    if (loader_unloaded_count() != before)
+        for (struct binding *each = atomic_load(&bindings); each != NULL; each = each->next)
+            atomic_store(&each->openmp, NULL);
+    return result;
 }

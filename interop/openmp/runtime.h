@@ -1,9 +1,9 @@
 /* The OpenMP runtime that a piece of code would call if this library were not in the way. */
 #pragma once
 
-#include <stdbool.h>
+#include "interop/loader.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+#include <stddef.h>
 
 /* Those that take a chunk size, and those that leave the schedule to OMP_SCHEDULE. */
 #define CHUNKED_LOOPS(X)                                                                           \
@@ -26,24 +26,40 @@
     X(__kmpc_fork_call)                                                                            \
     X(kmp_set_blocktime)                                                                           \
     X(omp_get_max_threads)                                                                         \
-    X(omp_get_num_procs)                                                                           \
+    X(omp_get_level)                                                                               \
+    X(omp_get_num_threads)                                                                         \
     X(omp_get_thread_num)                                                                          \
     X(omp_in_parallel)                                                                             \
     X(omp_pause_resource_all)                                                                      \
+    X(omp_set_dynamic)                                                                             \
     X(omp_set_num_threads)
 
 #define CALL_INDEX(name) CALL_##name,
 enum openmp_call { OPENMP_CALLS(CALL_INDEX) OPENMP_CALL_COUNT };
 
 struct openmp {
-    void (*calls[OPENMP_CALL_COUNT])(void); /* NULL for those that it lacks */
+    any_function *calls[OPENMP_CALL_COUNT]; /* NULL for those that it lacks */
+    int usual_threads;                      /* its team size before the program chose one */
+    void *library;
+    struct openmp *next;
 };
 
-/* The one that the program was linked with, or NULL. */
-const struct openmp *openmp_of_program(void);
+/* A program or library that calls OpenMP. */
+struct openmp_caller {
+    const struct openmp *openmp;
+    bool is_openblas;
+};
 
-/* A plug-in, such as a Python module, may bring a runtime of its own. Never NULL. */
-const struct openmp *openmp_of(const void *code);
+/* One object can hold code from both compilers, and libgomp lacks the calls that Clang makes. */
+enum openmp_interface { OPENMP_ANY, OPENMP_KMP };
+
+/* A plug-in, such as a Python module, may bring a runtime of its own. */
+struct openmp_caller openmp_caller_at(uintptr_t code, enum openmp_interface interface);
+
+static inline bool openmp_is_libomp(const struct openmp *openmp)
+{
+    return openmp->calls[CALL_kmp_set_blocktime] != NULL;
+}
 
 static inline int openmp_ask(const struct openmp *openmp, enum openmp_call call)
 {
@@ -54,6 +70,3 @@ static inline void openmp_set(const struct openmp *openmp, enum openmp_call call
 {
     ((void (*)(int))openmp->calls[call])(value);
 }
-
-/* For a call that can neither be passed on nor fail. */
-__attribute__((noreturn)) void openmp_give_up(const char *why);

@@ -2,10 +2,11 @@ if sanitized
   subdir_done()
 endif
 
-# Two of them exist to stand in for functions of OpenMP or MPI.
-openmp_names = 'GOMP_|__kmpc_|omp_'
+# Three of them exist to stand in for functions of OpenMP or MPI.
+openmp_names = 'GOMP_|__kmpc_|omp_|dlclose'
 other_exports = [
   [libclaims_omp, 'claim_|' + openmp_names],
+  [libclaims_lend, 'MPI_|mpi_|sched_yield|' + openmp_names],
   mpi.found() ? [libclaims_mpi, 'MPI_|mpi_', transport_plugins, 'claim_'] : [],
   'claims-pfb' in commands ? [libclaims_pfb, 'pfb_'] : [],
 ]

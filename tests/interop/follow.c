@@ -143,6 +143,27 @@ static void keeps_chosen_sizes(void)
     run_in("cores(4) && places(1)", vary_sizes);
 }
 
+static void choose_in_other_tasks(void *arg)
+{
+    (void)arg;
+#pragma omp parallel
+    omp_set_num_threads(1);
+    require_one_thread_a_core(muster());
+#pragma omp task if (0)
+    {
+        omp_set_num_threads(2);
+        REQUIRE(omp_get_max_threads() == 2);
+    }
+    REQUIRE(omp_get_max_threads() == 3);
+    omp_set_num_threads(5); /* as OMP_NUM_THREADS has it */
+    REQUIRE(muster().size == 5);
+}
+
+static void sizes_belong_to_tasks(void)
+{
+    run_in("cores(3) && places(1)", choose_in_other_tasks);
+}
+
 static void use_each_construct(void *arg)
 {
     (void)arg;
@@ -334,6 +355,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {"follows_reinvades", follows_reinvades},
         {"keeps_chosen_sizes", keeps_chosen_sizes},
+        {"sizes_belong_to_tasks", sizes_belong_to_tasks},
         {"passes_on_each_construct", passes_on_each_construct},
         {"takes_turns_at_each_place", takes_turns_at_each_place},
         {"keeps_workers_out", keeps_workers_out},

@@ -1,5 +1,5 @@
 python = find_program('python3')
-unit = {'env': test_env, 'suite': 'unit', 'timeout': 120, 'depends': [claimsd]}
+unit = {'env': test_env, 'suite': ['unit', 'interop'], 'timeout': 120, 'depends': [claimsd]}
 
 clang = find_program('clang', required: false)
 clang_openmp = [clang, '-O1', '-D_GNU_SOURCE', '-fopenmp=libomp']
@@ -26,6 +26,26 @@ if has_libomp
 endif
 test('openmp', python, args: [files('follow.py'), follow], kwargs: unit)
 
+plugin_programs = [
+  executable('plugin-host', 'plugin_host.c', dependencies: libdl),
+  shared_module('plugin-gcc', 'plugin.c', dependencies: openmp),
+]
+if has_libomp
+  plugin_programs += custom_target(
+    input: 'plugin.c',
+    output: 'libplugin-clang.so',
+    command: [clang_openmp, '-shared', '-fPIC', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+endif
+wrappers = [files('wrappers.py'), meson.project_build_root()]
+preloaded = [claims_command, libclaims_lend, libclaims_omp]
+test(
+  'wrappers-openmp',
+  python,
+  args: [wrappers, '', 'OpenMP'],
+  kwargs: unit + {'depends': [preloaded, plugin_programs, follow]},
+)
+
 pi = 'pi = 3.141593'
 examples = {
   'pi': [pi + ', with teams of 1', claims_command, 'run', '--cores', '1', existing['pi']],
@@ -38,12 +58,40 @@ if mpi.found() and mpirun.found()
   launcher = [claims_command, mpirun.full_path()]
   lenders = {'c': executable('lend', 'lend.c', dependencies: [claims_mpi_dep, claims_omp_dep, openmp, mpi])}
   examples += {'pi-ranks': [pi, ranks.full_path(), launcher, existing['ranks']]}
+  rank_programs = [libclaims_mpi, executable('unmodified', 'unmodified.c', dependencies: [openmp, mpi])]
+  if has_libomp
+    rank_programs += custom_target(
+      input: 'unmodified.c',
+      output: 'unmodified-clang',
+      command: [mpicc_with_clang, '-D_GNU_SOURCE', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+  endif
   if fortran_ranks_dep.found()
+    foreach binding : ['77', '90', '08']
+      rank_programs += executable(
+        'unmodified-f' + binding,
+        'unmodified.F90',
+        fortran_args: ['-DBINDING=@0@'.format(binding.to_int()), '-w'],
+        dependencies: [fortran_mpi, dependency('openmp', language: 'fortran')],
+      )
+    endforeach
+    rank_programs += [
+      executable('fortran-host', 'fortran_host.c', dependencies: [claims_mpi_dep, mpi, libdl]),
+      shared_module('fortran-kernel', 'fortran_kernel.F90', fortran_args: '-w', dependencies: [claims_mpi_dep, fortran_mpi]),
+    ]
     foreach name, flags : {'f90': [], 'f08': ['-DF08']}
       lenders += {name: executable('lend-' + name, 'lend.F90', fortran_args: flags, dependencies: fortran_ranks_dep)}
     endforeach
     examples += {'pi-fortran': [pi, ranks.full_path(), launcher, existing['fortran']]}
   endif
+  foreach name : ['MPI', 'Lend']
+    test(
+      'wrappers-' + name.to_lower(),
+      python,
+      args: [wrappers, mpirun.full_path(), name],
+      kwargs: unit + {'depends': [preloaded, rank_programs]},
+    )
+  endforeach
   foreach name, program : lenders
     test('lend-' + name, ranks, args: [launcher, program], kwargs: unit)
   endforeach

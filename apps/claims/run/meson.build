@@ -4,6 +4,7 @@ run_sources = files(
   'confine.c',
   'host_list.c',
   'host_watch.c',
+  'lending.c',
   'monitor.c',
   'mpirun.c',
   'path_search.c',

@@ -2,6 +2,7 @@
 #include "apps/claims/command.h"
 #include "apps/claims/run/confine.h"
 #include "apps/claims/run/host_list.h"
+#include "apps/claims/run/lending.h"
 #include "apps/claims/run/path_search.h"
 #include "apps/claims/run/restart.h"
 #include "apps/claims/run/supervise.h"
@@ -26,7 +27,7 @@ static const int64_t DEFAULT_SILENCE_NS = 30000000000;
 
 struct job {
     claim_constraint *want;
-    bool is_bounded, elastic, no_pause;
+    bool is_bounded, elastic, no_pause, lends, reports;
     int64_t time_ns;
     const char *hosts;
     struct restart_terms restart;
@@ -137,6 +138,8 @@ static struct job read_arguments(int argc, char **argv)
         {"want", required_argument, NULL, 'w'},
         {"elastic", no_argument, NULL, 'e'},
         {"no-pause", no_argument, NULL, 'n'},
+        {"lend", no_argument, NULL, 'l'},
+        {"report", no_argument, NULL, 'r'},
         {"time", required_argument, NULL, 't'},
         {"hosts", required_argument, NULL, 'H'},
         {"hostfile", required_argument, NULL, OPTION_HOSTFILE},
@@ -150,7 +153,7 @@ static struct job read_arguments(int argc, char **argv)
                       .restart.silence_ns = DEFAULT_SILENCE_NS};
     bool wants_claim = false;
     for (int option;
-         (option = command_option(&run_command, argc, argv, "c:w:ent:H:", options)) != -1;) {
+         (option = command_option(&run_command, argc, argv, "c:w:enlrt:H:", options)) != -1;) {
         if (read_host_option(&job, option))
             continue;
         wants_claim = true;
@@ -161,12 +164,18 @@ static struct job read_arguments(int argc, char **argv)
             job.time_ns = parse_time("--time", optarg);
         else if (option == 'n')
             job.no_pause = true;
+        else if (option == 'l')
+            job.lends = true;
+        else if (option == 'r')
+            job.reports = true;
         else
             job.want = claim_and(job.want, option == 'c' ? parse_cores(optarg)
                                                          : claim_constraint_parse(optarg));
         check_want(&job);
     }
     check_host_options(&job, wants_claim);
+    if (job.reports && !job.lends)
+        exit(command_misuse(&run_command, "--report needs --lend"));
     if (optind == argc)
         exit(command_misuse(&run_command, "run needs a command"));
     job.command = argv + optind;
@@ -220,16 +229,20 @@ static int run_in_claim(const struct job *job, const char *program)
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc(), own_cpus = hwloc_bitmap_alloc();
     claim_status status = cpus != NULL && own_cpus != NULL ? take_claim(job, &terms, cpus, own_cpus)
                                                            : FAIL_NO_MEMORY("a set of CPUs");
-    hwloc_bitmap_free(cpus);
-    hwloc_bitmap_free(own_cpus);
     if (status == CLAIM_SYSTEM && !job->is_bounded && terms.machine != NULL) {
         command_failure("'%s' runs without a claim, as %s", job->command[0], claim_error());
-        status = CLAIM_OK;
+        status = job->lends ? affinity_allowed(cpus) : CLAIM_OK;
     }
+    struct lending lending = {0};
+    if (status == CLAIM_OK && job->lends)
+        status = lending_start(&lending, terms.machine, cpus, job->reports);
+    hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(own_cpus);
     const int error = status == CLAIM_OK ? child_start(&child, program, job->command) : 0;
     const bool in_time = status == CLAIM_OK && error == 0 && supervise(&child, &terms);
     command_link_close(terms.link);
     child_finish(&child);
+    lending_finish(&lending);
     return status != CLAIM_OK ? command_failure("%s", claim_error())
            : error != 0       ? command_cannot_run(job->command[0], error)
            : in_time          ? child_follow_end(&child)
@@ -283,6 +296,9 @@ const struct command run_command = {
         "  -w, --want CONSTRAINT  reserve by a constraint, such as 'places(1) && wait(10s)'\n"
         "  -e, --elastic          share those cores instead of reserving them\n"
         "  -n, --no-pause         count the command's threads, but let it take no turns\n"
+        "  -l, --lend             let MPI ranks that wait lend their cores to others' OpenMP "
+        "teams\n"
+        "  -r, --report           with --lend: at the end, print where each rank's time went\n"
         "  -t, --time DURATION    end the command after that long, such as 90s or 2h\n"
         "  -H, --hosts A,B,C      instead, let a Claims program span these hosts, through mpirun\n"
         "      --hostfile FILE    the same; the job moves, at a checkpoint, when the file changes\n"

@@ -1,0 +1,87 @@
+/* libclaims-omp: parallel regions inside an activity follow its place. */
+#include "interop/openmp/team.h"
+
+#include <claims/region.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <threads.h>
+
+/* <claims/omp.h> would make this library need an OpenMP compiler. */
+EXPORTED bool claim_omp_is_active(void);
+
+enum { PAUSE_SOFT = 1, SHORTEST_BLOCKTIME_MS = 1 };
+
+static thread_local const struct openmp *last_openmp;
+
+/* libgomp's idle threads spin for milliseconds, and only ending them stops that. */
+static void dismiss_team(void)
+{
+    if (last_openmp->calls[CALL_omp_pause_resource_all] != NULL)
+        ((int (*)(int))last_openmp->calls[CALL_omp_pause_resource_all])(PAUSE_SOFT);
+}
+
+static unsigned team_limit(struct openmp_caller caller)
+{
+    (void)caller;
+    return claim_region_limit();
+}
+
+static unsigned team_fixed_size(void)
+{
+    return 0;
+}
+
+static unsigned team_begin(const struct openmp *openmp, unsigned chosen, void **state)
+{
+    *state = claim_region_begin(chosen, openmp_is_libomp(openmp) ? NULL : dismiss_team);
+    if (*state == NULL)
+        return 0;
+    /* libomp's idle threads would spin for 200 ms. */
+    if (last_openmp != openmp && openmp_is_libomp(openmp))
+        openmp_set(openmp, CALL_kmp_set_blocktime, SHORTEST_BLOCKTIME_MS);
+    last_openmp = openmp;
+    return claim_region_threads(*state);
+}
+
+static void team_join(void *state, unsigned index)
+{
+    claim_region_join(state, index);
+}
+
+static void team_end(void *state)
+{
+    claim_region_end(state);
+}
+
+const struct team_source claim_omp_team_source = {team_limit, team_fixed_size, team_begin,
+                                                  team_join, team_end};
+const struct team_source *team_source = &claim_omp_team_source;
+
+/* Every runtime has both calls, and a library that stands in for one has only the first. */
+static bool find_runtime_in_front(struct mapped_object *first)
+{
+    const uintptr_t landmark = (uintptr_t)loader_function(RTLD_DEFAULT, "omp_in_parallel");
+    return loader_find_object((uintptr_t)loader_function(RTLD_DEFAULT, "GOMP_parallel"), first) &&
+           first->start <= landmark && landmark < first->end;
+}
+
+bool claim_omp_is_active(void)
+{
+    struct mapped_object runtime;
+    return !find_runtime_in_front(&runtime);
+}
+
+__attribute__((constructor)) static void start_openmp(void)
+{
+    struct mapped_object runtime;
+    if (find_runtime_in_front(&runtime))
+        (void)fprintf(stderr,
+                      "%s: %s was loaded before libclaims-omp, so each OpenMP team inside a claim "
+                      "will share one core; link -lclaims-omp first\n",
+                      program_invocation_short_name, runtime.path);
+    /* libomp counts the CPUs at its first call, which must not come from a pinned thread. */
+    any_function *ask = loader_function(RTLD_NEXT, "omp_get_max_threads");
+    if (ask != NULL)
+        (void)((int (*)(void))ask)();
+}

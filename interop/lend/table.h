@@ -1,0 +1,58 @@
+/* The memory through which the ranks of a `claims run --lend` on one host pass cores to each other.
+ * `claims run` makes it, and names it in TABLE_VARIABLE. To the manager the job is one claim. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TABLE_VARIABLE "CLAIMS_LEND"
+#define TABLE_NAME "claims-lend-1" /* of the memfd. The number changes with the layout */
+
+enum { TABLE_MOST_CORES = 4096, TABLE_MOST_SIBLINGS = 8, TABLE_LINE = 64 };
+
+struct table_core {
+    _Alignas(TABLE_LINE) _Atomic uint64_t word; /* see core_word.h */
+    _Atomic unsigned owner;
+    unsigned cpu_count; /* 0 on a simulated machine, where nothing is pinned */
+    unsigned cpus[TABLE_MOST_SIBLINGS];
+};
+
+/* Summed over all processes that have been this rank. */
+struct rank_times {
+    int64_t total_ns, waiting_ns;
+    int64_t borrowing_ns; /* in regions that had borrowed cores */
+    int64_t borrowed_core_ns, computing_core_ns;
+};
+
+struct table_rank {
+    _Alignas(TABLE_LINE) _Atomic uint32_t bell; /* a futex word, on which the rank sleeps */
+    _Atomic int pid;                            /* 0 while no process is this rank */
+    _Atomic unsigned first_core, core_count;
+    _Alignas(TABLE_LINE) unsigned world_rank;
+    struct rank_times times;
+};
+
+/* Why a rank has run as it would without --lend. */
+enum table_obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_LAUNCHER, /* it did not tell the rank's place on this host */
+    OBSTACLE_CROWDED,  /* more ranks than cores, or two jobs at once */
+    OBSTACLE_MPI,      /* it does not show when it waits */
+    OBSTACLE_CLAIMS,   /* the program makes claims of its own */
+    OBSTACLE_COUNT,
+};
+
+struct table {
+    unsigned core_count;
+    bool is_timed; /* even calls of MPI's that hardly wait */
+    _Atomic unsigned obstacle;
+
+    /* A bit for each core that is likely to be lent, so that a borrower need not look at all. */
+    _Alignas(TABLE_LINE) _Atomic uint64_t offers[TABLE_MOST_CORES / 64];
+
+    /* Only the pages that are used take memory. */
+    struct table_core cores[TABLE_MOST_CORES];
+    struct table_rank ranks[TABLE_MOST_CORES];
+};

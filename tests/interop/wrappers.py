@@ -1,0 +1,112 @@
+"""The wrappers change nothing that a program sees, and `claims run --lend` balances ranks.
+
+Usage: wrappers.py BUILD_FOLDER MPIRUN TEST_CLASS
+"""
+
+import os
+import re
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+BUILD, MPIRUN = Path(sys.argv[1]).resolve(), sys.argv[2]
+HERE, CLAIMS = BUILD / "tests/interop", BUILD / "apps/claims/claims"
+ENV = {
+    **{k: v for k, v in os.environ.items() if not re.match("G?OMP_|KMP_|CLAIMS_TOPOLOGY", k)},
+    "CLAIMS_MANAGER": "private",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",  # MPI leaks
+}
+FOUR_CORES = {"CLAIMS_TOPOLOGY": "node:1 core:4 pu:1"}
+
+
+def built(*patterns):
+    programs = [path for pattern in patterns for path in HERE.glob(pattern) if path.is_file()]
+    if not programs:
+        raise unittest.SkipTest(f"{patterns[0]} is not built")
+    return programs
+
+
+def run(*command, **env):
+    done = subprocess.run(command, env=ENV | env, timeout=30, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command}: {done.returncode}\n{done.stdout}{done.stderr}"
+    return done.stderr
+
+
+def lend(*program, ranks=2, options=(), machine=FOUR_CORES):
+    return run(CLAIMS, "run", "--lend", *options, MPIRUN, "-np", str(ranks), *program, **machine)
+
+
+def library(name):
+    return str(BUILD / f"interop/libclaims-{name}.so")
+
+
+class OpenMP(unittest.TestCase):
+    def test_each_plugin_reaches_its_own_runtime(self):
+        plugins = built("libplugin-*.so") * 3
+        for preload in ("", library("omp"), library("lend"), f"{library('lend')}:{library('omp')}"):
+            for runtime in ("", "libgomp.so.1"):
+                with self.subTest(preload=preload, runtime=runtime):
+                    run(HERE / "plugin-host", *plugins, LD_PRELOAD=f"{preload} {runtime}")
+
+    def test_a_wrong_order_is_told(self):
+        said = run(HERE / "plugin-host", LD_PRELOAD=f"libgomp.so.1 {library('omp')}")
+        self.assertRegex(said, "libgomp.* before libclaims-omp")
+        self.assertEqual(run(HERE / "plugin-host", LD_PRELOAD=f"{library('omp')} libgomp.so.1"), "")
+
+    def test_a_claims_program_is_left_to_itself(self):
+        for program in built("follow", "follow-clang"):
+            run(CLAIMS, "run", "--lend", program, "follows_reinvades", **FOUR_CORES)
+
+
+class MPI(unittest.TestCase):
+    def test_other_ranks_need_no_wrappers(self):
+        plain = [HERE / "unmodified", "adds_no_barrier"]
+        wrapped = ["env", f"LD_PRELOAD={library('mpi')}", *plain]
+        run(MPIRUN, "-np", "1", *wrapped, ":", "-np", "1", *plain)
+
+    def test_fortran_beside_c(self):
+        for plugin in built("libfortran-kernel.so"):
+            run(MPIRUN, "-np", "2", HERE / "fortran-host", plugin)
+
+
+class Lend(unittest.TestCase):
+    def test_teams_grow(self):
+        for program in built("unmodified", "unmodified-clang"):
+            for scenario in ("grows", "keeps_chosen_sizes"):
+                with self.subTest(program=program.name, scenario=scenario):
+                    lend(program, scenario)
+        lend(HERE / "unmodified", "grows", ranks=4)
+
+    def test_fortran(self):
+        for program in built("unmodified-f*"):
+            lend(program)
+
+    def test_errors_are_mpis_own(self):
+        lend(HERE / "unmodified", "keeps_errors")
+
+    def test_a_lender_waits_for_nobody(self):
+        if subprocess.run([CLAIMS, "run", "-c", "2", "true"], env=ENV).returncode != 0:
+            self.skipTest("needs two cores")
+        for program in built("unmodified", "unmodified-clang"):
+            lend(program, "recalls_inside_a_region", options=["-c", "2"], machine={})
+
+    def test_report(self):
+        said = lend(HERE / "unmodified", "grows", options=["--report"])
+        rows = re.findall(r"^ +(\d) +2 .* s +([\d.]+)$", said, re.MULTILINE)
+        self.assertEqual([rank for rank, _ in rows], ["0", "1"], said)
+        self.assertGreaterEqual(float(rows[0][1]), 1)
+        self.assertRegex(said, r"parallel efficiency \d+% of 4 cores")
+
+    def test_too_many_ranks_run_anyway(self):
+        one_core = {"CLAIMS_TOPOLOGY": "node:1 core:1 pu:1"}
+        said = lend(HERE / "unmodified", "adds_no_barrier", machine=one_core)
+        self.assertIn("outnumbered the cores", said)
+
+
+unittest.main(argv=[sys.argv[0], *sys.argv[3:]])
