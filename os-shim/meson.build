@@ -1,6 +1,7 @@
 library_sources += files(
   'affinity.c',
   'cgroup.c',
+  'daemon.c',
   'inherited_mask.c',
   'job_mask.c',
   'kernel_file.c',

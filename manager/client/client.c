@@ -148,8 +148,6 @@ claim_status client_call(struct client *client, struct call *call)
     const claim_status status = client->private_manager != NULL ? private_link_call(client, call)
                                                                 : socket_link_call(client, call);
     LIST_REMOVE(call, link);
-    if (status == CLAIM_OK && call->status == CLAIM_OK)
-        usage_start(client);
     if (status == CLAIM_OK && call->cancelled && call->status == CLAIM_NOT_ENOUGH_RESOURCES)
         return FAIL_INTERRUPTED("the wait for cores");
     if (status == CLAIM_OK && call->status != CLAIM_OK)

@@ -2,6 +2,7 @@
 
 #include "manager/client/launch.h"
 #include "manager/client/messages.h"
+#include "manager/client/usage.h"
 #include "manager/protocol/nested_pool.h"
 #include "os-shim/sleep.h"
 
@@ -100,6 +101,32 @@ static claim_status start_watching(struct client *client)
     return CLAIM_OK;
 }
 
+static void *report_usage(void *argument)
+{
+    struct client *client = argument;
+    pthread_setname_np(pthread_self(), "claims-usage");
+    for (uint32_t answered = 0;;) {
+        const int64_t cpu_ns = usage_await_request(&client->shared_page->usage, &answered);
+        client_lock();
+        if (client->channel != NULL) {
+            wire_put_number(client_begin(client, WIRE_USAGE), (uint64_t)cpu_ns);
+            socket_link_tell(client);
+        }
+        client_unlock();
+    }
+    return NULL;
+}
+
+/* After each grant and greeting. Without the thread, a manager takes a process that it cannot see
+ * for busy. */
+static void report_if_needed(struct client *client)
+{
+    struct shared_page_usage *usage = &client->shared_page->usage;
+    pthread_t thread;
+    if (!LIST_EMPTY(&client->leases) && !atomic_load(&usage->reports) && usage_needs_reports(usage))
+        atomic_store(&usage->reports, client_start_thread(client, report_usage, &thread) == 0);
+}
+
 /* A nested pool that has ended starts no manager, and its clients belong to the one outside. */
 static bool leave_nested_pool(struct client *client)
 {
@@ -146,6 +173,7 @@ claim_status socket_link_connect(struct client *client)
     client->greeted = true;
     client->greeted_inode = client->shared_page_file.inode;
     client->may_be_recorded = !LIST_EMPTY(&client->leases);
+    report_if_needed(client);
     pthread_cond_broadcast(&client->channel_changed);
     if (client->may_be_recorded && !client->watched)
         (void)start_watching(client); /* if it fails, the next call says so */
@@ -293,5 +321,6 @@ claim_status socket_link_call(struct client *client, struct call *call)
         if (quick_losses == MOST_QUICK_LOSSES)
             status = FAIL(CLAIM_SYSTEM, "the manager keeps going away before it answers");
     }
+    report_if_needed(client);
     return status;
 }

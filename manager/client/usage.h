@@ -2,6 +2,7 @@
  * asks a client that it cannot see, in another pid namespace, and one that speaks for others. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Both are called on a thread of the library, with every signal blocked and no lock held. */
@@ -17,9 +18,13 @@ struct usage_reporter {
 /* Before the process's first lease. The child of a fork has no reporter. */
 void usage_set_reporter(struct usage_reporter reporter);
 
-struct client;
+struct shared_page_usage;
 
-/* The first starts the thread that reports, if one is needed; the second is for the child
- * of a fork. */
-void usage_start(struct client *client);
+bool usage_needs_reports(const struct shared_page_usage *usage);
+
+/* For the one thread that reports. Sleeps until the manager has asked again since `*answered`,
+ * which begins as 0, and returns the CPU time. */
+int64_t usage_await_request(struct shared_page_usage *usage, uint32_t *answered);
+
+/* In the child of a fork. */
 void usage_forget(void);

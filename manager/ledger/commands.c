@@ -246,8 +246,10 @@ static uint64_t digest_of_report(const struct commands *commands,
     const uint64_t facts[] = {command->team.threads, command->others.threads, command->job,
                               command->no_pause, command->hosts_claims};
     const size_t words = (size_t)2 * (commands->cpu_words + commands->ledger->words);
-    return hash_bytes(hash_bytes(HASH_SEED, facts, sizeof facts), command->sets,
-                      words * sizeof(core_word));
+    uint64_t digest = hash_bytes(HASH_SEED, command->sets, words * sizeof(core_word));
+    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+        digest = hash_mix(digest, facts[i]);
+    return digest;
 }
 
 claim_status commands_take_report(struct commands *commands, struct shared_command *command,

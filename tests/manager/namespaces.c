@@ -147,7 +147,7 @@ Test(namespaces, ordinary_users_are_served_under_hidepid)
     kill_manager();
     start_manager(hide_other_users);
     cr_expect_eq(free_cores(), 1);
-    begin(waiter, open_as_another_user, "cores(4)");
+    begin(waiter, open_as_another_user, "cores(4) && exclusive"); /* any other would borrow */
     EVENTUALLY(waiters() == 1);
     puppet_kill(holder);
     cr_expect_eq(await(waiter).cores, 15);
@@ -176,6 +176,17 @@ Test(namespaces, a_client_that_the_manager_cannot_see_reports_its_idleness)
 {
     start_manager(enter_pid_namespace);
     expect_a_loan_from_the_idle_one_only(open_lease);
+}
+
+Test(namespaces, a_holder_that_only_the_successor_cannot_see_lends)
+{
+    start_manager(stay);
+    struct puppet *sleeper = puppet_new(), *waiter = puppet_new();
+    must(sleeper, open_lease, "cores(4)");
+    kill_manager();
+    start_manager(enter_pid_namespace);
+    cr_expect_eq(must(waiter, open_lease, "cores(4) && wait(20s)"), 15);
+    finish();
 }
 
 Test(namespaces, idleness_is_seen_under_hidepid)

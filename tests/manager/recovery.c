@@ -102,7 +102,7 @@ Test(recovery, a_manager_that_does_not_answer_holds_up_no_running_program)
 Test(recovery, waiters_keep_their_order)
 {
     struct puppet *holder = puppet_new(), *older = puppet_new(), *younger = puppet_new();
-    must(holder, open_lease, "cores(4)");
+    must(holder, open_lease, "cores(4) && exclusive");
     begin(older, open_lease, "cores(4)");
     EVENTUALLY(waiters() == 1);
     usleep(50000);
