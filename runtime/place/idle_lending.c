@@ -136,7 +136,7 @@ static void watch(void *arg)
         }
         lending = borrower_count > 0;
         process_unlock(&lock);
-        usleep((lending ? LENDING_POLL_NS : LENDING_IDLE_NS) / 1000);
+        usleep((useconds_t)(lending ? LENDING_POLL_NS : LENDING_IDLE_NS) / 1000);
     }
 }
 
