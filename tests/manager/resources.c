@@ -132,7 +132,7 @@ Test(resources, a_holder_that_closed_our_descriptors_keeps_its_claim)
     daemon_signal(SIGKILL);
     daemon_start(NULL);
     must(puppet, change_lease, "cores(1,all)");
-    begin(puppet_new(), open_lease, "cores(1)");
+    begin(puppet_new(), open_lease, "cores(1) && exclusive");
     EVENTUALLY(run(puppet, check_settled, "cores(1,all)").status == CLAIM_BUSY);
     must(puppet, check_untouched, "");
 }
