@@ -68,6 +68,24 @@ endforeach
 subdir('man')
 subdir('completion')
 
+# For the tests and benchmarks; pip installs the package. An interpreter cannot load sanitized code.
+python_package = []
+python_target = import('python').find_installation(
+  find_program('/usr/bin/python3', 'python3').full_path(),
+  required: get_option('python').disable_auto_if(sanitized or meson.is_subproject()),
+)
+if python_target.found() and python_target.language_version().version_compare('>=3.11')
+  python_headers = python_target.dependency(required: get_option('python'), include_type: 'system')
+  if python_headers.found() and cc.has_header('Python.h', dependencies: python_headers)
+    is_wheel = false
+    claims_pfb_dep = dependency('', required: false)
+    if is_variable('libclaims_pfb')
+      claims_pfb_dep = declare_dependency(link_with: libclaims_pfb, include_directories: 'apps/pfb')
+    endif
+    subdir('python/claims')
+  endif
+endif
+
 # A project that has this one as a subproject gets the rest only if it asks for the tests.
 if meson.is_subproject() and not get_option('tests').enabled()
   subdir_done()

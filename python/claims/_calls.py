@@ -1,0 +1,90 @@
+"""Requests and replies between places. Both are always copies, within one process too."""
+
+import pickle
+import traceback
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import cloudpickle
+
+from . import _core
+from ._errors import Error
+
+
+class RemoteTraceback(Exception):
+    """The cause of an exception from another place: where it was raised there."""
+
+
+def pack(value: object) -> bytes:
+    """pickle is many times faster, but only names a function, and other ranks lack the script's."""
+    try:
+        packed = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        if b"__main__" not in packed:
+            return packed
+    except (pickle.PicklingError, AttributeError, TypeError):
+        pass
+    return bytes(cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+
+
+def _rebuild(
+    kind: type[BaseException], args: tuple[object, ...], attributes: dict[str, object]
+) -> BaseException:
+    error = kind.__new__(kind)
+    error.args = args
+    vars(error).update(attributes)
+    return error
+
+
+def _travels(value: object) -> bool:
+    try:
+        pickle.loads(pack(value))
+    except Exception:
+        return False
+    return True
+
+
+def _pack_exception(error: BaseException) -> bytes:
+    """An exception's own pickle calls its class with its `args`, which many classes do not take."""
+    try:
+        packed = pack((_identity, (error,)))
+        if str(pickle.loads(packed)[1][0]) == str(error):
+            return packed
+    except Exception:
+        pass
+    if not _travels(type(error)):
+        return pack((Error, (f"{type(error).__name__}: {error}",)))
+    args = tuple(arg if _travels(arg) else repr(arg) for arg in error.args)
+    attributes = {name: value for name, value in vars(error).items() if _travels(value)}
+    return pack((_rebuild, (type(error), args, attributes)))
+
+
+def _identity(error: BaseException) -> BaseException:
+    return error
+
+
+def pack_failure(error: BaseException, where: str | None = None) -> bytes:
+    where = where or "".join(traceback.format_exception(error))
+    return pickle.dumps((_pack_exception(error), where.rstrip()))
+
+
+def raise_failure(packed: bytes, where: str) -> NoReturn:
+    make, args = pickle.loads(packed)
+    raise make(*args) from RemoteTraceback("\n" + where)
+
+
+def serve(request: bytes) -> bytes:
+    """The reply is a tuple of the result alone, or a failure."""
+    try:
+        function, args, keywords = pickle.loads(request)
+        return pack((function(*args, **keywords),))
+    except BaseException as error:
+        return pack_failure(error)
+
+
+def unpack(reply: bytes) -> Any:
+    outcome = pickle.loads(reply)
+    return outcome[0] if len(outcome) == 1 else raise_failure(*outcome)
+
+
+def at(claim: int, place: int, function: Callable[..., object], *args: object) -> Any:
+    return unpack(_core.call(claim, place, pack((function, args, {}))))

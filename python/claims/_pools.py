@@ -1,0 +1,115 @@
+"""Keeps other libraries' threads on the cores that this process has claimed.
+
+A mask alone is not enough: a pool with more threads than cores is up to 30 times slower.
+"""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import threadpoolctl
+
+# "claimed CPUs/all CPUs", for a child that inherits the first as its mask and then invades.
+_INHERITED = "CLAIMS_PYTHON_MASK"
+
+
+def _threads_of(process: int | str) -> Iterator[int]:
+    with contextlib.suppress(OSError):
+        for task in Path(f"/proc/{process}/task").iterdir():
+            with contextlib.suppress(OSError):
+                if not (task / "comm").read_bytes().startswith(b"claims-"):
+                    yield int(task.name)
+
+
+def _reused_processes() -> list[int]:
+    """joblib keeps its processes from one call to the next."""
+    if "joblib" not in sys.modules:
+        return []
+    children = sys.modules["multiprocessing"].active_children()
+    return [child.pid for child in children if child.name.startswith("LokyProcess")]
+
+
+def _spell(cpus: frozenset[int]) -> str:
+    return format(sum(1 << cpu for cpu in cpus), "x")
+
+
+def widen_inherited_mask() -> None:
+    """Else this process could claim only the cores that its parent holds."""
+    claimed, _, whole = os.environ.pop(_INHERITED, "").partition("/")
+    if claimed == _spell(frozenset(os.sched_getaffinity(0))):
+        bits = int(whole, 16)
+        os.sched_setaffinity(0, [cpu for cpu in range(bits.bit_length()) if bits >> cpu & 1])
+
+
+class Pools:
+    """Lives from before the process's first claim until after its last retreat."""
+
+    def __init__(self) -> None:
+        self._whole = self._cpus = frozenset(os.sched_getaffinity(0))
+        self._masks: dict[int, set[int]] = {}  # of the threads that had one of their own
+        for thread in _threads_of("self"):
+            with contextlib.suppress(OSError):
+                self._masks[thread] = os.sched_getaffinity(thread)
+        self._sizes: dict[str, int] = {}  # before any claim, by library
+        self._is_narrowed = False
+
+    def follow(self, cpus: frozenset[int], threads: int) -> None:
+        if "CLAIMS_TOPOLOGY" not in os.environ:  # whose CPUs do not exist
+            self._confine(cpus)
+            os.environ[_INHERITED] = f"{_spell(cpus)}/{_spell(self._whole)}"
+        self._resize(threads)
+        self._is_narrowed = True
+
+    def restore(self) -> None:
+        if os.environ.pop(_INHERITED, None) is not None:
+            for thread in self._threads():
+                with contextlib.suppress(OSError):
+                    os.sched_setaffinity(thread, self._masks.get(thread, self._whole))
+        self._resize(sys.maxsize)
+
+    def confine_caller(self) -> None:
+        if _INHERITED in os.environ:
+            os.sched_setaffinity(0, self._cpus)
+
+    def _threads(self) -> Iterator[int]:
+        for process in (os.getpid(), *_reused_processes()):
+            yield from _threads_of(process)
+
+    def _confine(self, cpus: frozenset[int]) -> None:
+        for thread in self._threads():
+            with contextlib.suppress(OSError):
+                mask = os.sched_getaffinity(thread)
+                # One that is pinned inside the claim may be a worker that has no name yet.
+                if thread in self._masks or mask == self._cpus or not mask <= cpus:
+                    os.sched_setaffinity(thread, cpus)
+        self._cpus = cpus
+
+    def _most(self, library: str, size: int, variable: str) -> int:
+        """A library that was loaded inside a claim took its size from the claim's mask."""
+        if self._is_narrowed and not {variable, "OMP_NUM_THREADS"} & set(os.environ):
+            size = len(self._whole)
+        return self._sizes.setdefault(library, size)
+
+    def _resize(self, threads: int) -> None:
+        for pool in _loaded_pools():
+            variable = f"{pool.internal_api.upper()}_NUM_THREADS"
+            most = self._most(pool.filepath, pool.get_num_threads() or 1, variable)
+            pool.set_num_threads(min(threads, most))
+        if numba := sys.modules.get("numba"):
+            most = self._most("numba", numba.get_num_threads(), "NUMBA_NUM_THREADS")
+            numba.set_num_threads(min(threads, most, numba.config.NUMBA_NUM_THREADS))
+
+
+_found: tuple[int, list[Any]] = (0, [])
+
+
+def _loaded_pools() -> list[Any]:
+    """A search takes milliseconds, and only an import can bring a new pool."""
+    global _found
+    if _found[0] != len(sys.modules):
+        pools = threadpoolctl.ThreadpoolController().lib_controllers
+        _found = (len(sys.modules), pools)
+    return _found[1]

@@ -1,0 +1,15 @@
+/* Python code that runs on workers, which get no signals. While there is any, a thread looks for an
+ * interrupt of the program, and raises KeyboardInterrupt in it. Both calls need the GIL. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/queue.h>
+
+struct interruptible {
+    unsigned long thread;
+    bool was_raised;
+    LIST_ENTRY(interruptible) link;
+};
+
+void interruptible_begin(struct interruptible *code);
+void interruptible_end(struct interruptible *code);

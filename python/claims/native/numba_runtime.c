@@ -1,0 +1,74 @@
+/* The allocator that Numba's code calls for its arrays and strings, without Numba's library. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* Numba's NRT_MemInfo. Its code counts the references, and reads `data` and `size`. */
+struct memory_info {
+    size_t references;
+    void (*destroy)(void *data, size_t size, void *arg);
+    void *arg, *data;
+    size_t size;
+    void *allocator;
+};
+
+/* The data follows on the next cache line. Large arrays get huge pages, as NumPy's do. */
+enum { LINE = 64, HUGE_PAGE = 2 << 20 };
+
+struct memory_info *NRT_MemInfo_alloc(size_t size);
+struct memory_info *NRT_MemInfo_alloc_aligned(size_t size, unsigned alignment);
+struct memory_info *NRT_MemInfo_alloc_dtor(size_t size, void (*destroy)(void *, size_t, void *));
+void NRT_MemInfo_call_dtor(struct memory_info *info);
+void *NRT_Allocate(size_t size);
+void NRT_Free(void *memory);
+
+struct memory_info *NRT_MemInfo_alloc(size_t size)
+{
+    const size_t alignment = size >= (size_t)2 * HUGE_PAGE ? HUGE_PAGE : LINE;
+    void *memory = NULL;
+    if (size > SIZE_MAX / 2 || posix_memalign(&memory, alignment, LINE + size) != 0)
+        return NULL;
+    if (alignment == HUGE_PAGE)
+        (void)madvise(memory, LINE + size, MADV_HUGEPAGE);
+    struct memory_info *info = memory;
+    *info = (struct memory_info){.references = 1, .data = (char *)memory + LINE, .size = size};
+    return info;
+}
+
+/* Numba asks for at most 32. */
+struct memory_info *NRT_MemInfo_alloc_aligned(size_t size, unsigned alignment)
+{
+    return alignment <= LINE ? NRT_MemInfo_alloc(size) : NULL;
+}
+
+struct memory_info *NRT_MemInfo_alloc_dtor(size_t size, void (*destroy)(void *, size_t, void *))
+{
+    struct memory_info *info = NRT_MemInfo_alloc(size);
+    if (info != NULL)
+        info->destroy = destroy;
+    return info;
+}
+
+void NRT_MemInfo_call_dtor(struct memory_info *info)
+{
+    if (info->destroy != NULL)
+        info->destroy(info->data, info->size, info->arg);
+    free(info);
+}
+
+void *NRT_Allocate(size_t size)
+{
+    return malloc(size);
+}
+
+void NRT_Free(void *memory)
+{
+    free(memory);
+}
+
+/* Older versions call these, which differ only in filling the memory for a debugger. */
+__typeof__(NRT_MemInfo_alloc) NRT_MemInfo_alloc_safe __attribute__((alias("NRT_MemInfo_alloc")));
+__typeof__(NRT_MemInfo_alloc_aligned) NRT_MemInfo_alloc_safe_aligned
+    __attribute__((alias("NRT_MemInfo_alloc_aligned")));
+__typeof__(NRT_MemInfo_alloc_dtor) NRT_MemInfo_alloc_dtor_safe
+    __attribute__((alias("NRT_MemInfo_alloc_dtor")));

@@ -1,0 +1,86 @@
+import math
+import random
+
+import numpy as np
+import pytest
+
+import claims
+
+
+@pytest.mark.parametrize("split", [0, 1, (0, 2)])
+def test_indexing_agrees_with_numpy(claim, split):
+    chance = random.Random(1)
+
+    def index(extent):
+        ends = (chance.choice([None, chance.randint(-extent - 2, extent + 2)]) for _ in "ab")
+        return chance.randrange(-extent, extent) if chance.random() < 0.3 else slice(*ends)
+
+    model = np.arange(7 * 5 * 6, dtype=np.int32).reshape(7, 5, 6)
+    x = claim.array(model, split=split, halo=1)
+    for step in range(150):
+        key = tuple(map(index, model.shape))[: chance.randint(1, 3)]
+        assert np.array_equal(x[key], model[key]), key
+        x[key] = model[key] = step if step % 2 else -model[key]
+    assert np.array_equal(x, model) and np.array_equal(x[..., 2], model[..., 2])
+    assert (x.sum(), x[1:].min(), x.max()) == (model.sum(), model[1:].min(), model.max())
+
+
+def test_mistakes_are_refused(claim, tmp_path):
+    x = claim.zeros((4, 4))
+    for key in 4, (0, 0, 0), slice(None, None, 2):
+        with pytest.raises(IndexError):
+            x[key]
+    with pytest.raises(ValueError, match="read-only"):
+        x[0][0] = 1
+    with pytest.raises(ValueError, match="broadcast"):
+        x[...] = np.ones(3)
+    with pytest.raises(claims.Invalid, match="slice"):
+        x[1:].save(tmp_path / "x.npy")
+    for bad in {"shape": -1}, {"shape": [1] * 5}, {"shape": 1, "dtype": str}, {"shape": 1, "split": 1}:
+        with pytest.raises(claims.Invalid):
+            claim.zeros(**bad)
+
+
+def test_a_part_is_no_copy_and_outlives_the_retreat():
+    with claims.invade("cores(4)") as claim:
+        x = claim.zeros(1 << 20)
+        part = x.local(1)[1:]
+        part[:] = 2
+        assert x.first(1) == (1 << 19,) and x.sum() == 2 * len(part)
+    del x
+    part += 1
+    assert part.sum() == 3 * len(part)
+
+
+def test_a_part_keeps_its_array_from_moving(claim):
+    x = claim.array(np.arange(1000.0), follow=True)
+    part = x.local(1)
+    with pytest.raises(claims.Busy):
+        claim.reinvade("cores(1)")
+    assert claim.places == 2 and part[0] == 500
+    del part
+    claim.reinvade("cores(1)")
+    assert np.array_equal(x.local(), np.arange(1000.0))
+
+
+def test_an_array_lives_as_long_as_its_views(claim):
+    view = claim.array(np.arange(10))[2:]
+    copy = claim.at(1, lambda same: same, view)
+    assert copy.sum() == 44
+    del view
+    with pytest.raises(claims.Invalid):
+        copy.sum()
+
+
+def test_halos_sums_and_files(claim, tmp_path):
+    values = np.random.default_rng(1).normal(size=100) * 1e10
+    x = claim.array(values, halo=1, periodic=True)
+    x.exchange()
+    assert np.array_equal(x.local(0, halo=True), np.roll(values, 1)[:52])
+    assert x.sum() == math.fsum(values) and x.dot(x) == math.fsum(values * values)
+    x.save(tmp_path / "x.npy")
+    assert np.array_equal(np.load(tmp_path / "x.npy"), values)
+    np.save(tmp_path / "y.npy", values.reshape(10, 10))
+    assert np.array_equal(claim.load(tmp_path / "y.npy", split=1, halo=1), values.reshape(10, 10))
+    with pytest.raises(OSError, match="gone.npy"):
+        claim.load(tmp_path / "gone.npy")

@@ -1,0 +1,224 @@
+import operator
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import claims
+
+two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+
+
+def test_a_claim_grows_shrinks_and_retreats():
+    with claims.invade("cores(9) || cores(1)") as claim:
+        assert (claim.cores, claim.places, claim.alternative) == (1, 1, 1)
+        assert claims.current() is claim
+        claim.reinvade("cores(1,all)")
+        assert [claim.place(i).cores for i in range(claim.places)] == [2, 2]
+        claim.reinvade("cores(1)", sticky=True)
+        assert claim.places == 2
+        claim.reinvade()
+        assert claim.places == 1
+    assert claim.cores == 0 and claims.current() is None
+    claim.retreat()
+    with pytest.raises(claims.Invalid):
+        claim.zeros(3)
+
+
+def test_refusals_name_their_cause(claim):
+    with pytest.raises(claims.NotEnoughResources):
+        claims.invade("cores(1)")
+    with pytest.raises(claims.Invalid, match="corse"):
+        claims.invade("corse(1)")
+    with pytest.raises(claims.NoSuchPlace, match="no place 2"):
+        claim.at(2, print)
+    assert claims.current() is claim
+
+
+def test_claims_retreat_in_any_order():
+    first, second = claims.invade("cores(1)"), claims.invade("cores(1)")
+    assert claims.current() is second
+    first.retreat()
+    assert claims.current() is second
+    second.retreat()
+    assert claims.current() is None
+
+
+def test_other_threads_can_use_a_claim_of_one_core():
+    with claims.invade("cores(1)") as claim, ThreadPoolExecutor(2) as pool:
+        sums = pool.map(lambda n: claim.array(np.arange(n)).sum(), range(1, 9))
+        assert list(sums) == [n * (n - 1) // 2 for n in range(1, 9)]
+        assert claims.current() is claim and claim.at(0, operator.neg, 1) == -1
+
+
+def test_a_waiting_invade_lets_other_threads_run(claim):
+    granted = []
+    waiter = threading.Thread(target=lambda: granted.append(claims.invade("cores(1) && wait(60s)")))
+    waiter.start()
+    claim.reinvade("cores(3)")
+    waiter.join()
+    assert granted[0].cores == 1
+    granted[0].retreat()
+
+
+def test_calls_return_copies_of_any_size(claim):
+    assert claim.everywhere(claims.here) == [0, 1]
+    assert claim.at(-1, int, "11", base=2) == 3
+    for size in 0, 80, 1000, 1 << 20:
+        assert claim.at(1, bytes, size) == bytes(size)
+        assert claim.at(1, len, bytes(size)) == size
+    assert claim.at(1, lambda: claim.at(0, claims.here) + 10 * claims.here()) == 10
+
+
+class Awkward(Exception):
+    def __init__(self, code, *, detail):
+        super().__init__(f"code {code}")
+        self.detail, self.lock = detail, threading.Lock()
+
+
+def fail():
+    raise Awkward(7, detail="x" * 2000)
+
+
+def test_exceptions_come_back_as_they_were_raised(claim):
+    with pytest.raises(Awkward, match="^code 7$") as caught:
+        claim.at(1, fail)
+    assert caught.value.detail == "x" * 2000 and "in fail" in str(caught.value.__cause__)
+    with pytest.raises(FileNotFoundError) as caught:
+        claim.everywhere(open, "/no/such/file")
+    assert caught.value.filename == "/no/such/file"
+    with pytest.raises(TypeError, match="pickle"):
+        claim.at(1, threading.Lock)
+
+
+@two_cores
+def test_pools_follow_the_claim(script):
+    script(
+        """
+        import os, signal, threading, claims, joblib, numba, numpy, threadpoolctl
+
+        def pools():
+            sizes = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+            return sizes | {numba.get_num_threads()}
+
+        def mask_of_a_job():
+            return joblib.Parallel(2)([joblib.delayed(os.sched_getaffinity)(0)])[0]
+
+        def masks():
+            return {frozenset(os.sched_getaffinity(thread.native_id)) for thread in threads}
+
+        threads = threading.main_thread(), threading.Thread(target=signal.pause, daemon=True)
+        threads[1].start()
+        before, whole = pools(), os.sched_getaffinity(0)
+        with claims.invade("cores(1)") as claim:
+            cpus = frozenset(claim.place(0).cpus)
+            assert pools() == {1} and masks() == {cpus} and mask_of_a_job() == cpus
+            assert joblib.cpu_count() == len(cpus)
+            claim.reinvade("cores(1,2) && places(1)")
+            assert pools() == {claim.cores} and masks() == {frozenset(claim.place(0).cpus)}
+            claim.reinvade("cores(1,2) && elastic")
+            assert pools() == {1}
+        assert pools() == before and masks() == {frozenset(whole)} and mask_of_a_job() == whole
+        """,
+        real=True,
+    )
+
+
+def test_children_of_a_fork_and_of_multiprocessing_claim_for_themselves(script):
+    script(
+        """
+        import multiprocessing, os, claims
+
+        def work(n):
+            assert claims.current() is None
+            with claims.invade("cores(1)") as claim:
+                return claim.array(range(n)).sum()
+
+        if __name__ == "__main__":
+            with claims.invade("cores(1)") as claim:
+                x = claim.array([1.0, 2.0])
+                part = x.local()
+                for method in "fork", "spawn":
+                    with multiprocessing.get_context(method).Pool(1) as pool:
+                        assert pool.map(work, [3, 4]) == [3, 6]
+                child = os.fork()
+                if child == 0:
+                    assert claim.cores == 0 and list(part) == [1, 2] and work(5) == 10
+                else:
+                    assert os.waitpid(child, 0)[1] == 0 and x.sum() == 3
+        """
+    )
+
+
+def test_ctrl_c_ends_each_kind_of_wait_and_the_program_goes_on(script):
+    script(
+        """
+        import os, signal, threading, time, claims, numpy
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        @claims.kernel(c="int usleep(unsigned); usleep(a[0] * a_shape[0]);")
+        def slow(a):
+            pass
+
+        def spin():
+            while True:
+                pass
+
+        def interrupted(call, *args):
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                call(*args)
+            except KeyboardInterrupt:
+                return True
+
+        slow(numpy.zeros(1))
+        for want in "cores(1)", "cores(4)":
+            with claims.invade(want) as claim:
+                assert interrupted(slow, numpy.full((100000, 1), 10000.0)[:, 0])
+                assert interrupted(claim.at, -1, spin)
+                assert claim.array([1, 2]).sum() == 3
+        with claims.invade("cores(4) && exclusive") as claim:
+            assert interrupted(claims.invade, "cores(1) && wait(forever)")
+            assert claim.at(1, abs, -1) == 1
+        """
+    )
+
+
+def test_a_script_spans_ranks(script, mpirun):
+    printed = script(
+        """
+        import os, claims, numpy as np
+
+        class Mine(Exception):
+            pass
+
+        def fail():
+            raise Mine("far away", 3)
+
+        @claims.kernel(whole="weights")
+        def number(first, a, weights):
+            for i in range(len(a)):
+                a[i] = (first + i) * weights[1]
+                if a[i] > 2500:
+                    raise OverflowError("too large")
+
+        with claims.invade("places(2)") as claim:
+            assert len(set(claim.everywhere(os.getpid))) == 2
+            x = claim.zeros(1000)
+            number(x, np.arange(4.0)[::2])
+            assert np.array_equal(x, 2 * np.arange(1000))
+            assert sum(claim.everywhere(lambda: x.local().sum())) == x.sum()
+            assert claim.at(1, bytes, 1 << 20) == bytes(1 << 20)
+            for call in lambda: claim.at(1, fail), lambda: number(x, np.array([0.0, 3.0])):
+                try:
+                    call()
+                except (Mine, OverflowError) as error:
+                    print(repr(error))
+        """,
+        launcher=mpirun,
+        options=["-m", "claims"],
+    )
+    assert printed == "Mine('far away', 3)\nOverflowError('too large')\n"
