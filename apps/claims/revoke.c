@@ -40,7 +40,8 @@ const struct command revoke_command = {
     .arguments = "PID",
     .summary = "Give a process's cores to whoever waits for them",
     .details = "PID is as 'claims status' shows it. The command of a reservation is ended, as if\n"
-               "its time were up. A Claims program runs on, and keeps nobody waiting any more.\n"
+               "its time were up. A Claims program or a shared command runs on, and keeps nobody\n"
+               "waiting any more.\n"
                "Users may revoke their own processes; root and the manager's user, anyone's.\n",
     .run = run_revoke,
 };

@@ -27,7 +27,7 @@ static bool find_run(const struct pfb_command *command, char run[PATH_MAX])
 {
     if (command->run != NULL)
         return snprintf(run, PATH_MAX, "%s", command->run) < PATH_MAX;
-    for (enum variable variable = 0; variable < MASK; variable++) {
+    for (enum run_variable variable = 0; variable < MASK; variable++) {
         const char *text = command->variables[variable];
         const char *end = text == NULL ? NULL : strstr(basename(text), ".out.");
         if (end != NULL)

@@ -95,8 +95,8 @@ bool read_operand(struct job_list *list, const char *text, pfb_field *field)
     return true;
 }
 
-bool read_from_run(struct job_list *list, const struct pfb_command *command, enum variable variable,
-                   pfb_field *field)
+bool read_from_run(struct job_list *list, const struct pfb_command *command,
+                   enum run_variable variable, pfb_field *field)
 {
     static const char *const names[VARIABLES] = {
         "press", "satur", "porosity", "specific_storage", "evaptrans", "mask"};

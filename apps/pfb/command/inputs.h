@@ -13,5 +13,5 @@ bool read_files(struct job_list *list, const char *const *names, size_t count, p
 bool read_operand(struct job_list *list, const char *text, pfb_field *field);
 
 /* The command's file or files NAME.out.*.pfb. A run need not have a mask. */
-bool read_from_run(struct job_list *list, const struct pfb_command *command, enum variable variable,
-                   pfb_field *field);
+bool read_from_run(struct job_list *list, const struct pfb_command *command,
+                   enum run_variable variable, pfb_field *field);

@@ -18,7 +18,7 @@ static void set_missing(pfb_pipeline *pipeline, const struct pfb_command *comman
 static bool read_variables(struct job_list *list, const struct pfb_command *command,
                            pfb_field *fields)
 {
-    for (enum variable variable = 0; variable < VARIABLES; variable++) {
+    for (enum run_variable variable = 0; variable < VARIABLES; variable++) {
         const bool needed =
             variable == MASK || (strchr(command->verb->options, '0' + (int)variable) != NULL &&
                                  !(variable == PRESSURE && command->water_table == PFB_FROM_TOP));

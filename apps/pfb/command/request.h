@@ -21,7 +21,7 @@ struct verb {
     const char *options; /* the letters of those that it takes, beside the common ones */
 };
 
-enum variable {
+enum run_variable {
     PRESSURE,
     SATURATION,
     POROSITY,

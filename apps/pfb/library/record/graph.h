@@ -9,7 +9,7 @@
 
 #include <time.h>
 
-enum node_kind {
+enum field_node_kind {
     FILES = 1,
     ARRAY,
     LAYERS,
@@ -24,7 +24,7 @@ enum { MAX_INPUTS = 5 };
 
 /* Compared as bytes, so it has no padding. */
 struct field_node {
-    enum node_kind kind;
+    enum field_node_kind kind;
     unsigned op;
     unsigned axes;               /* that it folds */
     unsigned inputs[MAX_INPUTS]; /* the first 0 ends them */
