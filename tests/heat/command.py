@@ -147,8 +147,8 @@ class Command(unittest.TestCase):
         self.refuse("not a checkpoint", *SMALL, "--resume", "field.npy")
         self.refuse("short.npy", *SMALL, "--resume", "short.npy")
         self.refuse("absent.npy", *SMALL, "--resume", "absent.npy")
-        self.refuse("overwrite", *SMALL, "--resume", "short.npy", "--npy", "./short.npy")
-        self.refuse("not a regular file", *SMALL, "--resume", "state.npy", "--npy", "./state.npy")
+        for cause, name in (("overwrite", "short.npy"), ("not a regular file", "state.npy")):
+            self.refuse(cause, *SMALL, "--resume", name, "--npy", f"./{name}", status=2)
 
     def test_refuses_bad_options_before_any_work(self) -> None:
         os.mkfifo(self.folder / "pipe")
@@ -163,16 +163,13 @@ class Command(unittest.TestCase):
             ("--png needs a value", "--png"),
             ("belongs to no option", "--text", "two", "words"),
             ("'?[2J'", "--size", "\x1b[2J"),
-        ]:
-            self.refuse(cause, *ENDLESS, *words, status=2)
-        for cause, *words in [
             ("No such file", "--png", "absent/plate.png"),
             ("No such file", "--png", ""),
             ("not a regular file", "--npy", "."),
             ("not a regular file", "--npy", "pipe"),
             ("another output", "--npy", "same", "--checkpoint", "./same"),
         ]:
-            self.refuse(cause, *ENDLESS, *words)
+            self.refuse(cause, *ENDLESS, *words, status=2)
 
     def test_refuses_text_that_cannot_be_engraved(self) -> None:
         self.refuse("nothing to engrave", *ENDLESS, "--text", " \n")
