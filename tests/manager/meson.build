@@ -14,6 +14,7 @@ manager_test = executable(
   'promises.c',
   'puppet.c',
   'recovery.c',
+  'refusals.c',
   'resources.c',
   'sharing.c',
   'shell.c',
