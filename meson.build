@@ -60,9 +60,9 @@ subdir('apps/pfb')
 subdir('apps/opt')
 
 commands = {'claims': claims_command, 'claimsd': claimsd}
-foreach demo : ['heat', 'integrate', 'pfb']
-  if is_variable('claims_' + demo)
-    commands += {'claims-' + demo: get_variable('claims_' + demo)}
+foreach name : ['heat', 'integrate', 'pfb', 'opt']
+  if is_variable('claims_' + name)
+    commands += {'claims-' + name: get_variable('claims_' + name)}
   endif
 endforeach
 subdir('man')

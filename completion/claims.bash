@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for claims, claimsd and the demos. Commands and options are read from --help.
+# Completion for claims, claimsd, claims-opt and the demos. Commands and options are read from --help.
 
 # _claims_offer COMPGEN_OPTION...: what matches the caller's $current.
 _claims_offer() {
@@ -21,7 +21,7 @@ _claims_offer_values() {
     case $1:$value in
     --removal:*) _claims_offer -W 'sticky two-phase' ;;
     --hosts:* | -H:*) _claims_offer -A hostname ;;
-    --topology:* | *:FILE | *:PATH | *:OUT | *:NAME) _claims_offer_files ;;
+    --topology:* | *:DIR | *:FILE | *:PATH | *:OUT | *:NAME) _claims_offer_files ;;
     *'|'*) _claims_offer -W "${value//|/ }" ;;
     esac
 }
@@ -75,11 +75,11 @@ _claims() {
         _claims_offer_values "$previous"
     elif [[ $current == -* ]]; then
         _claims_offer -W "$(grep -Eo -e '--[a-z][a-z-]*' <<<"$help --help" | sort -u)"
-    elif [[ $name:$COMP_CWORD == claims:1 || $name:$COMP_CWORD == claims-pfb:1 || $previous == --and ]]; then
+    elif [[ $name:$COMP_CWORD =~ ^claims(-pfb|-opt)?:1$ || $previous == --and ]]; then
         _claims_offer_commands
-    elif [[ $name == claims-pfb ]]; then
+    elif [[ $name == claims-pfb || $name == claims-opt ]]; then
         _claims_offer_files
     fi
 }
 
-complete -F _claims claims claimsd claims-heat claims-integrate claims-pfb
+complete -F _claims claims claimsd claims-heat claims-integrate claims-pfb claims-opt

@@ -8,19 +8,20 @@ packages_for() {
     build)
         echo gcc libc6-dev binutils meson ninja-build pkg-config python3 \
             libhwloc-dev libevent-dev libjansson-dev libncurses-dev \
-            libmuparser-dev libpango1.0-dev libfontconfig-dev fonts-dejavu-core
+            libclang-dev libmuparser-dev libpango1.0-dev libfontconfig-dev fonts-dejavu-core
         ;;
     test)
         echo g++ libcriterion-dev libnuma-dev spin python3-numpy \
             clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin \
-            libhypre-dev iproute2 xz-utils cmake
+            libblas-dev patch libhypre-dev iproute2 xz-utils cmake
         ;;
     numa) echo qemu-system-x86 busybox-static fontconfig ;;
     lint) echo clang-format clang-tidy shellcheck git groff-base mypy ;;
     fuzz) echo clang libclang-rt-dev llvm libcriterion-dev libnuma-dev ;;
     bench)
         echo g++ clang libomp-dev libtbb-dev libgsl-dev libhypre-dev libopenmpi-dev openmpi-bin \
-            libglobalarrays-dev libarmci-mpi-dev libscalapack-openmpi-dev liblapack-dev
+            libglobalarrays-dev libarmci-mpi-dev libscalapack-openmpi-dev liblapack-dev \
+            libblas-dev libopenblas0-openmp
         ;;
     real)
         echo gromacs openmpi-bin imagemagick make zstd \

@@ -36,6 +36,7 @@ foreach folder : [
   'integrate',
   'on-openmp',
   'pfb',
+  'opt',
   'fuzz',
   'interop',
   'faults',

@@ -8,8 +8,8 @@ struct annotated_call {
     const struct function *callee;
     const struct c_value *arguments;
     size_t count;
-    const struct variable *counter; /* of the innermost loop */
-    const struct site *outermost;   /* the call that led here, or NULL */
+    const struct c_variable *counter; /* of the innermost loop */
+    const struct site *outermost;     /* the call that led here, or NULL */
 };
 
 /* Reports and rules, on the state before the call. Returns the rule that holds, or NULL. */

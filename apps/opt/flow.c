@@ -22,7 +22,7 @@ struct call_frame {
     bool is_activity;
     struct flow_state returned, *broken, *continued, *switched;
     bool has_default;
-    const struct variable *counter;
+    const struct c_variable *counter;
     LIST(struct pending_jump) jumps;
 };
 
@@ -47,7 +47,7 @@ static unsigned last_id(const struct analysis *a)
     return (unsigned)a->ids.kinds.count - 1;
 }
 
-static struct c_value address_of(struct analysis *a, struct variable *variable)
+static struct c_value address_of(struct analysis *a, struct c_variable *variable)
 {
     if (variable->id == 0)
         variable->id = new_symbol(&a->ids, STATIC).id;
@@ -374,16 +374,15 @@ static void call_back(struct analysis *a, const struct annotated_call *call,
 {
     const unsigned mark = last_id(a);
     struct callback_pass callback = {.function = call->arguments[clause->parameter].function};
-    bool is_known = clause->passed.count <= MOST_PARAMETERS &&
-                    can_enter(a, callback.function, clause->passed.count);
-    for (size_t i = 0; is_known && i < clause->passed.count; i++) {
+    bool is_known = can_enter(a, callback.function, clause->passed.count);
+    for (size_t i = 0; i < clause->passed.count; i++) {
         const struct passed passed = clause->passed.at[i];
         callback.arguments[i] = call->arguments[passed.parameter];
         if (passed.count == NO_PARAMETER)
             continue;
         callback.arguments[i] = new_symbol(&a->ids, PRIVATE_LOCAL);
-        is_known = list_parts(a, call, passed, callback.arguments[i],
-                              callback.function->parameters.at[i]->shape.pointee_size);
+        const long size = is_known ? callback.function->parameters.at[i]->shape.pointee_size : 1;
+        is_known &= list_parts(a, call, passed, callback.arguments[i], size);
     }
     if (is_known)
         repeat(a, run_callback, &callback);

@@ -13,7 +13,7 @@ struct lowering {
     struct arena *arena;
     struct function *function;
     struct node *block;
-    LIST(struct variable *) variables;
+    LIST(struct c_variable *) variables;
     name_list labels;
     unsigned depth;
     bool failed;
@@ -28,7 +28,7 @@ static struct node *add(struct lowering *l, struct node *parent, struct node *ki
     return parent;
 }
 
-static struct node *make(struct lowering *l, enum node_kind kind, struct node *a, struct node *b)
+static struct node *make(struct lowering *l, enum tree_kind kind, struct node *a, struct node *b)
 {
     struct node *node = NEW(l->arena, struct node);
     node->kind = kind;
@@ -91,7 +91,7 @@ static struct function *function_of(struct c_program *program, CXCursor declarat
     return function;
 }
 
-static struct node *address_of(struct lowering *l, struct variable *variable)
+static struct node *address_of(struct lowering *l, struct c_variable *variable)
 {
     struct node *node = make(l, N_VARIABLE, NULL, NULL);
     node->variable = variable;
@@ -100,7 +100,7 @@ static struct node *address_of(struct lowering *l, struct variable *variable)
 
 static struct node *new_local(struct lowering *l, CXCursor cursor)
 {
-    struct variable *variable = NEW(l->arena, struct variable);
+    struct c_variable *variable = NEW(l->arena, struct c_variable);
     variable->cursor = cursor;
     APPEND(l->arena, l->variables, variable);
     APPEND(l->arena, l->block->locals, variable);
@@ -116,8 +116,8 @@ static struct node *find_variable(struct lowering *l, CXCursor declaration)
     LIST_FOREACH (known, l->program->statics)
         if (clang_equalCursors((*known)->cursor, declaration))
             return address_of(l, *known);
-    struct variable *variable = NEW(l->arena, struct variable);
-    *variable = (struct variable){declaration, .is_static = true};
+    struct c_variable *variable = NEW(l->arena, struct c_variable);
+    *variable = (struct c_variable){declaration, .is_static = true};
     APPEND(l->arena, l->program->statics, variable);
     return address_of(l, variable);
 }
@@ -132,7 +132,7 @@ static cursor_list operands(struct lowering *l, CXCursor cursor)
     return kept;
 }
 
-static struct node *lower_all(struct lowering *l, enum node_kind kind, CXCursor cursor)
+static struct node *lower_all(struct lowering *l, enum tree_kind kind, CXCursor cursor)
 {
     struct node *node = make(l, kind, NULL, NULL);
     const cursor_list kids = operands(l, cursor);
@@ -425,6 +425,8 @@ static struct node *lower_declaration(struct lowering *l, CXCursor cursor)
                                       : initialise(l, address, type, value);
 }
 
+static struct node *lower_block(struct lowering *l, CXCursor cursor);
+
 /* libclang leaves out the clauses that a `for` lacks, so the semicolons before each are counted. */
 static void lower_for(struct lowering *l, CXCursor cursor)
 {
@@ -443,7 +445,7 @@ static void lower_for(struct lowering *l, CXCursor cursor)
         slot += kids.at[i].kind == CXCursor_DeclStmt;
         after = cursor_end(kids.at[i]);
     }
-    struct node *loop = make(l, N_LOOP, clauses[1], lower(l, kids.at[kids.count - 1]));
+    struct node *loop = make(l, N_LOOP, clauses[1], lower_block(l, kids.at[kids.count - 1]));
     add(l, add(l, loop, clauses[2]), number(l, 1));
     const struct node *step = clauses[2];
     if (step->kind == N_UPDATE && step->kids.at[1]->kind == N_CONSTANT &&
@@ -452,6 +454,7 @@ static void lower_for(struct lowering *l, CXCursor cursor)
     add(l, add(l, l->block, clauses[0]), loop);
 }
 
+/* The body of a loop or a branch is a block even without braces. */
 static struct node *lower_block(struct lowering *l, CXCursor cursor)
 {
     struct node *outer = l->block, *block = make(l, N_BLOCK, NULL, NULL);
@@ -460,8 +463,10 @@ static struct node *lower_block(struct lowering *l, CXCursor cursor)
     l->block = block;
     if (cursor.kind == CXCursor_ForStmt)
         lower_for(l, cursor);
-    else
+    else if (cursor.kind == CXCursor_CompoundStmt)
         block->kids = lower_all(l, N_SEQUENCE, cursor)->kids;
+    else
+        add(l, block, lower(l, cursor));
     l->block = outer;
     return block;
 }
@@ -493,11 +498,15 @@ static struct node *lower_statement(struct lowering *l, CXCursor cursor)
                 add(l, node, lower_declaration(l, *kid));
         return node;
     case CXCursor_IfStmt:
-        return add(l, lower_all(l, N_CHOICE, cursor), kids.count == 2 ? node : NULL);
-    case CXCursor_WhileStmt:
-        return add(l, add(l, lower_all(l, N_LOOP, cursor), node), number(l, 1));
+    case CXCursor_WhileStmt: {
+        const bool is_loop = cursor.kind == CXCursor_WhileStmt;
+        struct node *head = make(l, is_loop ? N_LOOP : N_CHOICE, lower(l, kids.at[0]), NULL);
+        add(l, head, lower_block(l, kids.at[1]));
+        add(l, head, kids.count == 3 ? lower_block(l, kids.at[2]) : node);
+        return add(l, head, is_loop ? number(l, 1) : NULL);
+    }
     case CXCursor_DoStmt: {
-        struct node *loop = make(l, N_LOOP, number(l, 1), lower(l, kids.at[0]));
+        struct node *loop = make(l, N_LOOP, number(l, 1), lower_block(l, kids.at[0]));
         return add(l, add(l, loop, node), lower(l, kids.at[1]));
     }
     case CXCursor_SwitchStmt:

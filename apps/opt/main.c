@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum outcome { CLEAN, REPORTED, TROUBLE };
+enum exit_code { CLEAN, REPORTED, TROUBLE };
 
 enum { LARGEST_NOTES = 16 << 20 };
 
@@ -130,7 +130,7 @@ static bool compiles(struct c_program *program)
     return is_sound;
 }
 
-static enum outcome examine(const struct opt_request *request, struct c_program *program)
+static enum exit_code examine(const struct opt_request *request, struct c_program *program)
 {
     lower_program(program);
     analyse_program(program);
@@ -145,8 +145,8 @@ static enum outcome examine(const struct opt_request *request, struct c_program 
     return CLEAN;
 }
 
-static enum outcome process(const struct opt_request *request, CXIndex index,
-                            const struct compilation *compilation)
+static enum exit_code process(const struct opt_request *request, CXIndex index,
+                              const struct compilation *compilation)
 {
     if (chdir(compilation->folder) != 0)
         stop(compilation->folder, strerror(errno));
@@ -156,7 +156,7 @@ static enum outcome process(const struct opt_request *request, CXIndex index,
         APPEND(&program.arena, flags, *flag);
     APPEND(&program.arena, flags, "-w");
     APPEND(&program.arena, flags, "-fparse-all-comments");
-    enum outcome outcome = TROUBLE;
+    enum exit_code outcome = TROUBLE;
     if (clang_parseTranslationUnit2(index, compilation->file, flags.at, (int)flags.count, NULL, 0,
                                     0, &program.unit) == CXError_Success &&
         compiles(&program)) {
@@ -192,9 +192,9 @@ int main(int argc, char **argv)
         return TROUBLE;
 
     CXIndex index = clang_createIndex(0, 0);
-    enum outcome worst = CLEAN;
+    enum exit_code worst = CLEAN;
     LIST_FOREACH (compilation, compilations) {
-        const enum outcome outcome = process(&request, index, compilation);
+        const enum exit_code outcome = process(&request, index, compilation);
         worst = outcome > worst ? outcome : worst;
     }
     clang_disposeIndex(index);

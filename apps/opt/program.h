@@ -20,7 +20,7 @@ struct c_shape {
     long pointee_size;
 };
 
-enum node_kind {
+enum tree_kind {
     /* Expressions. */
     N_CONSTANT,
     N_OPAQUE,   /* some value computed from the children, each of which may be evaluated */
@@ -52,7 +52,7 @@ enum node_kind {
     N_LABEL,
 };
 
-struct variable {
+struct c_variable {
     CXCursor cursor;
     bool is_static;
     unsigned id; /* of its memory in the block that is being analysed */
@@ -82,15 +82,15 @@ struct site {
 };
 
 struct node {
-    enum node_kind kind;
+    enum tree_kind kind;
     struct c_shape shape;
     LIST(struct node *) kids;
     double number;
-    char sign[3];              /* N_BINARY */
-    struct variable *variable; /* N_VARIABLE; for N_LOOP, what its step counts up */
+    char sign[3];                /* N_BINARY */
+    struct c_variable *variable; /* N_VARIABLE; for N_LOOP, what its step counts up */
     struct function *function;
     struct site *site;
-    LIST(struct variable *) locals; /* N_BLOCK */
+    LIST(struct c_variable *) locals; /* N_BLOCK */
     const char *label;
     struct position at; /* N_RETURN, and the end of N_BLOCK */
 };
@@ -123,7 +123,7 @@ struct c_program {
     bool allows_inexact;
     bool has_hidden_calls; /* some function could not be lowered */
     LIST(struct function *) functions;
-    LIST(struct variable *) statics;
+    LIST(struct c_variable *) statics;
     LIST(struct site *) sites;
     LIST(struct finding) findings;
 };

@@ -6,7 +6,7 @@
 
 enum { LONGEST_QUOTE = 40 };
 
-void scan_fail(struct note_scanner *scanner, const char *where, const char *format, ...)
+void input_fail(struct note_scanner *scanner, const char *where, const char *format, ...)
 {
     size_t line = 1, column = 1;
     for (const char *at = scanner->text; at < where; at++) {
@@ -23,15 +23,15 @@ void scan_fail(struct note_scanner *scanner, const char *where, const char *form
     longjmp(scanner->failed, 1);
 }
 
-void scan_expected(struct note_scanner *scanner, const char *what)
+void input_expected(struct note_scanner *scanner, const char *what)
 {
     const int length = (int)(scanner->next - scanner->start);
     if (scanner->token == TOKEN_END)
-        scan_fail(scanner, scanner->previous, "expected %s, but the file ends", what);
+        input_fail(scanner, scanner->previous, "expected %s, but the file ends", what);
     if (scanner->token == TOKEN_STRING)
-        scan_fail(scanner, scanner->start, "expected %s, but found a message", what);
-    scan_fail(scanner, scanner->start, "expected %s, but found '%.*s'", what,
-              length < LONGEST_QUOTE ? length : LONGEST_QUOTE, scanner->start);
+        input_fail(scanner, scanner->start, "expected %s, but found a message", what);
+    input_fail(scanner, scanner->start, "expected %s, but found '%.*s'", what,
+               length < LONGEST_QUOTE ? length : LONGEST_QUOTE, scanner->start);
 }
 
 static bool begins(const char *text, const char *start)
@@ -47,7 +47,7 @@ static const char *after_comment(struct note_scanner *scanner, const char *at)
         return at;
     const char *end = strstr(at + 2, "*/");
     if (end == NULL)
-        scan_fail(scanner, at, "this comment is never closed");
+        input_fail(scanner, at, "this comment is never closed");
     return end + 2;
 }
 
@@ -76,7 +76,7 @@ static const char *after_string(struct note_scanner *scanner, const char *start)
     const char *at = start + 1;
     for (; *at != '"'; at++)
         if (iscntrl((unsigned char)*at))
-            scan_fail(scanner, start, "a message must end with \" on its line, and have no tabs");
+            input_fail(scanner, start, "a message must end with \" on its line, and have no tabs");
     return at + 1;
 }
 
@@ -107,44 +107,44 @@ static void advance(struct note_scanner *scanner)
     } else if (ispunct((unsigned char)*at)) {
         at++;
     } else {
-        scan_fail(scanner, at, "the byte 0x%02X belongs in a message or a comment; quotes are \"",
-                  (unsigned char)*at);
+        input_fail(scanner, at, "the byte 0x%02X belongs in a message or a comment; quotes are \"",
+                   (unsigned char)*at);
     }
     scanner->next = at;
 }
 
-void scan_begin(struct note_scanner *scanner)
+void input_begin(struct note_scanner *scanner)
 {
     scanner->start = scanner->next = scanner->text;
     const char *nul = scanner->text + strlen(scanner->text);
     if (nul != scanner->end)
-        scan_fail(scanner, nul, "the file has a zero byte; save it as UTF-8, not UTF-16");
+        input_fail(scanner, nul, "the file has a zero byte; save it as UTF-8, not UTF-16");
     advance(scanner);
 }
 
-bool scan_sees(const struct note_scanner *scanner, const char *word)
+bool input_sees(const struct note_scanner *scanner, const char *word)
 {
     return (size_t)(scanner->next - scanner->start) == strlen(word) && begins(scanner->start, word);
 }
 
-bool scan_accept(struct note_scanner *scanner, const char *word)
+bool input_accept(struct note_scanner *scanner, const char *word)
 {
-    if (!scan_sees(scanner, word))
+    if (!input_sees(scanner, word))
         return false;
     advance(scanner);
     return true;
 }
 
-void scan_require(struct note_scanner *scanner, const char *word)
+void input_require(struct note_scanner *scanner, const char *word)
 {
-    if (!scan_accept(scanner, word))
-        scan_expected(scanner, arena_print(scanner->arena, "'%s'", word));
+    if (!input_accept(scanner, word))
+        input_expected(scanner, arena_print(scanner->arena, "'%s'", word));
 }
 
 static const char *take(struct note_scanner *scanner, enum note_token token, const char *what)
 {
     if (scanner->token != token)
-        scan_expected(scanner, what);
+        input_expected(scanner, what);
     const size_t quote = token == TOKEN_STRING;
     const char *text = arena_text(scanner->arena, scanner->start + quote,
                                   (size_t)(scanner->next - scanner->start) - 2 * quote);
@@ -152,17 +152,17 @@ static const char *take(struct note_scanner *scanner, enum note_token token, con
     return text;
 }
 
-const char *scan_name(struct note_scanner *scanner, const char *what)
+const char *input_name(struct note_scanner *scanner, const char *what)
 {
     return take(scanner, TOKEN_NAME, what);
 }
 
-const char *scan_string(struct note_scanner *scanner, const char *what)
+const char *input_string(struct note_scanner *scanner, const char *what)
 {
     return take(scanner, TOKEN_STRING, what);
 }
 
-double scan_number(struct note_scanner *scanner)
+double input_number(struct note_scanner *scanner)
 {
     return strtod(take(scanner, TOKEN_NUMBER, "a number"), NULL);
 }
@@ -175,16 +175,16 @@ static const char *after_literal(const char *at)
     return at + (*at == quote);
 }
 
-const char *scan_code(struct note_scanner *scanner)
+const char *input_code(struct note_scanner *scanner)
 {
-    if (!scan_sees(scanner, "{"))
-        scan_expected(scanner, "C between { and }");
+    if (!input_sees(scanner, "{"))
+        input_expected(scanner, "C between { and }");
     const char *begin = scanner->next, *at = begin;
     for (size_t depth = 1; depth > 0;) {
         const char *after =
             *at == '"' || *at == '\'' ? after_literal(at) : after_comment(scanner, at);
         if (*after == '\0')
-            scan_fail(scanner, scanner->start, "this { is never closed");
+            input_fail(scanner, scanner->start, "this { is never closed");
         if (after == at)
             depth = depth + (*at == '{') - (*at == '}');
         at = after == at ? at + 1 : after;

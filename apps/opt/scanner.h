@@ -19,20 +19,20 @@ struct note_scanner {
 };
 
 /* Read the first token. The text ends in a NUL, at `end`. */
-void scan_begin(struct note_scanner *scanner);
+void input_begin(struct note_scanner *scanner);
 
 __attribute__((format(printf, 3, 4))) _Noreturn void
-scan_fail(struct note_scanner *scanner, const char *where, const char *format, ...);
-_Noreturn void scan_expected(struct note_scanner *scanner, const char *what);
+input_fail(struct note_scanner *scanner, const char *where, const char *format, ...);
+_Noreturn void input_expected(struct note_scanner *scanner, const char *what);
 
-bool scan_sees(const struct note_scanner *scanner, const char *word);
-bool scan_accept(struct note_scanner *scanner, const char *word);
-void scan_require(struct note_scanner *scanner, const char *word);
+bool input_sees(const struct note_scanner *scanner, const char *word);
+bool input_accept(struct note_scanner *scanner, const char *word);
+void input_require(struct note_scanner *scanner, const char *word);
 
 /* `what` says what the token is for, if it is missing. */
-const char *scan_name(struct note_scanner *scanner, const char *what);
-const char *scan_string(struct note_scanner *scanner, const char *what);
-double scan_number(struct note_scanner *scanner);
+const char *input_name(struct note_scanner *scanner, const char *what);
+const char *input_string(struct note_scanner *scanner, const char *what);
+double input_number(struct note_scanner *scanner);
 
 /* C between braces, without them and without the space at its ends. */
-const char *scan_code(struct note_scanner *scanner);
+const char *input_code(struct note_scanner *scanner);

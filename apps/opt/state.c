@@ -144,11 +144,20 @@ static bool keep_common_cells(struct flow_state *state, const struct flow_state 
     return changed;
 }
 
-static bool join_object(struct tracked *object, const struct tracked *other)
+/* Whether the program can still find that the last call on the object failed. */
+static bool may_have_failed(const struct flow_state *state, const struct tracked *object)
+{
+    LIST_FOREACH (cell, state->cells)
+        if (object->status != 0 && cell->value.id == object->status)
+            return !object->succeeded;
+    return false;
+}
+
+static bool join_object(const struct flow_state *state, struct tracked *object,
+                        const struct tracked *other)
 {
     const struct tracked before = *object;
-    const bool is_pending =
-        (object->status != 0 && !object->succeeded) || (other->status != 0 && !other->succeeded);
+    const bool is_pending = may_have_failed(state, object) || may_have_failed(state, other);
     object->life |= other->life;
     for (size_t i = 0; i < MOST_PROPERTIES; i++)
         object->properties[i] |= other->properties[i];
@@ -183,7 +192,7 @@ bool state_join(struct flow_state *state, struct flow_state *other)
     for (size_t i = state->objects.count; i-- > 0;) {
         struct tracked *object = &state->objects.at[i];
         const struct tracked *twin = state_object(other, object->id);
-        changed |= twin == NULL || join_object(object, twin);
+        changed |= twin == NULL || join_object(state, object, twin);
         if (twin == NULL) {
             object_abandon(object);
             *object = state->objects.at[--state->objects.count];

@@ -14,7 +14,7 @@ endif
 
 python = find_program('/usr/bin/python3', 'python3')
 demos = []
-foreach name : ['claims_heat', 'claims_integrate', 'claims_pfb']
+foreach name : ['claims_heat', 'claims_integrate', 'claims_pfb', 'claims_opt']
   demos += get_variable(name, [])
 endforeach
 test(
@@ -24,8 +24,8 @@ test(
   suite: 'docs',
 )
 
-if demos.length() < 3 or not fortran_ranks_dep.found() or not find_program('cmake', required: false).found()
-  message('The snippets of the manual are not tested: they need the demos, MPI, OpenMP, Fortran and CMake')
+if demos.length() < 4 or not fortran_ranks_dep.found() or not find_program('cmake', required: false).found()
+  message('The snippets of the manual are not tested: they need the demos, libclang, MPI, OpenMP, Fortran and CMake')
   subdir_done()
 endif
 
@@ -49,6 +49,7 @@ foreach page : [
   'docs/hosts',
   'docs/existing-programs',
   'docs/tuning',
+  'docs/annotations',
   'docs/demos',
 ]
   name = page.split('/')[-1]

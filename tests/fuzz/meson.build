@@ -13,6 +13,7 @@ endforeach
 
 fuzz_targets = {
   'constraint': declare_dependency(sources: 'constraint.c'),
+  'notes': declare_dependency(sources: 'notes.c', dependencies: notes_parser),
   'npy': declare_dependency(sources: 'npy.c'),
   'wire': declare_dependency(sources: ['wire.c', 'wire_client.c', 'wire_manager.c'], link_args: replaced),
 }
