@@ -13,6 +13,7 @@ library_sources += files(
   'node_heap.c',
   'output_file.c',
   'pages.c',
+  'path_search.c',
   'process.c',
   'process_memory.c',
   'sleep.c',

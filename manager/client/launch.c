@@ -6,6 +6,7 @@
 #include "manager/protocol/nested_pool.h"
 #include "os-shim/daemon.h"
 #include "os-shim/nearby.h"
+#include "os-shim/path_search.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,16 +27,9 @@ static bool is_program(char path[PATH_MAX], const char *folder, size_t length, c
 static bool find_manager(char path[PATH_MAX])
 {
     static const char *const names[] = {"claimsd", "apps/claimsd/claimsd", INSTALLED_MANAGER};
-    if (find_near_library(names, sizeof names / sizeof *names, path) ||
-        is_program(path, PREFIX, strlen(PREFIX), INSTALLED_MANAGER))
-        return true;
-    for (const char *folders = secure_getenv("PATH"); folders != NULL && *folders != '\0';) {
-        const size_t length = strcspn(folders, ":");
-        if (folders[0] == '/' && is_program(path, folders, length, "claimsd"))
-            return true;
-        folders += length + (folders[length] == ':');
-    }
-    return false;
+    return find_near_library(names, sizeof names / sizeof *names, path) ||
+           is_program(path, PREFIX, strlen(PREFIX), INSTALLED_MANAGER) ||
+           path_search_trusted("claimsd", path) == 0;
 }
 
 static bool begins_with(const char *text, const char *start)

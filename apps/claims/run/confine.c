@@ -1,10 +1,10 @@
 #include "apps/claims/run/confine.h"
 
-#include "apps/claims/run/path_search.h"
 #include "base/error.h"
 #include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
 #include "os-shim/descriptor.h"
+#include "os-shim/path_search.h"
 #include "os-shim/topology.h"
 
 #include <stdio.h>

@@ -7,7 +7,6 @@ run_sources = files(
   'lending.c',
   'monitor.c',
   'mpirun.c',
-  'path_search.c',
   'restart.c',
   'run.c',
   'supervise.c',

@@ -3,7 +3,6 @@
 #include "apps/claims/run/confine.h"
 #include "apps/claims/run/host_list.h"
 #include "apps/claims/run/lending.h"
-#include "apps/claims/run/path_search.h"
 #include "apps/claims/run/restart.h"
 #include "apps/claims/run/supervise.h"
 #include "base/error.h"
@@ -13,6 +12,7 @@
 #include "manager/protocol/connect.h"
 #include "manager/protocol/nested_pool.h"
 #include "os-shim/affinity.h"
+#include "os-shim/path_search.h"
 
 #include <errno.h>
 #include <stdio.h>
