@@ -8,17 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A collective across hosts is two local meetings, and other hosts may already wait in the second,
- * so add edges for both. */
+/* Other members may be waiting for this one in its next collective call. */
 static void add_meetings(struct wait_graph *graph, const struct local_claim *local, uint64_t thread)
 {
     const struct team *team = local->team;
     for (unsigned rank = 0; team != NULL && rank < team->count; rank++) {
         const struct team_member *member = &team->members[rank];
-        for (uint32_t ahead = 1; ahead <= 2 && atomic_load(&member->worker) == this_worker; ahead++)
-            wait_graph_add_edge(
-                graph, wait_id_of_meeting(atomic_load(&local->id), member->collectives + ahead),
-                thread);
+        const uint32_t next = (uint32_t)atomic_load(&member->mailbox.calls) + 1;
+        if (atomic_load(&member->worker) == this_worker)
+            wait_graph_add_edge(graph, wait_id_of_meeting(atomic_load(&local->id), next), thread);
     }
 }
 

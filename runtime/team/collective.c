@@ -12,6 +12,7 @@
 #include "runtime/schedule/wait_graph.h"
 #include "runtime/schedule/wake.h"
 #include "runtime/team/host_reduce.h"
+#include "runtime/team/large_reduce.h"
 
 #include <claims/team.h>
 
@@ -19,10 +20,9 @@
 enum { EAGER_POLLS = 128 };
 
 struct collective {
-    struct team_member *member;
-    uint32_t number;
-    uint32_t purpose; /* the same for members that make the same call */
-    uint64_t value;   /* up to 8 bytes of elements */
+    struct team_call call;
+    uint32_t number; /* of the meeting */
+    uint64_t value;  /* up to 8 bytes of elements */
     element_combiner *combine;
     size_t count;
 };
@@ -37,8 +37,8 @@ struct meeting_side {
 static struct meeting_side meeting_with(const struct collective *collective, unsigned partner,
                                         unsigned round)
 {
-    const struct team *team = collective->member->team;
-    const unsigned rank = collective->member->rank;
+    const struct team *team = collective->call.member->team;
+    const unsigned rank = collective->call.member->rank;
     const unsigned lower = rank < partner ? rank : partner;
     return (struct meeting_side){collective, &team->meetings[round * team->paired + lower],
                                  &team->members[partner], rank > partner};
@@ -55,7 +55,7 @@ static void arrive(const struct meeting_side *at)
 {
     const struct collective *collective = at->collective;
     struct team_meeting *meeting = at->meeting;
-    meeting->purpose[at->side][collective->number % 2] = collective->purpose;
+    meeting->purpose[at->side][collective->number % 2] = collective->call.purpose;
     meeting->value[at->side][collective->number % 2] = collective->value;
     atomic_store(&meeting->arrivals[at->side], collective->number);
     wake_member(at->partner);
@@ -70,31 +70,26 @@ static bool partner_has_arrived(const struct meeting_side *at)
 static bool wait_is_over(void *arg)
 {
     const struct meeting_side *at = arg;
-    const struct team_member *member = at->collective->member;
+    const struct team_member *member = at->collective->call.member;
     return partner_has_arrived(at) || atomic_load(&member->team->broken) ||
            (int32_t)(atomic_load(&at->partner->runs) - atomic_load(&member->runs)) > 0;
 }
 
-static claim_status break_team(struct team *team, const char *why)
+static claim_status break_team(const struct collective *collective, const char *why)
 {
-    /* The failure is recorded first, so that the finish reports the cause and not an effect. */
-    scope_fail(team->finish, CLAIM_INVALID, why);
-    if (!atomic_exchange(&team->broken, true))
-        for (unsigned rank = 0; rank < team->count; rank++)
-            wake_member(&team->members[rank]);
-    return FAIL(CLAIM_INVALID, "%s", why);
+    return call_fail(&collective->call, FAIL(CLAIM_INVALID, "%s", why));
 }
 
 static void expect_meeting(const struct collective *collective)
 {
-    const struct local_claim *local = collective->member->team->finish->team;
-    wait_graph_expect(wait_id_of_meeting(atomic_load(&local->id), collective->number));
+    const struct local_claim *local = collective->call.member->team->finish->team;
+    wait_graph_expect(
+        wait_id_of_meeting(atomic_load(&local->id), (uint32_t)collective->call.number));
 }
 
 static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
 {
     const struct collective *collective = at->collective;
-    struct team *team = collective->member->team;
     for (int polls = workers_spin ? EAGER_POLLS : 0; !partner_has_arrived(at); polls--) {
         if (polls > 0) {
             spin_pause();
@@ -104,11 +99,11 @@ static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
         worker_wait(this_worker, wait_is_over, at, NULL);
         wait_graph_expect(0);
         if (!partner_has_arrived(at))
-            return break_team(team, TEAM_MEMBER_RETURNED);
+            return break_team(collective, TEAM_MEMBER_RETURNED);
     }
     const unsigned parity = collective->number % 2;
-    if (at->meeting->purpose[!at->side][parity] != collective->purpose)
-        return break_team(team, TEAM_MEMBERS_DISAGREE);
+    if (at->meeting->purpose[!at->side][parity] != collective->call.purpose)
+        return break_team(collective, TEAM_MEMBERS_DISAGREE);
     *theirs = at->meeting->value[!at->side][parity];
     return CLAIM_OK;
 }
@@ -126,10 +121,8 @@ static claim_status absorb(struct collective *collective, struct meeting_side *a
 
 static claim_status meet_all(struct collective *collective)
 {
-    struct team_member *member = collective->member;
+    struct team_member *member = collective->call.member;
     const struct team *team = member->team;
-    if (atomic_load_explicit(&team->broken, memory_order_relaxed))
-        return FAIL(CLAIM_INVALID, "an earlier barrier or all-reduce of this team failed");
     collective->number = ++member->collectives;
 
     const unsigned extra = member->rank ^ team->paired;
@@ -159,6 +152,7 @@ void collective_member_ends(struct team_member *member)
 {
     const struct team *team = member->team;
     atomic_fetch_add(&member->runs, 1);
+    mail_member_ends(member);
     for (unsigned round = 0; round <= team->rounds; round++)
         if ((member->rank ^ 1U << round) < team->count)
             wake_member(&team->members[member->rank ^ 1U << round]);
@@ -168,36 +162,31 @@ void collective_member_ends(struct team_member *member)
 static claim_status meet_across_hosts(struct collective *collective,
                                       const struct host_reduction *reduction)
 {
-    struct team_member *member = collective->member;
+    struct team_member *member = collective->call.member;
     claim_status status = meet_all(collective);
     if (status == CLAIM_OK && member->rank == member->team->root) {
         expect_meeting(collective);
-        status = reduce_across_hosts(member->team, collective->purpose, reduction);
-        if (status != CLAIM_OK) {
-            scope_fail(member->team->finish, status, claim_error());
-            status = break_team(member->team, claim_error());
-        }
+        status = reduce_across_hosts(member->team, collective->call.purpose, reduction);
+        if (status != CLAIM_OK)
+            status = call_fail(&collective->call, status);
         wait_graph_expect(0);
     }
     return status != CLAIM_OK ? status : meet_all(collective);
 }
 
-static struct team_member *calling_member(const char *call)
+static claim_status meet_everywhere(struct collective *collective)
 {
-    struct team_member *member = running_member(this_worker);
-    if (member == NULL)
-        error_record("%s was called by an activity that is no member of a team", call);
-    return member;
+    return collective->call.member->team->across != NULL
+               ? meet_across_hosts(collective, &(struct host_reduction){0})
+               : meet_all(collective);
 }
 
 void claim_barrier(void)
 {
-    struct collective barrier = {.member = calling_member("claim_barrier")};
-    claim_status status = CLAIM_INVALID;
-    if (barrier.member != NULL && barrier.member->team->across != NULL)
-        status = meet_across_hosts(&barrier, &(struct host_reduction){0});
-    else if (barrier.member != NULL)
-        status = meet_all(&barrier);
+    struct collective barrier = {0};
+    claim_status status = call_begin(&barrier.call, "claim_barrier", 0);
+    if (status == CLAIM_OK)
+        status = meet_everywhere(&barrier);
     if (status != CLAIM_OK)
         finish_report(status);
 }
@@ -221,23 +210,28 @@ static void reduce_slice(const struct team_member *member, element_combiner *com
 
 claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim_op op)
 {
-    struct team_member *member = calling_member("claim_all_reduce");
-    if (member == NULL)
-        return CLAIM_INVALID;
+    const uint32_t purpose = (uint32_t)(count ^ count >> 26) << 6 | (uint32_t)type << 2 | op;
+    struct collective collective = {0};
+    claim_status status = call_begin(&collective.call, "claim_all_reduce", purpose);
+    if (status != CLAIM_OK)
+        return status;
     element_combiner *combine = element_combiner_for(type, op);
     if (combine == NULL)
-        return break_team(member->team, claim_error());
+        return break_team(&collective, claim_error());
     if (values == NULL && count > 0)
-        return break_team(member->team, "claim_all_reduce was given no values");
+        return break_team(&collective, "claim_all_reduce was given no values");
 
+    struct team_member *member = collective.call.member;
     const size_t size = element_size(type);
-    struct collective collective = {
-        .member = member,
-        .purpose = (uint32_t)(count ^ count >> 26) << 6 | (uint32_t)type << 2 | (uint32_t)op,
-    };
     const bool small = count <= sizeof collective.value / size;
     member->values = values;
     member->count = count;
+    if (member->team->across != NULL && count >= LARGE_REDUCE_BYTES / size) {
+        status = meet_everywhere(&collective);
+        if (status == CLAIM_OK)
+            status = reduce_large(&collective.call, combine, size);
+        return status == CLAIM_OK ? meet_everywhere(&collective) : status;
+    }
     if (member->team->across != NULL) {
         const bool exact = type >= CLAIM_I8 && type <= CLAIM_U64;
         return meet_across_hosts(&collective,
@@ -248,13 +242,13 @@ claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim
         collective.count = count;
         if (count > 0)
             memcpy(&collective.value, values, count * size);
-        const claim_status status = meet_all(&collective);
+        status = meet_all(&collective);
         if (status == CLAIM_OK && count > 0)
             memcpy(values, &collective.value, count * size);
         return status;
     }
 
-    const claim_status status = meet_all(&collective);
+    status = meet_all(&collective);
     if (status != CLAIM_OK)
         return status;
     reduce_slice(member, combine, size);

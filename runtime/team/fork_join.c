@@ -5,6 +5,7 @@
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/queues.h"
 #include "runtime/team/collective.h"
+#include "runtime/team/mail.h"
 
 #include <stdlib.h>
 
@@ -164,10 +165,14 @@ static claim_status run_team(struct worker *self, struct local_claim *local, str
     }
     finish->team = local;
     struct team_member *root = &team->members[team->root];
+    if (team->across != NULL)
+        mail_open(team);
     start_children(root, finish, 0);
     act_as(self, root);
     const claim_status status = finish_close(self, finish);
     finish->team = NULL;
+    if (team->across != NULL)
+        mail_close(team);
     return status;
 }
 

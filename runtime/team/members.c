@@ -9,6 +9,9 @@ void team_free(struct team *team)
 {
     if (team == NULL)
         return;
+    for (unsigned rank = 0; rank < team->count; rank++)
+        mailbox_clear(&team->members[rank].mailbox);
+    free(atomic_load(&team->mail.directory));
     free(team->members);
     free(team->meetings);
     free(team);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/place/local_claim.h"
+#include "runtime/team/mailbox.h"
 #include "runtime/team/team_hosts.h"
 
 /* Two members meet on one cache line, and each writes only its own side. A side may be one meeting
@@ -23,10 +24,12 @@ struct team_member {
     unsigned public_rank, place_rank, place_size;
 
     _Alignas(CACHE_LINE) const struct scope *base; /* the scope in which its closure runs */
-    uint32_t collectives;                          /* begun, over all runs */
+    uint32_t collectives;                          /* meetings begun, over all runs */
     _Atomic uint32_t runs;                         /* ended */
     void *values;                                  /* of an all-reduce */
     size_t count;
+
+    struct member_mailbox mailbox;
 };
 
 struct team {
@@ -50,6 +53,7 @@ struct team {
     const struct core_slot *root_slot;
     const struct place *root_place;
     bool partial; /* it left a slot out */
+    struct team_mail mail;
 };
 
 /* Under the local claim's lock and turn. NULL, with the cause, if there is no memory. */

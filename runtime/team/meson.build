@@ -3,8 +3,11 @@ library_sources += files(
   'collective.c',
   'fork_join.c',
   'host_reduce.c',
+  'large_reduce.c',
   'loop.c',
+  'mail.c',
   'members.c',
+  'patterns.c',
   'team.c',
   'team_hosts.c',
 )
