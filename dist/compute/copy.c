@@ -50,12 +50,12 @@ static void fetch_box(const struct plan_box *box, void *arg)
 static claim_status fetch_for_part(unsigned part_index, void *arg, bool at_place)
 {
     const struct copy_closure *closure = arg;
-    const struct array *to = array_find(closure->to);
+    struct array *to = array_find(closure->to);
     const struct array_layout *from =
         closure->has_layout ? (const void *)(closure + 1) : array_find(closure->from)->now.layout;
     struct part_fetch fetch = {closure, to, from, part_index, .spread = at_place};
     plan_copy(from, to->now.layout, part_index, &closure->mapping, fetch_box, &fetch);
-    array_count(closure->to, 0, fetch.fetched);
+    array_count(to, 0, fetch.fetched);
     return fetch.status;
 }
 
@@ -111,6 +111,16 @@ static bool map_equal(struct window_mapping *mapping)
     return true;
 }
 
+static bool map_reversed(struct window_mapping *mapping, unsigned to_dims, unsigned from_dims)
+{
+    for (unsigned dim = 0; dim < DIMS; dim++) {
+        mapping->to_dim[dim] = dim < from_dims ? from_dims - 1 - dim : dim;
+        if (mapping->from.shape[dim] != mapping->to.shape[mapping->to_dim[dim]])
+            return false;
+    }
+    return to_dims == from_dims;
+}
+
 /* As in NumPy, a source with fewer dimensions lines up with the target's last ones. */
 static bool map_repeating(struct window_mapping *mapping, unsigned to_dims, unsigned from_dims)
 {
@@ -142,7 +152,7 @@ static claim_status pin_pair(claim_view to, claim_view from, struct array_pin pi
 }
 
 /* Fill a new array that lies like the target, and is repeated where the source is too short. */
-static claim_status take_snapshot(claim_view to, claim_view from, claim_array *out)
+static claim_status take_snapshot(claim_view to, claim_view from, bool transposes, claim_array *out)
 {
     struct array_pin pins[2];
     struct window_mapping mapping;
@@ -157,10 +167,14 @@ static claim_status take_snapshot(claim_view to, claim_view from, claim_array *o
         .element_size = source->facts.element_size,
         .aligned = true,
         .is_snapshot = true,
+        .item_type = source->facts.item_type,
+        .item_size = source->facts.item_size,
     };
     struct array_pattern pattern = pattern_of_window(&target->now.layout->pattern, &mapping.to);
-    const bool fits =
-        map_equal(&mapping) || map_repeating(&mapping, target->facts.dims, source->facts.dims);
+    const bool fits = transposes
+                          ? map_reversed(&mapping, target->facts.dims, source->facts.dims)
+                          : map_equal(&mapping) ||
+                                map_repeating(&mapping, target->facts.dims, source->facts.dims);
     pins_drop(2, pins); /* a move may be waiting for them, with the claim's arrays locked */
     if (!fits)
         return refuse_shapes(&mapping);
@@ -188,7 +202,7 @@ claim_status claim_view_broadcast(claim_view from, claim_view to, claim_view *ou
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "a broadcast needs a place for its result");
     claim_array snapshot;
-    const claim_status status = take_snapshot(to, from, &snapshot);
+    const claim_status status = take_snapshot(to, from, false, &snapshot);
     *out = status == CLAIM_OK ? claim_view_of(snapshot) : (claim_view){0};
     return status;
 }
@@ -209,7 +223,9 @@ static bool can_share(const struct array_pin pins[2], const struct window_mappin
     const struct array_pattern a = pattern_of_window(&to->now.layout->pattern, &mapping->to);
     const struct array_pattern b = pattern_of_window(&from->now.layout->pattern, &mapping->from);
     return !from->facts.is_snapshot && from->facts.claim.id == to->facts.claim.id &&
-           from->facts.dims == to->facts.dims && pattern_matches(&a, &b) && !overlap(pins, mapping);
+           from->facts.dims == to->facts.dims && pattern_matches(&a, &b) &&
+           memcmp(mapping->to.shape, mapping->from.shape, sizeof mapping->to.shape) == 0 &&
+           !overlap(pins, mapping);
 }
 
 claim_status claim_view_share(claim_view from, claim_view to, claim_view *out)
@@ -238,22 +254,27 @@ claim_status claim_array_unshare(claim_array array)
     return is_snapshot ? claim_array_destroy(array) : CLAIM_OK;
 }
 
-static claim_status check_copy(const struct array_pin pins[2], struct window_mapping *mapping)
+static claim_status check_copy(const struct array_pin pins[2], bool transposes,
+                               struct window_mapping *mapping)
 {
     const struct array *to = pins[TO].array, *from = pins[FROM].array;
-    if (to->facts.type != from->facts.type || to->facts.element_size != from->facts.element_size)
+    if (to->facts.type != from->facts.type || to->facts.element_size != from->facts.element_size ||
+        to->facts.item_type != from->facts.item_type ||
+        to->facts.item_size != from->facts.item_size)
         return FAIL(CLAIM_INVALID, "a copy needs the same type of element on both sides");
-    return map_equal(mapping) ? access_check_writable(to) : refuse_shapes(mapping);
+    const bool fits =
+        transposes ? map_reversed(mapping, to->facts.dims, from->facts.dims) : map_equal(mapping);
+    return fits ? access_check_writable(to) : refuse_shapes(mapping);
 }
 
-claim_status claim_view_copy(claim_view to, claim_view from)
+static claim_status copy(claim_view to, claim_view from, bool transposes)
 {
     struct array_pin pins[2];
     struct window_mapping mapping;
     claim_status status = pin_pair(to, from, pins, &mapping);
     if (status != CLAIM_OK)
         return status;
-    status = check_copy(pins, &mapping);
+    status = check_copy(pins, transposes, &mapping);
     const bool direct = !overlap(pins, &mapping);
     if (status == CLAIM_OK && direct)
         status = copy_pinned(pins, &mapping);
@@ -261,13 +282,28 @@ claim_status claim_view_copy(claim_view to, claim_view from)
     if (status != CLAIM_OK || direct)
         return status;
 
-    claim_view snapshot;
-    status = claim_view_broadcast(from, to, &snapshot);
+    claim_array snapshot;
+    status = take_snapshot(to, from, transposes, &snapshot);
     if (status != CLAIM_OK)
         return status;
-    status = claim_view_copy(to, snapshot);
-    (void)claim_array_destroy(snapshot.array);
+    status = copy(to, claim_view_of(snapshot), false);
+    (void)claim_array_destroy(snapshot);
     return status;
+}
+
+claim_status claim_view_copy(claim_view to, claim_view from)
+{
+    return copy(to, from, false);
+}
+
+claim_status claim_view_transpose(claim_view to, claim_view from)
+{
+    return copy(to, from, true);
+}
+
+claim_status claim_array_transpose(claim_array to, claim_array from)
+{
+    return copy(claim_view_of(to), claim_view_of(from), true);
 }
 
 claim_status claim_array_copy(claim_array to, claim_array from)

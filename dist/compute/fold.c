@@ -2,6 +2,7 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "dist/compute/near_sum.h"
 #include "dist/layout/strided.h"
 
 #include <math.h>
@@ -172,12 +173,18 @@ void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
     lanes.size = parts->element_size;
     lanes.count = 0;
     const size_t bytes = streams->packing.bytes;
+    const bool is_near = fold->is_near && streams->packing.run >= LONG_RUN_BYTES &&
+                         last->packing.run >= LONG_RUN_BYTES;
     for (size_t begin = 0, end; begin < bytes; begin = end) {
-        end = bytes - begin < BATCH_BYTES ? bytes : begin + BATCH_BYTES;
+        end = is_near || bytes - begin < BATCH_BYTES ? bytes : begin + BATCH_BYTES;
         end = stream_limit(streams, begin, stream_limit(last, begin, end));
         const void *elements = stream_read(streams, begin, end);
         const size_t count = (end - begin) / lanes.size;
-        if (last != streams)
+        if (is_near)
+            partial->bound +=
+                near_sum_add(partial->totals, elements,
+                             last != streams ? stream_read(last, begin, end) : NULL, count);
+        else if (last != streams)
             add_products(partial->totals, is_single(fold->type), elements,
                          stream_read(last, begin, end), count);
         else if (uses_totals(fold))
@@ -189,9 +196,20 @@ void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
         fold_value(fold, partial, lanes_result(&lanes));
 }
 
+void fold_doubles(const struct array_fold *fold, struct fold_partial *partial, const double *values,
+                  size_t count)
+{
+    if (uses_totals(fold))
+        claim_total_add(partial->totals, values, count);
+    else
+        for (size_t i = 0; i < count; i++)
+            fold_value(fold, partial, &values[i]);
+}
+
 void fold_merge(const struct array_fold *fold, struct fold_partial *partial,
                 const struct fold_partial *other)
 {
+    partial->bound += other->bound;
     if (uses_totals(fold))
         for (unsigned i = 0; i <= is_complex(fold->type); i++)
             claim_total_merge(&partial->totals[i], &other->totals[i]);

@@ -9,6 +9,7 @@ struct array_fold {
     claim_type type;
     claim_op op;
     size_t operands; /* 2 for a dot product */
+    bool is_near;    /* a sum of doubles may be off by the partial's `bound` */
 };
 
 /* All zeroes is the fold of no elements. */
@@ -16,6 +17,7 @@ struct fold_partial {
     claim_total totals[2]; /* for a floating-point sum: the real and the imaginary part */
     uint64_t value;        /* for all else: an element, if `any` */
     bool any;
+    double bound;
 };
 
 /* `other` is the type of the last operand. */
@@ -24,6 +26,9 @@ claim_status fold_check(const struct array_fold *fold, claim_type other, size_t 
 /* Add one part, which is not empty, for each operand. */
 void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
                 const claim_part *parts);
+/* The same for a row of doubles, with one operand. */
+void fold_doubles(const struct array_fold *fold, struct fold_partial *partial, const double *values,
+                  size_t count);
 void fold_merge(const struct array_fold *fold, struct fold_partial *partial,
                 const struct fold_partial *other);
 void fold_result(const struct array_fold *fold, const struct fold_partial *partial, void *result);

@@ -1,27 +1,40 @@
 #include "dist/compute/loop.h"
 
 #include "base/error.h"
+#include "dist/compute/fold.h"
 #include "dist/storage/view.h"
 #include "dist/storage/visit.h"
 
 #include <claims/activity.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ENOUGH_SLICES = 64, VECTOR_UNIT = 64 };
+enum { ENOUGH_SLICES = 64, VECTOR_UNIT = 64, MOST_REDUCED_PIECES = 128 };
+
+static bool agree_in(const claim_part *parts, size_t count, unsigned dim)
+{
+    for (size_t i = 1; i < count; i++)
+        if (parts[i].size != 0 && parts[i].count[dim] != parts[0].count[dim])
+            return false;
+    return true;
+}
 
 /* Along the outermost dimension that is long enough, or else the longest. */
-struct part_slicing slicing_of(const claim_part *part)
+struct part_slicing slicing_of(const claim_part *parts, size_t count)
 {
     unsigned dim = 0;
-    for (unsigned next = 1; next < DIMS && part->count[dim] < ENOUGH_SLICES; next++)
-        if (part->count[next] > part->count[dim])
+    size_t length = 0;
+    for (unsigned next = 0; next < DIMS && length < ENOUGH_SLICES; next++)
+        if (parts->count[next] > length && agree_in(parts, count, next)) {
             dim = next;
+            length = parts->count[next];
+        }
     /* Long contiguous runs are cut at multiples of a cache line and a vector. */
-    const size_t count = part->count[dim];
-    const bool is_long_run = part->stride[dim] == 1 && count >= (size_t)VECTOR_UNIT * ENOUGH_SLICES;
+    const bool is_long_run =
+        parts->stride[dim] == 1 && length >= (size_t)VECTOR_UNIT * ENOUGH_SLICES;
     const size_t unit = is_long_run ? VECTOR_UNIT : 1;
-    return (struct part_slicing){dim, unit, (count + unit - 1) / unit};
+    return (struct part_slicing){dim, unit, (length + unit - 1) / unit};
 }
 
 claim_part slicing_piece(const struct part_slicing *slicing, const claim_part *part, size_t begin,
@@ -35,11 +48,45 @@ struct loop_operand {
     struct array_window window;
 };
 
+/* Of a reducing loop; it has none if `count` is 0. */
+struct loop_results {
+    size_t count;
+    claim_op ops[CLAIM_MAX_LOOP_RESULTS];
+    unsigned origin; /* the host where `shared` is */
+    struct shared_partials *shared;
+};
+
+struct shared_partials {
+    pthread_mutex_t lock;
+    struct fold_partial partials[CLAIM_MAX_LOOP_RESULTS];
+};
+
+struct claim_reducer {
+    const struct loop_results *results;
+    struct fold_partial *partials;
+};
+
+static struct array_fold fold_of(const struct loop_results *results, size_t index)
+{
+    return (struct array_fold){CLAIM_F64, results->ops[index], .operands = 1};
+}
+
+void claim_reducer_add(claim_reducer *reducer, size_t result, const double *terms, size_t count)
+{
+    if (reducer == NULL || result >= reducer->results->count || (terms == NULL && count > 0)) {
+        claim_fail(CLAIM_INVALID, "claim_reducer_add needs terms, and a result that the loop has");
+        return;
+    }
+    const struct array_fold fold = fold_of(reducer->results, result);
+    fold_doubles(&fold, &reducer->partials[result], terms, count);
+}
+
 /* The closure that goes to each place: `count` operands, then the program's bytes. */
 struct loop_closure {
     uint64_t body; /* exported */
     void *pointer; /* the argument, if it has no bytes */
     size_t count, size;
+    struct loop_results results;
     struct loop_operand operands[];
 };
 
@@ -51,13 +98,14 @@ static size_t offset_of_bytes(size_t operands)
 
 struct part_loop {
     const struct loop_closure *closure;
-    claim_part_fn *body;
+    any_fn *body;
     void *arg;
     struct part_slicing slicing;
     claim_part parts[CLAIM_MAX_LOOP_ARRAYS];
 };
 
-static void run_piece(size_t begin, size_t end, void *arg)
+/* `partials` is NULL unless the loop reduces. */
+static void run_body(size_t begin, size_t end, void *partials, void *arg)
 {
     const struct part_loop *loop = arg;
     const size_t count = loop->closure->count;
@@ -70,9 +118,75 @@ static void run_piece(size_t begin, size_t end, void *arg)
         pieces[i] = slicing_piece(&loop->slicing, &loop->parts[i], begin, end);
         wait_hold_add(&holds[i], loop->closure->operands[i].array.id, FOR_LOOP);
     } while (++i < count);
-    loop->body(pieces, loop->arg);
+    if (partials != NULL)
+        ((claim_reducing_fn *)loop->body)(
+            pieces, &(claim_reducer){&loop->closure->results, partials}, loop->arg);
+    else
+        ((claim_part_fn *)loop->body)(pieces, loop->arg);
     while (i-- > 0)
         wait_hold_remove(holds[i].id, FOR_LOOP);
+}
+
+static void run_piece(size_t begin, size_t end, void *arg)
+{
+    run_body(begin, end, NULL, arg);
+}
+
+static void merge_partials(const struct loop_results *results, struct fold_partial *into,
+                           const struct fold_partial *from)
+{
+    for (size_t i = 0; i < results->count; i++) {
+        const struct array_fold fold = fold_of(results, i);
+        fold_merge(&fold, &into[i], &from[i]);
+    }
+}
+
+static void combine_pieces(void *left, const void *right, void *arg)
+{
+    merge_partials(&((const struct part_loop *)arg)->closure->results, left, right);
+}
+
+struct loop_report {
+    struct loop_results results;
+    struct fold_partial partials[CLAIM_MAX_LOOP_RESULTS];
+};
+
+static claim_status deliver(void *arg)
+{
+    const struct loop_report *report = arg;
+    struct shared_partials *shared = report->results.shared;
+    pthread_mutex_lock(&shared->lock);
+    merge_partials(&report->results, shared->partials, report->partials);
+    pthread_mutex_unlock(&shared->lock);
+    return CLAIM_OK;
+}
+
+static bool is_first_replica(const struct array_layout *layout, unsigned part_index)
+{
+    unsigned coordinates[DIMS];
+    layout_coordinates(layout, part_index, coordinates);
+    for (unsigned dim = 0; dim < DIMS; dim++)
+        if (layout->pattern.axes[dim].split == CLAIM_REPLICATED && coordinates[dim] != 0)
+            return false;
+    return true;
+}
+
+static claim_status reduce_part(struct part_loop *loop, unsigned part_index)
+{
+    struct loop_report report = {.results = loop->closure->results};
+    const claim_reduction reduction = {
+        .size = report.results.count * sizeof *report.partials,
+        .grain = loop->slicing.count / MOST_REDUCED_PIECES + 1,
+        .body = run_body,
+        .combine = combine_pieces,
+    };
+    const claim_status status =
+        claim_reduce(0, loop->slicing.count, &reduction, report.partials, loop);
+    const struct array *array = array_find(loop->closure->operands[0].array);
+    if (status != CLAIM_OK || !is_first_replica(array->now.layout, part_index))
+        return status;
+    return host_call_each(&report.results.origin, 1, deliver, &report,
+                          offsetof(struct loop_report, partials) + reduction.size);
 }
 
 static claim_status run_on_part(unsigned part_index, void *arg, bool at_place)
@@ -81,7 +195,7 @@ static claim_status run_on_part(unsigned part_index, void *arg, bool at_place)
     const struct loop_closure *closure = arg;
     struct part_loop loop;
     loop.closure = closure;
-    loop.body = (claim_part_fn *)function_import(closure->body);
+    loop.body = function_import(closure->body);
     if (loop.body == NULL)
         return CLAIM_INVALID;
     loop.arg =
@@ -91,13 +205,15 @@ static claim_status run_on_part(unsigned part_index, void *arg, bool at_place)
         const struct loop_operand *operand = &closure->operands[i];
         loop.parts[i] = view_part(array_find(operand->array), part_index, &operand->window);
     } while (++i < closure->count);
-    loop.slicing = slicing_of(&loop.parts[0]);
+    loop.slicing = slicing_of(loop.parts, closure->count);
+    if (closure->results.count > 0)
+        return reduce_part(&loop, part_index);
     return claim_for(0, loop.slicing.count, run_piece, &loop);
 }
 
 static claim_status run_pinned(size_t count, const struct array_pin *pins,
-                               const struct array_window *windows, claim_part_fn *body,
-                               const void *arg, size_t size)
+                               const struct array_window *windows, any_fn *body, const void *arg,
+                               size_t size, const struct loop_results *results)
 {
     if (size == 0 && arg != NULL && !placement_is_local(&pins[0].array->now))
         return FAIL(CLAIM_INVALID,
@@ -107,7 +223,7 @@ static claim_status run_pinned(size_t count, const struct array_pin *pins,
     struct loop_closure *closure = size < PTRDIFF_MAX / 2 ? malloc(offset + size) : NULL;
     if (closure == NULL)
         return FAIL_NO_MEMORY("the closure of a loop");
-    *closure = (struct loop_closure){function_export((any_fn *)body), (void *)arg, count, size};
+    *closure = (struct loop_closure){function_export(body), (void *)arg, count, size, *results};
     for (size_t i = 0; i < count; i++)
         closure->operands[i] = (struct loop_operand){{pins[i].id}, windows[i]};
     if (size > 0)
@@ -133,8 +249,8 @@ static claim_status check_operands(size_t count, const void *operands)
     return CLAIM_OK;
 }
 
-claim_status claim_view_for(size_t count, const claim_view *views, claim_part_fn *body,
-                            const void *arg, size_t size)
+static claim_status run_on_views(size_t count, const claim_view *views, any_fn *body,
+                                 const void *arg, size_t size, const struct loop_results *results)
 {
     if (body == NULL || (arg == NULL && size > 0))
         return FAIL(CLAIM_INVALID, "a loop needs a body, and its bytes if it has a size");
@@ -142,16 +258,16 @@ claim_status claim_view_for(size_t count, const claim_view *views, claim_part_fn
     struct array_window windows[CLAIM_MAX_LOOP_ARRAYS];
     claim_status status = check_operands(count, views);
     if (status == CLAIM_OK)
-        status = views_pin_matching(count, views, pins, windows);
+        status = views_pin_matching(count, views, false, pins, windows);
     if (status != CLAIM_OK)
         return status;
-    status = run_pinned(count, pins, windows, body, arg, size);
+    status = run_pinned(count, pins, windows, body, arg, size, results);
     pins_drop(count, pins);
     return status;
 }
 
-claim_status claim_array_for(size_t count, const claim_array *arrays, claim_part_fn *body,
-                             const void *arg, size_t size)
+static claim_status run_on_arrays(size_t count, const claim_array *arrays, any_fn *body,
+                                  const void *arg, size_t size, const struct loop_results *results)
 {
     const claim_status status = check_operands(count, arrays);
     if (status != CLAIM_OK)
@@ -159,5 +275,44 @@ claim_status claim_array_for(size_t count, const claim_array *arrays, claim_part
     claim_view views[CLAIM_MAX_LOOP_ARRAYS];
     for (size_t i = 0; i < count; i++)
         views[i] = claim_view_of(arrays[i]);
-    return claim_view_for(count, views, body, arg, size);
+    return run_on_views(count, views, body, arg, size, results);
+}
+
+claim_status claim_view_for(size_t count, const claim_view *views, claim_part_fn *body,
+                            const void *arg, size_t size)
+{
+    return run_on_views(count, views, (any_fn *)body, arg, size, &(struct loop_results){0});
+}
+
+claim_status claim_array_for(size_t count, const claim_array *arrays, claim_part_fn *body,
+                             const void *arg, size_t size)
+{
+    return run_on_arrays(count, arrays, (any_fn *)body, arg, size, &(struct loop_results){0});
+}
+
+claim_status claim_array_for_reduce(size_t count, const claim_array *arrays,
+                                    claim_reducing_fn *body, const void *arg, size_t size,
+                                    size_t result_count, const claim_op *ops, double *results)
+{
+    if (result_count < 1 || result_count > CLAIM_MAX_LOOP_RESULTS || ops == NULL || results == NULL)
+        return FAIL(CLAIM_INVALID,
+                    "a reducing loop needs 1 to %d operations, and room for their results",
+                    CLAIM_MAX_LOOP_RESULTS);
+    struct shared_partials shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct loop_results wanted = {result_count, .origin = host_self(), .shared = &shared};
+    for (size_t i = 0; i < result_count; i++) {
+        wanted.ops[i] = ops[i];
+        const struct array_fold fold = fold_of(&wanted, i);
+        if (fold_check(&fold, CLAIM_F64, 1) != CLAIM_OK)
+            return CLAIM_INVALID;
+        if (ops[i] != CLAIM_SUM)
+            fold_doubles(&fold, &shared.partials[i],
+                         &(double){ops[i] == CLAIM_MIN ? INFINITY : -INFINITY}, 1);
+    }
+    const claim_status status = run_on_arrays(count, arrays, (any_fn *)body, arg, size, &wanted);
+    for (size_t i = 0; i < result_count && status == CLAIM_OK; i++) {
+        const struct array_fold fold = fold_of(&wanted, i);
+        fold_result(&fold, &shared.partials[i], &results[i]);
+    }
+    return status;
 }

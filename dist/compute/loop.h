@@ -9,8 +9,8 @@ struct part_slicing {
     size_t unit, count;
 };
 
-/* For a part that is not empty. */
-struct part_slicing slicing_of(const claim_part *part);
+/* For parts of which the first is not empty: along a dimension in which all have the same count. */
+struct part_slicing slicing_of(const claim_part *parts, size_t count);
 
 /* Slices [begin, end). */
 claim_part slicing_piece(const struct part_slicing *slicing, const claim_part *part, size_t begin,

@@ -2,7 +2,12 @@
 library_sources += files(
   'copy.c',
   'fold.c',
+  'gather.c',
+  'gather_plan.c',
   'loop.c',
+  'near_sum.c',
   'reduce.c',
   'total.c',
+  'update.c',
+  'weigh.c',
 )

@@ -2,19 +2,20 @@
 #include "base/error.h"
 #include "dist/compute/fold.h"
 #include "dist/compute/loop.h"
+#include "dist/compute/near_sum.h"
 #include "dist/storage/view.h"
 #include "dist/storage/visit.h"
 
 #include <claims/activity.h>
 #include <pthread.h>
 
-enum { BYTES_IN_A_PIECE = 128 << 10, MOST_PIECES = 256 };
+enum { BYTES_IN_A_PIECE = 256 << 10, MOST_PIECES = 256 };
 
 struct reduce_closure {
     struct array_fold fold;
     claim_array arrays[2];
     struct array_window windows[2];
-    unsigned origin; /* the host where `sink` is */
+    unsigned origin; /* the host where `shared` is */
     struct reduce_result *shared;
 };
 
@@ -61,7 +62,7 @@ static claim_status deliver(void *arg)
 static claim_status fold_on_all_cores(struct part_reduction *local, size_t pieces,
                                       struct fold_partial *partial)
 {
-    local->slicing = slicing_of(&local->parts[0]);
+    local->slicing = slicing_of(local->parts, 1);
     const claim_reduction reduction = {
         .size = sizeof *partial,
         .grain = local->slicing.count / (pieces < MOST_PIECES ? pieces : MOST_PIECES) + 1,
@@ -96,10 +97,11 @@ static claim_status reduce(size_t count, const claim_view *views, claim_op op, v
     struct array_pin pins[2];
     struct reduce_result shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct reduce_closure closure = {.origin = host_self(), .shared = &shared};
-    claim_status status = views_pin_matching(count, views, pins, closure.windows);
+    claim_status status = views_pin_matching(count, views, true, pins, closure.windows);
     if (status != CLAIM_OK)
         return status;
-    closure.fold = (struct array_fold){pins[0].array->facts.type, op, count};
+    const claim_type type = pins[0].array->facts.type;
+    closure.fold = (struct array_fold){type, op, count, type == CLAIM_F64 && op == CLAIM_SUM};
     closure.arrays[0] = views[0].array;
     closure.arrays[1] = views[count - 1].array;
     const struct part_visit visit = {
@@ -114,6 +116,11 @@ static claim_status reduce(size_t count, const claim_view *views, claim_op op, v
     status = fold_check(&closure.fold, pins[count - 1].array->facts.type, elements);
     if (status == CLAIM_OK)
         status = visit_to_read(&visit, elements * pins[0].array->facts.element_size);
+    if (status == CLAIM_OK && !near_sum_is_certain(shared.partial.totals, shared.partial.bound)) {
+        closure.fold.is_near = false;
+        shared.partial = (struct fold_partial){0};
+        status = visit_to_read(&visit, elements * sizeof(double));
+    }
     pins_drop(count, pins);
     if (status == CLAIM_OK)
         fold_result(&closure.fold, &shared.partial, result);

@@ -8,4 +8,5 @@ library_sources += files(
   'npy_load.c',
   'npy_parallel.c',
   'npy_save.c',
+  'ragged_file.c',
 )

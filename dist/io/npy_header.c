@@ -192,3 +192,17 @@ size_t npy_format(const claim_array_info *info, char out[NPY_HEADER_WRITTEN])
     memcpy(out + MAGIC_SIZE, (unsigned char[]){1, 0, (unsigned char)(end - TEXT), 0}, 4);
     return end;
 }
+
+#define SWAP_EACH(bits, bytes, size)                                                               \
+    for (size_t i = 0; i < (size) / sizeof(uint##bits##_t); i++)                                   \
+    ((uint##bits##_t *)(bytes))[i] = __builtin_bswap##bits(((uint##bits##_t *)(bytes))[i])
+
+void npy_swap(void *bytes, size_t size, size_t width)
+{
+    if (width == 2)
+        SWAP_EACH(16, bytes, size);
+    if (width == 4)
+        SWAP_EACH(32, bytes, size);
+    if (width == 8)
+        SWAP_EACH(64, bytes, size);
+}

@@ -27,6 +27,9 @@ claim_status npy_parse(const char *text, struct npy_header *out);
 /* The whole header of an array, in our byte order. Returns its length. */
 size_t npy_format(const claim_array_info *info, char out[NPY_HEADER_WRITTEN]);
 
+/* Reverse the bytes of each number of `width` bytes, which is a header's `swap`. */
+void npy_swap(void *bytes, size_t size, size_t width);
+
 /* How many of `count` elements to read or write at a time: about 2 MiB of them. */
 static inline size_t npy_batch(size_t count, size_t element_size)
 {

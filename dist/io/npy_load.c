@@ -1,10 +1,13 @@
+#include "dist/io/npy_load.h"
+
 #include "base/error.h"
 #include "dist/io/file_range.h"
-#include "dist/io/npy_header.h"
+#include "dist/io/ragged_file.h"
 #include "dist/layout/sized.h"
 #include "dist/storage/access.h"
 
 #include <claims/npy.h>
+#include <claims/ragged.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,14 +20,16 @@ struct npy_source {
     struct npy_header header;
     size_t start; /* of the elements */
     size_t count;
+    size_t offset, file_size; /* the header is at `offset` */
 };
 
-static claim_status read_header(struct npy_source *source, size_t file_size)
+static claim_status read_header(struct npy_source *source)
 {
+    const size_t file_size = source->file_size - source->offset;
     unsigned char preamble[NPY_PREAMBLE];
     const size_t size = file_size < sizeof preamble ? file_size : sizeof preamble;
     size_t begin;
-    claim_status status = read_at(source->file, preamble, size, 0);
+    claim_status status = read_at(source->file, preamble, size, source->offset);
     if (status == CLAIM_OK)
         status = npy_find_text(preamble, size, &begin, &source->start);
     if (status != CLAIM_OK)
@@ -32,7 +37,8 @@ static claim_status read_header(struct npy_source *source, size_t file_size)
     char *text = calloc(source->start - begin + 1, 1);
     if (text == NULL)
         return FAIL_NO_MEMORY("its header");
-    status = read_at(source->file, text, source->start - begin, begin);
+    status = read_at(source->file, text, source->start - begin, source->offset + begin);
+    source->start += source->offset;
     if (status == CLAIM_OK)
         status = npy_parse(text, &source->header);
     free(text);
@@ -64,7 +70,8 @@ static claim_status open_source(const char *path, struct npy_source *source)
         return FAIL(CLAIM_SYSTEM, "%s", strerror(errno));
     if (!S_ISREG(facts.st_mode))
         return FAIL(CLAIM_INVALID, "it is not a regular file");
-    const claim_status status = read_header(source, (size_t)facts.st_size);
+    source->file_size = (size_t)facts.st_size;
+    const claim_status status = read_header(source);
     return status == CLAIM_OK ? check_size(source, (size_t)facts.st_size) : status;
 }
 
@@ -93,20 +100,6 @@ static claim_status check_fit(const struct npy_header *header, const claim_array
     return CLAIM_OK;
 }
 
-#define SWAP_EACH(bits, bytes, size)                                                               \
-    for (size_t i = 0; i < (size) / sizeof(uint##bits##_t); i++)                                   \
-    ((uint##bits##_t *)(bytes))[i] = __builtin_bswap##bits(((uint##bits##_t *)(bytes))[i])
-
-static void swap_bytes(void *bytes, size_t size, size_t width)
-{
-    if (width == 2)
-        SWAP_EACH(16, bytes, size);
-    if (width == 4)
-        SWAP_EACH(32, bytes, size);
-    if (width == 8)
-        SWAP_EACH(64, bytes, size);
-}
-
 static claim_status read_elements(const struct npy_source *source, claim_array array)
 {
     const struct npy_header *header = &source->header;
@@ -119,7 +112,7 @@ static claim_status read_elements(const struct npy_source *source, claim_array a
         status = read_at(source->file, buffer, size, source->start + first * header->element_size);
         if (status != CLAIM_OK)
             break;
-        swap_bytes(buffer, size, header->swap);
+        npy_swap(buffer, size, header->swap);
         status = header->column_major ? access_put_column_major(array, first, count, buffer)
                                       : claim_array_put(array, first, count, buffer);
     }
@@ -127,10 +120,43 @@ static claim_status read_elements(const struct npy_source *source, claim_array a
     return status;
 }
 
-static claim_status create_and_read(claim_t claim, const struct npy_source *source,
+/* For a file that starts with `lengths`. `header` gets their shape, with the type of the items. */
+static claim_status open_ragged(const struct npy_source *lengths, struct npy_header *header,
+                                struct ragged_source *out)
+{
+    const struct npy_header *first = &lengths->header;
+    struct npy_source items = *lengths;
+    items.offset = lengths->start + lengths->count * first->element_size;
+    if (items.offset == items.file_size || (first->column_major && first->dims > 1) ||
+        (first->type != CLAIM_I64 && first->type != CLAIM_U64 && first->type != CLAIM_I32 &&
+         first->type != CLAIM_U32))
+        return FAIL(CLAIM_INVALID, "a ragged array is two arrays: lengths, as integers of 32 or 64 "
+                                   "bits in C order, and then items");
+    claim_status status = read_header(&items);
+    if (status == CLAIM_OK)
+        status = check_size(&items, items.file_size);
+    if (status != CLAIM_OK)
+        return status;
+    if (items.header.dims != 1)
+        return FAIL(CLAIM_INVALID, "its items have %u dimensions, not one", items.header.dims);
+    *header = *first;
+    header->type = items.header.type;
+    header->element_size = items.header.element_size;
+    *out = (struct ragged_source){lengths->file,       lengths->start,       lengths->count,
+                                  first->element_size, first->swap,          items.start,
+                                  items.count,         header->element_size, items.header.swap};
+    return ragged_check(out);
+}
+
+static claim_status create_and_read(claim_t claim, const struct npy_source *source, bool ragged,
                                     claim_array_spec spec, claim_array *out)
 {
-    const struct npy_header *header = &source->header;
+    struct npy_header found = source->header;
+    struct ragged_source rows = {0};
+    claim_status status = ragged ? open_ragged(source, &found, &rows) : CLAIM_OK;
+    if (status != CLAIM_OK)
+        return status;
+    const struct npy_header *header = &found;
     if (spec.type == 0)
         spec.type = header->type;
     if (spec.record_size == 0)
@@ -140,12 +166,13 @@ static claim_status create_and_read(claim_t claim, const struct npy_source *sour
         memcpy(spec.shape, header->shape, sizeof spec.shape);
     }
     claim_array array;
-    claim_status status = check_fit(header, &spec);
+    status = check_fit(header, &spec);
     if (status == CLAIM_OK)
-        status = claim_array_create(claim, &spec, &array);
+        status = ragged ? claim_ragged_create(claim, &spec, &array)
+                        : claim_array_create(claim, &spec, &array);
     if (status != CLAIM_OK)
         return status;
-    status = read_elements(source, array);
+    status = ragged ? ragged_read(&rows, array) : read_elements(source, array);
     if (status == CLAIM_OK)
         *out = array;
     else
@@ -153,8 +180,8 @@ static claim_status create_and_read(claim_t claim, const struct npy_source *sour
     return status;
 }
 
-claim_status claim_array_load_sized(claim_t claim, const char *path, const claim_array_spec *spec,
-                                    size_t spec_size, claim_array *out)
+static claim_status load(claim_t claim, const char *path, const claim_array_spec *spec,
+                         size_t spec_size, bool ragged, claim_array *out)
 {
     if (path == NULL || out == NULL)
         return FAIL(CLAIM_INVALID, "loading an array needs a path and a place for the handle");
@@ -164,11 +191,23 @@ claim_status claim_array_load_sized(claim_t claim, const char *path, const claim
     struct npy_source source;
     claim_status status = open_source(path, &source);
     if (status == CLAIM_OK)
-        status = create_and_read(claim, &source, own, out);
+        status = create_and_read(claim, &source, ragged, own, out);
     return close_source(&source, path, status);
 }
 
-claim_status claim_array_restore(claim_array array, const char *path)
+claim_status claim_array_load_sized(claim_t claim, const char *path, const claim_array_spec *spec,
+                                    size_t spec_size, claim_array *out)
+{
+    return load(claim, path, spec, spec_size, false, out);
+}
+
+claim_status claim_ragged_load_sized(claim_t claim, const char *path, const claim_array_spec *spec,
+                                     size_t spec_size, claim_array *out)
+{
+    return load(claim, path, spec, spec_size, true, out);
+}
+
+claim_status npy_restore(claim_array array, const char *path, bool only_checks)
 {
     if (path == NULL)
         return FAIL(CLAIM_INVALID, "restoring an array needs a path");
@@ -178,11 +217,23 @@ claim_status claim_array_restore(claim_array array, const char *path)
         return status;
     struct npy_source source;
     status = open_source(path, &source);
+    const bool ragged = status == CLAIM_OK && is_ragged(array);
+    struct npy_header header = source.header;
+    struct ragged_source rows = {0};
+    if (ragged)
+        status = claim_ragged_inspect(array, &info.spec.type, &info.spec.record_size);
+    if (ragged && status == CLAIM_OK)
+        status = open_ragged(&source, &header, &rows);
     if (status == CLAIM_OK)
-        status = check_fit(&source.header, &info.spec);
-    if (status == CLAIM_OK)
-        status = read_elements(&source, array);
+        status = check_fit(&header, &info.spec);
+    if (status == CLAIM_OK && !only_checks)
+        status = ragged ? ragged_read(&rows, array) : read_elements(&source, array);
     return close_source(&source, path, status);
+}
+
+claim_status claim_array_restore(claim_array array, const char *path)
+{
+    return npy_restore(array, path, false);
 }
 
 #undef claim_array_load

@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "dist/io/checksum.h"
 #include "dist/io/file_range.h"
-#include "dist/io/npy_header.h"
+#include "dist/io/npy_load.h"
+#include "dist/io/ragged_file.h"
 
 #include <claims.h>
 #include <errno.h>
@@ -148,8 +149,44 @@ static claim_status copy_elements(claim_array array, const claim_array_info *inf
     return status;
 }
 
+static claim_status sum_file(int file, uint64_t *checksum)
+{
+    struct stat facts;
+    if (fstat(file, &facts) != 0)
+        return FAIL(CLAIM_SYSTEM, "%s", strerror(errno));
+    char *buffer = malloc(CHUNK_BYTES);
+    claim_status status = buffer != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a buffer");
+    *checksum = 0;
+    for (size_t at = 0, end = (size_t)facts.st_size; at < end && status == CLAIM_OK;
+         at += CHUNK_BYTES) {
+        const size_t size = end - at < CHUNK_BYTES ? end - at : CHUNK_BYTES;
+        status = read_at(file, buffer, size, at);
+        *checksum += status == CLAIM_OK ? checksum_of(buffer, size, at) : 0;
+    }
+    free(buffer);
+    return status;
+}
+
+/* Where a row lies in the file depends on all rows before it, so the caller does all the work. */
+static claim_status copy_ragged(claim_array array, const char *path, bool writes,
+                                uint64_t *checksum)
+{
+    const int file = open(path, (writes ? O_RDWR | O_CREAT | O_EXCL : O_RDONLY) | O_CLOEXEC, 0666);
+    if (file < 0)
+        return FAIL(CLAIM_SYSTEM, "%s", strerror(errno));
+    claim_status status = writes ? ragged_write(file, array) : npy_restore(array, path, false);
+    if (status == CLAIM_OK)
+        status = sum_file(file, checksum);
+    if (status == CLAIM_OK && writes && fdatasync(file) != 0)
+        status = FAIL(CLAIM_SYSTEM, "%s", strerror(errno));
+    close(file);
+    return status;
+}
+
 claim_status npy_write_parallel(claim_array array, const char *path, uint64_t *checksum)
 {
+    if (is_ragged(array))
+        return copy_ragged(array, path, true, checksum);
     claim_array_info info;
     claim_status status = claim_array_inspect(array, &info);
     if (status != CLAIM_OK)
@@ -196,13 +233,15 @@ claim_status npy_check_parallel(claim_array array, const char *path)
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return FAIL(errno == ENOENT ? CLAIM_INVALID : CLAIM_SYSTEM, "%s", strerror(errno));
-    status = check_file(file, &info);
+    status = is_ragged(array) ? npy_restore(array, path, true) : check_file(file, &info);
     close(file);
     return status;
 }
 
 claim_status npy_read_parallel(claim_array array, const char *path, uint64_t *checksum)
 {
+    if (is_ragged(array))
+        return copy_ragged(array, path, false, checksum);
     claim_array_info info;
     const claim_status status = claim_array_inspect(array, &info);
     return status == CLAIM_OK ? copy_elements(array, &info, path, false, checksum) : status;

@@ -1,6 +1,6 @@
 /* Saving an array as a .npy file. */
 #include "base/error.h"
-#include "dist/io/npy_header.h"
+#include "dist/io/ragged_file.h"
 
 #include <claims/file.h>
 #include <claims/npy.h>
@@ -48,7 +48,8 @@ claim_status claim_array_save(claim_array array, const char *path)
         status = claim_file_create(path, CLAIM_FILE_LOCAL, &file);
     if (status != CLAIM_OK)
         return status;
-    status = write_array(claim_file_descriptor(file), array, &info);
+    status = is_ragged(array) ? ragged_write(claim_file_descriptor(file), array)
+                              : write_array(claim_file_descriptor(file), array, &info);
     status = status == CLAIM_OK ? claim_file_commit(file)
                                 : FAIL(status, "cannot save %.200s: %s", path, claim_error());
     claim_file_close(file);

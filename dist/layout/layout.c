@@ -47,7 +47,8 @@ static ptrdiff_t first_index_from(const struct pattern_axis *axis, ptrdiff_t cut
 
 /* Blocks are weighted by the cores in their slice of the grid. Cuts are rounded up, so that home
  * is the last place to get an empty block. */
-static void cut_blocks(struct array_layout *layout, unsigned dim, const struct place_list *places)
+static void cut_blocks(struct array_layout *layout, unsigned dim, const struct place_list *places,
+                       const struct row_costs *costs)
 {
     const struct pattern_axis *axis = &layout->pattern.axes[dim];
     ptrdiff_t cores = 0;
@@ -62,8 +63,10 @@ static void cut_blocks(struct array_layout *layout, unsigned dim, const struct p
     ptrdiff_t before = 0;
     for (unsigned coordinate = 0; coordinate < layout->grid[dim] && cores > 0; coordinate++) {
         const ptrdiff_t weight = layout->parts[coordinate].start[dim];
-        const ptrdiff_t cut = axis->root_extent / cores * before +
-                              (axis->root_extent % cores * before + cores - 1) / cores;
+        const ptrdiff_t cut = costs != NULL
+                                  ? costs_cut(costs, (double)before / (double)cores)
+                                  : axis->root_extent / cores * before +
+                                        (axis->root_extent % cores * before + cores - 1) / cores;
         layout->parts[coordinate].start[dim] = first_index_from(axis, cut);
         before += weight;
     }
@@ -100,7 +103,7 @@ void layout_set_places(struct array_layout *layout, const struct place_list *pla
     }
     for (unsigned dim = 0; dim < DIMS; dim++)
         if (layout->pattern.axes[dim].split == CLAIM_BLOCK && layout->grid[dim] > 1)
-            cut_blocks(layout, dim, places);
+            cut_blocks(layout, dim, places, NULL);
 }
 
 size_t layout_bytes(const struct array_layout *layout)
@@ -123,6 +126,25 @@ struct array_layout *layout_create(const struct array_pattern *pattern,
     choose_grid(layout);
     layout_set_places(layout, places);
     return layout;
+}
+
+struct array_layout *layout_create_by_cost(const struct array_pattern *pattern,
+                                           const struct place_list *places,
+                                           const struct row_costs *costs)
+{
+    struct array_layout *layout = layout_create(pattern, places);
+    if (layout != NULL && costs != NULL && layout->grid[0] > 1)
+        cut_blocks(layout, 0, places, costs);
+    return layout;
+}
+
+struct array_layout *layout_copy(const struct array_layout *layout)
+{
+    struct array_layout *copy = malloc(layout_bytes(layout));
+    if (copy != NULL)
+        return memcpy(copy, layout, layout_bytes(layout));
+    (void)FAIL_NO_MEMORY("the layout of an array");
+    return NULL;
 }
 
 bool layout_equal(const struct array_layout *a, const struct array_layout *b)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "claims/listener.h"
+#include "dist/layout/costs.h"
 #include "dist/layout/pattern.h"
 #include "dist/layout/span.h"
 
@@ -29,6 +30,14 @@ struct array_layout {
 /* Free it with free(). NULL if there is no memory. */
 struct array_layout *layout_create(const struct array_pattern *pattern,
                                    const struct place_list *places);
+
+/* The same, with blocks of rows that are cut by the root's `costs`, unless those are NULL. */
+struct array_layout *layout_create_by_cost(const struct array_pattern *pattern,
+                                           const struct place_list *places,
+                                           const struct row_costs *costs);
+
+/* NULL if there is no memory. */
+struct array_layout *layout_copy(const struct array_layout *layout);
 
 /* Lay the pattern out anew, on as many places as before. */
 void layout_set_places(struct array_layout *layout, const struct place_list *places);

@@ -148,10 +148,10 @@ int pattern_compare_roots(const struct array_pattern *a, const struct array_patt
 {
     for (unsigned dim = 0; dim < DIMS; dim++) {
         const struct pattern_axis *x = &a->axes[dim], *y = &b->axes[dim];
-        if (x->root_extent != y->root_extent)
-            return x->root_extent < y->root_extent ? -1 : 1;
         if (x->split != y->split)
             return x->split < y->split ? -1 : 1;
+        if (x->split != CLAIM_WHOLE && x->root_extent != y->root_extent)
+            return x->root_extent < y->root_extent ? -1 : 1;
         if (x->cycle != y->cycle)
             return x->cycle < y->cycle ? -1 : 1;
     }
@@ -162,11 +162,19 @@ bool pattern_matches(const struct array_pattern *a, const struct array_pattern *
 {
     for (unsigned dim = 0; dim < DIMS; dim++) {
         const struct pattern_axis *x = &a->axes[dim], *y = &b->axes[dim];
-        if (x->extent != y->extent || x->scale != y->scale || x->offset != y->offset ||
-            x->last != y->last)
+        if (x->split != CLAIM_WHOLE && (x->extent != y->extent || x->scale != y->scale ||
+                                        x->offset != y->offset || x->last != y->last))
             return false;
     }
     return a->max_places == b->max_places && pattern_compare_roots(a, b) == 0;
+}
+
+bool pattern_splits_only_rows(const struct array_pattern *pattern)
+{
+    for (unsigned dim = 1; dim < DIMS; dim++)
+        if (pattern->axes[dim].split != CLAIM_WHOLE)
+            return false;
+    return true;
 }
 
 bool pattern_has_halo(const struct array_pattern *pattern)

@@ -39,9 +39,11 @@ struct array_pattern pattern_of_window(const struct array_pattern *pattern,
 /* An order in which the patterns of one family are equal. */
 int pattern_compare_roots(const struct array_pattern *a, const struct array_pattern *b);
 
-/* Do the two have the same indices at each place, on any places? Halos do not count. */
+/* Do the two have the same indices at each place, on any places? Halos do not count, nor do the
+ * extents of whole dimensions. */
 bool pattern_matches(const struct array_pattern *a, const struct array_pattern *b);
 
+bool pattern_splits_only_rows(const struct array_pattern *pattern);
 bool pattern_has_halo(const struct array_pattern *pattern);
 bool pattern_has_replicas(const struct array_pattern *pattern);
 

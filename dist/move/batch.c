@@ -135,6 +135,30 @@ claim_status batch_take(const struct array_batch *batch, enum batch_step step)
     return status;
 }
 
+/* The array's handle is followed by the layout. */
+static claim_status allocate_one(void *arg)
+{
+    const claim_array *handle = arg;
+    struct array *array = handle_find(HANDLE_ARRAY, handle->id);
+    return array != NULL ? move_begin(array, layout_copy((const void *)(handle + 1))) : CLAIM_OK;
+}
+
+claim_status batch_allocate_one(const struct array_batch *batch, const struct array *array,
+                                const struct array_layout *layout)
+{
+    const size_t size = sizeof(claim_array) + layout_bytes(layout);
+    claim_array *message = malloc(size);
+    if (message == NULL)
+        return FAIL_NO_MEMORY("a move");
+    *message = array_handle(array);
+    memcpy(message + 1, layout, layout_bytes(layout));
+    struct batch_hosts list;
+    batch_list_hosts(batch, &list);
+    const claim_status status = host_call_each(list.hosts, list.count, allocate_one, message, size);
+    free(message);
+    return status;
+}
+
 /* The places to move to, followed by a batch_message. */
 struct move_begin_message {
     unsigned places;
@@ -149,8 +173,8 @@ static claim_status allocate(void *arg)
     claim_status status = CLAIM_OK;
     for (size_t i = 0; i < message->count && status == CLAIM_OK; i++) {
         struct array *array = handle_find(HANDLE_ARRAY, message->ids[i]);
-        if (array != NULL)
-            status = move_begin(array, &places);
+        if (array != NULL && array->coming.layout == NULL)
+            status = move_begin(array, layout_create(&array->now.layout->pattern, &places));
     }
     return status;
 }

@@ -55,5 +55,9 @@ void batch_list_hosts(const struct array_batch *batch, struct batch_hosts *list)
 /* Only STEP_FREEZE_TO_END and STEP_FREEZE_TO_MOVE can fail. */
 claim_status batch_take(const struct array_batch *batch, enum batch_step step);
 
-/* Give every record its coming placement. After a failure, take STEP_ABORT. */
+/* Give the records of one array their coming placement. After a failure, take STEP_ABORT. */
+claim_status batch_allocate_one(const struct array_batch *batch, const struct array *array,
+                                const struct array_layout *layout);
+
+/* The same for all that have none yet, with even blocks. */
 claim_status batch_allocate(const struct array_batch *batch, const struct place_list *places);

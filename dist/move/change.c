@@ -1,18 +1,17 @@
 #include "dist/move/change.h"
 
 #include "dist/layout/order.h"
+#include "dist/move/family_costs.h"
 #include "dist/move/family_move.h"
+#include "dist/storage/pin.h"
 
 #include <stdlib.h>
-
-/* An array with `follow` moves if that cuts the time of its slowest place to this fraction, or
- * less. */
-static const double WORTH_MOVING = 0.97;
 
 /* What a change means for a family if it stays, and if it moves. */
 struct move_estimate {
     bool loses_place;    /* one of its places leaves */
     bool lacks_replicas; /* a new place could have a copy of its own */
+    bool follows;
     double time_if_staying, time_if_moving;
 };
 
@@ -43,6 +42,7 @@ static claim_status add_to_estimate(struct move_estimate *estimate, const struct
     estimate->loses_place |= found < layout->count;
     if (!array->facts.follows)
         return CLAIM_OK;
+    estimate->follows = true;
     struct array_layout *coming = layout_create(&layout->pattern, places);
     if (coming == NULL)
         return CLAIM_NO_MEMORY;
@@ -92,9 +92,12 @@ static claim_status choose_in_change(struct array_store *store, void *arg)
         for (struct array *array = family->members; array && status == CLAIM_OK;
              array = array->next)
             status = add_to_estimate(&estimate, array, places);
-        const bool moves = family->rebalance_pending || estimate.loses_place ||
-                           estimate.lacks_replicas ||
-                           estimate.time_if_moving < WORTH_MOVING * estimate.time_if_staying;
+        bool pays = family->rebalance_pending ||
+                    estimate.time_if_moving < WORTH_MOVING * estimate.time_if_staying;
+        if (status == CLAIM_OK && family_costs(family) != NULL &&
+            (estimate.follows || family->rebalance_pending))
+            status = family_move_pays(family, places, &pays);
+        const bool moves = pays || estimate.loses_place || estimate.lacks_replicas;
         if (status == CLAIM_OK)
             status = moves ? family_choose(store, family, places)
                            : drop_leaving_places(store, family, places);
@@ -185,4 +188,21 @@ claim_status store_of_claim(claim_t claim, struct array_store **out)
     const claim_status status = listener_attach(claim, &calls, create_listener, &listener);
     *out = (struct array_store *)listener;
     return status;
+}
+
+claim_status store_lock_array(claim_array handle, struct array_store **store, struct array **array)
+{
+    claim_t claim;
+    claim_status status = array_claim(handle, &claim);
+    if (status == CLAIM_OK)
+        status = store_of_claim(claim, store);
+    if (status == CLAIM_OK)
+        status = store_lock(*store, claim);
+    if (status != CLAIM_OK)
+        return status;
+    *array = array_find(handle);
+    if (*array != NULL)
+        return CLAIM_OK;
+    store_unlock(*store);
+    return CLAIM_INVALID;
 }

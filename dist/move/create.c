@@ -51,14 +51,28 @@ static claim_status aligned_pattern(claim_t claim, const claim_array_spec *spec,
     return pattern_from_spec(spec, &parent, out);
 }
 
-static claim_status create_from_spec(claim_t claim, const claim_array_spec *spec, claim_array *out)
+static claim_status make_ragged(struct array_facts *facts, const struct array_pattern *pattern)
+{
+    if (pattern_has_replicas(pattern))
+        return FAIL(CLAIM_INVALID, "a ragged array cannot have replicas");
+    if (facts->element_size > UINT32_MAX)
+        return FAIL(CLAIM_INVALID, "an item of a ragged array has less than 4 GiB");
+    facts->item_type = facts->type;
+    facts->item_size = facts->element_size;
+    facts->type = CLAIM_RECORD;
+    facts->element_size = sizeof(claim_row);
+    return CLAIM_OK;
+}
+
+static claim_status create_from_spec(claim_t claim, const claim_array_spec *spec, bool is_ragged,
+                                     claim_array *out)
 {
     struct array_pattern pattern;
     const claim_status status = spec->align.with.id == 0 ? pattern_from_spec(spec, NULL, &pattern)
                                                          : aligned_pattern(claim, spec, &pattern);
     if (status != CLAIM_OK)
         return status;
-    const struct array_facts facts = {
+    struct array_facts facts = {
         .claim = claim,
         .type = spec->type,
         .dims = spec->dims,
@@ -66,17 +80,45 @@ static claim_status create_from_spec(claim_t claim, const claim_array_spec *spec
         .follows = spec->follow,
         .aligned = spec->align.with.id != 0,
     };
+    if (is_ragged && make_ragged(&facts, &pattern) != CLAIM_OK)
+        return CLAIM_INVALID;
     return create_array(&facts, &pattern, out);
 }
 
-claim_status claim_array_create_sized(claim_t claim, const claim_array_spec *spec, size_t spec_size,
-                                      claim_array *out)
+static claim_status create_sized(claim_t claim, const claim_array_spec *spec, size_t spec_size,
+                                 bool is_ragged, claim_array *out)
 {
     if (spec == NULL || out == NULL)
         return FAIL(CLAIM_INVALID, "making an array needs a spec and a place for the handle");
     claim_array_spec own;
     const claim_status status = sized_read_spec(spec, spec_size, &own);
-    return status == CLAIM_OK ? create_from_spec(claim, &own, out) : status;
+    return status == CLAIM_OK ? create_from_spec(claim, &own, is_ragged, out) : status;
+}
+
+claim_status claim_array_create_sized(claim_t claim, const claim_array_spec *spec, size_t spec_size,
+                                      claim_array *out)
+{
+    return create_sized(claim, spec, spec_size, false, out);
+}
+
+claim_status claim_ragged_create_sized(claim_t claim, const claim_array_spec *spec,
+                                       size_t spec_size, claim_array *out)
+{
+    return create_sized(claim, spec, spec_size, true, out);
+}
+
+claim_status claim_ragged_inspect(claim_array array, claim_type *type, size_t *item_size)
+{
+    if (type == NULL || item_size == NULL)
+        return FAIL(CLAIM_INVALID, "inspecting an array needs a place for the result");
+    struct array_pin pin;
+    const claim_status status = pins_take(1, &array, &pin);
+    if (status != CLAIM_OK)
+        return status;
+    *type = pin.array->facts.item_type;
+    *item_size = pin.array->facts.item_size;
+    pins_drop(1, &pin);
+    return *item_size != 0 ? CLAIM_OK : FAIL(CLAIM_INVALID, "the array is not ragged");
 }
 
 static claim_status choose_one(struct array_store *store, void *handle)
@@ -136,6 +178,12 @@ struct traffic_query {
     claim_array_traffic traffic;
 };
 
+static claim_status report_counts(void *handle)
+{
+    array_report_counts(array_find(*(const claim_array *)handle));
+    return CLAIM_OK;
+}
+
 static claim_status read_traffic(void *arg)
 {
     struct traffic_query *query = arg;
@@ -165,7 +213,10 @@ claim_status claim_array_inspect_sized(claim_array array, claim_array_info *out,
         .places = pin.array->now.layout->count,
     };
     struct traffic_query query = {.array = array};
-    status = host_call(0, read_traffic, &query, sizeof query);
+    const struct array_placement *now = &pin.array->now;
+    status = host_run_each(now->hosts, now->host_count, report_counts, &array, sizeof array);
+    if (status == CLAIM_OK)
+        status = host_call(0, read_traffic, &query, sizeof query);
     info.traffic = query.traffic;
     pins_drop(1, &pin);
     return status == CLAIM_OK ? sized_write_info(out, size, spec_size, &info) : status;

@@ -1,7 +1,9 @@
 #include "dist/move/family_move.h"
 
 #include "base/error.h"
+#include "dist/move/family_costs.h"
 #include "dist/move/move.h"
+#include "dist/move/notice.h"
 #include "dist/storage/remote_record.h"
 
 #include <stdlib.h>
@@ -29,10 +31,11 @@ claim_status family_set_coming_places(struct array_store *store, struct array_fa
 claim_status family_choose(struct array_store *store, struct array_family *family,
                            const struct place_list *places)
 {
-    if (same_places(&family->places, places))
+    if (same_places(&family->places, places) && family->stated_costs == NULL)
         return CLAIM_OK;
     for (struct array *array = family->members; array != NULL; array = array->next) {
-        struct array_layout *coming = layout_create(&array->now.layout->pattern, places);
+        struct array_layout *coming =
+            layout_create_by_cost(&array->now.layout->pattern, places, family_costs(family));
         if (coming == NULL)
             return CLAIM_NO_MEMORY;
         claim_status status = CLAIM_OK;
@@ -44,6 +47,7 @@ claim_status family_choose(struct array_store *store, struct array_family *famil
         if (status != CLAIM_OK)
             return status;
     }
+    family->is_cut_anew = true;
     return family_set_coming_places(store, family, places);
 }
 
@@ -63,6 +67,24 @@ void families_abort(struct array_store *store)
     abort_move(store, true);
 }
 
+/* Only host 0 knows the costs, so it sends the layouts that depend on them. */
+static claim_status allocate_by_cost(const struct array_batch *batch,
+                                     const struct place_list *places)
+{
+    claim_status status = CLAIM_OK;
+    for (size_t i = 0; i < batch_count(batch) && status == CLAIM_OK; i++) {
+        const struct array *array = batch_nth(batch, i);
+        const struct row_costs *costs = family_costs(array->family);
+        if (costs == NULL)
+            continue;
+        struct array_layout *layout =
+            layout_create_by_cost(&array->now.layout->pattern, places, costs);
+        status = layout != NULL ? batch_allocate_one(batch, array, layout) : CLAIM_NO_MEMORY;
+        free(layout);
+    }
+    return status;
+}
+
 claim_status families_prepare(struct array_store *store, claim_t claim, store_chooser *choose,
                               struct place_list *places)
 {
@@ -70,7 +92,9 @@ claim_status families_prepare(struct array_store *store, claim_t claim, store_ch
     claim_status status = store_freeze(store, claim, STEP_FREEZE_TO_MOVE, choose, places);
     if (status != CLAIM_OK || batch_count(batch) == 0)
         return status;
-    status = batch_allocate(batch, places);
+    status = allocate_by_cost(batch, places);
+    if (status == CLAIM_OK)
+        status = batch_allocate(batch, places);
     size_t copied = 0;
     while (status == CLAIM_OK && copied < batch_count(batch))
         status = move_copy(batch_nth(batch, copied++));
@@ -89,6 +113,15 @@ void families_commit(struct array_store *store)
         free(family->places.shares);
         family->places = family->coming;
         family->coming = (struct place_list){0};
+        if (family->is_cut_anew && family->stated_costs != NULL) {
+            free(family->cut_by);
+            family->cut_by = family->stated_costs;
+            family->stated_costs = NULL;
+        }
     }
+    const claim_t claim = {atomic_load(&store->claim)};
+    const bool has_notices = notices_mark(store);
     store_unlock(store);
+    if (has_notices)
+        notices_deliver(store, claim);
 }

@@ -1,7 +1,9 @@
 /* Elements are copied before the commit. Rows that are remapped as pages move only during the
- * commit, since remapping takes them from the old parts. */
+ * commit, since remapping takes them from the old parts. So do the rows of a ragged array that stay
+ * at their place. */
 #include "dist/move/move.h"
 
+#include "dist/storage/cells.h"
 #include "dist/storage/transfer.h"
 #include "dist/storage/visit.h"
 
@@ -48,15 +50,18 @@ static void fill_box(const struct plan_box *box, void *arg)
                        part->storage.base == array->now.parts[box->from].storage.base;
     if (stays || fill->status != CLAIM_OK)
         return;
-    if (transfer_can_remap(&to, &from)) {
+    const struct array_part *old = &array->now.parts[box->from];
+    const struct strided copy =
+        strided_of_box(box, part->block.stride, old->block.stride, array->facts.element_size);
+    if (array->facts.item_size != 0 && to.place.id == from.place.id) {
+        if (fill->step == REMAP)
+            cells_swap_rows(&copy, part->storage.origin, old->storage.origin);
+    } else if (transfer_can_remap(&to, &from)) {
         if (fill->step == REMAP)
             fill->remapped += remap_rows(array, &to, &from, box);
     } else if (fill->step == MEASURE) {
         fill->bytes += box_size(box) * array->facts.element_size;
     } else if (fill->step != REMAP) {
-        const struct index_block *old = &array->now.parts[box->from].block;
-        const struct strided copy =
-            strided_of_box(box, part->block.stride, old->stride, array->facts.element_size);
         fill->status = transfer_all(&to, &from, &copy, fill->step == COPY_ON_ALL_CORES);
     }
 }
@@ -83,11 +88,10 @@ static claim_status copy_into_part(unsigned part_index, void *handle, bool at_pl
     return fill.status;
 }
 
-claim_status move_begin(struct array *array, const struct place_list *places)
+claim_status move_begin(struct array *array, struct array_layout *layout)
 {
-    const claim_status status = placement_create(layout_create(&array->now.layout->pattern, places),
-                                                 array->facts.element_size, array->facts.stagger,
-                                                 &array->now, &array->coming);
+    const claim_status status =
+        placement_create(layout, format_of(&array->facts), &array->now, &array->coming);
     if (status == CLAIM_OK)
         host_stay_alert(true);
     return status;
@@ -119,7 +123,8 @@ void move_commit(struct array *array)
         return;
     struct part_fill fill = {array, .step = REMAP};
     fill_all_parts(&fill);
-    array_count(array_handle(array), fill.remapped, 0);
+    array_count(array, fill.remapped, 0);
+    array_report_counts(array); /* the record may end after this move */
     if (host_self() == 0) {
         array->moves++;
         array->moved += layout_moved(array->now.layout, array->coming.layout);

@@ -3,8 +3,8 @@
 
 #include "dist/storage/array.h"
 
-/* On each host: make the coming placement. */
-claim_status move_begin(struct array *array, const struct place_list *places);
+/* On each host: make the coming placement. It takes over `layout`, as placement_create() does. */
+claim_status move_begin(struct array *array, struct array_layout *layout);
 
 /* On host 0: do all that can fail, on all hosts. The old parts stay whole. */
 claim_status move_copy(struct array *array);

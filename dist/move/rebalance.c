@@ -1,5 +1,6 @@
 /* Moves that the program asks for. */
 #include "dist/move/change.h"
+#include "dist/move/family_costs.h"
 #include "dist/move/family_move.h"
 #include "dist/storage/pin.h"
 
@@ -15,7 +16,10 @@ static claim_status choose_or_defer(struct array_store *store, struct array_fami
                                     const struct place_list *places)
 {
     family->rebalance_pending = places->changing;
-    return places->changing ? CLAIM_OK : family_choose(store, family, places);
+    bool pays = !places->changing;
+    if (pays && family_costs(family) != NULL && family_move_pays(family, places, &pays) != CLAIM_OK)
+        return CLAIM_NO_MEMORY;
+    return pays ? family_choose(store, family, places) : CLAIM_OK;
 }
 
 static claim_status choose_on_request(struct array_store *store, void *arg)

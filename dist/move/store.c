@@ -32,6 +32,7 @@ void store_unlock(struct array_store *store)
     for (; store->changing != NULL; store->changing = store->changing->next_changing) {
         free(store->changing->coming.shares);
         store->changing->coming = (struct place_list){0};
+        store->changing->is_cut_anew = false;
     }
     store_lock_drop(&store->lock);
 }
@@ -62,6 +63,8 @@ static void end_family(struct array_store *store, struct array_family *family)
     tdelete(family, &store->tree, compare_families);
     LIST_REMOVE(family, link);
     free(family->places.shares);
+    free(family->cut_by);
+    free(family->stated_costs);
     free(family);
 }
 
@@ -111,7 +114,8 @@ claim_status store_add(struct array_store *store, const struct array_facts *fact
     struct array_facts own = *facts;
     own.stagger = own.is_snapshot ? SNAPSHOT_STAGGER : storage_stagger(store->arrays_made++);
     struct array *array;
-    status = array_begin((claim_array){0}, &own, layout_create(pattern, &family->places), &array);
+    status = array_begin((claim_array){0}, &own,
+                         layout_create_by_cost(pattern, &family->places, family->cut_by), &array);
     if (status != CLAIM_OK) {
         if (family->members == NULL)
             end_family(store, family);
@@ -128,11 +132,20 @@ claim_status store_add(struct array_store *store, const struct array_facts *fact
     return status;
 }
 
+void store_drop_notice(struct array *array)
+{
+    if (array->notice != NULL && array->notice->is_due)
+        LIST_REMOVE(array->notice, link);
+    free(array->notice);
+    array->notice = NULL;
+}
+
 void store_remove(struct array_store *store, struct array *array)
 {
     batch_take(&store->batch, STEP_END);
     batch_clear(&store->batch);
     store->arrays--;
+    store_drop_notice(array);
     struct array_family *family = array->family;
     *array->link = array->next;
     if (array->next != NULL)

@@ -1,10 +1,12 @@
 #include "dist/storage/access.h"
 
 #include "base/error.h"
+#include "dist/storage/locator.h"
 #include "dist/storage/transfer.h"
 #include "dist/storage/view.h"
 
 #include <claims/place.h>
+#include <string.h>
 
 enum access_direction { GET, PUT };
 
@@ -83,37 +85,15 @@ static void access_window(struct buffer_access *access)
     }
 }
 
-/* The part that has a row-major position. Of replicas, the one at the coordinates `near`. */
-static unsigned find_element(const struct array *array, size_t position, const unsigned near[DIMS],
-                             ptrdiff_t index[DIMS])
-{
-    const struct array_layout *layout = array->now.layout;
-    unsigned part_index = 0, parts_inside = 1;
-    for (unsigned dim = array->facts.dims; dim-- > 0; parts_inside *= layout->grid[dim]) {
-        const struct pattern_axis *axis = &layout->pattern.axes[dim];
-        index[dim] = (ptrdiff_t)(dim > 0 ? position % (size_t)axis->extent : position);
-        position = dim > 0 ? position / (size_t)axis->extent : 0;
-        part_index +=
-            parts_inside * (axis->split == CLAIM_REPLICATED
-                                ? near[dim]
-                                : layout_owners(layout, dim, index[dim], index[dim] + 1).first);
-    }
-    return part_index;
-}
-
 /* A single element is common, and needs no plan. */
 static void access_element(struct buffer_access *access, size_t position)
 {
     const struct array *array = access->array;
-    ptrdiff_t index[DIMS], offset = 0;
-    unsigned near[DIMS] = {0};
-    layout_nearest_replica(array->now.layout, claim_here(), near);
-    const unsigned part_index = find_element(array, position, near, index);
-    const struct index_block *block = &array->now.parts[part_index].block;
-    for (unsigned dim = 0; dim < array->facts.dims; dim++)
-        offset += span_local_index(&block->spans[dim], index[dim]) * block->stride[dim];
+    const struct locator locator = locator_for(array, claim_here());
+    const struct element_address address = locator_find(&locator, position);
+    const ptrdiff_t offset = address.offset;
     const size_t size = array->facts.element_size;
-    const struct endpoint part = endpoint_of_part(array, part_index);
+    const struct endpoint part = endpoint_of_part(array, address.part_index);
     access->status = access->direction == GET
                          ? transfer_read(&part, offset * (ptrdiff_t)size, access->buffer, size)
                          : transfer_write(&part, offset * (ptrdiff_t)size, access->buffer, size);
@@ -143,10 +123,13 @@ claim_status access_check_writable(const struct array *array)
     return CLAIM_OK;
 }
 
+/* Also empties the rows that a get is to fill. */
 static claim_status check_access(const struct buffer_access *access, size_t count)
 {
     if (access->buffer == NULL && count > 0)
         return FAIL(CLAIM_INVALID, "the buffer for %zu elements is NULL", count);
+    if (access->direction == GET && access->array->facts.item_size != 0 && count > 0)
+        memset(access->buffer, 0, count * sizeof(claim_row));
     return access->direction == PUT ? access_check_writable(access->array) : CLAIM_OK;
 }
 
@@ -163,7 +146,7 @@ static claim_status check_range(const struct array *array, size_t first, size_t 
 static void access_elements(struct buffer_access *access, size_t first, size_t count)
 {
     const struct array *array = access->array;
-    if (count == 1 && !access->column_major &&
+    if (count == 1 && !access->column_major && array->facts.item_size == 0 &&
         (access->direction == GET || !pattern_has_replicas(&array->now.layout->pattern))) {
         access_element(access, first);
         return;
@@ -250,8 +233,8 @@ claim_status claim_array_locate(claim_array array, size_t position, claim_place 
         return status;
     status = check_range(pin.array, position, 1);
     if (status == CLAIM_OK) {
-        ptrdiff_t index[DIMS];
-        const unsigned part_index = find_element(pin.array, position, (unsigned[DIMS]){0}, index);
+        const struct locator locator = locator_for(pin.array, (claim_place){0});
+        const unsigned part_index = locator_find(&locator, position).part_index;
         *out = pin.array->now.layout->parts[part_index].place;
     }
     pins_drop(1, &pin);

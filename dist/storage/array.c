@@ -4,6 +4,7 @@
 #include "base/handle.h"
 #include "base/recycle.h"
 
+#include <claims.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,8 +25,7 @@ claim_status array_begin(claim_array handle, const struct array_facts *facts,
     array->facts = *facts;
     array->moves = array->moved = array->remapped = array->fetched = 0;
     memset(array->record_hosts, 0, sizeof array->record_hosts);
-    claim_status status =
-        placement_create(layout, facts->element_size, facts->stagger, NULL, &array->now);
+    claim_status status = placement_create(layout, format_of(facts), NULL, &array->now);
     if (status == CLAIM_OK && handle.id == 0)
         status = handle_open(HANDLE_ARRAY, array, &handle.id);
     else if (status == CLAIM_OK)
@@ -69,6 +69,11 @@ void array_end(struct array *array)
 {
     handle_close(atomic_load(&array->id));
     atomic_store(&array->id, 0);
+    while (array->notes != NULL) {
+        struct place_note *note = array->notes;
+        array->notes = note->next;
+        note->release(note);
+    }
     /* No hold can be added any more, so without one all parts go with the record. */
     if (atomic_load(&array->holds) > 0)
         for (unsigned part_index = 0; part_index < array->now.layout->count; part_index++)
@@ -102,11 +107,28 @@ static claim_status add_counts(void *arg)
     return CLAIM_OK;
 }
 
-void array_count(claim_array handle, uint64_t remapped, uint64_t fetched)
+void array_report_counts(struct array *array)
 {
-    if (remapped + fetched > 0)
-        (void)host_call(0, add_counts, &(struct traffic_update){handle, remapped, fetched},
-                        sizeof(struct traffic_update));
+    if (host_self() == 0)
+        return;
+    struct traffic_update counts = {array_handle(array), atomic_exchange(&array->remapped, 0),
+                                    atomic_exchange(&array->fetched, 0)};
+    if (counts.remapped + counts.fetched > 0)
+        (void)host_call(0, add_counts, &counts, sizeof counts);
+}
+
+/* Only the hosts that have a place of the array are asked for their counts. */
+void array_count(struct array *array, uint64_t remapped, uint64_t fetched)
+{
+    atomic_fetch_add_explicit(&array->remapped, remapped, memory_order_relaxed);
+    atomic_fetch_add_explicit(&array->fetched, fetched, memory_order_relaxed);
+    if (!placement_is_present(&array->now))
+        array_report_counts(array);
+}
+
+bool array_is_used_by_team(const struct array *array)
+{
+    return claim_team_size() > 1 && claim_current().id == array->facts.claim.id;
 }
 
 void array_thaw(struct array *array)

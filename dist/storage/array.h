@@ -12,7 +12,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-enum { STRIPES = 16, HOST_WORDS = MOST_HOSTS / 64 };
+enum { STRIPES = 32, HOST_WORDS = MOST_HOSTS / 64 };
 
 /* What never changes. A plain value. */
 struct array_facts {
@@ -21,15 +21,30 @@ struct array_facts {
     unsigned dims;
     size_t element_size, stagger;
     bool follows, aligned, is_snapshot;
+    claim_type item_type;     /* of a ragged array, whose elements are records */
+    size_t item_size;         /* 0 for any other */
+    claim_array gathers_from; /* if it is the indices of a gather plan */
+};
+
+static inline struct cell_format format_of(const struct array_facts *facts)
+{
+    return (struct cell_format){facts->element_size, facts->stagger, facts->item_size};
+}
+
+/* The start of something that a higher layer keeps for a place, until the record ends. */
+struct place_note {
+    claim_place place;
+    struct place_note *next;
+    void (*release)(struct place_note *note);
 };
 
 struct array_family;
+struct move_notice;
 
 struct array {
-    /* Places are spread over the stripes, so that they do not share a counter or a wait queue. */
+    /* Cores are spread over the stripes, so that those of a place do not share a counter. */
     struct {
         alignas(64) _Atomic uint64_t pins;
-        alignas(64) struct wait_queue exchanged;
     } stripes[STRIPES];
     alignas(64) _Atomic uint64_t id; /* 0 once it has ended */
     atomic_bool frozen;
@@ -41,10 +56,17 @@ struct array {
     struct array_facts facts;
     struct array_placement now, coming;
 
+    pthread_mutex_t notes_lock;
+    struct place_note *notes;
+
+    /* Another host counts for itself, until array_report_counts(). */
+    alignas(64) _Atomic uint64_t remapped, fetched;
+
     /* On host 0 only. `lock` guards the fields after it. */
-    alignas(64) _Atomic uint64_t moves, moved, remapped, fetched;
+    _Atomic uint64_t moves, moved;
     struct store_lock *_Atomic lock;
     struct array_family *family;
+    struct move_notice *notice;
     struct array *next, **link;        /* in the family */
     uint64_t record_hosts[HOST_WORDS]; /* a bit for each host that has a record */
 };
@@ -70,8 +92,14 @@ void array_drop_hold(struct array *array, unsigned part_index);
  * pin on any host, or its store_lock. */
 struct array *array_find(claim_array handle);
 
-/* Add to the traffic counts. They are on host 0, so any other host sends a message. */
-void array_count(claim_array handle, uint64_t remapped, uint64_t fetched);
+/* Add to the traffic counts. */
+void array_count(struct array *array, uint64_t remapped, uint64_t fetched);
+
+/* Hand this host's counts to host 0. */
+void array_report_counts(struct array *array);
+
+/* Is the caller one of several members of a team in the array's claim? */
+bool array_is_used_by_team(const struct array *array);
 
 /* All waits for pins, thaws and the end of a record share this queue, since they are rare. */
 extern struct wait_queue array_waiters;

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "dist/storage/remote_record.h"
-
-#include <claims/place.h>
+#include "runtime/schedule/core_slot.h"
+#include "runtime/schedule/worker.h"
 
 /* Three counts share one word: brief pins, those of loops, and those that the program has to drop
  * itself by closing a part or ending an exchange. */
@@ -59,7 +59,8 @@ void pins_yield_to_move(claim_array handle)
 
 claim_status pins_take(size_t count, const claim_array *handles, struct array_pin *pins)
 {
-    const unsigned stripe = claim_here().id % STRIPES;
+    const struct core_slot *slot = this_worker->slot;
+    const unsigned stripe = slot != NULL ? slot->core % STRIPES : 0;
     for (size_t taken = 0; taken < count;) {
         const claim_array handle = handles[taken];
         struct array_pin *pin = &pins[taken];
@@ -102,6 +103,15 @@ void pin_prolong(struct array_pin *pin, enum pin_reason reason)
     atomic_fetch_add(&pin->array->stripes[pin->stripe].pins, pin->unit - PIN_BRIEF);
     if (atomic_load(&pin->array->frozen))
         wait_queue_notify(&array_waiters);
+}
+
+claim_status pin_take_long(claim_array handle, enum pin_reason reason, struct array_pin *pin)
+{
+    pins_yield_to_move(handle);
+    const claim_status status = pins_take(1, &handle, pin);
+    if (status == CLAIM_OK)
+        pin_prolong(pin, reason);
+    return status;
 }
 
 /* Is any count non-zero, from the one with unit `first` up to the one with unit `end`? */

@@ -33,6 +33,9 @@ void pins_drop(size_t count, const struct array_pin *pins);
 /* Turn a brief pin into a long one, which the calling thread holds. */
 void pin_prolong(struct array_pin *pin, enum pin_reason reason);
 
+/* Let a waiting move go first, and take a long pin. */
+claim_status pin_take_long(claim_array handle, enum pin_reason reason, struct array_pin *pin);
+
 /* False if a long pin remains; the array is frozen even so. */
 bool array_freeze(struct array *array);
 

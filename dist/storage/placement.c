@@ -42,23 +42,18 @@ struct halo_listing {
 static void list_halo_box(const struct plan_box *box, void *arg)
 {
     struct halo_listing *listing = arg;
-    const struct array_placement *placement = listing->placement;
-    struct array_part *to = &placement->parts[listing->receiver],
-                      *from = &placement->parts[box->from];
-    to->halo_bytes += box_size(box) * listing->element_size;
-    if (listing->failed || !place_is_on_this_host(placement->layout->parts[box->from].place))
+    const struct array_layout *layout = listing->placement->layout;
+    const bool sends = place_is_on_this_host(layout->parts[box->from].place);
+    const bool receives = listing->receiver != box->from &&
+                          place_is_on_this_host(layout->parts[listing->receiver].place);
+    if (listing->failed || (!sends && !receives))
         return;
-    /* The list doubles whenever its length is a power of two. */
-    if ((from->send_count & (from->send_count - 1)) == 0) {
-        struct halo_copy *sends = realloc(from->sends, (2 * from->send_count + 1) * sizeof *sends);
-        listing->failed = sends == NULL;
-        if (sends == NULL)
-            return;
-        from->sends = sends;
-    }
-    from->sends[from->send_count++] = (struct halo_copy){
-        listing->receiver,
-        strided_of_box(box, to->block.stride, from->block.stride, listing->element_size)};
+    struct array_part *to = &listing->placement->parts[listing->receiver];
+    struct array_part *from = &listing->placement->parts[box->from];
+    const struct strided copy =
+        strided_of_box(box, to->block.stride, from->block.stride, listing->element_size);
+    listing->failed = (sends && !halo_plan_add(&from->halo, listing->receiver, true, &copy)) ||
+                      (receives && !halo_plan_add(&to->halo, box->from, false, &copy));
 }
 
 static claim_status plan_exchange(const struct array_placement *placement, size_t element_size)
@@ -97,15 +92,17 @@ unsigned list_hosts(const struct array_layout *layout, unsigned *hosts)
     return count;
 }
 
-claim_status placement_create(struct array_layout *layout, size_t element_size, size_t stagger,
+claim_status placement_create(struct array_layout *layout, struct cell_format format,
                               const struct array_placement *old, struct array_placement *out)
 {
+    static _Atomic uint64_t placements;
     if (layout == NULL)
         return CLAIM_NO_MEMORY;
     *out = (struct array_placement){
         .layout = layout,
         .parts = aligned_alloc(alignof(struct array_part), layout->count * sizeof *out->parts),
         .hosts = calloc(layout->count, sizeof *out->hosts),
+        .serial = atomic_fetch_add(&placements, 1) + 1,
     };
     if (out->parts != NULL)
         memset(out->parts, 0, layout->count * sizeof *out->parts);
@@ -116,11 +113,10 @@ claim_status placement_create(struct array_layout *layout, size_t element_size, 
     out->host_count = list_hosts(layout, out->hosts);
     claim_status status = CLAIM_OK;
     for (unsigned part_index = 0; part_index < layout->count && status == CLAIM_OK; part_index++)
-        status =
-            part_init(&out->parts[part_index],
-                      &(struct storage_request){layout, part_index, element_size, stagger}, old);
+        status = part_init(&out->parts[part_index],
+                           &(struct storage_request){layout, part_index, format}, old);
     if (status == CLAIM_OK)
-        status = plan_exchange(out, element_size);
+        status = plan_exchange(out, format.element_size);
     if (status != CLAIM_OK)
         placement_free(out, old);
     return status;
@@ -133,7 +129,7 @@ void placement_free(struct array_placement *placement, const struct array_placem
         const struct array_part *next =
             part_at(successor, placement->layout->parts[part_index].place);
         storage_free(&placement->parts[part_index].storage, next == NULL ? NULL : &next->storage);
-        free(placement->parts[part_index].sends);
+        halo_plan_free(&placement->parts[part_index].halo);
     }
     free(placement->hosts);
     free(placement->parts);

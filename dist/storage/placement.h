@@ -2,27 +2,21 @@
  */
 #pragma once
 
-#include "dist/layout/strided.h"
+#include "dist/storage/halo_plan.h"
 #include "dist/storage/storage.h"
 
+#include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 
-struct halo_copy {
-    unsigned to; /* a part index */
-    struct strided copy;
-};
-
-/* What one place has of an array. On hosts other than the place's, it has no storage and no sends.
+/* What one place has of an array. On hosts other than the place's, it has no storage and no plan.
  */
 struct array_part {
     struct index_block block;
     struct part_storage storage;
-    struct halo_copy *sends; /* what it copies to halos in an exchange */
-    size_t send_count;
+    struct halo_plan halo;
     _Atomic int holds; /* one less than the references to its storage; the array has one */
-    size_t halo_bytes; /* what it receives in an exchange */
-    alignas(64) _Atomic uint64_t exchange_progress;
+    alignas(64) pthread_mutex_t updating; /* for updates by position from outside a team */
 };
 
 /* All zeroes is no placement. */
@@ -31,11 +25,12 @@ struct array_placement {
     struct array_part *parts; /* by part index */
     unsigned *hosts;          /* of its places, each once */
     unsigned host_count;
+    uint64_t serial; /* no other placement on this host has had it */
 };
 
 /* It takes over `layout`, whatever the result; NULL means that there was no memory for one. The
  * parts are zeroed, but for what they can inherit in place from `old`, which may be NULL. */
-claim_status placement_create(struct array_layout *layout, size_t element_size, size_t stagger,
+claim_status placement_create(struct array_layout *layout, struct cell_format format,
                               const struct array_placement *old, struct array_placement *out);
 
 /* Free what is not shared with `successor`, which may be NULL. */

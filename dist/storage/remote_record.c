@@ -30,12 +30,8 @@ static claim_status receive_record(void *arg)
     const struct array_layout *sent = (const void *)(message + 1);
     if (handle_find(HANDLE_ARRAY, message->array.id) != NULL)
         return CLAIM_OK;
-    struct array_layout *layout = malloc(layout_bytes(sent));
-    if (layout == NULL)
-        return FAIL_NO_MEMORY("the layout of an array");
-    memcpy(layout, sent, layout_bytes(sent));
     struct array *array;
-    return array_begin(message->array, &message->facts, layout, &array);
+    return array_begin(message->array, &message->facts, layout_copy(sent), &array);
 }
 
 /* After a failure only some of the hosts may have a record, but all are listed as having one. */

@@ -7,9 +7,17 @@
 #include "os-shim/sanitizer.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { LEAST_FOR_PAGES = NODE_HEAP_MOST };
+
+/* A reserved range takes up to three of the 65,530 mappings that Linux gives a process. Further
+ * parts are plain memory, which the kernel merges with its neighbours into one mapping. */
+enum { MOST_RESERVED_RANGES = 8192 };
+
+static _Atomic unsigned reserved_ranges;
 
 /* The pages of snapshots that have ended. Whoever makes a slot busy has it to itself. */
 enum { SPARES = 8, LARGEST_SPARE = 4 << 20 };
@@ -19,6 +27,12 @@ static struct {
     _Atomic enum spare_state state;
     struct part_storage storage;
 } spares[SPARES];
+
+static void unreserve(const struct part_storage *storage)
+{
+    pages_unreserve(storage->base, storage->reserved);
+    atomic_fetch_sub(&reserved_ranges, 1);
+}
 
 static bool enter_spare(unsigned slot, enum spare_state expected)
 {
@@ -51,7 +65,7 @@ static bool keep_spare(const struct part_storage *storage)
         slot = atomic_fetch_add(&turn, 1) % SPARES;
         if (!enter_spare(slot, SPARE_FULL))
             return false;
-        pages_unreserve(spares[slot].storage.base, spares[slot].storage.reserved);
+        unreserve(&spares[slot].storage);
     }
     spares[slot].storage = *storage;
     atomic_store(&spares[slot].state, SPARE_FULL);
@@ -110,9 +124,8 @@ static struct byte_range pages_for(struct byte_range used)
 static size_t bytes_to_span(const struct array_pattern *pattern, size_t row_bytes)
 {
     const struct pattern_axis *rows = &pattern->axes[0];
-    for (unsigned dim = 1; dim < DIMS; dim++)
-        if (pattern->axes[dim].split != CLAIM_WHOLE)
-            return 0;
+    if (!pattern_splits_only_rows(pattern))
+        return 0;
     const size_t bytes = (size_t)(rows->extent + 2 * rows->halo) * row_bytes;
     return rows->split == CLAIM_BLOCK && bytes >= LEAST_FOR_PAGES ? bytes : 0;
 }
@@ -126,8 +139,23 @@ static size_t bytes_to_reserve(size_t bytes)
 static bool reserve(struct part_storage *storage, size_t bytes)
 {
     storage->reserved = bytes_to_reserve(bytes);
-    storage->base = pages_reserve(storage->reserved);
+    if (atomic_fetch_add(&reserved_ranges, 1) < MOST_RESERVED_RANGES)
+        storage->base = pages_reserve(storage->reserved);
+    if (storage->base == NULL)
+        atomic_fetch_sub(&reserved_ranges, 1);
     return storage->base != NULL;
+}
+
+/* Its pages go to the node that touches them first. */
+static claim_status create_plain(size_t bytes, size_t origin, struct part_storage *out)
+{
+    const size_t size = round_up(bytes, pages_size());
+    char *base = pages_map(size, 0, PROT_READ | PROT_WRITE);
+    if (base == NULL)
+        return FAIL(CLAIM_NO_MEMORY, "there is no memory for %zu bytes of an array", bytes);
+    *out = (struct part_storage){
+        .origin = base + origin, .base = base, .reserved = size, .is_plain = true};
+    return CLAIM_OK;
 }
 
 static claim_status create_on_heap(size_t bytes, size_t origin, unsigned node,
@@ -152,7 +180,7 @@ static claim_status create_reusable(size_t bytes, size_t origin, unsigned node,
     if (take_spare(&storage)) {
         memset(storage.base + used.begin, 0, bytes);
     } else if (!reserve(&storage, used.end)) {
-        return CLAIM_NO_MEMORY;
+        return create_plain(bytes, origin, out);
     } else {
         const claim_status status = pages_back(storage.base + storage.backed.begin,
                                                storage.backed.end - storage.backed.begin, node);
@@ -168,35 +196,36 @@ static claim_status create_reusable(size_t bytes, size_t origin, unsigned node,
     return CLAIM_OK;
 }
 
-claim_status storage_create(const struct storage_request *request, const struct part_storage *old,
-                            struct part_storage *out)
+static claim_status allocate(const struct storage_request *request, const struct part_storage *old,
+                             struct part_storage *out)
 {
     const struct index_block block = layout_block(request->layout, request->part_index);
-    const size_t bytes = block.stored * request->element_size;
-    const size_t origin = block.origin * request->element_size;
-    const size_t row_bytes = (size_t)block.stride[0] * request->element_size;
-    const size_t all_bytes = bytes_to_span(&request->layout->pattern, row_bytes);
+    const size_t bytes = block.stored * request->format.element_size;
+    const size_t origin = block.origin * request->format.element_size;
+    const size_t row_bytes = (size_t)block.stride[0] * request->format.element_size;
+    const size_t all_bytes =
+        request->format.item_size != 0 ? 0 : bytes_to_span(&request->layout->pattern, row_bytes);
     const unsigned node = request->layout->parts[request->part_index].node;
     struct part_storage storage = {0};
     *out = storage;
     if (bytes == 0)
         return CLAIM_OK;
-    if (request->stagger == SNAPSHOT_STAGGER && bytes >= LEAST_FOR_PAGES &&
+    if (request->format.stagger == SNAPSHOT_STAGGER && bytes >= LEAST_FOR_PAGES &&
         bytes <= LARGEST_SPARE && (old == NULL || !old->spans_array))
         return create_reusable(bytes, origin, node, out);
 
     /* Where addresses are short, as under `ulimit -v`, a part of its own size still works. */
     if (old != NULL && old->spans_array)
         storage = *old;
-    else if (all_bytes != 0 && reserve(&storage, request->stagger + all_bytes))
+    else if (all_bytes != 0 && reserve(&storage, request->format.stagger + all_bytes))
         storage.spans_array = true;
     else if (bytes < LEAST_FOR_PAGES)
         return create_on_heap(bytes, origin, node, out);
-    else if (!reserve(&storage, request->stagger + bytes))
-        return CLAIM_NO_MEMORY;
+    else if (!reserve(&storage, request->format.stagger + bytes))
+        return create_plain(bytes, origin, out);
 
     const size_t rows_before = storage.spans_array ? (size_t)block.spans[0].first : 0;
-    const size_t begin = request->stagger + rows_before * row_bytes;
+    const size_t begin = request->format.stagger + rows_before * row_bytes;
     storage.origin = storage.base + begin + origin;
     storage.used = (struct byte_range){begin, begin + bytes};
     storage.backed = pages_for(storage.used);
@@ -215,14 +244,39 @@ claim_status storage_create(const struct storage_request *request, const struct 
     return CLAIM_OK;
 }
 
+claim_status storage_create(const struct storage_request *request, const struct part_storage *old,
+                            struct part_storage *out)
+{
+    const claim_status status = allocate(request, old, out);
+    if (status != CLAIM_OK || request->format.item_size == 0 || out->origin == NULL)
+        return status;
+    const struct index_block block = layout_block(request->layout, request->part_index);
+    out->rows = (claim_row *)out->origin - block.origin;
+    out->row_count = block.stored;
+    for (size_t i = 0; i < out->row_count; i++)
+        out->rows[i].item_size = (uint32_t)request->format.item_size;
+    return CLAIM_OK;
+}
+
+static void free_all(const struct part_storage *storage)
+{
+    for (size_t i = 0; i < storage->row_count; i++)
+        free(storage->rows[i].items);
+    if (storage->reserved == 0) {
+        node_heap_free(storage->base);
+    } else if (!storage->is_plain) {
+        if (!storage->is_reusable || !keep_spare(storage))
+            unreserve(storage);
+    } else if (munmap(storage->base, storage->reserved) != 0) {
+        pages_release(storage->base, storage->reserved); /* a gap would be one mapping too many */
+    }
+}
+
 void storage_free(const struct part_storage *storage, const struct part_storage *successor)
 {
     allow_all_pages(storage);
     if (successor == NULL || successor->base != storage->base) {
-        if (storage->reserved == 0)
-            node_heap_free(storage->base);
-        else if (!storage->is_reusable || !keep_spare(storage))
-            pages_unreserve(storage->base, storage->reserved);
+        free_all(storage);
         return;
     }
     forbid_margins(successor);

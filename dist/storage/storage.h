@@ -7,6 +7,8 @@
 
 #include "dist/layout/layout.h"
 
+#include <claims/ragged.h>
+
 struct byte_range {
     size_t begin, end;
 };
@@ -18,15 +20,23 @@ struct part_storage {
     size_t reserved;                /* 0 if `base` is from the heap */
     struct byte_range backed, used; /* the pages, and the bytes in them that are the part's */
     bool spans_array;
+    bool is_plain;   /* mapped as a whole, and not reserved first */
+    claim_row *rows; /* all cells of a ragged array, which own their items */
+    size_t row_count;
     bool is_reusable; /* a snapshot's, and all its pages are on `node` */
     unsigned node;
+};
+
+/* The same for all parts of an array. */
+struct cell_format {
+    size_t element_size, stagger;
+    size_t item_size; /* 0 unless it is ragged */
 };
 
 struct storage_request {
     const struct array_layout *layout;
     unsigned part_index;
-    size_t element_size;
-    size_t stagger; /* the same for all parts of an array */
+    struct cell_format format;
 };
 
 /* A different offset for each of a few arrays in a row, so that their elements do not map to the

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
-#include "dist/storage/resend.h"
+#include "dist/storage/cells.h"
 #include "os-shim/pages.h"
 #include "runtime/hosts.h"
 #include "runtime/team/loop.h"
@@ -15,20 +15,26 @@
 enum {
     CHUNK_BYTES = 1 << 20,    /* packed into one closure */
     DIRECT_BYTES = 256 << 20, /* read or written in one go */
+    ROWS_IN_A_CHUNK = 4096,
     SMALL_CHUNK_BYTES =
         32 << 10, /* cheaper to copy into a closure than to agree on a direct write */
 };
 
 struct endpoint endpoint_of_part(const struct array *array, unsigned part_index)
 {
-    return (struct endpoint){array_handle(array), array->now.layout->parts[part_index].place,
-                             part_index, false, NULL};
+    return (struct endpoint){
+        array_handle(array),   array->now.layout->parts[part_index].place, part_index, false, NULL,
+        array->facts.item_size};
 }
 
 struct endpoint endpoint_of_coming_part(const struct array *array, unsigned part_index)
 {
-    return (struct endpoint){array_handle(array), array->coming.layout->parts[part_index].place,
-                             part_index, true, NULL};
+    return (struct endpoint){array_handle(array),
+                             array->coming.layout->parts[part_index].place,
+                             part_index,
+                             true,
+                             NULL,
+                             array->facts.item_size};
 }
 
 static bool is_local(const struct endpoint *endpoint)
@@ -99,8 +105,6 @@ struct copy_chunk {
     struct endpoint endpoint;
     struct strided copy;
     size_t begin, end;
-    uint64_t arrived; /* an exported arrival_fn */
-    size_t told;      /* the number of bytes to report to it */
     char bytes[];
 };
 
@@ -109,21 +113,24 @@ static size_t chunk_size(const struct copy_chunk *chunk)
     return sizeof *chunk + chunk->end - chunk->begin;
 }
 
+static struct cell_stretch cells_of(const struct copy_chunk *chunk)
+{
+    return (struct cell_stretch){&chunk->copy, chunk->begin, chunk->end, chunk->endpoint.item_size};
+}
+
 static claim_status pack(void *arg)
 {
     struct copy_chunk *chunk = arg;
-    const struct strided packing = strided_packing(chunk->copy, chunk->begin);
-    strided_copy(&packing, chunk->bytes, origin_of(&chunk->endpoint), chunk->begin, chunk->end);
+    const struct cell_stretch cells = cells_of(chunk);
+    cells_pack(&cells, &(char *){chunk->bytes}, origin_of(&chunk->endpoint));
     return CLAIM_OK;
 }
 
 static claim_status unpack(void *arg)
 {
     const struct copy_chunk *chunk = arg;
-    const struct strided unpacking =
-        strided_reversed(strided_packing(strided_reversed(chunk->copy), chunk->begin));
-    strided_copy(&unpacking, origin_of(&chunk->endpoint), chunk->bytes, chunk->begin, chunk->end);
-    return CLAIM_OK;
+    const struct cell_stretch cells = cells_of(chunk);
+    return cells_unpack(&cells, origin_of(&chunk->endpoint), &(const char *){chunk->bytes});
 }
 
 /* A chunk's bytes on the heap of the host that has packed them. */
@@ -132,17 +139,19 @@ struct packed_chunk {
     struct strided copy;
     size_t begin, end;
     char *packed;
+    size_t size;
 };
 
 static claim_status pack_on_heap(void *arg)
 {
     struct packed_chunk *wanted = arg;
-    wanted->packed = malloc(wanted->end - wanted->begin);
+    const struct cell_stretch cells = {&wanted->copy, wanted->begin, wanted->end,
+                                       wanted->endpoint.item_size};
+    wanted->size = cells_packed_size(&cells, origin_of(&wanted->endpoint));
+    wanted->packed = malloc(wanted->size);
     if (wanted->packed == NULL)
         return FAIL_NO_MEMORY("a message to another host");
-    const struct strided packing = strided_packing(wanted->copy, wanted->begin);
-    strided_copy(&packing, wanted->packed, origin_of(&wanted->endpoint), wanted->begin,
-                 wanted->end);
+    cells_pack(&cells, &(char *){wanted->packed}, origin_of(&wanted->endpoint));
     return CLAIM_OK;
 }
 
@@ -163,7 +172,7 @@ static claim_status free_packed(void *packed)
 static claim_status collect_chunk(struct copy_chunk *chunk)
 {
     const unsigned host = handle_host(chunk->endpoint.place.id);
-    struct packed_chunk wanted = {chunk->endpoint, chunk->copy, chunk->begin, chunk->end, NULL};
+    struct packed_chunk wanted = {chunk->endpoint, chunk->copy, chunk->begin, chunk->end, NULL, 0};
     claim_status status = host_call(host, pack_on_heap, &wanted, sizeof wanted);
     if (status != CLAIM_OK)
         return status;
@@ -243,58 +252,52 @@ static claim_status transfer_directly(const struct endpoint *to, const struct en
     return status;
 }
 
+/* The size of packed rows is known only to their host, so a chunk is made after they are packed. */
+static claim_status transfer_rows(const struct endpoint *to, const struct endpoint *from,
+                                  const struct cell_stretch *cells)
+{
+    const unsigned source = is_local(from) ? host_self() : handle_host(from->place.id);
+    const unsigned target = is_local(to) ? host_self() : handle_host(to->place.id);
+    struct packed_chunk wanted = {*from, *cells->copy, cells->begin, cells->end, NULL, 0};
+    wanted.endpoint.item_size = cells->item_size;
+    claim_status status = host_call(source, pack_on_heap, &wanted, sizeof wanted);
+    if (status != CLAIM_OK)
+        return status;
+    struct copy_chunk *chunk = malloc(sizeof *chunk + wanted.size);
+    status = chunk == NULL ? FAIL_NO_MEMORY("a message to another host")
+                           : host_read(source, locate_packed, &wanted.packed, sizeof wanted.packed,
+                                       chunk->bytes, wanted.size);
+    (void)host_post(source, free_packed, &wanted.packed, sizeof wanted.packed);
+    if (chunk != NULL && status == CLAIM_OK) {
+        chunk->endpoint = *to;
+        chunk->endpoint.item_size = cells->item_size;
+        chunk->copy = *cells->copy;
+        chunk->begin = cells->begin;
+        chunk->end = cells->end;
+        status = host_call_each(&target, 1, unpack, chunk, sizeof *chunk + wanted.size);
+    }
+    free(chunk);
+    return status;
+}
+
 claim_status transfer(const struct endpoint *to, const struct endpoint *from,
                       const struct strided *copy, size_t begin, size_t end)
 {
     const int local = is_local(to) + is_local(from);
-    if (local == 1 && copy->depth == 0)
-        return transfer_directly(to, from, copy, begin, end);
-    if (local < 2)
-        return transfer_in_chunks(to, from, copy, begin, end);
-    strided_copy(copy, origin_of(to), origin_of(from), begin, end);
-    return CLAIM_OK;
-}
-
-static claim_status unpack_and_tell(void *arg)
-{
-    const struct copy_chunk *chunk = arg;
-    if (chunk->begin < chunk->end)
-        unpack(arg);
-    arrival_fn *arrived = (arrival_fn *)function_import(chunk->arrived);
-    arrived(array_find(chunk->endpoint.array), chunk->endpoint.part_index, chunk->told);
-    return CLAIM_OK;
-}
-
-static claim_status post_chunk(const struct copy_chunk *chunk)
-{
-    const unsigned host = handle_host(chunk->endpoint.place.id);
-    claim_status status;
-    int64_t since_ns = 0;
-    do
-        status = host_post(host, unpack_and_tell, chunk, chunk_size(chunk));
-    while (must_resend(status, &since_ns));
-    return status;
-}
-
-claim_status transfer_and_tell(const struct endpoint *to, const struct endpoint *from,
-                               const struct strided *copy, size_t begin, size_t end,
-                               arrival_fn *arrived)
-{
-    const bool local = is_local(to), is_small = !local && end - begin <= SMALL_CHUNK_BYTES;
-    const claim_status status = is_small ? CLAIM_OK : transfer(to, from, copy, begin, end);
-    if (local) {
-        arrived(array_find(to->array), to->part_index, end - begin);
+    struct cell_stretch cells = {copy, begin, end, to->item_size | from->item_size};
+    if (local == 2)
+        return cells_copy(&cells, origin_of(to), origin_of(from));
+    if (cells.item_size != 0) {
+        claim_status status = CLAIM_OK;
+        for (; cells.begin < end && status == CLAIM_OK; cells.begin = cells.end) {
+            cells.end = at_most(cells.begin + ROWS_IN_A_CHUNK * sizeof(claim_row), end);
+            status = transfer_rows(to, from, &cells);
+        }
         return status;
     }
-    union stack_chunk small;
-    small.chunk = (struct copy_chunk){
-        *from,      *copy, begin, is_small ? end : begin, function_export((any_fn *)arrived),
-        end - begin};
-    if (is_small)
-        pack(&small.chunk);
-    small.chunk.endpoint = *to;
-    const claim_status posted = post_chunk(&small.chunk);
-    return status != CLAIM_OK ? status : posted;
+    if (local == 1 && copy->depth == 0)
+        return transfer_directly(to, from, copy, begin, end);
+    return transfer_in_chunks(to, from, copy, begin, end);
 }
 
 struct parallel_transfer {

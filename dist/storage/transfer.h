@@ -11,6 +11,7 @@ struct endpoint {
     unsigned part_index;
     bool coming; /* in the placement that a move is building */
     char *buffer;
+    size_t item_size; /* of a ragged array; it is enough that one end has it */
 };
 
 struct endpoint endpoint_of_part(const struct array *array, unsigned part_index);
@@ -22,22 +23,14 @@ claim_status transfer_read(const struct endpoint *endpoint, ptrdiff_t offset, ch
 claim_status transfer_write(const struct endpoint *endpoint, ptrdiff_t offset, const char *from,
                             size_t bytes);
 
-/* Carry out bytes [begin, end) of a copy. Between endpoints in this process it cannot fail. */
+/* Carry out bytes [begin, end) of a copy. Between endpoints in this process it cannot fail, unless
+ * they are ragged. */
 claim_status transfer(const struct endpoint *to, const struct endpoint *from,
                       const struct strided *copy, size_t begin, size_t end);
 
 /* All of a copy; a large one on all cores of the caller's place, if `spread`. */
 claim_status transfer_all(const struct endpoint *to, const struct endpoint *from,
                           const struct strided *copy, bool spread);
-
-/* As transfer(), between parts with the source in this process. A small piece is sent without
- * waiting for an answer. `arrived` is called on the host of the target, as by host_call(), for the
- * bytes that are there.
- */
-typedef void arrival_fn(struct array *array, unsigned part_index, size_t bytes);
-claim_status transfer_and_tell(const struct endpoint *to, const struct endpoint *from,
-                               const struct strided *copy, size_t begin, size_t end,
-                               arrival_fn *arrived);
 
 /* Can rows go from one part to the other as pages? */
 bool transfer_can_remap(const struct endpoint *to, const struct endpoint *from);

@@ -112,12 +112,13 @@ claim_status views_pin(size_t count, const claim_view *views, struct array_pin *
 
 /* Compares patterns and not the present blocks, so that a mismatch is also refused on one place. */
 static claim_status check_match(const struct array_pin *pins, const struct array_window *windows,
-                                size_t other)
+                                size_t other, bool whole_too)
 {
     if (pins[other].array->facts.claim.id != pins[0].array->facts.claim.id)
         return FAIL(CLAIM_INVALID, "operands 0 and %zu belong to different claims", other);
     for (unsigned dim = 0; dim < DIMS; dim++)
-        if (windows[0].shape[dim] != windows[other].shape[dim])
+        if (windows[0].shape[dim] != windows[other].shape[dim] &&
+            (whole_too || pins[0].array->now.layout->pattern.axes[dim].split != CLAIM_WHOLE))
             return FAIL(CLAIM_INVALID,
                         "operands 0 and %zu differ in shape: %td and %td along dimension %u", other,
                         windows[0].shape[dim], windows[other].shape[dim], dim);
@@ -132,8 +133,8 @@ static claim_status check_match(const struct array_pin *pins, const struct array
     return CLAIM_OK;
 }
 
-claim_status views_pin_matching(size_t count, const claim_view *views, struct array_pin *pins,
-                                struct array_window *windows)
+claim_status views_pin_matching(size_t count, const claim_view *views, bool whole_too,
+                                struct array_pin *pins, struct array_window *windows)
 {
     for (size_t i = 0; i < count; i++)
         pins_yield_to_move(views[i].array);
@@ -141,7 +142,7 @@ claim_status views_pin_matching(size_t count, const claim_view *views, struct ar
     if (status != CLAIM_OK)
         return status;
     for (size_t i = 1; i < count && status == CLAIM_OK; i++)
-        status = check_match(pins, windows, i);
+        status = check_match(pins, windows, i, whole_too);
     if (status != CLAIM_OK) {
         pins_drop(count, pins);
         return status;

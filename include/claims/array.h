@@ -55,8 +55,9 @@ typedef struct claim_array_spec {
 /**
  * Make an array that lives until claim_array_destroy() or the claim's retreat.
  *
- * Arrays of one claim with the same shape and splits, and those aligned with them, are a family:
- * a new one takes the blocks of the living ones, and all move when one does.
+ * Arrays of one claim with the same splits and the same extents where they are split, and those
+ * aligned with them, are a family: a new one takes the blocks of the living ones, and all move when
+ * one does.
  * Suspends while any array of the claim moves.
  * @retval CLAIM_INVALID    The spec contradicts itself, or the claim has retreated.
  * @retval CLAIM_NO_MEMORY  Nothing was made.
@@ -86,6 +87,9 @@ CLAIM_API claim_place claim_array_owner(claim_array array, size_t position);
  * Suspends until the places have copied.
  */
 CLAIM_API claim_status claim_array_copy(claim_array to, claim_array from);
+
+/** The same with the order of dimensions reversed. The two may be one square array. */
+CLAIM_API claim_status claim_array_transpose(claim_array to, claim_array from);
 
 /**
  * Spread the array's family over the claim's places as they are now.

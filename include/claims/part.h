@@ -86,7 +86,7 @@ CLAIM_API claim_part claim_part_slice(const claim_part *part, unsigned dim, size
 /** The calling team member's even share of the rows of @p part; outside a team, all of them. */
 CLAIM_API claim_part claim_part_share(const claim_part *part);
 
-/** `parts[k]` is a piece of the loop's k-th array. All have the same indices. */
+/** `parts[k]` is a piece of the loop's k-th array. All have the same split indices. */
 typedef void claim_part_fn(const claim_part *parts, void *arg);
 
 enum { CLAIM_MAX_LOOP_ARRAYS = 16 };
@@ -95,10 +95,31 @@ enum { CLAIM_MAX_LOOP_ARRAYS = 16 };
  * Call @p body on pieces that cover @p count arrays, each piece at its place, on all cores, and
  * suspend as a finish does. Each replica is visited. Each place gets one copy of @p arg, as of a
  * closure, which its pieces share.
- * @retval CLAIM_INVALID  The arrays differ in claim, shape or distribution. Types and halos may.
+ * @retval CLAIM_INVALID  The arrays differ in claim, in distribution, or in the extent of a split
+ *                        dimension. A whole one in which they differ is whole in every piece.
  */
 CLAIM_API claim_status claim_array_for(size_t count, const claim_array *arrays, claim_part_fn *body,
                                        const void *arg, size_t size);
+
+/** Where the body of a reducing loop puts its terms. It is valid during that call of the body. */
+typedef struct claim_reducer claim_reducer;
+typedef void claim_reducing_fn(const claim_part *parts, claim_reducer *reducer, void *arg);
+
+enum { CLAIM_MAX_LOOP_RESULTS = 8 };
+
+/**
+ * As claim_array_for(), and reduce the terms that the body gives for result r with `ops[r]`, as
+ * claim_array_reduce() would. Replicas count once. The minimum of no terms is infinity, and their
+ * maximum minus infinity.
+ */
+CLAIM_API claim_status claim_array_for_reduce(size_t count, const claim_array *arrays,
+                                              claim_reducing_fn *body, const void *arg, size_t size,
+                                              size_t result_count, const claim_op *ops,
+                                              double *results);
+
+/** Fastest with many terms at a time. A result that the loop lacks fails the activity. */
+CLAIM_API void claim_reducer_add(claim_reducer *reducer, size_t result, const double *terms,
+                                 size_t count);
 
 /**
  * Fill the halo of every part, corners too, with the elements that it stands for.
@@ -109,15 +130,17 @@ CLAIM_API claim_status claim_array_for(size_t count, const claim_array *arrays, 
  *
  * In a team of the array's claim every member calls it, and it is a barrier among the members of
  * each place (not always among all). Anywhere else, one call does it all. It suspends until the
- * halos are filled. The array may be open.
+ * halos are filled. The array may be open. While all members keep it open, its exchanges after the
+ * second wait only for neighbouring places; they must then all close it after the same exchange.
  */
 CLAIM_API claim_status claim_array_exchange(claim_array array);
 
 /**
  * The same in two halves. Between them, do not touch this array's halo, and do not write elements
  * that lie in another part's halo. Exchanges of several arrays may be under way at once, and an
- * array does not move during one. In a team the first half suspends until all members have called
- * it, and the second only until the data has come.
+ * array does not move during one. In a team the first half is the barrier. The second suspends
+ * until the data has come and, if any comes from another place, until the members at this place
+ * have called it; so they end their exchanges in the same order.
  *
  * One activity calls both. If it ends between them, it fails with CLAIM_INVALID and the exchange is
  * ended for it.

@@ -63,6 +63,12 @@ CLAIM_API claim_status claim_view_get(claim_view view, void *into);
 CLAIM_API claim_status claim_view_copy(claim_view to, claim_view from);
 
 /**
+ * Copy with the order of dimensions reversed, so that `to[j][i]` is `from[i][j]`. The views have
+ * the same number of dimensions and any distributions. They may overlap.
+ */
+CLAIM_API claim_status claim_view_transpose(claim_view to, claim_view from);
+
+/**
  * Bring a snapshot of @p from to the places that hold @p to, each getting just what it needs.
  * No message is sent for what a place already has. Unlike in claim_view_copy(), the source comes
  * first: @p to is not written, and only says where the snapshot goes.

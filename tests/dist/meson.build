@@ -4,10 +4,12 @@ suites += {
   'arrays': array_fixture + files(
     'test_arrays.c',
     'test_checkpoint.c',
+    'test_collectives.c',
     'test_deadlocks.c',
     'test_holds.c',
     'test_hosts.c',
     'test_interface.c',
+    'test_irregular.c',
     'test_moves.c',
     'test_ownership.c',
     'test_random.c',

@@ -113,7 +113,7 @@ Test(checkpoint, refuses_what_is_foreign_or_damaged)
     long step = 1;
     bool found = true;
     OK(claim_restore(path, &(claim_state){.kind = ""}, &found));
-    cr_expect_not(found);
+    cr_expect(!found);
     REFUSED(restore(array, &step), CLAIM_INVALID, "none has been saved");
 
     OK(save(array, 7));
