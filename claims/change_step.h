@@ -20,6 +20,7 @@ enum change_step_kind {
 struct change_step {
     enum change_step_kind kind;
     bool admits_too;           /* a STEP_KEEP_NEW with no STEP_ADMIT before it */
+    bool keeps_order;          /* so `order` is left out */
     struct claim *coordinator; /* valid on host 0, even after its handle has closed */
     uint64_t claim_id;
     /* The whole claim after the step. */

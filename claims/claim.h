@@ -7,6 +7,7 @@
 #pragma once
 
 #include "claims/place_list.h"
+#include "manager/protocol/job_part.h"
 #include "runtime/place/loan.h"
 
 #include <claims/invade.h>
@@ -30,6 +31,8 @@ struct host_claim {
     struct place_array arriving, leaving;
     unsigned new_core_count;
     unsigned *new_cores, *kept_tiles;
+    struct job_part part; /* what the manager is told if the change is committed */
+    bool has_sent_news;   /* since its last request */
 
     /* Of the whole claim, as of the last change step. */
     _Atomic unsigned cores, alternative;
@@ -71,12 +74,11 @@ struct change {
     struct id_list arriving, leaving;
 };
 
-/* Across hosts, the answer to the last request stays valid for a while; see negotiate.c. */
+/* Across hosts, the answer to the last request stays valid until there is news (news.h). */
 struct last_request {
     claim_constraint *want;
-    bool sticky;
-    uint64_t epoch;
-    int64_t until_ns;
+    bool sticky, is_committed;
+    uint64_t epoch, news;
 };
 
 struct coordinator {

@@ -1,29 +1,16 @@
 #include "claims/coordinator.h"
 
 #include "claims/announce.h"
+#include "claims/news.h"
 #include "net/call.h"
 
 #include <stdlib.h>
 
 static _Atomic uint64_t epoch;
-static _Atomic int64_t full_until[MOST_HOSTS][2];
 
 uint64_t coordinator_epoch(void)
 {
     return atomic_load(&epoch);
-}
-
-_Atomic int64_t *coordinator_full_until(unsigned host, bool background)
-{
-    return &full_until[host][background];
-}
-
-static void forget_fullness(const struct host_list *hosts)
-{
-    for (unsigned i = 0; i < hosts->count; i++) {
-        atomic_store(coordinator_full_until(hosts->hosts[i], false), 0);
-        atomic_store(coordinator_full_until(hosts->hosts[i], true), 0);
-    }
 }
 
 void coordinator_add_host(struct claim *claim, unsigned host)
@@ -123,6 +110,19 @@ static void append_places(struct change_step *step, const struct place_list *pla
         step->order[step->count++] = places->shares[i].place.id;
 }
 
+/* After STEP_ADMIT the hosts have the coming order, but for the places that leave. */
+static bool keeps_order(const struct coordinator *coordinator, enum change_step_kind kind)
+{
+    const struct change *change = &coordinator->change;
+    if ((kind != STEP_ADMIT && kind != STEP_KEEP_NEW) || change->leaving.count > 0 ||
+        change->coming.count != coordinator->places.count)
+        return false;
+    for (unsigned i = 0; i < change->coming.count; i++)
+        if (change->coming.shares[i].place.id != coordinator->places.shares[i].place.id)
+            return false;
+    return true;
+}
+
 static void send_step(struct claim *claim, enum change_step_kind kind, bool admits_too)
 {
     struct coordinator *coordinator = &claim->coordinator;
@@ -137,6 +137,7 @@ static void send_step(struct claim *claim, enum change_step_kind kind, bool admi
     *step = (struct change_step){
         kind,
         admits_too,
+        !admits_too && keeps_order(coordinator, kind),
         claim,
         coordinator->id,
         coordinator->elasticity != PLAIN,
@@ -144,12 +145,13 @@ static void send_step(struct claim *claim, enum change_step_kind kind, bool admi
         coordinator->alternative,
         0,
     };
-    if (kind == STEP_ADMIT) {
+    if (kind == STEP_ADMIT)
         step->cores = offer->cores + offer->lost_cores;
+    if (kind == STEP_ADMIT && !step->keeps_order) {
         append_places(step, &change->coming);
         for (unsigned i = 0; i < change->leaving.count; i++)
             step->order[step->count++] = change->leaving.ids[i];
-    } else if (kind == STEP_KEEP_NEW || kind == STEP_KEEP_OLD) {
+    } else if ((kind == STEP_KEEP_NEW || kind == STEP_KEEP_OLD) && !step->keeps_order) {
         append_places(step, &coordinator->places);
     }
 
@@ -167,7 +169,8 @@ static void send_step(struct claim *claim, enum change_step_kind kind, bool admi
     if (release_cores)
         atomic_fetch_add(&epoch, 1);
     if (host_count() > 1 && (release_cores || kind == STEP_DECLINE || kind == STEP_KEEP_OLD))
-        forget_fullness(hosts);
+        for (unsigned i = 0; i < hosts->count; i++)
+            news_note_release(hosts->hosts[i]);
 }
 
 void coordinator_send_step(struct claim *claim, enum change_step_kind kind)

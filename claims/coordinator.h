@@ -25,7 +25,3 @@ void coordinator_end_loan(struct claim *claim);
 
 /* Counts the changes of all this program's claims that gave a core up. */
 uint64_t coordinator_epoch(void);
-
-/* Until when the host is taken to have no core for us, because it had none. It becomes 0 when one
- * of our own claims lets go of cores there. */
-_Atomic int64_t *coordinator_full_until(unsigned host, bool background);

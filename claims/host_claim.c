@@ -45,6 +45,7 @@ static void begin(struct claim *claim, enum host_claim_pending pending)
     host_claim->new_core_count = host_claim->arriving.count = host_claim->leaving.count = 0;
     pthread_mutex_lock(&claim->local.lock);
     elastic_freeze(&claim->local);
+    host_claim->has_sent_news = false;
     unlock_claim(claim);
 }
 
@@ -198,7 +199,8 @@ static void adopt(struct claim *claim, const struct change_step *step)
 {
     for (unsigned i = 0; i < step->count; i++)
         atomic_store_explicit(&claim->local.order[i], step->order[i], memory_order_release);
-    local_claim_adopt_order(&claim->local, step->count);
+    local_claim_adopt_order(
+        &claim->local, step->keeps_order ? atomic_load(&claim->local.order_count) : step->count);
     atomic_store(&claim->host_claim.cores, step->cores);
     atomic_store(&claim->host_claim.elastic, step->elastic);
     atomic_store(&claim->host_claim.alternative, step->alternative);
@@ -262,6 +264,8 @@ static void keep_new(struct claim *claim, const struct change_step *step)
         return;
     }
     keep_slots(claim, step, host_claim->grant->cores, host_claim->grant->core_count, true);
+    if (host_claim->pending != PENDING_WITHDRAW && host_count() > 1)
+        lease_describe(local->lease, &host_claim->part);
     if (host_claim->pending == PENDING_REQUEST) {
         lease_commit(local->lease);
         lease_flush();
@@ -302,6 +306,8 @@ void host_claim_prune(struct claim *claim)
         return;
     team_free(local->team);
     local->team = NULL;
+    free(local->roster);
+    local->roster = NULL;
     if (host_self() == 0)
         return;
     pthread_mutex_lock(&local->lock);

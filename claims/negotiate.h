@@ -1,24 +1,7 @@
 /* Getting an offer for a claim from the managers of its hosts. On host 0. */
 #pragma once
 
-#include "claims/coordinator.h"
-#include "runtime/place/ancestry.h"
-
-/* Whoever asked for a change, which may be on another host. */
-struct requester {
-    unsigned host, core; /* NO_CORE unless it runs in the claim */
-    struct ancestry ancestry;
-};
-
-struct change_request {
-    const claim_constraint *want;
-    const struct requester *requester; /* NULL for an invade */
-    bool sticky;
-    /* With several hosts: */
-    bool home_here;      /* the home must be on host 0 */
-    bool waits;          /* for as long as it takes, unless `want` says otherwise */
-    unsigned most_cores; /* above the minimum; or CLAIM_ALL */
-};
+#include "claims/change_request.h"
 
 /* Under the lock. True if asking would change nothing. */
 bool negotiate_is_settled(struct claim *claim, const claim_constraint *want, bool sticky);

@@ -1,13 +1,12 @@
 #include "claims/offer_request.h"
 
 #include "base/error.h"
+#include "claims/news.h"
+#include "net/job.h"
 #include "os-shim/affinity.h"
 #include "runtime/schedule/yield.h"
 
-static unsigned smaller(unsigned a, unsigned b)
-{
-    return a < b ? a : b;
-}
+#include <stdio.h>
 
 static unsigned at_least_one(unsigned value)
 {
@@ -104,45 +103,50 @@ static claim_status ask_manager(struct claim *claim, struct offer_request *query
     return status;
 }
 
-static bool would_grant(struct claim *claim, struct offer_request *query, unsigned cores,
-                        unsigned places)
+static unsigned least_places(const struct offer_request *query)
 {
-    const bool granted = ask_manager(claim, query, cores, places, 0) == CLAIM_OK;
-    host_claim_decline(claim);
-    return granted;
+    const struct demand *demand = &query->demand;
+    return at_least_one(
+        smaller(smaller(demand->min_places, demand->max_places), query->usable_places));
 }
 
-enum { ONE_PLACE_A_CORE = 0 };
-
-/* The most cores, up to `most`, that can be had in so many places. `least` can. */
-static unsigned bisect(struct claim *claim, struct offer_request *query, unsigned least,
-                       unsigned most, unsigned places)
+static unsigned least_cores(const struct offer_request *query)
 {
-    while (least < most) {
-        const unsigned middle = most - (most - least) / 2;
-        if (would_grant(claim, query, middle, places == ONE_PLACE_A_CORE ? middle : places))
-            least = middle;
-        else
-            most = middle - 1;
-    }
-    return least;
+    return larger(smaller(query->demand.min_cores, query->usable_cores), least_places(query));
+}
+
+bool offer_request_is_alike(const struct offer_request *answer, const struct offer_request *query)
+{
+    struct offer_request other = *query;
+    other.usable_cores = answer->usable_cores;
+    other.usable_places = answer->usable_places;
+    const unsigned places = least_places(answer);
+    return offer_request_has_room(answer) == offer_request_has_room(&other) &&
+           places == least_places(&other) && least_cores(answer) == least_cores(&other) &&
+           most_cores_with(answer, 1) == most_cores_with(&other, 1) &&
+           most_cores_with(answer, places) == most_cores_with(&other, places) &&
+           smaller(answer->demand.max_places, answer->usable_places) ==
+               smaller(other.demand.max_places, answer->usable_places) &&
+           (answer->demand.curve_count == 0 || answer->cores_before == other.cores_before);
 }
 
 /* The manager meets a minimum before it shares out the rest, so this host should carry as much of
  * the minimum as it can: first the most places, then the most cores. */
 static claim_status request_most(struct claim *claim, struct offer_request *query)
 {
-    const struct demand *demand = &query->demand;
-    const unsigned most_places = at_least_one(
-        smaller(smaller(demand->min_places, demand->max_places), query->usable_places));
-    const unsigned most_cores = at_least_one(smaller(demand->min_cores, query->usable_cores));
-    const claim_status status = ask_manager(claim, query, most_cores, most_places, 0);
-    if (status != CLAIM_NOT_ENOUGH_RESOURCES || (most_cores == 1 && most_places == 1) ||
-        !would_grant(claim, query, 1, 1))
-        return status;
-    const unsigned places = bisect(claim, query, 1, most_places, ONE_PLACE_A_CORE);
-    const unsigned cores = bisect(claim, query, places, most_cores, places);
-    return ask_manager(claim, query, cores, places, 0);
+    unsigned places = least_places(query);
+    unsigned cores = least_cores(query);
+    claim_status status;
+    while ((status = ask_manager(claim, query, cores, places, 0)) == CLAIM_NOT_ENOUGH_RESOURCES &&
+           cores > 1) {
+        const unsigned available = at_least_one(lease_last_available());
+        if (available < places)
+            places = available;
+        else
+            cores = smaller(available, cores - 1);
+        places = smaller(places, cores);
+    }
+    return status;
 }
 
 /* Other claims shrink in their reinvades only for requests that wait in the manager's queue. */
@@ -181,8 +185,14 @@ static claim_status answer(struct claim *claim, struct offer_request *query)
     if (status != CLAIM_OK)
         return status;
     shift_curve(query);
-    status = offer_request_has_room(query) || query->kept_count > 0 ? request_or_queue(claim, query)
-                                                                    : CLAIM_NOT_ENOUGH_RESOURCES;
+    query->has_given_way =
+        holds && query->may_leave && query->gives_way && lease_is_in_the_way(claim->local.lease);
+    const bool has_room = offer_request_has_room(query);
+    /* A lease hears only of what concerns its own terms. */
+    news_expect(has_room && (!holds || query->has_alternatives));
+    status = (has_room && !query->has_given_way) || query->kept_count > 0
+                 ? request_or_queue(claim, query)
+                 : CLAIM_NOT_ENOUGH_RESOURCES;
     if (status == CLAIM_OK && !holds && claim->host_claim.grant->core_count == 0 &&
         !query->takes_no_cores) {
         host_claim_decline(claim);
@@ -191,6 +201,7 @@ static claim_status answer(struct claim *claim, struct offer_request *query)
     if (status == CLAIM_NOT_ENOUGH_RESOURCES && query->kept_count == 0) {
         if (!holds)
             return CLAIM_OK;
+        news_expect(has_room);
         host_claim_withdraw(claim);
     } else if (status != CLAIM_OK) {
         return status;
@@ -203,12 +214,24 @@ static claim_status answer(struct claim *claim, struct offer_request *query)
     return CLAIM_OK;
 }
 
+static void describe_part(struct job_part *part, const struct offer_request *query)
+{
+    *part = (struct job_part){.claim = query->claim_id,
+                              .rank = host_self(),
+                              .ranks = host_count(),
+                              .may_leave = query->may_leave};
+    (void)snprintf(part->job, sizeof part->job, "%s", job_name());
+    memcpy(part->constraint, query->constraint, sizeof part->constraint);
+}
+
 claim_status offer_request_answer(void *arg)
 {
     struct offer_request *query = arg;
     struct claim *claim = find_or_start_host_claim(query->claim_id);
     if (claim == NULL)
         return CLAIM_NO_MEMORY;
+    host_claim_decline(claim);
+    describe_part(&claim->host_claim.part, query);
     const claim_status status = answer(claim, query);
     host_claim_prune(claim);
     return status;

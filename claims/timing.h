@@ -9,16 +9,12 @@ enum {
      * Queueing makes other claims shrink, and a brief shortage should not. */
     QUEUE_AFTER_NS = 50000000,
 
-    /* Other hosts do not say when their managers would decide differently, so ask this often. */
-    OFFER_VALID_NS = 100000000,
+    /* A host tells of new room at most this often, since each time the job asks all its hosts. */
+    ROOM_NEWS_NS = 100000000,
 
-    /* A request stays in one host's queue this long, in which another job asks its managers
-     * twice. */
+    /* A request stays in one host's queue this long, in which other claims can hear of it
+     * and reinvade. */
     QUEUE_FOR_NS = 250000000,
-
-    /* Each request wakes a host's rank. One that had no core is skipped this long, unless a minimum
-     * needs it. */
-    FULL_FOR_NS = 1000000000,
 
     /* A program that waits longer for its first claim says so, or it would seem to hang. */
     WAIT_MESSAGE_NS = 1000000000,

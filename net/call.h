@@ -15,12 +15,17 @@ claim_status host_call(unsigned host, host_fn *fn, void *arg, size_t size);
 /* The same for a closure that may wait. On another host it gets a thread outside any claim. */
 claim_status host_run(unsigned host, host_fn *fn, void *arg, size_t size);
 
-/* On several hosts at once, with nothing copied back; `fn` must not write to the bytes. Waits for
- * all, and returns the first failure. */
+/* On several different hosts at once, along a tree, with nothing copied back; `fn` must not write
+ * to the bytes. Waits for all, and returns the first failure. */
 claim_status host_call_each(const unsigned *hosts, unsigned count, host_fn *fn, const void *arg,
                             size_t size);
 claim_status host_run_each(const unsigned *hosts, unsigned count, host_fn *fn, const void *arg,
                            size_t size);
+
+/* host_call() on several hosts at once, with a closure of `size` bytes for each. That is a multiple
+ * of their alignment. After a failure, any of them may not have come back. */
+claim_status host_gather(const unsigned *hosts, unsigned count, host_fn *fn, void *args,
+                         size_t size);
 
 /* As host_call(), but nobody waits for it or hears of its failure. */
 claim_status host_post(unsigned host, host_fn *fn, const void *arg, size_t size);

@@ -6,9 +6,10 @@
 struct packet;
 
 struct net_hooks {
-    /* Return once `has_all(replies)` is true. notify() follows whatever may have made it so. */
-    void (*wait)(bool (*has_all)(void *replies), void *replies);
-    void (*notify)(void);
+    /* Return once `has_all(replies)` is true. notify() follows whatever may have made it so.
+     * `caller` is a number that only this thread has. */
+    void (*wait)(uint32_t caller, bool (*has_all)(void *replies), void *replies);
+    void (*notify)(uint32_t caller);
     /* Run a closure for a thread on `host` that waits for `replies`, an address there. */
     claim_status (*serve)(unsigned host, const void *replies, host_fn *fn, void *arg);
     /* Run a handler on the thread that polled, which may be in the middle of an activity. */

@@ -18,6 +18,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { NAME_CAPACITY = HOST_NAME_MAX + sizeof ":4194304" };
+
 struct rank_report {
     uint32_t program, library;
     unsigned tile_count;
@@ -25,6 +27,7 @@ struct rank_report {
     struct rank_extent extent;
     claim_status status;
     char why[256];
+    char name[NAME_CAPACITY];
 };
 
 /* Written only while no claim has activities. */
@@ -32,6 +35,7 @@ static const struct transport *transport; /* once loaded */
 
 static unsigned all_tiles, most_tiles;
 static bool has_divided_cores;
+static char name[NAME_CAPACITY];
 
 struct job_ending {
     int result;
@@ -44,6 +48,11 @@ static struct job_ending ending;
 unsigned job_tiles(const struct machine *machine)
 {
     return host_count() > 1 ? all_tiles : machine->tile_count;
+}
+
+const char *job_name(void)
+{
+    return name;
 }
 
 unsigned job_most_tiles(void)
@@ -98,6 +107,9 @@ static claim_status write_report(unsigned rank, unsigned size, struct rank_repor
     *report = (struct rank_report){.program = function_program_key(),
                                    .library = function_library_key(),
                                    .bound = launcher_has_bound()};
+    (void)gethostname(report->name, HOST_NAME_MAX);
+    const size_t length = strlen(report->name);
+    (void)snprintf(report->name + length, sizeof report->name - length, ":%d", getpid());
     if (launcher_check(rank, size) != CLAIM_OK)
         return CLAIM_SYSTEM;
     if (!handle_set_host(rank))
@@ -165,6 +177,7 @@ static claim_status exchange_reports(unsigned rank, unsigned size)
     if (status != CLAIM_OK)
         return status;
 
+    memcpy(name, reports[0].name, sizeof name);
     all_tiles = most_tiles = 0;
     for (unsigned other = 0; other < size; other++) {
         all_tiles += reports[other].tile_count;

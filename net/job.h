@@ -19,3 +19,6 @@ unsigned job_tiles(const struct machine *machine);
 
 /* The most on any one host. */
 unsigned job_most_tiles(void);
+
+/* The host name and process id of rank 0, as in "a:1234". */
+const char *job_name(void);

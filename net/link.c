@@ -186,6 +186,30 @@ bool link_poll_transport(void)
     return handled;
 }
 
+void link_await_room(void)
+{
+    for (const struct transport *transport;
+         (transport = atomic_load(&link_transport)) != NULL && transport->is_congested();)
+        if (!link_poll_transport())
+            sched_yield();
+}
+
+static void (*_Atomic watcher)(void);
+
+void link_set_watcher(void (*look)(void))
+{
+    atomic_store(&watcher, look);
+}
+
+static void watch_if_due(int64_t *due_ns)
+{
+    void (*look)(void) = atomic_load(&watcher);
+    if (look == NULL || clock_coarse_ns() < *due_ns)
+        return;
+    *due_ns = clock_coarse_ns() + WATCH_NS;
+    look();
+}
+
 /* What the polling thread computes its next sleep from. */
 struct poll_history {
     int64_t last_traffic, last_work;
@@ -266,7 +290,9 @@ static void poll_with_back_off(void *arg)
     /* On another rank's core, this thread would wait behind the worker that spins for its reply. */
     rank_cores_confine();
     struct poll_history history = {clock_now_ns(), clock_now_ns(), 0};
+    int64_t next_watch_ns = 0;
     for (bool handled = false; atomic_load(&link_transport) != NULL;) {
+        watch_if_due(&next_watch_ns);
         spread_interrupt();
         /* Poll twice: the MPI test that receives a message may report it only on the next call. */
         bool found = receive(transport, true);

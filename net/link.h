@@ -43,6 +43,14 @@ void link_close(const struct transport *transport);
 
 bool link_poll_transport(void);
 
+/* Flow control, for a sender that nothing else holds back: handle packets while much is still on
+ * its way. This depends only on the other hosts' polling, and on no activity, so it cannot
+ * deadlock. Not in a handler, nor under a lock that one takes. */
+void link_await_room(void);
+
+/* From now on the polling thread calls `look` about every 10 ms. It must not wait. */
+void link_set_watcher(void (*look)(void));
+
 /* True if a packet was handled. */
 static inline bool link_poll(void)
 {

@@ -25,10 +25,15 @@
  */
 enum { HEAD_TAG = 0, PIECE_BYTES = 8 << 20 };
 
+/* MPI may call a small send complete while it waits at its receiver, in any number. So every so
+ * many heads to a host, one is synchronous; as sends are reaped in order, that bounds them. */
+enum { HEADS_PER_RECEIPT = 256, MOST_UNDER_WAY = 16 << 20, BYTES_PER_SEND = 8 << 10 };
+
 /* A head, or a piece of a body, that is on its way. */
 struct outgoing_message {
     MPI_Request request;
     void *to_free;
+    size_t cost; /* its bytes, and what MPI keeps for it */
     STAILQ_ENTRY(outgoing_message) link;
     unsigned char head[];
 };
@@ -43,8 +48,8 @@ static uint32_t last_tag;
 static MPI_Request next_head = MPI_REQUEST_NULL;
 static unsigned char head_buffer[TRANSPORT_HEAD_BYTES];
 static STAILQ_HEAD(, outgoing_message) under_way = STAILQ_HEAD_INITIALIZER(under_way);
-static atomic_bool sending;
-static uint64_t *heads_sent; /* to each host; NULL while closed */
+static _Atomic size_t cost_under_way; /* written under the lock */
+static uint64_t *heads_sent;          /* to each host; NULL while closed */
 static uint64_t heads_received;
 
 static void *allocate(size_t size)
@@ -129,11 +134,15 @@ static void finalize(void)
         MPI_Finalize();
 }
 
-/* mpirun ends a job that a rank leaves without MPI_Finalize. srun has to be asked. */
+/* Open MPI 4's mpirun ends a job that a rank leaves without MPI_Finalize, with that rank's status.
+ * srun has to be asked, and the other launchers may give the status of a rank that lost its peer.
+ */
 static void abandon(int status)
 {
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
     if (getenv("OMPI_COMM_WORLD_SIZE") != NULL)
         return;
+#endif
     (void)fflush(NULL);
     MPI_Abort(MPI_COMM_WORLD, status != 0 ? status : EXIT_FAILURE);
 }
@@ -148,30 +157,43 @@ static void all_gather(const void *own, void *all, size_t size)
 
 static bool is_sending(void)
 {
-    return atomic_load_explicit(&sending, memory_order_relaxed);
+    return atomic_load_explicit(&cost_under_way, memory_order_relaxed) > 0;
+}
+
+static bool is_congested(void)
+{
+    return atomic_load_explicit(&cost_under_way, memory_order_relaxed) > MOST_UNDER_WAY;
 }
 
 /* In order, because a body is freed with its last piece. */
-static void reap(void)
+static void reap(size_t added_cost)
 {
+    const size_t before = atomic_load_explicit(&cost_under_way, memory_order_relaxed);
+    size_t cost = before + added_cost;
     for (struct outgoing_message *oldest; (oldest = STAILQ_FIRST(&under_way)) != NULL;) {
         int done = 0;
         MPI_Test(&oldest->request, &done, MPI_STATUS_IGNORE);
         if (!done)
             break;
         STAILQ_REMOVE_HEAD(&under_way, link);
+        cost -= oldest->cost;
         free(oldest->to_free);
         free(oldest);
     }
-    if (is_sending() == STAILQ_EMPTY(&under_way))
-        atomic_store(&sending, !STAILQ_EMPTY(&under_way));
+    if (cost != before)
+        atomic_store(&cost_under_way, cost);
 }
 
-static void start_sending(struct outgoing_message *outgoing, const void *bytes, int size,
-                          unsigned host, int tag)
+/* Returns its cost. */
+static size_t start_sending(struct outgoing_message *outgoing, const void *bytes, int size,
+                            unsigned host, int tag)
 {
-    MPI_Isend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
+    if (tag == HEAD_TAG && heads_sent[host] % HEADS_PER_RECEIPT == 0)
+        MPI_Issend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
+    else
+        MPI_Isend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
     STAILQ_INSERT_TAIL(&under_way, outgoing, link);
+    return outgoing->cost = (size_t)size + BYTES_PER_SEND;
 }
 
 static int piece_size(size_t left)
@@ -196,15 +218,15 @@ static void send_packet(unsigned host, const void *head, size_t size, uint32_t n
     }
     heads_sent[host]++;
     struct outgoing_message *last = allocate(sizeof *last + size);
-    start_sending(last, memcpy(last->head, head, size), (int)size, host, HEAD_TAG);
+    size_t cost = start_sending(last, memcpy(last->head, head, size), (int)size, host, HEAD_TAG);
     for (size_t at = 0; at < body.size; at += PIECE_BYTES) {
         last->to_free = NULL;
         last = allocate(sizeof *last);
-        start_sending(last, (const char *)body.bytes + at, piece_size(body.size - at), host,
-                      body_tag(number));
+        cost += start_sending(last, (const char *)body.bytes + at, piece_size(body.size - at), host,
+                              body_tag(number));
     }
     last->to_free = body.to_free;
-    reap();
+    reap(cost);
     pthread_mutex_unlock(&lock);
 }
 
@@ -224,7 +246,7 @@ static size_t poll_heads(void *head, unsigned *from)
         heads_received++;
         MPI_Start(&next_head);
     } else {
-        reap();
+        reap(0);
     }
     atomic_store_explicit(&polling, false, memory_order_relaxed);
     pthread_mutex_unlock(&lock);
@@ -302,5 +324,6 @@ const struct transport claim_transport = {
     .poll = poll_heads,
     .receive_body = receive_body,
     .is_sending = is_sending,
+    .is_congested = is_congested,
     .communicator = communicator,
 };

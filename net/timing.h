@@ -20,6 +20,9 @@ enum {
      * idling. */
     LONGEST_SLEEP_NS = 10000000,
 
+    /* Between two calls of the watcher. Below the longest sleep, so that each of those has one. */
+    WATCH_NS = 5000000,
+
     /* Between looks at a supervisor's request, each of which may be a call to a file server. */
     SUPERVISOR_LOOK_NS = 50000000,
 };

@@ -41,8 +41,9 @@ static claim_status transfer(unsigned host, enum call_flags flags, host_locate_f
     struct call_replies replies;
     replies_init(&replies, own);
     atomic_store(&replies.missing, 1);
-    head.header = (struct call_header){&replies, function_export((any_fn *)locate),
-                                       flags == READ ? bytes : 0, flags, host_self()};
+    head.header = (struct call_header){
+        &replies, function_export((any_fn *)locate), flags == READ ? bytes : 0, flags, host_self(),
+        0};
     link_send(host, on_transfer, &head, sizeof head.header + size,
               (struct payload){own, flags == WRITE ? bytes : 0, NULL});
     return replies_wait(&replies);

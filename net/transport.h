@@ -9,7 +9,7 @@
 /* Small enough to be sent eagerly. */
 enum { TRANSPORT_HEAD_BYTES = 3968 };
 
-enum { TRANSPORT_VERSION = 3, TRANSPORT_TAGS = 32767 };
+enum { TRANSPORT_VERSION = 4, TRANSPORT_TAGS = 32767 };
 
 struct payload {
     const void *bytes;
@@ -39,6 +39,9 @@ struct transport {
     void (*send)(unsigned host, const void *head, size_t size, uint32_t number,
                  struct payload body);
     bool (*is_sending)(void);
+
+    /* True while much that was sent has yet to be taken by its hosts. Polls end that. */
+    bool (*is_congested)(void);
 
     /* The size of a head that has arrived, or 0. Gives up at once if another thread is polling. */
     size_t (*poll)(void *head, unsigned *from);

@@ -9,16 +9,16 @@
 
 static struct wait_queue replied;
 
-static void wait_for_replies(bool (*has_all)(void *replies), void *replies)
+static void wait_for_replies(uint32_t caller, bool (*has_all)(void *replies), void *replies)
 {
     wait_graph_expect(wait_id_of(replies));
-    wait_queue_wait(&replied, has_all, replies);
+    wait_queue_wait_for(&replied, caller, has_all, replies);
     wait_graph_expect(0);
 }
 
-static void notify_callers(void)
+static void notify_caller(uint32_t caller)
 {
-    wait_queue_notify(&replied);
+    wait_queue_notify_for(&replied, caller);
 }
 
 /* The hold tells the wait graph that the caller waits for this thread. */
@@ -40,7 +40,7 @@ static void handle_packet(packet_handler *handler, struct packet *packet)
     this_worker = self;
 }
 
-const struct net_hooks worker_net_hooks = {wait_for_replies, notify_callers, serve_call,
+const struct net_hooks worker_net_hooks = {wait_for_replies, notify_caller, serve_call,
                                            handle_packet};
 
 struct unpaused_call {
@@ -52,10 +52,7 @@ struct unpaused_call {
 static void run_unpaused(void *arg)
 {
     struct unpaused_call *call = arg;
-
-    atomic_store(&call->replies.status,
-                 serve_call(host_self(), &call->replies, call->fn, call->arg));
-    error_save(call->replies.why);
+    replies_note(&call->replies, serve_call(host_self(), &call->replies, call->fn, call->arg));
     replies_count_one(&call->replies);
 }
 
@@ -65,7 +62,9 @@ claim_status host_run_unpaused(host_fn *fn, void *arg)
     if (host_count() == 1 || here == NULL ||
         atomic_load(&atomic_load(&here->claim)->elasticity) != BACKGROUND)
         return fn(arg);
-    struct unpaused_call call = {fn, arg, {.missing = 1}};
+    struct unpaused_call call = {.fn = fn, .arg = arg};
+    replies_init(&call.replies, NULL);
+    atomic_init(&call.replies.missing, 1);
     const claim_status status = service_start(run_unpaused, &call);
     return status == CLAIM_OK ? replies_wait(&call.replies) : status;
 }

@@ -68,7 +68,7 @@ static void report_core(struct page *page, const struct survey *survey, unsigned
         page->put(page, INK_FAINT, seen->reserved ? "-" : ".");
         return;
     }
-    unsigned process = survey->claims[seen->claim].process;
+    unsigned process = survey->claims[seen->claim].mark;
     page->put(page, INK_PROCESS + process, (char[]){letter_of(process), '\0'});
 }
 
@@ -116,10 +116,67 @@ static void widen(unsigned *width, const char *raw)
         *width = columns < MOST_NAME_COLUMNS ? columns : MOST_NAME_COLUMNS;
 }
 
-static const char *cores_text(const struct surveyed_claim *claim, char *out)
+static void write_cores(const unsigned *cores, unsigned count, char out[MOST_CORES_COLUMNS])
 {
-    return claim->core_count ? text_ranges(claim->cores, claim->core_count, out, MOST_CORES_COLUMNS)
-                             : "none";
+    if (count > 0)
+        text_ranges(cores, count, out, MOST_CORES_COLUMNS);
+    else
+        (void)snprintf(out, MOST_CORES_COLUMNS, "none");
+}
+
+/* A line of the table: one claim, with the parts that all ranks on this host have of it. */
+struct claim_row {
+    unsigned ranks, held, lent, borrowed;
+    double used; /* negative if unknown */
+    char cores[MOST_CORES_COLUMNS];
+};
+
+static bool is_part_of(const struct snapshot *snapshot, unsigned index, unsigned first)
+{
+    const struct seen_claim *a = &snapshot->claims[index], *b = &snapshot->claims[first];
+    return index == first || (claims_share_job(a, b) && a->part.claim == b->part.claim);
+}
+
+static void list_job_cores(const struct snapshot *snapshot, unsigned first, char *out)
+{
+    static unsigned cores[MACHINE_MAX_CPUS];
+    unsigned count = 0;
+    for (unsigned core = 0; core < snapshot->core_count && count < MACHINE_MAX_CPUS; core++) {
+        const struct seen_core *seen = &snapshot->cores[core];
+        bool has = seen->claim != SEEN_FREE && is_part_of(snapshot, (unsigned)seen->claim, first);
+        for (unsigned i = 0; i < seen->lender_count; i++)
+            has |= is_part_of(snapshot, seen->lenders[i], first);
+        if (has)
+            cores[count++] = core;
+    }
+    write_cores(cores, count, out);
+}
+
+/* False if an earlier row has the claim. */
+static bool fill_row(const struct survey *survey, unsigned index, struct claim_row *row)
+{
+    const struct snapshot *snapshot = &survey->snapshot;
+    const bool is_of_job = snapshot->claims[index].part.ranks > 0;
+    *row = (struct claim_row){.used = -1};
+    for (unsigned i = is_of_job ? 0 : index; i < (is_of_job ? survey->claim_count : index + 1);
+         i++) {
+        const struct surveyed_claim *claim = &survey->claims[i];
+        if (!is_part_of(snapshot, i, index))
+            continue;
+        if (i < index)
+            return false;
+        row->ranks++;
+        row->held += claim->core_count;
+        row->lent += snapshot->claims[i].lent_count;
+        row->borrowed += snapshot->claims[i].borrowed_count;
+        if (claim->leads_process && claim->cores_used >= 0)
+            row->used = claim->cores_used + (row->used > 0 ? row->used : 0);
+    }
+    if (row->ranks > 1)
+        list_job_cores(snapshot, index, row->cores);
+    else
+        write_cores(survey->claims[index].cores, survey->claims[index].core_count, row->cores);
+    return true;
 }
 
 static struct widths measure(const struct survey *survey)
@@ -131,11 +188,11 @@ static struct widths measure(const struct survey *survey)
         const struct seen_process *process =
             holds ? &snapshot->claims[i].process
                   : &snapshot->waiters[i - snapshot->claim_count].process;
-        char cores[MOST_CORES_COLUMNS];
+        struct claim_row row;
         widen(&widths.user, text_user(process->user));
         widen(&widths.program, process->name);
-        if (holds)
-            widen(&widths.cores, cores_text(&survey->claims[i], cores));
+        if (holds && fill_row(survey, i, &row))
+            widen(&widths.cores, row.cores);
     }
     for (unsigned i = 0; i < snapshot->command_count; i++) {
         widen(&widths.user, text_user(snapshot->commands[i].process.user));
@@ -201,20 +258,27 @@ static void report_claims(struct page *page, const struct survey *survey, struct
     for (unsigned i = 0; i < survey->claim_count; i++) {
         const struct seen_claim *seen = &survey->snapshot.claims[i];
         const struct surveyed_claim *claim = &survey->claims[i];
-        char used[BRIEF_SIZE] = "", cores[MOST_CORES_COLUMNS], age[BRIEF_SIZE];
-        if (claim->leads_process && claim->cores_used >= 0)
-            (void)snprintf(used, sizeof used, "%.1f", claim->cores_used);
-        say(page, INK_PROCESS + claim->process, "%c", letter_of(claim->process));
+        struct claim_row row;
+        if (!fill_row(survey, i, &row))
+            continue;
+        char used[BRIEF_SIZE] = "", age[BRIEF_SIZE];
+        if (row.used >= 0)
+            (void)snprintf(used, sizeof used, "%.1f", row.used);
+        say(page, INK_PROCESS + claim->mark, "%c", letter_of(claim->mark));
         report_process(page, &seen->process, widths);
-        say(page, INK_PLAIN, "%4u %6s  %-*s  %6s  ", claim->core_count, used, (int)widths.cores,
-            cores_text(claim, cores), text_duration(seen->age_ns, age));
+        say(page, INK_PLAIN, "%4u %6s  %-*s  %6s  ", row.held, used, (int)widths.cores, row.cores,
+            text_duration(seen->age_ns, age));
         if (seen->revoked)
             say(page, INK_HEADING, "[revoked] ");
-        if (seen->borrowed_count)
-            say(page, INK_HEADING, "[borrows %u] ", seen->borrowed_count);
-        if (seen->lent_count)
-            say(page, INK_HEADING, "[lends %u] ", seen->lent_count);
-        report_terms(page, &seen->process, seen->constraint);
+        if (row.borrowed)
+            say(page, INK_HEADING, "[borrows %u] ", row.borrowed);
+        if (row.lent)
+            say(page, INK_HEADING, "[lends %u] ", row.lent);
+        const struct job_part *part = &seen->part;
+        if (part->ranks > 0)
+            say(page, INK_HEADING, "[job %s, %u of its %u ranks] ", part->job, row.ranks,
+                part->ranks);
+        report_terms(page, &seen->process, part->ranks > 0 ? part->constraint : seen->constraint);
     }
 }
 

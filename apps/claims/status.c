@@ -75,6 +75,14 @@ static json_t *json_cores(const struct snapshot *snapshot)
     return cores;
 }
 
+static json_t *json_job(const struct job_part *part)
+{
+    if (part->ranks == 0)
+        return json_null();
+    return json_pack("{s:o, s:i, s:i, s:o}", "name", json_text(part->job), "rank", part->rank,
+                     "ranks", part->ranks, "constraint", json_text(part->constraint));
+}
+
 static json_t *json_claim(const struct seen_claim *seen, const struct surveyed_claim *claim)
 {
     static const char *const modes[] = {
@@ -82,11 +90,12 @@ static json_t *json_claim(const struct seen_claim *seen, const struct surveyed_c
     json_t *cores = json_array();
     for (unsigned i = 0; i < claim->core_count; i++)
         cores = appended(cores, json_integer(claim->cores[i]));
-    return json_pack("{s:I, s:o, s:i, s:s, s:o, s:i, s:f, s:i, s:i, s:b}", "id",
+    return json_pack("{s:I, s:o, s:i, s:s, s:o, s:i, s:f, s:i, s:i, s:b, s:o}", "id",
                      (json_int_t)seen->id, "constraint", json_text(seen->constraint), "alternative",
                      seen->alternative, "mode", modes[seen->elasticity], "cores", cores, "places",
                      seen->place_count, "age_seconds", (double)seen->age_ns / 1e9, "lent",
-                     seen->lent_count, "borrowed", seen->borrowed_count, "revoked", seen->revoked);
+                     seen->lent_count, "borrowed", seen->borrowed_count, "revoked", seen->revoked,
+                     "job", json_job(&seen->part));
 }
 
 static json_t *json_holder(const struct survey *survey, unsigned first)

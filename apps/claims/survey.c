@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Time enough for a process to report its CPU time to the manager. */
@@ -27,6 +28,21 @@ static double cores_used_since(const struct survey *last, const struct cpu_sampl
     return (double)(sample->cpu_ns - before->cpu_ns) / (double)(sample->time_ns - before->time_ns);
 }
 
+bool claims_share_job(const struct seen_claim *a, const struct seen_claim *b)
+{
+    return a->part.ranks > 0 && b->part.ranks > 0 && a->process.user == b->process.user &&
+           strcmp(a->part.job, b->part.job) == 0;
+}
+
+static unsigned mark_of(const struct survey *survey, unsigned index)
+{
+    const struct seen_claim *seen = survey->snapshot.claims;
+    for (unsigned i = 0; seen[index].part.ranks > 0 && i < index; i++)
+        if (claims_share_job(&seen[i], &seen[index]))
+            return survey->claims[i].mark;
+    return survey->claims[index].process;
+}
+
 static void measure_use(struct survey *survey, const struct survey *last)
 {
     const struct seen_claim *seen = survey->snapshot.claims;
@@ -42,6 +58,7 @@ static void measure_use(struct survey *survey, const struct survey *last)
             survey->used += claim->cores_used > 0 ? claim->cores_used : 0;
         }
         claim->process = survey->sample_count - 1;
+        claim->mark = mark_of(survey, i);
     }
     for (unsigned i = 0; i < survey->snapshot.command_count; i++)
         if (survey->snapshot.commands[i].cpus_used > 0)

@@ -7,6 +7,7 @@ struct surveyed_claim {
     const unsigned *cores; /* rising */
     unsigned core_count;
     unsigned process;   /* counts the processes that hold claims, from 0 */
+    unsigned mark;      /* the same, but that the ranks of a job have that of the first */
     bool leads_process; /* the first claim of its process, which alone has what follows */
     double cores_used;  /* since the survey before; negative if unknown */
 };
@@ -30,6 +31,9 @@ struct survey {
     struct cpu_sample *samples; /* one for each process, by pid */
     unsigned claim_count, sample_count;
 };
+
+/* Are they of ranks of one job? */
+bool claims_share_job(const struct seen_claim *a, const struct seen_claim *b);
 
 /* Takes the next survey. Starts no manager. */
 claim_status survey_take(struct survey *survey);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 static struct core_mailbox *_Atomic mailboxes;
+static const _Atomic uint32_t *_Atomic openings;
 static _Thread_local unsigned last_available;
 
 unsigned lease_last_available(void)
@@ -96,6 +97,7 @@ static claim_status create(struct client *client, const claim_constraint *want, 
     lease->client = client;
     lease->id = ++client->serial * LIMIT_CLAIMS + slot;
     lease->unsettled = &client->shared_page->unsettled[slot];
+    atomic_store_explicit(&client->shared_page->in_the_way[slot], false, memory_order_relaxed);
     core_word *sets = holding_init(&lease->now, lease->sets, client->words);
     lease->idle_tiles = holding_init(&lease->before, sets, client->words);
     lease->lists = malloc(((size_t)client->machine->core_count + client->machine->tile_count) *
@@ -117,6 +119,7 @@ static claim_status open_all(size_t count, const claim_constraint *const *wants,
     if (status != CLAIM_OK)
         return status;
     atomic_store_explicit(&mailboxes, client->shared_page->mailboxes, memory_order_relaxed);
+    atomic_store(&openings, &client->shared_page->openings);
     client_look(client);
 
     size_t created = 0;
@@ -214,6 +217,34 @@ bool lease_is_settled(struct lease *lease, const claim_constraint *want, bool st
            lease->settled_epoch == epoch_of(lease->client) &&
            (sticky || !lease->settled_if_sticky) && lease->settled_for != NULL && want != NULL &&
            constraint_equal(lease->settled_for, want);
+}
+
+bool lease_has_news(struct lease *lease)
+{
+    return !lease_is_settled(lease, lease->settled_for, true);
+}
+
+bool lease_is_in_the_way(const struct lease *lease)
+{
+    return atomic_load(&lease->client->shared_page->in_the_way[shared_page_slot(lease->id)]);
+}
+
+uint32_t lease_openings(void)
+{
+    const _Atomic uint32_t *count = atomic_load(&openings);
+    return count != NULL ? atomic_load(count) : 0;
+}
+
+void lease_describe(struct lease *lease, const struct job_part *part)
+{
+    if (!enter(lease))
+        return;
+    if (!job_part_equal(&lease->part, part)) {
+        lease->part = *part;
+        job_part_put(begin_about(lease, WIRE_JOB_PART), part);
+        client_tell(lease->client);
+    }
+    client_unlock();
 }
 
 static claim_status prepare_request(struct lease *lease, const claim_constraint *want,

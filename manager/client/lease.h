@@ -26,6 +26,17 @@ const struct grant *lease_grant(const struct lease *lease);
  * call, but for a look at the cpuset every 100 ms. */
 bool lease_is_settled(struct lease *lease, const claim_constraint *want, bool sticky);
 
+/* For the ranks of a job. The first is lease_is_settled(), negated, for the last request. */
+struct job_part;
+bool lease_has_news(struct lease *lease);
+void lease_describe(struct lease *lease, const struct job_part *part);
+
+/* True while a waiter would be let in if the leases that may leave were closed. */
+bool lease_is_in_the_way(const struct lease *lease);
+
+/* Changes when the manager has more room for a new lease, once one has been asked for. */
+uint32_t lease_openings(void);
+
 /* Start a change. On success the lease holds its old cores and those of lease_grant(), until
  * lease_commit() lets go of the first or lease_abort() of the second. Neither waits for the
  * manager. A successful request withdraws the lease's notices and offers (an offered core may be

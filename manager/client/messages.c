@@ -70,6 +70,14 @@ void client_write_greeting(struct client *client)
     }
     wire_begin(outbox, WIRE_READY);
     wire_end(outbox);
+    LIST_FOREACH (lease, &client->leases, link) {
+        if (lease->part.ranks == 0)
+            continue;
+        wire_begin(outbox, WIRE_JOB_PART);
+        wire_put_number(outbox, lease->id);
+        job_part_put(outbox, &lease->part);
+        wire_end(outbox);
+    }
 }
 
 bool client_write_cancel(struct client *client, struct call *call)

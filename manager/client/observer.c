@@ -128,6 +128,7 @@ static void get_claim(struct wire_reader *report, struct seen_claim *claim)
     claim->cpu_ns = (int64_t)wire_number(report);
     claim->sampled_at = (int64_t)wire_number(report);
     claim->reports = wire_below(report, 2);
+    job_part_get(report, &claim->part);
 }
 
 static void get_core(struct wire_reader *report, const struct snapshot *snapshot,

@@ -4,7 +4,7 @@
 
 #include "constraints/normal_form.h"
 #include "manager/protocol/bounds.h"
-#include "manager/protocol/wire.h"
+#include "manager/protocol/job_part.h"
 
 #include <sys/types.h>
 
@@ -47,6 +47,7 @@ struct seen_claim {
     unsigned lent_count, borrowed_count; /* among core_count */
     int64_t age_ns;
     bool revoked;
+    struct job_part part;
 
     /* Its process's CPU time, negative if unknown, at a time of the manager's clock. One that
      * `reports` is asked by a snapshot, and its answer is in the next. */

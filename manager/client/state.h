@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "manager/client/channel.h"
 #include "manager/protocol/holding.h"
+#include "manager/protocol/job_part.h"
 #include "manager/protocol/shared_page.h"
 
 #include <pthread.h>
@@ -25,6 +26,7 @@ struct lease {
     LIST_ENTRY(lease) link;
     struct holding now, before;
     bool changing;
+    struct job_part part;
     core_word *idle_tiles;
     core_word sets[];
 };

@@ -213,3 +213,15 @@ claim_status on_cancel(struct manager *manager, struct peer *peer, struct wire_r
         request->cancelled |= request->holder == peer->holder && request->tag == tag;
     return wire_check(message);
 }
+
+claim_status on_job_part(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    /* A greeting repeats it, also for a lease that is being asked for. */
+    struct lease_record *lease = ledger_find_lease(peer->holder, wire_number(message));
+    if (lease == NULL)
+        return FAIL(CLAIM_INVALID, "a message names a claim that its sender does not hold");
+    const bool could_leave = lease->part.may_leave;
+    job_part_get(message, &lease->part);
+    manager->ledger.version += lease->part.may_leave != could_leave;
+    return wire_check(message);
+}

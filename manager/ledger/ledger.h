@@ -14,6 +14,7 @@
 #include "manager/policy/input.h"
 #include "manager/policy/turns.h"
 #include "manager/protocol/holding.h"
+#include "manager/protocol/job_part.h"
 #include "manager/protocol/profile.h"
 #include "manager/protocol/shared_page.h"
 
@@ -92,6 +93,9 @@ struct lease_record {
     int64_t unsettled_since, allowed_delay;
     uint64_t settled_version; /* of the ledger, when a request last changed nothing */
     unsigned index;           /* in the last snapshot */
+
+    struct job_part part;
+    bool is_in_the_way; /* see jobs.h */
 
     unsigned losses;       /* as the policy counts them */
     uint64_t losses_since; /* the ledger_events() at the first of them */

@@ -5,6 +5,7 @@ library_sources += files(
   'greeting.c',
   'holders.c',
   'idleness.c',
+  'jobs.c',
   'label.c',
   'lease_messages.c',
   'ledger.c',

@@ -1,5 +1,6 @@
 #include "manager/ledger/notices.h"
 
+#include "manager/ledger/jobs.h"
 #include "manager/ledger/promise.h"
 
 /* One round of notices. */
@@ -261,13 +262,15 @@ void notices_post(struct manager *manager)
 {
     const struct policy_query *decision = &manager->decision;
     bool any_elastic = false;
+    jobs_post(manager);
     for (unsigned i = 0; i < decision->input.claim_count; i++) {
         struct lease_record *lease = decision->leases[i];
         if (lease == NULL)
             continue;
         const bool news = lease->settled_version != manager->ledger.version;
         set_unsettled(manager, lease,
-                      lease->unresponsive || (decision->outcomes[i].should_ask && news));
+                      lease->unresponsive ||
+                          ((decision->outcomes[i].should_ask || lease->is_in_the_way) && news));
         manager_wake_by(manager, unresponsive_at(lease));
         any_elastic |= is_elastic(lease);
     }

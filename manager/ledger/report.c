@@ -44,6 +44,7 @@ static void put_claim(const struct manager *manager, struct wire_buffer *buffer,
     wire_put_number(buffer, usage->sampled_at != 0 ? (uint64_t)usage->cpu_ns : UINT64_MAX);
     wire_put_number(buffer, (uint64_t)usage->sampled_at);
     wire_put_number(buffer, holder_reports(lease->holder));
+    job_part_put(buffer, &lease->part);
 }
 
 static void put_core(const struct ledger *ledger, struct wire_buffer *buffer, unsigned core)

@@ -40,6 +40,11 @@ struct standing_promise {
     uint64_t token;
 };
 
+/* Cores that no claim is to have, and those that a new claim could take. */
+struct host_room {
+    unsigned unused, attainable;
+};
+
 struct manager {
     struct ledger ledger;
     const struct manager_host *host; /* NULL for the private manager */
@@ -67,6 +72,8 @@ struct manager {
     LIST_HEAD(, peer) followers;
     int64_t *shown; /* by core: the `since` of the command that they were last shown there, or 0 */
     core_word *scratch; /* SCRATCH_SETS sets */
+
+    struct host_room room; /* at the last decision */
 };
 
 enum { SCRATCH_SETS = 3 };

@@ -28,6 +28,8 @@ struct shared_page {
     _Atomic uint32_t quiet_commit;
     _Atomic bool
         unsettled[LIMIT_CLAIMS]; /* by shared_page_slot(): a request may change the lease */
+    _Atomic bool in_the_way[LIMIT_CLAIMS]; /* likewise: a waiter would be let in if it closed */
+    _Atomic uint32_t openings; /* rises when the manager has more room for a new lease */
     _Atomic int descriptor; /* the client's, of this shared page; 0 if it takes no promised cores */
     _Atomic uint64_t
         former_inode; /* of the shared page that shared_page_renew() has replaced, or 0 */

@@ -45,6 +45,8 @@ enum wire_type {
     WIRE_USE, /* use; threads and CPUs of the team, and of the rest; job, no pause, has claims */
     /* From a client again. */
     WIRE_CANCEL, /* tag; that request waits no longer, and is answered as any other is */
+    /* From a client that is a rank of a job. */
+    WIRE_JOB_PART, /* id, a job part */
     WIRE_TYPE_COUNT,
 };
 

@@ -43,7 +43,8 @@ struct local_claim {
     /* The turn: a ticket lock. Its holder runs a team, or closes places, or takes slots away. */
     _Alignas(CACHE_LINE) _Atomic uint32_t next_ticket, now_serving;
     struct wait_queue turn_queue;
-    struct team *team; /* the last one, kept for the next */
+    struct team *team;          /* the last one, kept for the next */
+    struct team_roster *roster; /* of the last team across hosts, or NULL; free() ends it */
 };
 
 claim_status local_claim_init(struct local_claim *local, const struct machine *machine,

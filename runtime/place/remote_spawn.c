@@ -298,6 +298,7 @@ claim_status remote_call(struct destination to, const struct closure *closure, v
 
 claim_status remote_send(struct destination to, const struct closure *closure)
 {
+    link_await_room();
     struct scope *scope = message_parent(this_worker);
     return scope != NULL ? send_spawn(scope, to, closure, NULL, false) : CLAIM_NO_MEMORY;
 }

@@ -86,10 +86,11 @@ static void send_while_nobody_polls(void *arg)
     (void)arg;
     CHECK(host_post(1, stop_polling, NULL, 0) == CLAIM_OK);
     spin_until(&entered, 1);
-    for (size_t i = 0; i < 5000; i++)
-        claim_at_async(far_place(), visit, closure, i % 100 == 0 ? OWN_BODY : 1 + i);
+    enum { BELOW_FLOW_CONTROL = 1000 };
+    for (size_t i = 0; i < BELOW_FLOW_CONTROL; i++)
+        claim_at_async(far_place(), visit, closure, i % 100 == 0 ? OWN_BODY : 1 + 5 * i);
     released++;
-    spin_until(&visits, 5000);
+    spin_until(&visits, BELOW_FLOW_CONTROL);
 }
 
 Test(link, sends_wait_for_no_receiver_and_go_on_while_the_sender_computes)

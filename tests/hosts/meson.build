@@ -79,6 +79,16 @@ foreach name, arguments : stress_on_ranks
   )
 endforeach
 
+test(
+  'counting-on-ranks',
+  find_program('counting.py'),
+  args: executable('counting', 'counting.c', dependencies: claims_internal),
+  depends: transport_plugins,
+  env: ranks_env,
+  suite: 'hosts',
+  timeout: 600,
+)
+
 # As people meet it: through libclaims.so, on three hosts that talk over TCP.
 actors = [
   executable('actor', 'actor.c', 'actor_plain.c', dependencies: claims_dep),

@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from jobs import ACTOR, HOSTS, HostsCase, across, held, on, statuses
+from jobs import ACTOR, CLAIMS, HOSTS, HostsCase, across, held, launched, on, statuses
 
 
 def cpu_seconds(pid: str) -> float:
@@ -66,7 +66,7 @@ class Sharing(HostsCase):
 
     def test_a_job_that_reinvades_gives_way_to_newcomers(self) -> None:
         first = self.actor(across(ACTOR, "cores(6)"))
-        first.tell("follow cores(1,all)")
+        first.tell("follow places(3) && cores(1,all) && exclusive")  # so it neither leaves nor lends
         self.finish(self.actor(on("two", ACTOR)))
         self.eventually(held, [2, 2, 2])
 
@@ -76,6 +76,37 @@ class Sharing(HostsCase):
         self.finish(second)
         self.eventually(held, [2, 2, 2])
         self.assertEqual(self.finish(first), "ok \n")
+
+    def test_a_job_leaves_a_host_for_a_newcomer_and_comes_back(self) -> None:
+        job = self.actor(across(ACTOR, "cores(6)"))
+        job.tell("follow cores(3,all)")
+        second = self.actor(on("two", ACTOR, "cores(2)"))
+        self.assertEqual([each["pid"] for each in statuses()[1]["holders"]], [int(second.do("pid"))])
+
+        # To leave this host too would break the job's own minimum, so this one waits or borrows.
+        third = self.start(on("three", ACTOR, "cores(2)"))
+        self.eventually(lambda: "waiting" in third.stderr() or third.has_spoken(), True)
+        jobs = [each["claims"][0]["job"] for each in statuses()[2]["holders"]]
+        self.assertEqual([part["rank"] for part in jobs if part], [2])
+        self.finish(second)
+        self.assertEqual(third.hear(), "ready")
+        self.finish(third)
+        self.eventually(held, [2, 2, 2])
+        job.tell("places")
+        self.assertEqual(job.hear(), "ok")
+        self.assertEqual(sorted(job.hear().split()), ["ok", "one:2", "three:2", "two:2"])
+        self.finish(job)
+
+    def test_status_shows_ranks_as_one_job(self) -> None:
+        job = self.actor(launched("one,one,two", ACTOR, "cores(3,4)"))
+        name = f"one:{job.do('pid')}"
+        table = self.output([CLAIMS, "status"])
+        self.assertRegex(table, rf"\nA .* actor +2 .* 0-1 .*\[job {name}, 2 of its 3 ranks\] cores")
+        self.assertIn("tile 0 AA", table)
+        self.assertEqual(table.count("actor"), 1)
+        part = {"name": name, "rank": 2, "ranks": 3, "constraint": "cores(3,4)"}
+        self.assertEqual(statuses()[1]["holders"][0]["claims"][0]["job"], part)
+        self.finish(job)
 
     def test_elastic_and_background_claims_yield_on_each_host(self) -> None:
         job = self.actor(across(ACTOR, "cores(1,all) && elastic"))

@@ -21,7 +21,7 @@ enum {
     EXIT_SIGNALLED = 128,
 };
 
-enum outcome { ENDED, DIED, LOST_HOST, MOVES };
+enum attempt_end { ENDED, DIED, LOST_HOST, MOVES };
 
 struct supervisor {
     const struct restart_terms *terms;
@@ -112,7 +112,7 @@ static bool should_move(const struct supervisor *self)
     return differs;
 }
 
-static enum outcome supervise_attempt(struct supervisor *self, struct attempt *attempt)
+static enum attempt_end supervise_attempt(struct supervisor *self, struct attempt *attempt)
 {
     unsigned move_after = UINT_MAX; /* so many checkpoints */
     while (attempt_is_running(attempt)) {
@@ -164,7 +164,7 @@ static void say_hosts(const char *what, const struct words *hosts)
 }
 
 static bool may_restart(struct supervisor *self, const struct attempt *attempt,
-                        enum outcome outcome)
+                        enum attempt_end outcome)
 {
     const bool is_alike = outcome == DIED && attempt->checkpoints == 0;
     if (!is_alike || attempt->status != self->last_status)
@@ -196,7 +196,7 @@ static int run_attempts(struct supervisor *self)
         struct attempt attempt;
         if (!attempt_start(&attempt, &self->running, &self->terms->command, &self->first_mask))
             return command_failure("%s", claim_error());
-        const enum outcome outcome = supervise_attempt(self, &attempt);
+        const enum attempt_end outcome = supervise_attempt(self, &attempt);
         attempt_finish(&attempt, outcome == ENDED || outcome == DIED);
         pause_for(self, 0);
         const bool was_ended = outcome == LOST_HOST || outcome == MOVES || self->stop_signal != 0;

@@ -1,0 +1,31 @@
+#!/usr/bin/env python3
+"""Usage: counting.py PROGRAM. Checks how the traffic at rank 0 grows with ranks and cores."""
+
+import os
+import subprocess
+import sys
+
+sys.dont_write_bytecode = True
+from on_ranks import MPIRUN  # noqa: E402
+
+
+def count(ranks: int, cores: int) -> dict[str, tuple[int, int]]:
+    env = {
+        **os.environ,
+        "CLAIMS_TOPOLOGY": f"pack:{ranks} numa:1 core:{cores} pu:1",
+        "CLAIMS_MANAGER": "private",
+        "MPIEXEC_TIMEOUT": "200",
+    }
+    command = [*MPIRUN, "-np", str(ranks), sys.argv[1], str(cores)]
+    output = subprocess.check_output(command, env=env, stdin=subprocess.DEVNULL, text=True)
+    print(f"{ranks} ranks of {cores} cores:", output.replace("\n", "; "), flush=True)
+    return {name: (int(a), int(b)) for name, a, b in map(str.split, output.splitlines())}
+
+
+few, many, wide = count(8, 1), count(64, 1), count(8, 8)
+for each in (few, many, wide):
+    assert each["unchanged"] == (0, 0)
+    assert each["flood"] == (20000, 0)
+for name in ("offers", "change", "team", "sum"):
+    # The logarithm of 64 is twice that of 8.
+    assert 0 < many[name][0] <= 2 * few[name][0], name
