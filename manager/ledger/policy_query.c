@@ -286,8 +286,10 @@ static void add_holding(struct policy_query *query, const struct ledger *ledger,
 {
     const struct holding *now = &lease->now;
     const struct demand *demand = holding_demand(now);
+    const bool is_fixed = lease->unresponsive ||
+                          (lease->holder->profile.is_reservation && demand->elasticity == PLAIN);
     struct policy_claim *claim =
-        add_claim(query, lease->holder, lease->unresponsive ? POLICY_FIXED : POLICY_HOLDING);
+        add_claim(query, lease->holder, is_fixed ? POLICY_FIXED : POLICY_HOLDING);
     query->leases[claim - query->claims] = lease;
     SET_FOREACH (core, now->cores, ledger->words)
         if (ledger->cores[core].leaving_since == 0 && !lease->out_of_turn)

@@ -72,7 +72,12 @@ uint64_t profile_rank_job(void)
 }
 
 static char command_name[PROCESS_NAME_CAPACITY];
-static bool starts_command;
+static bool starts_command, is_reservation;
+
+void profile_declare_reservation(void)
+{
+    is_reservation = true;
+}
 
 void profile_start_command(const char *name)
 {
@@ -93,6 +98,7 @@ void profile_put(struct wire_buffer *buffer, const struct machine *machine,
 {
     wire_put_text(buffer, starts_command ? command_name : program_invocation_short_name);
     wire_put_number(buffer, starts_command);
+    wire_put_number(buffer, is_reservation);
     wire_put_number(buffer, machine_fingerprint(machine));
     wire_put_cpus(buffer, cpus);
     wire_put_number(buffer, quota);
@@ -139,6 +145,7 @@ claim_status profile_get(struct wire_reader *reader, const struct machine *machi
         return FAIL_NO_MEMORY("a set of CPUs");
     (void)snprintf(out->name, sizeof out->name, "%s", wire_text(reader));
     out->starts_command = wire_below(reader, 2);
+    out->is_reservation = wire_below(reader, 2);
     out->same_machine = wire_number(reader) == machine_fingerprint(machine);
     wire_cpus(reader, out->cpus);
     out->quota = larger(1, wire_below(reader, (uint64_t)CLAIM_ALL + 1));

@@ -8,6 +8,7 @@ struct profile {
     char name[PROCESS_NAME_CAPACITY];
     bool same_machine;
     bool starts_command; /* its claim only waits in line for a shared command */
+    bool is_reservation; /* it never reinvades */
     hwloc_cpuset_t cpus;
     unsigned quota;
     unsigned ranks; /* of its MPI job on this host; 0 outside one */
@@ -25,6 +26,9 @@ uint64_t profile_rank_job(void);
 
 /* From now on this process waits for the shared command `name`, and goes by that name. */
 void profile_start_command(const char *name);
+
+/* This process holds cores for a command, and will never reinvade. */
+void profile_declare_reservation(void);
 
 /* Records why a client that sees another machine is refused. */
 claim_status profile_refuse_machine(const struct machine *machine);

@@ -11,6 +11,7 @@
 #include "manager/client/lease.h"
 #include "manager/protocol/connect.h"
 #include "manager/protocol/nested_pool.h"
+#include "manager/protocol/profile.h"
 #include "os-shim/affinity.h"
 #include "os-shim/path_search.h"
 
@@ -208,6 +209,7 @@ static claim_status take_claim(const struct job *job, struct terms *terms, hwloc
     if (bound != NULL && !job->elastic) {
         struct lease *lease;
         supervise_prepare();
+        profile_declare_reservation();
         if ((status = lease_open(1, &bound, &lease)) == CLAIM_OK)
             status = declare_nested_pool(terms->machine, lease_grant(lease), cpus);
     } else {
