@@ -125,7 +125,7 @@ static void write_cores(const unsigned *cores, unsigned count, char out[MOST_COR
 }
 
 /* A line of the table: one claim, with the parts that all ranks on this host have of it. */
-struct claim_row {
+struct report_row {
     unsigned ranks, held, lent, borrowed;
     double used; /* negative if unknown */
     char cores[MOST_CORES_COLUMNS];
@@ -153,11 +153,11 @@ static void list_job_cores(const struct snapshot *snapshot, unsigned first, char
 }
 
 /* False if an earlier row has the claim. */
-static bool fill_row(const struct survey *survey, unsigned index, struct claim_row *row)
+static bool fill_row(const struct survey *survey, unsigned index, struct report_row *row)
 {
     const struct snapshot *snapshot = &survey->snapshot;
     const bool is_of_job = snapshot->claims[index].part.ranks > 0;
-    *row = (struct claim_row){.used = -1};
+    *row = (struct report_row){.used = -1};
     for (unsigned i = is_of_job ? 0 : index; i < (is_of_job ? survey->claim_count : index + 1);
          i++) {
         const struct surveyed_claim *claim = &survey->claims[i];
@@ -188,7 +188,7 @@ static struct widths measure(const struct survey *survey)
         const struct seen_process *process =
             holds ? &snapshot->claims[i].process
                   : &snapshot->waiters[i - snapshot->claim_count].process;
-        struct claim_row row;
+        struct report_row row;
         widen(&widths.user, text_user(process->user));
         widen(&widths.program, process->name);
         if (holds && fill_row(survey, i, &row))
@@ -258,7 +258,7 @@ static void report_claims(struct page *page, const struct survey *survey, struct
     for (unsigned i = 0; i < survey->claim_count; i++) {
         const struct seen_claim *seen = &survey->snapshot.claims[i];
         const struct surveyed_claim *claim = &survey->claims[i];
-        struct claim_row row;
+        struct report_row row;
         if (!fill_row(survey, i, &row))
             continue;
         char used[BRIEF_SIZE] = "", age[BRIEF_SIZE];
