@@ -10,6 +10,7 @@ from jobs import (
     CLAIMS,
     HASTY,
     HOSTS,
+    MACHINE,
     MPIRUN,
     YIELDING,
     HostsCase,
@@ -24,9 +25,8 @@ ACTOR_MPI = ["env", "LSAN_OPTIONS=detect_leaks=0", ACTOR + "-mpi"]
 
 
 def two_ranks(first: list[str], second: list[str]) -> list[str]:
-    if HYDRA:
-        return [*MPIRUN, "-hosts", "one,two", "-np", "1", *first, ":", "-np", "1", *second]
-    return [*MPIRUN, "-H", "one", *first, ":", "-x", "CLAIMS_TOPOLOGY", "-H", "two", *second]
+    machine = ["env", *map("=".join, MACHINE.items())]
+    return [*MPIRUN, "-host", "one,two", "-np", "1", *first, ":", "-np", "1", *machine, *second]
 
 
 class Calls(HostsCase):
