@@ -84,7 +84,7 @@ void line_encode(const char *line, struct wire_buffer *out)
         [WIRE_PARTING] = "parting", [WIRE_OBSERVE] = "observe", [WIRE_SNAPSHOT] = "snapshot",
         [WIRE_FOLLOW] = "follow",   [WIRE_EXPLAIN] = "explain", [WIRE_ORDERS] = "orders",
         [WIRE_COMMAND] = "command", [WIRE_USE] = "use",         [WIRE_USAGE] = "spent",
-        [WIRE_REVOKE] = "revoke",   [WIRE_CANCEL] = "cancel",
+        [WIRE_REVOKE] = "revoke",   [WIRE_CANCEL] = "cancel",   [WIRE_JOB_PART] = "part",
     };
     if (line_take(&line, "raw")) {
         encode_fields(line, out);
