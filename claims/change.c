@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "claims/announce.h"
 #include "runtime/hosts.h"
+#include "runtime/observe/observe.h"
 #include "runtime/schedule/yield.h"
 
 static void end_change(struct claim *claim)
@@ -186,10 +187,12 @@ claim_status change_start(claim_t handle, const struct change_request *request, 
     claim_status status = begin(handle, request, &claim);
     if (claim == NULL)
         return status;
+    const struct observed_span span = observe_begin(SPAN_CHANGE, SAME_CORE);
     status = gather_offer(claim, request);
-    if (status != CLAIM_OK)
-        return status;
-    return change_id != NULL ? leave_open(claim, change_id) : confirm(claim);
+    if (status == CLAIM_OK)
+        status = change_id != NULL ? leave_open(claim, change_id) : confirm(claim);
+    observe_end(&span);
+    return status;
 }
 
 struct claim *lock_changing(uint64_t change_id)
@@ -234,8 +237,11 @@ claim_status change_end(uint64_t change_id, const struct requester *requester, b
     unlock_claim(claim);
     if (status != CLAIM_OK)
         return status;
+    const struct observed_span span = observe_begin(SPAN_CHANGE, SAME_CORE);
     if (confirming)
-        return confirm(claim);
-    cancel(claim);
-    return CLAIM_OK;
+        status = confirm(claim);
+    else
+        cancel(claim);
+    observe_end(&span);
+    return status;
 }

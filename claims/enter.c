@@ -2,6 +2,7 @@
  */
 #include "base/error.h"
 #include "net/host.h"
+#include "runtime/observe/observe.h"
 #include "runtime/place/send.h"
 #include "runtime/place/visit.h"
 #include "runtime/schedule/finish.h"
@@ -16,6 +17,7 @@ struct entered {
     struct scope *finish;
     struct scope *activity; /* a message's scope, inside `finish` */
     uint32_t mark;          /* the deque's bottom at the start */
+    struct observed_span span;
 };
 
 static pthread_key_t entered_key;
@@ -31,6 +33,7 @@ static claim_status end_activity(const struct entered *entered)
     activity_drain(self, entered->activity, entered->mark);
     if (self->slot == NULL)
         worker_obey_notices(self);
+    observe_end(&entered->span);
     self->scope = entered->finish;
     scope_leave(entered->activity);
     return finish_close(self, entered->finish);
@@ -80,6 +83,7 @@ static claim_status begin_activity(struct entered *entered, struct worker *self,
     scope_add(entered->finish, 1);
     entered->mark = deque_bottom(&self->deque);
     self->scope = entered->activity = &message->message.scope;
+    entered->span = observe_begin(SPAN_ACTIVITY, self->slot != NULL ? self->slot->core : SAME_CORE);
     return CLAIM_OK;
 }
 

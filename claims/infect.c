@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "claims/lifetime.h"
 #include "net/job.h"
+#include "runtime/observe/observe.h"
 #include "runtime/place/remote_spawn.h"
 #include "runtime/schedule/activity.h"
 #include "runtime/start.h"
@@ -104,6 +105,7 @@ static int run_in_job(int (*run)(const claim_constraint *want, struct program *p
         result = job_serve();
     } else {
         result = run(want, &program);
+        observe_end_job();
         job_end(result);
     }
     atomic_store(&in_job, false);

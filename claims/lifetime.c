@@ -1,11 +1,13 @@
 /* Invade and retreat. */
 #include "claims/lifetime.h"
+#include "runtime/observe/observe.h"
 
 #include "base/error.h"
 #include "claims/announce.h"
 #include "claims/change.h"
 #include "runtime/hosts.h"
 #include "runtime/schedule/yield.h"
+#include "runtime/start.h"
 #include "runtime/team/team_hosts.h"
 
 #include <sched.h>
@@ -166,9 +168,12 @@ static claim_status invade_across_hosts(size_t count, const claim_constraint *co
 static claim_status invade_on_coordinator(size_t count, const claim_constraint *const *wants,
                                           claim_t *out, bool home_here)
 {
-    const claim_status status = host_count() == 1
-                                    ? invade_alone(count, wants, out)
-                                    : invade_across_hosts(count, wants, out, home_here);
+    runtime_start();
+    claim_status status = observe_check();
+    if (status != CLAIM_OK)
+        return status;
+    status = host_count() == 1 ? invade_alone(count, wants, out)
+                               : invade_across_hosts(count, wants, out, home_here);
     if (status != CLAIM_OK)
         retreat_all(count, out);
     return status;

@@ -95,6 +95,8 @@ bool payload_keep(struct payload *body, size_t head_size)
     return true;
 }
 
+_Thread_local uint64_t link_bytes_of_thread;
+
 void link_send(unsigned host, packet_handler *handler, const void *head, size_t head_size,
                struct payload body)
 {
@@ -103,6 +105,7 @@ void link_send(unsigned host, packet_handler *handler, const void *head, size_t 
         free(body.to_free); /* the job is ending, and nobody waits for this */
         return;
     }
+    link_bytes_of_thread += head_size + body.size;
     _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
     struct packet_header header = {
         .handler = (int32_t)((intptr_t)handler - (intptr_t)link_send),

@@ -26,6 +26,9 @@ typedef void packet_handler(struct packet *packet);
 void link_send(unsigned host, packet_handler *handler, const void *head, size_t head_size,
                struct payload body);
 
+/* What this thread has sent, since whoever keeps statistics last cleared it. */
+extern _Thread_local uint64_t link_bytes_of_thread;
+
 /* For bytes that the caller is about to reuse: copy them, unless link_send() would be done with
  * them on return. False, with the cause, if there is no memory. */
 bool payload_keep(struct payload *body, size_t head_size);

@@ -1,3 +1,4 @@
+subdir('observe')
 subdir('schedule')
 subdir('place')
 subdir('team')

@@ -4,6 +4,7 @@
 #include "os-shim/affinity.h"
 #include "runtime/deadlock.h"
 #include "runtime/hosts.h"
+#include "runtime/observe/observe.h"
 #include "runtime/place/elastic.h"
 #include "runtime/place/external_thread.h"
 #include "runtime/schedule/hooks.h"
@@ -28,6 +29,7 @@ static void set_hooks(void)
     };
     schedule_hooks = &hooks;
     affinity_set_mender(mend_pins);
+    observe_start();
 }
 
 void runtime_start(void)

@@ -32,6 +32,7 @@ foreach folder : [
   'dist',
   'views',
   'languages',
+  'observe',
   'heat',
   'integrate',
   'on-openmp',

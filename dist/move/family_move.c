@@ -5,6 +5,7 @@
 #include "dist/move/move.h"
 #include "dist/move/notice.h"
 #include "dist/storage/remote_record.h"
+#include "runtime/observe/observe.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -92,6 +93,7 @@ claim_status families_prepare(struct array_store *store, claim_t claim, store_ch
     claim_status status = store_freeze(store, claim, STEP_FREEZE_TO_MOVE, choose, places);
     if (status != CLAIM_OK || batch_count(batch) == 0)
         return status;
+    const struct observed_span span = observe_begin(SPAN_MOVE, SAME_CORE);
     status = allocate_by_cost(batch, places);
     if (status == CLAIM_OK)
         status = batch_allocate(batch, places);
@@ -100,14 +102,17 @@ claim_status families_prepare(struct array_store *store, claim_t claim, store_ch
         status = move_copy(batch_nth(batch, copied++));
     if (status != CLAIM_OK)
         abort_move(store, copied > 0);
+    observe_end(&span);
     return status;
 }
 
 void families_commit(struct array_store *store)
 {
+    const struct observed_span span = observe_begin(SPAN_MOVE, SAME_CORE);
     batch_take(&store->batch, STEP_COMMIT);
     batch_take(&store->batch, STEP_EXCHANGE);
     batch_take(&store->batch, STEP_THAW_OR_FORGET);
+    observe_end(&span);
     for (struct array_family *family = store->changing; family != NULL;
          family = family->next_changing) {
         free(family->places.shares);

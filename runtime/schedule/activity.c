@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "os-shim/sleep.h"
+#include "runtime/observe/observe.h"
 #include "runtime/schedule/queues.h"
 #include "runtime/schedule/remote_fence.h"
 #include "runtime/schedule/timing.h"
@@ -241,6 +242,8 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
     if (UNLIKELY(place != self->scheduler->place))
         worker_check_scheduler(self);
 
+    const struct observed_span span =
+        observe_begin(SPAN_ACTIVITY, self->slot != NULL ? self->slot->core : SAME_CORE);
     fn(arg);
     if (activity_needs_cleanup(self, scope)) {
         if (this_worker != self && scope == self->entry_scope && self->scope != scope)
@@ -251,6 +254,7 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
     if (UNLIKELY(self->slot == NULL))
         worker_obey_notices(self);
 
+    observe_end(&span);
     self->scope = outer_scope;
     atomic_store_explicit(&self->place, outer_place, memory_order_release);
     scope_leave(scope);

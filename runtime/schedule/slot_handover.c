@@ -1,6 +1,7 @@
 #include "runtime/schedule/slot_handover.h"
 
 #include "net/link.h"
+#include "runtime/observe/observe.h"
 #include "runtime/schedule/evicted_worker.h"
 #include "runtime/schedule/queues.h"
 
@@ -56,6 +57,7 @@ void scheduler_attach(struct place_scheduler *scheduler, struct core_slot *slot)
     atomic_store(&scheduler->slots[slot->index], slot);
     atomic_store(&scheduler->slot_count, slot->index + 1);
     atomic_store(&slot->scheduler, scheduler);
+    observe_core(slot->core, 1);
     pass_on(scheduler, slot);
 }
 
@@ -68,6 +70,7 @@ static void remove_slot(struct place_scheduler *scheduler, struct core_slot *slo
     atomic_store(&scheduler->slots[last->index], last);
     atomic_store(&scheduler->slot_count, count);
     atomic_store(&slot->scheduler, NULL);
+    observe_core(slot->core, -1);
 }
 
 void scheduler_detach(struct place_scheduler *scheduler, struct core_slot *slot)

@@ -1,6 +1,7 @@
 #include "runtime/schedule/steal.h"
 
 #include "os-shim/sleep.h"
+#include "runtime/observe/observe.h"
 #include "runtime/schedule/activity.h"
 #include "runtime/schedule/queues.h"
 #include "runtime/schedule/slot_handover.h"
@@ -89,6 +90,7 @@ static enum steal_result steal_from(struct worker *self, struct worker *victim,
         back_off(self, false);
         return FOUND_NOTHING;
     }
+    observe_steals(self->slot->core, stolen.count);
     const int64_t began = clock_now_ns();
     self->backoff = 0;
     finish_run_counted(self, stolen.tasks[0].scope, stolen.place, run_stolen, &stolen);

@@ -2,6 +2,7 @@
 
 #include "net/link.h"
 #include "os-shim/sleep.h"
+#include "runtime/observe/observe.h"
 #include "runtime/schedule/hooks.h"
 #include "runtime/schedule/slot_handover.h"
 #include "runtime/schedule/steal.h"
@@ -122,8 +123,8 @@ static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg,
     return over;
 }
 
-void worker_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
-                 const struct scope *within)
+static void wait_until(struct worker *self, bool (*is_over)(void *arg), void *arg,
+                       const struct scope *within)
 {
     if (self->slot != NULL ? wait_in_slot(self, is_over, arg, within) : is_over(arg))
         return;
@@ -135,6 +136,14 @@ void worker_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
             over || (self->slot != NULL ? wait_in_slot(self, is_over, arg, within) : is_over(arg));
     }
     wait_record_end(&wait);
+}
+
+void worker_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
+                 const struct scope *within)
+{
+    const struct observed_span span = observe_begin(SPAN_WAIT, SAME_CORE);
+    wait_until(self, is_over, arg, within);
+    observe_end(&span);
 }
 
 static int64_t longest_sleep(const struct core_slot *slot)

@@ -39,6 +39,7 @@ snippets = files('snippets.py')
 foreach page : [
   'README',
   'docs/languages',
+  'docs/debugging',
   'docs/tutorial',
   'docs/building',
   'docs/concepts',

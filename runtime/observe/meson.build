@@ -1,0 +1,1 @@
+library_sources += files('observe.c', 'stats.c', 'trace.c')
