@@ -1,5 +1,6 @@
 #include "net/call.h"
 
+#include "base/error.h"
 #include "net/function.h"
 #include "net/hooks.h"
 #include "net/reply.h"
@@ -49,8 +50,7 @@ static void begin_head(struct call_head *head, struct call_replies *replies, uns
 
 static void ask(unsigned host, const struct call_head *head, struct payload closures)
 {
-    if (head->header.replies != NULL)
-        atomic_fetch_add(&head->header.replies->missing, 1);
+    atomic_fetch_add(&head->header.replies->missing, 1);
     link_send(host, on_call, head,
               offsetof(struct call_head, hosts) + head->relayed * sizeof *head->hosts, closures);
 }
@@ -195,8 +195,21 @@ claim_status host_run_each(const unsigned *hosts, unsigned count, host_fn *fn, c
     return call_each(hosts, count, MAY_WAIT, fn, arg, size);
 }
 
+/* Nobody could hear that there was no memory for a posted closure, so it needs none. */
+static void on_post(struct packet *packet)
+{
+    _Alignas(max_align_t) unsigned char arg[HOST_POST_BYTES];
+    host_fn *fn = (host_fn *)function_import(*(const uint64_t *)packet->head);
+    packet_take_body(packet, arg);
+    if (fn != NULL)
+        (void)fn(arg);
+}
+
 claim_status host_post(unsigned host, host_fn *fn, const void *arg, size_t size)
 {
+    if (size > HOST_POST_BYTES)
+        return FAIL(CLAIM_INVALID, "a posted closure may have %d bytes, not %zu", HOST_POST_BYTES,
+                    size);
     if (host == host_self()) {
         (void)fn((void *)arg);
         return CLAIM_OK;
@@ -204,10 +217,9 @@ claim_status host_post(unsigned host, host_fn *fn, const void *arg, size_t size)
     if (host_check(host) != CLAIM_OK)
         return CLAIM_INVALID;
     struct payload closure = {arg, size, NULL};
-    if (!payload_keep(&closure, offsetof(struct call_head, hosts)))
+    const uint64_t exported = function_export((any_fn *)fn);
+    if (!payload_keep(&closure, sizeof exported))
         return CLAIM_NO_MEMORY;
-    struct call_head head;
-    begin_head(&head, NULL, SHORT, fn, size);
-    ask(host, &head, closure);
+    link_send(host, on_post, &exported, sizeof exported, closure);
     return CLAIM_OK;
 }

@@ -27,5 +27,7 @@ claim_status host_run_each(const unsigned *hosts, unsigned count, host_fn *fn, c
 claim_status host_gather(const unsigned *hosts, unsigned count, host_fn *fn, void *args,
                          size_t size);
 
-/* As host_call(), but nobody waits for it or hears of its failure. */
+/* As host_call(), but nobody waits for it or hears of its failure. Once sent it is sure to run, as
+ * the receiver keeps it on its stack. */
+enum { HOST_POST_BYTES = 36 << 10 };
 claim_status host_post(unsigned host, host_fn *fn, const void *arg, size_t size);

@@ -66,14 +66,13 @@ static void on_reply(struct packet *packet)
 
 void call_reply(const struct call_header *header, claim_status status, struct payload body)
 {
-    if (status != CLAIM_OK || header->replies == NULL) {
+    if (status != CLAIM_OK) {
         free(body.to_free);
         body = (struct payload){claim_error(), strlen(claim_error()) + 1, NULL};
     }
-    if (header->replies != NULL)
-        link_send(header->from, on_reply,
-                  &(struct reply_header){header->replies, header->offset, status},
-                  sizeof(struct reply_header), body);
+    link_send(header->from, on_reply,
+              &(struct reply_header){header->replies, header->offset, status},
+              sizeof(struct reply_header), body);
 }
 
 static bool has_all(void *arg)

@@ -5,10 +5,17 @@
 
 #include <criterion/criterion.h>
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { SEVERAL_PIECES = 17 << 20, OWN_BODY = 64 << 10 };
+
+#ifdef __SANITIZE_ADDRESS__
+enum { HAS_ASAN = true };
+#else
+enum { HAS_ASAN = false };
+#endif
 
 static SHARED atomic_uint entered, released, visits;
 static unsigned char closure[SEVERAL_PIECES];
@@ -96,6 +103,36 @@ static void send_while_nobody_polls(void *arg)
 Test(link, sends_wait_for_no_receiver_and_go_on_while_the_sender_computes)
 {
     on_both_ranks(send_while_nobody_polls);
+}
+
+static claim_status check_posted(void *arg)
+{
+    pthread_attr_t attributes;
+    void *stack = NULL;
+    size_t size = 0;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &stack, &size);
+    pthread_attr_destroy(&attributes);
+    /* ASan may move a frame's variables off the stack. */
+    const bool on_stack = (uintptr_t)arg - (uintptr_t)stack < size || HAS_ASAN;
+    entered += on_stack && ((unsigned char *)arg)[HOST_POST_BYTES - 1] == 7;
+    visits++;
+    return CLAIM_OK;
+}
+
+static void post_the_largest(void *arg)
+{
+    (void)arg;
+    closure[HOST_POST_BYTES - 1] = 7;
+    CHECK(host_post(1, check_posted, closure, HOST_POST_BYTES + 1) == CLAIM_INVALID);
+    CHECK(host_post(1, check_posted, closure, HOST_POST_BYTES) == CLAIM_OK);
+    spin_until(&visits, 1);
+    CHECK(entered == 1);
+}
+
+Test(link, a_posted_closure_needs_no_heap_at_its_receiver)
+{
+    on_both_ranks(post_the_largest);
 }
 
 static void send_home_for_good(void *arg)
