@@ -45,6 +45,7 @@ foreach page : [
   'docs/concepts',
   'docs/constraints',
   'docs/arrays',
+  'docs/irregular',
   'docs/manager',
   'docs/machines',
   'docs/hosts',
