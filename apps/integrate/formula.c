@@ -159,7 +159,8 @@ struct formula *formula_create(const char *text, char message[MESSAGE_SIZE])
     }
     formula->text = translate(text, message);
     const char *fault = formula->text != NULL ? terms_parse(formula->text, &formula->terms) : NULL;
-    formula->parser_text = formula->terms.count > 0 ? strdup(formula->text) : NULL;
+    formula->parser_text =
+        formula->text != NULL && formula->terms.count > 0 ? strdup(formula->text) : NULL;
     if (formula->parser_text != NULL)
         mark_squares(formula->parser_text);
     /* muparser explains a wrong text better, so it speaks first. */

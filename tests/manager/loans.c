@@ -123,7 +123,7 @@ Test(loans, holders_that_wait_for_each_other_both_go_on)
     struct actor *a = holder_of(ANN, "cores(2)", 0), *b = holder_of(BOB, "cores(2)", 0);
     request(a, "cores(3) && wait(forever)");
     request(b, "cores(3) && wait(forever)");
-    let_pass(2 * FIRST_LOAN * SECONDS / 10);
+    let_pass(FIRST_LOAN * SECONDS * 2 / 10);
     cr_expect(held(a) == 3 && held(b) == 3);
 }
 

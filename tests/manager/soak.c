@@ -167,7 +167,8 @@ static pid_t pids[CLIENTS + 1];
 
 static void start_sleeper(void)
 {
-    struct client client = {.index = SLEEPER, .life = shared->lives[SLEEPER] = UINT64_MAX};
+    shared->lives[SLEEPER] = UINT64_MAX;
+    struct client client = {.index = SLEEPER, .life = UINT64_MAX};
     shared->invaded_at[SLEEPER] = clock_now_ns();
     if ((pids[SLEEPER] = fork_dependant()) == 0) {
         const claim_constraint *want = claim_pe_quantity(CORES / 2, CORES / 2);
