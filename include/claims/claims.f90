@@ -4,13 +4,14 @@ include 'fortran/base.f90'
 include 'fortran/invade.f90'
 include 'fortran/activity.f90'
 include 'fortran/array.f90'
+include 'fortran/irregular.f90'
 include 'fortran/part_pointer.f90'
 include 'fortran/checkpoint.f90'
 
 module claims
     use claims_invade
     use claims_activity
-    use claims_array
+    use claims_irregular
     use claims_checkpoint
     use claims_pointer_f64
     use claims_pointer_f32
@@ -43,4 +44,7 @@ module claims
     public :: claim_array_put, claim_array_get, claim_array_reduce, claim_array_for
     public :: claim_array_save, claim_array_restore, claim_part_index, claim_part_pointer
     public :: claim_checkpoint, claim_restore, claim_checkpoint_is_due, claim_is_restarted
+    public :: claim_gather, claim_gathered, claim_gather_create, claim_gather_destroy
+    public :: claim_gather_open, claim_gather_close, claim_gather_fetch, claim_gathered_rows
+    public :: claim_gathered_values, claim_array_weigh
 end module

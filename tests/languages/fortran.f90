@@ -10,6 +10,11 @@ module checks
         type(claim_place) :: asked_at = claim_place()
     end type
 
+    type :: reversal
+        type(claim_gather) :: plan
+        type(claim_array) :: result
+    end type
+
     integer :: visits(-5:2000) = 0
 
 contains
@@ -163,6 +168,40 @@ contains
         call expect(found .and. state%number == 12 .and. all(values == [2, 4, 6]), 'restore')
     end subroutine
 
+    recursive subroutine sum_gathered(job)
+        type(reversal), intent(in) :: job
+        type(claim_gathered) :: gathered
+        type(claim_part) :: part
+        integer(claim_index), pointer :: starts(:)
+        integer, pointer :: slots(:), values(:), sums(:)
+        integer :: i
+        call claim_check(claim_gather_open(job%plan, gathered))
+        call claim_check(claim_array_open(job%result, part))
+        call claim_part_pointer(claim_part_share(part), sums)
+        call claim_gathered_rows(gathered, starts, slots)
+        call claim_gathered_values(gathered, values)
+        call claim_check(claim_gather_fetch(job%plan))
+        sums(:) = [(sum(values(slots(starts(i):starts(i + 1) - 1))), i=1, size(sums))]
+        call claim_check(claim_array_close(job%result))
+        call claim_check(claim_gather_close(job%plan))
+    end subroutine
+
+    subroutine a_gather_plan_fetches_the_named_elements()
+        type(claim_array) :: source, indices
+        type(reversal) :: job
+        integer :: i, sums(3)
+        call claim_check(claim_array_create(claim_current(), claim_i32, [9], source))
+        call claim_check(claim_array_create(claim_current(), claim_i32, [2, 3], indices))
+        call claim_check(claim_array_create(claim_current(), claim_i32, [3], job%result))
+        call claim_check(claim_array_put(source, 1, [(10**i, i=0, 8)]))
+        call claim_check(claim_array_put(indices, 1, [8, 0, 4, 4, 1, 7]))
+        call claim_check(claim_gather_create(source, indices, job%plan))
+        call claim_check(claim_team(sum_gathered, job))
+        call claim_check(claim_array_get(job%result, 1, sums))
+        call expect(all(sums == [100000001, 20000, 10000010]), 'gather')
+        call claim_check(claim_gather_destroy(job%plan))
+    end subroutine
+
     recursive subroutine start_team(cube)
         type(claim_array), intent(in) :: cube
         call claim_check(claim_team(number_cells, cube))
@@ -173,6 +212,7 @@ contains
         call claim_check(claim_invade('places(2)', claim))
         call claim_check(claim_infect(claim, activities_take_a_copy_of_their_argument))
         call claim_check(claim_infect(claim, loops_include_both_ends))
+        call claim_check(claim_infect(claim, a_gather_plan_fetches_the_named_elements))
         call a_checkpoint_brings_arrays_and_state_back(claim)
         call arrays_are_in_fortrans_order_and_survive_a_change(claim)
         call claim_check(claim_retreat(claim))

@@ -1,9 +1,13 @@
-! claim_part_pointer for one type of element: that which the including module gives to names in e.
+! Pointers to one type of element: that which the including module gives to names in e.
 private
-public :: claim_part_pointer
+public :: claim_part_pointer, claim_gathered_values
 
 interface claim_part_pointer
     module procedure rank_1, rank_2, rank_3, rank_4
+end interface
+
+interface claim_gathered_values
+    module procedure gathered_values
 end interface
 
 contains
@@ -57,4 +61,15 @@ recursive subroutine rank_4(part, elements, halo)
     every => whole_frame(f)
     elements(f%lower(1):, f%lower(2):, f%lower(3):, f%lower(4):) => &
         every(:f%count(1), :f%count(2), :f%count(3), :f%count(4))
+end subroutine
+
+! Its bounds begin at 0, as the slots do.
+recursive subroutine gathered_values(gathered, elements)
+    type(claim_gathered), intent(in) :: gathered
+    pointer :: elements(:), every(:, :, :, :)
+    type(part_frame) :: f
+    f = part_frame(gathered%values)
+    f%extent(1) = count_gathered(gathered)
+    every => whole_frame(f)
+    elements(0:) => every(:f%extent(1), 1, 1, 1)
 end subroutine
