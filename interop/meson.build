@@ -41,7 +41,7 @@ pkgconfig.generate(
   name: 'claims-omp',
   description: 'OpenMP regions that follow a claim',
   # Behind OpenMP's library, --as-needed would drop this one, and with it the warning about that.
-  libraries: ['-L${libdir}', '-Wl,-u,claim_omp_is_active', '-lclaims-omp'],
+  libraries: ['-L${libdir}', '-Wl,--push-state,--no-as-needed,${libdir}/libclaims-omp.so,--pop-state', '-lclaims-omp'],
   requires: 'claims',
   variables: 'fortran_module=${includedir}/claims/claims.f90',
 )

@@ -7,9 +7,7 @@
 #include "os-shim/sleep.h"
 
 #include <dlfcn.h>
-#include <sched.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* omp_get_max_threads() must tell the largest team, and some programs then ask for that many
@@ -178,30 +176,10 @@ static void go_home(void)
     pinned = PINNED_AT_HOME;
 }
 
-/* From Linux 6.12 a thread that wakes preempts one with a longer time slice, as an owner should its
- * guest. Their shares of a core stay the same. */
-static void lengthen_slice(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } settings;
-    if (syscall(SYS_sched_getattr, 0, &settings, sizeof settings, 0) != 0 ||
-        settings.policy != SCHED_OTHER)
-        return;
-    settings.slice_ns *= 2;
-    (void)syscall(SYS_sched_setattr, 0, &settings, 0);
-}
-
 static bool sit(struct seat *seat)
 {
-    if (own_thread == 0) {
+    if (own_thread == 0)
         own_thread = gettid();
-        lengthen_slice();
-    }
     if (seat->thread != own_thread || !seat->is_pinned || !rank_runs_on(seat->core, 1)) {
         rank_pin(0, seat->core, 1);
         seat->thread = own_thread;
@@ -246,11 +224,12 @@ static void team_end(void *state)
     may_wait = loans.is_short;
     struct rank_times *times = &this_rank.entry->times;
     times->borrowing_ns += loans.count > 0 ? took : 0;
+    times->overloaded_ns += loans.is_short ? took : 0;
     times->borrowed_core_ns += loans.count * took;
 }
 
-const struct team_source *team_source =
-    &(const struct team_source){team_limit, team_fixed_size, team_begin, team_join, team_end};
+const struct team_source *team_source = &(const struct team_source){
+    team_limit, team_fixed_size, team_begin, team_join, team_end, .limit_restores = true};
 
 /* A program that links libclaims-omp has its teams on the cores of its own claims. */
 __attribute__((constructor)) static void yield_to_claims(void)

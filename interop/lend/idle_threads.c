@@ -34,8 +34,12 @@ void idle_threads_allow(unsigned count)
 EXPORTED int sched_yield(void)
 {
     const uint32_t seen = own_index > 0 ? atomic_load(&allowed) : 1;
-    if (own_index < seen)
+    if (own_index < seen) {
+        /* libomp's leader may wait even for a thread that is not in its team. */
+        if (own_index == 0 && atomic_load(&sleepers) > 0)
+            wake_sleepers(&allowed, INT_MAX, WORD_PRIVATE);
         return (int)syscall(SYS_sched_yield);
+    }
     atomic_fetch_add(&sleepers, 1);
     (void)sleep_on(&allowed, seen, BLOCKTIME_NS, WORD_PRIVATE);
     atomic_fetch_sub(&sleepers, 1);

@@ -76,7 +76,7 @@ void waiting_idle(const struct wait *wait)
     _Atomic uint32_t *bell = &this_rank.entry->bell;
     /* After a ring, the cores are offered again only once a whole look has found nothing. */
     if (atomic_load(bell) == bell_before_look && offer_cores())
-        (void)sleep_on(bell, bell_before_look, wait->nap_ns, WORD_SHARED);
+        (void)sleep_on(bell, bell_before_look, LONGEST_NAP_NS, WORD_SHARED);
     bell_before_look = atomic_load(bell);
 }
 

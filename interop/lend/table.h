@@ -22,7 +22,8 @@ struct table_core {
 /* Summed over all processes that have been this rank. */
 struct rank_times {
     int64_t total_ns, waiting_ns;
-    int64_t borrowing_ns; /* in regions that had borrowed cores */
+    int64_t borrowing_ns;  /* in regions that had borrowed cores */
+    int64_t overloaded_ns; /* in regions with more threads than cores */
     int64_t borrowed_core_ns, computing_core_ns;
 };
 

@@ -15,8 +15,7 @@ enum { LOOK_POLLS = 16 };
 /* A longer look has moved data, and there is likely to be more. */
 enum { IDLE_LOOK_NS = 40000 };
 
-/* Each look interrupts whoever has the core, so they become rarer as the wait goes on. */
-enum { NAP_FRACTION = 16, SHORTEST_NAP_NS = 200000, LONGEST_NAP_NS = 400000 };
+enum { MPICH_STREAM_NULL = 0x3c000000 };
 
 static thread_local struct {
     unsigned depth, polls;
@@ -34,10 +33,6 @@ static void end_look(void)
     if (call.polls == LOOK_POLLS) {
         wait->began_ns = wait->now_ns;
     } else if (wait->now_ns - look_began < IDLE_LOOK_NS) {
-        const int64_t nap = (wait->now_ns - wait->began_ns) / NAP_FRACTION;
-        wait->nap_ns = nap < SHORTEST_NAP_NS  ? SHORTEST_NAP_NS
-                       : nap > LONGEST_NAP_NS ? LONGEST_NAP_NS
-                                              : nap;
         call.was_idle = true;
         waiting_idle(wait);
         wait->now_ns = clock_now_ns();
@@ -69,7 +64,7 @@ static int on_mpich_poll(void *thing)
 static struct {
     int (*initialized)(int *), (*finalized)(int *);
     int (*open_mpi_register)(int (*)(void));
-    int (*mpich_start)(int (*)(void *), void *state, uintptr_t stream);
+    int (*mpich_start)(int (*)(void *), void *state, int stream);
 } mpi;
 
 static void find_calls(void)
@@ -107,7 +102,7 @@ __attribute__((noinline)) static void hook(void)
     if (mpi.open_mpi_register != NULL)
         (void)mpi.open_mpi_register(on_poll);
     else if (mpi.mpich_start != NULL)
-        (void)mpi.mpich_start(on_mpich_poll, NULL, 0);
+        (void)mpi.mpich_start(on_mpich_poll, NULL, MPICH_STREAM_NULL);
 }
 
 void progress_enter(void)

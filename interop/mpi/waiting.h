@@ -4,9 +4,12 @@
 
 #include <stdint.h>
 
+/* How long a rank that has lent its cores may sleep between two looks at MPI. Each look costs the
+ * borrower about 15 µs. */
+enum { LONGEST_NAP_NS = 400000 };
+
 struct wait {
     int64_t began_ns, now_ns;
-    int64_t nap_ns; /* how long the thread may sleep before MPI needs it again */
 };
 
 /* At the start of every blocking call, so it must cost next to nothing. */

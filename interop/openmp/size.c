@@ -21,7 +21,7 @@ static thread_local struct {
     int setting;
 } raised;
 
-static thread_local int told_to_openblas;
+static thread_local int told_limit;
 
 static bool is_usual(const struct openmp *openmp, int setting)
 {
@@ -84,16 +84,24 @@ static int max_threads(struct openmp_caller caller)
     if (is_chosen(caller.openmp, setting) || openmp_ask(caller.openmp, CALL_omp_in_parallel))
         return setting;
     const int limit = (int)team_source->limit(caller);
-    if (caller.is_openblas)
-        told_to_openblas = limit;
+    told_limit = limit;
     return limit > 0 ? limit : caller.openmp->usual_threads;
 }
 
 static void choose_size(struct openmp_caller caller, int threads)
 {
     /* OpenBLAS asks for the size at every call, and sets what it was told if that has changed. */
-    if (caller.is_openblas && threads == told_to_openblas)
+    if (caller.is_openblas && threads == told_limit)
         return;
+    if (team_source->limit_restores && threads == told_limit &&
+        openmp_ask(caller.openmp, CALL_omp_get_level) == 0) {
+        const int setting = openmp_ask(caller.openmp, CALL_omp_get_max_threads);
+        if (setting != threads && is_chosen(caller.openmp, setting)) {
+            usual_is_chosen_in = NULL;
+            openmp_set(caller.openmp, CALL_omp_set_num_threads, caller.openmp->usual_threads);
+            return;
+        }
+    }
     if (is_usual(caller.openmp, threads) && openmp_ask(caller.openmp, CALL_omp_get_level) == 0)
         usual_is_chosen_in = caller.openmp;
     openmp_set(caller.openmp, CALL_omp_set_num_threads, threads);

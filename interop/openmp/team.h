@@ -20,6 +20,10 @@ struct team_source {
 
     /* Unless `state` is NULL. */
     void (*end)(void *state);
+
+    /* Whether a program that saves the limit, sets another size and then sets the limit again, has
+     * given the choice back. */
+    bool limit_restores;
 };
 
 /* Each library that stands in for OpenMP defines this. */

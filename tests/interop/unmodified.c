@@ -66,6 +66,11 @@ static void keeps_chosen_sizes(void)
         await_team(4);
     }
     MPI_Barrier(WORLD);
+    const int saved = omp_get_max_threads();
+    omp_set_num_threads(1);
+    REQUIRE(team() == 1);
+    omp_set_num_threads(saved);
+    require_own_cores(2);
     omp_set_dynamic(0);
     REQUIRE(team() == first_limit);
     omp_set_num_threads(3);
@@ -124,18 +129,18 @@ static void adds_no_barrier(void)
     REQUIRE(value == 14);
 }
 
-static int handled;
-
-static void count_error(MPI_Comm *comm, int *error, ...) // NOLINT(readability-non-const-parameter)
-{
-    (void)comm, (void)error;
-    handled++;
-}
-
 static int class_of(int error)
 {
     MPI_Error_class(error, &error);
     return error;
+}
+
+static int handled;
+
+static void count_error(MPI_Comm *comm, int *error, ...) // NOLINT(readability-non-const-parameter)
+{
+    (void)comm;
+    handled += class_of(*error) == MPI_ERR_TRUNCATE;
 }
 
 /* Each error comes while the receiver has lent its cores. */
@@ -154,8 +159,8 @@ static void keeps_errors(void)
     if (rank == 0)
         MPI_Send(numbers, 4, MPI_INT, 1, 0, comm);
     else
-        REQUIRE(class_of(MPI_Recv(numbers, 1, MPI_INT, 0, 0, comm, &status)) == MPI_ERR_TRUNCATE &&
-                handled == 1);
+        MPI_Recv(numbers, 1, MPI_INT, 0, 0, comm, &status);
+    REQUIRE(handled == rank);
     require_own_cores(2);
     await_team(4);
     if (rank == 0) {

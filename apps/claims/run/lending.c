@@ -152,6 +152,16 @@ static void report(const struct table *table, int out)
             efficiency < 1 ? 100 * efficiency : 100, table->core_count, seconds(longest));
 }
 
+static bool was_mostly_overloaded(const struct table *table)
+{
+    int64_t overloaded = 0, total = 0;
+    for (unsigned i = 0; i < table->core_count; i++) {
+        overloaded += table->ranks[i].times.overloaded_ns;
+        total += table->ranks[i].times.total_ns;
+    }
+    return total > 0 && 4 * overloaded > total;
+}
+
 void lending_finish(struct lending *lending)
 {
     static const char *const obstacles[OBSTACLE_COUNT] = {
@@ -168,6 +178,9 @@ void lending_finish(struct lending *lending)
                 obstacles[obstacle]);
     else if (lending->table->is_timed)
         report(lending->table, lending->messages);
+    if (was_mostly_overloaded(lending->table))
+        dprintf(lending->messages, "claims: the program chose teams larger than its ranks' cores, "
+                                   "so it may be faster without --lend\n");
     close(lending->messages);
     munmap(lending->table, sizeof *lending->table);
 }
