@@ -1,5 +1,5 @@
 /* Usage: hosts-claims at BYTES | grow MICROSECONDS | team | barrier | all-reduce | reinvade | idle
- * On two ranks, with a core each. */
+ * On two ranks with a core each; `reinvade` takes any number. */
 #include "claimed.h"
 
 #include <stdlib.h>
@@ -112,15 +112,19 @@ static void all_reduce_batch(long count)
     BENCH_OK(claim_team(sums, &count, sizeof count));
 }
 
-/* The mean, because most calls ask no other rank and a few do. */
+/* The mean over a second, so that any call which asks another rank counts. */
 static void time_reinvade(void)
 {
+    claim_constraint *all = bench_constraint("cores(1,all)");
+    BENCH_OK(claim_reinvade(claim_current(), all));
     const double began = bench_now();
     long count = 0;
-    for (; bench_now() - began < 0.3; count += 100)
-        for (int i = 0; i < 100; i++)
-            BENCH_OK(claim_reinvade(claim_current(), both_ranks));
-    bench_report("cost", (bench_now() - began) * 1e6 / (double)count);
+    for (; bench_now() - began < 1; count += 1000)
+        for (int i = 0; i < 1000; i++)
+            BENCH_OK(claim_reinvade(claim_current(), all));
+    bench_report("cost", (bench_now() - began) * 1e9 / (double)count);
+    bench_report("places", claim_places(claim_current()));
+    claim_constraint_free(all);
 }
 
 /* The percentage of a core that a rank uses while a loop of reinvades asks it for cores in vain. */

@@ -36,6 +36,17 @@ def restarting(count: int, *command: str) -> list[str]:
     return [CLAIMS, "run", "--hosts", "one,two", "--restart", str(count), "--", *command]
 
 
+def assert_resumes_exactly(case: HostsCase, heat: list[str]) -> int:
+    """A step on from the checkpoint `state`, the field is that of an undisturbed run."""
+    steps = steps_saved(case.folder / "state") + 1
+    end = ["--stop-after", str(steps)]
+    case.output([*heat, *end, "--resume", "state", "--npy", "resumed.npy"])
+    case.output([*heat, *end, "--cores", "1", "--npy", "straight.npy"])
+    resumed, straight = (case.folder / f"{name}.npy" for name in ("resumed", "straight"))
+    case.assertEqual(resumed.read_bytes(), straight.read_bytes())
+    return steps
+
+
 class Heat(HostsCase):
     def test_it_gains_a_host_loses_one_and_is_cut_off_from_another(self) -> None:
         heat = [built("apps/heat/claims-heat"), "--size", "200", "--steps", "1000000"]
@@ -69,12 +80,7 @@ class Heat(HostsCase):
         self.eventually(lambda: starts(job)[3:], ["one,three"])
         job.process.terminate()
         self.assertEqual(job.process.wait(30), 128 + signal.SIGTERM)
-
-        end = ["--stop-after", str(steps_saved(state) + 1)]
-        self.output([*heat, *end, "--resume", "state", "--npy", "resumed.npy"])
-        self.output([*heat, *end, "--cores", "1", "--npy", "straight.npy"])
-        resumed, straight = (self.folder / f"{name}.npy" for name in ("resumed", "straight"))
-        self.assertEqual(resumed.read_bytes(), straight.read_bytes())
+        assert_resumes_exactly(self, heat)
 
 
 class Endings(HostsCase):

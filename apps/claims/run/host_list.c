@@ -111,7 +111,7 @@ static size_t narrow(char *text, size_t size)
     const size_t low = text[0] == '\xfe';
     size_t length = 0;
     for (size_t at = 2; at + 1 < size; at += 2)
-        text[length++] = text[at + !low] == 0 && text[at + low] > 0 ? text[at + low] : '?';
+        text[length++] = (char)(text[at + !low] == 0 && text[at + low] > 0 ? text[at + low] : '?');
     return length;
 }
 

@@ -166,7 +166,10 @@ static void say_hosts(const char *what, const struct words *hosts)
 static bool may_restart(struct supervisor *self, const struct attempt *attempt,
                         enum attempt_end outcome)
 {
-    const bool is_alike = outcome == DIED && attempt->checkpoints == 0;
+    /* A kill comes from outside, and says nothing of the job. Hydra gives the signal as it is. */
+    const bool was_killed =
+        attempt->status == EXIT_SIGNALLED + SIGKILL || attempt->status == SIGKILL;
+    const bool is_alike = outcome == DIED && attempt->checkpoints == 0 && !was_killed;
     if (!is_alike || attempt->status != self->last_status)
         self->like_failures = 0;
     self->like_failures += is_alike;
