@@ -12,13 +12,17 @@ struct arena_block {
     alignas(max_align_t) char bytes[];
 };
 
+static _Noreturn void run_out(void)
+{
+    (void)fputs("claims-opt: out of memory\n", stderr);
+    exit(2);
+}
+
 void *reallocate(void *memory, size_t size)
 {
     memory = realloc(memory, size + 1);
-    if (memory == NULL) {
-        (void)fputs("claims-opt: out of memory\n", stderr);
-        exit(2);
-    }
+    if (memory == NULL)
+        run_out();
     return memory;
 }
 
@@ -51,13 +55,12 @@ char *arena_text(struct arena *arena, const char *text, size_t length)
 
 char *arena_vprint(struct arena *arena, const char *format, va_list values)
 {
-    va_list again;
-    va_copy(again, values);
-    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it does not follow va_copy */
-    const size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
-    va_end(again);
-    char *text = arena_take(arena, size);
-    (void)vsnprintf(text, size, format, values);
+    char *printed;
+    const int length = vasprintf(&printed, format, values);
+    if (length < 0)
+        run_out();
+    char *text = arena_text(arena, printed, (size_t)length);
+    free(printed);
     return text;
 }
 

@@ -107,9 +107,10 @@ static bool holds(const struct flow_state *state, const struct annotated_call *c
 void call_use(struct flow_state *state, const struct annotated_call *call, struct c_value value)
 {
     const struct tracked *object = state_object(state, value.object);
-    if (object == NULL || !(object->life & DEAD))
+    if (object == NULL)
         return;
-    if (object->watched_region != 0)
+    /* This is judged at each use, since the program may exit before it destroys the object. */
+    if (object->watched_region != 0 && (object->watch_failed || object->life & DEAD))
         object->created->is_refuted = true;
     if (object->life != DEAD)
         return;
@@ -173,7 +174,6 @@ static void destroy(struct flow_state *state, const struct annotated_call *call,
             creator->is_refuted = true;
         else
             site->creator = creator;
-        creator->is_refuted |= target.watch_failed;
     }
     LIST_FOREACH (object, state->objects) {
         /* An object that is younger than a watched one cannot be its source. */
@@ -236,7 +236,7 @@ static void apply_to_argument(struct flow_state *state, const struct annotated_c
         return;
     struct tracked *object = state_object(state, value.object);
     if (object != NULL && value.region == 0)
-        object->watch_failed = true; /* a replacement may stand for only a part of the whole */
+        object_abandon(object); /* a replacement may stand for only a part of the whole */
     if (has_clause(call, CALLS, index) || has_clause(call, IGNORES, index))
         return;
     if (shape.points_to_function)

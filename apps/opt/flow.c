@@ -388,6 +388,12 @@ static void call_back(struct analysis *a, const struct annotated_call *call,
         repeat(a, run_callback, &callback);
     else
         call_unknown(a, call->arguments, call->count);
+    /* The parts were in use until now, so what the callback did counts against them. */
+    LIST_FOREACH (cell, a->now.cells) {
+        const struct tracked *object = state_object(&a->now, cell->value.object);
+        if (cell->id > mark && object != NULL && object->watch_failed)
+            object_abandon(object);
+    }
     state_drop_locals(&a->now, mark);
 }
 

@@ -385,6 +385,9 @@ static struct node *lower_expression(struct lowering *l, CXCursor cursor)
         const bool is_cast =
             kids.count == 1 &&
             clang_equalRanges(clang_getCursorExtent(cursor), clang_getCursorExtent(kids.at[0]));
+        if (kids.count > 1 &&
+            clang_equalRanges(clang_getCursorExtent(kids.at[0]), clang_getCursorExtent(kids.at[1])))
+            return give_up(l); /* a ?: b, of which libclang lists a several times */
         return lower_all(l, is_cast ? N_CAST : N_ANYTHING, cursor);
     }
     case CXCursor_BinaryOperator:

@@ -243,6 +243,8 @@ static bool remove_text(struct rewriter *r, const struct site *site)
     while (before > r->program->text && isspace((unsigned char)before[-1]))
         before--;
     const bool is_statement = call[length] == ';' && strchr(";{}", before[-1]) != NULL;
+    if (call[length] == ';' && !is_statement && strcmp(type, "void") != 0)
+        return false; /* its value may be unused, and compilers warn of that */
     add_edit(r, (struct text_edit){site->at.offset, site->end,
                                    arena_print(r->arena, "(%s)0 /* %s */",
                                                is_statement ? "void" : type, site->rule->name),

@@ -104,8 +104,10 @@ void state_lose(struct flow_state *state, struct c_value value)
     if (value.kind != SYMBOL)
         return;
     LIST_FOREACH (object, state->objects) {
-        if (object->id == value.object)
-            object->is_shared = object->watch_failed = true;
+        if (object->id == value.object) {
+            object->is_shared = true;
+            object_abandon(object);
+        }
         if (object->status == value.id && !object->succeeded)
             doubt(object);
     }

@@ -100,6 +100,11 @@ failed:;
     return claim_and(parsed, claim_pe_quantity(1, 2));
 }
 
+claim_constraint *evaluated_once(claim_constraint *a, claim_constraint *b)
+{
+    return claim_and(a, b) ?: claim_elastic();
+}
+
 void moves(claim_array array, claim_array other)
 {
     claim_part part;

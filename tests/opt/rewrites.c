@@ -86,6 +86,21 @@ void near_broadcasts(claim_view x, claim_view y, claim_view z, double *values, c
     claim_view_broadcast(z, y, out);
 }
 
+void exits_before_the_destroy(claim_view x, claim_view y, claim_view z, int flag)
+{
+    claim_view s, t;
+    claim_view_broadcast(x, y, &s);
+    if (flag) {
+        claim_view_copy(x, z);
+        claim_view_get(s, global_pointer);
+        exit(0);
+    }
+    claim_array_destroy(s.array);
+    claim_view_broadcast(x, y, &t);
+    claim_view_for(2, (claim_view[]){y, t}, write_source, NULL, 0);
+    exit(0);
+}
+
 #define BROADCAST(from, to, out) claim_view_broadcast(from, to, out)
 #define DESTROY(view) claim_array_destroy((view).array)
 
@@ -118,6 +133,8 @@ void halos(claim_t claim, const claim_array_spec *spec, claim_array given, doubl
     claim_check(claim_array_exchange(a)); /* expect unchanged-halo */
     for (int i = 0; i < n; i++)
         claim_array_exchange(a /* again */); /* expect unchanged-halo */
+    if (n > 1)
+        claim_array_exchange(a); /* expect unchanged-halo */
     for (int i = 0; i < n; i++) {
         claim_array_exchange(a);
         claim_view_put(claim_view_row(claim_view_of(a), 0), values);
