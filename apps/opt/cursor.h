@@ -21,7 +21,7 @@ bool type_is_named(struct c_program *program, CXType type, const name_list *name
 bool type_is_array(CXType type);
 
 /* Arrays and functions count as the pointers that they decay to. */
-struct c_shape shape_of(struct c_program *program, CXType type);
+struct c_shape shape_of(struct c_program *program, CXType written);
 
 /* The first token as it is spelt, which may be in a macro. */
 const char *cursor_first_token(struct c_program *program, CXCursor cursor);

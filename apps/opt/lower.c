@@ -271,7 +271,7 @@ static struct node *lower_binary(struct lowering *l, CXCursor cursor)
 
 static struct node *lower_unary(struct lowering *l, CXCursor cursor)
 {
-    const CXCursor operand = operands(l, cursor).at[0];
+    const CXCursor operand = cursor_children(l->arena, cursor).at[0];
     const char *sign = cursor_first_token(l->program, cursor);
     const bool is_lvalue = cursor_is_lvalue(l->program, operand);
     const CXType type = clang_getCanonicalType(clang_getCursorType(cursor));
@@ -374,7 +374,7 @@ static struct node *lower_expression(struct lowering *l, CXCursor cursor)
     case CXCursor_MemberRefExpr:
         return lower_load(l, cursor);
     case CXCursor_ParenExpr:
-        return lower(l, operands(l, cursor).at[0]);
+        return lower(l, cursor_without_parentheses(l->arena, cursor));
     case CXCursor_CStyleCastExpr: {
         const cursor_list kids = operands(l, cursor);
         return make(l, N_CAST, lower(l, kids.at[kids.count - 1]), NULL);
