@@ -205,6 +205,19 @@ class Annotations(Case):
         lists = re.findall(r"^procedure\s+(\w+(?:,\s*\w+)*)", text, re.M)
         return sorted(set(calls) - set(re.findall(r"\w+", " ".join(lists))))
 
+    def test_every_public_call_is_annotated(self):
+        headers = "".join(path.read_text() for path in ROOT.glob("include/claims/*.h"))
+        calls = re.findall(r"^CLAIM_API [^(]*?\b(\w+)\(", headers, re.M)
+        self.assertGreater(len(calls), 100)
+        missing = self.unannotated(calls, "claims.notes")
+        if missing:
+            self.fail(
+                "Add to the end of apps/opt/notes/claims.notes:\n"
+                + "".join(f"procedure {name} {{ unknown }}\n" for name in missing)
+                + "That is always safe. Leave out { unknown } if the call only reads its handles, "
+                "keeps no pointer and waits for nobody. docs/annotations.md has the other effects."
+            )
+
     def test_cblas_is_annotated_with_the_right_arguments(self):
         header = self.run_here(*COMPILER, "-E", self.write("h.c", "#include <cblas.h>\n"))
         calls = dict(re.findall(r"\b(cblas_\w+)\s*\(([^)]*)\)", header))
