@@ -162,14 +162,15 @@ static void warn_if_confined(const struct rank_report *reports, unsigned size)
                       program_invocation_short_name, cores, reports[0].extent.machine_cores);
 }
 
-static claim_status exchange_reports(unsigned rank, unsigned size)
+/* A rank that has already failed takes part too, since some launchers would let the others wait. */
+static claim_status exchange_reports(unsigned rank, unsigned size, claim_status so_far)
 {
     if (size > MOST_HOSTS)
         return FAIL(CLAIM_INVALID, "a job may have at most %d ranks, not %u", MOST_HOSTS, size);
     static struct rank_report reports[MOST_HOSTS]; /* static: a rank that failed to allocate would
                                                       leave the others waiting */
-    struct rank_report own;
-    const claim_status written = write_report(rank, size, &own);
+    struct rank_report own = {0};
+    const claim_status written = so_far == CLAIM_OK ? write_report(rank, size, &own) : so_far;
     own.status = written;
     (void)snprintf(own.why, sizeof own.why, "%.*s", (int)sizeof own.why - 1, claim_error());
     transport->all_gather(&own, reports, sizeof own);
@@ -229,7 +230,7 @@ claim_status job_join(const struct net_hooks *hooks)
     host_set(self, 1);
     if (self == 0)
         supervisor_connect();
-    status = exchange_reports(self, size);
+    status = exchange_reports(self, size, status);
     if (status == CLAIM_OK)
         host_set(self, size);
     atomic_store(&ended, 0);

@@ -18,10 +18,11 @@ claim_status plugin_load(const struct transport **out)
     *out = NULL;
     const char *hosts = getenv("CLAIMS_HOSTS");
     const bool alone = hosts != NULL && strcasecmp(hosts, "one") == 0;
+    claim_status status = CLAIM_OK;
     if (hosts != NULL && hosts[0] != '\0' && !alone && strcasecmp(hosts, "all") != 0)
-        return FAIL(CLAIM_INVALID, "CLAIMS_HOSTS is \"%.40s\", but must be one or all", hosts);
+        status = FAIL(CLAIM_INVALID, "CLAIMS_HOSTS is \"%.40s\", but must be one or all", hosts);
     if (alone || !launcher_is_present())
-        return CLAIM_OK;
+        return status;
 
     static const char *const names[] = {PLUGIN, "lib/" PLUGIN, INSTALLED_LIBRARIES "/" PLUGIN};
     char nearby[PATH_MAX];
@@ -40,7 +41,7 @@ claim_status plugin_load(const struct transport **out)
     if (transport->version != TRANSPORT_VERSION)
         return FAIL(CLAIM_SYSTEM, "%s belongs to another version of Claims", path);
     *out = transport;
-    return CLAIM_OK;
+    return status;
 }
 
 void plugin_hide_launcher(void)

@@ -73,6 +73,25 @@ install_ruff() {
         --channel conda-forge ruff=0.16
 }
 
+# install_mpi PACKAGE VERSION: an MPI from conda-forge, beside the system's. Prints a folder with only
+# its commands and a pkg-config file `other-mpi`, since the rest would hide the system's libraries.
+install_mpi() (
+    prefix=${root:?}/.cache/$1-$2
+    folder=$prefix/claims
+    if [ ! -x "$prefix/bin/mpirun" ]; then
+        micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$1=$2" >&2 || return
+    fi
+    mkdir -p "$folder"
+    for program in "$prefix"/bin/mpirun "$prefix"/bin/mpicc "$prefix"/bin/mpiexec* \
+        "$prefix"/bin/hydra* "$prefix"/bin/prte*; do
+        if [ -e "$program" ]; then ln -sf "$program" "$folder"; fi
+    done
+    printf '%s\n' "Name: $1" "Description: MPI" "Version: $2" "Cflags: -I$prefix/include" \
+        "Libs: -L$prefix/lib -Wl,-rpath,$prefix/lib -Wl,--allow-shlib-undefined -lmpi" \
+        >"$folder/other-mpi.pc"
+    echo "$folder"
+)
+
 # configure FOLDER OPTION...: set up a build folder, or change its options. Silent unless it fails.
 configure() (
     folder=$1

@@ -1,5 +1,7 @@
 /* heat-claims SIZE RESIZE: the solver of claims-heat on 2 cores, set-up included.
- * With RESIZE 1 the claim shrinks and grows in each V-cycle; with 0 it is fixed. */
+ * With RESIZE 1 the claim shrinks and grows in each V-cycle; with 0 it is fixed. On two ranks,
+ * where a V-cycle has no core to give up, it grows onto the second and leaves it again with the
+ * results, as claims-heat does. */
 #include "claimed.h"
 #include "multigrid.h"
 #include "poisson.h"
@@ -18,18 +20,27 @@ static void fill(const claim_part *piece, void *arg)
 
 static void timed_solve(struct multigrid *solver, size_t size, bool resize)
 {
+    const bool on_ranks = claim_places(claim_current()) > 1;
+    if (on_ranks) {
+        claim_constraint *one = bench_constraint("cores(1)");
+        BENCH_OK(claim_reinvade_with(claim_current(), one, NULL, NULL));
+        claim_constraint_free(one);
+    }
     double began = bench_now();
     struct multigrid_settings settings = {.max_cores = 2, .fixed_claim = !resize};
+    settings.removal = on_ranks ? REMOVAL_TWO_PHASE : REMOVAL_STICKY;
     BENCH_OK(multigrid_create(solver, size, 0, settings));
     BENCH_OK(claim_array_for(1, &solver->levels.field[0], fill, NULL, 0));
     BENCH_OK(multigrid_solve(solver, true, poisson_tolerance));
+    bench_require(claim_cores(claim_current()) == 2, "the claim lacks its second core");
+    bench_report("solved-ms", 1e3 * (bench_now() - began));
+    if (on_ranks)
+        BENCH_OK(multigrid_settle(solver, 1));
     bench_report("cost", 1e3 * (bench_now() - began));
 
     const struct multigrid_tally *tally = &solver->tally;
-    bench_require(claim_cores(claim_current()) == 2, "the claim lacks its second core");
-    /* Sticky: with a place on each rank, a reinvade has no core to give up. */
-    bool shrinks = resize && claim_places(claim_current()) == 1;
-    bench_require(tally->changes == (shrinks ? 2 * tally->cycles : 0),
+    const unsigned long in_cycles = resize ? 2 * tally->cycles : 0;
+    bench_require(tally->changes == (on_ranks ? 2 : in_cycles),
                   "the claim did not change as often as it should");
     bench_report("cycles", (double)tally->cycles);
     bench_report("changes", (double)tally->changes);
