@@ -42,8 +42,7 @@ static void check_clause(const struct notes *notes, const struct clause *clause)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct notes notes = {0};
-    char *text = fuzz_text(data, size);
-    const char *error = notes_parse(&notes, "file", text, size);
+    const char *error = notes_parse(&notes, "file", (const char *)data, size);
     if (error != NULL) {
         REQUIRE(is_sentence(error) && strncmp(error, "file:", 5) == 0);
         const size_t line = strtoul(error + 5, NULL, 10);
@@ -53,6 +52,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         LIST_FOREACH (clause, procedure->clauses)
             check_clause(&notes, *clause);
     arena_free(&notes.arena);
-    free(text);
     return 0;
 }
