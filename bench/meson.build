@@ -18,6 +18,7 @@ alias_target('bench-base', claimsd)
 
 # Each folder builds the programs that its rows.py names.
 subdir('runtime')
+subdir('tasks')
 subdir('policy')
 subdir('integrate')
 subdir('sharing')

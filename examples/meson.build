@@ -1,6 +1,6 @@
 claim_examples = {}
-foreach name : ['invade', 'two_tasks', 'cg_fixed', 'cg_malleable']
-  claim_examples += {name: executable(name, name + '.c', c_args: strict, dependencies: claims_dep)}
+foreach name : ['invade', 'two_tasks', 'cg_fixed', 'cg_malleable', 'tree_search', 'cholesky']
+  claim_examples += {name: executable(name, name + '.c', c_args: strict, dependencies: [claims_dep, libm])}
 endforeach
 
 # tests/views checks their output in every distribution.

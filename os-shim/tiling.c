@@ -20,6 +20,7 @@ static claim_status parse(const char *text, struct tiling *out)
         {"", {HWLOC_OBJ_NUMANODE, CLAIM_ALL}},       {"numa", {HWLOC_OBJ_NUMANODE, CLAIM_ALL}},
         {"package", {HWLOC_OBJ_PACKAGE, CLAIM_ALL}}, {"l3", {HWLOC_OBJ_L3CACHE, CLAIM_ALL}},
         {"l2", {HWLOC_OBJ_L2CACHE, CLAIM_ALL}},      {"core", {HWLOC_OBJ_NUMANODE, 1}},
+        {"machine", {HWLOC_OBJ_MACHINE, CLAIM_ALL}},
     };
     static const char blanks[] = " \t\r\n";
     const char *word = text + strspn(text, blanks);
@@ -38,8 +39,8 @@ static claim_status parse(const char *text, struct tiling *out)
         }
     }
     return FAIL(CLAIM_INVALID,
-                "CLAIMS_TILE is \"%.100s\", but must be numa, package, l3, l2, core or a number of "
-                "cores from 1 to %d",
+                "CLAIMS_TILE is \"%.100s\", but must be numa, machine, package, l3, l2, core or a "
+                "number of cores from 1 to %d",
                 text, MACHINE_MAX_CPUS);
 }
 

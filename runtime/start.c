@@ -5,6 +5,7 @@
 #include "runtime/deadlock.h"
 #include "runtime/hosts.h"
 #include "runtime/observe/observe.h"
+#include "runtime/place/anywhere.h"
 #include "runtime/place/elastic.h"
 #include "runtime/place/external_thread.h"
 #include "runtime/schedule/hooks.h"
@@ -25,6 +26,7 @@ static void set_hooks(void)
         .may_recall = elastic_may_recall,
         .check_notices = elastic_check_notices,
         .await_slot = elastic_await_slot,
+        .ask_for_work = anywhere_ask_for_work,
         .add_dependents = deadlock_add_dependents,
     };
     schedule_hooks = &hooks;

@@ -33,6 +33,15 @@ executable('reinvade-bare', 'reinvade_bare.c', dependencies: bench_support)
 
 with_claims = [bench_support, claims_dep]
 executable('tasks-claims', 'tasks_claims.c', link_with: task_driver, dependencies: with_claims)
+executable(
+  'tasks-typed',
+  'tasks_claims.c',
+  c_args: '-DTYPED',
+  link_with: task_driver,
+  dependencies: with_claims,
+)
+executable('tasks-calls', 'tasks_calls.c', link_with: task_driver, dependencies: bench_support)
+executable('bare-fib', 'bare_fib.c', dependencies: with_claims)
 executable('team-claims', 'team_claims.c', dependencies: with_claims)
 executable('reinvade-claims', 'reinvade_claims.c', dependencies: with_claims)
 executable('calls', 'calls.c', dependencies: with_claims)

@@ -1,5 +1,6 @@
-/* usage: tasks-RUNTIME fib|queens|tree CORES
- * The cost is what the runtime adds to one activity: (cores x time - serial time) / activities. */
+/* usage: tasks-RUNTIME WORKLOAD CORES [whole]
+ * The cost is what the runtime adds to one activity: (cores x time - serial time) / activities.
+ * With `whole`, the serial time is not taken off. */
 #include "tasks.h"
 
 #include <bench.h>
@@ -8,6 +9,7 @@
 struct options {
     enum workload workload;
     int cores;
+    bool whole;
 };
 
 static enum workload workload_named(const char *name)
@@ -45,8 +47,8 @@ static void measure(void *arg)
         parallel[count] = time_run(run_parallel, options->workload, expected);
         serial[count] = time_run(run_serial, options->workload, expected);
     }
-    const double added =
-        options->cores * bench_quantile(parallel, count, 0.5) - bench_quantile(serial, count, 0.5);
+    const double added = options->cores * bench_quantile(parallel, count, 0.5) -
+                         (options->whole ? 0 : bench_quantile(serial, count, 0.5));
     bench_report("cost", 1e9 * added / (double)expected.activities);
     bench_report("activities", (double)expected.activities);
     bench_report("answer", (double)expected.answer);
@@ -55,6 +57,6 @@ static void measure(void *arg)
 int main(int argc, char **argv)
 {
     const int cores = (int)bench_argument(argc, argv, 2);
-    with_cores(cores, measure, &(struct options){workload_named(argv[1]), cores});
+    with_cores(cores, measure, &(struct options){workload_named(argv[1]), cores, argc > 3});
     return 0;
 }

@@ -1,10 +1,10 @@
-#define BEGIN_JOIN() (void)0
-#define SPAWN(function, pointer)                                                                   \
+#define BEGIN_JOIN(function, most) (void)0
+#define SPAWN(function, nth, pointer)                                                              \
     do {                                                                                           \
         void *spawned_job = (pointer);                                                             \
         _Pragma("omp task firstprivate(spawned_job)") function(spawned_job);                       \
     } while (0)
-#define END_JOIN() _Pragma("omp taskwait")
+#define END_JOIN(function, count) _Pragma("omp taskwait")
 #include "workloads.h"
 
 void with_cores(int cores, void (*body)(void *arg), void *arg)

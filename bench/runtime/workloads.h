@@ -1,5 +1,6 @@
 /* Three recursions with no cut-off, in the common part of C and C++.
- * The including file defines BEGIN_JOIN(), SPAWN(function, pointer) and END_JOIN(). */
+ * The including file defines BEGIN_JOIN(function, most), SPAWN(function, nth, pointer) and
+ * END_JOIN(function, count), and may define RECURSION(function), which declares one. */
 #pragma once
 
 #include "tasks.h"
@@ -13,6 +14,14 @@ struct job {
     uint64_t state;
     struct tally tally;
 };
+
+#ifndef RECURSION
+#define RECURSION(function) static void function(void *arg)
+#endif
+
+RECURSION(fib);
+RECURSION(queens);
+RECURSION(tree);
 
 static struct tally gather(long answer, const struct job *children, int count)
 {
@@ -34,10 +43,10 @@ static void fib(void *arg)
     struct job spawned, called;
     spawned.state = job->state - 1;
     called.state = job->state - 2;
-    BEGIN_JOIN();
-    SPAWN(fib, &spawned);
+    BEGIN_JOIN(fib, 1);
+    SPAWN(fib, 0, &spawned);
     fib(&called);
-    END_JOIN();
+    END_JOIN(fib, 1);
     job->tally.answer = spawned.tally.answer + called.tally.answer;
     job->tally.activities = 1 + spawned.tally.activities + called.tally.activities;
 }
@@ -57,14 +66,15 @@ static void queens(void *arg)
     }
     struct job children[BOARD];
     int count = 0;
-    BEGIN_JOIN();
+    BEGIN_JOIN(queens, BOARD);
     for (; safe != 0; safe &= safe - 1) {
         const uint64_t queen = safe & -safe;
-        struct job *child = &children[count++];
+        struct job *child = &children[count];
         child->state = (columns | queen) | (left | queen) << 1 << 16 | (right | queen) >> 1 << 32;
-        SPAWN(queens, child);
+        SPAWN(queens, count, child);
+        count++;
     }
-    END_JOIN();
+    END_JOIN(queens, count);
     job->tally = gather(0, children, count);
 }
 
@@ -75,19 +85,14 @@ static uint64_t child_seed(uint64_t parent, int index)
     return seed ^ seed >> 32;
 }
 
-static void tree(void *arg);
-
-static inline void branch(struct job *job, struct job *children, int count)
-{
-    BEGIN_JOIN();
-    for (int i = 0; i < count; i++) {
-        struct job *child = &children[i];
-        child->state = child_seed(job->state, i);
-        SPAWN(tree, child);
-    }
-    END_JOIN();
-    job->tally = gather(0, children, count);
-}
+#define BRANCH(job, children, count)                                                               \
+    BEGIN_JOIN(tree, count);                                                                       \
+    for (int i = 0; i < (count); i++) {                                                            \
+        (children)[i].state = child_seed((job)->state, i);                                         \
+        SPAWN(tree, i, &(children)[i]);                                                            \
+    }                                                                                              \
+    END_JOIN(tree, count);                                                                         \
+    (job)->tally = gather(0, children, count)
 
 /* A binomial tree with 0.996 children a node on average: most subtrees are one leaf, and a few
  * hold nearly all the work. The answer is the number of leaves. */
@@ -95,15 +100,21 @@ static void tree(void *arg)
 {
     struct job *job = (struct job *)arg;
     struct job children[CHILDREN];
-    if (job->state < UINT64_MAX / 1000 * 996 / CHILDREN)
-        branch(job, children, CHILDREN);
-    else
+    if (job->state < UINT64_MAX / 1000 * 996 / CHILDREN) {
+        BRANCH(job, children, CHILDREN);
+    } else {
         job->tally = gather(1, job, 0);
+    }
+}
+
+static void tree_root(struct job *job)
+{
+    static struct job children[ROOT_CHILDREN];
+    BRANCH(job, children, ROOT_CHILDREN);
 }
 
 static struct tally run_workload(enum workload workload)
 {
-    static struct job root_children[ROOT_CHILDREN];
     struct job root = {0, {0, 0}};
     switch (workload) {
     case FIB:
@@ -114,7 +125,7 @@ static struct tally run_workload(enum workload workload)
         queens(&root);
         break;
     case TREE:
-        branch(&root, root_children, ROOT_CHILDREN);
+        tree_root(&root);
         break;
     }
     return root.tally;

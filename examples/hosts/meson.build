@@ -1,5 +1,5 @@
 # tests/hosts runs these on three hosts.
-host_examples = [claim_examples['invade'], claim_examples['two_tasks'], claim_examples['cg_malleable'], view_examples]
+host_examples = [claim_examples['invade'], claim_examples['two_tasks'], claim_examples['cg_malleable'], claim_examples['tree_search'], view_examples]
 
 # hypre has no pkg-config file, and its headers expect their own folder on the path.
 hypre_library = cc.find_library('HYPRE', required: false)

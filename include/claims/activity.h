@@ -31,6 +31,12 @@ CLAIM_API bool claim_has_failed(void);
 /** Start an activity at this place. Any idle core of the place may take it at once. */
 CLAIM_API void claim_async(claim_fn *fn, void *arg, size_t size);
 
+/**
+ * Start an activity that any place of this claim may take, on any host. It moves when another place
+ * is idle, or when this one leaves. One that passes a pointer stays in this process.
+ */
+CLAIM_API void claim_async_anywhere(claim_fn *fn, const void *arg, size_t size);
+
 /** Start an activity at another place of this claim. */
 CLAIM_API void claim_at_async(claim_place place, claim_fn *fn, const void *arg, size_t size);
 
@@ -42,8 +48,9 @@ CLAIM_API void claim_at_async(claim_place place, claim_fn *fn, const void *arg, 
 CLAIM_API claim_status claim_at(claim_place place, claim_fn *fn, void *arg, size_t size);
 
 /**
- * In a long activity: give the core up if it has been recalled, and go on when the place has one
- * to spare. Costs a few nanoseconds otherwise.
+ * In a long activity: give the core up if it has been recalled, or if something has arrived that no
+ * other core of the place takes, and go on when there is one again. Costs a few nanoseconds
+ * otherwise.
  */
 CLAIM_API void claim_yield(void);
 
@@ -75,6 +82,44 @@ CLAIM_API claim_status claim_reduce(size_t begin, size_t end, const claim_reduct
 CLAIM_API claim_status claim_sum(size_t begin, size_t end,
                                  double (*body)(size_t begin, size_t end, void *arg), void *arg,
                                  double *sum);
+
+/**
+ * A set of events, numbered from 0. An event is posted once, and stays posted. What the poster
+ * wrote before is visible to those in its process that waited. They work from any place and host.
+ */
+typedef struct {
+    uint64_t id;
+} claim_events;
+
+/** One event, as in `(claim_event){set, 7}`. */
+typedef struct claim_event {
+    claim_events set;
+    size_t index;
+} claim_event;
+
+/** Make @p count events, of 8 bytes each. They belong to no claim, and live until destroyed. */
+CLAIM_API claim_status claim_events_create(size_t count, claim_events *out);
+
+/** Whatever still waits for one of them fails. */
+CLAIM_API claim_status claim_events_destroy(claim_events events);
+
+/** For an activity. It does not wait. A second post of one event fails the enclosing finish. */
+CLAIM_API void claim_event_post(claim_event event);
+
+/**
+ * For an activity or a team member: wait until the event is posted.
+ * @retval CLAIM_INVALID  There is no such event, or it was destroyed meanwhile; or the program is
+ *                        one process, and none of its activities can go on to post it.
+ */
+CLAIM_API claim_status claim_event_wait(claim_event event);
+
+/**
+ * Start an activity at this place once all @p count events are posted. It holds no thread until
+ * then, and the enclosing finish waits for it. If a wait for one of them would fail, the activity
+ * never starts, and the finish gets that failure.
+ */
+CLAIM_API void claim_async_after(const claim_event *events, size_t count, claim_fn *fn,
+                                 const void *arg, size_t size);
 
 /** Deep copies, for closures that point to linked data. */
 typedef struct claim_serializer {

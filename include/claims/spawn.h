@@ -167,7 +167,7 @@ CLAIM_PRIVATE_INLINE bool claim_private_take_back(claim_task *task)
     }
 
 #define CLAIM_PRIVATE_PARAMETER(type, name) __typeof__(type) name
-#define CLAIM_PRIVATE_FIELD(type, name) __typeof__(type) name;
+#define CLAIM_PRIVATE_FIELD(type, name) CLAIM_PRIVATE_PARAMETER(type, name);
 #define CLAIM_PRIVATE_KEEP(type, name) task->name = name;
 #define CLAIM_PRIVATE_PASS(type, name) task->name
 
@@ -237,7 +237,7 @@ template <class Function, class... Arguments> class task : claim_task
     using stored_type = std::conditional_t<std::is_void_v<result_type>, char, result_type>;
 
     /* Built only if the call is made elsewhere. */
-    union outcome {
+    union task_outcome {
         outcome()
         {
         } // NOLINT(modernize-use-equals-default): it would be deleted
@@ -311,7 +311,7 @@ template <class Function, class... Arguments> class task : claim_task
 
     Function function_;
     std::tuple<Arguments...> arguments_;
-    outcome outcome_;
+    task_outcome outcome_;
     bool synced_ = false;
     bool threw_;
 };

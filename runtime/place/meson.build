@@ -1,9 +1,12 @@
 library_sources += files(
   'ancestry.c',
+  'anywhere.c',
   'at.c',
   'elastic.c',
+  'event.c',
   'external_thread.c',
   'idle_lending.c',
+  'lifeline.c',
   'loan.c',
   'local_claim.c',
   'offered_cores.c',
@@ -11,5 +14,6 @@ library_sources += files(
   'region.c',
   'remote_spawn.c',
   'send.c',
+  'standstill.c',
   'visit.c',
 )

@@ -49,6 +49,8 @@ claim_status place_create(struct local_claim *local, const struct machine *machi
         recycle_give(&places, place);
         return status;
     }
+    atomic_store(&place->lifelines.version, 0);
+    atomic_store(&place->scheduler.unasked, 0);
     atomic_store(&place->claim, local);
     atomic_store(&place->scheduler.owner, local);
     atomic_store(&place->id, id);

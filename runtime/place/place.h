@@ -8,6 +8,20 @@
 #include "runtime/schedule/place_scheduler.h"
 #include "runtime/schedule/wait_queue.h"
 
+enum { MOST_LIFELINES = 32 };
+
+/* See lifeline.h. Bit k of a mask stands for neighbours[k]. The mask of those that have sent work,
+ * and have not been asked since, is the scheduler's `unasked`, which idle workers poll. */
+struct lifelines {
+    _Atomic uint32_t hungry;
+    _Atomic uint32_t remote;  /* on other hosts */
+    _Atomic uint64_t version; /* of the local claim, when the neighbours were listed; or 0 */
+
+    pthread_mutex_t lock;                        /* for listing them */
+    uint32_t requested;                          /* have ever asked; under the lock */
+    _Atomic uint64_t neighbours[MOST_LIFELINES]; /* place ids, or 0 */
+};
+
 struct place {
     struct place_scheduler scheduler; /* first: see scheduler_of() */
 
@@ -21,6 +35,8 @@ struct place {
      * none: no place closes while it holds the local claim's turn. */
     _Alignas(CACHE_LINE) _Atomic uint64_t entries;
     struct wait_queue emptied;
+
+    _Alignas(CACHE_LINE) struct lifelines lifelines;
 };
 
 claim_status place_create(struct local_claim *local, const struct machine *machine, unsigned tile,

@@ -35,6 +35,7 @@ struct remote_spawn {
     struct spawn_release release;
     struct scope_address finish; /* for a hop; otherwise its scope is NULL */
     struct destination to;
+    claim_place fallback; /* or id 0 */
     uint64_t fn, unpack, free_object;
     bool urgent;
     struct ancestry ancestry;
@@ -182,6 +183,19 @@ static claim_status unwrap(struct packet *packet, struct place *place, struct cl
     return CLAIM_OK;
 }
 
+/* For a message whose place has left. It takes over the caller's count of `parent`. */
+static void send_to_fallback(struct scope *parent, const struct remote_spawn *spawn,
+                             struct closure_message *copy)
+{
+    const struct destination to = {spawn->fallback, spawn->to.claim_id, ENTER_PLACE};
+    const claim_status status = remote_send_hop(
+        parent, to, (claim_place){0}, &(struct closure){copy->fn, copy->bytes, copy->size, NULL});
+    if (status != CLAIM_OK)
+        scope_fail(parent, status, claim_error());
+    free(copy);
+    scope_leave(parent);
+}
+
 /* On success the sender is released, now or by the proxy. */
 static claim_status start(unsigned sender, const struct remote_spawn *spawn,
                           struct closure_message *copy)
@@ -198,13 +212,29 @@ static claim_status start(unsigned sender, const struct remote_spawn *spawn,
         proxy->copy = copy->kept ? copy : NULL;
         parent = &proxy->top.scope;
     }
-    closure_message_adopt(copy, parent, spawn->finish.scope != NULL);
-    copy->message.urgent = spawn->urgent;
-    borrow_cores(copy, &spawn->ancestry);
-    scheduler_enqueue(&copy->message);
+    if (copy->message.place != NULL) {
+        closure_message_adopt(copy, parent, spawn->finish.scope != NULL);
+        copy->message.urgent = spawn->urgent;
+        borrow_cores(copy, &spawn->ancestry);
+        scheduler_enqueue(&copy->message);
+    } else {
+        send_to_fallback(parent, spawn, copy);
+    }
     if (joined)
         send_release(sender, spawn->release, CLAIM_OK, (struct payload){0});
     return CLAIM_OK;
+}
+
+/* Gives NULL if the activity must go on to another host. */
+static claim_status enter_or_fall_back(const struct remote_spawn *spawn, struct place **out)
+{
+    const claim_status status = enter(spawn->to, out);
+    if (status == CLAIM_OK || spawn->fallback.id == 0)
+        return status;
+    *out = NULL;
+    return handle_host(spawn->fallback.id) == host_self()
+               ? place_enter_from(spawn->to.claim_id, spawn->fallback, out)
+               : CLAIM_OK;
 }
 
 static void on_spawn(struct packet *packet)
@@ -212,12 +242,12 @@ static void on_spawn(struct packet *packet)
     const struct remote_spawn *spawn = packet->head;
     struct place *place = NULL;
     struct closure_message *copy = NULL;
-    claim_status status = enter(spawn->to, &place);
+    claim_status status = enter_or_fall_back(spawn, &place);
     if (status == CLAIM_OK) {
         status = unwrap(packet, place, &copy);
         if (status == CLAIM_OK)
             status = start(packet->from, spawn, copy);
-        if (status != CLAIM_OK)
+        if (status != CLAIM_OK && place != NULL)
             place_exit(place);
     }
     if (status != CLAIM_OK) {
@@ -262,7 +292,7 @@ static struct scope_address address_of(struct scope *scope)
     return (struct scope_address){scope, host_self()};
 }
 
-static claim_status send_spawn(struct scope *scope, struct destination to,
+static claim_status send_spawn(struct scope *scope, struct destination to, claim_place fallback,
                                const struct closure *closure, void *result, bool waits)
 {
     if (handle_host(to.place.id) >= host_count())
@@ -281,6 +311,7 @@ static claim_status send_spawn(struct scope *scope, struct destination to,
     spawn.release = (struct spawn_release){scope, closure->size > 0 ? result : NULL, CLAIM_OK};
     spawn.finish = hop ? address_of(scope) : (struct scope_address){0};
     spawn.to = to;
+    spawn.fallback = fallback;
     spawn.urgent = message_count_in(scope) || to.entry == ENTER_HELD;
     link_send(handle_host(to.place.id), on_spawn, &spawn, size, body);
     return CLAIM_OK;
@@ -292,7 +323,7 @@ claim_status remote_call(struct destination to, const struct closure *closure, v
     struct scope *finish = self != NULL ? finish_open(self) : NULL;
     if (finish == NULL)
         return CLAIM_NO_MEMORY;
-    finish_report(send_spawn(finish, to, closure, result, true));
+    finish_report(send_spawn(finish, to, (claim_place){0}, closure, result, true));
     return finish_close(self, finish);
 }
 
@@ -300,10 +331,17 @@ claim_status remote_send(struct destination to, const struct closure *closure)
 {
     link_await_room();
     struct scope *scope = message_parent(this_worker);
-    return scope != NULL ? send_spawn(scope, to, closure, NULL, false) : CLAIM_NO_MEMORY;
+    return scope != NULL ? send_spawn(scope, to, (claim_place){0}, closure, NULL, false)
+                         : CLAIM_NO_MEMORY;
+}
+
+claim_status remote_send_hop(struct scope *parent, struct destination to, claim_place fallback,
+                             const struct closure *closure)
+{
+    return send_spawn(parent, to, fallback, closure, NULL, false);
 }
 
 void remote_start(struct scope *finish, struct destination to, const struct closure *closure)
 {
-    finish_report(send_spawn(finish, to, closure, NULL, true));
+    finish_report(send_spawn(finish, to, (claim_place){0}, closure, NULL, true));
 }

@@ -19,6 +19,11 @@ struct destination {
 claim_status remote_call(struct destination to, const struct closure *closure, void *result);
 claim_status remote_send(struct destination to, const struct closure *closure);
 
+/* A hop with a flat closure, counted by `parent`. If its place has left, it goes on to `fallback`.
+ */
+claim_status remote_send_hop(struct scope *parent, struct destination to, claim_place fallback,
+                             const struct closure *closure);
+
 /* For a flat closure whose bytes stay until the caller has closed `finish`. */
 void remote_start(struct scope *finish, struct destination to, const struct closure *closure);
 

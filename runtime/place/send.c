@@ -122,13 +122,18 @@ void closure_message_adopt(struct closure_message *copy, struct scope *parent, b
     copy->message.scope.ended = hop ? hop_ended : message_ended;
 }
 
+struct scope *message_parent_in(struct scope *scope)
+{
+    return scope->ended == hop_ended ? scope->parent : scope;
+}
+
 struct scope *message_parent(const struct worker *self)
 {
     if (self->refused_finishes > 0) {
         error_record("there is no memory for a finish");
         return NULL;
     }
-    return self->scope->ended == hop_ended ? self->scope->parent : self->scope;
+    return message_parent_in(self->scope);
 }
 
 bool message_count_in(struct scope *parent)
@@ -150,6 +155,16 @@ static void address(struct closure_message *copy, struct scope *parent, bool hop
         place_hold(lender);
         message_borrow(copy, lender);
     }
+}
+
+struct message *message_prepare_hop(struct scope *parent, struct place *place,
+                                    const struct closure *closure)
+{
+    struct closure_message *copy = wrap(place, closure, NULL);
+    if (copy == NULL)
+        return NULL;
+    address(copy, parent, true, NULL);
+    return &copy->message;
 }
 
 claim_status message_send(struct place *place, const struct closure *closure)

@@ -46,6 +46,14 @@ void closure_message_adopt(struct closure_message *copy, struct scope *parent, b
 /* The scope that counts what the running activity sends; NULL, with the cause, if it has none. */
 struct scope *message_parent(const struct worker *self);
 
+/* The same for an activity that runs in `scope`. */
+struct scope *message_parent_in(struct scope *scope);
+
+/* A hop with a flat closure, counted by `parent`, for the caller to enqueue with an entry to the
+ * place. NULL, with the cause, if there is no memory. */
+struct message *message_prepare_hop(struct scope *parent, struct place *place,
+                                    const struct closure *closure);
+
 /* Add a count for a message. True if it is one of few, and so urgent. */
 bool message_count_in(struct scope *parent);
 

@@ -39,30 +39,28 @@ static bool bulk_is_due(struct place_scheduler *scheduler, int64_t now)
 
 enum successor { NOBODY, SPARE_THREAD, READY_WORKER };
 
-static enum successor choose_successor(struct worker *self, int64_t now)
+/* Under the lock. */
+static enum successor choose_successor(const struct worker *self, int64_t now)
 {
     struct place_scheduler *scheduler = self->scheduler;
-    pthread_mutex_lock(&scheduler->lock);
-    enum successor next = NOBODY;
     if (atomic_load(&self->slot->holder) != self || scheduler->reserved_by != NULL)
-        next = NOBODY;
-    else if (core_slot_has_member(self->slot))
-        next = SPARE_THREAD;
-    else if (scheduler->vacant_count + scheduler->searching_count > 0)
-        next = NOBODY;
-    else if (!STAILQ_EMPTY(&scheduler->urgent) || bulk_is_due(scheduler, now))
-        next = SPARE_THREAD;
-    else if (!STAILQ_EMPTY(&scheduler->ready))
-        next = READY_WORKER;
-    scheduler_unlock(scheduler);
-    return next;
+        return NOBODY;
+    if (core_slot_has_member(self->slot))
+        return SPARE_THREAD;
+    if (scheduler->vacant_count + scheduler->searching_count > 0)
+        return NOBODY;
+    if (!STAILQ_EMPTY(&scheduler->urgent) || bulk_is_due(scheduler, now))
+        return SPARE_THREAD;
+    return STAILQ_EMPTY(&scheduler->ready) ? NOBODY : READY_WORKER;
 }
 
 /* True if the worker was away, and has a slot again. */
 static bool give_way(struct worker *self, int64_t now)
 {
     struct place_scheduler *scheduler = self->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
     const enum successor next = choose_successor(self, now);
+    scheduler_unlock(scheduler);
     if (next == NOBODY || core_slot_ensure_spare(self->slot) != CLAIM_OK)
         return false;
     if (next == SPARE_THREAD)
@@ -86,7 +84,7 @@ void worker_consider_arrivals(struct worker *self)
     const int64_t now = clock_now_ns();
     const bool pressing = is_pressing(self);
     if (now < (pressing ? self->protected_until : self->slice_end)) {
-        if (now - self->last_look < AWAITED_WORK_SPIN_NS * 2)
+        if (now - self->last_look < AWAITED_WORK_SPIN_NS)
             self->skipped_boundaries = SKIPPED_BOUNDARIES;
         self->last_look = now;
         return;

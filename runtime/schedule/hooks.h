@@ -22,6 +22,9 @@ struct schedule_hooks {
     bool (*check_notices)(struct core_slot *slot);
     void (*await_slot)(struct core_slot *slot, struct worker *self);
 
+    /* See runtime/place/anywhere.h. */
+    void (*ask_for_work)(struct place *place);
+
     /* See runtime/deadlock.h. */
     void (*add_dependents)(struct wait_graph *graph, uint64_t thread);
 };

@@ -37,6 +37,7 @@ struct place_scheduler {
     _Atomic unsigned displaced;                    /* workers that have given way here */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t queued; /* polled by idle workers */
+    _Atomic uint32_t unasked; /* nonzero if they should call the hook `ask_for_work` */
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     LIST_HEAD(, core_slot) vacant;

@@ -48,12 +48,12 @@ enum {
      * core from an external thread each time. */
     REGION_POLL_NS = 10000000,
 
-    /* A loop's chunk on a lone core, which only an interrupt waits for: at least two ticks of the
-     * coarse clock, and too short for a person to notice. */
-    LONE_CHUNK_NS = 20000000,
-
     /* A thread joins the wait graph after this long, so that ordinary waits never pay for it. */
     LONG_WAIT_NS = 20000000,
+
+    /* While there are events, how often to look whether every activity waits. It only delays an
+     * error. */
+    STANDSTILL_POLL_NS = 50000000,
 
     /* A claim lends its cores after being idle this long. That is well above the gaps in its own
      * work, which a loan would delay. */

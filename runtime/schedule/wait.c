@@ -39,6 +39,9 @@ static bool keep_spinning(struct worker *self, struct spin_state *spin, enum ste
 {
     if (found != FOUND_AND_RAN)
         deque_make_fenced(&self->deque);
+    if (found == FOUND_NOTHING && spin->polls % POLLS_PER_CLOCK == 0 &&
+        atomic_load(&self->scheduler->unasked) != 0)
+        schedule_hooks->ask_for_work(self->scheduler->place);
     if (found != FOUND_AND_RAN && found > spin->most_pressing)
         spin->most_pressing = found;
     /* Packets that keep coming must not keep the slot from work that is waiting for it. */
@@ -112,9 +115,12 @@ static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg,
     const bool over = is_over(arg);
     if (over)
         worker_wake(self);
+    else if (!self->in_wait_queue)
+        worker_set_rest(self, REST_BLOCKED);
     lease_flush(); /* we may just have given our core back */
     wait_record_sleep(wait, &self->state, WORKER_SUSPENDED);
     worker_await_release(self);
+    worker_set_rest(self, REST_NONE);
     self->slice_end = clock_now_ns() + TIME_SLICE_NS;
     if (place != NULL)
         atomic_fetch_sub(&scheduler_of(place)->blocked, 1);
@@ -198,7 +204,9 @@ void worker_serve(struct worker *self, const sigset_t *signals)
     self->slot = NULL;
     self->next_victim = slot->core;
     for (bool stays = true; stays;) {
+        worker_set_rest(self, REST_UNUSED);
         sleep_as_spare(self, slot);
+        worker_set_rest(self, REST_NONE);
         sigset_t blocked;
         pthread_sigmask(SIG_SETMASK, signals, &blocked);
         work_until_idle(self);
@@ -219,4 +227,5 @@ void worker_serve(struct worker *self, const sigset_t *signals)
         if (sees_off)
             lease_see_off(slot->core);
     }
+    worker_set_rest(self, REST_UNUSED);
 }

@@ -56,10 +56,13 @@ void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, bool (*is_over)
         return;
     struct queued_waiter waiter = {.worker = this_worker, .key = key};
     link_waiter(queue, &waiter);
-    if (waiter.worker == &no_worker)
+    if (waiter.worker == &no_worker) {
         wait_without_worker(&waiter, is_over, arg);
-    else
+    } else {
+        waiter.worker->in_wait_queue = true;
         worker_wait(waiter.worker, is_over, arg, NULL);
+        waiter.worker->in_wait_queue = false;
+    }
     unlink_waiter(queue, &waiter);
 }
 

@@ -34,6 +34,7 @@ static void worker_recycle(void *arg)
         return;
     if (this_worker == worker)
         this_worker = &no_worker;
+    worker_set_rest(worker, REST_UNUSED);
     recycle_give(&workers, worker);
 }
 
@@ -63,6 +64,19 @@ void worker_mend_pins(void)
     }
 }
 
+uint64_t workers_count_rests(void)
+{
+    uint64_t sum = 1;
+    for (struct worker *worker = atomic_load(&newest); worker != NULL; worker = worker->older) {
+        const bool suspended = atomic_load(&worker->state) == WORKER_SUSPENDED;
+        const uint64_t rests = atomic_load(&worker->rests);
+        if (rests % REST_KINDS != (suspended ? REST_BLOCKED : REST_UNUSED))
+            return 0;
+        sum += rests;
+    }
+    return sum;
+}
+
 static void create_exit_key(void)
 {
     has_exit_key = pthread_key_create(&exit_key, worker_recycle) == 0;
@@ -89,6 +103,7 @@ static struct worker *worker_create(pthread_t thread)
     }
     atomic_store(&worker->notices, &never_set);
     deque_interrupt_push(&worker->deque);
+    worker_set_rest(worker, REST_NONE);
     worker->thread = thread;
     return worker;
 }

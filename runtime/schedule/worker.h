@@ -19,6 +19,14 @@ enum worker_state {
     WORKER_READY,     /* waits for a slot */
 };
 
+/* What a search for a standstill must know of a thread. */
+enum worker_rest {
+    REST_NONE,    /* it runs, or may go on by itself */
+    REST_BLOCKED, /* suspended until another activity does something */
+    REST_UNUSED,  /* a spare or pooled thread, or none */
+    REST_KINDS,
+};
+
 struct worker {
     struct deque deque;
 
@@ -49,6 +57,9 @@ struct worker {
     int64_t last_look;
     unsigned skipped_boundaries;
     bool displaced; /* it is ready because it gave way */
+
+    bool in_wait_queue;     /* so a thread that is no worker may end its wait */
+    _Atomic uint64_t rests; /* REST_KINDS times the number of changes, plus the present kind */
 
     /* Written by the thread, or for it while it is WORKER_READY. */
     _Alignas(CACHE_LINE) _Atomic uint32_t state;
@@ -95,6 +106,14 @@ void worker_pin_to_many(struct worker *worker, const unsigned *cores, size_t cou
 void worker_unpin(struct worker *worker);
 /* See affinity_set_mender(). */
 void worker_mend_pins(void);
+
+static inline void worker_set_rest(struct worker *self, enum worker_rest kind)
+{
+    atomic_store(&self->rests, (atomic_load(&self->rests) / REST_KINDS + 1) * REST_KINDS + kind);
+}
+
+/* 0 if any worker is not at rest. Otherwise a number that grows whenever one has not been. */
+uint64_t workers_count_rests(void);
 
 void worker_forget_slot(struct worker *self);
 

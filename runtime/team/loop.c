@@ -1,4 +1,8 @@
-/* Parallel loops and reductions on one place. */
+/* Parallel loops on one place.
+ *
+ * A thread remembers how long each of its loops took last time. One that proved too short to share
+ * is run by its caller alone, and one of a few chunks is cut evenly, with no clock. The rest are
+ * timed chunk by chunk. */
 #include "runtime/team/loop.h"
 
 #include "base/interrupt.h"
@@ -8,17 +12,31 @@
 #include "runtime/schedule/timing.h"
 
 #include <claims/activity.h>
-#include <stdlib.h>
 
-enum { CHUNK_GROWTH = 8, LONE_CHUNK_GROWTH = 32, LEAST_CHUNKS_PER_SLOT = 4 };
+enum { CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SLOT = 4 };
 
-enum { FEW_PIECES = 128, MOST_PIECES = 1024, PIECE_INDICES = 256, STACK_PARTIAL_BYTES = 128 };
+enum { HISTORY_BITS = 5, UNTIMED_RUNS = 15, MOST_DISTRUST = 4096, CAUTIOUS_RUNS = 64 };
+
+/* What a thread has seen of the loops with one body. */
+struct loop_history {
+    uintptr_t key;
+    size_t size;       /* of the last that was timed; it says nothing about much larger ones */
+    int64_t took_ns;   /* from its start to its end */
+    bool was_unshared; /* so that was the time of its work */
+    unsigned untimed;  /* runs until the next is timed */
+    /* Each time that a loop runs unshared and is not short, twice as many are shared before the
+     * next attempt. So a body that is light in some loops and heavy in others loses little. */
+    unsigned distrust, must_share;
+    unsigned must_time; /* runs, after one that was cut evenly proved long */
+};
+
+static thread_local struct loop_history histories[1 << HISTORY_BITS];
 
 struct parallel_loop {
-    void (*body)(size_t begin, size_t end, void *arg);
+    loop_body *body;
     void *arg;
-    bool interruptible;
     size_t largest_chunk;
+    bool alone, interruptible;
     _Atomic size_t chunk; /* what a new range starts with; written only when off by a factor of 2 */
 };
 
@@ -39,26 +57,20 @@ static size_t next_chunk(struct parallel_loop *loop, size_t chunk, size_t done, 
     return chunk;
 }
 
-static bool loop_must_stop(const struct parallel_loop *loop)
-{
-    if (LIKELY(!is_interrupted()) || !loop->interruptible)
-        return false;
-    finish_report(FAIL_INTERRUPTED("a loop"));
-    return true;
-}
-
 static void run_range(void *arg)
 {
     struct loop_range *range = arg;
     struct parallel_loop *loop = range->loop;
     struct worker *self = this_worker;
     size_t chunk = atomic_load_explicit(&loop->chunk, memory_order_relaxed);
-    for (int64_t began = 0; range->begin < range->end; worker_yield(self)) {
-        if (loop_must_stop(loop))
+    for (int64_t began = 0; range->begin < range->end; worker_pass_boundary(self)) {
+        if (UNLIKELY(is_interrupted()) && loop->interruptible) {
+            finish_report(FAIL_INTERRUPTED("a loop"));
             return;
+        }
         /* Thieves cannot ask for more while a chunk runs. So split all the way once they have taken
          * what we had, and whenever a single index may take long. */
-        if (chunk == 1 || deque_size(&self->deque) <= 0) {
+        if (!loop->alone && (chunk == 1 || deque_size(&self->deque) <= 0)) {
             while (range->end - range->begin > chunk) {
                 struct loop_range upper = *range;
                 upper.begin = range->end -= (range->end - range->begin) / 2;
@@ -81,36 +93,23 @@ static void run_range(void *arg)
     }
 }
 
-static bool is_alone_for_good(const struct worker *self)
+/* It carries all that a thief needs, which saves that one a cache miss. */
+struct even_range {
+    loop_body *body;
+    void *arg;
+    size_t begin, end;
+    unsigned shares;
+    bool interruptible;
+};
+
+bool loop_is_alone_for_good(const struct worker *self)
 {
     const struct local_claim *local = atomic_load(&worker_place(self)->claim);
     return atomic_load(&self->scheduler->slot_count) == 1 &&
            atomic_load(&local->elasticity) == PLAIN;
 }
 
-/* With no thief and no recall to expect, chunks only give an interrupt its chance. So they are
- * long, and the cheap clock is good enough to size them. */
-static void run_alone(void *arg)
-{
-    struct loop_range *range = arg;
-    const struct parallel_loop *loop = range->loop;
-    int64_t began = clock_coarse_ns();
-    for (size_t chunk = 1; !loop_must_stop(loop);) {
-        const size_t left = range->end - range->begin;
-        loop->body(range->begin, range->begin + (left < chunk ? left : chunk), loop->arg);
-        if (left <= chunk)
-            return;
-        range->begin += chunk;
-        const int64_t now = clock_coarse_ns();
-        if (now == began)
-            chunk = chunk < left / LONE_CHUNK_GROWTH ? chunk * LONE_CHUNK_GROWTH : left;
-        else if (now - began > LONE_CHUNK_NS)
-            chunk = chunk / 2 + chunk % 2;
-        began = now;
-    }
-}
-
-static claim_status run_as_finish(struct worker *self, claim_fn *fn, void *arg)
+claim_status loop_run_as_finish(struct worker *self, claim_fn *fn, void *arg)
 {
     struct scope *finish = finish_open(self);
     if (finish == NULL)
@@ -119,189 +118,149 @@ static claim_status run_as_finish(struct worker *self, claim_fn *fn, void *arg)
     return finish_close(self, finish);
 }
 
-static claim_status run_loop(size_t begin, size_t end,
-                             void (*body)(size_t begin, size_t end, void *arg), void *arg,
-                             bool interruptible)
+static size_t slots_of(const struct worker *self)
+{
+    const size_t slots = atomic_load(&self->scheduler->slot_count);
+    return slots > 0 ? slots : 1;
+}
+
+static claim_status run_timed(struct worker *self, const struct even_range *whole)
+{
+    const size_t most = (whole->end - whole->begin) / (LEAST_CHUNKS_PER_SLOT * slots_of(self) + 1);
+    struct parallel_loop loop = {
+        whole->body, whole->arg, most + 1, loop_is_alone_for_good(self), whole->interruptible, 1};
+    return loop_run_as_finish(self, run_range,
+                              &(struct loop_range){&loop, whole->begin, whole->end});
+}
+
+/* In three pieces, of which the first is small. The coarse clock costs next to nothing, and if it
+ * ticks the loop may be long after all. Then the rest is shared, and stays in the range. */
+static void run_unshared(void *arg)
+{
+    struct even_range *range = arg;
+    size_t piece = (range->end - range->begin) / CHUNK_GROWTH / CHUNK_GROWTH + 1;
+    const int64_t began = clock_coarse_ns();
+    do {
+        const size_t begin = range->begin;
+        range->begin = range->end - begin > piece ? begin + piece : range->end;
+        range->body(begin, range->begin, range->arg);
+        piece *= CHUNK_GROWTH;
+    } while (range->begin < range->end && clock_coarse_ns() == began);
+    if (range->begin < range->end) {
+        worker_pass_boundary(this_worker);
+        finish_report(run_timed(this_worker, range));
+    }
+}
+
+static void run_shares(void *arg)
+{
+    struct even_range range = *(const struct even_range *)arg;
+    while (range.shares > 1) {
+        struct even_range upper = range;
+        upper.shares = range.shares / 2;
+        upper.begin = range.end - (range.end - range.begin) / range.shares * upper.shares;
+        range.end = upper.begin;
+        range.shares -= upper.shares;
+        claim_async(run_shares, &upper, sizeof upper);
+    }
+    run_unshared(&range);
+}
+
+static struct loop_history *history_of(uintptr_t key)
+{
+    struct loop_history *history =
+        &histories[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HISTORY_BITS)];
+    if (history->key != key)
+        *history = (struct loop_history){.key = key};
+    return history;
+}
+
+enum loop_plan { PLAN_UNSHARED, PLAN_EVEN, PLAN_TIMED };
+
+static enum loop_plan plan_for(struct loop_history *history, size_t size)
+{
+    if (size - size / 4 > history->size)
+        return PLAN_TIMED;
+    if (history->must_time > 0) {
+        history->must_time--;
+        return PLAN_TIMED;
+    }
+    /* A shared loop's time includes the cost of sharing, so a short one may hide behind it. */
+    const int64_t limit = history->was_unshared ? SHORT_LOOP_NS : (int64_t)4 * SHORT_LOOP_NS;
+    if (history->must_share == 0 && history->took_ns < limit)
+        return PLAN_UNSHARED;
+    history->must_share -= history->must_share > 0;
+    return history->took_ns / 2 < CHUNK_NS ? PLAN_EVEN : PLAN_TIMED;
+}
+
+static void remember(struct loop_history *history, enum loop_plan plan, size_t size,
+                     int64_t took_ns)
+{
+    const bool misjudged = plan == PLAN_UNSHARED && took_ns >= SHORT_LOOP_NS;
+    if (misjudged) {
+        history->must_share = history->distrust;
+        history->distrust =
+            history->distrust < MOST_DISTRUST ? 2 * history->distrust + 1 : history->distrust;
+    } else if (plan == PLAN_UNSHARED && history->distrust > 0) {
+        history->distrust--;
+    }
+    if (plan == PLAN_EVEN && took_ns >= TIME_SLICE_NS)
+        history->must_time = CAUTIOUS_RUNS;
+    history->size = size;
+    history->took_ns = took_ns;
+    history->was_unshared = plan == PLAN_UNSHARED;
+    history->untimed = plan == PLAN_UNSHARED && history->distrust == 0 ? UNTIMED_RUNS : 0;
+}
+
+claim_status loop_run(struct worker *self, const struct loop_spec *spec)
+{
+    if (UNLIKELY(is_interrupted()) && spec->interruptible)
+        return FAIL_INTERRUPTED("a loop");
+    worker_pass_boundary(self);
+    struct even_range range = {spec->body, spec->arg, spec->begin,
+                               spec->end,  1,         spec->interruptible};
+    struct loop_history *history = history_of(spec->key);
+    const enum loop_plan plan = plan_for(history, spec->size);
+    if (plan == PLAN_UNSHARED && history->untimed > 0) {
+        history->untimed--;
+        const claim_status status = loop_run_as_finish(self, run_unshared, &range);
+        if (range.begin < range.end)
+            history->untimed = 0;
+        return status;
+    }
+    const size_t count = range.end - range.begin;
+    range.shares = (unsigned)(slots_of(self) < count ? slots_of(self) : count);
+    const int64_t began = clock_now_ns();
+    const claim_status status =
+        plan == PLAN_TIMED
+            ? run_timed(self, &range)
+            : loop_run_as_finish(self, plan == PLAN_EVEN ? run_shares : run_unshared, &range);
+    /* One that failed may have ended early. An inner loop may have taken the entry. */
+    if (status == CLAIM_OK)
+        remember(history_of(spec->key), plan, spec->size, clock_now_ns() - began);
+    return status;
+}
+
+static claim_status run_for(size_t begin, size_t end, loop_body *body, void *arg,
+                            bool interruptible)
 {
     struct worker *self = activity_worker("claim_for");
     if (self == NULL)
         return CLAIM_INVALID;
     if (body == NULL)
         return FAIL(CLAIM_INVALID, "claim_for was given no body");
-    if (begin >= end)
-        return CLAIM_OK;
-    const size_t slots = atomic_load(&self->scheduler->slot_count);
-    struct parallel_loop loop = {body, arg, interruptible,
-                                 (end - begin) / (LEAST_CHUNKS_PER_SLOT * slots + 1) + 1, 1};
-    struct loop_range range = {&loop, begin, end};
-    return run_as_finish(self, is_alone_for_good(self) ? run_alone : run_range, &range);
+    const struct loop_spec spec = {body,       arg, begin, end, interruptible, (uintptr_t)body,
+                                   end - begin};
+    return begin < end ? loop_run(self, &spec) : CLAIM_OK;
 }
 
 claim_status claim_for(size_t begin, size_t end, void (*body)(size_t begin, size_t end, void *arg),
                        void *arg)
 {
-    return run_loop(begin, end, body, arg, true);
+    return run_for(begin, end, body, arg, true);
 }
 
-claim_status loop_run_to_end(size_t begin, size_t end,
-                             void (*body)(size_t begin, size_t end, void *arg), void *arg)
+claim_status loop_run_to_end(size_t begin, size_t end, loop_body *body, void *arg)
 {
-    return run_loop(begin, end, body, arg, false);
-}
-
-struct reduce {
-    const claim_reduction *reduction;
-    const void *identity;
-    void *arg;
-    size_t end, grain;
-    int32_t enough_tasks; /* in a deque, for every slot to find one */
-};
-
-struct subtree {
-    const struct reduce *reduce;
-    size_t begin, pieces;
-    void *partial; /* holds the identity at first */
-};
-
-static void fold(const struct reduce *reduce, size_t begin, size_t pieces, void *partial);
-
-static void run_subtree(void *arg)
-{
-    const struct subtree *subtree = arg;
-    fold(subtree->reduce, subtree->begin, subtree->pieces, subtree->partial);
-}
-
-static void run_both(void *arg)
-{
-    struct subtree *halves = arg;
-    claim_async(run_subtree, &halves[1], 0);
-    run_subtree(&halves[0]);
-}
-
-/* A word that the C library has just copied cannot be loaded without a stall. */
-static void set_to_identity(const struct reduce *reduce, void *partial)
-{
-    if (reduce->reduction->size == sizeof(uint64_t))
-        memcpy(partial, reduce->identity, sizeof(uint64_t));
-    else
-        memcpy(partial, reduce->identity, reduce->reduction->size);
-}
-
-static void fold_halves(const struct reduce *reduce, size_t begin, size_t pieces, void *partial)
-{
-    const claim_reduction *reduction = reduce->reduction;
-    _Alignas(max_align_t) unsigned char small[STACK_PARTIAL_BYTES];
-    void *right = reduction->size <= sizeof small ? small : malloc(reduction->size);
-    if (right == NULL) {
-        finish_report(FAIL_NO_MEMORY("a partial result"));
-        return;
-    }
-    set_to_identity(reduce, right);
-    const size_t left = pieces / 2, middle = begin + left * reduce->grain;
-    if (deque_size(&this_worker->deque) < reduce->enough_tasks) {
-        struct subtree halves[2] = {{reduce, begin, left, partial},
-                                    {reduce, middle, pieces - left, right}};
-        finish_report(run_as_finish(this_worker, run_both, halves));
-    } else {
-        fold(reduce, begin, left, partial);
-        fold(reduce, middle, pieces - left, right);
-    }
-    reduction->combine(partial, right, reduce->arg);
-    if (right != small)
-        free(right);
-}
-
-/* The tree is fixed by the range and the grain, so the result does not depend on which subtrees
- * become activities. */
-static inline void fold(const struct reduce *reduce, size_t begin, size_t pieces, void *partial)
-{
-    if (UNLIKELY(is_interrupted())) {
-        finish_report(FAIL_INTERRUPTED("a reduction"));
-        return;
-    }
-    if (pieces > 1) {
-        fold_halves(reduce, begin, pieces, partial);
-        return;
-    }
-    worker_yield(this_worker);
-    const size_t end = reduce->end - begin > reduce->grain ? begin + reduce->grain : reduce->end;
-    reduce->reduction->body(begin, end, partial, reduce->arg);
-}
-
-/* Few indices may each be heavy; many are likely light, and a piece should outweigh its cost,
- * which grows with the partial result. */
-static size_t default_grain(size_t count, size_t partial_size)
-{
-    size_t pieces = count / (partial_size > PIECE_INDICES ? partial_size : PIECE_INDICES);
-    pieces = pieces < FEW_PIECES ? FEW_PIECES : pieces;
-    pieces = pieces > MOST_PIECES ? MOST_PIECES : pieces;
-    return (count - 1) / pieces + 1;
-}
-
-claim_status claim_reduce(size_t begin, size_t end, const claim_reduction *reduction, void *result,
-                          void *arg)
-{
-    struct worker *self = activity_worker("claim_reduce");
-    if (self == NULL)
-        return CLAIM_INVALID;
-    if (reduction == NULL || reduction->size == 0 || reduction->body == NULL ||
-        reduction->combine == NULL || result == NULL)
-        return FAIL(CLAIM_INVALID, "a reduction needs a size, a body, a combine and a result");
-    if (begin >= end)
-        return CLAIM_OK;
-    void *partial = malloc(reduction->size);
-    if (partial == NULL)
-        return FAIL_NO_MEMORY("a partial result");
-
-    const unsigned slots = atomic_load(&self->scheduler->slot_count);
-    const struct reduce reduce = {
-        .reduction = reduction,
-        .identity = result,
-        .arg = arg,
-        .end = end,
-        .grain =
-            reduction->grain > 0 ? reduction->grain : default_grain(end - begin, reduction->size),
-        .enough_tasks =
-            is_alone_for_good(self) ? 0 : deque_size(&self->deque) + 33 - __builtin_clz(slots | 1),
-    };
-    struct subtree root = {&reduce, begin, (end - begin - 1) / reduce.grain + 1,
-                           memcpy(partial, result, reduction->size)};
-    const claim_status status = run_as_finish(self, run_subtree, &root);
-    if (status == CLAIM_OK)
-        memcpy(result, partial, reduction->size);
-    free(partial);
-    return status;
-}
-
-struct sum {
-    double (*body)(size_t begin, size_t end, void *arg);
-    void *arg;
-};
-
-static void sum_piece(size_t begin, size_t end, void *partial, void *arg)
-{
-    const struct sum *sum = arg;
-    *(double *)partial = sum->body(begin, end, sum->arg);
-}
-
-static void add(void *left, const void *right, void *arg)
-{
-    (void)arg;
-    *(double *)left += *(const double *)right;
-}
-
-claim_status claim_sum(size_t begin, size_t end,
-                       double (*body)(size_t begin, size_t end, void *arg), void *arg, double *sum)
-{
-    static const claim_reduction reduction = {sizeof(double), 0, sum_piece, add};
-    if (activity_worker("claim_sum") == NULL)
-        return CLAIM_INVALID;
-    if (body == NULL || sum == NULL)
-        return FAIL(CLAIM_INVALID, "claim_sum needs a body and a place for the sum");
-    double total = 0;
-    const claim_status status =
-        claim_reduce(begin, end, &reduction, &total, &(struct sum){body, arg});
-    if (status == CLAIM_OK)
-        *sum = total;
-    return status;
+    return run_for(begin, end, body, arg, false);
 }

@@ -8,6 +8,7 @@ library_sources += files(
   'mail.c',
   'members.c',
   'patterns.c',
+  'reduce.c',
   'team.c',
   'team_hosts.c',
 )

@@ -43,6 +43,19 @@ def cg_lines() -> None:
     assert 0 < len(added) <= 5, added
 
 
+def tree_search(program: str) -> None:
+    *places, result = run(program, "package:3 [numa(memory=1073741824)] core:2 pu:1")
+    assert places == [f"places: {count}" for count in (3, 1, 3)], places
+    _, found, _, expected, _ = result.split()
+    assert found == expected and int(found) > 50, result
+
+
+def cholesky(program: str) -> None:
+    lines = run(program, "core:4 pu:1")
+    assert lines == ["order 288, cores 4: the factor is right"], lines
+
+
 if __name__ == "__main__":
     CHECKS = {"invade": invade, "two-tasks": two_tasks, "cg": cg, "cg-lines": cg_lines}
+    CHECKS |= {"tree-search": tree_search, "cholesky": cholesky}
     CHECKS[sys.argv[1]](*sys.argv[2:])

@@ -3,6 +3,8 @@ foreach name, programs : {
   'two-tasks': [claim_examples['two_tasks']],
   'cg': [claim_examples['cg_fixed'], claim_examples['cg_malleable']],
   'cg-lines': [],
+  'tree-search': [claim_examples['tree_search']],
+  'cholesky': [claim_examples['cholesky']],
 }
   test(name, find_program('examples.py'), args: [name, programs], env: test_env, suite: 'examples')
 endforeach

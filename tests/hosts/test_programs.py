@@ -63,6 +63,11 @@ class Others(HostsCase):
                 self.assertEqual(results(spread), results(self.output([built(path)])))
         self.assertEqual(self.output(across(built("examples/invade"))).count(" of 3\n"), 3)
 
+    def test_a_search_follows_hosts_that_come_and_go(self) -> None:
+        *places, result = self.output(across(built("examples/tree_search"))).splitlines()
+        self.assertEqual(places, [f"places: {count}" for count in (3, 1, 3)])
+        self.assertRegex(result, r"found (\d+) of \1 ")
+
     def test_hypre_runs_between_changes(self) -> None:
         command = across(built("examples/hosts/hypre_steps"))
         *steps, centre = self.output(command, **YIELDING).splitlines()

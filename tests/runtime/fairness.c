@@ -24,6 +24,18 @@ static void chaining(void *arg)
         claim_async(chaining, arg, 0);
 }
 
+static void piece(size_t begin, size_t end, void *arg)
+{
+    (void)arg;
+    for (size_t i = begin; i < end && keep_going(); i++)
+        continue;
+}
+
+static void looping(void *arg)
+{
+    CHECK(claim_for(0, (size_t)1 << 38, piece, arg) == CLAIM_OK);
+}
+
 static void descend(unsigned depth);
 CLAIM_VOID_TASK(descend, unsigned);
 
@@ -76,7 +88,7 @@ static void by_team(claim_place far)
 static void interrupt_each(void *arg)
 {
     void (*const *arrive)(claim_place) = arg;
-    claim_fn *const works[] = {yielding, chaining, recursing};
+    claim_fn *const works[] = {yielding, chaining, looping, recursing};
     const claim_place far = claim_nth_place(claim_current(), 1);
     for (size_t i = 0; i < sizeof works / sizeof *works; i++) {
         atomic_store(&busy, 0);

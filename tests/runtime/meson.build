@@ -1,9 +1,11 @@
 suites += {
   'runtime': files(
     'activity.c',
+    'anywhere.c',
     'change.c',
     'elastic.c',
     'embedding.c',
+    'event.c',
     'fairness.c',
     'fixture.c',
     'misuse.c',
