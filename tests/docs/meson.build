@@ -51,6 +51,7 @@ foreach page : [
   'docs/manager',
   'docs/machines',
   'docs/hosts',
+  'docs/checkpoints',
   'docs/existing-programs',
   'docs/tuning',
   'docs/annotations',
