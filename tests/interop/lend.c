@@ -95,7 +95,9 @@ static void messages(void)
     REQUIRE(MPI_Waitsome(1, &none, &got[1], got, status) == MPI_SUCCESS && got[1] == MPI_UNDEFINED);
     REQUIRE(MPI_Recv(got, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, status) == MPI_SUCCESS);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    REQUIRE(MPI_Recv(got, 1, MPI_INT, 7, 0, WORLD, status) == MPI_ERR_RANK);
+    int class = MPI_SUCCESS;
+    MPI_Error_class(MPI_Recv(got, 1, MPI_INT, 7, 0, WORLD, status), &class);
+    REQUIRE(class == MPI_ERR_RANK);
 }
 
 static void a_lent_core_stays_booked(void)
