@@ -18,7 +18,7 @@ static uint64_t *allocate(size_t count)
 static void transfer(const char *path, bool writes, uint64_t *values, size_t first, size_t count)
 {
     MPI_File file;
-    const MPI_Offset offset = (MPI_Offset)(first * sizeof *values);
+    const MPI_Offset offset = (MPI_Offset)first * (MPI_Offset)sizeof *values;
     MPI_OK(MPI_File_open(MPI_COMM_WORLD, path,
                          writes ? MPI_MODE_WRONLY | MPI_MODE_CREATE : MPI_MODE_RDONLY,
                          MPI_INFO_NULL, &file));

@@ -114,7 +114,7 @@ static struct team_roster *create_roster(const claim_place *places, unsigned cou
     return roster;
 }
 
-static void lead(void *arg);
+static void lead(void *start);
 
 /* A host that is not started would leave the others waiting, so nothing here may fail. That holds
  * because `start` stays until the finish ends, and so needs no copy. */
