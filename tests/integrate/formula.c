@@ -154,7 +154,8 @@ Test(formula, its_terms_agree_with_muparser_and_stay_within_their_bounds)
         bound_hidden(&terms, low, low + width, width, bounds, values);
         const struct term_bounds *whole = &bounds[terms.count - 1];
         const struct integrand f = formula_here(formula);
-        for (double x = low + width / 40; x < low + width; x += width / 20) {
+        for (int point = 0; point < 20; point++) {
+            const double x = low + width * (point + 0.5) / 20;
             const double y = terms_at(&terms, x, values), slack = 1e-9 * (1 + fabs(y));
             if (!is_ordinary(values, terms.count))
                 continue;
