@@ -15,6 +15,11 @@ packages_for() {
             clang libomp-dev libopenblas0-openmp gfortran libopenmpi-dev openmpi-bin \
             libblas-dev patch libhypre-dev iproute2 xz-utils cmake
         ;;
+    python)
+        echo python3-dev python3-numpy python3-numba python3-cloudpickle python3-threadpoolctl \
+            python3-joblib python3-xarray python3-pytest python3-mpi4py \
+            python3-mesonpy python3-pip python3-venv patchelf
+        ;;
     numa) echo qemu-system-x86 busybox-static fontconfig ;;
     lint) echo clang-format clang-tidy shellcheck git groff-base mypy ;;
     fuzz) echo clang libclang-rt-dev llvm libcriterion-dev libnuma-dev ;;
@@ -82,14 +87,28 @@ install_mpi() (
         micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$1=$2" >&2 || return
     fi
     mkdir -p "$folder"
-    for program in "$prefix"/bin/mpirun "$prefix"/bin/mpicc "$prefix"/bin/mpiexec* \
+    for program in "$prefix"/bin/mpirun "$prefix"/bin/mpiexec* \
         "$prefix"/bin/hydra* "$prefix"/bin/prte*; do
         if [ -e "$program" ]; then ln -sf "$program" "$folder"; fi
     done
+    rm -f "$folder/mpicc"
+    printf '#!/bin/sh\nexec "%s/bin/mpicc" "$@" "-Wl,-rpath,%s/lib"\n' "$prefix" "$prefix" >"$folder/mpicc"
+    chmod +x "$folder/mpicc"
     printf '%s\n' "Name: $1" "Description: MPI" "Version: $2" "Cflags: -I$prefix/include" \
         "Libs: -L$prefix/lib -Wl,-rpath,$prefix/lib -Wl,--allow-shlib-undefined -lmpi" \
         >"$folder/other-mpi.pc"
     echo "$folder"
+)
+
+# Prints the path of a Python with conda-forge's newest Numba, after installing it if need be.
+conda_python() (
+    prefix=${root:?}/.cache/conda-python
+    if [ ! -x "$prefix/bin/python" ]; then
+        micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
+            python numba numpy cloudpickle threadpoolctl joblib xarray pytest \
+            dask-core tbb meson-python pip >&2 || return
+    fi
+    echo "$prefix/bin/python"
 )
 
 # configure FOLDER OPTION...: set up a build folder, or change its options. Silent unless it fails.

@@ -42,6 +42,7 @@ foreach folder : [
   'interop',
   'faults',
   'hosts',
+  'python',
   'docs',
   'install',
   'models',

@@ -24,8 +24,10 @@ def run_script(script: str) -> int:
     try:
         runpy.run_path(script, run_name="__main__")
     except SystemExit as stop:
-        if isinstance(stop.code, int | None):
-            return stop.code or 0
+        if stop.code is None:
+            return 0
+        if isinstance(stop.code, int):
+            return stop.code
         print(stop.code, file=sys.stderr)
         return 1
     except BaseException as error:

@@ -136,7 +136,7 @@ class Array:
 
     def first(self, place: int | None = None) -> tuple[int, ...]:
         """The index in this array of the first element of `local(place)`."""
-        return self._hold(place)[2][: self.ndim]
+        return tuple(self._hold(place)[2][: self.ndim])
 
     def _hold(self, place: int | None) -> tuple[Any, ...]:
         claim, index = _core.here()
@@ -237,7 +237,7 @@ def create(claim: int, shape: int | Sequence[int], dtype: DTypeLike, *how: Any) 
 def load(claim: int, path: str | os.PathLike[str], *how: Any) -> Array:
     encoded = encode_path(path)[:-1]
     try:
-        ndim = np.lib.format.open_memmap(path, "r").ndim
-    except (OSError, ValueError):
+        ndim = np.load(path, mmap_mode="r").ndim
+    except (OSError, ValueError, EOFError, AttributeError):
         ndim = 1  # Claims names the cause.
     return _make(claim, encoded, ndim, *how)

@@ -33,7 +33,10 @@ struct raised { const char *bytes; int size; };
 
 
 def c_string(text: str) -> str:
-    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in os.fsencode(text))
+    plain = (
+        chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}"
+        for b in os.fsencode(text)
+    )
     return f'"{"".join(plain)}"'
 
 

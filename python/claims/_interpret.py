@@ -20,7 +20,10 @@ def run(definition: Definition, signature: Signature, args: tuple[Any, ...]) -> 
     claims = {_core.claim_of(array._ref) for array in arrays}
     if len(claims) > 1 or len({array.shape for array in arrays}) > 1:
         raise Invalid("the arrays of a kernel differ in their claim or their shape")
-    for function, arguments in (_check_parts, (arrays,)), (_run_part, (definition, signature, args)):
+    for function, arguments in (
+        (_check_parts, (arrays,)),
+        (_run_part, (definition, signature, args)),
+    ):
         for reply in _core.call_all(min(claims), pack((function, arguments, {}))):
             unpack(reply)
 

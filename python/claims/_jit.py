@@ -2,10 +2,11 @@
 
 import ctypes
 import pickle
+import re
 import sys
 import sysconfig
 import types as python_types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numba
@@ -41,30 +42,41 @@ def is_helper(value: object, user: Any) -> bool:
     """Whether it is a plain function of the user's, which Numba would refuse as it is."""
     if not isinstance(value, python_types.FunctionType):
         return False
-    package = sys.modules.get(value.__module__.partition(".")[0])
+    name = (value.__module__ or "").partition(".")[0]
+    package = sys.modules.get(name)
     path = getattr(package, "__file__", None) or ""
-    is_installed = path.startswith(_LIBRARIES) or "-packages/" in path
+    is_installed = name == __package__ or path.startswith(_LIBRARIES) or "-packages/" in path
     return value.__module__ == user.__module__ or not is_installed
 
 
-def jit(function: Any, done: dict[Any, Any] | None = None, **options: Any) -> Any:
-    """numba.njit, for the plain functions that it calls too."""
-    done = {} if done is None else done
-    if function not in done:
-        scope = dict(function.__globals__)
-        cells = tuple(python_types.CellType(c.cell_contents) for c in function.__closure__ or ())
-        copy = python_types.FunctionType(
-            function.__code__, scope, function.__name__, function.__defaults__, cells
-        )
-        done[function] = numba.njit(copy, **NATIVE_ONLY, **options)
-        options.pop("forceinline", None)
-        for name in names_in(function.__code__):
-            if is_helper(scope.get(name), function):
-                scope[name] = jit(scope[name], done, **options)
-        for cell in cells:
-            if is_helper(cell.cell_contents, function):
-                cell.cell_contents = jit(cell.cell_contents, done, **options)
-    return done[function]
+class Compiler:
+    """numba.njit, for the plain functions that a function calls too."""
+
+    def __init__(self) -> None:
+        self._done: dict[Any, Any] = {}
+
+    def code_of(self, function: Any, scope: dict[str, Any]) -> python_types.CodeType:
+        code: python_types.CodeType = function.__code__
+        return code
+
+    def stand_in(self, value: Any, user: Any, options: dict[str, Any]) -> Any:
+        """What compiled code sees in place of a global or a variable of an outer function."""
+        return self.jit(value, **options) if is_helper(value, user) else value
+
+    def jit(self, function: Any, **options: Any) -> Any:
+        key = function, repr(options)
+        if key not in self._done:
+            scope = dict(function.__globals__)
+            cells = [python_types.CellType(c.cell_contents) for c in function.__closure__ or ()]
+            code = self.code_of(function, scope)
+            copy = python_types.FunctionType(code, scope, None, function.__defaults__, tuple(cells))
+            self._done[key] = numba.njit(copy, **NATIVE_ONLY, **options)
+            options.pop("forceinline", None)
+            for name in set(names_in(code)) & set(scope):
+                scope[name] = self.stand_in(scope[name], function, options)
+            for cell in cells:
+                cell.cell_contents = self.stand_in(cell.cell_contents, function, options)
+        return self._done[key]
 
 
 def numba_type(parameter: Parameter, is_strided: bool = False) -> Any:
@@ -120,23 +132,23 @@ def compile_or_explain(dispatcher: Any, argument_types: list[Any], what: str) ->
     try:
         dispatcher.compile(tuple(argument_types))
     except (errors.NumbaError, getattr(errors, "UnsupportedBytecodeError", errors.NumbaError)) as e:
-        raise CompileError(f"{what} cannot be compiled: {e}") from None
+        text = re.sub(r"\x1b\[[\d;]*m", "", str(e)).rstrip()
+        raise CompileError(f"{what} cannot be compiled: {text}") from None
     return dispatcher.overloads[tuple(argument_types)]
 
 
 def compile_entry(
-    definition: Definition,
-    signature: Signature,
-    is_strided: bool,
-    prepare: Callable[..., Any] = jit,
+    definition: Definition, signature: Signature, is_strided: bool, compiler: Compiler
 ) -> Any:
     """A kernel_entry, into which the kernel is inlined."""
     given = [numba_type(parameter, is_strided) for parameter in signature]
     wanted = [
-        numba_type(definition.stated[name]) if name in definition.stated and not p.is_array else kind
+        numba_type(definition.stated[name])
+        if name in definition.stated and not p.is_array
+        else kind
         for name, p, kind in zip(definition.names, signature, given, strict=True)
     ]
-    body = prepare(definition.function, **{"forceinline": True, **definition.options})
+    body = compiler.jit(definition.function, **{"forceinline": True, **definition.options})
     what = f"{definition.where}: the kernel {definition.name}"
     if compile_or_explain(body, wanted, what).signature.return_type != types.none:
         raise CompileError(f"{what} returns a value, which would be lost; write it to an array")
@@ -150,7 +162,7 @@ def compile_entry(
 
 def load(definition: Definition, signature: Signature, is_strided: bool) -> int:
     """The address of the kernel's entry."""
-    compiled = compile_entry(definition, signature, is_strided)
+    compiled = compile_entry(definition, signature, is_strided, Compiler())
     _kept.append(compiled)
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 

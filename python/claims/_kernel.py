@@ -54,8 +54,7 @@ class Kernel:
 
 
 @overload
-def kernel(function: Callable[..., object], /) -> Kernel:
-    ...
+def kernel(function: Callable[..., object], /) -> Kernel: ...
 
 
 @overload
@@ -65,8 +64,7 @@ def kernel(
     c: str | None = None,
     whole: Iterable[str] = (),
     **options: Any,
-) -> Callable[[Callable[..., object]], Kernel]:
-    ...
+) -> Callable[[Callable[..., object]], Kernel]: ...
 
 
 def kernel(

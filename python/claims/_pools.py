@@ -94,13 +94,16 @@ class Pools:
         return self._sizes.setdefault(library, size)
 
     def _resize(self, threads: int) -> None:
+        # All are read first: setting OpenBLAS can set OpenMP too.
+        limits = []
         for pool in _loaded_pools():
             variable = f"{pool.internal_api.upper()}_NUM_THREADS"
-            most = self._most(pool.filepath, pool.get_num_threads() or 1, variable)
-            pool.set_num_threads(min(threads, most))
+            limits.append((pool, self._most(pool.filepath, pool.get_num_threads() or 1, variable)))
         if numba := sys.modules.get("numba"):
             most = self._most("numba", numba.get_num_threads(), "NUMBA_NUM_THREADS")
-            numba.set_num_threads(min(threads, most, numba.config.NUMBA_NUM_THREADS))
+            limits.append((numba, min(most, numba.config.NUMBA_NUM_THREADS)))
+        for pool, most in limits:
+            pool.set_num_threads(min(threads, most))
 
 
 _found: tuple[int, list[Any]] = (0, [])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 # As enum argument_role in native/launch.h.
-SCALAR, FIRST, PLAIN, WHOLE, DISTRIBUTED = "sfpwd"
+SCALAR, FIRST, PLAIN, WHOLE, DISTRIBUTED = "s", "f", "p", "w", "d"
 
 _STATED = re.compile(r"\s*(\w+)\s*(?:\[\s*(:(?:\s*,\s*:){0,3})\s*\])?\s*")
 

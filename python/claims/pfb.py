@@ -85,7 +85,7 @@ class _Pipeline:
 def _binary(name: str, is_reflected: bool = False) -> Callable[[Field, Field | float], Field]:
     def apply(self: Field, other: Field | float) -> Field:
         if not isinstance(other, Field | numbers.Real):
-            return NotImplemented  # type: ignore[no-any-return,unused-ignore]
+            return NotImplemented
         return _combine(other, name, self) if is_reflected else _combine(self, name, other)
 
     return apply

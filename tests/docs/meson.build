@@ -31,6 +31,11 @@ if demos.length() < 4 or not fortran_ranks_dep.found() or not find_program('cmak
   subdir_done()
 endif
 
+if not python_is_tested
+  message('The snippets of the manual are not tested: they need the Python package')
+  subdir_done()
+endif
+
 if meson.global_build_root().contains(' ')
   message('The snippets of the manual are not tested: $(pkg-config) cannot pass a path with a space')
   subdir_done()
@@ -55,6 +60,7 @@ foreach page : [
   'docs/existing-programs',
   'docs/tuning',
   'docs/annotations',
+  'docs/python',
   'docs/demos',
 ]
   name = page.split('/')[-1]
@@ -75,7 +81,7 @@ foreach page : [
     'page-' + name,
     python,
     args: ['-B', snippets, 'run', text, folder],
-    depends: [built, claims_command, claimsd, demos, transport_plugins],
+    depends: [built, claims_command, claimsd, demos, transport_plugins, python_package],
     suite: 'docs',
     timeout: 120,
   )

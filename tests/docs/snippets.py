@@ -42,6 +42,8 @@ def environment(home: Path, prefix: Path) -> dict[str, str]:
         "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig:{os.environ.get('PKG_CONFIG_PATH', '')}",
         # A link's $ORIGIN is not that of the library in the build.
         "LD_LIBRARY_PATH": f"{prefix}/lib",
+        "PYTHONPATH": f"{prefix}/python",
+        "PYTHONDONTWRITEBYTECODE": "1",
         "LC_ALL": "C.UTF-8",
         # The memory makes it a machine that no other test simulates, with a manager of its own.
         "CLAIMS_TOPOLOGY": f"numa:2(memory={2**34 + 4096 * os.getpid()}) core:4 pu:1",
@@ -72,6 +74,8 @@ def link_installed_files(to: Path, build_root: Path, prefix: str, libdir: str, c
         else:  # another name of a library
             start = source.replace("-static", "")
             link.symlink_to(next(path for name, path in built.items() if name.startswith(start)))
+    (to / "python").symlink_to(build_root / "python")
+    (to / "bin/python3").symlink_to(sys.executable)
     shutil.copytree(ROOT / "include", to / "include", dirs_exist_ok=True)
 
 

@@ -7,6 +7,7 @@ NOT_RUN = {
     "meson configure build": "would change the build that is under test",
     "meson install -C build": "the install suite does that",
     "build-bench/": "a benchmark, which takes minutes",
+    "pip install ": "tests/python/wheel does that",
     "sudo ": "would change this machine",
 }
 

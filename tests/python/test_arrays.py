@@ -36,7 +36,12 @@ def test_mistakes_are_refused(claim, tmp_path):
         x[...] = np.ones(3)
     with pytest.raises(claims.Invalid, match="slice"):
         x[1:].save(tmp_path / "x.npy")
-    for bad in {"shape": -1}, {"shape": [1] * 5}, {"shape": 1, "dtype": str}, {"shape": 1, "split": 1}:
+    for bad in (
+        {"shape": -1},
+        {"shape": [1] * 5},
+        {"shape": 1, "dtype": str},
+        {"shape": 1, "split": 1},
+    ):
         with pytest.raises(claims.Invalid):
             claim.zeros(**bad)
 

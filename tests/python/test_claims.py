@@ -117,7 +117,8 @@ def test_pools_follow_the_claim(script):
             assert pools() == {1} and masks() == {cpus} and mask_of_a_job() == cpus
             assert joblib.cpu_count() == len(cpus)
             claim.reinvade("cores(1,2) && places(1)")
-            assert pools() == {claim.cores} and masks() == {frozenset(claim.place(0).cpus)}
+            assert pools() == {claim.cores}
+            assert (seen := masks()) == {frozenset(claim.place(0).cpus)}, f"{seen} in {claim}"
             claim.reinvade("cores(1,2) && elastic")
             assert pools() == {1}
         assert pools() == before and masks() == {frozenset(whole)} and mask_of_a_job() == whole

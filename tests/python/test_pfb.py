@@ -14,7 +14,9 @@ pytestmark = pytest.mark.skipif(not hasattr(claims._core, "pfb_run"), reason="ne
 
 def write(path, values):
     nz, ny, nx = values.shape
-    header = struct.pack(">3d3i3di9i", 10, 20, 0, nx, ny, nz, 2, 4, 1, 1, 0, 0, 0, nx, ny, nz, 0, 0, 0)
+    header = struct.pack(
+        ">3d3i3di9i", 10, 20, 0, nx, ny, nz, 2, 4, 1, 1, 0, 0, 0, nx, ny, nz, 0, 0, 0
+    )
     path.write_bytes(header + np.nan_to_num(values, nan=pfb.NO_DATA).astype(">f8").tobytes())
 
 
@@ -102,6 +104,8 @@ def test_hydrology_agrees_with_parflow_s_tools():
     for row in rows:
         v = fields[row["quantity"]].to_numpy()
         wanted = tuple(float(row[name]) for name in "min max sum first last".split())
-        assert (v.min(), v.max(), v.sum(), v.flat[0], v.flat[-1]) == pytest.approx(wanted, rel=1e-12)
+        assert (v.min(), v.max(), v.sum(), v.flat[0], v.flat[-1]) == pytest.approx(
+            wanted, rel=1e-12
+        )
     volumes = pfb.evapotranspiration(p, dx=2, dy=3, dz=dz).to_numpy()
     np.testing.assert_allclose(volumes, np.asarray(p) * 6 * np.array(dz)[:, None, None])

@@ -1,4 +1,4 @@
-/* The allocator that Numba's code calls for its arrays and strings, without Numba's library. */
+/* What Numba's code needs of Numba's library for arrays and strings: an allocator, and reshape. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -21,6 +21,9 @@ struct memory_info *NRT_MemInfo_alloc_dtor(size_t size, void (*destroy)(void *, 
 void NRT_MemInfo_call_dtor(struct memory_info *info);
 void *NRT_Allocate(size_t size);
 void NRT_Free(void *memory);
+int numba_attempt_nocopy_reshape(intptr_t dims, const intptr_t *shape, const intptr_t *strides,
+                                 intptr_t new_dims, const intptr_t *new_shape,
+                                 intptr_t *new_strides, intptr_t item_size, int is_fortran);
 
 struct memory_info *NRT_MemInfo_alloc(size_t size)
 {
@@ -64,6 +67,29 @@ void *NRT_Allocate(size_t size)
 void NRT_Free(void *memory)
 {
     free(memory);
+}
+
+/* Numba reshapes only contiguous arrays. Returns 0 if this one is not so in the given order. */
+int numba_attempt_nocopy_reshape(intptr_t dims, const intptr_t *shape, const intptr_t *strides,
+                                 intptr_t new_dims, const intptr_t *new_shape,
+                                 intptr_t *new_strides, intptr_t item_size, int is_fortran)
+{
+    intptr_t bytes = item_size;
+    int is_contiguous = 1;
+    for (intptr_t i = 0; i < dims; i++) {
+        const intptr_t dim = is_fortran ? i : dims - 1 - i;
+        is_contiguous &= shape[dim] == 1 || strides[dim] == bytes;
+        bytes *= shape[dim];
+    }
+    if (!is_contiguous && bytes > 0)
+        return 0;
+    bytes = item_size;
+    for (intptr_t i = 0; i < new_dims; i++) {
+        const intptr_t dim = is_fortran ? i : new_dims - 1 - i;
+        new_strides[dim] = bytes;
+        bytes *= new_shape[dim];
+    }
+    return 1;
 }
 
 /* Older versions call these, which differ only in filling the memory for a debugger. */

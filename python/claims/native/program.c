@@ -210,6 +210,16 @@ void program_put_text(const char *text, int64_t size)
     (void)fwrite(text, 1, (size_t)size, stdout);
 }
 
+/* In UTF-8. */
+void program_put_character(int64_t code)
+{
+    static const int leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    putchar(leads[more] | (int)(code >> 6 * more));
+    while (more-- > 0)
+        putchar(0x80 | (int)(code >> 6 * more & 0x3f));
+}
+
 /* The formats are made by the build, from those of f-strings. */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"

@@ -42,6 +42,7 @@ void program_save(const struct array_ref *ref, const char *path);
 void program_launch(int64_t key, int64_t count, const struct argument *arguments);
 
 void program_put_text(const char *text, int64_t size);
+void program_put_character(int64_t code);
 void program_put_integer(const char *format, int64_t value);
 void program_put_real(const char *format, double value);
 void program_put_shortest(double value);

@@ -92,14 +92,14 @@ static bool make_room(void)
     return result != NULL;
 }
 
-struct wait {
+struct waited_call {
     wait_fn *fn;
     void *arg;
 };
 
 static void run_as_activity(void *arg)
 {
-    const struct wait *wait = arg;
+    const struct waited_call *wait = arg;
     const claim_status status = wait->fn(wait->arg);
     if (status != CLAIM_OK)
         claim_fail(status, claim_error());
@@ -109,7 +109,7 @@ static claim_status run_in(claim_t claim, wait_fn *fn, void *arg)
 {
     if (claim.id == 0 || claim.id == claim_current().id)
         return fn(arg);
-    return claim_infect(claim, run_as_activity, &(struct wait){fn, arg}, 0);
+    return claim_infect(claim, run_as_activity, &(struct waited_call){fn, arg}, 0);
 }
 
 static void end_main_wait(void)
