@@ -18,7 +18,12 @@ static enum workload workload_named(const char *name)
         return FIB;
     if (strcmp(name, "queens") == 0)
         return QUEENS;
-    bench_require(strcmp(name, "tree") == 0, "the workload is fib, queens or tree");
+    if (strcmp(name, "subsets") == 0)
+        return SUBSETS;
+    if (strcmp(name, "partitions") == 0)
+        return PARTITIONS;
+    bench_require(strcmp(name, "tree") == 0,
+                  "the workload is fib, queens, tree, subsets or partitions");
     return TREE;
 }
 

@@ -5,7 +5,7 @@
 extern "C" {
 #endif
 
-enum workload { FIB, QUEENS, TREE };
+enum workload { FIB, QUEENS, TREE, SUBSETS, PARTITIONS };
 
 struct tally {
     long answer;

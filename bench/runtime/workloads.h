@@ -1,4 +1,4 @@
-/* Three recursions with no cut-off, in the common part of C and C++.
+/* Five recursions with no cut-off, in the common part of C and C++.
  * The including file defines BEGIN_JOIN(function, most), SPAWN(function, nth, pointer) and
  * END_JOIN(function, count), and may define RECURSION(function), which declares one. */
 #pragma once
@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 enum { FIB_OF = 28, BOARD = 11, ROOT_CHILDREN = 2000, CHILDREN = 8 };
+enum { ITEMS = 24, CAPACITY = 100, PARTITIONED = 48 };
 
 /* A job lives on its parent's stack, so no runtime has to copy more than a pointer. */
 struct job {
@@ -22,6 +23,8 @@ struct job {
 RECURSION(fib);
 RECURSION(queens);
 RECURSION(tree);
+RECURSION(subsets);
+RECURSION(partitions);
 
 static struct tally gather(long answer, const struct job *children, int count)
 {
@@ -113,6 +116,45 @@ static void tree_root(struct job *job)
     BRANCH(job, children, ROOT_CHILDREN);
 }
 
+/* The subsets of the weights 1 to ITEMS that fit. The state is the room << 8 | the next weight. */
+static void subsets(void *arg)
+{
+    struct job *job = (struct job *)arg;
+    const uint64_t weight = job->state & 0xff, room = job->state >> 8;
+    if (weight > ITEMS || weight > room) {
+        job->tally = gather(1, job, 0);
+        return;
+    }
+    struct job children[2];
+    BEGIN_JOIN(subsets, 2);
+    for (int taken = 0; taken < 2; taken++) {
+        children[taken].state = (room - (uint64_t)taken * weight) << 8 | (weight + 1);
+        SPAWN(subsets, taken, &children[taken]);
+    }
+    END_JOIN(subsets, 2);
+    job->tally = gather(0, children, 2);
+}
+
+/* The ways to write a number as a falling sum. The state is the rest << 8 | the largest part. */
+static void partitions(void *arg)
+{
+    struct job *job = (struct job *)arg;
+    const uint64_t rest = job->state >> 8, largest = job->state & 0xff;
+    if (rest == 0 || largest == 1) {
+        job->tally = gather(1, job, 0);
+        return;
+    }
+    const int count = (int)(rest < largest ? rest : largest);
+    struct job children[PARTITIONED];
+    BEGIN_JOIN(partitions, PARTITIONED);
+    for (int i = 0; i < count; i++) {
+        children[i].state = (rest - (uint64_t)i - 1) << 8 | ((uint64_t)i + 1);
+        SPAWN(partitions, i, &children[i]);
+    }
+    END_JOIN(partitions, count);
+    job->tally = gather(0, children, count);
+}
+
 static struct tally run_workload(enum workload workload)
 {
     struct job root = {0, {0, 0}};
@@ -123,6 +165,14 @@ static struct tally run_workload(enum workload workload)
         break;
     case QUEENS:
         queens(&root);
+        break;
+    case SUBSETS:
+        root.state = CAPACITY << 8 | 1;
+        subsets(&root);
+        break;
+    case PARTITIONS:
+        root.state = PARTITIONED << 8 | PARTITIONED;
+        partitions(&root);
         break;
     case TREE:
         tree_root(&root);

@@ -238,10 +238,10 @@ template <class Function, class... Arguments> class task : claim_task
 
     /* Built only if the call is made elsewhere. */
     union task_outcome {
-        outcome()
+        task_outcome()
         {
         } // NOLINT(modernize-use-equals-default): it would be deleted
-        ~outcome()
+        ~task_outcome()
         {
         } // NOLINT(modernize-use-equals-default)
         stored_type value;

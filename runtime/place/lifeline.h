@@ -2,9 +2,9 @@
  * anywhere.
  *
  * Two places have one if their indices differ in one bit, so work reaches any place in a
- * logarithmic number of steps. A place counts each neighbour as hungry until it has sent it work,
- * and again once the neighbour has run dry and said so. An idle place thus asks once, and then
- * sleeps. */
+ * logarithmic number of steps. A place counts each neighbour as hungry until work has passed
+ * between them, and again once the neighbour has run dry and said so. An idle place thus asks once,
+ * and then sleeps. */
 #pragma once
 
 #include "runtime/place/place.h"

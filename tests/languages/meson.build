@@ -1,6 +1,8 @@
 language_tests = []
 if claims_cxx_dep.found()
   language_tests += executable('cxx', 'cxx.cpp', dependencies: claims_cxx_dep)
+  spawn = executable('spawn', 'spawn.cpp', dependencies: claims_cxx_dep)
+  test('cxx-spawn', spawn, env: test_env, suite: 'unit', timeout: 120)
   unwinding = executable('unwinding', 'unwinding.cpp', dependencies: claims_cxx_dep)
   test(
     'cxx-refusals',

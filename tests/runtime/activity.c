@@ -296,3 +296,38 @@ Test(activity, other_work_runs_on_the_waiters_core_but_not_on_its_stack)
     OK(claim_finish_end(&scope));
     cr_expect_eq(stage, 3);
 }
+
+struct changing_loop {
+    bool heavy;
+    pthread_t caller;
+    atomic_uint done, elsewhere;
+};
+
+/* Once heavy, the caller's first piece outlasts a tick, and its later ones wait for a helper. */
+static void light_then_heavy(size_t begin, size_t end, void *arg)
+{
+    struct changing_loop *loop = arg;
+    if (loop->heavy && !pthread_equal(pthread_self(), loop->caller))
+        count_one(&loop->elsewhere);
+    else if (loop->heavy && begin == 0)
+        nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
+    else if (loop->heavy)
+        spin_until(&loop->elsewhere, 1);
+    atomic_fetch_add(&loop->done, (unsigned)(end - begin));
+}
+
+static void run_changing_loop(void *arg)
+{
+    struct changing_loop *loop = arg;
+    loop->caller = pthread_self();
+    for (unsigned round = 1; round <= 1000; round++) {
+        loop->heavy = round == 1000;
+        CHECK(claim_for(0, 100, light_then_heavy, loop) == CLAIM_OK);
+        CHECK(atomic_load(&loop->done) == 100 * round);
+    }
+}
+
+Test(activity, a_loop_that_was_always_short_is_shared_once_it_proves_long)
+{
+    OK(run_in("cores(4)", run_changing_loop, &(struct changing_loop){0}));
+}

@@ -18,5 +18,6 @@ suites += {
 }
 stress_programs += {
   'runtime': files('fixture.c', 'stress.c'),
+  'tasks': files('fixture.c', 'stress_tasks.c'),
   'place-local': files('fixture.c', 'stress_place_local.c'),
 }
