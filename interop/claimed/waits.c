@@ -17,7 +17,7 @@ void waiting_call_begins(void)
 {
 }
 
-void waiting_idle(const struct wait *wait)
+void waiting_idle(const struct idle_wait *wait)
 {
     const int64_t waited = wait->now_ns - wait->began_ns;
     if (has_lent)
@@ -26,7 +26,7 @@ void waiting_idle(const struct wait *wait)
         has_lent = claim_lend();
 }
 
-void waiting_call_ends(const struct wait *wait)
+void waiting_call_ends(const struct idle_wait *wait)
 {
     if (wait != NULL && has_lent) {
         has_lent = false;

@@ -69,7 +69,7 @@ void waiting_call_begins(void)
         call_began_ns = clock_now_ns();
 }
 
-void waiting_idle(const struct wait *wait)
+void waiting_idle(const struct idle_wait *wait)
 {
     if (!is_rank_thread || borrow_is_in_region() || wait->now_ns - wait->began_ns < PATIENCE_NS)
         return;
@@ -80,7 +80,7 @@ void waiting_idle(const struct wait *wait)
     bell_before_look = atomic_load(bell);
 }
 
-void waiting_call_ends(const struct wait *wait)
+void waiting_call_ends(const struct idle_wait *wait)
 {
     (void)wait;
     if (!is_rank_thread)

@@ -20,14 +20,14 @@ enum { MPICH_STREAM_NULL = 0x3c000000 };
 static thread_local struct {
     unsigned depth, polls;
     bool was_idle;
-    struct wait wait;
+    struct idle_wait wait;
 } call;
 
 static atomic_bool is_hooked;
 
 static void end_look(void)
 {
-    struct wait *wait = &call.wait;
+    struct idle_wait *wait = &call.wait;
     const int64_t look_began = wait->now_ns;
     wait->now_ns = clock_now_ns();
     if (call.polls == LOOK_POLLS) {

@@ -8,7 +8,7 @@
  * borrower about 15 µs. */
 enum { LONGEST_NAP_NS = 400000 };
 
-struct wait {
+struct idle_wait {
     int64_t began_ns, now_ns;
 };
 
@@ -16,7 +16,7 @@ struct wait {
 void waiting_call_begins(void);
 
 /* From MPI's own loop, again and again, once that has been finding nothing to do. */
-void waiting_idle(const struct wait *wait);
+void waiting_idle(const struct idle_wait *wait);
 
 /* At the end of every blocking call. `wait` is NULL unless waiting_idle() has been called. */
-void waiting_call_ends(const struct wait *wait);
+void waiting_call_ends(const struct idle_wait *wait);
