@@ -12,6 +12,8 @@
 #include "runtime/schedule/timing.h"
 
 #include <claims/activity.h>
+#include <pthread.h>
+#include <stdlib.h>
 
 enum { CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SLOT = 4 };
 
@@ -30,7 +32,12 @@ struct loop_history {
     unsigned must_time; /* runs, after one that was cut evenly proved long */
 };
 
-static thread_local struct loop_history histories[1 << HISTORY_BITS];
+/* On the heap: dlopen(), as by Python, has room for only 1.6 KiB of this library's thread-local
+ * data. A thread without memory for the table remembers one loop. */
+static thread_local struct loop_history *histories;
+static thread_local struct loop_history only_history;
+static pthread_key_t histories_key;
+static bool has_histories_key;
 
 struct parallel_loop {
     loop_body *body;
@@ -166,10 +173,32 @@ static void run_shares(void *arg)
     run_unshared(&range);
 }
 
+static void free_histories(void *table)
+{
+    histories = NULL;
+    free(table);
+}
+
+static void create_histories_key(void)
+{
+    has_histories_key = pthread_key_create(&histories_key, free_histories) == 0;
+}
+
+static bool allocate_histories(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_histories_key);
+    histories = has_histories_key ? calloc(1 << HISTORY_BITS, sizeof *histories) : NULL;
+    if (histories != NULL && pthread_setspecific(histories_key, histories) != 0)
+        free_histories(histories);
+    return histories != NULL;
+}
+
 static struct loop_history *history_of(uintptr_t key)
 {
+    const size_t index = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HISTORY_BITS);
     struct loop_history *history =
-        &histories[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HISTORY_BITS)];
+        histories != NULL || allocate_histories() ? &histories[index] : &only_history;
     if (history->key != key)
         *history = (struct loop_history){.key = key};
     return history;

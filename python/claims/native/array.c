@@ -170,8 +170,9 @@ static void release_hold(PyObject *capsule)
 static PyObject *py_hold(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct part_holding *holding = calloc(1, sizeof *holding);
-    PyObject *capsule =
-        holding != NULL ? PyCapsule_New(holding, hold_capsule, release_hold) : PyErr_NoMemory();
+    if (holding == NULL)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(holding, hold_capsule, release_hold);
     if (capsule == NULL) {
         free(holding);
         return NULL;
