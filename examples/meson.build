@@ -25,5 +25,6 @@ if add_languages('fortran', native: false, required: get_option('fortran'))
   )
 endif
 subdir('heat')
+subdir('irregular')
 subdir('existing')
 subdir('hosts')

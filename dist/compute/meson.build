@@ -7,6 +7,7 @@ library_sources += files(
   'loop.c',
   'near_sum.c',
   'reduce.c',
+  'team_dot.c',
   'total.c',
   'update.c',
   'weigh.c',

@@ -102,6 +102,11 @@ static void add_exactly(claim_total *total, const struct sum_terms *terms, size_
     }
 }
 
+void exact_sum_add(claim_total *total, const double *values, const double *factors, size_t count)
+{
+    add_exactly(total, &(struct sum_terms){values, factors, count}, 0);
+}
+
 /* A block's anchor is guessed from its first terms, and measured if that guess fails. */
 double near_sum_add(claim_total *total, const double *values, const double *factors, size_t count)
 {

@@ -18,6 +18,13 @@ CLAIM_API claim_status claim_team_broadcast(void *bytes, size_t size, unsigned r
 CLAIM_API claim_status claim_team_scan(void *values, size_t count, claim_type type, claim_op op);
 
 /**
+ * Give each member the sum of all members' products `a[i] * b[i]`, or of their `a[i]` if @p b is
+ * NULL. It is exact as claim_array_dot() is, so it does not matter who has which terms. A barrier.
+ */
+CLAIM_API claim_status claim_team_dot(const double *a, const double *b, size_t count,
+                                      double *result);
+
+/**
  * Give member @p root the @p size bytes of each member, in the order of ranks.
  * @param all  Room for all of them at the root; not used elsewhere.
  */

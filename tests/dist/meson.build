@@ -35,3 +35,14 @@ test(
   suite: 'unit',
   timeout: 300,
 )
+
+foreach name, program : irregular_examples
+  test(
+    'example-' + name,
+    find_program('irregular_examples.py'),
+    args: [name, program, mpi.found() and not sanitized ? 'ranks' : []],
+    env: test_env,
+    suite: 'examples',
+    timeout: 120,
+  )
+endforeach

@@ -99,6 +99,32 @@ Test(collectives, a_large_all_reduce_adds_in_the_order_of_ranks)
     on_several_shapes(reduce_many);
 }
 
+static void dot_twice(void *unused)
+{
+    (void)unused;
+    double values[LARGE], ones[LARGE], sum = 0;
+    claim_total exact = {0};
+    for (size_t i = 0; i < LARGE; i++) {
+        values[i] = term(claim_team_rank(), i);
+        ones[i] = i % 2 == 0 ? 1 : -1;
+    }
+    claim_total_add(&exact, values, LARGE);
+    claim_check(claim_total_all_reduce(&exact));
+    claim_check(claim_team_dot(values, NULL, LARGE, &sum));
+    REQUIRE(sum == claim_total_value(&exact));
+    /* All but the last term cancel, which one pass cannot be sure of. */
+    for (size_t i = 0; i + 1 < LARGE; i += 2)
+        values[i + 1] = values[i];
+    values[LARGE - 1] = 0x1p-300;
+    claim_check(claim_team_dot(values, ones, LARGE, &sum));
+    REQUIRE(sum == claim_team_size() * 0x1p-300);
+}
+
+Test(collectives, a_dot_product_is_exact)
+{
+    on_several_shapes(dot_twice);
+}
+
 enum mistake { RETURNS, MEETS, OTHER_SIZE, BAD_ROOT };
 
 static void err(void *arg)
