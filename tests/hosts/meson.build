@@ -61,7 +61,7 @@ foreach name, sources : suites_on_ranks
     args: program,
     depends: [transport_plugins, unloadable],
     env: ranks_env,
-    suite: ['hosts', name == 'link' ? 'launchers' : []],
+    suite: 'hosts',
     timeout: 600,
   )
 endforeach
@@ -111,7 +111,7 @@ foreach name, programs : {
     workdir: meson.current_source_dir(),
     depends: [programs, claims_command, claimsd, transport_plugins],
     env: hosts_env,
-    suite: ['hosts', 'launchers'],
+    suite: 'hosts',
     timeout: 600,
   )
 endforeach
