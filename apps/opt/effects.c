@@ -19,6 +19,20 @@ static const struct node *argument_node(const struct annotated_call *call, size_
     return call->node->kids.at[parameter + 1];
 }
 
+/* A pointer to a later field or element may name another object than its base does. */
+static bool is_interior(const struct annotated_call *call, int parameter)
+{
+    return parameter >= 0 && argument_node(call, (size_t)parameter)->shape.class == POINTER &&
+           !call->arguments[parameter].is_data && call->arguments[parameter].offset != 0;
+}
+
+static const struct tracked *named_object(const struct flow_state *state,
+                                          const struct annotated_call *call, int parameter)
+{
+    return is_interior(call, parameter) ? NULL
+                                        : state_object(state, argument(call, parameter).object);
+}
+
 static bool has_clause(const struct annotated_call *call, enum clause_kind kind, int parameter)
 {
     LIST_FOREACH (clause, call->callee->procedure->clauses) {
@@ -76,14 +90,12 @@ static bool holds(const struct flow_state *state, const struct annotated_call *c
     case IF_IS:
     case IF_MAY_BE: {
         const struct setting setting = condition->setting;
-        const struct tracked *object =
-            state_object(state, argument(call, setting.parameter).object);
+        const struct tracked *object = named_object(state, call, setting.parameter);
         const unsigned set = object == NULL ? 0 : object->properties[setting.property];
         return (condition->kind == IF_IS ? set : set & 1u << setting.value) == 1u << setting.value;
     }
     case IF_PRIVATE: {
-        const struct tracked *object =
-            state_object(state, argument(call, condition->a.parameter).object);
+        const struct tracked *object = named_object(state, call, condition->a.parameter);
         return object != NULL && !object->is_shared && object->life == LIVE;
     }
     case IF_COUNTER: {
@@ -126,7 +138,8 @@ const struct clause *call_judge(struct flow_state *state, const struct annotated
 {
     struct site *site = call->node->site;
     for (size_t i = 0; i < call->count; i++)
-        if (!has_clause(call, IGNORES, (int)i))
+        if (!has_clause(call, IGNORES, (int)i) && !has_clause(call, CREATES, (int)i) &&
+            !is_interior(call, (int)i))
             call_use(state, call, call->arguments[i]);
     const struct clause *rule = NULL;
     LIST_FOREACH (entry, call->callee->procedure->clauses) {
@@ -160,11 +173,11 @@ static void note_change(struct tracked *object, const struct annotated_call *cal
     object->status_created = object->succeeded = false;
 }
 
-static void destroy(struct flow_state *state, const struct annotated_call *call,
-                    struct c_value value, struct c_value result)
+static void destroy(struct flow_state *state, const struct annotated_call *call, int parameter,
+                    struct c_value result)
 {
     struct site *site = call->node->site;
-    const struct tracked target = *state_track(state, value.object);
+    const struct tracked target = *state_track(state, argument(call, parameter).object);
     struct site *creator = target.watched_region != 0 ? target.created : NULL;
     site->has_other_creator |=
         creator == NULL || (site->creator != NULL && site->creator != creator);
@@ -181,7 +194,9 @@ static void destroy(struct flow_state *state, const struct annotated_call *call,
         if (object->id == target.id || object->owner == target.id) {
             if (object->id != target.id)
                 object_abandon(object);
-            object->life = DEAD;
+            object->life = is_interior(call, parameter) ? DEAD | UNSURE : DEAD;
+            object->is_reusable = object->created == NULL &&
+                                  argument_node(call, (size_t)parameter)->shape.class == POINTER;
             note_change(object, call, result);
         } else if (target.is_shared && (object->is_shared || object->owner != 0) &&
                    object->life != DEAD) {
@@ -198,7 +213,8 @@ static void set_property(struct flow_state *state, const struct annotated_call *
         if (target->is_shared && object->is_shared &&
             object->properties[setting.property] != 1u << setting.value)
             object->properties[setting.property] |= UNSURE;
-    target->properties[setting.property] = (uint16_t)(1u << setting.value);
+    target->properties[setting.property] =
+        (uint16_t)(is_interior(call, setting.parameter) ? UNSURE : 1u << setting.value);
     if (target->life != DEAD)
         note_change(target, call, result);
 }
@@ -237,7 +253,9 @@ static void apply_to_argument(struct flow_state *state, const struct annotated_c
     struct tracked *object = state_object(state, value.object);
     if (object != NULL && value.region == 0)
         object_abandon(object); /* a replacement may stand for only a part of the whole */
-    if (has_clause(call, CALLS, index) || has_clause(call, IGNORES, index))
+    if (has_clause(call, CALLS, index) ||
+        (has_clause(call, IGNORES, index) && !has_clause(call, WRITES, index) &&
+         !has_clause(call, KEEPS, index)))
         return;
     if (shape.points_to_function)
         state_forget_shared(state);
@@ -272,6 +290,7 @@ struct c_value call_apply(struct flow_state *state, const struct annotated_call 
     struct c_value result = status;
     for (size_t i = 0; i < call->count; i++)
         apply_to_argument(state, call, (int)i);
+    state_forget_shared_numbers(state);
     LIST_FOREACH (entry, call->callee->procedure->clauses) {
         const struct clause *clause = *entry;
         const struct c_value value =
@@ -283,13 +302,14 @@ struct c_value call_apply(struct flow_state *state, const struct annotated_call 
         if (clause->kind == STARTS || clause->kind == UNKNOWN || clause->kind == SYNCHRONISES) {
             state_forget_shared(state);
         } else if (clause->kind == DESTROYS && value.kind == SYMBOL) {
-            destroy(state, call, value, status);
+            destroy(state, call, clause->parameter, status);
         } else if (clause->kind == SETS &&
                    argument(call, clause->setting.parameter).kind == SYMBOL) {
             set_property(state, call, clause->setting, status);
         } else if (clause->kind == RETURNS_PART) {
-            result.object = value.kind == SYMBOL ? value.object : result.object;
-            if (value.kind == SYMBOL && call->node->shape.class == POINTER)
+            const bool is_named = value.kind == SYMBOL && !is_interior(call, clause->parameter);
+            result.object = is_named ? value.object : result.object;
+            if (is_named && call->node->shape.class == POINTER)
                 result = (struct c_value){SYMBOL,       true,         value.id,
                                           value.object, value.region, .offset = ANY_OFFSET};
         } else if (clause->kind == CREATES && clause->parameter == RESULT) {

@@ -21,7 +21,8 @@ struct call_frame {
     struct c_value result; /* its address */
     bool is_activity;
     struct flow_state returned, *broken, *continued, *switched;
-    bool has_default;
+    struct c_value switched_on;
+    bool is_matched, has_default;
     const struct c_variable *counter;
     LIST(struct pending_jump) jumps;
 };
@@ -130,6 +131,10 @@ static struct c_value convert(struct analysis *a, struct c_value value, struct c
 {
     const bool is_kept =
         from.class == to.class && to.size >= from.size && to.is_bool <= from.is_bool;
+    /* After a change of sign it is still zero or not, but may equal the original no longer. */
+    if (value.kind == SYMBOL && to.class == INTEGER && from.is_signed != to.is_signed &&
+        (from.is_signed || to.size == from.size))
+        value.number = value.number * 32 + (double)(to.size + to.is_signed);
     if (value.kind == CONSTANT ? fits(value.number, to) : is_kept)
         return value;
     if (to.class != NOTHING)
@@ -222,6 +227,23 @@ static void run_loop(struct analysis *a, const struct node *node)
     a->now = loop.after;
 }
 
+static bool has_case(const struct node *node, double number)
+{
+    if (node->kind == N_CASE)
+        return node->kids.count > 0 && node->kids.at[0]->number == number;
+    LIST_FOREACH (kid, node->kids)
+        if (node->kind != N_SWITCH && has_case(*kid, number))
+            return true;
+    return false;
+}
+
+static bool may_enter_case(const struct call_frame *frame, const struct node *node)
+{
+    if (frame->switched_on.kind == CONSTANT && node->kids.count > 0)
+        return has_case(node, frame->switched_on.number);
+    return !frame->is_matched;
+}
+
 static void run_switch(struct analysis *a, const struct node *node)
 {
     const struct c_value value = run(a, node->kids.at[0]);
@@ -234,14 +256,18 @@ static void run_switch(struct analysis *a, const struct node *node)
     frame->switched = &before;
     frame->broken = &after;
     frame->has_default = false;
+    frame->switched_on = value;
+    frame->is_matched = value.kind == CONSTANT && has_case(node->kids.at[1], value.number);
     (void)run(a, node->kids.at[1]);
-    if (!frame->has_default)
+    if (!frame->has_default && !frame->is_matched)
         (void)state_join(&after, &before);
     state_end(&before);
     (void)state_join(&a->now, &after);
     frame->switched = outer.switched;
     frame->broken = outer.broken;
     frame->has_default = outer.has_default;
+    frame->switched_on = outer.switched_on;
+    frame->is_matched = outer.is_matched;
 }
 
 static void arrive(struct analysis *a, const struct flow_state *from)
@@ -425,18 +451,64 @@ static struct c_value call_annotated(struct analysis *a, const struct annotated_
     return call_apply(&a->now, call, rule);
 }
 
+static bool has_call(const struct node *node)
+{
+    LIST_FOREACH (kid, node->kids)
+        if (has_call(*kid))
+            return true;
+    return node->kind == N_CALL;
+}
+
+static void run_in_order(struct analysis *a, const struct node *node, bool is_backwards,
+                         struct c_value *values, size_t room)
+{
+    for (size_t step = 0; step < node->kids.count; step++) {
+        const size_t i = is_backwards ? node->kids.count - 1 - step : step;
+        const struct c_value value = run(a, node->kids.at[i]);
+        if (i < room)
+            values[i] = value;
+        else if (is_reached(&a->now))
+            state_lose(&a->now, value);
+    }
+}
+
+/* C leaves the order of arguments open, and compilers differ. So where several have calls, only
+ * what holds both forwards and backwards is kept. */
+static void run_arguments(struct analysis *a, const struct node *node, struct c_value *values,
+                          size_t room)
+{
+    size_t calling = 0;
+    for (size_t i = 0; i < node->kids.count; i++)
+        calling += has_call(node->kids.at[i]);
+    if (calling < 2 || a->steps >= MOST_STEPS_IN_LOOPS) {
+        run_in_order(a, node, false, values, room);
+        return;
+    }
+    const unsigned mark = last_id(a);
+    struct c_value *twins = arena_take(&a->ids.program->arena, node->kids.count * sizeof *twins);
+    struct flow_state before = state_copy(&a->now);
+    run_in_order(a, node, true, twins, node->kids.count);
+    struct flow_state backwards = a->now;
+    a->now = before;
+    run_in_order(a, node, false, values, room);
+    (void)state_join(&a->now, &backwards);
+    for (size_t i = 0; is_reached(&a->now) && i < room && i < node->kids.count; i++) {
+        const bool is_new_part = values[i].kind == SYMBOL && values[i].id > mark &&
+                                 twins[i].id > mark && values[i].object == twins[i].object;
+        if (is_new_part || values_equal(values[i], twins[i]))
+            continue;
+        state_lose(&a->now, values[i]);
+        state_lose(&a->now, twins[i]);
+        values[i] = unknown_value(a);
+    }
+}
+
 static struct c_value run_call(struct analysis *a, const struct node *node)
 {
     struct c_value values[MOST_PARAMETERS + 1] = {0}, *arguments = values + 1;
-    for (size_t i = 0; i < node->kids.count; i++) {
-        const struct c_value value = run(a, node->kids.at[i]);
-        if (!is_reached(&a->now))
-            return value;
-        if (i <= MOST_PARAMETERS)
-            values[i] = value;
-        else
-            state_lose(&a->now, value);
-    }
+    run_arguments(a, node, values, MOST_PARAMETERS + 1);
+    if (!is_reached(&a->now))
+        return values[0];
     const bool is_whole = node->kids.count <= MOST_PARAMETERS + 1;
     const size_t count = is_whole ? node->kids.count - 1 : MOST_PARAMETERS;
     struct function *callee = values[0].function;
@@ -554,7 +626,8 @@ static struct c_value run(struct analysis *a, const struct node *node)
     case N_CASE:
     case N_DEFAULT:
         a->frame->has_default |= node->kind == N_DEFAULT;
-        arrive(a, a->frame->switched);
+        if (may_enter_case(a->frame, node))
+            arrive(a, a->frame->switched);
         break;
     case N_BREAK:
     case N_CONTINUE:

@@ -14,7 +14,8 @@ struct lowering {
     struct function *function;
     struct node *block;
     LIST(struct c_variable *) variables;
-    name_list labels;
+    name_list labels, gotos;
+    size_t gotos_before_loop; /* the innermost one */
     unsigned depth;
     bool failed;
 };
@@ -174,7 +175,9 @@ static struct node *initialise_list(struct lowering *l, struct node *address, CX
         const CXType slot = next < fields.count ? clang_getCursorType(fields.at[next]) : element;
         const CXType given = clang_getCursorType(item);
         is_lost |= slot.kind == CXType_Invalid || type_is_array(slot) != type_is_array(given) ||
-                   clang_Type_getSizeOf(slot) != clang_Type_getSizeOf(given);
+                   clang_Type_getSizeOf(slot) != clang_Type_getSizeOf(given) ||
+                   shape_of(l->program, slot).class != shape_of(l->program, given).class ||
+                   (next < fields.count && clang_Cursor_isBitField(fields.at[next]));
         struct node *target = is_lost               ? offset(l, address, number(l, 1), -1)
                               : next < fields.count ? field_at(l, address, type, fields.at[next])
                                                     : offset(l, address, number(l, (double)next),
@@ -226,6 +229,18 @@ static struct node *lower_address(struct lowering *l, CXCursor cursor)
     return offset(l, base, lower(l, kids.at[1]), base->shape.pointee_size);
 }
 
+static bool synchronises(CXCursor lvalue)
+{
+    const CXType type = clang_getCanonicalType(clang_getCursorType(lvalue));
+    return clang_isVolatileQualifiedType(type) || type.kind == CXType_Atomic;
+}
+
+static struct node *lower_change(struct lowering *l, enum tree_kind kind, CXCursor lvalue,
+                                 struct node *operand)
+{
+    return make(l, synchronises(lvalue) ? N_ANYTHING : kind, lower_address(l, lvalue), operand);
+}
+
 static struct node *lower_load(struct lowering *l, CXCursor cursor)
 {
     const CXType type = clang_getCanonicalType(clang_getCursorType(cursor));
@@ -235,8 +250,7 @@ static struct node *lower_load(struct lowering *l, CXCursor cursor)
                               clang_getCursorReferenced(cursor).kind == CXCursor_ParmDecl;
     if (!is_parameter && (type_is_array(type) || type.kind == CXType_FunctionProto))
         return make(l, N_SEQUENCE, address, NULL);
-    const bool synchronises = clang_isVolatileQualifiedType(type) || type.kind == CXType_Atomic;
-    return make(l, synchronises ? N_ANYTHING : N_LOAD, address, NULL);
+    return make(l, synchronises(cursor) ? N_ANYTHING : N_LOAD, address, NULL);
 }
 
 static bool is_one_of(const char *sign, const char *signs)
@@ -250,8 +264,8 @@ static struct node *lower_binary(struct lowering *l, CXCursor cursor)
     const cursor_list kids = operands(l, cursor);
     /* Only an assignment takes its left side unconverted. This also holds inside macros. */
     if (cursor.kind == CXCursor_CompoundAssignOperator || cursor_is_lvalue(l->program, kids.at[0]))
-        return make(l, cursor.kind == CXCursor_BinaryOperator ? N_STORE : N_UPDATE,
-                    lower_address(l, kids.at[0]), lower(l, kids.at[1]));
+        return lower_change(l, cursor.kind == CXCursor_BinaryOperator ? N_STORE : N_UPDATE,
+                            kids.at[0], lower(l, kids.at[1]));
     const char *sign = text_between(l->program, cursor_end(kids.at[0]), cursor_begin(kids.at[1]));
     struct node *left = lower(l, kids.at[0]), *right = lower(l, kids.at[1]);
     if (is_one_of(sign, " && || "))
@@ -279,7 +293,7 @@ static struct node *lower_unary(struct lowering *l, CXCursor cursor)
     if (strcmp(sign, "&") == 0)
         return make(l, N_SEQUENCE, is_lvalue ? lower_address(l, operand) : lower(l, operand), NULL);
     if (is_lvalue && (strncmp(sign, "__", 2) != 0 || clang_equalTypes(type, operand_type)))
-        return make(l, N_UPDATE, lower_address(l, operand), number(l, 1));
+        return lower_change(l, N_UPDATE, operand, number(l, 1));
     if (is_lvalue) /* __real__ and __imag__ */
         return give_up(l);
     struct node *inner = lower(l, operand);
@@ -482,8 +496,13 @@ static struct node *lower_jump(struct lowering *l, CXCursor cursor)
     node->label = string_of(l->arena, clang_getCursorSpelling(named));
     if (name_index(&l->labels, node->label) >= 0) /* a jump backwards */
         return give_up(l);
+    const int first = name_index(&l->gotos, node->label);
+    if (is_label && first >= 0 && (size_t)first < l->gotos_before_loop) /* or into a loop */
+        return give_up(l);
     if (is_label)
         APPEND(l->arena, l->labels, node->label);
+    else
+        APPEND(l->arena, l->gotos, node->label);
     return is_label ? make(l, N_SEQUENCE, node, lower_all(l, N_SEQUENCE, cursor)) : node;
 }
 
@@ -515,9 +534,14 @@ static struct node *lower_statement(struct lowering *l, CXCursor cursor)
     case CXCursor_SwitchStmt:
         return lower_all(l, N_SWITCH, cursor);
     case CXCursor_CaseStmt:
-    case CXCursor_DefaultStmt:
-        add(l, node, make(l, cursor.kind == CXCursor_CaseStmt ? N_CASE : N_DEFAULT, NULL, NULL));
+    case CXCursor_DefaultStmt: {
+        double value;
+        const bool is_known = kids.count == 2 && cursor_constant(kids.at[0], &value);
+        add(l, node,
+            make(l, cursor.kind == CXCursor_CaseStmt ? N_CASE : N_DEFAULT,
+                 is_known ? number(l, value) : NULL, NULL));
         return add(l, node, lower(l, kids.at[kids.count - 1]));
+    }
     case CXCursor_BreakStmt:
     case CXCursor_ContinueStmt:
         return make(l, cursor.kind == CXCursor_BreakStmt ? N_BREAK : N_CONTINUE, NULL, NULL);
@@ -540,12 +564,30 @@ static struct node *lower(struct lowering *l, CXCursor cursor)
 {
     if (l->depth == DEEPEST_NESTING)
         return give_up(l);
+    const size_t outer = l->gotos_before_loop;
+    if (cursor.kind == CXCursor_ForStmt || cursor.kind == CXCursor_WhileStmt ||
+        cursor.kind == CXCursor_DoStmt)
+        l->gotos_before_loop = l->gotos.count;
     l->depth++;
     struct node *node = clang_isExpression(cursor.kind)
                             ? typed(l, lower_expression(l, cursor), clang_getCursorType(cursor))
                             : lower_statement(l, cursor);
     l->depth--;
+    l->gotos_before_loop = outer;
     return node;
+}
+
+/* A change must also be right for a build that takes the other side of an #if. */
+static bool has_skipped_text(const struct c_program *program, CXCursor function)
+{
+    const struct position begin = cursor_begin(function), end = cursor_end(function);
+    for (unsigned i = 0; i < program->skipped->count; i++) {
+        const struct position at = position_of(clang_getRangeStart(program->skipped->ranges[i]));
+        if (clang_File_isEqual(at.file, end.file) && begin.offset < at.offset &&
+            at.offset < end.offset)
+            return true;
+    }
+    return false;
 }
 
 static void lower_function(struct c_program *program, struct function *function)
@@ -559,6 +601,7 @@ static void lower_function(struct c_program *program, struct function *function)
     }
     const cursor_list kids = operands(&l, function->cursor);
     struct node *body = kids.count > 0 ? lower(&l, kids.at[kids.count - 1]) : give_up(&l);
+    l.failed |= has_skipped_text(program, function->cursor);
     function->body = l.failed ? NULL : body;
     program->has_hidden_calls |= l.failed;
 }

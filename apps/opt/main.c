@@ -111,11 +111,11 @@ static bool read_options(int argc, char **argv, struct opt_request *request)
 }
 
 /* Errors without a position are about flags that only another compiler knows. */
-static bool compiles(struct c_program *program)
+static bool compiles(struct c_program *program, CXTranslationUnit unit)
 {
     bool is_sound = true;
-    for (unsigned i = 0; i < clang_getNumDiagnostics(program->unit); i++) {
-        CXDiagnostic diagnostic = clang_getDiagnostic(program->unit, i);
+    for (unsigned i = 0; i < clang_getNumDiagnostics(unit); i++) {
+        CXDiagnostic diagnostic = clang_getDiagnostic(unit, i);
         const enum CXDiagnosticSeverity severity = clang_getDiagnosticSeverity(diagnostic);
         if (severity == CXDiagnostic_Fatal ||
             (severity == CXDiagnostic_Error &&
@@ -130,6 +130,29 @@ static bool compiles(struct c_program *program)
     return is_sound;
 }
 
+static bool parse(struct c_program *program, const char *path, struct CXUnsavedFile *instead,
+                  unsigned options, CXTranslationUnit *unit)
+{
+    return clang_parseTranslationUnit2(program->index, path, program->flags.at,
+                                       (int)program->flags.count, instead, instead != NULL, options,
+                                       unit) == CXError_Success &&
+           compiles(program, *unit);
+}
+
+/* A replacement may meet a name of the program's, or need a header that it does not include. */
+static bool compiles_after(struct c_program *program, const edit_list *edits)
+{
+    size_t length;
+    char *text = edited_text(program, edits, &length);
+    struct CXUnsavedFile file = {string_of(&program->arena, clang_getFileName(program->file)), text,
+                                 length};
+    CXTranslationUnit unit = NULL;
+    const bool is_sound = parse(program, file.Filename, &file, 0, &unit);
+    clang_disposeTranslationUnit(unit);
+    free(text);
+    return is_sound;
+}
+
 static enum exit_code examine(const struct opt_request *request, struct c_program *program)
 {
     lower_program(program);
@@ -138,6 +161,12 @@ static enum exit_code examine(const struct opt_request *request, struct c_progra
         return print_findings(program, request->folder) ? REPORTED : CLEAN;
     const edit_list edits = plan_edits(program);
     const char *path = shown_path(&program->arena, request->folder, program->file);
+    if (edits.count > 0 && !compiles_after(program, &edits)) {
+        (void)fprintf(stderr,
+                      "claims-opt: %s would not compile after its changes, and was left alone\n",
+                      path);
+        return TROUBLE;
+    }
     if (edits.count > 0 && request->applies)
         return apply_edits(program, &edits, path) ? CLEAN : TROUBLE;
     if (edits.count > 0)
@@ -150,19 +179,20 @@ static enum exit_code process(const struct opt_request *request, CXIndex index,
 {
     if (chdir(compilation->folder) != 0)
         stop(compilation->folder, strerror(errno));
-    struct c_program program = {.notes = &request->notes, .allows_inexact = request->inexact};
-    name_list flags = {0};
+    struct c_program program = {
+        .notes = &request->notes, .index = index, .allows_inexact = request->inexact};
     LIST_FOREACH (flag, compilation->flags)
-        APPEND(&program.arena, flags, *flag);
-    APPEND(&program.arena, flags, "-w");
-    APPEND(&program.arena, flags, "-fparse-all-comments");
+        APPEND(&program.arena, program.flags, *flag);
+    APPEND(&program.arena, program.flags, "-w");
+    APPEND(&program.arena, program.flags, "-fparse-all-comments");
     enum exit_code outcome = TROUBLE;
-    if (clang_parseTranslationUnit2(index, compilation->file, flags.at, (int)flags.count, NULL, 0,
-                                    0, &program.unit) == CXError_Success &&
-        compiles(&program)) {
+    const unsigned options = request->rewrites ? CXTranslationUnit_DetailedPreprocessingRecord : 0;
+    if (parse(&program, compilation->file, NULL, options, &program.unit)) {
         program.file = clang_getFile(program.unit, compilation->file);
         program.text = clang_getFileContents(program.unit, program.file, &program.length);
+        program.skipped = clang_getAllSkippedRanges(program.unit);
         outcome = examine(request, &program);
+        clang_disposeSourceRangeList(program.skipped);
     } else {
         (void)fprintf(stderr, "claims-opt: %s does not compile with these flags, and was skipped\n",
                       compilation->file);
@@ -198,7 +228,7 @@ int main(int argc, char **argv)
         worst = outcome > worst ? outcome : worst;
     }
     clang_disposeIndex(index);
-    if (fflush(stdout) != 0)
+    if (fflush(stdout) != 0 || ferror(stdout))
         stop("standard output", strerror(errno));
     return (int)worst;
 }

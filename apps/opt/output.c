@@ -160,10 +160,15 @@ void print_diff(struct c_program *program, const edit_list *edits, const char *p
     }
 }
 
+char *edited_text(const struct c_program *program, const edit_list *edits, size_t *length)
+{
+    return edited(program, edits->at, edits->count, 0, program->length, length);
+}
+
 bool apply_edits(struct c_program *program, const edit_list *edits, const char *path)
 {
     size_t length;
-    char *text = edited(program, edits->at, edits->count, 0, program->length, &length);
+    char *text = edited_text(program, edits, &length);
     const char *name = string_of(&program->arena, clang_getFileName(program->file)), *why = NULL;
     claim_file *file;
     if (claim_file_create(name, CLAIM_FILE_LOCAL, &file) != CLAIM_OK)

@@ -13,3 +13,6 @@ void print_diff(struct c_program *program, const edit_list *edits, const char *p
 
 /* Replaces the file atomically. Says why if it cannot. */
 bool apply_edits(struct c_program *program, const edit_list *edits, const char *path);
+
+/* The whole file after the edits. The caller frees it. */
+char *edited_text(const struct c_program *program, const edit_list *edits, size_t *length);

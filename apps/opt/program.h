@@ -43,7 +43,7 @@ enum tree_kind {
     N_BLOCK,
     N_LOOP,   /* condition, body, step, condition after the body */
     N_SWITCH, /* value, body */
-    N_CASE,
+    N_CASE,   /* its value, if that is one known constant */
     N_DEFAULT,
     N_BREAK,
     N_CONTINUE,
@@ -116,12 +116,15 @@ struct finding {
 struct c_program {
     struct arena arena;
     const struct notes *notes;
+    CXIndex index;
+    name_list flags;
     CXTranslationUnit unit;
     CXFile file;
     const char *text; /* of the main file */
     size_t length;
     bool allows_inexact;
-    bool has_hidden_calls; /* some function could not be lowered */
+    CXSourceRangeList *skipped; /* by #if. They are only recorded for a rewrite */
+    bool has_hidden_calls;      /* some function could not be lowered */
     LIST(struct function *) functions;
     LIST(struct c_variable *) statics;
     LIST(struct site *) sites;

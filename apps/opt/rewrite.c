@@ -179,6 +179,23 @@ static const char *helper_code(struct rewriter *r, const struct clause *rule)
     return arena_print(r->arena, "%s\n\n", rule->code.text);
 }
 
+/* The program may have a macro with a parameter's name, as in #define lda 100. */
+static const char *without_macros(struct rewriter *r, const struct clause *rule, const char *code)
+{
+    const cursor_list all =
+        cursor_children(r->arena, clang_getTranslationUnitCursor(r->program->unit));
+    LIST_FOREACH (cursor, all) {
+        if (cursor->kind != CXCursor_MacroDefinition)
+            continue;
+        const char *name = string_of(r->arena, clang_getCursorSpelling(*cursor));
+        if (name_index(&rule->parameters, name) >= 0)
+            code = arena_print(
+                r->arena, "#pragma push_macro(\"%s\")\n#undef %s\n%s#pragma pop_macro(\"%s\")\n",
+                name, name, code, name);
+    }
+    return code;
+}
+
 static void rename_call(struct rewriter *r, const struct site *site, const char *name,
                         const struct clause *rule)
 {
@@ -205,7 +222,7 @@ static void replace_call(struct rewriter *r, const struct site *site)
                                : define(r, &signature, name, signature.is_void ? "(void)0" : "0"));
     }
     if (*code != '\0')
-        insert_before_caller(r, site, code);
+        insert_before_caller(r, site, without_macros(r, rule, code));
     rename_call(r, site, name, rule);
 }
 

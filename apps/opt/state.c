@@ -108,7 +108,8 @@ void state_lose(struct flow_state *state, struct c_value value)
             object->is_shared = true;
             object_abandon(object);
         }
-        if (object->status == value.id && !object->succeeded)
+        if ((object->status == value.id && !object->succeeded) ||
+            (object->id == value.object && object->is_reusable))
             doubt(object);
     }
     if (kind_of(state, value.id) == PRIVATE_LOCAL) {
@@ -164,6 +165,7 @@ static bool join_object(const struct flow_state *state, struct tracked *object,
     for (size_t i = 0; i < MOST_PROPERTIES; i++)
         object->properties[i] |= other->properties[i];
     object->is_shared |= other->is_shared;
+    object->is_reusable |= other->is_reusable;
     object->watch_failed |= other->watch_failed;
     object->succeeded &= other->succeeded;
     if (object->status != other->status) {
@@ -293,6 +295,11 @@ void state_store(struct flow_state *state, struct c_value address, struct c_shap
     const bool is_placed = address.kind == SYMBOL && address.offset != ANY_OFFSET && shape.size > 0;
     if (!is_placed || kind_of(state, address.id) != PRIVATE_LOCAL)
         state_lose(state, value);
+    struct tracked *overwritten = address.is_data ? NULL : state_object(state, address.id);
+    if (overwritten != NULL && overwritten->is_reusable)
+        doubt(overwritten);
+    else if (overwritten != NULL)
+        forget_properties(overwritten);
     struct flow_state stored = {0};
     if (value.kind == CONTENTS) {
         LIST_FOREACH (cell, state->cells)
@@ -319,8 +326,18 @@ void state_forget_shared(struct flow_state *state)
         state_write(state, new_symbol(state->ids, FOREIGN), -1);
     }
     LIST_FOREACH (object, state->objects)
-        if (object->is_shared && object->life != DEAD)
+        if (object->is_shared && (object->life != DEAD || kind_of(state, object->id) != FOREIGN))
             doubt(object);
+}
+
+void state_forget_shared_numbers(struct flow_state *state)
+{
+    for (size_t i = state->cells.count; i-- > 0;) {
+        struct memory_cell *cell = &state->cells.at[i];
+        if (kind_of(state, cell->id) != PRIVATE_LOCAL &&
+            (cell->class == INTEGER || cell->class == REAL))
+            *cell = state->cells.at[--state->cells.count];
+    }
 }
 
 void state_drop_locals(struct flow_state *state, unsigned mark)

@@ -37,6 +37,7 @@ struct tracked {
     unsigned id, owner;
     uint16_t life, properties[MOST_PROPERTIES];
     bool is_shared;
+    bool is_reusable; /* it was destroyed in memory where the program may make another */
     const char *leak; /* what to say if the last reference goes while it lives */
     struct site *created, *changed;
 
@@ -96,6 +97,9 @@ void state_lose_contents(struct flow_state *state, struct c_value address);
 
 /* Code that the analysis cannot see has run. */
 void state_forget_shared(struct flow_state *state);
+
+/* A library may change numbers in its globals, and behind pointers that it kept or finds. */
+void state_forget_shared_numbers(struct flow_state *state);
 
 /* The locals with ids above `mark` have gone. */
 void state_drop_locals(struct flow_state *state, unsigned mark);

@@ -155,7 +155,7 @@ class Rewrites(Case):
         shutil.copy(HERE / "gram.c", self.folder)
         self.compile("gram.c", "before", "-lblas")
         self.assertEqual(self.opt("rewrite", "gram.c"), "")
-        changes = said(self.opt("rewrite", "--inexact", "--apply", "gram.c"))
+        changes = said(self.opt("rewrite", "--inexact", "--apply", "gram.c", *FLAGS))
         self.assertEqual(len(changes), 2)
         self.compile("gram.c", "after", "-lblas", "-Wall", "-Wextra", "-Werror")
         expected = self.run_here("./before", OMP_NUM_THREADS="1")
@@ -178,10 +178,37 @@ class Annotations(Case):
             "\ufeffprocedure slow(x, k) {\r\n rule twice when k == 2 replace { x + x }\r\n"
             "rule thrice when k == 3 select every 5 { x + x + x } { keep } }",
         )
-        output = self.opt("rewrite", "--notes", "lib.notes", "--apply", "a.c")
+        output = self.opt("rewrite", "--notes", "lib.notes", "--apply", "a.c", *FLAGS)
         self.assertEqual(said(output), {(2, "twice"), (2, "thrice")})
         self.compile("a.c", "a")
         self.run_here("./a", status=6 + 12 + 4 + 4)
+
+    def test_c_as_people_write_it(self):
+        text = (HERE / "journal.c").read_text()
+        words = ["--notes", HERE / "journal.notes", self.write("a.c", text)]
+        reports = said(self.opt("check", *words, status=1))
+        self.assertEqual(reports | said(self.opt("rewrite", "--apply", *words)), marked(text))
+
+    def test_a_file_that_would_not_compile_is_left_alone(self):
+        text = "void slow(int), fast(int);\nvoid f(int fast) { slow(fast); }\n"
+        self.write("n", "procedure slow(x) { rule r replace { fast(x) } }")
+        error = self.opt("rewrite", "--notes=n", "--apply", self.write("a.c", text), status=2)
+        self.assertIn("would not compile", error)
+        self.assertEqual(self.read("a.c"), text)
+
+    def test_marks_links_and_write_protection_are_kept(self):
+        text = "\ufeffvoid slow(int), fast(int);\r\nvoid f(void) { slow(1); } // \u00e9"
+        self.write("n", "procedure slow(x) { rule r replace { fast(x) } }")
+        file, link = self.folder / self.write("a.c", text), self.folder / "link.c"
+        link.symlink_to("a.c")
+        words = ["rewrite", "--notes=n", "--apply", "link.c"]
+        file.chmod(0o444)
+        self.assertIn("write-protected", self.opt(*words, status=2))
+        self.assertEqual(self.read("a.c"), text)
+        file.chmod(0o640)
+        self.opt(*words)
+        self.assertEqual(self.read("a.c"), text.replace("slow(1)", "fast(1)"))
+        self.assertEqual((link.is_symlink(), file.stat().st_mode & 0o777), (True, 0o640))
 
     def test_mistakes_have_a_line_and_a_cause(self):
         self.write("a.c", "")
