@@ -40,3 +40,5 @@ if not sanitized and cc.has_multi_link_arguments('-fsanitize=address')
   )
   test('overrun', find_program('overrun.py'), args: overrun, suite: 'unit', timeout: 120)
 endif
+
+test('fortran-bindings', find_program('bindings.py'), suite: 'unit')
