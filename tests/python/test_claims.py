@@ -221,5 +221,6 @@ def test_a_script_spans_ranks(script, mpirun):
         """,
         launcher=mpirun,
         options=["-m", "claims"],
+        NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING="1",  # or it resets mpirun's terminal at exit
     )
     assert printed == "Mine('far away', 3)\nOverflowError('too large')\n"

@@ -27,8 +27,8 @@ static void serve(void *arg)
     interruptible_begin(&code);
     PyObject *reply = call_package(&function, "claims._calls", "serve", request);
     interruptible_end(&code);
-    message->size = reply != NULL ? (size_t)PyBytes_Size(reply) : SIZE_MAX;
-    if (message->size <= message->room) {
+    if (reply != NULL && (size_t)PyBytes_Size(reply) <= message->room) {
+        message->size = (size_t)PyBytes_Size(reply);
         memcpy(message->bytes, PyBytes_AsString(reply), message->size);
         Py_DECREF(reply);
     } else {
