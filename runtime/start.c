@@ -3,6 +3,7 @@
 #include "net/job.h"
 #include "os-shim/affinity.h"
 #include "runtime/deadlock.h"
+#include "runtime/dump.h"
 #include "runtime/hosts.h"
 #include "runtime/observe/observe.h"
 #include "runtime/place/anywhere.h"
@@ -28,6 +29,7 @@ static void set_hooks(void)
         .await_slot = elastic_await_slot,
         .ask_for_work = anywhere_ask_for_work,
         .add_dependents = deadlock_add_dependents,
+        .offer_dump = dump_offer,
     };
     schedule_hooks = &hooks;
     affinity_set_mender(mend_pins);

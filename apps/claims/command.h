@@ -2,6 +2,7 @@
 #pragma once
 
 #include <getopt.h>
+#include <sys/types.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -14,12 +15,15 @@ struct command {
 };
 
 extern const struct command status_command, top_command, explain_command, record_command,
-    run_command, profile_command, revoke_command;
+    run_command, profile_command, revoke_command, dump_command;
 
 /* getopt_long(), which here stops at the first operand, and ends the program on --help or on a
  * mistake. `options` must list HELP_OPTION. */
 int command_option(const struct command *command, int argc, char **argv, const char *letters,
                    const struct option *options);
+
+/* For a command that takes one pid and no option. It too ends the program on a mistake. */
+pid_t command_only_pid(const struct command *command, int argc, char **argv);
 
 #define HELP_OPTION                                                                                \
     {                                                                                              \

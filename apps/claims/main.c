@@ -1,8 +1,10 @@
 /* claims: run programs in claims, and see who holds which core. */
 #include "apps/claims/command.h"
 #include "apps/claims/text.h"
+#include "constraints/scanner.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +12,7 @@
 
 static const struct command *const COMMANDS[] = {
     &run_command,    &status_command,  &top_command,    &explain_command,
-    &record_command, &profile_command, &revoke_command,
+    &record_command, &profile_command, &revoke_command, &dump_command,
 };
 
 enum { COMMAND_COUNT = sizeof COMMANDS / sizeof *COMMANDS };
@@ -76,6 +78,20 @@ int command_option(const struct command *command, int argc, char **argv, const c
         exit(flushed(EXIT_SUCCESS));
     }
     return option;
+}
+
+pid_t command_only_pid(const struct command *command, int argc, char **argv)
+{
+    static const struct option options[] = {HELP_OPTION, {0}};
+    command_option(command, argc, argv, "", options);
+    if (argc - optind != 1)
+        exit(command_misuse(command, "%s takes one pid", command->name));
+    struct scanner text = scanner_start(argv[optind]);
+    unsigned pid;
+    if (scan_count(&text, "a pid", &pid) != CLAIM_OK || *text.at != '\0' || pid == 0 ||
+        pid > INT_MAX)
+        exit(command_misuse(command, "'%s' is not a pid", argv[optind]));
+    return (pid_t)pid;
 }
 
 static void print_help(FILE *out)

@@ -19,6 +19,8 @@ claims_command = executable(
   'claims',
   [
     'main.c',
+    'dump.c',
+    'dump_text.c',
     'explain.c',
     'profile.c',
     'profile_svg.c',

@@ -1,7 +1,6 @@
 /* claims revoke */
 #include "apps/claims/command.h"
 #include "apps/claims/text.h"
-#include "constraints/scanner.h"
 #include "manager/client/observer.h"
 
 #include <stdio.h>
@@ -23,16 +22,7 @@ static int revoke_claims(pid_t pid)
 
 static int run_revoke(int argc, char **argv)
 {
-    static const struct option options[] = {HELP_OPTION, {0}};
-    command_option(&revoke_command, argc, argv, "", options);
-    if (argc - optind != 1)
-        return command_misuse(&revoke_command, "revoke takes one pid");
-    struct scanner text = scanner_start(argv[optind]);
-    unsigned pid;
-    if (scan_count(&text, "a pid", &pid) != CLAIM_OK || *text.at != '\0' || pid == 0 ||
-        pid > INT_MAX)
-        return command_misuse(&revoke_command, "'%s' is not a pid", argv[optind]);
-    return revoke_claims((pid_t)pid);
+    return revoke_claims(command_only_pid(&revoke_command, argc, argv));
 }
 
 const struct command revoke_command = {

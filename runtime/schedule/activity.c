@@ -237,6 +237,8 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
     struct scope *outer_scope = self->scope;
     struct place *outer_place = worker_place(self);
     const uint32_t mark = deque_bottom(&self->deque);
+    const uintptr_t outer_function = self->function;
+    self->function = (uintptr_t)fn;
     self->scope = scope;
     atomic_store_explicit(&self->place, place, memory_order_release);
     if (UNLIKELY(place != self->scheduler->place))
@@ -255,6 +257,7 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
         worker_obey_notices(self);
 
     observe_end(&span);
+    self->function = outer_function;
     self->scope = outer_scope;
     atomic_store_explicit(&self->place, outer_place, memory_order_release);
     scope_leave(scope);

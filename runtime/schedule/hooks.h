@@ -27,6 +27,9 @@ struct schedule_hooks {
 
     /* See runtime/deadlock.h. */
     void (*add_dependents)(struct wait_graph *graph, uint64_t thread);
+
+    /* See runtime/dump.h. */
+    void (*offer_dump)(void);
 };
 
 extern const struct schedule_hooks *schedule_hooks;

@@ -68,7 +68,8 @@ void claim_private_run(claim_task *task, claim_fn *call)
 {
     struct worker *self = this_worker;
     struct scope *outer = self->scope;
-    self->scope = marker_of(task);
+    const struct scope *outer_call = self->typed_call;
+    self->typed_call = self->scope = marker_of(task);
     *self->scope = (struct scope){.parent = outer, .waiter = self};
     struct scope *finish = finish_open(self);
     if (finish == NULL)
@@ -76,6 +77,7 @@ void claim_private_run(claim_task *task, claim_fn *call)
     finish_call(self, call, task);
     const claim_status status = finish != NULL ? finish_close(self, finish) : CLAIM_OK;
     self->scope = outer;
+    self->typed_call = outer_call;
     finish_report(status);
 
     /* The task may be gone as soon as it is done. */

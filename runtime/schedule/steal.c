@@ -54,6 +54,7 @@ static void run_stolen(void *arg)
     struct stolen_tasks *stolen = arg;
     for (struct task *task = stolen->tasks + 1; task < stolen->tasks + stolen->count; task++)
         claim_async(task->fn, argument_of(task), task->size);
+    this_worker->function = (uintptr_t)stolen->tasks[0].fn;
     stolen->tasks[0].fn(argument_of(&stolen->tasks[0]));
 }
 

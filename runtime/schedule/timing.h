@@ -58,4 +58,8 @@ enum {
     /* A claim lends its cores after being idle this long. That is well above the gaps in its own
      * work, which a loan would delay. */
     LENDING_IDLE_NS = 50000000,
+
+    /* How often a thread in the wait graph looks for `claims dump`: as long as a person will wait.
+     */
+    DUMP_POLL_NS = 1000000000,
 };

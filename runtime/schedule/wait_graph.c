@@ -11,13 +11,12 @@
 #include <string.h>
 #include <sys/queue.h>
 #include <threads.h>
-
-/* Kinds that no handle has. */
-enum { KIND_MEETING = 0xd, KIND_ADDRESS = 0xe, KIND_TEAM = 0xf };
+#include <unistd.h>
 
 /* The edges to and from one waiting thread. */
 struct listed_wait {
     struct wait_graph graph;
+    struct long_wait wait;
     LIST_ENTRY(listed_wait) link;
 };
 
@@ -35,7 +34,7 @@ PROCESS_LOCK(lock, forget_parent);
 
 uint64_t wait_id_on(unsigned host, const void *address)
 {
-    return (uint64_t)host << HANDLE_HOST_SHIFT | (uint64_t)KIND_ADDRESS << HANDLE_KIND_SHIFT |
+    return (uint64_t)host << HANDLE_HOST_SHIFT | (uint64_t)WAIT_FOR_ADDRESS << HANDLE_KIND_SHIFT |
            (uintptr_t)address;
 }
 
@@ -46,7 +45,7 @@ uint64_t wait_id_of(const void *address)
 
 uint64_t wait_id_of_team(uint64_t claim_id)
 {
-    return claim_id | (uint64_t)KIND_TEAM << HANDLE_KIND_SHIFT;
+    return claim_id | (uint64_t)WAIT_FOR_TEAM << HANDLE_KIND_SHIFT;
 }
 
 /* The number takes the place of the claim's generation. */
@@ -55,7 +54,7 @@ uint64_t wait_id_of_meeting(uint64_t claim_id, uint32_t number)
     const uint64_t slot = claim_id % (UINT64_C(1) << HANDLE_SLOT_BITS);
     const uint64_t high =
         ((uint64_t)number << HANDLE_SLOT_BITS) % (UINT64_C(1) << HANDLE_KIND_SHIFT);
-    return (uint64_t)KIND_MEETING << HANDLE_KIND_SHIFT | high | slot;
+    return (uint64_t)WAIT_FOR_MEETING << HANDLE_KIND_SHIFT | high | slot;
 }
 
 void wait_graph_expect(uint64_t id)
@@ -104,6 +103,12 @@ bool wait_record_list(struct wait_record *wait, const uint64_t *awaited, size_t 
     struct listed_wait *listing = calloc(1, sizeof *listing);
     if (listing == NULL)
         return false;
+    wait->began = wait->began != 0 ? wait->began : clock_now_ns();
+    listing->wait =
+        (struct long_wait){gettid(), count > 0 ? awaited[0] : 0, wait->began, .holds = 0};
+    for (const struct wait_hold *hold = holds;
+         hold != NULL && listing->wait.holds < MOST_SHOWN_HOLDS; hold = hold->next)
+        listing->wait.held[listing->wait.holds++] = hold->id;
     schedule_hooks->add_dependents(&listing->graph, wait_id_of(wait));
     for (size_t i = 0; i < count; i++)
         wait_graph_add_edge(&listing->graph, wait_id_of(wait), awaited[i]);
@@ -127,9 +132,14 @@ void wait_record_sleep(struct wait_record *wait, _Atomic uint32_t *word, uint32_
             wait_record_list(wait, &wait->awaited, 1);
         if (now >= wait->deadline)
             wait->deadline = now + LONG_WAIT_NS;
+        if (wait->began == 0)
+            wait->began = now;
         if (wait->listing == NULL)
             sleep_on(word, seen, wait->deadline - now, WORD_PRIVATE);
     }
+    while (wait->listing != NULL && atomic_load(word) == seen)
+        if (!sleep_on(word, seen, DUMP_POLL_NS, WORD_PRIVATE))
+            schedule_hooks->offer_dump();
 }
 
 void wait_record_end(struct wait_record *wait)
@@ -152,5 +162,14 @@ void wait_graph_add_listed(struct wait_graph *graph)
         for (size_t i = 0; i < listing->graph.count; i++)
             wait_graph_add_edge(graph, listing->graph.edges[i].waiter,
                                 listing->graph.edges[i].awaited);
+    process_unlock(&lock);
+}
+
+void wait_graph_visit(void (*visit)(const struct long_wait *wait, void *arg), void *arg)
+{
+    process_lock(&lock);
+    const struct listed_wait *listing = NULL;
+    LIST_FOREACH (listing, &listings, link)
+        visit(&listing->wait, arg);
     process_unlock(&lock);
 }

@@ -10,6 +10,10 @@
 
 #include <claims/types.h>
 #include <stdatomic.h>
+#include <sys/types.h>
+
+/* Kinds of id that no handle has. */
+enum { WAIT_FOR_MEETING = 0xd, WAIT_FOR_ADDRESS = 0xe, WAIT_FOR_TEAM = 0xf };
 
 /* For something at this address in this process, or on that host. */
 uint64_t wait_id_of(const void *address);
@@ -52,17 +56,31 @@ void wait_graph_add_edge(struct wait_graph *graph, uint64_t waiter, uint64_t awa
 /* Add the edges of all threads that are listed on this host. */
 void wait_graph_add_listed(struct wait_graph *graph);
 
+enum { MOST_SHOWN_HOLDS = 8 };
+
+/* A listed thread, as `claims dump` shows it. */
+struct long_wait {
+    pid_t tid;
+    uint64_t awaited;
+    int64_t began_ns;
+    unsigned holds;
+    uint64_t held[MOST_SHOWN_HOLDS];
+};
+
+/* `visit` runs under a lock, and must not wait. */
+void wait_graph_visit(void (*visit)(const struct long_wait *wait, void *arg), void *arg);
+
 /* One wait. */
 struct wait_record {
     uint64_t awaited; /* 0 if it has no name */
-    int64_t deadline;
+    int64_t began, deadline;
     struct listed_wait *listing;
 };
 
 /* For the end of this finish, or for what the thread expects if it is NULL. */
 struct wait_record wait_record_begin(const void *finish);
 
-/* Call before a sleep on `word`. It may do the start of the sleep itself, and list the thread. */
+/* Call before a sleep on `word`. It may do some or all of the sleep itself, and list the thread. */
 void wait_record_sleep(struct wait_record *wait, _Atomic uint32_t *word, uint32_t seen);
 
 void wait_record_end(struct wait_record *wait);

@@ -11,6 +11,7 @@
 #include "runtime/schedule/hooks.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 const _Atomic uint32_t always_set = UINT32_MAX;
 static const _Atomic uint32_t never_set;
@@ -113,7 +114,14 @@ static void attach_to_thread(struct worker *worker)
 {
     if (has_exit_key)
         pthread_setspecific(exit_key, worker);
+    worker->tid = gettid();
     this_worker = worker;
+}
+
+void workers_visit(void (*visit)(const struct worker *worker, void *arg), void *arg)
+{
+    for (const struct worker *each = atomic_load(&newest); each != NULL; each = each->older)
+        visit(each, arg);
 }
 
 struct worker *worker_adopt(void)

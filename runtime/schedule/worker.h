@@ -78,6 +78,11 @@ struct worker {
     struct worker *older;     /* in the list of all */
 
     struct block_cache blocks;
+
+    /* For `claims dump`: what the thread last took from another, and has not finished. */
+    _Alignas(CACHE_LINE) uintptr_t function;
+    const struct scope *typed_call; /* the scope by which its spawner awaits it */
+    pid_t tid;
 };
 
 extern const _Atomic uint32_t always_set;
@@ -95,6 +100,9 @@ extern thread_local struct worker *this_worker __asm__("claim_private_self")
 
 /* The calling thread's worker, made if need be. NULL, with the cause, if there is no memory. */
 struct worker *worker_adopt(void);
+
+/* Every worker that there has been, with no lock. */
+void workers_visit(void (*visit)(const struct worker *worker, void *arg), void *arg);
 
 /* Make a pool thread a spare of `slot`: pin it to `core`, add 1 to `spares`, and let it run. */
 claim_status worker_spawn(struct core_slot *slot, unsigned core, _Atomic unsigned *spares);

@@ -93,7 +93,10 @@ static void act_as(struct worker *self, struct team_member *member)
         atomic_store(&member->worker, self);
     member->base = self->scope;
     self->member = member;
+    const uintptr_t outer_function = self->function;
+    self->function = (uintptr_t)member->team->fn;
     run_closure(self, member->team);
+    self->function = outer_function;
     self->member = outer;
     report_before_ending(self->scope, member->team->finish);
     collective_member_ends(member);
