@@ -1,6 +1,7 @@
 #include "base/recycle.h"
 
 #include "base/lock.h"
+#include "base/sanitizer.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ static void *create(size_t object_size)
 {
     const size_t size = CACHE_LINE * (2 + (object_size - 1) / CACHE_LINE);
     struct recycled *head = aligned_alloc(CACHE_LINE, size);
+    note_shared_for_good(head, size);
     return head != NULL ? (struct recycled *)memset(head, 0, size) + 1 : NULL;
 }
 

@@ -60,7 +60,7 @@ struct program {
 static void run_program(void *arg)
 {
     struct program *program = arg;
-    this_worker->function = (uintptr_t)program->app;
+    ACTIVITY_NAME(run_program, program->app);
     program->result = program->app(program->argc, program->argv);
 }
 

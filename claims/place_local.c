@@ -2,6 +2,7 @@
  * first needs one. Values are made on first use, so nothing has to happen when a place arrives. */
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/sanitizer.h"
 #include "base/sized.h"
 #include "claims/claim.h"
 #include "claims/listener.h"
@@ -364,6 +365,7 @@ static void *publish(uint64_t id, struct local_value *value, void *bytes)
     const bool lives = find_local(id) != NULL;
     if (lives) {
         value->place = claim_here();
+        note_release(&value->ready);
         atomic_store(&value->ready, bytes);
     }
     process_unlock(&locals_lock);
@@ -382,6 +384,7 @@ static void *make_once(struct place_local *local, struct local_value *value)
     wait_queue_wait(&local->made, become_maker, value);
     wait_graph_expect(0);
     void *ready = atomic_load(&value->ready);
+    note_acquire(&value->ready);
     if (ready == NULL) {
         struct wait_hold making;
         wait_hold_add(&making, wait_id_of(value), 0);
@@ -419,6 +422,7 @@ void *claim_local_get(claim_local local)
     const struct place *here = worker_place(self);
     const uint64_t claim_id = atomic_load(&found->claim_id);
     void *ready = atomic_load(&found->values[here->tile].ready);
+    note_acquire(&found->values[here->tile].ready);
     if (find_local(local.id) == NULL)
         return NULL;
     if (claim_id != atomic_load(&atomic_load(&here->claim)->id)) {

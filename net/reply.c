@@ -1,5 +1,6 @@
 #include "net/reply.h"
 
+#include "base/sanitizer.h"
 #include "net/hooks.h"
 
 #include <stdlib.h>
@@ -30,12 +31,15 @@ void replies_count_one(struct call_replies *replies)
     /* Read first: a caller that sees none missing returns, and `replies` is on its stack. */
     const uint32_t caller = replies->caller;
     void (*on_all)(struct call_replies *) = replies->on_all;
+    note_release(replies);
     if (atomic_fetch_sub(&replies->missing, 1) != 1)
         return;
-    if (on_all != NULL)
+    if (on_all != NULL) {
+        note_acquire(replies);
         on_all(replies);
-    else
+    } else {
         net_hooks->notify(caller);
+    }
 }
 
 void replies_note(struct call_replies *replies, claim_status status)
@@ -85,5 +89,6 @@ claim_status replies_wait(struct call_replies *replies)
 {
     if (!has_all(replies))
         net_hooks->wait(replies->caller, has_all, replies);
+    note_acquire(replies);
     return replies_status(replies);
 }

@@ -4,9 +4,9 @@
 
 #include "base/lock.h"
 #include "base/recycle.h"
+#include "base/sanitizer.h"
 #include "os-shim/machine.h"
 #include "os-shim/memory.h"
-#include "os-shim/sanitizer.h"
 
 #include <pthread.h>
 #include <stdalign.h>

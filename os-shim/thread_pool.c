@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/sanitizer.h"
 #include "os-shim/inherited_mask.h"
 #include "os-shim/machine.h"
 #include "os-shim/sleep.h"
@@ -66,6 +67,7 @@ static void *run_jobs(void *arg)
     do {
         while (atomic_load(&self->state) == THREAD_TAKEN)
             sleep_on(&self->state, THREAD_TAKEN, SLEEP_FOREVER, WORD_PRIVATE);
+        note_acquire(self);
         pthread_sigmask(SIG_SETMASK, &own, NULL);
         if (self->fn != NULL)
             self->fn(self->arg);
@@ -118,6 +120,7 @@ void thread_pool_run(struct pool_thread *thread, claim_fn *fn, void *arg)
 {
     thread->fn = fn;
     thread->arg = arg;
+    note_release(thread);
     atomic_store(&thread->state, THREAD_HAS_JOB);
     wake_sleepers(&thread->state, 1, WORD_PRIVATE);
 }

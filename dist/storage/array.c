@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "base/recycle.h"
+#include "base/sanitizer.h"
 
 #include <claims.h>
 #include <stdlib.h>
@@ -134,6 +135,7 @@ bool array_is_used_by_team(const struct array *array)
 void array_thaw(struct array *array)
 {
     atomic_store(&array->pins_delayed_until, 0);
+    note_release(&array->frozen);
     atomic_store(&array->frozen, false);
     wait_queue_notify(&array_waiters);
 }

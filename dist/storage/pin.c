@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/sanitizer.h"
 #include "dist/storage/remote_record.h"
 #include "runtime/schedule/core_slot.h"
 #include "runtime/schedule/worker.h"
@@ -20,6 +21,7 @@ void pins_drop(size_t count, const struct array_pin *pins)
         struct array *array = pins[i].array;
         if (pins[i].unit != PIN_BRIEF)
             wait_hold_remove(pins[i].id, pins[i].hold.reason);
+        note_release(array->stripes);
         atomic_fetch_sub(&array->stripes[pins[i].stripe].pins, pins[i].unit);
         if (pins[i].unit != PIN_BRIEF || atomic_load(&array->frozen))
             wait_queue_notify(&array_waiters);
@@ -68,8 +70,10 @@ claim_status pins_take(size_t count, const claim_array *handles, struct array_pi
         if (pin->array != NULL) {
             atomic_fetch_add(&pin->array->stripes[stripe].pins, PIN_BRIEF);
             taken++;
-            if (is_usable(pin))
+            if (is_usable(pin)) {
+                note_acquire(&pin->array->frozen);
                 continue;
+            }
         }
         /* Wait with no pin, since a freezer may be waiting for any of them. */
         pins_drop(taken, pins);
@@ -133,7 +137,9 @@ bool array_freeze(struct array *array)
     atomic_store(&array->frozen, true);
     /* Long pins start as brief ones, so after this no more can come. */
     wait_queue_wait(&array_waiters, has_no_brief_pins, array);
-    return !is_pinned(array, PIN_LOOP, 0);
+    const bool is_free = !is_pinned(array, PIN_LOOP, 0);
+    note_acquire(array->stripes);
+    return is_free;
 }
 
 static bool has_only_open_pins(void *array)
@@ -145,6 +151,7 @@ void array_freeze_for_good(struct array *array)
 {
     atomic_store(&array->frozen, true);
     wait_queue_wait(&array_waiters, has_only_open_pins, array);
+    note_acquire(array->stripes);
     for (unsigned stripe = 0; stripe < STRIPES; stripe++)
         atomic_fetch_and(&array->stripes[stripe].pins, PIN_OPEN - 1);
 }

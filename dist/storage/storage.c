@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/recycle.h"
+#include "base/sanitizer.h"
 #include "os-shim/node_heap.h"
 #include "os-shim/pages.h"
-#include "os-shim/sanitizer.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -322,6 +322,7 @@ static void run_mobile(void *arg)
         link_poll();
     }
     feed_the_hungry(self, FROM_OWN_DEQUE);
+    ACTIVITY_NAME(run_mobile, task->fn);
     task->fn(argument_of(task));
     free_closure(task);
 }
@@ -367,6 +368,7 @@ static void receive_batch(void *arg)
             push_mobile(self, fn, argument, record->size);
         } else {
             feed_the_hungry(self, FROM_OWN_DEQUE);
+            ACTIVITY_NAME(receive_batch, fn);
             fn(argument);
         }
     }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/sanitizer.h"
 #include "net/host.h"
 #include "runtime/schedule/wait_graph.h"
 
@@ -55,11 +56,13 @@ uint32_t local_claim_take_turn(struct local_claim *local)
         wait_queue_wait_for(&local->turn_queue, ticket.number, is_served, &ticket);
         wait_graph_expect(0);
     }
+    note_acquire(&local->now_serving);
     return ticket.number;
 }
 
 void local_claim_end_turn(struct local_claim *local)
 {
+    note_release(&local->now_serving);
     wait_queue_notify_for(&local->turn_queue, atomic_fetch_add(&local->now_serving, 1) + 1);
 }
 

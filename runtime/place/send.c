@@ -22,7 +22,7 @@ claim_status message_check(const char *call, const struct closure *closure)
 static void run_unpacked(void *arg)
 {
     struct closure_message *copy = arg;
-    this_worker->function = (uintptr_t)copy->fn;
+    ACTIVITY_NAME(run_unpacked, copy->fn);
     copy->object = copy->serializer.unpack(copy->bytes, copy->size);
     if (copy->object != NULL)
         copy->fn(copy->object);

@@ -1,6 +1,7 @@
 #include "runtime/schedule/activity.h"
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 #include "os-shim/sleep.h"
 #include "runtime/observe/observe.h"
 #include "runtime/schedule/queues.h"
@@ -121,6 +122,14 @@ __attribute__((noinline)) bool activity_pop_fenced(struct worker *self, uint32_t
     return true;
 }
 
+/* Apart, so that a push needs no stack frame. */
+static SLOW_PATH void publish_noted(struct worker *self, uint32_t bottom)
+{
+    note_release(&self->deque.bottom);
+    if (!deque_push(&self->deque, bottom))
+        activity_announce(self);
+}
+
 static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t size)
 {
     const uint32_t bottom = deque_bottom(&self->deque);
@@ -132,7 +141,9 @@ static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t 
     task->pointer = arg;
     if (size > 0)
         copy_fresh(task->bytes, arg, size);
-    if (!deque_push(&self->deque, bottom))
+    if (program_alone_has_tsan())
+        publish_noted(self, bottom);
+    else if (!deque_push(&self->deque, bottom))
         activity_announce(self);
 }
 
@@ -145,6 +156,7 @@ struct boxed_closure {
 static void run_box(void *arg)
 {
     struct boxed_closure *box = arg;
+    ACTIVITY_NAME(run_box, box->fn);
     box->fn(box->bytes);
     free(box);
 }

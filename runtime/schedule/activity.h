@@ -20,6 +20,16 @@ void finish_call(struct worker *self, claim_fn *fn, void *arg);
 void finish_run_counted(struct worker *self, struct scope *scope, struct place *place, claim_fn *fn,
                         void *arg);
 
+/* For `claims dump`: if the thread was given `wrapper`, name it by the function that is inside. */
+#define ACTIVITY_NAME(wrapper, inside)                                                             \
+    activity_rename(this_worker, (uintptr_t)(wrapper), (uintptr_t)(inside))
+
+static inline void activity_rename(struct worker *self, uintptr_t wrapper, uintptr_t inside)
+{
+    if (self->function == wrapper)
+        self->function = inside;
+}
+
 /* For calls that return nothing: pass the failure in claim_error() to the enclosing finish. */
 void finish_report(claim_status status);
 

@@ -1,5 +1,7 @@
 #include "runtime/schedule/block_cache.h"
 
+#include "base/sanitizer.h"
+
 #include <stdlib.h>
 
 enum { MOST_RETURNED = 1024 };
@@ -17,6 +19,7 @@ void *block_cache_take(struct block_cache *blocks)
     struct cached_block *block = blocks->ready;
     if (block == NULL)
         return malloc(CACHED_BLOCK_BYTES);
+    note_acquire(block);
     blocks->ready = block->next;
     return block;
 }
@@ -29,6 +32,7 @@ void block_cache_return(struct block_cache *blocks, void *memory)
     }
     atomic_fetch_add_explicit(&blocks->returned_count, 1, memory_order_relaxed);
     struct cached_block *block = memory;
+    note_release(block);
     block->next = atomic_load_explicit(&blocks->returned, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(&blocks->returned, &block->next, block))
         continue;

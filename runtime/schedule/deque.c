@@ -1,6 +1,7 @@
 #include "runtime/schedule/deque.h"
 
 #include "base/lock.h"
+#include "base/sanitizer.h"
 #include "base/spin.h"
 #include "os-shim/sleep.h"
 #include "runtime/schedule/remote_fence.h"
@@ -126,6 +127,7 @@ enum deque_theft deque_steal(struct deque *deque,
     const uint32_t top = atomic_load_explicit(&deque->top, memory_order_relaxed);
     atomic_store(&deque->top, top + (uint32_t)reserved);
     const int32_t present = (int32_t)(atomic_load(&deque->bottom) - top);
+    note_acquire(&deque->bottom); /* which a typed spawn's own store has released */
 
     int32_t taken = 0;
     while (taken < reserved && taken < present &&

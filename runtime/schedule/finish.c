@@ -1,6 +1,7 @@
 #include "runtime/schedule/finish.h"
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 #include "runtime/schedule/wait.h"
 
 #include <claims/activity.h>
@@ -78,6 +79,7 @@ static FAST_PATH claim_status close_innermost(struct worker *self, struct scope 
     activity_drain(self, finish, finish->mark);
     if (UNLIKELY(!has_no_pending(finish)))
         worker_wait(self, has_no_pending, finish, finish);
+    note_acquire(finish);
     self->scope = finish->parent;
     self->next_finish = finish;
     if (UNLIKELY(atomic_load_explicit(&finish->failure, memory_order_relaxed) != NULL))

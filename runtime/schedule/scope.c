@@ -1,6 +1,7 @@
 #include "runtime/schedule/scope.h"
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,7 @@ static void failure_free(struct failure *failure)
 static void keep_first(struct scope *scope, struct failure *failure)
 {
     struct failure *none = NULL;
+    note_release(failure);
     if (scope == &root_scope)
         (void)fprintf(stderr, "claims: outside any finish: %s\n", failure->why);
     if (scope == &root_scope || !atomic_compare_exchange_strong(&scope->failure, &none, failure))
@@ -47,6 +49,7 @@ claim_status scope_take_failure(struct scope *scope)
     struct failure *failure = atomic_exchange(&scope->failure, NULL);
     if (failure == NULL)
         return CLAIM_OK;
+    note_acquire(failure);
     const claim_status status = FAIL(failure->status, "%s", failure->why);
     failure_free(failure);
     return status;

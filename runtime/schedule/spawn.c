@@ -3,6 +3,7 @@
  * A task's `end` is the deque's bottom just after its push. The bottom never falls below that while
  * the task is queued or running, so a sync that finds them equal knows that the last entry is its
  * own. Whoever has run the task sets `end` to a value that no bottom has. */
+#include "base/sanitizer.h"
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/wait.h"
 #include "runtime/schedule/wake.h"
@@ -53,6 +54,7 @@ void claim_private_spawn(claim_task *task, claim_fn *run)
     task->end = bottom + 1;
     *deque_slot(&self->deque, bottom) =
         (struct task){.fn = run, .scope = self->scope, .typed = true, .pointer = task};
+    note_release(&self->deque.bottom);
     if (!deque_push(&self->deque, bottom))
         activity_announce(self);
 }
@@ -81,6 +83,7 @@ void claim_private_run(claim_task *task, claim_fn *call)
     finish_report(status);
 
     /* The task may be gone as soon as it is done. */
+    note_release(&task->end);
     uint64_t end = __atomic_load_n(&task->end, __ATOMIC_SEQ_CST);
     if (end != TASK_AWAITED && __atomic_compare_exchange_n(&task->end, &end, TASK_DONE, false,
                                                            __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
@@ -103,6 +106,7 @@ static void await_thief(struct worker *self, claim_task *task)
     if (end != TASK_DONE && __atomic_compare_exchange_n(&task->end, &end, TASK_AWAITED, false,
                                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
         worker_wait(self, is_done, task, marker_of(task));
+    note_acquire(&task->end);
 }
 
 bool claim_private_settle(claim_task *task)
@@ -122,8 +126,10 @@ bool claim_private_sync(claim_task *task)
 {
     struct worker *self = this_worker;
     const uint64_t end = __atomic_load_n(&task->end, __ATOMIC_SEQ_CST);
-    if (end >= TASK_DONE)
+    if (end >= TASK_DONE) {
+        note_acquire(&task->end);
         return end == TASK_NOT_QUEUED;
+    }
     /* What was started since the spawn lies above it. Inside a finish that was begun since, leave
      * the task to a thief, as it is not that finish's. */
     struct scope *scope = self->scope;

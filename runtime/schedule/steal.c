@@ -1,5 +1,6 @@
 #include "runtime/schedule/steal.h"
 
+#include "base/sanitizer.h"
 #include "os-shim/sleep.h"
 #include "runtime/observe/observe.h"
 #include "runtime/schedule/activity.h"
@@ -158,6 +159,7 @@ static bool run_member(struct worker *self, const struct place *place)
         (place != NULL && slot->member->place != place))
         return false;
     atomic_store_explicit(&slot->members_taken, taken + 1, memory_order_release);
+    note_acquire(&slot->members_sent);
     note_found(self);
     message_run(self, slot->member);
     return true;

@@ -1,5 +1,6 @@
 #include "runtime/schedule/wake.h"
 
+#include "base/sanitizer.h"
 #include "runtime/schedule/slot_handover.h"
 
 #include <stddef.h>
@@ -21,11 +22,15 @@ void scope_leave(struct scope *scope)
 {
     /* Sequentially consistent: it publishes our writes to the last leaver, and precedes the look at
      * whether the waiter sleeps. Finishes are recycled, never freed, and keep their waiter. */
-    while (scope != NULL && atomic_fetch_sub(&scope->pending, 1) == 1) {
+    while (scope != NULL) {
+        note_release(scope);
+        if (atomic_fetch_sub(&scope->pending, 1) != 1)
+            return;
         if (scope->waiter != NULL) {
             worker_wake(scope->waiter);
             return;
         }
+        note_acquire(scope);
         struct scope *parent = scope->parent;
         if (parent != NULL && atomic_load_explicit(&scope->failure, memory_order_relaxed) != NULL)
             scope_pass_failure(scope);

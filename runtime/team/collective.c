@@ -6,6 +6,7 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "base/sanitizer.h"
 #include "os-shim/sleep.h"
 #include "runtime/schedule/activity.h"
 #include "runtime/schedule/wait.h"
@@ -57,6 +58,7 @@ static void arrive(const struct meeting_side *at)
     struct team_meeting *meeting = at->meeting;
     meeting->purpose[at->side][collective->number % 2] = collective->call.purpose;
     meeting->value[at->side][collective->number % 2] = collective->value;
+    note_release(&meeting->value[at->side][collective->number % 2]);
     atomic_store(&meeting->arrivals[at->side], collective->number);
     wake_member(at->partner);
 }
@@ -102,6 +104,7 @@ static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
             return break_team(collective, TEAM_MEMBER_RETURNED);
     }
     const unsigned parity = collective->number % 2;
+    note_acquire(&at->meeting->value[!at->side][parity]);
     if (at->meeting->purpose[!at->side][parity] != collective->call.purpose)
         return break_team(collective, TEAM_MEMBERS_DISAGREE);
     *theirs = at->meeting->value[!at->side][parity];

@@ -1,6 +1,7 @@
 #include "runtime/team/fork_join.h"
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 #include "runtime/place/elastic.h"
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/queues.h"
@@ -38,6 +39,7 @@ static void start(struct team_member *member)
         return;
     }
     slot->member = &member->message;
+    note_release(&slot->members_sent);
     /* Either we see the slot vacant, or whoever vacates it sees the member. */
     atomic_fetch_add(&slot->members_sent, 1);
     if (atomic_load(&slot->state) == SLOT_VACANT)

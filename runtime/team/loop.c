@@ -69,6 +69,7 @@ static void run_range(void *arg)
     struct loop_range *range = arg;
     struct parallel_loop *loop = range->loop;
     struct worker *self = this_worker;
+    ACTIVITY_NAME(run_range, loop->body);
     size_t chunk = atomic_load_explicit(&loop->chunk, memory_order_relaxed);
     for (int64_t began = 0; range->begin < range->end; worker_pass_boundary(self)) {
         if (UNLIKELY(is_interrupted()) && loop->interruptible) {

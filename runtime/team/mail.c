@@ -5,6 +5,7 @@
 
 #include "base/handle.h"
 #include "base/lock.h"
+#include "base/sanitizer.h"
 #include "base/spin.h"
 #include "net/host.h"
 #include "net/link.h"
@@ -144,6 +145,7 @@ static void deliver(struct team_member *to, uint32_t run, struct letter *letter)
         fail_everywhere(to->team, CLAIM_INVALID, TEAM_MEMBER_RETURNED);
         return;
     }
+    note_release(letter);
     letter->next = atomic_load_explicit(&box->arrived, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(&box->arrived, &letter->next, letter))
         continue;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/recycle.h"
+#include "base/sanitizer.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -40,6 +41,7 @@ static inline void mailbox_sort(struct member_mailbox *box)
         return;
     for (struct letter *letter = atomic_exchange(&box->arrived, NULL), *next; letter != NULL;
          letter = next) {
+        note_acquire(letter);
         next = letter->next;
         letter->next = box->sorted;
         box->sorted = letter;

@@ -42,3 +42,13 @@ if not sanitized and cc.has_multi_link_arguments('-fsanitize=address')
 endif
 
 test('fortran-bindings', find_program('bindings.py'), suite: 'unit')
+
+if not sanitized
+  test(
+    'races',
+    find_program('races.py'),
+    args: [files('races.c'), meson.project_source_root() / 'include', libclaims],
+    suite: 'unit',
+    timeout: 200,
+  )
+endif
