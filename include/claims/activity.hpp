@@ -77,27 +77,31 @@ template <class F> auto at(place where, F body)
 template <class F> void parallel_for(std::size_t begin, std::size_t end, const F &body)
 {
     const auto piece = [](std::size_t from, std::size_t to, void *arg) {
+        const F &call = **static_cast<const F **>(arg);
         detail::run_activity([&] {
             for (std::size_t i = from; i < to; i++)
-                (*static_cast<const F *>(arg))(i);
+                call(i);
         });
     };
-    check(claim_for(begin, end, piece, const_cast<F *>(&body)));
+    const F *address = &body; // a function's does not convert to void *
+    check(claim_for(begin, end, piece, static_cast<void *>(&address)));
 }
 
 /** The sum of `term(i)` over [begin, end), the same on any number of cores. */
 template <class F> double sum(std::size_t begin, std::size_t end, const F &term)
 {
     const auto piece = [](std::size_t from, std::size_t to, void *arg) {
+        const F &call = **static_cast<const F **>(arg);
         double partial = 0;
         detail::run_activity([&] {
             for (std::size_t i = from; i < to; i++)
-                partial += (*static_cast<const F *>(arg))(i);
+                partial += call(i);
         });
         return partial;
     };
     double total;
-    check(claim_sum(begin, end, piece, const_cast<F *>(&term), &total));
+    const F *address = &term;
+    check(claim_sum(begin, end, piece, static_cast<void *>(&address), &total));
     return total;
 }
 

@@ -188,6 +188,9 @@ template <class F> int job_main(int argc, char **argv, F app)
         } catch (const std::exception &failure) {
             (void)std::fprintf(stderr, "%s\n", failure.what());
             return EXIT_FAILURE;
+        } catch (...) {
+            (void)std::fputs("the program threw something that is no std::exception\n", stderr);
+            return EXIT_FAILURE;
         }
     });
     running = nullptr;

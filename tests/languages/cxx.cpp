@@ -68,8 +68,15 @@ static void activities_take_any_lambda()
     EXPECT(*count == 100 && count.use_count() == 1);
 }
 
+static double half(std::size_t i)
+{
+    return static_cast<double>(i) / 2;
+}
+
 static void loops_cover_their_range()
 {
+    claims::parallel_for(0, 5, half);
+    EXPECT(static_cast<int>(claims::sum(0, 5, half)) == 5);
     std::vector<int> seen(10000);
     claims::parallel_for(5, seen.size(), [&](std::size_t i) { seen[i]++; });
     EXPECT(std::accumulate(seen.begin(), seen.end(), 0) == 9995 && seen[4] == 0);
