@@ -171,6 +171,7 @@ static void run_shares(void *arg)
         range.shares -= upper.shares;
         claim_async(run_shares, &upper, sizeof upper);
     }
+    ACTIVITY_NAME(run_shares, range.body);
     run_unshared(&range);
 }
 
