@@ -3,14 +3,16 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static union cpu_mask at_load;
 
-/* The shared library's constructors run before any other's, and so before libgomp's. */
+/* The shared library's constructors run before any other's, and so before libgomp's. They also
+ * come before a sanitizer's, whose sched_getaffinity() would not work yet. */
 __attribute__((constructor(101))) static void note_mask_at_load(void)
 {
-    sched_getaffinity(0, sizeof at_load, &at_load.set);
+    syscall(SYS_sched_getaffinity, 0, sizeof at_load, &at_load.set);
 }
 
 static bool openmp_may_bind(void)
