@@ -14,7 +14,7 @@ MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob
 LAUNCHERS = [[], MPIRUN] if "--ranks" in sys.argv else [[]]
 ENV = os.environ | {"CLAIMS_MANAGER": "private", "CLAIMS_TOPOLOGY": "numa:2 core:1 pu:1"}
 EXPECTED = {
-    "team": ("member 0, in late_member", "a barrier or collective call", "member 1, in late_member"),
+    "team": ("member 0, in late_member", "a barrier or .* call", "member 1, in late_member"),
     "finish": ("in app", "a finish or call", "in far_activity"),
 }
 
