@@ -71,6 +71,7 @@ static bool pass_to_nested_pool(struct manager *manager, struct holder *holder)
     holder_detach(manager, holder);
     if (holder->watch != NULL)
         manager->host->unwatch(holder->watch);
+    holder->usage.pool_owner = holder->id;
     holder->id = pool_manager.id;
     holder->shared_page_inode = NO_SHARED_PAGE;
     if (holder->shared_page != NULL)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "manager/ledger/label.h"
+#include "manager/protocol/nested_pool.h"
 
 #include <unistd.h>
 
@@ -50,9 +51,58 @@ claim_status on_usage(struct manager *manager, struct peer *peer, struct wire_re
     return wire_check(message);
 }
 
+claim_status on_pool_usage(struct manager *manager, struct peer *peer, struct wire_reader *message)
+{
+    if (wire_check(message) != CLAIM_OK)
+        return CLAIM_INVALID;
+    bool is_known = true;
+    uint64_t cpu_ns = 0;
+    struct holder *holder;
+    TAILQ_FOREACH (holder, &manager->ledger.holders, link)
+        if (!TAILQ_EMPTY(&holder->leases)) {
+            idleness_sample(manager, holder);
+            is_known &= holder->usage.sampled_at != 0 && holder->usage.cpu_ns >= 0;
+            cpu_ns += (uint64_t)holder->usage.cpu_ns;
+        }
+    /* A shared command tells no CPU time, only whether it has threads that run. */
+    const struct shared_command *command;
+    TAILQ_FOREACH (command, &manager->commands.list, link)
+        is_known &= !command->is_alone && command->team.threads + command->others.threads == 0;
+    wire_put_number(reply_begin(manager, WIRE_USAGE), is_known ? cpu_ns : UINT64_MAX);
+    reply_send(manager, peer);
+    return CLAIM_OK;
+}
+
+static void drop_pool_question(struct holder_usage *usage)
+{
+    if (usage->pool_asked_at != 0)
+        close(usage->pool_question);
+    usage->pool_asked_at = 0;
+}
+
+/* The holder is a pool's manager, whose own clock says nothing of those who run there. Nothing may
+ * wait, so each sample takes the answer to the last one's question. */
+static void sample_pool(struct manager *manager, struct holder *holder)
+{
+    struct holder_usage *usage = &holder->usage;
+    int64_t cpu_ns = -1;
+    if (usage->pool_asked_at != 0 && manager->now - usage->pool_asked_at < IDLE_NS &&
+        !nested_pool_take_usage(usage->pool_question, &cpu_ns))
+        return;
+    take_sample(manager, holder, cpu_ns);
+    drop_pool_question(usage);
+    usage->pool_question =
+        nested_pool_ask_usage(holder->user->uid, usage->pool_owner, manager->depth + 1);
+    usage->pool_asked_at = usage->pool_question >= 0 ? manager->now : 0;
+}
+
 void idleness_sample(struct manager *manager, struct holder *holder)
 {
     struct holder_usage *usage = &holder->usage;
+    if (holder->shared_page_inode == NO_SHARED_PAGE && manager->host != NULL) {
+        sample_pool(manager, holder);
+        return;
+    }
     if (!holder_reports(holder)) {
         take_sample(manager, holder, process_cpu_ns(holder->id.pid));
         return;
@@ -98,6 +148,7 @@ void idleness_look(struct manager *manager)
 void idleness_forget(struct manager *manager, struct holder *holder)
 {
     set_level(manager, holder, 0);
+    drop_pool_question(&holder->usage);
     holder->usage = (struct holder_usage){.held_since = manager->now};
 }
 

@@ -5,7 +5,7 @@
 
 #include "manager/ledger/state.h"
 
-message_handler on_usage, on_revoke;
+message_handler on_usage, on_pool_usage, on_revoke;
 void idleness_note_waiter(struct manager *manager);
 void idleness_note_activity(struct manager *manager, struct holder *holder);
 void idleness_sample(struct manager *manager, struct holder *holder);

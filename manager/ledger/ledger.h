@@ -45,6 +45,11 @@ struct holder_usage {
     int64_t cpu_ns, sampled_at; /* the last sample: negative if unknown, and 0 if none */
     int64_t idle_since, window_start, window_cpu_ns;
     int64_t asked_at; /* for a report that has not come; or 0 */
+
+    /* Once its cores have passed to the manager of its nested pool. */
+    struct process_id pool_owner;
+    int64_t pool_asked_at; /* 0 unless `pool_question` is open */
+    int pool_question;
 };
 
 /* A process. It outlives its connection for as long as it may be running on its cores. */

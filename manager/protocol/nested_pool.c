@@ -1,11 +1,14 @@
 #include "manager/protocol/nested_pool.h"
 
 #include "base/error.h"
+#include "manager/protocol/wire.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define ADDRESS_PREFIX "@claims-run-"
@@ -31,6 +34,31 @@ pid_t nested_pool_manager(uid_t user, struct process_id owner, unsigned depth)
     if (probe >= 0)
         close(probe);
     return manager;
+}
+
+int nested_pool_ask_usage(uid_t user, struct process_id owner, unsigned depth)
+{
+    const struct address address = address_of(user, owner, depth);
+    const struct wire_header message = {sizeof message, WIRE_VERSION, WIRE_POOL_USAGE};
+    pid_t manager = 0;
+    const int question = address_probe(&address, user, &manager);
+    if (question >= 0) {
+        /* It hangs up once it has answered, so the question does not keep it from exiting. */
+        (void)send(question, &message, sizeof message, MSG_NOSIGNAL);
+        shutdown(question, SHUT_WR);
+    }
+    return question;
+}
+
+bool nested_pool_take_usage(int question, int64_t *cpu_ns)
+{
+    struct {
+        struct wire_header header;
+        int64_t cpu_ns;
+    } answer;
+    const ssize_t size = recv(question, &answer, sizeof answer, 0);
+    *cpu_ns = size == sizeof answer && answer.header.type == WIRE_USAGE ? answer.cpu_ns : -1;
+    return size >= 0 || errno != EAGAIN;
 }
 
 /* NULL unless `text` begins with a nested pool. */

@@ -31,3 +31,10 @@ bool nested_pool_has_address(const struct address *address);
 
 /* The claimsd that serves a nested pool, or 0 if none runs. Does not wait. */
 pid_t nested_pool_manager(uid_t user, struct process_id owner, unsigned depth);
+
+/* Ask that claimsd for the CPU time of its clients. Returns a socket for the caller to close, or
+ * -1. Neither call waits. */
+int nested_pool_ask_usage(uid_t user, struct process_id owner, unsigned depth);
+
+/* False if the answer is yet to come. The time is negative if it is unknown. */
+bool nested_pool_take_usage(int question, int64_t *cpu_ns);

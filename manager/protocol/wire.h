@@ -47,6 +47,8 @@ enum wire_type {
     WIRE_CANCEL, /* tag; that request waits no longer, and is answered as any other is */
     /* From a client that is a rank of a job. */
     WIRE_JOB_PART, /* id, a job part */
+    /* From an outer manager to that of a nested pool. */
+    WIRE_POOL_USAGE, /* nothing; answered by USAGE, for all who run in the pool */
     WIRE_TYPE_COUNT,
 };
 

@@ -1,7 +1,9 @@
 """The forms of `claims run`, under a manager of a simulated machine of 8 cores."""
 
 import os
+import select
 import shutil
+import signal
 import subprocess
 import sys
 import unittest
@@ -102,6 +104,17 @@ class Reservations(WithManager):
         self.assertEqual(len(self.holders()), 5)
         self.finish(inner)
         self.until(lambda: not self.holders())
+
+    def test_descendants_that_outlive_it_lend_only_when_idle(self):
+        run = self.launch("--cores", "8", "sh", "-c", "echo $CLAIMS_MANAGER; exec cat")
+        outside, self.env = self.env, {**self.env, "CLAIMS_MANAGER": self.answer(run)}
+        inner = self.launch("--cores", "1", "sh", "-c", "echo $$; while :; do :; done")
+        spinner, self.env = int(self.answer(inner)), outside
+        self.finish(run)
+        waiter = self.launch("--cores", "1", "echo", "in")
+        self.assertFalse(select.select([waiter.stdout], [], [], 2.5)[0], "busy cores were lent")
+        os.kill(spinner, signal.SIGSTOP)
+        self.assertEqual(self.answer(waiter), "in")
 
     def test_the_whole_command_ends_when_its_time_is_up(self):
         script = "sleep 100 & echo $!; wait"
