@@ -76,9 +76,10 @@ static void list_leaving(struct claim *claim)
 
 static bool holds(const struct local_claim *local, unsigned core)
 {
-    const struct place *place = local_claim_place_of(local, core);
-    return place != NULL && atomic_load(&place->scheduler.slot_count) > 0 &&
-           atomic_load(&core_slot_of(core)->scheduler) == &place->scheduler;
+    if (atomic_load(&local->cores) == 0) /* the process may have no slots yet */
+        return false;
+    const struct place_scheduler *scheduler = atomic_load(&core_slot_of(core)->scheduler);
+    return scheduler != NULL && atomic_load(&scheduler->place->claim) == local;
 }
 
 /* Everything that can fail: threads for the new cores, and the arriving places. */
@@ -240,8 +241,13 @@ static void keep_slots(struct claim *claim, const struct change_step *step, cons
         struct place_scheduler *scheduler = &atomic_load(&local->places[i])->scheduler;
         for (unsigned k = atomic_load(&scheduler->slot_count); k-- > 0;) {
             struct core_slot *slot = atomic_load(&scheduler->slots[k]);
-            if (lists(cores, count, slot->core) != listed)
+            struct place *own = local_claim_place_of(local, slot->core);
+            if (lists(cores, count, slot->core) != listed) {
                 scheduler_detach(scheduler, slot);
+            } else if (listed && own != scheduler->place) { /* a guest core has got its place */
+                scheduler_detach(scheduler, slot);
+                scheduler_attach(&own->scheduler, slot);
+            }
         }
     }
     /* The places that go are still in the order, so their schedulers send on what they hold. */

@@ -174,10 +174,12 @@ static void confirm(struct manager *manager, struct lease_record *lease, bool we
                 if (giver != NULL && ledger_find_on_core(ledger, core, lease->holder) == NULL)
                     ledger_release(ledger, core);
                 ledger_book(ledger, lease, core);
-                if (set_has(lease->now.cores, core))
+                if (!set_has(lease->now.cores, core)) {
+                    if (ledger->cores[core].lease == lease)
+                        ledger->cores[core].leaving_since = manager->now;
+                } else if (holding_elasticity(&lease->now) != BACKGROUND) { /* no guest core */
                     set_add(lease->now.tiles, holder_tile(ledger, lease->holder, core));
-                else if (ledger->cores[core].lease == lease)
-                    ledger->cores[core].leaving_since = manager->now;
+                }
                 continue;
             }
             set_remove(lease->now.cores, core);

@@ -97,17 +97,22 @@ static bool wants_more(const struct lease_record *lease, unsigned count)
            (demand->curve == NULL || count < demand->curve_count);
 }
 
-/* The cores that an elastic lease could be offered: those of its tiles that are not idle. */
-static void find_reach(const struct ledger *ledger, const struct lease_record *lease,
+/* Whether an elastic lease could be offered the core. Only a guest reaches beyond its tiles. */
+static bool is_in_reach(const struct ledger *ledger, const struct lease_record *lease,
+                        bool is_guest, unsigned core)
+{
+    const unsigned tile = holder_tile(ledger, lease->holder, core);
+    return (is_guest || set_has(lease->now.tiles, tile)) && !set_has(lease->idle_tiles, tile);
+}
+
+static void find_reach(const struct ledger *ledger, const struct lease_record *lease, bool is_guest,
                        core_word *reach)
 {
     const struct machine *machine = ledger->machine;
-    const unsigned *tile_of = lease->holder->profile.tile_of;
     set_clear(reach, ledger->words);
-    if (tile_of != NULL) {
+    if (is_guest || lease->holder->profile.tile_of != NULL) {
         for (unsigned core = 0; core < machine->core_count; core++)
-            if (set_has(lease->now.tiles, tile_of[core]) &&
-                !set_has(lease->idle_tiles, tile_of[core]))
+            if (holder_knows(lease->holder, core) && is_in_reach(ledger, lease, is_guest, core))
                 set_add(reach, core);
         return;
     }
@@ -117,11 +122,11 @@ static void find_reach(const struct ledger *ledger, const struct lease_record *l
             set_add(reach, machine->tiles[tile].cores[i]);
 }
 
-static void mark_wanted(struct round *round, const struct lease_record *lease)
+static void mark_wanted(struct round *round, const struct lease_record *lease, bool is_guest)
 {
     const core_word *allowed = lease->holder->allowed, *reach = allowed;
     if (holding_elasticity(&lease->now) != PLAIN) {
-        find_reach(round->ledger, lease, round->reach);
+        find_reach(round->ledger, lease, is_guest, round->reach);
         reach = round->reach;
     }
     for (unsigned word = 0; word < round->ledger->words; word++)
@@ -156,13 +161,12 @@ static uint32_t notices_for(const struct round *round, unsigned core)
 
 /* Whether a core of its target may be added to what it has been offered or promised. */
 static bool has_room_for(const struct ledger *ledger, const struct lease_record *lease,
-                         unsigned held, unsigned core)
+                         bool is_guest, unsigned held, unsigned core)
 {
     const struct holder *holder = lease->holder;
-    const unsigned tile = holder_tile(ledger, holder, core);
     return held + holder->promised < holding_demand(&lease->now)->max_cores &&
            holder->held + holder->promised < holder->profile.quota &&
-           set_has(lease->now.tiles, tile) && !set_has(lease->idle_tiles, tile);
+           is_in_reach(ledger, lease, is_guest, core);
 }
 
 static void offer_free_cores(struct round *round, struct lease_record *lease,
@@ -172,7 +176,8 @@ static void offer_free_cores(struct round *round, struct lease_record *lease,
     unsigned held = set_size(lease->now.cores, ledger->words);
     for (unsigned i = 0; i < outcome->core_count; i++) {
         const unsigned core = outcome->cores[i];
-        if (ledger->cores[core].lease != NULL || !has_room_for(ledger, lease, held, core))
+        if (ledger->cores[core].lease != NULL ||
+            !has_room_for(ledger, lease, outcome->is_guest, held, core))
             continue;
         held++;
         set_add(lease->now.cores, core);
@@ -189,7 +194,8 @@ static void promise_leaving_cores(struct manager *manager, struct lease_record *
     const unsigned held = set_size(lease->now.cores, ledger->words);
     for (unsigned i = 0; i < outcome->core_count; i++) {
         const unsigned core = outcome->cores[i];
-        if (ledger->cores[core].leaving_since != 0 && has_room_for(ledger, lease, held, core))
+        if (ledger->cores[core].leaving_since != 0 &&
+            has_room_for(ledger, lease, outcome->is_guest, held, core))
             promise_make(manager, core, lease);
     }
 }
@@ -242,7 +248,7 @@ static void post_to_elastic(struct manager *manager)
             continue;
         set_assign(round.target, words, outcome->cores, outcome->core_count);
         if (wants_more(lease, outcome->core_count))
-            mark_wanted(&round, lease);
+            mark_wanted(&round, lease, outcome->is_guest);
         if (is_elastic(lease) && lease->request == NULL)
             mark_recalls(&round, lease);
     }

@@ -49,6 +49,28 @@ static void give_below_minimum(struct plan *plan)
         share_out(plan);
 }
 
+/* Only a reinvade adds a place, and a paused claim cannot make one. So it runs on other tiles for
+ * now, on as many as it may have places. */
+static void give_guest_cores(struct plan *plan)
+{
+    bool any = false;
+    for (unsigned i = 0; i < plan->input->claim_count; i++) {
+        struct allocation *allocation = &plan->allocations[i];
+        allocation->movable = plan->outcomes[i].is_guest =
+            allocation_is(allocation, BACKGROUND) && !allocation->count &&
+            allocation->claim->role == POLICY_HOLDING && allocation->claim->usable_cores > 0;
+        if (!allocation->movable)
+            continue;
+        allocation->max_places = allocation->places + smaller(allocation->demand->max_places,
+                                                              allocation->tiles->tile_count);
+        allocation->spread = allocation->preferred_next = 0;
+        any = true;
+    }
+    plan->dead_ends_hold = false;
+    if (any && plan->free_count)
+        share_out(plan);
+}
+
 static void give_out_the_rest(struct plan *plan)
 {
     if (admit_release_saved(plan))
@@ -56,6 +78,7 @@ static void give_out_the_rest(struct plan *plan)
     room_make(plan);
     give_free_cores(plan, BACKGROUND);
     give_below_minimum(plan);
+    give_guest_cores(plan);
 }
 
 /* Points each outcome at its allocation's cores, which go into `lists`. */
@@ -114,8 +137,10 @@ static void bind_requesters_to_shares(struct plan *plan)
 static bool could_spread(const struct allocation *allocation)
 {
     unsigned most_places = smaller(allocation->demand->max_places, allocation->tiles->tile_count);
+    unsigned places = allocation->claim->kept_count;
+    bool has_guest_cores = allocation->places > places;
     return allocation->alternative > 0 ||
-           (allocation->count < allocation->most && allocation->places < most_places);
+           ((has_guest_cores || allocation->count < allocation->most) && places < most_places);
 }
 
 static void finish_outcomes(struct plan *plan)

@@ -17,7 +17,8 @@ enum policy_role {
      * manager. It needs no demands; with them, its memory stays booked. */
     POLICY_FIXED,
     /* Holds cores and is not asking. If its alternative is plain, its target is what it holds.
-     * If not, it may gain and lose cores inside kept_tiles, which must be all its tiles. */
+     * If not, it may gain and lose cores inside kept_tiles, which must be all its tiles.
+     * A background claim that gets none there may have guest cores, on other tiles. */
     POLICY_HOLDING,
     /* Invades, reinvades or waits in line. If it is refused, its target is what it holds. */
     POLICY_ASKING,
@@ -100,5 +101,6 @@ struct policy_outcome {
     unsigned core_count;
     unsigned share;  /* for a refused claim, 0 unless it is met once the holders have reinvaded */
     bool should_ask; /* holding: a reinvade may change its cores or its alternative */
+    bool is_guest;   /* background: its places have no core for it, so its target is elsewhere */
     bool is_loss;    /* it gives up a core that it holds, or its alternative */
 };

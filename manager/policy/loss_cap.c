@@ -16,14 +16,38 @@ static bool loses(const struct allocation *allocation, const struct policy_outco
            outcome->alternative != claim->alternative;
 }
 
-static void keep_all(const struct policy_claim *claim, struct policy_outcome *outcome)
+/* The tiles beyond the kept ones on which it holds cores. */
+static unsigned count_other_tiles(struct plan *plan, const struct allocation *allocation)
 {
+    const struct policy_claim *claim = allocation->claim;
+    set_clear(plan->source, plan->words);
+    for (unsigned i = 0; i < claim->held_count; i++)
+        set_add(plan->source, allocation->tiles->tile_of[claim->held[i]]);
+    for (unsigned i = 0; i < claim->kept_count; i++)
+        set_remove(plan->source, claim->kept_tiles[i]);
+    return set_size(plan->source, plan->words);
+}
+
+static void keep_all(struct plan *plan, const struct allocation *allocation,
+                     struct policy_outcome *outcome)
+{
+    const struct policy_claim *claim = allocation->claim;
     if (outcome->verdict != POLICY_GRANTED)
         return;
+    const struct demand *demand = claim->demand_count ? &claim->demands[claim->alternative] : NULL;
+    const unsigned others =
+        demand && demand->elasticity == BACKGROUND ? count_other_tiles(plan, allocation) : 0;
+    /* A grant would make too many places of its guest cores. It declines an empty one, and so
+     * keeps them. */
+    if (others && claim->role == POLICY_ASKING && claim->kept_count + others > demand->max_places) {
+        *outcome = (struct policy_outcome){.alternative = claim->alternative};
+        return;
+    }
     *outcome = (struct policy_outcome){.alternative = claim->alternative,
                                        .cores = claim->held,
                                        .core_count = claim->held_count,
-                                       .share = claim->held_count};
+                                       .share = claim->held_count,
+                                       .is_guest = others && claim->role == POLICY_HOLDING};
 }
 
 void loss_cap_apply(struct plan *plan)
@@ -39,5 +63,5 @@ void loss_cap_apply(struct plan *plan)
     }
     for (unsigned i = 0; takes_cores && !has_cause && i < claim_count; i++)
         if (is_capped(&plan->allocations[i]))
-            keep_all(plan->allocations[i].claim, &plan->outcomes[i]);
+            keep_all(plan, &plan->allocations[i], &plan->outcomes[i]);
 }

@@ -93,6 +93,20 @@ static bool has_use_for_cores(const struct local_claim *local,
            (holder != NULL && deque_size(&holder->deque) > 0);
 }
 
+/* A guest core has served all places, so each must ask again when it has work. */
+static void note_idle(const struct local_claim *local, struct place_scheduler *scheduler,
+                      const struct core_slot *slot)
+{
+    scheduler_set_gave_back(scheduler, true);
+    if (local_claim_place_of(local, slot->core) != NULL)
+        return;
+    for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
+        struct place_scheduler *each = &atomic_load(&local->places[i])->scheduler;
+        scheduler_set_gave_back(each, true);
+        scheduler_recheck(each);
+    }
+}
+
 /* Give the manager the core of a slot that has just been detached. */
 static void release_cores(struct local_claim *local, struct place_scheduler *scheduler,
                           const struct core_slot *slot, bool idle)
@@ -104,7 +118,7 @@ static void release_cores(struct local_claim *local, struct place_scheduler *sch
     lease_give_back(local->lease, slot->core, idle);
     pthread_mutex_unlock(&local->lease_lock);
     if (idle)
-        scheduler_set_gave_back(scheduler, true);
+        note_idle(local, scheduler, slot);
     scheduler_recheck(scheduler);
 }
 
@@ -153,7 +167,10 @@ static bool accept_offer(struct core_slot *slot)
     const bool accepted = is_movable(local) && lease_accept(local->lease, slot->core);
     pthread_mutex_unlock(&local->lease_lock);
     if (accepted) {
-        scheduler_attach(&local_claim_place_of(local, slot->core)->scheduler, slot);
+        struct place *place = local_claim_place_of(local, slot->core);
+        if (place == NULL) /* a guest core */
+            place = local_claim_first_place(local);
+        scheduler_attach(&place->scheduler, slot);
         local_claim_update_servers(local);
         scheduler_wake_slot(slot);
     }
@@ -204,12 +221,23 @@ void elastic_await_slot(struct core_slot *slot, struct worker *self)
     worker_await_release(self);
 }
 
+/* Guest cores that were given back as idle have closed their tiles too. */
+static void ask_for_more(const struct local_claim *local, const struct place *place)
+{
+    lease_want_more(local->lease, place->tile);
+    if (atomic_load(&local->elasticity) != BACKGROUND)
+        return;
+    for (unsigned tile = 0; tile < local->machine->tile_count; tile++)
+        if (local->by_tile[tile] == NULL)
+            lease_want_more(local->lease, tile);
+}
+
 void elastic_want_more(struct place *place)
 {
     struct local_claim *local = atomic_load(&place->claim);
     pthread_mutex_lock(&local->lease_lock);
     if (is_movable(local))
-        lease_want_more(local->lease, place->tile);
+        ask_for_more(local, place);
     else
         local->want_more_deferred = true;
     pthread_mutex_unlock(&local->lease_lock);
@@ -234,14 +262,34 @@ bool elastic_is_settled(struct local_claim *local, const claim_constraint *want,
     return settled;
 }
 
-/* Wake the spare threads that could not act on a notice when it came. */
+/* Wake a spare thread, which may have been unable to act on a notice when it came. */
+static void revisit_slot(struct core_slot *slot)
+{
+    if (atomic_load(&slot->mailbox->notices) != 0 && atomic_load(&slot->state) != SLOT_HELD)
+        core_slot_wake_spare(slot);
+}
+
 static void revisit_notices(const struct local_claim *local, const struct place *place)
 {
     const struct machine_tile *tile = &local->machine->tiles[place->tile];
-    for (unsigned i = 0; i < tile->core_count; i++) {
-        struct core_slot *slot = core_slot_of(tile->cores[i]);
-        if (atomic_load(&slot->mailbox->notices) != 0 && atomic_load(&slot->state) != SLOT_HELD)
-            core_slot_wake_spare(slot);
+    for (unsigned i = 0; i < tile->core_count; i++)
+        revisit_slot(core_slot_of(tile->cores[i]));
+    for (unsigned i = 0; i < atomic_load(&place->scheduler.slot_count); i++) {
+        struct core_slot *slot = atomic_load(&place->scheduler.slots[i]);
+        if (local_claim_place_of(local, slot->core) == NULL)
+            revisit_slot(slot);
+    }
+}
+
+static void expect_guest_cores(const struct local_claim *local)
+{
+    const struct machine *machine = local->machine;
+    for (unsigned tile = 0; tile < machine->tile_count; tile++) {
+        if (local->by_tile[tile] != NULL)
+            continue;
+        (void)elastic_prepare_other_tile(machine, tile);
+        for (unsigned i = 0; i < machine->tiles[tile].core_count; i++)
+            revisit_slot(core_slot_of(machine->tiles[tile].cores[i]));
     }
 }
 
@@ -266,6 +314,8 @@ void elastic_thaw(struct local_claim *local)
         if (want_more_deferred)
             elastic_want_more(place);
     }
+    if (atomic_load(&local->elasticity) == BACKGROUND)
+        expect_guest_cores(local);
 }
 
 void elastic_forget(struct local_claim *local)

@@ -88,7 +88,7 @@ static claim_status leave_unattended(const struct machine *machine, unsigned cor
     return atomic_load(&mailbox->notices) & NOTICE_OFFERED ? attend(core) : CLAIM_OK;
 }
 
-claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
+static claim_status prepare(const struct machine *machine, unsigned tile, unsigned eager_cores)
 {
     hwloc_cpuset_t usable = hwloc_bitmap_alloc();
     claim_status status = usable != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a set of CPUs");
@@ -99,11 +99,21 @@ claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
         affinity_add_core(core, usable);
         if (hwloc_bitmap_iszero(usable))
             continue;
-        const bool needs_thread = met++ < EAGER_CORES || has_had_thread[core] ||
+        const bool needs_thread = met++ < eager_cores || has_had_thread[core] ||
                                   atomic_load(&core_slot_of(core)->scheduler) != NULL;
         status = needs_thread ? attend(core) : leave_unattended(machine, core);
     }
     process_unlock(&lock);
     hwloc_bitmap_free(usable);
     return status;
+}
+
+claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile)
+{
+    return prepare(machine, tile, EAGER_CORES);
+}
+
+claim_status elastic_prepare_other_tile(const struct machine *machine, unsigned tile)
+{
+    return prepare(machine, tile, 0);
 }

@@ -7,3 +7,6 @@
 
 /* Make sure that an offer of any usable core of the tile wakes a thread. */
 claim_status elastic_prepare_tile(const struct machine *machine, unsigned tile);
+
+/* The same where a background claim has no place, and is offered cores only while it is paused. */
+claim_status elastic_prepare_other_tile(const struct machine *machine, unsigned tile);

@@ -27,7 +27,8 @@ static struct place *recycled_or_new(const struct machine *machine, unsigned til
     struct place *place = recycle_take_fitting(&places, suits_tile, tile);
     if (place == NULL || !is_blank(place))
         return place;
-    struct core_slot *_Atomic *slots = calloc(machine->tiles[tile].core_count, sizeof *slots);
+    /* Guest cores may come from any tile. */
+    struct core_slot *_Atomic *slots = calloc(machine->core_count, sizeof *slots);
     if (slots == NULL) {
         recycle_give(&places, place);
         return NULL;

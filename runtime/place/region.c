@@ -33,7 +33,9 @@ static void list_cores(struct claim_region *region, const struct worker *self,
     /* A leader that has just been evicted is not in the list, which may even be empty. */
     if (count == 0)
         region->cores[0] = self->slot->core;
-    region->core_count = count > 0 ? count : 1;
+    /* Guest cores may be more than claim_region_limit() has told. */
+    const unsigned most = local->machine->tiles[self->scheduler->place->tile].core_count;
+    region->core_count = count == 0 ? 1 : count < most ? count : most;
     for (unsigned i = 1; i < count; i++) {
         if (region->cores[i] == self->slot->core) {
             region->cores[i] = region->cores[0];

@@ -180,6 +180,21 @@ Test(rules, a_background_claim_is_paused_and_resumes_on_all_its_places)
     cr_expect(count(background) == 2 && (cores(background) & 0x0f) && (cores(background) & 0xf0));
 }
 
+Test(rules, a_paused_background_claim_is_a_guest_until_its_own_tile_has_a_core)
+{
+    unsigned background = hold(1, 3, BACKGROUND), front = hold(8, 8, PLAIN);
+    cr_assert(count(background) == 0 && world->claims[background].kept_count == 1);
+    cr_assert_eq(world->kept[background][0], 0);
+    world->claims[front].role = POLICY_FIXED;
+    world->claims[front].held_count = 4;
+    settle();
+    cr_expect(count(background) == 3 && (cores(background) & 0x0f) == 0);
+    cr_expect(world->outcomes[background].is_guest && world->outcomes[background].should_ask);
+    world->claims[front].held_count = 3;
+    settle();
+    cr_expect_eq(cores(background), 0x08);
+}
+
 Test(rules, an_idle_background_claim_has_no_minimum_set_aside)
 {
     unsigned idle = hold(6, 6, BACKGROUND), busy = hold(6, 6, BACKGROUND);

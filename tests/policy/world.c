@@ -109,6 +109,11 @@ static void check_terms(const struct world *world, unsigned i)
         useful = outcome->core_count;
     REQUIRE(outcome->core_count >= smaller(demand->min_cores, useful), i);
     REQUIRE(outcome->core_count <= larger(demand->max_cores, places), i);
+    if (outcome->is_guest) {
+        REQUIRE(background && claim->role == POLICY_HOLDING, i);
+        REQUIRE(places - claim->kept_count <= demand->max_places, i);
+        return;
+    }
     REQUIRE(places <= larger(demand->max_places, claim->kept_count), i);
     if (claim->role == POLICY_HOLDING)
         REQUIRE(places == claim->kept_count, i);
@@ -166,9 +171,22 @@ static void keep_tile(struct world *world, unsigned i, unsigned tile)
     world->kept[i][claim->kept_count++] = tile;
 }
 
+/* As in the runtime, a guest that is granted nothing goes on with what it has. */
+static void decline_empty_grants(struct world *world)
+{
+    for (unsigned i = 0; i < world->input.claim_count; i++) {
+        struct policy_claim *claim = &world->claims[i];
+        if (claim->role == POLICY_ASKING && world->is_guest[i] && !world->outcomes[i].core_count) {
+            claim->role = POLICY_HOLDING;
+            world_decide(world);
+        }
+    }
+}
+
 bool world_apply(struct world *world)
 {
     bool moved = false;
+    decline_empty_grants(world);
     for (unsigned i = 0; i < world->input.claim_count; i++) {
         struct policy_claim *claim = &world->claims[i];
         const struct policy_outcome *outcome = &world->outcomes[i];
@@ -179,7 +197,9 @@ bool world_apply(struct world *world)
         claim->held_count = outcome->core_count;
         memmove(world->held[i], outcome->cores, outcome->core_count * sizeof(unsigned));
         for (unsigned k = 0; k < outcome->core_count; k++)
-            keep_tile(world, i, world_tile(world, i, outcome->cores[k]));
+            if (!outcome->is_guest && claim->role != POLICY_FIXED)
+                keep_tile(world, i, world_tile(world, i, outcome->cores[k]));
+        world->is_guest[i] = outcome->is_guest && outcome->core_count > 0;
         claim->alternative = outcome->alternative;
         claim->held_memory = claim->demands[claim->alternative].memory_per_core;
         if (claim->role == POLICY_ASKING)

@@ -20,6 +20,7 @@ struct world {
     struct demand demands[WORLD_CLAIMS][WORLD_ALTERNATIVES];
     unsigned curves[WORLD_CLAIMS][WORLD_ALTERNATIVES][WORLD_CURVE];
     unsigned held[WORLD_CLAIMS][WORLD_CORES], kept[WORLD_CLAIMS][WORLD_CORES];
+    bool is_guest[WORLD_CLAIMS];
     unsigned own_tiles[WORLD_CORES];
     core_word masks[WORLD_CLAIMS][WORLD_WORDS], withheld[WORLD_WORDS], busy[WORLD_WORDS];
 };

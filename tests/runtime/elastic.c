@@ -104,6 +104,86 @@ Test(elastic, a_background_claim_pauses_and_resumes)
     stop_workers(&scope);
 }
 
+static void two_tiles_of_two(void)
+{
+    simulate_tiles(2, 2);
+}
+
+static claim_t at_home;
+
+/* Leaves `claim` with one place, whose tile `at_home` holds, and with the other tile free. */
+static void crowd_out(const char *text, claim_scope *scope)
+{
+    claim_t elsewhere;
+    OK(invade("cores(2) && places(1)", &elsewhere));
+    OK(invade(text, &claim));
+    claim_finish_begin(scope);
+    claim_infect_async(claim, keep_four_busy, NULL, 0);
+    spin_until(&started, 2);
+    OK(invade("cores(2) && places(1) && wait(10s)", &at_home));
+    cr_assert(claim_cores(claim) == 0 && claim_places(claim) == 1);
+    OK(claim_retreat(elsewhere));
+    await_cores(claim, 2);
+    spin_until(&turns, turns + 100);
+    cr_assert_eq(claim_places(claim), 1);
+}
+
+static unsigned cores_at(unsigned index)
+{
+    claim_place_info info;
+    OK(claim_place_inspect(claim_nth_place(claim, index), &info));
+    return info.cores;
+}
+
+Test(elastic, a_paused_claim_runs_on_a_free_tile_and_goes_home, .init = two_tiles_of_two)
+{
+    claim_scope scope;
+    crowd_out("places(1) && background", &scope);
+    OK(reinvade(claim, "places(1) && background"));
+    await_cores(claim, 2);
+    OK(claim_retreat(at_home));
+    claim_t everything;
+    OK(invade("cores(4) && wait(10s)", &everything));
+    cr_expect_eq(claim_cores(claim), 0);
+    OK(claim_retreat(everything));
+    spin_until(&turns, turns + 100);
+    stop_workers(&scope);
+}
+
+Test(elastic, a_reinvade_makes_a_place_of_guest_cores, .init = two_tiles_of_two)
+{
+    claim_scope scope;
+    crowd_out("background", &scope);
+    claim_change *change = NULL;
+    claim_constraint *want = claim_background();
+    OK(claim_reinvade_request(claim, want, &change));
+    OK(claim_reinvade_cancel(change));
+    cr_expect(claim_places(claim) == 1 && cores_at(0) == 2);
+    OK(claim_reinvade(claim, want));
+    claim_constraint_free(want);
+    cr_expect(claim_places(claim) == 2 && cores_at(0) == 0 && cores_at(1) == 2);
+    spin_until(&turns, turns + 100);
+    stop_workers(&scope);
+}
+
+Test(elastic, an_idle_guest_gives_way_and_comes_back_for_work, .init = two_tiles_of_two)
+{
+    claim_scope scope;
+    crowd_out("background", &scope);
+    stop_workers(&scope);
+    claim_t rival;
+    OK(invade("background", &rival));
+    stop = 0;
+    claim_finish_begin(&scope);
+    claim_infect_async(rival, keep_four_busy, NULL, 0);
+    await_cores(rival, 2);
+    stop_workers(&scope);
+    OK(claim_retreat(rival));
+    const unsigned before = turns;
+    OK(claim_infect(claim, count_one, &turns, 0));
+    cr_expect_eq(turns, before + 1);
+}
+
 static void count_range(size_t begin, size_t end, void *arg)
 {
     atomic_fetch_add((atomic_uint *)arg, (unsigned)(end - begin));
@@ -298,11 +378,6 @@ Test(elastic, idle_cores_go_in_place_of_one_that_is_busy_for_long)
     spin_until(&started, 1);
     OK(invade("cores(3) && wait(5s)", &(claim_t){0}));
     stop_workers(&scope);
-}
-
-static void two_tiles_of_two(void)
-{
-    simulate_tiles(2, 2);
 }
 
 Test(elastic, a_background_claim_resumes_on_places_smaller_than_its_minimum,
