@@ -1,6 +1,7 @@
 #include "runtime/place/place.h"
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 #include "os-shim/inherited_mask.h"
 #include "runtime/schedule/wait_graph.h"
 
@@ -109,6 +110,7 @@ void place_hold(struct place *place)
 
 void place_exit(struct place *place)
 {
+    note_release(&place->entries);
     if ((atomic_fetch_sub(&place->entries, 1) & ENTRY_COUNT) == 1)
         wait_queue_notify(&place->emptied);
 }
@@ -129,7 +131,10 @@ bool place_is_closed(const struct place *place)
 bool place_close_if_empty(struct place *place)
 {
     uint64_t empty = atomic_load(&place->entries) & ~ENTRY_COUNT;
-    return atomic_compare_exchange_strong(&place->entries, &empty, empty | PLACE_CLOSED);
+    if (!atomic_compare_exchange_strong(&place->entries, &empty, empty | PLACE_CLOSED))
+        return false;
+    note_acquire(&place->entries);
+    return true;
 }
 
 static bool is_empty(void *arg)
@@ -142,5 +147,6 @@ void place_drain(struct place *place)
 {
     wait_graph_expect(place_handle(place).id);
     wait_queue_wait(&place->emptied, is_empty, place);
+    note_acquire(&place->entries);
     wait_graph_expect(0);
 }
