@@ -23,13 +23,13 @@ enum { MOST_SCOPES = 100000 };
  * pointer gives a wrong line at worst. */
 #define PEEK(into, from) process_copy(getpid(), into, (void *)(from), sizeof *(into), false)
 
-struct snapshot {
+struct dump_snapshot {
     struct dump_record *records;
     size_t count;
 };
 
 /* The thread's record, made if need be. NULL if there is no memory. */
-static struct dump_record *record_of(struct snapshot *snapshot, pid_t tid)
+static struct dump_record *record_of(struct dump_snapshot *snapshot, pid_t tid)
 {
     for (size_t i = 0; i < snapshot->count; i++)
         if (snapshot->records[i].tid == tid)
@@ -152,7 +152,7 @@ static claim_status write_record(void *arg)
 static claim_status report_threads(void *arg)
 {
     const struct dump_request *request = arg;
-    struct snapshot snapshot = {0};
+    struct dump_snapshot snapshot = {0};
     workers_visit(add_worker, &snapshot);
     wait_graph_visit(add_wait, &snapshot);
     claim_status status = record_of(&snapshot, 0) != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a dump");
