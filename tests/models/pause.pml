@@ -6,7 +6,7 @@
  *   worker   runtime/place/elastic.c: pause_at accept_offer
  *   spare    runtime/schedule/wait.c: sleep_as_spare
  *            runtime/place/elastic.c: elastic_check_notices
- *   giver    manager/protocol/shared page.c: shared_page_notify shared_page_announce_offer
+ *   giver    manager/protocol/shared_page.c: shared_page_notify shared_page_announce_offer
  *   release  runtime/schedule/worker.c: worker_release
  *
  * Left out: an offer that cannot be taken while its claim changes, and is looked at again

@@ -6,11 +6,11 @@
  *
  *   giver         manager/client/handover.c: handover_pass
  *                 manager/client/lease.c: end_change
- *                 manager/protocol/shared page.c: shared_page_keep_promise
+ *                 manager/protocol/shared_page.c: shared_page_keep_promise
  *   heir          manager/client/link_socket.c: socket_link_connect
  *                 manager/client/lease.c: lease_accept lease_give_back
  *   manager       manager/ledger/promise.c: promise_make promises_take_back complete
- *                 manager/ledger/promise.c: promises_honour_old
+ *                 manager/ledger/recovery.c: promises_honour_old
  *                 manager/ledger/notices.c: notices_withdraw_offer
  *   read_message  manager/ledger/greeting.c: may_keep confirm on_ready
  *                 manager/ledger/promise.c: promises_forget_old */

@@ -8,9 +8,10 @@
  *                     manager/client/link_socket.c: socket_link_defer socket_link_flush
  *                     manager/client/lease.c: end_change commit_quietly lease_flush
  *   manager           manager/ledger/manager.c: manager_receive on_parting
- *                     manager/ledger/manager.c: manager_allow_quiet_commit
- *                     manager/ledger/holders.c: has_gone manager_recover
- *   bar_quiet_commit  manager/ledger/manager.c: manager_bar_quiet_commit */
+ *                     manager/ledger/quiet_commit.c: manager_allow_quiet_commit
+ *                     manager/ledger/holders.c: has_gone
+ *                     manager/ledger/recovery.c: manager_recover
+ *   bar_quiet_commit  manager/ledger/quiet_commit.c: manager_bar_quiet_commit */
 /* planted: FAULT_COPY_NOT_SKIPPED */
 /* planted: FAULT_REQUEST_OVERTAKES_PARTING */
 /* planted: FAULT_QUIET_COMMIT_NOT_BARRED */
