@@ -4,7 +4,7 @@
 
 #include <claims/types.h>
 
-void trace_init(const char *file);
+void trace_init(const char *name);
 
 /* On host 0. Does nothing if the file is open. */
 claim_status trace_open(void);

@@ -66,7 +66,9 @@ class Sharing(HostsCase):
 
     def test_a_job_that_reinvades_gives_way_to_newcomers(self) -> None:
         first = self.actor(across(ACTOR, "cores(6)"))
-        first.tell("follow places(3) && cores(1,all) && exclusive")  # so it neither leaves nor lends
+        first.tell(
+            "follow places(3) && cores(1,all) && exclusive"
+        )  # so it neither leaves nor lends
         self.finish(self.actor(on("two", ACTOR)))
         self.eventually(held, [2, 2, 2])
 
@@ -81,7 +83,9 @@ class Sharing(HostsCase):
         job = self.actor(across(ACTOR, "cores(6)"))
         job.tell("follow cores(3,all)")
         second = self.actor(on("two", ACTOR, "cores(2)"))
-        self.assertEqual([each["pid"] for each in statuses()[1]["holders"]], [int(second.do("pid"))])
+        self.assertEqual(
+            [each["pid"] for each in statuses()[1]["holders"]], [int(second.do("pid"))]
+        )
 
         # To leave this host too would break the job's own minimum, so this one waits or borrows.
         third = self.start(on("three", ACTOR, "cores(2)"))
