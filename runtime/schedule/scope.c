@@ -55,6 +55,15 @@ claim_status scope_take_failure(struct scope *scope)
     return status;
 }
 
+void scope_peek_failure(const struct scope *scope, claim_status *status, const char **why)
+{
+    const struct failure *failure = atomic_load(&scope->failure);
+    if (failure == NULL)
+        return;
+    *status = failure->status;
+    *why = failure->why;
+}
+
 bool scope_is_within(const struct scope *scope, const struct scope *ancestor)
 {
     while (scope != NULL && scope != ancestor)

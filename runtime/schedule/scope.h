@@ -47,5 +47,8 @@ void scope_fail(struct scope *scope, claim_status status, const char *why);
 /* Clear the scope's failure and return its status, with its message in claim_error(). */
 claim_status scope_take_failure(struct scope *scope);
 
+/* Overwrites both only if the scope has a failure. The text lasts until that is taken. */
+void scope_peek_failure(const struct scope *scope, claim_status *status, const char **why);
+
 /* Move the failure of a scope that has one to its parent, unless that has one already. */
 void scope_pass_failure(struct scope *scope);

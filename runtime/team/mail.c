@@ -102,20 +102,33 @@ static void tell_failure(unsigned host, uint64_t claim_id, uint32_t serial, clai
               (struct payload){why, strlen(why) + 1, NULL});
 }
 
-static void fail_everywhere(struct team *team, claim_status status, const char *why)
+static void tell_other_hosts(const struct team_hosts *across, claim_status status, const char *why)
 {
-    const struct team_hosts *across = team->across;
-    if (!fail_here(team, status, why) || across == NULL)
-        return;
-    for (unsigned i = 0; i < across->host_count; i++)
+    for (unsigned i = 0; across != NULL && i < across->host_count; i++)
         if (i != across->own_index)
             tell_failure(across->hosts[i], across->claim_id, across->serial, status, why);
+}
+
+static void fail_everywhere(struct team *team, claim_status status, const char *why)
+{
+    if (fail_here(team, status, why))
+        tell_other_hosts(team->across, status, why);
+}
+
+/* The same for a member, which keeps the team's finish open. A failure that is already there, as of
+ * a member that left the others waiting, is the cause that the other hosts must report. */
+static void fail_as_member(struct team *team, claim_status status, const char *why)
+{
+    if (!fail_here(team, status, why))
+        return;
+    scope_peek_failure(team->finish, &status, &why);
+    tell_other_hosts(team->across, status, why);
 }
 
 claim_status call_fail(const struct team_call *call, claim_status status)
 {
     struct team *team = call->member->team;
-    fail_everywhere(team, status, claim_error());
+    fail_as_member(team, status, claim_error());
     const claim_status first = atomic_load(&team->mail.failure);
     if (first != CLAIM_OK)
         status = FAIL(first, "%s", team->mail.why);
@@ -187,7 +200,7 @@ void mail_member_ends(struct team_member *member)
     if (box->sorted == NULL)
         return;
     mailbox_clear(box);
-    fail_everywhere(member->team, CLAIM_INVALID, TEAM_MEMBER_RETURNED);
+    fail_as_member(member->team, CLAIM_INVALID, TEAM_MEMBER_RETURNED);
 }
 
 struct letter *letter_create(size_t size)
