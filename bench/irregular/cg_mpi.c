@@ -146,6 +146,18 @@ static double iterate(const struct part *part, long steps)
     return sum_of_all(sum);
 }
 
+static void free_part(struct part *part)
+{
+    for (int k = 0; k < part->request_count; k++)
+        MPI_Request_free(&part->requests[k]);
+    free(part->requests);
+    free(part->p);
+    free(part->send_buffer);
+    free(part->send_list);
+    free(part->ghost_columns);
+    free(part->cuts);
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -163,5 +175,6 @@ int main(int argc, char **argv)
         bench_report("answer", answer);
         bench_report("cost", cost);
     }
+    free_part(&part);
     return MPI_Finalize();
 }

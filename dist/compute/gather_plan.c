@@ -240,7 +240,7 @@ static claim_status swap_requests(const struct planning *planning)
                                        numbers + 3 * size, places};
     status = find_owners(planning, &tables);
     for (size_t rank = 0, at = 0; rank < size; at += tables.sizes[rank++])
-        if (tables.count[rank] > 0)
+        if (planning->wanted != NULL && tables.count[rank] > 0)
             tables.sizes[rank] =
                 write_request((struct gather_request *)(requests + at),
                               planning->wanted + tables.first[rank], tables.count[rank]);

@@ -32,7 +32,7 @@ sum_lanes(const double *values, const double *factors, size_t count, double anch
     const lanes start = {anchor, anchor, anchor, anchor};
     lanes sums[CHAINS] = {start, start, start, start}, errors[CHAINS] = {0};
     lane_bits changed = {0};
-    for (size_t i = 0; i < count; i += STEP)
+    for (size_t i = 0; i < count; i += STEP) {
 #pragma GCC unroll 4
         for (size_t chain = 0; chain < CHAINS; chain++) {
             lanes term, factor;
@@ -46,6 +46,7 @@ sum_lanes(const double *values, const double *factors, size_t count, double anch
             sums[chain] = sum;
             changed |= (lane_bits)sum ^ (lane_bits)start;
         }
+    }
 #pragma GCC unroll 4
     for (size_t chain = 0; chain < CHAINS; chain++) {
         const lanes sum = sums[chain] - start, error = errors[chain];

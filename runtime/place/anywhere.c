@@ -97,7 +97,7 @@ static bool batch_add(struct task_batch *batch, struct mobile_task *task, struct
         (is_pointer && batch->local_target == NULL))
         return false;
     const size_t end = batch->size + record_size(task->size);
-    if (end > batch->capacity) {
+    if (batch->bytes == NULL || end > batch->capacity) {
         unsigned char *bytes = realloc(batch->bytes, end + batch->size);
         if (bytes == NULL)
             return false;
@@ -142,6 +142,7 @@ static bool batch_close(struct task_batch *batch, bool expects_request)
     if (batch->scope == NULL) {
         if (batch->local_target != NULL)
             place_exit(batch->local_target);
+        free(batch->bytes);
         return false;
     }
     const struct batch_head head = {expects_request ? place_handle(batch->from).id : 0,

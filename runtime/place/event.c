@@ -20,11 +20,11 @@
 
 enum { LOCK_STRIPES = 16 };
 
-/* One from another host is from malloc(). Others lie in their waiter's memory. */
 struct event_subscriber {
     struct event_subscriber *next;
     struct scope *scope; /* an address on `host` */
     unsigned host;
+    bool is_allocated; /* if from another host; others lie in their waiter's memory */
 };
 
 static struct event_subscriber posted; /* stands for the list of an event that has been */
@@ -117,7 +117,7 @@ static void settle_all(struct event_subscriber *list, enum event_outcome outcome
 {
     while (list != NULL) {
         const struct event_subscriber first = *list; /* its waiter may go at once */
-        if (first.host != host_self())
+        if (first.is_allocated)
             free(list);
         settle(first.host, first.scope, outcome);
         list = first.next;
@@ -193,7 +193,7 @@ static void on_subscribe(struct packet *packet)
         settle(packet->from, request->scope, EVENT_NO_MEMORY);
         return;
     }
-    *subscriber = (struct event_subscriber){NULL, request->scope, packet->from};
+    *subscriber = (struct event_subscriber){NULL, request->scope, packet->from, true};
     subscribe_here(request->event, subscriber);
 } // NOLINT(clang-analyzer-unix.Malloc): settle_all() frees it
 
@@ -211,7 +211,7 @@ static void send_request(packet_handler *handler, claim_event event, struct scop
 /* The caller has added a count to `scope`. `room` lasts until that is given up. */
 static void subscribe(claim_event event, struct scope *scope, struct event_subscriber *room)
 {
-    *room = (struct event_subscriber){NULL, scope, host_self()};
+    *room = (struct event_subscriber){NULL, scope, host_self(), false};
     if (is_on_other_host(event.set))
         send_request(on_subscribe, event, scope);
     else

@@ -85,13 +85,20 @@ static claim_status collect(const struct rank_tree *tree, const void *own, size_
                    ? status
                    : mail_receive_into(tree->call, parent, tree->tag + TAG_DOWN, NULL, 0);
     }
-    if (status == CLAIM_OK && size > 0) {
+    if (status == CLAIM_OK && size > 0 && all != NULL) { /* only the root must have room */
         const size_t before = tree->root * size;
         memcpy(all + before, letter->bytes, letter->size - before);
         memcpy(all, letter->bytes + letter->size - before, before);
     }
     free(letter);
     return status;
+}
+
+/* As call_fail(), in a form that shows analysers that the result is a failure. */
+static claim_status refuse(const struct team_call *call, claim_status status)
+{
+    const claim_status first = call_fail(call, status);
+    return first != CLAIM_OK ? first : status;
 }
 
 /* `has_buffers` says that none of those that the caller needs is NULL. */
@@ -103,12 +110,12 @@ static claim_status begin(struct team_call *call, const char *name, size_t size,
         return status;
     const unsigned members = call->member->team->public_count;
     if (root >= members)
-        return call_fail(
+        return refuse(
             call, FAIL(CLAIM_INVALID, "%s was given root %u in a team of %u", name, root, members));
     if (size > PTRDIFF_MAX / members)
-        return call_fail(call, FAIL(CLAIM_INVALID, "%s cannot send %zu bytes", name, size));
+        return refuse(call, FAIL(CLAIM_INVALID, "%s cannot send %zu bytes", name, size));
     if (size > 0 && !has_buffers)
-        return call_fail(call, FAIL(CLAIM_INVALID, "%s was given a buffer that is NULL", name));
+        return refuse(call, FAIL(CLAIM_INVALID, "%s was given a buffer that is NULL", name));
     return CLAIM_OK;
 }
 
