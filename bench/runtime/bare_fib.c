@@ -6,7 +6,13 @@
 
 enum { FIB_OF = 30, RESULT = 832040, SPAWNS = 1346268, RUNS = 15 };
 
-static __attribute__((noinline, optimize("no-optimize-sibling-calls"))) long serial_fib(int n)
+#ifdef __clang__
+#define NO_TAIL_CALLS disable_tail_calls
+#else
+#define NO_TAIL_CALLS optimize("no-optimize-sibling-calls")
+#endif
+
+static __attribute__((noinline, NO_TAIL_CALLS)) long serial_fib(int n)
 {
     __asm__ volatile(""); /* or it is found to be pure, and equal calls are merged */
     return n < 2 ? n : serial_fib(n - 1) + serial_fib(n - 2);
