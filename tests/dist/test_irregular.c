@@ -113,7 +113,7 @@ Test(irregular, a_ragged_file_has_no_padding_and_a_short_one_is_refused)
     OK(claim_array_load(claim, path, NULL, &lengths));
     int64_t items = 0;
     OK(claim_array_reduce(lengths, CLAIM_SUM, &items));
-    const off_t size = 2 * 128 + 8 * (ROWS + items);
+    const off_t size = (off_t)2 * 128 + 8 * (ROWS + items);
     cr_assert_eq(truncate(path, size), 0);
     OK(claim_array_restore(array, path));
     cr_assert_eq(truncate(path, size - 1), 0);
@@ -451,7 +451,7 @@ Test(irregular, more_parts_than_mappings_fit_in_a_process, ONE_PROCESS("needs 32
                                                                          : 64}});
     OK(claim_array_put(last, 63, 1, &(int64_t){5}));
     const claim_array large =
-        make_numbered(claim, (claim_array_spec){.dims = 1, .shape = {32 * 9216}});
+        make_numbered(claim, (claim_array_spec){.dims = 1, .shape = {(size_t)32 * 9216}});
     OK(claim_array_copy(make_array(claim, info_of(large).spec), large));
     cr_expect(is_numbered(large));
     OK(claim_retreat(claim));
