@@ -67,7 +67,7 @@ class Calls(HostsCase):
         if not OPEN_MPI_4:
             self.skipTest("only Open MPI 4 can be told to overlook it")
         like_srun = "--mca orte_allowed_exit_without_sync 1 --mca orte_abort_on_non_zero_status 0"
-        # Set up like this, mpirun now and then crashes in the abort, so its own status says nothing.
+        # Set up like this, mpirun now and then crashes in the abort, so its status says nothing.
         # The rank's report does, and the delay lets that out first.
         like_srun += " --mca opal_abort_delay 1"
         command = [*MPIRUN, *like_srun.split(), "-H", "one,two", "env", "-uOMPI_COMM_WORLD_SIZE"]
