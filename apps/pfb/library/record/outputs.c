@@ -80,7 +80,7 @@ static bool set_paths(struct delivery *delivery, const char *path, struct pfb_fa
         return fail_errno(fault, "write", path);
     if (realpath(path, delivery->real_path) != NULL)
         return true;
-    (void)snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
+    (void)snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), delivery->path);
     return (realpath(folder, real_folder) != NULL &&
             snprintf(delivery->real_path, PATH_MAX, "%s/%s", real_folder, basename(path)) <
                 PATH_MAX) ||
