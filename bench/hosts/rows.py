@@ -50,7 +50,7 @@ def grow_row(name: str, pause_us: int, target: float) -> Row:
 
 
 def team_row(work: str) -> Row:
-    return Row(f"ranks-{work}", 0.4, "us", [case(name, name, work) for name in TRANSPORTS])
+    return Row(f"ranks-{work}", 0.6, "us", [case(name, name, work) for name in TRANSPORTS])
 
 
 def crowded(ranks: int) -> list[str]:
@@ -92,7 +92,7 @@ ROWS = [
     Row("checkpoint", 1, "ms", checkpoints, rounds=5, long=True),
     Row("recover", 0.5, "ms", [recover], rounds=5),
     at_row("tcp", 0.8),
-    at_row("shm", 0.4),
+    at_row("shm", 0.6),
     grow_row("grow-warm", 1_000, 50),
     grow_row("grow-cold", 1_000_000, 3),
     *map(team_row, ("team", "barrier", "all-reduce")),

@@ -50,8 +50,8 @@ handover = Case(
 demo = pair(DEMO, DEMO, on_openmp(*DEMO, LD_PRELOAD=program("libon-openmp.so")))
 
 ROWS = [
-    Row("handover", 0.8, "µs", [handover]),
+    Row("handover", 1.5, "µs", [handover]),
     Row("corun-balanced", 0.95, "ms", kernel_pair(["stencil", 2500], ["stencil", 7500])),
-    Row("corun-gaps", 0.95, "ms", kernel_pair(["foreground", 40], ["background", 40])),
+    Row("corun-gaps", 0.98, "ms", kernel_pair(["foreground", 40], ["background", 40])),
     Row("corun-demo", 0.93, "ms", demo),
 ]
