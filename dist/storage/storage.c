@@ -72,11 +72,14 @@ static bool keep_spare(const struct part_storage *storage)
     return true;
 }
 
-static void allow_all_pages(const struct part_storage *storage)
+/* Only the margins: to allow the rest again would make its shadow resident, an eighth as large. */
+static void allow_margins(const struct part_storage *storage)
 {
-    if (program_has_asan() && storage->reserved != 0)
-        asan_unpoison(storage->base + storage->backed.begin,
-                      storage->backed.end - storage->backed.begin);
+    if (!program_has_asan() || storage->reserved == 0)
+        return;
+    const struct byte_range backed = storage->backed, used = storage->used;
+    asan_unpoison(storage->base + backed.begin, used.begin - backed.begin);
+    asan_unpoison(storage->base + used.end, backed.end - used.end);
 }
 
 /* Have AddressSanitizer report an access to the rest of the part's pages, as it does beside a block
@@ -237,7 +240,7 @@ static claim_status allocate(const struct storage_request *request, const struct
     }
     /* While two share a range, the margins of each may be the other's rows. */
     if (old != NULL && old->base == storage.base)
-        allow_all_pages(old);
+        allow_margins(old);
     else
         forbid_margins(&storage);
     *out = storage;
@@ -274,7 +277,7 @@ static void free_all(const struct part_storage *storage)
 
 void storage_free(const struct part_storage *storage, const struct part_storage *successor)
 {
-    allow_all_pages(storage);
+    allow_margins(storage);
     if (successor == NULL || successor->base != storage->base) {
         free_all(storage);
         return;
