@@ -147,6 +147,12 @@ contains
         call claim_check(claim_array_reduce(cube, claim_op_max, largest))
         call expect(largest == 999, 'put')
         call expect(claim_array_get(cube, 1, numbers) == claim_invalid, 'another type')
+        call expect(claim_array_create(claim, claim_f32, [4], cube, halo=[-1]) == claim_invalid, &
+                    'a negative halo')
+        call expect(claim_array_create(claim, claim_f32, [4], cube, split=[claim_cyclic], &
+                                       cycle=[-1]) == claim_invalid, 'a negative cycle')
+        call expect(claim_array_create(claim, claim_f32, [4], cube, max_places=-1) == claim_invalid, &
+                    'a negative number of places')
     end subroutine
 
     subroutine a_checkpoint_brings_arrays_and_state_back(claim)

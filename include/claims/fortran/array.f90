@@ -194,7 +194,12 @@ contains
         end do
         if (present(max_places)) spec%max_places = max_places
         if (present(follow)) spec%follow = follow
-        status = c_create(claim, spec, c_sizeof(spec), array)
+        ! C's fields are unsigned, so it would see these as huge.
+        if (any(spec%halo < 0) .or. any(spec%cycle < 0) .or. spec%max_places < 0) then
+            status = refuse('halo, cycle and max_places must not be negative')
+        else
+            status = c_create(claim, spec, c_sizeof(spec), array)
+        end if
     end function
 
     recursive integer function check_type(array, value) result(status)
