@@ -9,6 +9,7 @@ NOT_RUN = {
     "build-bench/": "a benchmark, which takes minutes",
     "pip install ": "tests/python/wheel does that",
     "sudo ": "would change this machine",
+    "claims run --lend ": "it needs a program of the reader; tests/interop runs it on its own",
 }
 
 # Text in a command, with what takes its place.

@@ -49,7 +49,8 @@ def untested_files(page: Path) -> Iterator[str]:
     """Files that nothing builds, and programs that nothing runs."""
     commands = [c.text for block in blocks(page) for c in block.commands() if is_run(c.text)]
     frame = snippets.frame_of(page)
-    users = "\n".join([*commands, read([frame] if frame else [])])
+    includes = re.findall(r'^#include ".*', read([page]), re.MULTILINE)
+    users = "\n".join([*commands, *includes, read([frame] if frame else [])])
     for block in blocks(page):
         tool = {"meson.build": "meson ", "CMakeLists.txt": "cmake "}.get(
             Path(block.file or "").name
