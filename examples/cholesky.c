@@ -35,5 +35,8 @@ static int app(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    return claim_main_with(claim_constraint_parse("places(1)"), argc, argv, app);
+    claim_constraint *want = claim_constraint_parse("places(1)");
+    const int result = claim_main_with(want, argc, argv, app);
+    claim_constraint_free(want);
+    return result;
 }
