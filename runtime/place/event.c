@@ -359,7 +359,10 @@ claim_status claim_events_create(size_t count, claim_events *out)
 {
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "claim_events_create was given no place for the handle");
-    struct event_subscriber **lists = calloc(count > 0 ? count : 1, sizeof(void *));
+    /* A sanitizer's calloc() ends the program if the size overflows. */
+    struct event_subscriber **lists = count <= PTRDIFF_MAX / sizeof(void *)
+                                          ? calloc(count > 0 ? count : 1, sizeof(void *))
+                                          : NULL;
     struct event_set *set = lists != NULL ? recycle_take(&sets) : NULL;
     if (set == NULL) {
         free(lists);
