@@ -94,6 +94,11 @@ actors = [
   executable('actor', 'actor.c', 'actor_plain.c', dependencies: claims_dep),
   executable('actor-other', 'actor_plain.c', 'actor.c', dependencies: claims_dep),
   executable('actor-mpi', 'actor.c', 'actor_mpi.c', dependencies: [claims_dep, mpi]),
+  executable(
+    'actor-abort',
+    ['actor.c', 'actor_plain.c', 'report_abort.c'],
+    dependencies: [claims_dep, mpi],
+  ),
 ]
 hosts_env = ranks_env
 hosts_env.set('TEST_BUILD_DIR', meson.project_build_root())

@@ -73,9 +73,9 @@ class Calls(HostsCase):
         command = [*MPIRUN, *like_srun.split(), "-H", "one,two", "env", "-uOMPI_COMM_WORLD_SIZE"]
         for line, expected in (("exit 3", 3), ("at 1 exit 0", 1)):
             with self.subTest(line):
-                job = self.actor([*command, ACTOR, "cores(4)"], **HASTY)
+                job = self.actor([*command, ACTOR + "-abort", "cores(4)"], **HASTY)
                 job.tell(line)
-                self.assertIn(f"with errorcode {expected}.", job.end()[2])
+                self.assertIn(f"The rank aborts with {expected}.", job.end()[2])
 
     def test_a_program_may_start_mpi_itself(self) -> None:
         job = self.actor(across("env", "ACTOR_THREADS=1", *ACTOR_MPI, "cores(6)"), **YIELDING)
