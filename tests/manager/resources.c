@@ -81,6 +81,10 @@ static claim_status close_and_reuse(const char *text)
     REQUIRE(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, own_pair) == 0);
     for (int i = 0; i < 2; i++)
         own_pair[i] = fcntl(own_pair[i], F_DUPFD, LAST_REUSED + 1);
+    /* Free numbers go first. The library's thread may notice its loss and connect again at once,
+     * and no library can bear to have a socket replaced between two of its system calls. */
+    for (int number = FIRST_REUSED; number <= LAST_REUSED;)
+        REQUIRE((number = fcntl(own_pair[0], F_DUPFD, FIRST_REUSED)) >= 0);
     for (int number = FIRST_REUSED; number <= LAST_REUSED; number++) {
         int type = 0;
         getsockopt(number, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
