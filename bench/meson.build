@@ -13,8 +13,8 @@ bench_support = declare_dependency(
   dependencies: [threads, libm],
 )
 
-# Built for every row, because the library starts it.
-alias_target('bench-base', claimsd)
+# Built for every row, because the library starts or loads them.
+alias_target('bench-base', claimsd, transport_plugins)
 
 # Each folder builds the programs that its rows.py names.
 subdir('runtime')

@@ -61,7 +61,7 @@ contains
             answer = stencil()
         end if
         call system_clock(finish)
-        print '(a, es22.15)', 'cost ', 1000*real(finish - start, real64)/rate, 'answer ', answer
+        print '(a, f0.6)', 'cost ', 1000*real(finish - start, real64)/rate, 'answer ', answer
     end subroutine
 end module
 
