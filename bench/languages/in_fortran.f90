@@ -21,17 +21,24 @@ contains
         loops = values(loop_length)
     end function
 
-    recursive subroutine sweep(parts)
-        type(claim_part), intent(in) :: parts(2)
-        real(real64), pointer :: u(:, :), next(:, :)
+    ! Dummy arguments cannot overlap, so this vectorizes where a loop over pointers does not.
+    recursive subroutine smooth(u, next)
+        real(real64), intent(in) :: u(0:, 0:)
+        real(real64), intent(out) :: next(:, :)
         integer :: x, y
-        call claim_part_pointer(parts(1), u, halo=[1, 1])
-        call claim_part_pointer(parts(2), next)
-        do y = lbound(next, 2), ubound(next, 2)
-            do x = lbound(next, 1), ubound(next, 1)
+        do y = 1, size(next, 2)
+            do x = 1, size(next, 1)
                 next(x, y) = ((u(x, y - 1) + u(x, y + 1)) + (u(x - 1, y) + u(x + 1, y)))/4 + 1
             end do
         end do
+    end subroutine
+
+    recursive subroutine sweep(parts)
+        type(claim_part), intent(in) :: parts(2)
+        real(real64), pointer :: u(:, :), next(:, :)
+        call claim_part_pointer(parts(1), u, halo=[1, 1])
+        call claim_part_pointer(parts(2), next)
+        call smooth(u, next)
     end subroutine
 
     real(real64) function stencil() result(total)
