@@ -13,6 +13,7 @@ add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', language: 'c')
 strict = cc.get_supported_arguments(
   '-Wpedantic',
   '-Wconversion',
+  '-Wno-enum-float-conversion', # enums are how C names integer constants
   '-Wshadow',
   '-Wstrict-prototypes',
   '-Wmissing-prototypes',

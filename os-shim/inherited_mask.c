@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "os-shim/affinity.h"
+#include "os-shim/linux.h"
 #include "os-shim/machine.h"
 #include "os-shim/process.h"
 #include "os-shim/sleep.h"
@@ -137,7 +138,7 @@ void inherited_masks_exempt_self(void)
 {
     if (real_machine() == NULL)
         return;
-    const pid_t id = gettid();
+    const pid_t id = linux_gettid();
     process_lock(&lock);
     size_t i = 0;
     while (i < known.count && known.threads[i].id != id)

@@ -1,6 +1,7 @@
 #include "os-shim/pages.h"
 
 #include "base/error.h"
+#include "os-shim/linux.h"
 #include "os-shim/machine.h"
 
 #include <errno.h>
@@ -115,7 +116,7 @@ static size_t first_mapping(char *piece, size_t size)
 /* The source stays mapped, or another thread's mmap could land in the middle of our range. */
 static bool remap(char *to, char *from, size_t size)
 {
-    if (mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) == to)
+    if (mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | LINUX_MREMAP_DONTUNMAP, to) == to)
         return true;
     /* If the target was unmapped before the failure, put it back. Only kernels that know
      * MREMAP_DONTUNMAP get that far; older ones say EINVAL. */

@@ -4,6 +4,7 @@
 #include "manager/protocol/address.h"
 #include "os-shim/descriptor.h"
 #include "os-shim/job_mask.h"
+#include "os-shim/linux.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +23,7 @@ void service_forget_starter(void)
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (dup2(null, stream) < 0)
             close(stream);
-    closefrom(STDERR_FILENO + 1);
+    linux_closefrom(STDERR_FILENO + 1);
 
     /* Ignoring a signal discards it, if it came while this was in the starter's process group. */
     for (int number = 1; number < NSIG; number++) {

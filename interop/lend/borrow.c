@@ -4,6 +4,7 @@
 #include "interop/lend/idle_threads.h"
 #include "interop/lend/rank.h"
 #include "interop/openmp/team.h"
+#include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 
 #include <dlfcn.h>
@@ -179,7 +180,7 @@ static void go_home(void)
 static bool sit(struct seat *seat)
 {
     if (own_thread == 0)
-        own_thread = gettid();
+        own_thread = linux_gettid();
     if (seat->thread != own_thread || !seat->is_pinned || !rank_runs_on(seat->core, 1)) {
         rank_pin(0, seat->core, 1);
         seat->thread = own_thread;

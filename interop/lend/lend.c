@@ -6,6 +6,7 @@
 #include "interop/lend/rank.h"
 #include "interop/mpi/forward.h"
 #include "interop/mpi/waiting.h"
+#include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 
 #include <signal.h>
@@ -54,7 +55,7 @@ static void take_cores_back(void)
         const struct core_use use = core_recall(&this_rank.table->cores[core]);
         const struct table_rank *borrower = &this_rank.table->ranks[use.borrower];
         /* If the borrower has died, the number may be another process's by now. */
-        if (use.state == CORE_SEATED && tgkill(borrower->pid, use.thread, 0) == 0)
+        if (use.state == CORE_SEATED && linux_tgkill(borrower->pid, use.thread, 0) == 0)
             rank_pin(use.thread, borrower->first_core, borrower->core_count);
     }
     has_lent = false;

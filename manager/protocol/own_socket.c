@@ -1,5 +1,7 @@
 #include "manager/protocol/own_socket.h"
 
+#include "os-shim/linux.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/netlink.h>
@@ -44,7 +46,7 @@ static bool read_own_name(struct nlmsghdr *reply, struct address *out)
         memcpy(&attribute, at, sizeof attribute);
         const char *value = at + RTA_LENGTH(0);
         const size_t size = attribute.rta_len - RTA_LENGTH(0);
-        if (attribute.rta_type == UNIX_DIAG_UID) {
+        if (attribute.rta_type == LINUX_UNIX_DIAG_UID) {
             is_own = memcmp(value, &(uint32_t){geteuid()}, sizeof(uint32_t)) == 0;
         } else if (attribute.rta_type == UNIX_DIAG_NAME && size < sizeof out->text &&
                    value[0] == '\0') {
@@ -98,7 +100,7 @@ enum own_socket_search own_socket_find(const struct address *address, const stru
          .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
         {.sdiag_family = AF_UNIX,
          .udiag_states = 1U << TCP_LISTEN,
-         .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_UID},
+         .udiag_show = UDIAG_SHOW_NAME | LINUX_UDIAG_SHOW_UID},
     };
     const int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     if (kernel < 0)

@@ -6,12 +6,12 @@
 #include "manager/ledger/manager.h"
 #include "manager/ledger/record.h"
 #include "manager/server/connection.h"
+#include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MOST_CATCH_UPS = 4 };
@@ -77,7 +77,7 @@ static void unwatch(void *argument)
 static void *watch_holder(struct manager *manager, struct holder *holder)
 {
     struct server *server = (struct server *)manager;
-    const int pidfd = (int)syscall(SYS_pidfd_open, holder->id.pid, 0);
+    const int pidfd = linux_pidfd_open(holder->id.pid);
     if (pidfd < 0)
         return NULL;
     struct watch *watch = malloc(sizeof *watch);
@@ -168,7 +168,7 @@ static claim_status watch_owner(struct server *server)
 {
     const struct process_id owner = server->options->nested_pool.owner;
     (void)listen(server->listener->socket, SOMAXCONN);
-    const int pidfd = (int)syscall(SYS_pidfd_open, owner.pid, 0);
+    const int pidfd = linux_pidfd_open(owner.pid);
     if (pidfd >= 0)
         server->owner_died = event_new(server->base, pidfd, EV_READ, on_owner_death, server);
     if (server->owner_died == NULL || event_add(server->owner_died, NULL) != 0 ||

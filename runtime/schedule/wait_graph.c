@@ -3,6 +3,7 @@
 #include "base/handle.h"
 #include "base/lock.h"
 #include "net/host.h"
+#include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 #include "runtime/schedule/hooks.h"
 
@@ -105,7 +106,7 @@ bool wait_record_list(struct wait_record *wait, const uint64_t *awaited, size_t 
         return false;
     wait->began = wait->began != 0 ? wait->began : clock_now_ns();
     listing->wait =
-        (struct long_wait){gettid(), count > 0 ? awaited[0] : 0, wait->began, .holds = 0};
+        (struct long_wait){linux_gettid(), count > 0 ? awaited[0] : 0, wait->began, .holds = 0};
     for (const struct wait_hold *hold = holds;
          hold != NULL && listing->wait.holds < MOST_SHOWN_HOLDS; hold = hold->next)
         listing->wait.held[listing->wait.holds++] = hold->id;

@@ -4,6 +4,7 @@
 #include "apps/claims/run/host_list.h"
 #include "base/error.h"
 #include "net/supervisor.h"
+#include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,7 +83,7 @@ bool attempt_start(struct attempt *attempt, const struct words *hosts,
 static void note_event(struct attempt *attempt, char event, int number)
 {
     if (event == SUPERVISOR_BEGAN && attempt->starts_here && attempt->first_rank < 0)
-        attempt->first_rank = (int)syscall(SYS_pidfd_open, number, 0);
+        attempt->first_rank = linux_pidfd_open(number);
     attempt->checkpoints += event == SUPERVISOR_SAVED;
     /* An app that mpirun has sent a signal may return as a shell would; that is not its choice. */
     attempt->has_result = event == SUPERVISOR_ENDED && number != EXIT_SIGNALLED + SIGTERM;
@@ -149,7 +149,7 @@ void attempt_finish(struct attempt *attempt, bool gently)
         await_or_kill(attempt, SIGTERM);
     /* The next job's rank 0 must not find this one still saving. */
     if (attempt->first_rank >= 0)
-        syscall(SYS_pidfd_send_signal, attempt->first_rank, SIGKILL, NULL, 0);
+        linux_pidfd_send_signal(attempt->first_rank, SIGKILL);
     else if (!gently && attempt->mpirun != 0)
         kill(attempt->mpirun, SIGTERM);
     await_or_kill(attempt, SIGKILL);

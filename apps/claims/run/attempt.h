@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct attempt {
     pid_t mpirun; /* 0 once it has ended */

@@ -3,6 +3,7 @@
 #include "apps/claims/command.h"
 #include "apps/claims/run/witness.h"
 #include "os-shim/descriptor.h"
+#include "os-shim/linux.h"
 #include "os-shim/process.h"
 
 #include <dirent.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -170,8 +170,8 @@ void child_follow_stop(struct child *child)
 
 void child_tell(const struct child *child, const char *message)
 {
-    const int process = (int)syscall(SYS_pidfd_open, child->pid, 0);
-    const int stream = (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
+    const int process = linux_pidfd_open(child->pid);
+    const int stream = linux_pidfd_getfd(process, STDERR_FILENO);
     if (stream >= 0 && descriptor_takes_a_line(stream))
         dprintf(stream, "claims: %s\n", message);
     close(stream);
