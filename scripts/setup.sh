@@ -21,6 +21,7 @@ packages_for() {
             python3-mesonpy python3-pip python3-venv patchelf
         ;;
     numa) echo qemu-system-x86 busybox-static fontconfig ;;
+    aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm busybox-static ;;
     lint) echo clang-format clang-tidy shellcheck git groff-base mypy ;;
     fuzz) echo clang libclang-rt-dev llvm libcriterion-dev libnuma-dev ;;
     bench)
@@ -109,6 +110,18 @@ conda_python() (
             dask-core tbb meson-python pip >&2 || return
     fi
     echo "$prefix/bin/python"
+)
+
+# Prints a prefix with conda-forge's newest GCC and Clang, which build for glibc 2.28, and the libraries.
+conda_compilers() (
+    prefix=${root:?}/.cache/compilers
+    if [ ! -x "$prefix/bin/clang" ]; then
+        micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
+            gcc_impl_linux-64 gxx_impl_linux-64 clang clangxx sysroot_linux-64=2.28 pkg-config \
+            libhwloc libevent jansson ncurses muparser pango fontconfig glib \
+            expat zlib libxml2-devel xorg-xorgproto >&2 || return
+    fi
+    echo "$prefix"
 )
 
 # configure FOLDER OPTION...: set up a build folder, or change its options. Silent unless it fails.
