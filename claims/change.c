@@ -39,7 +39,7 @@ static claim_status begin(claim_t handle, const struct change_request *request, 
     return status;
 }
 
-/* A host where the claim is paused gets no core during a change. So nothing could run there for a
+/* Ends the change of a claim that is new, or paused on some host. Nothing could run there for a
  * listener, and a team that waits for that host may hold the turn. A change that takes nothing away
  * needs neither listeners nor the turn, and happens at once. Any other is left for a later
  * reinvade. */
@@ -80,11 +80,16 @@ static claim_status ask_and_admit(void *arg)
     if (status != CLAIM_OK)
         return status;
     coordinator_plan(claim);
-    if (claim->coordinator.change.offer.has_no_cores)
+    if (claim->coordinator.places.count == 0 || claim->coordinator.change.offer.has_no_cores)
         end_without_cores(claim);
     else if (!moves_nothing(claim))
         coordinator_send_step(claim, STEP_ADMIT);
     return CLAIM_OK;
+}
+
+claim_status change_ask(struct claim *claim, const struct change_request *request)
+{
+    return host_run_unpaused(ask_and_admit, &(struct request_args){claim, request});
 }
 
 /* On failure the change has ended. */
@@ -95,8 +100,7 @@ static claim_status gather_offer(struct claim *claim, const struct change_reques
     coordinator_lend_to_caller(claim);
     struct worker *self = this_worker;
     const bool aside = negotiate_may_block(request) && worker_step_aside(self);
-    const claim_status status =
-        host_run_unpaused(ask_and_admit, &(struct request_args){claim, request});
+    const claim_status status = change_ask(claim, request);
     if (status != CLAIM_OK)
         end_change(claim);
     if (aside)

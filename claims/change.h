@@ -1,7 +1,11 @@
-/* Reinvade, on host 0: every change is a request, then a confirm or a cancel. */
+/* Changing a claim, on host 0: every change is a request, then a confirm or a cancel. */
 #pragma once
 
 #include "claims/negotiate.h"
+
+/* Get an offer and add its new places and cores. For a claim with no places yet, that is the whole
+ * change. */
+claim_status change_ask(struct claim *claim, const struct change_request *request);
 
 /* With `change_id` NULL, a whole sticky reinvade. */
 claim_status change_start(claim_t handle, const struct change_request *request,

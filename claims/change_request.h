@@ -14,6 +14,7 @@ struct change_request {
     const claim_constraint *want;
     const struct requester *requester; /* NULL for an invade */
     bool sticky;
+    struct lease *lease; /* of an invade on one host, which opens all its leases together */
     /* With several hosts: */
     bool home_here;      /* the home must be on host 0 */
     bool waits;          /* for as long as it takes, unless `want` says otherwise */

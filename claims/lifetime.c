@@ -52,44 +52,21 @@ static void close_coordinator(struct claim *claim)
     recycle_claim(claim);
 }
 
-struct invade_args {
-    struct claim *claim;
-    const struct change_request *request;
-    struct lease *lease;
-};
-
-static claim_status gather_cores(void *arg)
-{
-    const struct invade_args *args = arg;
-    struct claim *claim = args->claim;
-    const claim_status status = args->lease != NULL
-                                    ? negotiate_with_lease(claim, args->request->want, args->lease)
-                                    : negotiate(claim, args->request);
-    if (status != CLAIM_OK)
-        return status;
-    coordinator_plan(claim);
-    adopt_coming_places(claim);
-    coordinator_admit_and_keep(claim);
-    return CLAIM_OK;
-}
-
-/* From a lease, which it takes over; or else, if that is NULL, by negotiating `request`. */
-static claim_status establish(const struct change_request *request, struct lease *lease,
-                              claim_t *out)
+/* Takes the request's lease over, even if it fails. */
+static claim_status establish(const struct change_request *request, claim_t *out)
 {
     struct claim *claim = NULL;
     claim_status status = open_coordinator(&claim);
     if (status != CLAIM_OK) {
-        if (lease != NULL)
-            lease_close(lease);
+        if (request->lease != NULL)
+            lease_close(request->lease);
         return status;
     }
-    status = host_run_unpaused(gather_cores, &(struct invade_args){claim, request, lease});
+    status = change_ask(claim, request);
     if (status != CLAIM_OK) {
         close_coordinator(claim);
         return status;
     }
-    negotiate_record(claim, true);
     coordinator_lend_to_caller(claim);
     atomic_fetch_add(&live_claims, 1);
     out->id = claim->coordinator.id;
@@ -116,7 +93,8 @@ static claim_status invade_alone(size_t count, const claim_constraint *const *wa
     const size_t opened = status == CLAIM_OK ? count : 0;
     for (size_t i = 0; i < opened; i++) {
         if (status == CLAIM_OK)
-            status = establish(&(struct change_request){.want = wants[i]}, leases[i], &out[i]);
+            status =
+                establish(&(struct change_request){.want = wants[i], .lease = leases[i]}, &out[i]);
         else
             lease_close(leases[i]);
     }
@@ -158,7 +136,7 @@ static claim_status invade_across_hosts(size_t count, const claim_constraint *co
                                                     .home_here = home_here || is_first,
                                                     .waits = is_first,
                                                     .most_cores = count == 1 ? CLAIM_ALL : 1},
-                           NULL, &out[i]);
+                           &out[i]);
     }
     if (status == CLAIM_OK && count > 1)
         grow_together(count, wants, out);

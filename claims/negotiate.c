@@ -57,24 +57,6 @@ void negotiate_record(struct claim *claim, bool committed)
     }
 }
 
-static claim_status take_own_offer(struct claim *claim, claim_status status)
-{
-    struct offer *offer = &claim->coordinator.change.offer;
-    if (status == CLAIM_OK) {
-        host_claim_add_to(claim, offer);
-        offer->alternative = claim->host_claim.grant->alternative;
-        offer->elasticity = claim->host_claim.demand.elasticity;
-    }
-    return status;
-}
-
-claim_status negotiate_with_lease(struct claim *claim, const claim_constraint *want,
-                                  struct lease *lease)
-{
-    coordinator_begin(claim);
-    return take_own_offer(claim, host_claim_open(claim, want, lease));
-}
-
 static int64_t stated_wait(const claim_constraint *want)
 {
     int64_t longest = WAIT_UNSTATED;
@@ -98,7 +80,16 @@ static claim_status negotiate_alone(struct claim *claim, const struct change_req
     const struct place_list kept = request_kept_places(claim, request);
     const struct request_terms terms = {request->sticky, request_favorite_core(request, 0),
                                         kept.count, kept.shares};
-    return take_own_offer(claim, host_claim_request(claim, request->want, &terms));
+    const claim_status status = request->lease != NULL
+                                    ? host_claim_open(claim, request->want, request->lease)
+                                    : host_claim_request(claim, request->want, &terms);
+    if (status != CLAIM_OK)
+        return status;
+    struct offer *offer = &claim->coordinator.change.offer;
+    host_claim_add_to(claim, offer);
+    offer->alternative = claim->host_claim.grant->alternative;
+    offer->elasticity = claim->host_claim.demand.elasticity;
+    return CLAIM_OK;
 }
 
 static void pause_before_retry(void)

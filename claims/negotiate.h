@@ -12,9 +12,5 @@ bool negotiate_may_block(const struct change_request *request);
 /* Fill in the change's offer, with the host claims waiting for its end. On failure none is. */
 claim_status negotiate(struct claim *claim, const struct change_request *request);
 
-/* With one host, for a lease that has been opened with others. Takes it over, even if it fails. */
-claim_status negotiate_with_lease(struct claim *claim, const claim_constraint *want,
-                                  struct lease *lease);
-
 /* Remember the last request if its change was committed. Otherwise, or at a retreat, forget it. */
 void negotiate_record(struct claim *claim, bool committed);
