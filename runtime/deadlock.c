@@ -32,6 +32,8 @@ void deadlock_add_dependents(struct wait_graph *graph, uint64_t thread)
     for (; scope->parent != NULL; scope = scope->parent) {
         if (scope->waiter != NULL)
             wait_graph_add_edge(graph, wait_id_of(scope), thread);
+        if (scope->waiter != NULL && scope->call != NULL)
+            wait_graph_add_edge(graph, wait_id_of(scope->call), thread);
         if (scope->team != NULL)
             add_meetings(graph, scope->team, thread);
     }

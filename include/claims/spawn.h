@@ -52,25 +52,16 @@
  * layouts belong to the library's ABI. For C++, claims::task is at the end. */
 
 typedef struct claim_task {
+    struct claim_task *older;
+    claim_fn *start;
     uint64_t end;
     void *scope, *waiter;
-    uint64_t marker[8];
 } claim_task;
 
-struct __attribute__((may_alias)) claim_private_entry {
-    claim_fn *run;
-    void *scope;
-    uint32_t size, typed;
-    claim_task *task;
-    unsigned char closure[96];
-};
-
 struct __attribute__((may_alias)) claim_private_worker {
-    uint32_t bottom, limit, mask;
-    struct claim_private_entry *entries;
-    uint64_t floor;
-    unsigned char for_thieves[96];
-    void *scope;
+    claim_task *newest;
+    int64_t floor;
+    unsigned char rest_of_deque[112];
     const uint32_t *notices;
 };
 
@@ -85,11 +76,9 @@ extern __thread void *claim_private_self
 }
 #endif
 
-CLAIM_API void claim_private_spawn(claim_task *task, claim_fn *run);
-CLAIM_API void claim_private_announce(void);
+CLAIM_API __attribute__((cold)) void claim_private_spawn(claim_task *task);
+CLAIM_API __attribute__((cold)) bool claim_private_sync(claim_task *task);
 CLAIM_API void claim_private_run(claim_task *task, claim_fn *call);
-CLAIM_API bool claim_private_sync(claim_task *task);
-CLAIM_API bool claim_private_settle(claim_task *task);
 
 #define CLAIM_PRIVATE_INLINE static inline __attribute__((always_inline, unused))
 #define CLAIM_PRIVATE_RARE(condition) __builtin_expect(!!(condition), 0)
@@ -100,30 +89,25 @@ CLAIM_API bool claim_private_settle(claim_task *task);
 #define CLAIM_PRIVATE_CAST(type, pointer) ((type)(pointer))
 #endif
 
-/* Both ends store the bottom and then read the floor, with no fence between. A thief that needs
- * one raises the floor, and if the owner does not answer, has the kernel run the fence for it. */
-CLAIM_PRIVATE_INLINE void claim_private_push(claim_task *task, claim_fn *run)
+/* A worker's tasks form a list. Both ends store its head and then read the floor, with no fence
+ * between. A thief makes the floor negative, and if the owner does not answer, has the kernel run
+ * the fence for it. */
+CLAIM_PRIVATE_INLINE bool claim_private_set_newest(struct claim_private_worker *self,
+                                                   claim_task *task)
+{
+    __atomic_store_n(&self->newest, task, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return CLAIM_PRIVATE_LOAD(&self->floor) >= 0;
+}
+
+CLAIM_PRIVATE_INLINE void claim_private_push(claim_task *task, claim_fn *start)
 {
     struct claim_private_worker *self =
         CLAIM_PRIVATE_CAST(struct claim_private_worker *, claim_private_self);
-    const uint32_t index = CLAIM_PRIVATE_LOAD(&self->bottom), end = index + 1;
-    if (CLAIM_PRIVATE_RARE(index == self->limit)) {
-        claim_private_spawn(task, run);
-        return;
-    }
-    struct claim_private_entry *entry = &self->entries[index & self->mask];
-    void *scope = self->scope;
-    task->end = end;
-    task->scope = scope;
-    entry->run = run;
-    entry->scope = scope;
-    entry->size = 0;
-    entry->typed = 1;
-    entry->task = task;
-    __atomic_store_n(&self->bottom, end, __ATOMIC_RELEASE);
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (CLAIM_PRIVATE_RARE(end <= CLAIM_PRIVATE_LOAD(&self->floor)))
-        claim_private_announce();
+    task->older = CLAIM_PRIVATE_LOAD(&self->newest);
+    task->start = start;
+    if (CLAIM_PRIVATE_RARE(!claim_private_set_newest(self, task)))
+        claim_private_spawn(task);
 }
 
 /* True if the caller is to make the call; false once someone else has. */
@@ -131,17 +115,14 @@ CLAIM_PRIVATE_INLINE bool claim_private_take_back(claim_task *task)
 {
     struct claim_private_worker *self =
         CLAIM_PRIVATE_CAST(struct claim_private_worker *, claim_private_self);
-    const uint32_t end = CLAIM_PRIVATE_LOAD(&self->bottom);
-    if (CLAIM_PRIVATE_RARE(end != CLAIM_PRIVATE_LOAD(&task->end)) ||
-        CLAIM_PRIVATE_RARE(self->scope != task->scope) ||
-        CLAIM_PRIVATE_RARE(CLAIM_PRIVATE_LOAD(CLAIM_PRIVATE_LOAD(&self->notices)) &
-                           CLAIM_PRIVATE_RECALLED))
-        return claim_private_sync(task);
-    __atomic_store_n(&self->bottom, end - 1, __ATOMIC_RELEASE);
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (CLAIM_PRIVATE_RARE(end <= CLAIM_PRIVATE_LOAD(&self->floor)))
-        return claim_private_settle(task);
-    return true;
+    if (!CLAIM_PRIVATE_RARE(CLAIM_PRIVATE_LOAD(&self->newest) != task) &&
+        !CLAIM_PRIVATE_RARE(CLAIM_PRIVATE_LOAD(CLAIM_PRIVATE_LOAD(&self->notices)) &
+                            CLAIM_PRIVATE_RECALLED)) {
+        if (!CLAIM_PRIVATE_RARE(!claim_private_set_newest(self, task->older)))
+            return true;
+        __atomic_store_n(&self->newest, task, __ATOMIC_RELEASE);
+    }
+    return claim_private_sync(task);
 }
 
 #define CLAIM_PRIVATE_TASK(name, result_field, keep_result, ...)                                   \

@@ -88,26 +88,24 @@ __attribute__((noinline)) void activity_announce(struct worker *self)
 
 static bool needs_fences(const struct worker *self)
 {
-    return self->slot == NULL || atomic_load(atomic_load(&self->wanted)) != 0 ||
-           worker_has_arrivals(self);
+    return self->slot == NULL || self->refused_finishes > 0 ||
+           atomic_load(atomic_load(&self->wanted)) != 0 || worker_has_arrivals(self);
 }
 
-/* A private deque looks neither for sleeping cores nor for arrivals. Whoever brings either about
- * then asks the private deques, so we look once more after ours has become one. */
+/* A split deque looks neither for sleeping cores nor for arrivals. Whoever brings either about then
+ * asks the split deques, so we look once more after ours has become one. */
 static SLOW_PATH void end_streak(struct worker *self)
 {
     const int64_t now = clock_now_ns();
-    const uint32_t top = atomic_load(&self->deque.top);
-    const bool pays =
-        top == self->streak_top && now - self->streak_began < (int64_t)STREAK_POPS * SHORT_TASK_NS;
+    const bool pays = now - self->streak_began < (int64_t)STREAK_POPS * SHORT_TASK_NS;
     self->fenced_pops = 0;
-    self->streak_top = top;
     self->streak_began = now;
-    if (!pays || needs_fences(self) || !remote_fence_is_ready())
+    if (!pays || deque_floor(&self->deque) != DEQUE_FENCED || needs_fences(self) ||
+        !remote_fence_is_ready())
         return;
-    deque_make_private(&self->deque);
-    if (!atomic_load(&self->scheduler->has_private_deques))
-        atomic_store(&self->scheduler->has_private_deques, true);
+    deque_split(&self->deque);
+    if (!atomic_load(&self->scheduler->has_split_deques))
+        atomic_store(&self->scheduler->has_split_deques, true);
     if (needs_fences(self))
         deque_make_fenced(&self->deque);
 }
@@ -166,7 +164,9 @@ static SLOW_PATH claim_status push_checked(claim_fn *fn, void *arg, size_t size)
     struct worker *self = activity_worker("claim_async");
     if (self == NULL || closure_check("claim_async", fn, arg, size) != CLAIM_OK)
         return CLAIM_INVALID;
-    if (self->refused_finishes > 0 || !deque_make_room(&self->deque))
+    deque_flush(&self->deque);
+    if (self->refused_finishes > 0 ||
+        (deque_bottom(&self->deque) == self->deque.limit && !deque_make_room(&self->deque)))
         return FAIL_NO_MEMORY("another activity");
     if (size <= TASK_BYTES) {
         push(self, fn, arg, size);
@@ -198,7 +198,8 @@ static __attribute__((noinline)) void async_copying(claim_fn *fn, void *arg, siz
 HOT_ENTRY void claim_async(claim_fn *fn, void *arg, size_t size)
 {
     struct worker *self = this_worker;
-    if (UNLIKELY(deque_bottom(&self->deque) == self->deque.limit || fn == NULL))
+    if (deque_has_list(&self->deque) ||
+        UNLIKELY(deque_bottom(&self->deque) == self->deque.limit || fn == NULL))
         async_slowly(fn, arg, size);
     else if (LIKELY(size == 0))
         push(self, fn, arg, 0);
@@ -248,6 +249,7 @@ void finish_run_counted(struct worker *self, struct scope *scope, struct place *
 {
     struct scope *outer_scope = self->scope;
     struct place *outer_place = worker_place(self);
+    deque_flush(&self->deque);
     const uint32_t mark = deque_bottom(&self->deque);
     const uintptr_t outer_function = self->function;
     self->function = (uintptr_t)fn;

@@ -67,7 +67,7 @@ void activity_run_on_copy(const struct task *task);
 /* What must follow a deque_push() that returned false. */
 void activity_announce(struct worker *self);
 
-/* deque_pop_fenced(), which makes the deque private if that would pay. */
+/* deque_pop_fenced(), which splits the deque if that would pay. */
 bool activity_pop_fenced(struct worker *self, uint32_t index, uint32_t mark);
 
 static FAST_PATH bool activity_pop(struct worker *self, uint32_t index, uint32_t mark)
@@ -89,6 +89,7 @@ static FAST_PATH void activity_run_popped(struct worker *self, struct scope *sco
 /* Run the tasks above `mark` that are not stolen. They all belong to `scope`. */
 static FAST_PATH void activity_drain(struct worker *self, struct scope *scope, uint32_t mark)
 {
+    deque_flush(&self->deque);
     for (uint32_t bottom; (bottom = deque_bottom(&self->deque)) != mark;) {
         worker_pass_boundary(self);
         if (!activity_pop(self, bottom - 1, mark))

@@ -11,9 +11,9 @@
 
 enum { FIRST_CAPACITY = 64, KEPT_CAPACITY = 8192, MAX_CAPACITY = 1 << 30 };
 
-void deque_init(struct deque *deque)
+void deque_init(struct deque *deque, struct scope *const *scope)
 {
-    *deque = (struct deque){.floor = DEQUE_FENCED};
+    *deque = (struct deque){.floor = DEQUE_FENCED, .scope = scope};
     lock_init(&deque->lock);
 }
 
@@ -37,13 +37,20 @@ static bool grow(struct deque *deque)
     return true;
 }
 
+/* Under the lock, where `top` is exact, and no thief is still reading a slot below it. */
+static bool make_room(struct deque *deque, uint64_t count)
+{
+    const uint64_t needed = (uint32_t)deque_size(deque) + count;
+    while (needed > capacity_of(deque) / 2 && grow(deque))
+        continue;
+    deque->limit = atomic_load(&deque->top) + capacity_of(deque);
+    return needed <= capacity_of(deque);
+}
+
 bool deque_make_room(struct deque *deque)
 {
-    /* Under the lock `top` is exact, and no thief is still reading a slot below it. */
     pthread_mutex_lock(&deque->lock);
-    const uint32_t size = (uint32_t)deque_size(deque);
-    const bool room = size < capacity_of(deque) / 2 || grow(deque) || size < capacity_of(deque);
-    deque->limit = atomic_load(&deque->top) + capacity_of(deque);
+    const bool room = make_room(deque, 1);
     pthread_mutex_unlock(&deque->lock);
     return room;
 }
@@ -65,39 +72,136 @@ bool deque_is_empty(struct deque *deque)
     return empty;
 }
 
-void deque_make_private(struct deque *deque)
-{
-    pthread_mutex_lock(&deque->lock);
-    atomic_store(&deque->floor, atomic_load(&deque->top));
-    pthread_mutex_unlock(&deque->lock);
-}
-
 static bool is_fenced(const struct deque *deque)
 {
     return atomic_load(&deque->floor) == DEQUE_FENCED;
 }
 
+static uint64_t count_listed(const claim_task *call)
+{
+    uint64_t count = 0;
+    for (; call != NULL && call->start != NULL; call = call->older)
+        count++;
+    return count;
+}
+
+/* Push the `count` newest of a list, or else leave them to their syncs. */
+static void push_listed(struct deque *deque, claim_task *call, uint64_t count, bool has_room)
+{
+    const uint32_t bottom = deque_bottom(deque) + (has_room ? (uint32_t)count : 0);
+    for (uint32_t end = bottom; count > 0; count--, end--, call = call->older) {
+        call->end = has_room ? end : CALL_NOT_QUEUED;
+        call->scope = *deque->scope;
+        if (has_room) {
+            struct task *task = deque_slot(deque, end - 1);
+            task->fn = call->start;
+            task->scope = call->scope;
+            task->size = 0;
+            task->typed = true;
+            task->pointer = call;
+        }
+        call->start = NULL;
+    }
+    note_release(&deque->bottom);
+    atomic_store_explicit(&deque->bottom, bottom, memory_order_release);
+}
+
+/* Under the lock. An owner that is not the caller can do no more than add one call or take one
+ * away, which it puts back, before it waits for the lock. */
+static void queue_list_locked(struct deque *deque)
+{
+    claim_task *newest = atomic_load(&deque->newest);
+    note_acquire(&deque->newest);
+    const uint64_t count = count_listed(newest);
+    if (count > 0)
+        push_listed(deque, newest, count, make_room(deque, count));
+}
+
+static void forget_list(struct deque *deque)
+{
+    atomic_store_explicit(&deque->newest, NULL, memory_order_release);
+}
+
+void deque_queue_list(struct deque *deque)
+{
+    /* Nobody else queues the list of a fenced deque. */
+    claim_task *newest = is_fenced(deque) ? atomic_load(&deque->newest) : NULL;
+    if (count_listed(newest) == 1 && deque_bottom(deque) != deque->limit) {
+        push_listed(deque, newest, 1, true);
+        forget_list(deque);
+        return;
+    }
+    pthread_mutex_lock(&deque->lock);
+    queue_list_locked(deque);
+    forget_list(deque);
+    pthread_mutex_unlock(&deque->lock);
+}
+
+/* Under the lock: offer the older half, or fence the deque if the floor is no longer `seen`. A
+ * floor must not wrap, as the owner compares it plainly. */
+static void set_floor(struct deque *deque, int64_t seen)
+{
+    const int64_t floor = (int64_t)atomic_load(&deque->top) + (deque_size(deque) + 1) / 2;
+    if (floor > UINT32_MAX || !atomic_compare_exchange_strong(&deque->floor, &seen, floor))
+        atomic_store(&deque->floor, DEQUE_FENCED);
+}
+
+void deque_split(struct deque *deque)
+{
+    pthread_mutex_lock(&deque->lock);
+    set_floor(deque, DEQUE_FENCED);
+    pthread_mutex_unlock(&deque->lock);
+}
+
+static void answer_locked(struct deque *deque)
+{
+    const int64_t floor = atomic_load(&deque->floor);
+    if (floor > DEQUE_ASKED)
+        set_floor(deque, floor);
+    else if (floor == DEQUE_ASKED)
+        atomic_store(&deque->floor, DEQUE_FENCED);
+}
+
+void deque_answer(struct deque *deque)
+{
+    if (is_fenced(deque)) {
+        deque_flush(deque);
+        return;
+    }
+    pthread_mutex_lock(&deque->lock);
+    queue_list_locked(deque);
+    forget_list(deque);
+    answer_locked(deque);
+    pthread_mutex_unlock(&deque->lock);
+}
+
+static void spin_while_floor_is(const struct deque *deque, int64_t floor, int64_t longest_ns)
+{
+    for (const int64_t end = workers_spin ? clock_now_ns() + longest_ns : 0;
+         deque_floor(deque) == floor && clock_now_ns() < end;)
+        spin_pause();
+}
+
 void deque_demand_fences(struct deque *deque)
 {
-    if (is_fenced(deque))
-        return;
     deque_ask(deque);
-    for (const int64_t end = workers_spin ? clock_now_ns() + ANSWER_SPIN_NS : 0;
-         !is_fenced(deque) && clock_now_ns() < end;)
-        spin_pause();
     if (is_fenced(deque))
         return;
-    /* Under the lock the owner cannot answer and then make the deque private again. */
+    spin_while_floor_is(deque, DEQUE_ASKED, THREAD_SWITCH_NS);
+    if (is_fenced(deque))
+        return;
+    /* Under the lock the owner cannot answer and then split the deque again. */
     pthread_mutex_lock(&deque->lock);
     deque_ask(deque);
     if (!is_fenced(deque)) {
         remote_fence();
+        queue_list_locked(deque);
         atomic_store(&deque->floor, DEQUE_FENCED);
     }
     pthread_mutex_unlock(&deque->lock);
 }
 
-bool deque_settle_clash(struct deque *deque, uint32_t index, uint32_t mark)
+bool deque_pop_locked(struct deque *deque, uint32_t index, uint32_t mark)
 {
     pthread_mutex_lock(&deque->lock);
     const bool stolen = (int32_t)(index - atomic_load(&deque->top)) < 0;
@@ -106,28 +210,52 @@ bool deque_settle_clash(struct deque *deque, uint32_t index, uint32_t mark)
         atomic_store(&deque->top, mark);
         deque->limit = mark + capacity_of(deque);
     }
+    answer_locked(deque);
     pthread_mutex_unlock(&deque->lock);
     return !stolen;
+}
+
+/* How many tasks thieves may take. Exact under the lock, if the deque is split. */
+static int32_t count_offered(const struct deque *deque)
+{
+    const int64_t floor = atomic_load(&deque->floor);
+    if (floor == DEQUE_FENCED)
+        return deque_size(deque);
+    return floor >= 0 ? (int32_t)((uint32_t)floor - atomic_load(&deque->top)) : 0;
+}
+
+/* An owner that is slow to answer has tasks that are long enough to pay for fences. */
+static void ask_for_more(struct deque *deque)
+{
+    int64_t floor = atomic_load(&deque->floor);
+    if (floor >= 0)
+        atomic_compare_exchange_strong(&deque->floor, &floor, DEQUE_WANTS_MORE);
+    spin_while_floor_is(deque, DEQUE_WANTS_MORE, SHARING_COST_NS);
+    if (!deque_is_split(deque))
+        deque_demand_fences(deque);
 }
 
 enum deque_theft deque_steal(struct deque *deque,
                              bool (*accept)(const struct task *task, void *arg), void *arg)
 {
-    const int32_t size = deque_size(deque);
-    if (size <= 0)
+    if (!deque_has_tasks(deque))
         return THEFT_NOTHING;
-    deque_demand_fences(deque);
-    if (pthread_mutex_trylock(&deque->lock) != 0)
+    if (!is_fenced(deque) && count_offered(deque) <= 0) {
+        ask_for_more(deque);
+        pthread_mutex_lock(&deque->lock); /* which the owner may still hold for its answer */
+    } else if (pthread_mutex_trylock(&deque->lock) != 0) {
         return THEFT_NOTHING;
-    if (!is_fenced(deque)) {
+    }
+    const int32_t offered = count_offered(deque);
+    if (offered <= 0) {
         pthread_mutex_unlock(&deque->lock);
         return THEFT_BACKED_OFF;
     }
-    const int32_t reserved = size < 2 * MOST_STOLEN ? (size + 1) / 2 : MOST_STOLEN;
+    const int32_t reserved = offered < 2 * MOST_STOLEN ? (offered + 1) / 2 : MOST_STOLEN;
     const uint32_t top = atomic_load_explicit(&deque->top, memory_order_relaxed);
     atomic_store(&deque->top, top + (uint32_t)reserved);
     const int32_t present = (int32_t)(atomic_load(&deque->bottom) - top);
-    note_acquire(&deque->bottom); /* which a typed spawn's own store has released */
+    note_acquire(&deque->bottom);
 
     int32_t taken = 0;
     while (taken < reserved && taken < present &&

@@ -5,26 +5,35 @@
  * its own end and then reads the other, both sequentially consistent, so at least one of them sees
  * a clash over the last task. A thief that sees it backs off; an owner that sees it takes the lock.
  *
- * An owner that pops many short tasks makes its deque PRIVATE. Then no thief takes anything, and
- * the owner needs no fence: it stores `bottom` and reads `floor`. Anyone may ask for fences again
- * by raising `floor`. The owner answers in its next push or pop, or else the asker runs a remote
- * fence, after which the owner has either published its store or will see the question. */
+ * An owner that pops many short tasks SPLITS its deque at `floor`. Thieves then take only what is
+ * below that, and the owner pops those tasks under the lock. The rest is private, and needs no
+ * fence: the owner stores `bottom` and reads `floor`. Typed spawns are private too. They wait in a
+ * list, logically above the bottom, which is queued before anything else touches the deque or the
+ * owner changes scope. tests/models/private_deque.pml checks this part.
+ *
+ * Others ask by making `floor` negative, and the owner answers in its next push or pop: with a new
+ * split to a thief that WANTS_MORE, and with fences once it is ASKED. Or else the asker runs a
+ * remote fence, after which the owner has either published its store or will see the question. */
 #pragma once
 
 #include "base/recycle.h"
 
-#include <claims/types.h>
+#include <claims/spawn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
 enum { TASK_BYTES = 96, MOST_STOLEN = 16 };
 
-/* Values of `floor` that no index reaches. */
-#define DEQUE_ASKED (UINT64_C(1) << 32)
-#define DEQUE_FENCED (DEQUE_ASKED + 1)
+/* Values of `floor` that are no index. Only the owner raises it, under the lock. */
+enum { DEQUE_WANTS_MORE = -1, DEQUE_ASKED = -2, DEQUE_FENCED = -3 };
 
-/* <claims/spawn.h> mirrors both structs. */
+/* A typed spawn that has left the list has no `start`. Its `end` is the deque's bottom just after
+ * its push, or one of these. */
+#define CALL_DONE (UINT64_C(1) << 32)
+#define CALL_AWAITED (CALL_DONE + 1)
+#define CALL_NOT_QUEUED (CALL_DONE + 2) /* so its sync makes the call */
+
 struct task {
     claim_fn *fn;
     struct scope *scope;
@@ -35,19 +44,22 @@ struct task {
 };
 
 struct deque {
-    /* Written by the owner alone; `tasks` and `mask` under the lock. */
-    _Alignas(CACHE_LINE) _Atomic uint32_t bottom;
+    /* <claims/spawn.h> mirrors these two. */
+    _Alignas(CACHE_LINE) claim_task *_Atomic newest; /* written by the owner alone */
+    _Atomic int64_t floor;
+
+    /* Written by the owner, or by whoever queues its list. `tasks` and `mask` need the lock. */
+    _Atomic uint32_t bottom;
     uint32_t limit; /* a push at this index must call deque_make_room() first */
     uint32_t mask;
     struct task *tasks;
-
-    _Atomic uint64_t floor; /* a copy of `top` while private; it becomes one under the lock */
+    struct scope *const *scope; /* the owner's, which is that of all in the list */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t top; /* written under the lock */
     pthread_mutex_t lock;
 };
 
-void deque_init(struct deque *deque);
+void deque_init(struct deque *deque, struct scope *const *scope);
 bool deque_make_room(struct deque *deque);
 
 /* Free the ring of an empty deque if it has grown large. */
@@ -65,7 +77,14 @@ static inline int32_t deque_size(const struct deque *deque)
     return (int32_t)(atomic_load(&deque->bottom) - atomic_load(&deque->top));
 }
 
-/* Exact, at the price of the lock. */
+/* A snapshot. A fenced deque's list is queued already, or about to be announced. */
+static inline bool deque_has_tasks(const struct deque *deque)
+{
+    return (atomic_load(&deque->newest) != NULL && atomic_load(&deque->floor) != DEQUE_FENCED) ||
+           deque_size(deque) > 0;
+}
+
+/* Exact for a fenced deque, at the price of the lock. */
 bool deque_is_empty(struct deque *deque);
 
 static inline struct task *deque_slot(const struct deque *deque, uint32_t index)
@@ -79,39 +98,65 @@ static inline void deque_interrupt_push(struct deque *deque)
     deque->limit = deque_bottom(deque);
 }
 
-static inline bool deque_is_private(const struct deque *deque)
+static inline int64_t deque_floor(const struct deque *deque)
 {
-    return atomic_load_explicit(&deque->floor, memory_order_relaxed) < DEQUE_ASKED;
+    return atomic_load_explicit(&deque->floor, memory_order_acquire);
+}
+
+static inline bool deque_is_split(const struct deque *deque)
+{
+    return deque_floor(deque) >= 0;
+}
+
+/* For the owner. If true, it must call deque_queue_list() before it pushes, pops, reads the bottom
+ * or changes scope. */
+static inline bool deque_has_list(const struct deque *deque)
+{
+    return __builtin_expect(atomic_load_explicit(&deque->newest, memory_order_relaxed) != NULL, 0);
+}
+
+void deque_queue_list(struct deque *deque);
+
+static inline void deque_flush(struct deque *deque)
+{
+    if (deque_has_list(deque))
+        deque_queue_list(deque);
 }
 
 /* For the owner. Sequentially consistent, as it must then look whether anyone has a reason to ask.
  */
-void deque_make_private(struct deque *deque);
+void deque_split(struct deque *deque);
 
-/* For the owner: answer a question, or save others from asking. */
-static inline void deque_make_fenced(struct deque *deque)
-{
-    if (atomic_load_explicit(&deque->floor, memory_order_relaxed) != DEQUE_FENCED)
-        atomic_store(&deque->floor, DEQUE_FENCED);
-}
+/* For the owner: queue the list, and give an asker what it wants. */
+void deque_answer(struct deque *deque);
 
-/* For anyone: make the owner's next push or pop take its slow path. */
+/* For anyone: make the owner's next push or pop fence the deque. */
 static inline void deque_ask(struct deque *deque)
 {
-    uint64_t floor = atomic_load(&deque->floor);
-    while (floor < DEQUE_ASKED && !atomic_compare_exchange_weak(&deque->floor, &floor, DEQUE_ASKED))
+    int64_t floor = atomic_load(&deque->floor);
+    while (floor > DEQUE_ASKED && !atomic_compare_exchange_weak(&deque->floor, &floor, DEQUE_ASKED))
         continue;
+}
+
+/* For the owner: save others from asking. */
+static inline void deque_make_fenced(struct deque *deque)
+{
+    if (deque_floor(deque) != DEQUE_FENCED || deque_has_list(deque)) {
+        deque_ask(deque);
+        deque_answer(deque);
+    }
 }
 
 /* For anyone: return once the deque has been fenced, whether or not its owner calls again. */
 void deque_demand_fences(struct deque *deque);
 
-/* True if the deque was private throughout, and `end` is above its top. */
+/* True if the task before `end` was private throughout. */
 static inline bool deque_move_bottom(struct deque *deque, uint32_t bottom, uint32_t end)
 {
     atomic_store_explicit(&deque->bottom, bottom, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst); /* a remote fence makes it a real one */
-    return __builtin_expect(end > atomic_load_explicit(&deque->floor, memory_order_relaxed), true);
+    const int64_t floor = atomic_load_explicit(&deque->floor, memory_order_relaxed);
+    return __builtin_expect(end > (uint64_t)floor, true);
 }
 
 /* Publish the task that the owner has written to the slot at `bottom`. If false, deque_fence() and
@@ -124,7 +169,8 @@ static inline bool deque_push(struct deque *deque, uint32_t bottom)
 /* Order the owner's last move of `bottom` before what it reads next. */
 static inline void deque_fence(struct deque *deque)
 {
-    deque_make_fenced(deque);
+    if (deque_floor(deque) != DEQUE_FENCED || deque_has_list(deque))
+        deque_answer(deque);
     atomic_store(&deque->bottom, deque_bottom(deque));
 }
 
@@ -134,15 +180,18 @@ static inline bool deque_pop(struct deque *deque, uint32_t index)
     return deque_move_bottom(deque, index, index + 1);
 }
 
-bool deque_settle_clash(struct deque *deque, uint32_t index, uint32_t mark);
+bool deque_pop_locked(struct deque *deque, uint32_t index, uint32_t mark);
 
 /* If the task was stolen then so was all below it: the deque is left empty at `mark`, and each
  * thief has finished its accounting. */
 static inline bool deque_pop_fenced(struct deque *deque, uint32_t index, uint32_t mark)
 {
-    deque_fence(deque);
-    return __builtin_expect((int32_t)(index - atomic_load(&deque->top)) >= 0, true) ||
-           deque_settle_clash(deque, index, mark);
+    if (deque_floor(deque) == DEQUE_FENCED) {
+        atomic_store(&deque->bottom, index);
+        if (__builtin_expect((int32_t)(index - atomic_load(&deque->top)) >= 0, true))
+            return true;
+    }
+    return deque_pop_locked(deque, index, mark);
 }
 
 enum deque_theft { THEFT_NOTHING, THEFT_TAKEN, THEFT_BACKED_OFF, THEFT_DECLINED };

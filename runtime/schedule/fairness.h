@@ -15,10 +15,10 @@ static inline bool worker_has_arrivals(const struct worker *self)
 }
 
 /* An activity boundary. Every arrival makes the place's deques fenced, so a worker whose deque is
- * private need not look. */
+ * split need not look. */
 static inline void worker_pass_boundary(struct worker *self)
 {
     worker_yield(self);
-    if (!deque_is_private(&self->deque) && __builtin_expect(worker_has_arrivals(self), false))
+    if (!deque_is_split(&self->deque) && __builtin_expect(worker_has_arrivals(self), false))
         worker_consider_arrivals(self);
 }

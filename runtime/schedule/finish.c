@@ -38,6 +38,7 @@ static SLOW_PATH bool add_finish(struct worker *self)
 
 struct scope *finish_open(struct worker *self)
 {
+    deque_flush(&self->deque);
     return self->next_finish != NULL || add_finish(self) ? open_next(self, NULL) : NULL;
 }
 
@@ -50,9 +51,11 @@ static SLOW_PATH void begin_slowly(claim_scope *scope)
     struct worker *self = worker_adopt();
     if (self == NULL)
         return;
-    if (add_finish(self)) {
+    deque_flush(&self->deque);
+    if (self->next_finish != NULL || add_finish(self)) {
         open_next(self, scope);
     } else {
+        deque_make_fenced(&self->deque);
         self->refused_finishes++;
         deque_interrupt_push(&self->deque);
     }
@@ -61,7 +64,7 @@ static SLOW_PATH void begin_slowly(claim_scope *scope)
 HOT_ENTRY void claim_finish_begin(claim_scope *scope)
 {
     struct worker *self = this_worker;
-    if (UNLIKELY(self->next_finish == NULL || scope == NULL))
+    if (UNLIKELY(self->next_finish == NULL || scope == NULL) || deque_has_list(&self->deque))
         begin_slowly(scope);
     else
         open_next(self, scope);

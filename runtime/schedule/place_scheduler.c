@@ -46,9 +46,9 @@ static uint32_t queued_work(const struct place_scheduler *scheduler)
            (TAILQ_EMPTY(&scheduler->detached_deques) ? 0U : QUEUED_DEQUES);
 }
 
-static void ask_private_deques(struct place_scheduler *scheduler)
+static void ask_split_deques(struct place_scheduler *scheduler)
 {
-    atomic_store(&scheduler->has_private_deques, false);
+    atomic_store(&scheduler->has_split_deques, false);
     for (unsigned i = 0; i < atomic_load(&scheduler->slot_count); i++) {
         struct worker *holder = atomic_load(&atomic_load(&scheduler->slots[i])->holder);
         if (holder != NULL)
@@ -62,8 +62,8 @@ void scheduler_unlock(struct place_scheduler *scheduler)
     const uint32_t queued = queued_work(scheduler);
     store_if_changed(&scheduler->wanted, wanted);
     store_if_changed(&scheduler->queued, queued);
-    if ((wanted || (queued & QUEUED_ARRIVALS)) && atomic_load(&scheduler->has_private_deques))
-        ask_private_deques(scheduler);
+    if ((wanted || (queued & QUEUED_ARRIVALS)) && atomic_load(&scheduler->has_split_deques))
+        ask_split_deques(scheduler);
     pthread_mutex_unlock(&scheduler->lock);
 }
 
@@ -193,9 +193,9 @@ bool scheduler_has_work(const struct place_scheduler *scheduler)
         if (holder == NULL)
             continue;
         /* A push that has not seen the question may not show yet. */
-        if (deque_size(&holder->deque) <= 0 && atomic_load(&holder->deque.floor) == DEQUE_ASKED)
+        if (!deque_has_tasks(&holder->deque) && atomic_load(&holder->deque.floor) == DEQUE_ASKED)
             deque_demand_fences(&holder->deque);
-        if (deque_size(&holder->deque) > 0)
+        if (deque_has_tasks(&holder->deque))
             return true;
     }
     return false;

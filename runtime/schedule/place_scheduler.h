@@ -3,7 +3,7 @@
  * Work never waits while a slot is vacant (tests/models/wake.pml). Whoever adds work then reads
  * `wanted`, and whoever sets `wanted` then looks for work, all sequentially consistent. `wanted` is
  * 0 with a vacant slot only while a woken worker is searching, and that worker looks for work again
- * when it stops. A private deque does not read `wanted`, so setting it asks all those for fences.
+ * when it stops. A split deque does not read `wanted`, so setting it asks all those for fences.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ struct place_scheduler {
     _Atomic unsigned slot_count;
     struct core_slot *_Atomic *slots; /* room for the whole tile; entries are never cleared */
     struct place *place;
-    atomic_bool has_private_deques; /* may have; cleared by whoever asks them all */
+    atomic_bool has_split_deques; /* may have; cleared by whoever asks them all */
 
     /* Whose scheduler runs the place's activities: its own, or another's while it has no slots. */
     _Alignas(CACHE_LINE) struct place *_Atomic server;

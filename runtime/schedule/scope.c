@@ -66,7 +66,7 @@ void scope_peek_failure(const struct scope *scope, claim_status *status, const c
 
 bool scope_is_within(const struct scope *scope, const struct scope *ancestor)
 {
-    while (scope != NULL && scope != ancestor)
+    while (scope != NULL && scope != ancestor && scope->call != ancestor)
         scope = scope->parent;
     return scope != NULL;
 }

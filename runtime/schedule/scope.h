@@ -20,9 +20,12 @@ struct scope {
     const void *token;               /* the user's claim_scope, until claim_finish_end() */
     struct worker *waiter;
     struct scope *inner; /* the waiter's next finish, kept for reuse */
-    /* Without a waiter: runs when the count reaches zero, and may free the scope. Without a
-     * parent either, it must take the failure. */
-    void (*ended)(struct scope *scope);
+    union {
+        /* Without a waiter: runs when the count reaches zero, and may free the scope. Without a
+         * parent either, it must take the failure. */
+        void (*ended)(struct scope *scope);
+        const void *call; /* with one: the typed spawn that runs in this finish, or NULL */
+    };
     const struct local_claim *team; /* set if this is the finish of a team of that local claim */
 };
 
@@ -40,6 +43,7 @@ static inline void scope_add(struct scope *scope, uint32_t count)
 /* For a thread that holds no count. */
 bool scope_add_unless_ended(struct scope *scope);
 
+/* `ancestor` is only compared, and may also be the address of a typed spawn. */
 bool scope_is_within(const struct scope *scope, const struct scope *ancestor);
 
 void scope_fail(struct scope *scope, claim_status status, const char *why);

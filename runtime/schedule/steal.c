@@ -84,7 +84,7 @@ static enum steal_result steal_from(struct worker *self, struct worker *victim,
     if (theft == THEFT_TAKEN)
         note_found(self);
     if (theft != THEFT_NOTHING && atomic_load(&self->scheduler->wanted) != 0 &&
-        deque_size(&victim->deque) > 0)
+        deque_has_tasks(&victim->deque))
         scheduler_wake_one(self->scheduler);
     if (theft == THEFT_DECLINED)
         return FOUND_OTHER_WORK;
@@ -96,7 +96,7 @@ static enum steal_result steal_from(struct worker *self, struct worker *victim,
     const int64_t began = clock_now_ns();
     self->backoff = 0;
     finish_run_counted(self, stolen.tasks[0].scope, stolen.place, run_stolen, &stolen);
-    back_off(self, clock_now_ns() - began >= WORTH_A_THEFT_NS);
+    back_off(self, clock_now_ns() - began >= SHARING_COST_NS);
     return FOUND_AND_RAN;
 }
 
@@ -114,7 +114,7 @@ static struct worker *next_victim(struct worker *self)
             self->next_victim = 0;
         struct worker *holder =
             atomic_load(&atomic_load(&scheduler->slots[self->next_victim])->holder);
-        if (holder != NULL && holder != self && deque_size(&holder->deque) > 0)
+        if (holder != NULL && holder != self && deque_has_tasks(&holder->deque))
             return holder; /* and again next time, while it has tasks */
         self->next_victim++;
     }
@@ -203,5 +203,5 @@ enum steal_result steal_within(struct worker *self, const struct scope *within)
     else if (queued != 0 || next_victim(self) != NULL)
         found = FOUND_OTHER_WORK;
     /* Our own tasks belong to outer finishes. */
-    return found == FOUND_NOTHING && deque_size(&self->deque) > 0 ? FOUND_OTHER_WORK : found;
+    return found == FOUND_NOTHING && deque_has_tasks(&self->deque) ? FOUND_OTHER_WORK : found;
 }

@@ -2,21 +2,16 @@
 #pragma once
 
 enum {
-    /* Stolen work that ends sooner did not pay for its cache misses, so the thief backs off. */
-    WORTH_A_THEFT_NS = 800,
+    /* The few cache misses of sharing work with another core. A shorter loop is not shared, a thief
+     * backs off after shorter work, and an owner that answers a thief more slowly gets fences. */
+    SHARING_COST_NS = 1500,
 
     /* A waiting worker spins only this long while another waits for its slot, or for a message that
      * is queued there. Its own wait may be just about to end. */
     AWAITED_WORK_SPIN_NS = 1000,
 
-    /* A loop that ends sooner on one core gains nothing from the cache misses of sharing it. */
-    SHORT_LOOP_NS = 1500,
-
     /* Tasks that take longer than this hardly notice their fences, so their deque keeps them. */
     SHORT_TASK_NS = 250,
-
-    /* The owner of a private deque gets this long to answer: about the cost of a remote fence. */
-    ANSWER_SPIN_NS = 10000,
 
     /* About what it costs to change threads and back. A waiting worker spins this long beside work
      * that it may not run, and an evicted worker gets this long to leave before it is moved. */

@@ -18,7 +18,8 @@ static const _Atomic uint32_t never_set;
 
 _Atomic unsigned waking_outsiders;
 
-struct worker no_worker = {.scope = &root_scope, .notices = &never_set};
+struct worker no_worker = {
+    .deque.floor = DEQUE_FENCED, .scope = &root_scope, .notices = &never_set};
 thread_local struct worker *this_worker = &no_worker;
 
 static struct recycling workers = {.size = sizeof(struct worker)};
@@ -96,7 +97,7 @@ static struct worker *worker_create(pthread_t thread)
     if (worker->scope == NULL) {
         *worker = (struct worker){
             .scope = &root_scope, .pinned_core = NO_CORE, .pin_lock = PTHREAD_MUTEX_INITIALIZER};
-        deque_init(&worker->deque);
+        deque_init(&worker->deque, &worker->scope);
         process_lock(&all_lock);
         worker->older = atomic_load(&newest);
         atomic_store(&newest, worker);

@@ -31,11 +31,11 @@ struct worker {
     struct deque deque;
 
     /* The thread's own. */
-    _Alignas(CACHE_LINE) struct scope *scope; /* of the running activity */
     /* Words that an activity boundary and a spawn read. Another thread points them at `always_set`
-     * to send this worker to the slow path. <claims/spawn.h> mirrors the fields up to `notices`. */
-    const _Atomic uint32_t *_Atomic notices;
+     * to send this worker to the slow path. <claims/spawn.h> mirrors the first. */
+    _Alignas(CACHE_LINE) const _Atomic uint32_t *_Atomic notices;
     const _Atomic uint32_t *_Atomic wanted;
+    struct scope *scope;       /* of the running activity */
     struct scope *next_finish; /* NULL until allocated */
     struct scope *last_finish;
     const void *cleanup_activity;    /* compared at the end of every activity */
@@ -47,8 +47,7 @@ struct worker {
     unsigned next_victim;
     uint16_t backoff, last_backoff; /* polls until it looks at a deque again */
     struct place *_Atomic place;    /* NULL outside any claim; thieves and wakers read it */
-    unsigned fenced_pops; /* since `streak_began`, when the deque's top was `streak_top` */
-    uint32_t streak_top;
+    unsigned fenced_pops;           /* since `streak_began` */
     int64_t streak_began;
 
     /* For fairness.c. Until the first time it gives way to nothing, and until the second only to
@@ -81,7 +80,7 @@ struct worker {
 
     /* For `claims dump`: what the thread last took from another, and has not finished. */
     _Alignas(CACHE_LINE) uintptr_t function;
-    const struct scope *typed_call; /* the scope by which its spawner awaits it */
+    const claim_task *typed_call; /* by which its spawner awaits it */
     pid_t tid;
 };
 
@@ -90,8 +89,8 @@ extern const _Atomic uint32_t always_set;
 /* Threads outside any claim whose wait is over, and which have yet to get a processor. */
 extern _Atomic unsigned waking_outsiders;
 
-/* Stands for every thread that has no worker yet. Nothing writes to it, and its fields send each
- * fast path to its slow one. */
+/* Stands for every thread that has no worker yet. Its fields send each fast path to its slow one.
+ * Only a typed spawn writes to it, and nothing follows that pointer. */
 extern struct worker no_worker;
 
 /* Initial-exec: the general model would cost a third of a spawn. <claims/spawn.h> reads it too. */

@@ -217,7 +217,7 @@ static enum loop_plan plan_for(struct loop_history *history, size_t size)
         return PLAN_TIMED;
     }
     /* A shared loop's time includes the cost of sharing, so a short one may hide behind it. */
-    const int64_t limit = history->was_unshared ? SHORT_LOOP_NS : (int64_t)4 * SHORT_LOOP_NS;
+    const int64_t limit = history->was_unshared ? SHARING_COST_NS : (int64_t)4 * SHARING_COST_NS;
     if (history->must_share == 0 && history->took_ns < limit)
         return PLAN_UNSHARED;
     history->must_share -= history->must_share > 0;
@@ -227,7 +227,7 @@ static enum loop_plan plan_for(struct loop_history *history, size_t size)
 static void remember(struct loop_history *history, enum loop_plan plan, size_t size,
                      int64_t took_ns)
 {
-    const bool misjudged = plan == PLAN_UNSHARED && took_ns >= SHORT_LOOP_NS;
+    const bool misjudged = plan == PLAN_UNSHARED && took_ns >= SHARING_COST_NS;
     if (misjudged) {
         history->must_share = history->distrust;
         history->distrust =

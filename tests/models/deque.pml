@@ -5,7 +5,7 @@
  * to `bottom` go through a store buffer, which the sequentially consistent ones flush.
  *
  *   owner  runtime/schedule/deque.h: deque_push deque_pop_fenced
- *          runtime/schedule/deque.c: deque_settle_clash
+ *          runtime/schedule/deque.c: deque_pop_locked
  *          runtime/schedule/finish.c: open_next close_innermost
  *          runtime/schedule/activity.h: activity_drain
  *   thief  runtime/schedule/deque.c: deque_steal

@@ -1,105 +1,187 @@
-/* A deque that changes between private and fenced, with a thief and a core that goes to sleep.
+/* A deque that changes between split and fenced, with its list of typed spawns, a thief, and a core
+ * that goes to sleep.
  *
- * The owner's stores to `bottom` go through a store buffer, which only its own fence or a remote one
- * is sure to flush. It pushes, pops and turns private in any order, and may stop calling at any
- * point. No task may run twice, and once the owner has stopped, none may be left beside a sleeper.
+ * The owner's stores to `bottom` and `newest` go through a store buffer, which only its own fence, a
+ * lock or a remote fence is sure to flush. It pushes, spawns, pops, syncs and splits in any order,
+ * and may stop calling at any point. No task may run twice, and once the owner has stopped, each has
+ * run.
  *
  *   owner  runtime/schedule/deque.h: deque_move_bottom deque_fence deque_pop_fenced
- *          runtime/schedule/deque.c: deque_make_private deque_settle_clash
+ *          runtime/schedule/deque.c: deque_split deque_answer deque_pop_locked deque_queue_list
  *          runtime/schedule/activity.c: activity_announce end_streak
  *          include/claims/spawn.h: claim_private_push claim_private_take_back
- *   thief  runtime/schedule/deque.c: deque_steal deque_demand_fences
- *          runtime/schedule/deque.h: deque_ask
- *          runtime/schedule/place_scheduler.c: scheduler_unlock ask_private_deques
+ *   thief  runtime/schedule/deque.c: deque_steal ask_for_more deque_demand_fences
+ *          runtime/schedule/deque.h: deque_ask deque_has_tasks
+ *          runtime/schedule/place_scheduler.c: scheduler_unlock ask_split_deques
  *          runtime/schedule/place_scheduler.c: scheduler_has_work
  *
  * Left out: finishes and thefts of several tasks (deque.pml), and more slots (wake.pml). The fenced
  * path alone is what runs where the kernel forbids remote fences.
  *
- * The faults: an asker that skips the remote fence; an owner that reads the floor before it stores
- * the bottom; one that turns private without a second look at `wanted`; a thief that does not check
- * again under the lock; a sleeper that trusts what it sees of an asked deque. */
+ * The faults: an asker that skips the remote fence; one that leaves the list unqueued; an owner that
+ * reads the floor before it stores the bottom; one that splits without a second look at `wanted`;
+ * one that overwrites a question with a new floor; a thief that takes from above the floor; a sleeper
+ * that trusts what it sees of an asked deque. */
 /* planted: FAULT_NO_REMOTE_FENCE */
+/* planted: FAULT_LIST_STAYS */
 /* planted: FAULT_FLOOR_FIRST */
 /* planted: FAULT_NO_SECOND_LOOK */
-/* planted: FAULT_NO_CHECK_UNDER_LOCK */
+/* planted: FAULT_QUESTION_LOST */
+/* planted: FAULT_ABOVE_FLOOR */
 /* planted: FAULT_TRUSTING_SLEEPER */
 
 #define TASKS 3
-#define ASKED 100
-#define FENCED 101
+#define WANTS_MORE -1
+#define ASKED -2
+#define FENCED -3
 
-short top, bottom; /* as the thief sees them */
-short own_bottom;  /* as the owner does */
+short top, bottom, newest;    /* as the thief sees them; the last is the length of the list */
+short own_bottom, own_newest; /* as the owner does */
 short floor = FENCED;
-byte slot[TASKS], runs[TASKS];
-bool locked, wanted, has_private;
+byte slot[TASKS], list[TASKS], queued; /* the oldest `queued` of the list are in the deque too */
+byte spawned, runs[TASKS];
+bool locked, wanted, has_split;
 
-inline lock() { atomic { !locked -> locked = true } }
+#define HAS_TASKS ((newest > 0 && floor != FENCED) || bottom > top)
 
 inline run_task(task) { d_step { runs[task]++; assert(runs[task] == 1) } }
 
-inline flush() { bottom = own_bottom }
+inline flush() { bottom = own_bottom; newest = own_newest }
+
+inline lock() { atomic { !locked -> locked = true } }
+
+inline own_lock() { atomic { !locked -> locked = true; flush() } }
 
 active proctype memory() {
 end: do
-    :: d_step { bottom != own_bottom -> flush() }
+    :: d_step { bottom != own_bottom || newest != own_newest -> flush() }
     od
 }
 
+inline queue_list() {
+    d_step {
+        do
+        :: queued < newest -> slot[own_bottom] = list[queued]; own_bottom++; bottom++; queued++
+        :: else -> break
+        od;
+        skip
+    }
+}
+
+inline forget_list() { d_step { own_newest = 0; newest = 0; queued = 0 } }
+
 inline move_bottom(to, past) {
 #ifdef FAULT_FLOOR_FIRST
-    quick = past > floor;
+    quick = floor >= 0 && past > floor;
     own_bottom = to
 #else
     own_bottom = to;
-    quick = past > floor
+    quick = floor >= 0 && past > floor
 #endif
 }
 
-inline fence() {
-    d_step { flush(); floor = FENCED }
+inline set_floor() {
+#ifdef FAULT_QUESTION_LOST
+    d_step { floor = top + (own_bottom - top + 1) / 2; seen = 0 }
+#else
+    d_step { floor = (floor == seen -> top + (own_bottom - top + 1) / 2 : FENCED); seen = 0 }
+#endif
+}
+
+inline answer_locked() {
+    seen = floor;
+    if
+    :: seen > ASKED -> set_floor()
+    :: else -> d_step { floor = FENCED; seen = 0 }
+    fi
+}
+
+inline own_queue_list() {
+    if
+    :: own_newest > 0 && floor == FENCED -> flush(); queue_list(); forget_list()
+    :: own_newest > 0 -> own_lock(); queue_list(); forget_list(); locked = false
+    :: else
+    fi
+}
+
+inline answer() {
+    if
+    :: floor == FENCED -> own_queue_list()
+    :: else -> own_lock(); queue_list(); forget_list(); answer_locked(); locked = false
+    fi
+}
+
+inline announce() {
+    answer();
+    d_step { flush() }
+    wanted = false /* it wakes the sleeper, if there is one */
+}
+
+inline ask() { floor = (floor > ASKED -> ASKED : floor) }
+
+inline pop() {
+    index = own_bottom - 1;
+    move_bottom(index, index + 1);
+    if
+    :: !quick && floor == FENCED -> d_step { flush() } quick = index >= top
+    :: else
+    fi;
+    if
+    :: quick
+    :: else ->
+        own_lock();
+        d_step {
+            quick = index >= top;
+            if
+            :: quick
+            :: else -> own_bottom = 0; flush(); top = 0
+            fi
+        }
+        answer_locked();
+        locked = false
+    fi;
+    if
+    :: quick -> run_task(slot[index])
+    :: else
+    fi;
+    d_step { index = 0; quick = false }
 }
 
 active proctype owner() {
-    byte spawned;
-    short index;
+    short index, seen;
     bool quick;
     do
     :: spawned < TASKS ->
+        own_queue_list();
         d_step { index = own_bottom; slot[index] = spawned; spawned++ }
         move_bottom(index + 1, index + 1);
         if
         :: quick
-        :: else -> fence(); wanted = false /* it wakes the sleeper, if there is one */
-        fi
-    :: own_bottom > 0 ->
-        index = own_bottom - 1;
-        move_bottom(index, index + 1);
+        :: else -> announce()
+        fi;
+        d_step { index = 0; quick = false }
+    :: spawned < TASKS ->
+        d_step { list[own_newest] = spawned; spawned++; own_newest++ }
         if
-        :: quick -> run_task(slot[index])
-        :: else ->
-            fence();
-            if
-            :: index >= top -> run_task(slot[index])
-            :: else ->
-                lock();
-                d_step {
-                    if
-                    :: index >= top -> run_task(slot[index])
-                    :: else -> own_bottom = 0; flush(); top = 0
-                    fi;
-                    locked = false
-                }
-            fi
+        :: floor >= 0
+        :: else -> announce()
         fi
-    :: floor == FENCED && !wanted ->
-        lock();
-        d_step { flush(); floor = top; locked = false }
-        has_private = true;
+    :: own_newest > 0 ->
+        own_newest--;
+        if
+        :: floor >= 0 -> run_task(list[own_newest])
+        :: else -> own_newest++; own_queue_list(); pop()
+        fi
+    :: own_newest == 0 && own_bottom > 0 -> pop()
+    :: own_newest == 0 && floor == FENCED && !wanted ->
+        own_lock();
+        seen = FENCED;
+        set_floor();
+        locked = false;
+        has_split = true;
 #ifndef FAULT_NO_SECOND_LOOK
         if
-        :: wanted -> fence()
+        :: wanted -> ask(); answer()
         :: else
         fi
 #endif
@@ -107,58 +189,71 @@ active proctype owner() {
     od
 }
 
-inline ask() { floor = (floor < ASKED -> ASKED : floor) }
-
 inline demand_fences() {
+    ask();
     if
-    :: floor == FENCED
-    :: else ->
+    :: floor == FENCED /* the owner has answered */
+    :: lock();
         ask();
         if
-        :: floor == FENCED /* the owner has answered */
-        :: lock();
-            ask();
+        :: floor == FENCED
+        :: else ->
 #ifndef FAULT_NO_REMOTE_FENCE
-            flush();
+            d_step { flush() }
 #endif
-            floor = FENCED;
-            locked = false
-        fi
+#ifndef FAULT_LIST_STAYS
+            queue_list();
+#endif
+            floor = FENCED
+        fi;
+        locked = false
     fi
 }
+
+#ifdef FAULT_ABOVE_FLOOR
+#define OFFERS (floor == FENCED || floor >= 0)
+#else
+#define OFFERS (floor == FENCED || floor > top)
+#endif
 
 active proctype thief() {
     short first;
     do
-    :: bottom > top ->
-        demand_fences();
+    :: HAS_TASKS ->
+        if
+        :: OFFERS
+        :: else ->
+            floor = (floor >= 0 -> WANTS_MORE : floor);
+            if
+            :: floor >= 0 /* the owner has answered */
+            :: demand_fences()
+            fi
+        fi;
         lock();
         if
-#ifndef FAULT_NO_CHECK_UNDER_LOCK
-        :: floor != FENCED
-#endif
-        :: else ->
+        :: OFFERS ->
             d_step { first = top; top++ }
             if
             :: bottom > first -> run_task(slot[first])
             :: else -> top = first
             fi
+        :: else
         fi;
         d_step { locked = false; first = 0 }
     :: else ->
         wanted = true;
         if
-        :: has_private -> has_private = false; ask()
+        :: has_split -> has_split = false; ask()
         :: else
         fi;
 #ifndef FAULT_TRUSTING_SLEEPER
         if
-        :: bottom <= top && floor == ASKED -> demand_fences()
+        :: !HAS_TASKS && floor == ASKED -> demand_fences()
         :: else
         fi;
 #endif
         if
-        :: bottom > top -> wanted = false
+        :: HAS_TASKS -> wanted = false
         :: else ->
 end:        !wanted
         fi
@@ -166,5 +261,5 @@ end:        !wanted
 }
 
 active proctype nothing_is_left() {
-    timeout -> assert(own_bottom <= top)
+    timeout -> assert(runs[0] + runs[1] + runs[2] == spawned)
 }

@@ -119,7 +119,7 @@ Test(spawn, a_failure_reaches_the_finish_whether_or_not_the_call_was_stolen)
 
 static void spawn_until_private(void)
 {
-    while (!deque_is_private(&this_worker->deque))
+    while (!deque_is_split(&this_worker->deque))
         fib(12);
 }
 
@@ -141,7 +141,7 @@ static void spawn_and_never_call_again(void *arg)
     spin_until(&held->started, 1);
     spawn_until_private();
     claim_async(count_one, &held->ran, 0);
-    CHECK(deque_is_private(&this_worker->deque));
+    CHECK(deque_is_split(&this_worker->deque));
     count_one(&held->released);
     spin_until(&held->ran, 1);
 }
@@ -179,7 +179,7 @@ static void check_stays_fenced(void *arg)
     (void)arg;
     for (int round = 0; round < 200; round++) {
         CHECK(fib(20) == 6765);
-        CHECK(!deque_is_private(&this_worker->deque));
+        CHECK(!deque_is_split(&this_worker->deque));
     }
 }
 

@@ -25,6 +25,48 @@ static long fib(int n)
     return fib_sync(&first) + second;
 }
 
+static long count_leaves(unsigned depth, uint64_t seed);
+CLAIM_TASK(long, count_leaves, unsigned, uint64_t);
+
+struct subtree {
+    unsigned depth;
+    uint64_t seed;
+    long leaves;
+};
+
+static void count_subtree(void *arg)
+{
+    struct subtree *subtree = arg;
+    subtree->leaves = count_leaves(subtree->depth, subtree->seed);
+}
+
+/* A ternary tree. Most nodes spawn and sync in order, so that the deque is split. A few sync in
+ * another order, begin a finish between, or keep a thief waiting for its answer. */
+static long count_leaves(unsigned depth, uint64_t seed)
+{
+    const uint64_t kind = random_below(&seed, 2048);
+    for (volatile int delay = kind == 0 ? 50000 : 0; delay > 0; delay = delay - 1)
+        continue;
+    if (depth == 0)
+        return 1;
+    count_leaves_task tasks[2];
+    struct subtree third = {depth - 1, seed * 7, 0};
+    count_leaves_spawn(&tasks[0], depth - 1, seed * 3);
+    if (kind % 32 == 1) {
+        claim_scope scope;
+        claim_finish_begin(&scope);
+        claim_async(count_subtree, &third, 0);
+        count_leaves_spawn(&tasks[1], depth - 1, seed * 5);
+        CHECK(claim_finish_end(&scope) == CLAIM_OK);
+    } else {
+        count_leaves_spawn(&tasks[1], depth - 1, seed * 5);
+        count_subtree(&third);
+    }
+    const unsigned first = kind % 32 != 2;
+    const long leaves = count_leaves_sync(&tasks[first]);
+    return leaves + count_leaves_sync(&tasks[!first]) + third.leaves;
+}
+
 /* Nodes are numbered as in a heap. Each posts its event once its sum is written. */
 struct tree_node {
     claim_events events;
@@ -63,6 +105,7 @@ static void sum_tree(void *root)
     claim_async_anywhere(visit, node, sizeof *node);
     CHECK(claim_event_wait((claim_event){node->events, 0}) == CLAIM_OK);
     CHECK(node->sums[0] == 144 << DEPTH);
+    CHECK(count_leaves(9, joined) == 19683);
 }
 
 static void *keep_changing(void *arg)
