@@ -79,8 +79,13 @@ def link_installed_files(to: Path, build_root: Path, prefix: str, libdir: str, c
     shutil.copytree(ROOT / "include", to / "include", dirs_exist_ok=True)
 
 
+def tree_of(page: Path) -> Path:
+    """Today's source tree, or that of an earlier release."""
+    return next(folder for folder in page.resolve().parents if (folder / "examples").is_dir())
+
+
 def frame_of(page: Path) -> Path | None:
-    frame = HERE / "frames" / f"{page.stem}.c"
+    frame = tree_of(page) / "tests/docs/frames" / f"{page.stem}.c"
     return frame if frame.exists() else None
 
 
@@ -89,7 +94,7 @@ def build(page: Path, folder: Path, build_root: str, prefix: str, libdir: str, *
     link_installed_files(folder / "prefix", Path(build_root), prefix, libdir, " ".join(flags))
     home = folder / "home"
     home.mkdir()
-    (home / "examples").symlink_to(ROOT / "examples")
+    (home / "examples").symlink_to(tree_of(page) / "examples")
 
     def shell(where: str, command: str) -> None:
         env = environment(home, folder / "prefix")
