@@ -45,8 +45,6 @@ static atomic_bool polling; /* spares idle workers the lock's cache line */
 static bool owns_mpi;
 static MPI_Comm messages, parent_of_teams;
 static uint32_t last_tag;
-static MPI_Request next_head = MPI_REQUEST_NULL;
-static unsigned char head_buffer[TRANSPORT_HEAD_BYTES];
 static STAILQ_HEAD(, outgoing_message) under_way = STAILQ_HEAD_INITIALIZER(under_way);
 static _Atomic size_t cost_under_way; /* written under the lock */
 static uint64_t *heads_sent;          /* to each host; NULL while closed */
@@ -84,6 +82,59 @@ static void duplicate_world(MPI_Comm *out)
     wait_and_unlock(&request, true);
 }
 
+#ifdef MPICH
+/* With MPICH 5's UCX module, a receive from any source never completes if its message has arrived
+ * before it. A matched probe does. */
+static void expect_heads(void)
+{
+}
+static void expect_no_heads(void)
+{
+}
+
+static bool take_head(void *head, MPI_Status *status, int *size)
+{
+    int arrived = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Improbe(MPI_ANY_SOURCE, HEAD_TAG, messages, &arrived, &message, status);
+    if (!arrived)
+        return false;
+    MPI_Get_count(status, MPI_BYTE, size);
+    MPI_Mrecv(head, *size, MPI_BYTE, &message, MPI_STATUS_IGNORE);
+    return true;
+}
+#else
+/* A receive is always posted, since Open MPI would search each rank's queue at every probe. */
+static MPI_Request next_head = MPI_REQUEST_NULL;
+static unsigned char head_buffer[TRANSPORT_HEAD_BYTES];
+
+static void expect_heads(void)
+{
+    MPI_Recv_init(head_buffer, sizeof head_buffer, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
+                  &next_head);
+    MPI_Start(&next_head);
+}
+
+static void expect_no_heads(void)
+{
+    MPI_Cancel(&next_head);
+    MPI_Wait(&next_head, MPI_STATUS_IGNORE);
+    MPI_Request_free(&next_head);
+}
+
+static bool take_head(void *head, MPI_Status *status, int *size)
+{
+    int arrived = 0;
+    MPI_Test(&next_head, &arrived, status);
+    if (!arrived)
+        return false;
+    MPI_Get_count(status, MPI_BYTE, size);
+    memcpy(head, head_buffer, (size_t)*size);
+    MPI_Start(&next_head);
+    return true;
+}
+#endif
+
 static const char *open_mpi(unsigned *rank, unsigned *size)
 {
     int finalized = 0;
@@ -118,9 +169,7 @@ static const char *open_mpi(unsigned *rank, unsigned *size)
     last_tag = has_bound ? (uint32_t)*upper_bound : TRANSPORT_TAGS;
     heads_sent = memset(allocate(*size * sizeof *heads_sent), 0, *size * sizeof *heads_sent);
     heads_received = 0;
-    MPI_Recv_init(head_buffer, sizeof head_buffer, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
-                  &next_head);
-    MPI_Start(&next_head);
+    expect_heads();
     pthread_mutex_unlock(&lock);
     return NULL;
 }
@@ -235,16 +284,11 @@ static size_t poll_heads(void *head, unsigned *from)
     if (atomic_load_explicit(&polling, memory_order_relaxed) || pthread_mutex_trylock(&lock) != 0)
         return 0;
     atomic_store_explicit(&polling, true, memory_order_relaxed);
-    int arrived = 0;
     int size = 0;
     MPI_Status status;
-    MPI_Test(&next_head, &arrived, &status);
-    if (arrived) {
-        MPI_Get_count(&status, MPI_BYTE, &size);
-        memcpy(head, head_buffer, (size_t)size);
+    if (take_head(head, &status, &size)) {
         *from = (unsigned)status.MPI_SOURCE;
         heads_received++;
-        MPI_Start(&next_head);
     } else {
         reap(0);
     }
@@ -283,9 +327,7 @@ static void close_mpi(void (*drop_one)(const struct transport *transport))
     }
     free(sent);
 
-    MPI_Cancel(&next_head);
-    MPI_Wait(&next_head, MPI_STATUS_IGNORE);
-    MPI_Request_free(&next_head);
+    expect_no_heads();
     MPI_Comm_free(&messages);
     MPI_Comm_free(&parent_of_teams);
 }
