@@ -1,5 +1,6 @@
 /* Invade and retreat. */
 #include "claims/lifetime.h"
+#include "os-shim/sleep.h"
 #include "runtime/observe/observe.h"
 
 #include "base/error.h"
@@ -10,7 +11,6 @@
 #include "runtime/start.h"
 #include "runtime/team/team_hosts.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 static _Atomic unsigned live_claims;
@@ -281,6 +281,6 @@ void retreat_when_idle(claim_t handle)
     while (claim != NULL && claim_retreat(handle) == CLAIM_BUSY) {
         (void)change_end(atomic_load(&claim->coordinator.change.id), &(struct requester){0}, false);
         place_drain(local_claim_first_place(&claim->local));
-        sched_yield(); /* for another thread's change that is still at work */
+        yield_cpu(); /* for another thread's change that is still at work */
     }
 }

@@ -3,7 +3,6 @@
 #include "base/interrupt.h"
 #include "claims/gather.h"
 #include "claims/news.h"
-#include "claims/timing.h"
 #include "net/host.h"
 #include "os-shim/sleep.h"
 #include "runtime/place/elastic.h"
@@ -92,11 +91,12 @@ static claim_status negotiate_alone(struct claim *claim, const struct change_req
     return CLAIM_OK;
 }
 
+/* For a random time, so that two jobs that want the same hosts fall out of step. */
 static void pause_before_retry(void)
 {
     struct worker *self = this_worker;
     const bool aside = worker_step_aside(self);
-    usleep((useconds_t)(1000 + (clock_now_ns() ^ getpid()) % (RETRY_WITHIN_NS / 1000)));
+    sleep_for((clock_now_ns() ^ getpid()) % OVERDUE_NS);
     if (aside)
         worker_take_slot(self);
 }
@@ -130,7 +130,8 @@ static claim_status negotiate_across_hosts(struct claim *claim,
 {
     const int64_t began = clock_now_ns();
     const int64_t deadline = deadline_of(request, began);
-    int64_t next_queue = began + QUEUE_AFTER_NS;
+    /* Queueing makes other claims shrink, which a brief shortage should not. */
+    int64_t next_queue = began + OVERDUE_NS;
     unsigned rounds = 0;
     for (bool has_printed = false;; pause_before_retry()) {
         unsigned hopeful = UINT_MAX;
@@ -147,7 +148,7 @@ static claim_status negotiate_across_hosts(struct claim *claim,
                 return status;
             next_queue = clock_now_ns() + REST_PER_IDLE_TIME * queue.idle_ns;
         }
-        if (!has_printed && clock_now_ns() - began > WAIT_MESSAGE_NS && request->waits) {
+        if (!has_printed && clock_now_ns() - began > REVIEW_NS && request->waits) {
             (void)fprintf(stderr, "%s: waiting: %s\n", program_invocation_short_name,
                           claim_error());
             has_printed = true;

@@ -1,7 +1,6 @@
 #include "claims/news.h"
 
 #include "claims/claim.h"
-#include "claims/timing.h"
 #include "manager/client/lease.h"
 #include "net/call.h"
 #include "net/link.h"
@@ -50,13 +49,14 @@ static bool take_news(struct claim *claim)
     return has_news;
 }
 
+/* Such news is spaced out, since each time the job asks all its hosts. */
 static bool take_news_of_room(void)
 {
     static int64_t next_ns; /* the polling thread's */
     const uint64_t since = atomic_load(&awaits_room_since);
     if (since == 0 || since == (uint64_t)lease_openings() + 1 || clock_coarse_ns() < next_ns)
         return false;
-    next_ns = clock_coarse_ns() + ROOM_NEWS_NS;
+    next_ns = clock_coarse_ns() + POLL_NS;
     atomic_store(&awaits_room_since, 0);
     return true;
 }

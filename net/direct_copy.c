@@ -4,11 +4,12 @@
 #include "net/call.h"
 #include "net/function.h"
 #include "os-shim/pages.h"
+#include "os-shim/process.h"
 #include "os-shim/process_memory.h"
+#include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -64,7 +65,7 @@ static bool copy_from_front(const struct joint_copy *copy)
         /* Polling threads that have woken on this CPU, such as the helper, get to start. No more
          * than that: a yield to a thread that computes lasts for its whole time slice. */
         if (own < FIRST_PIECES && count_pieces(copy) > FEW_PIECES / 2)
-            sched_yield();
+            yield_cpu();
         copy->taken[0] = own + 1;
         if (!copy_piece(copy, copy->helper, own))
             return false;
@@ -125,7 +126,7 @@ bool direct_copy(unsigned host, host_locate_fn *locate, const void *arg, size_t 
     atomic_uchar taken[2] = {0, 0};
     struct joint_copy copy = {
         .caller = host_self(),
-        .cpu = sched_getcpu(),
+        .cpu = process_current_cpu(),
         .identity = *process_identity_of_self(),
         .near = own,
         .far = call.memory,

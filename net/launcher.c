@@ -1,8 +1,8 @@
 #include "net/launcher.h"
 
 #include "base/error.h"
+#include "os-shim/job_mask.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -75,10 +75,7 @@ bool launcher_has_bound(void)
         return true;
     const bool by_mpirun =
         getenv("OMPI_COMM_WORLD_SIZE") != NULL || getenv("MPI_LOCALNRANKS") != NULL;
-    enum { SETS = 16 }; /* of 1,024 CPUs each */
-    cpu_set_t own[SETS];
-    cpu_set_t parents[SETS];
-    return by_mpirun && sched_getaffinity(0, sizeof own, own) == 0 &&
-           sched_getaffinity(getppid(), sizeof parents, parents) == 0 &&
-           CPU_COUNT_S(sizeof own, own) < CPU_COUNT_S(sizeof parents, parents);
+    union cpu_mask own, parents;
+    return by_mpirun && cpu_mask_of_thread(0, &own) && cpu_mask_of_thread(getppid(), &parents) &&
+           CPU_COUNT_S(sizeof own, &own.set) < CPU_COUNT_S(sizeof parents, &parents.set);
 }

@@ -10,7 +10,6 @@
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 /* The polling thread sleeps for a fraction of the time for which nothing has come. */
@@ -194,7 +193,7 @@ void link_await_room(void)
     for (const struct transport *transport;
          (transport = atomic_load(&link_transport)) != NULL && transport->is_congested();)
         if (!link_poll_transport())
-            sched_yield();
+            yield_cpu();
 }
 
 static void (*_Atomic watcher)(void);
@@ -209,7 +208,7 @@ static void watch_if_due(int64_t *due_ns)
     void (*look)(void) = atomic_load(&watcher);
     if (look == NULL || clock_coarse_ns() < *due_ns)
         return;
-    *due_ns = clock_coarse_ns() + WATCH_NS;
+    *due_ns = clock_coarse_ns() + IDLE_POLL_NS - SLACK_NS;
     look();
 }
 
@@ -239,11 +238,12 @@ static int64_t next_sleep(const struct transport *transport, struct poll_history
     if (aided || atomic_load(&running_workers) > 0)
         history->last_work = now;
     const int64_t quiet = now - history->last_traffic;
-    if (quiet < EAGER_NS && !workers_poll())
+    if (quiet < REPLY_NS && !workers_poll())
         return 0;
     const int64_t shortest =
-        workers_poll() && history->unaided < 2 ? BESIDE_WORKERS_NS : SHORTEST_SLEEP_NS;
-    const int64_t idle = atomic_load(&alerts) > 0 ? ALERT_SLEEP_NS : LONGEST_SLEEP_NS;
+        workers_poll() && history->unaided < 2 ? BUSY_POLL_NS : THREAD_SWITCH_NS;
+    const int64_t idle = atomic_load(&alerts) > 0 ? REPLY_NS : IDLE_POLL_NS;
+    /* A large body is sent only during polls. */
     const int64_t longest = transport->is_sending() || shortest > idle ? shortest : idle;
     /* On a host where no worker has run for long, packets come singly, so back off faster. */
     const int64_t fraction = (now - history->last_work) / QUIET_FRACTION;
@@ -258,14 +258,14 @@ static void sleep_between_polls(const struct transport *transport, struct poll_h
     uint32_t state = POLLER_SLEEPS_LONG;
     atomic_store(&poller_state, state);
     const int64_t duration = next_sleep(transport, history, handled);
-    if (duration > 0 && duration <= BESIDE_WORKERS_NS &&
+    if (duration > 0 && duration <= BUSY_POLL_NS &&
         atomic_compare_exchange_strong(&poller_state, &state, POLLER_SLEEPS_BRIEFLY))
         state = POLLER_SLEEPS_BRIEFLY;
     if (duration > 0 && state != POLLER_AWAKE)
         sleep_on(&poller_state, state, duration, WORD_PRIVATE);
     atomic_store(&poller_state, POLLER_AWAKE);
     if (duration == 0)
-        sched_yield();
+        yield_cpu();
 }
 
 static void on_interrupt_state(struct packet *packet)
@@ -332,6 +332,6 @@ void link_close(const struct transport *transport)
     while (atomic_load(&poller_runs) != 0)
         sleep_on(&poller_runs, 1, SLEEP_FOREVER, WORD_PRIVATE);
     while (atomic_load(&pollers) > 0)
-        sched_yield();
+        yield_cpu();
     transport->close(drop_one);
 }

@@ -1,6 +1,5 @@
 #include "net/supervisor.h"
 
-#include "net/timing.h"
 #include "os-shim/sleep.h"
 
 #include <fcntl.h>
@@ -44,6 +43,7 @@ void supervisor_tell(enum supervisor_event event, int number)
     close(report);
 }
 
+/* Each look may be a call to a file server, so they are spaced out. */
 bool supervisor_wants_checkpoint(void)
 {
     if (folder[0] == '\0' || clock_coarse_ns() < atomic_load(&next_look_ns))
@@ -53,7 +53,7 @@ bool supervisor_wants_checkpoint(void)
     if (request >= 0)
         close(request);
     if (!wanted)
-        atomic_store(&next_look_ns, clock_coarse_ns() + SUPERVISOR_LOOK_NS);
+        atomic_store(&next_look_ns, clock_coarse_ns() + POLL_NS);
     return wanted;
 }
 

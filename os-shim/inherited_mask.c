@@ -11,10 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Listing the threads takes some microseconds, so a list this young is kept while their number
- * stays the same. */
-enum { LIST_VALID_NS = 1000000 };
-
 struct known_thread {
     pid_t id;
     bool may_have_inherited, is_alive;
@@ -54,12 +50,13 @@ static void add(pid_t id, bool may_have_inherited)
     known.threads[known.count++] = (struct known_thread){id, may_have_inherited, true};
 }
 
+/* Listing takes some microseconds, so a recent list is kept while the number of threads stays. */
 static bool list_is_stale(void)
 {
     struct stat folder; /* it has a link for each thread */
     const int64_t now = clock_now_ns();
     if (stat("/proc/self/task", &folder) != 0 ||
-        (folder.st_nlink == known.listed_links && now - known.listed_ns < LIST_VALID_NS))
+        (folder.st_nlink == known.listed_links && now - known.listed_ns < BUSY_POLL_NS))
         return false;
     known.listed_links = folder.st_nlink;
     known.listed_ns = now;

@@ -49,7 +49,7 @@ static void add_libgomp_places(union cpu_mask *mask)
 /* Without OpenMP's binding, a mask that the program has chosen for itself counts. */
 void job_mask_read(union cpu_mask *mask)
 {
-    if (openmp_may_bind() || sched_getaffinity(getpid(), sizeof *mask, &mask->set) != 0) {
+    if (openmp_may_bind() || !cpu_mask_of_thread(getpid(), mask)) {
         *mask = at_load;
         add_libgomp_places(mask);
     }

@@ -13,5 +13,11 @@ union cpu_mask {
     unsigned long words[MASK_WORDS];
 };
 
+/* The present mask of any thread; 0 stands for the caller. */
+static inline bool cpu_mask_of_thread(pid_t thread_id, union cpu_mask *mask)
+{
+    return sched_getaffinity(thread_id, sizeof *mask, &mask->set) == 0;
+}
+
 /* Call it before Claims pins any thread. */
 void job_mask_read(union cpu_mask *mask);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "os-shim/tiling.h"
+#include "os-shim/timing.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -17,9 +18,6 @@
 /* A file is 64-bit words, in the order of put_machine(), and then their checksum. FORMAT rises
  * when that order changes, or the way in which the machine is found. */
 enum { FORMAT = 1, END_OF_SET = MACHINE_MAX_CPUS, MOST_BYTES = 16 << 20 };
-
-/* hwloc guesses when it cannot read a file, and such a guess must not last. */
-enum { LIFETIME_SECONDS = 600 };
 
 #define PREFIX "claims-machine-"
 
@@ -64,7 +62,7 @@ static void name_file(const char *folder, uint64_t key, const char *ending, char
 
 static bool has_expired(const struct stat *file)
 {
-    return labs(time(NULL) - file->st_mtime) >= LIFETIME_SECONDS;
+    return labs(time(NULL) - file->st_mtime) >= CACHE_LIFETIME_NS / SECONDS;
 }
 
 static void remove_expired(const char *path)

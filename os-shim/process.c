@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -111,6 +112,11 @@ int64_t process_cpu_ns(pid_t pid)
     if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
         return -1;
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+int process_current_cpu(void)
+{
+    return sched_getcpu();
 }
 
 bool process_has_ended(struct process_id id)

@@ -44,6 +44,9 @@ void process_close_list(DIR *list);
 /* Of all its threads, whoever owns it and however /proc is mounted. -1 if there is no such pid. */
 int64_t process_cpu_ns(pid_t pid);
 
+/* The CPU on which the calling thread runs now, or -1. */
+int process_current_cpu(void);
+
 /* True only if it is certain. */
 bool process_has_ended(struct process_id id);
 

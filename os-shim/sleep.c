@@ -6,8 +6,6 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000 };
-
 static int futex_flags(enum word_scope scope)
 {
     return scope == WORD_PRIVATE ? FUTEX_PRIVATE_FLAG : 0;
@@ -15,7 +13,7 @@ static int futex_flags(enum word_scope scope)
 
 bool sleep_on(_Atomic uint32_t *word, uint32_t seen, int64_t timeout_ns, enum word_scope scope)
 {
-    const struct timespec timeout = {timeout_ns / NS_PER_SECOND, timeout_ns % NS_PER_SECOND};
+    const struct timespec timeout = {timeout_ns / SECONDS, timeout_ns % SECONDS};
     return syscall(SYS_futex, word, FUTEX_WAIT | futex_flags(scope), seen,
                    timeout_ns < 0 ? NULL : &timeout) == 0 ||
            errno != ETIMEDOUT;
@@ -26,11 +24,18 @@ void wake_sleepers(_Atomic uint32_t *word, int count, enum word_scope scope)
     syscall(SYS_futex, word, FUTEX_WAKE | futex_flags(scope), count);
 }
 
+void sleep_for(int64_t duration_ns)
+{
+    struct timespec left = {duration_ns / SECONDS, duration_ns % SECONDS};
+    while (clock_nanosleep(CLOCK_MONOTONIC, 0, &left, &left) == EINTR)
+        continue;
+}
+
 static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+    return (int64_t)now.tv_sec * SECONDS + now.tv_nsec;
 }
 
 int64_t clock_now_ns(void)

@@ -1,6 +1,9 @@
 /* Sleeping, waking, spinning and the clock. */
 #pragma once
 
+#include "base/timing.h"
+
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,6 +16,15 @@ enum word_scope { WORD_PRIVATE, WORD_SHARED };
 /* Sleep while *word == seen. May return early; false if the time ran out. */
 bool sleep_on(_Atomic uint32_t *word, uint32_t seen, int64_t timeout_ns, enum word_scope scope);
 void wake_sleepers(_Atomic uint32_t *word, int count, enum word_scope scope);
+
+/* Signals do not cut it short. */
+void sleep_for(int64_t duration_ns);
+
+/* Let another thread that is ready on this CPU run. */
+static inline void yield_cpu(void)
+{
+    sched_yield();
+}
 
 /* Monotonic. The coarse one lags by a few milliseconds, and is several times cheaper. */
 int64_t clock_now_ns(void);

@@ -17,9 +17,6 @@
 /* With `ulimit -s unlimited`, usual in HPC, the default is only 2 MiB. */
 enum { LEAST_STACK = 8 << 20 };
 
-/* After this long without a job, starting a new thread costs next to nothing in comparison. */
-enum { THREAD_IDLE_NS = 1000000000 };
-
 enum pool_thread_state { THREAD_IDLE, THREAD_TAKEN, THREAD_HAS_JOB };
 
 static LIST_HEAD(, pool_thread) idle[THREAD_KINDS];
@@ -42,7 +39,7 @@ static bool wait_in_pool(struct pool_thread *self)
     process_unlock(&idle_lock);
 
     while (atomic_load(&self->state) == THREAD_IDLE &&
-           sleep_on(&self->state, THREAD_IDLE, THREAD_IDLE_NS, WORD_PRIVATE))
+           sleep_on(&self->state, THREAD_IDLE, REVIEW_NS, WORD_PRIVATE))
         continue;
 
     process_lock(&idle_lock);

@@ -214,7 +214,7 @@ void dump_offer(void)
     static _Atomic int64_t not_before;
     const int64_t now = clock_now_ns();
     int64_t due = atomic_load(&not_before);
-    if (now < due || !atomic_compare_exchange_strong(&not_before, &due, now + DUMP_POLL_NS / 2))
+    if (now < due || !atomic_compare_exchange_strong(&not_before, &due, now + REVIEW_NS / 2))
         return;
     const int error = errno;
     if (!answers_for(getpid()))

@@ -415,12 +415,12 @@ claim_status claim_select_together(claim_selector *selector, uint64_t key, void 
     if (!is_timed)
         return run(selector, call.variant, arg);
 
-    enum { SECONDS, WORK, FIGURES };
+    enum { TIME, WORK, FIGURES };
     double most[FIGURES] = {[WORK] = work_of(selector, arg)};
-    status = run_timed(selector, call.variant, arg, &most[SECONDS]);
+    status = run_timed(selector, call.variant, arg, &most[TIME]);
     const claim_status met = claim_all_reduce(most, FIGURES, CLAIM_F64, CLAIM_MAX);
     if (met == CLAIM_OK)
-        record(selector, &call, most[SECONDS], most[WORK]);
+        record(selector, &call, most[TIME], most[WORK]);
     return status != CLAIM_OK ? status : met;
 }
 

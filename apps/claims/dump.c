@@ -1,9 +1,9 @@
 /* claims dump */
 #include "apps/claims/command.h"
 #include "apps/claims/dump_text.h"
+#include "base/timing.h"
 #include "os-shim/process.h"
 #include "os-shim/sleep.h"
-#include "runtime/schedule/timing.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Several of the program's looks for us, as the machine may be busy. */
-enum { PATIENCE_MS = 4 * (DUMP_POLL_NS / 1000000) };
+enum { PATIENCE_MS = 4 * REVIEW_NS / MILLISECONDS };
 
 static bool becomes_readable(int descriptor, int milliseconds)
 {

@@ -55,7 +55,7 @@ static claim_status await_pins(struct array_store *store, struct pin_wait *wait)
 
     claim_status status = host_run_each(list.hosts, list.count, await_pins_on_host, message, size);
     if (status == CLAIM_BUSY) {
-        wait->wait_ns = smaller(2 * wait->wait_ns, LONGEST_PIN_WAIT_NS);
+        wait->wait_ns = smaller(2 * wait->wait_ns, REVIEW_NS);
         status = deadlock_find_cycle(&wait->stall, message->ids, message->count, &wait->deadlocked);
     }
     free(message);

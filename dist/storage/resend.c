@@ -18,7 +18,6 @@ bool must_resend(claim_status status, int64_t *since_ns)
                       claim_error());
         abort();
     }
-    _Atomic uint32_t unchanging = 0;
-    sleep_on(&unchanging, 0, RESEND_PAUSE_NS, WORD_PRIVATE);
+    sleep_for(BUSY_POLL_NS);
     return true;
 }

@@ -7,10 +7,6 @@ enum {
     /* A move waits so long for open parts before it first searches for a deadlock. That is a little
      * longer than a blocked thread takes to list what it waits for. */
     FIRST_PIN_WAIT_NS = LONG_WAIT_NS + LONG_WAIT_NS / 4,
-    /* The wait doubles up to this, since each search asks every host. */
-    LONGEST_PIN_WAIT_NS = 1000000000,
-    /* Between attempts to send a message for which there was no memory. */
-    RESEND_PAUSE_NS = 1000000,
     /* Long enough for other threads to free what they need only for a moment. */
     RESEND_LIMIT_NS = 2000000000,
 };

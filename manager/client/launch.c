@@ -7,6 +7,7 @@
 #include "os-shim/daemon.h"
 #include "os-shim/nearby.h"
 #include "os-shim/path_search.h"
+#include "os-shim/sleep.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,5 +85,5 @@ void launch_let_others_go_first(const struct address *address)
     struct rlimit limit;
     if (address->on_demand && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
         limit.rlim_max < AMPLE_DESCRIPTORS)
-        nanosleep(&(struct timespec){.tv_nsec = MANAGER_START_NS}, NULL);
+        sleep_for(LONG_WAIT_NS);
 }

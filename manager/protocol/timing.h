@@ -1,26 +1,12 @@
 /* The time constants of the manager and its clients. Those of turns are in policy/turns.h. */
 #pragma once
 
-#include <stdint.h>
+#include "base/timing.h"
 
-#define MILLISECONDS INT64_C(1000000)
-#define SECONDS INT64_C(1000000000)
 #define NEVER INT64_MAX
-
-/* The coarse clock lags by less than this, and timers this close together may share a wake-up. */
-#define SLACK_NS (5 * MILLISECONDS)
 
 /* Several times what it takes to start a manager. */
 #define MANAGER_START_NS (20 * MILLISECONDS)
-
-/* CPUs go offline in runs. A run is over when none has changed for this long. */
-#define HOTPLUG_QUIET_NS (20 * MILLISECONDS)
-
-/* A recalled core normally comes back in microseconds. After this, decisions leave it out. */
-#define OVERDUE_NS (50 * MILLISECONDS)
-
-/* About the least delay that a person notices. What has to be polled is seen within this time. */
-#define POLL_NS (100 * MILLISECONDS)
 
 /* A pause, and a report of runnable threads, are repeated this often, and lapse when three have
  * been missed. So neither end depends on the other to be alive and running. */
@@ -30,9 +16,6 @@
 /* Enough for a running client on a loaded machine to do what it has begun: to let go of a core, or
  * to connect again. A client that has no manager tries at least this often. */
 #define GRACE_NS (500 * MILLISECONDS)
-
-/* The interval of checks that cost up to a millisecond, or that end in a message to a person. */
-#define REVIEW_NS (1 * SECONDS)
 
 /* A holder is idle while it uses less than IDLE_CPU_NS in each IDLE_NS. That leaves room for a
  * prompt, a progress bar or a heartbeat. Sampling four times as often catches the start of work. */

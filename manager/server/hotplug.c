@@ -1,13 +1,12 @@
 #include "manager/server/hotplug.h"
 
 #include "base/error.h"
-#include "manager/protocol/timing.h"
 #include "os-shim/kernel_file.h"
+#include "os-shim/sleep.h"
 
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -108,7 +107,7 @@ claim_status hotplug_reload(struct hotplug *hotplug)
     int pauses = 0;
     do {
         note_online(hotplug);
-        poll(NULL, 0, (int)(HOTPLUG_QUIET_NS / MILLISECONDS));
+        sleep_for(LONG_WAIT_NS);
     } while ((hotplug_take_events(hotplug) || hotplug_is_outdated(hotplug)) &&
              ++pauses < MOST_PAUSES);
     return load(hotplug, NULL);

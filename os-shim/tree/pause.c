@@ -1,6 +1,7 @@
 #include "os-shim/tree/pause.h"
 
 #include "os-shim/sleep.h"
+#include "os-shim/timing.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,7 +14,6 @@
  * that it is inside the next one, and so the longer it is left alone: a second for each megabyte.
  */
 #define IO_WAIT_NS_PER_BYTE 1000
-#define LONGEST_IO_WAIT_NS UINT64_C(5000000000)
 
 /* A thread that spins on sched_yield() is seen outside the kernel more often than this. */
 enum { MOST_KERNEL_TICKS = 2 };
@@ -35,7 +35,8 @@ static bool is_quiet(const struct tree *tree, struct tree_thread *thread)
     if (calls == thread->io_calls)
         return true;
     const uint64_t size = (bytes - thread->io_bytes) / (calls - thread->io_calls);
-    const uint64_t wait = MIN(size, LONGEST_IO_WAIT_NS / IO_WAIT_NS_PER_BYTE) * IO_WAIT_NS_PER_BYTE;
+    const uint64_t wait =
+        MIN(size, (uint64_t)LONGEST_IO_NS / IO_WAIT_NS_PER_BYTE) * IO_WAIT_NS_PER_BYTE;
     thread->io_until_ns = MAX(thread->io_until_ns, clock_now_ns() + (int64_t)wait);
     thread->io_calls = calls;
     thread->io_bytes = bytes;

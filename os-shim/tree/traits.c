@@ -1,14 +1,12 @@
 #include "os-shim/tree/traits.h"
 
+#include "os-shim/timing.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-
-/* A large memory map takes a millisecond to read. Libraries mostly come early in a program. */
-#define FIRST_INTERVAL_NS INT64_C(4000000)
-#define LONGEST_INTERVAL_NS INT64_C(250000000)
 
 /* Sanitizers that are linked statically give themselves away by the addresses that they reserve. */
 #define SANITIZER_BYTES (UINT64_C(1) << 42)
@@ -145,7 +143,7 @@ void traits_update(struct tree *tree, const char *client_file)
         process->traits_stack_address = process->stack_address;
         process->traits_mapped_bytes = process->mapped_bytes;
         process->traits_interval_ns =
-            MIN(process->traits_interval_ns + FIRST_INTERVAL_NS, LONGEST_INTERVAL_NS);
+            MIN(process->traits_interval_ns + MAP_INTERVAL_STEP_NS, LONGEST_MAP_INTERVAL_NS);
         process->traits_due_ns = tree->sampled_ns + process->traits_interval_ns;
         process->traits = read_map(process, client_file);
         process->traits |= process->traits & TRAIT_MPI ? read_environment(process) : 0;

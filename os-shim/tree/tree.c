@@ -1,8 +1,8 @@
 #include "os-shim/tree/tree.h"
 
+#include "os-shim/process.h"
 #include "os-shim/sleep.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -11,13 +11,11 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
     ID_LIMIT = 1 << 22,     /* the kernel's PID_MAX_LIMIT */
     SPARE_DESCRIPTORS = 16, /* for folders, and a new connection to the manager */
-    NS_PER_SECOND = 1000000000,
 };
 
 /* Fields of a thread's stat file, as proc(5) counts them. */
@@ -136,14 +134,12 @@ static void add_children(struct tree *tree, struct tree_process *parent, int des
 
 static void add_threads(struct tree *tree, struct tree_process *process)
 {
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/%d/task", process->pid);
-    DIR *list = opendir(path);
+    DIR *list = process_open_list(process->pid, "task");
     if (list == NULL)
         return;
-    for (const struct dirent *item; (item = readdir(list)) != NULL;)
-        add_thread(tree, process, (pid_t)strtol(item->d_name, NULL, 10));
-    closedir(list);
+    for (pid_t tid; (tid = process_next_in_list(list)) >= 0;)
+        add_thread(tree, process, tid);
+    process_close_list(list);
     process->threads_changed = false;
 }
 
@@ -185,7 +181,7 @@ static char read_stat(const struct tree *tree, struct tree_thread *thread)
     process->threads_changed |= fields[FIELD_THREADS] != process->thread_count;
     process->reaped_ns =
         (int64_t)(fields[FIELD_REAPED_USER_TIME] + fields[FIELD_REAPED_SYSTEM_TIME]) *
-        (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+        (SECONDS / sysconf(_SC_CLK_TCK));
     if (fields[FIELD_MAPPED_BYTES] != 0) { /* or the thread is ending */
         process->mapped_bytes = fields[FIELD_MAPPED_BYTES];
         process->stack_address = fields[FIELD_STACK_ADDRESS];
@@ -253,12 +249,9 @@ static int64_t sample_process(struct tree *tree, struct tree_process *process, i
                 sample_thread(tree, thread, interval_ns);
         }
     }
-    clockid_t clock;
-    struct timespec used;
-    if (!ran || clock_getcpuclockid(process->pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
-        return 0;
-    const int64_t before = process->own_ns;
-    process->own_ns = used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+    const int64_t before = process->own_ns, used = ran ? process_cpu_ns(process->pid) : -1;
+    if (used >= 0)
+        process->own_ns = used;
     return process->own_ns - before;
 }
 
@@ -266,15 +259,13 @@ static int64_t own_reaped_ns(void)
 {
     struct rusage used = {0};
     getrusage(RUSAGE_CHILDREN, &used);
-    return (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * NS_PER_SECOND +
+    return (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECONDS +
            (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1000;
 }
 
 static bool start(struct tree *tree)
 {
-    /* The ids of another namespace would name strangers here. */
-    char self[16] = "";
-    if (readlink("/proc/self", self, sizeof self - 1) < 0 || strtol(self, NULL, 10) != getpid())
+    if (!process_ids_match_proc())
         return false;
     if (tree->known_threads == NULL && !(tree->known_threads = calloc(ID_LIMIT / CHAR_BIT, 1)))
         return false;
@@ -284,7 +275,7 @@ static bool start(struct tree *tree)
         limit.rlim_cur = limit.rlim_max;
     tree->descriptor_limit = MAX((int)MIN(limit.rlim_cur, INT_MAX) - SPARE_DESCRIPTORS, 0);
     char path[64];
-    (void)snprintf(path, sizeof path, "/proc/self/task/%s/children", self);
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/children", getpid());
     tree->own_children = open(path, O_RDONLY | O_CLOEXEC);
     return tree->own_children >= 0;
 }

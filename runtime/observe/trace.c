@@ -110,9 +110,7 @@ static void add_event(unsigned thread, const char *event)
 {
     struct trace_text taken;
     exchange(&buffers[thread % BUFFERS], event, &taken);
-    if (taken.length > 0 && host_self() == 0)
-        write_text(&taken);
-    else if (taken.length > 0)
+    if (taken.length > 0)
         (void)host_post(0, write_text, &taken, sizeof taken);
 }
 
@@ -146,9 +144,7 @@ static claim_status flush_host(void *arg)
     struct trace_text taken;
     for (unsigned i = 0; buffers != NULL && i < BUFFERS; i++) {
         exchange(&buffers[i], NULL, &taken);
-        if (taken.length > 0 && host_self() == 0)
-            write_text(&taken);
-        else if (taken.length > 0)
+        if (taken.length > 0)
             (void)host_call(0, write_text, &taken, sizeof taken);
     }
     return CLAIM_OK;

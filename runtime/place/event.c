@@ -12,7 +12,6 @@
 #include "runtime/place/standstill.h"
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/queues.h"
-#include "runtime/schedule/timing.h"
 #include "runtime/schedule/wake.h"
 
 #include <claims/activity.h>
@@ -322,10 +321,9 @@ static struct event_subscriber *take_subscribers(struct event_set *set,
 static void watch_for_standstill(void *arg)
 {
     (void)arg;
-    _Atomic uint32_t never_woken = 0;
     uint64_t last = 0;
     for (bool goes_on = true; goes_on;) {
-        sleep_on(&never_woken, 0, STANDSTILL_POLL_NS, WORD_PRIVATE);
+        sleep_for(OVERDUE_NS);
         const bool stuck = process_stands_still(&last);
         struct event_subscriber *hopeless = NULL;
         process_lock(&sets_lock);

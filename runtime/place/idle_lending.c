@@ -5,9 +5,6 @@
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 #include "runtime/place/loan.h"
-#include "runtime/schedule/timing.h"
-
-#include <unistd.h>
 
 static unsigned borrower_count;
 
@@ -131,12 +128,12 @@ static void watch(void *arg)
         process_lock(&lock);
         end_needless_loans(new_round);
         if (new_round) {
-            next_round = now + LENDING_IDLE_NS;
+            next_round = now + OVERDUE_NS;
             lend_to_stuck_claims();
         }
         lending = borrower_count > 0;
         process_unlock(&lock);
-        usleep((useconds_t)(lending ? LENDING_POLL_NS : LENDING_IDLE_NS) / 1000);
+        sleep_for(lending ? BUSY_POLL_NS : OVERDUE_NS);
     }
 }
 

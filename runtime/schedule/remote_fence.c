@@ -2,13 +2,9 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "os-shim/membarrier.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
-#include "runtime/schedule/timing.h"
-
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static _Atomic enum { NOT_ASKED, NOT_READY, READY } registration;
 
@@ -19,16 +15,10 @@ static void forget_parent(void)
 
 PROCESS_LOCK(registration_lock, forget_parent);
 
-static bool call_kernel(int command)
-{
-    return syscall(SYS_membarrier, command, 0, 0) == 0;
-}
-
 static void register_process(void *arg)
 {
     (void)arg;
-    if (call_kernel(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
-        call_kernel(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+    if (membarrier_register() && membarrier_run())
         atomic_store(&registration, READY);
 }
 
@@ -52,11 +42,9 @@ bool remote_fence_is_ready(void)
 
 void remote_fence(void)
 {
-    if (call_kernel(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+    if (membarrier_run())
         return;
     /* The program has forbidden the call since. Stores that were under way land by themselves. */
     atomic_store(&registration, NOT_READY);
-    _Atomic uint32_t never_woken = 0;
-    while (sleep_on(&never_woken, 0, THROTTLE_NS, WORD_PRIVATE))
-        continue;
+    sleep_for(BUSY_POLL_NS);
 }

@@ -10,8 +10,6 @@
 #include "runtime/schedule/wake.h"
 #include "runtime/schedule/yield.h"
 
-#include <sched.h>
-
 enum { POLLS_PER_CLOCK = 16 };
 
 /* Each blocked activity holds a thread. Past this many at a place, plus as many per slot, new ones
@@ -57,7 +55,7 @@ static bool keep_spinning(struct worker *self, struct spin_state *spin, enum ste
         return true;
     /* If the claim has every core, the kernel may have queued a woken thread behind this one. */
     if (atomic_load_explicit(&waking_outsiders, memory_order_relaxed) > 0)
-        sched_yield();
+        yield_cpu();
     const int64_t now = clock_now_ns();
     if (spin->began == 0)
         spin->began = now;
@@ -69,12 +67,6 @@ static bool is_crowded(const struct worker *self)
     return atomic_load(&self->slot->spares) == 0 &&
            atomic_load(&scheduler_of(worker_place(self))->blocked) >
                BLOCKED_PER_PLACE + BLOCKED_PER_SLOT * atomic_load(&self->scheduler->slot_count);
-}
-
-static void throttle(void)
-{
-    _Atomic uint32_t never_woken = 0;
-    sleep_on(&never_woken, 0, THROTTLE_NS, WORD_PRIVATE);
 }
 
 /* True if the wait is over; otherwise the worker has left its slot. */
@@ -97,7 +89,7 @@ static bool wait_in_slot(struct worker *self, bool (*is_over)(void *arg), void *
         if (!throttled && scheduler_give_way(self))
             return false;
         if (throttled || !steal_awaited(self))
-            throttle();
+            sleep_for(BUSY_POLL_NS);
         has_slept = true;
     }
     return true;
@@ -159,7 +151,7 @@ static int64_t longest_sleep(const struct core_slot *slot)
     const struct place_scheduler *scheduler = atomic_load(&slot->scheduler);
     if (scheduler != NULL && scheduler_excludes(scheduler, NULL) &&
         atomic_load(&slot->mailbox->notices) != 0)
-        return REGION_POLL_NS;
+        return IDLE_POLL_NS;
     return SLEEP_FOREVER;
 }
 

@@ -139,7 +139,7 @@ void wait_record_sleep(struct wait_record *wait, _Atomic uint32_t *word, uint32_
             sleep_on(word, seen, wait->deadline - now, WORD_PRIVATE);
     }
     while (wait->listing != NULL && atomic_load(word) == seen)
-        if (!sleep_on(word, seen, DUMP_POLL_NS, WORD_PRIVATE))
+        if (!sleep_on(word, seen, REVIEW_NS, WORD_PRIVATE))
             schedule_hooks->offer_dump();
 }
 
