@@ -1,11 +1,11 @@
 #include "manager/client/client.h"
 
 #include "base/interrupt.h"
-#include "manager/client/handover.h"
 #include "manager/client/lineage.h"
 #include "manager/client/link_private.h"
 #include "manager/client/link_socket.h"
 #include "manager/client/messages.h"
+#include "manager/client/release.h"
 #include "manager/client/usage.h"
 #include "os-shim/affinity.h"
 #include "os-shim/descriptor.h"
@@ -25,7 +25,7 @@ static void start_afresh_in_child(void)
         descriptor_close_if(current->shared_page_descriptor, current->shared_page_file);
         lineage_forget();
         usage_forget();
-        handover_forget(current->machine->core_count);
+        release_forget(current->machine->core_count);
         shared_page_disown(current->shared_page, current->machine->core_count);
         current->epoch++;
         current->parents = inherited;

@@ -1,10 +1,10 @@
 #include "manager/client/lease.h"
 
 #include "manager/client/client.h"
-#include "manager/client/handover.h"
 #include "manager/client/lineage.h"
 #include "manager/client/link_socket.h"
 #include "manager/client/messages.h"
+#include "manager/client/release.h"
 #include "os-shim/sleep.h"
 
 #include <stdlib.h>
@@ -180,19 +180,53 @@ static void unsettle_others(struct lease *lease)
     lease->settled_epoch++;
 }
 
+/* The client whose manager this thread has yet to tell of a release. */
+static _Thread_local struct client *untold;
+
+static void mark_releases(struct client *client)
+{
+    if (!(atomic_fetch_or(&client->shared_page->releases, RELEASES_MARKED) & RELEASES_UNHEARD))
+        untold = client;
+}
+
+/* The manager collects before it reads any message, so this one does for WIRE_RELEASED. */
+static void tell_with_releases(const struct lease *lease, enum wire_type type)
+{
+    untold = NULL;
+    begin_about(lease, type);
+    client_tell(lease->client);
+}
+
+void lease_flush(void)
+{
+    release_wake();
+    struct client *client = untold;
+    if (client == NULL)
+        return;
+    untold = NULL;
+    client_lock();
+    if (client->channel != NULL && !client_is_inherited(client)) {
+        socket_link_flush(client);
+    } else if (!client_is_inherited(client)) {
+        client_begin(client, WIRE_RELEASED);
+        client_tell(client);
+    }
+    client_unlock();
+}
+
 void lease_close(struct lease *lease)
 {
     if (!enter(lease))
         return;
     LIST_REMOVE(lease, link);
-    if (holding_elasticity(&lease->now) != PLAIN)
-        SET_FOREACH (core, lease->now.cores, lease->client->words)
-            shared_page_wipe(&lease->client->shared_page->mailboxes[core]);
+    SET_FOREACH (core, lease->now.cores, lease->client->words)
+        release_core(lease, core, false);
+    mark_releases(lease->client);
     unsettle_others(lease);
-    begin_about(lease, WIRE_CLOSE);
-    client_tell(lease->client);
+    tell_with_releases(lease, WIRE_CLOSE);
     destroy(lease);
     client_unlock();
+    release_wake();
 }
 
 static bool is_time_to_look(const struct client *client)
@@ -313,42 +347,15 @@ claim_status lease_request(struct lease *lease, const claim_constraint *want,
     return status;
 }
 
-/* For a plain lease that keeps all its cores, the next request stands in for the commit. */
-static bool commit_quietly(const struct lease *lease, bool releases)
+static void release_former_cores(struct lease *lease)
 {
-    uint32_t allowed = QUIET_COMMIT_ALLOWED;
-    return holding_elasticity(&lease->now) == PLAIN &&
-           (!releases || atomic_compare_exchange_strong(&lease->client->shared_page->quiet_commit,
-                                                        &allowed, QUIET_COMMIT_DONE));
-}
-
-/* The client whose partings await a flush. */
-static struct client *_Atomic parting_client;
-
-static void tell_on_flush(struct client *client)
-{
-    if (client->private_manager != NULL)
-        client_tell(client);
-    else if (socket_link_defer(client))
-        atomic_store(&parting_client, client);
-}
-
-void lease_flush(void)
-{
-    if (atomic_load(&parting_client) == NULL)
+    const unsigned words = lease->client->words;
+    if (set_within(lease->before.cores, lease->now.cores, words))
         return;
-    client_lock();
-    struct client *client = atomic_exchange(&parting_client, NULL);
-    if (client != NULL && !client_is_inherited(client))
-        socket_link_flush(client);
-    client_unlock();
-}
-
-static void let_go(struct lease *lease)
-{
-    SET_FOREACH (core, lease->before.cores, lease->client->words)
+    SET_FOREACH (core, lease->before.cores, words)
         if (!set_has(lease->now.cores, core))
-            handover_pass(lease->client, core);
+            release_core(lease, core, false);
+    mark_releases(lease->client);
     unsettle_others(lease);
 }
 
@@ -363,14 +370,11 @@ static void end_change(struct lease *lease, enum wire_type type)
         lease->settled_for = NULL;
         list_grant(lease);
     }
-    const bool releases =
-        changing && !set_within(lease->before.cores, lease->now.cores, lease->client->words);
-    if (releases)
-        let_go(lease);
-    if (changing && (type == WIRE_ABORT || !commit_quietly(lease, releases))) {
-        begin_about(lease, type);
-        tell_on_flush(lease->client);
-    }
+    if (changing)
+        release_former_cores(lease);
+    /* A plain lease is posted no notices, so its next request can stand in for the commit. */
+    if (changing && (type == WIRE_ABORT || holding_elasticity(&lease->now) != PLAIN))
+        tell_with_releases(lease, type);
     client_unlock();
 }
 
@@ -390,7 +394,7 @@ bool lease_accept(struct lease *lease, unsigned core)
     if (!enter(lease))
         return false;
     const bool taken =
-        shared_page_take_offer(&lease->client->shared_page->mailboxes[core], lease->id);
+        handover_take(&lease->client->shared_page->mailboxes[core].word, lease->id, lease->id);
     if (taken) {
         set_add(lease->now.cores, core);
         lineage_note(lease->client->machine, lease->client->cpus, lease->now.cores);
@@ -409,11 +413,8 @@ void lease_give_back(struct lease *lease, unsigned core, bool idle)
         set_remove(lease->before.cores, core);
         if (idle)
             set_add(lease->idle_tiles, client->machine->cores[core].tile);
-        shared_page_wipe(&client->shared_page->mailboxes[core]);
-        struct wire_buffer *message = begin_about(lease, WIRE_GIVE_BACK);
-        wire_put_number(message, core);
-        wire_put_number(message, idle);
-        tell_on_flush(client);
+        release_core(lease, core, idle);
+        mark_releases(client);
     }
     client_unlock();
 }
@@ -432,10 +433,11 @@ void lease_want_more(struct lease *lease, unsigned tile)
 
 bool lease_will_see_off(unsigned core)
 {
-    return atomic_load(&lease_mailboxes()[core].promise.token) != 0 && handover_expect(core);
+    return handover_read(&lease_mailboxes()[core].word).state == HANDOVER_ARRANGED &&
+           release_expect(core);
 }
 
 void lease_see_off(unsigned core)
 {
-    handover_finish(core);
+    release_await(core);
 }

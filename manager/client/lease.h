@@ -60,7 +60,7 @@ _Atomic uint32_t *lease_unattended_word(void);
 /* Never 0 and never used again in this process. May be called at any time. */
 uint64_t lease_id(const struct lease *lease);
 
-/* Take the core if it is still on offer to this lease, and clear NOTICE_OFFERED. No system call.
+/* Take the core if it is still on offer to this lease. No system call.
  * The manager may withdraw an offer until it is accepted, so that a stopped process soaks up no
  * cores. A request or a close withdraws it too. */
 bool lease_accept(struct lease *lease, unsigned core);
@@ -71,15 +71,14 @@ bool lease_accept(struct lease *lease, unsigned core);
 void lease_give_back(struct lease *lease, unsigned core, bool idle);
 void lease_want_more(struct lease *lease, unsigned tile);
 
-/* The manager may hear of a commit, an abort or a give-back only with this call, from any thread.
- * It tends to wake on the sender's core, and to give that core away before the sender has returned.
- * So this is the last thing that a thread does there, with no lock held. One load if there is
- * nothing to send. */
+/* Must follow a commit, an abort or a give-back, in the same thread. It wakes the core's next
+ * holder and the manager, either of which may take the CPU before it returns. So this is the last
+ * thing that a thread does there, with no lock held. Two loads if there is nothing to do. */
 void lease_flush(void);
 
 /* For a thread that a commit is taking off its core. It calls the first before it lets the commit
- * go on. If the core is promised that is true, and the second must follow, with no lock held. That
- * waits some microseconds for the commit and then wakes the heir: from here it needs no interrupt,
- * and the core does not halt in between. */
+ * go on. If the core has a next holder that is true, and the second must follow, with no lock held.
+ * That waits some microseconds for the commit and then wakes the next holder: from here it needs no
+ * interrupt, and the core does not halt in between. */
 bool lease_will_see_off(unsigned core);
 void lease_see_off(unsigned core);

@@ -7,7 +7,6 @@
 #include "os-shim/sleep.h"
 
 #include <poll.h>
-#include <sched.h>
 
 /* A request that managers keep dying of must not be sent for ever. */
 enum { MOST_QUICK_LOSSES = 50 };
@@ -161,8 +160,6 @@ claim_status socket_link_connect(struct client *client)
     /* The last manager's notices and offers are void. */
     for (unsigned core = 0; client->greeted && core < client->machine->core_count; core++)
         shared_page_wipe(&client->shared_page->mailboxes[core]);
-    atomic_store(&client->shared_page->quiet_commit, QUIET_COMMIT_BARRED);
-    wire_reset(&client->partings);
     client_write_greeting(client);
     struct wire_reader welcome;
     const claim_status status =
@@ -180,51 +177,23 @@ claim_status socket_link_connect(struct client *client)
     return CLAIM_OK;
 }
 
-/* Partings go first, even those that a flush is sending: we cannot tell how far it has got. */
 static bool send_outbox(struct client *client, struct channel *channel)
 {
     /* A long message goes in pieces, which a flush must not come between. */
     while (wire_size(&client->outbox) > ATOMIC_SEND_BYTES && atomic_load(&client->flushes) > 0)
-        sched_yield();
-    const bool sent = channel_send(channel, &client->partings, -1);
-    wire_reset(&client->partings);
-    return sent && channel_send(channel, &client->outbox, -1);
-}
-
-bool socket_link_defer(struct client *client)
-{
-    struct wire_buffer *partings = &client->partings;
-    const size_t size = sizeof(struct wire_header) + sizeof(uint64_t) + wire_size(&client->outbox);
-    if (client->channel == NULL || client->outbox.failed ||
-        wire_size(partings) + size > ATOMIC_SEND_BYTES || !wire_reserve(partings, size)) {
-        partings->failed = false;
-        socket_link_tell(client);
-        return false;
-    }
-    wire_end(&client->outbox);
-    wire_begin(partings, WIRE_PARTING);
-    wire_put_number(partings, ++client->parting_serial);
-    wire_end(partings);
-    wire_put(partings, wire_bytes(&client->outbox), wire_size(&client->outbox));
-    return true;
+        yield_cpu();
+    return channel_send(channel, &client->outbox, -1);
 }
 
 void socket_link_flush(struct client *client)
 {
     struct channel *channel = client->channel;
-    char bytes[ATOMIC_SEND_BYTES];
-    const struct wire_buffer copy = {.data = bytes, .end = wire_size(&client->partings)};
-    if (channel == NULL || copy.end == 0)
-        return;
-    memcpy(bytes, wire_bytes(&client->partings), copy.end);
-    const uint64_t serial = client->parting_serial;
+    struct wire_header header = {sizeof header, WIRE_VERSION, WIRE_RELEASED};
+    const struct wire_buffer message = {.data = (char *)&header, .end = sizeof header};
     channel->references++;
     atomic_fetch_add(&client->flushes, 1);
-    const bool sent = client_send(client, channel, &copy);
-    if (!sent)
+    if (!client_send(client, channel, &message))
         disconnect(client, channel); /* the watcher finds the successor */
-    else if (client->parting_serial == serial)
-        wire_reset(&client->partings);
     channel_close(channel);
 }
 
@@ -317,7 +286,7 @@ claim_status socket_link_call(struct client *client, struct call *call)
             disconnect(client, channel);
         channel_close(channel);
         quick_losses =
-            !call->done && clock_coarse_ns() - sent < MANAGER_START_NS ? quick_losses + 1 : 0;
+            !call->done && clock_coarse_ns() - sent < LONG_WAIT_NS ? quick_losses + 1 : 0;
         if (quick_losses == MOST_QUICK_LOSSES)
             status = FAIL(CLAIM_SYSTEM, "the manager keeps going away before it answers");
     }

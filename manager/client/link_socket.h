@@ -8,8 +8,5 @@ claim_status socket_link_connect(struct client *client);
 void socket_link_tell(struct client *client);
 claim_status socket_link_call(struct client *client, struct call *call);
 
-/* As client_tell(), but the message may wait for socket_link_flush(). True if it does. */
-bool socket_link_defer(struct client *client);
-
-/* Lets go of the lock while it sends. */
+/* Send WIRE_RELEASED. Lets go of the lock meanwhile, as the manager may give our core away. */
 void socket_link_flush(struct client *client);

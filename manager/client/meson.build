@@ -8,7 +8,6 @@ library_sources += files(
   'channel.c',
   'client.c',
   'command_link.c',
-  'handover.c',
   'launch.c',
   'lease.c',
   'lineage.c',
@@ -16,6 +15,7 @@ library_sources += files(
   'link_socket.c',
   'messages.c',
   'observer.c',
+  'release.c',
   'state.c',
   'usage.c',
 )

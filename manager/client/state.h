@@ -80,8 +80,6 @@ struct client {
     bool probing;         /* the watcher waits for a manager to answer, and will greet it */
     bool may_be_recorded; /* a manager's record may give it cores */
     pthread_cond_t channel_changed;
-    struct wire_buffer partings; /* not known to have been sent; see lease_flush() */
-    uint64_t parting_serial;
     _Atomic unsigned flushes; /* sends under way without the lock */
 
     struct client *parents; /* after a fork: what the parent's leases still point to */

@@ -4,7 +4,6 @@
 #include "manager/ledger/backlog.h"
 #include "manager/ledger/holders.h"
 #include "manager/ledger/idleness.h"
-#include "manager/ledger/promise.h"
 #include "os-shim/job_mask.h"
 
 static void apply_mask(struct manager *manager, struct holder *holder)
@@ -25,7 +24,7 @@ static unsigned count_job_cores(const struct manager *manager, const struct hold
     struct process_facts facts;
     union cpu_mask launcher = {0};
     if (machine->simulated || manager->host == NULL || !process_read(rank->id.pid, &facts) ||
-        facts.parent <= 0 || sched_getaffinity(facts.parent, sizeof launcher, &launcher.set) != 0)
+        facts.parent <= 0 || !cpu_mask_of_thread(facts.parent, &launcher))
         return CLAIM_ALL;
     unsigned count = 0;
     for (unsigned core = 0; core < machine->core_count; core++) {
@@ -121,8 +120,9 @@ claim_status on_hello(struct manager *manager, struct peer *peer, struct wire_re
         lease->unconfirmed = true;
         SET_FOREACH (core, lease->now.cores, ledger->words)
             if (holder_knows(holder, core))
-                shared_page_wipe(holder_mailbox(holder, core));
+                holder_reset_mailbox(holder, core);
     }
+    atomic_store(&holder->shared_page->releases, 0);
     return CLAIM_OK;
 }
 
@@ -157,7 +157,7 @@ static bool may_keep(const struct manager *manager, const struct holder *holder,
     if (own != NULL)
         return own->unconfirmed;
     if (ledger->cores[core].lease != NULL)
-        return promise_was_to(manager, core, holder);
+        return false;
     const bool is_offline = core >= ledger->machine->core_count - ledger->machine->offline_count;
     return (is_offline || !set_has(ledger->reserved, core)) &&
            holder->user->held < ledger->user_cap && !would_pass_another_user(manager, holder);
@@ -170,9 +170,6 @@ static void confirm(struct manager *manager, struct lease_record *lease, bool we
         for (core_word bits = lease_record_cores(lease, word); bits; bits &= bits - 1) {
             const unsigned core = word_first(word, bits);
             if (well_formed && may_keep(manager, lease->holder, core)) {
-                const struct lease_record *giver = ledger->cores[core].lease;
-                if (giver != NULL && ledger_find_on_core(ledger, core, lease->holder) == NULL)
-                    ledger_release(ledger, core);
                 ledger_book(ledger, lease, core);
                 if (!set_has(lease->now.cores, core)) {
                     if (ledger->cores[core].lease == lease)
@@ -229,7 +226,6 @@ claim_status on_ready(struct manager *manager, struct peer *peer, struct wire_re
         if (lease->unconfirmed)
             ledger_remove_lease(&manager->ledger, lease);
     }
-    promises_forget_old(manager, holder);
     holder->present = true;
     peer->role = PEER_CLIENT;
     reply_begin(manager, WIRE_WELCOME);

@@ -1,10 +1,9 @@
 #include "manager/ledger/holders.h"
 
 #include "base/error.h"
+#include "manager/ledger/handover.h"
 #include "manager/ledger/idleness.h"
 #include "manager/ledger/label.h"
-#include "manager/ledger/promise.h"
-#include "manager/ledger/quiet_commit.h"
 #include "manager/protocol/nested_pool.h"
 
 struct holder *holder_find(const struct manager *manager, pid_t pid, uid_t uid,
@@ -49,8 +48,7 @@ void holder_detach(struct manager *manager, struct holder *holder)
 {
     if (holder->peer == NULL)
         return;
-    manager_bar_quiet_commit(manager);
-    promises_lose_giver(manager);
+    handover_collect(manager, holder);
     ledger_cancel_requests(&manager->ledger, holder);
     holder->peer->holder = NULL;
     holder->peer->role = PEER_NEW;

@@ -106,7 +106,7 @@ claim_status on_request(struct manager *manager, struct peer *peer, struct wire_
     struct lease_record *lease = get_lease(peer, message);
     if (lease == NULL)
         return CLAIM_INVALID;
-    /* A client leaves out the commit of a change that lets go of nothing. */
+    /* A plain lease leaves out its commit. */
     ledger_end_change(ledger, lease);
     notices_withdraw(manager, lease);
     struct request *request = join_queue(manager, peer->holder, lease, 1, preamble);
@@ -142,13 +142,6 @@ claim_status on_request(struct manager *manager, struct peer *peer, struct wire_
     return CLAIM_OK;
 }
 
-static void cancel_recalls(struct ledger *ledger, const struct lease_record *lease)
-{
-    SET_FOREACH (core, lease->now.cores, ledger->words)
-        if (ledger->cores[core].lease == lease)
-            ledger->cores[core].leaving_since = 0;
-}
-
 claim_status on_end_of_change(struct manager *manager, struct peer *peer,
                               struct wire_reader *message)
 {
@@ -157,31 +150,18 @@ claim_status on_end_of_change(struct manager *manager, struct peer *peer,
         return CLAIM_INVALID;
     if (message->type == WIRE_ABORT && lease->changing) {
         holding_swap(&lease->now, &lease->before);
-        cancel_recalls(&manager->ledger, lease);
+        ledger_cancel_recalls(&manager->ledger, lease);
         manager->ledger.version++;
     }
     ledger_end_change(&manager->ledger, lease);
     return wire_check(message);
 }
 
-claim_status on_give_back(struct manager *manager, struct peer *peer, struct wire_reader *message)
+/* They have been collected, as before any message. */
+claim_status on_released(struct manager *manager, struct peer *peer, struct wire_reader *message)
 {
-    struct ledger *ledger = &manager->ledger;
-    struct lease_record *lease = get_lease(peer, message);
-    const struct numbering *numbering = &peer->holder->profile.numbering;
-    const unsigned core = numbering_to_manager(numbering, wire_below(message, numbering->count));
-    const bool idle = wire_below(message, 2);
-    if (lease == NULL || wire_check(message) != CLAIM_OK)
-        return CLAIM_INVALID;
-    if (ledger_find_on_core(ledger, core, peer->holder) != lease)
-        return CLAIM_OK;
-    /* It gave back a core that was not recalled, so it may now need those that were. */
-    if (ledger->cores[core].leaving_since == 0)
-        cancel_recalls(ledger, lease);
-    if (idle)
-        set_add(lease->idle_tiles, holder_tile(ledger, peer->holder, core));
-    ledger_let_go(ledger, lease, core);
-    return CLAIM_OK;
+    (void)manager, (void)peer;
+    return wire_check(message);
 }
 
 claim_status on_want_more(struct manager *manager, struct peer *peer, struct wire_reader *message)

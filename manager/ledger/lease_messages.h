@@ -3,6 +3,6 @@
 
 #include "manager/ledger/state.h"
 
-message_handler on_open, on_request, on_end_of_change, on_give_back, on_want_more, on_close;
+message_handler on_open, on_request, on_end_of_change, on_released, on_want_more, on_close;
 message_handler on_cancel;
 message_handler on_job_part;

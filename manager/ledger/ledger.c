@@ -390,6 +390,13 @@ void ledger_release(struct ledger *ledger, unsigned core)
     ledger_let_go(ledger, ledger->cores[core].lease, core);
 }
 
+void ledger_cancel_recalls(struct ledger *ledger, const struct lease_record *lease)
+{
+    SET_FOREACH (core, lease->now.cores, ledger->words)
+        if (ledger->cores[core].lease == lease)
+            ledger->cores[core].leaving_since = 0;
+}
+
 void ledger_end_change(struct ledger *ledger, struct lease_record *lease)
 {
     SET_FOREACH (core, lease->before.cores, ledger->words)

@@ -1,7 +1,8 @@
 /* Who holds what, and who asks for what. The ledger records, and decides nothing.
  *
  * A core has one holder, and a borrower only after all who had it were idle. The last to come is
- * cores[c].lease, which alone the policy sees there. The others are its lenders.
+ * cores[c].lease, which alone the policy sees there. The others are its lenders, or a next holder
+ * that the last manager had named (recovery.c).
  *
  * Invariants, which ledger_check() tests:
  *   b is cores[c].lease or a lender of c  <=>  c is in b->now.cores, or in b->before.cores while
@@ -67,7 +68,8 @@ struct holder {
     void *watch;                     /* of manager_host, for seeing it die */
     struct profile profile;
     struct holder_usage usage;
-    unsigned held, promised;
+    unsigned held;
+    unsigned awaited;   /* cores of which it is to be the next holder */
     unsigned job_cores; /* for an MPI rank: how many its launcher may use */
 
     unsigned index;          /* in the last input to the policy */
@@ -278,6 +280,8 @@ bool ledger_user_has(const struct ledger *ledger, unsigned core, const struct us
 /* Whether it has lent or borrowed a core. */
 bool lease_record_has_loans(const struct ledger *ledger, const struct lease_record *lease);
 
+void ledger_cancel_recalls(struct ledger *ledger, const struct lease_record *lease);
+
 /* Let go of the cores that only the state before the change has. To abort, swap the two first. */
 void ledger_end_change(struct ledger *ledger, struct lease_record *lease);
 
@@ -291,6 +295,13 @@ static inline bool holder_knows(const struct holder *holder, unsigned core)
 static inline struct core_mailbox *holder_mailbox(const struct holder *holder, unsigned core)
 {
     return &holder->shared_page->mailboxes[numbering_to_client(&holder->profile.numbering, core)];
+}
+
+/* While the holder waits for an answer, and so releases nothing. */
+static inline void holder_reset_mailbox(const struct holder *holder, unsigned core)
+{
+    atomic_store(&holder_mailbox(holder, core)->notices, 0);
+    handover_reclaim(&holder_mailbox(holder, core)->word);
 }
 
 static inline unsigned holder_tile(const struct ledger *ledger, const struct holder *holder,

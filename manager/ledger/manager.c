@@ -3,16 +3,14 @@
 #include "base/error.h"
 #include "manager/ledger/backlog.h"
 #include "manager/ledger/greeting.h"
+#include "manager/ledger/handover.h"
 #include "manager/ledger/holders.h"
 #include "manager/ledger/idleness.h"
 #include "manager/ledger/lease_messages.h"
 #include "manager/ledger/loans.h"
 #include "manager/ledger/notices.h"
-#include "manager/ledger/promise.h"
 #include "manager/ledger/queue.h"
-#include "manager/ledger/quiet_commit.h"
 #include "manager/ledger/record.h"
-#include "manager/ledger/recovery.h"
 #include "manager/ledger/report.h"
 
 #include <stdlib.h>
@@ -41,10 +39,13 @@ claim_status manager_init(struct manager *manager, const struct machine *machine
         status = commands_init(&manager->commands, &manager->ledger);
     manager->ledger.on_change = on_change;
     manager->scratch = calloc(SCRATCH_SETS, manager->ledger.words * sizeof(core_word));
-    manager->promises = malloc(machine->core_count * sizeof *manager->promises);
+    struct arrangements *arrangements = &manager->arrangements;
+    arrangements->next = calloc(machine->core_count, sizeof *arrangements->next);
+    arrangements->cores = calloc(machine->core_count, sizeof *arrangements->cores);
     manager->shown = calloc(machine->core_count, sizeof *manager->shown);
-    return manager->scratch && manager->promises && manager->shown ? status
-                                                                   : FAIL_NO_MEMORY("the manager");
+    return manager->scratch && arrangements->next && arrangements->cores && manager->shown
+               ? status
+               : FAIL_NO_MEMORY("the manager");
 }
 
 void manager_finish(struct manager *manager)
@@ -64,18 +65,9 @@ void manager_finish(struct manager *manager)
     wire_release(&manager->reply);
     wire_release(&manager->changes);
     free(manager->scratch);
-    free(manager->promises);
+    free(manager->arrangements.next);
+    free(manager->arrangements.cores);
     free(manager->shown);
-}
-
-static claim_status on_parting(struct manager *manager, struct peer *peer,
-                               struct wire_reader *message)
-{
-    (void)manager;
-    const uint64_t serial = wire_number(message);
-    peer->skips_next = serial <= peer->last_parting;
-    peer->last_parting = peer->skips_next ? peer->last_parting : serial;
-    return wire_check(message);
 }
 
 static claim_status on_command(struct manager *manager, struct peer *peer,
@@ -105,10 +97,9 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
         [WIRE_CANCEL] = {on_cancel, PEER_CLIENT},
         [WIRE_COMMIT] = {on_end_of_change, PEER_CLIENT},
         [WIRE_ABORT] = {on_end_of_change, PEER_CLIENT},
-        [WIRE_GIVE_BACK] = {on_give_back, PEER_CLIENT},
+        [WIRE_RELEASED] = {on_released, PEER_CLIENT},
         [WIRE_WANT_MORE] = {on_want_more, PEER_CLIENT},
         [WIRE_CLOSE] = {on_close, PEER_CLIENT},
-        [WIRE_PARTING] = {on_parting, PEER_CLIENT},
         [WIRE_JOB_PART] = {on_job_part, PEER_CLIENT},
         [WIRE_USAGE] = {on_usage, PEER_CLIENT},
         [WIRE_POOL_USAGE] = {on_pool_usage, PEER_NEW},
@@ -125,16 +116,11 @@ claim_status manager_receive(struct manager *manager, struct peer *peer,
     if (message->type >= WIRE_TYPE_COUNT || handlers[message->type].handle == NULL ||
         handlers[message->type].role != peer->role)
         return FAIL(CLAIM_INVALID, "a message of type %u is unknown or out of turn", message->type);
-    if (peer->skips_next) {
-        peer->skips_next = false;
-        return CLAIM_OK;
-    }
-    manager_bar_quiet_commit(manager);
-    promises_take_back(manager);
     if (peer->holder != NULL) {
         peer->holder->stopped = false;
         ledger_ungroup(&manager->ledger, peer->holder);
     }
+    handover_collect(manager, peer->holder);
     manager->dirty |= message->type != WIRE_USAGE && peer->role != PEER_OBSERVER;
     return handlers[message->type].handle(manager, peer, message);
 }
@@ -151,15 +137,13 @@ static claim_status ask_policy(struct manager *manager)
 
 static void decide_once(struct manager *manager)
 {
-    promises_take_back(manager);
-    claim_status status = promises_honour_old(manager);
+    handover_collect(manager, NULL);
     manager->dirty = false;
     manager->next_decision = NEVER;
     notices_find_unresponsive(manager);
     if (manager->time_cap_ns > 0)
         idleness_enforce_time_cap(manager);
-    if (status == CLAIM_OK)
-        status = queue_serve_lenders(manager);
+    claim_status status = queue_serve_lenders(manager);
     if (status == CLAIM_OK)
         status = ask_policy(manager);
     if (status != CLAIM_OK) {

@@ -1,7 +1,7 @@
 #include "manager/ledger/notices.h"
 
+#include "manager/ledger/handover.h"
 #include "manager/ledger/jobs.h"
-#include "manager/ledger/promise.h"
 
 /* One round of notices. */
 struct round {
@@ -57,35 +57,23 @@ void notices_find_unresponsive(struct manager *manager)
             }
 }
 
-bool notices_withdraw_offer(struct ledger *ledger, struct lease_record *lease, unsigned core)
-{
-    if (!ledger->cores[core].offered)
-        return false;
-    if (shared_page_take_offer(holder_mailbox(lease->holder, core), lease->id)) {
-        ledger_release(ledger, core);
-        return true;
-    }
-    ledger->cores[core].offered = false;
-    return false;
-}
-
 static void set_notices(struct ledger *ledger, const struct lease_record *lease, unsigned core,
-                        uint32_t notices, uint64_t offer_to)
+                        uint32_t notices)
 {
     const uint32_t posted = ledger->cores[core].notices;
     ledger->cores[core].notices = notices;
-    if (notices != posted || offer_to != 0)
-        shared_page_notify(lease->holder->shared_page, holder_mailbox(lease->holder, core),
-                           notices & ~posted, posted & ~notices, offer_to);
+    if (notices != posted)
+        shared_page_notify(holder_mailbox(lease->holder, core), notices & ~posted,
+                           posted & ~notices);
 }
 
 void notices_withdraw(struct manager *manager, struct lease_record *lease)
 {
     struct ledger *ledger = &manager->ledger;
     SET_FOREACH (core, lease->now.cores, ledger->words)
-        if (ledger->cores[core].lease == lease && !notices_withdraw_offer(ledger, lease, core)) {
+        if (ledger->cores[core].lease == lease && !handover_withdraw_offer(ledger, lease, core)) {
             ledger->cores[core].leaving_since = 0;
-            set_notices(ledger, lease, core, 0, 0);
+            set_notices(ledger, lease, core, 0);
         }
 }
 
@@ -141,7 +129,7 @@ static void mark_recalls(struct round *round, struct lease_record *lease)
         struct ledger_core *entry = &round->ledger->cores[core];
         if (set_has(round->target, core))
             entry->leaving_since = 0;
-        else if (!notices_withdraw_offer(round->ledger, lease, core) && entry->leaving_since == 0)
+        else if (!handover_withdraw_offer(round->ledger, lease, core) && entry->leaving_since == 0)
             entry->leaving_since = now;
         recalling |= entry->leaving_since != 0;
     }
@@ -159,13 +147,13 @@ static uint32_t notices_for(const struct round *round, unsigned core)
     return set_has(round->wanted, core) ? NOTICE_WANTED : 0;
 }
 
-/* Whether a core of its target may be added to what it has been offered or promised. */
+/* Whether a core of its target may be added to what it has been offered or awaits. */
 static bool has_room_for(const struct ledger *ledger, const struct lease_record *lease,
                          bool is_guest, unsigned held, unsigned core)
 {
     const struct holder *holder = lease->holder;
-    return held + holder->promised < holding_demand(&lease->now)->max_cores &&
-           holder->held + holder->promised < holder->profile.quota &&
+    return held + holder->awaited < holding_demand(&lease->now)->max_cores &&
+           holder->held + holder->awaited < holder->profile.quota &&
            is_in_reach(ledger, lease, is_guest, core);
 }
 
@@ -180,15 +168,16 @@ static void offer_free_cores(struct round *round, struct lease_record *lease,
             !has_room_for(ledger, lease, outcome->is_guest, held, core))
             continue;
         held++;
-        set_add(lease->now.cores, core);
-        ledger_book(ledger, lease, core);
-        ledger->cores[core].offered = true;
-        set_notices(ledger, lease, core, notices_for(round, core), lease->id);
+        /* The notice is there before the core, and so needs no wake-up of its own. */
+        const uint32_t notices = notices_for(round, core);
+        atomic_store(&holder_mailbox(lease->holder, core)->notices, notices);
+        handover_offer_core(ledger, lease, core);
+        ledger->cores[core].notices = notices;
     }
 }
 
-static void promise_leaving_cores(struct manager *manager, struct lease_record *lease,
-                                  const struct policy_outcome *outcome)
+static void await_leaving_cores(struct manager *manager, struct lease_record *lease,
+                                const struct policy_outcome *outcome)
 {
     const struct ledger *ledger = &manager->ledger;
     const unsigned held = set_size(lease->now.cores, ledger->words);
@@ -196,7 +185,7 @@ static void promise_leaving_cores(struct manager *manager, struct lease_record *
         const unsigned core = outcome->cores[i];
         if (ledger->cores[core].leaving_since != 0 &&
             has_room_for(ledger, lease, outcome->is_guest, held, core))
-            promise_make(manager, core, lease);
+            handover_arrange(manager, core, lease);
     }
 }
 
@@ -223,14 +212,65 @@ static bool takes_notices(const struct lease_record *lease)
     return is_elastic(lease) && !lease->changing && lease->request == NULL;
 }
 
-void notices_promise(struct manager *manager)
+void notices_name_next_holders(struct manager *manager)
 {
     const struct policy_query *decision = &manager->decision;
-    if (manager->record == NULL || !may_offer(manager))
+    if (!may_offer(manager))
         return;
     for (unsigned i = 0; i < decision->input.claim_count; i++)
         if (takes_notices(decision->leases[i]))
-            promise_leaving_cores(manager, decision->leases[i], &decision->outcomes[i]);
+            await_leaving_cores(manager, decision->leases[i], &decision->outcomes[i]);
+}
+
+/* Whether the policy would let it have any one more core in its reach, and could recall that. */
+static bool takes_any_core(const struct lease_record *lease, unsigned held)
+{
+    const struct demand *demand = holding_demand(&lease->now);
+    return demand->kind == CLAIM_ANY_KIND && demand->memory_per_core == 0 &&
+           demand->curve == NULL && !lease->out_of_turn && !lease->unresponsive &&
+           (demand->elasticity == BACKGROUND || held >= demand->min_cores);
+}
+
+/* Takes the cores that it could use out of `unclaimed`, whether or not they can pass directly. */
+static void await_idle_cores(struct round *round, struct lease_record *lease,
+                             const struct policy_outcome *outcome, core_word *unclaimed)
+{
+    const struct ledger *ledger = round->ledger;
+    const unsigned held = set_size(lease->now.cores, ledger->words);
+    if (!wants_more(lease, outcome->core_count))
+        return;
+    find_reach(ledger, lease, outcome->is_guest, round->reach);
+    for (unsigned word = 0; word < ledger->words; word++)
+        round->reach[word] &=
+            unclaimed[word] & lease->holder->allowed[word] & ~lease->now.cores[word];
+    SET_FOREACH (core, round->reach, ledger->words) {
+        if (!has_room_for(ledger, lease, outcome->is_guest, held, core))
+            return;
+        set_remove(unclaimed, core);
+        if (takes_notices(ledger->cores[core].lease) && ledger->cores[core].leaving_since == 0 &&
+            takes_any_core(lease, held))
+            handover_arrange(round->manager, core, lease);
+    }
+}
+
+/* A wanted core that falls idle goes to the first elastic lease that could use it, or else to the
+ * first background one. The next decision evens that out. Requests and commands would go first. */
+static void name_next_of_idle_cores(struct round *round)
+{
+    const struct manager *manager = round->manager;
+    const struct policy_query *decision = &manager->decision;
+    const struct ledger *ledger = round->ledger;
+    if (!TAILQ_EMPTY(&ledger->queue) || ledger->load_count > 0 ||
+        decision->input.team_cores != NULL)
+        return;
+    core_word *unclaimed = round->target;
+    for (unsigned word = 0; word < ledger->words; word++)
+        unclaimed[word] = round->wanted[word] & ~ledger->reserved[word];
+    for (enum elasticity kind = ELASTIC; kind <= BACKGROUND; kind++)
+        for (unsigned i = 0; i < decision->input.claim_count; i++)
+            if (takes_notices(decision->leases[i]) &&
+                holding_elasticity(&decision->leases[i]->now) == kind)
+                await_idle_cores(round, decision->leases[i], &decision->outcomes[i], unclaimed);
 }
 
 static void post_to_elastic(struct manager *manager)
@@ -253,15 +293,16 @@ static void post_to_elastic(struct manager *manager)
             mark_recalls(&round, lease);
     }
     const bool offers = may_offer(manager);
-    for (unsigned i = 0; i < count; i++) {
-        struct lease_record *lease = decision->leases[i];
-        if (!takes_notices(lease))
-            continue;
-        if (offers)
-            offer_free_cores(&round, lease, &decision->outcomes[i]);
-        SET_FOREACH (core, lease->now.cores, words)
-            set_notices(round.ledger, lease, core, notices_for(&round, core), 0);
-    }
+    for (unsigned i = 0; offers && i < count; i++)
+        if (takes_notices(decision->leases[i]))
+            offer_free_cores(&round, decision->leases[i], &decision->outcomes[i]);
+    /* Before the notices, which may be obeyed at once. */
+    notices_name_next_holders(manager);
+    name_next_of_idle_cores(&round);
+    for (unsigned i = 0; i < count; i++)
+        if (takes_notices(decision->leases[i]))
+            SET_FOREACH (core, decision->leases[i]->now.cores, words)
+                set_notices(round.ledger, decision->leases[i], core, notices_for(&round, core));
 }
 
 void notices_post(struct manager *manager)
@@ -280,8 +321,6 @@ void notices_post(struct manager *manager)
         manager_wake_by(manager, unresponsive_at(lease));
         any_elastic |= is_elastic(lease);
     }
-    if (any_elastic) {
+    if (any_elastic)
         post_to_elastic(manager);
-        notices_promise(manager);
-    }
 }

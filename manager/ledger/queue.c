@@ -1,13 +1,12 @@
 #include "manager/ledger/queue.h"
 
 #include "base/error.h"
+#include "manager/ledger/handover.h"
 #include "manager/ledger/holders.h"
 #include "manager/ledger/idleness.h"
 #include "manager/ledger/label.h"
 #include "manager/ledger/loans.h"
 #include "manager/ledger/notices.h"
-#include "manager/ledger/promise.h"
-#include "manager/ledger/quiet_commit.h"
 #include "manager/ledger/reasons.h"
 #include "manager/ledger/record.h"
 
@@ -85,9 +84,11 @@ static void enter_grant(struct manager *manager, struct lease_record *lease,
     set_clear(lease->idle_tiles, ledger->words);
     for (unsigned i = 0; i < outcome->core_count; i++) {
         struct lease_record *lender = ledger->cores[outcome->cores[i]].lease;
-        if (lender != NULL && lender != lease &&
-            ledger_find_on_core(ledger, outcome->cores[i], lease->holder) == NULL)
-            notices_withdraw_offer(ledger, lender, outcome->cores[i]);
+        if (ledger_find_on_core(ledger, outcome->cores[i], lease->holder) == NULL) {
+            holder_reset_mailbox(lease->holder, outcome->cores[i]);
+            if (lender != NULL)
+                handover_withdraw_offer(ledger, lender, outcome->cores[i]);
+        }
         ledger_book(ledger, lease, outcome->cores[i]);
         if (manager->record != NULL &&
             (lease_record_memory(lease) != memory_before || want->exclusive != was_exclusive))
@@ -181,13 +182,13 @@ static void grant(struct manager *manager, struct request *request)
                         outcomes[i].core_count);
     }
     if (request->lease != NULL)
-        manager_allow_quiet_commit(manager, request->lease);
+        handover_stop_listening(manager, request->holder);
     else
         count_pass(manager, request);
     /* Not left to the next decision: the answer may wake a client that keeps us off our CPU. */
     if (request->lease != NULL && ledger->claim_count > 1 &&
         !set_within(request->lease->before.cores, request->lease->now.cores, ledger->words))
-        notices_promise(manager);
+        notices_name_next_holders(manager);
     reply_send(manager, request->holder->peer);
     ledger_remove_request(ledger, request);
     /* With one claim on the machine, another decision would find nothing to do. */

@@ -22,7 +22,7 @@
 enum { FORMAT = 3, PATH_BYTES = sizeof FOLDER + NAME_MAX + 1 };
 
 /* The borrowers follow the holder. */
-enum record_role { HEIR, HOLDER, ROLE_COUNT = HOLDER + 1 + MOST_LOANS };
+enum record_role { NEXT, HOLDER, ROLE_COUNT = HOLDER + 1 + MOST_LOANS };
 
 /* One for each CPU and role: a successor may see other cores, when CPUs have gone offline or come
  * back. */
@@ -233,23 +233,27 @@ bool record_read(const struct record *record, unsigned core, unsigned depth,
     return read_core(record, core, HOLDER + depth, out);
 }
 
-/* In rising order, as those who stay only ever move down: each has an entry at every moment. */
+/* Each has an entry at every moment. Those who stay move down, so the order is rising. Only the
+ * last can move up, past a next holder that is recovered, so it is written first if it has room. */
 void record_write(struct record *record, const struct ledger *ledger, unsigned core)
 {
+    const unsigned count = ledger_depth(ledger, core);
+    struct recorded_grant old;
+    if (count > 1 && !record_read(record, core, count - 1, &old))
+        write_core(record, core, HOLDER + count - 1, ledger->cores[core].lease);
     unsigned depth = 0;
-    for (; depth < ledger_depth(ledger, core); depth++)
+    for (; depth < count; depth++)
         write_core(record, core, HOLDER + depth, ledger_lease_at(ledger, core, depth));
-    for (struct recorded_grant old; depth <= MOST_LOANS && record_read(record, core, depth, &old);
-         depth++)
+    for (; depth <= MOST_LOANS && record_read(record, core, depth, &old); depth++)
         write_core(record, core, HOLDER + depth, NULL);
 }
 
-bool record_read_heir(const struct record *record, unsigned core, struct recorded_grant *out)
+bool record_read_next(const struct record *record, unsigned core, struct recorded_grant *out)
 {
-    return read_core(record, core, HEIR, out);
+    return read_core(record, core, NEXT, out);
 }
 
-void record_write_heir(struct record *record, unsigned core, const struct lease_record *heir)
+void record_write_next(struct record *record, unsigned core, const struct lease_record *next)
 {
-    write_core(record, core, HEIR, heir);
+    write_core(record, core, NEXT, next);
 }

@@ -26,6 +26,6 @@ bool record_read(const struct record *record, unsigned core, unsigned depth,
                  struct recorded_grant *out);
 void record_write(struct record *record, const struct ledger *ledger, unsigned core);
 
-/* The same for the heir that a core is promised to, which may have it already. */
-bool record_read_heir(const struct record *record, unsigned core, struct recorded_grant *out);
-void record_write_heir(struct record *record, unsigned core, const struct lease_record *heir);
+/* The same for the next holder of a core, which may have it already. */
+bool record_read_next(const struct record *record, unsigned core, struct recorded_grant *out);
+void record_write_next(struct record *record, unsigned core, const struct lease_record *next);

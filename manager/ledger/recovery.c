@@ -30,7 +30,8 @@ static claim_status recover_core(struct manager *manager, unsigned core,
     if (holder == NULL)
         return CLAIM_NO_MEMORY;
     /* A manager that died while it wrote may have left one twice. */
-    if (ledger_find_on_core(&manager->ledger, core, holder) != NULL)
+    if (ledger_find_on_core(&manager->ledger, core, holder) != NULL ||
+        ledger_depth(&manager->ledger, core) > MOST_LOANS)
         return CLAIM_OK;
     if (grant->revoked && !holder->usage.revoked)
         idleness_revoke(manager, holder);
@@ -49,47 +50,30 @@ claim_status manager_recover(struct manager *manager, struct record *record)
 {
     struct ledger *ledger = &manager->ledger;
     claim_status status = CLAIM_OK;
-    for (unsigned core = 0; core < ledger->machine->core_count; core++)
-        for (unsigned depth = 0; status == CLAIM_OK && depth <= MOST_LOANS; depth++) {
-            struct recorded_grant grant;
+    for (unsigned core = 0; status == CLAIM_OK && core < ledger->machine->core_count; core++) {
+        /* The core may have passed to its next holder, or may yet. So both have it until they say
+         * what they hold: the next as a lender, to whom it falls if the other lets go. */
+        struct recorded_grant grant;
+        if (record_read_next(record, core, &grant))
+            status = recover_core(manager, core, &grant);
+        for (unsigned depth = 0; status == CLAIM_OK && depth <= MOST_LOANS; depth++)
             if (record_read(record, core, depth, &grant))
                 status = recover_core(manager, core, &grant);
-        }
+    }
     manager->record = record;
     if (status != CLAIM_OK)
         return status;
     /* Each grant is entered again, now for the siblings too that have come online. */
-    for (unsigned core = 0; core < ledger->machine->core_count; core++)
+    for (unsigned core = 0; core < ledger->machine->core_count; core++) {
         record_write(record, ledger, core);
+        record_write_next(record, core, NULL);
+    }
     manager->dirty = true;
-    manager->has_old_promises = true;
     /* Each is watched by now, so one that passes this look cannot die unseen. */
     holders_sweep(manager);
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
         MANAGER_LOG(manager, "%s keeps %u of the cores from the last manager",
                     holder_label(holder).text, holder->held);
-    return CLAIM_OK;
-}
-
-claim_status promises_honour_old(struct manager *manager)
-{
-    bool any_left = false;
-    for (unsigned core = 0; manager->has_old_promises && core < manager->ledger.machine->core_count;
-         core++) {
-        struct recorded_grant heir;
-        if (!record_read_heir(manager->record, core, &heir))
-            continue;
-        if (manager->ledger.cores[core].lease != NULL) {
-            any_left = true;
-            continue;
-        }
-        const claim_status status =
-            process_has_ended(heir.id) ? CLAIM_OK : recover_core(manager, core, &heir);
-        if (status != CLAIM_OK)
-            return status;
-        record_write_heir(manager->record, core, NULL);
-    }
-    manager->has_old_promises = any_left;
     return CLAIM_OK;
 }

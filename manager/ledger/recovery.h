@@ -5,5 +5,3 @@
 
 /* Honour the record's grants whose holders live, and enter every later one there. */
 claim_status manager_recover(struct manager *manager, struct record *record);
-
-claim_status promises_honour_old(struct manager *manager);

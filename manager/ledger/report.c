@@ -4,7 +4,6 @@
 #include "manager/ledger/greeting.h"
 #include "manager/ledger/holders.h"
 #include "manager/ledger/idleness.h"
-#include "manager/ledger/promise.h"
 #include "manager/ledger/reasons.h"
 #include "manager/protocol/command_wire.h"
 

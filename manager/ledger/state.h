@@ -17,8 +17,6 @@ struct peer {
     enum peer_role role;
     struct holder *holder;
     struct shared_command *command;
-    uint64_t last_parting;
-    bool skips_next;
     LIST_ENTRY(peer) follower_link;
 };
 
@@ -34,10 +32,11 @@ struct manager_host {
     void (*log)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 };
 
-struct standing_promise {
-    unsigned core;
-    struct lease_record *heir;
-    uint64_t token;
+/* Kept by handover.c. */
+struct arrangements {
+    struct lease_record **next; /* by core; or NULL */
+    unsigned *cores, count;     /* those that have one */
+    int64_t ticket;
 };
 
 /* Cores that no claim is to have, and those that a new claim could take. */
@@ -57,13 +56,10 @@ struct manager {
     int64_t next_decision, next_sample;
     unsigned idle_count; /* holders with an idle level */
     int64_t started, last_look, last_sweep, next_review, next_busy_look;
-    unsigned absent_count;             /* holders without a connection */
-    struct lease_record *quiet;        /* it may have committed without a message */
-    bool dirty;                        /* something has happened since the last decision */
-    struct standing_promise *promises; /* room for every core */
-    unsigned promise_count;
-    uint64_t last_token;
-    bool has_old_promises; /* the record may name heirs of the last manager's */
+    unsigned absent_count; /* holders without a connection */
+    bool dirty;            /* something has happened since the last decision */
+    struct arrangements arrangements;
+    struct holder *unheard; /* it may have released cores without a message */
     struct policy_query decision, probe;
     struct commands commands;
     struct sharing sharing;

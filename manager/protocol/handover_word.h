@@ -1,4 +1,4 @@
-/* The word through which a core changes hands.
+/* The word through which a core changes hands (tests/models/handover.pml).
  *
  *   arriving   KEPT -> AWAITED -> OFFERED -> TAKEN     or at once KEPT -> OFFERED
  *   leaving    TAKEN -> ARRANGED -> RELEASED           or at once TAKEN -> RELEASED

@@ -125,6 +125,8 @@ claim_status shared_page_renew(struct shared_page *shared_page, unsigned core_co
         return CLAIM_SYSTEM;
     }
     for (unsigned core = 0; core < core_count; core++) {
+        /* The manager would not see a ticket being used here. */
+        handover_reclaim(&shared_page->mailboxes[core].word);
         struct core_mailbox *mailboxes[] = {&shared_page->mailboxes[core], &old->mailboxes[core]};
         for (size_t i = 0; i < sizeof mailboxes / sizeof *mailboxes; i++) {
             atomic_store(&mailboxes[i]->paused, 0);
@@ -150,41 +152,25 @@ _Atomic uint32_t *shared_page_announce_offer(struct shared_page *shared_page,
                                                         : &mailbox->futex_word);
 }
 
-void shared_page_notify(struct shared_page *shared_page, struct core_mailbox *mailbox,
-                        uint32_t raised, uint32_t lowered, uint64_t offer_to)
+void shared_page_notify(struct core_mailbox *mailbox, uint32_t raised, uint32_t lowered)
 {
     if (lowered != 0)
         atomic_fetch_and(&mailbox->notices, ~lowered);
-    if (offer_to != 0)
-        raised |= NOTICE_OFFERED;
     if (raised == 0)
         return;
-    /* The notice comes before the offer, so that whoever takes the offer clears it for good. */
     atomic_fetch_or(&mailbox->notices, raised);
-    if (offer_to != 0)
-        atomic_store(&mailbox->offered_to, offer_to);
-    wake_sleepers(offer_to != 0 ? shared_page_announce_offer(shared_page, mailbox)
-                                : advance(&mailbox->futex_word),
-                  1, WORD_SHARED);
-}
-
-bool shared_page_keep_promise(struct core_mailbox *mailbox, uint64_t token, uint64_t id)
-{
-    return atomic_compare_exchange_strong(&mailbox->offered_to, &token, id);
-}
-
-bool shared_page_take_offer(struct core_mailbox *mailbox, uint64_t id)
-{
-    if (!atomic_compare_exchange_strong(&mailbox->offered_to, &id, 0))
-        return false;
-    atomic_fetch_and(&mailbox->notices, ~(uint32_t)NOTICE_OFFERED);
-    return true;
+    wake_sleepers(advance(&mailbox->futex_word), 1, WORD_SHARED);
 }
 
 void shared_page_wipe(struct core_mailbox *mailbox)
 {
-    atomic_store(&mailbox->offered_to, 0);
     atomic_store(&mailbox->notices, 0);
+    /* An awaited core may become an offered one meanwhile. */
+    struct handover seen;
+    do
+        seen = handover_read(&mailbox->word);
+    while ((seen.state == HANDOVER_AWAITED || seen.state == HANDOVER_OFFERED) &&
+           !handover_withdraw(&mailbox->word, seen));
 }
 
 void shared_page_ask_usage(struct shared_page *shared_page)

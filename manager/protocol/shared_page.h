@@ -12,10 +12,11 @@
 
 #define SHARED_PAGE_NAME "claims-board"
 
-/* While nobody else is there to use the cores, a commit need not wake the manager. It ALLOWS that
- * with the grant, the client makes it DONE, and the manager takes either back before it reads its
- * next message from anyone. */
-enum quiet_commit { QUIET_COMMIT_BARRED, QUIET_COMMIT_ALLOWED, QUIET_COMMIT_DONE };
+/* The manager clears both when it collects, so a mark is either found or announced. */
+enum releases {
+    RELEASES_MARKED = 1,  /* by the client: a mailbox's word may be RELEASED */
+    RELEASES_UNHEARD = 2, /* by the manager: it will look unasked, and needs no WIRE_RELEASED */
+};
 
 /* See usage.h. The client sets `reports`, and the manager the rest. */
 struct shared_page_usage {
@@ -25,12 +26,12 @@ struct shared_page_usage {
 };
 
 struct shared_page {
-    _Atomic uint32_t quiet_commit;
+    _Atomic uint32_t releases;
     _Atomic bool
         unsettled[LIMIT_CLAIMS]; /* by shared_page_slot(): a request may change the lease */
     _Atomic bool in_the_way[LIMIT_CLAIMS]; /* likewise: a waiter would be let in if it closed */
     _Atomic uint32_t openings; /* rises when the manager has more room for a new lease */
-    _Atomic int descriptor; /* the client's, of this shared page; 0 if it takes no promised cores */
+    _Atomic int descriptor;    /* the client's, of this shared page */
     _Atomic uint64_t
         former_inode; /* of the shared page that shared_page_renew() has replaced, or 0 */
     struct shared_page_usage usage;
@@ -63,24 +64,14 @@ void shared_page_unmap(struct shared_page *shared_page, unsigned core_count);
 /* In the child of a fork: put blank private memory in the place of the parent's shared page. */
 void shared_page_disown(struct shared_page *shared_page, unsigned core_count);
 
-/* The manager's side. Changes the notices, offers the core if `offer_to` is not 0, and wakes a
- * sleeper if a notice was raised. */
-void shared_page_notify(struct shared_page *shared_page, struct core_mailbox *mailbox,
-                        uint32_t raised, uint32_t lowered, uint64_t offer_to);
-
-/* End an offer to lease `id`. Of the client that accepts and the manager that withdraws, exactly
- * one gets true. */
-bool shared_page_take_offer(struct core_mailbox *mailbox, uint64_t id);
-
-/* Turn the promise with this token into an offer to lease `id`. The giver and the manager may both
- * try, and at most one gets true. */
-bool shared_page_keep_promise(struct core_mailbox *mailbox, uint64_t token, uint64_t id);
+/* The manager's side. Changes the notices, and wakes a sleeper if one was raised. */
+void shared_page_notify(struct core_mailbox *mailbox, uint32_t raised, uint32_t lowered);
 
 /* Tell of an offer. Returns the word on which one WORD_SHARED sleeper must then be woken. */
 _Atomic uint32_t *shared_page_announce_offer(struct shared_page *shared_page,
                                              struct core_mailbox *mailbox);
 
-/* Of notices and offers. A promise to another process stays, for the manager to take back. */
+/* Of notices, and of the core if it is offered or awaited. A release stays, to be collected. */
 void shared_page_wipe(struct core_mailbox *mailbox);
 
 /* Wake the thread that reports the client's CPU time. */

@@ -5,9 +5,6 @@
 
 #define NEVER INT64_MAX
 
-/* Several times what it takes to start a manager. */
-#define MANAGER_START_NS (20 * MILLISECONDS)
-
 /* A pause, and a report of runnable threads, are repeated this often, and lapse when three have
  * been missed. So neither end depends on the other to be alive and running. */
 #define REPEAT_NS (300 * MILLISECONDS)

@@ -29,10 +29,9 @@ enum wire_type {
     WIRE_REQUEST,   /* tag, time waited, id, constraint, home, favorite core, sticky, kept */
     WIRE_COMMIT,    /* id */
     WIRE_ABORT,     /* id */
-    WIRE_GIVE_BACK, /* id, core, idle */
+    WIRE_RELEASED,  /* nothing; it only wakes the manager to collect */
     WIRE_WANT_MORE, /* id, tile */
     WIRE_CLOSE,     /* id */
-    WIRE_PARTING,   /* serial; the next message may come twice, and counts only the first time */
     WIRE_USAGE,     /* CPU time */
     /* From an observer. */
     WIRE_OBSERVE,  /* nothing; answered by WELCOME */

@@ -159,7 +159,7 @@ void elastic_lend(struct local_claim *local)
 
 static bool accept_offer(struct core_slot *slot)
 {
-    struct local_claim *local = find_listed(atomic_load(&slot->mailbox->offered_to));
+    struct local_claim *local = find_listed(mailbox_offered_to(slot->mailbox));
     if (local == NULL)
         return false;
     pthread_mutex_lock(&local->lock);
@@ -180,7 +180,7 @@ static bool accept_offer(struct core_slot *slot)
 
 static bool is_on_offer(const struct core_slot *slot)
 {
-    return atomic_load(&slot->mailbox->notices) & NOTICE_OFFERED;
+    return mailbox_offered_to(slot->mailbox) != 0;
 }
 
 bool elastic_check_notices(struct core_slot *slot)
@@ -265,7 +265,8 @@ bool elastic_is_settled(struct local_claim *local, const claim_constraint *want,
 /* Wake a spare thread, which may have been unable to act on a notice when it came. */
 static void revisit_slot(struct core_slot *slot)
 {
-    if (atomic_load(&slot->mailbox->notices) != 0 && atomic_load(&slot->state) != SLOT_HELD)
+    if ((atomic_load(&slot->mailbox->notices) != 0 || is_on_offer(slot)) &&
+        atomic_load(&slot->state) != SLOT_HELD)
         core_slot_wake_spare(slot);
 }
 

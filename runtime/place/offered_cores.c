@@ -42,8 +42,7 @@ static bool attend_to_offers(const struct machine *machine)
     bool all_started = true;
     process_lock(&lock);
     for (unsigned core = 0; core < machine->core_count; core++) {
-        struct core_mailbox *mailbox = &lease_mailboxes()[core];
-        if (!(atomic_load(&mailbox->notices) & NOTICE_OFFERED))
+        if (mailbox_offered_to(&lease_mailboxes()[core]) == 0)
             continue;
         /* Also wake for a core that is attended by now: its offer may have come just before. */
         if (attend(core) == CLAIM_OK)
@@ -84,8 +83,8 @@ static claim_status leave_unattended(const struct machine *machine, unsigned cor
     }
     struct core_mailbox *mailbox = &lease_mailboxes()[core];
     atomic_store(&mailbox->is_unattended, true);
-    /* The manager posts an offer before it reads the flag, so one of us sees the other. */
-    return atomic_load(&mailbox->notices) & NOTICE_OFFERED ? attend(core) : CLAIM_OK;
+    /* Whoever offers the core does so before it reads the flag, so one of us sees the other. */
+    return mailbox_offered_to(mailbox) != 0 ? attend(core) : CLAIM_OK;
 }
 
 static claim_status prepare(const struct machine *machine, unsigned tile, unsigned eager_cores)

@@ -7,7 +7,7 @@ fuzz_support = declare_dependency(
 )
 
 replaced = []
-foreach name : ['address_connect', 'enclosure_manager', 'process_find_board', 'process_has_ended', 'process_read']
+foreach name : ['address_connect', 'nested_pool_manager', 'process_find_mapping', 'process_has_ended', 'process_read']
   replaced += '-Wl,--wrap=' + name
 endforeach
 

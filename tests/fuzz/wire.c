@@ -75,17 +75,21 @@ static void encode_fields(const char *at, struct wire_buffer *out)
 void line_encode(const char *line, struct wire_buffer *out)
 {
     static const char *const verbs[WIRE_TYPE_COUNT] = {
-        [WIRE_GOODBYE] = "goodbye",       [WIRE_WELCOME] = "welcome", [WIRE_GRANTED] = "granted",
-        [WIRE_REFUSED] = "refused",       [WIRE_WAITING] = "waiting", [WIRE_REPORT] = "report",
-        [WIRE_CHANGE] = "change",         [WIRE_HELLO] = "hello",     [WIRE_RESUME] = "resume",
-        [WIRE_READY] = "ready",           [WIRE_MASK] = "mask",       [WIRE_OPEN] = "open",
-        [WIRE_REQUEST] = "request",       [WIRE_COMMIT] = "commit",   [WIRE_ABORT] = "abort",
-        [WIRE_GIVE_BACK] = "give",        [WIRE_WANT_MORE] = "more",  [WIRE_CLOSE] = "close",
-        [WIRE_PARTING] = "parting",       [WIRE_OBSERVE] = "observe", [WIRE_SNAPSHOT] = "snapshot",
-        [WIRE_FOLLOW] = "follow",         [WIRE_EXPLAIN] = "explain", [WIRE_ORDERS] = "orders",
-        [WIRE_COMMAND] = "command",       [WIRE_USE] = "use",         [WIRE_USAGE] = "spent",
-        [WIRE_REVOKE] = "revoke",         [WIRE_CANCEL] = "cancel",   [WIRE_JOB_PART] = "part",
-        [WIRE_POOL_USAGE] = "pool-usage",
+        [WIRE_GOODBYE] = "goodbye", [WIRE_WELCOME] = "welcome",
+        [WIRE_GRANTED] = "granted", [WIRE_REFUSED] = "refused",
+        [WIRE_WAITING] = "waiting", [WIRE_REPORT] = "report",
+        [WIRE_CHANGE] = "change",   [WIRE_HELLO] = "hello",
+        [WIRE_RESUME] = "resume",   [WIRE_READY] = "ready",
+        [WIRE_MASK] = "mask",       [WIRE_OPEN] = "open",
+        [WIRE_REQUEST] = "request", [WIRE_COMMIT] = "commit",
+        [WIRE_ABORT] = "abort",     [WIRE_RELEASED] = "released",
+        [WIRE_WANT_MORE] = "more",  [WIRE_CLOSE] = "close",
+        [WIRE_OBSERVE] = "observe", [WIRE_SNAPSHOT] = "snapshot",
+        [WIRE_FOLLOW] = "follow",   [WIRE_EXPLAIN] = "explain",
+        [WIRE_ORDERS] = "orders",   [WIRE_COMMAND] = "command",
+        [WIRE_USE] = "use",         [WIRE_USAGE] = "spent",
+        [WIRE_REVOKE] = "revoke",   [WIRE_CANCEL] = "cancel",
+        [WIRE_JOB_PART] = "part",   [WIRE_POOL_USAGE] = "pool-usage",
     };
     if (line_take(&line, "raw")) {
         encode_fields(line, out);

@@ -181,9 +181,12 @@ static void act(struct party *party, const char *line)
         manager.now += (int64_t)(line_number(&line) % 100000) * MILLISECONDS;
     } else if (line_take(&line, "accept")) {
         struct core_mailbox *mailbox = &party->shared_page->mailboxes[line_number(&line) % CORES];
-        shared_page_take_offer(mailbox, mailbox->offered_to);
-    } else if (line_take(&line, "quiet")) {
-        party->shared_page->quiet_commit = (uint32_t)line_number(&line);
+        const uint64_t id = mailbox_offered_to(mailbox);
+        handover_take(&mailbox->word, id, id);
+    } else if (line_take(&line, "mark")) {
+        struct core_mailbox *mailbox = &party->shared_page->mailboxes[line_number(&line) % CORES];
+        atomic_store(&mailbox->word.bits, line_number(&line));
+        party->shared_page->releases |= RELEASES_MARKED;
     } else {
         send_line(party, line);
     }
@@ -197,7 +200,14 @@ static const struct party *keeper_of(unsigned core)
         return NULL;
     const struct holder *holder = entry->lease->holder;
     const struct party *party = party_of(holder->id.pid);
-    return party->shared_page->quiet_commit == QUIET_COMMIT_DONE ? NULL : party;
+    if (!holder->present)
+        return party;
+    const struct handover seen = handover_read(&holder_mailbox(holder, core)->word);
+    const bool has_let_go =
+        manager.arrangements.next[core] != NULL
+            ? seen.state != HANDOVER_ARRANGED || seen.party != (uint64_t)manager.arrangements.ticket
+            : handover_is_released(seen);
+    return has_let_go ? NULL : party;
 }
 
 static bool command_is_paused_alone(void)

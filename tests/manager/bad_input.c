@@ -171,7 +171,7 @@ static void put_session(struct wire_buffer *buffer)
                 (uint64_t[]){1, true, 0, 0, 4, 1, 1, 0, 0, 12, 1, 1, 0});
     put_message(buffer, WIRE_READY, "", NULL);
     put_message(buffer, WIRE_ABORT, "n", (uint64_t[]){1});
-    put_message(buffer, WIRE_GIVE_BACK, "nnn", (uint64_t[]){1, 3, true});
+    put_message(buffer, WIRE_RELEASED, "", NULL);
     put_message(buffer, WIRE_WANT_MORE, "nn", (uint64_t[]){1, 0});
     put_message(buffer, WIRE_MASK, "nnn", (uint64_t[]){1, 15, 3});
     put_message(buffer, WIRE_OPEN, "nnnnt", (uint64_t[]){1, 0, 1, 2});

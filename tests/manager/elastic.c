@@ -19,7 +19,7 @@ Test(elastic, a_core_passes_only_once_it_is_given_back)
     obey(first);
     cr_expect_eq(second->cores, recalled);
     tell(second, WIRE_CLOSE);
-    cr_expect_eq(noticed(first, NOTICE_OFFERED), recalled);
+    cr_expect_eq(in_state(first, HANDOVER_OFFERED), recalled);
 }
 
 Test(elastic, idle_cores_go_to_the_background_and_come_back)
@@ -49,7 +49,7 @@ Test(elastic, idleness_is_per_tile)
     invade(actor, "elastic");
     give_back(actor, 1, true);
     give_back(actor, 3, false);
-    cr_expect_eq(noticed(actor, NOTICE_OFFERED), 1 << 3);
+    cr_expect_eq(in_state(actor, HANDOVER_OFFERED), 1 << 3);
     want_more(actor, 0);
     cr_expect_eq(held(actor), 4);
 }
@@ -73,9 +73,9 @@ Test(elastic, an_offer_that_is_not_taken_is_withdrawn)
     invade(plain, "cores(2)");
     invade(deaf, "background");
     reinvade(plain, "cores(1)");
-    cr_assert_neq(noticed(deaf, NOTICE_OFFERED), 0);
+    cr_assert_neq(in_state(deaf, HANDOVER_OFFERED), 0);
     cr_expect_eq(reinvade(plain, "cores(2)"), GRANTED);
-    cr_expect_eq(noticed(deaf, NOTICE_OFFERED), 0);
+    cr_expect_eq(in_state(deaf, HANDOVER_OFFERED), 0);
 }
 
 Test(elastic, a_request_makes_do_without_a_core_that_does_not_come)
@@ -118,15 +118,15 @@ Test(elastic, nothing_is_posted_during_a_change)
     cr_expect_eq(newcomer->answer, GRANTED);
 }
 
-Test(elastic, a_parting_that_comes_twice_does_not_free_a_core_that_has_come_back)
+Test(elastic, a_late_message_of_a_release_does_not_free_a_core_that_has_come_back)
 {
     stage_open(1, 2);
     struct actor *actor = actor_of(0), *other = actor_of(0);
     invade(actor, "elastic");
     const unsigned core = last_core(actor->cores);
-    give_back_as_parting(actor, core, 1);
+    mark_released(actor, core, false);
     cr_assert_eq(reinvade(actor, "cores(2) && elastic"), GRANTED);
-    give_back_as_parting(actor, core, 1);
+    tell_released(actor);
     invade(other, "cores(1) && wait(0s)");
     cr_expect_eq(other->answer, REFUSED);
 }

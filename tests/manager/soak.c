@@ -117,7 +117,7 @@ static void read_shared_page(struct client *client)
     for (unsigned core = 0; core < CORES; core++) {
         const uint64_t bit = UINT64_C(1) << core;
         const uint32_t notices = lease_mailboxes()[core].notices;
-        if ((notices & NOTICE_OFFERED) && lease_accept(client->lease, core)) {
+        if (lease_accept(client->lease, core)) {
             hold(client, client->held | bit);
             shared->offers++;
         }

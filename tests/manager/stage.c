@@ -247,21 +247,24 @@ void tell(struct actor *actor, enum wire_type type)
     deliver(actor);
 }
 
-void give_back(struct actor *actor, unsigned core, bool idle)
+void mark_released(struct actor *actor, unsigned core, bool idle)
 {
     set_remove(&actor->cores, core);
-    begin_about(actor, WIRE_GIVE_BACK);
-    wire_put_number(&outbox, core);
-    wire_put_number(&outbox, idle);
+    actor->shared_page->mailboxes[core].notices = 0;
+    handover_release(&actor->shared_page->mailboxes[core].word, actor->id, idle);
+    actor->shared_page->releases |= RELEASES_MARKED;
+}
+
+void tell_released(struct actor *actor)
+{
+    wire_begin(&outbox, WIRE_RELEASED);
     deliver(actor);
 }
 
-void give_back_as_parting(struct actor *actor, unsigned core, uint64_t serial)
+void give_back(struct actor *actor, unsigned core, bool idle)
 {
-    wire_begin(&outbox, WIRE_PARTING);
-    wire_put_number(&outbox, serial);
-    deliver(actor);
-    give_back(actor, core, false);
+    mark_released(actor, core, idle);
+    tell_released(actor);
 }
 
 void want_more(struct actor *actor, unsigned tile)
@@ -275,7 +278,7 @@ void obey(struct actor *actor)
 {
     for (unsigned core = 0; core < machine->core_count; core++) {
         struct core_mailbox *mailbox = &actor->shared_page->mailboxes[core];
-        if (shared_page_take_offer(mailbox, actor->id))
+        if (handover_take(&mailbox->word, actor->id, actor->id))
             set_add(&actor->cores, core);
         if (mailbox->notices & NOTICE_RECALLED)
             give_back(actor, core, false);
@@ -297,6 +300,15 @@ core_word noticed(const struct actor *actor, enum notice notice)
     core_word cores = 0;
     for (unsigned core = 0; core < machine->core_count; core++)
         if (actor->shared_page->mailboxes[core].notices & notice)
+            set_add(&cores, core);
+    return cores;
+}
+
+core_word in_state(const struct actor *actor, enum handover_state state)
+{
+    core_word cores = 0;
+    for (unsigned core = 0; core < machine->core_count; core++)
+        if (handover_read(&actor->shared_page->mailboxes[core].word).state == state)
             set_add(&cores, core);
     return cores;
 }

@@ -41,8 +41,9 @@ enum answer request(struct actor *actor, const char *want); /* sticky */
 enum answer request_anywhere(struct actor *actor, const char *want);
 enum answer reinvade(struct actor *actor, const char *want);
 void tell(struct actor *actor, enum wire_type type);
-void give_back(struct actor *actor, unsigned core, bool idle);
-void give_back_as_parting(struct actor *actor, unsigned core, uint64_t serial);
+void mark_released(struct actor *actor, unsigned core, bool idle);
+void tell_released(struct actor *actor);
+void give_back(struct actor *actor, unsigned core, bool idle); /* both of those */
 void want_more(struct actor *actor, unsigned tile);
 
 /* From now on it uses that much CPU time, and reports it when asked. Others count as busy. */
@@ -57,6 +58,7 @@ void obey(struct actor *actor);
 unsigned held(const struct actor *actor);
 bool is_unsettled(const struct actor *actor);
 core_word noticed(const struct actor *actor, enum notice notice);
+core_word in_state(const struct actor *actor, enum handover_state state);
 
 #define expect_text(text, part)                                                                    \
     cr_expect_not_null(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

@@ -8,15 +8,16 @@
  *                       manager/client/messages.c: client_write_greeting take_grant
  *                       manager/client/lease.c: lease_accept lease_give_back lease_close
  *   read_message        manager/ledger/greeting.c: on_hello on_resume on_ready
- *                       manager/ledger/lease_messages.c: on_open on_request on_give_back on_close
+ *                       manager/ledger/lease_messages.c: on_open on_request on_close
+ *                       manager/ledger/handover.c: collect_releases
  *   manager             manager/ledger/ledger.c: ledger_book ledger_release
  *                       manager/ledger/record.c: record_write
  *                       manager/ledger/recovery.c: manager_recover
  *                       manager/ledger/holders.c: manager_forget
  *   publish             manager/ledger/queue.c: grant
  *                       manager/ledger/notices.c: offer_free_cores
- *   withdraw_or_recall  manager/ledger/notices.c: notices_withdraw_offer mark_recalls
- *                       manager/protocol/shared_page.c: shared_page_take_offer
+ *   withdraw_or_recall  manager/ledger/notices.c: mark_recalls
+ *                       manager/ledger/handover.c: handover_withdraw_offer
  *
  * That a client takes no offer while it waits for an answer is up to the runtime:
  *                       runtime/place/elastic.c: is_movable */
