@@ -8,15 +8,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Other members may be waiting for this one in its next collective call. */
+/* Other members may be waiting for this one in its next collective call. And each of its holds may
+ * be a call that it has only begun, such as an exchange, so its latest calls wait for earlier ones.
+ */
 static void add_meetings(struct wait_graph *graph, const struct local_claim *local, uint64_t thread)
 {
     const struct team *team = local->team;
+    const uint64_t id = atomic_load(&local->id);
     for (unsigned rank = 0; team != NULL && rank < team->count; rank++) {
         const struct team_member *member = &team->members[rank];
-        const uint32_t next = (uint32_t)atomic_load(&member->mailbox.calls) + 1;
-        if (atomic_load(&member->worker) == this_worker)
-            wait_graph_add_edge(graph, wait_id_of_meeting(atomic_load(&local->id), next), thread);
+        if (atomic_load(&member->worker) != this_worker)
+            continue;
+        uint32_t call = (uint32_t)atomic_load(&member->mailbox.calls);
+        wait_graph_add_edge(graph, wait_id_of_meeting(id, call + 1), thread);
+        for (const struct wait_hold *hold = wait_holds_of_caller(); hold != NULL && call > 1;
+             hold = hold->next, call--)
+            wait_graph_add_edge(graph, wait_id_of_meeting(id, call),
+                                wait_id_of_meeting(id, call - 1));
     }
 }
 

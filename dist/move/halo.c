@@ -3,8 +3,10 @@
  * In a team the cells go in letters, which wait until the recipient unpacks them. So a place needs
  * to meet only its own members: before it packs, and after it has unpacked.
  *
- * A move must not come while only some members have made an exchange. So the whole team meets with
- * the array pinned, until it has found that every member keeps the array open between exchanges. */
+ * A move must not come while only some members have made an exchange. A member keeps the array
+ * pinned until it has heard from the others at its place, and the place from its neighbours. Places
+ * that are next to each other in the team swap a letter even if they are no neighbours, which joins
+ * all places up. So whenever nobody has a pin, all members have made the same exchanges. */
 #include "dist/move/halo.h"
 
 #include "base/error.h"
@@ -20,6 +22,7 @@
 enum { PIECE_BYTES = 8 << 10 };
 
 enum { BEFORE_PACKING, AFTER_UNPACKING };
+enum { PLACE_BEFORE, PLACE_AFTER, SIDES };
 
 claim_status halo_send_all(const struct array *array)
 {
@@ -45,7 +48,9 @@ static claim_status send_from_host(void *handle)
 struct halo_exchange {
     struct owned_pin owned;
     struct team_call call;
+    const struct array *array;
     unsigned part_index;
+    bool greets[SIDES]; /* swaps an empty letter with the next rank on that side */
     bool awaits_letters;
     claim_status *outcome; /* where the end of the exchange reports, or NULL */
 };
@@ -57,15 +62,17 @@ struct piece {
 };
 
 /* Pieces start at a member that depends on the pair, so that many neighbours keep all busy. */
-static claim_status find_piece(const struct halo_exchange *exchange,
+static claim_status find_piece(struct halo_exchange *exchange,
                                const struct halo_neighbour *neighbour, struct piece *out)
 {
     const struct team_member *self = exchange->call.member;
-    const struct array_layout *layout = exchange->owned.pin.array->now.layout;
+    const struct array_layout *layout = exchange->array->now.layout;
     struct place_ranks theirs = {.count = 1};
     const claim_status status =
         mail_ranks_at(&exchange->call, layout->parts[neighbour->part_index].place, &theirs);
     const unsigned turn = exchange->part_index + neighbour->part_index, size = self->place_size;
+    exchange->greets[PLACE_BEFORE] &= theirs.first + theirs.count != self->public_rank;
+    exchange->greets[PLACE_AFTER] &= theirs.first != self->public_rank + 1;
     const size_t bytes = neighbour->sends.bytes + neighbour->receives.bytes;
     out->count =
         (unsigned)smaller(smaller(size, theirs.count), (ptrdiff_t)(bytes / PIECE_BYTES) + 1);
@@ -108,13 +115,13 @@ static bool walk_on(struct piece_walk *walk)
 
 static char *origin_of(const struct halo_exchange *exchange)
 {
-    return exchange->owned.pin.array->now.parts[exchange->part_index].storage.origin;
+    return exchange->array->now.parts[exchange->part_index].storage.origin;
 }
 
 static claim_status send_piece(const struct halo_exchange *exchange,
                                const struct halo_neighbour *neighbour, const struct piece *piece)
 {
-    const struct piece_walk start = walk_of(exchange->owned.pin.array, &neighbour->sends, piece);
+    const struct piece_walk start = walk_of(exchange->array, &neighbour->sends, piece);
     char *origin = origin_of(exchange);
     if (neighbour->part_index == exchange->part_index) {
         for (struct piece_walk walk = start; walk_on(&walk);)
@@ -142,7 +149,7 @@ static claim_status receive_piece(const struct halo_exchange *exchange,
     if (letter == NULL)
         return status;
     const char *packed = letter->bytes;
-    for (struct piece_walk walk = walk_of(exchange->owned.pin.array, &neighbour->receives, piece);
+    for (struct piece_walk walk = walk_of(exchange->array, &neighbour->receives, piece);
          status == CLAIM_OK && walk_on(&walk);)
         status = cells_unpack(&walk.range, origin_of(exchange), &packed);
     free(letter);
@@ -152,9 +159,11 @@ static claim_status receive_piece(const struct halo_exchange *exchange,
 typedef claim_status piece_fn(const struct halo_exchange *exchange,
                               const struct halo_neighbour *neighbour, const struct piece *piece);
 
-static claim_status each_piece(const struct halo_exchange *exchange, piece_fn *fn)
+static claim_status each_piece(struct halo_exchange *exchange, piece_fn *fn)
 {
-    const struct halo_plan *plan = &exchange->owned.pin.array->now.parts[exchange->part_index].halo;
+    if (exchange->part_index == NO_PART)
+        return CLAIM_OK;
+    const struct halo_plan *plan = &exchange->array->now.parts[exchange->part_index].halo;
     claim_status status = CLAIM_OK;
     for (unsigned n = 0; n < plan->count && status == CLAIM_OK; n++) {
         struct piece piece;
@@ -165,96 +174,117 @@ static claim_status each_piece(const struct halo_exchange *exchange, piece_fn *f
     return status;
 }
 
-/* A barrier that finds members that name different arrays, and counts those that have kept theirs
- * open since its last exchange. `open` is the caller's open part, or NULL. */
-static claim_status meet_team(claim_array array, struct owned_pin *open)
+static unsigned rank_beside(const struct team_member *self, unsigned side)
 {
-    const uint32_t mark = call_purpose("", array.id, 0), size = claim_team_size();
-    uint32_t sums[2] = {mark, open != NULL && open->exchanges != NOT_EXCHANGED};
-    const claim_status status = claim_all_reduce(sums, 2, CLAIM_U32, CLAIM_SUM);
-    if (status == CLAIM_OK && sums[0] != mark * size)
-        return FAIL(CLAIM_INVALID, "the members of a team exchange the halos of different arrays");
-    if (status == CLAIM_OK && open != NULL)
-        open->exchanges = sums[1] == size ? KEPT_OPEN_BY_ALL : EXCHANGED;
+    return side == PLACE_BEFORE ? self->public_rank - 1 : self->public_rank + 1;
+}
+
+static claim_status send_letters(struct halo_exchange *exchange)
+{
+    const struct team_member *self = exchange->call.member;
+    exchange->greets[PLACE_BEFORE] = self->place_rank == 0 && self->public_rank > 0;
+    exchange->greets[PLACE_AFTER] = self->place_rank + 1 == self->place_size &&
+                                    self->public_rank + 1 < self->team->public_count;
+    claim_status status = each_piece(exchange, send_piece);
+    for (unsigned side = 0; side < SIDES && status == CLAIM_OK; side++)
+        if (exchange->greets[side])
+            status = mail_send_copy(&exchange->call, rank_beside(self, side), 0, NULL, 0);
     return status;
 }
 
-/* A team of one place has a faster way to meet. */
+static claim_status receive_letters(struct halo_exchange *exchange)
+{
+    const struct team_member *self = exchange->call.member;
+    claim_status status = each_piece(exchange, receive_piece);
+    for (unsigned side = 0; side < SIDES && status == CLAIM_OK; side++)
+        if (exchange->greets[side])
+            status = mail_receive_into(&exchange->call, rank_beside(self, side), 0, NULL, 0);
+    return status;
+}
+
+/* A team of one place has a faster way to meet, which also finds members that name other arrays. */
 static claim_status meet_place(const struct team_call *call, unsigned phase)
 {
-    if (call->member->place_size < call->member->team->public_count)
+    const unsigned size = call->member->team->public_count;
+    if (call->member->place_size < size)
         return mail_meet_place(call, phase);
-    return claim_all_reduce(NULL, 0, CLAIM_U8, CLAIM_MAX);
-}
-
-static claim_status begin_in_team(claim_array handle, struct halo_exchange *exchange)
-{
-    const struct array_placement *placement = &exchange->owned.pin.array->now;
-    struct owned_pin *open = owned_pin_find_oldest(handle, FOR_OPEN_PART);
-    const bool meets_all = open == NULL || open->exchanges != KEPT_OPEN_BY_ALL;
-    claim_status status = meets_all ? meet_team(handle, open) : CLAIM_OK;
-    if (status == CLAIM_OK)
-        status = call_begin(&exchange->call, "an exchange", call_purpose("halo", handle.id, 0));
-    if (status == CLAIM_OK && !meets_all)
-        status = meet_place(&exchange->call, BEFORE_PACKING);
-    exchange->part_index = layout_part_of(placement->layout, claim_here());
-    if (status != CLAIM_OK || exchange->part_index == NO_PART)
-        return status;
-    const struct halo_plan *plan = &placement->parts[exchange->part_index].halo;
-    if (plan->count == 0)
-        return CLAIM_OK;
-    status = each_piece(exchange, send_piece);
-    if (status != CLAIM_OK)
-        return status;
-    exchange->awaits_letters =
-        plan->count > 1 || plan->neighbours[0].part_index != exchange->part_index;
-    return exchange->awaits_letters ? CLAIM_OK : meet_place(&exchange->call, AFTER_UNPACKING);
-}
-
-/* If it succeeds, the array stays pinned until the end of the exchange. */
-static claim_status begin(claim_array handle, struct halo_exchange *exchange)
-{
-    if (owned_pin_find(handle, FOR_EXCHANGE) != NULL)
-        return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
-    struct array_pin *pin = &exchange->owned.pin;
-    claim_status status = pin_take_long(handle, FOR_EXCHANGE, pin);
-    if (status != CLAIM_OK)
-        return status;
-    const struct array *array = pin->array;
-    exchange->awaits_letters = false;
-    exchange->outcome = NULL;
-    if (array_is_used_by_team(array))
-        status = begin_in_team(handle, exchange);
-    else if (pattern_has_halo(&array->now.layout->pattern))
-        status = host_run_each(array->now.hosts, array->now.host_count, send_from_host, &handle,
-                               sizeof handle);
-    if (status != CLAIM_OK)
-        pins_drop(1, pin);
+    uint64_t sum = call->purpose;
+    const claim_status status = claim_all_reduce(&sum, 1, CLAIM_U64, CLAIM_SUM);
+    if (status == CLAIM_OK && sum != (uint64_t)call->purpose * size)
+        return FAIL(CLAIM_INVALID,
+                    "the members of a team disagree: they exchange different arrays");
     return status;
 }
 
-/* Also for an exchange that was left open, since the other members count on this one. */
-static void end(const struct owned_pin *owned)
+/* Members that share a place unpack for each other. They do it now, since the end of an exchange
+ * must not wait for what another member does after the beginning. */
+static claim_status begin_in_team(struct halo_exchange *exchange)
 {
-    const struct halo_exchange *exchange = (const struct halo_exchange *)owned;
-    if (!exchange->awaits_letters)
-        return;
-    claim_status status = each_piece(exchange, receive_piece);
+    const struct array_placement *placement = &exchange->array->now;
+    struct team_call *call = &exchange->call;
+    claim_status status =
+        call_begin(call, "an exchange", call_purpose("halo", array_handle(exchange->array).id, 0));
     if (status == CLAIM_OK)
-        status = mail_meet_place(&exchange->call, AFTER_UNPACKING);
+        status = meet_place(call, BEFORE_PACKING);
+    exchange->part_index = layout_part_of(placement->layout, claim_here());
+    if (status == CLAIM_OK)
+        status = send_letters(exchange);
+    if (status != CLAIM_OK)
+        return status;
+    exchange->awaits_letters = call->member->place_size == 1;
+    if (exchange->awaits_letters)
+        return CLAIM_OK;
+    status = receive_letters(exchange);
+    const bool has_written =
+        exchange->part_index != NO_PART && placement->parts[exchange->part_index].halo.count > 0;
+    return status == CLAIM_OK && has_written ? meet_place(call, AFTER_UNPACKING) : status;
+}
+
+/* The caller has a long pin on the array. */
+static claim_status begin(const struct array *array, struct halo_exchange *exchange)
+{
+    claim_array handle = array_handle(array);
+    exchange->array = array;
+    exchange->awaits_letters = false;
+    exchange->outcome = NULL;
+    if (owned_pin_find(handle, FOR_EXCHANGE) != NULL)
+        return FAIL(CLAIM_INVALID, "an exchange of this array has begun and not ended");
+    if (array_is_used_by_team(array))
+        return begin_in_team(exchange);
+    if (!pattern_has_halo(&array->now.layout->pattern))
+        return CLAIM_OK;
+    return host_run_each(array->now.hosts, array->now.host_count, send_from_host, &handle,
+                         sizeof handle);
+}
+
+/* Also for an exchange that was left open, since letters must not be left behind. */
+static void end(struct owned_pin *owned)
+{
+    struct halo_exchange *exchange = (struct halo_exchange *)owned;
+    const claim_status status = exchange->awaits_letters ? receive_letters(exchange) : CLAIM_OK;
     if (exchange->outcome != NULL)
         *exchange->outcome = status;
 }
 
-claim_status claim_array_exchange(claim_array array)
+static claim_status exchange_pinned(const struct array *array)
 {
     struct halo_exchange exchange;
-    claim_status status = begin(array, &exchange);
+    const claim_status status = begin(array, &exchange);
+    return status == CLAIM_OK && exchange.awaits_letters ? receive_letters(&exchange) : status;
+}
+
+claim_status claim_array_exchange(claim_array array)
+{
+    const struct owned_pin *open = owned_pin_find(array, FOR_OPEN_PART);
+    /* An open part is pin enough in an activity of the array's claim, which cannot retreat. */
+    if (open != NULL && array_find(array) != NULL && array_is_used_by_team(open->pin.array))
+        return exchange_pinned(open->pin.array);
+    struct array_pin pin;
+    claim_status status = pin_take_long(array, FOR_EXCHANGE, &pin);
     if (status != CLAIM_OK)
         return status;
-    exchange.outcome = &status;
-    end(&exchange.owned);
-    pins_drop(1, &exchange.owned.pin);
+    status = exchange_pinned(pin.array);
+    pins_drop(1, &pin);
     return status;
 }
 
@@ -263,14 +293,22 @@ claim_status claim_array_exchange_begin(claim_array array)
     struct halo_exchange *exchange = malloc(sizeof *exchange);
     if (exchange == NULL)
         return FAIL_NO_MEMORY("an exchange");
-    const claim_status status = begin(array, exchange);
-    if (status != CLAIM_OK) {
-        free(exchange);
-        return status;
-    }
+    struct array_pin *pin = &exchange->owned.pin;
+    claim_status status = pin_take_long(array, FOR_EXCHANGE, pin);
+    if (status != CLAIM_OK)
+        goto free_exchange;
+    status = begin(pin->array, exchange);
+    if (status != CLAIM_OK)
+        goto drop_pin;
     exchange->owned.before_drop = end;
     owned_pin_add(&exchange->owned);
     return CLAIM_OK;
+
+drop_pin:
+    pins_drop(1, pin);
+free_exchange:
+    free(exchange);
+    return status;
 }
 
 claim_status claim_array_exchange_end(claim_array array)

@@ -46,7 +46,6 @@ static void watch_thread_end(void)
 void owned_pin_add(struct owned_pin *owned)
 {
     owned->activity = activity_id();
-    owned->exchanges = NOT_EXCHANGED;
     owned->older = newest;
     newest = owned;
     activity_on_end(owned->activity, drop_at_activity_end);
@@ -64,16 +63,6 @@ struct owned_pin *owned_pin_find(claim_array array, enum pin_reason reason)
         if (owned->pin.id == array.id && owned->pin.hold.reason == reason)
             return owned;
     return NULL;
-}
-
-struct owned_pin *owned_pin_find_oldest(claim_array array, enum pin_reason reason)
-{
-    struct owned_pin *oldest = owned_pin_find(array, reason);
-    for (struct owned_pin *owned = oldest; owned && owned->activity == oldest->activity;
-         owned = owned->older)
-        if (owned->pin.id == array.id && owned->pin.hold.reason == reason)
-            oldest = owned;
-    return oldest;
 }
 
 claim_status owned_pin_free(struct owned_pin *owned)

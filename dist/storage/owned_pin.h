@@ -10,8 +10,7 @@
 /* From malloc(), and possibly the start of a larger struct. */
 struct owned_pin {
     struct array_pin pin;
-    void (*before_drop)(const struct owned_pin *owned);            /* or NULL */
-    enum { NOT_EXCHANGED, EXCHANGED, KEPT_OPEN_BY_ALL } exchanges; /* of an open part, in a team */
+    void (*before_drop)(struct owned_pin *owned); /* or NULL */
     const void *activity;
     struct owned_pin *older;
 };
@@ -19,9 +18,8 @@ struct owned_pin {
 /* Give the caller a long pin, for which `pin` and `before_drop` are filled in. */
 void owned_pin_add(struct owned_pin *owned);
 
-/* The caller's latest or first pin of this kind; NULL if there is none. */
+/* The caller's latest pin of this kind; NULL if there is none. */
 struct owned_pin *owned_pin_find(claim_array array, enum pin_reason reason);
-struct owned_pin *owned_pin_find_oldest(claim_array array, enum pin_reason reason);
 
 /* Drop and free one of the caller's pins. Fails if a retreat has ended its array. */
 claim_status owned_pin_free(struct owned_pin *owned);

@@ -130,17 +130,17 @@ CLAIM_API void claim_reducer_add(claim_reducer *reducer, size_t result, const do
  *
  * In a team of the array's claim every member calls it, and it is a barrier among the members of
  * each place (not always among all). Anywhere else, one call does it all. It suspends until the
- * halos are filled. The array may be open. While all members keep it open, its exchanges after the
- * second wait only for neighbouring places; they must then all close it after the same exchange.
+ * halos are filled, and waits for no places but the neighbours: those that share halo cells with
+ * the caller's, and the two beside it in the order of ranks. The array may be open.
  */
 CLAIM_API claim_status claim_array_exchange(claim_array array);
 
 /**
  * The same in two halves. Between them, do not touch this array's halo, and do not write elements
  * that lie in another part's halo. Exchanges of several arrays may be under way at once, and an
- * array does not move during one. In a team the first half is the barrier. The second suspends
- * until the data has come and, if any comes from another place, until the members at this place
- * have called it; so they end their exchanges in the same order.
+ * array does not move during one. In a team the first half is the barrier, and the second waits at
+ * most for the neighbours' first halves. So each member may end its exchanges in any order. At a
+ * place with several members the first half already waits for the neighbours.
  *
  * One activity calls both. If it ends between them, it fails with CLAIM_INVALID and the exchange is
  * ended for it.

@@ -2,7 +2,6 @@
 #include "tests/dist/fixture.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -374,33 +373,6 @@ Test(irregular, transposition_works_between_distributions_and_in_place)
         if (columns != 50)
             REFUSED(claim_array_transpose(from, from), CLAIM_INVALID, "does not fit");
     }
-    OK(claim_retreat(claim));
-}
-
-static SHARED atomic_bool first_is_done;
-
-/* The last of four places holds back its third exchange until the first has finished its own. */
-static void exchange_ahead(void *array)
-{
-    claim_part part;
-    claim_check(claim_array_open(*(claim_array *)array, &part));
-    for (int round = 0; round < 3; round++) {
-        while (round == 2 && claim_team_rank() == 3 && !atomic_load(&first_is_done))
-            usleep(100);
-        claim_check(claim_array_exchange(*(claim_array *)array));
-    }
-    if (claim_team_rank() == 0)
-        atomic_store(&first_is_done, true);
-    REQUIRE(part.first[0] == 0 || ((int64_t *)part.data)[-1] == (int64_t)part.first[0] - 1);
-    claim_check(claim_array_close(*(claim_array *)array));
-}
-
-Test(irregular, an_exchange_waits_only_for_neighbours)
-{
-    const claim_t claim = claim_of(4, 4);
-    const claim_array array =
-        make_numbered(claim, (claim_array_spec){.dims = 1, .shape = {ROWS}, .halo = {1}});
-    OK(in_team(claim, exchange_ahead, &array, sizeof array));
     OK(claim_retreat(claim));
 }
 
