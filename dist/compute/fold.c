@@ -2,7 +2,6 @@
 
 #include "base/element.h"
 #include "base/error.h"
-#include "dist/compute/near_sum.h"
 #include "dist/layout/strided.h"
 
 #include <math.h>
@@ -32,7 +31,13 @@ static bool is_real(claim_type type)
 
 static bool uses_totals(const struct array_fold *fold)
 {
-    return fold->op == CLAIM_SUM && (is_real(fold->type) || is_complex(fold->type));
+    return fold->op == CLAIM_SUM && !fold->is_near &&
+           (is_real(fold->type) || is_complex(fold->type));
+}
+
+size_t fold_partial_size(const struct array_fold *fold)
+{
+    return uses_totals(fold) ? sizeof(struct fold_partial) : offsetof(struct fold_partial, totals);
 }
 
 claim_status fold_check(const struct array_fold *fold, claim_type other, size_t elements)
@@ -173,17 +178,16 @@ void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
     lanes.size = parts->element_size;
     lanes.count = 0;
     const size_t bytes = streams->packing.bytes;
-    const bool is_near = fold->is_near && streams->packing.run >= LONG_RUN_BYTES &&
-                         last->packing.run >= LONG_RUN_BYTES;
+    const bool needs_no_room = fold->is_near && streams->packing.run >= LONG_RUN_BYTES &&
+                               last->packing.run >= LONG_RUN_BYTES;
     for (size_t begin = 0, end; begin < bytes; begin = end) {
-        end = is_near || bytes - begin < BATCH_BYTES ? bytes : begin + BATCH_BYTES;
+        end = needs_no_room || bytes - begin < BATCH_BYTES ? bytes : begin + BATCH_BYTES;
         end = stream_limit(streams, begin, stream_limit(last, begin, end));
         const void *elements = stream_read(streams, begin, end);
         const size_t count = (end - begin) / lanes.size;
-        if (is_near)
-            partial->bound +=
-                near_sum_add(partial->totals, elements,
-                             last != streams ? stream_read(last, begin, end) : NULL, count);
+        if (fold->is_near)
+            near_sum_add(&partial->near, elements,
+                         last != streams ? stream_read(last, begin, end) : NULL, count);
         else if (last != streams)
             add_products(partial->totals, is_single(fold->type), elements,
                          stream_read(last, begin, end), count);
@@ -209,8 +213,9 @@ void fold_doubles(const struct array_fold *fold, struct fold_partial *partial, c
 void fold_merge(const struct array_fold *fold, struct fold_partial *partial,
                 const struct fold_partial *other)
 {
-    partial->bound += other->bound;
-    if (uses_totals(fold))
+    if (fold->is_near)
+        near_sum_merge(&partial->near, &other->near);
+    else if (uses_totals(fold))
         for (unsigned i = 0; i <= is_complex(fold->type); i++)
             claim_total_merge(&partial->totals[i], &other->totals[i]);
     else if (other->any)

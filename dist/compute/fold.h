@@ -2,23 +2,26 @@
  * commutative, so partial results can be combined in whatever order they arrive. Pure. */
 #pragma once
 
-#include <claims/part.h>
+#include "dist/compute/near_sum.h"
 
 /* Checked by fold_check(). */
 struct array_fold {
     claim_type type;
     claim_op op;
     size_t operands; /* 2 for a dot product */
-    bool is_near;    /* a sum of doubles may be off by the partial's `bound` */
+    bool is_near;    /* a sum of doubles goes to the partial's `near` */
 };
 
 /* All zeroes is the fold of no elements. */
 struct fold_partial {
-    claim_total totals[2]; /* for a floating-point sum: the real and the imaginary part */
-    uint64_t value;        /* for all else: an element, if `any` */
+    struct near_sum near;
+    uint64_t value; /* for all but floating-point sums: an element, if `any` */
     bool any;
-    double bound;
+    claim_total totals[2]; /* for an exact one: the real and the imaginary part */
 };
+
+/* How much of the start of a partial this fold uses. */
+size_t fold_partial_size(const struct array_fold *fold);
 
 /* `other` is the type of the last operand. */
 claim_status fold_check(const struct array_fold *fold, claim_type other, size_t elements);
@@ -31,4 +34,5 @@ void fold_doubles(const struct array_fold *fold, struct fold_partial *partial, c
                   size_t count);
 void fold_merge(const struct array_fold *fold, struct fold_partial *partial,
                 const struct fold_partial *other);
+/* Not for a near sum. */
 void fold_result(const struct array_fold *fold, const struct fold_partial *partial, void *result);

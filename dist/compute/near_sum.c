@@ -1,7 +1,8 @@
 /* Each lane's sum starts at an anchor, 1.5 * 2^e, that is far above the terms. While it stays in
  * that binade, the rounding error of each addition is exactly term - (new - old), and at most
  * 2^(e-53). A second sum collects these errors. Only that one rounds: after k terms by at most
- * k * 2^(e-106). So a block of 16 lanes of 512 terms is off by less than 2^(e-84). */
+ * k * 2^(e-106). So a block of 16 lanes of 512 terms is off by less than 2^(e-84),
+ * also after its lanes' errors have been added up. */
 #include "dist/compute/near_sum.h"
 
 #include "base/wide.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 
 enum { LANES = 4, CHAINS = 4, STEP = LANES * CHAINS, BLOCK = 512 * STEP };
-enum { SAMPLED = 2 * STEP, SHORT_BLOCK = 8 * STEP };
+enum { SAMPLED = 2 * STEP };
 
 typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
 typedef uint64_t lane_bits __attribute__((vector_size(LANES * sizeof(double))));
@@ -69,69 +70,103 @@ WIDE static bool sum_block_wide(const struct sum_terms *block, double anchor, do
     return sum_block(block, anchor, out);
 }
 
+/* `count` is a multiple of LANES. */
 static double magnitude_of(const struct sum_terms *terms, size_t count)
 {
-    double magnitude = 0;
-    for (size_t i = 0; i < count; i++)
-        magnitude += fabs(term_at(terms, i));
-    return magnitude;
+    double sums[LANES] = {0};
+    for (size_t i = 0; i < count; i += LANES)
+#pragma GCC unroll 4
+        for (size_t lane = 0; lane < LANES; lane++)
+            sums[lane] += fabs(term_at(terms, i + lane));
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+/* Knuth's two-sum. Returns exactly what the addition has lost, or NaN after an overflow. */
+static inline double add_with_error(double *sum, double term)
+{
+    const double old = *sum, rounded = old + term, taken = rounded - old;
+    *sum = rounded;
+    return (old - (rounded - taken)) + (term - taken);
+}
+
+static inline void add_low(struct near_sum *sum, double term)
+{
+    sum->bound += fabs(add_with_error(&sum->low, term));
+}
+
+static inline void add_term(struct near_sum *sum, double term)
+{
+    add_low(sum, add_with_error(&sum->high, term));
 }
 
 /* For sums that stay below `reach`. The limits keep the anchor and its bound normal numbers. */
-static bool try_anchor(claim_total *total, const struct sum_terms *block, double reach,
-                       double *bound)
+static bool try_anchor(struct near_sum *sum, const struct sum_terms *block, double reach)
 {
     if (!(reach > 0x1p-900 && reach < 0x1p1000))
         return false;
     const double anchor = ldexp(1.5, ilogb(reach) + 3);
-    double sums[2 * STEP];
+    double sums[2 * STEP], errors = 0;
     if (!(HAS_WIDE ? sum_block_wide(block, anchor, sums) : sum_block(block, anchor, sums)))
         return false;
-    claim_total_add(total, sums, sizeof sums / sizeof *sums);
-    *bound += anchor * 0x1p-84;
+    struct near_sum own = *sum;
+    for (size_t lane = 0; lane < STEP; lane++) {
+        add_term(&own, sums[lane]);
+        errors += sums[STEP + lane];
+    }
+    add_low(&own, errors);
+    own.bound += anchor * 0x1p-84;
+    *sum = own;
     return true;
 }
 
-static void add_exactly(claim_total *total, const struct sum_terms *terms, size_t first)
+/* The anchor is guessed from the first terms, and measured if that guess fails. A block that no
+ * anchor suits counts as error, which does no harm if it is tiny or zero. */
+static void add_block(struct near_sum *sum, const struct sum_terms *block)
 {
-    double batch[BLOCK / STEP];
-    while (first < terms->count) {
-        size_t filled = 0;
-        while (filled < sizeof batch / sizeof *batch && first < terms->count)
-            batch[filled++] = term_at(terms, first++);
-        claim_total_add(total, batch, filled);
+    if (try_anchor(sum, block, 1024 * magnitude_of(block, SAMPLED)))
+        return;
+    const double magnitude = magnitude_of(block, block->count);
+    if (!try_anchor(sum, block, magnitude))
+        sum->bound += magnitude;
+}
+
+void near_sum_add(struct near_sum *sum, const double *values, const double *factors, size_t count)
+{
+    size_t done = 0;
+    while (count - done >= SAMPLED) {
+        const size_t left = count - done;
+        const struct sum_terms block = {values + done, factors != NULL ? factors + done : NULL,
+                                        left < BLOCK ? left - left % STEP : BLOCK};
+        add_block(sum, &block);
+        done += block.count;
     }
+    for (; done < count; done++)
+        add_term(sum, term_at(&(struct sum_terms){values, factors, count}, done));
+}
+
+void near_sum_merge(struct near_sum *sum, const struct near_sum *other)
+{
+    add_term(sum, other->high);
+    add_low(sum, other->low);
+    sum->bound += other->bound;
+}
+
+/* The margin also covers the rounding of the bound, and of its sums with `low`. */
+bool near_sum_round(const struct near_sum *sum, double *out)
+{
+    const double margin = sum->bound == 0 ? 0 : 2 * sum->bound + fabs(sum->low) * 0x1p-51;
+    *out = sum->high + (sum->low + margin);
+    return isfinite(*out) && *out == sum->high + (sum->low - margin);
 }
 
 void exact_sum_add(claim_total *total, const double *values, const double *factors, size_t count)
 {
-    add_exactly(total, &(struct sum_terms){values, factors, count}, 0);
-}
-
-/* A block's anchor is guessed from its first terms, and measured if that guess fails. */
-double near_sum_add(claim_total *total, const double *values, const double *factors, size_t count)
-{
-    double bound = 0;
-    size_t done = 0;
-    while (count - done >= SHORT_BLOCK) {
-        const size_t left = count - done;
-        const struct sum_terms block = {values + done, factors != NULL ? factors + done : NULL,
-                                        left < BLOCK ? left - left % STEP : BLOCK};
-        if (!try_anchor(total, &block, 256 * magnitude_of(&block, SAMPLED), &bound) &&
-            !try_anchor(total, &block, magnitude_of(&block, block.count), &bound))
-            add_exactly(total, &block, 0);
-        done += block.count;
+    const struct sum_terms terms = {values, factors, count};
+    double batch[BLOCK / STEP];
+    for (size_t done = 0; done < count;) {
+        size_t filled = 0;
+        while (filled < sizeof batch / sizeof *batch && done < count)
+            batch[filled++] = term_at(&terms, done++);
+        claim_total_add(total, batch, filled);
     }
-    add_exactly(total, &(struct sum_terms){values, factors, count}, done);
-    return bound;
-}
-
-bool near_sum_is_certain(const claim_total *total, double bound)
-{
-    if (bound == 0)
-        return true;
-    claim_total low = *total, high = *total;
-    claim_total_add(&low, &(double){-bound}, 1);
-    claim_total_add(&high, &bound, 1);
-    return claim_total_value(&low) == claim_total_value(&high);
 }

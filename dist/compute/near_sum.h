@@ -3,12 +3,17 @@
 
 #include <claims/part.h>
 
-/* Add `count` values, each times its factor unless those are NULL. Returns a bound on how far the
- * total is then from what claim_total_add() would have made of the same terms. */
-double near_sum_add(claim_total *total, const double *values, const double *factors, size_t count);
+/* The exact sum is within about `bound` of `high + low`. All zeroes is the sum of nothing. */
+struct near_sum {
+    double high, low, bound;
+};
 
-/* The same with no error. */
+/* Add `count` values, each times its factor unless those are NULL. */
+void near_sum_add(struct near_sum *sum, const double *values, const double *factors, size_t count);
+void near_sum_merge(struct near_sum *sum, const struct near_sum *other);
+
+/* The double nearest to the exact sum. False if the bound leaves that open, or it is not finite. */
+bool near_sum_round(const struct near_sum *sum, double *out);
+
+/* For when it does. */
 void exact_sum_add(claim_total *total, const double *values, const double *factors, size_t count);
-
-/* Do all numbers within `bound` of the total round to the same double? */
-bool near_sum_is_certain(const claim_total *total, double bound);

@@ -2,12 +2,12 @@
 #include "base/error.h"
 #include "dist/compute/fold.h"
 #include "dist/compute/loop.h"
-#include "dist/compute/near_sum.h"
 #include "dist/storage/view.h"
 #include "dist/storage/visit.h"
 
 #include <claims/activity.h>
 #include <pthread.h>
+#include <string.h>
 
 enum { BYTES_IN_A_PIECE = 256 << 10, MOST_PIECES = 256 };
 
@@ -64,7 +64,7 @@ static claim_status fold_on_all_cores(struct part_reduction *local, size_t piece
 {
     local->slicing = slicing_of(local->parts, 1);
     const claim_reduction reduction = {
-        .size = sizeof *partial,
+        .size = fold_partial_size(local->fold),
         .grain = local->slicing.count / (pieces < MOST_PIECES ? pieces : MOST_PIECES) + 1,
         .body = reduce_piece,
         .combine = combine_pieces,
@@ -86,8 +86,8 @@ static claim_status reduce_part(unsigned part_index, void *arg, bool at_place)
         status = fold_on_all_cores(&local, pieces, &report.partial);
     else
         fold_parts(&closure->fold, &report.partial, local.parts);
-    return status == CLAIM_OK ? host_call(closure->origin, deliver, &report, sizeof report)
-                              : status;
+    const size_t size = offsetof(struct reduce_report, partial) + fold_partial_size(&report.fold);
+    return status == CLAIM_OK ? host_call(closure->origin, deliver, &report, size) : status;
 }
 
 static claim_status reduce(size_t count, const claim_view *views, claim_op op, void *result)
@@ -116,13 +116,16 @@ static claim_status reduce(size_t count, const claim_view *views, claim_op op, v
     status = fold_check(&closure.fold, pins[count - 1].array->facts.type, elements);
     if (status == CLAIM_OK)
         status = visit_to_read(&visit, elements * pins[0].array->facts.element_size);
-    if (status == CLAIM_OK && !near_sum_is_certain(shared.partial.totals, shared.partial.bound)) {
+    double rounded = 0;
+    if (status == CLAIM_OK && closure.fold.is_near &&
+        !near_sum_round(&shared.partial.near, &rounded)) {
         closure.fold.is_near = false;
-        shared.partial = (struct fold_partial){0};
         status = visit_to_read(&visit, elements * sizeof(double));
     }
     pins_drop(count, pins);
-    if (status == CLAIM_OK)
+    if (status == CLAIM_OK && closure.fold.is_near)
+        memcpy(result, &rounded, sizeof rounded);
+    else if (status == CLAIM_OK)
         fold_result(&closure.fold, &shared.partial, result);
     return status;
 }

@@ -4,15 +4,22 @@
 #include "runtime/team/mail.h"
 
 #include <claims.h>
+#include <stdlib.h>
 
-/* The sum, and the sum of the bounds on its error. Merging with zero leaves a total with all
- * carries done, so that its words can be added as integers. */
-static claim_status add_up(claim_total totals[2])
+static claim_status merge_over_team(struct near_sum *near)
 {
-    static const claim_total zero;
-    for (int i = 0; i < 2; i++)
-        claim_total_merge(&totals[i], &zero);
-    return claim_all_reduce(totals, 2 * sizeof *totals / sizeof(int64_t), CLAIM_I64, CLAIM_SUM);
+    const unsigned size = claim_team_size();
+    struct near_sum *all = calloc(size, sizeof *all);
+    if (all == NULL)
+        return FAIL_NO_MEMORY("a dot product");
+    all[claim_team_rank()] = *near;
+    const claim_status status =
+        claim_all_reduce(all, size * sizeof *all / sizeof(int64_t), CLAIM_I64, CLAIM_SUM);
+    *near = all[0];
+    for (unsigned rank = 1; rank < size; rank++)
+        near_sum_merge(near, &all[rank]);
+    free(all);
+    return status;
 }
 
 claim_status claim_team_dot(const double *a, const double *b, size_t count, double *result)
@@ -26,15 +33,17 @@ claim_status claim_team_dot(const double *a, const double *b, size_t count, doub
                                FAIL(CLAIM_INVALID,
                                     "claim_team_dot needs values, and a place for its result"));
     }
-    claim_total totals[2] = {0};
-    claim_total_add(&totals[1], &(double){near_sum_add(&totals[0], a, b, count)}, 1);
-    claim_status status = add_up(totals);
-    if (status == CLAIM_OK && !near_sum_is_certain(&totals[0], claim_total_value(&totals[1]))) {
-        totals[0] = (claim_total){0};
-        exact_sum_add(&totals[0], a, b, count);
-        status = claim_total_all_reduce(&totals[0]);
+    struct near_sum near = {0};
+    near_sum_add(&near, a, b, count);
+    claim_status status = merge_over_team(&near);
+    double sum = 0;
+    if (status == CLAIM_OK && !near_sum_round(&near, &sum)) {
+        claim_total total = {0};
+        exact_sum_add(&total, a, b, count);
+        status = claim_total_all_reduce(&total);
+        sum = claim_total_value(&total);
     }
     if (status == CLAIM_OK)
-        *result = claim_total_value(&totals[0]);
+        *result = sum;
     return status;
 }
