@@ -137,7 +137,7 @@ static inline __attribute__((always_inline)) void copy_by(struct copy_plane plan
         copy_words(plane, word, plane.run - word, to, from);
 }
 
-static void copy_plane(struct copy_plane plane, char *to, const char *from)
+static void copy_runs(struct copy_plane plane, char *to, const char *from)
 {
     if (plane.run > 64)
         copy_words(plane, plane.run, 0, to, from);
@@ -153,6 +153,61 @@ static void copy_plane(struct copy_plane plane, char *to, const char *from)
         copy_by(plane, 2, to, from);
     else
         copy_words(plane, 1, 0, to, from);
+}
+
+enum { LINE = 64, LEAST_TILED_RUN = 4 };
+
+/* A square of words with a cache line for each side, so that no line has to stay in the cache: rows
+ * that are a power of two apart compete for one set. Nor does the hardware foresee so many streams,
+ * so this asks for the lines of the next tile along the outer loop. */
+static inline __attribute__((always_inline)) void
+transpose_tile(struct copy_plane plane, size_t word, char *to, const char *from)
+{
+    const ptrdiff_t side = (ptrdiff_t)(LINE / word);
+    char lines[LINE / LEAST_TILED_RUN][LINE];
+    for (ptrdiff_t i = 0; i < side; i++) {
+        memcpy(lines[i], from + i * plane.inner.from, LINE);
+        __builtin_prefetch(from + i * plane.inner.from + LINE, 0, 2);
+    }
+    for (ptrdiff_t j = 0; j < side; j++) {
+        __builtin_prefetch(to + (j + side) * plane.outer.to, 1, 2);
+#pragma GCC unroll 16
+        for (ptrdiff_t i = 0; i < side; i++)
+            memcpy(to + j * plane.outer.to + (size_t)i * word, lines[i] + (size_t)j * word, word);
+    }
+}
+
+static inline __attribute__((always_inline)) void
+transpose_words(struct copy_plane plane, size_t word, char *to, const char *from)
+{
+    const size_t side = LINE / word;
+    const size_t inner = plane.inner.count / side * side, outer = plane.outer.count / side * side;
+    for (size_t j = 0; j < outer; j += side)
+        for (size_t i = 0; i < inner; i += side)
+            transpose_tile(plane, word, to + (ptrdiff_t)j * plane.outer.to + i * word,
+                           from + (ptrdiff_t)i * plane.inner.from + j * word);
+    struct copy_plane rest = plane;
+    rest.inner.count -= inner;
+    if (rest.inner.count > 0)
+        copy_runs(rest, to + inner * word, from + (ptrdiff_t)inner * plane.inner.from);
+    rest.inner.count = inner;
+    rest.outer.count -= outer;
+    if (rest.outer.count > 0)
+        copy_runs(rest, to + (ptrdiff_t)outer * plane.outer.to, from + outer * word);
+}
+
+static void copy_plane(struct copy_plane plane, char *to, const char *from)
+{
+    const bool transposes =
+        plane.inner.to == (ptrdiff_t)plane.run && plane.outer.from == plane.inner.to;
+    if (transposes && plane.run == 4)
+        transpose_words(plane, 4, to, from);
+    else if (transposes && plane.run == 8)
+        transpose_words(plane, 8, to, from);
+    else if (transposes && plane.run == 16)
+        transpose_words(plane, 16, to, from);
+    else
+        copy_runs(plane, to, from);
 }
 
 /* Loops in the order in which they run. The innermost goes in strips of `strip` iterations, and

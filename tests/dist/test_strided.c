@@ -70,3 +70,25 @@ Test(strided, any_range_of_any_copy_writes_just_its_own_bytes, .timeout = 20)
         cr_assert(memcmp(got, wanted, to_bytes) == 0, "round %d", round);
     }
 }
+
+Test(strided, a_transposition_has_whole_tiles_and_edges, .timeout = 20)
+{
+    enum { MOST_SIDE = 150, MOST_BYTES = 16 * MOST_SIDE * MOST_SIDE };
+    static char source[MOST_BYTES], got[MOST_BYTES], wanted[MOST_BYTES];
+    uint64_t seed = 2;
+    for (size_t i = 0; i < MOST_BYTES; i++)
+        source[i] = (char)(1 + random_below(&seed, 255));
+    for (unsigned round = 0; round < 60; round++) {
+        struct plan_box box = {0};
+        for (unsigned dim = 0; dim < DIMS; dim++)
+            box.along[dim] = (struct span_segment){
+                .length = dim < 2 ? 1 + (ptrdiff_t)random_below(&seed, MOST_SIDE) : 1, .repeat = 1};
+        const struct strided copy =
+            strided_of_box(&box, (ptrdiff_t[DIMS]){MOST_SIDE, 1}, (ptrdiff_t[DIMS]){1, MOST_SIDE},
+                           4U << round % 3);
+        const size_t begin = round % 2 ? random_below(&seed, copy.bytes) : 0;
+        strided_copy(&copy, memset(got, 0, MOST_BYTES), source, begin, copy.bytes);
+        copy_bytes(&copy, memset(wanted, 0, MOST_BYTES), source, begin, copy.bytes);
+        cr_assert(memcmp(got, wanted, MOST_BYTES) == 0, "round %u", round);
+    }
+}
