@@ -24,7 +24,7 @@ static void *allocate(size_t bytes)
     return memset(pages, 0, bytes);
 }
 
-/* One message each way, whose length is the count. */
+/* One message each way, whose length is the count. A rank's own updates go meanwhile. */
 static void update(void)
 {
     uint64_t *table = memory[0], buckets[RANKS][LOOK_AHEAD], came[LOOK_AHEAD];
@@ -37,12 +37,15 @@ static void update(void)
             const int owner = (last & half) != 0;
             buckets[owner][counts[owner]++] = last;
         }
-        MPI_Status status;
-        MPI_Sendrecv(buckets[!rank], counts[!rank], MPI_UINT64_T, !rank, 0, came, LOOK_AHEAD,
-                     MPI_UINT64_T, !rank, 0, MPI_COMM_WORLD, &status);
-        MPI_Get_count(&status, MPI_UINT64_T, &count);
+        MPI_Request requests[2];
+        MPI_Status statuses[2];
+        MPI_Irecv(came, LOOK_AHEAD, MPI_UINT64_T, !rank, 0, MPI_COMM_WORLD, &requests[0]);
+        MPI_Isend(buckets[!rank], counts[!rank], MPI_UINT64_T, !rank, 0, MPI_COMM_WORLD,
+                  &requests[1]);
         for (int k = 0; k < counts[rank]; k++)
             table[buckets[rank][k] & (half - 1)] += buckets[rank][k];
+        MPI_Waitall(2, requests, statuses);
+        MPI_Get_count(&statuses[0], MPI_UINT64_T, &count);
         for (int k = 0; k < count; k++)
             table[came[k] & (half - 1)] += came[k];
     }

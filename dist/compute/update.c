@@ -14,7 +14,9 @@
 
 enum {
     ELEMENTS_OF_A_MEMBER = 64, /* in a row, so that members share few cache lines */
-    PREFETCH_DISTANCE = 16,
+    PREFETCH_DISTANCE = 32,
+    ROUTED_AT_ONCE = 256,
+    MOST_PREFETCHED = 2048, /* cache lines, which stay in a core's own cache */
     FEW_MEMBERS = 16, /* up to here, empty batches cost less than agreeing to leave them out */
 };
 
@@ -26,12 +28,20 @@ struct update {
     claim_op op;
 };
 
-/* The values follow the offsets. */
+/* An entry is an element's offset and then a value, with no padding. */
+struct entry_format {
+    size_t offset_size, value_size;
+};
+
+/* The commonest format has loops of its own, in which the sizes are constants. */
+static const struct entry_format WORDS = {sizeof(uint32_t), sizeof(uint64_t)};
+
 struct batch {
     struct update update;
     unsigned part_index;
+    struct entry_format format;
     size_t count;
-    ptrdiff_t offsets[];
+    char entries[];
 };
 
 struct update_list {
@@ -41,15 +51,8 @@ struct update_list {
 };
 
 struct recipient {
-    size_t count;
-    struct letter *letter;
-    ptrdiff_t *next_offset;
-    char *next_value;
-};
-
-struct routed_update {
-    unsigned recipient;
-    ptrdiff_t offset;
+    struct letter *letter; /* a batch, or NULL */
+    char *next, *end;      /* the room in it */
 };
 
 struct routing {
@@ -59,59 +62,92 @@ struct routing {
     struct recipient *recipients;
     struct place_ranks *ranks; /* the recipients for each part */
     unsigned *order;           /* in which batches are applied */
-    struct routed_update *routed;
 };
 
-static size_t value_size(const struct array *array)
+static inline size_t entry_size(struct entry_format format)
 {
-    return array->facts.item_size != 0 ? array->facts.item_size : array->facts.element_size;
+    return format.offset_size + format.value_size;
 }
 
-/* With a constant size, a value is one load and one store. */
-static inline void copy_value(void *to, const void *from, size_t size)
+static bool is_words(struct entry_format format)
 {
-    if (size == sizeof(uint64_t))
-        memcpy(to, from, sizeof(uint64_t));
+    return format.offset_size == WORDS.offset_size && format.value_size == WORDS.value_size;
+}
+
+static inline size_t offset_of(const char *entry, struct entry_format format)
+{
+    uint32_t narrow = 0;
+    size_t wide = 0;
+    if (format.offset_size == sizeof narrow)
+        memcpy(&narrow, entry, sizeof narrow);
     else
-        memcpy(to, from, size);
+        memcpy(&wide, entry, sizeof wide);
+    return narrow + wide;
 }
 
-#define ADD_EACH(type, batch, origin, values)                                                      \
-    for (size_t k = 0; k < (batch)->count; k++)                                                    \
-    ((type *)(origin))[(batch)->offsets[k]] += ((const type *)(values))[k]
+#define EACH_WORD(type, operator, batch, origin)                                                   \
+    for (size_t k = 0, count = (batch)->count; k < count; k++) {                                   \
+        const char *entry = (batch)->entries + k * entry_size(WORDS);                              \
+        if (k + PREFETCH_DISTANCE < count)                                                         \
+            __builtin_prefetch(                                                                    \
+                (type *)(origin) +                                                                 \
+                    offset_of(entry + PREFETCH_DISTANCE * entry_size(WORDS), WORDS),               \
+                1);                                                                                \
+        type value;                                                                                \
+        memcpy(&value, entry + WORDS.offset_size, sizeof value);                                   \
+        ((type *)(origin))[offset_of(entry, WORDS)] operator value;                                \
+    }
+
+/* False if the batch needs the general loop. */
+static bool apply_words(claim_type type, void *origin, const struct batch *batch)
+{
+    const bool adds = batch->update.kind == COMBINE && batch->update.op == CLAIM_SUM;
+    if (batch->update.kind == STORE)
+        EACH_WORD(uint64_t, =, batch, origin)
+    else if (adds && type == CLAIM_F64)
+        EACH_WORD(double, +=, batch, origin)
+    else if (adds && (type == CLAIM_I64 || type == CLAIM_U64))
+        EACH_WORD(uint64_t, +=, batch, origin)
+    else
+        return false;
+    return true;
+}
 
 static claim_status apply(const struct array *array, unsigned part_index, const struct batch *batch)
 {
     char *origin = array->now.parts[part_index].storage.origin;
-    const char *values = (const char *)&batch->offsets[batch->count];
-    const claim_type type = array->facts.type;
+    const struct entry_format format = batch->format;
+    if (is_words(format) && apply_words(array->facts.type, origin, batch))
+        return CLAIM_OK;
     const enum update_kind kind = batch->update.kind;
-    const bool adds = kind == COMBINE && batch->update.op == CLAIM_SUM;
-    if (adds && type == CLAIM_F64) {
-        ADD_EACH(double, batch, origin, values);
-        return CLAIM_OK;
-    }
-    if (adds && (type == CLAIM_I64 || type == CLAIM_U64)) {
-        ADD_EACH(uint64_t, batch, origin, values);
-        return CLAIM_OK;
-    }
     element_combiner *combine =
-        kind == COMBINE ? element_combiner_for(type, batch->update.op) : NULL;
-    const ptrdiff_t step = (ptrdiff_t)array->facts.element_size;
-    const size_t size = value_size(array);
+        kind == COMBINE ? element_combiner_for(array->facts.type, batch->update.op) : NULL;
     claim_status status = CLAIM_OK;
-    for (size_t k = 0; k < batch->count && status == CLAIM_OK; k++, values += size) {
-        if (k + PREFETCH_DISTANCE < batch->count)
-            __builtin_prefetch(origin + batch->offsets[k + PREFETCH_DISTANCE] * step, 1);
-        void *element = origin + batch->offsets[k] * step;
+    for (size_t k = 0; k < batch->count && status == CLAIM_OK; k++) {
+        const char *entry = batch->entries + k * entry_size(format);
+        const char *value = entry + format.offset_size;
+        void *element = origin + offset_of(entry, format) * array->facts.element_size;
+        double aligned[2]; /* for the largest number */
         if (kind == APPEND)
-            status = claim_row_append(element, values, 1);
+            status = claim_row_append(element, value, 1);
         else if (combine != NULL)
-            combine(element, values, 1);
+            combine(element, memcpy(aligned, value, format.value_size), 1);
         else
-            copy_value(element, values, size);
+            memcpy(element, value, format.value_size);
     }
     return status;
+}
+
+/* For the time in which the other batches travel. GCC drops a call that does nothing but this. */
+static inline __attribute__((always_inline)) void
+prefetch(const struct array *array, unsigned part_index, const struct batch *batch)
+{
+    const char *origin = array->now.parts[part_index].storage.origin;
+    const struct entry_format format = batch->format;
+    for (size_t k = 0; k < batch->count && k < MOST_PREFETCHED; k++) {
+        const size_t offset = offset_of(batch->entries + k * entry_size(format), format);
+        __builtin_prefetch(origin + offset * array->facts.element_size, 1);
+    }
 }
 
 static claim_status check(const struct routing *routing, const struct update_list *list)
@@ -138,8 +174,7 @@ static claim_status routing_begin(struct routing *routing, unsigned recipients,
     routing->recipients = calloc(recipients, sizeof *routing->recipients);
     routing->ranks = calloc(routing->array->now.layout->count, sizeof *routing->ranks);
     routing->order = calloc(recipients, sizeof *routing->order);
-    routing->routed = reallocarray(NULL, list->count + 1, sizeof *routing->routed);
-    if (!routing->recipients || !routing->ranks || !routing->order || !routing->routed)
+    if (!routing->recipients || !routing->ranks || !routing->order)
         return FAIL_NO_MEMORY("a list of updates");
     routing->count = recipients;
     return CLAIM_OK;
@@ -152,54 +187,106 @@ static void routing_end(const struct routing *routing)
     free(routing->recipients);
     free(routing->ranks);
     free(routing->order);
-    free(routing->routed);
 }
 
-static claim_status make_batch(const struct routing *routing, unsigned index)
+static struct batch *batch_of(const struct letter *letter)
 {
-    struct recipient *recipient = &routing->recipients[index];
-    const size_t each = sizeof(ptrdiff_t) + value_size(routing->array);
-    recipient->letter = letter_create(sizeof(struct batch) + recipient->count * each);
-    if (recipient->letter == NULL)
+    return (struct batch *)letter->bytes;
+}
+
+/* A batch starts with room for `first_bytes` of entries, and then doubles. */
+static claim_status grow_batch(struct recipient *recipient, size_t first_bytes)
+{
+    struct letter *old = recipient->letter;
+    const size_t used = old != NULL ? old->size - sizeof(struct batch) : 0;
+    const size_t room = old != NULL ? 2 * used : first_bytes;
+    struct letter *letter = letter_create(sizeof(struct batch) + room);
+    if (letter == NULL)
         return CLAIM_NO_MEMORY;
-    struct batch *batch = (struct batch *)recipient->letter->bytes;
-    *batch = (struct batch){routing->update, index, recipient->count};
-    recipient->next_offset = batch->offsets;
-    recipient->next_value = (char *)&batch->offsets[batch->count];
+    char *entries = batch_of(letter)->entries;
+    if (old != NULL)
+        memcpy(entries, batch_of(old)->entries, used);
+    free(old);
+    *recipient = (struct recipient){letter, entries + used, entries + room};
+    return CLAIM_OK;
+}
+
+struct route {
+    struct recipient *recipient;
+    size_t offset;
+};
+
+/* A loop of its own, since the next one runs much faster if its addresses are known early. */
+static claim_status find_routes(const struct routing *routing, struct locator locator,
+                                const size_t *positions, size_t first, size_t end,
+                                struct route *restrict routes)
+{
+    for (size_t k = first; k < end; k++) {
+        if (positions[k] >= locator.size)
+            return FAIL(CLAIM_INVALID,
+                        "position %zu, number %zu of a list, is not in an array of %zu",
+                        positions[k], k, locator.size);
+        const struct element_address address = locator_find(&locator, positions[k]);
+        const struct place_ranks *ranks = &routing->ranks[address.part_index];
+        unsigned recipient = ranks->first;
+        if (ranks->count > 1)
+            recipient += (unsigned)(address.offset / ELEMENTS_OF_A_MEMBER) % ranks->count;
+        routes[k - first] = (struct route){&routing->recipients[recipient], (size_t)address.offset};
+    }
+    return CLAIM_OK;
+}
+
+static inline __attribute__((always_inline)) claim_status
+add_entries(const struct route *routes, const char *values, size_t count,
+            struct entry_format format, size_t first_entries)
+{
+    for (size_t k = 0; k < count; k++) {
+        struct recipient *recipient = routes[k].recipient;
+        if (recipient->next == recipient->end &&
+            grow_batch(recipient, first_entries * entry_size(format)) != CLAIM_OK)
+            return CLAIM_NO_MEMORY;
+        char *entry = recipient->next;
+        recipient->next = entry + entry_size(format);
+        if (format.offset_size == sizeof(uint32_t))
+            memcpy(entry, &(uint32_t){(uint32_t)routes[k].offset}, sizeof(uint32_t));
+        else
+            memcpy(entry, &routes[k].offset, sizeof(size_t));
+        memcpy(entry + format.offset_size, values + k * format.value_size, format.value_size);
+    }
     return CLAIM_OK;
 }
 
 /* Give a batch to each recipient that has updates. */
 static claim_status sort(const struct routing *routing, const struct update_list *list)
 {
+    const struct array_facts *facts = &routing->array->facts;
     const struct locator locator = locator_for(routing->array, (claim_place){0});
-    struct recipient *recipients = routing->recipients;
-    struct routed_update *routed = routing->routed;
-    const size_t count = list->count, size = value_size(routing->array);
-    for (size_t k = 0; k < count; k++) {
-        const size_t position = list->positions[k];
-        if (position >= locator.size)
-            return FAIL(CLAIM_INVALID,
-                        "position %zu, number %zu of a list, is not in an array of %zu", position,
-                        k, locator.size);
-        const struct element_address address = locator_find(&locator, position);
-        const struct place_ranks *ranks = &routing->ranks[address.part_index];
-        unsigned recipient = ranks->first;
-        if (ranks->count > 1)
-            recipient += (unsigned)(address.offset / ELEMENTS_OF_A_MEMBER) % ranks->count;
-        routed[k] = (struct routed_update){recipient, address.offset};
-        recipients[recipient].count++;
+    const bool is_narrow = locator.row_size != 0 && locator.size <= UINT32_MAX;
+    const struct entry_format format = {
+        is_narrow ? sizeof(uint32_t) : sizeof(size_t),
+        facts->item_size != 0 ? facts->item_size : facts->element_size,
+    };
+    const size_t even_share = list->count / routing->count, room = even_share + even_share / 4 + 8;
+    claim_status status = CLAIM_OK;
+    for (size_t first = 0; first < list->count && status == CLAIM_OK; first += ROUTED_AT_ONCE) {
+        struct route routes[ROUTED_AT_ONCE];
+        const size_t count = (size_t)smaller((ptrdiff_t)(list->count - first), ROUTED_AT_ONCE);
+        const char *values = list->values + first * format.value_size;
+        status = find_routes(routing, locator, list->positions, first, first + count, routes);
+        if (status == CLAIM_OK)
+            status = is_words(format) ? add_entries(routes, values, count, WORDS, room)
+                                      : add_entries(routes, values, count, format, room);
     }
-    for (unsigned i = 0; i < routing->count; i++)
-        if (recipients[i].count > 0 && make_batch(routing, i) != CLAIM_OK)
-            return CLAIM_NO_MEMORY;
-    for (size_t k = 0; k < count; k++) {
-        struct recipient *recipient = &recipients[routed[k].recipient];
-        *recipient->next_offset++ = routed[k].offset;
-        copy_value(recipient->next_value, list->values + k * size, size);
-        recipient->next_value += size;
+    for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
+        const struct recipient *recipient = &routing->recipients[i];
+        if (recipient->letter == NULL)
+            continue;
+        struct batch *batch = batch_of(recipient->letter);
+        const size_t bytes = (size_t)(recipient->next - batch->entries);
+        *batch = (struct batch){routing->update, i, format, bytes / entry_size(format)};
+        recipient->letter->size = sizeof *batch + bytes;
     }
-    return CLAIM_OK;
+    return status;
 }
 
 static claim_status apply_at_host(void *arg)
@@ -272,14 +359,15 @@ static claim_status agree_on_reach(const struct routing *routing, unsigned own, 
         return CLAIM_OK;
     *reach = 0;
     for (unsigned rank = 0; rank < routing->count; rank++)
-        if (routing->recipients[rank].count > 0 &&
+        if (routing->recipients[rank].letter != NULL &&
             ring_distance(own, rank, routing->count) > *reach)
             *reach = ring_distance(own, rank, routing->count);
     return claim_all_reduce(reach, 1, CLAIM_U32, CLAIM_MAX);
 }
 
 /* Each recipient's letter is replaced by the one that has come from it. */
-static claim_status swap_batches(const struct routing *routing, const struct team_call *call)
+static claim_status swap_batches(const struct routing *routing, const struct team_call *call,
+                                 unsigned part_index)
 {
     const unsigned own = call->member->public_rank, size = routing->count;
     uint32_t reach = 0;
@@ -292,6 +380,8 @@ static claim_status swap_batches(const struct routing *routing, const struct tea
         routing->recipients[rank].letter = NULL;
         status = mail_send(call, rank, 0, letter != NULL ? letter : letter_create(0));
     }
+    if (routing->recipients[own].letter != NULL)
+        prefetch(routing->array, part_index, batch_of(routing->recipients[own].letter));
     for (unsigned rank = 0; rank < size && status == CLAIM_OK; rank++)
         if (rank != own && ring_distance(own, rank, size) <= reach)
             status = mail_receive(call, rank, 0, &routing->recipients[rank].letter);
@@ -314,13 +404,13 @@ static claim_status update_in_team(struct routing *routing, const struct update_
         status = find_members(routing, &call);
     if (status == CLAIM_OK)
         status = sort(routing, list);
-    if (status == CLAIM_OK)
-        status = swap_batches(routing, &call);
     const unsigned part_index = layout_part_of(routing->array->now.layout, claim_here());
+    if (status == CLAIM_OK)
+        status = swap_batches(routing, &call, part_index);
     for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
         const struct letter *letter = routing->recipients[routing->order[i]].letter;
         if (letter != NULL && letter->size > 0)
-            status = apply(routing->array, part_index, (const struct batch *)letter->bytes);
+            status = apply(routing->array, part_index, batch_of(letter));
     }
     return status == CLAIM_OK ? mail_meet_place(&call, 0) : call_fail(&call, status);
 }

@@ -4,7 +4,7 @@ struct locator locator_for(const struct array *array, claim_place near)
 {
     const struct array_layout *layout = array->now.layout;
     const struct pattern_axis *axes = layout->pattern.axes;
-    struct locator locator = {.array = array, .row_size = 1};
+    struct locator locator = {array, layout, layout->count, .row_size = 1};
     bool is_flat = axes[0].split == CLAIM_BLOCK && !axes[0].repeated;
     for (unsigned dim = 1; dim < DIMS; dim++) {
         is_flat &= axes[dim].split == CLAIM_WHOLE && axes[dim].halo == 0 && !axes[dim].repeated;
@@ -18,10 +18,10 @@ struct locator locator_for(const struct array *array, claim_place near)
     return locator;
 }
 
-struct element_address locator_find_anywhere(const struct locator *locator, size_t position)
+struct element_address locator_find_anywhere(struct locator locator, size_t position)
 {
-    const struct array *array = locator->array;
-    const struct array_layout *layout = array->now.layout;
+    const struct array *array = locator.array;
+    const struct array_layout *layout = locator.layout;
     struct element_address address = {0};
     ptrdiff_t index[DIMS] = {0};
     unsigned parts_inside = 1;
@@ -31,7 +31,7 @@ struct element_address locator_find_anywhere(const struct locator *locator, size
         position = dim > 0 ? position / (size_t)axis->extent : 0;
         address.part_index +=
             parts_inside * (axis->split == CLAIM_REPLICATED
-                                ? locator->near[dim]
+                                ? locator.near[dim]
                                 : layout_owners(layout, dim, index[dim], index[dim] + 1).first);
     }
     const struct index_block *block = &array->now.parts[address.part_index].block;

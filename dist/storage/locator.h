@@ -11,6 +11,8 @@ struct element_address {
 /* Valid while the array is pinned. */
 struct locator {
     const struct array *array;
+    const struct array_layout *layout;
+    unsigned parts;
     size_t size;
     size_t row_size; /* if the parts are ranges of positions, stored with no gaps; otherwise 0 */
     unsigned near[DIMS]; /* the coordinates of the replica to use */
@@ -19,19 +21,21 @@ struct locator {
 /* It finds the replica that is nearest to `near`, or else the first. */
 struct locator locator_for(const struct array *array, claim_place near);
 
-struct element_address locator_find_anywhere(const struct locator *locator, size_t position);
+/* By value, so that a caller's own locator can stay in registers. */
+struct element_address locator_find_anywhere(struct locator locator, size_t position);
 
 /* The position is below `size`. The search has no branch that depends on it. */
 static inline struct element_address locator_find(const struct locator *locator, size_t position)
 {
     if (locator->row_size == 0)
-        return locator_find_anywhere(locator, position);
-    const struct array_layout *layout = locator->array->now.layout;
-    unsigned low = 0;
-    for (unsigned count = layout->count; count > 1; count -= count / 2) {
-        const size_t start = (size_t)layout->parts[low + count / 2].start[0] * locator->row_size;
-        low += start <= position ? count / 2 : 0;
+        return locator_find_anywhere(*locator, position);
+    size_t low = 0, start = 0;
+    for (size_t count = locator->parts; count > 1; count -= count / 2) {
+        const size_t middle =
+            (size_t)locator->layout->parts[low + count / 2].start[0] * locator->row_size;
+        const size_t is_above = -(size_t)(middle <= position);
+        low += count / 2 & is_above;
+        start += (middle - start) & is_above;
     }
-    const size_t start = (size_t)layout->parts[low].start[0] * locator->row_size;
-    return (struct element_address){low, (ptrdiff_t)(position - start)};
+    return (struct element_address){(unsigned)low, (ptrdiff_t)(position - start)};
 }
