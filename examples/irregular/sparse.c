@@ -74,10 +74,29 @@ static struct sparse stencil(long side)
 
 struct reader {
     const char *path;
-    FILE *file;
-    char *line;
-    size_t capacity, number;
+    char *rest; /* of the text */
+    size_t number;
 };
+
+/* In UTF-8: a byte order mark, and the no-break spaces that come with text pasted from a page. */
+static const char *const OTHER_SPACES[] = {"\xef\xbb\xbf", "\xc2\xa0", "\xe2\x80\xaf"};
+
+static char *read_text(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    size_t capacity = 0;
+    const ssize_t length = file != NULL ? getdelim(&text, &capacity, 0, file) : -1;
+    if (file == NULL || (length < 0 && !feof(file)))
+        err(EXIT_FAILURE, "%s", path);
+    if (length < 0 || text[length - 1] == 0)
+        errx(EXIT_FAILURE, "%s is empty, or is no text in ASCII or UTF-8", path);
+    (void)fclose(file);
+    for (size_t i = 0; i < sizeof OTHER_SPACES / sizeof *OTHER_SPACES; i++)
+        for (char *at = text; (at = strstr(at, OTHER_SPACES[i])) != NULL;)
+            memset(at, ' ', strlen(OTHER_SPACES[i]));
+    return text;
+}
 
 static bool is_blank(const char *text)
 {
@@ -86,19 +105,18 @@ static bool is_blank(const char *text)
     return *text == 0;
 }
 
-/* The next line that has data; NULL at the end. */
+/* The next line that has data; NULL at the end. A line ends with LF, CR LF or CR. */
 static char *next_line(struct reader *reader, bool skips_comments)
 {
-    while (getline(&reader->line, &reader->capacity, reader->file) >= 0) {
-        char *text = reader->line;
-        if (reader->number++ == 0 && strncmp(text, "\xef\xbb\xbf", 3) == 0)
-            text += 3;
-        text += strspn(text, " \t");
+    while (*reader->rest != 0) {
+        char *text = reader->rest + strspn(reader->rest, " \t"),
+             *end = text + strcspn(text, "\r\n");
+        reader->rest = end + (*end != 0) + (*end == '\r' && end[1] == '\n');
+        reader->number++;
+        *end = 0;
         if (!is_blank(text) && !(skips_comments && *text == '%'))
             return text;
     }
-    if (ferror(reader->file))
-        err(EXIT_FAILURE, "%s", reader->path);
     return NULL;
 }
 
@@ -171,12 +189,9 @@ struct sparse sparse_read(const char *source)
     const long side = strtol(source, &end, 10);
     if (end != source && *end == 0)
         return stencil(side);
-    struct reader reader = {source, .file = fopen(source, "re")};
-    if (reader.file == NULL)
-        err(EXIT_FAILURE, "%s", source);
-    const struct sparse matrix = read_file(&reader);
-    free(reader.line);
-    (void)fclose(reader.file);
+    char *text = read_text(source);
+    const struct sparse matrix = read_file(&(struct reader){source, .rest = text});
+    free(text);
     return matrix;
 }
 

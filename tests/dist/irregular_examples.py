@@ -41,8 +41,9 @@ def figures(command: list[str]) -> dict[str, float]:
 def read_files(program: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "a.mtx"
-        path.write_bytes(MATRIX.encode())
-        assert math.isclose(figures([program, str(path), "3", *CHANGES])["answer"], 5)
+        for text in MATRIX, MATRIX.replace("\r\n", "\r"), MATRIX.replace(" ", "\u00a0"):
+            path.write_bytes(text.encode())
+            assert math.isclose(figures([program, str(path), "3", *CHANGES])["answer"], 5)
         path.write_bytes(MATRIX.replace("3 3 2e0", "4 3 2").encode())
         run = start([program, str(path), "3"])
         assert run.returncode != 0 and "line 9: 4 is no whole number from 1 to 3" in run.stderr, run
