@@ -105,6 +105,42 @@ Test(checkpoint, is_restored_on_other_places_and_distributions)
     end();
 }
 
+Test(checkpoint, keeps_ragged_rows_and_finds_them_damaged)
+{
+    enum { ROWS = 5000 };
+    static const int32_t ITEMS[] = {1, 2, 3, 4, 5, 6, 7, 8};
+    static claim_row rows[ROWS];
+    const claim_t claim = start(2);
+    claim_array_spec spec = {.type = CLAIM_I32, .dims = 1, .shape = {ROWS}};
+    claim_array saved, restored, other;
+    OK(claim_ragged_create(claim, &spec, &saved));
+    for (size_t i = 0; i < ROWS; i++)
+        rows[i] = (claim_row){(void *)&ITEMS[i % 3], .count = (uint32_t)(i % 5)};
+    OK(claim_array_put(saved, 0, ROWS, rows));
+    OK(save(saved, 9));
+    resize(claim, 3, 3);
+    spec.split[0] = CLAIM_CYCLIC;
+    OK(claim_ragged_create(claim, &spec, &restored));
+    OK(claim_array_put(restored, 0, 1, &rows[4]));
+    long step = 0;
+    OK(restore(restored, &step));
+    cr_expect_eq(step, 9);
+    OK(claim_array_get(restored, 0, ROWS, rows));
+    for (size_t i = 0; i < ROWS; i++) {
+        cr_assert(rows[i].count == i % 5 &&
+                  (i % 5 == 0 || memcmp(rows[i].items, &ITEMS[i % 3], i % 5 * sizeof *ITEMS) == 0));
+        free(rows[i].items);
+    }
+    spec.type = CLAIM_F32;
+    OK(claim_ragged_create(claim, &spec, &other));
+    REFUSED(restore(other, &step), CLAIM_INVALID, "u.npy");
+    spec.type = CLAIM_I64; /* as the rows' lengths are */
+    REFUSED(restore(make_array(claim, spec), &step), CLAIM_INVALID, "u.npy");
+    overwrite("*/u.npy", 50000, 77);
+    REFUSED(restore(restored, &step), CLAIM_INVALID, "damaged");
+    end();
+}
+
 Test(checkpoint, refuses_what_is_foreign_or_damaged)
 {
     const claim_t claim = start(2);
