@@ -5,7 +5,7 @@
 #include "runtime/place/idle_lending.h"
 #include "runtime/schedule/evicted_worker.h"
 #include "runtime/schedule/slot_handover.h"
-#include "runtime/team/members.h"
+#include "runtime/team/delivery.h"
 
 #include <stdlib.h>
 
@@ -321,7 +321,7 @@ void host_claim_prune(struct claim *claim)
     local_claim_adopt_order(local, 0);
     unlock_claim(claim);
     handle_close(id);
-    team_hosts_forget(id);
+    delivery_forget(id);
     recycle_claim(claim);
 }
 

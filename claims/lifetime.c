@@ -9,7 +9,7 @@
 #include "runtime/hosts.h"
 #include "runtime/schedule/yield.h"
 #include "runtime/start.h"
-#include "runtime/team/team_hosts.h"
+#include "runtime/team/delivery.h"
 
 #include <stdlib.h>
 
@@ -48,7 +48,7 @@ static void close_coordinator(struct claim *claim)
     coordinator_begin(claim);
     coordinator_send_step(claim, STEP_RETREAT);
     negotiate_record(claim, false);
-    team_hosts_forget(claim->coordinator.id);
+    delivery_forget(claim->coordinator.id);
     recycle_claim(claim);
 }
 

@@ -44,6 +44,13 @@ static void raise_flag(atomic_bool *flag)
         atomic_store(flag, true);
 }
 
+/* Reads `ended` first, as both only grow. */
+static uint64_t cost_under_way(const struct transport *transport)
+{
+    const uint64_t ended = atomic_load(&transport->sent->ended);
+    return atomic_load(&transport->sent->begun) - ended;
+}
+
 static bool workers_poll(void)
 {
     return atomic_load(&running_workers) > 0 && workers_spin;
@@ -105,29 +112,26 @@ void link_send(unsigned host, packet_handler *handler, const void *head, size_t 
         return;
     }
     link_bytes_of_thread += head_size + body.size;
-    _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
-    struct packet_header header = {
+    struct {
+        struct packet_header header;
+        unsigned char head[PACKET_HEAD_BYTES];
+    } packet;
+    const uint32_t number =
+        goes_with_head(head_size, body.size) ? 0 : atomic_fetch_add(&body_count, 2) | 1;
+    packet.header = (struct packet_header){
         .handler = (int32_t)((intptr_t)handler - (intptr_t)link_send),
+        .body_number = number,
         .head_size = (uint16_t)head_size,
         .body_size = body.size & ((UINT64_C(1) << 48) - 1),
     };
-    size_t size = sizeof header + head_size;
     if (head_size > 0)
-        memcpy(bytes + sizeof header, head, head_size);
-    if (!goes_with_head(head_size, body.size)) {
-        header.body_number = atomic_fetch_add(&body_count, 2) | 1;
-    } else if (body.size > 0) {
-        memcpy(bytes + size, body.bytes, body.size);
-        size += body.size;
-        body.size = 0;
-    }
-    memcpy(bytes, &header, sizeof header);
+        memcpy(packet.head, head, head_size);
 
-    transport->send(host, bytes, size, header.body_number, body);
+    transport->send(host, &packet, sizeof packet.header + head_size, number, body);
     raise_flag(&had_traffic);
     if (!workers_poll())
         wake_poller(POLLER_SLEEPS_BRIEFLY);
-    else if (transport->is_sending())
+    else if (cost_under_way(transport) > 0)
         wake_poller(POLLER_SLEEPS_LONG); /* the sender may go on to compute */
 }
 
@@ -144,7 +148,6 @@ void packet_take_body(struct packet *packet, void *into)
 /* The polling worker may be inside a call that has already failed, so keep its error message. */
 static void run_handler(packet_handler *handler, struct packet *packet)
 {
-
     char message[ERROR_CAPACITY];
     error_save(message);
     net_hooks->handle(handler, packet);
@@ -153,9 +156,9 @@ static void run_handler(packet_handler *handler, struct packet *packet)
 
 static bool receive(const struct transport *transport, bool handles)
 {
-    _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
     unsigned from = 0;
-    if (transport->poll(bytes, &from) == 0)
+    unsigned char *bytes = transport->poll(&from);
+    if (bytes == NULL)
         return false;
     struct packet_header header;
     memcpy(&header, bytes, sizeof header);
@@ -170,6 +173,7 @@ static bool receive(const struct transport *transport, bool handles)
     if (handles) // NOLINTNEXTLINE(performance-no-int-to-ptr)
         run_handler((packet_handler *)((intptr_t)link_send + header.handler), &packet);
     packet_take_body(&packet, NULL);
+    transport->release(bytes);
     raise_flag(&had_traffic);
     return true;
 }
@@ -188,12 +192,26 @@ bool link_poll_transport(void)
     return handled;
 }
 
-void link_await_room(void)
+/* Until no more than `allowed` of what has been sent by now is under way. */
+static void await_sends(uint64_t allowed)
 {
-    for (const struct transport *transport;
-         (transport = atomic_load(&link_transport)) != NULL && transport->is_congested();)
+    const struct transport *transport = atomic_load(&link_transport);
+    const uint64_t begun = transport != NULL ? atomic_load(&transport->sent->begun) : 0;
+    while (transport != NULL && atomic_load(&transport->sent->ended) + allowed < begun) {
         if (!link_poll_transport())
             yield_cpu();
+        transport = atomic_load(&link_transport);
+    }
+}
+
+void link_await_room(void)
+{
+    await_sends(LINK_MOST_UNDER_WAY);
+}
+
+void link_await_sent(void)
+{
+    await_sends(0);
 }
 
 static void (*_Atomic watcher)(void);
@@ -244,7 +262,7 @@ static int64_t next_sleep(const struct transport *transport, struct poll_history
         workers_poll() && history->unaided < 2 ? BUSY_POLL_NS : THREAD_SWITCH_NS;
     const int64_t idle = atomic_load(&alerts) > 0 ? REPLY_NS : IDLE_POLL_NS;
     /* A large body is sent only during polls. */
-    const int64_t longest = transport->is_sending() || shortest > idle ? shortest : idle;
+    const int64_t longest = cost_under_way(transport) > 0 || shortest > idle ? shortest : idle;
     /* On a host where no worker has run for long, packets come singly, so back off faster. */
     const int64_t fraction = (now - history->last_work) / QUIET_FRACTION;
     const int64_t wanted = clamp(fraction, quiet / QUIET_FRACTION, quiet);

@@ -8,7 +8,7 @@
 #include <claims/types.h>
 #include <stdatomic.h>
 
-enum { PACKET_HEAD_BYTES = 2048 };
+enum { PACKET_HEAD_BYTES = 2048, LINK_MOST_UNDER_WAY = 16 << 20 };
 
 struct packet {
     const struct transport *transport;
@@ -50,6 +50,9 @@ bool link_poll_transport(void);
  * its way. This depends only on the other hosts' polling, and on no activity, so it cannot
  * deadlock. Not in a handler, nor under a lock that one takes. */
 void link_await_room(void);
+
+/* Likewise, until the bodies of all packets so far may be reused. */
+void link_await_sent(void);
 
 /* From now on the polling thread calls `look` about every 10 ms. It must not wait. */
 void link_set_watcher(void (*look)(void));

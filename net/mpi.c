@@ -1,10 +1,10 @@
 /* The transport plug-in for MPI: two-sided messages on a communicator of its own.
  * Calls are made under one lock, so a program that initialized MPI for one thread works too. */
 #include "net/transport.h"
+#include "os-shim/sleep.h"
 
 #include <mpi.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ enum { HEAD_TAG = 0, PIECE_BYTES = 8 << 20 };
 
 /* MPI may call a small send complete while it waits at its receiver, in any number. So every so
  * many heads to a host, one is synchronous; as sends are reaped in order, that bounds them. */
-enum { HEADS_PER_RECEIPT = 256, MOST_UNDER_WAY = 16 << 20, BYTES_PER_SEND = 8 << 10 };
+enum { HEADS_PER_RECEIPT = 256, BYTES_PER_SEND = 8 << 10 };
 
 /* A head, or a piece of a body, that is on its way. */
 struct outgoing_message {
@@ -46,9 +46,15 @@ static bool owns_mpi;
 static MPI_Comm messages, parent_of_teams;
 static uint32_t last_tag;
 static STAILQ_HEAD(, outgoing_message) under_way = STAILQ_HEAD_INITIALIZER(under_way);
-static _Atomic size_t cost_under_way; /* written under the lock */
-static uint64_t *heads_sent;          /* to each host; NULL while closed */
+static struct send_totals sent; /* written under the lock */
+static uint64_t *heads_sent;    /* to each host; NULL while closed */
 static uint64_t heads_received;
+
+/* The next head is asked for at the poll after the last, which spares the last one's handler the
+ * wait. */
+static MPI_Request next_head = MPI_REQUEST_NULL;
+static void *head_buffer;
+static void *_Atomic spare_buffer;
 
 static void *allocate(size_t size)
 {
@@ -69,7 +75,7 @@ static void wait_and_unlock(MPI_Request *request, bool yield)
         if (done)
             return;
         if (yield)
-            sched_yield();
+            yield_cpu();
     }
 }
 
@@ -81,59 +87,6 @@ static void duplicate_world(MPI_Comm *out)
     MPI_Comm_idup(MPI_COMM_WORLD, out, &request);
     wait_and_unlock(&request, true);
 }
-
-#ifdef MPICH
-/* With MPICH 5's UCX module, a receive from any source never completes if its message has arrived
- * before it. A matched probe does. */
-static void expect_heads(void)
-{
-}
-static void expect_no_heads(void)
-{
-}
-
-static bool take_head(void *head, MPI_Status *status, int *size)
-{
-    int arrived = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Improbe(MPI_ANY_SOURCE, HEAD_TAG, messages, &arrived, &message, status);
-    if (!arrived)
-        return false;
-    MPI_Get_count(status, MPI_BYTE, size);
-    MPI_Mrecv(head, *size, MPI_BYTE, &message, MPI_STATUS_IGNORE);
-    return true;
-}
-#else
-/* A receive is always posted, since Open MPI would search each rank's queue at every probe. */
-static MPI_Request next_head = MPI_REQUEST_NULL;
-static unsigned char head_buffer[TRANSPORT_HEAD_BYTES];
-
-static void expect_heads(void)
-{
-    MPI_Recv_init(head_buffer, sizeof head_buffer, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
-                  &next_head);
-    MPI_Start(&next_head);
-}
-
-static void expect_no_heads(void)
-{
-    MPI_Cancel(&next_head);
-    MPI_Wait(&next_head, MPI_STATUS_IGNORE);
-    MPI_Request_free(&next_head);
-}
-
-static bool take_head(void *head, MPI_Status *status, int *size)
-{
-    int arrived = 0;
-    MPI_Test(&next_head, &arrived, status);
-    if (!arrived)
-        return false;
-    MPI_Get_count(status, MPI_BYTE, size);
-    memcpy(head, head_buffer, (size_t)*size);
-    MPI_Start(&next_head);
-    return true;
-}
-#endif
 
 static const char *open_mpi(unsigned *rank, unsigned *size)
 {
@@ -169,7 +122,6 @@ static const char *open_mpi(unsigned *rank, unsigned *size)
     last_tag = has_bound ? (uint32_t)*upper_bound : TRANSPORT_TAGS;
     heads_sent = memset(allocate(*size * sizeof *heads_sent), 0, *size * sizeof *heads_sent);
     heads_received = 0;
-    expect_heads();
     pthread_mutex_unlock(&lock);
     return NULL;
 }
@@ -204,45 +156,38 @@ static void all_gather(const void *own, void *all, size_t size)
     wait_and_unlock(&request, true);
 }
 
-static bool is_sending(void)
+static void add_to(_Atomic uint64_t *total, size_t cost)
 {
-    return atomic_load_explicit(&cost_under_way, memory_order_relaxed) > 0;
-}
-
-static bool is_congested(void)
-{
-    return atomic_load_explicit(&cost_under_way, memory_order_relaxed) > MOST_UNDER_WAY;
+    atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + cost,
+                          memory_order_release);
 }
 
 /* In order, because a body is freed with its last piece. */
-static void reap(size_t added_cost)
+static void reap(void)
 {
-    const size_t before = atomic_load_explicit(&cost_under_way, memory_order_relaxed);
-    size_t cost = before + added_cost;
     for (struct outgoing_message *oldest; (oldest = STAILQ_FIRST(&under_way)) != NULL;) {
         int done = 0;
         MPI_Test(&oldest->request, &done, MPI_STATUS_IGNORE);
         if (!done)
             break;
         STAILQ_REMOVE_HEAD(&under_way, link);
-        cost -= oldest->cost;
+        add_to(&sent.ended, oldest->cost);
         free(oldest->to_free);
         free(oldest);
     }
-    if (cost != before)
-        atomic_store(&cost_under_way, cost);
 }
 
-/* Returns its cost. */
-static size_t start_sending(struct outgoing_message *outgoing, const void *bytes, int size,
-                            unsigned host, int tag)
+static void start_sending(struct outgoing_message *outgoing, const void *bytes, int size,
+                          unsigned host, int tag)
 {
     if (tag == HEAD_TAG && heads_sent[host] % HEADS_PER_RECEIPT == 0)
         MPI_Issend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
     else
         MPI_Isend(bytes, size, MPI_BYTE, (int)host, tag, messages, &outgoing->request);
     STAILQ_INSERT_TAIL(&under_way, outgoing, link);
-    return outgoing->cost = (size_t)size + BYTES_PER_SEND;
+    outgoing->to_free = NULL;
+    outgoing->cost = (size_t)size + BYTES_PER_SEND;
+    add_to(&sent.begun, outgoing->cost);
 }
 
 static int piece_size(size_t left)
@@ -259,42 +204,77 @@ static int body_tag(uint32_t number)
 static void send_packet(unsigned host, const void *head, size_t size, uint32_t number,
                         struct payload body)
 {
+    const size_t with_head = number == 0 ? body.size : 0;
+    struct outgoing_message *last = allocate(sizeof *last + size + with_head);
+    memcpy(last->head, head, size);
+    if (with_head > 0)
+        memcpy(last->head + size, body.bytes, with_head);
     pthread_mutex_lock(&lock);
     if (heads_sent == NULL) {
         pthread_mutex_unlock(&lock);
+        free(last);
         free(body.to_free);
         return;
     }
     heads_sent[host]++;
-    struct outgoing_message *last = allocate(sizeof *last + size);
-    size_t cost = start_sending(last, memcpy(last->head, head, size), (int)size, host, HEAD_TAG);
-    for (size_t at = 0; at < body.size; at += PIECE_BYTES) {
-        last->to_free = NULL;
+    start_sending(last, last->head, (int)(size + with_head), host, HEAD_TAG);
+    for (size_t at = with_head; at < body.size; at += PIECE_BYTES) {
         last = allocate(sizeof *last);
-        cost += start_sending(last, (const char *)body.bytes + at, piece_size(body.size - at), host,
-                              body_tag(number));
+        start_sending(last, (const char *)body.bytes + at, piece_size(body.size - at), host,
+                      body_tag(number));
     }
     last->to_free = body.to_free;
-    reap(cost);
+    reap();
     pthread_mutex_unlock(&lock);
 }
 
-static size_t poll_heads(void *head, unsigned *from)
+/* False if there is nothing to test yet. */
+static bool ask_for_head(void)
+{
+    if (head_buffer == NULL)
+        head_buffer = atomic_exchange(&spare_buffer, NULL);
+    if (head_buffer == NULL)
+        head_buffer = allocate(TRANSPORT_HEAD_BYTES);
+#ifdef MPICH
+    /* With MPICH 5's UCX module, a receive from any source never completes if its message has
+     * arrived before it. A matched probe does, but Open MPI would search each rank's queue. */
+    int arrived = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Improbe(MPI_ANY_SOURCE, HEAD_TAG, messages, &arrived, &message, MPI_STATUS_IGNORE);
+    if (arrived)
+        MPI_Imrecv(head_buffer, TRANSPORT_HEAD_BYTES, MPI_BYTE, &message, &next_head);
+#else
+    MPI_Irecv(head_buffer, TRANSPORT_HEAD_BYTES, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
+              &next_head);
+#endif
+    return next_head != MPI_REQUEST_NULL;
+}
+
+static void *poll_heads(unsigned *from)
 {
     if (atomic_load_explicit(&polling, memory_order_relaxed) || pthread_mutex_trylock(&lock) != 0)
-        return 0;
+        return NULL;
     atomic_store_explicit(&polling, true, memory_order_relaxed);
-    int size = 0;
+    int arrived = 0;
     MPI_Status status;
-    if (take_head(head, &status, &size)) {
+    if (next_head != MPI_REQUEST_NULL || ask_for_head())
+        MPI_Test(&next_head, &arrived, &status);
+    void *head = arrived ? head_buffer : NULL;
+    if (arrived) {
         *from = (unsigned)status.MPI_SOURCE;
         heads_received++;
+        head_buffer = NULL;
     } else {
-        reap(0);
+        reap();
     }
     atomic_store_explicit(&polling, false, memory_order_relaxed);
     pthread_mutex_unlock(&lock);
-    return (size_t)size;
+    return head;
+}
+
+static void release_head(void *head)
+{
+    free(atomic_exchange(&spare_buffer, head));
 }
 
 static void receive_body(unsigned host, uint32_t number, void *into, size_t size, bool yield)
@@ -316,18 +296,22 @@ static void close_mpi(void (*drop_one)(const struct transport *transport))
     uint64_t expected = 0;
     MPI_Request counting = MPI_REQUEST_NULL;
     pthread_mutex_lock(&lock);
-    uint64_t *sent = heads_sent;
+    uint64_t *counts = heads_sent;
     heads_sent = NULL;
     pthread_mutex_unlock(&lock);
 
-    MPI_Ireduce_scatter_block(sent, &expected, 1, MPI_UINT64_T, MPI_SUM, messages, &counting);
-    for (int counted = 0; !counted || heads_received < expected || is_sending(); sched_yield()) {
+    MPI_Ireduce_scatter_block(counts, &expected, 1, MPI_UINT64_T, MPI_SUM, messages, &counting);
+    for (int counted = 0; !counted || heads_received < expected || !STAILQ_EMPTY(&under_way);
+         yield_cpu()) {
         drop_one(&claim_transport);
         MPI_Test(&counting, &counted, MPI_STATUS_IGNORE);
     }
-    free(sent);
+    free(counts);
 
-    expect_no_heads();
+    if (next_head != MPI_REQUEST_NULL) {
+        MPI_Cancel(&next_head);
+        MPI_Wait(&next_head, MPI_STATUS_IGNORE);
+    }
     MPI_Comm_free(&messages);
     MPI_Comm_free(&parent_of_teams);
 }
@@ -363,9 +347,9 @@ const struct transport claim_transport = {
     .finalize = finalize,
     .abandon = abandon,
     .send = send_packet,
+    .sent = &sent,
     .poll = poll_heads,
+    .release = release_head,
     .receive_body = receive_body,
-    .is_sending = is_sending,
-    .is_congested = is_congested,
     .communicator = communicator,
 };

@@ -2,19 +2,26 @@
  * An error that leaves the job unable to go on ends the job. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Small enough to be sent eagerly. */
-enum { TRANSPORT_HEAD_BYTES = 3968 };
+/* Up to here, copying a body to send it with its head costs less than a message of its own. */
+enum { TRANSPORT_HEAD_BYTES = 32 << 10 };
 
-enum { TRANSPORT_VERSION = 4, TRANSPORT_TAGS = 32767 };
+enum { TRANSPORT_VERSION = 5, TRANSPORT_TAGS = 32767 };
 
 struct payload {
     const void *bytes;
     size_t size;
     void *to_free; /* once they are sent; or NULL, if they stay until an answer comes */
+};
+
+/* Of all sends so far: their bytes, and what is kept for each. Sends end in the order in which they
+ * began, and only during polls and other sends. */
+struct send_totals {
+    _Atomic uint64_t begun, ended;
 };
 
 struct transport {
@@ -34,17 +41,17 @@ struct transport {
     /* At exit, when open: see to it that the other ranks are ended too. May not return. */
     void (*abandon)(int status);
 
-    /* Waits for no receiver: what cannot go at once goes during later polls. The head is copied.
-     * The body, unless it is empty, must be received under the same `number`, if only into NULL. */
+    /* Waits for no receiver: what cannot go at once goes during later polls. The head is copied. So
+     * is a body with `number` 0, which arrives as the end of the head. Any other must be received
+     * under the same number, if only into NULL. */
     void (*send)(unsigned host, const void *head, size_t size, uint32_t number,
                  struct payload body);
-    bool (*is_sending)(void);
+    const struct send_totals *sent;
 
-    /* True while much that was sent has yet to be taken by its hosts. Polls end that. */
-    bool (*is_congested)(void);
-
-    /* The size of a head that has arrived, or 0. Gives up at once if another thread is polling. */
-    size_t (*poll)(void *head, unsigned *from);
+    /* A head that has arrived, aligned as by malloc(), or NULL. It is the caller's until release().
+     * Gives up at once if another thread is polling. */
+    void *(*poll)(unsigned *from);
+    void (*release)(void *head);
     void (*receive_body)(unsigned host, uint32_t number, void *into, size_t size, bool yield);
 
     /* Collective among `hosts`. `*handle` is a tag below TRANSPORT_TAGS that they agree on, and

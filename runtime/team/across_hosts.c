@@ -5,6 +5,7 @@
 #include "net/function.h"
 #include "runtime/place/remote_spawn.h"
 #include "runtime/schedule/finish.h"
+#include "runtime/team/delivery.h"
 #include "runtime/team/fork_join.h"
 
 #include <stdlib.h>
@@ -49,26 +50,14 @@ void team_end_turn(struct local_claim *local)
 /* A team starts along a tree, in which each host starts so many others. */
 enum { CHILDREN = 4 };
 
-/* The places of a team. Each host keeps those of its last, so that the next need not send them. */
-struct team_roster {
-    /* Set on the host that started that team, if it succeeded: all its hosts then have this. */
-    bool is_shared;
-    uint32_t serial;
-    unsigned place_count, host_count, own_index;
-    /* By the order of the hosts' first places. */
-    unsigned *hosts, *leaders;
-    unsigned *first_ranks;
-    claim_place places[];
-};
-
 /* The team's closure, followed by the places. */
 struct team_start {
     uint32_t serial;
     unsigned place_count; /* 0 for those of the last team */
-    unsigned first_host;
-    bool may_pause;
+    unsigned first_host;  /* its index in the roster */
+    bool renumbers;
+    bool may_pause; /* a background claim's */
     uint64_t fn;
-    const void *pointer; /* for a closure of size 0 */
     size_t size;
     _Alignas(max_align_t) unsigned char bytes[];
 };
@@ -89,95 +78,82 @@ static size_t start_size(size_t closure_size, unsigned place_count)
            place_count * sizeof(claim_place);
 }
 
-static struct team_roster *create_roster(const claim_place *places, unsigned count)
-{
-    struct team_roster *roster =
-        calloc(1, sizeof *roster + count * sizeof *places + (3 * count + 1) * sizeof(unsigned));
-    if (roster == NULL)
-        return NULL;
-    memcpy(roster->places, places, count * sizeof *places);
-    roster->place_count = count;
-    roster->hosts = (unsigned *)(roster->places + count);
-    roster->leaders = roster->hosts + count;
-    roster->first_ranks = roster->leaders + count;
-    uint64_t seen[MOST_HOSTS / 64] = {0};
-    for (unsigned i = 0; i < count; i++) {
-        const unsigned host = handle_host(places[i].id);
-        if (seen[host / 64] >> host % 64 & 1)
-            continue;
-        seen[host / 64] |= UINT64_C(1) << host % 64;
-        if (host == host_self())
-            roster->own_index = roster->host_count;
-        roster->hosts[roster->host_count] = host;
-        roster->leaders[roster->host_count++] = i;
-    }
-    return roster;
-}
-
 static void lead(void *start);
 
 /* A host that is not started would leave the others waiting, so nothing here may fail. That holds
  * because `start` stays until the finish ends, and so needs no copy. */
-static void start_children(struct local_claim *local, struct scope *finish,
-                           struct team_start *start)
+static void start_host(const struct team_roster *roster, unsigned index, struct scope *finish,
+                       const struct team_start *start)
 {
-    const struct team_roster *roster = local->roster;
+    const claim_place place = roster->places[roster->hosts[index].first_place].place;
+    remote_start(finish, (struct destination){place, roster->claim_id, ENTER_HELD},
+                 &(struct closure){lead, start, start_size(start->size, start->place_count), NULL});
+}
+
+static void start_children(const struct team_roster *roster, struct scope *finish,
+                           const struct team_start *start)
+{
     const unsigned count = roster->host_count;
     const unsigned node = (roster->own_index + count - start->first_host) % count;
-    const struct closure closure = {lead, start, start_size(start->size, start->place_count), NULL};
     for (unsigned child = CHILDREN * node + 1; child <= CHILDREN * (node + 1) && child < count;
-         child++) {
-        const claim_place place =
-            roster->places[roster->leaders[(start->first_host + child) % count]];
-        remote_start(finish, (struct destination){place, atomic_load(&local->id), ENTER_HELD},
-                     &closure);
-    }
+         child++)
+        start_host(roster, (start->first_host + child) % count, finish, start);
 }
 
-static claim_status run_members(struct local_claim *local, const struct team_start *start)
+static void fail_to_start(const struct local_claim *local, const struct team_start *start,
+                          claim_status status)
+{
+    team_fail_to_start(atomic_load(&local->id), start->serial, status);
+    finish_report(status);
+}
+
+/* A team keeps its cores, so two that may be paused could each wait for a host that the other has.
+ * They take the hosts in rising order instead of along the tree. */
+static void run_here_and_below(struct local_claim *local, struct scope *finish,
+                               const struct team_start *start)
 {
     struct team_roster *roster = local->roster;
-    memset(roster->first_ranks, 0, (roster->place_count + 1) * sizeof *roster->first_ranks);
-    struct team_hosts across = {
-        .claim_id = atomic_load(&local->id),
-        .serial = start->serial,
-        .may_pause = start->may_pause,
-        .place_count = roster->place_count,
-        .host_count = roster->host_count,
-        .own_index = roster->own_index,
-        .places = roster->places,
-        .first_ranks = roster->first_ranks,
-        .hosts = roster->hosts,
-    };
+    if (!start->may_pause)
+        start_children(roster, finish, start);
     const struct closure closure = {(claim_fn *)function_import(start->fn),
-                                    start->size > 0 ? start->bytes : start->pointer, start->size,
-                                    NULL};
-    const claim_status status =
-        closure.fn != NULL ? team_run_here(local, &closure, &across) : CLAIM_INVALID;
-    team_hosts_leave(&across, status);
-    return status;
+                                    start->size > 0 ? start->bytes : NULL, start->size, NULL};
+    struct team *team = closure.fn != NULL ? team_prepare(local, roster) : NULL;
+    if (team == NULL) {
+        fail_to_start(local, start, closure.fn != NULL ? CLAIM_NO_MEMORY : CLAIM_INVALID);
+        return;
+    }
+    roster->is_new = false;
+    if (start->may_pause && roster->higher_index < roster->host_count)
+        start_host(roster, roster->higher_index, finish, start);
+    finish_report(team_run(local, team, &closure));
 }
 
-/* This host's members, and all hosts below it in the tree. */
 static claim_status run_subtree(struct local_claim *local, struct team_start *start, bool is_first)
 {
     if (start->place_count > 0) {
         free(local->roster);
-        local->roster = create_roster(places_of(start), start->place_count);
+        local->roster =
+            roster_create(atomic_load(&local->id), places_of(start), start->place_count);
     }
+    struct team_roster *roster = local->roster;
     struct worker *self = this_worker;
-    struct scope *finish = local->roster != NULL ? finish_open(self) : NULL;
-    if (finish == NULL)
-        return FAIL_NO_MEMORY("a team");
+    struct scope *finish = roster != NULL ? finish_open(self) : NULL;
+    if (finish == NULL) {
+        team_fail_to_start(atomic_load(&local->id), start->serial, FAIL_NO_MEMORY("a team"));
+        return CLAIM_NO_MEMORY;
+    }
+    roster->serial = start->serial;
+    roster->renumbers = start->renumbers;
+    roster->is_shared = false;
     if (is_first)
-        start->first_host = local->roster->own_index;
+        start->first_host = roster->own_index;
     finish->team = local;
-    start_children(local, finish, start);
-    finish_report(run_members(local, start));
+    if (is_first && start->may_pause && roster->own_index != roster->lowest_index)
+        start_host(roster, roster->lowest_index, finish, start);
+    else
+        run_here_and_below(local, finish, start);
     const claim_status status = finish_close(self, finish);
     finish->team = NULL;
-    local->roster->is_shared = is_first && status == CLAIM_OK;
-    local->roster->serial = start->serial;
     return status;
 }
 
@@ -186,40 +162,52 @@ static void lead(void *start)
     finish_report(run_subtree(atomic_load(&worker_place(this_worker)->claim), start, false));
 }
 
-/* Under the lock. If the last turn was that team's, no host can have had another since. */
-static bool hosts_have_roster(const struct local_claim *local, uint32_t serial)
+/* If the last turn was that team's, no host can have had another since, nor lost a slot of a plain
+ * claim. A change that adds slots raises the version on every host, also when it ends. */
+static bool hosts_have_roster(const struct team_roster *roster, uint32_t serial)
 {
-    const struct team_roster *roster = local->roster;
-    if (roster == NULL || !roster->is_shared || roster->serial + 1 != serial ||
-        roster->place_count != atomic_load(&local->order_count))
+    return roster != NULL && roster->is_shared && roster->serial + 1 == serial;
+}
+
+/* Under the lock. */
+static bool has_same_places(const struct local_claim *local, const struct team_roster *roster)
+{
+    if (roster->version == atomic_load(&local->version))
+        return true;
+    if (roster->place_count != atomic_load(&local->order_count))
         return false;
     for (unsigned i = 0; i < roster->place_count; i++)
-        if (roster->places[i].id != atomic_load(&local->order[i]))
+        if (roster->places[i].place.id != atomic_load(&local->order[i]))
             return false;
     return true;
 }
 
-static struct team_start *create_start(struct local_claim *local, uint32_t serial,
+/* Under the lock. */
+static struct team_start *create_start(const struct local_claim *local, uint32_t serial,
                                        const struct closure *closure)
 {
-    pthread_mutex_lock(&local->lock);
-    const unsigned count = hosts_have_roster(local, serial) ? 0 : atomic_load(&local->order_count);
-    struct team_start *start = calloc(1, start_size(closure->size, count));
-    if (start != NULL) {
-        *start = (struct team_start){
-            .serial = serial,
-            .place_count = count,
-            .may_pause = atomic_load(&local->elasticity) == BACKGROUND,
-            .fn = function_export((any_fn *)closure->fn),
-            .pointer = closure->arg,
-            .size = closure->size,
-        };
-        for (unsigned i = 0; i < count; i++)
-            places_of(start)[i].id = atomic_load(&local->order[i]);
-        if (closure->size > 0)
-            memcpy(start->bytes, closure->arg, closure->size);
+    const struct team_roster *roster = local->roster;
+    const bool is_known = hosts_have_roster(roster, serial) && has_same_places(local, roster);
+    const unsigned count = is_known ? 0 : atomic_load(&local->order_count);
+    const enum elasticity elasticity = atomic_load(&local->elasticity);
+    struct team_start *start = malloc(start_size(closure->size, count));
+    if (start == NULL)
+        return NULL;
+    *start = (struct team_start){
+        .serial = serial,
+        .place_count = count,
+        .renumbers =
+            !is_known || elasticity != PLAIN || roster->version != atomic_load(&local->version),
+        .may_pause = elasticity == BACKGROUND,
+        .fn = function_export((any_fn *)closure->fn),
+        .size = closure->size,
+    };
+    for (unsigned i = 0; i < count; i++)
+        places_of(start)[i].id = atomic_load(&local->order[i]);
+    if (closure->size > 0) {
+        memset(places_of(start) - 1, 0, sizeof(claim_place)); /* the padding is sent too */
+        memcpy(start->bytes, closure->arg, closure->size);
     }
-    pthread_mutex_unlock(&local->lock);
     return start;
 }
 
@@ -228,9 +216,16 @@ claim_status team_run_across_hosts(struct local_claim *local, uint32_t serial,
 {
     if (remote_check(closure) != CLAIM_OK)
         return CLAIM_INVALID;
+    pthread_mutex_lock(&local->lock);
+    const uint64_t version = atomic_load(&local->version);
     struct team_start *start = create_start(local, serial, closure);
+    pthread_mutex_unlock(&local->lock);
     const claim_status status =
         start != NULL ? run_subtree(local, start, true) : FAIL_NO_MEMORY("a team");
+    if (status == CLAIM_OK) {
+        local->roster->is_shared = true;
+        local->roster->version = version;
+    }
     free(start);
     return status;
 }

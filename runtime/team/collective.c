@@ -1,7 +1,6 @@
-/* Barriers and all-reduces, by recursive doubling: in round r, ranks that differ in bit r meet and
- * both form the same value. A rank past the largest power of two first hands its value to a lower
- * rank, and at the end gets the result from it. A barrier is an all-reduce of nothing, so members
- * that disagree about which one they are in still meet, and find out. */
+/* Barriers and all-reduces. The members of a host meet by recursive doubling (doubling.h), and up
+ * to 8 bytes of values go with them. A barrier is an all-reduce of nothing, so members that
+ * disagree about which one they are in still meet, and find out. */
 #include "runtime/team/collective.h"
 
 #include "base/element.h"
@@ -11,9 +10,8 @@
 #include "runtime/schedule/activity.h"
 #include "runtime/schedule/wait.h"
 #include "runtime/schedule/wait_graph.h"
-#include "runtime/schedule/wake.h"
 #include "runtime/team/host_reduce.h"
-#include "runtime/team/large_reduce.h"
+#include "runtime/team/slices.h"
 
 #include <claims/team.h>
 
@@ -35,21 +33,21 @@ struct meeting_side {
     unsigned side; /* ours: 0 for the lower rank */
 };
 
+/* The round after the last is that of the pairs, whose members share a seat. */
 static struct meeting_side meeting_with(const struct collective *collective, unsigned partner,
                                         unsigned round)
 {
     const struct team *team = collective->call.member->team;
     const unsigned rank = collective->call.member->rank;
-    const unsigned lower = rank < partner ? rank : partner;
-    return (struct meeting_side){collective, &team->meetings[round * team->paired + lower],
+    const unsigned seat = doubling_seat_of(team->shape, rank < partner ? rank : partner);
+    return (struct meeting_side){collective, &team->meetings[round * team->shape.seats + seat],
                                  &team->members[partner], rank > partner};
 }
 
-static void wake_member(const struct team_member *member)
+static unsigned partner_in(const struct team_member *member, unsigned round)
 {
-    struct worker *worker = atomic_load(&member->worker);
-    if (worker != NULL)
-        worker_wake(worker);
+    const struct doubling shape = member->team->shape;
+    return doubling_index_at(shape, doubling_seat_of(shape, member->rank) ^ 1U << round);
 }
 
 static void arrive(const struct meeting_side *at)
@@ -60,7 +58,7 @@ static void arrive(const struct meeting_side *at)
     meeting->value[at->side][collective->number % 2] = collective->value;
     note_release(&meeting->value[at->side][collective->number % 2]);
     atomic_store(&meeting->arrivals[at->side], collective->number);
-    wake_member(at->partner);
+    member_wake(at->partner);
 }
 
 static bool partner_has_arrived(const struct meeting_side *at)
@@ -82,13 +80,6 @@ static claim_status break_team(const struct collective *collective, const char *
     return call_fail(&collective->call, FAIL(CLAIM_INVALID, "%s", why));
 }
 
-static void expect_meeting(const struct collective *collective)
-{
-    const struct local_claim *local = collective->call.member->team->finish->team;
-    wait_graph_expect(
-        wait_id_of_meeting(atomic_load(&local->id), (uint32_t)collective->call.number));
-}
-
 static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
 {
     const struct collective *collective = at->collective;
@@ -97,7 +88,8 @@ static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
             spin_pause();
             continue;
         }
-        expect_meeting(collective);
+        const struct local_claim *local = collective->call.member->team->finish->team;
+        wait_graph_expect(wait_id_of_meeting(atomic_load(&local->id), collective->call.number));
         worker_wait(this_worker, wait_is_over, at, NULL);
         wait_graph_expect(0);
         if (!partner_has_arrived(at))
@@ -128,26 +120,23 @@ static claim_status meet_all(struct collective *collective)
     const struct team *team = member->team;
     collective->number = ++member->collectives;
 
-    const unsigned extra = member->rank ^ team->paired;
-    if (member->rank >= team->paired) {
-        struct meeting_side with_paired = meeting_with(collective, extra, team->rounds);
-        arrive(&with_paired);
-        return await_partner(&with_paired, &collective->value);
-    }
-
-    struct meeting_side with_extra = {0};
+    struct meeting_side in_pair = {0};
     claim_status status = CLAIM_OK;
-    if (extra < team->count) {
-        with_extra = meeting_with(collective, extra, team->rounds);
-        status = absorb(collective, &with_extra);
+    if (doubling_is_paired(team->shape, member->rank)) {
+        in_pair = meeting_with(collective, member->rank ^ 1, team->shape.rounds);
+        if (member->rank % 2 == 1) {
+            arrive(&in_pair);
+            return await_partner(&in_pair, &collective->value);
+        }
+        status = absorb(collective, &in_pair);
     }
-    for (unsigned round = 0; status == CLAIM_OK && round < team->rounds; round++) {
-        struct meeting_side at = meeting_with(collective, member->rank ^ 1U << round, round);
+    for (unsigned round = 0; status == CLAIM_OK && round < team->shape.rounds; round++) {
+        struct meeting_side at = meeting_with(collective, partner_in(member, round), round);
         arrive(&at);
         status = absorb(collective, &at);
     }
-    if (status == CLAIM_OK && with_extra.meeting != NULL)
-        arrive(&with_extra);
+    if (status == CLAIM_OK && in_pair.meeting != NULL)
+        arrive(&in_pair);
     return status;
 }
 
@@ -156,32 +145,89 @@ void collective_member_ends(struct team_member *member)
     const struct team *team = member->team;
     atomic_fetch_add(&member->runs, 1);
     mail_member_ends(member);
-    for (unsigned round = 0; round <= team->rounds; round++)
-        if ((member->rank ^ 1U << round) < team->count)
-            wake_member(&team->members[member->rank ^ 1U << round]);
+    if (doubling_is_paired(team->shape, member->rank))
+        member_wake(&team->members[member->rank ^ 1]);
+    for (unsigned round = 0; round < team->shape.rounds; round++)
+        member_wake(&team->members[partner_in(member, round)]);
 }
 
-/* Between two local meetings, the root member exchanges this host's values with the other hosts. */
-static claim_status meet_across_hosts(struct collective *collective,
-                                      const struct host_reduction *reduction)
+typedef claim_status reduction_step(const struct team_call *call,
+                                    const struct reduction *reduction);
+
+/* A member whose call fails must not return while another is at work on its values. It sets
+ * `broken` and then reads `borrows`, and this does the reverse. */
+static claim_status borrow_values(const struct collective *collective, reduction_step *step,
+                                  const struct reduction *reduction)
 {
     struct team_member *member = collective->call.member;
-    claim_status status = meet_all(collective);
-    if (status == CLAIM_OK && member->rank == member->team->root) {
-        expect_meeting(collective);
-        status = reduce_across_hosts(member->team, collective->call.purpose, reduction);
-        if (status != CLAIM_OK)
-            status = call_fail(&collective->call, status);
-        wait_graph_expect(0);
-    }
-    return status != CLAIM_OK ? status : meet_all(collective);
+    atomic_store(&member->borrows, true);
+    const claim_status status = atomic_load(&member->team->broken)
+                                    ? break_team(collective, TEAM_MEMBER_RETURNED)
+                                    : step(&collective->call, reduction);
+    atomic_store(&member->borrows, false);
+    if (atomic_load(&member->team->broken))
+        team_break(member->team);
+    return status;
 }
 
-static claim_status meet_everywhere(struct collective *collective)
+static bool nobody_borrows(void *arg)
 {
-    return collective->call.member->team->across != NULL
-               ? meet_across_hosts(collective, &(struct host_reduction){0})
-               : meet_all(collective);
+    const struct team *team = arg;
+    for (unsigned rank = 0; rank < team->count; rank++)
+        if (atomic_load(&team->members[rank].borrows))
+            return false;
+    return true;
+}
+
+static claim_status reduce_on_one_host(const struct team_call *call,
+                                       const struct reduction *reduction)
+{
+    slice_fold(call, reduction);
+    return slice_spread(call, reduction);
+}
+
+static claim_status reduce_alone(const struct team_call *call, const struct reduction *reduction)
+{
+    slice_fold(call, reduction);
+    const claim_status status = reduce_across_hosts(call, reduction);
+    return status == CLAIM_OK ? slice_spread(call, reduction) : status;
+}
+
+static claim_status reduce_together(struct collective *collective,
+                                    const struct reduction *reduction)
+{
+    claim_status status = borrow_values(collective, slice_fold, reduction);
+    if (status == CLAIM_OK)
+        status = meet_all(collective);
+    if (status == CLAIM_OK && collective->call.member->rank == 0)
+        status = borrow_values(collective, reduce_across_hosts, reduction);
+    if (status == CLAIM_OK)
+        status = meet_all(collective);
+    return status == CLAIM_OK ? borrow_values(collective, slice_spread, reduction) : status;
+}
+
+/* The members' values stay where they are, between two meetings. */
+static claim_status reduce_in_place(struct collective *collective,
+                                    const struct reduction *reduction)
+{
+    const struct team_member *member = collective->call.member;
+    struct team *team = member->team;
+    if (team->count == 1)
+        return team->across != NULL ? reduce_across_hosts(&collective->call, reduction) : CLAIM_OK;
+    claim_status status = meet_all(collective);
+    if (status == CLAIM_OK) {
+        if (team->across == NULL)
+            status = borrow_values(collective, reduce_on_one_host, reduction);
+        else if (!is_one_slice(reduction))
+            status = reduce_together(collective, reduction);
+        else if (member->rank == 0)
+            status = borrow_values(collective, reduce_alone, reduction);
+    }
+    if (status == CLAIM_OK)
+        status = meet_all(collective);
+    if (status != CLAIM_OK)
+        worker_wait(this_worker, nobody_borrows, team, NULL);
+    return status;
 }
 
 void claim_barrier(void)
@@ -189,71 +235,47 @@ void claim_barrier(void)
     struct collective barrier = {0};
     claim_status status = call_begin(&barrier.call, "claim_barrier", 0);
     if (status == CLAIM_OK)
-        status = meet_everywhere(&barrier);
+        status = barrier.call.member->team->across != NULL
+                     ? reduce_in_place(&barrier, &(struct reduction){0})
+                     : meet_all(&barrier);
     if (status != CLAIM_OK)
         finish_report(status);
 }
 
-/* Each member reduces one slice of everyone's values, in the order of ranks. */
-static void reduce_slice(const struct team_member *member, element_combiner *combine, size_t size)
+claim_status call_all_reduce(const struct team_call *call, void *values, size_t count, size_t size,
+                             element_combiner *combine)
 {
-    const struct team *team = member->team;
-    const size_t per_line = CACHE_LINE / size;
-    const size_t each = (member->count / team->count + per_line) / per_line * per_line;
-    const size_t first = each * member->rank;
-    if (first >= member->count)
-        return;
-    const size_t count = member->count - first < each ? member->count - first : each;
-    char *sum = (char *)team->members[0].values + first * size;
-    for (unsigned rank = 1; rank < team->count; rank++)
-        combine(sum, (char *)team->members[rank].values + first * size, count);
-    for (unsigned rank = 1; rank < team->count; rank++)
-        memmove((char *)team->members[rank].values + first * size, sum, count * size);
+    struct collective collective = {.call = *call};
+    if (call->member->team->across != NULL || count * size > sizeof collective.value) {
+        call->member->values = values;
+        return reduce_in_place(&collective, &(struct reduction){combine, size, count});
+    }
+    collective.combine = combine;
+    collective.count = count;
+    if (count > 0)
+        memcpy(&collective.value, values, count * size);
+    const claim_status status = meet_all(&collective);
+    if (status == CLAIM_OK && count > 0)
+        memcpy(values, &collective.value, count * size);
+    return status;
 }
 
 claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim_op op)
 {
-    const uint32_t purpose = (uint32_t)(count ^ count >> 26) << 6 | (uint32_t)type << 2 | op;
-    struct collective collective = {0};
-    claim_status status = call_begin(&collective.call, "claim_all_reduce", purpose);
+    struct team_call call;
+    const claim_status status =
+        call_begin(&call, "claim_all_reduce", call_purpose("", count, type * 16U + op));
     if (status != CLAIM_OK)
         return status;
     element_combiner *combine = element_combiner_for(type, op);
     if (combine == NULL)
-        return break_team(&collective, claim_error());
+        return call_fail(&call, CLAIM_INVALID);
     if (values == NULL && count > 0)
-        return break_team(&collective, "claim_all_reduce was given no values");
-
-    struct team_member *member = collective.call.member;
+        return call_fail(&call, FAIL(CLAIM_INVALID, "claim_all_reduce was given no values"));
     const size_t size = element_size(type);
-    const bool small = count <= sizeof collective.value / size;
-    member->values = values;
-    member->count = count;
-    if (member->team->across != NULL && count >= LARGE_REDUCE_BYTES / size) {
-        status = meet_everywhere(&collective);
-        if (status == CLAIM_OK)
-            status = reduce_large(&collective.call, combine, size);
-        return status == CLAIM_OK ? meet_everywhere(&collective) : status;
-    }
-    if (member->team->across != NULL) {
-        const bool exact = type >= CLAIM_I8 && type <= CLAIM_U64;
-        return meet_across_hosts(&collective,
-                                 &(struct host_reduction){combine, size, count, small, exact});
-    }
-    if (small) {
-        collective.combine = combine;
-        collective.count = count;
-        if (count > 0)
-            memcpy(&collective.value, values, count * size);
-        status = meet_all(&collective);
-        if (status == CLAIM_OK && count > 0)
-            memcpy(values, &collective.value, count * size);
-        return status;
-    }
-
-    status = meet_all(&collective);
-    if (status != CLAIM_OK)
-        return status;
-    reduce_slice(member, combine, size);
-    return meet_all(&collective);
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX)
+        return call_fail(&call,
+                         FAIL(CLAIM_INVALID, "claim_all_reduce was given %zu values", count));
+    return call_all_reduce(&call, values, count, size, combine);
 }

@@ -6,7 +6,8 @@
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/queues.h"
 #include "runtime/team/collective.h"
-#include "runtime/team/mail.h"
+#include "runtime/team/delivery.h"
+#include "runtime/team/numbering.h"
 
 #include <stdlib.h>
 
@@ -78,14 +79,20 @@ static void run_closure(struct worker *self, const struct team *team)
         free(copy);
 }
 
-/* Members that wait for this one in a barrier fail as soon as it has ended. Report its own failure
- * first, so that the finish gives the cause. */
-static void report_before_ending(struct scope *scope, struct scope *finish)
+/* Members that wait for this one fail as soon as it has ended. Report its own failure first, so
+ * that the team gives the cause. */
+static void report_before_ending(struct scope *scope, struct team *team)
 {
-    if (atomic_load_explicit(&scope->failure, memory_order_relaxed) == NULL || scope == finish)
+    if (atomic_load_explicit(&scope->failure, memory_order_relaxed) == NULL)
         return;
-    const claim_status status = scope_take_failure(scope);
-    scope_fail(finish, status, claim_error());
+    claim_status status = CLAIM_OK;
+    const char *why = NULL;
+    if (scope != team->finish) {
+        status = scope_take_failure(scope);
+        scope_fail(team->finish, status, claim_error());
+    }
+    scope_peek_failure(team->finish, &status, &why);
+    first_failure_keep(&team->failure.of_member, status, why);
 }
 
 static void act_as(struct worker *self, struct team_member *member)
@@ -100,7 +107,7 @@ static void act_as(struct worker *self, struct team_member *member)
     run_closure(self, member->team);
     self->function = outer_function;
     self->member = outer;
-    report_before_ending(self->scope, member->team->finish);
+    report_before_ending(self->scope, member->team);
     collective_member_ends(member);
 }
 
@@ -113,11 +120,12 @@ static void member_main(void *arg)
 }
 
 static bool is_current(const struct team *team, const struct local_claim *local,
-                       const struct worker *self)
+                       const struct worker *self, const struct team_roster *across)
 {
     return team != NULL && team->version == atomic_load(&local->version) &&
            team->root_slot == self->slot && team->root_place == worker_place(self) &&
-           !team->partial && !atomic_load(&team->broken);
+           team->across == across && (across == NULL || !across->is_new) && !team->partial &&
+           !team_has_failure(&team->failure);
 }
 
 static bool keeps_all_slots(const struct team *team)
@@ -128,17 +136,18 @@ static bool keeps_all_slots(const struct team *team)
     return true;
 }
 
-static struct team *prepare_team(struct local_claim *local, const struct worker *self, bool elastic,
-                                 struct team_hosts *across)
+struct team *team_prepare(struct local_claim *local, struct team_roster *across)
 {
-    const bool reusable = across == NULL && !elastic;
-    if (reusable && is_current(local->team, local, self))
+    struct worker *self = this_worker;
+    worker_yield(self);
+    const bool elastic = atomic_load(&local->elasticity) != PLAIN;
+    if (!elastic && is_current(local->team, local, self, across))
         return local->team;
 
     pthread_mutex_lock(&local->lock);
     if (elastic)
         elastic_team_starts(local);
-    if (reusable || across != NULL || !is_current(local->team, local, self) ||
+    if (!elastic || !is_current(local->team, local, self, across) ||
         !keeps_all_slots(local->team)) {
         team_free(local->team);
         local->team = team_create(local, self, across);
@@ -149,18 +158,13 @@ static struct team *prepare_team(struct local_claim *local, const struct worker 
         }
     }
     pthread_mutex_unlock(&local->lock);
+    if (local->team == NULL && elastic)
+        elastic_team_ends(local);
     return local->team;
 }
 
-static claim_status run_team(struct worker *self, struct local_claim *local, struct team *team,
-                             const struct closure *closure)
+static void set_work(struct team *team, const struct closure *closure, struct scope *finish)
 {
-    const claim_status numbered = team->across != NULL ? team_number_members(team) : CLAIM_OK;
-    if (numbered != CLAIM_OK)
-        return numbered;
-    struct scope *finish = finish_open(self);
-    if (finish == NULL)
-        return CLAIM_NO_MEMORY;
     if (team->fn != closure->fn || team->arg != closure->arg || team->size != closure->size ||
         team->finish != finish) {
         team->fn = closure->fn;
@@ -168,33 +172,45 @@ static claim_status run_team(struct worker *self, struct local_claim *local, str
         team->size = closure->size;
         team->finish = finish;
     }
-    finish->team = local;
+}
+
+static void fork_members(struct worker *self, struct team *team)
+{
+    if (!team->has_ranks)
+        team_take_ranks(team);
     struct team_member *root = &team->members[team->root];
-    if (team->across != NULL)
-        mail_open(team);
-    start_children(root, finish, 0);
+    start_children(root, team->finish, 0);
     act_as(self, root);
+}
+
+static claim_status run_members(struct local_claim *local, struct team *team,
+                                const struct closure *closure)
+{
+    struct worker *self = this_worker;
+    const struct team_roster *across = team->across;
+    struct scope *finish = finish_open(self);
+    if (finish == NULL || (across != NULL && delivery_open(team) != CLAIM_OK)) {
+        if (across != NULL)
+            team_fail_to_start(across->claim_id, across->serial, CLAIM_NO_MEMORY);
+        if (finish != NULL)
+            (void)finish_close(self, finish);
+        return CLAIM_NO_MEMORY;
+    }
+    set_work(team, closure, finish);
+    finish->team = local;
+    if (across == NULL || !across->renumbers || team_renumber(team) == CLAIM_OK)
+        fork_members(self, team);
     const claim_status status = finish_close(self, finish);
     finish->team = NULL;
-    if (team->across != NULL)
-        mail_close(team);
+    if (across != NULL)
+        delivery_close(team);
     return status;
 }
 
-claim_status team_run_here(struct local_claim *local, const struct closure *closure,
-                           struct team_hosts *across)
+claim_status team_run(struct local_claim *local, struct team *team, const struct closure *closure)
 {
-    struct worker *self = this_worker;
-    if (across != NULL)
-        team_hosts_await_lower_hosts(across);
-    worker_yield(self);
-    const bool elastic = atomic_load(&local->elasticity) != PLAIN;
-    struct team *team = prepare_team(local, self, elastic, across);
-    if (across != NULL)
-        team_hosts_pass_on(across);
-    const claim_status status =
-        team != NULL ? run_team(self, local, team, closure) : CLAIM_NO_MEMORY;
-    if (elastic)
+    const claim_status status = run_members(local, team, closure);
+    if (atomic_load(&local->runs_elastic_team))
         elastic_team_ends(local);
     return status;
 }

@@ -4,6 +4,8 @@
 #include "runtime/place/send.h"
 #include "runtime/team/members.h"
 
-/* Run the members of this host, with the claim's turn. `across` may be NULL. */
-claim_status team_run_here(struct local_claim *local, const struct closure *closure,
-                           struct team_hosts *across);
+/* With the claim's turn: choose this host's members, who keep their cores until team_run() ends.
+ * `across` may be NULL. Returns NULL, with the cause, if there is no memory. */
+struct team *team_prepare(struct local_claim *local, struct team_roster *across);
+
+claim_status team_run(struct local_claim *local, struct team *team, const struct closure *closure);

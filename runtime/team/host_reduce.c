@@ -1,78 +1,250 @@
-/* Every host gets every contribution, and combines them in the order that a single host would. So a
- * floating-point result does not depend on how the members are spread over hosts. */
+/* Recursive doubling among the hosts. What they swap are the sums of blocks of members
+ * (doubling.h), and a host adds two sums only if they are siblings. So the result is that of a
+ * single host, however the members are spread, and a message has only the largest whole blocks of
+ * the hosts that it speaks for.
+ *
+ * While the values are many, two hosts that meet each keep half of them, and in the end swap their
+ * results in the reverse order. So a value travels about twice. */
 #include "runtime/team/host_reduce.h"
-
-#include "base/error.h"
 
 #include <stdlib.h>
 
-enum { TABLE_BYTES = 1 << 20 };
+enum { LEAST_BYTES_TO_HALVE = 16 << 10, MOST_ROUNDS = 32 };
 
-/* Some of the elements, with a row for each member, or for each host if that is as good. */
-struct contributions {
-    unsigned char *rows;
-    unsigned row_count;
-    size_t first, count, row_bytes;
+/* A letter lists blocks. Their sums follow in it, or else are lent in a letter each. */
+enum { TAG_BLOCKS, TAG_RESULT, TAG_FIRST_LENT };
+
+struct value_range {
+    size_t first, count;
 };
 
-static unsigned char *row(const struct contributions *table, unsigned index)
+struct host_reducer {
+    const struct team_call *call;
+    const struct reduction *reduction;
+    struct partial_sums *sums; /* each points to the first value of `range` */
+    struct value_range range;  /* what this host still reduces */
+    struct letter *letters;    /* which sums may point into */
+};
+
+static size_t bytes_of(const struct host_reducer *reducer, size_t count)
 {
-    return table->rows + index * table->row_bytes;
+    return count * reducer->reduction->size;
 }
 
-static void contribute(const struct team *team, const struct host_reduction *reduction,
-                       const struct contributions *table)
+static bool make_room(struct partial_sums *sums)
 {
-    memset(table->rows, 0, table->row_count * table->row_bytes);
-    for (unsigned i = 0; i < team->count; i++) {
-        const struct team_member *member = &team->members[i];
-        const char *values = (const char *)member->values + table->first * reduction->size;
-        unsigned char *into =
-            row(table, reduction->exact ? team->across->own_index : member->public_rank);
-        if (reduction->exact && i > 0)
-            reduction->combine(into, values, table->count);
-        else
-            memcpy(into, values, table->row_bytes);
-    }
+    if (sums->count < sums->capacity)
+        return true;
+    const size_t capacity = 2 * sums->capacity + 4;
+    struct partial_sum *larger = realloc(sums->list, capacity * sizeof *larger);
+    if (larger != NULL)
+        *sums = (struct partial_sums){larger, sums->count, capacity};
+    return larger != NULL;
 }
 
-/* Into the first row. */
-static void fold(const struct host_reduction *reduction, const struct contributions *table)
+/* The list stays in the order of ranks, and has no siblings. */
+static claim_status add_sum(const struct host_reducer *reducer, struct partial_sum sum)
 {
-    const unsigned paired =
-        reduction->by_doubling ? 1U << (31 - __builtin_clz(table->row_count)) : 1;
-    for (unsigned extra = paired; extra < table->row_count; extra++)
-        reduction->combine(row(table, extra % paired), row(table, extra), table->count);
-    for (unsigned distance = 1; distance < paired; distance *= 2)
-        for (unsigned lower = 0; lower < paired; lower += 2 * distance)
-            reduction->combine(row(table, lower), row(table, lower + distance), table->count);
-}
-
-claim_status reduce_across_hosts(const struct team *team, uint32_t purpose,
-                                 const struct host_reduction *reduction)
-{
-    struct team_hosts *across = team->across;
-    if (reduction->count == 0)
-        return team_hosts_merge(across, purpose, NULL, 0);
-
-    struct contributions table = {.row_count =
-                                      reduction->exact ? across->host_count : team->public_count};
-    const size_t fitting = TABLE_BYTES / reduction->size / table.row_count + 1;
-    const size_t most = reduction->count < fitting ? reduction->count : fitting;
-    table.rows = malloc(table.row_count * most * reduction->size);
-    claim_status status = table.rows != NULL ? CLAIM_OK : FAIL_NO_MEMORY("an all-reduce");
-    for (; status == CLAIM_OK && table.first < reduction->count; table.first += most) {
-        table.count = reduction->count - table.first < most ? reduction->count - table.first : most;
-        table.row_bytes = table.count * reduction->size;
-        contribute(team, reduction, &table);
-        status = team_hosts_merge(across, purpose, table.rows, table.row_count * table.row_bytes);
-        if (status != CLAIM_OK)
+    struct partial_sums *sums = reducer->sums;
+    if (!make_room(sums))
+        return call_fail(reducer->call, FAIL_NO_MEMORY("an all-reduce"));
+    struct partial_sum *list = sums->list;
+    size_t before = sums->count;
+    while (before > 0 && list[before - 1].block.begin > sum.block.begin)
+        before--;
+    size_t after = before;
+    for (;; sum.block.length *= 2) {
+        if (before > 0 && blocks_are_siblings(list[before - 1].block, sum.block)) {
+            reducer->reduction->combine(list[--before].values, sum.values, reducer->range.count);
+            sum = list[before];
+        } else if (after < sums->count && blocks_are_siblings(sum.block, list[after].block)) {
+            reducer->reduction->combine(sum.values, list[after++].values, reducer->range.count);
+        } else {
             break;
-        fold(reduction, &table);
-        for (unsigned i = 0; i < team->count; i++)
-            memcpy((char *)team->members[i].values + table.first * reduction->size, table.rows,
-                   table.row_bytes);
+        }
     }
-    free(table.rows);
+    if (after < sums->count)
+        memmove(list + before + 1, list + after, (sums->count - after) * sizeof *list);
+    list[before] = sum;
+    sums->count += before + 1 - after;
+    return CLAIM_OK;
+}
+
+static claim_status add_own_sums(const struct host_reducer *reducer)
+{
+    const struct team *team = reducer->call->member->team;
+    const struct team_member *first = team->members;
+    claim_status status = CLAIM_OK;
+    for (unsigned i = 0; i < team->block_count && status == CLAIM_OK; i++) {
+        status = add_sum(reducer, (struct partial_sum){team->blocks[i], first->values});
+        first += block_leaves(team->public_shape, team->blocks[i]);
+    }
+    return status;
+}
+
+/* `given` is a part of the reducer's range. It may be lent only if the reducer gives it up. */
+static claim_status send_sums(const struct host_reducer *reducer, unsigned to,
+                              struct value_range given, bool lends)
+{
+    const struct partial_sum *list = reducer->sums->list;
+    const size_t bytes = bytes_of(reducer, given.count);
+    const size_t offset = bytes_of(reducer, given.first - reducer->range.first);
+    const size_t count = bytes > 0 ? reducer->sums->count : 0;
+    if (count == 0)
+        return mail_send_copy(reducer->call, to, TAG_BLOCKS, NULL, 0);
+    struct letter *letter = letter_create(count * (sizeof list->block + (lends ? 0 : bytes)));
+    for (size_t i = 0; i < count && letter != NULL; i++) {
+        ((struct tree_block *)letter->bytes)[i] = list[i].block;
+        if (!lends)
+            memcpy(letter->bytes + count * sizeof list->block + i * bytes, list[i].values + offset,
+                   bytes);
+    }
+    claim_status status = mail_send(reducer->call, to, TAG_BLOCKS, letter);
+    for (unsigned i = 0; i < count && lends && status == CLAIM_OK; i++)
+        status = mail_lend(reducer->call, to, TAG_FIRST_LENT + i, list[i].values + offset, bytes);
+    return status;
+}
+
+/* NULL after a failure. */
+static struct letter *receive_and_keep(struct host_reducer *reducer, unsigned from, unsigned tag,
+                                       claim_status *status)
+{
+    struct letter *letter = NULL;
+    *status = mail_receive(reducer->call, from, tag, &letter);
+    if (letter != NULL) {
+        letter->next = reducer->letters;
+        reducer->letters = letter;
+    }
+    return letter;
+}
+
+static claim_status receive_sums(struct host_reducer *reducer, unsigned from, bool are_lent)
+{
+    const size_t bytes = bytes_of(reducer, reducer->range.count);
+    if (bytes == 0)
+        return mail_receive_into(reducer->call, from, TAG_BLOCKS, NULL, 0);
+    claim_status status = CLAIM_OK;
+    struct letter *letter = receive_and_keep(reducer, from, TAG_BLOCKS, &status);
+    if (letter == NULL)
+        return status;
+    const struct tree_block *blocks = (const struct tree_block *)letter->bytes;
+    const size_t count = letter->size / (sizeof *blocks + (are_lent ? 0 : bytes));
+    for (unsigned i = 0; i < count && status == CLAIM_OK; i++) {
+        struct letter *lent =
+            are_lent ? receive_and_keep(reducer, from, TAG_FIRST_LENT + i, &status) : NULL;
+        char *values =
+            lent != NULL ? lent->bytes : letter->bytes + count * sizeof *blocks + i * bytes;
+        if (status == CLAIM_OK)
+            status = add_sum(reducer, (struct partial_sum){blocks[i], values});
+    }
+    return status;
+}
+
+static bool is_large(const struct host_reducer *reducer)
+{
+    return bytes_of(reducer, reducer->range.count) >= LEAST_BYTES_TO_HALVE;
+}
+
+/* The partner has the same range, and keeps what is given. */
+static claim_status swap_sums(struct host_reducer *reducer, unsigned partner,
+                              struct value_range kept, struct value_range given)
+{
+    const bool lends = is_large(reducer);
+    const claim_status status = send_sums(reducer, partner, given, lends);
+    for (size_t i = 0; i < reducer->sums->count; i++)
+        reducer->sums->list[i].values += bytes_of(reducer, kept.first - reducer->range.first);
+    reducer->range = kept;
+    return status == CLAIM_OK ? receive_sums(reducer, partner, lends) : status;
+}
+
+static char *own_values(const struct host_reducer *reducer, struct value_range range)
+{
+    char *values = reducer->call->member->values;
+    return range.count > 0 ? values + bytes_of(reducer, range.first) : NULL;
+}
+
+static claim_status lend_result(const struct host_reducer *reducer, unsigned to)
+{
+    return mail_lend(reducer->call, to, TAG_RESULT, own_values(reducer, reducer->range),
+                     bytes_of(reducer, reducer->range.count));
+}
+
+static claim_status receive_result(struct host_reducer *reducer, unsigned from,
+                                   struct value_range given)
+{
+    reducer->range.count += given.count;
+    if (given.first < reducer->range.first)
+        reducer->range.first = given.first;
+    return mail_receive_into(reducer->call, from, TAG_RESULT, own_values(reducer, given),
+                             bytes_of(reducer, given.count));
+}
+
+static claim_status reduce_among_seats(struct host_reducer *reducer, struct doubling shape,
+                                       unsigned seat)
+{
+    struct value_range given_up[MOST_ROUNDS];
+    unsigned halvings = 0; /* they are the first rounds, as the range only shrinks */
+    claim_status status = CLAIM_OK;
+    for (unsigned round = 0; round < shape.rounds && status == CLAIM_OK; round++) {
+        const struct value_range range = reducer->range;
+        struct value_range parts[2] = {range, range};
+        const unsigned side = seat >> round & 1;
+        if (is_large(reducer)) {
+            parts[0].count /= 2;
+            parts[1].first += parts[0].count;
+            parts[1].count -= parts[0].count;
+            given_up[halvings++] = parts[!side];
+        }
+        status = swap_sums(reducer, FIRST_OF_HOST + doubling_index_at(shape, seat ^ 1U << round),
+                           parts[side], parts[!side]);
+    }
+    char *result = own_values(reducer, reducer->range);
+    if (status == CLAIM_OK && result != NULL && reducer->sums->list->values != result)
+        memcpy(result, reducer->sums->list->values, bytes_of(reducer, reducer->range.count));
+    while (halvings > 0 && status == CLAIM_OK) {
+        const unsigned partner = FIRST_OF_HOST + doubling_index_at(shape, seat ^ 1U << --halvings);
+        status = lend_result(reducer, partner);
+        if (status == CLAIM_OK)
+            status = receive_result(reducer, partner, given_up[halvings]);
+    }
+    return status;
+}
+
+static claim_status reduce(struct host_reducer *reducer)
+{
+    const struct team_roster *roster = reducer->call->member->team->across;
+    const struct doubling shape = doubling_of(roster->host_count);
+    const unsigned own = roster->own_index, seat = doubling_seat_of(shape, own);
+    if (!doubling_is_paired(shape, own))
+        return reduce_among_seats(reducer, shape, seat);
+
+    const struct value_range all = reducer->range, none = {0, 0};
+    const unsigned partner = FIRST_OF_HOST + (own ^ 1);
+    const bool sits = own % 2 == 0;
+    claim_status status = swap_sums(reducer, partner, sits ? all : none, sits ? none : all);
+    if (status == CLAIM_OK && sits)
+        status = reduce_among_seats(reducer, shape, seat);
+    if (status != CLAIM_OK)
+        return status;
+    if (!sits)
+        return receive_result(reducer, partner, all);
+    return is_large(reducer)
+               ? lend_result(reducer, partner)
+               : mail_send_copy(reducer->call, partner, TAG_RESULT, own_values(reducer, all),
+                                bytes_of(reducer, all.count));
+}
+
+claim_status reduce_across_hosts(const struct team_call *call, const struct reduction *reduction)
+{
+    struct host_reducer reducer = {
+        call, reduction, &call->member->team->sums, {0, reduction->count}, NULL};
+    const bool lends = is_large(&reducer);
+    reducer.sums->count = 0;
+    claim_status status = reduction->count > 0 ? add_own_sums(&reducer) : CLAIM_OK;
+    if (status == CLAIM_OK)
+        status = reduce(&reducer);
+    if (lends)
+        mail_await_lent();
+    letters_free(reducer.letters);
     return status;
 }

@@ -1,17 +1,15 @@
-/* The part of an all-reduce that crosses hosts. */
+/* The part of a barrier or all-reduce that crosses hosts, for each host's first member. */
 #pragma once
 
 #include "base/element.h"
-#include "runtime/team/members.h"
+#include "runtime/team/mail.h"
 
-/* All zeroes is a barrier. */
-struct host_reduction {
+/* With a count of 0, a barrier. */
+struct reduction {
     element_combiner *combine;
     size_t size, count; /* of the elements */
-    bool by_doubling;   /* the order that one host would use; otherwise that of the ranks */
-    bool exact;         /* the order does not matter */
 };
 
-/* For a host's root, while its members wait: leave the result in every member's values. */
-claim_status reduce_across_hosts(const struct team *team, uint32_t purpose,
-                                 const struct host_reduction *reduction);
+/* The first member of each of the team's blocks has that block's sum in its values, which this
+ * overwrites. The result is left in the caller's. */
+claim_status reduce_across_hosts(const struct team_call *call, const struct reduction *reduction);

@@ -10,12 +10,21 @@
 
 struct team_call {
     struct team_member *member;
-    uint64_t number;
+    uint32_t number;
     uint32_t purpose; /* the same for members that make the same call */
 };
 
 /* A purpose from a name and two of the call's arguments. */
-uint32_t call_purpose(const char *name, uint64_t first, uint64_t second);
+static inline uint32_t call_purpose(const char *name, uint64_t first, uint64_t second)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = 0;
+    for (; *name != 0; name++)
+        hash = hash * 31 + (unsigned char)*name;
+    hash = (hash ^ first ^ first >> 32) * odd;
+    hash = (hash ^ hash >> 29 ^ second ^ second >> 32) * odd;
+    return (uint32_t)(hash >> 32);
+}
 
 /* Fails outside a team, and in one that has failed. `name` is for the error message. */
 claim_status call_begin(struct team_call *call, const char *name, uint32_t purpose);
@@ -23,8 +32,9 @@ claim_status call_begin(struct team_call *call, const char *name, uint32_t purpo
 /* Fail the team on all hosts with `status` and claim_error(). Returns the team's first failure. */
 claim_status call_fail(const struct team_call *call, claim_status status);
 
-/* NULL, with the cause, if there is no memory. */
-struct letter *letter_create(size_t size);
+/* Members are named by their ranks. The first members of the hosts can also name each other by this
+ * plus the host's index in the roster, even before there are ranks. */
+#define FIRST_OF_HOST (1U << 31)
 
 /* A failure of any call below has failed the team. This one takes the letter, which may be NULL. */
 claim_status mail_send(const struct team_call *call, unsigned to, unsigned tag,
@@ -32,13 +42,11 @@ claim_status mail_send(const struct team_call *call, unsigned to, unsigned tag,
 claim_status mail_send_copy(const struct team_call *call, unsigned to, unsigned tag,
                             const void *bytes, size_t size);
 
-/* With no copy: the bytes must stay until the recipient has answered. */
+/* With no copy if it goes to another host. The bytes must stay until the recipient has answered, or
+ * mail_await_lent() has returned. Call that after a failure too; it waits for no member. */
 claim_status mail_lend(const struct team_call *call, unsigned to, unsigned tag, const void *bytes,
                        size_t size);
-
-/* Likewise, but they land at `offset` in the recipient's `values`, and the letter is empty. */
-claim_status mail_put(const struct team_call *call, unsigned to, unsigned tag, const void *bytes,
-                      size_t size, size_t offset);
+void mail_await_lent(void);
 
 claim_status mail_receive(const struct team_call *call, unsigned from, unsigned tag,
                           struct letter **out);
@@ -50,18 +58,9 @@ claim_status mail_receive_into(const struct team_call *call, unsigned from, unsi
 /* Wait for the members at the caller's place. Each `phase` may be used once in a call. */
 claim_status mail_meet_place(const struct team_call *call, unsigned phase);
 
-struct place_ranks {
-    claim_place place;
-    unsigned first, count;
-};
-
 /* The members at a place. */
 claim_status mail_ranks_at(const struct team_call *call, claim_place place,
                            struct place_ranks *out);
-
-/* Around each run of a team across hosts, once its members have their ranks. */
-void mail_open(struct team *team);
-void mail_close(struct team *team);
 
 /* After the member's count of runs has grown. */
 void mail_member_ends(struct team_member *member);

@@ -32,8 +32,12 @@ claim_status claim_team(claim_fn *fn, const void *arg, size_t size)
     if (status != CLAIM_OK)
         return status;
     const struct closure closure = {fn, arg, size, NULL};
-    status = local_claim_spans_hosts(local) ? team_run_across_hosts(local, serial, &closure)
-                                            : team_run_here(local, &closure, NULL);
+    if (local_claim_spans_hosts(local)) {
+        status = team_run_across_hosts(local, serial, &closure);
+    } else {
+        struct team *team = team_prepare(local, NULL);
+        status = team != NULL ? team_run(local, team, &closure) : CLAIM_NO_MEMORY;
+    }
     team_end_turn(local);
     return status;
 }
@@ -77,10 +81,12 @@ claim_status claim_team_communicator(int *handle)
     *handle = -1;
     if (status != CLAIM_OK || member->rank != team->root)
         return status;
-    const unsigned own_host = host_self();
-    const struct team_hosts *across = team->across;
+    const struct team_roster *across = team->across;
+    const unsigned count = across != NULL ? across->host_count : 1;
+    unsigned hosts[MOST_HOSTS];
+    for (unsigned i = 0; i < count; i++)
+        hosts[i] = across != NULL ? across->hosts[i].host : host_self();
     *handle = across != NULL ? (int)(across->claim_id % TRANSPORT_TAGS) : 0;
-    const char *why = transport->communicator(across != NULL ? across->hosts : &own_host,
-                                              across != NULL ? across->host_count : 1, handle);
+    const char *why = transport->communicator(hosts, count, handle);
     return why == NULL ? CLAIM_OK : FAIL(CLAIM_SYSTEM, "%s", why);
 }

@@ -77,26 +77,43 @@ static double term(unsigned rank, size_t i)
     return 1.0 / (double)(3 + 7 * (size_t)rank + i);
 }
 
+/* The first ranks pair up until a power of two of terms is left, and those add up pairwise. */
+static double sum_in_order(unsigned size, size_t i)
+{
+    double sums[MOST_MEMBERS] = {0};
+    const unsigned power = 1U << (31 - __builtin_clz(size)), pairs = size - power;
+    for (unsigned rank = 0; rank < size; rank++)
+        sums[rank < 2 * pairs ? rank / 2 : rank - pairs] += term(rank, i);
+    for (unsigned left = power / 2; left > 0; left /= 2)
+        for (size_t k = 0; k < left; k++)
+            sums[k] = sums[2 * k] + sums[2 * k + 1];
+    return sums[0];
+}
+
 static void reduce_many(void *unused)
 {
     (void)unused;
-    for (size_t count = 1024; count <= LARGE; count += LARGE - 1024) {
+    static const size_t counts[] = {1, 2, 33, 2047, 2048, LARGE};
+    for (const size_t *count = counts; count < counts + sizeof counts / sizeof *counts; count++) {
         double values[LARGE];
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < *count; i++)
             values[i] = term(claim_team_rank(), i);
-        claim_check(claim_all_reduce(values, count, CLAIM_F64, CLAIM_SUM));
-        for (size_t i = 0; i < count; i++) {
-            double sum = 0;
-            for (unsigned rank = 0; rank < claim_team_size(); rank++)
-                sum += term(rank, i);
-            REQUIRE(values[i] == sum);
-        }
+        claim_check(claim_all_reduce(values, *count, CLAIM_F64, CLAIM_SUM));
+        for (size_t i = 0; i < *count; i++)
+            REQUIRE(values[i] == sum_in_order(claim_team_size(), i));
     }
 }
 
-Test(collectives, a_large_all_reduce_adds_in_the_order_of_ranks)
+Test(collectives, the_order_of_an_all_reduce_depends_only_on_the_size_of_the_team)
 {
-    on_several_shapes(reduce_many);
+    const claim_t claim = claim_of(1, 1);
+    for (unsigned places = 1; places <= 8; places++) {
+        for (unsigned cores = places; cores <= 2 * places; cores += (places + 1) / 2) {
+            resize(claim, places, cores);
+            OK(in_team(claim, reduce_many, NULL, 0));
+        }
+    }
+    OK(claim_retreat(claim));
 }
 
 static void dot_twice(void *unused)

@@ -23,7 +23,7 @@ static void count_send(unsigned host, const void *head, size_t size, uint32_t nu
 {
     messages++;
     bytes += size + body.size;
-    sent_congested += real->is_congested();
+    sent_congested += real->sent->begun - real->sent->ended > LINK_MOST_UNDER_WAY;
     real->send(host, head, size, number, body);
 }
 

@@ -1,0 +1,268 @@
+#include "runtime/team/delivery.h"
+
+#include "base/lock.h"
+#include "net/host.h"
+#include "net/link.h"
+
+#include <stdlib.h>
+
+/* A packet for one of these tells of a failure: its tag is the status, and its body the error
+ * message. A host that no longer has the team leaves it to the recipient to tell the others. */
+enum { TO_ALL_HERE = INT32_MAX - 1, TO_ALL_HOSTS };
+
+struct letter_head {
+    uint64_t claim_id;
+    uint32_t serial;
+    unsigned to;
+    struct letter_address address;
+};
+
+_Static_assert(sizeof(struct letter_head) == LETTER_HEAD_BYTES, "senders count on it");
+
+struct early_letter {
+    struct letter_head head;
+    struct letter *letter; /* NULL if there was no memory for it */
+    struct early_letter *next;
+};
+
+/* Where the letters for a claim's teams arrive on this host. */
+struct claim_inbox {
+    uint64_t claim_id;
+    bool has_opened;
+    uint32_t serial, run;        /* of the last team that was opened */
+    struct team *team;           /* NULL once it is closed */
+    struct first_failure answer; /* to a letter that comes then, if that team had a failure */
+    struct early_letter *early;
+    LIST_ENTRY(claim_inbox) link;
+};
+
+static LIST_HEAD(, claim_inbox) inboxes;
+
+static void forget_parent(void)
+{
+    LIST_INIT(&inboxes);
+}
+
+PROCESS_LOCK(inbox_lock, forget_parent);
+
+_Thread_local struct awaited_letter *awaited_by_thread;
+
+static void on_packet(struct packet *packet);
+
+static void tell_failure(unsigned host, struct letter_head head, claim_status status,
+                         const char *why)
+{
+    head.address.tag = status;
+    if (host != host_self())
+        link_send(host, on_packet, &head, sizeof head,
+                  (struct payload){why, strlen(why) + 1, NULL});
+}
+
+/* True for the first failure. */
+static bool fail_here(struct team *team, claim_status status, const char *why)
+{
+    const bool is_first = first_failure_keep(&team->failure.of_calls, status, why);
+    if (is_first)
+        team_break(team);
+    return is_first;
+}
+
+void team_fail(struct team *team, claim_status status, const char *why)
+{
+    const struct team_roster *roster = team->across;
+    if (!fail_here(team, status, why) || roster == NULL)
+        return;
+    team_failure_peek_cause(&team->failure, &status, &why);
+    const struct letter_head head = {roster->claim_id, roster->serial, TO_ALL_HERE, {0}};
+    for (unsigned i = 0; i < roster->host_count; i++)
+        tell_failure(roster->hosts[i].host, head, status, why);
+}
+
+void team_fail_to_start(uint64_t claim_id, uint32_t serial, claim_status status)
+{
+    for (unsigned host = 0; host < host_count(); host++)
+        tell_failure(host, (struct letter_head){claim_id, serial, TO_ALL_HERE, {0}}, status,
+                     claim_error());
+}
+
+void deliver_here(struct team_member *to, uint32_t run, struct letter *letter)
+{
+    if (!mailbox_push(&to->mailbox, letter))
+        team_fail(to->team, CLAIM_INVALID, TEAM_MEMBERS_DISAGREE);
+    else if (atomic_load(&to->runs) != run && atomic_load(&to->mailbox.arrived) != NULL)
+        team_fail(to->team, CLAIM_INVALID, TEAM_MEMBER_RETURNED);
+    member_wake(to);
+}
+
+void deliver_to_host(const struct team *team, unsigned host, unsigned to,
+                     const struct letter_address *address, struct payload body)
+{
+    const struct letter_head head = {team->across->claim_id, team->across->serial, to, *address};
+    link_send(host, on_packet, &head, sizeof head, body);
+}
+
+/* Under the lock, as are the next few. */
+static struct claim_inbox *find_inbox(uint64_t claim_id)
+{
+    struct claim_inbox *inbox = NULL;
+    LIST_FOREACH (inbox, &inboxes, link)
+        if (inbox->claim_id == claim_id)
+            break;
+    return inbox;
+}
+
+/* NULL if the claim has no part here, or there is no memory. */
+static struct claim_inbox *ensure_inbox(uint64_t claim_id)
+{
+    struct claim_inbox *inbox = find_inbox(claim_id);
+    if (inbox != NULL || local_claim_find(claim_id) == NULL)
+        return inbox;
+    inbox = calloc(1, sizeof *inbox);
+    if (inbox != NULL) {
+        inbox->claim_id = claim_id;
+        LIST_INSERT_HEAD(&inboxes, inbox, link);
+    }
+    return inbox;
+}
+
+static const char NO_MEMORY[] = "there is no memory for a message of a team";
+
+static void accept(const struct claim_inbox *inbox, const struct letter_head *head,
+                   struct letter *letter)
+{
+    if (letter == NULL) {
+        team_fail(inbox->team, CLAIM_NO_MEMORY, NO_MEMORY);
+    } else if (head->to == TO_ALL_HERE) {
+        fail_here(inbox->team, (claim_status)head->address.tag, letter->bytes);
+        free(letter);
+    } else if (head->to == TO_ALL_HOSTS) {
+        team_fail(inbox->team, (claim_status)head->address.tag, letter->bytes);
+        free(letter);
+    } else {
+        deliver_here(&inbox->team->members[head->to], inbox->run, letter);
+    }
+}
+
+static bool keep_for_later(struct claim_inbox *inbox, const struct letter_head *head,
+                           struct letter *letter)
+{
+    struct early_letter *early = malloc(sizeof *early);
+    if (early != NULL) {
+        *early = (struct early_letter){*head, letter, inbox->early};
+        inbox->early = early;
+    }
+    return early != NULL;
+}
+
+static void route(unsigned from, const struct letter_head *head, struct letter *letter)
+{
+    struct claim_inbox *inbox = ensure_inbox(head->claim_id);
+    claim_status status = CLAIM_NO_MEMORY;
+    const char *why = NO_MEMORY;
+    if (inbox != NULL && inbox->team != NULL && head->serial == inbox->serial) {
+        accept(inbox, head, letter);
+        return;
+    }
+    if (inbox != NULL && inbox->has_opened && (int32_t)(head->serial - inbox->serial) <= 0) {
+        status = CLAIM_INVALID;
+        why = TEAM_MEMBER_RETURNED;
+        first_failure_peek(&inbox->answer, &status, &why);
+    } else if (inbox != NULL && keep_for_later(inbox, head, letter)) {
+        return;
+    }
+    free(letter);
+    if (head->to < TO_ALL_HERE)
+        tell_failure(from, (struct letter_head){head->claim_id, head->serial, TO_ALL_HOSTS, {0}},
+                     status, why);
+}
+
+static bool is_awaited(const struct awaited_letter *awaited, const struct letter_head *head)
+{
+    if (awaited == NULL || awaited->has_come)
+        return false;
+    const struct team_roster *roster = awaited->member->team->across;
+    return roster != NULL && head->claim_id == roster->claim_id && head->serial == roster->serial &&
+           head->to == awaited->member->rank &&
+           memcmp(&head->address, &awaited->address, sizeof head->address) == 0;
+}
+
+static void on_packet(struct packet *packet)
+{
+    const struct letter_head *head = packet->head;
+    struct awaited_letter *awaited = is_awaited(awaited_by_thread, head) ? awaited_by_thread : NULL;
+    if (awaited != NULL && awaited->has_room && awaited->size == packet->body_size) {
+        packet_take_body(packet, awaited->into);
+        awaited->has_come = true;
+        return;
+    }
+    struct letter *letter = letter_create(packet->body_size);
+    if (letter != NULL) {
+        letter->address = head->address;
+        packet_take_body(packet, letter->bytes);
+    }
+    if (awaited != NULL && letter != NULL) {
+        awaited->letter = letter;
+        awaited->has_come = true;
+        return;
+    }
+    process_lock(&inbox_lock);
+    route(packet->from, head, letter);
+    process_unlock(&inbox_lock);
+}
+
+/* Teams take turns, so a letter that is not for the open one is for one that has ended. */
+static void empty_early(struct claim_inbox *inbox)
+{
+    for (struct early_letter *next; inbox->early != NULL; inbox->early = next) {
+        struct early_letter *early = inbox->early;
+        next = early->next;
+        if (inbox->team != NULL && early->head.serial == inbox->serial)
+            accept(inbox, &early->head, early->letter);
+        else
+            free(early->letter);
+        free(early);
+    }
+}
+
+claim_status delivery_open(struct team *team)
+{
+    process_lock(&inbox_lock);
+    struct claim_inbox *inbox = ensure_inbox(team->across->claim_id);
+    if (inbox != NULL) {
+        if (atomic_load(&inbox->answer.is_taken))
+            memset(&inbox->answer, 0, sizeof inbox->answer);
+        inbox->has_opened = true;
+        inbox->serial = team->across->serial;
+        inbox->run = atomic_load(&team->members[team->root].runs);
+        inbox->team = team;
+        empty_early(inbox);
+    }
+    process_unlock(&inbox_lock);
+    return inbox != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a team");
+}
+
+void delivery_close(const struct team *team)
+{
+    claim_status status = CLAIM_OK;
+    const char *why = NULL;
+    process_lock(&inbox_lock);
+    struct claim_inbox *inbox = find_inbox(team->across->claim_id);
+    inbox->team = NULL;
+    if (team_has_failure(&team->failure))
+        team_failure_peek_cause(&team->failure, &status, &why);
+    if (status != CLAIM_OK)
+        first_failure_keep(&inbox->answer, status, why);
+    process_unlock(&inbox_lock);
+}
+
+void delivery_forget(uint64_t claim_id)
+{
+    process_lock(&inbox_lock);
+    struct claim_inbox *inbox = find_inbox(claim_id);
+    if (inbox != NULL) {
+        LIST_REMOVE(inbox, link);
+        empty_early(inbox);
+    }
+    process_unlock(&inbox_lock);
+    free(inbox);
+}
