@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "os-shim/cgroup.h"
 #include "os-shim/job_mask.h"
+#include "os-shim/lineage.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -84,6 +85,7 @@ static void start(void)
         start_simulation(&real);
         return;
     }
+    lineage_inherit(&real);
     for (unsigned word = 0; word < job.word_count; word++)
         job.allowed.words[word] = job.given.words[word] = real.words[word];
     cgroups_init(&job.cgroups, "");
@@ -120,10 +122,20 @@ claim_status affinity_adopt(hwloc_const_cpuset_t cpus)
 {
     const struct machine *machine = started_machine();
     if (!hwloc_bitmap_intersects(cpus, machine->cpus))
-        return FAIL(CLAIM_INVALID, "the inherited mask holds none of this machine's CPUs");
+        return FAIL(CLAIM_INVALID, "the mask holds none of this machine's CPUs");
     store(&job.given, cpus);
     store(&job.allowed, cpus);
     return CLAIM_OK;
+}
+
+void affinity_publish(void)
+{
+    if (started_machine()->simulated)
+        return;
+    unsigned long words[MASK_WORDS];
+    for (unsigned word = 0; word < job.word_count; word++)
+        words[word] = word_of(&job.given, word);
+    lineage_publish(words, job.word_count);
 }
 
 unsigned affinity_quota(void)
@@ -169,6 +181,7 @@ claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count)
     union cpu_mask mask;
     unsigned word_count = started_machine()->simulated ? folded_mask(cores, count, &mask)
                                                        : real_mask(cores, count, &mask);
+    lineage_note_pin(thread, mask.words, word_count);
     int error = pthread_setaffinity_np(thread, word_count * sizeof *mask.words, &mask.set);
     if (error != 0)
         return FAIL(CLAIM_SYSTEM, "a thread cannot be pinned to core %u: %s",

@@ -10,8 +10,11 @@
  * still allows. Looks at the cpuset anew on each call. */
 claim_status affinity_allowed(hwloc_cpuset_t cpus);
 
-/* Take `cpus` for what the job was given: a child of an activity inherits a mask of one core. */
+/* From now on, treat `cpus` as the mask that the job was given. */
 claim_status affinity_adopt(hwloc_const_cpuset_t cpus);
+
+/* Before threads are pinned for a claim: let programs that they start find the job's mask. */
+void affinity_publish(void);
 
 /* The cgroup CPU quota in whole cores, at least 1; CLAIM_ALL if there is none. */
 unsigned affinity_quota(void);

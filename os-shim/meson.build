@@ -5,6 +5,7 @@ library_sources += files(
   'inherited_mask.c',
   'job_mask.c',
   'kernel_file.c',
+  'lineage.c',
   'machine.c',
   'machine_cache.c',
   'machine_read.c',

@@ -1,7 +1,6 @@
 #include "manager/client/client.h"
 
 #include "base/interrupt.h"
-#include "manager/client/lineage.h"
 #include "manager/client/link_private.h"
 #include "manager/client/link_socket.h"
 #include "manager/client/messages.h"
@@ -23,7 +22,6 @@ static void start_afresh_in_child(void)
         if (current->channel != NULL)
             descriptor_close_if(current->channel->socket, current->channel->file);
         descriptor_close_if(current->shared_page_descriptor, current->shared_page_file);
-        lineage_forget();
         usage_forget();
         release_forget(current->machine->core_count);
         shared_page_disown(current->shared_page, current->machine->core_count);
@@ -81,7 +79,6 @@ static claim_status start(struct client *client)
     client->seen_cpus = hwloc_bitmap_alloc();
     if (client->cpus == NULL || client->seen_cpus == NULL)
         return FAIL_NO_MEMORY("a set of CPUs");
-    lineage_inherit(client->machine);
     client->quota = affinity_quota();
     client->next_quota_look = clock_coarse_ns() + REVIEW_NS;
     claim_status status = affinity_allowed(client->cpus);

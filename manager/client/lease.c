@@ -1,7 +1,6 @@
 #include "manager/client/lease.h"
 
 #include "manager/client/client.h"
-#include "manager/client/lineage.h"
 #include "manager/client/link_socket.h"
 #include "manager/client/messages.h"
 #include "manager/client/release.h"
@@ -395,10 +394,8 @@ bool lease_accept(struct lease *lease, unsigned core)
         return false;
     const bool taken =
         handover_take(&lease->client->shared_page->mailboxes[core].word, lease->id, lease->id);
-    if (taken) {
+    if (taken)
         set_add(lease->now.cores, core);
-        lineage_note(lease->client->machine, lease->client->cpus, lease->now.cores);
-    }
     client_unlock();
     return taken;
 }

@@ -10,7 +10,6 @@ library_sources += files(
   'command_link.c',
   'launch.c',
   'lease.c',
-  'lineage.c',
   'link_private.c',
   'link_socket.c',
   'messages.c',

@@ -1,7 +1,6 @@
 #include "manager/client/messages.h"
 
 #include "base/interrupt.h"
-#include "manager/client/lineage.h"
 #include "manager/protocol/profile.h"
 #include "os-shim/affinity.h"
 #include "os-shim/sleep.h"
@@ -136,7 +135,6 @@ static void take_grant(struct client *client, struct call *call, struct wire_rea
     for (size_t i = 0; i < call->count; i++) {
         struct lease *lease = call->leases[i];
         holding_swap(&lease->now, &lease->before);
-        lineage_note(client->machine, client->cpus, lease->now.cores);
         set_clear(lease->idle_tiles, client->words);
         lease->changing = call->terms != NULL;
         if (call->terms == NULL)

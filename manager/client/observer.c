@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "manager/client/channel.h"
-#include "manager/client/lineage.h"
 #include "manager/protocol/command_wire.h"
 #include "manager/protocol/profile.h"
 #include "manager/protocol/want.h"
@@ -225,7 +224,6 @@ static claim_status write_question(struct observer *observer, const claim_constr
     claim_status status = want_from_constraint(&observer->wants, constraint, &want);
     if (status != CLAIM_OK)
         return status;
-    lineage_inherit(observer->machine);
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     status = cpus != NULL ? affinity_allowed(cpus) : FAIL_NO_MEMORY("a set of CPUs");
     if (status == CLAIM_OK) {

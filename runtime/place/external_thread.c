@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "os-shim/affinity.h"
+#include "os-shim/lineage.h"
 #include "runtime/schedule/slot_handover.h"
 
 #include <stdlib.h>
@@ -116,6 +117,7 @@ static struct external_thread *register_thread(void)
         return NULL;
     }
     self->thread = pthread_self();
+    lineage_mark();
     process_lock(&lock);
     LIST_INSERT_HEAD(&externals, self, link);
     process_unlock(&lock);

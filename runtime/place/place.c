@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/sanitizer.h"
+#include "os-shim/affinity.h"
 #include "os-shim/inherited_mask.h"
 #include "runtime/schedule/wait_graph.h"
 
@@ -57,6 +58,7 @@ claim_status place_create(struct local_claim *local, const struct machine *machi
     atomic_store(&place->scheduler.owner, local);
     atomic_store(&place->id, id);
     atomic_store(&place->entries, id << 32);
+    affinity_publish();
     inherited_masks_add_place();
     *out = place;
     return CLAIM_OK;

@@ -1,8 +1,8 @@
 #include "runtime/place/visit.h"
 
 #include "base/error.h"
-#include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
+#include "os-shim/lineage.h"
 #include "runtime/place/external_thread.h"
 #include "runtime/schedule/yield.h"
 

@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "base/lock.h"
-#include "manager/client/lineage.h"
 #include "net/link.h"
 #include "os-shim/affinity.h"
+#include "os-shim/lineage.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 #include "runtime/schedule/hooks.h"

@@ -2,8 +2,8 @@
 #include "tests/manager/puppet.h"
 #include "tests/support/support.h"
 
-#include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
+#include "os-shim/lineage.h"
 
 #include <claims/interrupt.h>
 #include <fcntl.h>
@@ -141,6 +141,7 @@ static claim_status start_child(const char *want)
 
 static void become_worker(void)
 {
+    affinity_publish();
     lineage_mark();
     REQUIRE(affinity_pin(pthread_self(), lease_grant(own_lease)->cores, 1) == CLAIM_OK);
 }
@@ -186,6 +187,79 @@ static claim_status explain_on_own_core(const char *want)
 Test(processes, explain_answers_for_the_child_of_a_worker)
 {
     must(one_of_two_real_cores(), explain_on_own_core, "cores(1)");
+}
+
+/* The CPUs of the lease's core, or all others, as `taskset -c` takes them. */
+static const char *list_cpus(bool of_own_core)
+{
+    static char list[256];
+    hwloc_cpuset_t own = hwloc_bitmap_alloc(), others = hwloc_bitmap_alloc();
+    REQUIRE(affinity_allowed(others) == CLAIM_OK);
+    affinity_add_core(lease_grant(own_lease)->cores[0], own);
+    hwloc_bitmap_andnot(others, others, own);
+    hwloc_bitmap_list_snprintf(list, sizeof list, of_own_core ? own : others);
+    hwloc_bitmap_free(own);
+    hwloc_bitmap_free(others);
+    return list;
+}
+
+/* The program asks for more cores than there are, and its refusal names the mask that it has. */
+static claim_status run_under_taskset(const char *starter)
+{
+    const bool forks = strcmp(starter, "fork") == 0;
+    const char *cpus = list_cpus(forks);
+    char command[2 * PATH_MAX];
+    (void)snprintf(command, sizeof command,
+                   "taskset -c %s '%s' 'cores(100000)' | grep -q 'the mask is CPUs %s'", cpus,
+                   built("tests/manager/take-cores"), cpus);
+    become_worker();
+    if (!forks) /* NOLINTNEXTLINE(cert-env33-c): as an activity would start it. */
+        return system(command) == 0 ? CLAIM_OK : CLAIM_FAILED;
+    const pid_t child = fork_dependant();
+    if (child == 0) {
+        execl("/bin/sh", "sh", "-c", command, (char *)NULL);
+        _exit(EXIT_FAILURE);
+    }
+    int status;
+    return waitpid(child, &status, 0) == child && status == 0 ? CLAIM_OK : CLAIM_FAILED;
+}
+
+Test(processes, taskset_from_a_worker_may_choose_other_cores_that_its_process_has_held)
+{
+    must(one_of_two_real_cores(), run_under_taskset, "system");
+}
+
+Test(processes, taskset_after_a_fork_may_choose_the_workers_own_core)
+{
+    must(one_of_two_real_cores(), run_under_taskset, "fork");
+}
+
+static claim_status compare_mask_after_fork(const char *whose)
+{
+    union cpu_mask before, in_child;
+    REQUIRE(cpu_mask_of_thread(0, &before));
+    become_worker();
+    if (strcmp(whose, "chosen") == 0) {
+        REQUIRE(cpu_mask_of_thread(0, &in_child));
+        CPU_XOR_S(sizeof before, &before.set, &before.set, &in_child.set);
+        REQUIRE(sched_setaffinity(0, sizeof before, &before.set) == 0);
+    }
+    const pid_t child = fork_dependant();
+    if (child == 0)
+        _exit(!cpu_mask_of_thread(0, &in_child) ||
+              !CPU_EQUAL_S(sizeof before, &before.set, &in_child.set));
+    int status;
+    return waitpid(child, &status, 0) == child && status == 0 ? CLAIM_OK : CLAIM_FAILED;
+}
+
+Test(processes, a_workers_fork_has_the_jobs_mask)
+{
+    must(one_of_two_real_cores(), compare_mask_after_fork, "job");
+}
+
+Test(processes, a_workers_fork_keeps_a_mask_that_the_program_chose)
+{
+    must(one_of_two_real_cores(), compare_mask_after_fork, "chosen");
 }
 
 Test(processes, a_narrow_mask_is_kept_and_named)

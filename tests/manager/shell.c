@@ -1,10 +1,11 @@
 /* Programs that a shell starts: in pipelines, and from an activity. */
 #include "tests/manager/puppet.h"
 
-#include "manager/client/lineage.h"
+#include "os-shim/lineage.h"
 
 #include <claims.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,14 +29,15 @@ static struct script start_script(const char *text)
         whole, sizeof whole,
         "exec 3>&1 4<&0; take() { exec \"$0\" \"$@\" 4<&-; }; await() { read -r _ <&4; }; %s",
         text);
-    const char *program = built("tests/manager/take-cores");
-    const pid_t pid = fork_dependant();
-    if (pid == 0) {
-        dup2(gate[0], STDIN_FILENO);
-        dup2(output[1], STDOUT_FILENO);
-        execl("/bin/sh", "sh", "-c", whole, program, (char *)NULL);
-        _exit(EXIT_FAILURE);
-    }
+    /* Not fork(), whose child would be given the job's mask at once. */
+    const char *arguments[] = {"sh", "-c", whole, built("tests/manager/take-cores"), NULL};
+    posix_spawn_file_actions_t streams;
+    posix_spawn_file_actions_init(&streams);
+    posix_spawn_file_actions_adddup2(&streams, gate[0], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&streams, output[1], STDOUT_FILENO);
+    pid_t pid;
+    REQUIRE(posix_spawn(&pid, "/bin/sh", &streams, NULL, (char **)arguments, environ) == 0);
+    posix_spawn_file_actions_destroy(&streams);
     close(gate[0]);
     close(output[1]);
     return (struct script){pid, gate[1], output[0]};
@@ -54,16 +56,13 @@ static const char *finish_script(const struct script *script)
 
 Test(lineage, a_file_that_takes_its_descriptor_is_left_alone, .timeout = 30)
 {
-    struct machine *machine;
-    REQUIRE(machine_load("core:2 pu:1", NULL, &machine) == CLAIM_OK);
-    machine->simulated = false;
     const int own = memfd_create("own", 0), reused = dup(own);
     close(reused);
-    lineage_note(machine, machine->cpus, &(core_word){1});
+    lineage_publish(&(unsigned long){1}, 1);
     REQUIRE(fcntl(reused, F_GETFD) >= 0 && dup2(own, reused) == reused);
-    lineage_note(machine, machine->cpus, &(core_word){2});
+    lineage_publish(&(unsigned long){2}, 1);
+    lineage_note_pin(pthread_self(), &(unsigned long){2}, 1);
     cr_expect_eq(lseek(own, 0, SEEK_END), 0);
-    machine_free(machine);
 }
 
 static const char *childs_script;

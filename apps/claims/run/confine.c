@@ -1,9 +1,9 @@
 #include "apps/claims/run/confine.h"
 
 #include "base/error.h"
-#include "manager/client/lineage.h"
 #include "os-shim/affinity.h"
 #include "os-shim/descriptor.h"
+#include "os-shim/lineage.h"
 #include "os-shim/path_search.h"
 #include "os-shim/topology.h"
 
