@@ -4,7 +4,7 @@
 #include "claims/claim.h"
 #include "net/call.h"
 #include "os-shim/affinity.h"
-#include "os-shim/memory.h"
+#include "os-shim/pages.h"
 #include "runtime/place/local_claim.h"
 
 #include <claims/place.h>

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "manager/client/install_paths.h"
 #include "net/launcher.h"
-#include "os-shim/nearby.h"
+#include "os-shim/path_search.h"
 
 #include <dlfcn.h>
 #include <limits.h>

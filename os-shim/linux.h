@@ -2,6 +2,7 @@
  * calls from 424 on are the same on every architecture that Claims runs on. */
 #pragma once
 
+#include <linux/membarrier.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -47,4 +48,10 @@ static inline void linux_closefrom(int first)
     if (syscall(LINUX_CLOSE_RANGE, first, ~0U, 0) != 0)
         for (int descriptor = getdtablesize() - 1; descriptor >= first; descriptor--)
             close(descriptor);
+}
+
+/* For the MEMBARRIER_CMD_ commands that take no argument. */
+static inline int linux_membarrier(int command)
+{
+    return (int)syscall(SYS_membarrier, command, 0, 0);
 }

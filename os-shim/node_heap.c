@@ -6,7 +6,7 @@
 #include "base/recycle.h"
 #include "base/sanitizer.h"
 #include "os-shim/machine.h"
-#include "os-shim/memory.h"
+#include "os-shim/pages.h"
 
 #include <pthread.h>
 #include <stdalign.h>

@@ -1,5 +1,5 @@
-/* Address ranges that are backed piece by piece, and pages that move between them.
- * Addresses and sizes are multiples of pages_size(). Nodes index machine_of_process()'s nodes. */
+/* Memory in whole pages: blocks, ranges that are backed piece by piece, and pages that move between
+ * ranges. Pieces are multiples of pages_size(). Nodes index machine_of_process()'s nodes. */
 #pragma once
 
 #include <claims/types.h>
@@ -33,3 +33,8 @@ bool pages_prefer(void *piece, size_t size, unsigned node);
 
 /* Bring a piece's pages to `node`, if the system allows. */
 void pages_migrate(char *piece, size_t size, unsigned node);
+
+/* Zeroed pages that prefer `node`, huge ones if `size` is large. NULL, with the cause, on failure.
+ * A refused placement is no failure: pages then lie where they are first touched. */
+void *memory_alloc(size_t size, unsigned node);
+void memory_free(void *memory, size_t size);

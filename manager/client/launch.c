@@ -5,7 +5,6 @@
 #include "manager/protocol/bounds.h"
 #include "manager/protocol/nested_pool.h"
 #include "os-shim/daemon.h"
-#include "os-shim/nearby.h"
 #include "os-shim/path_search.h"
 #include "os-shim/sleep.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
-#include "os-shim/membarrier.h"
+#include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 
@@ -18,7 +18,8 @@ PROCESS_LOCK(registration_lock, forget_parent);
 static void register_process(void *arg)
 {
     (void)arg;
-    if (membarrier_register() && membarrier_run())
+    if (linux_membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0 &&
+        linux_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)
         atomic_store(&registration, READY);
 }
 
@@ -42,7 +43,7 @@ bool remote_fence_is_ready(void)
 
 void remote_fence(void)
 {
-    if (membarrier_run())
+    if (linux_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)
         return;
     /* The program has forbidden the call since. Stores that were under way land by themselves. */
     atomic_store(&registration, NOT_READY);

@@ -1,4 +1,3 @@
-#include "os-shim/memory.h"
 #include "os-shim/pages.h"
 #include "tests/support/support.h"
 
