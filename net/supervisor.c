@@ -7,11 +7,10 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static char folder[PATH_MAX];
-static bool resumes;
+static int last_saved;
 static _Atomic int64_t next_look_ns;
 
 /* For each use, because NFS shows a change only to those who open the file after it. */
@@ -28,7 +27,7 @@ void supervisor_connect(void)
     const char *resume = getenv(SUPERVISOR_RESUME);
     if (name != NULL) {
         (void)snprintf(folder, sizeof folder, "%s", name);
-        resumes = resume != NULL && strcmp(resume, "1") == 0;
+        last_saved = resume != NULL ? (int)strtol(resume, NULL, 10) : 0;
         unsetenv(SUPERVISOR_FOLDER); /* a job that this one starts is not supervised */
     }
     supervisor_tell(SUPERVISOR_BEGAN, getpid());
@@ -57,13 +56,13 @@ bool supervisor_wants_checkpoint(void)
     return wanted;
 }
 
-bool supervisor_resumes(void)
+int supervisor_last_saved(void)
 {
-    return resumes;
+    return last_saved;
 }
 
 void supervisor_forget(void)
 {
     folder[0] = '\0';
-    resumes = false;
+    last_saved = 0;
 }

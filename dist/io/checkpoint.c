@@ -2,11 +2,13 @@
  * beside the old one, and replacing the manifest commits it. A set's name is random, so a host
  * that finds a file in it shares the caller's file system. */
 #include "base/error.h"
+#include "dist/io/checksum.h"
 #include "dist/io/manifest.h"
 #include "dist/io/npy_parallel.h"
 #include "net/supervisor.h"
 #include "os-shim/sleep.h"
 
+#include <claims.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +29,7 @@
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
 /* Room for a folder's path and the names in it. */
-enum { LONG_PATH = PATH_MAX + 128 };
+enum { LONG_PATH = PATH_MAX + 256 };
 
 static _Atomic int64_t last_saved_ns;
 
@@ -46,8 +48,8 @@ static bool is_kind(const char *kind)
 
 static claim_status check_arguments(const char *path, const claim_state *state)
 {
-    if (path == NULL || state == NULL || (state->count > 0 && state->arrays == NULL) ||
-        (state->size > 0 && state->bytes == NULL))
+    if (path == NULL || path[0] == '\0' || state == NULL ||
+        (state->count > 0 && state->arrays == NULL) || (state->size > 0 && state->bytes == NULL))
         return FAIL(CLAIM_INVALID,
                     "a checkpoint needs a path, and a state with all that it counts");
     if (state->kind == NULL || !is_kind(state->kind))
@@ -131,6 +133,26 @@ static void remove_unused_sets(const char *folder)
     closedir(entries);
 }
 
+/* The files of a state: each array, and then its frame if it has one. NULL if there is no memory.
+ */
+static struct manifest_entry *list_files(const claim_state *state, size_t *count)
+{
+    struct manifest_entry *entries = calloc(2 * state->count + 1, sizeof *entries);
+    *count = 0;
+    for (size_t i = 0; i < state->count && entries != NULL; i++) {
+        const claim_named_array *each = &state->arrays[i];
+        char suffix[FRAME_SUFFIX_CAPACITY] = "";
+        const unsigned files = frame_suffix(each->array, suffix) ? 2 : 1;
+        for (unsigned file = 0; file < files; file++) {
+            struct manifest_entry *entry = &entries[(*count)++];
+            *entry = (struct manifest_entry){.array = each->array, .is_frame = file == 1};
+            (void)snprintf(entry->name, sizeof entry->name, "%s%s", each->name,
+                           entry->is_frame ? suffix : "");
+        }
+    }
+    return entries;
+}
+
 static claim_status write_set(const char *folder, const claim_state *state)
 {
     char path[LONG_PATH];
@@ -138,30 +160,54 @@ static claim_status write_set(const char *folder, const claim_state *state)
     if (getrandom(&set, sizeof set, 0) != sizeof set ||
         mkdir(path_in_set(folder, set, NULL, path), 0777) != 0)
         return system_failure();
-    uint64_t *checksums = calloc(state->count + 1, sizeof *checksums);
-    claim_status status = checksums != NULL ? CLAIM_OK : FAIL_NO_MEMORY("its checksums");
-    for (size_t i = 0; i < state->count && status == CLAIM_OK; i++) {
-        const claim_named_array *each = &state->arrays[i];
+    size_t count = 0;
+    struct manifest_entry *entries = list_files(state, &count);
+    claim_status status = entries != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a list of its files");
+    for (size_t i = 0; i < count && status == CLAIM_OK; i++) {
+        struct manifest_entry *each = &entries[i];
         path_in_set(folder, set, each->name, path);
-        status = blame(npy_write_parallel(each->array, path, &checksums[i]), each->name);
+        status =
+            (each->is_frame ? frame_write : npy_write_parallel)(each->array, path, &each->checksum);
+        status = blame(status, each->name);
     }
     if (status == CLAIM_OK) {
         sync_folder(path_in_set(folder, set, NULL, path));
         sync_folder(folder);
-        status = manifest_write(path_in(folder, MANIFEST, path), set, state, checksums);
+        status = manifest_write(path_in(folder, MANIFEST, path), set, state, entries, count);
     }
-    free(checksums);
+    free(entries);
     return status;
+}
+
+/* With all that lead to it, since a failure would come only after the work that is to be saved. */
+static claim_status make_folder(const char *name)
+{
+    char start[PATH_MAX];
+    char path[LONG_PATH];
+    for (const char *end = name; *end != '\0';) {
+        end = strchrnul(end + 1, '/');
+        (void)snprintf(start, sizeof start, "%.*s", (int)(end - name), name);
+        if (access(start, F_OK) == 0)
+            continue;
+        if (mkdir(start, 0777) != 0 && errno != EEXIST)
+            return system_failure();
+        sync_folder(path_in(start, "..", path));
+    }
+    return CLAIM_OK;
+}
+
+/* How a supervisor knows the checkpoint. */
+static int key_of(const char *path)
+{
+    return (int)(checksum_of(path, strlen(path), 0) % INT_MAX) + 1;
 }
 
 static claim_status save(const char *name, const claim_state *state)
 {
     char folder[PATH_MAX];
     char path[LONG_PATH];
-    if (mkdir(name, 0777) == 0)
-        sync_folder(path_in(name, "..", path));
-    else if (errno != EEXIST)
-        return system_failure();
+    if (make_folder(name) != CLAIM_OK)
+        return CLAIM_SYSTEM;
     if (realpath(name, folder) == NULL)
         return system_failure();
     const int lock = open(path_in(folder, LOCK, path), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
@@ -175,7 +221,7 @@ static claim_status save(const char *name, const claim_state *state)
         remove_unused_sets(folder); /* what a kill has left may take the room that we need */
         status = write_set(folder, state);
         if (status == CLAIM_OK)
-            supervisor_tell(SUPERVISOR_SAVED, 0);
+            supervisor_tell(SUPERVISOR_SAVED, key_of(name));
         remove_unused_sets(folder);
         (void)flock(lock, LOCK_UN); /* the child of a fork may have the descriptor too */
     }
@@ -194,9 +240,7 @@ claim_status claim_checkpoint(const char *path, const claim_state *state)
     return CLAIM_OK;
 }
 
-/* All that can be known before anything is overwritten. */
-static claim_status check_set(const char *folder, const struct manifest *manifest,
-                              const claim_state *state)
+static claim_status check_kind(const struct manifest *manifest, const claim_state *state)
 {
     char kind[MANIFEST_NAME_LENGTH + 1];
     (void)snprintf(kind, sizeof kind, "%.*s", (int)strcspn(manifest->kind, "\n"), manifest->kind);
@@ -206,36 +250,55 @@ static claim_status check_set(const char *folder, const struct manifest *manifes
     if (manifest->byte_count != state->size)
         return FAIL(CLAIM_INVALID, "it has %zu bytes of the program's own, and not %zu",
                     manifest->byte_count, state->size);
-    claim_status status = CLAIM_OK;
-    for (size_t i = 0; i < state->count && status == CLAIM_OK; i++) {
-        const claim_named_array *each = &state->arrays[i];
-        char path[LONG_PATH];
-        if (!manifest_find(manifest, each->name, &(uint64_t){0}))
-            return FAIL(CLAIM_INVALID, "it has no array %s", each->name);
-        path_in_set(folder, manifest->set, each->name, path);
-        status = blame(npy_check_parallel(each->array, path), each->name);
-    }
-    return status;
+    return CLAIM_OK;
 }
 
+static claim_status check_array(const char *folder, const struct manifest *manifest,
+                                struct manifest_entry *entry)
+{
+    char path[LONG_PATH];
+    if (!manifest_find(manifest, entry))
+        return FAIL(CLAIM_INVALID, "it has no array %s", entry->name);
+    path_in_set(folder, manifest->set, entry->name, path);
+    return blame(npy_check_parallel(entry->array, path), entry->name);
+}
+
+/* A frame of other widths than the saved one is left as it is. */
+static claim_status read_entry(const char *folder, const struct manifest *manifest,
+                               struct manifest_entry *entry)
+{
+    if (!manifest_find(manifest, entry))
+        return CLAIM_OK;
+    char path[LONG_PATH];
+    uint64_t found = 0;
+    path_in_set(folder, manifest->set, entry->name, path);
+    claim_status status =
+        (entry->is_frame ? frame_read : npy_read_parallel)(entry->array, path, &found);
+    if (status == CLAIM_OK && found != entry->checksum)
+        status = FAIL(CLAIM_INVALID, "it is damaged, as its checksum shows");
+    return blame(status, entry->name);
+}
+
+/* All that can be known beforehand is checked before anything is overwritten. */
 static claim_status read_set(const char *name, const struct manifest *manifest,
                              const claim_state *state)
 {
     char folder[PATH_MAX];
+    if (realpath(name, folder) == NULL)
+        return system_failure();
+    size_t count = 0;
+    struct manifest_entry *entries = list_files(state, &count);
     claim_status status =
-        realpath(name, folder) != NULL ? check_set(folder, manifest, state) : system_failure();
-    for (size_t i = 0; i < state->count && status == CLAIM_OK; i++) {
-        const claim_named_array *each = &state->arrays[i];
-        char path[LONG_PATH];
-        uint64_t saved = 0;
-        uint64_t found = 0;
-        manifest_find(manifest, each->name, &saved);
-        path_in_set(folder, manifest->set, each->name, path);
-        status = npy_read_parallel(each->array, path, &found);
-        if (status == CLAIM_OK && found != saved)
-            status = FAIL(CLAIM_INVALID, "it is damaged, as its checksum shows");
-        status = blame(status, each->name);
-    }
+        entries != NULL ? check_kind(manifest, state) : FAIL_NO_MEMORY("a list of its files");
+    for (size_t i = 0; i < count && status == CLAIM_OK; i++)
+        if (!entries[i].is_frame)
+            status = check_array(folder, manifest, &entries[i]);
+    for (size_t i = 0; i < count && status == CLAIM_OK; i++)
+        status = read_entry(folder, manifest, &entries[i]);
+    free(entries);
+    /* In a team, an exchange would need all members. */
+    for (size_t i = 0; i < state->count && status == CLAIM_OK && claim_team_size() == 1; i++)
+        status = claim_array_exchange(state->arrays[i].array);
     if (status == CLAIM_OK && state->size > 0)
         memcpy(state->bytes, manifest->bytes, state->size);
     return status;
@@ -250,6 +313,9 @@ claim_status claim_restore(const char *path, const claim_state *state, bool *fou
     claim_status status = manifest_read(path_in(path, MANIFEST, file), &manifest);
     if (manifest.text != NULL)
         status = read_set(path, &manifest, state);
+    else if (status == CLAIM_OK && supervisor_last_saved() == key_of(path))
+        status = FAIL(CLAIM_INVALID, "an earlier start of this job saved it, but this host does "
+                                     "not find it; keep it on a file system that the hosts share");
     else if (status == CLAIM_OK && found == NULL)
         status = FAIL(CLAIM_INVALID, "none has been saved there");
     if (found != NULL)
@@ -271,5 +337,5 @@ bool claim_checkpoint_is_due(double seconds)
 
 bool claim_is_restarted(void)
 {
-    return supervisor_resumes();
+    return supervisor_last_saved() != 0;
 }

@@ -5,12 +5,18 @@
 #include <endian.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint32_t), BLOCK_WORDS = 64, BLOCK = BLOCK_WORDS * WORD };
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+enum { WORD = sizeof(uint32_t), BLOCK_WORDS = 8, BLOCK = BLOCK_WORDS * WORD, MIX_SHIFT = 15 };
+
+static const uint32_t STEP = 0x9e3779b1;
 
 static inline uint32_t factor(uint32_t word_index)
 {
-    const uint32_t mixed = (word_index + 1) * UINT32_C(0x9e3779b1);
-    return (mixed ^ mixed >> 15) | 1;
+    const uint32_t mixed = (word_index + 1) * STEP;
+    return (mixed ^ mixed >> MIX_SHIFT) | 1;
 }
 
 static uint64_t sum_bytes(const unsigned char *bytes, size_t size, size_t offset)
@@ -22,8 +28,7 @@ static uint64_t sum_bytes(const unsigned char *bytes, size_t size, size_t offset
 }
 
 /* The inner loop has a fixed count, so that it is vectorized at -O2. */
-__attribute__((always_inline)) static inline uint64_t sum_blocks(const unsigned char *bytes,
-                                                                 size_t blocks, uint32_t first)
+static uint64_t sum_blocks(const unsigned char *bytes, size_t blocks, uint32_t first)
 {
     uint64_t sum = 0;
     for (; blocks > 0; blocks--, bytes += BLOCK, first += BLOCK_WORDS) {
@@ -36,10 +41,26 @@ __attribute__((always_inline)) static inline uint64_t sum_blocks(const unsigned 
     return sum;
 }
 
+#if defined(__x86_64__)
+/* Each 64-bit lane has two words. Left to itself, GCC spends most of the time on parting them. */
 WIDE static uint64_t sum_blocks_wide(const unsigned char *bytes, size_t blocks, uint32_t first)
 {
-    return sum_blocks(bytes, blocks, first);
+    typedef uint32_t words __attribute__((vector_size(BLOCK)));
+    typedef uint64_t lanes __attribute__((vector_size(BLOCK)));
+    words mixed = ((words){1, 2, 3, 4, 5, 6, 7, 8} + first) * STEP;
+    lanes sums = {0};
+    for (; blocks > 0; blocks--, bytes += BLOCK, mixed += BLOCK_WORDS * STEP) {
+        const lanes factors = (lanes)((mixed ^ mixed >> MIX_SHIFT) | 1);
+        lanes values;
+        memcpy(&values, bytes, BLOCK);
+        sums += (lanes)_mm256_mul_epu32((__m256i)values, (__m256i)factors) +
+                (lanes)_mm256_mul_epu32((__m256i)(values >> 32), (__m256i)(factors >> 32));
+    }
+    return sums[0] + sums[1] + sums[2] + sums[3];
 }
+#else
+#define sum_blocks_wide sum_blocks
+#endif
 
 uint64_t checksum_of(const void *bytes, size_t size, size_t offset)
 {

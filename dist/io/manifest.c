@@ -19,11 +19,12 @@
 
 enum { VERSION = 1, LAST_LINE_LENGTH = sizeof "\nsum \n" - 1 + 16 };
 
-static bool print(FILE *stream, uint64_t set, const claim_state *state, const uint64_t *checksums)
+static bool print(FILE *stream, uint64_t set, const claim_state *state,
+                  const struct manifest_entry *entries, size_t count)
 {
     (void)fprintf(stream, TITLE "%d\nkind %s\nset %016" PRIx64 "\n", VERSION, state->kind, set);
-    for (size_t i = 0; i < state->count; i++)
-        (void)fprintf(stream, "array %s %016" PRIx64 "\n", state->arrays[i].name, checksums[i]);
+    for (size_t i = 0; i < count; i++)
+        (void)fprintf(stream, "array %s %016" PRIx64 "\n", entries[i].name, entries[i].checksum);
     (void)fprintf(stream, "bytes %zu\n", state->size);
     if (state->size > 0)
         (void)fwrite(state->bytes, 1, state->size, stream);
@@ -48,12 +49,12 @@ static claim_status write_with_sum(const char *path, const char *text, size_t si
 }
 
 claim_status manifest_write(const char *path, uint64_t set, const claim_state *state,
-                            const uint64_t *checksums)
+                            const struct manifest_entry *entries, size_t count)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
-    const claim_status status = stream != NULL && print(stream, set, state, checksums)
+    const claim_status status = stream != NULL && print(stream, set, state, entries, count)
                                     ? write_with_sum(path, text, size)
                                     : FAIL_NO_MEMORY("its manifest");
     free(text);
@@ -129,13 +130,13 @@ claim_status manifest_read(const char *path, struct manifest *out)
     return status;
 }
 
-bool manifest_find(const struct manifest *manifest, const char *name, uint64_t *checksum)
+bool manifest_find(const struct manifest *manifest, struct manifest_entry *entry)
 {
-    char start[sizeof "\narray  " + MANIFEST_NAME_LENGTH];
-    (void)snprintf(start, sizeof start, "\narray %s ", name);
+    char start[sizeof "\narray  " + sizeof entry->name];
+    (void)snprintf(start, sizeof start, "\narray %s ", entry->name);
     const char *digits = after(manifest->text, start);
     if (digits == NULL || digits >= manifest->bytes)
         return false;
-    *checksum = strtoull(digits, NULL, 16);
+    entry->checksum = strtoull(digits, NULL, 16);
     return true;
 }

@@ -2,9 +2,19 @@
  * format. */
 #pragma once
 
+#include "dist/io/frame_file.h"
+
 #include <claims/checkpoint.h>
 
 enum { MANIFEST_NAME_LENGTH = 64 };
+
+/* A .npy file of a set: an array's name, and then its frame's suffix or nothing. */
+struct manifest_entry {
+    char name[MANIFEST_NAME_LENGTH + FRAME_SUFFIX_CAPACITY];
+    claim_array array;
+    bool is_frame;
+    uint64_t checksum;
+};
 
 struct manifest {
     char *text; /* the whole file, and a NUL; free it */
@@ -15,12 +25,12 @@ struct manifest {
     size_t byte_count;
 };
 
-/* Replace the file atomically. There is a checksum for each of the state's arrays. */
+/* Replace the file atomically. */
 claim_status manifest_write(const char *path, uint64_t set, const claim_state *state,
-                            const uint64_t *checksums);
+                            const struct manifest_entry *entries, size_t count);
 
 /* If there is no file, this succeeds and `text` is NULL. So it is after a failure. */
 claim_status manifest_read(const char *path, struct manifest *out);
 
-/* False if the set has no such array. */
-bool manifest_find(const struct manifest *manifest, const char *name, uint64_t *checksum);
+/* Fill in the checksum. False if the set has no file of that name. */
+bool manifest_find(const struct manifest *manifest, struct manifest_entry *entry);

@@ -3,6 +3,8 @@ library_sources += files(
   'checkpoint.c',
   'checksum.c',
   'file_range.c',
+  'frame_file.c',
+  'local_runs.c',
   'manifest.c',
   'npy_header.c',
   'npy_load.c',

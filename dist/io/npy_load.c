@@ -75,11 +75,14 @@ static claim_status open_source(const char *path, struct npy_source *source)
     return status == CLAIM_OK ? check_size(source, (size_t)facts.st_size) : status;
 }
 
-static claim_status close_source(const struct npy_source *source, const char *path,
-                                 claim_status status)
+static void close_source(const struct npy_source *source)
 {
     if (source->file >= 0)
         close(source->file);
+}
+
+static claim_status blame_path(claim_status status, const char *path)
+{
     return status == CLAIM_OK ? status
                               : FAIL(status, "cannot load %.200s: %s", path, claim_error());
 }
@@ -192,7 +195,8 @@ static claim_status load(claim_t claim, const char *path, const claim_array_spec
     claim_status status = open_source(path, &source);
     if (status == CLAIM_OK)
         status = create_and_read(claim, &source, ragged, own, out);
-    return close_source(&source, path, status);
+    close_source(&source);
+    return blame_path(status, path);
 }
 
 claim_status claim_array_load_sized(claim_t claim, const char *path, const claim_array_spec *spec,
@@ -209,8 +213,6 @@ claim_status claim_ragged_load_sized(claim_t claim, const char *path, const clai
 
 claim_status npy_restore(claim_array array, const char *path, bool only_checks)
 {
-    if (path == NULL)
-        return FAIL(CLAIM_INVALID, "restoring an array needs a path");
     claim_array_info info;
     claim_status status = claim_array_inspect(array, &info);
     if (status != CLAIM_OK)
@@ -228,12 +230,15 @@ claim_status npy_restore(claim_array array, const char *path, bool only_checks)
         status = check_fit(&header, &info.spec);
     if (status == CLAIM_OK && !only_checks)
         status = ragged ? ragged_read(&rows, array) : read_elements(&source, array);
-    return close_source(&source, path, status);
+    close_source(&source);
+    return status;
 }
 
 claim_status claim_array_restore(claim_array array, const char *path)
 {
-    return npy_restore(array, path, false);
+    if (path == NULL)
+        return FAIL(CLAIM_INVALID, "restoring an array needs a path");
+    return blame_path(npy_restore(array, path, false), path);
 }
 
 #undef claim_array_load

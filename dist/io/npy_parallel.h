@@ -1,5 +1,5 @@
 /* A .npy file that all places of an array write or read at once. The file is cut into chunks, and
- * each goes to the place that has its first element, so file operations are large whatever the
+ * each goes to a place that has elements of it, so file operations are large whatever the
  * distribution. A place that finds no file at the path leaves its chunks to the caller. So the path
  * must be absolute, and one that no other file has on any host. */
 #pragma once

@@ -198,18 +198,38 @@ claim_status access_put_column_major(claim_array array, size_t first, size_t cou
         &(struct buffer_access){.direction = PUT, .column_major = true, .buffer = (char *)from});
 }
 
+static claim_status access_pinned(const struct array *array, const struct array_window *window,
+                                  enum access_direction direction, void *buffer)
+{
+    struct buffer_access access = {
+        .array = array, .direction = direction, .buffer = buffer, .window = *window};
+    access.status = check_access(&access, window_size(window));
+    access_window(&access);
+    return access.status;
+}
+
+claim_status access_get_window(const struct array *array, const struct array_window *window,
+                               void *into)
+{
+    return access_pinned(array, window, GET, into);
+}
+
+claim_status access_put_window(const struct array *array, const struct array_window *window,
+                               const void *from)
+{
+    return access_pinned(array, window, PUT, (void *)from);
+}
+
 static claim_status access_view(claim_view view, enum access_direction direction, void *buffer)
 {
     struct array_pin pin;
-    struct buffer_access access = {.direction = direction, .buffer = buffer};
-    const claim_status status = views_pin(1, &view, &pin, &access.window);
+    struct array_window window;
+    claim_status status = views_pin(1, &view, &pin, &window);
     if (status != CLAIM_OK)
         return status;
-    access.array = pin.array;
-    access.status = check_access(&access, window_size(&access.window));
-    access_window(&access);
+    status = access_pinned(pin.array, &window, direction, buffer);
     pins_drop(1, &pin);
-    return access.status;
+    return status;
 }
 
 claim_status claim_view_put(claim_view view, const void *from)

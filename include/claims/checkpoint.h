@@ -29,16 +29,18 @@ typedef struct claim_state {
  * disk when this returns. After a failure, or a kill at any moment, the folder has the old one or
  * the new one, whole.
  * @retval CLAIM_INVALID  A name is wrong or used twice, or an array has been destroyed.
- * @retval CLAIM_BUSY     Someone else is saving there, or an array moved meanwhile.
+ * @retval CLAIM_BUSY     Someone else is saving there.
  * @retval CLAIM_SYSTEM   It cannot be written.
  */
 CLAIM_API claim_status claim_checkpoint(const char *path, const claim_state *state);
 
 /**
  * Fill the arrays and bytes of @p state, which may name only some of the saved arrays. Kind, size,
- * types and shapes must be as they were saved; distributions and places may differ.
+ * types and shapes must be as they were saved; distributions and places may differ. Boundary values
+ * come back too if the halo has the same widths. Outside a team, it ends with a halo exchange.
  * @param[out] found  False if nothing has been saved at @p path, and nothing has changed. Pass NULL
- *                    to make that a failure.
+ *                    to make that a failure. It always is one if `claims run` has started the job
+ *                    again after a checkpoint there.
  * @retval CLAIM_INVALID  It is damaged, or of another kind or version. Damage among the elements
  *                        shows only as they are read, and leaves the arrays undefined.
  * @retval CLAIM_SYSTEM   It cannot be read.

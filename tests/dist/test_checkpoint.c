@@ -1,6 +1,7 @@
 /* Checkpoints: what is restored, what is refused, and what a failed save leaves. */
 #include "dist/io/checksum.h"
 #include "tests/dist/fixture.h"
+#include "tests/dist/specs.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -141,6 +142,83 @@ Test(checkpoint, keeps_ragged_rows_and_finds_them_damaged)
     end();
 }
 
+/* With sizes at which chunks start inside elements, rows and parts. */
+Test(checkpoint, keeps_every_byte_of_random_arrays)
+{
+    const claim_t claim = start(3);
+    uint64_t seed = 18;
+    for (int round = 0; round < affordable(24); round++) {
+        claim_array_spec spec = random_spec(&seed, 1 << 19);
+        const claim_array saved = make_array(claim, spec);
+        const size_t count = info_of(saved).size, size = count * info_of(saved).element_size;
+        unsigned char *before = malloc(size + 1), *after = malloc(size + 1);
+        for (size_t i = 0; i < size; i++)
+            before[i] = (unsigned char)(i % 251 + i / 65521 + (size_t)round);
+        OK(claim_array_put(saved, 0, count, before));
+        OK(save(saved, round));
+        OK(claim_array_destroy(saved));
+
+        if (round % 2 == 0) {
+            memset(spec.split, 0, sizeof spec.split);
+            memset(spec.cycle, 0, sizeof spec.cycle);
+        }
+        const claim_array restored = make_array(claim, spec);
+        OK(restore(restored, &(long){0}));
+        OK(claim_array_get(restored, 0, count, after));
+        cr_assert_eq(memcmp(before, after, size), 0, "round %d", round);
+        OK(claim_array_destroy(restored));
+        free(before);
+        free(after);
+    }
+    end();
+}
+
+static const claim_array_spec FRAMED = {.type = CLAIM_I64,
+                                        .dims = 2,
+                                        .shape = {12, 9},
+                                        .split = {CLAIM_BLOCK, CLAIM_BLOCK},
+                                        .halo = {2, 1}};
+
+static void write_or_check(const claim_part *part, const struct cell *cell, void *writes)
+{
+    const int64_t value = 1000 + ((int64_t)part->first[0] + cell->local[0]) * 100 +
+                          (int64_t)part->first[1] + cell->local[1];
+    if (*(const bool *)writes)
+        *(int64_t *)cell->bytes = value;
+    REQUIRE(*(int64_t *)cell->bytes == value);
+}
+
+struct cell_walk {
+    claim_array array;
+    bool writes;
+};
+
+static void walk_cells(void *arg)
+{
+    struct cell_walk *walk = arg;
+    claim_part part;
+    REQUIRE(claim_array_open(walk->array, &part) == CLAIM_OK);
+    for_each_cell(&part, FRAMED.halo, write_or_check, &walk->writes);
+    REQUIRE(claim_array_close(walk->array) == CLAIM_OK);
+}
+
+Test(checkpoint, brings_back_boundary_values_and_halos)
+{
+    const claim_t claim = start(4);
+    struct cell_walk walk = {make_array(claim, FRAMED), true};
+    OK(in_team(claim, walk_cells, &walk, sizeof walk));
+    OK(save(walk.array, 1));
+    OK(claim_array_destroy(walk.array));
+    resize(claim, 3, 3);
+    walk = (struct cell_walk){make_array(claim, FRAMED), false};
+    OK(restore(walk.array, &(long){0}));
+    OK(in_team(claim, walk_cells, &walk, sizeof walk));
+
+    overwrite("*/u.frame-2-1.npy", 200, 'x');
+    REFUSED(restore(walk.array, &(long){0}), CLAIM_INVALID, "u.frame-2-1.npy: it is damaged");
+    end();
+}
+
 Test(checkpoint, refuses_what_is_foreign_or_damaged)
 {
     const claim_t claim = start(2);
@@ -152,13 +230,15 @@ Test(checkpoint, refuses_what_is_foreign_or_damaged)
     cr_expect(!found);
     REFUSED(restore(array, &step), CLAIM_INVALID, "none has been saved");
 
+    REFUSED(claim_restore("", &(claim_state){.kind = ""}, &found), CLAIM_INVALID, "needs a path");
+
     OK(save(array, 7));
     const claim_named_array absent = {"v", array};
     REFUSED(claim_restore(path, &(claim_state){.kind = "x"}, NULL), CLAIM_INVALID, "'test 1'");
     REFUSED(claim_restore(path, &(claim_state){.kind = "test 1"}, NULL), CLAIM_INVALID, "8 bytes");
     REFUSED(claim_restore(path, &(claim_state){"test 1", &absent, 1, &step, sizeof step}, NULL),
             CLAIM_INVALID, "no array v");
-    REFUSED(restore(other, &step), CLAIM_INVALID, "another type or shape");
+    REFUSED(restore(other, &step), CLAIM_INVALID, "extent 999, and the array's 998");
     overwrite("*/u.npy", 5001, 'x');
     REFUSED(restore(array, &step), CLAIM_INVALID, "u.npy: it is damaged");
     overwrite("*/u.npy", 9000, 'x');
@@ -204,6 +284,7 @@ Test(checkpoint, a_checksum_does_not_depend_on_the_cuts)
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (unsigned char)(i * i >> 3);
     const uint64_t whole = checksum_of(bytes, sizeof bytes, 0);
+    cr_expect_eq(whole, UINT64_C(0x61a1446ac35b19c2), "saved checkpoints depend on this value");
     for (size_t cut = 0; cut < sizeof bytes; cut++) {
         cr_assert_eq(checksum_of(bytes, cut, 0) + checksum_of(bytes + cut, sizeof bytes - cut, cut),
                      whole);

@@ -107,6 +107,7 @@ foreach name, programs : {
   'launch': actors,
   'sharing': actors,
   'programs': own_programs,
+  'checkpoints': executable('stepper', 'stepper.c', dependencies: claims_dep),
   'restart': [actors, get_variable('claims_heat', [])],
 }
   test(
