@@ -23,6 +23,7 @@ enum { NAME_CAPACITY = HOST_NAME_MAX + sizeof ":4194304" };
 struct rank_report {
     uint32_t program, library;
     unsigned tile_count;
+    pid_t pid;
     bool bound; /* by the launcher */
     struct rank_extent extent;
     claim_status status;
@@ -106,6 +107,7 @@ static claim_status write_report(unsigned rank, unsigned size, struct rank_repor
 {
     *report = (struct rank_report){.program = function_program_key(),
                                    .library = function_library_key(),
+                                   .pid = getpid(),
                                    .bound = launcher_has_bound()};
     (void)gethostname(report->name, HOST_NAME_MAX);
     const size_t length = strlen(report->name);
@@ -178,6 +180,8 @@ static claim_status exchange_reports(unsigned rank, unsigned size, claim_status 
     if (status != CLAIM_OK)
         return status;
 
+    for (unsigned other = 1; other < size && rank == 0; other++)
+        supervisor_tell(SUPERVISOR_RANK, reports[other].pid);
     memcpy(name, reports[0].name, sizeof name);
     all_tiles = most_tiles = 0;
     for (unsigned other = 0; other < size; other++) {

@@ -24,8 +24,6 @@ ACTOR = str(BUILD / "tests/hosts/actor")
 # Each host has two cores, in one place.
 MACHINE = {"CLAIMS_TOPOLOGY": "core:2 pu:1"}
 ENV = {**{k: v for k, v in os.environ.items() if not k.startswith("CLAIMS_")}, **MACHINE}
-# Between these namespaces, programs with arrays stall under MPICH's other module, for UCX.
-ENV |= {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
 MPIRUN = ["mpirun", *([] if HYDRA else "--bind-to none --mca pml ob1 -x CLAIMS_TOPOLOGY".split())]
 # mpirun otherwise pauses for a second before it ends a job that has failed.
 HASTY = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import signal
 import struct
 import subprocess
 from pathlib import Path
 
-from jobs import ACTOR, CLAIMS, HOSTS, HostsCase, Job, built, held, on, status
+from jobs import ACTOR, CLAIMS, HASTY, HOSTS, HostsCase, Job, across, built, held, on, status
 
 
 def steps_saved(checkpoint: Path) -> int:
@@ -21,6 +22,12 @@ def steps_saved(checkpoint: Path) -> int:
 def rank_on(host: str) -> int:
     """Its process id, or 0 while no rank holds cores there."""
     return next((each["pid"] for each in status(host).get("holders", [])), 0)
+
+
+def child_named(job: Job, name: str) -> int:
+    pid = job.process.pid
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return next(int(each) for each in children if name in Path(f"/proc/{each}/comm").read_text())
 
 
 def starts(job: Job) -> list[str]:
@@ -58,9 +65,10 @@ class Heat(HostsCase):
 
         hostfile.write_text("one\ntwo;\n")
         self.eventually(lambda: "keeps its hosts" in job.stderr(), True)
-        hostfile.write_text("one\ntwo\nthree\n", encoding="utf-16")
+        hostfile.write_text("one:2\ntwo slots = 2\nthree\nfour\nONE\n", encoding="utf-16")
         self.eventually(lambda: rank_on("three") > 0, True)
         self.assertEqual(starts(job), ["one,two,three"])
+        self.assertLess(job.stderr().index("no answer from four"), job.stderr().index("job moves"))
         moved_at = steps_saved(state)
         self.assertGreaterEqual(moved_at, 0)
 
@@ -73,6 +81,7 @@ class Heat(HostsCase):
 
         self.addCleanup(set_link, "two", "up")
         set_link("two", "down")
+        hostfile.write_text("one\n")  # the job cannot save, so only the host's silence ends it
         self.eventually(lambda: starts(job)[2:], ["one"])
         self.eventually(lambda: rank_on("one") > 0, True)
         set_link("three", "up")
@@ -94,6 +103,39 @@ class Endings(HostsCase):
         self.assertIn("--restart allows 1 restarts", job.stderr())
         self.eventually(held, [0] * len(HOSTS))
 
+    def test_an_mpirun_that_outlives_a_rank_is_ended(self) -> None:
+        cases = [
+            (across(ACTOR, "cores(4)", hosts="one,two"), 0),
+            (across(ACTOR, "cores(4)", hosts="one,two"), 1),
+            (across(ACTOR, "cores(4)", hosts="two,three"), 0),
+            (restarting(1, ACTOR, "cores(4)"), 1),
+        ]
+        # A rank on another host is watched once a grep there has found it.
+        grep, seen = self.folder / "grep", self.folder / "seen"
+        grep.write_text(f'#!/bin/sh\n{shutil.which("grep")} "$@" && echo "$3" >>{seen}\n')
+        grep.chmod(0o755)
+        seen.touch()
+        env = {"CLAIMS_MANAGER": "private", "PATH": f"{self.folder}:{os.environ['PATH']}"}
+        jobs = [self.actor(command, **env, **HASTY) for command, _ in cases]
+        victims = [int(job.do(f"at {cases[i][1]} pid")) for i, job in enumerate(jobs)]
+        self.eventually(lambda: seen.read_text().count("/environ"), 5)
+        for job, victim in zip(jobs, victims, strict=True):
+            os.kill(child_named(job, "mpirun"), signal.SIGSTOP)
+            os.kill(victim, signal.SIGKILL)
+        *plain, restarted = jobs
+        while restarted.hear() != "ready":
+            pass
+        self.finish(restarted)
+        for job in plain:
+            self.assertEqual(job.process.wait(30), 128 + signal.SIGKILL)
+            self.assertIn("mpirun has not ended with its job", job.stderr())
+
+    def test_signals_for_the_program_reach_it(self) -> None:
+        script = "trap 'echo got it; exit 0' USR1; echo ready; while :; do sleep 0.05; done"
+        job = self.actor(across("sh", "-c", script, hosts="one"))
+        job.process.send_signal(signal.SIGUSR1)
+        self.assertIn("got it", self.finish(job))
+
     def test_an_apps_own_result_is_final(self) -> None:
         job = self.actor(restarting(9, ACTOR))
         job.tell("return 4")
@@ -112,4 +154,6 @@ class Endings(HostsCase):
         self.refuse("need --hosts", [CLAIMS, "run", "--restart", "1", ACTOR])
         self.refuse("whole number", [CLAIMS, "run", "-H", "one", "--restart", "-1", ACTOR])
         self.refuse("absent: No such file", [CLAIMS, "run", "--hostfile", "absent", ACTOR])
+        (self.folder / "counts").write_text("one 4\ntwo 4\n")
+        self.refuse("'4' is not a host name", [CLAIMS, "run", "--hostfile", "counts", ACTOR])
         self.refuse("no host answers", [CLAIMS, "run", "-H", "four", "--restart", "1", ACTOR])

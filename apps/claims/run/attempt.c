@@ -16,9 +16,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* mpirun needs some milliseconds to end a job and to pass on its last output. It can also hang at
- * that: it waits for every host's daemon, with no time limit. */
-enum { GRACE_NS = 1000000000, LOOK_US = 1000, EXIT_SIGNALLED = 128 };
+/* mpirun needs some milliseconds to obey a signal. It can also hang at that: it waits for every
+ * host's daemon, with no time limit. */
+enum { OBEY_NS = 1000000000, LOOK_US = 1000, EXIT_SIGNALLED = 128 };
 
 static const char *path_of(const struct attempt *attempt, const char *name)
 {
@@ -35,11 +35,14 @@ static bool write_file(const struct attempt *attempt, const char *name, const ch
     return file != NULL && fclose(file) == 0;
 }
 
-static void remove_folder(const struct attempt *attempt)
+static void remove_folder(struct attempt *attempt)
 {
+    if (attempt->folder[0] == '\0')
+        return;
     (void)unlink(path_of(attempt, SUPERVISOR_REPORT));
     (void)unlink(path_of(attempt, SUPERVISOR_REQUEST));
     (void)rmdir(attempt->folder);
+    attempt->folder[0] = '\0';
 }
 
 /* A rank 0 on another machine can be expected to share only the working folder. */
@@ -48,22 +51,38 @@ static bool make_folder(struct attempt *attempt)
     const char *temporary = getenv("TMPDIR");
     const char *wanted = temporary != NULL && temporary[0] != '\0' ? temporary : "/tmp";
     char parent[PATH_MAX];
-    return realpath(attempt->starts_here ? wanted : ".", parent) != NULL &&
-           snprintf(attempt->folder, PATH_MAX, "%s/.claims-run-XXXXXX", parent) < PATH_MAX &&
-           mkdtemp(attempt->folder) != NULL && write_file(attempt, SUPERVISOR_REPORT, "") &&
+    char folder[PATH_MAX];
+    if (realpath(attempt->starts_here ? wanted : ".", parent) == NULL ||
+        snprintf(folder, PATH_MAX, "%s/.claims-run-XXXXXX", parent) >= PATH_MAX ||
+        mkdtemp(folder) == NULL)
+        return false;
+    memcpy(attempt->folder, folder, sizeof folder);
+    return write_file(attempt, SUPERVISOR_REPORT, "") &&
            write_file(attempt, SUPERVISOR_REQUEST, "");
+}
+
+bool attempt_prepare(struct attempt *attempt, const struct words *hosts)
+{
+    *attempt =
+        (struct attempt){.starts_here = host_is_this_machine(hosts->words[0]), .first_rank = -1};
+    if (make_folder(attempt)) {
+        setenv(SUPERVISOR_FOLDER, attempt->folder, true);
+        return true;
+    }
+    error_record("cannot make a folder for the job's reports: %s", strerror(errno));
+    remove_folder(attempt);
+    unsetenv(SUPERVISOR_FOLDER);
+    return false;
+}
+
+const char *attempt_mark(const struct attempt *attempt)
+{
+    return basename(attempt->folder);
 }
 
 bool attempt_start(struct attempt *attempt, const struct words *hosts,
                    const struct job_command *command, const sigset_t *mask)
 {
-    *attempt =
-        (struct attempt){.starts_here = host_is_this_machine(hosts->words[0]), .first_rank = -1};
-    if (!make_folder(attempt)) {
-        error_record("cannot make a folder for the job's reports: %s", strerror(errno));
-        return false;
-    }
-    setenv(SUPERVISOR_FOLDER, attempt->folder, true);
     struct words mpirun = mpirun_command(hosts, command);
     attempt->mpirun = fork();
     if (attempt->mpirun == 0) {
@@ -80,11 +99,37 @@ bool attempt_start(struct attempt *attempt, const struct words *hosts,
     return attempt->mpirun > 0;
 }
 
+/* The id that a rank in a container reports may be that of any other process here. */
+static bool has_mark(const struct attempt *attempt, pid_t pid)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    FILE *variables = fopen(path, "re");
+    if (variables == NULL)
+        return false;
+    char *variable = NULL;
+    bool found = false;
+    for (size_t room = 0; !found && getdelim(&variable, &room, '\0', variables) > 0;)
+        found = strstr(variable, attempt_mark(attempt)) != NULL;
+    free(variable);
+    (void)fclose(variables);
+    return found;
+}
+
 static void note_event(struct attempt *attempt, char event, int number)
 {
-    if (event == SUPERVISOR_BEGAN && attempt->starts_here && attempt->first_rank < 0)
-        attempt->first_rank = linux_pidfd_open(number);
-    attempt->checkpoints += event == SUPERVISOR_SAVED;
+    if (event == SUPERVISOR_BEGAN && attempt->starts_here && attempt->first_rank < 0 &&
+        has_mark(attempt, number))
+        attempt->first_rank = (int)syscall(SYS_pidfd_open, number, 0);
+    if (event == SUPERVISOR_BEGAN)
+        attempt->ranks_known = 0;
+    if ((event == SUPERVISOR_BEGAN || event == SUPERVISOR_RANK) &&
+        attempt->ranks_known < MOST_HOSTS)
+        attempt->pids[attempt->ranks_known++] = number;
+    if (event == SUPERVISOR_SAVED) {
+        attempt->checkpoints++;
+        attempt->last_saved = number;
+    }
     /* An app that mpirun has sent a signal may return as a shell would; that is not its choice. */
     attempt->has_result = event == SUPERVISOR_ENDED && number != EXIT_SIGNALLED + SIGTERM;
     attempt->result = number;
@@ -92,7 +137,8 @@ static void note_event(struct attempt *attempt, char event, int number)
 
 static void read_report(struct attempt *attempt)
 {
-    FILE *report = fopen(path_of(attempt, SUPERVISOR_REPORT), "re");
+    FILE *report =
+        attempt->folder[0] != '\0' ? fopen(path_of(attempt, SUPERVISOR_REPORT), "re") : NULL;
     if (report == NULL)
         return;
     (void)fseeko(report, attempt->report_read, SEEK_SET);
@@ -134,26 +180,33 @@ void attempt_ask_for_checkpoint(struct attempt *attempt)
     (void)write_file(attempt, SUPERVISOR_REQUEST, "checkpoint\n");
 }
 
-static void await_or_kill(struct attempt *attempt, int next_signal)
+static bool await_mpirun(struct attempt *attempt, int64_t duration_ns, bool may_write)
 {
-    const int64_t deadline = clock_now_ns() + GRACE_NS;
-    while (!mpirun_has_ended(attempt, WNOHANG) && clock_now_ns() < deadline)
+    int64_t deadline = clock_now_ns() + duration_ns;
+    while (!mpirun_has_ended(attempt, WNOHANG) && clock_now_ns() < deadline) {
         usleep(LOOK_US);
-    if (attempt->mpirun != 0)
-        kill(attempt->mpirun, next_signal);
+        /* It may have the job's last output for a reader that is slow, such as a pager. */
+        if (may_write && poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, 0) == 0)
+            deadline = clock_now_ns() + duration_ns;
+    }
+    return attempt->mpirun == 0;
 }
 
-void attempt_finish(struct attempt *attempt, bool gently)
+void attempt_finish(struct attempt *attempt, int64_t grace_ns)
 {
-    if (gently)
-        await_or_kill(attempt, SIGTERM);
+    const bool has_ended = await_mpirun(attempt, grace_ns, true);
+    if (!has_ended && grace_ns > 0)
+        command_failure("mpirun has not ended with its job, so it is killed");
     /* The next job's rank 0 must not find this one still saving. */
     if (attempt->first_rank >= 0)
-        linux_pidfd_send_signal(attempt->first_rank, SIGKILL);
-    else if (!gently && attempt->mpirun != 0)
+        syscall(SYS_pidfd_send_signal, attempt->first_rank, SIGKILL, NULL, 0);
+    if (!has_ended && (grace_ns > 0 || attempt->first_rank < 0))
         kill(attempt->mpirun, SIGTERM);
-    await_or_kill(attempt, SIGKILL);
+    if (!await_mpirun(attempt, OBEY_NS, false))
+        kill(attempt->mpirun, SIGKILL);
     mpirun_has_ended(attempt, 0);
+    if (!has_ended && attempt->status == 0)
+        attempt->status = EXIT_SIGNALLED + SIGTERM;
     first_rank_has_ended(attempt, -1);
     read_report(attempt);
     if (attempt->first_rank >= 0)

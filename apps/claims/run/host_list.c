@@ -13,6 +13,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define DIGITS "0123456789"
+
 enum { MOST_FILE_BYTES = 1 << 20 };
 
 /* Only this machine's own addresses can be bound. */
@@ -50,20 +52,39 @@ static const char *skip_separators(const char *text)
 /* What Open MPI's host files may say after a name. */
 static size_t slots_length(const char *word)
 {
-    const size_t name = strspn(word, "abcdefghijklmnopqrstuvwxyz_-");
-    const size_t tail = strlen("slots");
-    if (name < tail || strncmp(word + name - tail, "slots=", tail + 1) != 0)
-        return 0;
-    return name + 1 + strspn(word + name + 1, "0123456789");
+    struct scanner scanner = scanner_start(word);
+    unsigned count = 0;
+    const bool is_slots = (scan_word(&scanner, "slots") || scan_word(&scanner, "max_slots") ||
+                           scan_word(&scanner, "max-slots") || scan_word(&scanner, "cpu")) &&
+                          scan_sign(&scanner, "=") &&
+                          scan_count(&scanner, "a number", &count) == CLAIM_OK;
+    return is_slots ? (size_t)(scanner.at - word) : 0;
 }
 
-/* 0 if it is no name: anything else would mean something to mpirun, to ssh or to a shell. */
-static size_t name_length(const char *name)
+/* And what MPICH's may. */
+static size_t count_length(const char *after_name)
+{
+    const size_t digits = after_name[0] == ':' ? strspn(after_name + 1, DIGITS) : 0;
+    return digits > 0 ? 1 + digits : 0;
+}
+
+/* 0 if it is no name: anything else would mean something to mpirun, to ssh or to a shell. They
+ * would take a plain number for an address. */
+static size_t name_length(const char *name, bool in_file)
 {
     const size_t length = strspn(name, LETTERS_AND_DIGITS ".-@");
-    const char *end = name + length;
+    const char *end = name + length + (in_file ? count_length(name + length) : 0);
     const bool ends = *end == '\0' || skip_separators(end) != end;
-    return strspn(name, LETTERS_AND_DIGITS) > 0 && ends ? length : 0;
+    return strspn(name, LETTERS_AND_DIGITS) > 0 && strspn(name, DIGITS) < length && ends ? length
+                                                                                         : 0;
+}
+
+static bool is_listed(const struct words *list, const char *name, size_t length)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strncasecmp(list->words[i], name, length) == 0 && list->words[i][length] == '\0')
+            return true;
+    return false;
 }
 
 static void put_this_machine_first(struct words *list)
@@ -78,7 +99,7 @@ static void put_this_machine_first(struct words *list)
     }
 }
 
-bool host_list_parse(const char *text, struct words *out)
+static bool parse(const char *text, bool in_file, struct words *out)
 {
     *out = (struct words){0};
     for (const char *name = skip_separators(text); *name != '\0'; name = skip_separators(name)) {
@@ -86,21 +107,25 @@ bool host_list_parse(const char *text, struct words *out)
             name += slots_length(name);
             continue;
         }
-        const size_t length = name_length(name);
+        const size_t length = name_length(name, in_file);
         if (length == 0) {
             error_record("'%.*s' is not a host name", (int)strcspn(name, ", \r\n"), name);
             words_free(out);
             return false;
         }
-        words_add(out, "", name, length);
-        if (words_find(out, out->words[out->count - 1]) < out->count - 1)
-            words_drop_last(out);
-        name += length;
+        if (!is_listed(out, name, length))
+            words_add(out, "", name, length);
+        name += length + count_length(name + length);
     }
     put_this_machine_first(out);
     if (out->count == 0)
         error_record("it names no host");
     return out->count > 0;
+}
+
+bool host_list_parse(const char *text, struct words *out)
+{
+    return parse(text, false, out);
 }
 
 /* Some editors save UTF-16, in which a host name has a zero beside each byte. */
@@ -130,7 +155,7 @@ bool host_list_read(const char *path, struct words *out)
     size = narrow(text, size);
     text[size] = '\0';
     if (strlen(text) == size)
-        return host_list_parse(text, out);
+        return parse(text, true, out);
     error_record("it is not text");
     return false;
 }

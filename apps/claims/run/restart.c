@@ -8,6 +8,7 @@
 #include "os-shim/sleep.h"
 
 #include <claims/types.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,12 +22,19 @@ enum {
     EXIT_SIGNALLED = 128,
 };
 
+/* The seconds for which Open MPI pauses, twice on each host, as it ends a job's ranks. */
+#define PAUSE_VARIABLE "OMPI_MCA_odls_base_sigkill_timeout"
+
+static const int64_t GRACE_UNIT_NS = 5000000000;
+
 enum attempt_end { ENDED, DIED, LOST_HOST, MOVES };
 
 struct supervisor {
     const struct restart_terms *terms;
     struct host_watch watch;
-    struct words running; /* the hosts of the present attempt */
+    struct words listed;
+    struct words running; /* the hosts of the present attempt, in the order of its ranks */
+    size_t ranks_watched;
     sigset_t signals, first_mask;
     int stop_signal;
     int64_t stopped_ns;
@@ -34,18 +42,21 @@ struct supervisor {
     struct stat hostfile;
     bool hostfile_is_new; /* and not read yet */
     bool has_new_list;    /* since the present attempt began */
+    bool owes_word;       /* about the hosts of that list that do not answer */
 
     unsigned restarts, like_failures;
     int last_status;
 };
 
-/* Returns a signal that asks us to stop and that mpirun has not got too, or 0. */
+/* Returns a signal that is meant for the job and that mpirun has not got too, or 0. */
 static int pause_for(struct supervisor *self, long duration_ns)
 {
     siginfo_t info;
     const int number = sigtimedwait(&self->signals, &info, &(struct timespec){0, duration_ns});
     if (number <= 0 || number == SIGCHLD)
         return 0;
+    if (number == SIGUSR1 || number == SIGUSR2)
+        return number;
     self->stop_signal = number;
     self->stopped_ns = clock_now_ns();
     return info.si_code == SI_KERNEL ? 0 : number; /* a terminal signals the whole group */
@@ -79,26 +90,59 @@ static void follow_hostfile(struct supervisor *self)
         command_failure("the job keeps its hosts, as %s cannot be used: %s", path, claim_error());
         return;
     }
-    self->has_new_list |= !have_same_words(&names, &self->watch.names);
-    host_watch_set(&self->watch, names);
+    self->owes_word |= !have_same_words(&names, &self->listed);
+    self->has_new_list |= self->owes_word;
+    words_free(&self->listed);
+    self->listed = names;
+    host_watch_set(&self->watch, &names);
 }
 
 static size_t count_hosts(const struct supervisor *self, enum host_state state)
 {
     size_t count = 0;
     for (size_t i = 0; i < self->watch.names.count; i++)
-        count += self->watch.hosts[i].state == state;
+        count += self->watch.hosts[i].is_listed && self->watch.hosts[i].state == state;
     return count;
 }
 
 static const char *lost_host(const struct supervisor *self)
 {
-    const struct words *names = &self->watch.names;
-    for (size_t i = 0; i < names->count; i++)
-        if (self->watch.hosts[i].state == HOST_LOST &&
-            words_find(&self->running, names->words[i]) < self->running.count)
-            return names->words[i];
+    for (size_t i = 0; i < self->watch.names.count && self->terms->judges_hosts; i++)
+        if (self->watch.hosts[i].is_in_job && self->watch.hosts[i].state == HOST_LOST)
+            return self->watch.names.words[i];
     return NULL;
+}
+
+static void watch_ranks(struct supervisor *self, const struct attempt *attempt)
+{
+    for (size_t *rank = &self->ranks_watched;
+         *rank < attempt->ranks_known && *rank < self->running.count; ++*rank)
+        host_watch_follow(&self->watch, self->running.words[*rank], attempt->pids[*rank]);
+}
+
+static bool has_lost_rank(const struct supervisor *self)
+{
+    for (size_t i = 0; i < self->watch.names.count; i++)
+        if (self->watch.hosts[i].rank_state == RANK_ENDED)
+            return true;
+    return false;
+}
+
+static void say_hosts(const char *what, const struct words *hosts)
+{
+    struct words text = {0};
+    words_add_joined(&text, hosts);
+    if (hosts->count > 0)
+        command_failure("%s %s", what, text.words[0]);
+    words_free(&text);
+}
+
+static void say_silent_hosts(struct supervisor *self)
+{
+    struct words lost = host_watch_list(&self->watch, HOST_LOST);
+    say_hosts("there is no answer from", &lost);
+    words_free(&lost);
+    self->owes_word = false;
 }
 
 /* A host that was listed and answers only later is taken then. */
@@ -115,9 +159,18 @@ static bool should_move(const struct supervisor *self)
 static enum attempt_end supervise_attempt(struct supervisor *self, struct attempt *attempt)
 {
     unsigned move_after = UINT_MAX; /* so many checkpoints */
+    self->watch.mark = attempt_mark(attempt);
+    self->ranks_watched = 0;
     while (attempt_is_running(attempt)) {
+        /* Before the poll: a rank that ends by the app's choice does so after the report of that.
+         */
+        if (has_lost_rank(self) && !attempt->has_result)
+            break;
+        watch_ranks(self, attempt);
         host_watch_poll(&self->watch);
         follow_hostfile(self);
+        if (self->owes_word && count_hosts(self, HOST_UNKNOWN) == 0)
+            say_silent_hosts(self);
         if (lost_host(self) != NULL)
             return attempt->has_result ? ENDED : LOST_HOST;
         if (self->stop_signal != 0 && clock_now_ns() - self->stopped_ns > self->terms->silence_ns)
@@ -127,6 +180,7 @@ static enum attempt_end supervise_attempt(struct supervisor *self, struct attemp
         if (move_after == UINT_MAX && should_move(self)) {
             move_after = attempt->checkpoints;
             attempt_ask_for_checkpoint(attempt);
+            command_failure("the hosts have changed, so the job moves at its next checkpoint");
         }
         const int number = pause_for(self, LOOK_NS);
         if (number != 0)
@@ -139,6 +193,7 @@ static enum attempt_end supervise_attempt(struct supervisor *self, struct attemp
 static bool choose_hosts(struct supervisor *self)
 {
     host_watch_doubt(&self->watch);
+    host_watch_set(&self->watch, &self->listed); /* without those that only the last attempt had */
     while (count_hosts(self, HOST_UNKNOWN) > 0 && self->stop_signal == 0) {
         pause_for(self, ANSWER_LOOK_NS);
         host_watch_poll(&self->watch);
@@ -148,19 +203,12 @@ static bool choose_hosts(struct supervisor *self)
         self->like_failures = 0;
     words_free(&self->running);
     self->running = coming;
+    for (size_t i = 0; i < coming.count; i++)
+        host_watch_find(&self->watch, coming.words[i])->is_in_job = true;
     self->has_new_list = false;
     if (coming.count == 0 && self->stop_signal == 0)
         command_failure("no host answers");
     return coming.count > 0;
-}
-
-static void say_hosts(const char *what, const struct words *hosts)
-{
-    struct words text = {0};
-    words_add_joined(&text, hosts);
-    if (hosts->count > 0)
-        command_failure("%s %s", what, text.words[0]);
-    words_free(&text);
 }
 
 static bool may_restart(struct supervisor *self, const struct attempt *attempt,
@@ -188,19 +236,34 @@ static bool may_restart(struct supervisor *self, const struct attempt *attempt,
     return self->like_failures < MOST_LIKE_FAILURES && self->restarts++ < self->terms->restarts;
 }
 
+/* For mpirun to end after a rank has. It takes up to four of its pauses, and some milliseconds. */
+static int64_t grace_ns(void)
+{
+    const char *text = getenv(PAUSE_VARIABLE);
+    const int64_t pause = text != NULL ? (uint16_t)strtoul(text, NULL, 10) : 1;
+    return (1 + pause) * GRACE_UNIT_NS;
+}
+
+static void pass_on_checkpoint(int key)
+{
+    char text[16];
+    (void)snprintf(text, sizeof text, "%d", key);
+    setenv(SUPERVISOR_RESUME, text, true);
+}
+
 static int run_attempts(struct supervisor *self)
 {
+    setenv(PAUSE_VARIABLE, "0", false);
     for (bool first = true; choose_hosts(self) && self->stop_signal == 0; first = false) {
-        struct words lost = host_watch_list(&self->watch, HOST_LOST);
-        say_hosts("there is no answer from", &lost);
-        words_free(&lost);
+        say_silent_hosts(self);
         if (!first)
             say_hosts("going on with", &self->running);
         struct attempt attempt;
-        if (!attempt_start(&attempt, &self->running, &self->terms->command, &self->first_mask))
+        if (!attempt_prepare(&attempt, &self->running) ||
+            !attempt_start(&attempt, &self->running, &self->terms->command, &self->first_mask))
             return command_failure("%s", claim_error());
         const enum attempt_end outcome = supervise_attempt(self, &attempt);
-        attempt_finish(&attempt, outcome == ENDED || outcome == DIED);
+        attempt_finish(&attempt, outcome == ENDED || outcome == DIED ? grace_ns() : 0);
         pause_for(self, 0);
         const bool was_ended = outcome == LOST_HOST || outcome == MOVES || self->stop_signal != 0;
         if (attempt.has_result && (attempt.result != 0 || outcome != ENDED))
@@ -208,19 +271,35 @@ static int run_attempts(struct supervisor *self)
         if (attempt.has_result || (attempt.status == 0 && !was_ended))
             return attempt.status;
         if (attempt.checkpoints > 0)
-            setenv(SUPERVISOR_RESUME, "1", true);
+            pass_on_checkpoint(attempt.last_saved);
         if (self->stop_signal == 0 && !may_restart(self, &attempt, outcome))
             return outcome == DIED ? attempt.status : EXIT_FAILURE;
     }
     return self->stop_signal != 0 ? EXIT_SIGNALLED + self->stop_signal : EXIT_FAILURE;
 }
 
-int run_with_restarts(const struct restart_terms *terms, struct words hosts)
+static int run_once(struct supervisor *self)
 {
-    struct supervisor self = {.terms = terms, .watch.silence_ns = terms->silence_ns};
+    words_add_all(&self->running, "", (const char *const *)self->listed.words);
+    struct attempt attempt;
+    (void)attempt_prepare(&attempt, &self->running);
+    if (!attempt_start(&attempt, &self->running, &self->terms->command, &self->first_mask))
+        return command_failure("%s", claim_error());
+    supervise_attempt(self, &attempt);
+    attempt_finish(&attempt, grace_ns());
+    return attempt.status;
+}
+
+int run_supervised(const struct restart_terms *terms, struct words hosts)
+{
+    struct supervisor self = {
+        .terms = terms,
+        .watch = {.silence_ns = terms->silence_ns, .only_ranks = !terms->judges_hosts},
+        .listed = hosts,
+    };
     (void)signal(SIGCHLD, SIG_DFL); /* if it were ignored, children would leave no status */
     sigemptyset(&self.signals);
-    static const int taken[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+    static const int taken[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
     for (size_t i = 0; i < sizeof taken / sizeof *taken; i++) {
         struct sigaction action;
         if (sigaction(taken[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) /* nohup */
@@ -228,13 +307,11 @@ int run_with_restarts(const struct restart_terms *terms, struct words hosts)
     }
     sigprocmask(SIG_BLOCK, &self.signals, &self.first_mask);
     unsetenv(SUPERVISOR_RESUME);
-    /* Open MPI otherwise pauses for a second before it ends a job that has failed. */
-    setenv("OMPI_MCA_odls_base_sigkill_timeout", "0", false);
 
-    host_watch_set(&self.watch, hosts);
-    const int status = run_attempts(&self);
-    host_watch_set(&self.watch, (struct words){0});
-    free(self.watch.hosts);
+    host_watch_set(&self.watch, &hosts);
+    const int status = terms->judges_hosts ? run_attempts(&self) : run_once(&self);
+    host_watch_end(&self.watch);
+    words_free(&self.listed);
     words_free(&self.running);
     return status;
 }

@@ -32,7 +32,6 @@ struct job {
     int64_t time_ns;
     const char *hosts;
     struct restart_terms restart;
-    bool restarts;
     char **command;
 };
 
@@ -105,17 +104,22 @@ static bool read_host_option(struct job *job, int option)
         job->restart.silence_ns = parse_time("--silence", optarg);
     else
         return false;
-    job->restarts |= option != 'H';
+    job->restart.judges_hosts |= option != 'H';
     return true;
+}
+
+static bool is_on_hosts(const struct job *job)
+{
+    return job->hosts != NULL || job->restart.hostfile != NULL;
 }
 
 static void check_host_options(const struct job *job, bool wants_claim)
 {
     if (job->hosts != NULL && job->restart.hostfile != NULL)
         exit(command_misuse(&run_command, "give either --hosts or --hostfile"));
-    if (job->restarts && job->hosts == NULL && job->restart.hostfile == NULL)
+    if (job->restart.judges_hosts && !is_on_hosts(job))
         exit(command_misuse(&run_command, "--restart and --silence need --hosts or --hostfile"));
-    if ((job->hosts != NULL || job->restarts) && wants_claim)
+    if (is_on_hosts(job) && wants_claim)
         exit(command_misuse(&run_command, "a program that runs on --hosts makes its own claims, "
                                           "so it takes no option about them"));
 }
@@ -260,14 +264,7 @@ static int run_on_hosts(const struct job *job, const char *program)
         return command_misuse(&run_command, "--hosts: %s", claim_error());
     if (job->hosts == NULL && !host_list_read(terms.hostfile, &hosts))
         return command_misuse(&run_command, "%s: %s", terms.hostfile, claim_error());
-    if (job->restarts)
-        return run_with_restarts(&terms, hosts);
-    struct words mpirun = mpirun_command(&hosts, &terms.command);
-    words_free(&hosts);
-    execvp(mpirun.words[0], mpirun.words);
-    const int status = command_cannot_run(mpirun.words[0], errno);
-    words_free(&mpirun);
-    return status;
+    return run_supervised(&terms, hosts);
 }
 
 static int run_job(const struct job *job)
@@ -277,8 +274,7 @@ static int run_job(const struct job *job)
     const int error = path_search(name, program); /* before waiting in line */
     if (error != 0)
         return command_cannot_run(name, error);
-    return job->hosts != NULL || job->restarts ? run_on_hosts(job, program)
-                                               : run_in_claim(job, program);
+    return is_on_hosts(job) ? run_on_hosts(job, program) : run_in_claim(job, program);
 }
 
 static int run(int argc, char **argv)

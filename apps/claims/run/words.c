@@ -42,16 +42,10 @@ size_t words_find(const struct words *list, const char *word)
     return index;
 }
 
-void words_drop_last(struct words *list)
-{
-    free(list->words[--list->count]);
-    list->words[list->count] = NULL;
-}
-
 void words_free(struct words *list)
 {
-    while (list->count > 0)
-        words_drop_last(list);
+    for (size_t i = 0; i < list->count; i++)
+        free(list->words[i]);
     free(list->words);
-    list->words = NULL;
+    *list = (struct words){0};
 }

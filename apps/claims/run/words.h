@@ -21,5 +21,4 @@ void words_add_joined(struct words *list, const struct words *parts);
 /* The first index of a word, or the count. */
 size_t words_find(const struct words *list, const char *word);
 
-void words_drop_last(struct words *list);
 void words_free(struct words *list);
