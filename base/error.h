@@ -9,7 +9,7 @@ enum { ERROR_CAPACITY = 512 };
  * claim_error(), so a caller can add context to a cause. */
 void error_record(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Around work that this thread does for others, and whose failures are not its own. */
+/* Keep the message while this thread does work for others, whose failures must not replace it. */
 void error_save(char saved[static ERROR_CAPACITY]);
 void error_restore(const char *saved);
 

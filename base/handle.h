@@ -37,7 +37,8 @@ claim_status handle_open(enum handle_kind kind, void *object, uint64_t *id);
 /* Make a replica findable under the id that host 0 gave its original. */
 void handle_adopt(uint64_t id, void *object);
 
-/* Become another host. False if this is host 0 and has live handles; any other loses its own. */
+/* Change this process's host number, which closes its handles. False, with nothing changed, if this
+ * is host 0 and has live handles. */
 bool handle_set_host(unsigned host);
 
 static inline unsigned handle_kind(uint64_t id)

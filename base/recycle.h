@@ -1,8 +1,8 @@
 /* Objects that a thread may still reach after their end, as through a handle that it has just
- * looked up. They are never freed, only used again, so that it can look and see that it is too
- * late.
+ * looked up. They are reused but never freed, so such a thread can safely read one and find that it
+ * has ended.
  *
- * The child of a fork uses none of its parent's: their locks may be held for ever. */
+ * The child of a fork reuses none of its parent's, whose locks may be held for ever. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ struct recycled;
 struct recycling {
     size_t size;
     struct recycled *unused;
-    unsigned forks; /* as of which `unused` is good */
+    unsigned forks; /* the count of forks when `unused` was last valid */
 };
 
 /* An object as it was given back, or a zeroed one, aligned to a cache line. NULL if no memory. */

@@ -20,9 +20,10 @@ void tsan_acquire(const volatile void *address) __asm__("__tsan_acquire") __attr
 void tsan_benign(const char *file, int line, const volatile void *start, size_t size,
                  const char *why) __asm__("AnnotateBenignRaceSized") __attribute__((weak));
 
-/* ThreadSanitizer sees the library's locks and copies, but not its atomics. So where those pass
- * work or memory to another thread, the giver calls the first just before, and the taker the second
- * just after, with the same address. A library that is built with it must do without this help. */
+/* In a library built without it, ThreadSanitizer sees locks and copies, but not atomics. So where
+ * an atomic passes work or memory to another thread, the giver calls note_release() just before,
+ * and the taker note_acquire() just after, with the same address. In a library built with it, both
+ * do nothing. */
 #ifdef __has_feature
 #if __has_feature(thread_sanitizer)
 #define LIBRARY_HAS_TSAN

@@ -1,8 +1,8 @@
-/* Why this thread's NULL constraints are NULL.
+/* The error messages of this thread's constraint constructors that returned NULL.
  *
- * A NULL carries nothing, so the causes are kept on a stack that mirrors how expressions are
- * evaluated: a failed constructor pushes one, and joining two NULLs drops the later of their two.
- * Causes that the program has dealt with sink, and are never mistaken for the first. */
+ * A NULL cannot carry its cause, so the causes are kept on a stack. A failed constructor pushes
+ * one, and joining two NULLs drops the later cause. So the top is always the first failure in the
+ * latest expression, and causes from earlier expressions lie below it. */
 #pragma once
 
 #include <claims/constraint.h>

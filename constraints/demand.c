@@ -59,7 +59,7 @@ static bool curves_differ(const struct demand *a, const struct demand *b)
 
 enum clash { NO_CLASH, CLASH_OF_QUANTITIES, CLASH_OF_KINDS, CLASH_OF_WAITS, CLASH_OF_CURVES };
 
-/* Records no error: a pair that is merely left out is no failure. */
+/* Records no error, because an `&&` fails only if all its pairs of alternatives clash. */
 static enum clash join(const struct demand *a, const struct demand *b, struct demand *both)
 {
     const struct demand *curved = a->curve != NULL ? a : b;

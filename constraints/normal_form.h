@@ -35,7 +35,7 @@ struct demand {
 unsigned constraint_alternatives(const claim_constraint *constraint);
 struct demand constraint_demand(const claim_constraint *constraint, unsigned alternative);
 
-/* On the path of a reinvade that changes nothing: a few nanoseconds. */
+/* Takes a few nanoseconds, as every reinvade that changes nothing calls it. */
 bool constraint_equal(const claim_constraint *a, const claim_constraint *b);
 
 /* CLAIM_OK unless NULL. Then it records why this thread's constructor failed, if one did. */

@@ -178,7 +178,7 @@ static claim_status push(struct parser *parser, const struct demand *demand)
     return CLAIM_OK;
 }
 
-/* A fault in the meaning lies at the start of the part that brought it in. */
+/* For an error that is not one of syntax: report it at the start of the part that caused it. */
 static claim_status blame(struct parser *parser, const char *start, claim_status status)
 {
     if (status != CLAIM_OK)

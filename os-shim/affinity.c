@@ -106,7 +106,7 @@ claim_status affinity_allowed(hwloc_cpuset_t cpus)
     cgroups_restrict(&job.cgroups, cpus);
     if (!machine->simulated && !atomic_exchange(&job.has_looked, true) &&
         is_within(cpus, &job.given))
-        store(&job.given, machine->cpus); /* it has no mask but its cpuset, which may yet grow */
+        store(&job.given, machine->cpus); /* only the cpuset limits it, and that may grow */
 
     /* A job whose cpuset has moved off all its CPUs is given the new ones, as the kernel does. */
     bool overlap = false;

@@ -1,4 +1,4 @@
-/* Living with whatever the host program does to its descriptors. */
+/* Guards for the library's descriptors, since the program may close or reuse any of them. */
 #pragma once
 
 #include <fcntl.h>
@@ -34,7 +34,8 @@ static inline void descriptor_close_if(int descriptor, struct file_id file)
         close(descriptor);
 }
 
-/* A program that has closed a stream may still print to it. Consumes `descriptor`; -1 passes. */
+/* Move a descriptor above 2, since a program that has closed a stream may still print to it.
+ * Consumes `descriptor`, and returns -1 for -1. */
 static inline int descriptor_above_streams(int descriptor)
 {
     if (descriptor < 0 || descriptor > STDERR_FILENO)

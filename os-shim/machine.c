@@ -97,7 +97,8 @@ static claim_status load_without_topology(const char *topology, const char *tili
     const claim_status status = machine_load(topology, tiling, out);
     if (status != CLAIM_OK)
         return status;
-    /* While it lives, the program's own topologies would lack hwloc's plug-ins as ours does. */
+    /* hwloc loads its plug-ins once, for as long as any topology lives. Ours was loaded without
+     * them, so it must go before the program makes its own. */
     hwloc_topology_destroy((*out)->topology);
     (*out)->topology = NULL;
     /* The key has changed if a CPU has come or gone meanwhile. */

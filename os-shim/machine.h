@@ -10,13 +10,13 @@ void machine_free(struct machine *machine);
 /* The machine that the environment names. Loaded by the first call that succeeds, then kept. */
 claim_status machine_of_process(const struct machine **out);
 
-/* For a manager: add CPUs of one core, some of them offline. They join the core that has one of
- * them, or else become a last one, which no tile lists. */
+/* For a manager: add the CPUs of one core, of which some are offline. If a known core has one of
+ * them, they join it. Otherwise they become a new last core, which no tile lists. */
 claim_status machine_add_offline(struct machine *machine, hwloc_const_cpuset_t siblings);
 
 /* The CPUs of all cores have numbers below this. */
 unsigned machine_cpu_bound(const struct machine *machine);
 
 /* Equal for simulated machines with the same cores, nodes, memory and kinds, whatever their tiling.
- * The real machine has one of its own, whichever CPUs are online. */
+ * The real machine always has the same value, whichever CPUs are online. */
 uint64_t machine_fingerprint(const struct machine *machine);

@@ -5,11 +5,11 @@
 
 #include "os-shim/machine_layout.h"
 
-/* Changes with all that the machine depends on: `tiling`, and either its `synthetic` description
- * or, if that is NULL, a boot and CPUs or memory that come or go. 0 if those cannot be read. */
+/* A hash of all that the machine depends on: `tiling`, and the `synthetic` description. For the
+ * real machine that is NULL, and the boot id, the online CPUs and nodes and the size of memory
+ * count instead. 0 if those cannot be read. */
 uint64_t machine_cache_key(const char *synthetic, const char *tiling);
 
-/* Fills in an empty machine, but for its topology and source. After a failure it is only fit to be
- * freed. */
+/* Fills in an empty machine, except for its topology and source. After a failure, free it. */
 bool machine_cache_read(const char *folder, uint64_t key, struct machine *machine);
 void machine_cache_write(const char *folder, uint64_t key, const struct machine *machine);

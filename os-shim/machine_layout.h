@@ -33,7 +33,7 @@ struct machine {
     hwloc_cpuset_t allowed;    /* those that the cpuset allowed when it was loaded or recorded */
     bool simulated;
     unsigned core_count, tile_count, node_count;
-    unsigned offline_count; /* of the cores, the last; see machine_add_offline() */
+    unsigned offline_count; /* these come last among the cores; see machine_add_offline() */
     struct machine_core *cores;
     struct machine_tile *tiles;
     struct machine_node *nodes;

@@ -8,7 +8,7 @@
 /* As firmware states them. */
 enum { LOCAL_DISTANCE = 10, REMOTE_DISTANCE = 20 };
 
-/* A few cores of an even chip often clock a little higher. That makes no kind. */
+/* On a chip with one kind of core, a few often clock a little higher. They are not another kind. */
 static const double SAME_KIND_SPEED = 0.9;
 
 static void read_distances(struct machine *machine)

@@ -15,7 +15,8 @@
 enum { CHUNK = 1 << 20, SIZES = 11 };
 _Static_assert(CACHE_LINE << (SIZES - 1) == NODE_HEAP_MOST, "the largest size is the limit");
 
-/* Before each block. It also keeps blocks of one size from meeting in the caches. */
+/* Comes before each block. It also staggers blocks of one size, so that they use different cache
+ * sets. */
 struct head {
     alignas(CACHE_LINE) struct head *next;
     struct head **home;

@@ -38,7 +38,7 @@ bool process_ids_match_proc(void)
     return true;
 }
 
-/* The thread's own file, as some of the process's sum over all its threads. */
+/* Reads the thread's file, because some files of the process add up all its threads. */
 bool process_read_file(pid_t pid, const char *name, char *text, size_t size)
 {
     char path[64];

@@ -37,7 +37,8 @@ void service_threads_init(void);
 
 claim_status service_start(claim_fn *fn, void *arg);
 
-/* Move the caller off this CPU, if it is a service thread. The kernel may take milliseconds to. */
+/* If the caller is a service thread on this CPU, move it to another. The kernel's own balancing can
+ * take milliseconds. */
 void service_avoid_cpu(int cpu);
 
 /* Make the calling thread's timed sleeps end on time, and not up to 50 us late. */

@@ -11,7 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Several of the program's looks for us, as the machine may be busy. */
+/* The program looks for this command once in REVIEW_NS. Allow several, as the machine may be
+ * busy. */
 enum { PATIENCE_MS = 4 * REVIEW_NS / MILLISECONDS };
 
 static bool becomes_readable(int descriptor, int milliseconds)

@@ -62,7 +62,7 @@ static void name_function(const struct dump_record *record, char out[DUMP_PATH_B
         (void)snprintf(out, DUMP_PATH_BYTES, "%.700s (%.300s)", name, line);
 }
 
-/* Threads often have the function of the one before. */
+/* Neighbouring threads often run the same function, so the last answer of addr2line is kept. */
 static void print_function(const struct dump_record *record)
 {
     static const struct dump_record *last;

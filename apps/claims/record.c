@@ -98,7 +98,7 @@ static bool take_signal(struct recording *recording)
         return false;
     if (!recording->child)
         return info.ssi_signo != SIGCHLD;
-    /* What the terminal sends, the child has had too. */
+    /* A signal from the terminal has reached the child too, so it is not passed on. */
     if (info.ssi_signo != SIGCHLD && info.ssi_code != SI_KERNEL)
         kill(recording->child, (int)info.ssi_signo);
     int status;
@@ -121,7 +121,8 @@ static void record_until_the_end(struct recording *recording)
         if (poll(watched, 1, BATCH_MS) == 0)
             poll(watched, 2, recording->observer ? -1 : RETRY_MS);
     }
-    /* A last look: the first may only find that the manager has gone, the second its successor. */
+    /* Look twice at the end: the first look may only find that the manager has gone, and the second
+     * then finds its successor. */
     for (int look = 0; look < 2; look++)
         catch_up(recording);
     int64_t end_ns = clock_now_ns();
@@ -138,7 +139,7 @@ static int watch_signals(sigset_t *before)
     sigemptyset(&set);
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         sigaddset(&set, numbers[i]);
-    /* A signal that is blocked comes even if it is ignored, as this one is under nohup. */
+    /* A blocked signal is queued even if it is ignored, as SIGHUP is under nohup. */
     struct sigaction hang_up_action;
     if (sigaction(SIGHUP, NULL, &hang_up_action) == 0 && hang_up_action.sa_handler == SIG_IGN)
         sigdelset(&set, SIGHUP);

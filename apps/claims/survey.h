@@ -7,7 +7,7 @@ struct surveyed_claim {
     const unsigned *cores; /* rising */
     unsigned core_count;
     unsigned process;   /* counts the processes that hold claims, from 0 */
-    unsigned mark;      /* the same, but that the ranks of a job have that of the first */
+    unsigned mark;      /* as `process`, but all ranks of a job share one */
     bool leads_process; /* the first claim of its process, which alone has what follows */
     double cores_used;  /* since the survey before; negative if unknown */
 };

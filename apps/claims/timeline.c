@@ -6,7 +6,7 @@
 
 enum { MOST_COLUMNS = 1024, FEW_LANES = 8, FIRST_COLUMN_NS = 1024 };
 
-/* So many of those without a core are kept when the others are lumped. */
+/* When the list of holders is full, this many that no longer have a core stay in it. */
 enum { KEPT_HOLDERS = 1024 };
 
 #define NO_HOLDER UINT_MAX
@@ -114,7 +114,8 @@ static void end_tenure(struct timeline *timeline, unsigned core, int64_t end)
     }
 }
 
-/* The core-seconds that at most KEPT_HOLDERS of those without a core have passed. */
+/* The least number of core-seconds that at most KEPT_HOLDERS of the holders without a core
+ * exceed. */
 static double lumping_bar(const struct timeline *timeline)
 {
     double low = 0, high = (double)timeline->length_ns / 1e9 * timeline->core_count + 1;
@@ -128,7 +129,7 @@ static double lumping_bar(const struct timeline *timeline)
     return high;
 }
 
-/* To the new index that each holder has in `next`. */
+/* Replace each holder's index in the grid by its new one, which is in its `next`. */
 static void renumber_grid(struct timeline *timeline)
 {
     const struct timeline_holder *holders = timeline->holders;

@@ -25,7 +25,7 @@ void service_forget_starter(void)
             close(stream);
     linux_closefrom(STDERR_FILENO + 1);
 
-    /* Ignoring a signal discards it, if it came while this was in the starter's process group. */
+    /* Ignoring a signal discards a pending one, as from a Ctrl-C in the starter's process group. */
     for (int number = 1; number < NSIG; number++) {
         (void)signal(number, SIG_IGN);
         (void)signal(number, SIG_DFL);

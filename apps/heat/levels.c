@@ -138,14 +138,14 @@ static void exchange(struct level_worker *member, enum pass_kind kind, const cla
 {
     bool corrects = kind == PASS_CORRECT || kind == PASS_CONTINUE;
     if (corrects)
-        claim_barrier(); /* For those who have no coarse halo. */
-    /* A pass that corrects has the source of the pass that went down, halo and all. */
+        claim_barrier(); /* Members without a coarse halo wait in no exchange. */
+    /* A correcting pass reuses the source and its halo from the restricting pass. */
     succeeds(member, claim_array_exchange(arrays[corrects ? COARSE : SOURCE]));
     if (kind == PASS_BEGIN_FROM_GUESS || kind == PASS_CONTINUE)
         succeeds(member, claim_array_exchange(arrays[SOLUTION]));
 }
 
-/* Passes work in place, so every member secures what it reads before any writes. */
+/* Passes work in place, so each member copies its neighbours' rows before any member writes. */
 static void secure(struct level_worker *member, struct grid_pass *pass, const claim_array *arrays)
 {
     enum pass_kind kind = pass->kind;

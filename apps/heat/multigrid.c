@@ -15,7 +15,7 @@ static unsigned smaller(unsigned a, unsigned b)
     return a < b ? a : b;
 }
 
-/* With a learner it is sticky, and begins a unit of work. */
+/* With a learner, the reinvade is always sticky and begins a unit of work. */
 static claim_status reinvade(struct multigrid *solver, unsigned cores, enum removal removal,
                              claim_learner *learner)
 {
@@ -116,8 +116,8 @@ static claim_status solve_alone(const struct multigrid *solver, unsigned level)
     return claim_array_put(field, 0, points, solver->coarse_fields);
 }
 
-/* A level that can use all that the finest grid got asks for what the finest grid asks for, so
- * that they share a team. */
+/* A level that can keep all of the finest grid's cores busy asks for the same number as that grid,
+ * so that both run in one team. */
 static unsigned cores_for(const struct multigrid *solver, unsigned level)
 {
     unsigned cores = grid_cores(solver->levels.grid[level]);

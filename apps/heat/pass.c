@@ -23,7 +23,7 @@ struct grid_row {
 /* The rows in flight: row i of the grid is in slot i % WINDOW. */
 struct row_window {
     const struct grid_pass *pass;
-    ptrdiff_t begin, end; /* Rows outside count as zero, which own rows are too far to feel. */
+    ptrdiff_t begin, end; /* Rows outside count as zero; the error never reaches own rows. */
     ptrdiff_t count[2];   /* Of even and of odd columns. */
     double over_relaxation, over_correction;
     struct grid_row solution[WINDOW], source[WINDOW];

@@ -137,9 +137,9 @@ static void extrapolate(struct end_approach *approach, double negligible)
     approach->rest_error = best.error;
 }
 
-/* End the approach before `next`. Formulas cancel near an end, so it may be not finite.
- * That is excused if nothing of note is left, or if it is an infinity that the pieces lead up to.
- */
+/* End the approach before the piece `next`. Formulas lose their digits near an end, so its value
+ * may not be finite. That is no error if the rest is negligible, or if the earlier pieces lead up
+ * to that infinity. */
 static void conclude(struct end_approach *approach, const struct interval *next, double seen)
 {
     approach->rest_error = bound_on_rest(approach);
@@ -180,7 +180,8 @@ void approach_to_point(struct end_approach *approach, struct integrand f, double
                        double tolerance)
 {
     const double at_end = f.scaled_at(end, f.context);
-    /* A pole is left before it overflows, but 1/x from 1e-300 levels off only closer than that. */
+    /* Stop short of a pole before its values overflow. A finite end is approached further, because
+     * 1/x from 1e-300 only levels off that close. */
     const double finest = fmax(1024 * DBL_EPSILON * fabs(end), isfinite(at_end) ? DBL_MIN : 1e-290);
     /* A pole, however faint, may decide whether the integral exists. */
     if (isinf(at_end))
@@ -228,7 +229,8 @@ void approach_to_infinity(struct end_approach *approach, struct integrand f, dou
     struct interval piece = {0};
     double seen = 0, needed = NAN;
     start_approach(approach);
-    /* By then a power has shown its decay, and a tail that is still open converges too slowly. */
+    /* A power of x has shown its decay by this point. A tail that is still not negligible there
+     * converges too slowly. */
     const double far_enough = fmax(1e75, 1e20 * fabs(start));
     while (fabs(start) < DBL_MAX / 2) {
         piece = apply(approach, f, 0, start, 2 * start);

@@ -369,8 +369,9 @@ double bound_hidden(const struct term_list *terms, double low, double high, doub
     bounds[0] =
         finish((struct term_bounds){scaled(low), scaled(high), .change = scaled(width)}, true);
     struct scaled most = bound_terms(terms, bounds, NULL);
-    /* No splitting gives exp((1-cos(x))/x^2) a bound beside 0. It only leads to where the quotient
-     * has lost its digits. */
+    /* Beside 0, exp((1-cos(x))/x^2) has no bound however small the interval is, and splitting would
+     * only reach points where the quotient has lost its digits. So try again, allowing for a
+     * quotient that is 0/0 at an edge. */
     for (int side = 0; side < 2 && isinf(most.digits); side++) {
         terms_at(terms, side == 0 ? low : high, values);
         most = bound_terms(terms, bounds, values);

@@ -166,7 +166,8 @@ static struct interval judge(struct samples *f, double low, double high, double 
     out.noise = DBL_EPSILON * fmax(fabs(low), fabs(high)) * sums.travel / 2;
     out.value = isfinite(out.magnitude + out.noise) ? half_width * sums.kronrod : NAN;
     const double difference = disagreement(f, &sums);
-    /* Beside a singularity the noise is large too, but it is not why the rules disagree. */
+    /* Rounding noise may explain why the two rules differ. It is capped, because beside a
+     * singularity it is large without being the cause. */
     const double excused = fmin(out.noise, 1e-4 * half_width * sums.deviation);
     if (half_width * difference > excused + 8 * DBL_EPSILON * out.magnitude) {
         out.error = half_width * cautious(difference, sums.deviation);

@@ -89,7 +89,8 @@ const struct interval *mesh_review(struct mesh *mesh, struct totals *open)
             mesh->open[kept++] = *interval;
             continue;
         }
-        /* Among so few doubles, the rule's estimate covers a pole, and a jump that it has seen. */
+        /* The interval is too narrow to split. The rule's own estimate then covers a pole, and any
+         * jump that its points have seen. */
         if (isinf(interval->hidden) || interval->hidden < KRONROD_EVALUATIONS * interval->error)
             interval->hidden = 0;
         add(&mesh->closed, interval);

@@ -1,14 +1,14 @@
-/* Moving threads of descendants off some CPUs, and back. A mask that a program sets itself stands.
- */
+/* Moving threads of descendants off some CPUs, and back. A mask that a program sets for itself is
+ * never undone. */
 #pragma once
 
 #include "os-shim/tree/tree.h"
 
-/* Add to `cpus` the mask that the thread has of its own. */
+/* Add to `cpus` the mask that the thread would have if it had not been moved. */
 void masks_add_own(const struct tree_thread *thread, hwloc_cpuset_t cpus);
 
-/* What has been changed, since a new thread inherits a changed mask and must get the old one too.
- */
+/* The changes made so far. A new thread may inherit a changed mask, and must then get the original
+ * one back too. */
 struct masks {
     struct mask_change {
         hwloc_cpuset_t own, given;

@@ -10,9 +10,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-/* The kernel counts a read or write only when it is over. The larger a thread's calls, the likelier
- * that it is inside the next one, and so the longer it is left alone: a second for each megabyte.
- */
+/* The kernel counts a read or write only when it has ended. A thread that makes large calls is
+ * probably inside the next one, so after each it is not paused for a second for each megabyte. */
 #define IO_WAIT_NS_PER_BYTE 1000
 
 /* A thread that spins on sched_yield() is seen outside the kernel more often than this. */
@@ -51,7 +50,8 @@ void pause_observe(const struct tree *tree, struct tree_thread *thread)
 
 static bool is_safe_to_pause(const struct tree *tree, struct tree_thread *thread)
 {
-    /* The wait for a read or write ends only with a sample. */
+    /* Compare with the last sample, not the clock, so that a sample has come since the wait
+     * ended. */
     return thread->active && thread->io_until_ns < tree->sampled_ns && is_quiet(tree, thread) &&
            tree_thread_runs(tree, thread) && thread->seen_outside_kernel &&
            thread->kernel_ticks <= MOST_KERNEL_TICKS;
@@ -126,13 +126,15 @@ bool pause_threads(struct pause *pause, const struct tree *tree,
     return left == 0;
 }
 
-/* This request is the one that succeeds whether or not the thread has stopped. */
+/* PTRACE_INTERRUPT is the only request that works on a traced thread whether or not it has
+ * stopped. */
 static bool is_traced(pid_t id)
 {
     return ptrace(PTRACE_INTERRUPT, id, 0, 0) == 0;
 }
 
-/* A signal that it was about to take goes with it. Fails unless the thread has stopped. */
+/* Delivers the signal that the thread was about to take, if any. Fails unless the thread has
+ * stopped. */
 static bool detach(pid_t id)
 {
     siginfo_t stop;

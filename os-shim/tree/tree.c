@@ -220,7 +220,7 @@ static bool sample_thread(struct tree *tree, struct tree_thread *thread, int64_t
         remove_thread(tree, thread);
         return true;
     }
-    /* The kernel adds to the demand only at ticks and switches, so the state has a say too. */
+    /* The kernel updates the demand only at ticks and context switches, so the state counts too. */
     thread->runnable = state == 'R';
     thread->active = thread->is_new ? thread->runnable
                                     : (thread->runnable && thread->was_runnable) ||
@@ -287,7 +287,8 @@ void tree_sample(struct tree *tree)
     if (tree->own_children < 0 && !start(tree))
         return;
     add_children(tree, NULL, tree->own_children);
-    /* The sum lacks processes that nobody has waited for, and the growth those between samples. */
+    /* `sum` misses processes that ended and were not waited for, and `growth` misses those that
+     * lived only between two samples. So take the larger total. */
     int64_t sum = own_reaped_ns(), growth = 0;
     for (struct tree_process *process = TAILQ_FIRST(&tree->processes), *next; process != NULL;
          process = next) {

@@ -85,7 +85,7 @@ void tree_finish(struct tree *tree);
  * Finds nothing if /proc is missing, or is that of another pid namespace. */
 void tree_sample(struct tree *tree);
 
-/* After a break in sampling: take no thread for what it was before. */
+/* After a break in sampling: treat every thread as new. */
 void tree_forget_states(struct tree *tree);
 
 /* Whether it is runnable at this moment. */

@@ -75,8 +75,8 @@ int child_start(struct child *child, const char *program, char *const *words)
         execvp(program, words);
         _exit(command_cannot_run(words[0], errno));
     }
-    /* The witness must have no signal that the child was too late for, and miss none that the
-     * command sends. */
+    /* Start the witness after the fork, so that each signal it gets reaches the child too, and
+     * before the exec, so that it misses none that the command sends. */
     child->witness = witness_start();
     close(gate[0]);
     close(gate[1]);
@@ -105,8 +105,8 @@ static bool pass_signal(const struct child *child, const struct signalfd_siginfo
         (sender != 0 && sender == witness_pid(child->witness)))
         return false;
     if (witness_also_got(child->witness, signal, sender)) {
-        /* In this process's place, a command that makes itself a group's leader would have led this
-         * very group. */
+        /* The command has made a process group of its own. Started directly, it would have led the
+         * group that got this signal, so pass the signal on to its new group. */
         if (getpgrp() == getpid() && getpgid(child->pid) == child->pid)
             kill(-child->pid, signal);
     } else if (is_superseded(signal)) {

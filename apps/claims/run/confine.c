@@ -22,7 +22,7 @@ static bool may_launch_ranks(const char *command)
            path_search("mpiexec", path) == 0;
 }
 
-/* That of an outer `claims run` is not the user's. */
+/* A topology that an outer `claims run` has put in the environment does not count. */
 static bool user_has_chosen_topology(void)
 {
     const char *path = getenv("HWLOC_XMLFILE");

@@ -16,7 +16,8 @@
 #define BUSY_INTERVAL_NS INT64_C(25000000)
 #define IDLE_INTERVAL_NS INT64_C(100000000)
 
-/* Each is followed by this many times the CPU time that it took, which keeps them under 2%. */
+/* After a sample, rest for this many times the CPU time that it took. That keeps sampling under 2%
+ * of a core. */
 enum { REST_FACTOR = 80 };
 
 void monitor_init(struct monitor *monitor, const struct machine *machine, struct command_link *link,
@@ -69,7 +70,7 @@ static void unite_masks(struct monitor *monitor)
     monitor->use.other_cpus = hwloc_bitmap_iszero(monitor->other_cpus) ? NULL : monitor->other_cpus;
 }
 
-/* A thread that sleeps is looked at once, and again when the orders change. */
+/* The mask of a sleeping thread is read only when the thread is new, or the orders change. */
 static void move_threads(struct monitor *monitor, const struct command_orders *orders, bool all)
 {
     const bool none_held = hwloc_bitmap_iszero(orders->held);
@@ -119,7 +120,7 @@ static void sample(struct monitor *monitor, const struct command_orders *orders)
                                ? SHORTEST_INTERVAL_NS
                                : MIN(MAX(monitor->interval_ns * 5 / 4, SHORTEST_INTERVAL_NS),
                                      is_idle ? IDLE_INTERVAL_NS : BUSY_INTERVAL_NS);
-    /* The first one opens the descriptors, which tells nothing of the next. */
+    /* The first sample opens the descriptors, so its cost says nothing about later ones. */
     const int64_t rest = is_first ? 0 : REST_FACTOR * (own_cpu_time_ns() - cpu_time);
     monitor->next_sample_ns = monitor->tree->sampled_ns + MAX(monitor->interval_ns, rest);
     monitor->has_orders_to_follow = false;

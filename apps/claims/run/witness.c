@@ -134,8 +134,8 @@ static bool can_answer(const struct witness *witness)
     return event.si_pid == 0 || (event.si_code == CLD_STOPPED && kill(witness->pid, SIGCONT) == 0);
 }
 
-/* The kernel signals a group's newest member first, so the witness has it by now if it ever will.
- */
+/* The kernel signals a group's newest member first. So if the signal went to the group, the witness
+ * has it before this process does. */
 bool witness_also_got(struct witness *witness, int signal, pid_t sender)
 {
     if (witness == NULL)

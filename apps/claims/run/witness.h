@@ -8,15 +8,16 @@
 
 struct witness;
 
-/* With all signals blocked. NULL if there is no process to be had, which the others accept. It
- * shares this process's descriptors, dies with it, and is hidden from a plain wait(). */
+/* Call with all signals blocked. NULL if no process can be started; the other calls accept NULL.
+ * The witness shares this process's descriptors, dies with it, and is hidden from a plain
+ * wait(). */
 struct witness *witness_start(void);
 void witness_end(struct witness *witness);
 
 /* 0 for none. */
 pid_t witness_pid(const struct witness *witness);
 
-/* Whether it has that signal from that sender too. Each one answers one question. */
+/* Whether the witness has that signal from that sender too. The question consumes the signal. */
 bool witness_also_got(struct witness *witness, int signal, pid_t sender);
 
 /* While this process is stopped: continue it as soon as `child` is not stopped. 0 ends that. */

@@ -152,8 +152,8 @@ static bool find_multipliers(struct run_geometry *geometry, char *path, size_t s
     return input_exists(geometry->list, path);
 }
 
-/* Summarizes the cells inside the domain: outside it, ParFlow leaves the multipliers at 1. The run
- * takes in the earlier commands, which share the pipeline. */
+/* Summarizes the cells inside the domain, since ParFlow leaves the multipliers outside it at 1.
+ * This runs the pipeline, and so also the earlier commands that share it. */
 static bool summarize_active(struct run_geometry *geometry, pfb_field field, pfb_summary *summary)
 {
     pfb_pipeline *pipeline = geometry->list->pipeline;

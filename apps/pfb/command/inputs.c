@@ -23,7 +23,7 @@ static bool append_literal(char *pattern, size_t size, const char *text)
     return *text == '\0';
 }
 
-/* Adds to `found`. If a name matches nothing, opening it tells the user. */
+/* Adds to `found`. A name that matches nothing is kept, so that opening it reports the error. */
 static bool expand(const char *name, glob_t *found)
 {
     char literal[2 * PATH_MAX] = "";

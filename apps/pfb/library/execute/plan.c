@@ -214,7 +214,8 @@ size_t plan_piece(const struct field_graph *graph, const struct subgrid_borders 
     return divide_up(end - position, divide_up(end - position, most));
 }
 
-/* As far as `length`, or as a block has room. Each row counts as no shorter than its lanes. */
+/* Extend a block along `axis` up to `length`, as far as its size allows. A row counts as at least
+ * ROW_LANES cells. */
 static void stretch(const struct pass_plan *plan, size_t block[3], unsigned axis, size_t length)
 {
     size_t room = plan->block_cells;

@@ -76,8 +76,9 @@ static bool take_task(struct task_queue *queue, size_t *task)
     return *task < queue->end_task;
 }
 
-/* Works until no task is left. Any core that is idle, or arrives later, joins in by taking one of
- * the activities that this leaves. So would a core whose activity waits, and that needs a limit. */
+/* Runs tasks until none is left. It first spawns copies of itself, so that a core that is idle or
+ * arrives later joins in. The core of a waiting worker would start a copy too, so their number is
+ * limited. */
 static void work(void *arg)
 {
     struct task_queue *queue = arg;

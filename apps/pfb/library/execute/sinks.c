@@ -40,8 +40,9 @@ static void add_sink(struct pass_plan *plan, struct block_sink sink, bool *neede
     needed[sink.input] = true;
 }
 
-/* A fold inside a step holds one step at a time, so it runs in each epoch that needs it; but one
- * along the walked axis has a single step, and must take each segment once. */
+/* A fold within a step keeps its result for one step only, so it is repeated in each epoch that
+ * needs it. A fold along the walked axis is the exception: it has a single step, and must see each
+ * segment only once. */
 static void add_epoch(const struct field_graph *graph, uint32_t outputs,
                       const struct node_ranks *ranks, unsigned epoch, bool *folded,
                       struct pass_plan *plan)

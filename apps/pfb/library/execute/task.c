@@ -21,8 +21,9 @@ struct sink_group {
     struct cell_box region;
 };
 
-/* Along an axis where a field has one cell, every segment meets that cell. It is the first one's,
- * unless only the last has its value. */
+/* Whether this segment should handle the field. If the field has one cell along an axis, every
+ * segment along that axis meets the cell. The first handles it, unless its value is known only in
+ * the last. */
 static bool owns(const struct sink_group *sweep)
 {
     const struct pass_plan *plan = sweep->workspace->share->plan;

@@ -28,7 +28,7 @@ static bool check_input(pfb_pipeline *pipeline, const char *name, pfb_field fiel
     return true;
 }
 
-/* One saturation for many pressures, or the reverse, is a slip rather than a constant. */
+/* A single saturation with a series of pressures, or the reverse, is most likely a mistake. */
 static bool check_states(pfb_pipeline *pipeline, const pfb_model *model)
 {
     if (!check_input(pipeline, "pressure", model->pressure, NO_FIELD) ||

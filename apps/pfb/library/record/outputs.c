@@ -214,7 +214,8 @@ static bool write_text(pfb_pipeline *pipeline, const struct field_output *output
     else
         format_print_dist(text, in_heap(&pipeline->graph, output->file.layout));
     const bool spoilt = fflush(text) != 0 || ferror(text) != 0;
-    /* Sent off now, it shares a commit of the journal with the cells. */
+    /* Start writing now, so that one commit of the file system's journal covers this file and the
+     * cells. */
     (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     if (fclose(text) != 0 || spoilt)
         fail_errno(&pipeline->fault, "write", delivery->path);
