@@ -13,7 +13,10 @@ from ._errors import CompileError
 # The name by which rewritten code reaches _standalone.
 RUNTIME = "_claims_runtime"
 
-_FORMAT = re.compile(r"(?P<align>[<>]?)(?P<rest>[-+ ]?0?\d*(?:\.\d+)?)(?P<type>[defgEFG]?)")
+# Python pads with zeros on the side that the alignment leaves, which printf() cannot.
+_FORMAT = re.compile(
+    r"(?P<align>[<>](?![-+ ]?0))?(?P<rest>[-+ ]?\d*(?:\.\d+)?)(?P<type>[defgEFG]?)"
+)
 
 
 def _runtime(name: str, *arguments: ast.expr) -> ast.stmt:

@@ -47,7 +47,19 @@ class ArrayType(types.Type):
 
 
 register_model(ClaimType)(models.OpaqueModel)
-register_model(ArrayType)(models.OpaqueModel)
+
+
+class _CountedModel(models.OpaqueModel):
+    """A pointer to a struct memory_info, whose references Numba counts."""
+
+    def has_nrt_meminfo(self) -> bool:
+        return True
+
+    def get_nrt_meminfo(self, builder: Any, value: Any) -> Any:
+        return value
+
+
+register_model(ArrayType)(_CountedModel)
 
 
 def _call_c(builder: Any, name: str, result: Any, values: list[Any]) -> Any:
@@ -58,6 +70,8 @@ def _call_c(builder: Any, name: str, result: Any, values: list[Any]) -> Any:
 
 def _as_c(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     """Integers become int64_t, and arrays a pointer to their elements."""
+    if isinstance(kind, ArrayType):
+        return context.nrt.meminfo_data(builder, value)
     if isinstance(kind, types.Array):
         data = context.make_array(kind)(context, builder, value).data
         return builder.bitcast(data, cgutils.voidptr_t)
@@ -192,9 +206,11 @@ def _fill(array: Any, value: Any) -> Any:
     return lambda array, value: call((array, np.full(1, value, element)))
 
 
-def _reduction(op: int) -> Callable[..., Any]:
+def _reduction(op: int, name: str) -> Callable[..., Any]:
     def choose(array: Any) -> Any:
         call, element = _external("reduce"), array.dtype
+        if name == "sum" and isinstance(element, types.Integer) and element.bitwidth < 64:
+            raise errors.TypingError(f"in an executable, a sum of {element} overflows; use int64")
 
         def reduce(array: Any) -> Any:
             result = np.empty(1, element)
@@ -207,7 +223,7 @@ def _reduction(op: int) -> Callable[..., Any]:
 
 
 for _op, _name in enumerate(("sum", "min", "max"), 1):  # as in claim_op
-    overload_method(ArrayType, _name)(_reduction(_op))
+    overload_method(ArrayType, _name)(_reduction(_op, _name))
 
 
 @overload_method(ArrayType, "dot", strict=False)
@@ -286,8 +302,8 @@ def _put(value: Any) -> Any:
     if isinstance(value, types.Integer):
         return lambda value: put_integer("%ld", value)
     if isinstance(value, types.Float):
-        call = _external("put_shortest")
-        return lambda value: call((value,))
+        call, is_single = _external("put_shortest"), value == types.float32
+        return lambda value: call((value, is_single))
     if isinstance(value, types.UnicodeType):
         return _put_text
     raise errors.TypingError(f"an executable prints numbers and text, and not {value}")
@@ -318,7 +334,7 @@ def _write_argument(
     if parameter.role == SCALAR:
         store(ARGUMENT_HEAD + SHAPE, context.get_value_as_data(builder, kind, value))
     elif parameter.role == DISTRIBUTED:
-        store(ARGUMENT_HEAD + DATA, value)
+        store(ARGUMENT_HEAD + DATA, _as_c(context, builder, value, kind))
     elif parameter.role != FIRST:
         array = context.make_array(kind)(context, builder, value)
         store(ARGUMENT_HEAD + DATA, array.data)

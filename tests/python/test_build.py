@@ -33,6 +33,7 @@ def main(n=10, step=3, ratio=0.1):
     for _ in range(2):
         results = total(n, step)
     print(f"{results[0]:8d}|{results[1]:<6}|{ratio:+.3e}|µ", results[2], n > 3, sep=";")
+    print(np.float32(ratio))
     for value in ratio + 0.2, 1e16, 1e15, 1e-5, 100.0, -0.0, np.inf, 1 / 3:
         print(value, end=" ")
 
@@ -59,10 +60,28 @@ def test_an_executable_prints_what_the_interpreter_does(tmp_path, mpirun):
         "python" not in run("readelf", "--dynamic", "--wide", program).split("RUNPATH")[0].lower()
     )
     expected = run("env", "NUMBA_DISABLE_JIT=1", sys.executable, tmp_path / "program.py", "100")
-    assert expected.startswith("   14850|297   |+1.000e-01|µ;2;True\n0.30000000000000004 1e+16")
+    assert expected.startswith(
+        "   14850|297   |+1.000e-01|µ;2;True\n0.1\n0.30000000000000004 1e+16"
+    )
     assert run(program, "100") == run(*mpirun, program, "100") == expected
     assert "OverflowError: backwards (" in run(program, "4", "-1", status=1)
     assert "[n=10] [step=3] [ratio=0.1]" in run(program, "1.5", status=2)
+
+
+@pytest.mark.slow
+def test_an_executable_frees_the_arrays_that_it_drops(tmp_path):
+    script = tmp_path / "loop.py"
+    script.write_text(
+        "import claims\n"
+        "def main():\n"
+        "    with claims.invade() as claim:\n"
+        "        for _ in range(40):\n"
+        "            claim.zeros(1 << 21).fill(1)\n"
+    )
+    # Measured by a small process, since a child's peak starts at its parent's size.
+    peak = "import os, sys, resource; assert os.system(sys.argv[1]) == 0; "
+    peak += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    assert int(run(sys.executable, "-c", peak, build(script, tmp_path))) < 200 << 10  # KiB
 
 
 @pytest.mark.slow
@@ -72,7 +91,9 @@ def test_an_executable_prints_what_the_interpreter_does(tmp_path, mpirun):
         "open('file')",
         "print(np.random.rand())",
         "print(f'{1:,d}')",
+        "print(f'{1:<05d}')",
         "print([1])",
+        "claims.invade().zeros(9, np.int8).sum()",
         "with np.errstate(): pass",
         "claims.invade('cores(1)').at(0, abs, 1)",
         "1 +",

@@ -3,6 +3,8 @@
  */
 #include "program.h"
 
+#include "numba_runtime.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -109,9 +111,17 @@ void program_echo(const struct program_claim *claim, int64_t index, void *bytes,
 
 /* Arrays */
 
-struct array_ref *program_zeros(const struct program_claim *claim, int64_t type, int64_t dims,
-                                const int64_t *shape, int64_t halo, int64_t periodic,
-                                int64_t follow)
+/* It fails if a retreat has destroyed the array already. */
+static void destroy_array(void *ref, size_t size, void *arg)
+{
+    (void)size;
+    (void)arg;
+    (void)claim_array_destroy(((struct array_ref *)ref)->view.array);
+}
+
+struct memory_info *program_zeros(const struct program_claim *claim, int64_t type, int64_t dims,
+                                  const int64_t *shape, int64_t halo, int64_t periodic,
+                                  int64_t follow)
 {
     claim_array_spec spec = {.type = (claim_type)type, .dims = (unsigned)dims, .follow = follow};
     for (int64_t dim = 0; dim < dims; dim++) {
@@ -123,9 +133,11 @@ struct array_ref *program_zeros(const struct program_claim *claim, int64_t type,
     }
     claim_array array;
     claim_check(claim_array_create(claim->claim, &spec, &array));
-    struct array_ref *ref = allocate(sizeof *ref);
-    claim_check(array_ref_of(array, ref));
-    return ref;
+    struct memory_info *counted = NRT_MemInfo_alloc_dtor(sizeof(struct array_ref), destroy_array);
+    if (counted == NULL)
+        die("MemoryError");
+    claim_check(array_ref_of(array, counted->data));
+    return counted;
 }
 
 int64_t program_extent(const struct array_ref *ref, int64_t dim)
@@ -237,14 +249,14 @@ void program_put_real(const char *format, double value)
 #pragma GCC diagnostic pop
 
 /* As repr(): the fewest digits that read back as the same number. */
-void program_put_shortest(double value)
+void program_put_shortest(double value, int64_t is_single)
 {
     enum { MOST_DIGITS = 17, LEAST_FIXED_EXPONENT = -4, MOST_FIXED_EXPONENT = 15 };
     char text[32];
     int decimals = 0;
     for (; decimals < MOST_DIGITS; decimals++) {
         (void)snprintf(text, sizeof text, "%.*e", decimals, isnan(value) ? fabs(value) : value);
-        if (strtod(text, NULL) == value)
+        if ((is_single ? (double)strtof(text, NULL) : strtod(text, NULL)) == value)
             break;
     }
     const char *mark = strchr(text, 'e');
@@ -252,7 +264,7 @@ void program_put_shortest(double value)
     if (exponent < LEAST_FIXED_EXPONENT || exponent > MOST_FIXED_EXPONENT)
         (void)fputs(text, stdout);
     else
-        printf("%.*f", decimals > exponent ? decimals - exponent : 1, value);
+        printf("%.*f", decimals > exponent ? decimals - exponent : 1, strtod(text, NULL));
 }
 
 double program_now(void)

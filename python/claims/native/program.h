@@ -28,9 +28,10 @@ int64_t program_cores(const struct program_claim *claim);
 int64_t program_places(const struct program_claim *claim);
 void program_echo(const struct program_claim *claim, int64_t index, void *bytes, int64_t size);
 
-struct array_ref *program_zeros(const struct program_claim *claim, int64_t type, int64_t dims,
-                                const int64_t *shape, int64_t halo, int64_t periodic,
-                                int64_t follow);
+/* Its data is the struct array_ref that the other calls take. */
+struct memory_info *program_zeros(const struct program_claim *claim, int64_t type, int64_t dims,
+                                  const int64_t *shape, int64_t halo, int64_t periodic,
+                                  int64_t follow);
 int64_t program_extent(const struct array_ref *ref, int64_t dim);
 void program_fill(const struct array_ref *ref, const void *item);
 void program_gather(const struct array_ref *ref, void *into);
@@ -45,5 +46,5 @@ void program_put_text(const char *text, int64_t size);
 void program_put_character(int64_t code);
 void program_put_integer(const char *format, int64_t value);
 void program_put_real(const char *format, double value);
-void program_put_shortest(double value);
+void program_put_shortest(double value, int64_t is_single);
 double program_now(void);
