@@ -66,14 +66,14 @@ class _Pipeline:
         if not hasattr(_core, "pfb_create"):
             raise Error("this package was built without claims-pfb, which comes with the demos")
         self.handle = _core.pfb_create()
-        self._ids: dict[int, int] = {}
+        self._ids: dict[Field, int] = {}
 
     def record(self, field: Field) -> int:
         """A field that is used several times is recorded once."""
-        if id(field) not in self._ids:
+        if field not in self._ids:
             operands = (self.record(x) if isinstance(x, Field) else x for x in field._operands)
-            self._ids[id(field)] = getattr(_core, field._call)(self.handle, *operands)
-        return self._ids[id(field)]
+            self._ids[field] = getattr(_core, field._call)(self.handle, *operands)
+        return self._ids[field]
 
     def add_output(self, name: str, field: Field, into: object) -> None:
         _core.pfb_output(self.handle, name, self.record(field), into)
@@ -139,7 +139,7 @@ class Field:
         return _combine(self, "multiply", -1)
 
     def __abs__(self) -> Field:
-        return self.maximum(-self)
+        return self.maximum(0 - self)
 
     def __ge__(self, other: Field | float) -> Field:
         """1 where it holds, and 0 elsewhere."""
@@ -153,6 +153,14 @@ class Field:
 
     def __lt__(self, other: Field | float) -> Field:
         return _only_first(self <= other, self >= other)
+
+    def __eq__(self, other: Field | float) -> Field:  # type: ignore[override]
+        return (self >= other) * (self <= other)
+
+    def __ne__(self, other: Field | float) -> Field:  # type: ignore[override]
+        return 1 - (self == other)
+
+    __hash__ = object.__hash__
 
     def minimum(self, other: Field | float) -> Field:
         return _combine(self, "lesser", other)
@@ -199,6 +207,10 @@ class Field:
         return _AXES.index(dim)
 
     def _reduce(self, name: str, dims: Sequence[str]) -> Field:
+        if {"y", "z"} <= set(dims):  # The library takes these one after the other.
+            if name == "mean":
+                return self._reduce("sum", dims) / (self >= self)._reduce("sum", dims)
+            return self._reduce(name, ["z"])._reduce(name, [dim for dim in dims if dim != "z"])
         axes = functools.reduce(operator.or_, (1 << self._axis(dim) for dim in dims))
         left = set(self.dims) - set(dims)
         return Field(left, "pfb_reduce", self, _REDUCTIONS.index(name), axes)
@@ -211,7 +223,8 @@ class Field:
     def sum(self, *dims: str) -> Any:
         """A field without these axes. Over all axes, as with none named, a number at once.
 
-        Missing cells are skipped, here and in the other reductions.
+        Missing cells are skipped, here and in the other reductions. With none left, a cell of the
+        result is missing.
         """
         return self._reduce_or_summarize("sum", dims)
 
