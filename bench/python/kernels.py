@@ -1,9 +1,10 @@
-"""usage: kernels.py claims|prange|dask triad|stencil SIZE [pair]
+"""usage: kernels.py claims|prange|dask|serial triad|stencil SIZE [pair]
 
-The time of one step. With `pair`, that until two such programs have made 100 steps each, from when
+The time of one step. With `pair`, that until two such programs have made 30 steps each, from when
 both have compiled and allocated.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -17,7 +18,7 @@ from timing import report
 
 import claims
 
-PAIR_STEPS = 100
+PAIR_STEPS = 30
 
 Step = Callable[[], object]
 each: Any = range
@@ -46,7 +47,14 @@ def on_prange(work: str, size: int) -> tuple[Step, Any]:
     global each
     each = numba.prange
     arguments = numpy_arguments(work, size)
-    return partial(numba.njit(globals()[work], parallel=True), *arguments), arguments[0]
+    numba.config.CACHE_DIR = os.environ["BENCH_SCRATCH"]
+    compiled = numba.njit(globals()[work], parallel=True, cache=True)
+    return partial(compiled, *arguments), arguments[0]
+
+
+def on_one_core(work: str, size: int) -> tuple[Step, Any]:
+    arguments = numpy_arguments(work, size)
+    return partial(numba.njit(globals()[work]), *arguments), arguments[0]
 
 
 def on_claims(claim: claims.Claim, work: str, size: int) -> tuple[Step, Any]:
@@ -64,19 +72,22 @@ def on_dask(work: str, size: int) -> tuple[Step, Any]:
 
     result, *inputs = numpy_arguments(work, size)
     if work == "triad":
-        b, c = (dask.array.from_array(x, 1 << 20, name=False).persist() for x in inputs[:2])
+        b, c = (dask.array.from_array(x, 1 << 19, name=False).persist() for x in inputs[:2])
         graph = (b + 3.0 * c).store(result, lock=False, compute=False)
     else:
         u = inputs[0]
         shifted = u[:-2, 1:-1], u[2:, 1:-1], u[1:-1, :-2], u[1:-1, 2:]
-        n, s, w, e = (dask.array.from_array(x, (256, -1), name=False).persist() for x in shifted)
+        n, s, w, e = (dask.array.from_array(x, (128, -1), name=False).persist() for x in shifted)
         graph = (0.25 * (n + s + w + e)).store(result[1:-1, 1:-1], lock=False, compute=False)
     return graph.compute, result
 
 
+OTHERS = {"prange": on_prange, "dask": on_dask, "serial": on_one_core}
+
+
 def as_one_of_two(side: str, work: str, size: int) -> None:
     claim = claims.invade("cores(1) && places(1)") if side == "claims" else None
-    step, result = on_claims(claim, work, size) if claim else on_prange(work, size)
+    step, result = on_claims(claim, work, size) if claim else OTHERS[side](work, size)
     step()
     print("ready", flush=True)
     input()
@@ -115,8 +126,7 @@ def main(side: str, work: str, size: str, role: str = "alone") -> None:
     elif role == "one":
         as_one_of_two(side, work, int(size))
     else:
-        others = {"prange": on_prange, "dask": on_dask}
-        make = others.get(side) or partial(on_claims, claims.invade("cores(2) && places(1)"))
+        make = OTHERS.get(side) or partial(on_claims, claims.invade("cores(2) && places(1)"))
         step, result = make(work, int(size))
         report(step)
         print("answer", result.sum())

@@ -54,7 +54,9 @@ def field(work: str) -> Case:
 
 
 def pair(name: str, *work: str | int) -> Case:
-    return Case(name, kernel("claims", *work, "pair"), [prange("tbb", *work, "pair")])
+    """Two serial programs show what two cores and their memory allow."""
+    ours, limit = kernel("claims", *work, "pair"), kernel("serial", *work, "pair")
+    return Case(name, ours, [prange("tbb", *work, "pair")], [limit])
 
 
 row = partial(Row, rounds=5, long=True, packages="python")

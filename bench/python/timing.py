@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-SAMPLES = 9
-SAMPLE_SECONDS = 0.03
+SAMPLES = 5
+SAMPLE_SECONDS = 0.02
 
 
 def report(work: Callable[[], object], scale: float = 1e6) -> None:
