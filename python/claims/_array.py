@@ -8,11 +8,12 @@ import operator
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from . import _core
+from ._calls import Handle, everywhere, pack_call
 from ._errors import Error, Invalid
 
 if TYPE_CHECKING:
@@ -42,26 +43,26 @@ class _Part:
         self.__array_interface__ = interface
 
 
-class Array:
+class Array(Handle):
     """An array that is spread over a claim's places, or a box of one. It can go to other places.
 
     Slices are views. An integer index, or `numpy.asarray`, fetches a copy.
     """
 
-    def __init__(self, record: _core.ArrayRecord, owner: _Owner | None = None) -> None:
-        self._record, self._owner = record, owner
+    def __init__(self, record: _core.ArrayRecord, owner: _Owner | None, is_slice: bool) -> None:
+        self._record, self._owner, self._is_slice = record, owner, is_slice
         self._ref, type_number, self.ndim, shape, halo = record
         self.dtype: np.dtype[Any] = DTYPES[type_number - 1]
         self.shape: tuple[int, ...] = shape[: self.ndim]
         self.halo: tuple[int, ...] = halo[: self.ndim]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Array, (self._record,)
+    def _travel(self) -> tuple[Any, ...]:
+        return Array, (self._record, None, self._is_slice)
 
-    def __deepcopy__(self, memo: object = None) -> Array:
-        raise TypeError("copy a distributed array by assigning it to another: new[...] = old")
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("a distributed array has no operators; use a kernel or numpy.asarray")
 
-    __copy__ = __deepcopy__
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"<claims.Array {self.shape} of {self.dtype}>"
@@ -91,7 +92,7 @@ class Array:
         ranges = [_range_of(k, extent) for k, extent in zip(keys, self.shape, strict=True)]
         record = _core.box(self._ref, tuple(r.start for r in ranges), tuple(map(len, ranges)))
         kept = tuple(len(r) for k, r in zip(keys, ranges, strict=True) if isinstance(k, slice))
-        return Array(record, self._owner), kept
+        return Array(record, self._owner, self._is_slice or record[3] != self._record[3]), kept
 
     def __getitem__(self, key: object) -> Any:
         box, shape = self._select(key)
@@ -144,20 +145,29 @@ class Array:
             place = index if claim == _core.claim_of(self._ref) else 0
         return _core.hold(self._ref, place)
 
-    def _reduce(self, name: str) -> Any:
+    def _reduce(self, name: str, options: dict[str, Any]) -> Any:
+        if any(value is not None for value in options.values()):
+            return getattr(np.asarray(self), name)(**options)
+        if name == "sum" and self.dtype.kind in "iu" and self.dtype.itemsize < 8:
+            # Claims would add in the narrow type, and overflow where NumPy does not.
+            request = pack_call(_sum_of_part, (self,), {})
+            return np.sum(everywhere(_core.claim_of(self._ref), request))
         result = np.empty(1, self.dtype)
         _core.operate(name, self._ref, result)
         return result[0]
 
-    def sum(self) -> Any:
-        """In the array's own type. Floats are added exactly, so the places make no difference."""
-        return self._reduce("sum")
+    def sum(self, **options: Any) -> Any:
+        """Floats are added exactly, so the places make no difference.
 
-    def min(self) -> Any:
-        return self._reduce("min")
+        With NumPy's options, such as `axis`, NumPy works on a copy. So it is with min and max.
+        """
+        return self._reduce("sum", options)
 
-    def max(self) -> Any:
-        return self._reduce("max")
+    def min(self, **options: Any) -> Any:
+        return self._reduce("min", options)
+
+    def max(self, **options: Any) -> Any:
+        return self._reduce("max", options)
 
     def dot(self, other: Array) -> float:
         """The sum of the products of matching elements, in any number of dimensions."""
@@ -175,9 +185,13 @@ class Array:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replace a .npy file atomically."""
-        if self._owner is None or self._owner.ref != self._ref:
-            raise Invalid("only an array as it was made can be saved, not a slice or a copy of it")
+        if self._is_slice:
+            raise Invalid("only a whole array can be saved, not a slice of it")
         _core.operate("save", self._ref, encode_path(path))
+
+
+def _sum_of_part(array: Array) -> Any:
+    return array.local().sum()
 
 
 def encode_path(path: str | os.PathLike[str]) -> bytes:
@@ -199,7 +213,7 @@ def _range_of(key: Any, extent: int) -> range:
 
 
 def _for_each_axis(name: str, value: int | Sequence[int], ndim: int) -> tuple[int, ...]:
-    values = tuple(value) if isinstance(value, Sequence) else (value,) * ndim
+    values = tuple(np.ravel(value).tolist()) * (ndim if np.ndim(value) == 0 else 1)
     if len(values) != ndim or min(values, default=0) < 0:
         raise Invalid(f"{name}={value!r} must be one value or one for each axis, and not negative")
     return tuple(map(operator.index, values))
@@ -214,7 +228,7 @@ def _make(
     periodic: bool | Sequence[bool],
     follow: bool,
 ) -> Array:
-    axes = list(split) if isinstance(split, Sequence) else [split]
+    axes = np.ravel(split).tolist()
     if ndim > 0 and not all(-ndim <= axis < ndim for axis in axes):
         raise Invalid(f"split={split!r} names an axis that an array of {ndim} dimensions lacks")
     splits = tuple(int(axis in axes or axis - ndim in axes) for axis in range(ndim))
@@ -223,13 +237,13 @@ def _make(
         record = _core.create(claim, source, 0, 0, (), *how, follow)
     else:
         record = _core.create(claim, b"", source[0], ndim, source[1], *how, follow)
-    return Array(record, _Owner(record[0]))
+    return Array(record, _Owner(record[0]), False)
 
 
 def create(claim: int, shape: int | Sequence[int], dtype: DTypeLike, *how: Any) -> Array:
     if np.dtype(dtype) not in DTYPES:
         raise Invalid(f"a distributed array cannot hold {np.dtype(dtype)}")
-    ndim = len(shape) if isinstance(shape, Sequence) else 1
+    ndim = np.size(shape)
     source = DTYPES.index(np.dtype(dtype)) + 1, _for_each_axis("shape", shape, ndim)
     return _make(claim, source, ndim, *how)
 

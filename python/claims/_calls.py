@@ -1,8 +1,12 @@
 """Requests and replies between places. Both are always copies, within one process too."""
 
+import importlib
+import io
 import pickle
+import sys
 import traceback
 from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, NoReturn
 
 import cloudpickle
@@ -15,15 +19,45 @@ class RemoteTraceback(Exception):
     """The cause of an exception from another place: where it was raised there."""
 
 
+class Handle:
+    """Names something of this program's. In a file or another program it would name another."""
+
+    def _travel(self) -> tuple[Any, ...]:
+        """What `__reduce__` would return."""
+        raise NotImplementedError
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a claims.{type(self).__name__} can go to other places, but cannot be copied or "
+            "pickled; numpy.asarray gives an array's values"
+        )
+
+
+class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        return value._travel() if isinstance(value, Handle) else super().reducer_override(value)
+
+
 def pack(value: object) -> bytes:
     """pickle is many times faster, but only names a function, and other ranks lack the script's."""
     try:
         packed = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        if b"__main__" not in packed:
+        if packed.find(b"__main__") < 0:
             return packed
     except (pickle.PicklingError, AttributeError, TypeError):
         pass
-    return bytes(cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+    file = io.BytesIO()
+    _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
+    return file.getvalue()
+
+
+def pack_call(function: Any, args: tuple[object, ...], keywords: dict[str, object]) -> bytes:
+    """pickle would import the function's module on both sides, which takes half of a short call."""
+    if type(function) is FunctionType or type(function) is BuiltinFunctionType:
+        module, name = function.__module__, function.__name__
+        if module != "__main__" and getattr(sys.modules.get(module), name, None) is function:
+            return pack((module, name, args, keywords))
+    return pack((None, function, args, keywords))
 
 
 def _rebuild(
@@ -75,7 +109,10 @@ def raise_failure(packed: bytes, where: str) -> NoReturn:
 def serve(request: bytes) -> bytes:
     """The reply is a tuple of the result alone, or a failure."""
     try:
-        function, args, keywords = pickle.loads(request)
+        module, function, args, keywords = pickle.loads(request)
+        if module is not None:
+            found = getattr(sys.modules.get(module), function, None)
+            function = found or getattr(importlib.import_module(module), function)
         return pack((function(*args, **keywords),))
     except BaseException as error:
         return pack_failure(error)
@@ -87,4 +124,8 @@ def unpack(reply: bytes) -> Any:
 
 
 def at(claim: int, place: int, function: Callable[..., object], *args: object) -> Any:
-    return unpack(_core.call(claim, place, pack((function, args, {}))))
+    return unpack(_core.call(claim, place, pack_call(function, args, {})))
+
+
+def everywhere(claim: int, request: bytes) -> list[Any]:
+    return [unpack(reply) for reply in _core.call_all(claim, request)]

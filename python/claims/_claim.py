@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 import numpy as np
 
 from . import _array, _core
-from ._calls import pack, unpack
+from ._calls import Handle, everywhere, pack_call, unpack
 from ._errors import Invalid
 from ._pools import Pools, widen_inherited_mask
 
@@ -45,7 +45,7 @@ class Place:
     cpus: tuple[int, ...]
 
 
-class Claim:
+class Claim(Handle):
     """Cores from `invade`, until `retreat` or the end of a `with`. It can go to other places."""
 
     def __init__(self, handle: int, want: str = "") -> None:
@@ -54,7 +54,7 @@ class Claim:
         self._thread = threading.get_ident() if want else None  # that invaded it
         self._description = ""  # when the pools last followed
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _travel(self) -> tuple[Any, ...]:
         return Claim, (self._handle,)
 
     def __repr__(self) -> str:
@@ -103,7 +103,7 @@ class Claim:
             if self._thread == threading.get_ident():
                 _core.own(0, False)
             elif self._thread == threading.main_thread().ident:
-                make_room()
+                make_room(waits=True)
             if self.places:
                 _core.retreat(self._handle)
         finally:
@@ -113,14 +113,14 @@ class Claim:
         self, place: int, function: Callable[_P, _T], /, *args: _P.args, **keywords: _P.kwargs
     ) -> _T:
         """Call the function at a place, on copies, and return or raise a copy of its outcome."""
-        result: _T = unpack(_core.call(self._handle, place, pack((function, args, keywords))))
+        result: _T = unpack(_core.call(self._handle, place, pack_call(function, args, keywords)))
         return result
 
     def everywhere(
         self, function: Callable[_P, _T], /, *args: _P.args, **keywords: _P.kwargs
     ) -> list[_T]:
         """As `at`, at all places at once."""
-        return list(map(unpack, _core.call_all(self._handle, pack((function, args, keywords)))))
+        return everywhere(self._handle, pack_call(function, args, keywords))
 
     def echo(self, place: int, buffer: object) -> None:
         """Send a writable, contiguous buffer to a place and back, with no Python there."""
@@ -177,7 +177,13 @@ def invade(want: str = "cores(1,all)") -> Claim:
     with _lock:
         if _pools is None:
             widen_inherited_mask()
-    claim = Claim(_core.invade(constraint), want)
+    # In a wait it could not make room for a thread that is about to free the cores.
+    _leave()
+    try:
+        claim = Claim(_core.invade(constraint), want)
+    except BaseException:
+        _follow()
+        raise
     try:
         with _lock:
             _pools = _pools or Pools()
@@ -239,14 +245,16 @@ def _can_leave() -> bool:
     return signal.getsignal(_MAKE_ROOM) is _leave
 
 
-def make_room() -> None:
-    """From another thread: have the main thread give up the only core of its place.
+def make_room(waits: bool) -> None:
+    """From another thread: have the main thread give up its core.
 
     Python runs a signal's handler also while it waits for a lock, a thread or a file.
     """
     main = threading.main_thread()
     while _core.is_entered() and main.ident is not None:
         signal.pthread_kill(main.ident, _MAKE_ROOM)
+        if not waits:
+            return
         time.sleep(_ASK_AGAIN_SECONDS)
 
 

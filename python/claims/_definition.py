@@ -18,6 +18,13 @@ class Definition:
         whole: Iterable[str],
         options: Mapping[str, Any],
     ) -> None:
+        function = getattr(function, "py_func", function)  # if Numba has decorated it
+        if not inspect.isfunction(function):
+            raise TypeError(f"a kernel must be a function, and not {function!r}")
+        if options.get("parallel"):
+            raise TypeError("a kernel takes no parallel=: its pieces already run on all cores")
+        if options.get("cache"):
+            raise TypeError("a kernel takes no cache=: it would keep old values of its globals")
         self.function, self.c, self.options = function, c, dict(options)
         self.name = function.__name__
         parameters = inspect.signature(function).parameters

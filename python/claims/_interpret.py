@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _core
 from ._array import Array
-from ._calls import pack, unpack
+from ._calls import everywhere, pack_call
 from ._definition import Definition
 from ._errors import Invalid
 from ._signature import DISTRIBUTED, FIRST, PLAIN, WHOLE, Signature
@@ -20,12 +20,8 @@ def run(definition: Definition, signature: Signature, args: tuple[Any, ...]) -> 
     claims = {_core.claim_of(array._ref) for array in arrays}
     if len(claims) > 1 or len({array.shape for array in arrays}) > 1:
         raise Invalid("the arrays of a kernel differ in their claim or their shape")
-    for function, arguments in (
-        (_check_parts, (arrays,)),
-        (_run_part, (definition, signature, args)),
-    ):
-        for reply in _core.call_all(min(claims), pack((function, arguments, {}))):
-            unpack(reply)
+    everywhere(min(claims), pack_call(_check_parts, (arrays,), {}))
+    everywhere(min(claims), pack_call(_run_part, (definition, signature, args), {}))
 
 
 def _check_parts(arrays: list[Array]) -> None:

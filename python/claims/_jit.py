@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import errors, serialize
 from numba.extending import intrinsic
+from numba.np.ufunc import parallel
 
 from ._c_body import Raised
 from ._definition import Definition
@@ -29,6 +30,22 @@ NATIVE_ONLY = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _kept: list[Any] = []
+_finish_starting_pool = parallel._load_threading_functions
+
+
+def limit_pool_at_its_start(threads: int) -> bool:
+    """False if Numba's pool has started already.
+
+    numba.set_num_threads would start it. On OpenMP, a forked child could then run no `prange`. On
+    TBB, a pool that another thread has started can hang the interpreter's exit.
+    """
+
+    def finish_and_limit(library: Any) -> None:
+        _finish_starting_pool(library)
+        parallel._set_num_threads(threads)
+
+    parallel._load_threading_functions = finish_and_limit
+    return not parallel._is_initialized
 
 
 def names_in(code: python_types.CodeType) -> Iterator[str]:
@@ -49,6 +66,14 @@ def is_helper(value: object, user: Any) -> bool:
     return value.__module__ == user.__module__ or not is_installed
 
 
+def _copy_of(cell: python_types.CellType, function: Any) -> python_types.CellType:
+    try:
+        return python_types.CellType(cell.cell_contents)
+    except ValueError:
+        where = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+        raise CompileError(f"{where}: it uses an outer variable that has no value yet") from None
+
+
 class Compiler:
     """numba.njit, for the plain functions that a function calls too."""
 
@@ -67,7 +92,7 @@ class Compiler:
         key = function, repr(options)
         if key not in self._done:
             scope = dict(function.__globals__)
-            cells = [python_types.CellType(c.cell_contents) for c in function.__closure__ or ()]
+            cells = [_copy_of(cell, function) for cell in function.__closure__ or ()]
             code = self.code_of(function, scope)
             copy = python_types.FunctionType(code, scope, None, function.__defaults__, tuple(cells))
             self._done[key] = numba.njit(copy, **NATIVE_ONLY, **options)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import os
 import pickle
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
 from . import _core, _interpret, _variants
-from ._calls import raise_failure
+from ._calls import pack, raise_failure
 from ._definition import Definition
 from ._signature import Signature, decode
 
@@ -30,15 +32,17 @@ class _Keys(dict[bytes, int | Signature]):
 class Kernel:
     """What `kernel` makes of a function. A call returns when all pieces are done."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, identity: bytes) -> None:
         functools.update_wrapper(self, definition.function, updated=())
         self.definition = definition
         self._keys = _Keys(definition)
         self._roles = definition.roles.encode()
         self._arity = len(definition.passed.parameters)
+        self._identity = identity
+        _known[identity] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, (self.definition,)
+        return _arrive, (self._identity, pack(self.definition))
 
     def __call__(self, /, *args: object, **keywords: object) -> None:
         if keywords or len(args) != self._arity:
@@ -51,6 +55,17 @@ class Kernel:
         if isinstance(outcome, bytes):
             raise_failure(*pickle.loads(outcome))
         _interpret.run(self.definition, outcome, args)
+
+
+_known: weakref.WeakValueDictionary[bytes, Kernel] = weakref.WeakValueDictionary()
+_arrived: dict[bytes, Kernel] = {}
+
+
+def _arrive(identity: bytes, definition: bytes) -> Kernel:
+    """A process has one copy of a kernel, or it would compile it again for each call there."""
+    if (known := _known.get(identity)) is not None:
+        return known
+    return _arrived.setdefault(identity, Kernel(pickle.loads(definition), identity))
 
 
 @overload
@@ -84,6 +99,6 @@ def kernel(
     """
 
     def decorate(function: Callable[..., object]) -> Kernel:
-        return Kernel(Definition(function, types, c, whole, options))
+        return Kernel(Definition(function, types, c, whole, options), os.urandom(16))
 
     return decorate if function is None else decorate(function)

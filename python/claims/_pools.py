@@ -99,9 +99,16 @@ class Pools:
         for pool in _loaded_pools():
             variable = f"{pool.internal_api.upper()}_NUM_THREADS"
             limits.append((pool, self._most(pool.filepath, pool.get_num_threads() or 1, variable)))
-        if numba := sys.modules.get("numba"):
-            most = self._most("numba", numba.get_num_threads(), "NUMBA_NUM_THREADS")
-            limits.append((numba, min(most, numba.config.NUMBA_NUM_THREADS)))
+        numba = sys.modules.get("numba")
+        if numba and hasattr(numba, "set_num_threads"):  # Another thread may be importing it.
+            from . import _jit
+
+            size = numba.config.NUMBA_NUM_THREADS
+            if _jit.limit_pool_at_its_start(min(threads, size)):
+                self._sizes["numba"] = size
+            else:
+                most = self._most("numba", numba.get_num_threads(), "NUMBA_NUM_THREADS")
+                limits.append((numba, min(most, size)))
         for pool, most in limits:
             pool.set_num_threads(min(threads, most))
 

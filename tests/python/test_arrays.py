@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 import random
 
 import numpy as np
@@ -35,7 +37,9 @@ def test_mistakes_are_refused(claim, tmp_path):
     with pytest.raises(ValueError, match="broadcast"):
         x[...] = np.ones(3)
     with pytest.raises(claims.Invalid, match="slice"):
-        x[1:].save(tmp_path / "x.npy")
+        x[1:][:].save(tmp_path / "x.npy")
+    with pytest.raises(TypeError, match="no operators"):
+        _ = x != 0
     for bad in (
         {"shape": -1},
         {"shape": [1] * 5},
@@ -44,6 +48,27 @@ def test_mistakes_are_refused(claim, tmp_path):
     ):
         with pytest.raises(claims.Invalid):
             claim.zeros(**bad)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "i4", "u4", "i8"])
+def test_reductions_of_integers_have_numpy_s_value_and_type(claim, dtype):
+    model = np.full((10, 3), np.iinfo(dtype).max // 30 if dtype == "i8" else np.iinfo(dtype).max)
+    model = model.astype(dtype)
+    x = claim.zeros(np.array(model.shape), dtype, halo=1)
+    x[...] = model
+    for key in ..., slice(2), slice(0):
+        assert repr(np.sum(x[key])) == repr(model[key].sum())
+        assert x[key].sum().dtype == model.sum().dtype
+    assert np.array_equal(x.max(axis=1), model.max(axis=1))
+
+
+def test_a_handle_goes_only_to_other_places(claim):
+    x = claim.zeros(3)
+    for handle in claim, x:
+        for duplicate in pickle.dumps, copy.copy, copy.deepcopy:
+            with pytest.raises(TypeError, match="cannot be copied or pickled"):
+                duplicate(handle)
+    assert claim.at(1, len, x) == 3
 
 
 def test_a_part_is_no_copy_and_outlives_the_retreat():
@@ -70,11 +95,11 @@ def test_a_part_keeps_its_array_from_moving(claim):
 
 def test_an_array_lives_as_long_as_its_views(claim):
     view = claim.array(np.arange(10))[2:]
-    copy = claim.at(1, lambda same: same, view)
-    assert copy.sum() == 44
+    handle = claim.at(1, lambda same: same, view)
+    assert handle.sum() == 44
     del view
     with pytest.raises(claims.Invalid):
-        copy.sum()
+        handle.sum()
 
 
 def test_halos_sums_and_files(claim, tmp_path):
@@ -83,7 +108,7 @@ def test_halos_sums_and_files(claim, tmp_path):
     x.exchange()
     assert np.array_equal(x.local(0, halo=True), np.roll(values, 1)[:52])
     assert x.sum() == math.fsum(values) and x.dot(x) == math.fsum(values * values)
-    x.save(tmp_path / "x.npy")
+    claim.at(1, x.save, tmp_path / "x.npy")
     assert np.array_equal(np.load(tmp_path / "x.npy"), values)
     np.save(tmp_path / "y.npy", values.reshape(10, 10))
     assert np.array_equal(claim.load(tmp_path / "y.npy", split=1, halo=1), values.reshape(10, 10))

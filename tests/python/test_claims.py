@@ -63,6 +63,33 @@ def test_a_waiting_invade_lets_other_threads_run(claim):
     granted[0].retreat()
 
 
+def test_another_thread_can_free_the_cores_that_the_main_one_waits_for(claim):
+    retreat = threading.Timer(0.02, claim.retreat)
+    retreat.start()
+    with claims.invade("cores(4) && wait(60s)") as second:
+        assert (claim.cores, second.cores) == (0, 4)
+    retreat.join()
+
+
+STARTED, SHRUNK = threading.Event(), threading.Event()
+
+
+def fill_after_the_change(x):
+    STARTED.set()
+    SHRUNK.wait()
+    x.fill(1)
+    return x.sum()
+
+
+def test_a_thread_s_call_goes_on_when_the_claim_shrinks_to_one_core():
+    with claims.invade("cores(2) && places(1)") as claim, ThreadPoolExecutor(1) as pool:
+        result = pool.submit(claim.at, 0, fill_after_the_change, claim.zeros(100000))
+        STARTED.wait()
+        claim.reinvade("cores(1)")
+        SHRUNK.set()
+        assert result.result(60) == 100000
+
+
 def test_calls_return_copies_of_any_size(claim):
     assert claim.everywhere(claims.here) == [0, 1]
     assert claim.at(-1, int, "11", base=2) == 3
@@ -89,6 +116,8 @@ def test_exceptions_come_back_as_they_were_raised(claim):
     with pytest.raises(FileNotFoundError) as caught:
         claim.everywhere(open, "/no/such/file")
     assert caught.value.filename == "/no/such/file"
+    with pytest.raises(StopIteration):
+        claim.everywhere(next, iter([]))
     with pytest.raises(TypeError, match="pickle"):
         claim.at(1, threading.Lock)
 
@@ -111,7 +140,11 @@ def test_pools_follow_the_claim(script):
 
         threads = threading.main_thread(), threading.Thread(target=signal.pause, daemon=True)
         threads[1].start()
+        with claims.invade("cores(1)"):
+            assert not numba.np.ufunc.parallel._is_initialized  # or a fork would be unsafe
+            assert numba.get_num_threads() == 1
         before, whole = pools(), os.sched_getaffinity(0)
+        assert numba.get_num_threads() == len(whole)
         with claims.invade("cores(1)") as claim:
             cpus = frozenset(claim.place(0).cpus)
             assert pools() == {1} and masks() == {cpus} and mask_of_a_job() == cpus

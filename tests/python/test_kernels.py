@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -73,6 +75,19 @@ def test_a_body_in_c_works_with_and_without_a_claim():
     check()
     with claims.invade():
         check()
+
+
+def test_a_kernel_that_travels_is_not_compiled_again(claim):
+    kernel = claims.kernel(triad)
+    assert claim.at(1, lambda same: same, kernel) is kernel
+    packed = pickle.dumps(claims.kernel(triad))
+    assert pickle.loads(packed) is pickle.loads(packed)
+
+
+def test_options_that_would_abort_or_go_stale_are_refused():
+    for option in "parallel", "cache":
+        with pytest.raises(TypeError, match=option):
+            claims.kernel(triad, **{option: True})
 
 
 def test_what_cannot_be_compiled_is_reported_with_its_line():

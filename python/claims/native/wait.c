@@ -11,6 +11,7 @@ static pthread_t main_thread;
 static atomic_int main_waits; /* nested ones count */
 static struct sigaction python_action;
 static claim_t entered_claim; /* by the main thread; under the GIL */
+static unsigned other_waits;  /* of threads that are in no claim; under the GIL */
 static _Thread_local claim_t own_claim;
 
 static void on_sigint(int number)
@@ -59,7 +60,8 @@ claim_t usual_claim(void)
 PyObject *set_own_claim(claim_t claim, bool enters)
 {
     own_claim = claim;
-    const claim_t wanted = enters ? claim : (claim_t){0};
+    /* A thread that is waiting already would not ask for room if the claim has just shrunk. */
+    const claim_t wanted = enters && other_waits == 0 ? claim : (claim_t){0};
     if (!pthread_equal(pthread_self(), main_thread) || main_waits > 0 ||
         wanted.id == entered_claim.id)
         Py_RETURN_NONE;
@@ -79,15 +81,16 @@ bool main_is_entered(void)
     return entered_claim.id != 0;
 }
 
-/* The main thread may be waiting for this one, in Python, on the only core of its place. */
+/* The main thread may be waiting for this one, in Python, and keeps a core meanwhile. */
 static bool make_room(void)
 {
     static PyObject *function;
     claim_place_info home;
-    if (entered_claim.id == 0 || claim_current().id != 0 ||
-        claim_place_inspect(claim_nth_place(entered_claim, 0), &home) != CLAIM_OK || home.cores > 1)
+    if (entered_claim.id == 0 ||
+        claim_place_inspect(claim_nth_place(entered_claim, 0), &home) != CLAIM_OK)
         return true;
-    PyObject *result = call_package(&function, "claims._claim", "make_room", PyTuple_New(0));
+    PyObject *result = call_package(&function, "claims._claim", "make_room",
+                                    Py_BuildValue("(N)", PyBool_FromLong(home.cores <= 1)));
     Py_XDECREF(result);
     return result != NULL;
 }
@@ -128,14 +131,18 @@ bool wait_for(claim_t claim, wait_fn *fn, void *arg)
         chain_sigint();
         atomic_fetch_add(&main_waits, 1);
     }
+    const bool is_other = !on_main && claim_current().id == 0;
+    other_waits += is_other;
     /* A signal from before the count went up has not interrupted anything. */
-    const bool may_start = on_main ? !PyErr_Occurred() && PyErr_CheckSignals() == 0 : make_room();
+    const bool may_start =
+        on_main ? !PyErr_Occurred() && PyErr_CheckSignals() == 0 : !is_other || make_room();
     claim_status status = CLAIM_OK;
     if (may_start) {
         PyThreadState *state = PyEval_SaveThread();
         status = run_in(claim, fn, arg);
         PyEval_RestoreThread(state);
     }
+    other_waits -= is_other;
     if (status != CLAIM_OK && PyErr_CheckSignals() == 0)
         raise_status(status, NULL);
     if (on_main)
@@ -195,6 +202,7 @@ static void forget_parent(void)
 {
     main_thread = pthread_self();
     main_waits = 0;
+    other_waits = 0;
     entered_claim.id = 0;
 }
 
