@@ -31,6 +31,9 @@ def place(claim: int, index: int, /) -> tuple[int, int, int, bytes]:
     """Cores, host, NUMA node, and CPUs as unsigned ints."""
 
 def describe(claim: int, /) -> str: ...
+def confine_children(cpus: tuple[int, ...], /) -> None:
+    """Set the mask for the child of a fork in a claim."""
+
 def job_main(app: Callable[[], int], /) -> int: ...
 def library() -> tuple[str, str]:
     """The version and path of libclaims."""

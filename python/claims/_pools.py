@@ -12,6 +12,8 @@ from typing import Any
 
 import threadpoolctl
 
+from . import _core
+
 # "claimed CPUs/all CPUs", for a child that inherits the first as its mask and then invades.
 _INHERITED = "CLAIMS_PYTHON_MASK"
 
@@ -59,6 +61,7 @@ class Pools:
     def follow(self, cpus: frozenset[int], threads: int) -> None:
         if "CLAIMS_TOPOLOGY" not in os.environ:  # whose CPUs do not exist
             self._confine(cpus)
+            _core.confine_children(tuple(cpus))
             os.environ[_INHERITED] = f"{_spell(cpus)}/{_spell(self._whole)}"
         self._resize(threads)
         self._is_narrowed = True

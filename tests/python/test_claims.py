@@ -126,7 +126,8 @@ def test_exceptions_come_back_as_they_were_raised(claim):
 def test_pools_follow_the_claim(script):
     script(
         """
-        import os, signal, threading, claims, joblib, numba, numpy, threadpoolctl
+        import multiprocessing, os, signal, threading
+        import claims, joblib, numba, numpy, threadpoolctl
 
         def pools():
             sizes = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
@@ -134,6 +135,10 @@ def test_pools_follow_the_claim(script):
 
         def mask_of_a_job():
             return joblib.Parallel(2)([joblib.delayed(os.sched_getaffinity)(0)])[0]
+
+        def mask_of_a_child():
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                return pool.apply(os.sched_getaffinity, [0])
 
         def masks():
             return {frozenset(os.sched_getaffinity(thread.native_id)) for thread in threads}
@@ -149,6 +154,7 @@ def test_pools_follow_the_claim(script):
             cpus = frozenset(claim.place(0).cpus)
             assert pools() == {1} and masks() == {cpus} and mask_of_a_job() == cpus
             assert joblib.cpu_count() == len(cpus)
+            assert claim.at(0, mask_of_a_child) == mask_of_a_child() == cpus
             claim.reinvade("cores(1,2) && places(1)")
             assert pools() == {claim.cores}
             assert (seen := masks()) == {frozenset(claim.place(0).cpus)}, f"{seen} in {claim}"

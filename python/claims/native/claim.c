@@ -2,6 +2,7 @@
 #include "module.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sched.h>
 #include <string.h>
 
@@ -167,6 +168,34 @@ static PyObject *py_describe(PyObject *Py_UNUSED(module), PyObject *handle)
     return PyUnicode_FromString(description.text);
 }
 
+/* Claims gives all the job's CPUs to the child of a fork in a claim. Python's children work for the
+ * claim, and subprocess and joblib run none of the interpreter's fork handlers. */
+static cpu_set_t children_cpus[8];
+static _Thread_local bool forks_in_claim;
+
+static void note_fork(void)
+{
+    forks_in_claim = claim_current().id != 0;
+}
+
+static void confine_child(void)
+{
+    if (forks_in_claim)
+        (void)sched_setaffinity(0, sizeof children_cpus, children_cpus);
+}
+
+static PyObject *py_confine_children(PyObject *Py_UNUSED(module), PyObject *cpus)
+{
+    /* Only now, after the first invade, so that it runs after the handler of Claims. */
+    static bool follows_forks;
+    if (!follows_forks)
+        follows_forks = pthread_atfork(note_fork, NULL, confine_child) == 0;
+    CPU_ZERO_S(sizeof children_cpus, children_cpus);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(cpus) && !PyErr_Occurred(); i++)
+        CPU_SET_S(PyLong_AsSize_t(PyTuple_GetItem(cpus, i)), sizeof children_cpus, children_cpus);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 static PyObject *job_app;
 
 static int run_app(int Py_UNUSED(argc), char **Py_UNUSED(argv))
@@ -208,6 +237,7 @@ PyMethodDef claim_functions[] = {
     {"size", py_size, METH_O, NULL},
     {"place", py_place, METH_VARARGS, NULL},
     {"describe", py_describe, METH_O, NULL},
+    {"confine_children", py_confine_children, METH_O, NULL},
     {"job_main", py_job_main, METH_O, NULL},
     {"library", py_library, METH_NOARGS, NULL},
     {0},
