@@ -11,10 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-MPIRUN = (
-    "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader "
-    "--mca osc ^ucx --timeout 100 -np 3"
-).split()
+MPIRUN = [str(Path(__file__).parents[1] / "hosts/launcher.py"), "-np", "3"]
 CHANGES = ["places(3) && cores(4)", "cores(1)", "places(2) && cores(2)"]
 MACHINE = "package:3 [numa(memory=1073741824)] core:2 pu:1"
 

@@ -21,6 +21,7 @@ ENV = {
     "LSAN_OPTIONS": f"suppressions='{LEAKS}':print_suppressions=0",
 }
 SMALL = ("--size", "40", "--steps", "4")
+# By claims-heat 0.2.0, with --size 12 --steps 4 --stop-after 2.
 OLD_CHECKPOINT = Path(__file__).with_name("checkpoint-0.2.0.npy")
 ENDLESS = ("--size", "40", "--steps", "100000000")
 

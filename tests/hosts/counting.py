@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 sys.dont_write_bytecode = True
-from on_ranks import MPIRUN  # noqa: E402
+from launcher import MPIRUN  # noqa: E402
 
 
 def count(ranks: int, cores: int) -> dict[str, tuple[int, int]]:

@@ -13,18 +13,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 sys.dont_write_bytecode = True
-from launcher import HYDRA, OPEN_MPI_4  # noqa: E402
+from launcher import MPIRUN  # noqa: E402
 
 MOST_RANKS = 4
 SKIPPED = 77
 # Starting ranks takes time, and all of them share the real cores.
 SLOWDOWN = 3
-
-OPEN_MPI = (
-    "--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca osc ^ucx "
-    "--mca coll basic,libnbc,self --mca mpi_yield_when_idle 0 --mca btl self,"
-) + ("vader --mca plm isolated" if OPEN_MPI_4 else "sm")
-MPIRUN = ["mpirun", *([] if HYDRA else OPEN_MPI.split())]
 
 
 def run(command: list[str], limit: float) -> tuple[str, str]:

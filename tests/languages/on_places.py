@@ -7,8 +7,9 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 -np 2".split()
+MPIRUN = [str(Path(__file__).parents[1] / "hosts/launcher.py"), "-np", "2"]
 CHANGES = ["cores(1)", "cores(1,all)", "places(2)", "places(1)"]
 
 

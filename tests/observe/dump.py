@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CLAIMS, PROGRAM = sys.argv[1:3]
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 -np 2".split()
+MPIRUN = [str(Path(__file__).parents[1] / "hosts/launcher.py"), "-np", "2"]
 LAUNCHERS = [[], MPIRUN] if "--ranks" in sys.argv else [[]]
 ENV = os.environ | {"CLAIMS_MANAGER": "private", "CLAIMS_TOPOLOGY": "numa:2 core:1 pu:1"}
 EXPECTED = {

@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 PROGRAM = sys.argv[1]
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 -np 2".split()
+MPIRUN = [str(Path(__file__).parents[1] / "hosts/launcher.py"), "-np", "2"]
 LAUNCHERS = [[], MPIRUN] if "--ranks" in sys.argv else [[]]
 PLACE = re.compile(
     r"claims: host (\d) tile \d: busy (\S+) s, waiting (\S+) s, idle \S+ s, \d+ steals, (\d+) bytes"

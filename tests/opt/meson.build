@@ -9,7 +9,7 @@ test(
   find_program('python3'),
   args: [
     ['-B', files('test_opt.py'), claims_opt, libclaims, meson.global_build_root()],
-    mpi.found() and opt_launcher.found() ? opt_launcher.full_path() : '-',
+    mpi.found() and opt_launcher.found() ? files('../hosts/launcher.py') : '-',
     cc.cmd_array(),
     sanitized ? '-fsanitize=' + get_option('b_sanitize') : [],
   ],

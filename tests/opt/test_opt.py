@@ -145,8 +145,7 @@ class Rewrites(Case):
         for places in 1, 4:
             self.assertEqual(self.on_places("after", places), self.on_places("before", places))
         if MPIRUN != "-":
-            options = "--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 -np 2"
-            ranks = [MPIRUN, *options.split(), "--mca", "btl", "self,vader"]
+            ranks = [MPIRUN, "-np", "2"]
             before, after = (self.on_places(p, 2, *ranks, tiles=1) for p in ("before", "after"))
             self.assertIn("2 places", before)
             self.assertEqual(after, before)

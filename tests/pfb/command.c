@@ -380,10 +380,7 @@ static void run_on_three_hosts(const char *program, const char *arguments)
 {
     if (MPIRUN[0] == '\0')
         cr_skip_test("there is no MPI");
-    shell(0,
-          "CLAIMS_TOPOLOGY='numa:3 core:1 pu:1' ASAN_OPTIONS=detect_leaks=0 '%s' "
-          "--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader "
-          "--mca plm isolated -np 3 '%s' %s",
+    shell(0, "CLAIMS_TOPOLOGY='numa:3 core:1 pu:1' ASAN_OPTIONS=detect_leaks=0 '%s' -np 3 '%s' %s",
           MPIRUN, program, arguments);
 }
 

@@ -2,6 +2,7 @@ if get_option('demos').disabled()
   subdir_done()
 endif
 
+pfb_launcher = meson.project_source_root() / 'tests/hosts/launcher.py'
 pfb_mpirun = find_program('mpirun', required: false)
 through_array = executable(
   'pfb-through-array',
@@ -19,7 +20,7 @@ test(
       '-DPROGRAM="@0@"'.format(claims_pfb.full_path()),
       '-DTHROUGH_ARRAY="@0@"'.format(through_array.full_path()),
       '-DSANITIZED=@0@'.format(sanitized.to_int()),
-      '-DMPIRUN="@0@"'.format(mpi.found() and pfb_mpirun.found() ? pfb_mpirun.full_path() : ''),
+      '-DMPIRUN="@0@"'.format(mpi.found() and pfb_mpirun.found() ? pfb_launcher : ''),
     ],
     dependencies: [pfb, test_support, criterion],
   ),

@@ -1,6 +1,7 @@
 """usage: against_numpy.py NPY_COPY. NumPy's files load, and NumPy reads what is saved."""
 
 import itertools
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,8 @@ def main(program: str) -> None:
         for (path, sample), version in zip(files.items(), itertools.cycle([1, 2, 3])):
             with path.open("wb") as file:
                 np.lib.format.write_array(file, sample, version=(version, 0))
+        old = Path(shutil.copy(Path(__file__).with_name("saved-by-0.2.0.npy"), folder))
+        files[old] = np.arange(60).reshape(3, 4, 5) / 4 - 3
         subprocess.run([program, *files], check=True)
         for path, sample in files.items():
             native = np.dtype("u1") if sample.dtype == bool else sample.dtype.newbyteorder("=")
