@@ -45,6 +45,9 @@ void handover_arrange(struct manager *manager, unsigned core, struct lease_recor
     holder->awaited++;
 
     record_next(manager, core, next);
+    /* The next holder may keep the giver off the CPU, so that we hear of the pass only late. */
+    const bool is_recalled = entry->leaving_since != 0 && !entry->lease->changing;
+    atomic_store(&holder_mailbox(holder, core)->notices, is_recalled ? NOTICE_WANTED : 0);
     handover_set(word_of(next, core), (struct handover){HANDOVER_AWAITED, ticket});
     atomic_store(&givers->next.lease_id, next->id);
     atomic_store(&givers->next.shared_page_inode, holder->shared_page_inode);
@@ -60,6 +63,8 @@ static void book_as_offered(struct ledger *ledger, struct lease_record *lease, u
     set_add(lease->now.cores, core);
     ledger_book(ledger, lease, core);
     ledger->cores[core].offered = true;
+    ledger->cores[core].notices =
+        atomic_load(&holder_mailbox(lease->holder, core)->notices) & NOTICE_WANTED;
 }
 
 static void wake_for_offer(const struct holder *holder, unsigned core)
@@ -102,14 +107,13 @@ static void end_arrangement(struct manager *manager, unsigned core, struct lease
     struct ledger *ledger = &manager->ledger;
     struct lease_record *giver = ledger->cores[core].lease;
     const uint64_t ticket = (uint64_t)manager->arrangements.ticket;
-    const struct handover awaited = {HANDOVER_AWAITED, ticket};
     if (handover_withdraw(word_of(giver, core), (struct handover){HANDOVER_ARRANGED, ticket})) {
-        handover_withdraw(word_of(next, core), awaited);
+        shared_page_wipe(holder_mailbox(next->holder, core));
     } else {
         /* The giver may have died or stopped at any step, so each is done again. */
         enter_release(ledger, giver, core);
         book_as_offered(ledger, next, core);
-        handover_pass(word_of(next, core), awaited, next->id);
+        handover_pass(word_of(next, core), (struct handover){HANDOVER_AWAITED, ticket}, next->id);
         wake_for_offer(next->holder, core);
     }
     record_next(manager, core, NULL);

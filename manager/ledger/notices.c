@@ -169,10 +169,8 @@ static void offer_free_cores(struct round *round, struct lease_record *lease,
             continue;
         held++;
         /* The notice is there before the core, and so needs no wake-up of its own. */
-        const uint32_t notices = notices_for(round, core);
-        atomic_store(&holder_mailbox(lease->holder, core)->notices, notices);
+        atomic_store(&holder_mailbox(lease->holder, core)->notices, notices_for(round, core));
         handover_offer_core(ledger, lease, core);
-        ledger->cores[core].notices = notices;
     }
 }
 
