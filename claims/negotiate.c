@@ -56,19 +56,10 @@ void negotiate_record(struct claim *claim, bool committed)
     }
 }
 
-static int64_t stated_wait(const claim_constraint *want)
-{
-    int64_t longest = WAIT_UNSTATED;
-    for (unsigned i = 0; i < constraint_alternatives(want); i++)
-        if (constraint_demand(want, i).wait_ns > longest)
-            longest = constraint_demand(want, i).wait_ns;
-    return longest;
-}
-
 bool negotiate_may_block(const struct change_request *request)
 {
     return host_count() == 1 &&
-           (request->requester->core == NO_CORE || stated_wait(request->want) > 0);
+           (request->requester->core == NO_CORE || constraint_wait_ns(request->want) > 0);
 }
 
 static claim_status negotiate_alone(struct claim *claim, const struct change_request *request)
@@ -118,7 +109,7 @@ static claim_status try_alternatives(struct claim *claim, const struct change_re
 
 static int64_t deadline_of(const struct change_request *request, int64_t began)
 {
-    const int64_t wait = stated_wait(request->want);
+    const int64_t wait = constraint_wait_ns(request->want);
     if (wait == WAIT_UNSTATED)
         return request->waits ? INT64_MAX : began;
     return wait < INT64_MAX - began ? began + wait : INT64_MAX;

@@ -63,6 +63,15 @@ struct demand constraint_demand(const claim_constraint *constraint, unsigned alt
     return demand;
 }
 
+int64_t constraint_wait_ns(const claim_constraint *constraint)
+{
+    int64_t longest = WAIT_UNSTATED;
+    for (unsigned i = 0; i < constraint->count; i++)
+        if (constraint->alternatives[i].demand.wait_ns > longest)
+            longest = constraint->alternatives[i].demand.wait_ns;
+    return longest;
+}
+
 bool constraint_equal(const claim_constraint *a, const claim_constraint *b)
 {
     return a->size == b->size && memcmp(a, b, a->size) == 0;

@@ -35,6 +35,9 @@ struct demand {
 unsigned constraint_alternatives(const claim_constraint *constraint);
 struct demand constraint_demand(const claim_constraint *constraint, unsigned alternative);
 
+/* The longest wait that an alternative states, or WAIT_UNSTATED. */
+int64_t constraint_wait_ns(const claim_constraint *constraint);
+
 /* Takes a few nanoseconds, as every reinvade that changes nothing calls it. */
 bool constraint_equal(const claim_constraint *a, const claim_constraint *b);
 

@@ -1,5 +1,7 @@
 #include "manager/ledger/jobs.h"
 
+#include "manager/ledger/request_rules.h"
+
 /* The oldest request that waits for cores which others hold; NULL if there is none. */
 static const struct request *first_waiter(const struct manager *manager,
                                           const struct policy_outcome **outcome)

@@ -1,5 +1,7 @@
 #include "manager/ledger/loans.h"
 
+#include "manager/ledger/request_rules.h"
+
 static bool request_is_exclusive(const struct request *request)
 {
     for (unsigned i = 0; i < request->ask_count; i++)

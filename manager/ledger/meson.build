@@ -19,6 +19,7 @@ library_sources += files(
   'record.c',
   'recovery.c',
   'report.c',
+  'request_rules.c',
   'sharing.c',
   'state.c',
 )

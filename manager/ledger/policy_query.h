@@ -55,18 +55,3 @@ void policy_query_count_losses(const struct policy_query *query, const struct le
 /* The first of a request's outcomes that is refused for its own sake; NULL if all are granted. */
 const struct policy_outcome *policy_query_obstacle(const struct policy_query *query,
                                                    const struct request *request);
-
-/* How long a request may wait for its minimum: NEVER for ever, and 0 for recalls alone. */
-int64_t request_wait_ns(const struct request *request);
-
-/* The fewest cores with which it could be granted. */
-unsigned request_least_cores(const struct request *request);
-
-/* True if its process or another rank of its job holds cores. Those are freed only after it is
- * granted, so it must not wait behind requests that need them. */
-bool request_may_pass(const struct ledger *ledger, const struct request *request);
-
-static inline bool request_is_lenders(const struct request *request)
-{
-    return request->lease != NULL && request->lease->lent > 0;
-}

@@ -9,6 +9,7 @@
 #include "manager/ledger/notices.h"
 #include "manager/ledger/reasons.h"
 #include "manager/ledger/record.h"
+#include "manager/ledger/request_rules.h"
 
 static void refuse(struct manager *manager, struct request *request, claim_status status,
                    unsigned available)

@@ -5,6 +5,7 @@
 #include "manager/ledger/holders.h"
 #include "manager/ledger/idleness.h"
 #include "manager/ledger/reasons.h"
+#include "manager/ledger/request_rules.h"
 #include "manager/protocol/command_wire.h"
 
 #include <stdlib.h>

@@ -10,5 +10,4 @@ enum {
     LIMIT_CLAIMS = 4096,           /* of one user, with those that wait */
     LIMIT_CONNECTIONS = 4096,      /* of one user */
     MOST_LOANS = 12,               /* of one core; the last comes after 34 idle minutes */
-    LIMIT_SLOW_SECONDS = 5,        /* to finish a greeting or a message */
 };

@@ -23,7 +23,8 @@
 /* Time for a service manager to restart claimsd, and then for all clients to find it. */
 #define TAKEOVER_NS (5 * SECONDS)
 
-/* A manager that leaves a message unanswered for this long is taken to be stopped. */
+/* A manager that leaves a message unanswered for this long, or a client that leaves one unfinished,
+ * is taken to be stopped. */
 enum { SILENT_SECONDS = 10 };
 
 /* An MPI rank waits no longer for its first cores, as the others spin while they wait for it. */

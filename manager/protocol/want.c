@@ -54,13 +54,12 @@ static claim_status add(struct want_cache *cache, claim_constraint *constraint, 
         claim_constraint_free(constraint);
         return FAIL_NO_MEMORY("a constraint");
     }
-    *want = (struct want){1, constraint, text, WAIT_UNSTATED, count, false, want->demands + count};
+    *want = (struct want){1,     constraint,           text, constraint_wait_ns(constraint), count,
+                          false, want->demands + count};
     for (unsigned i = 0; i < count; i++) {
         want->relaxed[i] = want->demands[i] = constraint_demand(constraint, i);
         want->relaxed[i].min_cores = want->relaxed[i].min_places = 1;
         want->exclusive |= want->demands[i].exclusive != 0;
-        if (want->demands[i].wait_ns > want->wait_ns)
-            want->wait_ns = want->demands[i].wait_ns;
     }
     want_drop(cache->recent[WANT_CACHE_SIZE - 1]);
     cache->recent[WANT_CACHE_SIZE - 1] = want;

@@ -174,7 +174,7 @@ static void time_peer(struct connection *connection, bool progress)
     const bool greeting = role == PEER_NEW || role == PEER_RESUMING;
     const bool timed = greeting || wire_size(&connection->inbox) > 0;
     if (timed && (!connection->timed || (progress && !greeting)))
-        event_add(connection->slow, &(struct timeval){.tv_sec = LIMIT_SLOW_SECONDS});
+        event_add(connection->slow, &(struct timeval){.tv_sec = SILENT_SECONDS});
     else if (!timed && connection->timed)
         event_del(connection->slow);
     connection->timed = timed;
@@ -211,7 +211,7 @@ static void on_slow(evutil_socket_t socket, short events, void *argument)
     struct connection *connection = argument;
     connection->server->manager.now = clock_now_ns();
     dismiss(connection, FAIL(CLAIM_SYSTEM, "a greeting or message was not finished within %d s",
-                             LIMIT_SLOW_SECONDS));
+                             SILENT_SECONDS));
 }
 
 static bool has_too_many(const struct server *server, uid_t uid)

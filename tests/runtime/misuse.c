@@ -210,3 +210,32 @@ Test(misuse, claim_main_cleans_up_and_reports, .init = cr_redirect_stderr)
     cr_expect_neq(claim_main_with(NULL, 0, NULL, leave_work_behind), 0);
     cr_expect_eq(ran, 2);
 }
+
+static void spawn_nothing(void)
+{
+    claim_async(NULL, NULL, 0);
+}
+
+static void send_nowhere(void)
+{
+    claim_at_async((claim_place){0}, free, NULL, 0);
+}
+
+static void see_failures_at_once(void *arg)
+{
+    (void)arg;
+    void (*const calls[])(void) = {spawn_nothing, send_nowhere, claim_barrier};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        claim_scope scope;
+        claim_finish_begin(&scope);
+        CHECK(!claim_has_failed());
+        calls[i]();
+        CHECK(claim_has_failed());
+        CHECK(claim_finish_end(&scope) == (i == 1 ? CLAIM_NO_SUCH_PLACE : CLAIM_INVALID));
+    }
+}
+
+Test(misuse, a_spawn_or_barrier_that_fails_shows_before_the_finish_ends)
+{
+    OK(run_in("cores(2)", see_failures_at_once, NULL));
+}
