@@ -225,6 +225,15 @@ static struct letter *pack(const struct gather_peer *peer, const char *origin, s
     return letter;
 }
 
+static claim_status send_to_peer(const struct team_call *call, unsigned partner,
+                                 const struct gather_peer *peer, const char *origin, size_t size)
+{
+    return peer->run_count == 1
+               ? mail_lend(call, partner, 0, origin + (size_t)peer->runs->offset * size,
+                           peer->sent * size)
+               : mail_send(call, partner, 0, pack(peer, origin, size));
+}
+
 /* The members at the two places take turns with pairs, in a way that both can work out. */
 static claim_status swap_with_peers(const struct team_call *call, const struct open_gather *open,
                                     bool sends)
@@ -244,7 +253,7 @@ static claim_status swap_with_peers(const struct team_call *call, const struct o
         if (status != CLAIM_OK)
             break;
         const unsigned partner = ranks.first + turn % ranks.count;
-        status = sends ? mail_send(call, partner, 0, pack(peer, open->origin, size))
+        status = sends ? send_to_peer(call, partner, peer, open->origin, size)
                        : mail_receive_into(call, partner, 0, plan->values + peer->first_slot * size,
                                            peer->received * size);
     }
@@ -277,9 +286,10 @@ claim_status claim_gather_fetch(claim_gather plan)
     status = mail_meet_place(&call, BEFORE_READING);
     if (status == CLAIM_OK)
         status = swap_with_peers(&call, open, true);
-    if (status != CLAIM_OK)
-        return status;
-    copy_own_share(call.member, open);
-    status = swap_with_peers(&call, open, false);
+    if (status == CLAIM_OK) {
+        copy_own_share(call.member, open);
+        status = swap_with_peers(&call, open, false);
+    }
+    mail_await_lent();
     return status == CLAIM_OK ? mail_meet_place(&call, AFTER_WRITING) : status;
 }

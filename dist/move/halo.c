@@ -92,6 +92,9 @@ struct piece_walk {
 static struct piece_walk walk_of(const struct array *array, const struct halo_stream *stream,
                                  const struct piece *piece)
 {
+    if (piece->count == 1)
+        return (struct piece_walk){stream, 0, stream->bytes,
+                                   .range.item_size = array->facts.item_size};
     const size_t size = array->facts.element_size, cells = stream->bytes / size;
     return (struct piece_walk){stream, cells * piece->index / piece->count * size,
                                cells * (piece->index + 1) / piece->count * size,
@@ -113,6 +116,13 @@ static bool walk_on(struct piece_walk *walk)
     return false;
 }
 
+/* Such a stream needs no packing. */
+static bool is_one_run(const struct piece_walk *walk)
+{
+    return walk->stream->count == 1 && walk->stream->copies->depth == 0 &&
+           walk->range.item_size == 0;
+}
+
 static char *origin_of(const struct halo_exchange *exchange)
 {
     return exchange->array->now.parts[exchange->part_index].storage.origin;
@@ -129,6 +139,10 @@ static claim_status send_piece(const struct halo_exchange *exchange,
                 return call_fail(&exchange->call, CLAIM_NO_MEMORY);
         return CLAIM_OK;
     }
+    if (is_one_run(&start))
+        return mail_lend(&exchange->call, piece->partner, 0,
+                         origin + start.stream->copies->from + start.begin,
+                         start.end - start.begin);
     size_t size = 0;
     for (struct piece_walk walk = start; walk_on(&walk);)
         size += cells_packed_size(&walk.range, origin);
@@ -144,14 +158,19 @@ static claim_status receive_piece(const struct halo_exchange *exchange,
 {
     if (neighbour->part_index == exchange->part_index)
         return CLAIM_OK;
+    struct piece_walk walk = walk_of(exchange->array, &neighbour->receives, piece);
+    char *origin = origin_of(exchange);
+    if (is_one_run(&walk))
+        return mail_receive_into(&exchange->call, piece->partner, 0,
+                                 origin + walk.stream->copies->to + walk.begin,
+                                 walk.end - walk.begin);
     struct letter *letter = NULL;
     claim_status status = mail_receive(&exchange->call, piece->partner, 0, &letter);
     if (letter == NULL)
         return status;
     const char *packed = letter->bytes;
-    for (struct piece_walk walk = walk_of(exchange->array, &neighbour->receives, piece);
-         status == CLAIM_OK && walk_on(&walk);)
-        status = cells_unpack(&walk.range, origin_of(exchange), &packed);
+    while (status == CLAIM_OK && walk_on(&walk))
+        status = cells_unpack(&walk.range, origin, &packed);
     free(letter);
     return status == CLAIM_OK ? status : call_fail(&exchange->call, status);
 }
@@ -189,6 +208,8 @@ static claim_status send_letters(struct halo_exchange *exchange)
     for (unsigned side = 0; side < SIDES && status == CLAIM_OK; side++)
         if (exchange->greets[side])
             status = mail_send_copy(&exchange->call, rank_beside(self, side), 0, NULL, 0);
+    if (status != CLAIM_OK)
+        mail_await_lent();
     return status;
 }
 
@@ -199,6 +220,7 @@ static claim_status receive_letters(struct halo_exchange *exchange)
     for (unsigned side = 0; side < SIDES && status == CLAIM_OK; side++)
         if (exchange->greets[side])
             status = mail_receive_into(&exchange->call, rank_beside(self, side), 0, NULL, 0);
+    mail_await_lent();
     return status;
 }
 

@@ -214,7 +214,7 @@ Test(arrays, an_exchange_that_members_disagree_about_fails_and_does_not_hang)
     claim_array_spec spec = vector(12);
     spec.halo[0] = 1;
     const claim_array arrays[2] = {make_array(claim, spec), make_array(claim, spec)};
-    REFUSED(in_team(claim, exchange_either, arrays, sizeof arrays), CLAIM_INVALID, "disagree");
+    REFUSED(in_team(claim, exchange_either, arrays, sizeof arrays), CLAIM_INVALID, "different");
     REFUSED(in_team(claim, exchange_unless_last, arrays, sizeof arrays), CLAIM_INVALID, "returned");
     OK(in_team(claim, exchange_either, (claim_array[]){arrays[0], arrays[0]}, sizeof arrays));
 
