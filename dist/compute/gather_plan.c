@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "dist/storage/locator.h"
 #include "dist/storage/view.h"
+#include "os-shim/pages.h"
 
 #include <claims.h>
 #include <stdlib.h>
@@ -22,13 +23,20 @@ static ptrdiff_t offset_of(uint64_t key)
     return (ptrdiff_t)(key % (UINT64_C(1) << OFFSET_BITS));
 }
 
+/* An index whose element comes in a letter. */
+struct listed_index {
+    uint64_t key;
+    size_t number; /* among the place's indices */
+};
+
 struct planning {
     const struct team_call *call;
     const struct array *indices, *source;
     struct place_plan *plan;
-    unsigned own_part;
-    uint64_t *keys;   /* of every index */
-    uint64_t *wanted; /* those that come in letters, sorted, each once */
+    unsigned own_part; /* whose elements need no list, or NO_PART */
+    struct listed_index *listed;
+    size_t listed_count, listed_room;
+    uint64_t *wanted; /* the keys of those, sorted, each once */
     size_t wanted_count;
 };
 
@@ -38,7 +46,12 @@ struct gather_request {
     struct element_run runs[];
 };
 
-static claim_status list_rows(struct planning *planning, const claim_part *part)
+static size_t slot_bytes(const struct place_plan *plan)
+{
+    return (plan->starts[plan->rows] + 1) * sizeof *plan->slots;
+}
+
+static claim_status list_rows(struct planning *planning, const claim_part *part, unsigned node)
 {
     struct place_plan *plan = planning->plan;
     plan->rows = part->count[0];
@@ -50,9 +63,8 @@ static claim_status list_rows(struct planning *planning, const claim_part *part)
         plan->starts[i + 1] =
             plan->starts[i] +
             (is_ragged ? ((const claim_row *)part->data)[i].count : part->size / plan->rows);
-    planning->keys = calloc(plan->starts[plan->rows] + 1, sizeof *planning->keys);
-    plan->slots = calloc(plan->starts[plan->rows] + 1, sizeof *plan->slots);
-    return planning->keys && plan->slots ? CLAIM_OK : FAIL_NO_MEMORY("a gather plan");
+    plan->slots = memory_alloc(slot_bytes(plan), node);
+    return plan->slots != NULL ? CLAIM_OK : CLAIM_NO_MEMORY;
 }
 
 static int64_t index_at(const void *indices, claim_type type, size_t k)
@@ -62,83 +74,97 @@ static int64_t index_at(const void *indices, claim_type type, size_t k)
     return type == CLAIM_U32 ? ((const uint32_t *)indices)[k] : ((const int64_t *)indices)[k];
 }
 
-static claim_status locate_all(const struct planning *planning, const claim_part *part)
+static claim_status list_index(struct planning *planning, struct element_address address,
+                               size_t number)
+{
+    if (planning->listed_count == planning->listed_room) {
+        planning->listed_room = 2 * planning->listed_room + 64;
+        void *grown =
+            reallocarray(planning->listed, planning->listed_room, sizeof *planning->listed);
+        if (grown == NULL)
+            return FAIL_NO_MEMORY("a gather plan");
+        planning->listed = grown;
+    }
+    planning->listed[planning->listed_count++] = (struct listed_index){
+        (uint64_t)address.part_index << OFFSET_BITS | (uint64_t)address.offset, number};
+    return CLAIM_OK;
+}
+
+/* An index of an own element gets its offset as a slot, and any other is listed. */
+static claim_status locate_all(struct planning *planning, const claim_part *part)
 {
     const struct array_facts *facts = &planning->indices->facts;
     const claim_type type = facts->item_size != 0 ? facts->item_type : facts->type;
     const struct locator locator = locator_for(planning->source, claim_here());
+    const unsigned own_part = planning->own_part;
+    const struct position_range own =
+        own_part != NO_PART ? locator_range(&locator, own_part) : (struct position_range){0};
     const size_t *starts = planning->plan->starts;
+    uint32_t *slots = planning->plan->slots;
+    size_t least = SIZE_MAX, most = 0;
     for (size_t i = 0; i < planning->plan->rows; i++) {
         const void *row = claim_part_row(part, (ptrdiff_t)i);
         if (facts->item_size != 0)
             row = ((const claim_row *)row)->items;
-        for (size_t k = 0; k < starts[i + 1] - starts[i]; k++) {
+        for (size_t first = starts[i], count = starts[i + 1] - first, k = 0; k < count; k++) {
             const int64_t index = index_at(row, type, k);
-            if ((uint64_t)index >= locator.size)
-                return FAIL(CLAIM_INVALID,
-                            "index %lld, in row %zu of a gather plan, is not in an "
-                            "array of %zu",
-                            (long long)index, claim_part_index(part, 0, i), locator.size);
-            const struct element_address address = locator_find(&locator, (size_t)index);
-            planning->keys[starts[i] + k] =
-                (uint64_t)address.part_index << OFFSET_BITS | (uint64_t)address.offset;
+            size_t offset = (size_t)index - own.start;
+            if (offset >= own.length) {
+                if ((uint64_t)index >= locator.size)
+                    return FAIL(
+                        CLAIM_INVALID,
+                        "index %lld, in row %zu of a gather plan, is not in an array of %zu",
+                        (long long)index, claim_part_index(part, 0, i), locator.size);
+                const struct element_address address = locator_find(&locator, (size_t)index);
+                if (address.part_index != own_part) {
+                    if (list_index(planning, address, first + k) != CLAIM_OK)
+                        return CLAIM_NO_MEMORY;
+                    continue;
+                }
+                offset = (size_t)address.offset;
+            }
+            slots[first + k] = (uint32_t)offset;
+            least = offset < least ? offset : least;
+            most = offset > most ? offset : most;
         }
     }
+    planning->plan->own = least <= most ? (struct element_run){(ptrdiff_t)least, most - least + 1}
+                                        : (struct element_run){0};
     return CLAIM_OK;
-}
-
-/* The range of the place's own elements, if the indices name at least half as many. */
-static struct element_run dense_range(const struct planning *planning, size_t count)
-{
-    ptrdiff_t least = PTRDIFF_MAX, most = 0;
-    size_t uses = 0;
-    for (size_t k = 0; k < count; k++)
-        if (owner_of(planning->keys[k]) == planning->own_part) {
-            least = smaller(least, offset_of(planning->keys[k]));
-            most = larger(most, offset_of(planning->keys[k]));
-            uses++;
-        }
-    const bool is_dense = uses > 0 && (size_t)(most - least) < 2 * uses;
-    return is_dense ? (struct element_run){least, (size_t)(most - least) + 1}
-                    : (struct element_run){0};
 }
 
 static int compare_keys(const void *left, const void *right)
 {
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    const uint64_t a = ((const struct listed_index *)left)->key;
+    const uint64_t b = ((const struct listed_index *)right)->key;
     return (a > b) - (a < b);
 }
 
+/* Slots wrap around as unsigned numbers do, so they are right once the first offset is taken off.
+ */
 static claim_status assign_slots(struct planning *planning)
 {
     struct place_plan *plan = planning->plan;
-    const size_t count = plan->starts[plan->rows];
-    const uint64_t *keys = planning->keys;
-    plan->own = dense_range(planning, count);
-    const unsigned direct = plan->own.length > 0 ? planning->own_part : NO_PART;
-    uint64_t *wanted = planning->wanted = reallocarray(NULL, count + 1, sizeof *wanted);
+    const uint32_t first_offset = (uint32_t)plan->own.offset;
+    for (size_t k = 0; k < plan->starts[plan->rows] && first_offset != 0; k++)
+        plan->slots[k] -= first_offset;
+    const struct listed_index *listed = planning->listed;
+    uint64_t *wanted = planning->wanted =
+        reallocarray(NULL, planning->listed_count + 1, sizeof *wanted);
     if (wanted == NULL)
         return FAIL_NO_MEMORY("a gather plan");
-    size_t listed = 0, distinct = 0;
-    for (size_t k = 0; k < count; k++)
-        if (owner_of(keys[k]) != direct)
-            wanted[listed++] = keys[k];
-    qsort(wanted, listed, sizeof *wanted, compare_keys);
-    for (size_t k = 0; k < listed; k++)
-        if (distinct == 0 || wanted[k] != wanted[distinct - 1])
-            wanted[distinct++] = wanted[k];
+    if (planning->listed_count > 0)
+        qsort(planning->listed, planning->listed_count, sizeof *listed, compare_keys);
+    size_t distinct = 0;
+    for (size_t k = 0; k < planning->listed_count; k++) {
+        if (distinct == 0 || listed[k].key != wanted[distinct - 1])
+            wanted[distinct++] = listed[k].key;
+        plan->slots[listed[k].number] = (uint32_t)(plan->own.length + distinct - 1);
+    }
     planning->wanted_count = distinct;
     if (plan->own.length + distinct > UINT32_MAX)
         return FAIL(CLAIM_INVALID, "a gather plan brings at most %u elements to a place",
                     UINT32_MAX);
-    for (size_t k = 0; k < count; k++) {
-        if (owner_of(keys[k]) == direct) {
-            plan->slots[k] = (uint32_t)(offset_of(keys[k]) - plan->own.offset);
-            continue;
-        }
-        const uint64_t *found = bsearch(&keys[k], wanted, distinct, sizeof *wanted, compare_keys);
-        plan->slots[k] = (uint32_t)(plan->own.length + (size_t)(found - wanted));
-    }
     plan->values = calloc(plan->own.length + distinct + 1, planning->source->facts.element_size);
     return plan->values != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a gather plan");
 }
@@ -147,11 +173,19 @@ static claim_status list_needs(struct planning *planning)
 {
     const struct array_layout *layout = planning->indices->now.layout;
     const struct array_window all = pattern_window(&layout->pattern);
-    const claim_part part =
-        view_part(planning->indices, layout_part_of(layout, claim_here()), &all);
-    claim_status status = list_rows(planning, &part);
+    const unsigned part_index = layout_part_of(layout, claim_here());
+    const claim_part part = view_part(planning->indices, part_index, &all);
+    struct place_plan *plan = planning->plan;
+    claim_status status =
+        list_rows(planning, &part, part_index != NO_PART ? layout->parts[part_index].node : 0);
     if (status == CLAIM_OK)
         status = locate_all(planning, &part);
+    if (status == CLAIM_OK &&
+        plan->own.length > 2 * (plan->starts[plan->rows] - planning->listed_count)) {
+        planning->own_part = NO_PART; /* too sparse to copy their whole range */
+        planning->listed_count = 0;
+        status = locate_all(planning, &part);
+    }
     return status == CLAIM_OK ? assign_slots(planning) : status;
 }
 
@@ -263,7 +297,8 @@ void place_plan_free(struct place_note *note)
         free(plan->peers[i].runs);
     free(plan->peers);
     free(plan->values);
-    free(plan->slots);
+    if (plan->slots != NULL)
+        memory_free(plan->slots, slot_bytes(plan));
     free(plan->starts);
     free(plan);
 }
@@ -283,7 +318,7 @@ claim_status place_plan_create(const struct team_call *call, const struct array 
         planning.plan->source_serial = source->now.serial;
         status = list_needs(&planning);
     }
-    free(planning.keys);
+    free(planning.listed);
     if (status == CLAIM_OK)
         status = swap_requests(&planning);
     free(planning.wanted);

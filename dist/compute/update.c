@@ -14,9 +14,6 @@
 
 enum {
     ELEMENTS_OF_A_MEMBER = 64, /* in a row, so that members share few cache lines */
-    PREFETCH_DISTANCE = 32,
-    ROUTED_AT_ONCE = 256,
-    MOST_PREFETCHED = 2048, /* cache lines, which stay in a core's own cache */
     FEW_MEMBERS = 16, /* up to here, empty batches cost less than agreeing to leave them out */
 };
 
@@ -55,13 +52,20 @@ struct recipient {
     char *next, *end;      /* the room in it */
 };
 
+/* Who gets the updates of a part. */
+struct destination {
+    struct recipient *first;
+    unsigned count;
+    struct position_range positions;
+};
+
 struct routing {
     struct update update;
     struct array *array;
     unsigned count;
     struct recipient *recipients;
-    struct place_ranks *ranks; /* the recipients for each part */
-    unsigned *order;           /* in which batches are applied */
+    struct destination *destinations; /* by part index */
+    unsigned *order;                  /* in which batches are applied */
 };
 
 static inline size_t entry_size(struct entry_format format)
@@ -88,11 +92,6 @@ static inline size_t offset_of(const char *entry, struct entry_format format)
 #define EACH_WORD(type, operator, batch, origin)                                                   \
     for (size_t k = 0, count = (batch)->count; k < count; k++) {                                   \
         const char *entry = (batch)->entries + k * entry_size(WORDS);                              \
-        if (k + PREFETCH_DISTANCE < count)                                                         \
-            __builtin_prefetch(                                                                    \
-                (type *)(origin) +                                                                 \
-                    offset_of(entry + PREFETCH_DISTANCE * entry_size(WORDS), WORDS),               \
-                1);                                                                                \
         type value;                                                                                \
         memcpy(&value, entry + WORDS.offset_size, sizeof value);                                   \
         ((type *)(origin))[offset_of(entry, WORDS)] operator value;                                \
@@ -138,18 +137,6 @@ static claim_status apply(const struct array *array, unsigned part_index, const 
     return status;
 }
 
-/* For the time in which the other batches travel. GCC drops a call that does nothing but this. */
-static inline __attribute__((always_inline)) void
-prefetch(const struct array *array, unsigned part_index, const struct batch *batch)
-{
-    const char *origin = array->now.parts[part_index].storage.origin;
-    const struct entry_format format = batch->format;
-    for (size_t k = 0; k < batch->count && k < MOST_PREFETCHED; k++) {
-        const size_t offset = offset_of(batch->entries + k * entry_size(format), format);
-        __builtin_prefetch(origin + offset * array->facts.element_size, 1);
-    }
-}
-
 static claim_status check(const struct routing *routing, const struct update_list *list)
 {
     const struct array *array = routing->array;
@@ -172,9 +159,10 @@ static claim_status routing_begin(struct routing *routing, unsigned recipients,
     if (status != CLAIM_OK)
         return status;
     routing->recipients = calloc(recipients, sizeof *routing->recipients);
-    routing->ranks = calloc(routing->array->now.layout->count, sizeof *routing->ranks);
+    routing->destinations =
+        calloc(routing->array->now.layout->count, sizeof *routing->destinations);
     routing->order = calloc(recipients, sizeof *routing->order);
-    if (!routing->recipients || !routing->ranks || !routing->order)
+    if (!routing->recipients || !routing->destinations || !routing->order)
         return FAIL_NO_MEMORY("a list of updates");
     routing->count = recipients;
     return CLAIM_OK;
@@ -185,7 +173,7 @@ static void routing_end(const struct routing *routing)
     for (unsigned i = 0; i < routing->count; i++)
         free(routing->recipients[i].letter);
     free(routing->recipients);
-    free(routing->ranks);
+    free(routing->destinations);
     free(routing->order);
 }
 
@@ -211,47 +199,41 @@ static claim_status grow_batch(struct recipient *recipient, size_t first_bytes)
     return CLAIM_OK;
 }
 
-struct route {
-    struct recipient *recipient;
-    size_t offset;
-};
-
-/* A loop of its own, since the next one runs much faster if its addresses are known early. */
-static claim_status find_routes(const struct routing *routing, struct locator locator,
-                                const size_t *positions, size_t first, size_t end,
-                                struct route *restrict routes)
+/* It searches only for positions that are not where even blocks would have them. */
+static inline __attribute__((always_inline)) claim_status add_entries(const struct routing *routing,
+                                                                      const struct locator *locator,
+                                                                      struct update_list list,
+                                                                      struct entry_format format)
 {
-    for (size_t k = first; k < end; k++) {
-        if (positions[k] >= locator.size)
+    const struct destination *destinations = routing->destinations;
+    const size_t size = locator->size, even_share = list.count / routing->count;
+    const size_t room = (even_share + even_share / 4 + 8) * entry_size(format);
+    const uint64_t parts_per_position = size > 0 ? ((uint64_t)locator->parts << 32) / size : 0;
+    for (size_t k = 0; k < list.count; k++) {
+        const size_t position = list.positions[k];
+        if (position >= size)
             return FAIL(CLAIM_INVALID,
-                        "position %zu, number %zu of a list, is not in an array of %zu",
-                        positions[k], k, locator.size);
-        const struct element_address address = locator_find(&locator, positions[k]);
-        const struct place_ranks *ranks = &routing->ranks[address.part_index];
-        unsigned recipient = ranks->first;
-        if (ranks->count > 1)
-            recipient += (unsigned)(address.offset / ELEMENTS_OF_A_MEMBER) % ranks->count;
-        routes[k - first] = (struct route){&routing->recipients[recipient], (size_t)address.offset};
-    }
-    return CLAIM_OK;
-}
-
-static inline __attribute__((always_inline)) claim_status
-add_entries(const struct route *routes, const char *values, size_t count,
-            struct entry_format format, size_t first_entries)
-{
-    for (size_t k = 0; k < count; k++) {
-        struct recipient *recipient = routes[k].recipient;
-        if (recipient->next == recipient->end &&
-            grow_batch(recipient, first_entries * entry_size(format)) != CLAIM_OK)
+                        "position %zu, number %zu of a list, is not in an array of %zu", position,
+                        k, size);
+        const struct destination *to = &destinations[position * parts_per_position >> 32];
+        size_t offset = position - to->positions.start;
+        if (__builtin_expect(offset >= to->positions.length, 0)) {
+            const struct element_address address = locator_find(locator, position);
+            to = &destinations[address.part_index];
+            offset = (size_t)address.offset;
+        }
+        struct recipient *recipient = to->first;
+        if (to->count > 1)
+            recipient += (unsigned)(offset / ELEMENTS_OF_A_MEMBER) % to->count;
+        if (recipient->next == recipient->end && grow_batch(recipient, room) != CLAIM_OK)
             return CLAIM_NO_MEMORY;
         char *entry = recipient->next;
         recipient->next = entry + entry_size(format);
         if (format.offset_size == sizeof(uint32_t))
-            memcpy(entry, &(uint32_t){(uint32_t)routes[k].offset}, sizeof(uint32_t));
+            memcpy(entry, &(uint32_t){(uint32_t)offset}, sizeof(uint32_t));
         else
-            memcpy(entry, &routes[k].offset, sizeof(size_t));
-        memcpy(entry + format.offset_size, values + k * format.value_size, format.value_size);
+            memcpy(entry, &offset, sizeof offset);
+        memcpy(entry + format.offset_size, list.values + k * format.value_size, format.value_size);
     }
     return CLAIM_OK;
 }
@@ -266,17 +248,10 @@ static claim_status sort(const struct routing *routing, const struct update_list
         is_narrow ? sizeof(uint32_t) : sizeof(size_t),
         facts->item_size != 0 ? facts->item_size : facts->element_size,
     };
-    const size_t even_share = list->count / routing->count, room = even_share + even_share / 4 + 8;
-    claim_status status = CLAIM_OK;
-    for (size_t first = 0; first < list->count && status == CLAIM_OK; first += ROUTED_AT_ONCE) {
-        struct route routes[ROUTED_AT_ONCE];
-        const size_t count = (size_t)smaller((ptrdiff_t)(list->count - first), ROUTED_AT_ONCE);
-        const char *values = list->values + first * format.value_size;
-        status = find_routes(routing, locator, list->positions, first, first + count, routes);
-        if (status == CLAIM_OK)
-            status = is_words(format) ? add_entries(routes, values, count, WORDS, room)
-                                      : add_entries(routes, values, count, format, room);
-    }
+    for (unsigned i = 0; i < locator.parts; i++)
+        routing->destinations[i].positions = locator_range(&locator, i);
+    const claim_status status = is_words(format) ? add_entries(routing, &locator, *list, WORDS)
+                                                 : add_entries(routing, &locator, *list, format);
     for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
         const struct recipient *recipient = &routing->recipients[i];
         if (recipient->letter == NULL)
@@ -305,7 +280,7 @@ static claim_status update_alone(struct routing *routing, const struct update_li
     const struct array_layout *layout = routing->array->now.layout;
     claim_status status = routing_begin(routing, layout->count, list);
     for (unsigned i = 0; i < routing->count; i++)
-        routing->ranks[i] = (struct place_ranks){layout->parts[i].place, i, 1};
+        routing->destinations[i] = (struct destination){&routing->recipients[i], .count = 1};
     if (status == CLAIM_OK)
         status = sort(routing, list);
     for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
@@ -324,19 +299,22 @@ static claim_status find_members(const struct routing *routing, const struct tea
     enum { HAS_A_PART = 1 };
     const struct array_layout *layout = routing->array->now.layout;
     for (unsigned i = 0; i < layout->count; i++) {
-        const claim_status status = mail_ranks_at(call, layout->parts[i].place, &routing->ranks[i]);
+        struct place_ranks ranks;
+        const claim_status status = mail_ranks_at(call, layout->parts[i].place, &ranks);
         if (status != CLAIM_OK)
             return status;
-        for (unsigned member = 0; member < routing->ranks[i].count; member++)
-            routing->order[routing->ranks[i].first + member] = HAS_A_PART;
+        routing->destinations[i] =
+            (struct destination){&routing->recipients[ranks.first], .count = ranks.count};
+        for (unsigned member = 0; member < ranks.count; member++)
+            routing->order[ranks.first + member] = HAS_A_PART;
     }
-    const struct place_ranks *part = routing->ranks;
+    const struct destination *part = routing->destinations;
     for (unsigned rank = 0, member = 0; rank < routing->count; rank++) {
         if (routing->order[rank] != HAS_A_PART) {
             routing->order[rank] = rank;
             continue;
         }
-        routing->order[rank] = part->first + member++;
+        routing->order[rank] = (unsigned)(part->first - routing->recipients) + member++;
         if (member == part->count) {
             member = 0;
             part++;
@@ -366,8 +344,7 @@ static claim_status agree_on_reach(const struct routing *routing, unsigned own, 
 }
 
 /* Each recipient's letter is replaced by the one that has come from it. */
-static claim_status swap_batches(const struct routing *routing, const struct team_call *call,
-                                 unsigned part_index)
+static claim_status swap_batches(const struct routing *routing, const struct team_call *call)
 {
     const unsigned own = call->member->public_rank, size = routing->count;
     uint32_t reach = 0;
@@ -380,8 +357,6 @@ static claim_status swap_batches(const struct routing *routing, const struct tea
         routing->recipients[rank].letter = NULL;
         status = mail_send(call, rank, 0, letter != NULL ? letter : letter_create(0));
     }
-    if (routing->recipients[own].letter != NULL)
-        prefetch(routing->array, part_index, batch_of(routing->recipients[own].letter));
     for (unsigned rank = 0; rank < size && status == CLAIM_OK; rank++)
         if (rank != own && ring_distance(own, rank, size) <= reach)
             status = mail_receive(call, rank, 0, &routing->recipients[rank].letter);
@@ -404,9 +379,9 @@ static claim_status update_in_team(struct routing *routing, const struct update_
         status = find_members(routing, &call);
     if (status == CLAIM_OK)
         status = sort(routing, list);
-    const unsigned part_index = layout_part_of(routing->array->now.layout, claim_here());
     if (status == CLAIM_OK)
-        status = swap_batches(routing, &call, part_index);
+        status = swap_batches(routing, &call);
+    const unsigned part_index = layout_part_of(routing->array->now.layout, claim_here());
     for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
         const struct letter *letter = routing->recipients[routing->order[i]].letter;
         if (letter != NULL && letter->size > 0)

@@ -18,6 +18,15 @@ struct locator locator_for(const struct array *array, claim_place near)
     return locator;
 }
 
+struct position_range locator_range(const struct locator *locator, unsigned part_index)
+{
+    if (locator->row_size == 0)
+        return (struct position_range){0};
+    return (struct position_range){(size_t)locator->layout->parts[part_index].start[0] *
+                                       locator->row_size,
+                                   locator->array->now.parts[part_index].block.size};
+}
+
 struct element_address locator_find_anywhere(struct locator locator, size_t position)
 {
     const struct array *array = locator.array;

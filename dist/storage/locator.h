@@ -21,6 +21,14 @@ struct locator {
 /* It finds the replica that is nearest to `near`, or else the first. */
 struct locator locator_for(const struct array *array, claim_place near);
 
+struct position_range {
+    size_t start, length;
+};
+
+/* The positions of a part, whose offsets count from their start. Empty if there is no `row_size`.
+ */
+struct position_range locator_range(const struct locator *locator, unsigned part_index);
+
 /* By value, so that a caller's own locator can stay in registers. */
 struct element_address locator_find_anywhere(struct locator locator, size_t position);
 
