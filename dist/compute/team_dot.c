@@ -1,41 +1,28 @@
 /* A dot product over the members of a team, in one pass and one all-reduce if that is certain. */
 #include "base/error.h"
 #include "dist/compute/near_sum.h"
-#include "runtime/team/mail.h"
+#include "runtime/team/collective.h"
 
 #include <claims.h>
-#include <stdlib.h>
 
-static claim_status merge_over_team(struct near_sum *near)
+static void merge_sums(void *left, const void *right, size_t count)
 {
-    const unsigned size = claim_team_size();
-    struct near_sum *all = calloc(size, sizeof *all);
-    if (all == NULL)
-        return FAIL_NO_MEMORY("a dot product");
-    all[claim_team_rank()] = *near;
-    const claim_status status =
-        claim_all_reduce(all, size * sizeof *all / sizeof(int64_t), CLAIM_I64, CLAIM_SUM);
-    *near = all[0];
-    for (unsigned rank = 1; rank < size; rank++)
-        near_sum_merge(near, &all[rank]);
-    free(all);
-    return status;
+    for (size_t i = 0; i < count; i++)
+        near_sum_merge((struct near_sum *)left + i, (const struct near_sum *)right + i);
 }
 
 claim_status claim_team_dot(const double *a, const double *b, size_t count, double *result)
 {
-    if (result == NULL || (count > 0 && a == NULL)) {
-        struct team_call call;
-        const claim_status status = call_begin(&call, "claim_team_dot", 0);
-        return status != CLAIM_OK
-                   ? status
-                   : call_fail(&call,
-                               FAIL(CLAIM_INVALID,
-                                    "claim_team_dot needs values, and a place for its result"));
-    }
+    struct team_call call;
+    claim_status status = call_begin(&call, "claim_team_dot", call_purpose("dot", 0, 0));
+    if (status != CLAIM_OK)
+        return status;
+    if (result == NULL || (count > 0 && a == NULL))
+        return call_fail(
+            &call, FAIL(CLAIM_INVALID, "claim_team_dot needs values, and a place for its result"));
     struct near_sum near = {0};
     near_sum_add(&near, a, b, count);
-    claim_status status = merge_over_team(&near);
+    status = call_all_reduce(&call, &near, 1, sizeof near, merge_sums);
     double sum = 0;
     if (status == CLAIM_OK && !near_sum_round(&near, &sum)) {
         claim_total total = {0};
