@@ -1,6 +1,8 @@
 # The twins in bench/irregular share the library and these options.
 irregular_options = ['optimization=3']
 irregular_physics = declare_dependency(
+  # A short inner loop that happens to cross a cache line takes a quarter longer.
+  compile_args: cc.get_supported_arguments('-falign-loops=32'),
   link_with: static_library('irregular-physics', 'atoms.c', 'sparse.c', c_args: strict, override_options: irregular_options),
   include_directories: '.',
   dependencies: libm,

@@ -23,9 +23,9 @@ static double dot(const double *restrict a, const double *restrict b, size_t cou
 
 static void multiply(double *restrict q, const claim_row *rows, const claim_gathered *p)
 {
-    for (size_t i = 0; i < p->rows; i++) {
+    const uint32_t *slots = p->slots + p->starts[0];
+    for (size_t i = 0; i < p->rows; slots += rows[i++].count) {
         const double *values = rows[i].items, *fetched = p->values;
-        const uint32_t *slots = p->slots + p->starts[i];
         double sum = 0;
         for (size_t k = 0; k < rows[i].count; k++)
             sum += values[k] * fetched[slots[k]];
