@@ -36,12 +36,26 @@ static void sum_often(long count)
         bench_require(parallel_sum(indices, array) == (double)indices, "the sum is wrong");
 }
 
+/* A loop that takes milliseconds is timed by itself, which keeps the run short. */
+static double nanoseconds_each(void (*batch)(long count))
+{
+    enum { LONG_LOOP = 1000000, SAMPLES = 21 };
+    if (indices <= LONG_LOOP)
+        return bench_nanoseconds_each(batch);
+    double samples[SAMPLES];
+    for (size_t i = 0; i < SAMPLES; i++) {
+        const double began = bench_now();
+        batch(1);
+        samples[i] = bench_now() - began;
+    }
+    return 1e9 * bench_quantile(samples, SAMPLES, 0.5);
+}
+
 static void measure(void *kind)
 {
     scale_often(1);
     bench_require(sum_range(0, indices, array) == (double)indices, "the loop missed an index");
-    bench_report("cost",
-                 bench_nanoseconds_each(strcmp(kind, "sum") == 0 ? sum_often : scale_often));
+    bench_report("cost", nanoseconds_each(strcmp(kind, "sum") == 0 ? sum_often : scale_often));
 }
 
 int main(int argc, char **argv)

@@ -64,6 +64,60 @@ template <class F> void at_async(place where, const F &body)
     claim_at_async(where, detail::call<F>, &body, sizeof body);
 }
 
+/** Start `body()` at whichever place of this claim takes it. */
+template <class F> void async_anywhere(const F &body)
+{
+    detail::require_travel<F>();
+    claim_async_anywhere(detail::call<F>, &body, sizeof body);
+}
+
+/** One of `events`. It can travel. */
+using event = claim_event;
+
+/** Events, numbered from 0, that last until the end of its scope. */
+class events
+{
+  public:
+    explicit events(std::size_t count)
+    {
+        check(claim_events_create(count, &handle_));
+    }
+
+    events(const events &) = delete;
+    events &operator=(const events &) = delete;
+
+    ~events()
+    {
+        claim_events_destroy(handle_);
+    }
+
+    event operator[](std::size_t index) const noexcept
+    {
+        return {handle_, index};
+    }
+
+  private:
+    claim_events handle_{};
+};
+
+inline void post(event which) noexcept
+{
+    claim_event_post(which);
+}
+
+inline void wait(event which)
+{
+    check(claim_event_wait(which));
+}
+
+/** Start `body()` at this place once all of `needs` are posted. It may capture references. */
+template <class F> void async_after(const std::vector<event> &needs, const F &body)
+{
+    static_assert(detail::is_bytes<F>, "an activity that may never start cannot own anything: "
+                                       "capture references and plain values");
+    claim_async_after(needs.data(), needs.size(), detail::call<F>, &body, sizeof body);
+}
+
 /** Run `body()` at a place, wait for all that it starts, and return its result. */
 template <class F> auto at(place where, F body)
 {

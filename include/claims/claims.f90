@@ -37,6 +37,8 @@ module claims
     public :: claim_finish_end, claim_yield, claim_barrier, claim_team_rank, claim_team_size
     public :: claim_team_place_rank, claim_team_place_size, claim_infect, claim_at, claim_async
     public :: claim_at_async, claim_team, claim_for, claim_sum, claim_whole, claim_block
+    public :: claim_async_anywhere, claim_async_after, claim_events, claim_event
+    public :: claim_events_create, claim_events_destroy, claim_event_post, claim_event_wait
     public :: claim_cyclic, claim_replicated, claim_part, claim_array_destroy
     public :: claim_array_rebalance, claim_rebalance, claim_array_copy, claim_array_dot
     public :: claim_array_open, claim_array_close, claim_part_share, claim_array_exchange

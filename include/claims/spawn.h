@@ -61,7 +61,7 @@ typedef struct claim_task {
 struct __attribute__((may_alias)) claim_private_worker {
     claim_task *newest;
     int64_t floor;
-    unsigned char rest_of_deque[112];
+    unsigned char rest_of_deque[176];
     const uint32_t *notices;
 };
 
@@ -76,8 +76,8 @@ extern __thread void *claim_private_self
 }
 #endif
 
-CLAIM_API __attribute__((cold)) void claim_private_spawn(claim_task *task);
-CLAIM_API __attribute__((cold)) bool claim_private_sync(claim_task *task);
+CLAIM_API void claim_private_spawn(claim_task *task) __attribute__((cold));
+CLAIM_API bool claim_private_sync(claim_task *task) __attribute__((cold));
 CLAIM_API void claim_private_run(claim_task *task, claim_fn *call);
 
 #define CLAIM_PRIVATE_INLINE static inline __attribute__((always_inline, unused))

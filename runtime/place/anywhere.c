@@ -341,6 +341,7 @@ static bool push_mobile(struct worker *self, claim_fn *fn, const void *arg, size
     if (size > 0)
         memcpy(argument_of(&task), arg, size);
     const size_t used = size > sizeof task.pointer && size <= INLINE_BYTES ? size : sizeof(void *);
+    deque_flush(&self->deque);
     const uint32_t bottom = deque_bottom(&self->deque);
     claim_async(run_mobile, &task, offsetof(struct mobile_task, bytes) + used);
     if (deque_bottom(&self->deque) != bottom)

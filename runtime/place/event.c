@@ -357,6 +357,9 @@ claim_status claim_events_create(size_t count, claim_events *out)
 {
     if (out == NULL)
         return FAIL(CLAIM_INVALID, "claim_events_create was given no place for the handle");
+    /* The maker is likely to post, so no wait is hopeless while its thread can go on. */
+    if (worker_adopt() == NULL)
+        return CLAIM_NO_MEMORY;
     /* A sanitizer's calloc() ends the program if the size overflows. */
     struct event_subscriber **lists = count <= PTRDIFF_MAX / sizeof(void *)
                                           ? calloc(count > 0 ? count : 1, sizeof(void *))

@@ -35,7 +35,8 @@ static struct place *recycled_or_new(const struct machine *machine, unsigned til
         recycle_give(&places, place);
         return NULL;
     }
-    *place = (struct place){.tile = tile, .entries = PLACE_CLOSED};
+    *place =
+        (struct place){.tile = tile, .entries = PLACE_CLOSED, .emptied.awaits_activities = true};
     scheduler_init(&place->scheduler, place, slots);
     return place;
 }

@@ -128,14 +128,14 @@ static SLOW_PATH void publish_noted(struct worker *self, uint32_t bottom)
         activity_announce(self);
 }
 
-static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t size)
+static FAST_PATH void push(struct worker *self, claim_fn *fn, void *arg, size_t size, bool single)
 {
     const uint32_t bottom = deque_bottom(&self->deque);
     struct task *task = deque_slot(&self->deque, bottom);
     task->fn = fn;
     task->scope = self->scope;
     task->size = (uint32_t)size;
-    task->typed = false;
+    task->single = single;
     task->pointer = arg;
     if (size > 0)
         copy_fresh(task->bytes, arg, size);
@@ -169,7 +169,7 @@ static SLOW_PATH claim_status push_checked(claim_fn *fn, void *arg, size_t size)
         (deque_bottom(&self->deque) == self->deque.limit && !deque_make_room(&self->deque)))
         return FAIL_NO_MEMORY("another activity");
     if (size <= TASK_BYTES) {
-        push(self, fn, arg, size);
+        push(self, fn, arg, size, false);
         return CLAIM_OK;
     }
     struct boxed_closure *box = malloc(sizeof *box + size);
@@ -177,7 +177,7 @@ static SLOW_PATH claim_status push_checked(claim_fn *fn, void *arg, size_t size)
         return FAIL_NO_MEMORY("a copy of the closure");
     box->fn = fn;
     memcpy(box->bytes, arg, size);
-    push(self, run_box, box, 0);
+    push(self, run_box, box, 0, false);
     return CLAIM_OK; // NOLINT(clang-analyzer-unix.Malloc): run_box frees it
 }
 
@@ -191,18 +191,30 @@ static __attribute__((noinline)) void async_copying(claim_fn *fn, void *arg, siz
     if (UNLIKELY(size > TASK_BYTES || arg == NULL))
         async_slowly(fn, arg, size);
     else
-        push(this_worker, fn, arg, size);
+        push(this_worker, fn, arg, size, false);
+}
+
+static FAST_PATH bool may_push(const struct worker *self)
+{
+    return !deque_has_list(&self->deque) && deque_bottom(&self->deque) != self->deque.limit;
+}
+
+void activity_spawn_half(struct worker *self, claim_fn *fn, void *arg, size_t size)
+{
+    if (LIKELY(may_push(self)))
+        push(self, fn, arg, size, true);
+    else
+        async_slowly(fn, arg, size);
 }
 
 /* Every call is a tail call, so the common case needs no stack frame. */
 HOT_ENTRY void claim_async(claim_fn *fn, void *arg, size_t size)
 {
     struct worker *self = this_worker;
-    if (deque_has_list(&self->deque) ||
-        UNLIKELY(deque_bottom(&self->deque) == self->deque.limit || fn == NULL))
+    if (UNLIKELY(!may_push(self) || fn == NULL))
         async_slowly(fn, arg, size);
     else if (LIKELY(size == 0))
-        push(self, fn, arg, 0);
+        push(self, fn, arg, 0, false);
     else
         async_copying(fn, arg, size);
 }

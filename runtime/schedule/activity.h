@@ -64,6 +64,10 @@ SLOW_PATH void activity_clean_up(struct worker *self, struct scope *scope);
 
 void activity_run_on_copy(const struct task *task);
 
+/* claim_async() for about half of the caller's work, so that a thief takes nothing else with it.
+ * `size` is at most TASK_BYTES. */
+void activity_spawn_half(struct worker *self, claim_fn *fn, void *arg, size_t size);
+
 /* What must follow a deque_push() that returned false. */
 void activity_announce(struct worker *self);
 

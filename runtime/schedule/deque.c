@@ -97,7 +97,7 @@ static void push_listed(struct deque *deque, claim_task *call, uint64_t count, b
             task->fn = call->start;
             task->scope = call->scope;
             task->size = 0;
-            task->typed = true;
+            task->single = true;
             task->pointer = call;
         }
         call->start = NULL;
@@ -137,13 +137,23 @@ void deque_queue_list(struct deque *deque)
     pthread_mutex_unlock(&deque->lock);
 }
 
+/* Under the lock. */
+static void set_fenced(struct deque *deque)
+{
+    atomic_store_explicit(&deque->offered, 0, memory_order_relaxed);
+    atomic_store(&deque->floor, DEQUE_FENCED);
+}
+
 /* Under the lock: offer the older half, or fence the deque if the floor is no longer `seen`. A
  * floor must not wrap, as the owner compares it plainly. */
 static void set_floor(struct deque *deque, int64_t seen)
 {
-    const int64_t floor = (int64_t)atomic_load(&deque->top) + (deque_size(deque) + 1) / 2;
-    if (floor > UINT32_MAX || !atomic_compare_exchange_strong(&deque->floor, &seen, floor))
-        atomic_store(&deque->floor, DEQUE_FENCED);
+    const int32_t half = (deque_size(deque) + 1) / 2;
+    const int64_t floor = (int64_t)atomic_load(&deque->top) + half;
+    if (floor <= UINT32_MAX && atomic_compare_exchange_strong(&deque->floor, &seen, floor))
+        atomic_store_explicit(&deque->offered, half, memory_order_relaxed);
+    else
+        set_fenced(deque);
 }
 
 void deque_split(struct deque *deque)
@@ -159,7 +169,7 @@ static void answer_locked(struct deque *deque)
     if (floor > DEQUE_ASKED)
         set_floor(deque, floor);
     else if (floor == DEQUE_ASKED)
-        atomic_store(&deque->floor, DEQUE_FENCED);
+        set_fenced(deque);
 }
 
 void deque_answer(struct deque *deque)
@@ -196,7 +206,7 @@ void deque_demand_fences(struct deque *deque)
     if (!is_fenced(deque)) {
         remote_fence();
         queue_list_locked(deque);
-        atomic_store(&deque->floor, DEQUE_FENCED);
+        set_fenced(deque);
     }
     pthread_mutex_unlock(&deque->lock);
 }
@@ -215,15 +225,6 @@ bool deque_pop_locked(struct deque *deque, uint32_t index, uint32_t mark)
     return !stolen;
 }
 
-/* How many tasks thieves may take. Exact under the lock, if the deque is split. */
-static int32_t count_offered(const struct deque *deque)
-{
-    const int64_t floor = atomic_load(&deque->floor);
-    if (floor == DEQUE_FENCED)
-        return deque_size(deque);
-    return floor >= 0 ? (int32_t)((uint32_t)floor - atomic_load(&deque->top)) : 0;
-}
-
 /* An owner that is slow to answer has tasks that are long enough to pay for fences. */
 static void ask_for_more(struct deque *deque)
 {
@@ -235,34 +236,60 @@ static void ask_for_more(struct deque *deque)
         deque_demand_fences(deque);
 }
 
-enum deque_theft deque_steal(struct deque *deque,
-                             bool (*accept)(const struct task *task, void *arg), void *arg)
+static int32_t half_of(int32_t count)
+{
+    return count < 2 * MOST_STOLEN ? (count + 1) / 2 : MOST_STOLEN;
+}
+
+static int32_t count_accepted(const struct deque *deque, uint32_t top, int32_t most,
+                              task_filter *accept, void *arg)
+{
+    note_acquire(&deque->bottom);
+    int32_t count = 0;
+    while (count < most && accept(deque_slot(deque, top + (uint32_t)count), arg))
+        count++;
+    return count;
+}
+
+/* The owner needs the lock for these tasks too. */
+static enum deque_theft take_offered(struct deque *deque, task_filter *accept, void *arg)
+{
+    const uint32_t top = atomic_load(&deque->top);
+    const int32_t offered = atomic_load(&deque->offered);
+    const int32_t taken = count_accepted(deque, top, half_of(offered), accept, arg);
+    atomic_store_explicit(&deque->top, top + (uint32_t)taken, memory_order_release);
+    atomic_store_explicit(&deque->offered, offered - taken, memory_order_relaxed);
+    return taken > 0 ? THEFT_TAKEN : THEFT_DECLINED;
+}
+
+static enum deque_theft take_fenced(struct deque *deque, task_filter *accept, void *arg)
+{
+    const int32_t reserved = half_of(deque_size(deque));
+    if (reserved <= 0)
+        return THEFT_BACKED_OFF;
+    const uint32_t top = atomic_load(&deque->top);
+    atomic_store(&deque->top, top + (uint32_t)reserved);
+    const int32_t present = (int32_t)(atomic_load(&deque->bottom) - top);
+    const int32_t taken =
+        count_accepted(deque, top, present < reserved ? present : reserved, accept, arg);
+    if (taken < reserved)
+        atomic_store(&deque->top, top + (uint32_t)taken);
+    return taken > 0 ? THEFT_TAKEN : present > 0 ? THEFT_DECLINED : THEFT_BACKED_OFF;
+}
+
+enum deque_theft deque_steal(struct deque *deque, task_filter *accept, void *arg)
 {
     if (!deque_has_tasks(deque))
         return THEFT_NOTHING;
-    if (!is_fenced(deque) && count_offered(deque) <= 0) {
+    if (!deque_has_offer(deque) && !is_fenced(deque)) {
         ask_for_more(deque);
         pthread_mutex_lock(&deque->lock); /* which the owner may still hold for its answer */
     } else if (pthread_mutex_trylock(&deque->lock) != 0) {
         return THEFT_NOTHING;
     }
-    const int32_t offered = count_offered(deque);
-    if (offered <= 0) {
-        pthread_mutex_unlock(&deque->lock);
-        return THEFT_BACKED_OFF;
-    }
-    const int32_t reserved = offered < 2 * MOST_STOLEN ? (offered + 1) / 2 : MOST_STOLEN;
-    const uint32_t top = atomic_load_explicit(&deque->top, memory_order_relaxed);
-    atomic_store(&deque->top, top + (uint32_t)reserved);
-    const int32_t present = (int32_t)(atomic_load(&deque->bottom) - top);
-    note_acquire(&deque->bottom);
-
-    int32_t taken = 0;
-    while (taken < reserved && taken < present &&
-           accept(deque_slot(deque, top + (uint32_t)taken), arg))
-        taken++;
-    if (taken < reserved)
-        atomic_store(&deque->top, top + (uint32_t)taken);
+    const enum deque_theft theft = deque_has_offer(deque) ? take_offered(deque, accept, arg)
+                                   : is_fenced(deque)     ? take_fenced(deque, accept, arg)
+                                                          : THEFT_BACKED_OFF;
     pthread_mutex_unlock(&deque->lock);
-    return taken > 0 ? THEFT_TAKEN : present > 0 ? THEFT_DECLINED : THEFT_BACKED_OFF;
+    return theft;
 }

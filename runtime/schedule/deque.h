@@ -37,8 +37,8 @@ enum { DEQUE_WANTS_MORE = -1, DEQUE_ASKED = -2, DEQUE_FENCED = -3 };
 struct task {
     claim_fn *fn;
     struct scope *scope;
-    uint32_t size;  /* of `bytes`; 0 passes `pointer` instead */
-    uint32_t typed; /* a typed spawn, whose spawner will wait for it alone */
+    uint32_t size;   /* of `bytes`; 0 passes `pointer` instead */
+    uint32_t single; /* a thief takes no other task with it */
     void *pointer;
     _Alignas(max_align_t) unsigned char bytes[TASK_BYTES];
 };
@@ -48,14 +48,18 @@ struct deque {
     _Alignas(CACHE_LINE) claim_task *_Atomic newest; /* written by the owner alone */
     _Atomic int64_t floor;
 
-    /* Written by the owner, or by whoever queues its list. `tasks` and `mask` need the lock. */
+    /* Written by the owner, or by whoever queues its list. */
     _Atomic uint32_t bottom;
     uint32_t limit; /* a push at this index must call deque_make_room() first */
+
+    /* Written under the lock, and seldom. */
+    _Alignas(CACHE_LINE) struct task *tasks;
     uint32_t mask;
-    struct task *tasks;
     struct scope *const *scope; /* the owner's, which is that of all in the list */
 
-    _Alignas(CACHE_LINE) _Atomic uint32_t top; /* written under the lock */
+    /* Written under the lock. A thief that takes what is offered disturbs none of the above. */
+    _Alignas(CACHE_LINE) _Atomic uint32_t top;
+    _Atomic int32_t offered; /* what is left below the last floor; 0 while fenced */
     pthread_mutex_t lock;
 };
 
@@ -77,10 +81,16 @@ static inline int32_t deque_size(const struct deque *deque)
     return (int32_t)(atomic_load(&deque->bottom) - atomic_load(&deque->top));
 }
 
+static inline bool deque_has_offer(const struct deque *deque)
+{
+    return atomic_load(&deque->offered) > 0;
+}
+
 /* A snapshot. A fenced deque's list is queued already, or about to be announced. */
 static inline bool deque_has_tasks(const struct deque *deque)
 {
-    return (atomic_load(&deque->newest) != NULL && atomic_load(&deque->floor) != DEQUE_FENCED) ||
+    return deque_has_offer(deque) ||
+           (atomic_load(&deque->newest) != NULL && atomic_load(&deque->floor) != DEQUE_FENCED) ||
            deque_size(deque) > 0;
 }
 
@@ -194,9 +204,10 @@ static inline bool deque_pop_fenced(struct deque *deque, uint32_t index, uint32_
     return deque_pop_locked(deque, index, mark);
 }
 
+typedef bool task_filter(const struct task *task, void *arg);
+
 enum deque_theft { THEFT_NOTHING, THEFT_TAKEN, THEFT_BACKED_OFF, THEFT_DECLINED };
 
 /* Take up to half of the tasks, oldest first, while `accept` agrees; it runs under the lock. Any
  * result but the first may have hidden a task from another thread's deque_size(). */
-enum deque_theft deque_steal(struct deque *deque,
-                             bool (*accept)(const struct task *task, void *arg), void *arg);
+enum deque_theft deque_steal(struct deque *deque, task_filter *accept, void *arg);

@@ -36,9 +36,8 @@ static bool accept_first(struct stolen_tasks *stolen, const struct task *task)
 static bool accept_task(const struct task *task, void *arg)
 {
     struct stolen_tasks *stolen = arg;
-    /* In a recursion the oldest typed spawn is about half of the work already. */
     const struct task *first = &stolen->tasks[0];
-    if (stolen->count > 0 ? task->scope != first->scope || task->typed || first->typed
+    if (stolen->count > 0 ? task->scope != first->scope || task->single || first->single
                           : !accept_first(stolen, task))
         return false;
     memcpy(&stolen->tasks[stolen->count++], task, offsetof(struct task, bytes) + task->size);
@@ -93,10 +92,11 @@ static enum steal_result steal_from(struct worker *self, struct worker *victim,
         return FOUND_NOTHING;
     }
     observe_steals(self->slot->core, stolen.count);
-    const int64_t began = clock_now_ns();
+    /* Taking more of an offer costs the victim next to nothing, so it need not pay. */
+    const int64_t began = deque_has_offer(&victim->deque) ? 0 : clock_now_ns();
     self->backoff = 0;
     finish_run_counted(self, stolen.tasks[0].scope, stolen.place, run_stolen, &stolen);
-    back_off(self, clock_now_ns() - began >= SHARING_COST_NS);
+    back_off(self, began == 0 || clock_now_ns() - began >= SHARING_COST_NS);
     return FOUND_AND_RAN;
 }
 

@@ -59,7 +59,7 @@ void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, bool (*is_over)
     if (waiter.worker == &no_worker) {
         wait_without_worker(&waiter, is_over, arg);
     } else {
-        waiter.worker->in_wait_queue = true;
+        waiter.worker->in_wait_queue = !queue->awaits_activities;
         worker_wait(waiter.worker, is_over, arg, NULL);
         waiter.worker->in_wait_queue = false;
     }

@@ -13,6 +13,7 @@ struct wait_queue {
     pthread_mutex_t lock;
     struct queued_waiter *_Atomic waiters; /* the oldest first */
     struct queued_waiter *last;
+    bool awaits_activities; /* only they end its waits, so a waiter is as blocked as in a finish */
 };
 
 /* Return once `is_over(arg)` has returned true; it is called often, from this thread only, and may

@@ -35,10 +35,11 @@ struct worker {
      * to send this worker to the slow path. <claims/spawn.h> mirrors the first. */
     _Alignas(CACHE_LINE) const _Atomic uint32_t *_Atomic notices;
     const _Atomic uint32_t *_Atomic wanted;
-    struct scope *scope;       /* of the running activity */
-    struct scope *next_finish; /* NULL until allocated */
+    struct scope *scope;          /* of the running activity */
+    const void *cleanup_activity; /* compared at the end of every activity */
+    /* NULL until allocated. Not beside `scope`: one vector store to both is slow to read back. */
+    struct scope *next_finish;
     struct scope *last_finish;
-    const void *cleanup_activity;    /* compared at the end of every activity */
     struct team_member *member;      /* the team member at the base of the stack */
     const struct scope *entry_scope; /* of the infect by which the thread entered a claim */
     void (*cleanup)(void);           /* see activity_on_end() */

@@ -1,8 +1,4 @@
-/* Parallel loops on one place.
- *
- * A thread remembers how long each of its loops took last time. One that proved too short to share
- * is run by its caller alone, and one of a few chunks is cut evenly, with no clock. The rest are
- * timed chunk by chunk. */
+/* Parallel loops on one place, run in the way that loop_history.h plans. */
 #include "runtime/team/loop.h"
 
 #include "base/interrupt.h"
@@ -10,34 +6,11 @@
 #include "runtime/place/local_claim.h"
 #include "runtime/schedule/finish.h"
 #include "runtime/schedule/timing.h"
+#include "runtime/team/loop_history.h"
 
 #include <claims/activity.h>
-#include <pthread.h>
-#include <stdlib.h>
 
 enum { CHUNK_GROWTH = 8, LEAST_CHUNKS_PER_SLOT = 4 };
-
-enum { HISTORY_BITS = 5, UNTIMED_RUNS = 15, MOST_DISTRUST = 4096, CAUTIOUS_RUNS = 64 };
-
-/* What a thread has seen of the loops with one body. */
-struct loop_history {
-    uintptr_t key;
-    size_t size;       /* of the last that was timed; it says nothing about much larger ones */
-    int64_t took_ns;   /* from its start to its end */
-    bool was_unshared; /* so that was the time of its work */
-    unsigned untimed;  /* runs until the next is timed */
-    /* Each time that a loop runs unshared and is not short, twice as many are shared before the
-     * next attempt. So a body that is light in some loops and heavy in others loses little. */
-    unsigned distrust, must_share;
-    unsigned must_time; /* runs, after one that was cut evenly proved long */
-};
-
-/* On the heap: dlopen(), as by Python, has room for only 1.6 KiB of this library's thread-local
- * data. A thread without memory for the table remembers one loop. */
-static thread_local struct loop_history *histories;
-static thread_local struct loop_history only_history;
-static pthread_key_t histories_key;
-static bool has_histories_key;
 
 struct parallel_loop {
     loop_body *body;
@@ -82,7 +55,7 @@ static void run_range(void *arg)
             while (range->end - range->begin > chunk) {
                 struct loop_range upper = *range;
                 upper.begin = range->end -= (range->end - range->begin) / 2;
-                claim_async(run_range, &upper, sizeof upper);
+                activity_spawn_half(self, run_range, &upper, sizeof upper);
             }
         }
         const size_t left = range->end - range->begin;
@@ -132,11 +105,20 @@ static size_t slots_of(const struct worker *self)
     return slots > 0 ? slots : 1;
 }
 
-static claim_status run_timed(struct worker *self, const struct even_range *whole)
+/* The first chunk stays one step of growth below what the last run suggests. */
+static claim_status run_timed(struct worker *self, const struct even_range *whole,
+                              int64_t expected_ns)
 {
-    const size_t most = (whole->end - whole->begin) / (LEAST_CHUNKS_PER_SLOT * slots_of(self) + 1);
-    struct parallel_loop loop = {
-        whole->body, whole->arg, most + 1, loop_is_alone_for_good(self), whole->interruptible, 1};
+    const size_t count = whole->end - whole->begin;
+    const size_t most = count / (LEAST_CHUNKS_PER_SLOT * slots_of(self) + 1) + 1;
+    const size_t chunks = (size_t)expected_ns / (CHUNK_NS / CHUNK_GROWTH) * slots_of(self);
+    const size_t first = chunks > 0 ? count / chunks + 1 : 1;
+    struct parallel_loop loop = {whole->body,
+                                 whole->arg,
+                                 most,
+                                 loop_is_alone_for_good(self),
+                                 whole->interruptible,
+                                 first < most ? first : most};
     return loop_run_as_finish(self, run_range,
                               &(struct loop_range){&loop, whole->begin, whole->end});
 }
@@ -156,7 +138,7 @@ static void run_unshared(void *arg)
     } while (range->begin < range->end && clock_coarse_ns() == began);
     if (range->begin < range->end) {
         worker_pass_boundary(this_worker);
-        finish_report(run_timed(this_worker, range));
+        finish_report(run_timed(this_worker, range, 0));
     }
 }
 
@@ -169,78 +151,10 @@ static void run_shares(void *arg)
         upper.begin = range.end - (range.end - range.begin) / range.shares * upper.shares;
         range.end = upper.begin;
         range.shares -= upper.shares;
-        claim_async(run_shares, &upper, sizeof upper);
+        activity_spawn_half(this_worker, run_shares, &upper, sizeof upper);
     }
     ACTIVITY_NAME(run_shares, range.body);
     run_unshared(&range);
-}
-
-static void free_histories(void *table)
-{
-    histories = NULL;
-    free(table);
-}
-
-static void create_histories_key(void)
-{
-    has_histories_key = pthread_key_create(&histories_key, free_histories) == 0;
-}
-
-static bool allocate_histories(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_histories_key);
-    histories = has_histories_key ? calloc(1 << HISTORY_BITS, sizeof *histories) : NULL;
-    if (histories != NULL && pthread_setspecific(histories_key, histories) != 0)
-        free_histories(histories);
-    return histories != NULL;
-}
-
-static struct loop_history *history_of(uintptr_t key)
-{
-    const size_t index = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HISTORY_BITS);
-    struct loop_history *history =
-        histories != NULL || allocate_histories() ? &histories[index] : &only_history;
-    if (history->key != key)
-        *history = (struct loop_history){.key = key};
-    return history;
-}
-
-enum loop_plan { PLAN_UNSHARED, PLAN_EVEN, PLAN_TIMED };
-
-static enum loop_plan plan_for(struct loop_history *history, size_t size)
-{
-    if (size - size / 4 > history->size)
-        return PLAN_TIMED;
-    if (history->must_time > 0) {
-        history->must_time--;
-        return PLAN_TIMED;
-    }
-    /* A shared loop's time includes the cost of sharing, so a short one may hide behind it. */
-    const int64_t limit = history->was_unshared ? SHARING_COST_NS : (int64_t)4 * SHARING_COST_NS;
-    if (history->must_share == 0 && history->took_ns < limit)
-        return PLAN_UNSHARED;
-    history->must_share -= history->must_share > 0;
-    return history->took_ns / 2 < CHUNK_NS ? PLAN_EVEN : PLAN_TIMED;
-}
-
-static void remember(struct loop_history *history, enum loop_plan plan, size_t size,
-                     int64_t took_ns)
-{
-    const bool misjudged = plan == PLAN_UNSHARED && took_ns >= SHARING_COST_NS;
-    if (misjudged) {
-        history->must_share = history->distrust;
-        history->distrust =
-            history->distrust < MOST_DISTRUST ? 2 * history->distrust + 1 : history->distrust;
-    } else if (plan == PLAN_UNSHARED && history->distrust > 0) {
-        history->distrust--;
-    }
-    if (plan == PLAN_EVEN && took_ns >= TIME_SLICE_NS)
-        history->must_time = CAUTIOUS_RUNS;
-    history->size = size;
-    history->took_ns = took_ns;
-    history->was_unshared = plan == PLAN_UNSHARED;
-    history->untimed = plan == PLAN_UNSHARED && history->distrust == 0 ? UNTIMED_RUNS : 0;
 }
 
 claim_status loop_run(struct worker *self, const struct loop_spec *spec)
@@ -250,25 +164,17 @@ claim_status loop_run(struct worker *self, const struct loop_spec *spec)
     worker_pass_boundary(self);
     struct even_range range = {spec->body, spec->arg, spec->begin,
                                spec->end,  1,         spec->interruptible};
-    struct loop_history *history = history_of(spec->key);
-    const enum loop_plan plan = plan_for(history, spec->size);
-    if (plan == PLAN_UNSHARED && history->untimed > 0) {
-        history->untimed--;
-        const claim_status status = loop_run_as_finish(self, run_unshared, &range);
-        if (range.begin < range.end)
-            history->untimed = 0;
-        return status;
-    }
+    const struct loop_forecast forecast = loop_forecast(spec->key, spec->size);
     const size_t count = range.end - range.begin;
-    range.shares = (unsigned)(slots_of(self) < count ? slots_of(self) : count);
-    const int64_t began = clock_now_ns();
+    if (forecast.plan == PLAN_EVEN)
+        range.shares = (unsigned)(slots_of(self) < count ? slots_of(self) : count);
     const claim_status status =
-        plan == PLAN_TIMED
-            ? run_timed(self, &range)
-            : loop_run_as_finish(self, plan == PLAN_EVEN ? run_shares : run_unshared, &range);
-    /* One that failed may have ended early. An inner loop may have taken the entry. */
+        forecast.plan == PLAN_TIMED
+            ? run_timed(self, &range, forecast.expected_ns)
+            : loop_run_as_finish(self, forecast.plan == PLAN_EVEN ? run_shares : run_unshared,
+                                 &range);
     if (status == CLAIM_OK)
-        remember(history_of(spec->key), plan, spec->size, clock_now_ns() - began);
+        loop_remember(&forecast, range.begin < range.end);
     return status;
 }
 

@@ -6,6 +6,7 @@ library_sources += files(
   'fork_join.c',
   'host_reduce.c',
   'loop.c',
+  'loop_history.c',
   'mail.c',
   'mailbox.c',
   'members.c',

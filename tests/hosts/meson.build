@@ -8,7 +8,9 @@ suites_on_ranks = {
   'views': suites['views'],
   'tuning': suites['tuning'],
   'runtime': files(
+    '../runtime/anywhere.c',
     '../runtime/change.c',
+    '../runtime/event.c',
     '../runtime/fixture.c',
     '../runtime/paused.c',
     '../runtime/place.c',

@@ -128,6 +128,26 @@ static void a_finish_waits_while_its_own_exception_passes()
     EXPECT(inner == 3);
 }
 
+static void events_order_activities_at_any_place()
+{
+    const claims::events done(3);
+    int order = 0;
+    {
+        const claims::finish finish;
+        claims::async_after({done[0], done[1]}, [&] {
+            order = 10 * order + 2;
+            claims::post(done[2]);
+        });
+        claims::async_anywhere([first = done[0]] { claims::post(first); });
+        claims::wait(done[0]);
+        order = 1;
+        claims::at_async(far_place(), [second = done[1]] { claims::post(second); });
+        claims::wait(done[2]);
+    }
+    EXPECT(order == 12);
+    EXPECT(caught<claims::error>([&] { claims::wait(done[3]); }).status() == CLAIM_INVALID);
+}
+
 static void calls_at_a_place_return_values_and_exceptions()
 {
     const claims::place far = far_place();
@@ -207,6 +227,7 @@ int main(int argc, char **argv)
                  {activities_take_any_lambda, loops_cover_their_range,
                   an_exception_keeps_its_type_and_leaves_the_claim_whole,
                   a_finish_waits_while_its_own_exception_passes,
+                  events_order_activities_at_any_place,
                   calls_at_a_place_return_values_and_exceptions, arrays_are_typed_and_indexed})
                 claim.infect(test);
             an_exception_cancels_a_change(claim);

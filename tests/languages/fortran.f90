@@ -60,6 +60,29 @@ contains
         call expect(claim_error() == 'no convergence' .and. all(visits(1:10) == 1), 'failure')
     end subroutine
 
+    recursive subroutine post(event)
+        type(claim_event), intent(in) :: event
+        call claim_event_post(event)
+    end subroutine
+
+    subroutine events_order_activities_at_any_place()
+        type(claim_events) :: done
+        type(claim_scope) :: scope
+        visits(-1) = 0
+        call expect(claim_events_create(-1, done) == claim_invalid, 'a negative count')
+        call claim_check(claim_events_create(2, done))
+        call claim_finish_begin(scope)
+        call claim_async_after([claim_event(done, 0), claim_event(done, 1)], visit_one, -1)
+        call claim_async_anywhere(post, claim_event(done, 0))
+        call claim_check(claim_event_wait(claim_event(done, 0)))
+        call expect(visits(-1) == 0, 'an activity before its events')
+        call claim_at_async(claim_nth_place(claim_current(), 1), post, claim_event(done, 1))
+        call claim_check(claim_finish_end(scope))
+        call expect(visits(-1) == 1, 'an activity after its events')
+        call claim_check(claim_events_destroy(done))
+        visits(-1) = 0
+    end subroutine
+
     recursive subroutine visit(first, last)
         integer(claim_index), intent(in) :: first, last
         visits(first:last) = visits(first:last) + 1
@@ -217,6 +240,7 @@ contains
         type(claim_t) :: claim
         call claim_check(claim_invade('places(2)', claim))
         call claim_check(claim_infect(claim, activities_take_a_copy_of_their_argument))
+        call claim_check(claim_infect(claim, events_order_activities_at_any_place))
         call claim_check(claim_infect(claim, loops_include_both_ends))
         call claim_check(claim_infect(claim, a_gather_plan_fetches_the_named_elements))
         call a_checkpoint_brings_arrays_and_state_back(claim)

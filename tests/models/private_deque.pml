@@ -10,7 +10,8 @@
  *          runtime/schedule/deque.c: deque_split deque_answer deque_pop_locked deque_queue_list
  *          runtime/schedule/activity.c: activity_announce end_streak
  *          include/claims/spawn.h: claim_private_push claim_private_take_back
- *   thief  runtime/schedule/deque.c: deque_steal ask_for_more deque_demand_fences
+ *   thief  runtime/schedule/deque.c: deque_steal take_offered take_fenced ask_for_more
+ *          runtime/schedule/deque.c: deque_demand_fences
  *          runtime/schedule/deque.h: deque_ask deque_has_tasks
  *          runtime/schedule/place_scheduler.c: scheduler_unlock ask_split_deques
  *          runtime/schedule/place_scheduler.c: scheduler_has_work
@@ -37,12 +38,12 @@
 
 short top, bottom, newest;    /* as the thief sees them; the last is the length of the list */
 short own_bottom, own_newest; /* as the owner does */
-short floor = FENCED;
+short floor = FENCED, offered;
 byte slot[TASKS], list[TASKS], queued; /* the oldest `queued` of the list are in the deque too */
 byte spawned, runs[TASKS];
 bool locked, wanted, has_split;
 
-#define HAS_TASKS ((newest > 0 && floor != FENCED) || bottom > top)
+#define HAS_TASKS (offered > 0 || (newest > 0 && floor != FENCED) || bottom > top)
 
 inline run_task(task) { d_step { runs[task]++; assert(runs[task] == 1) } }
 
@@ -80,19 +81,25 @@ inline move_bottom(to, past) {
 #endif
 }
 
+inline set_fenced() { offered = 0; floor = FENCED }
+
 inline set_floor() {
-#ifdef FAULT_QUESTION_LOST
-    d_step { floor = top + (own_bottom - top + 1) / 2; seen = 0 }
-#else
-    d_step { floor = (floor == seen -> top + (own_bottom - top + 1) / 2 : FENCED); seen = 0 }
+    atomic {
+        if
+#ifndef FAULT_QUESTION_LOST
+        :: floor != seen -> set_fenced()
 #endif
+        :: else -> offered = (own_bottom - top + 1) / 2; floor = top + offered
+        fi;
+        seen = 0
+    }
 }
 
 inline answer_locked() {
     seen = floor;
     if
     :: seen > ASKED -> set_floor()
-    :: else -> d_step { floor = FENCED; seen = 0 }
+    :: else -> d_step { set_fenced(); seen = 0 }
     fi
 }
 
@@ -204,16 +211,16 @@ inline demand_fences() {
 #ifndef FAULT_LIST_STAYS
             queue_list();
 #endif
-            floor = FENCED
+            set_fenced()
         fi;
         locked = false
     fi
 }
 
 #ifdef FAULT_ABOVE_FLOOR
-#define OFFERS (floor == FENCED || floor >= 0)
+#define MAY_RESERVE (floor == FENCED || floor >= 0)
 #else
-#define OFFERS (floor == FENCED || floor > top)
+#define MAY_RESERVE (floor == FENCED)
 #endif
 
 active proctype thief() {
@@ -221,7 +228,7 @@ active proctype thief() {
     do
     :: HAS_TASKS ->
         if
-        :: OFFERS
+        :: offered > 0 || floor == FENCED
         :: else ->
             floor = (floor >= 0 -> WANTS_MORE : floor);
             if
@@ -231,7 +238,8 @@ active proctype thief() {
         fi;
         lock();
         if
-        :: OFFERS ->
+        :: offered > 0 -> run_task(slot[top]); top++; offered--
+        :: offered == 0 && MAY_RESERVE ->
             d_step { first = top; top++ }
             if
             :: bottom > first -> run_task(slot[first])

@@ -74,6 +74,7 @@ Test(machine, tiles_follow_the_chosen_level)
 {
     expect_shape(load(SERVER, NULL), 48, 4);
     expect_shape(load(SERVER, ""), 48, 4);
+    expect_shape(load(SERVER, "machine"), 48, 1);
     expect_shape(load(SERVER, "package"), 48, 2);
     expect_shape(load(SERVER, " L3\r\n"), 48, 8);
     expect_shape(load(SERVER, "l2"), 48, 24);
@@ -125,7 +126,7 @@ Test(machine, recorded_machines_have_their_cores_under_every_tiling)
         {"16amd64-8n2c-cpusets", 10, 3},    {"16em64t-4s2c2t-offlines", 6, 1},
         {"192em64t-24n8c2t", 192, 24},
     };
-    static const char *const tilings[] = {"package", "l3", "l2", "core", "3"};
+    static const char *const tilings[] = {"machine", "package", "l3", "l2", "core", "3"};
     for (size_t i = 0; i < sizeof machines / sizeof *machines; i++) {
         expect_shape(load_recorded(machines[i].name, NULL), machines[i].cores, machines[i].tiles);
         for (size_t j = 0; j < sizeof tilings / sizeof *tilings; j++)

@@ -227,6 +227,27 @@ Test(activity, a_sum_has_the_same_bits_on_any_cores)
     cr_expect_eq(alone, together);
 }
 
+/* A loop is shared at first, and runs on its caller once it is known to be short. */
+static void sum_short_ranges(void *arg)
+{
+    (void)arg;
+    for (size_t end = 1; end < 600; end += 7) {
+        double first = 0;
+        CHECK(claim_sum(1, end, harmonic, NULL, &first) == CLAIM_OK);
+        const double error = first - harmonic(1, end, NULL);
+        CHECK(error * error < 1e-26);
+        for (int round = 0; round < 20; round++) {
+            double again = 0;
+            CHECK(claim_sum(1, end, harmonic, NULL, &again) == CLAIM_OK && again == first);
+        }
+    }
+}
+
+Test(activity, a_short_sum_has_the_same_bits_whether_or_not_it_is_shared)
+{
+    OK(run_in("cores(3)", sum_short_ranges, NULL));
+}
+
 enum { TEXT_BYTES = 200 };
 
 static void spell(size_t begin, size_t end, void *partial, void *arg)
@@ -298,7 +319,7 @@ Test(activity, other_work_runs_on_the_waiters_core_but_not_on_its_stack)
 }
 
 struct changing_loop {
-    bool heavy;
+    bool heavy, reduces;
     pthread_t caller;
     atomic_uint done, elsewhere;
 };
@@ -316,18 +337,39 @@ static void light_then_heavy(size_t begin, size_t end, void *arg)
     atomic_fetch_add(&loop->done, (unsigned)(end - begin));
 }
 
+static void reduce_light_then_heavy(size_t begin, size_t end, void *partial, void *arg)
+{
+    /* A reduction looks at the clock after its first piece, and shares from the fourth on. */
+    if (begin == 0 || begin >= 4)
+        light_then_heavy(begin, end, arg);
+    else
+        count_one(&((struct changing_loop *)arg)->done);
+    *(size_t *)partial += end - begin;
+}
+
+static void add_sizes(void *left, const void *right, void *arg)
+{
+    (void)arg;
+    *(size_t *)left += *(const size_t *)right;
+}
+
 static void run_changing_loop(void *arg)
 {
     struct changing_loop *loop = arg;
     loop->caller = pthread_self();
     for (unsigned round = 1; round <= 1000; round++) {
         loop->heavy = round == 1000;
-        CHECK(claim_for(0, 100, light_then_heavy, loop) == CLAIM_OK);
-        CHECK(atomic_load(&loop->done) == 100 * round);
+        const claim_reduction reduction = {sizeof(size_t), 1, reduce_light_then_heavy, add_sizes};
+        size_t count = 0;
+        CHECK(loop->reduces
+                  ? claim_reduce(0, 32, &reduction, &count, loop) == CLAIM_OK && count == 32
+                  : claim_for(0, 100, light_then_heavy, loop) == CLAIM_OK);
+        CHECK(atomic_load(&loop->done) == (loop->reduces ? 32 : 100) * round);
     }
 }
 
 Test(activity, a_loop_that_was_always_short_is_shared_once_it_proves_long)
 {
     OK(run_in("cores(4)", run_changing_loop, &(struct changing_loop){0}));
+    OK(run_in("cores(4)", run_changing_loop, &(struct changing_loop){.reduces = true}));
 }

@@ -16,8 +16,11 @@ static claim_event nth(size_t index)
 
 static void run_with_events(size_t count, const char *want, claim_fn *fn, claim_status expected)
 {
+    claim_t claim;
+    OK(invade(want, &claim));
     OK(claim_events_create(count, &events));
-    EXPECT_STATUS(run_in(want, fn, NULL), expected);
+    EXPECT_STATUS(claim_infect(claim, fn, NULL, 0), expected);
+    OK(claim_retreat(claim));
 }
 
 static SHARED unsigned front[STEPS][MEMBERS];
@@ -154,6 +157,46 @@ Test(event, a_wait_does_not_fail_for_being_long, ONE_PROCESS("only one process t
     spin_until(entered, 1);
     OK(run_in("cores(1)", wait_for_first, NULL));
     pthread_join(thread, NULL);
+}
+
+static void *wait_in_own_claim(void *status)
+{
+    *(claim_status *)status = run_in("cores(1)", wait_for_first, NULL);
+    return NULL;
+}
+
+Test(event, the_maker_of_events_can_post_though_it_has_not_been_in_a_claim,
+     ONE_PROCESS("only one process tells a standstill"))
+{
+    OK(claim_events_create(1, &events));
+    claim_status status = CLAIM_FAILED;
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, wait_in_own_claim, &status), 0);
+    usleep(250000);
+    OK(run_in("cores(1)", post_first, NULL));
+    pthread_join(thread, NULL);
+    cr_expect_eq(status, CLAIM_OK);
+}
+
+static void arm_at_leaving_place(void *arg)
+{
+    start_cycle(arg);
+    claim_event_post(nth(1));
+}
+
+static void shrink_before_posting(void *arg)
+{
+    claim_at_async(claim_nth_place(claim_current(), 1), arm_at_leaving_place, arg, 0);
+    CHECK(claim_event_wait(nth(1)) == CLAIM_OK);
+    CHECK(reinvade_with(claim_current(), "cores(1)", NULL, NULL) == CLAIM_OK);
+    post_first(arg);
+}
+
+Test(event, a_wait_fails_if_its_poster_waits_for_its_place_to_leave,
+     ONE_PROCESS("only one process tells a standstill"))
+{
+    run_with_events(2, "cores(2) && places(2)", shrink_before_posting, CLAIM_INVALID);
+    cr_expect(error_mentions("can never be posted"), "%s", claim_error());
 }
 
 static void post_twice(void *arg)

@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TestSuite(spawn, .init = four_cores, .timeout = 30);
@@ -157,6 +158,70 @@ Test(spawn, an_idle_core_takes_from_a_private_deque_whose_owner_never_calls_agai
     if (!kernel_has_remote_fences())
         cr_skip_test("no membarrier");
     OK(run_in("cores(2)", spawn_and_never_call_again, &(struct held_core){0}));
+}
+
+CLAIM_VOID_TASK(count_one, void *);
+
+static void list_and_never_call_again(void *arg)
+{
+    struct held_core *held = arg;
+    claim_async(hold_core, held, 0);
+    spin_until(&held->started, 1);
+    spawn_until_private();
+    count_one_task tasks[300];
+    for (size_t i = 0; i < 300; i++)
+        count_one_spawn(&tasks[i], &held->ran);
+    CHECK(deque_has_list(&this_worker->deque));
+    count_one(&held->released);
+    spin_until(&held->ran, 300);
+    for (size_t i = 300; i-- > 0;)
+        count_one_sync(&tasks[i]);
+    CHECK(atomic_load(&held->ran) == 300);
+}
+
+Test(spawn, an_idle_core_takes_typed_spawns_whose_owner_never_calls_again)
+{
+    if (!kernel_has_remote_fences())
+        cr_skip_test("no membarrier");
+    OK(run_in("cores(2)", list_and_never_call_again, &(struct held_core){0}));
+}
+
+static void sync_in_child(void *arg)
+{
+    (void)arg;
+    fib_task task;
+    fib_spawn(&task, 10);
+    const pid_t child = fork();
+    const long result = fib_sync(&task);
+    if (child == 0)
+        _exit((int)result);
+    int status = 0;
+    CHECK(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 55 && result == 55);
+}
+
+Test(spawn, the_child_of_a_fork_makes_the_calls_that_it_syncs)
+{
+    OK(run_in("cores(1)", sync_in_child, NULL));
+}
+
+static void meet_on_all_cores(void *arrived)
+{
+    count_one(arrived);
+    spin_until(arrived, 8);
+}
+
+static void spawn_one_for_each_core(void *arrived)
+{
+    CHECK(claim_places(claim_current()) == 1);
+    for (int i = 0; i < 8; i++)
+        claim_async(meet_on_all_cores, arrived, 0);
+}
+
+Test(spawn, activities_reach_every_socket_if_the_machine_is_one_tile)
+{
+    simulate_tiles(4, 2);
+    setenv("CLAIMS_TILE", "machine", 1);
+    OK(run_in("cores(8)", spawn_one_for_each_core, fresh_counter()));
 }
 
 static void grow_while_private(void *ran)

@@ -8,6 +8,16 @@ module claims_activity
         type(c_ptr), private :: opaque(4)
     end type
 
+    type, bind(c) :: claim_events
+        integer(c_int64_t) :: id = 0
+    end type
+
+    ! As in claim_event(set, 7). Indices count from 0.
+    type, bind(c) :: claim_event
+        type(claim_events) :: set
+        integer(c_size_t) :: index
+    end type
+
     abstract interface
         subroutine loop_body(first, last)
             import
@@ -63,6 +73,43 @@ module claims_activity
         integer(c_int) function claim_team_place_size() bind(c)
             import
         end function
+
+        integer(c_int) function claim_events_destroy(set) bind(c)
+            import
+            type(claim_events), value :: set
+        end function
+
+        subroutine claim_event_post(event) bind(c)
+            import
+            type(claim_event), value :: event
+        end subroutine
+
+        integer(c_int) function claim_event_wait(event) bind(c)
+            import
+            type(claim_event), value :: event
+        end function
+
+        integer(c_int) function c_events_create(count, set) bind(c, name='claim_events_create')
+            import
+            integer(c_size_t), value :: count
+            type(claim_events), intent(out) :: set
+        end function
+
+        subroutine c_async_after(events, count, fn, arg, size) bind(c, name='claim_async_after')
+            import
+            type(claim_event), intent(in) :: events(*)
+            integer(c_size_t), value :: count
+            type(c_funptr), value :: fn
+            type(c_ptr), value :: arg
+            integer(c_size_t), value :: size
+        end subroutine
+
+        subroutine c_async_anywhere(fn, arg, size) bind(c, name='claim_async_anywhere')
+            import
+            type(c_funptr), value :: fn
+            type(c_ptr), value :: arg
+            integer(c_size_t), value :: size
+        end subroutine
 
         integer(c_int) function c_infect(claim, fn, arg, size) bind(c, name='claim_infect')
             import
@@ -151,6 +198,30 @@ contains
         class(*), intent(in), optional, target :: arg
         call c_async(c_funloc(body), closure_of(arg), size_of(arg))
     end subroutine
+
+    recursive subroutine claim_async_anywhere(body, arg)
+        external :: body
+        class(*), intent(in), optional, target :: arg
+        call c_async_anywhere(c_funloc(body), closure_of(arg), size_of(arg))
+    end subroutine
+
+    recursive subroutine claim_async_after(events, body, arg)
+        type(claim_event), intent(in) :: events(:)
+        external :: body
+        class(*), intent(in), optional, target :: arg
+        call c_async_after(events, size(events, kind=c_size_t), c_funloc(body), closure_of(arg), &
+                           size_of(arg))
+    end subroutine
+
+    recursive integer function claim_events_create(count, set) result(status)
+        class(*), intent(in) :: count
+        type(claim_events), intent(out) :: set
+        if (as_index(count) < 0) then
+            status = refuse('claim_events_create was given a negative count')
+        else
+            status = c_events_create(as_index(count), set)
+        end if
+    end function
 
     recursive subroutine claim_at_async(place, body, arg)
         type(claim_place), intent(in) :: place
