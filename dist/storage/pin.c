@@ -6,8 +6,11 @@
 #include "base/handle.h"
 #include "base/sanitizer.h"
 #include "dist/storage/remote_record.h"
+#include "dist/storage/timing.h"
+#include "os-shim/sleep.h"
 #include "runtime/schedule/core_slot.h"
 #include "runtime/schedule/worker.h"
+#include "runtime/team/members.h"
 
 /* Three counts share one word: brief pins, those of loops, and those that the program has to drop
  * itself by closing a part or ending an exchange. */
@@ -47,6 +50,11 @@ static bool is_delay_over(void *arg)
            atomic_load(&pin->array->id) != pin->id;
 }
 
+static bool has_letters(const struct team_member *self)
+{
+    return self->mailbox.sorted != NULL || atomic_load(&self->mailbox.arrived) != NULL;
+}
+
 void pins_yield_to_move(claim_array handle)
 {
     struct array *array = handle_find(HANDLE_ARRAY, handle.id);
@@ -55,8 +63,18 @@ void pins_yield_to_move(claim_array handle)
     if (until == 0 || wait_holds_of_caller() != NULL)
         return;
     struct array_pin wanted = {.array = array, .id = handle.id};
-    if (!wait_queue_wait_until(&array_waiters, is_delay_over, &wanted, until))
-        atomic_compare_exchange_strong(&array->pins_delayed_until, &until, 0);
+    /* So does a member that has a letter, whose sender may wait for it with a pin. Thus members
+     * that are behind catch up with those that are ahead. */
+    const struct team_member *member = running_member(this_worker);
+    while (member == NULL || !has_letters(member)) {
+        const int64_t look = member != NULL ? clock_now_ns() + LETTER_LOOK_NS : until;
+        if (wait_queue_wait_until(&array_waiters, is_delay_over, &wanted, smaller(look, until)))
+            return;
+        if (look >= until) {
+            atomic_compare_exchange_strong(&array->pins_delayed_until, &until, 0);
+            return;
+        }
+    }
 }
 
 claim_status pins_take(size_t count, const claim_array *handles, struct array_pin *pins)

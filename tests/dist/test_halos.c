@@ -1,6 +1,7 @@
 /* What the members of a team may do around exchanges that wait only for neighbours. */
 #include "tests/dist/fixture.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -134,6 +135,45 @@ Test(halos, no_move_comes_while_only_some_members_have_exchanged)
     const claim_array array = make_ring(claim, 2);
     resize(claim, 4, 4);
     OK(in_team(claim, move_after_own_exchange, &array, sizeof array));
+    cr_expect_eq(info_of(array).places, 4);
+    OK(claim_retreat(claim));
+}
+
+static SHARED atomic_int first_round, last_round;
+static SHARED atomic_bool has_moved;
+
+/* The first member is slow, so each of the others gets one exchange further than the one before. */
+static void exchange_until_told(void *array)
+{
+    for (int round = 1; last_round == 0 || round <= last_round; round++) {
+        if (claim_team_rank() == 0) {
+            atomic_store(&first_round, round);
+            if (has_moved && last_round == 0)
+                atomic_store(&last_round, round + (int)claim_team_size());
+            usleep(1000);
+        }
+        claim_check(claim_array_exchange(*(claim_array *)array));
+    }
+}
+
+static void *rebalance_and_tell(void *array)
+{
+    while (atomic_load(&first_round) < 5)
+        usleep(1000);
+    claim_check(claim_array_rebalance(*(claim_array *)array));
+    atomic_store(&has_moved, true);
+    return NULL;
+}
+
+Test(halos, a_move_gets_its_turn_though_members_are_at_different_exchanges)
+{
+    const claim_t claim = claim_of(3, 3);
+    claim_array array = make_array(claim, (claim_array_spec){CLAIM_I64, 1, {LENGTH}, .halo = {1}});
+    resize(claim, 4, 4);
+    pthread_t mover;
+    cr_assert_eq(pthread_create(&mover, NULL, rebalance_and_tell, &array), 0);
+    OK(in_team(claim, exchange_until_told, &array, sizeof array));
+    pthread_join(mover, NULL);
     cr_expect_eq(info_of(array).places, 4);
     OK(claim_retreat(claim));
 }
