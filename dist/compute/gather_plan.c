@@ -8,6 +8,7 @@
 #include "os-shim/pages.h"
 
 #include <claims.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* A key is a part index above an offset, so keys sort by owner. */
@@ -74,6 +75,15 @@ static int64_t index_at(const void *indices, claim_type type, size_t k)
     return type == CLAIM_U32 ? ((const uint32_t *)indices)[k] : ((const int64_t *)indices)[k];
 }
 
+static claim_status refuse_index(int64_t index, claim_type type, size_t row, size_t size)
+{
+    const bool is_negative = index < 0 && type != CLAIM_U64;
+    return FAIL(CLAIM_INVALID,
+                "index %s%" PRIu64 ", in row %zu of a gather plan, is not in an array of %zu",
+                is_negative ? "-" : "", is_negative ? -(uint64_t)index : (uint64_t)index, row,
+                size);
+}
+
 static claim_status list_index(struct planning *planning, struct element_address address,
                                size_t number)
 {
@@ -111,10 +121,7 @@ static claim_status locate_all(struct planning *planning, const claim_part *part
             size_t offset = (size_t)index - own.start;
             if (offset >= own.length) {
                 if ((uint64_t)index >= locator.size)
-                    return FAIL(
-                        CLAIM_INVALID,
-                        "index %lld, in row %zu of a gather plan, is not in an array of %zu",
-                        (long long)index, claim_part_index(part, 0, i), locator.size);
+                    return refuse_index(index, type, claim_part_index(part, 0, i), locator.size);
                 const struct element_address address = locator_find(&locator, (size_t)index);
                 if (address.part_index != own_part) {
                     if (list_index(planning, address, first + k) != CLAIM_OK)
