@@ -7,7 +7,7 @@
 
 /* The library's thread-local data must fit the loader's spare static space when it is dlopen()ed,
  * so this is its only large item. */
-static thread_local char last_error[ERROR_CAPACITY];
+static thread_local char last_error[ERROR_CAPACITY] __attribute__((tls_model("initial-exec")));
 
 void error_record(const char *format, ...)
 {
@@ -19,14 +19,23 @@ void error_record(const char *format, ...)
     error_restore(sentence);
 }
 
+/* Mostly there is none, and then this calls nothing. */
+static void copy_message(char *to, const char *from)
+{
+    if (from[0] == '\0')
+        to[0] = '\0';
+    else
+        memcpy(to, from, strlen(from) + 1);
+}
+
 void error_save(char saved[static ERROR_CAPACITY])
 {
-    memcpy(saved, last_error, strlen(last_error) + 1);
+    copy_message(saved, last_error);
 }
 
 void error_restore(const char *saved)
 {
-    memcpy(last_error, saved, strlen(saved) + 1);
+    copy_message(last_error, saved);
 }
 
 const char *claim_error(void)

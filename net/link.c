@@ -22,7 +22,7 @@ struct packet_header {
 };
 
 _Static_assert(sizeof(struct packet_header) + PACKET_HEAD_BYTES + ERROR_CAPACITY <=
-                   TRANSPORT_HEAD_BYTES,
+                   TRANSPORT_SHORT_HEAD_BYTES,
                "an error message goes with its head, so that nobody has to keep it");
 
 enum poller_state { POLLER_AWAKE, POLLER_SLEEPS_BRIEFLY, POLLER_SLEEPS_LONG };
@@ -30,7 +30,6 @@ enum poller_state { POLLER_AWAKE, POLLER_SLEEPS_BRIEFLY, POLLER_SLEEPS_LONG };
 const struct transport *_Atomic link_transport;
 
 static _Atomic unsigned running_workers, alerts;
-static _Atomic unsigned pollers; /* so that a close can wait for them */
 static _Atomic uint32_t body_count;
 static atomic_bool had_traffic, worker_polled; /* since the polling thread last looked */
 static _Atomic uint32_t poller_state, poller_runs;
@@ -83,14 +82,14 @@ void host_stay_alert(bool alert)
         atomic_fetch_sub(&alerts, 1);
 }
 
-static bool goes_with_head(size_t head_size, size_t body_size)
+static bool fits(size_t head_size, size_t body_size, size_t room)
 {
-    return body_size <= TRANSPORT_HEAD_BYTES - sizeof(struct packet_header) - head_size;
+    return body_size <= room - sizeof(struct packet_header) - head_size;
 }
 
 bool payload_keep(struct payload *body, size_t head_size)
 {
-    if (body->to_free != NULL || goes_with_head(head_size, body->size))
+    if (body->to_free != NULL || fits(head_size, body->size, TRANSPORT_SHORT_HEAD_BYTES))
         return true;
     body->to_free = malloc(body->size);
     if (body->to_free == NULL) {
@@ -101,7 +100,10 @@ bool payload_keep(struct payload *body, size_t head_size)
     return true;
 }
 
-_Thread_local uint64_t link_bytes_of_thread;
+_Thread_local uint64_t link_bytes_of_thread __attribute__((tls_model("initial-exec")));
+
+/* Once the sends that have ended come to this, all that this thread has lent is its own again. */
+static _Thread_local uint64_t lent_by_thread __attribute__((tls_model("initial-exec")));
 
 void link_send(unsigned host, packet_handler *handler, const void *head, size_t head_size,
                struct payload body)
@@ -116,8 +118,10 @@ void link_send(unsigned host, packet_handler *handler, const void *head, size_t 
         struct packet_header header;
         unsigned char head[PACKET_HEAD_BYTES];
     } packet;
-    const uint32_t number =
-        goes_with_head(head_size, body.size) ? 0 : atomic_fetch_add(&body_count, 2) | 1;
+    const bool goes_with_head =
+        fits(head_size, body.size, TRANSPORT_SHORT_HEAD_BYTES) ||
+        (fits(head_size, body.size, TRANSPORT_HEAD_BYTES) && transport->takes_long_head(host));
+    const uint32_t number = goes_with_head ? 0 : atomic_fetch_add(&body_count, 2) | 1;
     packet.header = (struct packet_header){
         .handler = (int32_t)((intptr_t)handler - (intptr_t)link_send),
         .body_number = number,
@@ -128,6 +132,8 @@ void link_send(unsigned host, packet_handler *handler, const void *head, size_t 
         memcpy(packet.head, head, head_size);
 
     transport->send(host, &packet, sizeof packet.header + head_size, number, body);
+    if (!goes_with_head && body.to_free == NULL)
+        lent_by_thread = atomic_load(&transport->sent->begun);
     raise_flag(&had_traffic);
     if (!workers_poll())
         wake_poller(POLLER_SLEEPS_BRIEFLY);
@@ -157,7 +163,7 @@ static void run_handler(packet_handler *handler, struct packet *packet)
 static bool receive(const struct transport *transport, bool handles)
 {
     unsigned from = 0;
-    unsigned char *bytes = transport->poll(&from);
+    unsigned char *bytes = transport->poll(&from, !handles);
     if (bytes == NULL)
         return false;
     struct packet_header header;
@@ -180,38 +186,32 @@ static bool receive(const struct transport *transport, bool handles)
 
 bool link_poll_transport(void)
 {
-    /* A few pollers keep up with any transport. The rest stay off its cache lines. */
-    enum { MOST_POLLERS = 4 };
-    if (atomic_load_explicit(&pollers, memory_order_relaxed) >= MOST_POLLERS)
-        return false;
     raise_flag(&worker_polled);
-    atomic_fetch_add(&pollers, 1);
     const struct transport *transport = atomic_load(&link_transport);
-    const bool handled = transport != NULL && receive(transport, true);
-    atomic_fetch_sub(&pollers, 1);
-    return handled;
+    return transport != NULL && receive(transport, true);
 }
 
-/* Until no more than `allowed` of what has been sent by now is under way. */
-static void await_sends(uint64_t allowed)
+static void await_sends(uint64_t total)
 {
-    const struct transport *transport = atomic_load(&link_transport);
-    const uint64_t begun = transport != NULL ? atomic_load(&transport->sent->begun) : 0;
-    while (transport != NULL && atomic_load(&transport->sent->ended) + allowed < begun) {
-        if (!link_poll_transport())
+    enum { POLLS_PER_YIELD = 256 };
+    unsigned polls = 0;
+    for (const struct transport *transport; (transport = atomic_load(&link_transport)) != NULL &&
+                                            atomic_load(&transport->sent->ended) < total;)
+        if (!link_poll_transport() && (!workers_spin || ++polls % POLLS_PER_YIELD == 0))
             yield_cpu();
-        transport = atomic_load(&link_transport);
-    }
 }
 
 void link_await_room(void)
 {
-    await_sends(LINK_MOST_UNDER_WAY);
+    const struct transport *transport = atomic_load(&link_transport);
+    const uint64_t begun = transport != NULL ? atomic_load(&transport->sent->begun) : 0;
+    if (begun > LINK_MOST_UNDER_WAY)
+        await_sends(begun - LINK_MOST_UNDER_WAY);
 }
 
-void link_await_sent(void)
+void link_await_lent(void)
 {
-    await_sends(0);
+    await_sends(lent_by_thread);
 }
 
 static void (*_Atomic watcher)(void);
@@ -349,7 +349,5 @@ void link_close(const struct transport *transport)
     wake_poller(POLLER_SLEEPS_BRIEFLY);
     while (atomic_load(&poller_runs) != 0)
         sleep_on(&poller_runs, 1, SLEEP_FOREVER, WORD_PRIVATE);
-    while (atomic_load(&pollers) > 0)
-        yield_cpu();
     transport->close(drop_one);
 }

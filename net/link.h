@@ -27,7 +27,7 @@ void link_send(unsigned host, packet_handler *handler, const void *head, size_t 
                struct payload body);
 
 /* What this thread has sent, since whoever keeps statistics last cleared it. */
-extern _Thread_local uint64_t link_bytes_of_thread;
+extern _Thread_local uint64_t link_bytes_of_thread __attribute__((tls_model("initial-exec")));
 
 /* For bytes that the caller is about to reuse: copy them, unless link_send() would be done with
  * them on return. False, with the cause, if there is no memory. */
@@ -51,8 +51,8 @@ bool link_poll_transport(void);
  * deadlock. Not in a handler, nor under a lock that one takes. */
 void link_await_room(void);
 
-/* Likewise, until the bodies of all packets so far may be reused. */
-void link_await_sent(void);
+/* Likewise, until the bodies that this thread has sent may be reused. */
+void link_await_lent(void);
 
 /* From now on the polling thread calls `look` about every 10 ms. It must not wait. */
 void link_set_watcher(void (*look)(void));

@@ -1,15 +1,17 @@
 /* The transport plug-in for MPI: two-sided messages on a communicator of its own.
  * Calls are made under one lock, so a program that initialized MPI for one thread works too. */
+#include "base/timing.h"
+#include "net/host.h"
 #include "net/transport.h"
 #include "os-shim/sleep.h"
 
 #include <mpi.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <time.h>
 
 /* Open MPI leaks as it starts and ends, from modules that are gone by the time of the exit. */
 #ifdef __SANITIZE_ADDRESS__
@@ -29,6 +31,9 @@ enum { HEAD_TAG = 0, PIECE_BYTES = 8 << 20 };
  * many heads to a host, one is synchronous; as sends are reaped in order, that bounds them. */
 enum { HEADS_PER_RECEIPT = 256, BYTES_PER_SEND = 8 << 10 };
 
+/* MPI does not tell its eager limit, so a long head that has to wait is tried again this rarely. */
+enum { DECLINED_PER_TRY = 100 };
+
 /* A head, or a piece of a body, that is on its way. */
 struct outgoing_message {
     MPI_Request request;
@@ -40,8 +45,7 @@ struct outgoing_message {
 
 __attribute__((visibility("default"))) extern const struct transport claim_transport;
 
-static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-static atomic_bool polling; /* spares idle workers the lock's cache line */
+static atomic_bool is_locked;
 static bool owns_mpi;
 static MPI_Comm messages, parent_of_teams;
 static uint32_t last_tag;
@@ -50,11 +54,45 @@ static struct send_totals sent; /* written under the lock */
 static uint64_t *heads_sent;    /* to each host; NULL while closed */
 static uint64_t heads_received;
 
-/* The next head is asked for at the poll after the last, which spares the last one's handler the
- * wait. */
-static MPI_Request next_head = MPI_REQUEST_NULL;
-static void *head_buffer;
-static void *_Atomic spare_buffer;
+/* For each host: how many long heads are yet to be declined, since one did not go at once. */
+static _Atomic int long_heads_declined[MOST_HOSTS];
+
+/* Room for a head, which is lent out while its handler runs. */
+struct head_buffer {
+    _Alignas(max_align_t) unsigned char bytes[TRANSPORT_HEAD_BYTES];
+    MPI_Request request;
+    atomic_bool is_lent;
+};
+
+/* So many handlers can run at once, which keeps up with any transport. */
+enum { HEAD_BUFFERS = 8 };
+
+static struct head_buffer buffers[HEAD_BUFFERS];
+static struct head_buffer *receiving; /* or NULL */
+
+/* Not a mutex, whose unlock would wait for a message's stores to reach the other core. It reads
+ * first, which spares idle workers the lock's cache line. */
+static bool try_lock(void)
+{
+    return !atomic_load_explicit(&is_locked, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&is_locked, true, memory_order_acquire);
+}
+
+static void lock(void)
+{
+    enum { SPINS = 200 };
+    for (unsigned tries = 0; !try_lock(); tries++) {
+        if (tries < SPINS)
+            spin_pause();
+        else
+            nanosleep(&(struct timespec){.tv_nsec = THREAD_SWITCH_NS}, NULL);
+    }
+}
+
+static void unlock(void)
+{
+    atomic_store_explicit(&is_locked, false, memory_order_release);
+}
 
 static void *allocate(size_t size)
 {
@@ -69,9 +107,9 @@ static void *allocate(size_t size)
 /* The lock is let go between tests, so that other threads can send meanwhile. */
 static void wait_and_unlock(MPI_Request *request, bool yield)
 {
-    for (int done = 0;; pthread_mutex_lock(&lock)) {
+    for (int done = 0;; lock()) {
         MPI_Test(request, &done, MPI_STATUS_IGNORE);
-        pthread_mutex_unlock(&lock);
+        unlock();
         if (done)
             return;
         if (yield)
@@ -83,10 +121,42 @@ static void wait_and_unlock(MPI_Request *request, bool yield)
 static void duplicate_world(MPI_Comm *out)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    pthread_mutex_lock(&lock);
+    lock();
     MPI_Comm_idup(MPI_COMM_WORLD, out, &request);
     wait_and_unlock(&request, true);
 }
+
+#ifdef MPICH
+/* With MPICH 5's UCX module, a receive from any source never completes if its message has arrived
+ * before it. A matched probe does. */
+static void prepare_buffer(struct head_buffer *buffer)
+{
+    buffer->request = MPI_REQUEST_NULL;
+}
+
+static bool start_receiving(struct head_buffer *buffer)
+{
+    int arrived = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Improbe(MPI_ANY_SOURCE, HEAD_TAG, messages, &arrived, &message, MPI_STATUS_IGNORE);
+    if (arrived)
+        MPI_Imrecv(buffer->bytes, sizeof buffer->bytes, MPI_BYTE, &message, &buffer->request);
+    return arrived;
+}
+#else
+/* Not a probe, for which Open MPI would search each rank's queue. */
+static void prepare_buffer(struct head_buffer *buffer)
+{
+    MPI_Recv_init(buffer->bytes, sizeof buffer->bytes, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
+                  &buffer->request);
+}
+
+static bool start_receiving(struct head_buffer *buffer)
+{
+    MPI_Start(&buffer->request);
+    return true;
+}
+#endif
 
 static const char *open_mpi(unsigned *rank, unsigned *size)
 {
@@ -118,11 +188,13 @@ static const char *open_mpi(unsigned *rank, unsigned *size)
     int has_bound = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&upper_bound, &has_bound);
 
-    pthread_mutex_lock(&lock);
+    lock();
     last_tag = has_bound ? (uint32_t)*upper_bound : TRANSPORT_TAGS;
     heads_sent = memset(allocate(*size * sizeof *heads_sent), 0, *size * sizeof *heads_sent);
     heads_received = 0;
-    pthread_mutex_unlock(&lock);
+    for (unsigned i = 0; i < HEAD_BUFFERS; i++)
+        prepare_buffer(&buffers[i]);
+    unlock();
     return NULL;
 }
 
@@ -151,7 +223,7 @@ static void abandon(int status)
 static void all_gather(const void *own, void *all, size_t size)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    pthread_mutex_lock(&lock);
+    lock();
     MPI_Iallgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, messages, &request);
     wait_and_unlock(&request, true);
 }
@@ -200,6 +272,25 @@ static int body_tag(uint32_t number)
     return (int)(number % last_tag + 1);
 }
 
+/* A receive starts not when the last head has come, but at the next send or poll. So that head's
+ * handler and its answer do not wait for it. */
+static struct head_buffer *keep_receiving(void)
+{
+    for (unsigned i = 0; receiving == NULL && i < HEAD_BUFFERS; i++) {
+        if (!atomic_load_explicit(&buffers[i].is_lent, memory_order_acquire)) {
+            receiving = start_receiving(&buffers[i]) ? &buffers[i] : NULL;
+            break;
+        }
+    }
+    return receiving;
+}
+
+static bool takes_long_head(unsigned host)
+{
+    _Atomic int *declined = &long_heads_declined[host];
+    return atomic_load(declined) <= 0 || atomic_fetch_sub(declined, 1) <= 0;
+}
+
 /* Not MPI_Send: through shared memory, all but the smallest wait for the receiver's next poll. */
 static void send_packet(unsigned host, const void *head, size_t size, uint32_t number,
                         struct payload body)
@@ -209,9 +300,9 @@ static void send_packet(unsigned host, const void *head, size_t size, uint32_t n
     memcpy(last->head, head, size);
     if (with_head > 0)
         memcpy(last->head + size, body.bytes, with_head);
-    pthread_mutex_lock(&lock);
+    lock();
     if (heads_sent == NULL) {
-        pthread_mutex_unlock(&lock);
+        unlock();
         free(last);
         free(body.to_free);
         return;
@@ -224,57 +315,49 @@ static void send_packet(unsigned host, const void *head, size_t size, uint32_t n
                       body_tag(number));
     }
     last->to_free = body.to_free;
+    keep_receiving();
+    const bool is_trial = size + with_head > TRANSPORT_SHORT_HEAD_BYTES &&
+                          STAILQ_FIRST(&under_way) == last &&
+                          heads_sent[host] % HEADS_PER_RECEIPT != 0;
     reap();
-    pthread_mutex_unlock(&lock);
+    if (is_trial && !STAILQ_EMPTY(&under_way))
+        atomic_store(&long_heads_declined[host], DECLINED_PER_TRY);
+    unlock();
 }
 
-/* False if there is nothing to test yet. */
-static bool ask_for_head(void)
+static void *take_head(unsigned *from)
 {
-    if (head_buffer == NULL)
-        head_buffer = atomic_exchange(&spare_buffer, NULL);
-    if (head_buffer == NULL)
-        head_buffer = allocate(TRANSPORT_HEAD_BYTES);
-#ifdef MPICH
-    /* With MPICH 5's UCX module, a receive from any source never completes if its message has
-     * arrived before it. A matched probe does, but Open MPI would search each rank's queue. */
-    int arrived = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Improbe(MPI_ANY_SOURCE, HEAD_TAG, messages, &arrived, &message, MPI_STATUS_IGNORE);
-    if (arrived)
-        MPI_Imrecv(head_buffer, TRANSPORT_HEAD_BYTES, MPI_BYTE, &message, &next_head);
-#else
-    MPI_Irecv(head_buffer, TRANSPORT_HEAD_BYTES, MPI_BYTE, MPI_ANY_SOURCE, HEAD_TAG, messages,
-              &next_head);
-#endif
-    return next_head != MPI_REQUEST_NULL;
-}
-
-static void *poll_heads(unsigned *from)
-{
-    if (atomic_load_explicit(&polling, memory_order_relaxed) || pthread_mutex_trylock(&lock) != 0)
-        return NULL;
-    atomic_store_explicit(&polling, true, memory_order_relaxed);
+    struct head_buffer *buffer = keep_receiving();
     int arrived = 0;
     MPI_Status status;
-    if (next_head != MPI_REQUEST_NULL || ask_for_head())
-        MPI_Test(&next_head, &arrived, &status);
-    void *head = arrived ? head_buffer : NULL;
-    if (arrived) {
-        *from = (unsigned)status.MPI_SOURCE;
-        heads_received++;
-        head_buffer = NULL;
-    } else {
-        reap();
+    if (buffer != NULL)
+        MPI_Test(&buffer->request, &arrived, &status);
+    if (!arrived)
+        return NULL;
+    receiving = NULL;
+    *from = (unsigned)status.MPI_SOURCE;
+    heads_received++;
+    atomic_store_explicit(&buffer->is_lent, true, memory_order_relaxed);
+    return buffer->bytes;
+}
+
+static void *poll_heads(unsigned *from, bool is_closing)
+{
+    if (!try_lock())
+        return NULL;
+    void *head = NULL;
+    if (heads_sent != NULL || is_closing) {
+        head = take_head(from);
+        if (head == NULL && !STAILQ_EMPTY(&under_way))
+            reap();
     }
-    atomic_store_explicit(&polling, false, memory_order_relaxed);
-    pthread_mutex_unlock(&lock);
+    unlock();
     return head;
 }
 
 static void release_head(void *head)
 {
-    free(atomic_exchange(&spare_buffer, head));
+    atomic_store_explicit(&((struct head_buffer *)head)->is_lent, false, memory_order_release);
 }
 
 static void receive_body(unsigned host, uint32_t number, void *into, size_t size, bool yield)
@@ -283,7 +366,7 @@ static void receive_body(unsigned host, uint32_t number, void *into, size_t size
     static char waste[PIECE_BYTES];
     for (size_t at = 0; at < size; at += PIECE_BYTES) {
         MPI_Request request = MPI_REQUEST_NULL;
-        pthread_mutex_lock(&lock);
+        lock();
         MPI_Irecv(into != NULL ? (char *)into + at : waste, piece_size(size - at), MPI_BYTE,
                   (int)host, body_tag(number), messages, &request);
         wait_and_unlock(&request, yield);
@@ -295,10 +378,13 @@ static void close_mpi(void (*drop_one)(const struct transport *transport))
 {
     uint64_t expected = 0;
     MPI_Request counting = MPI_REQUEST_NULL;
-    pthread_mutex_lock(&lock);
+    lock();
     uint64_t *counts = heads_sent;
     heads_sent = NULL;
-    pthread_mutex_unlock(&lock);
+    unlock();
+    for (unsigned i = 0; i < HEAD_BUFFERS; i++)
+        while (atomic_load(&buffers[i].is_lent))
+            yield_cpu();
 
     MPI_Ireduce_scatter_block(counts, &expected, 1, MPI_UINT64_T, MPI_SUM, messages, &counting);
     for (int counted = 0; !counted || heads_received < expected || !STAILQ_EMPTY(&under_way);
@@ -308,10 +394,14 @@ static void close_mpi(void (*drop_one)(const struct transport *transport))
     }
     free(counts);
 
-    if (next_head != MPI_REQUEST_NULL) {
-        MPI_Cancel(&next_head);
-        MPI_Wait(&next_head, MPI_STATUS_IGNORE);
+    if (receiving != NULL) {
+        MPI_Cancel(&receiving->request);
+        MPI_Wait(&receiving->request, MPI_STATUS_IGNORE);
+        receiving = NULL;
     }
+    for (unsigned i = 0; i < HEAD_BUFFERS; i++)
+        if (buffers[i].request != MPI_REQUEST_NULL)
+            MPI_Request_free(&buffers[i].request);
     MPI_Comm_free(&messages);
     MPI_Comm_free(&parent_of_teams);
 }
@@ -348,6 +438,7 @@ const struct transport claim_transport = {
     .abandon = abandon,
     .send = send_packet,
     .sent = &sent,
+    .takes_long_head = takes_long_head,
     .poll = poll_heads,
     .release = release_head,
     .receive_body = receive_body,

@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Up to here, copying a body to send it with its head costs less than a message of its own. */
-enum { TRANSPORT_HEAD_BYTES = 32 << 10 };
+/* Any transport sends a short head eagerly, and some a long one too. */
+enum { TRANSPORT_SHORT_HEAD_BYTES = 3968, TRANSPORT_HEAD_BYTES = 32 << 10 };
 
 enum { TRANSPORT_VERSION = 5, TRANSPORT_TAGS = 32767 };
 
@@ -31,8 +31,8 @@ struct transport {
     const char *(*open)(unsigned *rank, unsigned *size);
     void (*all_gather)(const void *own, void *all, size_t size);
 
-    /* Collective, once no other thread polls. Later sends are dropped. Calls `drop_one`, which must
-     * poll, until all that any host has sent here has been received. */
+    /* Collective. Later sends are dropped. Waits until every head is released, and then calls
+     * `drop_one`, which must poll, until all that any host has sent here has been received. */
     void (*close)(void (*drop_one)(const struct transport *transport));
 
     /* At exit, when closed. */
@@ -48,9 +48,13 @@ struct transport {
                  struct payload body);
     const struct send_totals *sent;
 
+    /* True if a long head is now likely to go at once, which beats a head and a body. */
+    bool (*takes_long_head)(unsigned host);
+
     /* A head that has arrived, aligned as by malloc(), or NULL. It is the caller's until release().
-     * Gives up at once if another thread is polling. */
-    void *(*poll)(unsigned *from);
+     * Gives up at once if another thread is polling. Once close() has begun, only `drop_one` gets
+     * any, which says so with `is_closing`. */
+    void *(*poll)(unsigned *from, bool is_closing);
     void (*release)(void *head);
     void (*receive_body)(unsigned host, uint32_t number, void *into, size_t size, bool yield);
 

@@ -31,15 +31,39 @@ struct spawn_release {
     claim_status status;
 };
 
-struct remote_spawn {
-    struct spawn_release release;
-    struct scope_address finish; /* for a hop; otherwise its scope is NULL */
-    struct destination to;
+/* What only a hop or a deep closure needs. All zeroes otherwise. */
+struct spawn_extras {
+    struct scope_address finish;
     claim_place fallback; /* or id 0 */
-    uint64_t fn, unpack, free_object;
-    bool urgent;
+    uint64_t unpack, free_object;
+};
+
+/* The head of a packet. It ends with as much of the ancestry as there is, and then any extras. */
+struct remote_spawn {
+    struct scope *scope;
+    void *result;
+    claim_place place;
+    uint64_t claim_id, fn;
+    enum remote_entry entry;
+    bool urgent, has_extras;
     struct ancestry ancestry;
 };
+
+static size_t extras_offset(const struct remote_spawn *spawn)
+{
+    return offsetof(struct remote_spawn, ancestry) + ancestry_size(&spawn->ancestry);
+}
+
+static const struct spawn_extras *extras_of(const struct remote_spawn *spawn)
+{
+    static const struct spawn_extras none;
+    return spawn->has_extras ? (const void *)((const char *)spawn + extras_offset(spawn)) : &none;
+}
+
+static struct spawn_release release_of(const struct remote_spawn *spawn)
+{
+    return (struct spawn_release){spawn->scope, spawn->result, CLAIM_OK};
+}
 
 struct finish_proxy {
     struct proxy_scope top;
@@ -48,7 +72,7 @@ struct finish_proxy {
     struct spawn_release release;
     struct closure_message *copy; /* whose bytes go back */
     LIST_ENTRY(finish_proxy) link;
-    struct ancestry ancestry;
+    uint64_t ancestry[]; /* a struct ancestry, cut short */
 };
 
 static struct proxy_bucket {
@@ -121,17 +145,18 @@ static struct scope *join_finish(struct scope_address finish)
 /* With a count for the caller. */
 static struct finish_proxy *create_proxy(unsigned first_sender, const struct remote_spawn *spawn)
 {
-    struct finish_proxy *proxy = malloc(sizeof *proxy);
+    const size_t size = ancestry_size(&spawn->ancestry);
+    struct finish_proxy *proxy = malloc(sizeof *proxy + size);
     if (proxy == NULL)
         return NULL;
-    proxy->top = (struct proxy_scope){{.pending = 1, .ended = proxy_ended}, &proxy->ancestry};
-    proxy->finish = spawn->finish;
+    proxy->top = (struct proxy_scope){{.pending = 1, .ended = proxy_ended},
+                                      memcpy(proxy->ancestry, &spawn->ancestry, size)};
+    proxy->finish = extras_of(spawn)->finish;
     proxy->first_sender = first_sender;
-    proxy->release = spawn->release;
+    proxy->release = release_of(spawn);
     proxy->copy = NULL;
-    memcpy(&proxy->ancestry, &spawn->ancestry, ancestry_size(&spawn->ancestry));
-    if (spawn->finish.scope != NULL) {
-        struct proxy_bucket *bucket = bucket_of(spawn->finish);
+    if (proxy->finish.scope != NULL) {
+        struct proxy_bucket *bucket = bucket_of(proxy->finish);
         pthread_mutex_lock(&bucket->lock);
         LIST_INSERT_HEAD(&bucket->proxies, proxy, link);
         pthread_mutex_unlock(&bucket->lock);
@@ -168,12 +193,14 @@ static claim_status enter(struct destination to, struct place **out)
 static claim_status unwrap(struct packet *packet, struct place *place, struct closure_message **out)
 {
     const struct remote_spawn *spawn = packet->head;
+    const struct spawn_extras *extras = extras_of(spawn);
     claim_fn *fn = (claim_fn *)function_import(spawn->fn);
-    const claim_serializer serializer = {
-        .unpack = (void *(*)(const void *, size_t))function_import(spawn->unpack),
-        .release = (void (*)(void *))function_import(spawn->free_object),
-    };
-    const bool deep = spawn->unpack != 0;
+    const bool deep = extras->unpack != 0;
+    claim_serializer serializer = {0};
+    if (deep) {
+        serializer.unpack = (void *(*)(const void *, size_t))function_import(extras->unpack);
+        serializer.release = (void (*)(void *))function_import(extras->free_object);
+    }
     if (fn == NULL || (deep && (serializer.unpack == NULL || serializer.release == NULL)))
         return CLAIM_INVALID;
     *out = closure_message_create(place, fn, packet->body_size, deep ? &serializer : NULL);
@@ -187,7 +214,7 @@ static claim_status unwrap(struct packet *packet, struct place *place, struct cl
 static void send_to_fallback(struct scope *parent, const struct remote_spawn *spawn,
                              struct closure_message *copy)
 {
-    const struct destination to = {spawn->fallback, spawn->to.claim_id, ENTER_PLACE};
+    const struct destination to = {extras_of(spawn)->fallback, spawn->claim_id, ENTER_PLACE};
     const claim_status status = remote_send_hop(
         parent, to, (claim_place){0}, &(struct closure){copy->fn, copy->bytes, copy->size, NULL});
     if (status != CLAIM_OK)
@@ -200,7 +227,8 @@ static void send_to_fallback(struct scope *parent, const struct remote_spawn *sp
 static claim_status start(unsigned sender, const struct remote_spawn *spawn,
                           struct closure_message *copy)
 {
-    struct scope *parent = join_finish(spawn->finish);
+    const struct scope_address finish = extras_of(spawn)->finish;
+    struct scope *parent = join_finish(finish);
     const bool joined = parent != NULL;
     if (!joined) {
         struct finish_proxy *proxy = create_proxy(sender, spawn);
@@ -208,12 +236,12 @@ static claim_status start(unsigned sender, const struct remote_spawn *spawn,
             free(copy);
             return FAIL_NO_MEMORY("an activity from another host");
         }
-        copy->kept = spawn->release.result != NULL;
+        copy->kept = spawn->result != NULL;
         proxy->copy = copy->kept ? copy : NULL;
         parent = &proxy->top.scope;
     }
     if (copy->message.place != NULL) {
-        closure_message_adopt(copy, parent, spawn->finish.scope != NULL);
+        closure_message_adopt(copy, parent, finish.scope != NULL);
         copy->message.urgent = spawn->urgent;
         borrow_cores(copy, &spawn->ancestry);
         scheduler_enqueue(&copy->message);
@@ -221,19 +249,21 @@ static claim_status start(unsigned sender, const struct remote_spawn *spawn,
         send_to_fallback(parent, spawn, copy);
     }
     if (joined)
-        send_release(sender, spawn->release, CLAIM_OK, (struct payload){0});
+        send_release(sender, release_of(spawn), CLAIM_OK, (struct payload){0});
     return CLAIM_OK;
 }
 
 /* Gives NULL if the activity must go on to another host. */
 static claim_status enter_or_fall_back(const struct remote_spawn *spawn, struct place **out)
 {
-    const claim_status status = enter(spawn->to, out);
-    if (status == CLAIM_OK || spawn->fallback.id == 0)
+    const claim_status status =
+        enter((struct destination){spawn->place, spawn->claim_id, spawn->entry}, out);
+    const claim_place fallback = extras_of(spawn)->fallback;
+    if (status == CLAIM_OK || fallback.id == 0)
         return status;
     *out = NULL;
-    return handle_host(spawn->fallback.id) == host_self()
-               ? place_enter_from(spawn->to.claim_id, spawn->fallback, out)
+    return handle_host(fallback.id) == host_self()
+               ? place_enter_from(spawn->claim_id, fallback, out)
                : CLAIM_OK;
 }
 
@@ -252,7 +282,7 @@ static void on_spawn(struct packet *packet)
     }
     if (status != CLAIM_OK) {
         packet_take_body(packet, NULL);
-        send_release(packet->from, spawn->release, status, (struct payload){0});
+        send_release(packet->from, release_of(spawn), status, (struct payload){0});
     }
 }
 
@@ -264,17 +294,15 @@ claim_status remote_check(const struct closure *closure)
     return CLAIM_OK;
 }
 
-static claim_status pack(const struct closure *closure, struct remote_spawn *spawn,
+static claim_status pack(const struct closure *closure, struct spawn_extras *extras,
                          struct payload *out)
 {
     const claim_serializer *serializer = closure->serializer;
-    spawn->fn = function_export((any_fn *)closure->fn);
-    spawn->unpack = spawn->free_object = 0;
     *out = (struct payload){closure->arg, closure->size, NULL};
     if (serializer == NULL)
         return remote_check(closure);
-    spawn->unpack = function_export((any_fn *)serializer->unpack);
-    spawn->free_object = function_export((any_fn *)serializer->release);
+    extras->unpack = function_export((any_fn *)serializer->unpack);
+    extras->free_object = function_export((any_fn *)serializer->release);
     const size_t size = serializer->pack(closure->arg, NULL, 0);
     void *bytes = malloc(size > 0 ? size : 1);
     if (bytes == NULL)
@@ -297,23 +325,37 @@ static claim_status send_spawn(struct scope *scope, struct destination to, claim
 {
     if (handle_host(to.place.id) >= host_count())
         return FAIL(CLAIM_NO_SUCH_PLACE, "the handle names no place of this run");
-    struct remote_spawn spawn;
+    struct spawn_extras extras = {.fallback = fallback};
     struct payload body;
-    const claim_status status = pack(closure, &spawn, &body);
+    const claim_status status = pack(closure, &extras, &body);
     if (status != CLAIM_OK)
         return status;
-    ancestry_of_scope(scope, &spawn.ancestry);
-    const size_t size = offsetof(struct remote_spawn, ancestry) + ancestry_size(&spawn.ancestry);
+    const bool hop = !waits && to.entry == ENTER_PLACE && closure->serializer == NULL;
+    if (hop)
+        extras.finish = address_of(scope);
+
+    struct {
+        struct remote_spawn spawn;
+        struct spawn_extras room;
+    } head;
+    struct remote_spawn *spawn = &head.spawn;
+    ancestry_of_scope(scope, &spawn->ancestry);
+    size_t size = extras_offset(spawn);
+    spawn->has_extras = hop || closure->serializer != NULL;
+    if (spawn->has_extras) {
+        memcpy((char *)&head + size, &extras, sizeof extras);
+        size += sizeof extras;
+    }
     if (!waits && !payload_keep(&body, size))
         return CLAIM_NO_MEMORY;
-
-    const bool hop = !waits && to.entry == ENTER_PLACE && closure->serializer == NULL;
-    spawn.release = (struct spawn_release){scope, closure->size > 0 ? result : NULL, CLAIM_OK};
-    spawn.finish = hop ? address_of(scope) : (struct scope_address){0};
-    spawn.to = to;
-    spawn.fallback = fallback;
-    spawn.urgent = message_count_in(scope) || to.entry == ENTER_HELD;
-    link_send(handle_host(to.place.id), on_spawn, &spawn, size, body);
+    spawn->scope = scope;
+    spawn->result = closure->size > 0 ? result : NULL;
+    spawn->place = to.place;
+    spawn->claim_id = to.claim_id;
+    spawn->fn = function_export((any_fn *)closure->fn);
+    spawn->entry = to.entry;
+    spawn->urgent = message_count_in(scope) || to.entry == ENTER_HELD;
+    link_send(handle_host(to.place.id), on_spawn, &head, size, body);
     return CLAIM_OK;
 }
 

@@ -45,7 +45,7 @@ static void forget_parent(void)
 
 PROCESS_LOCK(inbox_lock, forget_parent);
 
-_Thread_local struct awaited_letter *awaited_by_thread;
+_Thread_local struct awaited_letter *awaited_by_thread __attribute__((tls_model("initial-exec")));
 
 static void on_packet(struct packet *packet);
 

@@ -41,4 +41,5 @@ struct awaited_letter {
 
 /* What the calling thread waits for, or NULL. If that thread is the one to receive the packet, the
  * letter does not pass through the mailbox. */
-extern _Thread_local struct awaited_letter *awaited_by_thread;
+extern _Thread_local struct awaited_letter *awaited_by_thread
+    __attribute__((tls_model("initial-exec")));

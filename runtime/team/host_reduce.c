@@ -226,25 +226,18 @@ static claim_status reduce(struct host_reducer *reducer)
         status = reduce_among_seats(reducer, shape, seat);
     if (status != CLAIM_OK)
         return status;
-    if (!sits)
-        return receive_result(reducer, partner, all);
-    return is_large(reducer)
-               ? lend_result(reducer, partner)
-               : mail_send_copy(reducer->call, partner, TAG_RESULT, own_values(reducer, all),
-                                bytes_of(reducer, all.count));
+    return sits ? lend_result(reducer, partner) : receive_result(reducer, partner, all);
 }
 
 claim_status reduce_across_hosts(const struct team_call *call, const struct reduction *reduction)
 {
     struct host_reducer reducer = {
         call, reduction, &call->member->team->sums, {0, reduction->count}, NULL};
-    const bool lends = is_large(&reducer);
     reducer.sums->count = 0;
     claim_status status = reduction->count > 0 ? add_own_sums(&reducer) : CLAIM_OK;
     if (status == CLAIM_OK)
         status = reduce(&reducer);
-    if (lends)
-        mail_await_lent();
+    mail_await_lent();
     letters_free(reducer.letters);
     return status;
 }

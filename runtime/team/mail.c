@@ -121,7 +121,7 @@ claim_status mail_lend(const struct team_call *call, unsigned to, unsigned tag, 
 
 void mail_await_lent(void)
 {
-    link_await_sent();
+    link_await_lent();
 }
 
 static void look_in_mailbox(struct awaited_letter *awaited)
