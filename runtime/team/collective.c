@@ -33,21 +33,23 @@ struct meeting_side {
     unsigned side; /* ours: 0 for the lower rank */
 };
 
-/* The round after the last is that of the pairs, whose members share a seat. */
+/* The round after the last is that of the pairs, whose members share a virtual rank. */
 static struct meeting_side meeting_with(const struct collective *collective, unsigned partner,
                                         unsigned round)
 {
     const struct team *team = collective->call.member->team;
     const unsigned rank = collective->call.member->rank;
-    const unsigned seat = doubling_seat_of(team->shape, rank < partner ? rank : partner);
-    return (struct meeting_side){collective, &team->meetings[round * team->shape.seats + seat],
+    const unsigned virtual_rank =
+        doubling_virtual_rank(team->shape, rank < partner ? rank : partner);
+    return (struct meeting_side){collective,
+                                 &team->meetings[round * team->shape.power + virtual_rank],
                                  &team->members[partner], rank > partner};
 }
 
 static unsigned partner_in(const struct team_member *member, unsigned round)
 {
     const struct doubling shape = member->team->shape;
-    return doubling_index_at(shape, doubling_seat_of(shape, member->rank) ^ 1U << round);
+    return doubling_index_at(shape, doubling_virtual_rank(shape, member->rank) ^ 1U << round);
 }
 
 static void arrive(const struct meeting_side *at)

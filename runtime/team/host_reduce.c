@@ -179,8 +179,8 @@ static claim_status receive_result(struct host_reducer *reducer, unsigned from,
                              bytes_of(reducer, given.count));
 }
 
-static claim_status reduce_among_seats(struct host_reducer *reducer, struct doubling shape,
-                                       unsigned seat)
+static claim_status reduce_by_doubling(struct host_reducer *reducer, struct doubling shape,
+                                       unsigned virtual_rank)
 {
     struct value_range given_up[MOST_ROUNDS];
     unsigned halvings = 0; /* they are the first rounds, as the range only shrinks */
@@ -188,21 +188,23 @@ static claim_status reduce_among_seats(struct host_reducer *reducer, struct doub
     for (unsigned round = 0; round < shape.rounds && status == CLAIM_OK; round++) {
         const struct value_range range = reducer->range;
         struct value_range parts[2] = {range, range};
-        const unsigned side = seat >> round & 1;
+        const unsigned side = virtual_rank >> round & 1;
         if (is_large(reducer)) {
             parts[0].count /= 2;
             parts[1].first += parts[0].count;
             parts[1].count -= parts[0].count;
             given_up[halvings++] = parts[!side];
         }
-        status = swap_sums(reducer, FIRST_OF_HOST + doubling_index_at(shape, seat ^ 1U << round),
-                           parts[side], parts[!side]);
+        status =
+            swap_sums(reducer, FIRST_OF_HOST + doubling_index_at(shape, virtual_rank ^ 1U << round),
+                      parts[side], parts[!side]);
     }
     char *result = own_values(reducer, reducer->range);
     if (status == CLAIM_OK && result != NULL && reducer->sums->list->values != result)
         memcpy(result, reducer->sums->list->values, bytes_of(reducer, reducer->range.count));
     while (halvings > 0 && status == CLAIM_OK) {
-        const unsigned partner = FIRST_OF_HOST + doubling_index_at(shape, seat ^ 1U << --halvings);
+        const unsigned partner =
+            FIRST_OF_HOST + doubling_index_at(shape, virtual_rank ^ 1U << --halvings);
         status = lend_result(reducer, partner);
         if (status == CLAIM_OK)
             status = receive_result(reducer, partner, given_up[halvings]);
@@ -214,19 +216,19 @@ static claim_status reduce(struct host_reducer *reducer)
 {
     const struct team_roster *roster = reducer->call->member->team->across;
     const struct doubling shape = doubling_of(roster->host_count);
-    const unsigned own = roster->own_index, seat = doubling_seat_of(shape, own);
+    const unsigned own = roster->own_index, virtual_rank = doubling_virtual_rank(shape, own);
     if (!doubling_is_paired(shape, own))
-        return reduce_among_seats(reducer, shape, seat);
+        return reduce_by_doubling(reducer, shape, virtual_rank);
 
     const struct value_range all = reducer->range, none = {0, 0};
     const unsigned partner = FIRST_OF_HOST + (own ^ 1);
-    const bool sits = own % 2 == 0;
-    claim_status status = swap_sums(reducer, partner, sits ? all : none, sits ? none : all);
-    if (status == CLAIM_OK && sits)
-        status = reduce_among_seats(reducer, shape, seat);
+    const bool acts = own % 2 == 0;
+    claim_status status = swap_sums(reducer, partner, acts ? all : none, acts ? none : all);
+    if (status == CLAIM_OK && acts)
+        status = reduce_by_doubling(reducer, shape, virtual_rank);
     if (status != CLAIM_OK)
         return status;
-    return sits ? lend_result(reducer, partner) : receive_result(reducer, partner, all);
+    return acts ? lend_result(reducer, partner) : receive_result(reducer, partner, all);
 }
 
 claim_status reduce_across_hosts(const struct team_call *call, const struct reduction *reduction)

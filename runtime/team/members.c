@@ -101,7 +101,7 @@ struct team *team_create(const struct local_claim *local, const struct worker *c
 
     team->shape = doubling_of(team->count);
     team->meetings =
-        zeroed_lines(sizeof *team->meetings * team->shape.seats * (team->shape.rounds + 1));
+        zeroed_lines(sizeof *team->meetings * team->shape.power * (team->shape.rounds + 1));
     team->blocks = malloc(team->count * sizeof *team->blocks);
     if (team->meetings != NULL && team->blocks != NULL)
         return team;

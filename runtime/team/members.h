@@ -62,7 +62,7 @@ struct team {
     unsigned public_count, place_count;  /* on all hosts */
     struct doubling shape, public_shape; /* of `count`, and of `public_count` */
     struct team_member *members;         /* in the order of their ranks */
-    struct team_meeting *meetings;       /* rounds + 1 for each seat */
+    struct team_meeting *meetings;       /* rounds + 1 for each virtual rank */
     atomic_bool broken;                  /* a call failed, so the members' counts may differ */
 
     /* These follow from the ranks. */
