@@ -5,6 +5,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 // NOLINTBEGIN(performance-no-int-to-ptr): ELF gives addresses as numbers
 
@@ -16,12 +17,14 @@ void loader_give_up(const char *subject, const char *why)
 
 static struct mapped_object describe(const struct dl_phdr_info *info)
 {
-    struct mapped_object object = {info->dlpi_addr, UINTPTR_MAX, 0, info->dlpi_name, NULL};
+    struct mapped_object object = {info->dlpi_addr, UINTPTR_MAX, 0, info->dlpi_name, NULL, false};
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         const uintptr_t start = object.base + segment->p_vaddr, end = start + segment->p_memsz;
         if (segment->p_type == PT_DYNAMIC)
             object.dynamic = (const void *)start;
+        if (segment->p_type == PT_TLS)
+            object.defines_thread_data = true;
         if (segment->p_type == PT_LOAD) {
             object.start = start < object.start ? start : object.start;
             object.end = end > object.end ? end : object.end;
@@ -193,6 +196,21 @@ uintptr_t loader_find_import(const struct mapped_object *object, bool (*matches)
         }
     }
     return by_search;
+}
+
+bool loader_uses_thread_data(const struct mapped_object *object)
+{
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    const ElfW(Rela) *imports = dynamic_table(object, DT_RELA);
+    const size_t count = dynamic_value(object, DT_RELASZ) / sizeof *imports;
+    for (size_t i = 0; i < count; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(imports[i].r_info)];
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_TLS &&
+            strncmp(names + symbol->st_name, "_ZSt", strlen("_ZSt")) != 0)
+            return true;
+    }
+    return object->defines_thread_data;
 }
 
 // NOLINTEND(performance-no-int-to-ptr)

@@ -14,6 +14,7 @@ struct mapped_object {
     uintptr_t base, start, end;
     const char *path;
     const void *dynamic;
+    bool defines_thread_data;
 };
 
 bool loader_find_object(uintptr_t address, struct mapped_object *out);
@@ -31,6 +32,9 @@ void *loader_keep_library(uintptr_t address);
 /* An address in the library from which `object` would import the names that `matches` accepts, if
  * this library were not in the way. 0 if it imports none. */
 uintptr_t loader_find_import(const struct mapped_object *object, bool (*matches)(const char *name));
+
+/* Whether it has thread-local variables, or uses those of a library other than C++'s own. */
+bool loader_uses_thread_data(const struct mapped_object *object);
 
 /* The C library's dlclose(), and how many objects it has unloaded so far. */
 int loader_close(void *handle);

@@ -21,7 +21,7 @@ mpi_wrappers = static_library('mpi-wrappers', ['mpi/calls.c', 'mpi/forward.c', '
 # What `claims run --lend` preloads. It needs only the C library, since every process of the job gets it.
 libclaims_lend = shared_library(
   'claims-lend',
-  ['lend/borrow.c', 'lend/idle_threads.c', 'lend/lend.c', 'lend/rank.c'],
+  ['lend/bodies.c', 'lend/borrow.c', 'lend/guests.c', 'lend/idle_threads.c', 'lend/lend.c', 'lend/rank.c', 'lend/teams.c'],
   link_whole: [openmp_wrappers, mpi_wrappers, wrapper_support],
   dependencies: [libdl, threads],
   kwargs: installed_wrapper,

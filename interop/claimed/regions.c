@@ -27,13 +27,11 @@ static unsigned team_limit(struct openmp_caller caller)
     return claim_region_limit();
 }
 
-static unsigned team_fixed_size(void)
+static unsigned team_begin(struct openmp_caller caller, uintptr_t body, unsigned chosen,
+                           void **state)
 {
-    return 0;
-}
-
-static unsigned team_begin(const struct openmp *openmp, unsigned chosen, void **state)
-{
+    (void)body;
+    const struct openmp *openmp = caller.openmp;
     *state = claim_region_begin(chosen, openmp_is_libomp(openmp) ? NULL : dismiss_team);
     if (*state == NULL)
         return 0;
@@ -54,8 +52,8 @@ static void team_end(void *state)
     claim_region_end(state);
 }
 
-const struct team_source claim_omp_team_source = {
-    team_limit, team_fixed_size, team_begin, team_join, team_end, .limit_restores = false};
+const struct team_source claim_omp_team_source = {team_limit, NULL,     team_begin,
+                                                  team_join,  team_end, .sizes_vary = false};
 const struct team_source *team_source = &claim_omp_team_source;
 
 /* Every runtime has both calls, and a library that stands in for one has only the first. */

@@ -1,15 +1,9 @@
 /* libclaims-mpi: a rank with an elastic claim lends its cores while it waits. */
 #include "interop/mpi/waiting.h"
+#include "interop/timing.h"
 
 #include <claims/region.h>
-#include <sys/param.h>
 #include <threads.h>
-
-/* Several times what lending and taking back cost together. */
-enum { PATIENCE_NS = 200000 };
-
-/* Nobody wakes a sleeping rank, so its naps grow only with its wait. */
-enum { NAP_FRACTION = 16 };
 
 static thread_local bool has_lent;
 
@@ -21,8 +15,8 @@ void waiting_idle(const struct idle_wait *wait)
 {
     const int64_t waited = wait->now_ns - wait->began_ns;
     if (has_lent)
-        (void)thrd_sleep(&(struct timespec){0, MIN(waited / NAP_FRACTION, LONGEST_NAP_NS)}, NULL);
-    else if (waited >= PATIENCE_NS)
+        (void)thrd_sleep(&(struct timespec){0, nap_after(waited)}, NULL);
+    else if (waited >= LENDER_NAP_NS / 2) /* several times what lending and taking back cost */
         has_lent = claim_lend();
 }
 

@@ -1,49 +1,45 @@
 #include "interop/lend/borrow.h"
 
-#include "interop/lend/core_word.h"
+#include "interop/lend/guests.h"
 #include "interop/lend/idle_threads.h"
+#include "interop/lend/loan.h"
 #include "interop/lend/rank.h"
-#include "interop/openmp/team.h"
+#include "interop/timing.h"
 #include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 
-#include <dlfcn.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-/* omp_get_max_threads() must tell the largest team, and some programs then ask for that many
- * threads by name. This bounds how far they overload their cores. */
-enum { MOST_GROWTH = 4 };
-
-/* A lender that has been woken soon offers its cores again, if it still waits. A region may wait
- * for that, for this part of the time that regions since the last such wait have wanted loans. */
-enum { PATIENCE_FRACTION = 64, MOST_PATIENCE_NS = 100000 };
+/* The weight of a body's earlier times against its latest. */
+enum { WORK_MEMORY = 3 };
 
 enum { SETS = TABLE_MOST_CORES / 64 };
 
-/* The place in a team of a thread beyond the rank's own cores. */
-struct seat {
-    unsigned core;
-    int thread; /* that was pinned to `core` in an earlier region, or 0 */
-    bool is_pinned;
+enum { UNKNOWN_CORE = GUEST_NO_CORE + 1 };
+
+/* The place of a guest in the team. */
+struct slot {
+    unsigned core;      /* that was borrowed for it at the region's start, or GUEST_NO_CORE */
+    int thread;         /* that had the slot in an earlier region, or 0 */
+    unsigned pinned_to; /* like `core`, or UNKNOWN_CORE */
 };
 
-/* Written by the rank's thread between regions, and each seat by its thread during one. */
+/* Written by the rank's thread between regions, and each slot by its thread during one. Guests read
+ * it, so a field is written only when it changes. */
 static struct {
     unsigned count;
+    unsigned guests; /* in the team. Only the first guest_capacity() have slots */
+    unsigned listed; /* slots whose threads the rank's thread has placed */
     const struct openmp *openmp;
-    bool is_short; /* the team has more threads than cores */
-    struct seat seats[TABLE_MOST_CORES];
+    struct slot slots[TABLE_MOST_GUESTS];
 } loans;
 
-static bool is_in_region, has_lenders, may_wait;
+static bool is_in_region, has_lenders;
 static uint64_t borrowed_since_call[SETS];
-static int64_t region_began_ns, patience_ns;
-static unsigned known_seats;
-static atomic_bool limit_is_told;
+static int64_t region_began_ns; /* 0 if the region is not timed */
+static unsigned known_slots;
 
-/* Where the thread last pinned itself. */
-static thread_local enum { PINNED_NOWHERE, PINNED_AT_HOME, PINNED_ON_LOAN } pinned;
+static thread_local bool is_at_home;
 static thread_local int own_thread;
 
 bool borrow_is_in_region(void)
@@ -56,13 +52,7 @@ static unsigned set_count(void)
     return (this_rank.table->core_count + 63) / 64;
 }
 
-static unsigned largest_team(void)
-{
-    return MIN(this_rank.table->core_count, MOST_GROWTH * this_rank.core_count);
-}
-
-/* This rank's part of the cores on offer, if all ranks that do not wait want as many. */
-static unsigned fair_loans(void)
+unsigned borrow_fair_part(void)
 {
     unsigned offered = 0;
     for (unsigned i = 0; i < set_count(); i++)
@@ -70,38 +60,25 @@ static unsigned fair_loans(void)
     if (offered == 0)
         return 0;
     const unsigned busy = this_rank.count - offered * this_rank.count / this_rank.table->core_count;
-    return MIN(howmany(offered, MAX(busy, 1)), largest_team() - this_rank.core_count);
+    return MIN(howmany(offered, MAX(busy, 1)), rank_largest_team() - this_rank.core_count);
 }
 
-static unsigned team_limit(struct openmp_caller caller)
+static void note_lender(unsigned core)
 {
-    if (this_rank.table == NULL)
-        return 0;
-    /* OpenBLAS asks before each call, and then starts that many threads, which spin. */
-    if (caller.is_openblas && this_rank.entry != NULL)
-        return this_rank.core_count + (is_rank_thread ? fair_loans() : 0);
-    if (!atomic_load_explicit(&limit_is_told, memory_order_relaxed))
-        atomic_store(&limit_is_told, true);
-    return largest_team();
-}
-
-static unsigned team_fixed_size(void)
-{
-    return this_rank.table == NULL ? 0 : limit_is_told ? largest_team() : this_rank.core_count;
-}
-
-/* A thread that had to move itself would first wait for its turn on the core where it is. */
-static void take_seat(unsigned core)
-{
-    struct seat *seat = &loans.seats[loans.count++];
-    if (seat->core != core || !seat->is_pinned) {
-        seat->core = core;
-        seat->is_pinned = seat->thread != 0;
-        if (seat->is_pinned)
-            rank_pin(seat->thread, core, 1);
-    }
     borrowed_since_call[core / 64] |= UINT64_C(1) << core % 64;
     has_lenders = true;
+}
+
+static void take_loan(unsigned core)
+{
+    struct slot *slot = &loans.slots[loans.count];
+    if (!handover_take(&this_rank.table->cores[core].word, HANDOVER_ANYONE,
+                       loan_to(this_rank.index, slot->thread).party))
+        return;
+    if (slot->core != core)
+        slot->core = core;
+    loans.count++;
+    note_lender(core);
 }
 
 /* From the rank's own cores upward and around, so that busy ranks start at different offers. */
@@ -116,128 +93,174 @@ static void borrow(unsigned wanted)
                        : i == sets ? ~upper
                                    : UINT64_MAX;
              offers != 0 && loans.count < wanted; offers &= offers - 1) {
-            const unsigned core = 64 * set + (unsigned)__builtin_ctzll(offers);
-            if (core_borrow(&this_rank.table->cores[core], this_rank.index))
-                take_seat(core);
+            take_loan(64 * set + (unsigned)__builtin_ctzll(offers));
         }
     }
-}
-
-static unsigned await_offers(void)
-{
-    unsigned offered = fair_loans();
-    if (offered == 0 && may_wait) {
-        const int64_t end = clock_now_ns() + patience_ns;
-        patience_ns = 0;
-        while ((offered = fair_loans()) == 0 && clock_now_ns() < end)
-            spin_pause();
-    }
-    may_wait = false;
-    return offered;
 }
 
 /* libgomp ends the threads that a team of two or more leaves out, and each runtime has its own. */
 static void forget_threads(unsigned first)
 {
-    for (; known_seats > first; known_seats--)
-        loans.seats[known_seats - 1] = (struct seat){0};
+    for (; known_slots > first; known_slots--)
+        loans.slots[known_slots - 1] = (struct slot){0};
 }
 
-static unsigned team_begin(const struct openmp *openmp, unsigned chosen, void **state)
+/* A short region runs alone, but keeps the size of a larger team, as a change costs threads. */
+static unsigned useful_loans(const struct body *body, unsigned offered)
 {
-    if (this_rank.table == NULL)
-        return 0;
-    const unsigned own = this_rank.core_count;
-    if (!is_rank_thread || is_in_region)
-        return own;
-    if (loans.openmp != openmp)
-        forget_threads(0);
-    loans.openmp = openmp;
-    loans.count = 0;
-    if (chosen == 0 || chosen > own) {
-        const unsigned offered = await_offers();
-        if (offered > 0)
-            borrow(chosen == 0 ? offered : MIN(offered, chosen - own));
+    if (body == NULL || body->work_ns == 0 || body->work_ns >= LEAST_LOAN_NS)
+        return offered;
+    return this_rank.core_count > 1 ? MIN(offered, loans.count) : 0;
+}
+
+/* A guest that had to move or list itself would first wait for its turn on the core where it is. */
+static void place_guests(unsigned count)
+{
+    const unsigned listed = MIN(count, known_slots);
+    if (loans.listed != listed)
+        loans.listed = listed;
+    for (unsigned number = 0; number < listed; number++) {
+        struct slot *slot = &loans.slots[number];
+        const unsigned core = number < loans.count ? slot->core : GUEST_NO_CORE;
+        if (slot->thread == 0)
+            continue;
+        if (slot->pinned_to != core)
+            slot->pinned_to = guest_move(loan_to(this_rank.index, slot->thread), core);
+        guest_list(number, slot->thread, core);
     }
-    if (loans.count > 0 || chosen > 1 || own > 1)
-        forget_threads(loans.count);
-    known_seats = MAX(known_seats, loans.count);
-    region_began_ns = loans.count > 0 || loans.is_short ? clock_now_ns() : 0;
-    idle_threads_allow(MAX(chosen, own + loans.count));
+}
+
+unsigned borrow_begin(const struct openmp *openmp, const struct body *body, unsigned size)
+{
+    const unsigned own = this_rank.core_count;
+    if (loans.openmp != openmp) {
+        forget_threads(0);
+        loans.openmp = openmp;
+    }
+    const unsigned offered = size == 0 || size > own ? borrow_fair_part() : 0;
+    const unsigned wanted = size == 0 ? useful_loans(body, offered) : MIN(offered, size - own);
+    loans.count = 0;
+    borrow(wanted);
+    if (size == 0)
+        size = own + loans.count;
+    const unsigned guests = MAX(size, own) - own;
+    if (size > 1)
+        forget_threads(guests);
+    place_guests(guests);
+    region_began_ns = offered > 0 || size > own ? clock_now_ns() : 0;
+    idle_threads_allow(size);
     is_in_region = true;
-    *state = &loans;
-    return own + loans.count;
+    return size;
 }
 
 /* OpenMP may have bound the thread itself, so where it runs is checked each time. */
-static void go_home(void)
+void borrow_go_home(void)
 {
-    if (pinned != PINNED_AT_HOME || !rank_runs_on(this_rank.first_core, this_rank.core_count))
+    if (!is_at_home || !rank_runs_on(this_rank.first_core, this_rank.core_count))
         rank_pin(0, this_rank.first_core, this_rank.core_count);
-    pinned = PINNED_AT_HOME;
+    is_at_home = true;
 }
 
-static bool sit(struct seat *seat)
+/* For a thread that is new to the slot. What was lent for another thread passes to it or ends. */
+static void take_slot(unsigned number)
 {
-    if (own_thread == 0)
-        own_thread = linux_gettid();
-    if (seat->thread != own_thread || !seat->is_pinned || !rank_runs_on(seat->core, 1)) {
-        rank_pin(0, seat->core, 1);
-        seat->thread = own_thread;
-        seat->is_pinned = true;
-    }
-    pinned = PINNED_ON_LOAN;
-    return core_seat(&this_rank.table->cores[seat->core], this_rank.index, own_thread);
+    struct slot *slot = &loans.slots[number];
+    const struct handover loan = loan_to(this_rank.index, own_thread);
+    const unsigned core = number < loans.count ? slot->core : GUEST_NO_CORE;
+    const unsigned late = guest_unlist(number);
+    if (late != GUEST_NO_CORE && late != core)
+        (void)loan_end(&this_rank.table->cores[late], this_rank.index);
+    if (core != GUEST_NO_CORE)
+        (void)handover_change(&this_rank.table->cores[core].word,
+                              loan_to(this_rank.index, slot->thread), loan);
+    slot->thread = own_thread;
+    slot->pinned_to = guest_move(loan, core);
+    guest_list(number, own_thread, slot->pinned_to);
 }
 
-static void team_join(void *state, unsigned index)
+void borrow_join(unsigned index)
 {
-    if (state == NULL)
-        return;
-    const unsigned own = this_rank.core_count;
+    const unsigned own = this_rank.core_count, number = index - own;
     idle_threads_enlist(index);
     if (index == 0) {
+        /* Clang's num_threads clause does not show before now. */
         const unsigned size = (unsigned)openmp_ask(loans.openmp, CALL_omp_get_num_threads);
-        loans.is_short = size > own + loans.count;
+        if (loans.guests != MAX(size, own) - own)
+            loans.guests = MAX(size, own) - own;
         idle_threads_allow(size);
     }
-    if (index < own || index >= own + loans.count || !sit(&loans.seats[index - own]))
-        go_home();
-}
-
-static void team_end(void *state)
-{
-    (void)state;
-    is_in_region = false;
-    for (unsigned i = 0; i < loans.count; i++) {
-        struct seat *seat = &loans.seats[i];
-        struct table_core *core = &this_rank.table->cores[seat->core];
-        /* Clang's num_threads clause does not show, so the team may have been smaller. */
-        if (core_state(core) == CORE_BORROWED)
-            seat->thread = 0;
-        if (!core_return(core, this_rank.index) || seat->thread == 0)
-            seat->is_pinned = false;
-    }
-    if (region_began_ns == 0 || !is_rank_thread)
+    if (index < own || number >= guest_capacity()) {
+        borrow_go_home();
         return;
-    const int64_t took = clock_now_ns() - region_began_ns;
-    patience_ns = MIN(patience_ns + took / PATIENCE_FRACTION, MOST_PATIENCE_NS);
-    may_wait = loans.is_short;
-    struct rank_times *times = &this_rank.entry->times;
-    times->borrowing_ns += loans.count > 0 ? took : 0;
-    times->overloaded_ns += loans.is_short ? took : 0;
-    times->borrowed_core_ns += loans.count * took;
+    }
+    if (own_thread == 0)
+        own_thread = linux_gettid();
+    is_at_home = false;
+    const struct slot *slot = &loans.slots[number];
+    if (slot->thread != own_thread || number >= loans.listed)
+        take_slot(number);
+    else if (number >= loans.count || !rank_runs_on(slot->core, 1))
+        guest_settle(number); /* OpenMP may have bound the thread itself */
 }
 
-const struct team_source *team_source = &(const struct team_source){
-    team_limit, team_fixed_size, team_begin, team_join, team_end, .limit_restores = true};
-
-/* A program that links libclaims-omp has its teams on the cores of its own claims. */
-__attribute__((constructor)) static void yield_to_claims(void)
+/* Also ends the loans that lenders have made during the region. Adds their times to `core_ns`, and
+ * returns the longest. */
+static int64_t end_loans(int64_t now_ns, int64_t *core_ns)
 {
-    const struct team_source *claimed = loader_data(RTLD_NEXT, CLAIMED_TEAM_SOURCE);
-    if (claimed != NULL)
-        team_source = claimed;
+    struct table_core *cores = this_rank.table->cores;
+    const unsigned guests = MIN(loans.guests, guest_capacity());
+    int64_t longest = 0;
+    for (unsigned number = 0; number < MAX(MAX(guests, loans.listed), loans.count); number++) {
+        struct slot *slot = &loans.slots[number];
+        const unsigned first = number < loans.count ? slot->core : GUEST_NO_CORE;
+        const unsigned last = guest_unlist(number);
+        if (first != GUEST_NO_CORE && first != last)
+            (void)loan_end(&cores[first], this_rank.index);
+        if (last == GUEST_NO_CORE)
+            continue;
+        const unsigned pinned_to =
+            loan_end(&cores[last], this_rank.index) == slot->thread ? last : UNKNOWN_CORE;
+        if (slot->pinned_to != pinned_to)
+            slot->pinned_to = pinned_to;
+        note_lender(last);
+        if (first == GUEST_NO_CORE) {
+            const int64_t had = MAX(now_ns - guest_invited_ns(number), 0);
+            *core_ns += had;
+            longest = MAX(longest, had);
+        }
+    }
+    known_slots = MAX(known_slots, guests);
+    if (guests < loans.listed)
+        forget_threads(guests);
+    return longest;
+}
+
+static void note_work(struct body *body, int64_t work_ns)
+{
+    const int64_t earlier = body->work_ns > 0 ? body->work_ns : work_ns;
+    /* Relaxed: only the rank's thread uses it. */
+    atomic_store_explicit(&body->work_ns, (WORK_MEMORY * earlier + work_ns) / (WORK_MEMORY + 1),
+                          memory_order_relaxed);
+}
+
+void borrow_end(struct body *body)
+{
+    is_in_region = false;
+    if (!is_rank_thread) /* the child of a fork, or after MPI_Finalize() */
+        return;
+    const int64_t now_ns = region_began_ns != 0 ? clock_now_ns() : 0;
+    const int64_t took = now_ns - region_began_ns;
+    int64_t late_core_ns = 0;
+    const int64_t late_ns = end_loans(now_ns, &late_core_ns);
+    if (region_began_ns == 0)
+        return;
+    if (body != NULL && loans.guests <= loans.count)
+        note_work(body, took * (this_rank.core_count + loans.count));
+    struct rank_times *times = &this_rank.entry->times;
+    times->borrowing_ns += loans.count > 0 ? took : late_ns;
+    times->borrowed_core_ns += loans.count * took + late_core_ns;
+    if (loans.guests > loans.count)
+        times->overloaded_ns += took - late_core_ns / (loans.guests - loans.count);
 }
 
 void borrow_wake_lenders(void)
@@ -245,13 +268,14 @@ void borrow_wake_lenders(void)
     if (!has_lenders)
         return;
     has_lenders = false;
-    may_wait = true;
-    idle_threads_allow(this_rank.core_count);
+    if (!is_in_region)
+        idle_threads_allow(this_rank.core_count);
     struct table *table = this_rank.table;
     const struct table_rank *woken = NULL;
     for (unsigned set = 0; set < set_count(); set++) {
         uint64_t cores = borrowed_since_call[set];
         borrowed_since_call[set] = 0;
+        cores &= ~atomic_load(&table->left[set]);
         if (cores != 0)
             cores &= atomic_fetch_and(&table->offers[set], ~cores);
         for (; cores != 0; cores &= cores - 1) {

@@ -1,5 +1,6 @@
 #include "interop/lend/idle_threads.h"
 
+#include "base/timing.h"
 #include "interop/loader.h"
 #include "os-shim/sleep.h"
 
@@ -8,9 +9,6 @@
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
-
-/* By then libomp has stopped spinning, and sleeps in its own way. */
-enum { BLOCKTIME_NS = 1000000 };
 
 static _Atomic uint32_t allowed = 1;
 static atomic_uint sleepers;
@@ -41,7 +39,8 @@ EXPORTED int sched_yield(void)
         return (int)syscall(SYS_sched_yield);
     }
     atomic_fetch_add(&sleepers, 1);
-    (void)sleep_on(&allowed, seen, BLOCKTIME_NS, WORD_PRIVATE);
+    /* By the time-out libomp has stopped spinning, and sleeps in its own way. */
+    (void)sleep_on(&allowed, seen, BUSY_POLL_NS, WORD_PRIVATE);
     atomic_fetch_sub(&sleepers, 1);
     return 0;
 }

@@ -1,19 +1,14 @@
 /* A rank lends its cores while it waits in MPI. It goes on polling until one of them is in use,
  * so a loan that nobody takes costs nothing. */
 #include "interop/lend/borrow.h"
-#include "interop/lend/core_word.h"
+#include "interop/lend/guests.h"
 #include "interop/lend/idle_threads.h"
+#include "interop/lend/loan.h"
 #include "interop/lend/rank.h"
 #include "interop/mpi/forward.h"
 #include "interop/mpi/waiting.h"
-#include "os-shim/linux.h"
+#include "interop/timing.h"
 #include "os-shim/sleep.h"
-
-#include <signal.h>
-
-/* Ranks with even loads wait this long for each other all the time, and a loan that is recalled
- * at once slows the borrower's region. */
-enum { PATIENCE_NS = 10000 };
 
 /* Only the rank's thread uses these. */
 static bool has_lent;
@@ -21,27 +16,17 @@ static uint32_t bell_before_look;
 static int64_t call_began_ns;
 static unsigned start_or_end_depth;
 
-static void set_offered(unsigned core, bool offered)
-{
-    _Atomic uint64_t *offers = &this_rank.table->offers[core / 64];
-    const uint64_t bit = UINT64_C(1) << core % 64;
-    if (((atomic_load(offers) & bit) != 0) == offered)
-        return;
-    if (offered)
-        atomic_fetch_or(offers, bit);
-    else
-        atomic_fetch_and(offers, ~bit);
-}
-
 /* True if one of them is in use. */
 static bool offer_cores(void)
 {
+    struct table *table = this_rank.table;
     bool in_use = false;
     for (unsigned i = 0, core = this_rank.first_core; i < this_rank.core_count; i++, core++) {
         if (!has_lent)
-            core_lend(&this_rank.table->cores[core]);
-        set_offered(core, true);
-        in_use |= core_state(&this_rank.table->cores[core]) != CORE_LENT;
+            handover_offer(&table->cores[core].word, HANDOVER_ANYONE);
+        table_set_bit(table->offers, core, true);
+        if (handover_read(&table->cores[core].word).state != HANDOVER_OFFERED || guest_invite(core))
+            in_use = true;
     }
     has_lent = true;
     idle_threads_allow(1);
@@ -50,13 +35,13 @@ static bool offer_cores(void)
 
 static void take_cores_back(void)
 {
+    struct table *table = this_rank.table;
     for (unsigned i = 0, core = this_rank.first_core; i < this_rank.core_count; i++, core++) {
-        set_offered(core, false);
-        const struct core_use use = core_recall(&this_rank.table->cores[core]);
-        const struct table_rank *borrower = &this_rank.table->ranks[use.borrower];
-        /* If the borrower has died, the number may be another process's by now. */
-        if (use.state == CORE_SEATED && linux_tgkill(borrower->pid, use.thread, 0) == 0)
-            rank_pin(use.thread, borrower->first_core, borrower->core_count);
+        table_set_bit(table->offers, core, false);
+        table_set_bit(table->left, core, false);
+        const struct handover loan = handover_reclaim(&table->cores[core].word);
+        if (loan.state == HANDOVER_TAKEN && loan_thread(loan) != 0)
+            guest_send_home(loan);
     }
     has_lent = false;
 }
@@ -72,12 +57,15 @@ void waiting_call_begins(void)
 
 void waiting_idle(const struct idle_wait *wait)
 {
-    if (!is_rank_thread || borrow_is_in_region() || wait->now_ns - wait->began_ns < PATIENCE_NS)
+    const int64_t waited_ns = wait->now_ns - wait->began_ns;
+    if (!is_rank_thread || borrow_is_in_region() || this_rank.other_regions > 0 ||
+        waited_ns < LEAST_LOAN_NS)
         return;
     _Atomic uint32_t *bell = &this_rank.entry->bell;
     /* After a ring, the cores are offered again only once a whole look has found nothing. */
     if (atomic_load(bell) == bell_before_look && offer_cores())
-        (void)sleep_on(bell, bell_before_look, LONGEST_NAP_NS, WORD_SHARED);
+        (void)sleep_on(bell, bell_before_look, MAX(nap_after(waited_ns), LENDER_NAP_NS),
+                       WORD_SHARED);
     bell_before_look = atomic_load(bell);
 }
 
@@ -113,6 +101,8 @@ static void before_finalize(void)
         return;
     rank_stop_clock();
     borrow_wake_lenders();
+    for (unsigned i = 0; i < this_rank.core_count; i++)
+        table_set_bit(this_rank.table->left, this_rank.first_core + i, true);
     (void)offer_cores();
 }
 

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { MOST_CPUS = 8192 };
@@ -99,6 +100,11 @@ __attribute__((constructor)) static void find_job(void)
     errno = error;
 }
 
+unsigned rank_largest_team(void)
+{
+    return MIN(job_table->core_count, TABLE_GROWTH * this_rank.core_count);
+}
+
 static bool take_entry(struct table_rank *entry)
 {
     int holder = atomic_load(&entry->pid);
@@ -125,8 +131,10 @@ void rank_join(void)
         return;
     const enum table_obstacle obstacle = find_obstacle();
     if (obstacle != OBSTACLE_NONE) {
+        /* Teams keep to the share, since the program may have been told their limit. */
         job_table->obstacle = obstacle;
-        this_rank.table = NULL;
+        if (obstacle == OBSTACLE_CLAIMS)
+            this_rank.table = NULL;
         return;
     }
     struct table_rank *entry = &job_table->ranks[this_rank.index];

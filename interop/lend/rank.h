@@ -10,6 +10,7 @@ struct rank {
     unsigned index, count; /* among the ranks on this host */
     unsigned first_core, core_count;
     struct table_rank *_Atomic entry; /* from MPI_Init() to MPI_Finalize() */
+    atomic_uint other_regions;        /* that run on its cores, and do not borrow */
 };
 
 /* Filled in before main(). */
@@ -17,6 +18,8 @@ extern struct rank this_rank;
 
 /* Only the thread that has started MPI lends and borrows, so neither takes a lock. */
 extern thread_local bool is_rank_thread;
+
+unsigned rank_largest_team(void);
 
 /* Before MPI starts, so that its threads and memory are on the rank's cores. */
 void rank_join(void);

@@ -2,21 +2,33 @@
  * `claims run` makes it, and names it in TABLE_VARIABLE. To the manager the job is one claim. */
 #pragma once
 
+#include "manager/protocol/handover_word.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define TABLE_VARIABLE "CLAIMS_LEND"
-#define TABLE_NAME "claims-lend-1" /* of the memfd. The number changes with the layout */
+#define TABLE_NAME "claims-lend-2" /* of the memfd. The number changes with the layout */
 
 enum { TABLE_MOST_CORES = 4096, TABLE_MOST_SIBLINGS = 8, TABLE_LINE = 64 };
 
+/* A team is at most this many times its rank's share. omp_get_max_threads() must tell the largest
+ * team, and some programs then run that many threads, so this bounds how far they overload. */
+enum { TABLE_GROWTH = 4, TABLE_MOST_GUESTS = TABLE_GROWTH * TABLE_MOST_CORES };
+
 struct table_core {
-    _Alignas(TABLE_LINE) _Atomic uint64_t word; /* see core_word.h */
+    _Alignas(TABLE_LINE) struct handover_word word; /* see loan.h */
     _Atomic unsigned owner;
     unsigned cpu_count; /* 0 on a simulated machine, where nothing is pinned */
     unsigned cpus[TABLE_MOST_SIBLINGS];
+};
+
+/* See guests.h. */
+struct table_guest {
+    _Atomic uint64_t place; /* its thread, and the last core that it has had; 0 between regions */
+    _Atomic int64_t invited_ns;
 };
 
 /* Summed over all processes that have been this rank. */
@@ -49,11 +61,31 @@ struct table {
     unsigned core_count;
     bool is_timed; /* even calls of MPI's that hardly wait */
     _Atomic unsigned obstacle;
+    atomic_bool has_thread_data; /* so some rank has kept its teams at one size */
 
     /* A bit for each core that is likely to be lent, so that a borrower need not look at all. */
     _Alignas(TABLE_LINE) _Atomic uint64_t offers[TABLE_MOST_CORES / 64];
 
+    /* For each core whose owner is in MPI_Finalize(), and will not renew its offer. */
+    _Alignas(TABLE_LINE) _Atomic uint64_t left[TABLE_MOST_CORES / 64];
+
+    /* For each rank that may have a guest without a core. */
+    _Alignas(TABLE_LINE) _Atomic uint64_t short_ranks[TABLE_MOST_CORES / 64];
+
     /* Only the pages that are used take memory. */
     struct table_core cores[TABLE_MOST_CORES];
     struct table_rank ranks[TABLE_MOST_CORES];
+    struct table_guest guests[TABLE_MOST_GUESTS]; /* TABLE_GROWTH for each core of a rank */
 };
+
+/* Writes the shared line only if the bit changes. */
+static inline void table_set_bit(_Atomic uint64_t *bits, unsigned index, bool value)
+{
+    const uint64_t bit = UINT64_C(1) << index % 64;
+    if (((atomic_load(&bits[index / 64]) & bit) != 0) == value)
+        return;
+    if (value)
+        atomic_fetch_or(&bits[index / 64], bit);
+    else
+        atomic_fetch_and(&bits[index / 64], ~bit);
+}

@@ -1,29 +1,39 @@
 #include "interop/mpi/progress.h"
 
+#include "base/timing.h"
 #include "interop/loader.h"
 #include "interop/mpi/waiting.h"
 #include "os-shim/sleep.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
+#include <sys/resource.h>
 #include <threads.h>
 
 /* A look is this many polls, so that it covers the channels that MPI polls only now and then. A
  * call that ends within one look never reads the clock. */
 enum { LOOK_POLLS = 16 };
 
-/* A longer look has moved data, and there is likely to be more. */
-enum { IDLE_LOOK_NS = 40000 };
-
 enum { MPICH_STREAM_NULL = 0x3c000000 };
 
 static thread_local struct {
     unsigned depth, polls;
     bool was_idle;
+    long preemptions;
     struct idle_wait wait;
 } call;
 
 static atomic_bool is_hooked;
+
+/* Open MPI yields after each poll that finds nothing, if its ranks outnumber its slots. */
+static bool has_lost_cpu(void)
+{
+    struct rusage usage;
+    const long before = call.preemptions;
+    if (getrusage(RUSAGE_THREAD, &usage) == 0)
+        call.preemptions = usage.ru_nivcsw;
+    return call.preemptions != before;
+}
 
 static void end_look(void)
 {
@@ -32,7 +42,8 @@ static void end_look(void)
     wait->now_ns = clock_now_ns();
     if (call.polls == LOOK_POLLS) {
         wait->began_ns = wait->now_ns;
-    } else if (wait->now_ns - look_began < IDLE_LOOK_NS) {
+    } else if (wait->now_ns - look_began < 2 * THREAD_SWITCH_NS || has_lost_cpu()) {
+        /* A longer look has moved data, and there is likely to be more. */
         call.was_idle = true;
         waiting_idle(wait);
         wait->now_ns = clock_now_ns();

@@ -4,10 +4,6 @@
 
 #include <stdint.h>
 
-/* How long a rank that has lent its cores may sleep between two looks at MPI. Each look costs the
- * borrower about 15 µs. */
-enum { LONGEST_NAP_NS = 400000 };
-
 struct idle_wait {
     int64_t began_ns, now_ns;
 };

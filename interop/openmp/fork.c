@@ -11,14 +11,6 @@
 
 #define REAL(region, name) ((__typeof__(&(name)))(region).fork.openmp->calls[CALL_##name])
 
-/* The body tells whose region it is. A return address would not, after a tail call. */
-static void begin(struct fork *fork, uintptr_t body, enum openmp_interface interface,
-                  unsigned threads)
-{
-    *fork = (struct fork){.openmp = openmp_caller_at(body, interface).openmp};
-    fork_begins(fork, threads);
-}
-
 /* GCC, from version 4.9. */
 
 typedef void gomp_body(void *data);
@@ -43,7 +35,7 @@ static void gomp_begin(struct gomp_region *region, gomp_body **body, void **data
 {
     region->body = *body;
     region->data = *data;
-    begin(&region->fork, (uintptr_t)*body, OPENMP_ANY, threads);
+    fork_begins(&region->fork, (uintptr_t)*body, OPENMP_ANY, threads);
     if (region->fork.is_placed) {
         *body = gomp_thread;
         *data = region;
@@ -69,7 +61,17 @@ static void gomp_begin(struct gomp_region *region, gomp_body **body, void **data
                 unsigned flags),                                                                   \
                first, end, step, flags)
 
-GOMP_ENTRY(GOMP_parallel, (gomp_body body, void *data, unsigned threads, unsigned flags), flags)
+EXPORTED void GOMP_parallel(gomp_body body, void *data, unsigned threads, unsigned flags)
+{
+    struct gomp_region region;
+    gomp_begin(&region, &body, &data, threads);
+    if (region.fork.is_direct)
+        body(data);
+    else
+        REAL(region, GOMP_parallel)(body, data, threads, flags);
+    fork_ends(&region.fork);
+}
+
 GOMP_ENTRY(GOMP_parallel_sections,
            (gomp_body body, void *data, unsigned threads, unsigned count, unsigned flags), count,
            flags)
@@ -131,7 +133,7 @@ EXPORTED void __kmpc_fork_call(void *location, int32_t count, kmp_body body, ...
         region.words[i] = va_arg(words, void *);
     va_end(words);
 
-    begin(&region.fork, (uintptr_t)body, OPENMP_KMP, 0);
+    fork_begins(&region.fork, (uintptr_t)body, OPENMP_KMP, 0);
     REAL(region, __kmpc_fork_call)(location, 1, (kmp_body *)(void (*)(void))kmp_thread, &region);
     fork_ends(&region.fork);
 }

@@ -10,7 +10,7 @@ struct binding {
     uintptr_t start, end;
     enum openmp_interface interface;
     const struct openmp *_Atomic openmp; /* NULL if the object may have been unloaded */
-    atomic_bool is_openblas;
+    atomic_bool is_openblas, has_thread_data, needs_team;
     struct binding *next;
 };
 
@@ -58,6 +58,16 @@ static bool is_openmp_call(const char *name)
     return false;
 }
 
+static bool needs_team(const char *name)
+{
+    static const char *const harmless[] = {"GOMP_parallel", "GOMP_barrier", "omp_get_thread_num",
+                                           "omp_get_num_threads", "omp_get_max_threads"};
+    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
+        if (strcmp(name, harmless[i]) == 0)
+            return false;
+    return is_openmp_call(name);
+}
+
 static void *find_library(const struct mapped_object *object, enum openmp_interface interface)
 {
     const bool is_kmp = interface == OPENMP_KMP;
@@ -93,10 +103,14 @@ __attribute__((noinline)) static struct openmp_caller meet_caller(uintptr_t code
     struct mapped_object object;
     if (!loader_find_object(code, &object)) /* it was compiled at run time */
         object = (struct mapped_object){.start = code, .end = code + 1, .path = ""};
-    const struct openmp_caller caller = {runtime_in(find_library(&object, interface)),
-                                         strstr(basename(object.path), "openblas") != NULL};
+    const struct openmp_caller caller = {
+        runtime_in(find_library(&object, interface)),
+        strstr(basename(object.path), "openblas") != NULL, loader_uses_thread_data(&object),
+        object.dynamic == NULL || loader_find_import(&object, needs_team) != 0};
     struct binding *binding = binding_for(&object, interface);
     atomic_store(&binding->is_openblas, caller.is_openblas);
+    atomic_store(&binding->has_thread_data, caller.has_thread_data);
+    atomic_store(&binding->needs_team, caller.needs_team);
     atomic_store(&binding->openmp, caller.openmp);
     return caller;
 }
@@ -108,7 +122,8 @@ struct openmp_caller openmp_caller_at(uintptr_t code, enum openmp_interface inte
             continue;
         const struct openmp *openmp = atomic_load(&each->openmp);
         if (openmp != NULL)
-            return (struct openmp_caller){openmp, atomic_load(&each->is_openblas)};
+            return (struct openmp_caller){openmp, each->is_openblas, each->has_thread_data,
+                                          each->needs_team};
     }
     return meet_caller(code, interface);
 }

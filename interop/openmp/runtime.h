@@ -25,6 +25,7 @@
     X(GOMP_parallel_sections)                                                                      \
     X(__kmpc_fork_call)                                                                            \
     X(kmp_set_blocktime)                                                                           \
+    X(omp_get_dynamic)                                                                             \
     X(omp_get_max_threads)                                                                         \
     X(omp_get_level)                                                                               \
     X(omp_get_num_threads)                                                                         \
@@ -48,6 +49,8 @@ struct openmp {
 struct openmp_caller {
     const struct openmp *openmp;
     bool is_openblas;
+    bool has_thread_data; /* which is how compilers store threadprivate variables */
+    bool needs_team;      /* it makes calls that tell a team of one from no team */
 };
 
 /* One object can hold code from both compilers, and libgomp lacks the calls that Clang makes. */
@@ -55,6 +58,8 @@ enum openmp_interface { OPENMP_ANY, OPENMP_KMP };
 
 /* A plug-in, such as a Python module, may bring a runtime of its own. */
 struct openmp_caller openmp_caller_at(uintptr_t code, enum openmp_interface interface);
+
+#define OPENMP_CALLER() openmp_caller_at((uintptr_t)__builtin_return_address(0), OPENMP_ANY)
 
 static inline bool openmp_is_libomp(const struct openmp *openmp)
 {

@@ -9,8 +9,6 @@
 /* <omp.h> would make this library need an OpenMP compiler. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-#define CALLER() openmp_caller_at((uintptr_t)__builtin_return_address(0), OPENMP_ANY)
-
 /* OpenMP keeps the setting for each task, so a setting that is not a usual one has been chosen.
  * This is the runtime in which the thread has chosen a usual one. */
 static thread_local const struct openmp *usual_is_chosen_in;
@@ -22,6 +20,17 @@ static thread_local struct {
 } raised;
 
 static thread_local int told_limit;
+
+/* The setting that the thread's last region has had from the team source, or 0. */
+static thread_local int given_setting;
+
+/* The regions that the thread is in and the runtime does not know of. */
+static thread_local int direct_depth;
+
+static bool is_outside_regions(const struct openmp *openmp)
+{
+    return direct_depth == 0 && openmp_ask(openmp, CALL_omp_get_level) == 0;
+}
 
 static bool is_usual(const struct openmp *openmp, int setting)
 {
@@ -48,9 +57,12 @@ static void change_setting(struct fork *fork, int setting, int wanted)
     raised.setting = MAX(raised.setting, wanted);
 }
 
-void fork_begins(struct fork *fork, unsigned threads)
+void fork_begins(struct fork *fork, uintptr_t body, enum openmp_interface interface,
+                 unsigned threads)
 {
-    const struct openmp *openmp = fork->openmp;
+    const struct openmp_caller caller = openmp_caller_at(body, interface);
+    const struct openmp *openmp = caller.openmp;
+    *fork = (struct fork){.openmp = openmp};
     if (threads == 1 || openmp_ask(openmp, CALL_omp_in_parallel))
         return;
     const int setting = openmp_ask(openmp, CALL_omp_get_max_threads);
@@ -59,20 +71,35 @@ void fork_begins(struct fork *fork, unsigned threads)
     if (chosen == 1)
         return;
     fork->is_placed = true;
-    const int suitable = (int)team_source->begin(openmp, chosen, &fork->team);
+    const int suitable = (int)team_source->begin(caller, body, chosen, &fork->team);
     const int wanted = suitable > 0 ? suitable : openmp->usual_threads;
-    if (chosen == 0 && wanted != setting)
+    fork->given_threads = chosen == 0 ? suitable : 0;
+    /* libgomp spends a system call and an allocation on a team of one, and FFTW starts hundreds of
+     * thousands a second once it has been told of two threads. */
+    fork->is_direct = team_source->sizes_vary && suitable == 1 && interface == OPENMP_ANY &&
+                      !caller.needs_team && openmp_ask(openmp, CALL_omp_get_level) == 0;
+    if (fork->is_direct) {
+        direct_depth++;
+        fork->former_threads = setting;
+        fork->given_threads = 0;
+    } else if (chosen == 0 && wanted != setting) {
         change_setting(fork, setting, wanted);
+    }
 }
 
 void fork_join(const struct fork *fork)
 {
+    given_setting = fork->given_threads;
     team_source->join(fork->team, (unsigned)openmp_ask(fork->openmp, CALL_omp_get_thread_num));
 }
 
 void fork_ends(const struct fork *fork)
 {
-    if (fork->former_threads > 0)
+    if (fork->is_placed)
+        given_setting = 0;
+    direct_depth -= fork->is_direct;
+    if (fork->former_threads > 0 &&
+        openmp_ask(fork->openmp, CALL_omp_get_max_threads) != fork->former_threads)
         openmp_set(fork->openmp, CALL_omp_set_num_threads, fork->former_threads);
     if (fork->team != NULL)
         team_source->end(fork->team);
@@ -81,6 +108,8 @@ void fork_ends(const struct fork *fork)
 static int max_threads(struct openmp_caller caller)
 {
     const int setting = openmp_ask(caller.openmp, CALL_omp_get_max_threads);
+    if (team_source->sizes_vary && setting == given_setting && !caller.is_openblas)
+        return MAX(setting, (int)team_source->limit(caller));
     if (is_chosen(caller.openmp, setting) || openmp_ask(caller.openmp, CALL_omp_in_parallel))
         return setting;
     const int limit = (int)team_source->limit(caller);
@@ -93,8 +122,7 @@ static void choose_size(struct openmp_caller caller, int threads)
     /* OpenBLAS asks for the size at every call, and sets what it was told if that has changed. */
     if (caller.is_openblas && threads == told_limit)
         return;
-    if (team_source->limit_restores && threads == told_limit &&
-        openmp_ask(caller.openmp, CALL_omp_get_level) == 0) {
+    if (team_source->sizes_vary && threads == told_limit && is_outside_regions(caller.openmp)) {
         const int setting = openmp_ask(caller.openmp, CALL_omp_get_max_threads);
         if (setting != threads && is_chosen(caller.openmp, setting)) {
             usual_is_chosen_in = NULL;
@@ -102,32 +130,32 @@ static void choose_size(struct openmp_caller caller, int threads)
             return;
         }
     }
-    if (is_usual(caller.openmp, threads) && openmp_ask(caller.openmp, CALL_omp_get_level) == 0)
+    given_setting = 0;
+    if (is_usual(caller.openmp, threads) && is_outside_regions(caller.openmp))
         usual_is_chosen_in = caller.openmp;
     openmp_set(caller.openmp, CALL_omp_set_num_threads, threads);
 }
 
 static void allow_dynamic(struct openmp_caller caller, bool allowed)
 {
-    const int fixed = allowed ? 0 : (int)team_source->fixed_size();
-    if (fixed > 0 && !is_chosen(caller.openmp, openmp_ask(caller.openmp, CALL_omp_get_max_threads)))
-        choose_size(caller, fixed);
+    if (team_source->allow_dynamic != NULL)
+        team_source->allow_dynamic(caller, allowed);
     openmp_set(caller.openmp, CALL_omp_set_dynamic, allowed);
 }
 
 EXPORTED int omp_get_max_threads(void)
 {
-    return max_threads(CALLER());
+    return max_threads(OPENMP_CALLER());
 }
 
 EXPORTED void omp_set_num_threads(int threads)
 {
-    choose_size(CALLER(), threads);
+    choose_size(OPENMP_CALLER(), threads);
 }
 
 EXPORTED void omp_set_dynamic(int allowed)
 {
-    allow_dynamic(CALLER(), allowed);
+    allow_dynamic(OPENMP_CALLER(), allowed);
 }
 
 /* Fortran's. */
@@ -135,15 +163,15 @@ EXPORTED int omp_get_max_threads_(void) __attribute__((alias("omp_get_max_thread
 
 EXPORTED void omp_set_num_threads_(const int *threads)
 {
-    choose_size(CALLER(), *threads);
+    choose_size(OPENMP_CALLER(), *threads);
 }
 
 EXPORTED void omp_set_num_threads_8_(const int64_t *threads)
 {
-    choose_size(CALLER(), *threads < INT_MAX ? (int)*threads : INT_MAX);
+    choose_size(OPENMP_CALLER(), *threads < INT_MAX ? (int)*threads : INT_MAX);
 }
 
 EXPORTED void omp_set_dynamic_(const int *allowed)
 {
-    allow_dynamic(CALLER(), *allowed);
+    allow_dynamic(OPENMP_CALLER(), *allowed);
 }

@@ -4,15 +4,18 @@
 
 #include "interop/openmp/runtime.h"
 
-/* All but `openmp` start as zero. */
 struct fork {
     const struct openmp *openmp;
     bool is_placed;     /* each thread must call fork_join() */
+    bool is_direct;     /* the caller is to run the body itself, without the runtime */
     int former_threads; /* OpenMP's setting, if that has been changed for this region */
+    int given_threads;  /* and what it has been changed to, or would have been */
     void *team;
 };
 
-/* `threads` is from a num_threads clause, where the call shows it; otherwise 0. */
-void fork_begins(struct fork *fork, unsigned threads);
+/* The body tells whose region it is; a return address would not, after a tail call. `threads` is
+ * from a num_threads clause, where the call shows it; otherwise 0. */
+void fork_begins(struct fork *fork, uintptr_t body, enum openmp_interface interface,
+                 unsigned threads);
 void fork_join(const struct fork *fork);
 void fork_ends(const struct fork *fork);

@@ -8,12 +8,12 @@ struct team_source {
      * that to OpenMP. */
     unsigned (*limit)(struct openmp_caller caller);
 
-    /* The size that a program means when it forbids OpenMP to vary it, or 0 as above. */
-    unsigned (*fixed_size)(void);
+    /* The program has called omp_set_dynamic(). May be NULL. */
+    void (*allow_dynamic)(struct openmp_caller caller, bool allowed);
 
     /* Before a region that is not inside a team. `chosen` is the program's size, or 0. Returns the
      * size that suits the cores, or 0 as above. `state` is NULL at first. */
-    unsigned (*begin)(const struct openmp *openmp, unsigned chosen, void **state);
+    unsigned (*begin)(struct openmp_caller caller, uintptr_t body, unsigned chosen, void **state);
 
     /* On each thread of the team, before the region's body. */
     void (*join)(void *state, unsigned index);
@@ -21,9 +21,10 @@ struct team_source {
     /* Unless `state` is NULL. */
     void (*end)(void *state);
 
-    /* Whether a program that saves the limit, sets another size and then sets the limit again, has
-     * given the choice back. */
-    bool limit_restores;
+    /* Whether teams are often smaller than the limit. If so, the limit is told inside regions too,
+     * and a program that saves it, sets another size and then sets it again, gives up its choice.
+     */
+    bool sizes_vary;
 };
 
 /* Each library that stands in for OpenMP defines this. */

@@ -58,14 +58,17 @@ if mpi.found() and mpirun.found()
   launcher = [claims_command, mpirun.full_path()]
   lenders = {'c': executable('lend', 'lend.c', dependencies: [claims_mpi_dep, claims_omp_dep, openmp, mpi])}
   examples += {'pi-ranks': [pi, ranks.full_path(), launcher, existing['ranks']]}
-  rank_programs = [libclaims_mpi, executable('unmodified', 'unmodified.c', dependencies: [openmp, mpi])]
-  if has_libomp
-    rank_programs += custom_target(
-      input: 'unmodified.c',
-      output: 'unmodified-clang',
-      command: [mpicc_with_clang, '-D_GNU_SOURCE', '@INPUT@', '-o', '@OUTPUT@'],
-    )
-  endif
+  rank_programs = [libclaims_mpi]
+  foreach name : ['unmodified', 'threadprivate', 'lone_teams']
+    rank_programs += executable(name, name + '.c', dependencies: [openmp, mpi])
+    if has_libomp and name != 'lone_teams'
+      rank_programs += custom_target(
+        input: name + '.c',
+        output: name + '-clang',
+        command: [mpicc_with_clang, '-D_GNU_SOURCE', '@INPUT@', '-o', '@OUTPUT@'],
+      )
+    endif
+  endforeach
   if fortran_ranks_dep.found()
     foreach binding : ['77', '90', '08']
       rank_programs += executable(

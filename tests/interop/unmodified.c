@@ -3,7 +3,11 @@
 
 #include <mpi.h>
 #include <omp.h>
+#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -12,11 +16,14 @@
 
 static int rank, ranks, first_limit;
 
-static int team(void)
+__attribute__((noinline)) static int team(void)
 {
     int size = 0;
 #pragma omp parallel reduction(+ : size)
-    size++;
+    {
+        nap(10); /* a shorter region would not borrow */
+        size++;
+    }
     return size;
 }
 
@@ -77,6 +84,100 @@ static void keeps_chosen_sizes(void)
     REQUIRE(team() == 3 && omp_get_max_threads() == 3);
 }
 
+enum { ITEMS = 120, MOST_THREADS = 8 };
+
+/* Each thread takes its part by a size from earlier, and not by its team's. */
+__attribute__((noinline)) static void divide_by(int threads)
+{
+    int parts[MOST_THREADS] = {0}, sum = 0;
+#pragma omp parallel
+    parts[omp_get_thread_num()] = ITEMS / threads;
+    for (int i = 0; i < MOST_THREADS; i++)
+        sum += parts[i];
+    REQUIRE(sum == ITEMS);
+}
+
+static void *divide_by_limit(void *arg)
+{
+    for (int i = 0; i < 3; i++) {
+        divide_by(omp_get_max_threads());
+        REQUIRE(team() <= first_limit);
+    }
+    return arg;
+}
+
+static void keeps_told_sizes(void)
+{
+    int counted = 0;
+#pragma omp parallel
+#pragma omp single
+    counted = omp_get_num_threads();
+    for (int round = 0; round < 3; round++) {
+        require_own_cores(2);
+        divide_by(counted);
+#pragma omp parallel
+        REQUIRE(omp_get_max_threads() == first_limit && omp_get_num_threads() <= counted);
+        pthread_t other;
+        REQUIRE(pthread_create(&other, NULL, divide_by_limit, NULL) == 0);
+        PMPI_Barrier(WORLD);
+        await_team(4);
+        divide_by(first_limit);
+        MPI_Barrier(WORLD);
+        pthread_join(other, NULL);
+    }
+}
+
+static void nests(void)
+{
+    omp_set_max_active_levels(2);
+    for (int round = 0; round < 3; round++) {
+        await_team(4);
+#pragma omp parallel if (round != 1)
+        REQUIRE(team() <= omp_get_max_threads() && omp_get_max_threads() <= first_limit);
+        MPI_Barrier(WORLD);
+        require_own_cores(2);
+    }
+}
+
+static void lends_to_the_end(void)
+{
+    for (int round = 0; rank == 0 && round < 3; round++) {
+        await_team(4);
+        MPI_Barrier(MPI_COMM_SELF);
+    }
+}
+
+static void dies_with_a_loan(void)
+{
+    for (int round = 0; rank == 0; round++) {
+#pragma omp parallel
+        if (omp_get_num_threads() == 4 && round > 0)
+            (void)raise(SIGKILL);
+        await_team(4);
+    }
+    MPI_Barrier(WORLD);
+}
+
+/* Makes the file $READY, and runs until that is removed. */
+static void lingers(void)
+{
+    const char *path = getenv("READY");
+    REQUIRE(path != NULL);
+    if (rank == 0) {
+        FILE *ready = fopen(path, "w");
+        REQUIRE(ready != NULL && fclose(ready) == 0);
+        while (access(path, F_OK) == 0)
+            nap(1000);
+    }
+    MPI_Barrier(WORLD);
+}
+
+static void keeps_the_limit(void)
+{
+    REQUIRE(team() <= first_limit);
+    (void)divide_by_limit(NULL);
+}
+
 static cpu_set_t mask_of(pid_t thread)
 {
     cpu_set_t mask;
@@ -84,32 +185,55 @@ static cpu_set_t mask_of(pid_t thread)
     return mask;
 }
 
-/* On 2 real cores. The region outlasts the lender's wait, and needs the lender to go on. */
-static void recalls_inside_a_region(void)
+static void await_mask(pid_t thread, const cpu_set_t *wanted)
+{
+    for (cpu_set_t seen = mask_of(thread); !CPU_EQUAL(&seen, wanted); seen = mask_of(thread))
+        nap(100);
+}
+
+/* Rank 1 waits twice, and the guest follows each time. */
+static void lend_twice(pid_t guest, const cpu_set_t *own, const cpu_set_t *other)
+{
+    for (int wait = 0; wait < 2; wait++) {
+        if (rank == 0)
+            await_mask(guest, other);
+        MPI_Barrier(WORLD);
+        PMPI_Barrier(WORLD);
+        const cpu_set_t seen = mask_of(guest);
+        REQUIRE(CPU_EQUAL(&seen, own));
+        PMPI_Barrier(WORLD);
+    }
+}
+
+/* On 2 real cores. The first region starts without a loan, and the second with one. Each outlasts
+ * the lender's waits, and needs the lender to go on. */
+static void lends_inside_a_region(void)
 {
     cpu_set_t own = mask_of(0), other, seen;
     PMPI_Sendrecv(&own, sizeof own, MPI_BYTE, !rank, 0, &other, sizeof other, MPI_BYTE, !rank, 0,
                   WORLD, MPI_STATUS_IGNORE);
     CPU_AND(&seen, &own, &other);
     REQUIRE(CPU_COUNT(&seen) == 0);
-    if (rank == 1) {
-        MPI_Barrier(WORLD);
-        PMPI_Barrier(WORLD);
-    }
-    for (pid_t guest = 0; rank == 0 && guest == 0;) {
-#pragma omp parallel
+    for (int region = 0; region < 2; region++) {
+        pid_t guest = 0;
+        if (rank == 1) {
+            if (region == 0)
+                PMPI_Barrier(WORLD);
+            lend_twice(0, &own, &other);
+            continue;
+        }
+        if (region == 1)
+            await_team(2);
+#pragma omp parallel num_threads(2)
         {
             if (omp_get_thread_num() == 1)
-                guest = gettid();
+                guest = (pid_t)syscall(SYS_gettid);
 #pragma omp barrier
 #pragma omp master
-            if (guest != 0) {
-                seen = mask_of(guest);
-                REQUIRE(CPU_EQUAL(&seen, &other));
-                MPI_Barrier(WORLD);
-                PMPI_Barrier(WORLD);
-                seen = mask_of(guest);
-                REQUIRE(CPU_EQUAL(&seen, &own));
+            {
+                if (region == 0)
+                    PMPI_Barrier(WORLD);
+                lend_twice(guest, &own, &other);
             }
         }
     }
@@ -179,16 +303,23 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {"grows", grows},
         {"keeps_chosen_sizes", keeps_chosen_sizes},
-        {"recalls_inside_a_region", recalls_inside_a_region},
+        {"keeps_told_sizes", keeps_told_sizes},
+        {"keeps_the_limit", keeps_the_limit},
+        {"nests", nests},
+        {"lends_to_the_end", lends_to_the_end},
+        {"dies_with_a_loan", dies_with_a_loan},
+        {"lingers", lingers},
+        {"lends_inside_a_region", lends_inside_a_region},
         {"adds_no_barrier", adds_no_barrier},
         {"keeps_errors", keeps_errors},
         {0},
     };
     int provided;
     first_limit = omp_get_max_threads();
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
+    REQUIRE(team() <= first_limit); /* the first run of a region has the largest team */
     run_scenario(scenarios, argc > 1 ? argv[1] : NULL);
     return MPI_Finalize();
 }

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -19,6 +20,7 @@ ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_mpi_yield_when_idle": "0",  # as with a real core for each rank
     "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",  # the others take seconds to start
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",  # MPI leaks
@@ -39,8 +41,18 @@ def run(*command, **env):
     return done.stderr
 
 
-def lend(*program, ranks=2, options=(), machine=FOUR_CORES):
-    return run(CLAIMS, "run", "--lend", *options, MPIRUN, "-np", str(ranks), *program, **machine)
+def lend(*program, ranks=2, options=(), machine=FOUR_CORES, **env):
+    launcher = [CLAIMS, "run", "--lend", *options, MPIRUN, "-np", str(ranks)]
+    return run(*launcher, *program, **machine, **env)
+
+
+def lend_in_script(script):
+    """In the script, `job SCENARIO` runs two ranks."""
+    job = 'job() { TMPDIR=$(mktemp -d -p "$FOLDER") "$MPIRUN" -np 2 "$PROGRAM" "$1"; }'
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"FOLDER": folder, "READY": f"{folder}/ready", "MPIRUN": MPIRUN, **FOUR_CORES}
+        env["PROGRAM"] = str(HERE / "unmodified")
+        return run(CLAIMS, "run", "--lend", "sh", "-ec", f"{job}; {script}", **env)
 
 
 def library(name):
@@ -79,10 +91,34 @@ class MPI(unittest.TestCase):
 class Lend(unittest.TestCase):
     def test_teams_grow(self):
         for program in built("unmodified", "unmodified-clang"):
-            for scenario in ("grows", "keeps_chosen_sizes"):
+            for scenario in ("grows", "keeps_chosen_sizes", "keeps_told_sizes", "nests"):
                 with self.subTest(program=program.name, scenario=scenario):
                     lend(program, scenario)
         lend(HERE / "unmodified", "grows", ranks=4)
+        lend(HERE / "unmodified", "grows", OMP_DYNAMIC=" TRUE")
+        lend(HERE / "unmodified", "lends_to_the_end")
+
+    def test_ranks_that_yield_lend(self):
+        one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+        lend(*one_cpu, HERE / "unmodified", "grows", OMPI_MCA_mpi_yield_when_idle="1")
+
+    def test_threadprivate_data_lasts(self):
+        for program in built("threadprivate", "threadprivate-clang"):
+            self.assertIn("thread-local data", lend(program, "2"))
+        lend(HERE / "threadprivate", "3", OMP_NUM_THREADS="3", OMP_DYNAMIC="false")
+
+    def test_teams_of_one(self):
+        lend(HERE / "lone_teams", machine={"CLAIMS_TOPOLOGY": "node:1 core:2 pu:1"})
+
+    def test_a_job_follows_one_whose_borrower_died(self):
+        lend_in_script("if job dies_with_a_loan; then exit 1; fi; job grows")
+
+    def test_two_jobs_at_once(self):
+        said = lend_in_script(
+            'job lingers & until [ -e "$READY" ]; do sleep 0.01; done;'
+            'OMP_NUM_THREADS=7 job keeps_the_limit; rm "$READY"; wait $!'
+        )
+        self.assertIn("two jobs at once", said)
 
     def test_fortran(self):
         for program in built("unmodified-f*"):
@@ -95,7 +131,7 @@ class Lend(unittest.TestCase):
         if subprocess.run([CLAIMS, "run", "-c", "2", "true"], env=ENV).returncode != 0:
             self.skipTest("needs two cores")
         for program in built("unmodified", "unmodified-clang"):
-            lend(program, "recalls_inside_a_region", options=["-c", "2"], machine={})
+            lend(program, "lends_inside_a_region", options=["-c", "2"], machine={})
 
     def test_report(self):
         said = lend(HERE / "unmodified", "grows", options=["--report"])

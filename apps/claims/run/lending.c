@@ -65,8 +65,8 @@ static void set_defaults(void)
         /* OpenMP would take a bound rank's CPUs for all that it will ever have. */
         {"OMPI_MCA_hwloc_base_binding_policy", "none"},
         {"PRTE_MCA_hwloc_default_binding_policy", "none"},
-        /* An idle thread must soon leave its core to another rank. This is about 25 µs. */
-        {"GOMP_SPINCOUNT", "1000"},
+        /* An idle thread must soon leave its core to another rank. This is about 5 µs. */
+        {"GOMP_SPINCOUNT", "200"},
         {"KMP_BLOCKTIME", "1"},
         /* ASan refuses to start behind a preloaded library. */
         {"ASAN_OPTIONS", "verify_asan_link_order=0"},
@@ -178,8 +178,12 @@ void lending_finish(struct lending *lending)
                 obstacles[obstacle]);
     else if (lending->table->is_timed)
         report(lending->table, lending->messages);
+    if (lending->table->has_thread_data)
+        dprintf(lending->messages,
+                "claims: teams kept one size, as the program has thread-local "
+                "data; set OMP_DYNAMIC=true if that need not last between regions\n");
     if (was_mostly_overloaded(lending->table))
-        dprintf(lending->messages, "claims: the program chose teams larger than its ranks' cores, "
+        dprintf(lending->messages, "claims: the program needs teams larger than its ranks' cores, "
                                    "so it may be faster without --lend\n");
     close(lending->messages);
     munmap(lending->table, sizeof *lending->table);
