@@ -1,5 +1,7 @@
 """Programs that were not written for Claims: OpenMP under `claims run`, and MPI ranks."""
 
+import sys
+
 from harness import Case, Command, Program, Row, Side
 
 TIMED, CORUN = Program("bench/interop/timed"), Program("bench/sharing/corun")
@@ -59,10 +61,13 @@ imbalance = Case(
 RUNTIMES = ("libgomp", "libomp")
 
 
+LEND: Command = [RUN[0], "run", "--lend", "--cores", 2, *MPIRUN, "none"]
+# The variable only makes the harness build the library.
+NEEDS_LIBRARY = {"NEEDS": Program("interop/libclaims-lend.so")}
+
+
 def lending(*program: Program | str | int) -> Side:
-    """The variable only makes the harness build the library."""
-    command: Command = [RUN[0], "run", "--lend", "--cores", 2, *MPIRUN, "none", *program]
-    return Side("claims run --lend", command, {"NEEDS": Program("interop/libclaims-lend.so")})
+    return Side("claims run --lend", [*LEND, *program], NEEDS_LIBRARY)
 
 
 def steps(name: str, *arguments: int) -> list[Case]:
@@ -88,6 +93,18 @@ core_pass = [
 ]
 balanced = [*steps("even 1 ms", 200, 10, 10, 100), *steps("all-reduces", 300000, 0, 0, 0)]
 
+SLAB: Command = [sys.executable, "-B", "-m", "interop.slab"]
+PASSIVE = {"OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
+gromacs = Case(
+    "slab",
+    Side("claims run --lend", [*SLAB, 2, "no", *LEND], NEEDS_LIBRARY),
+    [
+        Side("1 core a rank", [*SLAB, 1, "no", *MPIRUN, "core"]),
+        Side("2 passive threads a rank", [*SLAB, 2, "no", *MPIRUN, "none"], PASSIVE),
+    ],
+    [Side("its own balancing", [*SLAB, 1, "yes", *MPIRUN, "core"])],
+)
+
 ROWS = [
     Row("run-start", 0.4, "ms", [start]),
     Row("omp-alone", 0.96, "ms", [alone]),
@@ -98,5 +115,6 @@ ROWS = [
     Row("lend-10ms", 1.4, "µs", steps("3 to 1", 30, 25, 75, 200), rounds=3),
     Row("lend-1ms", 1.25, "µs", steps("3 to 1", 200, 10, 30, 50), rounds=5, long=True),
     Row("lend-balanced", 0.97, "µs", balanced, rounds=5, long=True),
+    Row("lend-gromacs", 1.2, "ms", [gromacs], rounds=5, long=True, packages="real"),
     Row("core-pass", 0.6, "µs", core_pass, rounds=3),
 ]
