@@ -143,9 +143,9 @@ class HostsCase(unittest.TestCase):
     def output(self, command: list[str], **env: str) -> str:
         return self.finish(self.start(command, **env))
 
-    def refuse(self, cause: str, command: list[str], **env: str) -> None:
+    def refuse(self, cause: str, command: list[str], status: int = 1, /, **env: str) -> None:
         code, output, errors = self.start(command, **env).end()
-        self.assertNotEqual(code, 0)
+        self.assertEqual(code, status, errors)
         self.assertIn(cause, errors)
         self.assertEqual(output, "")
 

@@ -130,7 +130,7 @@ class Launch(HostsCase):
         for cause, second in cases.items():
             with self.subTest(cause):
                 code, output, errors = self.start(two_ranks([ACTOR], second), **HASTY).end()
-                self.assertNotEqual(code, 0)
+                self.assertEqual(code, 1, errors)
                 self.assertNotIn("ready", output)
                 self.assertEqual(errors.count(cause), 1, errors)
 
@@ -156,8 +156,8 @@ class Run(HostsCase):
 
     def test_mistakes_are_refused(self) -> None:
         for hosts in ("one;id", "-oProxyCommand=id", "$(id)", "one:2", "+n1", "!one"):
-            self.refuse("is not a host name", across(ACTOR, hosts=hosts))
-        self.refuse("names no host", across(ACTOR, hosts=" ,"))
-        self.refuse("cannot run 'absent'", across("absent"))
-        self.refuse("makes its own claims", [CLAIMS, "run", "--hosts", "one", "-c", "2", ACTOR])
-        self.refuse("cannot run 'mpirun'", across(ACTOR), PATH=str(self.folder))
+            self.refuse("is not a host name", across(ACTOR, hosts=hosts), 2)
+        self.refuse("names no host", across(ACTOR, hosts=" ,"), 2)
+        self.refuse("cannot run 'absent'", across("absent"), 127)
+        self.refuse("makes its own claims", [CLAIMS, "run", "--hosts", "one", "-c", "2", ACTOR], 2)
+        self.refuse("cannot run 'mpirun'", across(ACTOR), 127, PATH=str(self.folder))

@@ -151,9 +151,9 @@ class Endings(HostsCase):
         self.assertEqual((job.end()[0], starts(job), list(self.folder.iterdir())), (4, [], []))
 
     def test_mistakes_are_refused(self) -> None:
-        self.refuse("need --hosts", [CLAIMS, "run", "--restart", "1", ACTOR])
-        self.refuse("whole number", [CLAIMS, "run", "-H", "one", "--restart", "-1", ACTOR])
-        self.refuse("absent: No such file", [CLAIMS, "run", "--hostfile", "absent", ACTOR])
+        self.refuse("need --hosts", [CLAIMS, "run", "--restart", "1", ACTOR], 2)
+        self.refuse("whole number", [CLAIMS, "run", "-H", "one", "--restart", "-1", ACTOR], 2)
+        self.refuse("absent: No such file", [CLAIMS, "run", "--hostfile", "absent", ACTOR], 2)
         (self.folder / "counts").write_text("one 4\ntwo 4\n")
-        self.refuse("'4' is not a host name", [CLAIMS, "run", "--hostfile", "counts", ACTOR])
+        self.refuse("'4' is not a host name", [CLAIMS, "run", "--hostfile", "counts", ACTOR], 2)
         self.refuse("no host answers", [CLAIMS, "run", "-H", "four", "--restart", "1", ACTOR])
