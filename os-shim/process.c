@@ -13,15 +13,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Fields of /proc/PID/stat, as proc(5) counts them. */
-enum {
-    FIELD_STATE = 3,
-    FIELD_PARENT = 4,
-    FIELD_THREADS = 20,
-    FIELD_START_TIME = 22,
-    FIELD_CPU = 39
-};
-
 enum sighting { RUNNING, ENDED, UNSEEN };
 
 bool process_ids_match_proc(void)
@@ -73,31 +64,37 @@ void process_close_list(DIR *list)
         closedir(list);
 }
 
+char process_parse_stat(char *text, uint64_t fields[static STAT_FIELDS])
+{
+    char *at = strrchr(text, ')'); /* the name before it may hold anything */
+    if (at == NULL || strlen(at) < sizeof ") S")
+        return 0;
+    const char state = at[2];
+    *at = '\0';
+    at += strlen(") S");
+    for (int field = STAT_PARENT; field < STAT_FIELDS; field++)
+        fields[field] = strtoull(at, &at, 10);
+    return state;
+}
+
 static enum sighting read_stat(pid_t pid, struct process_facts *out)
 {
-    char text[1024];
-    if (!process_read_file(pid, "stat", text, sizeof text))
-        return UNSEEN;
-
-    /* The name may hold anything, parentheses too. */
+    char text[1024] = "";
+    uint64_t fields[STAT_FIELDS];
+    process_read_file(pid, "stat", text, sizeof text);
+    const char state = process_parse_stat(text, fields);
     const char *name = strchr(text, '(');
-    char *at = strrchr(text, ')');
-    if (name == NULL || at == NULL || strlen(at) < sizeof ") S")
+    if (state == 0 || name == NULL)
         return UNSEEN;
-    const char state = at[2];
-    *out = (struct process_facts){.id.pid = pid, .stopped = state == 'T' || state == 't'};
-    (void)snprintf(out->name, sizeof out->name, "%.*s", (int)(at - name - 1), name + 1);
-    long long fields[FIELD_CPU + 1];
-    at += strlen(") S");
-    for (int field = FIELD_STATE + 1; field <= FIELD_CPU; field++)
-        fields[field] = strtoll(at, &at, 10);
-    out->runnable = state == 'R';
-    out->cpu = (unsigned)fields[FIELD_CPU];
-    out->thread_count = (unsigned)fields[FIELD_THREADS];
-    out->parent = (pid_t)fields[FIELD_PARENT];
-    out->id.start_time = (uint64_t)fields[FIELD_START_TIME];
+    *out = (struct process_facts){.id = {pid, fields[STAT_START_TIME]},
+                                  .parent = (pid_t)fields[STAT_PARENT],
+                                  .stopped = state == 'T' || state == 't',
+                                  .runnable = state == 'R',
+                                  .cpu = (unsigned)fields[STAT_CPU],
+                                  .thread_count = (unsigned)fields[STAT_THREADS]};
+    (void)snprintf(out->name, sizeof out->name, "%s", name + 1);
     /* A process whose first thread has exited shows as a zombie while the others run. */
-    return (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1 ? ENDED : RUNNING;
+    return (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1 ? ENDED : RUNNING;
 }
 
 bool process_read(pid_t pid, struct process_facts *out)

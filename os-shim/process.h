@@ -35,6 +35,24 @@ bool process_read(pid_t pid, struct process_facts *out);
  */
 bool process_read_file(pid_t pid, const char *name, char *text, size_t size);
 
+/* Fields of a stat file, as proc(5) counts them. */
+enum {
+    STAT_PARENT = 4,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME,
+    STAT_REAPED_USER_TIME,
+    STAT_REAPED_SYSTEM_TIME,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
+    STAT_MAPPED_BYTES,
+    STAT_STACK_ADDRESS = 28,
+    STAT_CPU = 39,
+    STAT_FIELDS,
+};
+
+/* Returns the letter of the state, or 0 if `text` is no stat file. Cuts it off after the name. */
+char process_parse_stat(char *text, uint64_t fields[static STAT_FIELDS]);
+
 /* The numbers in the folder /proc/PID/NAME, or in /proc itself if `pid` is 0; and then -1. A list
  * that cannot be read is NULL, which counts as empty. */
 DIR *process_open_list(pid_t pid, const char *name);

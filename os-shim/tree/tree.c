@@ -18,18 +18,6 @@ enum {
     SPARE_DESCRIPTORS = 16, /* for folders, and a new connection to the manager */
 };
 
-/* Fields of a thread's stat file, as proc(5) counts them. */
-enum {
-    FIELD_STATE = 3,
-    FIELD_USER_TIME = 14,
-    FIELD_SYSTEM_TIME,
-    FIELD_REAPED_USER_TIME,
-    FIELD_REAPED_SYSTEM_TIME,
-    FIELD_THREADS = 20,
-    FIELD_MAPPED_BYTES = 23,
-    FIELD_STACK_ADDRESS = 28,
-};
-
 static bool is_known(const struct tree *tree, pid_t id)
 {
     return id <= 0 || id >= ID_LIMIT || id == tree->ignored ||
@@ -157,34 +145,30 @@ static char read_stat(const struct tree *tree, struct tree_thread *thread)
 {
     char text[1024];
     tree_thread_read(tree, thread, THREAD_STAT, text, sizeof text);
-    char *at = strrchr(text, ')'); /* the name before it may hold anything */
-    if (at == NULL || strlen(at) < sizeof ") S")
+    uint64_t fields[STAT_FIELDS];
+    const char state = process_parse_stat(text, fields);
+    if (state == 0)
         return 0;
-    const char state = at[2];
-    uint64_t fields[FIELD_STACK_ADDRESS + 1];
-    at += strlen(") S");
-    for (int field = FIELD_STATE + 1; field <= FIELD_STACK_ADDRESS; field++)
-        fields[field] = strtoull(at, &at, 10);
 
-    thread->kernel_ticks += fields[FIELD_SYSTEM_TIME] - thread->system_ticks;
-    if (fields[FIELD_USER_TIME] != thread->user_ticks) {
+    thread->kernel_ticks += fields[STAT_SYSTEM_TIME] - thread->system_ticks;
+    if (fields[STAT_USER_TIME] != thread->user_ticks) {
         thread->kernel_ticks = 0;
         thread->seen_outside_kernel = true;
     }
     if (thread->is_new ||
         (state == 'S' && thread->seen_outside_kernel && sleeps_in_other_call(tree, thread)))
         thread->seen_outside_kernel = false;
-    thread->user_ticks = fields[FIELD_USER_TIME];
-    thread->system_ticks = fields[FIELD_SYSTEM_TIME];
+    thread->user_ticks = fields[STAT_USER_TIME];
+    thread->system_ticks = fields[STAT_SYSTEM_TIME];
 
     struct tree_process *process = thread->process;
-    process->threads_changed |= fields[FIELD_THREADS] != process->thread_count;
+    process->threads_changed |= fields[STAT_THREADS] != process->thread_count;
     process->reaped_ns =
-        (int64_t)(fields[FIELD_REAPED_USER_TIME] + fields[FIELD_REAPED_SYSTEM_TIME]) *
+        (int64_t)(fields[STAT_REAPED_USER_TIME] + fields[STAT_REAPED_SYSTEM_TIME]) *
         (SECONDS / sysconf(_SC_CLK_TCK));
-    if (fields[FIELD_MAPPED_BYTES] != 0) { /* or the thread is ending */
-        process->mapped_bytes = fields[FIELD_MAPPED_BYTES];
-        process->stack_address = fields[FIELD_STACK_ADDRESS];
+    if (fields[STAT_MAPPED_BYTES] != 0) { /* or the thread is ending */
+        process->mapped_bytes = fields[STAT_MAPPED_BYTES];
+        process->stack_address = fields[STAT_STACK_ADDRESS];
     }
     return state;
 }
