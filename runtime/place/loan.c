@@ -16,7 +16,7 @@ static void set_server(struct place *place, struct place *server)
 }
 
 /* Where a lender's own chain of loans ends, from worst to best. */
-enum lender_quality { LEADS_BACK, LEADS_NOWHERE, MAY_PAUSE, HAS_SEATS };
+enum lender_quality { LEADS_BACK, LEADS_NOWHERE, MAY_PAUSE, HAS_CORES };
 
 static enum lender_quality quality_of(const struct local_claim *local, struct place *lender)
 {
@@ -28,7 +28,7 @@ static enum lender_quality quality_of(const struct local_claim *local, struct pl
         if (next == at && atomic_load(&at->scheduler.slot_count) == 0)
             return LEADS_NOWHERE;
         if (next == at)
-            return atomic_load(&owner->elasticity) == BACKGROUND ? MAY_PAUSE : HAS_SEATS;
+            return atomic_load(&owner->elasticity) == BACKGROUND ? MAY_PAUSE : HAS_CORES;
     }
 }
 

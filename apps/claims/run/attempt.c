@@ -130,7 +130,7 @@ static void note_event(struct attempt *attempt, char event, int number)
         attempt->checkpoints++;
         attempt->last_saved = number;
     }
-    /* An app that mpirun has sent a signal may return as a shell would; that is not its choice. */
+    /* An app that mpirun terminates may return 128 + SIGTERM. That is not a result of its own. */
     attempt->has_result = event == SUPERVISOR_ENDED && number != EXIT_SIGNALLED + SIGTERM;
     attempt->result = number;
 }
@@ -171,7 +171,8 @@ bool attempt_is_running(struct attempt *attempt)
     const bool has_rank_ended = first_rank_has_ended(attempt, 0);
     const bool has_ended = mpirun_has_ended(attempt, WNOHANG);
     read_report(attempt);
-    /* After a result the other ranks may still have work of their own. */
+    /* Once rank 0 has given a result, its end is normal, and the other ranks may still be
+     * working. */
     return !has_ended && (!has_rank_ended || attempt->has_result);
 }
 

@@ -150,7 +150,7 @@ void host_watch_doubt(struct host_watch *watch)
         host->rank = 0;
         host->rank_state = RANK_UNSEEN;
     }
-    host_watch_poll(watch); /* an answer that waits is an old one */
+    host_watch_poll(watch); /* so that earlier answers do not count */
     for (struct watched_host *host = watch->hosts; host < end; host++) {
         if (host->is_here || host->state != HOST_ANSWERS)
             continue;

@@ -145,7 +145,7 @@ static void say_silent_hosts(struct supervisor *self)
     self->owes_word = false;
 }
 
-/* A host that was listed and answers only later is taken then. */
+/* A listed host that starts to answer only later also causes a move. */
 static bool should_move(const struct supervisor *self)
 {
     if (!self->has_new_list || count_hosts(self, HOST_UNKNOWN) > 0)
@@ -214,7 +214,8 @@ static bool choose_hosts(struct supervisor *self)
 static bool may_restart(struct supervisor *self, const struct attempt *attempt,
                         enum attempt_end outcome)
 {
-    /* A kill comes from outside, and says nothing of the job. Hydra gives the signal as it is. */
+    /* SIGKILL comes from outside, so it is no sign that the job will fail again. Hydra reports the
+     * bare signal number. */
     const bool was_killed =
         attempt->status == EXIT_SIGNALLED + SIGKILL || attempt->status == SIGKILL;
     const bool is_alike = outcome == DIED && attempt->checkpoints == 0 && !was_killed;
