@@ -180,16 +180,24 @@ static void take_older_half(struct task_batch *batch, struct worker *victim)
         continue;
 }
 
-/* For when an older task that must stay hides the mobile ones. The caller has just pushed this. */
-static void take_newest(struct task_batch *batch, struct worker *self)
+/* For when an older task that must stay hides the mobile ones. Tasks of other scopes may lie below
+ * the mark of a finish, and are left alone. */
+static void take_newer_half(struct task_batch *batch, struct worker *self)
 {
-    const uint32_t index = deque_bottom(&self->deque) - 1;
-    if (!activity_pop(self, index, index + 1))
-        return;
-    struct task *task = deque_slot(&self->deque, index);
-    if (!batch_add(batch, (struct mobile_task *)task->bytes, task->scope) &&
-        !deque_push(&self->deque, index))
-        activity_announce(self);
+    struct deque *deque = &self->deque;
+    for (int32_t quota = (deque_size(deque) + 1) / 2;
+         quota > 0 && deque_size(deque) > 0 && batch->size < FULL_BATCH_BYTES; quota--) {
+        const uint32_t index = deque_bottom(deque) - 1;
+        struct task *task = deque_slot(deque, index);
+        if (task->fn != run_mobile || task->scope != self->scope ||
+            !activity_pop(self, index, index + 1))
+            return;
+        if (!batch_add(batch, (struct mobile_task *)task->bytes, task->scope)) {
+            if (!deque_push(deque, index))
+                activity_announce(self);
+            return;
+        }
+    }
 }
 
 static void take_from_any(struct task_batch *batch, struct place_scheduler *scheduler)
@@ -207,7 +215,7 @@ static void take_from_any(struct task_batch *batch, struct place_scheduler *sche
         take_older_half(batch, detached);
 }
 
-enum supply { FROM_ANY_DEQUE, FROM_OWN_DEQUE, FROM_OWN_DEQUE_OR_NEWEST };
+enum supply { FROM_ANY_DEQUE, FROM_OWN_DEQUE };
 
 /* Send work to the hungry neighbour with this bit. False if there was none to send. */
 static bool feed(struct place *place, uint32_t bit, enum supply supply)
@@ -224,8 +232,8 @@ static bool feed(struct place *place, uint32_t bit, enum supply supply)
     } else {
         deque_make_fenced(&this_worker->deque);
         take_older_half(&batch, this_worker);
-        if (batch.scope == NULL && supply == FROM_OWN_DEQUE_OR_NEWEST)
-            take_newest(&batch, this_worker);
+        if (batch.scope == NULL)
+            take_newer_half(&batch, this_worker);
     }
     scheduler_recheck(scheduler); /* a theft hides more tasks than it takes, for a moment */
     /* Before the batch goes, as the next request may come at once. */
@@ -244,15 +252,14 @@ static uint32_t nearest_of(const struct place *place, uint32_t mask)
     return mask & -mask;
 }
 
-static void feed_the_hungry(struct worker *self, enum supply supply)
+static void feed_the_hungry(struct worker *self)
 {
     struct place *place = worker_place(self);
     lifelines_refresh(place);
     for (uint32_t left = atomic_load(&place->lifelines.hungry), bit;
          left != 0 && deque_size(&self->deque) > 0; left &= ~bit) {
         bit = nearest_of(place, left);
-        if (feed(place, bit, supply))
-            supply = FROM_OWN_DEQUE; /* the newest may be gone */
+        feed(place, bit, FROM_OWN_DEQUE);
     }
 }
 
@@ -322,7 +329,7 @@ static void run_mobile(void *arg)
         deque_make_fenced(&self->deque); /* a handler may steal from it */
         link_poll();
     }
-    feed_the_hungry(self, FROM_OWN_DEQUE);
+    feed_the_hungry(self);
     ACTIVITY_NAME(run_mobile, task->fn);
     task->fn(argument_of(task));
     free_closure(task);
@@ -369,7 +376,7 @@ static void receive_batch(void *arg)
         } else if (at < head->size) {
             push_mobile(self, fn, argument, record->size);
         } else {
-            feed_the_hungry(self, FROM_OWN_DEQUE);
+            feed_the_hungry(self);
             ACTIVITY_NAME(receive_batch, fn);
             fn(argument);
         }
@@ -382,5 +389,5 @@ void claim_async_anywhere(claim_fn *fn, const void *arg, size_t size)
     if (self == NULL || closure_check("claim_async_anywhere", fn, arg, size) != CLAIM_OK)
         finish_report(CLAIM_INVALID);
     else if (push_mobile(self, fn, arg, size))
-        feed_the_hungry(self, FROM_OWN_DEQUE_OR_NEWEST);
+        feed_the_hungry(self);
 }

@@ -1,5 +1,7 @@
+#include "runtime/place/place.h"
 #include "tests/runtime/expect.h"
 
+#include <sched.h>
 #include <string.h>
 
 TestSuite(anywhere, .init = four_tiles_of_two, .timeout = 30);
@@ -81,6 +83,33 @@ Test(anywhere, an_idle_place_takes_them_while_their_spawner_computes,
      ONE_PROCESS("it passes a pointer"))
 {
     OK(run_in("cores(2) && places(2)", spawn_and_compute, fresh_counter()));
+}
+
+static void hold_until_stopped(void *arg)
+{
+    count_one(arg);
+    spin_until(&stop, 1);
+}
+
+/* The other place is busy while they pile up, and afterwards only one more is spawned. */
+static void hide_behind_one_that_stays(void *held)
+{
+    claim_async_anywhere(hold_until_stopped, held, 0);
+    spin_until(held, 1);
+    claim_async(do_nothing, NULL, 0);
+    for (int i = 0; i < 40; i++)
+        claim_async_anywhere(count_one, &nodes, 0);
+    atomic_store(&stop, 1);
+    while (atomic_load(&worker_place(this_worker)->lifelines.hungry) == 0)
+        sched_yield();
+    claim_async_anywhere(count_one, &nodes, 0);
+    spin_until(&nodes, 16);
+}
+
+Test(anywhere, an_activity_that_must_stay_does_not_keep_half_of_the_others_from_going,
+     ONE_PROCESS("it passes a pointer"))
+{
+    OK(run_in("cores(2) && places(2)", hide_behind_one_that_stays, fresh_counter()));
 }
 
 static void go_on_until_stopped(void *arg)
