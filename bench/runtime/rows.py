@@ -3,7 +3,7 @@
 from harness import Case, Program, Row, Side
 
 SPINNING = {"OMP_PLACES": "cores", "OMP_PROC_BIND": "close", "OMP_WAIT_POLICY": "active"}
-WORKLOADS = ("fib", "queens", "tree", "subsets", "partitions")
+WORKLOADS = ("fib", "queens", "tree", "walks", "ranges")
 
 
 def side(label: str, program: str, *arguments: str | int, **env: str) -> Side:

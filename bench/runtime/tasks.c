@@ -18,12 +18,11 @@ static enum workload workload_named(const char *name)
         return FIB;
     if (strcmp(name, "queens") == 0)
         return QUEENS;
-    if (strcmp(name, "subsets") == 0)
-        return SUBSETS;
-    if (strcmp(name, "partitions") == 0)
-        return PARTITIONS;
-    bench_require(strcmp(name, "tree") == 0,
-                  "the workload is fib, queens, tree, subsets or partitions");
+    if (strcmp(name, "walks") == 0)
+        return WALKS;
+    if (strcmp(name, "ranges") == 0)
+        return RANGES;
+    bench_require(strcmp(name, "tree") == 0, "the workload is fib, queens, tree, walks or ranges");
     return TREE;
 }
 

@@ -5,7 +5,7 @@
 extern "C" {
 #endif
 
-enum workload { FIB, QUEENS, TREE, SUBSETS, PARTITIONS };
+enum workload { FIB, QUEENS, TREE, WALKS, RANGES };
 
 struct tally {
     long answer;

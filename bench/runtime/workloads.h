@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum { FIB_OF = 28, BOARD = 11, ROOT_CHILDREN = 2000, CHILDREN = 8 };
-enum { ITEMS = 24, CAPACITY = 100, PARTITIONED = 48 };
+enum { GRID = 5, RANGE = 250000 };
 
 /* A job lives on its parent's stack, so no runtime has to copy more than a pointer. */
 struct job {
@@ -23,8 +23,8 @@ struct job {
 RECURSION(fib);
 RECURSION(queens);
 RECURSION(tree);
-RECURSION(subsets);
-RECURSION(partitions);
+RECURSION(walks);
+RECURSION(ranges);
 
 static struct tally gather(long answer, const struct job *children, int count)
 {
@@ -116,43 +116,48 @@ static void tree_root(struct job *job)
     BRANCH(job, children, ROOT_CHILDREN);
 }
 
-/* The subsets of the weights 1 to ITEMS that fit. The state is the room << 8 | the next weight. */
-static void subsets(void *arg)
+/* The walks from a grid's corner that end only when they cannot avoid themselves. The state is the
+ * squares that were visited << 8 | the present one. */
+static void walks(void *arg)
 {
     struct job *job = (struct job *)arg;
-    const uint64_t weight = job->state & 0xff, room = job->state >> 8;
-    if (weight > ITEMS || weight > room) {
-        job->tally = gather(1, job, 0);
-        return;
+    const uint64_t at = job->state & 0xff, visited = job->state >> 8 | UINT64_C(1) << at;
+    const uint64_t steps[4] = {at % GRID > 0 ? at - 1 : at, at % GRID < GRID - 1 ? at + 1 : at,
+                               at >= GRID ? at - GRID : at, at / GRID < GRID - 1 ? at + GRID : at};
+    struct job children[4];
+    int count = 0;
+    BEGIN_JOIN(walks, 4);
+    for (int i = 0; i < 4; i++) {
+        if (visited >> steps[i] & 1)
+            continue;
+        children[count].state = visited << 8 | steps[i];
+        SPAWN(walks, count, &children[count]);
+        count++;
     }
-    struct job children[2];
-    BEGIN_JOIN(subsets, 2);
-    for (int taken = 0; taken < 2; taken++) {
-        children[taken].state = (room - (uint64_t)taken * weight) << 8 | (weight + 1);
-        SPAWN(subsets, taken, &children[taken]);
-    }
-    END_JOIN(subsets, 2);
-    job->tally = gather(0, children, 2);
+    END_JOIN(walks, count);
+    job->tally = gather(count == 0, children, count);
 }
 
-/* The ways to write a number as a falling sum. The state is the rest << 8 | the largest part. */
-static void partitions(void *arg)
+/* Cuts a range at random, as quicksort does, and counts its odd hashes. The state is the first
+ * index << 32 | the length. */
+static void ranges(void *arg)
 {
     struct job *job = (struct job *)arg;
-    const uint64_t rest = job->state >> 8, largest = job->state & 0xff;
-    if (rest == 0 || largest == 1) {
-        job->tally = gather(1, job, 0);
+    const uint64_t hash = child_seed(job->state, 0), length = job->state & UINT32_MAX;
+    if (length == 1) {
+        job->tally = gather((long)(hash & 1), job, 0);
         return;
     }
-    const int count = (int)(rest < largest ? rest : largest);
-    struct job children[PARTITIONED];
-    BEGIN_JOIN(partitions, PARTITIONED);
-    for (int i = 0; i < count; i++) {
-        children[i].state = (rest - (uint64_t)i - 1) << 8 | ((uint64_t)i + 1);
-        SPAWN(partitions, i, &children[i]);
-    }
-    END_JOIN(partitions, count);
-    job->tally = gather(0, children, count);
+    const uint64_t cut = 1 + ((hash >> 32) * (length - 1) >> 32);
+    struct job spawned, called;
+    spawned.state = job->state + (cut << 32) - cut;
+    called.state = job->state - length + cut;
+    BEGIN_JOIN(ranges, 1);
+    SPAWN(ranges, 0, &spawned);
+    ranges(&called);
+    END_JOIN(ranges, 1);
+    job->tally = gather(called.tally.answer, &spawned, 1);
+    job->tally.activities += called.tally.activities;
 }
 
 static struct tally run_workload(enum workload workload)
@@ -166,13 +171,12 @@ static struct tally run_workload(enum workload workload)
     case QUEENS:
         queens(&root);
         break;
-    case SUBSETS:
-        root.state = CAPACITY << 8 | 1;
-        subsets(&root);
+    case WALKS:
+        walks(&root);
         break;
-    case PARTITIONS:
-        root.state = PARTITIONED << 8 | PARTITIONED;
-        partitions(&root);
+    case RANGES:
+        root.state = RANGE;
+        ranges(&root);
         break;
     case TREE:
         tree_root(&root);

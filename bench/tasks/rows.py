@@ -40,7 +40,7 @@ def search_cases(seed: int) -> list[Case]:
 
 
 def cholesky_case(tile: int) -> Case:
-    size = (tile, 1536 // tile)
+    size = (tile, 1024 // tile)
     return Case(f"tile-{tile}", side("claims", "cholesky-claims", *size), openmp("cholesky", *size))
 
 
