@@ -8,13 +8,15 @@
 #include "runtime/team/loop.h"
 
 #include <claims/activity.h>
+#include <claims/place.h>
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    CHUNK_BYTES = 1 << 20,    /* packed into one closure */
-    DIRECT_BYTES = 256 << 20, /* read or written in one go */
+    CHUNK_BYTES = 1 << 20,         /* packed into one closure */
+    DIRECT_BYTES = 256 << 20,      /* read or written in one go */
+    REMOTE_PIECE_BYTES = 32 << 20, /* at most, so that a core can be given up between pieces */
     ROWS_IN_A_CHUNK = 4096,
     SMALL_CHUNK_BYTES =
         32 << 10, /* cheaper to copy into a closure than to agree on a direct write */
@@ -303,14 +305,25 @@ claim_status transfer(const struct endpoint *to, const struct endpoint *from,
 struct parallel_transfer {
     const struct endpoint *to, *from;
     const struct strided *copy;
+    size_t piece; /* bytes */
 };
+
+/* Each piece from or to another host costs round trips, so there is about one for each core. */
+static size_t piece_bytes(const struct endpoint *to, const struct endpoint *from, size_t bytes)
+{
+    claim_place_info here;
+    if ((is_local(to) && is_local(from)) || claim_place_inspect(claim_here(), &here) != CLAIM_OK ||
+        here.cores == 0)
+        return CHUNK_BYTES;
+    return at_most((bytes / here.cores / CHUNK_BYTES + 1) * CHUNK_BYTES, REMOTE_PIECE_BYTES);
+}
 
 static void transfer_piece(size_t begin, size_t end, void *arg)
 {
     const struct parallel_transfer *work = arg;
-    end = end * CHUNK_BYTES < work->copy->bytes ? end * CHUNK_BYTES : work->copy->bytes;
+    end = at_most(end * work->piece, work->copy->bytes);
     const claim_status status =
-        transfer(work->to, work->from, work->copy, begin * CHUNK_BYTES, end);
+        transfer(work->to, work->from, work->copy, begin * work->piece, end);
     if (status != CLAIM_OK)
         claim_fail(status, claim_error());
 }
@@ -320,8 +333,9 @@ claim_status transfer_all(const struct endpoint *to, const struct endpoint *from
 {
     if (!spread || copy->bytes <= CHUNK_BYTES)
         return transfer(to, from, copy, 0, copy->bytes);
-    return loop_run_to_end(0, (copy->bytes + CHUNK_BYTES - 1) / CHUNK_BYTES, transfer_piece,
-                           &(struct parallel_transfer){to, from, copy});
+    const size_t piece = piece_bytes(to, from, copy->bytes);
+    return loop_run_to_end(0, (copy->bytes + piece - 1) / piece, transfer_piece,
+                           &(struct parallel_transfer){to, from, copy, piece});
 }
 
 bool transfer_can_remap(const struct endpoint *to, const struct endpoint *from)
