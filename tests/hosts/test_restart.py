@@ -24,10 +24,11 @@ def rank_on(host: str) -> int:
     return next((each["pid"] for each in status(host).get("holders", [])), 0)
 
 
-def child_named(job: Job, name: str) -> int:
+def mpirun_of(job: Job) -> int:
+    """The command's other children are sessions of their own."""
     pid = job.process.pid
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return next(int(each) for each in children if name in Path(f"/proc/{each}/comm").read_text())
+    children = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+    return next(child for child in children if os.getsid(child) != child)
 
 
 def starts(job: Job) -> list[str]:
@@ -120,7 +121,7 @@ class Endings(HostsCase):
         victims = [int(job.do(f"at {cases[i][1]} pid")) for i, job in enumerate(jobs)]
         self.eventually(lambda: seen.read_text().count("/environ"), 5)
         for job, victim in zip(jobs, victims, strict=True):
-            os.kill(child_named(job, "mpirun"), signal.SIGSTOP)
+            os.kill(mpirun_of(job), signal.SIGSTOP)
             os.kill(victim, signal.SIGKILL)
         *plain, restarted = jobs
         while restarted.hear() != "ready":
