@@ -182,10 +182,13 @@ static void unsettle_others(struct lease *lease)
 /* The client whose manager this thread has yet to tell of a release. */
 static _Thread_local struct client *untold;
 
-static void mark_releases(struct client *client)
+static void announce_releases(struct lease *lease)
 {
-    if (!(atomic_fetch_or(&client->shared_page->releases, RELEASES_MARKED) & RELEASES_UNHEARD))
-        untold = client;
+    if (lease->has_released &&
+        !(atomic_fetch_or(&lease->client->shared_page->releases, RELEASES_MARKED) &
+          RELEASES_UNHEARD))
+        untold = lease->client;
+    lease->has_released = false;
 }
 
 /* The manager collects before it reads any message, so this one does for WIRE_RELEASED. */
@@ -220,7 +223,7 @@ void lease_close(struct lease *lease)
     LIST_REMOVE(lease, link);
     SET_FOREACH (core, lease->now.cores, lease->client->words)
         release_core(lease, core, false);
-    mark_releases(lease->client);
+    announce_releases(lease);
     unsettle_others(lease);
     tell_with_releases(lease, WIRE_CLOSE);
     destroy(lease);
@@ -346,34 +349,38 @@ claim_status lease_request(struct lease *lease, const claim_constraint *want,
     return status;
 }
 
-static void release_former_cores(struct lease *lease)
+static bool is_leaving(const struct lease *lease, unsigned core)
 {
-    const unsigned words = lease->client->words;
-    if (set_within(lease->before.cores, lease->now.cores, words))
-        return;
-    SET_FOREACH (core, lease->before.cores, words)
-        if (!set_has(lease->now.cores, core))
+    return lease->changing && set_has(lease->before.cores, core) &&
+           !set_has(lease->now.cores, core);
+}
+
+static void release_leaving_cores(struct lease *lease)
+{
+    SET_FOREACH (core, lease->before.cores, lease->client->words)
+        if (is_leaving(lease, core))
             release_core(lease, core, false);
-    mark_releases(lease->client);
-    unsettle_others(lease);
+    if (lease->has_released)
+        unsettle_others(lease);
+    announce_releases(lease);
 }
 
 static void end_change(struct lease *lease, enum wire_type type)
 {
     if (!enter(lease))
         return;
-    const bool changing = lease->changing;
-    lease->changing = false;
-    if (changing && type == WIRE_ABORT) {
-        holding_swap(&lease->now, &lease->before);
-        lease->settled_for = NULL;
-        list_grant(lease);
+    if (lease->changing) {
+        if (type == WIRE_ABORT) {
+            holding_swap(&lease->now, &lease->before);
+            lease->settled_for = NULL;
+            list_grant(lease);
+        }
+        release_leaving_cores(lease);
+        lease->changing = false;
+        /* A plain lease is posted no notices, so its next request can stand in for the commit. */
+        if (type == WIRE_ABORT || holding_elasticity(&lease->now) != PLAIN)
+            tell_with_releases(lease, type);
     }
-    if (changing)
-        release_former_cores(lease);
-    /* A plain lease is posted no notices, so its next request can stand in for the commit. */
-    if (changing && (type == WIRE_ABORT || holding_elasticity(&lease->now) != PLAIN))
-        tell_with_releases(lease, type);
     client_unlock();
 }
 
@@ -411,7 +418,7 @@ void lease_give_back(struct lease *lease, unsigned core, bool idle)
         if (idle)
             set_add(lease->idle_tiles, client->machine->cores[core].tile);
         release_core(lease, core, idle);
-        mark_releases(client);
+        announce_releases(lease);
     }
     client_unlock();
 }
@@ -428,13 +435,17 @@ void lease_want_more(struct lease *lease, unsigned tile)
     client_unlock();
 }
 
-bool lease_will_see_off(unsigned core)
+void lease_release_before_commit(unsigned core, uint64_t ticket)
 {
-    return handover_read(&lease_mailboxes()[core].word).state == HANDOVER_ARRANGED &&
-           release_expect(core);
-}
-
-void lease_see_off(unsigned core)
-{
-    release_await(core);
+    client_lock();
+    struct client *client;
+    struct lease *lease =
+        client_of_process(&client) == CLAIM_OK ? LIST_FIRST(&client->leases) : NULL;
+    for (; lease != NULL; lease = LIST_NEXT(lease, link))
+        if (is_leaving(lease, core) &&
+            handover_read(&lease_mailboxes()[core].word).party == ticket) {
+            set_remove(lease->before.cores, core);
+            release_core(lease, core, false);
+        }
+    client_unlock();
 }

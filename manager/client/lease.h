@@ -76,9 +76,6 @@ void lease_want_more(struct lease *lease, unsigned tile);
  * thing that a thread does there, with no lock held. Two loads if there is nothing to do. */
 void lease_flush(void);
 
-/* For a thread that a commit is taking off its core. It calls the first before it lets the commit
- * go on. If the core has a next holder that is true, and the second must follow, with no lock held.
- * That waits some microseconds for the commit and then wakes the next holder: from here it needs no
- * interrupt, and the core does not halt in between. */
-bool lease_will_see_off(unsigned core);
-void lease_see_off(unsigned core);
+/* For a thread that a commit has taken off its core: let go of that core now, if its word still has
+ * this ticket. May overlap other calls on its lease. lease_flush() must follow. */
+void lease_release_before_commit(unsigned core, uint64_t ticket);

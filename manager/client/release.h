@@ -6,14 +6,10 @@
 #include "manager/client/state.h"
 
 /* Under the client's lock, once nothing runs there. release_wake() must follow in this thread. */
-void release_core(const struct lease *lease, unsigned core, bool idle);
+void release_core(struct lease *lease, unsigned core, bool idle);
 
 /* Wake whoever this thread has passed a core to, who may take the CPU from it at once. */
 void release_wake(void);
 
-/* For lease_will_see_off() and lease_see_off(). */
-bool release_expect(unsigned core);
-void release_await(unsigned core);
-
-/* In the child of a fork, which has none of the threads that would see a core off. */
+/* In the child of a fork, which must not keep other processes' pages mapped. */
 void release_forget(unsigned core_count);

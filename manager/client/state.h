@@ -26,6 +26,7 @@ struct lease {
     LIST_ENTRY(lease) link;
     struct holding now, before;
     bool changing;
+    bool has_released; /* cores, and has yet to announce that */
     struct job_part part;
     core_word *idle_tiles;
     core_word sets[];

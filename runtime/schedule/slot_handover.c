@@ -194,6 +194,16 @@ void scheduler_find_slot(struct worker *worker)
         scheduler_notify(scheduler);
 }
 
+/* An evicted worker passes its core on by itself. The next holder's wake-up then needs no
+ * interrupt, and the core does not halt in between. The ticket is read first, as the core may come
+ * back. */
+static void release_if_detached(const struct core_slot *slot)
+{
+    const struct handover seen = handover_read(&slot->mailbox->word);
+    if (seen.state == HANDOVER_ARRANGED && atomic_load(&slot->state) == SLOT_DETACHED)
+        lease_release_before_commit(slot->core, seen.party);
+}
+
 enum next_holder { ANY_HOLDER, ONLY_READY_WORKER, SPARE_THREAD_FIRST };
 
 static bool leave(struct worker *self, enum next_holder next)
@@ -217,6 +227,7 @@ static bool leave(struct worker *self, enum next_holder next)
         pass_on(scheduler, slot);
     } else {
         scheduler_unlock(scheduler);
+        release_if_detached(slot);
         evicted_worker_remove(self);
     }
     worker_forget_slot(self);

@@ -204,8 +204,6 @@ void worker_serve(struct worker *self, const sigset_t *signals)
         work_until_idle(self);
         /* Activities may have moved us; we stay with the core that we are pinned to. */
         slot = self->slot;
-        const bool sees_off = workers_spin && atomic_load(&slot->state) == SLOT_DETACHED &&
-                              lease_will_see_off(slot->core);
         stays = atomic_load(&slot->spares) < KEPT_SPARES;
         if (stays) {
             atomic_fetch_add(&slot->spares, 1);
@@ -216,8 +214,6 @@ void worker_serve(struct worker *self, const sigset_t *signals)
         }
         pthread_sigmask(SIG_SETMASK, &blocked, NULL);
         deque_trim(&self->deque);
-        if (sees_off)
-            lease_see_off(slot->core);
     }
     worker_set_rest(self, REST_UNUSED);
 }

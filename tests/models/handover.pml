@@ -6,7 +6,7 @@
  * the core is free and the rival has had it.
  *
  *   client        manager/client/release.c: release_core pass release_wake
- *                 manager/client/lease.c: mark_releases lease_flush lease_accept
+ *                 manager/client/lease.c: announce_releases lease_flush lease_accept
  *                 manager/client/link_socket.c: socket_link_connect
  *                 manager/protocol/shared_page.c: shared_page_wipe
  *                 manager/protocol/handover_word.h: handover_take handover_release handover_pass
