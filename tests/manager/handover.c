@@ -44,6 +44,15 @@ static claim_status commit_and_tell_nobody(const char *text)
     return CLAIM_OK;
 }
 
+/* A ticket that is not the word's is one that a worker read before the core went and came back. */
+static claim_status release_early(const char *ticket)
+{
+    const uint64_t present = handover_read(&lease_mailboxes()[leaving].word).party;
+    lease_release_before_commit(leaving, strcmp(ticket, "old") == 0 ? present - 1 : present);
+    lease_flush();
+    return CLAIM_OK;
+}
+
 static claim_status want_more_now(const char *text)
 {
     (void)text;
@@ -106,6 +115,20 @@ Test(handover, a_core_passes_at_the_commit_and_needs_no_manager, .init = begin_a
     must(giver, let_go, "commit");
     must(next, accept_now, "");
     replace_manager();
+    cr_expect_eq(free_cores(), 0);
+    must(next, close_lease, "");
+    EVENTUALLY(free_cores() == 1);
+}
+
+Test(handover, an_evicted_worker_passes_its_core_on_ahead_of_the_commit, .init = begin_a_shrink)
+{
+    const pid_t manager = stop_manager_once_arranged_by(giver);
+    must(giver, release_early, "old");
+    cr_expect_eq(run(next, accept_now, "").status, CLAIM_BUSY);
+    must(giver, release_early, "present");
+    must(next, accept_now, "");
+    must(giver, let_go, "commit");
+    REQUIRE(kill(manager, SIGCONT) == 0);
     cr_expect_eq(free_cores(), 0);
     must(next, close_lease, "");
     EVENTUALLY(free_cores() == 1);
@@ -194,6 +217,21 @@ Test(arrangements, users_share_no_word_and_go_through_the_manager)
     const core_word left = 3 & ~holder->cores;
     give_back(holder, word_first(0, left), false);
     cr_expect_eq(in_state(other, HANDOVER_OFFERED), left);
+}
+
+Test(arrangements, a_recalled_core_arrives_as_wanted_before_the_manager_hears_of_it)
+{
+    stage_open(1, 2);
+    struct actor *holder = actor_of(0), *filler = actor_of(0);
+    invade(holder, "elastic");
+    invade(filler, "background");
+    give_back(holder, 1, true);
+    obey(filler);
+    want_more(holder, 0);
+    cr_assert_eq(in_state(holder, HANDOVER_AWAITED), 2);
+    cr_expect_eq(noticed(holder, NOTICE_WANTED), 3);
+    tell(filler, WIRE_CLOSE);
+    cr_expect_eq(noticed(holder, NOTICE_WANTED), 0);
 }
 
 Test(arrangements, the_manager_passes_a_core_that_its_giver_has_only_released)

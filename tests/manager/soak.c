@@ -23,7 +23,7 @@ static struct {
     _Atomic uint64_t marks[CORES][CLIENTS + 1]; /* by client: the life that has the core, or 0 */
     _Atomic uint64_t lives[CLIENTS + 1]; /* each client's, or 0 from just before it is killed */
     _Atomic int64_t invaded_at[CLIENTS + 1];
-    _Atomic uint64_t grants, offers, recalls, refusals, loans;
+    _Atomic uint64_t grants, offers, recalls, refusals, loans, tickets;
     _Atomic bool ending;
     _Atomic unsigned ended;
 } * shared;
@@ -81,6 +81,25 @@ static claim_constraint *random_want(struct client *client, unsigned *least)
     return claim_constraint_parse(text);
 }
 
+/* The ticket with which it would pass the core on by itself, or 0. */
+static uint64_t ticket_for(unsigned core)
+{
+    const struct handover seen = handover_read(&lease_mailboxes()[core].word);
+    shared->tickets += seen.state == HANDOVER_ARRANGED;
+    return seen.state == HANDOVER_ARRANGED ? seen.party : 0;
+}
+
+/* Some cores go ahead of the commit, as those of evicted workers do. */
+static void commit(struct client *client, uint64_t leaving)
+{
+    SET_FOREACH (core, &leaving, 1) {
+        const uint64_t ticket = ticket_for(core);
+        if (ticket != 0 && random_below(&client->seed, 2) == 0)
+            lease_release_before_commit(core, ticket);
+    }
+    lease_commit(client->lease);
+}
+
 static void invade_or_reinvade(struct client *client)
 {
     unsigned least;
@@ -109,7 +128,7 @@ static void invade_or_reinvade(struct client *client)
     hold(client, after);
     client->least = least;
     if (!first)
-        lease_commit(client->lease);
+        commit(client, before & ~after);
 }
 
 static void read_shared_page(struct client *client)
@@ -125,6 +144,7 @@ static void read_shared_page(struct client *client)
         if ((client->held & bit) && (idle || (notices & NOTICE_RECALLED)) &&
             (unsigned)__builtin_popcountll(client->held) > client->least) {
             hold(client, client->held & ~bit);
+            (void)ticket_for(core);
             lease_give_back(client->lease, core, idle);
             shared->recalls++;
         }
@@ -271,8 +291,9 @@ int main(int argc, char **argv)
         kill_client(i);
     REQUIRE(shared->grants > 0);
     printf("%lu clients killed, %lu stopped, %lu managers killed; %" PRIu64 " grants, %" PRIu64
-           " refusals, %" PRIu64 " offers taken, %" PRIu64 " cores given back, %" PRIu64 " loans\n",
+           " refusals, %" PRIu64 " offers taken, %" PRIu64 " cores given back, %" PRIu64
+           " released with a ticket, %" PRIu64 " loans\n",
            kills, stops, managers, shared->grants, shared->refusals, shared->offers,
-           shared->recalls, shared->loans);
+           shared->recalls, shared->tickets, shared->loans);
     return EXIT_SUCCESS;
 }
