@@ -49,10 +49,11 @@ static claim_status spread(const struct rank_tree *tree, void *bytes, size_t siz
     }
     for (unsigned step = tree->reach / 2; step > 0 && status == CLAIM_OK; step /= 2)
         if (tree->own + step < tree->size)
-            status = mail_send_copy(call, rank_in(tree, tree->own + step), down, bytes, size);
+            status = mail_lend(call, rank_in(tree, tree->own + step), down, bytes, size);
     for (unsigned step = tree->reach / 2; step > 0 && status == CLAIM_OK; step /= 2)
         if (tree->own + step < tree->size)
             status = mail_receive_into(call, rank_in(tree, tree->own + step), up, NULL, 0);
+    mail_await_lent();
     return status;
 }
 
@@ -248,7 +249,8 @@ claim_status claim_team_all_to_all_varying(const void *from, const size_t *sizes
     const char *next = from;
     for (unsigned rank = 0; status == CLAIM_OK && rank < call.member->team->public_count; rank++) {
         if (sizes[rank] > 0 && from == NULL)
-            return call_fail(&call, FAIL(CLAIM_INVALID, "an all-to-all has sizes but no bytes"));
+            return call_fail(&call,
+                             FAIL(CLAIM_INVALID, "an all-to-all was given sizes but no bytes"));
         status = mail_send_copy(&call, rank, 0, next, sizes[rank]);
         if (sizes[rank] > 0)
             next += sizes[rank];

@@ -2,6 +2,7 @@
 #include "tests/dist/fixture.h"
 
 #include <claims/collective.h>
+#include <unistd.h>
 
 TestSuite(collectives, .init = eight_tiles, .timeout = 120);
 
@@ -107,6 +108,8 @@ static void reduce_many(void *unused)
 Test(collectives, the_order_of_an_all_reduce_depends_only_on_the_size_of_the_team)
 {
     const claim_t claim = claim_of(1, 1);
+    /* For its sake new places come between the old, so a host's members are not side by side. */
+    make_array(claim, (claim_array_spec){.type = CLAIM_F64, .dims = 1, .shape = {LARGE}});
     for (unsigned places = 1; places <= 8; places++) {
         for (unsigned cores = places; cores <= 2 * places; cores += (places + 1) / 2) {
             resize(claim, places, cores);
@@ -142,29 +145,114 @@ Test(collectives, a_dot_product_is_exact)
     on_several_shapes(dot_twice);
 }
 
-enum mistake { RETURNS, MEETS, OTHER_SIZE, BAD_ROOT };
+enum collective {
+    BARRIER,
+    SUM,
+    LARGE_SUM,
+    BROADCAST,
+    GATHER,
+    ALL_GATHER,
+    SCAN,
+    ALL_TO_ALL,
+    VARYING
+};
+enum mistake { RETURNS, GIVES_UP, OTHER_CALL, OTHER_SIZE, NO_BUFFER };
+
+struct mistaken_call {
+    enum collective collective;
+    enum mistake mistake;
+    unsigned culprit, culprits; /* the first, and how many */
+    bool others_come_late;
+};
+
+/* The buffer is freed at once, so that a sanitizer sees whoever still uses it after a failure. */
+static void take_part(enum collective collective, size_t count, bool has_buffer)
+{
+    const size_t size = count * sizeof(double);
+    double *own = has_buffer ? calloc(LARGE, size) : NULL;
+    size_t sizes[MOST_MEMBERS] = {size, size};
+    void *received = NULL;
+    if (collective == BARRIER)
+        claim_barrier();
+    else if (collective == SUM || collective == LARGE_SUM)
+        (void)claim_all_reduce(own, collective == SUM ? count : LARGE * count, CLAIM_F64,
+                               CLAIM_SUM);
+    else if (collective == BROADCAST)
+        (void)claim_team_broadcast(own, size, 1);
+    else if (collective == GATHER)
+        (void)claim_team_gather(own, size, own, 1);
+    else if (collective == ALL_GATHER)
+        (void)claim_team_all_gather(own, size, own);
+    else if (collective == SCAN)
+        (void)claim_team_scan(own, count, CLAIM_F64, CLAIM_SUM);
+    else if (collective == ALL_TO_ALL)
+        (void)claim_team_all_to_all(own, size, own);
+    else
+        (void)claim_team_all_to_all_varying(own, sizes, &received, sizes);
+    free(received);
+    free(own);
+}
 
 static void err(void *arg)
 {
-    const enum mistake mistake = *(const enum mistake *)arg;
-    const bool errs = claim_team_rank() + 1 == claim_team_size();
-    char bytes[8] = {0};
-    if (!errs)
-        (void)claim_team_broadcast(bytes, 8, 0);
-    else if (mistake == MEETS)
-        claim_barrier();
-    else if (mistake != RETURNS)
-        (void)claim_team_broadcast(bytes, mistake == OTHER_SIZE ? 4 : 8,
-                                   mistake == BAD_ROOT ? 99 : 0);
+    const struct mistaken_call *call = arg;
+    const unsigned rank = claim_team_rank();
+    if (rank < call->culprit || rank >= call->culprit + call->culprits) {
+        if (call->others_come_late)
+            usleep(1000);
+        take_part(call->collective, 1, true);
+    } else if (call->mistake == GIVES_UP) {
+        claim_fail(CLAIM_FAILED, "the cause");
+    } else if (call->mistake == OTHER_CALL) {
+        take_part(call->collective == BARRIER ? BROADCAST : BARRIER, 1, true);
+    } else if (call->mistake != RETURNS) {
+        take_part(call->collective, call->mistake == OTHER_SIZE ? 2 : 1,
+                  call->mistake != NO_BUFFER);
+    }
 }
 
-Test(collectives, a_member_that_errs_fails_the_team_and_the_next_team_works)
+static void expect_failure(claim_t claim, const struct mistaken_call *call)
+{
+    /* Where calls differ, a member may also be done with its own and have returned. */
+    static const char *const words[] = {"returned", "the cause", "member", "disagree", "was given"};
+    const bool has_no_size = call->collective == BARRIER || call->collective == VARYING;
+    if ((call->mistake == OTHER_SIZE && has_no_size) ||
+        (call->mistake == NO_BUFFER && call->collective == BARRIER))
+        return;
+    const claim_status status = in_team(claim, err, call, sizeof *call);
+    cr_assert(status == (call->mistake == GIVES_UP ? CLAIM_FAILED : CLAIM_INVALID) &&
+                  strstr(claim_error(), words[call->mistake]) != NULL,
+              "collective %d, mistake %d of %u members from %u: %s, %s", call->collective,
+              call->mistake, call->culprits, call->culprit, claim_status_name(status),
+              claim_error());
+}
+
+/* Two culprits are sometimes all the members of a host, which has then ended when letters come. */
+Test(collectives, members_that_err_fail_the_team_with_their_cause_and_the_next_team_works)
+{
+    enum { MEMBERS = 7 };
+    const claim_t claim = claim_of(4, MEMBERS);
+    unsigned round = 0;
+    for (enum collective collective = BARRIER; collective <= VARYING; collective++) {
+        for (enum mistake mistake = RETURNS; mistake <= NO_BUFFER; mistake++) {
+            for (unsigned culprit = 0; culprit < MEMBERS; culprit++, round++)
+                expect_failure(claim, &(struct mistaken_call){collective, mistake, culprit,
+                                                              1 + round % 2, round % 3 != 0});
+            OK(in_team(claim, all_to_all, NULL, 0));
+        }
+    }
+    OK(claim_retreat(claim));
+}
+
+static void broadcast_from_nobody(void *unused)
+{
+    (void)claim_team_broadcast(unused, 0, claim_team_size());
+}
+
+Test(collectives, a_call_needs_a_team_and_a_root_in_it)
 {
     const claim_t claim = claim_of(3, 5);
-    for (enum mistake mistake = RETURNS; mistake <= BAD_ROOT; mistake++) {
-        REFUSED(in_team(claim, err, &mistake, sizeof mistake), CLAIM_INVALID, "team");
-        OK(in_team(claim, all_to_all, &mistake, sizeof mistake));
-    }
+    REFUSED(in_team(claim, broadcast_from_nobody, NULL, 0), CLAIM_INVALID, "root 5 in a team of 5");
     REFUSED(claim_team_broadcast(NULL, 0, 0), CLAIM_INVALID, "no member of a team");
     OK(claim_retreat(claim));
 }

@@ -68,6 +68,34 @@ Test(team, can_start_at_any_place)
     OK(run_in("cores(7)", start_from_last_place, &(claim_fn *){check_ranks}));
 }
 
+static void start_from_each_place(void *member)
+{
+    for (unsigned i = 0; i < 8; i++)
+        CHECK(claim_at(claim_nth_place(claim_current(), i / 2), start_team, member,
+                       sizeof(claim_fn *)) == CLAIM_OK);
+}
+
+Test(team, of_a_background_claim_can_start_at_any_place)
+{
+    OK(run_in("cores(7) && background", start_from_each_place, &(claim_fn *){check_ranks}));
+}
+
+static void grow_between_teams(void *member)
+{
+    for (unsigned cores = 4; cores <= 8; cores++) {
+        char text[32];
+        (void)snprintf(text, sizeof text, "places(4) && cores(%u)", cores);
+        CHECK(reinvade(claim_current(), text) == CLAIM_OK && claim_cores(claim_current()) == cores);
+        start_team(member);
+        start_team(member);
+    }
+}
+
+Test(team, has_the_cores_that_have_come_since_the_last)
+{
+    OK(run_in("places(4) && cores(4)", grow_between_teams, &(claim_fn *){check_ranks}));
+}
+
 static void keep_in_step(void *arg)
 {
     (void)arg;
