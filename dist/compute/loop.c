@@ -52,13 +52,7 @@ struct loop_operand {
 struct loop_results {
     size_t count;
     claim_op ops[CLAIM_MAX_LOOP_RESULTS];
-    unsigned origin; /* the host where `shared` is */
-    struct shared_partials *shared;
-};
-
-struct shared_partials {
-    pthread_mutex_t lock;
-    struct fold_partial partials[CLAIM_MAX_LOOP_RESULTS];
+    struct fold_partial *partials; /* the caller's */
 };
 
 struct claim_reducer {
@@ -146,19 +140,9 @@ static void combine_pieces(void *left, const void *right, void *arg)
     merge_partials(&((const struct part_loop *)arg)->closure->results, left, right);
 }
 
-struct loop_report {
-    struct loop_results results;
-    struct fold_partial partials[CLAIM_MAX_LOOP_RESULTS];
-};
-
-static claim_status deliver(void *arg)
+static void merge_parts(void *into, const void *partials, const void *closure)
 {
-    const struct loop_report *report = arg;
-    struct shared_partials *shared = report->results.shared;
-    pthread_mutex_lock(&shared->lock);
-    merge_partials(&report->results, shared->partials, report->partials);
-    pthread_mutex_unlock(&shared->lock);
-    return CLAIM_OK;
+    merge_partials(&((const struct loop_closure *)closure)->results, into, partials);
 }
 
 static bool is_first_replica(const struct array_layout *layout, unsigned part_index)
@@ -171,44 +155,48 @@ static bool is_first_replica(const struct array_layout *layout, unsigned part_in
     return true;
 }
 
-static claim_status reduce_part(struct part_loop *loop, unsigned part_index)
+static claim_status prepare_loop(struct part_loop *loop, unsigned part_index, void *arg)
 {
-    struct loop_report report = {.results = loop->closure->results};
+    const struct loop_closure *closure = arg;
+    loop->closure = closure;
+    loop->body = function_import(closure->body);
+    if (loop->body == NULL)
+        return CLAIM_INVALID;
+    loop->arg =
+        closure->size == 0 ? closure->pointer : (char *)arg + offset_of_bytes(closure->count);
+    size_t i = 0;
+    do {
+        const struct loop_operand *operand = &closure->operands[i];
+        loop->parts[i] = view_part(array_find(operand->array), part_index, &operand->window);
+    } while (++i < closure->count);
+    loop->slicing = slicing_of(loop->parts, closure->count);
+    return CLAIM_OK;
+}
+
+static claim_status reduce_part(unsigned part_index, void *arg, bool at_place, void *partials)
+{
+    (void)at_place;
+    struct part_loop loop;
+    if (prepare_loop(&loop, part_index, arg) != CLAIM_OK)
+        return CLAIM_INVALID;
     const claim_reduction reduction = {
-        .size = report.results.count * sizeof *report.partials,
-        .grain = loop->slicing.count / MOST_REDUCED_PIECES + 1,
+        .size = loop.closure->results.count * sizeof(struct fold_partial),
+        .grain = loop.slicing.count / MOST_REDUCED_PIECES + 1,
         .body = run_body,
         .combine = combine_pieces,
     };
-    const claim_status status =
-        claim_reduce(0, loop->slicing.count, &reduction, report.partials, loop);
-    const struct array *array = array_find(loop->closure->operands[0].array);
-    if (status != CLAIM_OK || !is_first_replica(array->now.layout, part_index))
-        return status;
-    return host_call_each(&report.results.origin, 1, deliver, &report,
-                          offsetof(struct loop_report, partials) + reduction.size);
+    const claim_status status = claim_reduce(0, loop.slicing.count, &reduction, partials, &loop);
+    if (!is_first_replica(array_find(loop.closure->operands[0].array)->now.layout, part_index))
+        memset(partials, 0, reduction.size);
+    return status;
 }
 
 static claim_status run_on_part(unsigned part_index, void *arg, bool at_place)
 {
     (void)at_place;
-    const struct loop_closure *closure = arg;
     struct part_loop loop;
-    loop.closure = closure;
-    loop.body = function_import(closure->body);
-    if (loop.body == NULL)
-        return CLAIM_INVALID;
-    loop.arg =
-        closure->size == 0 ? closure->pointer : (char *)arg + offset_of_bytes(closure->count);
-    size_t i = 0;
-    do {
-        const struct loop_operand *operand = &closure->operands[i];
-        loop.parts[i] = view_part(array_find(operand->array), part_index, &operand->window);
-    } while (++i < closure->count);
-    loop.slicing = slicing_of(loop.parts, closure->count);
-    if (closure->results.count > 0)
-        return reduce_part(&loop, part_index);
-    return claim_for(0, loop.slicing.count, run_piece, &loop);
+    const claim_status status = prepare_loop(&loop, part_index, arg);
+    return status == CLAIM_OK ? claim_for(0, loop.slicing.count, run_piece, &loop) : status;
 }
 
 static claim_status run_pinned(size_t count, const struct array_pin *pins,
@@ -235,6 +223,8 @@ static claim_status run_pinned(size_t count, const struct array_pin *pins,
         .fn = run_on_part,
         .arg = closure,
         .size = offset + size,
+        .result = {reduce_part, merge_parts, results->partials,
+                   results->count * sizeof *results->partials},
     };
     const claim_status status = visit_places(&visit);
     free(closure);
@@ -298,21 +288,21 @@ claim_status claim_array_for_reduce(size_t count, const claim_array *arrays,
         return FAIL(CLAIM_INVALID,
                     "a reducing loop needs 1 to %d operations, and room for their results",
                     CLAIM_MAX_LOOP_RESULTS);
-    struct shared_partials shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    struct loop_results wanted = {result_count, .origin = host_self(), .shared = &shared};
+    struct fold_partial partials[CLAIM_MAX_LOOP_RESULTS] = {0};
+    struct loop_results wanted = {result_count, .partials = partials};
     for (size_t i = 0; i < result_count; i++) {
         wanted.ops[i] = ops[i];
         const struct array_fold fold = fold_of(&wanted, i);
         if (fold_check(&fold, CLAIM_F64, 1) != CLAIM_OK)
             return CLAIM_INVALID;
         if (ops[i] != CLAIM_SUM)
-            fold_doubles(&fold, &shared.partials[i],
-                         &(double){ops[i] == CLAIM_MIN ? INFINITY : -INFINITY}, 1);
+            fold_doubles(&fold, &partials[i], &(double){ops[i] == CLAIM_MIN ? INFINITY : -INFINITY},
+                         1);
     }
     const claim_status status = run_on_arrays(count, arrays, (any_fn *)body, arg, size, &wanted);
     for (size_t i = 0; i < result_count && status == CLAIM_OK; i++) {
         const struct array_fold fold = fold_of(&wanted, i);
-        fold_result(&fold, &shared.partials[i], &results[i]);
+        fold_result(&fold, &partials[i], &results[i]);
     }
     return status;
 }

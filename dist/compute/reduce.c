@@ -6,7 +6,6 @@
 #include "dist/storage/visit.h"
 
 #include <claims/activity.h>
-#include <pthread.h>
 #include <string.h>
 
 enum { BYTES_IN_A_PIECE = 256 << 10, MOST_PIECES = 256 };
@@ -15,13 +14,6 @@ struct reduce_closure {
     struct array_fold fold;
     claim_array arrays[2];
     struct array_window windows[2];
-    unsigned origin; /* the host where `shared` is */
-    struct reduce_result *shared;
-};
-
-struct reduce_result {
-    pthread_mutex_t lock;
-    struct fold_partial partial;
 };
 
 struct part_reduction {
@@ -43,20 +35,9 @@ static void combine_pieces(void *left, const void *right, void *arg)
     fold_merge(((const struct part_reduction *)arg)->fold, left, right);
 }
 
-struct reduce_report {
-    struct array_fold fold;
-    struct reduce_result *shared;
-    struct fold_partial partial;
-};
-
-static claim_status deliver(void *arg)
+static void merge_parts(void *into, const void *partial, const void *closure)
 {
-    const struct reduce_report *report = arg;
-    struct reduce_result *shared = report->shared;
-    pthread_mutex_lock(&shared->lock);
-    fold_merge(&report->fold, &shared->partial, &report->partial);
-    pthread_mutex_unlock(&shared->lock);
-    return CLAIM_OK;
+    fold_merge(&((const struct reduce_closure *)closure)->fold, into, partial);
 }
 
 static claim_status fold_on_all_cores(struct part_reduction *local, size_t pieces,
@@ -72,7 +53,7 @@ static claim_status fold_on_all_cores(struct part_reduction *local, size_t piece
     return claim_reduce(0, local->slicing.count, &reduction, partial, local);
 }
 
-static claim_status reduce_part(unsigned part_index, void *arg, bool at_place)
+static claim_status reduce_part(unsigned part_index, void *arg, bool at_place, void *partial)
 {
     const struct reduce_closure *closure = arg;
     struct part_reduction local = {.fold = &closure->fold};
@@ -80,14 +61,24 @@ static claim_status reduce_part(unsigned part_index, void *arg, bool at_place)
         local.parts[i] =
             view_part(array_find(closure->arrays[i]), part_index, &closure->windows[i]);
     const size_t pieces = local.parts[0].size * local.parts[0].element_size / BYTES_IN_A_PIECE + 1;
-    struct reduce_report report = {.fold = closure->fold, .shared = closure->shared};
-    claim_status status = CLAIM_OK;
     if (at_place && pieces > 1)
-        status = fold_on_all_cores(&local, pieces, &report.partial);
-    else
-        fold_parts(&closure->fold, &report.partial, local.parts);
-    const size_t size = offsetof(struct reduce_report, partial) + fold_partial_size(&report.fold);
-    return status == CLAIM_OK ? host_call(closure->origin, deliver, &report, size) : status;
+        return fold_on_all_cores(&local, pieces, partial);
+    fold_parts(&closure->fold, partial, local.parts);
+    return CLAIM_OK;
+}
+
+static claim_status reduce_parts(const struct array *array, struct reduce_closure *closure,
+                                 struct fold_partial *partial)
+{
+    const struct part_visit visit = {
+        .array = array,
+        .window = closure->windows[0],
+        .replicas = FIRST_REPLICA,
+        .arg = closure,
+        .size = sizeof *closure,
+        .result = {reduce_part, merge_parts, partial, fold_partial_size(&closure->fold)},
+    };
+    return visit_to_read(&visit, window_size(&visit.window) * array->facts.element_size);
 }
 
 static claim_status reduce(size_t count, const claim_view *views, claim_op op, void *result)
@@ -95,8 +86,8 @@ static claim_status reduce(size_t count, const claim_view *views, claim_op op, v
     if (result == NULL)
         return FAIL(CLAIM_INVALID, "a reduction needs a place for its result");
     struct array_pin pins[2];
-    struct reduce_result shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    struct reduce_closure closure = {.origin = host_self(), .shared = &shared};
+    struct fold_partial partial = {0};
+    struct reduce_closure closure = {0};
     claim_status status = views_pin_matching(count, views, true, pins, closure.windows);
     if (status != CLAIM_OK)
         return status;
@@ -104,29 +95,20 @@ static claim_status reduce(size_t count, const claim_view *views, claim_op op, v
     closure.fold = (struct array_fold){type, op, count, type == CLAIM_F64 && op == CLAIM_SUM};
     closure.arrays[0] = views[0].array;
     closure.arrays[1] = views[count - 1].array;
-    const struct part_visit visit = {
-        .array = pins[0].array,
-        .window = closure.windows[0],
-        .replicas = FIRST_REPLICA,
-        .fn = reduce_part,
-        .arg = &closure,
-        .size = sizeof closure,
-    };
     const size_t elements = window_size(&closure.windows[0]);
     status = fold_check(&closure.fold, pins[count - 1].array->facts.type, elements);
     if (status == CLAIM_OK)
-        status = visit_to_read(&visit, elements * pins[0].array->facts.element_size);
+        status = reduce_parts(pins[0].array, &closure, &partial);
     double rounded = 0;
-    if (status == CLAIM_OK && closure.fold.is_near &&
-        !near_sum_round(&shared.partial.near, &rounded)) {
+    if (status == CLAIM_OK && closure.fold.is_near && !near_sum_round(&partial.near, &rounded)) {
         closure.fold.is_near = false;
-        status = visit_to_read(&visit, elements * sizeof(double));
+        status = reduce_parts(pins[0].array, &closure, &partial);
     }
     pins_drop(count, pins);
     if (status == CLAIM_OK && closure.fold.is_near)
         memcpy(result, &rounded, sizeof rounded);
     else if (status == CLAIM_OK)
-        fold_result(&closure.fold, &shared.partial, result);
+        fold_result(&closure.fold, &partial, result);
     return status;
 }
 

@@ -6,6 +6,19 @@
 /* `at_place` says that it runs as an activity, which may use the cores of its place. */
 typedef claim_status visit_fn(unsigned part_index, void *arg, bool at_place);
 
+/* The same for one that adds its part to a result. At the place, that is all zeroes at first. */
+typedef claim_status visit_fold_fn(unsigned part_index, void *arg, bool at_place, void *result);
+
+/* Results are merged in any order. */
+typedef void visit_merge_fn(void *into, const void *result, const void *arg);
+
+struct visit_result {
+    visit_fold_fn *fold; /* in place of the visit's `fn` */
+    visit_merge_fn *merge;
+    void *into;
+    size_t size; /* a multiple of 8; 0 if there is no result */
+};
+
 /* The caller keeps the array pinned or frozen. */
 struct part_visit {
     const struct array *array;
@@ -15,6 +28,7 @@ struct part_visit {
     visit_fn *fn;
     void *arg; /* each visit gets a copy, or these very bytes */
     size_t size;
+    struct visit_result result;
 };
 
 /* From any thread. Waits, and reports the first failure. */

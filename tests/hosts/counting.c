@@ -10,13 +10,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { ROUNDS = 4, FLOOD = 20000 };
+enum { ROUNDS = 4, FLOOD = 20000, ELEMENTS = 1000 };
 
 static const struct transport *real;
 static struct transport counted;
 static _Atomic unsigned long messages, bytes;
 static _Atomic unsigned long sent_congested, arrived;
 static claim_constraint *all, *all_again, *half;
+static claim_array array;
 
 static void count_send(unsigned host, const void *head, size_t size, uint32_t number,
                        struct payload body)
@@ -104,6 +105,39 @@ static void summing_team(void)
     claim_check(claim_team(add_up, &(int){1}, sizeof(int)));
 }
 
+static void add_up_many(void *unused)
+{
+    (void)unused;
+    enum { COUNT = 1 << 14 };
+    double *values = calloc(COUNT, sizeof *values);
+    values[COUNT - 1] = 1;
+    claim_check(claim_all_reduce(values, COUNT, CLAIM_F64, CLAIM_SUM));
+    if (values[COUNT - 1] != claim_team_size())
+        claim_fail(CLAIM_FAILED, "a large sum is wrong");
+    free(values);
+}
+
+static void team_summing_many(void)
+{
+    claim_check(claim_team(add_up_many, NULL, 0));
+}
+
+static void set_to_one(const claim_part *parts, void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; i < parts->size; i++)
+        ((double *)parts->data)[i] = 1;
+}
+
+static void loop_and_reduce(void)
+{
+    double sum = 0;
+    claim_check(claim_array_for(1, &array, set_to_one, NULL, 0));
+    claim_check(claim_array_reduce(array, CLAIM_SUM, &sum));
+    if (sum != ELEMENTS)
+        claim_fail(CLAIM_FAILED, "a part was not visited once");
+}
+
 static void arrive(void *arg)
 {
     (void)arg;
@@ -146,6 +180,11 @@ static int app(int argc, char **argv)
     measure("change", shrink_and_grow);
     measure("team", empty_team);
     measure("sum", summing_team);
+    measure("large-sum", team_summing_many);
+    const claim_array_spec spec = {.type = CLAIM_F64, .dims = 1, .shape = {ELEMENTS}};
+    claim_check(claim_array_create(claim_current(), &spec, &array));
+    measure("visits", loop_and_reduce);
+    claim_check(claim_array_destroy(array));
     flood();
     link_transport = real;
     claim_constraint_free(all);
