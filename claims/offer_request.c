@@ -214,12 +214,16 @@ static claim_status answer(struct claim *claim, struct offer_request *query)
     return CLAIM_OK;
 }
 
+/* Sticky reinvades between two-phase ones must not hide from the manager that the claim can leave.
+ */
 static void describe_part(struct job_part *part, const struct offer_request *query)
 {
+    const bool may_leave =
+        query->sticky && part->claim == query->claim_id ? part->may_leave : query->may_leave;
     *part = (struct job_part){.claim = query->claim_id,
                               .rank = host_self(),
                               .ranks = host_count(),
-                              .may_leave = query->may_leave};
+                              .may_leave = may_leave};
     (void)snprintf(part->job, sizeof part->job, "%s", job_name());
     memcpy(part->constraint, query->constraint, sizeof part->constraint);
 }

@@ -4,7 +4,7 @@ import math
 import os
 from pathlib import Path
 
-from jobs import CLAIMS, HASTY, HOSTS, YIELDING, HostsCase, across, built
+from jobs import CLAIMS, HASTY, HOSTS, YIELDING, HostsCase, across, built, held, on
 
 SBATCH = Path(__file__).parents[2] / "examples/hosts/heat.sbatch"
 
@@ -23,6 +23,12 @@ class Heat(HostsCase):
         alone = self.field(job, "in 1 place")
         for removal in ("sticky", "two-phase"):
             self.assertEqual(self.field(across(*job, "--removal", removal), "in 3 places"), alone)
+
+    def test_it_leaves_a_host_for_a_newcomer_though_most_of_its_reinvades_are_sticky(self) -> None:
+        self.start(across(*self.heat, "--steps", "1000000", "--removal", "two-phase"))
+        self.eventually(lambda: held()[1] > 0, True)
+        self.output(on("two", CLAIMS, "run", "--want", "cores(2) && wait(20s)", "true"))
+        self.eventually(lambda: held()[1] > 0, True)
 
     def test_each_host_needs_memory_for_its_part(self) -> None:
         if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") > 80 << 30:
