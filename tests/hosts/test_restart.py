@@ -10,6 +10,16 @@ from pathlib import Path
 
 from jobs import ACTOR, CLAIMS, HASTY, HOSTS, HostsCase, Job, across, built, held, on, status
 
+COUNTING_MPIRUN = """#!/usr/bin/env python3
+import signal, sys
+both = {signal.SIGUSR1, signal.SIGUSR2}
+signal.pthread_sigmask(signal.SIG_BLOCK, both)
+print("ready", flush=True)
+number = None
+while number != signal.SIGUSR2 and "--version" not in sys.argv:
+    print((number := signal.sigwait(both)).name, flush=True)
+"""
+
 
 def steps_saved(checkpoint: Path) -> int:
     manifest = checkpoint / "claims-checkpoint"
@@ -25,10 +35,9 @@ def rank_on(host: str) -> int:
 
 
 def mpirun_of(job: Job) -> int:
-    """The command's other children are sessions of their own."""
     pid = job.process.pid
     children = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
-    return next(child for child in children if os.getsid(child) != child)
+    return next(one for one in children if b"bind-to" in Path(f"/proc/{one}/cmdline").read_bytes())
 
 
 def starts(job: Job) -> list[str]:
@@ -92,6 +101,15 @@ class Heat(HostsCase):
         self.assertEqual(job.process.wait(30), 128 + signal.SIGTERM)
         assert_resumes_exactly(self, heat)
 
+    def test_it_may_save_when_it_is_told_to_stop(self) -> None:
+        heat = [built("apps/heat/claims-heat"), "--size", "100", "--steps", "1000000"]
+        job = self.start(restarting(1, *heat, "--checkpoint", "state", "--every", "1"))
+        self.eventually(lambda: steps_saved(self.folder / "state") >= 0, True)
+        job.process.terminate()
+        code, _, errors = job.end()
+        self.assertEqual((code, starts(job)), (128 + signal.SIGTERM, []))
+        self.assertIn(f"stopped after step {steps_saved(self.folder / 'state')} ", errors)
+
 
 class Endings(HostsCase):
     def test_a_killed_rank_costs_one_restart(self) -> None:
@@ -131,11 +149,15 @@ class Endings(HostsCase):
             self.assertEqual(job.process.wait(30), 128 + signal.SIGKILL)
             self.assertIn("mpirun has not ended with its job", job.stderr())
 
-    def test_signals_for_the_program_reach_it(self) -> None:
-        script = "trap 'echo got it; exit 0' USR1; echo ready; while :; do sleep 0.05; done"
-        job = self.actor(across("sh", "-c", script, hosts="one"))
-        job.process.send_signal(signal.SIGUSR1)
-        self.assertIn("got it", self.finish(job))
+    def test_mpirun_gets_each_signal_once(self) -> None:
+        mpirun = self.folder / "mpirun"
+        mpirun.write_text(COUNTING_MPIRUN)
+        mpirun.chmod(0o755)
+        job = self.actor(["setsid", *across("true")], PATH=f"{self.folder}:{os.environ['PATH']}")
+        os.killpg(job.process.pid, signal.SIGUSR1)
+        self.assertEqual(job.hear(), "SIGUSR1")
+        job.process.send_signal(signal.SIGUSR2)
+        self.assertEqual(self.finish(job), "SIGUSR2\n")
 
     def test_an_apps_own_result_is_final(self) -> None:
         job = self.actor(restarting(9, ACTOR))

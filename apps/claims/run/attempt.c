@@ -181,6 +181,12 @@ void attempt_ask_for_checkpoint(struct attempt *attempt)
     (void)write_file(attempt, SUPERVISOR_REQUEST, "checkpoint\n");
 }
 
+bool attempt_signal_app(const struct attempt *attempt, int number)
+{
+    return attempt->first_rank >= 0 &&
+           syscall(SYS_pidfd_send_signal, attempt->first_rank, number, NULL, 0) == 0;
+}
+
 static bool await_mpirun(struct attempt *attempt, int64_t duration_ns, bool may_write)
 {
     int64_t deadline = clock_now_ns() + duration_ns;
@@ -199,8 +205,7 @@ void attempt_finish(struct attempt *attempt, int64_t grace_ns)
     if (!has_ended && grace_ns > 0)
         command_failure("mpirun has not ended with its job, so it is killed");
     /* The next job's rank 0 must not find this one still saving. */
-    if (attempt->first_rank >= 0)
-        syscall(SYS_pidfd_send_signal, attempt->first_rank, SIGKILL, NULL, 0);
+    attempt_signal_app(attempt, SIGKILL);
     if (!has_ended && (grace_ns > 0 || attempt->first_rank < 0))
         kill(attempt->mpirun, SIGTERM);
     if (!await_mpirun(attempt, OBEY_NS, false))

@@ -42,5 +42,8 @@ bool attempt_is_running(struct attempt *attempt);
 
 void attempt_ask_for_checkpoint(struct attempt *attempt);
 
+/* Send a signal to rank 0 itself. False unless it runs on this machine. */
+bool attempt_signal_app(const struct attempt *attempt, int number);
+
 /* End what is left of it. mpirun first gets `grace_ns` to end by itself. */
 void attempt_finish(struct attempt *attempt, int64_t grace_ns);

@@ -4,6 +4,7 @@
 #include "apps/claims/run/attempt.h"
 #include "apps/claims/run/host_list.h"
 #include "apps/claims/run/host_watch.h"
+#include "apps/claims/run/witness.h"
 #include "net/supervisor.h"
 #include "os-shim/sleep.h"
 
@@ -36,6 +37,7 @@ struct supervisor {
     struct words running; /* the hosts of the present attempt, in the order of its ranks */
     size_t ranks_watched;
     sigset_t signals, first_mask;
+    struct witness *witness;
     int stop_signal;
     int64_t stopped_ns;
 
@@ -55,11 +57,11 @@ static int pause_for(struct supervisor *self, long duration_ns)
     const int number = sigtimedwait(&self->signals, &info, &(struct timespec){0, duration_ns});
     if (number <= 0 || number == SIGCHLD)
         return 0;
-    if (number == SIGUSR1 || number == SIGUSR2)
-        return number;
-    self->stop_signal = number;
-    self->stopped_ns = clock_now_ns();
-    return info.si_code == SI_KERNEL ? 0 : number; /* a terminal signals the whole group */
+    if (number != SIGUSR1 && number != SIGUSR2) {
+        self->stop_signal = number;
+        self->stopped_ns = clock_now_ns();
+    }
+    return witness_also_got(self->witness, number, info.si_pid) ? 0 : number;
 }
 
 static bool have_same_words(const struct words *a, const struct words *b)
@@ -183,7 +185,9 @@ static enum attempt_end supervise_attempt(struct supervisor *self, struct attemp
             command_failure("the hosts have changed, so the job moves at its next checkpoint");
         }
         const int number = pause_for(self, LOOK_NS);
-        if (number != 0)
+        /* Without its pause, mpirun would leave the app no time to save. */
+        const bool stops_app = self->terms->judges_hosts && number == self->stop_signal;
+        if (number != 0 && !(stops_app && attempt_signal_app(attempt, number)))
             kill(attempt->mpirun, number);
     }
     return attempt->has_result || (attempt->mpirun == 0 && attempt->status == 0) ? ENDED : DIED;
@@ -306,11 +310,17 @@ int run_supervised(const struct restart_terms *terms, struct words hosts)
         if (sigaction(taken[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) /* nohup */
             sigaddset(&self.signals, taken[i]);
     }
-    sigprocmask(SIG_BLOCK, &self.signals, &self.first_mask);
+    sigset_t mask;
+    sigfillset(&mask);
+    sigprocmask(SIG_BLOCK, &mask, &self.first_mask);
+    self.witness = witness_start();
+    sigorset(&mask, &self.first_mask, &self.signals);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
     unsetenv(SUPERVISOR_RESUME);
 
     host_watch_set(&self.watch, &hosts);
     const int status = terms->judges_hosts ? run_attempts(&self) : run_once(&self);
+    witness_end(self.witness);
     host_watch_end(&self.watch);
     words_free(&self.listed);
     words_free(&self.running);
