@@ -12,8 +12,8 @@ def start(*options: str) -> subprocess.Popen[str]:
     claims, program, folder = sys.argv[2:]
     command = [claims, "run", "--hosts", "one,two", *options, program, "steps", "256", folder]
     env = {**os.environ, "CLAIMS_TOPOLOGY": "core:1 pu:1"}
-    # As under --restart. Otherwise only the start by hand would follow seconds of idleness, in which
-    # a virtual machine gives its free pages back, and touching them again takes much longer.
+    # As under --restart. Otherwise only the start by hand would follow seconds of idleness, in
+    # which a virtual machine gives its free pages back, and touching them again takes much longer.
     env["OMPI_MCA_odls_base_sigkill_timeout"] = "0"
     return subprocess.Popen(
         command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
