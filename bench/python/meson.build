@@ -16,6 +16,7 @@ custom_target(
   output: 'standalone',
   input: 'standalone.py',
   command: [bench_python, 'conda', '-m', 'claims', 'build', '@INPUT@', '-o', '@OUTPUT@'],
+  depends: python_package,
 )
 # With the options that the build of an executable has.
 executable(

@@ -121,13 +121,17 @@ def _read_operand(context: Any, builder: Any, words: Any, kind: Any) -> Any:
     if not isinstance(kind, types.Array):
         pointer = builder.bitcast(word(SHAPE), context.get_data_type(kind).as_pointer())
         return context.unpack_value(builder, kind, pointer)
+    itemsize = WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    strides = [builder.load(word(STRIDES + dim)) for dim in range(kind.ndim)]
+    if kind.layout == "C":
+        strides[-1] = itemsize  # In `for row in a`, Numba forgets that rows are contiguous.
     array = context.make_array(kind)(context, builder)
     context.populate_array(
         array,
         data=builder.load(builder.bitcast(word(DATA), array.data.type.as_pointer())),
         shape=[builder.load(word(SHAPE + dim)) for dim in range(kind.ndim)],
-        strides=[builder.load(word(STRIDES + dim)) for dim in range(kind.ndim)],
-        itemsize=WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype))),
+        strides=strides,
+        itemsize=itemsize,
         meminfo=None,
     )
     return array._getvalue()
