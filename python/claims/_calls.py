@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import marshal
 import pickle
 import sys
 import traceback
@@ -13,6 +14,11 @@ import cloudpickle
 
 from . import _core
 from ._errors import Error
+
+# marshal is quicker than pickle, but keeps the type of only a few values. Its tuples never start
+# as a pickle does.
+_PLAIN = frozenset({type(None), bool, int, float, complex, str})
+_PICKLE_START = pickle.PROTO[0]
 
 
 class RemoteTraceback(Exception):
@@ -56,6 +62,8 @@ def pack_call(function: Any, args: tuple[object, ...], keywords: dict[str, objec
     if type(function) is FunctionType or type(function) is BuiltinFunctionType:
         module, name = function.__module__, function.__name__
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is function:
+            if not keywords and _PLAIN.issuperset(map(type, args)):
+                return marshal.dumps((module, name, args, keywords))
             return pack((module, name, args, keywords))
     return pack((None, function, args, keywords))
 
@@ -109,17 +117,19 @@ def raise_failure(packed: bytes, where: str) -> NoReturn:
 def serve(request: bytes) -> bytes:
     """The reply is a tuple of the result alone, or a failure."""
     try:
-        module, function, args, keywords = pickle.loads(request)
+        loads = pickle.loads if request[0] == _PICKLE_START else marshal.loads
+        module, function, args, keywords = loads(request)
         if module is not None:
             found = getattr(sys.modules.get(module), function, None)
             function = found or getattr(importlib.import_module(module), function)
-        return pack((function(*args, **keywords),))
+        result = function(*args, **keywords)
+        return marshal.dumps((result,)) if type(result) in _PLAIN else pack((result,))
     except BaseException as error:
         return pack_failure(error)
 
 
 def unpack(reply: bytes) -> Any:
-    outcome = pickle.loads(reply)
+    outcome = pickle.loads(reply) if reply[0] == _PICKLE_START else marshal.loads(reply)
     return outcome[0] if len(outcome) == 1 else raise_failure(*outcome)
 
 

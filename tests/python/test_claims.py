@@ -1,3 +1,4 @@
+import copy
 import operator
 import os
 import threading
@@ -93,6 +94,9 @@ def test_a_thread_s_call_goes_on_when_the_claim_shrinks_to_one_core():
 def test_calls_return_copies_of_any_size(claim):
     assert claim.everywhere(claims.here) == [0, 1]
     assert claim.at(-1, int, "11", base=2) == 3
+    for value in None, True, 1 << 70, -0.0, 1j, "\udc80é", np.float64(2), bytearray(1):
+        back = claim.at(1, copy.copy, value)
+        assert (type(back), repr(back)) == (type(value), repr(value))
     for size in 0, 80, 1000, 1 << 20:
         assert claim.at(1, bytes, size) == bytes(size)
         assert claim.at(1, len, bytes(size)) == size
