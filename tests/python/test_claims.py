@@ -35,6 +35,9 @@ def test_refusals_name_their_cause(claim):
         claims.invade("corse(1)")
     with pytest.raises(claims.NoSuchPlace, match="no place 2"):
         claim.at(2, print)
+    for buffer, cause in (b"a", "writable"), (np.zeros(4)[::2], "contiguous"):
+        with pytest.raises((BufferError, ValueError), match=cause):
+            claim.echo(1, buffer)
     assert claims.current() is claim
 
 

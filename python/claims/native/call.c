@@ -145,12 +145,16 @@ static claim_status echo(void *arg)
     return claim_at(echo->place, do_nothing, size > 0 ? echo->buffer.buf : NULL, size);
 }
 
-static PyObject *py_echo(PyObject *Py_UNUSED(module), PyObject *arguments)
+/* With no tuple to make and parse, which would show in a short round trip. */
+static PyObject *py_echo(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
 {
+    if (count != 3)
+        return PyErr_Format(PyExc_TypeError, "echo takes a claim, a place and a buffer");
     claim_t claim;
-    long index = 0;
     struct echo trip;
-    if (!PyArg_ParseTuple(arguments, "O&lw*", parse_handle, &claim, &index, &trip.buffer))
+    const long index = PyLong_AsLong(arguments[1]);
+    if (PyErr_Occurred() || !parse_handle(arguments[0], &claim) ||
+        PyObject_GetBuffer(arguments[2], &trip.buffer, PyBUF_WRITABLE) != 0)
         return NULL;
     PyObject *result =
         find_place(claim, index, &trip.place) ? wait_then_none(claim, echo, &trip) : NULL;
@@ -161,6 +165,6 @@ static PyObject *py_echo(PyObject *Py_UNUSED(module), PyObject *arguments)
 PyMethodDef call_functions[] = {
     {"call", py_call, METH_VARARGS, NULL},
     {"call_all", py_call_all, METH_VARARGS, NULL},
-    {"echo", py_echo, METH_VARARGS, NULL},
+    {"echo", (PyCFunction)(void (*)(void))py_echo, METH_FASTCALL, NULL},
     {0},
 };
