@@ -57,7 +57,7 @@ def pack(value: object) -> bytes:
     return file.getvalue()
 
 
-def pack_call(function: Any, args: tuple[object, ...], keywords: dict[str, object]) -> bytes:
+def pack_call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:
     """pickle would import the function's module on both sides, which takes half of a short call."""
     if type(function) is FunctionType or type(function) is BuiltinFunctionType:
         module, name = function.__module__, function.__name__
@@ -117,7 +117,7 @@ def raise_failure(packed: bytes, where: str) -> NoReturn:
 def serve(request: bytes) -> bytes:
     """The reply is a tuple of the result alone, or a failure."""
     try:
-        loads = pickle.loads if request[0] == _PICKLE_START else marshal.loads
+        loads: Any = pickle.loads if request[0] == _PICKLE_START else marshal.loads
         module, function, args, keywords = loads(request)
         if module is not None:
             found = getattr(sys.modules.get(module), function, None)
