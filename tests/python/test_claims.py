@@ -152,7 +152,8 @@ def test_pools_follow_the_claim(script):
 
         threads = threading.main_thread(), threading.Thread(target=signal.pause, daemon=True)
         threads[1].start()
-        with claims.invade("cores(1)"):
+        with claims.invade("cores(1)") as claim:
+            assert claim.at(0, mask_of_a_child) == mask_of_a_child() == set(claim.place(0).cpus)
             assert not numba.np.ufunc.parallel._is_initialized  # or a fork would be unsafe
             assert numba.get_num_threads() == 1
         before, whole = pools(), os.sched_getaffinity(0)
@@ -161,7 +162,6 @@ def test_pools_follow_the_claim(script):
             cpus = frozenset(claim.place(0).cpus)
             assert pools() == {1} and masks() == {cpus} and mask_of_a_job() == cpus
             assert joblib.cpu_count() == len(cpus)
-            assert claim.at(0, mask_of_a_child) == mask_of_a_child() == cpus
             claim.reinvade("cores(1,2) && places(1)")
             assert pools() == {claim.cores}
             assert (seen := masks()) == {frozenset(claim.place(0).cpus)}, f"{seen} in {claim}"
