@@ -125,8 +125,9 @@ static void forget_list(struct deque *deque)
 void deque_queue_list(struct deque *deque)
 {
     /* Nobody else queues the list of a fenced deque. */
-    claim_task *newest = is_fenced(deque) ? atomic_load(&deque->newest) : NULL;
-    if (count_listed(newest) == 1 && deque_bottom(deque) != deque->limit) {
+    claim_task *newest = atomic_load(&deque->newest);
+    if (is_fenced(deque) && newest != NULL && count_listed(newest) == 1 &&
+        deque_bottom(deque) != deque->limit) {
         push_listed(deque, newest, 1, true);
         forget_list(deque);
         return;
