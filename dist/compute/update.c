@@ -53,7 +53,7 @@ struct recipient {
 };
 
 /* Who gets the updates of a part. */
-struct destination {
+struct part_recipients {
     struct recipient *first;
     unsigned count;
     struct position_range positions;
@@ -64,8 +64,8 @@ struct routing {
     struct array *array;
     unsigned count;
     struct recipient *recipients;
-    struct destination *destinations; /* by part index */
-    unsigned *order;                  /* in which batches are applied */
+    struct part_recipients *destinations; /* by part index */
+    unsigned *order;                      /* in which batches are applied */
 };
 
 static inline size_t entry_size(struct entry_format format)
@@ -205,7 +205,7 @@ static inline __attribute__((always_inline)) claim_status add_entries(const stru
                                                                       struct update_list list,
                                                                       struct entry_format format)
 {
-    const struct destination *destinations = routing->destinations;
+    const struct part_recipients *destinations = routing->destinations;
     const size_t size = locator->size, even_share = list.count / routing->count;
     const size_t room = (even_share + even_share / 4 + 8) * entry_size(format);
     const uint64_t parts_per_position = size > 0 ? ((uint64_t)locator->parts << 32) / size : 0;
@@ -215,7 +215,7 @@ static inline __attribute__((always_inline)) claim_status add_entries(const stru
             return FAIL(CLAIM_INVALID,
                         "position %zu, number %zu of a list, is not in an array of %zu", position,
                         k, size);
-        const struct destination *to = &destinations[position * parts_per_position >> 32];
+        const struct part_recipients *to = &destinations[position * parts_per_position >> 32];
         size_t offset = position - to->positions.start;
         if (__builtin_expect(offset >= to->positions.length, 0)) {
             const struct element_address address = locator_find(locator, position);
@@ -280,7 +280,7 @@ static claim_status update_alone(struct routing *routing, const struct update_li
     const struct array_layout *layout = routing->array->now.layout;
     claim_status status = routing_begin(routing, layout->count, list);
     for (unsigned i = 0; i < routing->count; i++)
-        routing->destinations[i] = (struct destination){&routing->recipients[i], .count = 1};
+        routing->destinations[i] = (struct part_recipients){&routing->recipients[i], .count = 1};
     if (status == CLAIM_OK)
         status = sort(routing, list);
     for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
@@ -304,11 +304,11 @@ static claim_status find_members(const struct routing *routing, const struct tea
         if (status != CLAIM_OK)
             return status;
         routing->destinations[i] =
-            (struct destination){&routing->recipients[ranks.first], .count = ranks.count};
+            (struct part_recipients){&routing->recipients[ranks.first], .count = ranks.count};
         for (unsigned member = 0; member < ranks.count; member++)
             routing->order[ranks.first + member] = HAS_A_PART;
     }
-    const struct destination *part = routing->destinations;
+    const struct part_recipients *part = routing->destinations;
     for (unsigned rank = 0, member = 0; rank < routing->count; rank++) {
         if (routing->order[rank] != HAS_A_PART) {
             routing->order[rank] = rank;
