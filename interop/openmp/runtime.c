@@ -68,6 +68,18 @@ static bool needs_team(const char *name)
     return is_openmp_call(name);
 }
 
+static bool is_openblas_call(const char *name)
+{
+    return strcmp(name, "goto_set_num_threads") == 0;
+}
+
+/* Debian puts the functions that ask for the size in a libblas and a liblapack beside it. */
+static bool is_openblas(const struct mapped_object *object)
+{
+    return strstr(basename(object->path), "openblas") != NULL ||
+           loader_find_import(object, is_openblas_call) != 0;
+}
+
 static void *find_library(const struct mapped_object *object, enum openmp_interface interface)
 {
     const bool is_kmp = interface == OPENMP_KMP;
@@ -103,10 +115,10 @@ __attribute__((noinline)) static struct openmp_caller meet_caller(uintptr_t code
     struct mapped_object object;
     if (!loader_find_object(code, &object)) /* it was compiled at run time */
         object = (struct mapped_object){.start = code, .end = code + 1, .path = ""};
-    const struct openmp_caller caller = {
-        runtime_in(find_library(&object, interface)),
-        strstr(basename(object.path), "openblas") != NULL, loader_uses_thread_data(&object),
-        object.dynamic == NULL || loader_find_import(&object, needs_team) != 0};
+    const struct openmp_caller caller = {runtime_in(find_library(&object, interface)),
+                                         is_openblas(&object), loader_uses_thread_data(&object),
+                                         object.dynamic == NULL ||
+                                             loader_find_import(&object, needs_team) != 0};
     struct binding *binding = binding_for(&object, interface);
     atomic_store(&binding->is_openblas, caller.is_openblas);
     atomic_store(&binding->has_thread_data, caller.has_thread_data);

@@ -71,8 +71,12 @@ void fork_begins(struct fork *fork, uintptr_t body, enum openmp_interface interf
     if (chosen == 1)
         return;
     fork->is_placed = true;
-    const int suitable = (int)team_source->begin(caller, body, chosen, &fork->team);
-    const int wanted = suitable > 0 ? suitable : openmp->usual_threads;
+    /* OpenBLAS's threads wait for each other, so it must get the team that it has just been told
+     * of. */
+    const unsigned planned =
+        chosen == 0 && caller.is_openblas && told_limit > 1 ? (unsigned)told_limit : 0;
+    const int suitable = (int)team_source->begin(caller, body, MAX(chosen, planned), &fork->team);
+    const int wanted = MAX(suitable > 0 ? suitable : openmp->usual_threads, (int)planned);
     fork->given_threads = chosen == 0 ? suitable : 0;
     /* libgomp spends a system call and an allocation on a team of one, and FFTW starts hundreds of
      * thousands a second once it has been told of two threads. */

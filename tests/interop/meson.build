@@ -58,14 +58,14 @@ if mpi.found() and mpirun.found()
   launcher = [claims_command, mpirun.full_path()]
   lenders = {'c': executable('lend', 'lend.c', dependencies: [claims_mpi_dep, claims_omp_dep, openmp, mpi])}
   examples += {'pi-ranks': [pi, ranks.full_path(), launcher, existing['ranks']]}
-  rank_programs = [libclaims_mpi]
+  rank_programs = [libclaims_mpi, shared_module('like-openblas', 'like_openblas.c', dependencies: openmp)]
   foreach name : ['unmodified', 'threadprivate', 'lone_teams']
-    rank_programs += executable(name, name + '.c', dependencies: [openmp, mpi])
+    rank_programs += executable(name, name + '.c', dependencies: [openmp, mpi, libdl])
     if has_libomp and name != 'lone_teams'
       rank_programs += custom_target(
         input: name + '.c',
         output: name + '-clang',
-        command: [mpicc_with_clang, '-D_GNU_SOURCE', '@INPUT@', '-o', '@OUTPUT@'],
+        command: [mpicc_with_clang, '-D_GNU_SOURCE', '@INPUT@', '-ldl', '-o', '@OUTPUT@'],
       )
     endif
   endforeach

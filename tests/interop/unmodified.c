@@ -1,6 +1,7 @@
 /* usage: unmodified SCENARIO. Ranks of MPI and OpenMP that know nothing of Claims. */
 #include "require.h"
 
+#include <dlfcn.h>
 #include <mpi.h>
 #include <omp.h>
 #include <pthread.h>
@@ -125,6 +126,24 @@ static void keeps_told_sizes(void)
         MPI_Barrier(WORLD);
         pthread_join(other, NULL);
     }
+}
+
+static void keeps_openblas_plans(void)
+{
+    void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);
+    REQUIRE(library != NULL);
+    int (*plan)(void), (*run)(void);
+    *(void **)&plan = dlsym(library, "plan");
+    *(void **)&run = dlsym(library, "run");
+    for (int round = 0; round < 2; round++) {
+        while (rank == 0 && plan() != 4)
+            continue;
+        MPI_Barrier(WORLD);
+        require_own_cores(2);
+        REQUIRE(rank != 0 || run() == 4);
+    }
+    require_own_cores(2);
+    REQUIRE(omp_get_max_threads() == 4 && run() == 4); /* another library may ask for it */
 }
 
 static void nests(void)
@@ -305,6 +324,7 @@ int main(int argc, char **argv)
         {"keeps_chosen_sizes", keeps_chosen_sizes},
         {"keeps_told_sizes", keeps_told_sizes},
         {"keeps_the_limit", keeps_the_limit},
+        {"keeps_openblas_plans", keeps_openblas_plans},
         {"nests", nests},
         {"lends_to_the_end", lends_to_the_end},
         {"dies_with_a_loan", dies_with_a_loan},

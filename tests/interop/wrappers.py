@@ -107,6 +107,10 @@ class Lend(unittest.TestCase):
             self.assertIn("thread-local data", lend(program, "2"))
         lend(HERE / "threadprivate", "3", OMP_NUM_THREADS="3", OMP_DYNAMIC="false")
 
+    def test_openblas_gets_the_team_that_it_planned_for(self):
+        library = str(HERE / "liblike-openblas.so")
+        lend(HERE / "unmodified", "keeps_openblas_plans", LIBRARY=library)
+
     def test_teams_of_one(self):
         lend(HERE / "lone_teams", machine={"CLAIMS_TOPOLOGY": "node:1 core:2 pu:1"})
 
