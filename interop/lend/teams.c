@@ -29,6 +29,7 @@ enum { MOST_DEPTH = 8 };
 
 static thread_local struct region regions[MOST_DEPTH];
 static thread_local unsigned depth;
+static thread_local bool has_just_asked; /* for the limit, since its last region */
 
 static _Atomic enum sizing sizing;
 static atomic_bool limit_is_told, largest_has_run;
@@ -67,6 +68,7 @@ static unsigned team_limit(struct openmp_caller caller)
         return this_rank.core_count + (is_rank_thread ? borrow_fair_part() : 0);
     if (!limit_is_told)
         limit_is_told = true;
+    has_just_asked = true;
     return rank_largest_team();
 }
 
@@ -80,11 +82,12 @@ static void team_allow_dynamic(struct openmp_caller caller, bool allowed)
         sizing = SIZES_FREE;
 }
 
-/* A body that has not been seen may count its team for later. One whose threads ask for their
- * numbers and not for the team's size may divide its work by a size from earlier. */
+/* A body that has not been seen may count its team for later. One that follows a question for the
+ * limit may have been planned for it. One whose threads ask for their numbers and not for the
+ * team's size may divide its work by a size from earlier. */
 static bool may_rely_on_size(const struct body *body)
 {
-    return body == NULL || !body->has_run ||
+    return body == NULL || !body->has_run || has_just_asked ||
            (body->asks_number && !body->asks_size && (limit_is_told || body_has_asked_size()));
 }
 
@@ -149,6 +152,7 @@ static void team_end(void *state)
         region->body->has_run = true;
     if (region->was_dynamic)
         openmp_set(region->openmp, CALL_omp_set_dynamic, true);
+    has_just_asked = false;
     if (--depth > 0)
         body_watch(region[-1].body, openmp_ask(region[-1].openmp, CALL_omp_get_level));
     else

@@ -28,7 +28,7 @@ __attribute__((noinline)) static int sum_up(long nap_us)
         for (int i = 1; i <= 10; i++)
             sum += i;
     }
-    REQUIRE(sum == 55 && size <= 2 && omp_get_max_threads() == 2);
+    REQUIRE(sum == 55 && size <= 2);
     return size;
 }
 
@@ -39,6 +39,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     REQUIRE(sum_up(0) == 2);
     REQUIRE(sum_up(0) == 1);
+    REQUIRE(omp_get_max_threads() == 2 && sum_up(0) == 2);
     PMPI_Barrier(MPI_COMM_WORLD);
     while (rank == 0 && sum_up(100) != 2)
         continue;

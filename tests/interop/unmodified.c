@@ -78,6 +78,7 @@ static void keeps_chosen_sizes(void)
     omp_set_num_threads(1);
     REQUIRE(team() == 1);
     omp_set_num_threads(saved);
+    REQUIRE(team() == saved); /* it follows the question */
     require_own_cores(2);
     omp_set_dynamic(0);
     REQUIRE(team() == first_limit);
@@ -116,6 +117,8 @@ static void keeps_told_sizes(void)
     for (int round = 0; round < 3; round++) {
         require_own_cores(2);
         divide_by(counted);
+        const int told = omp_get_max_threads();
+        REQUIRE(team() == told);
 #pragma omp parallel
         REQUIRE(omp_get_max_threads() == first_limit && omp_get_num_threads() <= counted);
         pthread_t other;
@@ -152,7 +155,7 @@ static void nests(void)
     for (int round = 0; round < 3; round++) {
         await_team(4);
 #pragma omp parallel if (round != 1)
-        REQUIRE(team() <= omp_get_max_threads() && omp_get_max_threads() <= first_limit);
+        REQUIRE(omp_get_max_threads() <= first_limit && team() <= first_limit);
         MPI_Barrier(WORLD);
         require_own_cores(2);
     }
