@@ -3,6 +3,10 @@
 #include "manager/ledger/handover.h"
 #include "manager/ledger/jobs.h"
 
+/* Each decision makes the arrangements anew, at about 0.15 us a core. Further idle cores go through
+ * the manager. */
+enum { MOST_ARRANGED = 64 };
+
 /* One round of notices. */
 struct round {
     struct manager *manager;
@@ -242,7 +246,8 @@ static void await_idle_cores(struct round *round, struct lease_record *lease,
         round->reach[word] &=
             unclaimed[word] & lease->holder->allowed[word] & ~lease->now.cores[word];
     SET_FOREACH (core, round->reach, ledger->words) {
-        if (!has_room_for(ledger, lease, outcome->is_guest, held, core))
+        if (round->manager->arrangements.count >= MOST_ARRANGED ||
+            !has_room_for(ledger, lease, outcome->is_guest, held, core))
             return;
         set_remove(unclaimed, core);
         if (takes_notices(ledger->cores[core].lease) && ledger->cores[core].leaving_since == 0 &&

@@ -1,14 +1,39 @@
 """The forms of `claims run`, under a manager of a simulated machine of 8 cores."""
 
+import contextlib
 import os
+import re
 import select
 import shutil
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 
 from fixture import ACTOR, CLAIMS, HOLDER, PATIENCE, WHO, Commands, state, states
+
+WIRE = (Path(__file__).parents[2] / "manager/protocol/wire.h").read_text()
+
+
+def message(name, body=b""):
+    version = int(re.findall(r"WIRE_VERSION = (\d+)", WIRE)[0])
+    kind = re.findall(r"^    (WIRE_\w+),", WIRE, re.MULTILINE).index(name)
+    return struct.pack("IHH", 8 + len(body), version, kind) + body
+
+
+def address_of_pool(variable):
+    _, owner, start_time = variable.split(":")[:3]
+    return f"\0claims-run-{os.geteuid()}-{owner}-{start_time}-1"
+
+
+def cpu_ns_of_pool(variable):
+    with socket.socket(socket.AF_UNIX) as question:
+        question.connect(address_of_pool(variable))
+        question.send(message("WIRE_POOL_USAGE"))
+        return struct.unpack("8xq", question.recv(16))[0]
 
 
 class WithManager(Commands):
@@ -105,16 +130,31 @@ class Reservations(WithManager):
         self.finish(inner)
         self.until(lambda: not self.holders())
 
-    def test_descendants_that_outlive_it_lend_only_when_idle(self):
+    def test_descendants_that_outlive_it_lend_once_they_are_idle(self):
         run = self.launch("--cores", "8", "sh", "-c", "echo $CLAIMS_MANAGER; exec cat")
-        outside, self.env = self.env, {**self.env, "CLAIMS_MANAGER": self.answer(run)}
+        pool = self.answer(run)
+        outside, self.env = self.env, {**self.env, "CLAIMS_MANAGER": pool}
         inner = self.launch("--cores", "1", "sh", "-c", "echo $$; while :; do :; done")
         spinner, self.env = int(self.answer(inner)), outside
         self.finish(run)
-        waiter = self.launch("--cores", "1", "echo", "in")
-        self.assertFalse(select.select([waiter.stdout], [], [], 2.5)[0], "busy cores were lent")
+        self.until(lambda: cpu_ns_of_pool(pool) > 10**8)
         os.kill(spinner, signal.SIGSTOP)
-        self.assertEqual(self.answer(waiter), "in")
+        self.assertEqual(self.answer(self.launch("--cores", "1", "echo", "in")), "in")
+
+    def test_descendants_that_outlive_it_do_not_lend_while_they_are_busy(self):
+        """The test is their manager, so their CPU time does not depend on the machine's load."""
+        run = self.launch("--cores", "8", "sh", "-c", "echo $CLAIMS_MANAGER; exec cat")
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(address_of_pool(self.answer(run)))
+            listener.listen()
+            listener.settimeout(PATIENCE)
+            self.finish(run)
+            waiter = self.launch("--cores", "1", "echo", "in")
+            for seconds in range(8):
+                with listener.accept()[0] as question, contextlib.suppress(BrokenPipeError):
+                    question.send(message("WIRE_USAGE", struct.pack("q", seconds * 10**9)))
+            self.assertFalse(select.select([waiter.stdout], [], [], 0)[0], "busy cores were lent")
+            self.assertEqual(len(self.holders()), 8)
 
     def test_the_whole_command_ends_when_its_time_is_up(self):
         script = "sleep 100 & echo $!; wait"
