@@ -81,7 +81,8 @@ def link_installed_files(to: Path, build_root: Path, prefix: str, libdir: str, c
 
 def tree_of(page: Path) -> Path:
     """Today's source tree, or that of an earlier release."""
-    return next(folder for folder in page.resolve().parents if (folder / "examples").is_dir())
+    folders = (*page.resolve().parents, ROOT)
+    return next(folder for folder in folders if (folder / "examples").is_dir())
 
 
 def frame_of(page: Path) -> Path | None:
