@@ -107,8 +107,8 @@ static int consider(struct dl_phdr_info *info, size_t size, void *arg)
     return matches(&search->found, search);
 }
 
-static bool find_among(const struct loaded_object *objects, unsigned count,
-                       struct object_search *search)
+static inline bool find_among(const struct loaded_object *objects, unsigned count,
+                              struct object_search *search)
 {
     for (unsigned i = 0; i < count; i++) {
         if (matches(&objects[i], search)) {
@@ -136,11 +136,8 @@ static int count_unloads(struct dl_phdr_info *info, size_t size, void *out)
     return 1;
 }
 
-static bool find(struct object_search *search)
+static __attribute__((noinline)) bool find_in_others(struct object_search *search)
 {
-    pthread_once(&lasting_once, describe_lasting);
-    if (find_among(lasting, 2, search))
-        return true;
     process_lock(&known_lock);
     const unsigned long long before = known_unloads;
     dl_iterate_phdr(count_unloads, &known_unloads);
@@ -152,6 +149,12 @@ static bool find(struct object_search *search)
         known[known_count++] = search->found;
     process_unlock(&known_lock);
     return is_known || is_new;
+}
+
+static inline bool find(struct object_search *search)
+{
+    pthread_once(&lasting_once, describe_lasting);
+    return find_among(lasting, 2, search) || find_in_others(search);
 }
 
 uint32_t function_program_key(void)

@@ -34,11 +34,14 @@ enum { HEADS_PER_RECEIPT = 256, BYTES_PER_SEND = 8 << 10 };
 /* MPI does not tell its eager limit, so a long head that has to wait is tried again this rarely. */
 enum { DECLINED_PER_TRY = 100 };
 
+enum { SMALL_HEAD_BYTES = 256 };
+
 /* A head, or a piece of a body, that is on its way. */
 struct outgoing_message {
     MPI_Request request;
     void *to_free;
-    size_t cost; /* its bytes, and what MPI keeps for it */
+    size_t cost;   /* its bytes, and what MPI keeps for it */
+    bool is_small; /* it has room for SMALL_HEAD_BYTES, and can be used again */
     STAILQ_ENTRY(outgoing_message) link;
     unsigned char head[];
 };
@@ -50,8 +53,9 @@ static bool owns_mpi;
 static MPI_Comm messages, parent_of_teams;
 static uint32_t last_tag;
 static STAILQ_HEAD(, outgoing_message) under_way = STAILQ_HEAD_INITIALIZER(under_way);
-static struct send_totals sent; /* written under the lock */
-static uint64_t *heads_sent;    /* to each host; NULL while closed */
+static struct outgoing_message *spare_message; /* a small one, or NULL */
+static struct send_totals sent;                /* written under the lock */
+static uint64_t *heads_sent;                   /* to each host; NULL while closed */
 static uint64_t heads_received;
 
 /* For each host: how many long heads are yet to be declined, since one did not go at once. */
@@ -244,9 +248,26 @@ static void reap(void)
             break;
         STAILQ_REMOVE_HEAD(&under_way, link);
         add_to(&sent.ended, oldest->cost);
-        free(oldest->to_free);
-        free(oldest);
+        if (oldest->to_free != NULL)
+            free(oldest->to_free);
+        if (oldest->is_small && spare_message == NULL)
+            spare_message = oldest;
+        else
+            free(oldest);
     }
+}
+
+static struct outgoing_message *create_outgoing(size_t head_size)
+{
+    const bool is_small = head_size <= SMALL_HEAD_BYTES;
+    struct outgoing_message *outgoing = spare_message;
+    if (is_small && outgoing != NULL) {
+        spare_message = NULL;
+        return outgoing;
+    }
+    outgoing = allocate(sizeof *outgoing + (is_small ? SMALL_HEAD_BYTES : head_size));
+    outgoing->is_small = is_small;
+    return outgoing;
 }
 
 static void start_sending(struct outgoing_message *outgoing, const void *bytes, int size,
@@ -295,22 +316,21 @@ static bool takes_long_head(unsigned host)
 static void send_packet(unsigned host, const void *head, size_t size, uint32_t number,
                         struct payload body)
 {
-    const size_t with_head = number == 0 ? body.size : 0;
-    struct outgoing_message *last = allocate(sizeof *last + size + with_head);
-    memcpy(last->head, head, size);
-    if (with_head > 0)
-        memcpy(last->head + size, body.bytes, with_head);
     lock();
     if (heads_sent == NULL) {
         unlock();
-        free(last);
         free(body.to_free);
         return;
     }
+    const size_t with_head = number == 0 ? body.size : 0;
+    struct outgoing_message *last = create_outgoing(size + with_head);
+    memcpy(last->head, head, size);
+    if (with_head > 0)
+        memcpy(last->head + size, body.bytes, with_head);
     heads_sent[host]++;
     start_sending(last, last->head, (int)(size + with_head), host, HEAD_TAG);
     for (size_t at = with_head; at < body.size; at += PIECE_BYTES) {
-        last = allocate(sizeof *last);
+        last = create_outgoing(0);
         start_sending(last, (const char *)body.bytes + at, piece_size(body.size - at), host,
                       body_tag(number));
     }

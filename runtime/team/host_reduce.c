@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { LEAST_BYTES_TO_HALVE = 16 << 10, MOST_ROUNDS = 32 };
+enum { LEAST_BYTES_TO_HALVE = 16 << 10, STACK_LETTER_BYTES = 256, MOST_ROUNDS = 32 };
 
 /* A letter lists blocks. Their sums follow in it, or else are lent in a letter each. */
 enum { TAG_BLOCKS, TAG_RESULT, TAG_FIRST_LENT };
@@ -90,16 +90,22 @@ static claim_status send_sums(const struct host_reducer *reducer, unsigned to,
     const size_t bytes = bytes_of(reducer, given.count);
     const size_t offset = bytes_of(reducer, given.first - reducer->range.first);
     const size_t count = bytes > 0 ? reducer->sums->count : 0;
+    const size_t size = count * (sizeof list->block + (lends ? 0 : bytes));
     if (count == 0)
         return mail_send_copy(reducer->call, to, TAG_BLOCKS, NULL, 0);
-    struct letter *letter = letter_create(count * (sizeof list->block + (lends ? 0 : bytes)));
-    for (size_t i = 0; i < count && letter != NULL; i++) {
-        ((struct tree_block *)letter->bytes)[i] = list[i].block;
+    char small[STACK_LETTER_BYTES];
+    struct letter *letter = size > sizeof small ? letter_create(size) : NULL;
+    if (size > sizeof small && letter == NULL)
+        return call_fail(reducer->call, CLAIM_NO_MEMORY);
+    char *text = letter != NULL ? letter->bytes : small;
+    for (size_t i = 0; i < count; i++) {
+        memcpy(text + i * sizeof list->block, &list[i].block, sizeof list->block);
         if (!lends)
-            memcpy(letter->bytes + count * sizeof list->block + i * bytes, list[i].values + offset,
-                   bytes);
+            memcpy(text + count * sizeof list->block + i * bytes, list[i].values + offset, bytes);
     }
-    claim_status status = mail_send(reducer->call, to, TAG_BLOCKS, letter);
+    claim_status status = letter != NULL
+                              ? mail_send(reducer->call, to, TAG_BLOCKS, letter)
+                              : mail_send_copy(reducer->call, to, TAG_BLOCKS, small, size);
     for (unsigned i = 0; i < count && lends && status == CLAIM_OK; i++)
         status = mail_lend(reducer->call, to, TAG_FIRST_LENT + i, list[i].values + offset, bytes);
     return status;

@@ -145,7 +145,9 @@ static claim_status await_letter(const struct team_call *call, struct awaited_le
     awaited_by_thread = awaited;
     look_in_mailbox(awaited);
     for (int polls = workers_spin ? EAGER_POLLS : 0; polls > 0 && !wait_is_over(awaited); polls--)
-        if (!link_poll())
+        if (call->member->team->across != NULL)
+            link_poll();
+        else
             spin_pause();
     if (!awaited->has_come) {
         const struct local_claim *local = call->member->team->finish->team;
