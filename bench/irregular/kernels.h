@@ -2,8 +2,12 @@
  * report microseconds for each repeat after as many to warm up. */
 #pragma once
 
-#include <stddef.h>
+#include "bench.h"
+
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 /* HPCC lets a process look so many updates ahead. */
 enum { LOOK_AHEAD = 1024 };
@@ -17,4 +21,15 @@ static inline uint64_t next_update(uint64_t last)
 static inline uint64_t first_update(unsigned rank)
 {
     return (rank + 1) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* In huge pages, as the arrays of Claims are. */
+static inline void *allocate(size_t bytes)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    bytes = (bytes + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    void *pages = aligned_alloc(HUGE_PAGE, bytes);
+    bench_require(pages != NULL, "no memory");
+    madvise(pages, bytes, MADV_HUGEPAGE);
+    return memset(pages, 0, bytes);
 }

@@ -43,8 +43,7 @@ static void exchange(void *arg)
 static void all_reduce(void *arg)
 {
     const struct job *own = arg;
-    double *values = calloc(own->size, sizeof *values);
-    bench_require(values != NULL, "no memory");
+    double *values = allocate(own->size * sizeof *values);
     for (long repeat = 0; repeat < own->repeats; repeat++)
         BENCH_OK(claim_all_reduce(values, own->size, CLAIM_F64, CLAIM_SUM));
     free(values);

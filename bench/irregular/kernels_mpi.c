@@ -3,26 +3,14 @@
 #include "kernels.h"
 
 #include <mpi.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { RANKS = 2, TILE = 32, HUGE_PAGE = 2 << 20 };
+enum { RANKS = 2, TILE = 32 };
 
 static int rank;
 static size_t size;
 static long repeats;
 static void *memory[4];
-
-/* In huge pages, as the arrays of Claims are. */
-static void *allocate(size_t bytes)
-{
-    bytes = (bytes + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
-    void *pages = aligned_alloc(HUGE_PAGE, bytes);
-    bench_require(pages != NULL, "no memory");
-    madvise(pages, bytes, MADV_HUGEPAGE);
-    return memset(pages, 0, bytes);
-}
 
 /* One message each way, whose length is the count. A rank's own updates go meanwhile. */
 static void update(void)
