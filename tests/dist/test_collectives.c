@@ -244,6 +244,23 @@ Test(collectives, members_that_err_fail_the_team_with_their_cause_and_the_next_t
     OK(claim_retreat(claim));
 }
 
+/* Counted from root 1, member 4 waits for member 3, which is on another host if there are several.
+ * That asks the root only when the root's whole host has long returned. */
+static void broadcast_without_root(void *unused)
+{
+    if (claim_team_rank() == 3)
+        usleep(30000);
+    if (claim_team_rank() == 3 || claim_team_rank() == 4)
+        (void)claim_team_broadcast(unused, 0, 1);
+}
+
+Test(collectives, a_failure_reaches_members_that_do_not_wait_for_the_culprit, .timeout = 10)
+{
+    const claim_t claim = claim_of(8, 8);
+    REFUSED(in_team(claim, broadcast_without_root, NULL, 0), CLAIM_INVALID, "returned");
+    OK(claim_retreat(claim));
+}
+
 static void broadcast_from_nobody(void *unused)
 {
     (void)claim_team_broadcast(unused, 0, claim_team_size());
