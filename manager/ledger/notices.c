@@ -173,7 +173,8 @@ static void offer_free_cores(struct round *round, struct lease_record *lease,
             continue;
         held++;
         /* The notice is there before the core, and so needs no wake-up of its own. */
-        atomic_store(&holder_mailbox(lease->holder, core)->notices, notices_for(round, core));
+        atomic_store(&holder_mailbox(lease->holder, core)->notices,
+                     set_has(round->wanted, core) ? NOTICE_WANTED : 0);
         handover_offer_core(ledger, lease, core);
     }
 }
