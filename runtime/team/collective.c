@@ -244,22 +244,29 @@ void claim_barrier(void)
         finish_report(status);
 }
 
+static claim_status all_reduce(const struct team_call *call, void *values,
+                               const struct reduction *reduction)
+{
+    struct collective collective = {.call = *call};
+    const size_t bytes = reduction->count * reduction->size;
+    if (call->member->team->across != NULL || bytes > sizeof collective.value) {
+        call->member->values = values;
+        return reduce_in_place(&collective, reduction);
+    }
+    collective.combine = reduction->combine;
+    collective.count = reduction->count;
+    if (bytes > 0)
+        memcpy(&collective.value, values, bytes);
+    const claim_status status = meet_all(&collective);
+    if (status == CLAIM_OK && bytes > 0)
+        memcpy(values, &collective.value, bytes);
+    return status;
+}
+
 claim_status call_all_reduce(const struct team_call *call, void *values, size_t count, size_t size,
                              element_combiner *combine)
 {
-    struct collective collective = {.call = *call};
-    if (call->member->team->across != NULL || count * size > sizeof collective.value) {
-        call->member->values = values;
-        return reduce_in_place(&collective, &(struct reduction){combine, size, count});
-    }
-    collective.combine = combine;
-    collective.count = count;
-    if (count > 0)
-        memcpy(&collective.value, values, count * size);
-    const claim_status status = meet_all(&collective);
-    if (status == CLAIM_OK && count > 0)
-        memcpy(values, &collective.value, count * size);
-    return status;
+    return all_reduce(call, values, &(struct reduction){combine, size, count, false});
 }
 
 claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim_op op)
@@ -279,5 +286,5 @@ claim_status claim_all_reduce(void *values, size_t count, claim_type type, claim
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX)
         return call_fail(&call,
                          FAIL(CLAIM_INVALID, "claim_all_reduce was given %zu values", count));
-    return call_all_reduce(&call, values, count, size, combine);
+    return all_reduce(&call, values, &(struct reduction){combine, size, count, op == CLAIM_SUM});
 }

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 enum { LEAST_BYTES_TO_HALVE = 16 << 10, STACK_LETTER_BYTES = 256, MOST_ROUNDS = 32 };
+enum { MOST_SPARE_BYTES = 16 << 20 };
 
 /* A letter lists blocks. Their sums follow in it, or else are lent in a letter each. */
 enum { TAG_BLOCKS, TAG_RESULT, TAG_FIRST_LENT };
@@ -42,8 +43,10 @@ static bool make_room(struct partial_sums *sums)
     return larger != NULL;
 }
 
-/* The list stays in the order of ranks, and has no siblings. */
-static claim_status add_sum(const struct host_reducer *reducer, struct partial_sum sum)
+/* The list stays in the order of ranks, and has no siblings. With `commutes`, the sums stay where
+ * they are, which saves copying the result. */
+static claim_status add_sum(const struct host_reducer *reducer, struct partial_sum sum,
+                            bool commutes)
 {
     struct partial_sums *sums = reducer->sums;
     if (!make_room(sums))
@@ -58,7 +61,9 @@ static claim_status add_sum(const struct host_reducer *reducer, struct partial_s
             reducer->reduction->combine(list[--before].values, sum.values, reducer->range.count);
             sum = list[before];
         } else if (after < sums->count && blocks_are_siblings(sum.block, list[after].block)) {
-            reducer->reduction->combine(sum.values, list[after++].values, reducer->range.count);
+            char *left = sum.values, *right = list[after++].values;
+            sum.values = commutes ? right : left;
+            reducer->reduction->combine(sum.values, commutes ? left : right, reducer->range.count);
         } else {
             break;
         }
@@ -76,7 +81,7 @@ static claim_status add_own_sums(const struct host_reducer *reducer)
     const struct team_member *first = team->members;
     claim_status status = CLAIM_OK;
     for (unsigned i = 0; i < team->block_count && status == CLAIM_OK; i++) {
-        status = add_sum(reducer, (struct partial_sum){team->blocks[i], first->values});
+        status = add_sum(reducer, (struct partial_sum){team->blocks[i], first->values}, false);
         first += block_leaves(team->public_shape, team->blocks[i]);
     }
     return status;
@@ -111,17 +116,40 @@ static claim_status send_sums(const struct host_reducer *reducer, unsigned to,
     return status;
 }
 
-/* NULL after a failure. */
-static struct letter *receive_and_keep(struct host_reducer *reducer, unsigned from, unsigned tag,
-                                       claim_status *status)
+static void keep_letter(struct host_reducer *reducer, struct letter *letter)
 {
-    struct letter *letter = NULL;
-    *status = mail_receive(reducer->call, from, tag, &letter);
-    if (letter != NULL) {
-        letter->next = reducer->letters;
-        reducer->letters = letter;
+    letter->next = reducer->letters;
+    reducer->letters = letter;
+}
+
+/* Into the team's spare letter if that will do, since fresh pages cost more than the transfer. */
+static claim_status receive_lent(struct host_reducer *reducer, unsigned from, unsigned index,
+                                 char **values)
+{
+    const size_t bytes = bytes_of(reducer, reducer->range.count);
+    struct letter **spare = &reducer->call->member->team->spare_letter;
+    struct letter *room = *spare;
+    if (room != NULL && room->size >= bytes)
+        *spare = NULL;
+    else if ((room = letter_create(bytes)) == NULL)
+        return call_fail(reducer->call, CLAIM_NO_MEMORY);
+    keep_letter(reducer, room);
+    *values = room->bytes;
+    return mail_receive_into(reducer->call, from, TAG_FIRST_LENT + index, room->bytes, bytes);
+}
+
+/* The largest that is not too large becomes the spare one. */
+static void drop_letters(struct letter *letter, struct letter **spare)
+{
+    for (struct letter *next; letter != NULL; letter = next) {
+        next = letter->next;
+        if (letter->size <= MOST_SPARE_BYTES && (*spare == NULL || letter->size > (*spare)->size)) {
+            free(*spare);
+            *spare = letter;
+        } else {
+            free(letter);
+        }
     }
-    return letter;
 }
 
 static claim_status receive_sums(struct host_reducer *reducer, unsigned from, bool are_lent)
@@ -129,19 +157,21 @@ static claim_status receive_sums(struct host_reducer *reducer, unsigned from, bo
     const size_t bytes = bytes_of(reducer, reducer->range.count);
     if (bytes == 0)
         return mail_receive_into(reducer->call, from, TAG_BLOCKS, NULL, 0);
-    claim_status status = CLAIM_OK;
-    struct letter *letter = receive_and_keep(reducer, from, TAG_BLOCKS, &status);
+    struct letter *letter = NULL;
+    claim_status status = mail_receive(reducer->call, from, TAG_BLOCKS, &letter);
     if (letter == NULL)
         return status;
+    keep_letter(reducer, letter);
     const struct tree_block *blocks = (const struct tree_block *)letter->bytes;
     const size_t count = letter->size / (sizeof *blocks + (are_lent ? 0 : bytes));
     for (unsigned i = 0; i < count && status == CLAIM_OK; i++) {
-        struct letter *lent =
-            are_lent ? receive_and_keep(reducer, from, TAG_FIRST_LENT + i, &status) : NULL;
-        char *values =
-            lent != NULL ? lent->bytes : letter->bytes + count * sizeof *blocks + i * bytes;
+        struct partial_sum sum = {blocks[i], NULL};
+        if (are_lent)
+            status = receive_lent(reducer, from, i, &sum.values);
+        else
+            sum.values = letter->bytes + count * sizeof *blocks + i * bytes;
         if (status == CLAIM_OK)
-            status = add_sum(reducer, (struct partial_sum){blocks[i], values});
+            status = add_sum(reducer, sum, are_lent && reducer->reduction->commutes);
     }
     return status;
 }
@@ -246,6 +276,6 @@ claim_status reduce_across_hosts(const struct team_call *call, const struct redu
     if (status == CLAIM_OK)
         status = reduce(&reducer);
     mail_await_lent();
-    letters_free(reducer.letters);
+    drop_letters(reducer.letters, &call->member->team->spare_letter);
     return status;
 }

@@ -8,6 +8,7 @@
 struct reduction {
     element_combiner *combine;
     size_t size, count; /* of the elements */
+    bool commutes;      /* bit for bit, which a minimum of two zeroes does not */
 };
 
 /* The first member of each of the team's blocks has that block's sum in its values, which this

@@ -14,6 +14,7 @@ void team_free(struct team *team)
         mailbox_reset(&team->members[rank].mailbox);
     free(atomic_load(&team->directory));
     free(team->sums.list);
+    free(team->spare_letter);
     free(team->blocks);
     free(team->members);
     free(team->meetings);

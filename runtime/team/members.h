@@ -79,6 +79,7 @@ struct team {
 
     struct team_failure failure;
     struct partial_sums sums; /* room for the first member's work in an all-reduce across hosts */
+    struct letter *spare_letter; /* likewise; or NULL */
 };
 
 /* Under the local claim's lock and turn. NULL, with the cause, if there is no memory. */
