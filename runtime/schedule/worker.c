@@ -6,6 +6,7 @@
 #include "net/link.h"
 #include "os-shim/affinity.h"
 #include "os-shim/lineage.h"
+#include "os-shim/linux.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 #include "runtime/schedule/hooks.h"
@@ -115,7 +116,7 @@ static void attach_to_thread(struct worker *worker)
 {
     if (has_exit_key)
         pthread_setspecific(exit_key, worker);
-    worker->tid = gettid();
+    worker->tid = linux_gettid();
     this_worker = worker;
 }
 

@@ -120,7 +120,7 @@ static void note_event(struct attempt *attempt, char event, int number)
 {
     if (event == SUPERVISOR_BEGAN && attempt->starts_here && attempt->first_rank < 0 &&
         has_mark(attempt, number))
-        attempt->first_rank = (int)syscall(SYS_pidfd_open, number, 0);
+        attempt->first_rank = linux_pidfd_open(number);
     if (event == SUPERVISOR_BEGAN)
         attempt->ranks_known = 0;
     if ((event == SUPERVISOR_BEGAN || event == SUPERVISOR_RANK) &&
@@ -183,8 +183,7 @@ void attempt_ask_for_checkpoint(struct attempt *attempt)
 
 bool attempt_signal_app(const struct attempt *attempt, int number)
 {
-    return attempt->first_rank >= 0 &&
-           syscall(SYS_pidfd_send_signal, attempt->first_rank, number, NULL, 0) == 0;
+    return attempt->first_rank >= 0 && linux_pidfd_send_signal(attempt->first_rank, number) == 0;
 }
 
 static bool await_mpirun(struct attempt *attempt, int64_t duration_ns, bool may_write)
