@@ -30,6 +30,7 @@ claims_command = executable(
     run_sources,
     'status.c',
     'survey.c',
+    'svg_file.c',
     'top.c',
   ],
   c_args: [

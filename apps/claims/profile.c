@@ -2,7 +2,7 @@
 #include "apps/claims/profile_svg.h"
 
 #include "apps/claims/command.h"
-#include "apps/claims/svg.h"
+#include "apps/claims/svg_file.h"
 #include "apps/claims/text.h"
 #include "os-shim/affinity.h"
 #include "os-shim/machine.h"
@@ -202,22 +202,20 @@ static int print_curve(const struct speed_profile *profile)
 
 static int carry_out(struct study *study)
 {
-    FILE *svg = study->picture != NULL ? svg_open(study->picture) : NULL;
-    if (study->picture != NULL && svg == NULL)
-        return command_failure("cannot write %s: %s", study->picture, strerror(errno));
-    int result = measure(study);
+    struct svg_file svg = {0};
+    int result = study->picture != NULL ? svg_open(study->picture, &svg) : EXIT_SUCCESS;
+    if (result == EXIT_SUCCESS)
+        result = measure(study);
     if (result == EXIT_SUCCESS) {
         print_table(study);
         result = print_curve(&study->profile);
     }
-    if (svg == NULL)
+    if (svg.stream == NULL)
         return result;
-    const bool is_drawn = result == EXIT_SUCCESS && svg_empty(svg);
-    if (is_drawn)
-        profile_draw(&study->profile, svg);
-    if (!(svg_close(svg) && is_drawn) && result == EXIT_SUCCESS)
-        return command_failure("cannot write %s: %s", study->picture, strerror(errno));
-    return result;
+    if (result == EXIT_SUCCESS)
+        profile_draw(&study->profile, svg.stream);
+    const int failure = svg_close(&svg, result == EXIT_SUCCESS);
+    return result != EXIT_SUCCESS ? result : failure;
 }
 
 static unsigned parse_runs(const char *text)

@@ -1,6 +1,6 @@
 /* claims record */
 #include "apps/claims/command.h"
-#include "apps/claims/svg.h"
+#include "apps/claims/svg_file.h"
 #include "apps/claims/timeline.h"
 #include "os-shim/machine.h"
 #include "os-shim/sleep.h"
@@ -178,18 +178,17 @@ static int record(struct recording *recording, char *const *words)
 
 static int record_to_file(struct recording *recording, const char *path, char *const *words)
 {
-    FILE *file = svg_open(path);
-    if (!file)
-        return command_failure("cannot write %s: %s", path, strerror(errno));
-    int failure = record(recording, words);
+    struct svg_file file;
+    int failure = svg_open(path, &file);
+    if (failure)
+        return failure;
+    failure = record(recording, words);
     if (failure) {
-        (void)fclose(file);
+        (void)svg_close(&file, false);
         return failure;
     }
-    bool emptied = svg_empty(file);
-    timeline_draw(recording->timeline, file);
-    if (!svg_close(file) || !emptied)
-        failure = command_failure("cannot write %s: %s", path, strerror(errno));
+    timeline_draw(recording->timeline, file.stream);
+    failure = svg_close(&file, true);
     timeline_tell(recording->timeline, stderr);
     return recording->exit_status ? recording->exit_status : failure;
 }

@@ -2,26 +2,8 @@
 
 #include "apps/claims/text.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
-#include <unistd.h>
-
-FILE *svg_open(const char *path)
-{
-    return fopen(path, "ae");
-}
-
-bool svg_empty(FILE *svg)
-{
-    return ftruncate(fileno(svg), 0) == 0 || errno == EINVAL; /* as for a pipe */
-}
-
-bool svg_close(FILE *svg)
-{
-    const bool written = !ferror(svg);
-    return fclose(svg) == 0 && written;
-}
 
 void svg_emit(FILE *svg, const char *format, ...)
 {

@@ -1,14 +1,7 @@
 /* What the command's pictures share. Writes are checked once, by svg_close(). */
 #pragma once
 
-#include <stdbool.h>
 #include <stdio.h>
-
-/* Open the file before the work, so that a bad path costs no run, and empty it after, so that a
- * run which fails costs no picture. Each leaves the cause of a failure in errno. */
-FILE *svg_open(const char *path);
-bool svg_empty(FILE *svg);
-bool svg_close(FILE *svg);
 
 __attribute__((format(printf, 2, 3))) void svg_emit(FILE *svg, const char *format, ...);
 

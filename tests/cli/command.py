@@ -206,6 +206,13 @@ class WithManager(Fixture):
         self.assertEqual((result.returncode, result.stdout), (1, ""))
         self.assertEqual(self.claims("record", "-o", "/dev/full", "true").returncode, 1)
 
+    def test_record_keeps_the_old_picture_when_the_new_one_does_not_fit(self) -> None:
+        self.svg.write_text("precious")
+        limit = "prlimit --pid $PPID --fsize=100"
+        result = self.claims("record", "-o", self.svg, "sh", "-c", limit, restore_signals=False)
+        self.assertEqual((result.returncode, self.svg.read_text()), (1, "precious"))
+        self.assertIn("File too large", result.stderr)
+
     def test_record_counts_hand_overs(self) -> None:
         once = f"{shlex.quote(HOLDER)} 'cores(8)' </dev/null"
         result = self.claims("record", "-o", self.svg, "sh", "-c", f"{once}; {once}")
