@@ -354,7 +354,8 @@ void elastic_team_ends(struct local_claim *local)
             atomic_store(&atomic_load(&place->scheduler.slots[k])->in_team, false);
     }
     atomic_store(&local->runs_elastic_team, false);
-    for (unsigned i = 0; i < atomic_load(&local->place_count); i++)
+    /* A change makes places without the lock, and revisits the notices when it ends. */
+    for (unsigned i = 0; !local->frozen && i < atomic_load(&local->place_count); i++)
         revisit_notices(local, atomic_load(&local->places[i]));
     pthread_mutex_unlock(&local->lock);
 }
