@@ -196,5 +196,7 @@ static int app(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    /* Open MPI 5 may put the start of an unfinished line on the other stream. */
+    (void)setvbuf(stderr, NULL, _IOLBF, 0);
     return claim_job_main(argc, argv, app);
 }
