@@ -13,8 +13,7 @@ os.environ.pop("CLAIMS_TILE", None)
 
 import claims  # noqa: E402
 
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2".split()
-MPIRUN += "--mca pml ob1 --mca btl self,vader".split()
+MPIRUN = [sys.executable, Path(__file__).parents[1] / "hosts/launcher.py", "-np", "2"]
 
 
 @pytest.fixture
