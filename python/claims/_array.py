@@ -7,7 +7,7 @@ import math
 import operator
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -29,8 +29,8 @@ class _Owner:
     def __init__(self, ref: bytes) -> None:
         self.ref = ref
 
-    def __del__(self) -> None:
-        if not sys.is_finalizing():
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():  # by when this module's globals may be gone
             with contextlib.suppress(Error):  # A retreat has destroyed it already.
                 _core.operate("destroy", self.ref)
 
