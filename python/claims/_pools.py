@@ -4,6 +4,9 @@ A mask alone is not enough: a pool with more threads than cores is up to 30 time
 """
 
 import contextlib
+import ctypes
+import functools
+import importlib.util
 import os
 import sys
 from collections.abc import Iterator
@@ -46,6 +49,22 @@ def widen_inherited_mask() -> None:
         os.sched_setaffinity(0, [cpu for cpu in range(bits.bit_length()) if bits >> cpu & 1])
 
 
+@functools.cache
+def _let_tbb_count(cpus: frozenset[int]) -> None:
+    """oneTBB counts the main thread's CPUs once. If it finds one, it makes no worker for the task
+    that Numba starts it with; a fork then loses that task, and the exit waits for it for ever.
+
+    Asking for the count starts no thread, and works before Numba is imported.
+    """
+    if importlib.util.find_spec("numba") is None:
+        return
+    with contextlib.suppress(OSError, AttributeError):
+        tbb = ctypes.CDLL("libtbb.so.12")
+        max_concurrency = tbb._ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_baseE
+        os.sched_setaffinity(os.getpid(), cpus)
+        max_concurrency(None)
+
+
 class Pools:
     """Lives from before the process's first claim until after its last retreat."""
 
@@ -60,6 +79,8 @@ class Pools:
 
     def follow(self, cpus: frozenset[int], threads: int) -> None:
         if "CLAIMS_TOPOLOGY" not in os.environ:  # whose CPUs do not exist
+            if len(cpus) == 1:
+                _let_tbb_count(self._whole)
             self._confine(cpus)
             _core.confine_children(tuple(cpus))
             os.environ[_INHERITED] = f"{_spell(cpus)}/{_spell(self._whole)}"
