@@ -35,6 +35,13 @@ def stencil(v: Any, u: Any) -> None:
             v[i + 1, j + 1] = 0.25 * (u[i, j + 1] + u[i + 2, j + 1] + u[i + 1, j] + u[i + 1, j + 2])
 
 
+def stencil_of_pieces(v: Any, u: Any) -> None:
+    """Only `u` has a border here."""
+    for i in range(v.shape[0]):
+        for j in range(v.shape[1]):
+            v[i, j] = 0.25 * (u[i, j + 1] + u[i + 2, j + 1] + u[i + 1, j] + u[i + 1, j + 2])
+
+
 def numpy_arguments(work: str, size: int) -> list[Any]:
     if work == "triad":
         return [np.full(size, 0.0), np.full(size, 1.0), np.full(size, 2.0), 3.0]
@@ -59,11 +66,12 @@ def on_one_core(work: str, size: int) -> tuple[Step, Any]:
 
 def on_claims(claim: claims.Claim, work: str, size: int) -> tuple[Step, Any]:
     if work == "triad":
-        arguments = numpy_arguments(work, size)
+        kernel, arguments = claims.kernel(triad), numpy_arguments(work, size)
     else:
+        kernel = claims.kernel(halo="u")(stencil_of_pieces)
         arguments = [claim.zeros((size, size), halo=1) for _ in "vu"]
         arguments[1].fill(1)
-    return partial(claims.kernel(globals()[work]), *arguments), arguments[0]
+    return partial(kernel, *arguments), arguments[0]
 
 
 def on_dask(work: str, size: int) -> tuple[Step, Any]:

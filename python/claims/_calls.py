@@ -1,10 +1,12 @@
 """Requests and replies between places. Both are always copies, within one process too."""
 
+import functools
 import importlib
 import io
 import marshal
 import pickle
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType
@@ -126,6 +128,20 @@ def serve(request: bytes) -> bytes:
         return marshal.dumps((result,)) if type(result) in _PLAIN else pack((result,))
     except BaseException as error:
         return pack_failure(error)
+
+
+_thread_class: Any = threading.Thread
+_start_thread = _thread_class.start
+
+
+@functools.wraps(_start_thread)
+def _share_core_and_start(self: threading.Thread) -> None:
+    """A called function may wait for its new thread, and that for the function's core."""
+    _core.share_core()
+    _start_thread(self)
+
+
+_thread_class.start = _share_core_and_start
 
 
 def unpack(reply: bytes) -> Any:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
-# Asks the main thread to leave its claim. Nothing else uses it, and it is ignored by default.
+# Asks the main thread to leave its claim, in native/wait.c too. It is ignored by default.
 _MAKE_ROOM = signal.SIGURG
 _ASK_AGAIN_SECONDS = 0.001  # A signal that comes just before a wait does not end it.
 
@@ -103,7 +103,7 @@ class Claim(Handle):
             if self._thread == threading.get_ident():
                 _core.own(0, False)
             elif self._thread == threading.main_thread().ident:
-                make_room(waits=True)
+                make_room(waits=True, is_in_the_way=_core.is_entered)
             if self.places:
                 _core.retreat(self._handle)
         finally:
@@ -245,13 +245,13 @@ def _can_leave() -> bool:
     return signal.getsignal(_MAKE_ROOM) is _leave
 
 
-def make_room(waits: bool) -> None:
+def make_room(waits: bool, is_in_the_way: Callable[[], bool] = _core.keeps_core) -> None:
     """From another thread: have the main thread give up its core.
 
     Python runs a signal's handler also while it waits for a lock, a thread or a file.
     """
     main = threading.main_thread()
-    while _core.is_entered() and main.ident is not None:
+    while is_in_the_way() and main.ident is not None:
         signal.pthread_kill(main.ident, _MAKE_ROOM)
         if not waits:
             return

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ._signature import FIRST, PLAIN, WHOLE, Parameter, Signature, fits, parse
+from ._signature import FIRST, HALO, PLAIN, WHOLE, Parameter, Signature, fits, parse
 
 MOST_PARAMETERS = 32  # as in native/launch.h
 
@@ -16,6 +16,7 @@ class Definition:
         types: Sequence[str] | None,
         c: str | None,
         whole: Iterable[str],
+        halo: Iterable[str],
         options: Mapping[str, Any],
     ) -> None:
         function = getattr(function, "py_func", function)  # if Numba has decorated it
@@ -34,10 +35,13 @@ class Definition:
         if len(self.names) > MOST_PARAMETERS:
             raise TypeError(f"the kernel {self.name} has more than {MOST_PARAMETERS} parameters")
         roles = dict.fromkeys(self.names, PLAIN)
-        for name in [whole] if isinstance(whole, str) else whole:
-            if name not in roles:
-                raise TypeError(f"whole= names {name!r}, which is no parameter of {self.name}")
-            roles[name] = WHOLE
+        for option, role, names in ("whole", WHOLE, whole), ("halo", HALO, halo):
+            for name in [names] if isinstance(names, str) else names:
+                if name not in roles:
+                    raise TypeError(f"{option}= names {name!r}, no parameter of {self.name}")
+                if roles[name] not in (PLAIN, role):
+                    raise TypeError(f"whole= and halo= both name {name!r}")
+                roles[name] = role
         self.roles = "".join(FIRST if name == "first" else roles[name] for name in self.names)
         self.passed = inspect.Signature([p for p in parameters.values() if p.name != "first"])
         self.stated: dict[str, Parameter] = {}

@@ -9,7 +9,7 @@ from ._array import Array
 from ._calls import everywhere, pack_call
 from ._definition import Definition
 from ._errors import Invalid
-from ._signature import DISTRIBUTED, FIRST, PLAIN, WHOLE, Signature
+from ._signature import FIRST, HALO, PLAIN, WHOLE, Signature
 
 
 def run(definition: Definition, signature: Signature, args: tuple[Any, ...]) -> None:
@@ -33,7 +33,7 @@ def _check_parts(arrays: list[Array]) -> None:
 def _run_part(definition: Definition, signature: Signature, args: tuple[Any, ...]) -> None:
     lead = next(arg for arg in args if isinstance(arg, Array))
     if lead.local().size > 0:
-        first = tuple(index - width for index, width in zip(lead.first(), lead.halo, strict=True))
+        first = lead.first()
         _call(definition, signature, args, first if lead.ndim > 1 else first[0])
 
 
@@ -42,15 +42,15 @@ def _call(definition: Definition, signature: Signature, args: tuple[Any, ...], f
     values = []
     for name, parameter in zip(definition.names, signature, strict=True):
         value = first if parameter.role == FIRST else next(passed)
-        if parameter.role == DISTRIBUTED:
-            value = value.local(halo=True)
+        if parameter.is_distributed:
+            value = value.local(halo=parameter.role == HALO)
         elif parameter.role in (PLAIN, WHOLE):
             value = np.asarray(value if isinstance(value, np.ndarray) else memoryview(value)).view()
-            if parameter.is_read_only:
-                value.flags.writeable = False
             if parameter.role == PLAIN and len(value) == 0:
                 return
         elif name in definition.stated:
             value = np.asarray(value).astype(definition.stated[name].dtype)[()]
+        if parameter.is_read_only:
+            value.flags.writeable = False
         values.append(value)
     definition.function(*values)

@@ -1,18 +1,21 @@
 """Compiles kernels with Numba. Only this module and _standalone know Numba's internals."""
 
+import contextlib
 import ctypes
 import pickle
 import re
 import sys
 import sysconfig
 import types as python_types
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import errors, serialize
+from numba.core import cgutils, errors, serialize
+from numba.core.compiler import Compiler as Pipeline
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.np.ufunc import parallel
 
@@ -107,14 +110,14 @@ class Compiler:
 def numba_type(parameter: Parameter, is_strided: bool = False) -> Any:
     element = numba.from_dtype(parameter.dtype)
     if parameter.is_array:
-        layout = "A" if is_strided else "C"  # Only C vectorises.
+        layout = "A" if is_strided else "C"
         return types.Array(element, parameter.ndim, layout, readonly=parameter.is_read_only)
     if parameter.role == FIRST and parameter.ndim > 1:
         return types.UniTuple(element, parameter.ndim)
     return element
 
 
-def _read_operand(context: Any, builder: Any, words: Any, kind: Any) -> Any:
+def _read_operand(context: Any, builder: Any, words: Any, kind: Any, is_part: bool) -> Any:
     def word(index: int) -> Any:
         return builder.gep(words, [WORD(index)])
 
@@ -123,8 +126,8 @@ def _read_operand(context: Any, builder: Any, words: Any, kind: Any) -> Any:
         return context.unpack_value(builder, kind, pointer)
     itemsize = WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = [builder.load(word(STRIDES + dim)) for dim in range(kind.ndim)]
-    if kind.layout == "C":
-        strides[-1] = itemsize  # In `for row in a`, Numba forgets that rows are contiguous.
+    if kind.layout == "C" or is_part:
+        strides[-1] = itemsize  # Loops vectorise only if they know that rows are contiguous.
     array = context.make_array(kind)(context, builder)
     context.populate_array(
         array,
@@ -137,8 +140,11 @@ def _read_operand(context: Any, builder: Any, words: Any, kind: Any) -> Any:
     return array._getvalue()
 
 
-def operand_reader(given: list[Any], wanted: list[Any]) -> Any:
-    """A compiled function from the address of operands to a tuple of the wanted types."""
+def operand_reader(given: list[Any], wanted: list[Any], parts: Container[int] = ()) -> Any:
+    """A compiled function from the address of operands to a tuple of the wanted types.
+
+    `parts` has the indices of distributed arrays, whose rows are always contiguous.
+    """
     result = types.Tuple(wanted)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -146,7 +152,7 @@ def operand_reader(given: list[Any], wanted: list[Any]) -> Any:
         values = []
         for index, (kind, target) in enumerate(zip(given, wanted, strict=True)):
             operand = builder.gep(words, [WORD(index * OPERAND_WORDS)])
-            value = _read_operand(context, builder, operand, kind)
+            value = _read_operand(context, builder, operand, kind, index in parts)
             values.append(context.cast(builder, value, kind, target))
         return context.make_tuple(builder, result, values)
 
@@ -166,6 +172,53 @@ def compile_or_explain(dispatcher: Any, argument_types: list[Any], what: str) ->
     return dispatcher.overloads[tuple(argument_types)]
 
 
+def _written_read_only(body: Any, kinds: dict[str, Any]) -> str | None:
+    """The read-only array that keeps it from compiling. For `a += 1`, Numba itself crashes."""
+
+    def compiles(read_only: str | None) -> bool:
+        trial = (
+            kind.copy(readonly=False) if name in suspects and name != read_only else kind
+            for name, kind in kinds.items()
+        )
+        with contextlib.suppress(Exception):
+            body.compile(tuple(trial))
+            return True
+        return False
+
+    suspects = [name for name, k in kinds.items() if isinstance(k, types.Array) and not k.mutable]
+    if not suspects or not compiles(None):
+        return None
+    return next((name for name in suspects if not compiles(name)), None)
+
+
+class _OptimisedInEntry(Pipeline):
+    """Only the entry knows the strides, and a loop that is unrolled before never vectorises."""
+
+    def compile_extra(self, function: Any) -> Any:
+        library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library._optimize_final_module = lambda: None
+        self.state.library = library
+        return super().compile_extra(function)
+
+
+@contextlib.contextmanager
+def _addresses_as_pointers() -> Iterator[None]:
+    """Numba finds a strided array's elements by way of integers, which LLVM cannot vectorise."""
+
+    def add(builder: Any, pointer: Any, offset: Any, return_type: Any = None) -> Any:
+        start = builder.bitcast(pointer, cgutils.voidptr_t)
+        moved = builder.gep(start, [WORD(offset) if isinstance(offset, int) else offset])
+        return builder.bitcast(moved, return_type or pointer.type)
+
+    with global_compiler_lock:
+        usual, cgutils.pointer_add = cgutils.pointer_add, add
+        try:
+            yield
+        finally:
+            cgutils.pointer_add = usual
+
+
+@_addresses_as_pointers()
 def compile_entry(
     definition: Definition, signature: Signature, is_strided: bool, compiler: Compiler
 ) -> Any:
@@ -177,11 +230,23 @@ def compile_entry(
         else kind
         for name, p, kind in zip(definition.names, signature, given, strict=True)
     ]
-    body = compiler.jit(definition.function, **{"forceinline": True, **definition.options})
+    parts = [index for index, parameter in enumerate(signature) if parameter.is_distributed]
+    options: dict[str, Any] = {"forceinline": True, **definition.options}
+    if is_strided and parts:
+        options["pipeline_class"] = _OptimisedInEntry
+    body = compiler.jit(definition.function, **options)
     what = f"{definition.where}: the kernel {definition.name}"
-    if compile_or_explain(body, wanted, what).signature.return_type != types.none:
+    try:
+        returned = compile_or_explain(body, wanted, what).signature.return_type
+    except Exception:
+        if written := _written_read_only(body, dict(zip(definition.names, wanted, strict=True))):
+            raise CompileError(
+                f"{what} writes to {written}, which is read-only, as is all in halo= and whole="
+            ) from None
+        raise
+    if returned != types.none:
         raise CompileError(f"{what} returns a value, which would be lost; write it to an array")
-    read = operand_reader(given, wanted)
+    read = operand_reader(given, wanted, parts)
 
     def entry(operands: Any) -> None:
         body(*read(operands))

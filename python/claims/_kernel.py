@@ -78,6 +78,7 @@ def kernel(
     types: Sequence[str] | None = None,
     c: str | None = None,
     whole: Iterable[str] = (),
+    halo: Iterable[str] = (),
     **options: Any,
 ) -> Callable[[Callable[..., object]], Kernel]: ...
 
@@ -89,16 +90,18 @@ def kernel(
     types: Sequence[str] | None = None,
     c: str | None = None,
     whole: Iterable[str] = (),
+    halo: Iterable[str] = (),
     **options: Any,
 ) -> Kernel | Callable[[Callable[..., object]], Kernel]:
-    """Make a function run on matching pieces of its arrays, which include their halos.
+    """Make a function run on matching pieces of its arrays.
 
     A parameter named `first` is not passed: it gets the index of the piece's first element.
     `types` states the others' types, `c` is a body in C, and `whole` names NumPy arrays that each
-    piece reads uncut. Other options, such as `fastmath` and `boundscheck`, go to Numba.
+    piece reads uncut. `halo` names distributed arrays whose pieces include their halo, and are
+    read-only. Other options, such as `fastmath` and `boundscheck`, go to Numba.
     """
 
     def decorate(function: Callable[..., object]) -> Kernel:
-        return Kernel(Definition(function, types, c, whole, options), os.urandom(16))
+        return Kernel(Definition(function, types, c, whole, halo, options), os.urandom(16))
 
     return decorate if function is None else decorate(function)

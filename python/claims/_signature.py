@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 # As enum argument_role in native/launch.h.
-SCALAR, FIRST, PLAIN, WHOLE, DISTRIBUTED = "s", "f", "p", "w", "d"
+SCALAR, FIRST, PLAIN, WHOLE, DISTRIBUTED, HALO = "s", "f", "p", "w", "d", "h"
 
 _STATED = re.compile(r"\s*(\w+)\s*(?:\[\s*(:(?:\s*,\s*:){0,3})\s*\])?\s*")
 
@@ -25,6 +25,10 @@ class Parameter:
     def is_array(self) -> bool:
         return self.role not in (SCALAR, FIRST)
 
+    @property
+    def is_distributed(self) -> bool:
+        return self.role in (DISTRIBUTED, HALO)
+
     def __str__(self) -> str:
         return self.dtype.name + (f"[{', '.join(':' * self.ndim)}]" if self.is_array else "")
 
@@ -34,7 +38,7 @@ Signature = tuple[Parameter, ...]
 
 def complete(parameters: list[Parameter]) -> Signature:
     """`first` has an index for each dimension that may be cut."""
-    ndim = next((p.ndim for p in parameters if p.role == DISTRIBUTED), 1)
+    ndim = next((p.ndim for p in parameters if p.is_distributed), 1)
     return tuple(replace(p, ndim=ndim) if p.role == FIRST else p for p in parameters)
 
 

@@ -30,7 +30,7 @@ from ._array import DTYPES
 from ._claim import invade
 from ._definition import Definition
 from ._jit import DATA, OPERAND_WORDS, SHAPE, STRIDES, WORD
-from ._signature import DISTRIBUTED, FIRST, SCALAR, WHOLE, Parameter, Signature, complete
+from ._signature import DISTRIBUTED, FIRST, HALO, SCALAR, WHOLE, Parameter, Signature, complete
 
 ARGUMENT_HEAD = 3  # words of struct argument before its operand
 
@@ -311,6 +311,10 @@ def _put(value: Any) -> Any:
 
 def _parameter(role: str, kind: Any) -> Parameter:
     kind = types.unliteral(kind)
+    if role == HALO:
+        if not isinstance(kind, ArrayType):
+            raise errors.TypingError(f"what halo= names must be a distributed array, not {kind}")
+        return Parameter(HALO, as_dtype(kind.dtype), kind.ndim, is_read_only=True)
     if isinstance(kind, types.Number | types.Boolean):
         return Parameter(SCALAR, as_dtype(kind))
     if isinstance(kind, ArrayType) and role != WHOLE:
@@ -333,7 +337,7 @@ def _write_argument(
         store(index, WORD(number))
     if parameter.role == SCALAR:
         store(ARGUMENT_HEAD + SHAPE, context.get_value_as_data(builder, kind, value))
-    elif parameter.role == DISTRIBUTED:
+    elif parameter.is_distributed:
         store(ARGUMENT_HEAD + DATA, _as_c(context, builder, value, kind))
     elif parameter.role != FIRST:
         array = context.make_array(kind)(context, builder, value)

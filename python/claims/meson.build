@@ -32,6 +32,7 @@ python_package = [
     'native/array.c',
     'native/call.c',
     'native/claim.c',
+    'native/ctrl_c.c',
     'native/interruptible.c',
     'native/kernel.c',
     'native/module.c',

@@ -21,6 +21,22 @@ def number(a, first, step=2):
             raise OverflowError("backwards")
         a[i] = (first + i) * step
 
+@claims.kernel
+def increment(a):
+    a += 1
+
+@claims.kernel(halo="old")
+def add_neighbours(new, old):
+    new += old[:-2] + old[2:]
+
+def neighbours(n):
+    with claims.invade("places(2)") as claim:
+        old, new = claim.zeros(n, halo=1), claim.zeros(n, halo=1)
+        increment(old)
+        old.exchange()
+        add_neighbours(new, old)
+        return new.sum()
+
 def total(n, step):
     with claims.invade("places(2)") as claim:
         claim.reinvade()
@@ -30,6 +46,7 @@ def total(n, step):
         return x.sum(), np.asarray(x)[-1], claim.places
 
 def main(n=10, step=3, ratio=0.1):
+    assert neighbours(5000) == 9998
     for _ in range(2):
         results = total(n, step)
     print(f"{results[0]:8d}|{results[1]:<6}|{ratio:+.3e}|µ", results[2], n > 3, sep=";")

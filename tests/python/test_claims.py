@@ -94,6 +94,40 @@ def test_a_thread_s_call_goes_on_when_the_claim_shrinks_to_one_core():
         assert result.result(60) == 100000
 
 
+def test_a_called_function_can_wait_for_a_thread_that_needs_its_core(script):
+    script(
+        """
+        import sys, threading, claims
+        from concurrent.futures import ThreadPoolExecutor
+
+        def start_and_wait(x):
+            with ThreadPoolExecutor(1) as pool:
+                return x.sum() + pool.submit(x.sum).result() + x.sum()
+
+        def wait_for_older_thread(x):
+            return sys.pool.submit(x.sum).result()
+
+        def wait_for_other_place(claim):
+            if claims.here() == 1:
+                return claim.at(0, lambda: sys.lock.release())
+            return sys.lock.acquire()
+
+        sys.lock = threading.Lock()
+        for want in "cores(1)", "cores(2) && places(2)":
+            with claims.invade(want) as claim:
+                x = claim.array([1, 2])
+                if claim.places == 2:
+                    sys.lock.acquire()
+                    assert claim.everywhere(wait_for_other_place, claim) == [True, None]
+                assert claim.at(-1, start_and_wait, x) == 9
+                with ThreadPoolExecutor(1) as sys.pool:
+                    sys.pool.submit(int).result()
+                    claim.reinvade(want + " && exclusive")
+                    assert claim.at(-1, wait_for_older_thread, x) == 3
+        """
+    )
+
+
 def test_calls_return_copies_of_any_size(claim):
     assert claim.everywhere(claims.here) == [0, 1]
     assert claim.at(-1, int, "11", base=2) == 3
@@ -152,8 +186,7 @@ def test_pools_follow_the_claim(script):
 
         threads = threading.main_thread(), threading.Thread(target=signal.pause, daemon=True)
         threads[1].start()
-        with claims.invade("cores(1)") as claim:
-            assert claim.at(0, mask_of_a_child) == mask_of_a_child() == set(claim.place(0).cpus)
+        with claims.invade("cores(1)"):
             assert not numba.np.ufunc.parallel._is_initialized  # or a fork would be unsafe
             assert numba.get_num_threads() == 1
         before, whole = pools(), os.sched_getaffinity(0)
@@ -162,12 +195,31 @@ def test_pools_follow_the_claim(script):
             cpus = frozenset(claim.place(0).cpus)
             assert pools() == {1} and masks() == {cpus} and mask_of_a_job() == cpus
             assert joblib.cpu_count() == len(cpus)
+            assert claim.at(0, mask_of_a_child) == mask_of_a_child() == cpus
             claim.reinvade("cores(1,2) && places(1)")
             assert pools() == {claim.cores}
             assert (seen := masks()) == {frozenset(claim.place(0).cpus)}, f"{seen} in {claim}"
             claim.reinvade("cores(1,2) && elastic")
             assert pools() == {1}
         assert pools() == before and masks() == {frozenset(whole)} and mask_of_a_job() == whole
+        """,
+        real=True,
+    )
+
+
+@two_cores
+def test_a_fork_after_numba_has_started_in_a_claim_of_one_core_lets_the_program_end(script):
+    script(
+        """
+        import os, claims
+
+        with claims.invade("cores(1)"):
+            import numba
+
+            numba.get_num_threads()
+            if os.fork() == 0:
+                os._exit(0)
+            os.wait()
         """,
         real=True,
     )
@@ -230,6 +282,77 @@ def test_ctrl_c_ends_each_kind_of_wait_and_the_program_goes_on(script):
         with claims.invade("cores(4) && exclusive") as claim:
             assert interrupted(claims.invade, "cores(1) && wait(forever)")
             assert claim.at(1, abs, -1) == 1
+        """
+    )
+
+
+def test_ctrl_c_lets_the_work_of_other_threads_finish(script):
+    script(
+        """
+        import os, signal, sys, threading, time, claims, numpy
+        from concurrent.futures import ThreadPoolExecutor
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        @claims.kernel(c="int usleep(unsigned); usleep(us * a_shape[0]);"
+                         "for (int64_t i = 0; i < a_shape[0]; i++) a[i] += 1;")
+        def slow(a, us):
+            pass
+
+        def keep_counting(x):
+            calls = 0
+            while not sys.done:
+                slow(x, 500)
+                calls += 1
+            return calls
+
+        def spin():
+            sys.started.set()
+            while not sys.done:
+                time.sleep(0.001)
+            return "finished"
+
+        def press(again):
+            os.kill(os.getpid(), signal.SIGINT)
+            while again and not time.sleep(0.1) and not sys.done:
+                os.kill(os.getpid(), signal.SIGINT)
+
+        def interrupted(call, *args, again=False):
+            try:
+                threading.Timer(0.05, press, [again]).start()
+                call(*args)
+            except KeyboardInterrupt:
+                return True
+
+        slow(numpy.zeros(1), 0)
+        sys.started = threading.Event()
+        with claims.invade("cores(4) && exclusive") as claim, ThreadPoolExecutor(2) as pool:
+            arrays = claim.zeros(100), numpy.zeros(100)
+            slow(arrays[0], 0), slow(arrays[1], 0)
+            sys.done = False
+            counts = [pool.submit(keep_counting, x) for x in arrays]
+            assert interrupted(slow, numpy.zeros(100000), 10000)
+            assert interrupted(claim.at, 1, spin)
+            assert interrupted(claims.invade, "cores(1) && wait(forever)")
+            sys.done = True
+            for x, count in zip(arrays, counts):
+                assert {count.result() + 1} == set(numpy.asarray(x))
+
+            sys.done = False
+            sys.started.clear()
+            call = pool.submit(claim.at, 1, spin)
+            sys.started.wait()
+            assert interrupted(slow, numpy.zeros(100000), 10000)
+            assert interrupted(claim.at, 0, spin)
+            sys.done = True
+            assert call.result() == "finished"
+
+            sys.done = False
+            sys.started.clear()
+            call = pool.submit(claim.at, 1, spin)
+            sys.started.wait()
+            assert interrupted(claims.invade, "cores(1) && wait(forever)", again=True)
+            sys.done = True
         """
     )
 

@@ -1,5 +1,8 @@
 import pickle
+import platform
+import re
 
+import numba
 import numpy as np
 import pytest
 
@@ -27,11 +30,11 @@ def test_plain_and_distributed_arrays_give_numpy_s_result(claim, mode):
 
 
 def test_pieces_have_halos_and_know_where_they_start(claim, mode):
-    @claims.kernel(whole="weights")
+    @claims.kernel(whole="weights", halo="u")
     def smooth(v, u, weights, first):
-        for i in range(1, u.shape[0] - 1):
-            for j in range(1, u.shape[1] - 1):
-                near = weights[0] * u[i - 1, j] + weights[1] * u[i, j + 1]
+        for i in range(v.shape[0]):
+            for j in range(v.shape[1]):
+                near = weights[0] * u[i, j + 1] + weights[1] * u[i + 1, j + 2]
                 v[i, j] = near + 1000 * (first[0] + i) + first[1] + j
 
     values = np.random.default_rng(2).integers(9, size=(20, 30)).astype(float)
@@ -40,6 +43,40 @@ def test_pieces_have_halos_and_know_where_they_start(claim, mode):
     smooth(v, u, np.array([2.0, 3.0]))
     near = 2 * np.roll(values, 1, 0) + 3 * np.roll(values, -1, 1)
     assert np.array_equal(v, near + 1000 * np.arange(20)[:, None] + np.arange(30))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="LLVM decides by the processor")
+@pytest.mark.skipif(numba.version_info.short < (0, 57), reason="it vectorises no stencil")
+def test_a_piece_with_gaps_between_its_rows_is_vectorised(claim):
+    @claims.kernel(halo="u")
+    def add(v, u):
+        for i in range(v.shape[0]):
+            for j in range(v.shape[1]):
+                v[i, j] = u[i, j + 1] + u[i + 2, j + 1]
+
+    add(*(claim.zeros((8, 8), halo=1) for _ in "vu"))
+    assert re.search(r"fadd <\d+ x double>", claims._jit._kept[-1].library.get_llvm_str())
+
+
+def increment(a):
+    a += 1
+
+
+def test_a_piece_can_write_only_its_own_elements(claim, mode):
+    x, expected = claim.zeros((300, 9), halo=2), np.ones((300, 9))
+    kernel = claims.kernel(increment)
+    kernel(x)
+    kernel(x[5:200, 3:6])
+    expected[5:200, 3:6] = 2
+    with pytest.raises((claims.CompileError, ValueError), match="read-only"):
+        claims.kernel(increment, halo="a")(x)
+    with pytest.raises(claims.CompileError, match="read-only"):
+        claims.kernel(increment, halo="a", c="a[0] += 1;")(x)
+    with pytest.raises(claims.Invalid, match="halo="):
+        claims.kernel(lambda new, old: None, halo="old")(x, x)
+    with pytest.raises(TypeError, match="halo="):
+        claims.kernel(increment, halo="a")(expected)
+    assert np.array_equal(x, expected)
 
 
 def test_an_exception_keeps_its_type_and_message(claim, mode):

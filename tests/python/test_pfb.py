@@ -74,6 +74,40 @@ def test_bad_input_names_its_cause(series, tmp_path):
         series[0].sum("z").sum("z")
 
 
+def test_ctrl_c_ends_a_run_and_the_next_one_works(script, tmp_path):
+    write(tmp_path / "ones.pfb", np.ones((16, 256, 512)))
+    for step in range(3000):
+        (tmp_path / f"step.{step}.pfb").symlink_to("ones.pfb")
+    script(
+        f"""
+        import contextlib, os, signal, threading, claims
+        from claims import pfb
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        one = pfb.open("{tmp_path}/ones.pfb")
+        long = pfb.open("{tmp_path}/step.*.pfb")
+        for _ in range(100):
+            long = one / long
+        run = claims._core.pfb_run
+
+        def run_and_press(pipeline):
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+            with contextlib.suppress(KeyboardInterrupt):
+                run(pipeline)
+            run(pipeline)  # repeats the failure, and would do nothing after a whole run
+
+        for scope in contextlib.nullcontext, claims.invade:
+            with scope():
+                claims._core.pfb_run = run_and_press
+                with contextlib.suppress(KeyboardInterrupt):
+                    long.sum()
+                    raise AssertionError("it ran to its end")
+                claims._core.pfb_run = run
+                assert one.sum() == 16 * 256 * 512
+        """
+    )
+
+
 def expected(name):
     if not os.environ.get("TEST_DATA_DIR"):
         pytest.skip("ParFlow's files need -Ddata_dir")

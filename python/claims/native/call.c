@@ -13,6 +13,7 @@ enum { LEAST_ROOM = 96, MOST_ROOM = 1024 };
 struct call_message {
     claim_place origin;
     reply_slot *slot;
+    struct caller caller;
     size_t size, room; /* The size is 0 on return if the reply went to the slot. */
     char bytes[];
 };
@@ -24,9 +25,12 @@ static void serve(void *arg)
     const PyGILState_STATE gil = take_gil();
     PyObject *request = Py_BuildValue("(y#)", message->bytes, (Py_ssize_t)message->size);
     struct interruptible code;
-    interruptible_begin(&code);
+    struct called called;
+    called_begin(&called, message->caller);
+    interruptible_begin(&code, message->caller.is_main);
     PyObject *reply = call_package(&function, "claims._calls", "serve", request);
     interruptible_end(&code);
+    called_end(&called);
     if (reply != NULL && (size_t)PyBytes_Size(reply) <= message->room) {
         message->size = (size_t)PyBytes_Size(reply);
         memcpy(message->bytes, PyBytes_AsString(reply), message->size);
@@ -71,6 +75,8 @@ static bool send_call(claim_t claim, struct place_call *call, const char *bytes,
     call->message = calloc(1, sizeof *call->message + room);
     if (call->message == NULL)
         return PyErr_NoMemory();
+    call->message->caller = this_caller();
+    call->message->caller.is_alone &= call->count == 1;
     call->message->size = size;
     call->message->room = call->count == 1 && room <= MOST_ROOM ? room : 0;
     memcpy(call->message->bytes, bytes, size);
@@ -162,7 +168,14 @@ static PyObject *py_echo(PyObject *Py_UNUSED(module), PyObject *const *arguments
     return result;
 }
 
+static PyObject *py_share_core(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    share_core();
+    Py_RETURN_NONE;
+}
+
 PyMethodDef call_functions[] = {
+    {"share_core", py_share_core, METH_NOARGS, NULL},
     {"call", py_call, METH_VARARGS, NULL},
     {"call_all", py_call_all, METH_VARARGS, NULL},
     {"echo", (PyCFunction)(void (*)(void))py_echo, METH_FASTCALL, NULL},

@@ -103,6 +103,11 @@ static PyObject *py_is_entered(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     return PyBool_FromLong(main_is_entered());
 }
 
+static PyObject *py_keeps_core(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return PyBool_FromLong(main_keeps_core());
+}
+
 static PyObject *py_here(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
     claim_place_info info;
@@ -233,6 +238,7 @@ PyMethodDef claim_functions[] = {
     {"retreat", py_retreat, METH_O, NULL},
     {"own", py_own, METH_VARARGS, NULL},
     {"is_entered", py_is_entered, METH_NOARGS, NULL},
+    {"keeps_core", py_keeps_core, METH_NOARGS, NULL},
     {"here", py_here, METH_NOARGS, NULL},
     {"size", py_size, METH_O, NULL},
     {"place", py_place, METH_VARARGS, NULL},

@@ -1,5 +1,6 @@
 #include "wait.h"
 
+#include "ctrl_c.h"
 #include "interruptible.h"
 
 #include <pthread.h>
@@ -21,8 +22,10 @@ static void raise_in_all(void)
     const PyGILState_STATE gil = PyGILState_Ensure();
     struct interruptible *code = NULL;
     LIST_FOREACH (code, &running, link) {
-        if (!code->was_raised)
-            PyThreadState_SetAsyncExc(code->thread, PyExc_KeyboardInterrupt);
+        const bool must_end = claim_interrupted() || (code->is_for_main && ctrl_c_was_pressed());
+        if (code->was_raised || !must_end)
+            continue;
+        PyThreadState_SetAsyncExc(code->thread, PyExc_KeyboardInterrupt);
         code->was_raised = true;
     }
     PyGILState_Release(gil);
@@ -35,7 +38,7 @@ static void *watch(void *Py_UNUSED(nothing))
         unsigned idle = WATCHED;
         if (atomic_compare_exchange_strong(&state, &idle, 0))
             return NULL;
-        if (claim_interrupted())
+        if (claim_interrupted() || ctrl_c_was_pressed())
             raise_in_all();
     }
 }
@@ -58,9 +61,10 @@ static void start_watcher(void)
         state &= ~(unsigned)WATCHED;
 }
 
-void interruptible_begin(struct interruptible *code)
+void interruptible_begin(struct interruptible *code, bool is_for_main)
 {
-    *code = (struct interruptible){.thread = (unsigned long)pthread_self()};
+    *code =
+        (struct interruptible){.thread = (unsigned long)pthread_self(), .is_for_main = is_for_main};
     LIST_INSERT_HEAD(&running, code, link);
     if ((atomic_fetch_add(&state, ONE_RUNNING) & WATCHED) == 0)
         start_watcher();

@@ -1,6 +1,7 @@
 /* Calling a kernel: from Python's objects to a launch, and from its pieces back to Python. */
 #include "module.h"
 
+#include "ctrl_c.h"
 #include "launch.h"
 #include "reply.h"
 
@@ -99,19 +100,24 @@ static bool read_distributed(struct kernel_call *call, size_t i, PyObject *objec
     const bool is_array = bytes != NULL && parse_array_ref(bytes, ref);
     Py_XDECREF(bytes);
     if (!is_array)
-        return refuse(i, "is neither a number nor an array");
+        return refuse(i, role == ROLE_HALO ? "is named in halo=, so it must be a distributed array"
+                                           : "is neither a number nor an array");
     if (role == ROLE_WHOLE)
         return refuse(i, "is named in whole=, so it must be a NumPy array");
     call->claim = ref->claim;
+    if (role != ROLE_HALO)
+        role = ROLE_DISTRIBUTED;
     call->launch.arguments[i] =
-        (struct argument){ROLE_DISTRIBUTED, ref->view.dims, (int64_t)ref->item_size, {.data = ref}};
-    call->signature[i] = (struct parameter){ROLE_DISTRIBUTED, kinds[ref->type],
-                                            (char)ref->item_size, (char)ref->view.dims, 0};
+        (struct argument){role, ref->view.dims, (int64_t)ref->item_size, {.data = ref}};
+    call->signature[i] = (struct parameter){role, kinds[ref->type], (char)ref->item_size,
+                                            (char)ref->view.dims, (char)(role == ROLE_HALO)};
     return true;
 }
 
 static bool read_argument(struct kernel_call *call, size_t i, PyObject *object, char role)
 {
+    if (role == ROLE_HALO)
+        return read_distributed(call, i, object, role);
     if (PyFloat_CheckExact(object))
         return set_scalar(call, i, 'f', &(double){PyFloat_AsDouble(object)}, sizeof(double));
     if (PyBool_Check(object))
@@ -146,9 +152,15 @@ static bool read_arguments(struct kernel_call *call, const char *roles, PyObject
     return objection == NULL;
 }
 
+static bool must_stop(const struct kernel_launch *launch)
+{
+    return launch->is_for_main && ctrl_c_was_pressed();
+}
+
 static claim_status run(void *launch)
 {
-    return launch_run(launch);
+    const claim_status status = launch_run(launch);
+    return must_stop(launch) ? CLAIM_INTERRUPTED : status;
 }
 
 static PyObject *launch_variant(struct kernel_call *call, PyObject *keys)
@@ -161,6 +173,7 @@ static PyObject *launch_variant(struct kernel_call *call, PyObject *keys)
         return key;
     call->launch.key = PyLong_AsUnsignedLongLong(key);
     Py_DECREF(key);
+    call->launch.is_for_main = works_for_main();
     reply_slot failure = NULL;
     call->launch.context = (void *)&failure;
     PyObject *result = wait_for(call->claim, run, &call->launch) ? reply_take(&failure) : NULL;
@@ -215,6 +228,11 @@ static kernel_entry *find_entry(const struct kernel_launch *launch, uint64_t key
         uint64_t key;
         kernel_entry *entry;
     } known[REMEMBERED];
+    if (must_stop(launch)) {
+        if (launch->origin.id != 0)
+            claim_fail(CLAIM_INTERRUPTED, "the kernel was interrupted");
+        return NULL;
+    }
     const size_t i = key % REMEMBERED;
     if (known[i].key != key || known[i].entry == NULL) {
         known[i].entry = ask_for_entry(launch, key);

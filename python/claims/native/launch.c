@@ -45,10 +45,35 @@ static const struct argument *first_with(const struct kernel_launch *launch,
     return NULL;
 }
 
+static bool is_distributed(const struct argument *argument)
+{
+    return argument->role == ROLE_DISTRIBUTED || argument->role == ROLE_HALO;
+}
+
+static const struct array_ref *ref_of(const struct argument *argument)
+{
+    return argument->operand.data;
+}
+
+/* Then a piece could read what its neighbour is writing. */
+static bool may_write_a_halo(const struct kernel_launch *launch)
+{
+    const struct argument *all = launch->arguments, *end = all + launch->count;
+    for (const struct argument *read = all; read < end; read++)
+        for (const struct argument *own = all; read->role == ROLE_HALO && own < end; own++)
+            if (own->role == ROLE_DISTRIBUTED &&
+                ref_of(own)->view.array.id == ref_of(read)->view.array.id)
+                return true;
+    return false;
+}
+
 const char *launch_objection(const struct kernel_launch *launch)
 {
     const struct argument *plain = first_with(launch, ROLE_PLAIN);
-    const bool distributed = first_with(launch, ROLE_DISTRIBUTED) != NULL;
+    const bool distributed =
+        first_with(launch, ROLE_DISTRIBUTED) != NULL || first_with(launch, ROLE_HALO) != NULL;
+    if (may_write_a_halo(launch))
+        return "an array that is named in halo= is only read, so it cannot be another argument too";
     if (plain == NULL)
         return distributed ? NULL : "a kernel needs an array to cut into pieces";
     if (distributed)
@@ -100,8 +125,8 @@ static claim_status run_plain(struct kernel_launch *launch, const struct argumen
     return CLAIM_OK;
 }
 
-/* In the closure of a distributed loop, `value` holds an array's halo, and a whole array's `data`
- * is null: its elements follow the last argument, one array after another. */
+/* In the closure of a distributed loop, `value` holds the halo that pieces include, and a whole
+ * array's `data` is null: its elements follow the last argument, one array after another. */
 
 static size_t padded(size_t bytes)
 {
@@ -137,18 +162,17 @@ static struct kernel_operand with_halo(const claim_part *part, const struct argu
 static void run_distributed_piece(const claim_part *parts, void *arg)
 {
     struct kernel_launch *launch = arg;
-    const struct argument *lead = first_with(launch, ROLE_DISTRIBUTED);
     const claim_part *next_part = parts;
     char *next_whole = (char *)arg + head_bytes(launch);
     struct kernel_operand operands[MOST_PARAMETERS];
     for (size_t i = 0; i < launch->count; i++) {
         const struct argument *argument = &launch->arguments[i];
         operands[i] = argument->operand;
-        if (argument->role == ROLE_DISTRIBUTED) {
+        if (is_distributed(argument)) {
             operands[i] = with_halo(next_part++, argument);
         } else if (argument->role == ROLE_FIRST) {
-            for (int64_t dim = 0; dim < lead->dims; dim++)
-                operands[i].value[dim] = (int64_t)parts->first[dim] - lead->operand.value[dim];
+            for (int64_t dim = 0; dim < CLAIM_MAX_DIMS; dim++)
+                operands[i].value[dim] = (int64_t)parts->first[dim];
         } else if (argument->role == ROLE_WHOLE) {
             operands[i].data = next_whole;
             next_whole += whole_bytes(argument);
@@ -190,11 +214,12 @@ static claim_status run_distributed(struct kernel_launch *launch)
         if (argument->role == ROLE_WHOLE) {
             pack_whole(argument, next_whole);
             next_whole += whole_bytes(argument);
-        } else if (argument->role == ROLE_DISTRIBUTED) {
-            const struct array_ref *ref = argument->operand.data;
+        } else if (is_distributed(argument)) {
+            const struct array_ref *ref = ref_of(argument);
             views[view_count++] = ref->view;
             for (size_t dim = 0; dim < CLAIM_MAX_DIMS; dim++)
-                argument->operand.value[dim] = (int64_t)ref->halo[dim];
+                argument->operand.value[dim] =
+                    argument->role == ROLE_HALO ? (int64_t)ref->halo[dim] : 0;
         }
     }
     memcpy(closure, launch, (size_t)((char *)&launch->arguments[launch->count] - (char *)launch));

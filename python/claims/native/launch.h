@@ -25,6 +25,7 @@ enum argument_role {
     ROLE_PLAIN = 'p',       /* an array of this process, cut along its first dimension */
     ROLE_WHOLE = 'w',       /* the same, but each piece reads all of it */
     ROLE_DISTRIBUTED = 'd', /* `data` points to a struct array_ref */
+    ROLE_HALO = 'h',        /* the same, but pieces include their halo, and so are only read */
 };
 
 struct argument {
@@ -53,6 +54,7 @@ struct kernel_launch {
     uint64_t key;       /* even; names the kernel and its types. The next is for strided pieces. */
     claim_place origin; /* of the caller, or id 0 if it is in no claim */
     void *context;      /* the caller's, for the hooks */
+    bool is_for_main;   /* also for the hooks */
     atomic_bool failed;
     size_t count;
     struct argument arguments[MOST_PARAMETERS];

@@ -1,54 +1,23 @@
 #include "wait.h"
 
+#include "ctrl_c.h"
+
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <time.h>
 #include <unistd.h>
 
-/* As everywhere in Python, Ctrl-C is for the main thread. */
 static pthread_t main_thread;
-static atomic_int main_waits; /* nested ones count */
-static struct sigaction python_action;
+static unsigned main_waits;   /* nested ones count; under the GIL */
 static claim_t entered_claim; /* by the main thread; under the GIL */
 static unsigned other_waits;  /* of threads that are in no claim; under the GIL */
 static _Thread_local claim_t own_claim;
 
-static void on_sigint(int number)
-{
-    python_action.sa_handler(number);
-    if (atomic_load(&main_waits) > 0)
-        claim_interrupt();
-}
+/* The called function that the thread runs. NULL while that is in a wait of its own. */
+static _Thread_local struct called *called;
 
-static bool sigint_raises(void)
+static bool is_main_thread(void)
 {
-    static PyObject *function;
-    PyObject *answer = call_package(&function, "claims._claim", "sigint_raises", PyTuple_New(0));
-    const bool raises = answer == Py_True;
-    Py_XDECREF(answer);
-    return raises;
-}
-
-/* signal.signal() removes our handler, and notebooks call it for each cell. A look costs as much as
- * a small kernel, so there is one in each tick of the coarse clock. A handler of the program's own
- * is left alone: it may not want the work to be cut short. */
-static void chain_sigint(void)
-{
-    static struct timespec last_look;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    if (now.tv_nsec == last_look.tv_nsec && now.tv_sec == last_look.tv_sec)
-        return;
-    last_look = now;
-    struct sigaction action;
-    if (sigaction(SIGINT, NULL, &action) != 0 || action.sa_handler == on_sigint ||
-        action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN ||
-        (action.sa_flags & SA_SIGINFO) != 0 || !sigint_raises())
-        return;
-    python_action = action;
-    action.sa_handler = on_sigint;
-    sigaction(SIGINT, &action, NULL);
+    return pthread_equal(pthread_self(), main_thread);
 }
 
 claim_t usual_claim(void)
@@ -62,8 +31,7 @@ PyObject *set_own_claim(claim_t claim, bool enters)
     own_claim = claim;
     /* A thread that is waiting already would not ask for room if the claim has just shrunk. */
     const claim_t wanted = enters && other_waits == 0 ? claim : (claim_t){0};
-    if (!pthread_equal(pthread_self(), main_thread) || main_waits > 0 ||
-        wanted.id == entered_claim.id)
+    if (!is_main_thread() || main_waits > 0 || wanted.id == entered_claim.id)
         Py_RETURN_NONE;
     const bool leaves = entered_claim.id != 0;
     entered_claim = wanted;
@@ -81,12 +49,68 @@ bool main_is_entered(void)
     return entered_claim.id != 0;
 }
 
+bool main_keeps_core(void)
+{
+    return main_is_entered() && main_waits == 0;
+}
+
+bool works_for_main(void)
+{
+    return called != NULL ? called->caller.is_main : is_main_thread();
+}
+
+static bool has_threads(void)
+{
+    static PyObject *function;
+    PyObject *count = call_package(&function, "_thread", "_count", PyTuple_New(0));
+    const bool has_any = count == NULL || PyObject_IsTrue(count);
+    if (count == NULL)
+        PyErr_Clear();
+    Py_XDECREF(count);
+    return has_any;
+}
+
+struct caller this_caller(void)
+{
+    const bool is_alone =
+        called != NULL ? !called->shares_core : is_main_thread() && !has_threads();
+    return (struct caller){works_for_main(), is_alone};
+}
+
+void share_core(void)
+{
+    if (called == NULL || called->shares_core)
+        return;
+    called->shares_core = true;
+    PyThreadState *state = PyEval_SaveThread();
+    claim_block_begin();
+    PyEval_RestoreThread(state);
+}
+
+void called_begin(struct called *function, struct caller caller)
+{
+    *function = (struct called){.caller = caller, .outer = called};
+    called = function;
+    if (!caller.is_alone || has_threads())
+        share_core();
+}
+
+void called_end(const struct called *function)
+{
+    called = function->outer;
+    if (!function->shares_core)
+        return;
+    PyThreadState *state = PyEval_SaveThread();
+    claim_block_end();
+    PyEval_RestoreThread(state);
+}
+
 /* The main thread may be waiting for this one, in Python, and keeps a core meanwhile. */
 static bool make_room(void)
 {
     static PyObject *function;
     claim_place_info home;
-    if (entered_claim.id == 0 ||
+    if (!main_keeps_core() ||
         claim_place_inspect(claim_nth_place(entered_claim, 0), &home) != CLAIM_OK)
         return true;
     PyObject *result = call_package(&function, "claims._claim", "make_room",
@@ -115,37 +139,58 @@ static claim_status run_in(claim_t claim, wait_fn *fn, void *arg)
     return claim_infect(claim, run_as_activity, &(struct waited_call){fn, arg}, 0);
 }
 
+static claim_status run_without_gil(claim_t claim, wait_fn *fn, void *arg)
+{
+    struct called *function = called;
+    const bool shares_core = function != NULL && function->shares_core;
+    called = NULL;
+    PyThreadState *state = PyEval_SaveThread();
+    if (shares_core)
+        claim_block_end();
+    const claim_status status = run_in(claim, fn, arg);
+    if (shares_core)
+        claim_block_begin();
+    PyEval_RestoreThread(state);
+    called = function;
+    return status;
+}
+
+static bool sigint_raises(void)
+{
+    static PyObject *function;
+    PyObject *answer = call_package(&function, "claims._claim", "sigint_raises", PyTuple_New(0));
+    const bool raises = answer == Py_True;
+    Py_XDECREF(answer);
+    return raises;
+}
+
 static void end_main_wait(void)
 {
-    if (atomic_fetch_sub(&main_waits, 1) > 1 || !claim_interrupted())
-        return;
-    PyThreadState *state = PyEval_SaveThread();
-    (void)claim_resume();
-    PyEval_RestoreThread(state);
+    ctrl_c_main_end();
+    /* Threads that came during the wait have not asked for room. */
+    if (other_waits > 0 && main_is_entered())
+        (void)raise(SIGURG);
 }
 
 bool wait_for(claim_t claim, wait_fn *fn, void *arg)
 {
-    const bool on_main = pthread_equal(pthread_self(), main_thread);
-    if (on_main) {
-        chain_sigint();
-        atomic_fetch_add(&main_waits, 1);
-    }
+    const bool on_main = is_main_thread();
     const bool is_other = !on_main && claim_current().id == 0;
+    if (on_main && main_waits++ == 0)
+        ctrl_c_main_begin(sigint_raises);
+    if (is_other)
+        ctrl_c_other_begin();
     other_waits += is_other;
-    /* A signal from before the count went up has not interrupted anything. */
+    /* A signal from before the wait began has not interrupted anything. */
     const bool may_start =
         on_main ? !PyErr_Occurred() && PyErr_CheckSignals() == 0 : !is_other || make_room();
-    claim_status status = CLAIM_OK;
-    if (may_start) {
-        PyThreadState *state = PyEval_SaveThread();
-        status = run_in(claim, fn, arg);
-        PyEval_RestoreThread(state);
-    }
+    const claim_status status = may_start ? run_without_gil(claim, fn, arg) : CLAIM_OK;
     other_waits -= is_other;
+    if (is_other)
+        ctrl_c_other_end();
     if (status != CLAIM_OK && PyErr_CheckSignals() == 0)
         raise_status(status, NULL);
-    if (on_main)
+    if (on_main && --main_waits == 0)
         end_main_wait();
     return may_start && status == CLAIM_OK;
 }
@@ -203,6 +248,8 @@ static void forget_parent(void)
     main_thread = pthread_self();
     main_waits = 0;
     other_waits = 0;
+    called = NULL;
+    ctrl_c_forget_parent();
     entered_claim.id = 0;
 }
 

@@ -26,6 +26,34 @@ PyObject *set_own_claim(claim_t claim, bool enters);
 
 bool main_is_entered(void);
 
+/* Whether it is entered and in no wait, so that no other work can run on its core. */
+bool main_keeps_core(void);
+
+/* Whether the calling thread is the main one, or runs a function that was called for it. */
+bool works_for_main(void);
+
+/* What a called function must know of its caller. */
+struct caller {
+    bool is_main;  /* as works_for_main() */
+    bool is_alone; /* No other Python code runs beside the call. */
+};
+
+struct caller this_caller(void);
+
+/* A function that runs at a place may wait for other Python code, which may need its core. So it
+ * lets other activities use the core, unless there is no such code. All of these need the GIL. */
+struct called {
+    struct caller caller;
+    bool shares_core;
+    struct called *outer;
+};
+
+void called_begin(struct called *function, struct caller caller);
+void called_end(const struct called *function);
+
+/* For a called function that is about to start a thread. Elsewhere it does nothing. */
+void share_core(void);
+
 /* Call a function of the package, such as "claims._calls" and "serve". `cache` keeps it. Consumes
  * `arguments`, which is a tuple or NULL after a failure. */
 PyObject *call_package(PyObject **cache, const char *module, const char *name, PyObject *arguments);
