@@ -16,24 +16,46 @@ static struct slot_half {
 static unsigned own_host;
 static uint32_t last_adopted;
 
-static void free_slot(uint32_t index)
+static uint32_t index_of(uint64_t id)
 {
-    struct handle_slot *slot = &handle_slots[index];
-    if (handle_host(atomic_exchange(&slot->id, 0)) != own_host)
+    return id & (SLOT_COUNT - 1);
+}
+
+static bool end_id(uint64_t id)
+{
+    struct handle_slot *slot = &handle_slots[index_of(id)];
+    if (id == 0 || atomic_load_explicit(&slot->id, memory_order_relaxed) != id)
+        return false;
+    atomic_store(&slot->id, 0);
+    if (handle_host(id) == own_host)
+        halves[index_of(id) / HALF].live--;
+    return true;
+}
+
+static void free_slot(uint64_t id)
+{
+    struct handle_slot *slot = &handle_slots[index_of(id)];
+    if (handle_host(id) != own_host)
         return; /* adopted */
-    struct slot_half *half = &halves[index / HALF];
-    half->live--;
     if (slot->generation == LAST_GENERATION)
         return; /* retired, so that no id comes back */
+    struct slot_half *half = &halves[index_of(id) / HALF];
     slot->next_free = half->first_free;
-    half->first_free = index;
+    half->first_free = index_of(id);
+}
+
+static bool close_id(uint64_t id)
+{
+    const bool was_live = end_id(id);
+    if (was_live)
+        free_slot(id);
+    return was_live;
 }
 
 static void free_slots(uint32_t first, uint32_t last)
 {
     for (uint32_t index = first; index <= last; index++)
-        if (atomic_load_explicit(&handle_slots[index].id, memory_order_relaxed) != 0)
-            free_slot(index);
+        close_id(atomic_load_explicit(&handle_slots[index].id, memory_order_relaxed));
 }
 
 static void free_all(void)
@@ -101,12 +123,23 @@ bool handle_set_host(unsigned host)
 
 bool handle_close(uint64_t id)
 {
-    const uint32_t index = id & (SLOT_COUNT - 1);
     process_lock(&table_lock);
-    const bool live =
-        id != 0 && atomic_load_explicit(&handle_slots[index].id, memory_order_relaxed) == id;
-    if (live)
-        free_slot(index);
+    const bool was_live = close_id(id);
     process_unlock(&table_lock);
-    return live;
+    return was_live;
+}
+
+bool handle_end(uint64_t id)
+{
+    process_lock(&table_lock);
+    const bool was_live = end_id(id);
+    process_unlock(&table_lock);
+    return was_live;
+}
+
+void handle_free_slot(uint64_t id)
+{
+    process_lock(&table_lock);
+    free_slot(id);
+    process_unlock(&table_lock);
 }

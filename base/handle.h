@@ -49,6 +49,12 @@ static inline unsigned handle_kind(uint64_t id)
 /* True for the one caller that ended the handle. */
 bool handle_close(uint64_t id);
 
+/* A close in two steps, between which the object's replicas are ended. A replica of the slot's next
+ * object would take their place in the tables of other hosts, and they would never be found again.
+ * Only the caller for which the first returns true takes the second. */
+bool handle_end(uint64_t id);
+void handle_free_slot(uint64_t id);
+
 /* The object, or NULL. Writes nothing, so it does not keep the object alive: where a close may
  * race with it, recycle the object instead of freeing it, and compare ids again under its lock. */
 static inline void *handle_find(enum handle_kind kind, uint64_t id)

@@ -35,11 +35,11 @@ static claim_status open_coordinator(struct claim **out)
     return CLAIM_OK;
 }
 
-/* The handle is closed first, so that no other thread uses the claim while it is taken apart. */
+/* The handle is ended first, so that no other thread uses the claim while it is taken apart. */
 static void close_coordinator(struct claim *claim)
 {
     pthread_mutex_lock(&claim->local.lock);
-    handle_close(atomic_exchange(&claim->local.id, 0));
+    handle_end(atomic_exchange(&claim->local.id, 0));
     claim->coordinator.change.phase = CHANGE_NONE;
     LIST_INIT(&claim->local.loans);
     unlock_claim(claim);
@@ -49,6 +49,7 @@ static void close_coordinator(struct claim *claim)
     coordinator_send_step(claim, STEP_RETREAT);
     negotiate_record(claim, false);
     delivery_forget(claim->coordinator.id);
+    handle_free_slot(claim->coordinator.id);
     recycle_claim(claim);
 }
 

@@ -147,7 +147,7 @@ static claim_status destroy(void *id)
     process_lock(&locals_lock);
     struct place_local *local = find_local(*(const uint64_t *)id);
     if (local != NULL) {
-        handle_close(local->description->id);
+        handle_end(local->description->id);
         LIST_REMOVE(local, link);
     }
     process_unlock(&locals_lock);
@@ -159,6 +159,7 @@ static claim_status destroy(void *id)
     for (unsigned host = 1; host < host_count(); host++)
         if (local->replicas[host / 64] >> host % 64 & 1)
             (void)host_run(host, destroy, id, sizeof(uint64_t));
+    handle_free_slot(local->description->id);
     release_local(local);
     return CLAIM_OK;
 }

@@ -1,5 +1,6 @@
 #include "tests/runtime/expect.h"
 
+#include "claims/listener.h"
 #include "os-shim/affinity.h"
 
 #include <unistd.h>
@@ -303,4 +304,32 @@ Test(change, threads_that_move_with_their_activities_do_not_pile_up)
     OK(invade("cores(1)", &claim));
     OK(claim_infect(claim, shrink_under_an_activity, NULL, 0));
     cr_expect_lt(thread_count(), 20);
+}
+
+static const char core_on_each_tile[] = "cores(4) && places(4)";
+static claim_t newcomer;
+
+static void invade_meanwhile(struct change_listener *listener)
+{
+    (void)listener;
+    OK(invade(core_on_each_tile, &newcomer));
+}
+
+static struct change_listener *the_listener(claim_t of)
+{
+    (void)of;
+    static struct change_listener listener;
+    return &listener;
+}
+
+/* A listener hears of a retreat after the handle has ended, and before the other hosts do. */
+Test(change, a_retreat_frees_every_core_though_another_claim_begins_during_it)
+{
+    static const struct listener_calls calls = {.retreat = invade_meanwhile};
+    struct change_listener *listener;
+    OK(invade(core_on_each_tile, &claim));
+    OK(listener_attach(claim, &calls, the_listener, &listener));
+    OK(claim_retreat(claim));
+    OK(claim_retreat(newcomer));
+    cr_expect_eq(free_cores(), 8);
 }

@@ -320,3 +320,41 @@ Test(place, an_interrupt_and_a_resume_reach_every_place)
 {
     OK(run_in("cores(8)", interrupt_all_places, NULL));
 }
+
+static SHARED atomic_uint finished_values;
+
+static void make_value(void *local)
+{
+    CHECK(claim_local_get(*(const claim_local *)local) != NULL);
+}
+
+static claim_local make_values_at_both_places(const claim_local_spec *spec)
+{
+    claim_local local = {0};
+    CHECK(claim_local_create(claim_current(), spec, &local) == CLAIM_OK);
+    for (unsigned i = 0; i < 2; i++)
+        CHECK(claim_at(claim_nth_place(claim_current(), i), make_value, &local, sizeof local) ==
+              CLAIM_OK);
+    return local;
+}
+
+/* The first call comes after the handle has ended, and before the other host hears of that. */
+static void finish_and_begin_anew(void *value, void *arg)
+{
+    (void)value, (void)arg;
+    if (finished_values++ == 0)
+        make_values_at_both_places(&(claim_local_spec){.size = 1});
+}
+
+static void destroy_while_creating(void *arg)
+{
+    (void)arg;
+    const claim_local_spec spec = {.size = 1, .finish = finish_and_begin_anew};
+    CHECK(claim_local_destroy(make_values_at_both_places(&spec)) == CLAIM_OK);
+}
+
+Test(place, storage_ends_at_every_place_though_other_storage_begins_meanwhile)
+{
+    OK(run_in("places(2)", destroy_while_creating, NULL));
+    cr_expect_eq(finished_values, 2);
+}
