@@ -368,7 +368,10 @@ static void *poll_heads(unsigned *from, bool is_closing)
     void *head = NULL;
     if (heads_sent != NULL || is_closing) {
         head = take_head(from);
-        if (head == NULL && !STAILQ_EMPTY(&under_way))
+        /* A head does not wait for this, unless a thread may be waiting for a body to go. That
+         * thread would take the packets of its next call before it has said where they belong. */
+        const struct outgoing_message *oldest = STAILQ_FIRST(&under_way);
+        if (oldest != NULL && (head == NULL || oldest->cost > BYTES_PER_SEND + SMALL_HEAD_BYTES))
             reap();
     }
     unlock();
