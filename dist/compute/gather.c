@@ -183,7 +183,9 @@ claim_status claim_gather_open(claim_gather plan, claim_gathered *out)
     status = open_arrays((claim_array){plan.id}, &open);
     if (open == NULL)
         return call_fail(&call, status);
+    call_keep_open(&call);
     status = prepare(&call, open);
+    call_close(&call);
     if (status != CLAIM_OK) {
         (void)claim_gather_close(plan);
         return call_fail(&call, status);

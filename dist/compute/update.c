@@ -374,6 +374,7 @@ static claim_status update_in_team(struct routing *routing, const struct update_
                    call_purpose("update", update->array.id, update->kind * 16U + update->op));
     if (status != CLAIM_OK)
         return status;
+    call_keep_open(&call);
     status = routing_begin(routing, claim_team_size(), list);
     if (status == CLAIM_OK)
         status = find_members(routing, &call);
@@ -387,7 +388,9 @@ static claim_status update_in_team(struct routing *routing, const struct update_
         if (letter != NULL && letter->size > 0)
             status = apply(routing->array, part_index, batch_of(letter));
     }
-    return status == CLAIM_OK ? mail_meet_place(&call, 0) : call_fail(&call, status);
+    status = status == CLAIM_OK ? mail_meet_place(&call, 0) : call_fail(&call, status);
+    call_close(&call);
+    return status;
 }
 
 static claim_status run(struct update update, size_t count, const size_t *positions,

@@ -240,14 +240,11 @@ static claim_status meet_place(const struct team_call *call, unsigned phase)
 
 /* Members that share a place unpack for each other. They do it now, since the end of an exchange
  * must not wait for what another member does after the beginning. */
-static claim_status begin_in_team(struct halo_exchange *exchange)
+static claim_status begin_in_call(struct halo_exchange *exchange)
 {
     const struct array_placement *placement = &exchange->array->now;
     struct team_call *call = &exchange->call;
-    claim_status status =
-        call_begin(call, "an exchange", call_purpose("halo", array_handle(exchange->array).id, 0));
-    if (status == CLAIM_OK)
-        status = meet_place(call, BEFORE_PACKING);
+    claim_status status = meet_place(call, BEFORE_PACKING);
     exchange->part_index = layout_part_of(placement->layout, claim_here());
     if (status == CLAIM_OK)
         status = send_letters(exchange);
@@ -260,6 +257,29 @@ static claim_status begin_in_team(struct halo_exchange *exchange)
     const bool has_written =
         exchange->part_index != NO_PART && placement->parts[exchange->part_index].halo.count > 0;
     return status == CLAIM_OK && has_written ? meet_place(call, AFTER_UNPACKING) : status;
+}
+
+static claim_status begin_in_team(struct halo_exchange *exchange)
+{
+    struct team_call *call = &exchange->call;
+    claim_status status =
+        call_begin(call, "an exchange", call_purpose("halo", array_handle(exchange->array).id, 0));
+    if (status != CLAIM_OK)
+        return status;
+    call_keep_open(call);
+    status = begin_in_call(exchange);
+    if (!exchange->awaits_letters)
+        call_close(call);
+    return status;
+}
+
+static claim_status complete(struct halo_exchange *exchange)
+{
+    if (!exchange->awaits_letters)
+        return CLAIM_OK;
+    const claim_status status = receive_letters(exchange);
+    call_close(&exchange->call);
+    return status;
 }
 
 /* The caller has a long pin on the array. */
@@ -283,7 +303,7 @@ static claim_status begin(const struct array *array, struct halo_exchange *excha
 static void end(struct owned_pin *owned)
 {
     struct halo_exchange *exchange = (struct halo_exchange *)owned;
-    const claim_status status = exchange->awaits_letters ? receive_letters(exchange) : CLAIM_OK;
+    const claim_status status = complete(exchange);
     if (exchange->outcome != NULL)
         *exchange->outcome = status;
 }
@@ -292,7 +312,7 @@ static claim_status exchange_pinned(const struct array *array)
 {
     struct halo_exchange exchange;
     const claim_status status = begin(array, &exchange);
-    return status == CLAIM_OK && exchange.awaits_letters ? receive_letters(&exchange) : status;
+    return status == CLAIM_OK ? complete(&exchange) : status;
 }
 
 claim_status claim_array_exchange(claim_array array)

@@ -25,10 +25,17 @@ struct scope_address {
     uint64_t host;
 };
 
+/* A pointer of the sender's, or NULL. */
+union spawn_reply_to {
+    void *result; /* where the closure's bytes go back to */
+    struct start_observer *observer;
+};
+
 struct spawn_release {
     struct scope *scope;
-    void *result; /* where the closure's bytes go back to, or NULL */
+    union spawn_reply_to reply_to;
     claim_status status;
+    bool tells_observer;
 };
 
 /* What only a hop or a deep closure needs. All zeroes otherwise. */
@@ -41,11 +48,11 @@ struct spawn_extras {
 /* The head of a packet. It ends with as much of the ancestry as there is, and then any extras. */
 struct remote_spawn {
     struct scope *scope;
-    void *result;
+    union spawn_reply_to reply_to;
     claim_place place;
     uint64_t claim_id, fn;
     enum remote_entry entry;
-    bool urgent, has_extras;
+    bool urgent, has_extras, has_observer;
     struct ancestry ancestry;
 };
 
@@ -62,7 +69,7 @@ static const struct spawn_extras *extras_of(const struct remote_spawn *spawn)
 
 static struct spawn_release release_of(const struct remote_spawn *spawn)
 {
-    return (struct spawn_release){spawn->scope, spawn->result, CLAIM_OK};
+    return (struct spawn_release){spawn->scope, spawn->reply_to, CLAIM_OK, false};
 }
 
 struct finish_proxy {
@@ -89,9 +96,11 @@ static void on_release(struct packet *packet)
 {
     const struct spawn_release *release = packet->head;
     char why[ERROR_CAPACITY];
-    packet_take_body(packet, release->status == CLAIM_OK ? release->result : why);
+    packet_take_body(packet, release->status == CLAIM_OK ? release->reply_to.result : why);
     if (release->status != CLAIM_OK)
         scope_fail(release->scope, release->status, why);
+    if (release->tells_observer)
+        release->reply_to.observer->on_refusal(release->reply_to.observer, release->status, why);
     scope_leave(release->scope);
 }
 
@@ -236,7 +245,7 @@ static claim_status start(unsigned sender, const struct remote_spawn *spawn,
             free(copy);
             return FAIL_NO_MEMORY("an activity from another host");
         }
-        copy->kept = spawn->result != NULL;
+        copy->kept = !spawn->has_observer && spawn->reply_to.result != NULL;
         proxy->copy = copy->kept ? copy : NULL;
         parent = &proxy->top.scope;
     }
@@ -282,7 +291,9 @@ static void on_spawn(struct packet *packet)
     }
     if (status != CLAIM_OK) {
         packet_take_body(packet, NULL);
-        send_release(packet->from, release_of(spawn), status, (struct payload){0});
+        struct spawn_release release = release_of(spawn);
+        release.tells_observer = spawn->has_observer;
+        send_release(packet->from, release, status, (struct payload){0});
     }
 }
 
@@ -321,7 +332,8 @@ static struct scope_address address_of(struct scope *scope)
 }
 
 static claim_status send_spawn(struct scope *scope, struct destination to, claim_place fallback,
-                               const struct closure *closure, void *result, bool waits)
+                               const struct closure *closure, void *result,
+                               struct start_observer *observer, bool waits)
 {
     if (handle_host(to.place.id) >= host_count())
         return FAIL(CLAIM_NO_SUCH_PLACE, "the handle names no place of this run");
@@ -349,7 +361,11 @@ static claim_status send_spawn(struct scope *scope, struct destination to, claim
     if (!waits && !payload_keep(&body, size))
         return CLAIM_NO_MEMORY;
     spawn->scope = scope;
-    spawn->result = closure->size > 0 ? result : NULL;
+    spawn->has_observer = observer != NULL;
+    if (observer != NULL)
+        spawn->reply_to.observer = observer;
+    else
+        spawn->reply_to.result = closure->size > 0 ? result : NULL;
     spawn->place = to.place;
     spawn->claim_id = to.claim_id;
     spawn->fn = function_export((any_fn *)closure->fn);
@@ -365,7 +381,7 @@ claim_status remote_call(struct destination to, const struct closure *closure, v
     struct scope *finish = self != NULL ? finish_open(self) : NULL;
     if (finish == NULL)
         return CLAIM_NO_MEMORY;
-    finish_report(send_spawn(finish, to, (claim_place){0}, closure, result, true));
+    finish_report(send_spawn(finish, to, (claim_place){0}, closure, result, NULL, true));
     return finish_close(self, finish);
 }
 
@@ -373,17 +389,18 @@ claim_status remote_send(struct destination to, const struct closure *closure)
 {
     link_await_room();
     struct scope *scope = message_parent(this_worker);
-    return scope != NULL ? send_spawn(scope, to, (claim_place){0}, closure, NULL, false)
+    return scope != NULL ? send_spawn(scope, to, (claim_place){0}, closure, NULL, NULL, false)
                          : CLAIM_NO_MEMORY;
 }
 
 claim_status remote_send_hop(struct scope *parent, struct destination to, claim_place fallback,
                              const struct closure *closure)
 {
-    return send_spawn(parent, to, fallback, closure, NULL, false);
+    return send_spawn(parent, to, fallback, closure, NULL, NULL, false);
 }
 
-void remote_start(struct scope *finish, struct destination to, const struct closure *closure)
+void remote_start(struct scope *finish, struct destination to, const struct closure *closure,
+                  struct start_observer *observer)
 {
-    finish_report(send_spawn(finish, to, (claim_place){0}, closure, NULL, true));
+    finish_report(send_spawn(finish, to, (claim_place){0}, closure, NULL, observer, true));
 }

@@ -24,8 +24,15 @@ claim_status remote_send(struct destination to, const struct closure *closure);
 claim_status remote_send_hop(struct scope *parent, struct destination to, claim_place fallback,
                              const struct closure *closure);
 
-/* For a flat closure whose bytes stay until the caller has closed `finish`. */
-void remote_start(struct scope *finish, struct destination to, const struct closure *closure);
+/* Hears if an activity could not start, on any thread and before its finish ends. It must not wait.
+ */
+struct start_observer {
+    void (*on_refusal)(struct start_observer *observer, claim_status status, const char *why);
+};
+
+/* For a flat closure. Its bytes and the observer stay until the caller has closed `finish`. */
+void remote_start(struct scope *finish, struct destination to, const struct closure *closure,
+                  struct start_observer *observer);
 
 /* CLAIM_INVALID, with the cause, for a closure that is only a pointer. */
 claim_status remote_check(const struct closure *closure);

@@ -78,53 +78,67 @@ static size_t start_size(size_t closure_size, unsigned place_count)
            place_count * sizeof(claim_place);
 }
 
-static void lead(void *start);
+/* A host and those that it starts, while `finish` waits for them. */
+struct team_subtree {
+    struct start_observer observer;
+    uint64_t claim_id;
+    const struct team_start *start;
+    struct scope *finish;
+};
 
-/* A host that is not started would leave the others waiting, so nothing here may fail. That holds
- * because `start` stays until the finish ends, and so needs no copy. */
-static void start_host(const struct team_roster *roster, unsigned index, struct scope *finish,
-                       const struct team_start *start)
+/* A host that does not start would leave the others waiting. */
+static void fail_to_start(const struct team_subtree *subtree, claim_status status, const char *why)
 {
-    const claim_place place = roster->places[roster->hosts[index].first_place].place;
-    remote_start(finish, (struct destination){place, roster->claim_id, ENTER_HELD},
-                 &(struct closure){lead, start, start_size(start->size, start->place_count), NULL});
+    team_fail_to_start(subtree->claim_id, subtree->start->serial, status, why);
 }
 
-static void start_children(const struct team_roster *roster, struct scope *finish,
-                           const struct team_start *start)
+static void on_refusal(struct start_observer *observer, claim_status status, const char *why)
 {
+    fail_to_start((const struct team_subtree *)observer, status, why);
+}
+
+static void lead(void *start);
+
+static void start_host(const struct team_roster *roster, unsigned index,
+                       struct team_subtree *subtree)
+{
+    const claim_place place = roster->places[roster->hosts[index].first_place].place;
+    const struct team_start *start = subtree->start;
+    remote_start(subtree->finish, (struct destination){place, roster->claim_id, ENTER_HELD},
+                 &(struct closure){lead, start, start_size(start->size, start->place_count), NULL},
+                 &subtree->observer);
+}
+
+static void start_children(const struct team_roster *roster, struct team_subtree *subtree)
+{
+    const struct team_start *start = subtree->start;
     const unsigned count = roster->host_count;
     const unsigned node = (roster->own_index + count - start->first_host) % count;
     for (unsigned child = CHILDREN * node + 1; child <= CHILDREN * (node + 1) && child < count;
          child++)
-        start_host(roster, (start->first_host + child) % count, finish, start);
-}
-
-static void fail_to_start(const struct local_claim *local, const struct team_start *start,
-                          claim_status status)
-{
-    team_fail_to_start(atomic_load(&local->id), start->serial, status);
-    finish_report(status);
+        start_host(roster, (start->first_host + child) % count, subtree);
 }
 
 /* A team keeps its cores, so two that may be paused could each wait for a host that the other has.
  * They take the hosts in rising order instead of along the tree. */
-static void run_here_and_below(struct local_claim *local, struct scope *finish,
-                               const struct team_start *start)
+static void run_here_and_below(struct local_claim *local, struct team_subtree *subtree)
 {
+    const struct team_start *start = subtree->start;
     struct team_roster *roster = local->roster;
     if (!start->may_pause)
-        start_children(roster, finish, start);
+        start_children(roster, subtree);
     const struct closure closure = {(claim_fn *)function_import(start->fn),
                                     start->size > 0 ? start->bytes : NULL, start->size, NULL};
     struct team *team = closure.fn != NULL ? team_prepare(local, roster) : NULL;
     if (team == NULL) {
-        fail_to_start(local, start, closure.fn != NULL ? CLAIM_NO_MEMORY : CLAIM_INVALID);
+        const claim_status status = closure.fn != NULL ? CLAIM_NO_MEMORY : CLAIM_INVALID;
+        finish_report(status);
+        fail_to_start(subtree, status, claim_error());
         return;
     }
     roster->is_new = false;
     if (start->may_pause && roster->higher_index < roster->host_count)
-        start_host(roster, roster->higher_index, finish, start);
+        start_host(roster, roster->higher_index, subtree);
     finish_report(team_run(local, team, &closure));
 }
 
@@ -138,9 +152,11 @@ static claim_status run_subtree(struct local_claim *local, struct team_start *st
     struct team_roster *roster = local->roster;
     struct worker *self = this_worker;
     struct scope *finish = roster != NULL ? finish_open(self) : NULL;
+    struct team_subtree subtree = {{on_refusal}, atomic_load(&local->id), start, finish};
     if (finish == NULL) {
-        team_fail_to_start(atomic_load(&local->id), start->serial, FAIL_NO_MEMORY("a team"));
-        return CLAIM_NO_MEMORY;
+        const claim_status status = FAIL_NO_MEMORY("a team");
+        fail_to_start(&subtree, status, claim_error());
+        return status;
     }
     roster->serial = start->serial;
     roster->renumbers = start->renumbers;
@@ -149,9 +165,9 @@ static claim_status run_subtree(struct local_claim *local, struct team_start *st
         start->first_host = roster->own_index;
     finish->team = local;
     if (is_first && start->may_pause && roster->own_index != roster->lowest_index)
-        start_host(roster, roster->lowest_index, finish, start);
+        start_host(roster, roster->lowest_index, &subtree);
     else
-        run_here_and_below(local, finish, start);
+        run_here_and_below(local, &subtree);
     const claim_status status = finish_close(self, finish);
     finish->team = NULL;
     return status;

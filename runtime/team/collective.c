@@ -46,12 +46,6 @@ static struct meeting_side meeting_with(const struct collective *collective, uns
                                  &team->members[partner], rank > partner};
 }
 
-static unsigned partner_in(const struct team_member *member, unsigned round)
-{
-    const struct doubling shape = member->team->shape;
-    return doubling_index_at(shape, doubling_virtual_rank(shape, member->rank) ^ 1U << round);
-}
-
 static void arrive(const struct meeting_side *at)
 {
     const struct collective *collective = at->collective;
@@ -69,11 +63,19 @@ static bool partner_has_arrived(const struct meeting_side *at)
     return (int32_t)(arrivals - at->collective->number) >= 0;
 }
 
+/* For a partner that has not arrived: in a later call, it never will. */
+static bool members_disagree(const struct meeting_side *at)
+{
+    struct member_mailbox *own = &at->collective->call.member->mailbox;
+    return mailbox_has_stray(own) ||
+           (int32_t)(atomic_load(&at->partner->mailbox.calls) - atomic_load(&own->calls)) > 0;
+}
+
 static bool wait_is_over(void *arg)
 {
     const struct meeting_side *at = arg;
     const struct team_member *member = at->collective->call.member;
-    return partner_has_arrived(at) || atomic_load(&member->team->broken) ||
+    return partner_has_arrived(at) || atomic_load(&member->team->broken) || members_disagree(at) ||
            (int32_t)(atomic_load(&at->partner->runs) - atomic_load(&member->runs)) > 0;
 }
 
@@ -95,7 +97,8 @@ static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
         worker_wait(this_worker, wait_is_over, at, NULL);
         wait_graph_expect(0);
         if (!partner_has_arrived(at))
-            return break_team(collective, TEAM_MEMBER_RETURNED);
+            return break_team(collective,
+                              members_disagree(at) ? TEAM_MEMBERS_DISAGREE : TEAM_MEMBER_RETURNED);
     }
     const unsigned parity = collective->number % 2;
     note_acquire(&at->meeting->value[!at->side][parity]);
@@ -133,7 +136,7 @@ static claim_status meet_all(struct collective *collective)
         status = absorb(collective, &in_pair);
     }
     for (unsigned round = 0; status == CLAIM_OK && round < team->shape.rounds; round++) {
-        struct meeting_side at = meeting_with(collective, partner_in(member, round), round);
+        struct meeting_side at = meeting_with(collective, member_partner_in(member, round), round);
         arrive(&at);
         status = absorb(collective, &at);
     }
@@ -144,13 +147,9 @@ static claim_status meet_all(struct collective *collective)
 
 void collective_member_ends(struct team_member *member)
 {
-    const struct team *team = member->team;
     atomic_fetch_add(&member->runs, 1);
     mail_member_ends(member);
-    if (doubling_is_paired(team->shape, member->rank))
-        member_wake(&team->members[member->rank ^ 1]);
-    for (unsigned round = 0; round < team->shape.rounds; round++)
-        member_wake(&team->members[partner_in(member, round)]);
+    member_wake_partners(member);
 }
 
 typedef claim_status reduction_step(const struct team_call *call,

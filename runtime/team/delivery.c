@@ -33,6 +33,8 @@ struct claim_inbox {
     struct team *team;           /* NULL once it is closed */
     struct first_failure answer; /* to a letter that comes then, if that team had a failure */
     struct early_letter *early;
+    bool has_lost_early;  /* there was no memory to keep one, */
+    uint32_t lost_serial; /* which was for this team */
     LIST_ENTRY(claim_inbox) link;
 };
 
@@ -78,18 +80,10 @@ void team_fail(struct team *team, claim_status status, const char *why)
         tell_failure(roster->hosts[i].host, head, status, why);
 }
 
-void team_fail_to_start(uint64_t claim_id, uint32_t serial, claim_status status)
-{
-    for (unsigned host = 0; host < host_count(); host++)
-        tell_failure(host, (struct letter_head){claim_id, serial, TO_ALL_HERE, {0}}, status,
-                     claim_error());
-}
-
 void deliver_here(struct team_member *to, uint32_t run, struct letter *letter)
 {
-    if (!mailbox_push(&to->mailbox, letter))
-        team_fail(to->team, CLAIM_INVALID, TEAM_MEMBERS_DISAGREE);
-    else if (atomic_load(&to->runs) != run && atomic_load(&to->mailbox.arrived) != NULL)
+    mailbox_push(&to->mailbox, letter);
+    if (atomic_load(&to->runs) != run && atomic_load(&to->mailbox.arrived) != NULL)
         team_fail(to->team, CLAIM_INVALID, TEAM_MEMBER_RETURNED);
     member_wake(to);
 }
@@ -143,15 +137,19 @@ static void accept(const struct claim_inbox *inbox, const struct letter_head *he
     }
 }
 
-static bool keep_for_later(struct claim_inbox *inbox, const struct letter_head *head,
+static void keep_for_later(struct claim_inbox *inbox, const struct letter_head *head,
                            struct letter *letter)
 {
     struct early_letter *early = malloc(sizeof *early);
     if (early != NULL) {
         *early = (struct early_letter){*head, letter, inbox->early};
         inbox->early = early;
+        return;
     }
-    return early != NULL;
+    free(letter);
+    if (!inbox->has_lost_early || (int32_t)(head->serial - inbox->lost_serial) > 0)
+        inbox->lost_serial = head->serial;
+    inbox->has_lost_early = true;
 }
 
 static void route(unsigned from, const struct letter_head *head, struct letter *letter)
@@ -167,13 +165,28 @@ static void route(unsigned from, const struct letter_head *head, struct letter *
         status = CLAIM_INVALID;
         why = TEAM_MEMBER_RETURNED;
         first_failure_peek(&inbox->answer, &status, &why);
-    } else if (inbox != NULL && keep_for_later(inbox, head, letter)) {
+    } else if (inbox != NULL) {
+        keep_for_later(inbox, head, letter);
         return;
     }
     free(letter);
     if (head->to < TO_ALL_HERE)
         tell_failure(from, (struct letter_head){head->claim_id, head->serial, TO_ALL_HOSTS, {0}},
                      status, why);
+}
+
+void team_fail_to_start(uint64_t claim_id, uint32_t serial, claim_status status, const char *why)
+{
+    const struct letter_head head = {claim_id, serial, TO_ALL_HERE, {.tag = status}};
+    for (unsigned host = 0; host < host_count(); host++)
+        tell_failure(host, head, status, why);
+    const size_t size = strlen(why) + 1;
+    struct letter *letter = letter_create(size);
+    if (letter != NULL)
+        memcpy(letter->bytes, why, size);
+    process_lock(&inbox_lock);
+    route(host_self(), &head, letter);
+    process_unlock(&inbox_lock);
 }
 
 static bool is_awaited(const struct awaited_letter *awaited, const struct letter_head *head)
@@ -236,6 +249,9 @@ claim_status delivery_open(struct team *team)
         inbox->run = atomic_load(&team->members[team->root].runs);
         inbox->team = team;
         empty_early(inbox);
+        if (inbox->has_lost_early && inbox->lost_serial == inbox->serial)
+            team_fail(team, CLAIM_NO_MEMORY, NO_MEMORY);
+        inbox->has_lost_early = false;
     }
     process_unlock(&inbox_lock);
     return inbox != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a team");

@@ -5,7 +5,7 @@
 #include "runtime/team/members.h"
 
 /* To a member of this host, for the run of it that `run` counts. Fails the team if the member has
- * returned or makes another call. */
+ * returned. */
 void deliver_here(struct team_member *to, uint32_t run, struct letter *letter);
 
 enum { LETTER_HEAD_BYTES = 32 };
@@ -17,8 +17,8 @@ void deliver_to_host(const struct team *team, unsigned host, unsigned to,
 /* Fail the members' collective calls on all hosts, unless they fail already. */
 void team_fail(struct team *team, claim_status status, const char *why);
 
-/* The same for a host on which the team cannot start, with claim_error(). */
-void team_fail_to_start(uint64_t claim_id, uint32_t serial, claim_status status);
+/* The same if the team cannot start on some host, whether or not it has started on this one. */
+void team_fail_to_start(uint64_t claim_id, uint32_t serial, claim_status status, const char *why);
 
 /* Around each run of a team across hosts. A letter that comes earlier is kept, and one that comes
  * later fails the team. */

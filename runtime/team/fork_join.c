@@ -191,7 +191,7 @@ static claim_status run_members(struct local_claim *local, struct team *team,
     struct scope *finish = finish_open(self);
     if (finish == NULL || (across != NULL && delivery_open(team) != CLAIM_OK)) {
         if (across != NULL)
-            team_fail_to_start(across->claim_id, across->serial, CLAIM_NO_MEMORY);
+            team_fail_to_start(across->claim_id, across->serial, CLAIM_NO_MEMORY, claim_error());
         if (finish != NULL)
             (void)finish_close(self, finish);
         return CLAIM_NO_MEMORY;

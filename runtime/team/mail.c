@@ -35,7 +35,7 @@ claim_status call_begin(struct team_call *call, const char *name, uint32_t purpo
         return FAIL(CLAIM_INVALID, "%s was called by an activity that is no member of a team",
                     name);
     const uint32_t number = atomic_load_explicit(&member->mailbox.calls, memory_order_relaxed) + 1;
-    *call = (struct team_call){member, number, purpose};
+    *call = (struct team_call){.member = member, .number = number, .purpose = purpose};
     if (atomic_load_explicit(&member->team->broken, memory_order_relaxed))
         return call_fail(
             call, FAIL(CLAIM_INVALID, "an earlier barrier or all-reduce of this team failed"));
@@ -136,7 +136,7 @@ static bool wait_is_over(void *arg)
     const struct team_member *member = awaited->member;
     if (!awaited->has_come && atomic_load(&member->mailbox.arrived) != NULL)
         look_in_mailbox(awaited);
-    return awaited->has_come || atomic_load(&member->team->broken);
+    return awaited->has_come || member->mailbox.has_stray || atomic_load(&member->team->broken);
 }
 
 static claim_status await_letter(const struct team_call *call, struct awaited_letter *awaited)
@@ -151,16 +151,17 @@ static claim_status await_letter(const struct team_call *call, struct awaited_le
             spin_pause();
     if (!awaited->has_come) {
         const struct local_claim *local = call->member->team->finish->team;
+        member_wake_partners(call->member); /* one may be in a meeting that this one has left out */
         wait_graph_expect(wait_id_of_meeting(atomic_load(&local->id), call->number));
         worker_wait(this_worker, wait_is_over, awaited, NULL);
         wait_graph_expect(0);
     }
     awaited_by_thread = outer;
-    if (!awaited->has_come)
+    const bool agrees = !call->member->mailbox.has_stray;
+    if (agrees && !awaited->has_come)
         return call_fail(call, FAIL(CLAIM_INVALID, "%s", TEAM_MEMBER_RETURNED));
     const struct letter *letter = awaited->letter;
-    if (letter == NULL || (letter->address.purpose == call->purpose &&
-                           (!awaited->has_room || letter->size == awaited->size)))
+    if (agrees && (letter == NULL || !awaited->has_room || letter->size == awaited->size))
         return CLAIM_OK;
     free(awaited->letter);
     awaited->letter = NULL;

@@ -2,8 +2,8 @@
  *
  * Members number their collective calls, and a letter belongs to one call. Within a call, whoever
  * waits for a member has first sent a letter to it, or to one that waits for it in turn. So if a
- * member has returned, or makes another call, a letter finds that out and the team fails. It also
- * keeps a sender from running ahead without bound. */
+ * member has returned, or makes another call, a letter finds that out (mailbox.h) and the team
+ * fails. It also keeps a sender from running ahead without bound. */
 #pragma once
 
 #include "runtime/team/members.h"
@@ -12,6 +12,7 @@ struct team_call {
     struct team_member *member;
     uint32_t number;
     uint32_t purpose; /* the same for members that make the same call */
+    struct kept_call kept;
 };
 
 /* A purpose from a name and two of the call's arguments. */
@@ -28,6 +29,18 @@ static inline uint32_t call_purpose(const char *name, uint64_t first, uint64_t s
 
 /* Fails outside a team, and in one that has failed. `name` is for the error message. */
 claim_status call_begin(struct team_call *call, const char *name, uint32_t purpose);
+
+/* For a call that receives letters after the member has begun another. The first comes before that
+ * happens, and the second after the last letter or a failure. */
+static inline void call_keep_open(struct team_call *call)
+{
+    mailbox_keep_call(&call->member->mailbox, &call->kept);
+}
+
+static inline void call_close(const struct team_call *call)
+{
+    mailbox_close_call(&call->member->mailbox, &call->kept);
+}
 
 /* Fail the team on all hosts with `status` and claim_error(). Returns the team's first failure. */
 claim_status call_fail(const struct team_call *call, claim_status status);

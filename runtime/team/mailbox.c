@@ -1,6 +1,3 @@
-/* A letter and its recipient's next call are the two sides of a Dekker handshake: the sender pushes
- * and then reads `calls`, and the recipient writes `calls` and then reads `arrived`. So one of them
- * sees that the two do not belong together. */
 #include "runtime/team/mailbox.h"
 
 #include "base/error.h"
@@ -27,18 +24,23 @@ void letters_free(struct letter *first)
     }
 }
 
-bool mailbox_push(struct member_mailbox *box, struct letter *letter)
+void mailbox_push(struct member_mailbox *box, struct letter *letter)
 {
-    const struct letter_address address = letter->address;
     note_release(letter);
     letter->next = atomic_load_explicit(&box->arrived, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(&box->arrived, &letter->next, letter))
         continue;
-    if ((int32_t)(atomic_load(&box->calls) - address.number) < 0)
-        return true;
-    const uint64_t known = atomic_load_explicit(&box->purposes[address.number % REMEMBERED_CALLS],
-                                                memory_order_relaxed);
-    return known >> 32 != address.number || (uint32_t)known == address.purpose;
+}
+
+static bool is_stray(const struct member_mailbox *box, const struct letter_address *address)
+{
+    const uint32_t latest = atomic_load_explicit(&box->calls, memory_order_relaxed);
+    if (address->number == latest)
+        return address->purpose != box->purpose;
+    for (const struct kept_call *call = box->kept; call != NULL; call = call->next)
+        if (address->number == call->number)
+            return address->purpose != call->purpose;
+    return (int32_t)(address->number - latest) < 0;
 }
 
 static void sort_arrivals(struct member_mailbox *box)
@@ -51,20 +53,38 @@ static void sort_arrivals(struct member_mailbox *box)
         next = letter->next;
         letter->next = box->sorted;
         box->sorted = letter;
+        box->has_stray |= is_stray(box, &letter->address);
     }
+}
+
+bool mailbox_has_stray(struct member_mailbox *box)
+{
+    sort_arrivals(box);
+    return box->has_stray;
 }
 
 bool mailbox_begin_call(struct member_mailbox *box, uint32_t number, uint32_t purpose)
 {
-    atomic_store_explicit(&box->purposes[number % REMEMBERED_CALLS],
-                          (uint64_t)number << 32 | purpose,
-                          memory_order_relaxed); /* the next store publishes it */
+    box->purpose = purpose;
     atomic_store(&box->calls, number);
-    sort_arrivals(box);
     for (const struct letter *letter = box->sorted; letter != NULL; letter = letter->next)
-        if (letter->address.number == number && letter->address.purpose != purpose)
-            return false;
-    return true;
+        box->has_stray |= is_stray(box, &letter->address);
+    return !mailbox_has_stray(box);
+}
+
+void mailbox_keep_call(struct member_mailbox *box, struct kept_call *call)
+{
+    *call = (struct kept_call){atomic_load_explicit(&box->calls, memory_order_relaxed),
+                               box->purpose, box->kept};
+    box->kept = call;
+}
+
+void mailbox_close_call(struct member_mailbox *box, const struct kept_call *call)
+{
+    struct kept_call **link = &box->kept;
+    while (*link != call)
+        link = &(*link)->next;
+    *link = call->next;
 }
 
 struct letter *mailbox_take(struct member_mailbox *box, const struct letter_address *address)
@@ -83,8 +103,10 @@ struct letter *mailbox_take(struct member_mailbox *box, const struct letter_addr
 
 bool mailbox_reset(struct member_mailbox *box)
 {
-    atomic_store_explicit(&box->calls, 0, memory_order_relaxed);
     sort_arrivals(box);
+    atomic_store_explicit(&box->calls, 0, memory_order_relaxed);
+    box->purpose = 0;
+    box->has_stray = false;
     if (box->sorted == NULL)
         return true;
     letters_free(box->sorted);

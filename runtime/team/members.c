@@ -188,6 +188,15 @@ void team_break(struct team *team)
         member_wake(&team->members[rank]);
 }
 
+void member_wake_partners(const struct team_member *member)
+{
+    const struct team *team = member->team;
+    if (doubling_is_paired(team->shape, member->rank))
+        member_wake(&team->members[member->rank ^ 1]);
+    for (unsigned round = 0; round < team->shape.rounds; round++)
+        member_wake(&team->members[member_partner_in(member, round)]);
+}
+
 struct team_member *running_member(const struct worker *self)
 {
     struct team_member *member = self->member;

@@ -102,5 +102,15 @@ static inline void member_wake(const struct team_member *member)
         worker_wake(worker);
 }
 
+/* Whom the member meets in this round of recursive doubling. */
+static inline unsigned member_partner_in(const struct team_member *member, unsigned round)
+{
+    const struct doubling shape = member->team->shape;
+    return doubling_index_at(shape, doubling_virtual_rank(shape, member->rank) ^ 1U << round);
+}
+
+/* Wake all who may wait for it in a meeting. */
+void member_wake_partners(const struct team_member *member);
+
 /* The running activity as a member, or NULL. An activity that a member spawns is not a member. */
 struct team_member *running_member(const struct worker *self);

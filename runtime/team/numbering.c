@@ -61,7 +61,7 @@ static claim_status trade(const struct team_call *call, struct size_changes *cha
 claim_status team_renumber(struct team *team)
 {
     /* The root stands in for the first member, in a call before that member's first. */
-    const struct team_call call = {&team->members[0], 0, 0};
+    const struct team_call call = {.member = &team->members[0]};
     atomic_store(&call.member->worker, this_worker);
     struct size_changes changes = {team->across, NULL, 0};
     claim_status status = note_own_sizes(&changes, team);

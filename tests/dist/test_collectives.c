@@ -2,6 +2,7 @@
 #include "tests/dist/fixture.h"
 
 #include <claims/collective.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 TestSuite(collectives, .init = eight_tiles, .timeout = 120);
@@ -258,6 +259,71 @@ Test(collectives, a_failure_reaches_members_that_do_not_wait_for_the_culprit, .t
 {
     const claim_t claim = claim_of(8, 8);
     REFUSED(in_team(claim, broadcast_without_root, NULL, 0), CLAIM_INVALID, "returned");
+    OK(claim_retreat(claim));
+}
+
+struct lagging_member {
+    unsigned rank, calls_behind;
+    bool meets;       /* in a barrier, where the others make calls that send nothing */
+    bool others_meet; /* afterwards */
+};
+
+static SHARED atomic_uint members_ahead;
+
+static void lag_and_disagree(void *arg)
+{
+    const struct lagging_member *lagging = arg;
+    if (claim_team_rank() != lagging->rank) {
+        for (unsigned i = 0; i < lagging->calls_behind; i++)
+            (void)claim_team_scan(NULL, 0, CLAIM_F64, CLAIM_SUM);
+        members_ahead++;
+        take_part(lagging->others_meet ? SUM : ALL_GATHER, 1, true);
+        return;
+    }
+    while (members_ahead < claim_team_size() - 1)
+        usleep(100);
+    take_part(lagging->meets ? BARRIER : BROADCAST, 1, true);
+}
+
+Test(collectives, a_member_that_disagrees_is_found_however_far_behind_it_is, .timeout = 20)
+{
+    static const unsigned shapes[][2] = {{1, 2}, {2, 2}, {3, 5}}, lags[] = {1, 17, 1000};
+    const claim_t claim = claim_of(1, 1);
+    for (size_t shape = 0; shape < sizeof shapes / sizeof *shapes; shape++) {
+        resize(claim, shapes[shape][0], shapes[shape][1]);
+        for (unsigned rank = 0; rank < shapes[shape][1]; rank++) {
+            for (unsigned i = 0; i < 4 * (sizeof lags / sizeof *lags); i++) {
+                const struct lagging_member lagging = {rank, lags[i / 4], i & 1, i & 2};
+                members_ahead = 0;
+                REFUSED(in_team(claim, lag_and_disagree, &lagging, sizeof lagging), CLAIM_INVALID,
+                        "disagree");
+            }
+        }
+        OK(in_team(claim, all_to_all, NULL, 0));
+    }
+    OK(claim_retreat(claim));
+}
+
+/* The first member's neighbour sends its halo only when the first is many calls further. */
+static void exchange_around_many_calls(void *arg)
+{
+    const claim_array array = *(const claim_array *)arg;
+    while (claim_team_rank() > 0 && members_ahead == 0)
+        usleep(100);
+    claim_check(claim_array_exchange_begin(array));
+    for (unsigned i = 0; i < 100; i++)
+        claim_check(claim_team_scan(NULL, 0, CLAIM_F64, CLAIM_SUM));
+    members_ahead++;
+    claim_barrier();
+    claim_check(claim_array_exchange_end(array));
+}
+
+Test(collectives, an_exchange_stays_open_during_any_number_of_calls, .timeout = 20)
+{
+    const claim_t claim = claim_of(2, 2);
+    const claim_array array = make_array(
+        claim, (claim_array_spec){.type = CLAIM_F64, .dims = 1, .shape = {LARGE}, .halo = {1}});
+    OK(in_team(claim, exchange_around_many_calls, &array, sizeof array));
     OK(claim_retreat(claim));
 }
 

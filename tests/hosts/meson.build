@@ -17,8 +17,10 @@ suites_on_ranks = {
     '../runtime/team.c',
   ),
 }
-suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c', 'neighbour.c')}
-wrapped_on_ranks = {'link': ['-Wl,--wrap=process_vm_readv', '-Wl,--wrap=process_vm_writev']}
+suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c', 'neighbour.c', 'team_memory.c')}
+wrapped_on_ranks = {
+  'link': ['-Wl,--wrap=process_vm_readv', '-Wl,--wrap=process_vm_writev', '-Wl,--wrap=malloc'],
+}
 stress_on_ranks = {'arrays': ['25'], 'runtime': ['6']}
 
 unloadable = shared_module('unloadable', 'unloadable.c')
