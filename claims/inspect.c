@@ -13,8 +13,6 @@
 
 enum { PLACE_INFO_SIZE_0_2 = SIZE_THROUGH(claim_place_info, numa_node) };
 
-enum { MOST_CPUS = 16384, MASK_WORD_BITS = sizeof(unsigned long) * CHAR_BIT };
-
 claim_t claim_current(void)
 {
     const struct place *here = worker_place(this_worker);
@@ -138,7 +136,7 @@ claim_status claim_place_inspect_sized(claim_place place, claim_place_info *out,
 
 struct cpu_list {
     claim_place place;
-    unsigned long words[MOST_CPUS / MASK_WORD_BITS];
+    unsigned long words[MACHINE_MAX_CPUS / MASK_WORD_BITS];
 };
 
 static claim_status answer_cpus(void *arg)
@@ -155,7 +153,7 @@ static claim_status answer_cpus(void *arg)
     for (unsigned i = 0; i < atomic_load(&place->scheduler.slot_count); i++)
         affinity_add_core(atomic_load(&place->scheduler.slots[i])->core, cpus);
     pthread_mutex_unlock(&local->lock);
-    hwloc_bitmap_to_ulongs(cpus, MOST_CPUS / MASK_WORD_BITS, list->words);
+    hwloc_bitmap_to_ulongs(cpus, MACHINE_MAX_CPUS / MASK_WORD_BITS, list->words);
     hwloc_bitmap_free(cpus);
     return place_find(list->place) != NULL ? CLAIM_OK
                                            : CLAIM_NO_SUCH_PLACE; /* it may have left meanwhile */
@@ -168,7 +166,7 @@ static hwloc_cpuset_t cpus_of(claim_place place)
     hwloc_cpuset_t cpus =
         ask_place(answer_cpus, &list.place, sizeof list) == CLAIM_OK ? hwloc_bitmap_alloc() : NULL;
     if (cpus != NULL)
-        hwloc_bitmap_from_ulongs(cpus, MOST_CPUS / MASK_WORD_BITS, list.words);
+        hwloc_bitmap_from_ulongs(cpus, MACHINE_MAX_CPUS / MASK_WORD_BITS, list.words);
     return cpus;
 }
 

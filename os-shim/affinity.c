@@ -1,17 +1,17 @@
 #include "os-shim/affinity.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "os-shim/cgroup.h"
-#include "os-shim/job_mask.h"
 #include "os-shim/lineage.h"
+#include "os-shim/linux.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Relaxed throughout: each word stands alone and publishes nothing else. So pinning takes no lock,
- * and a fork leaves none held. */
+/* Relaxed throughout: each word stands alone and publishes nothing else. */
 struct shared_mask {
     _Atomic unsigned long words[MASK_WORDS];
 };
@@ -30,6 +30,18 @@ static struct {
     unsigned real_count;
     uint16_t real_cpus[MACHINE_MAX_CPUS]; /* core i is folded onto real_cpus[i % real_count] */
 } simulation;
+
+/* Whoever sets another thread's mask reads the list, so pins do not wait for each other. */
+static pthread_rwlock_t passes_lock = PTHREAD_RWLOCK_INITIALIZER;
+static LIST_HEAD(, mask_pass) passes;
+
+static void forget_passes(void)
+{
+    passes_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    LIST_INIT(&passes);
+}
+
+PROCESS_LOCK(fork_handler, forget_passes);
 
 static unsigned long word_of(struct shared_mask *mask, unsigned word)
 {
@@ -175,6 +187,24 @@ static unsigned folded_mask(const unsigned *cores, size_t count, union cpu_mask 
     return word_count;
 }
 
+static int set_mask(pthread_t thread, const union cpu_mask *mask, size_t size)
+{
+    if (pthread_equal(thread, pthread_self()))
+        return pthread_setaffinity_np(thread, size, &mask->set);
+    pthread_rwlock_rdlock(&passes_lock);
+    struct mask_pass *pass = LIST_FIRST(&passes);
+    while (pass != NULL && !pthread_equal(pass->thread, thread))
+        pass = LIST_NEXT(pass, link);
+    int error = 0;
+    if (pass == NULL)
+        error = pthread_setaffinity_np(thread, size, &mask->set);
+    else
+        for (size_t word = 0; word < size / sizeof *mask->words; word++)
+            __atomic_store_n(&pass->pin.words[word], mask->words[word], __ATOMIC_RELAXED);
+    pthread_rwlock_unlock(&passes_lock);
+    return error;
+}
+
 /* Not hwloc_set_thread_cpubind(), which allocates, and does nothing on a simulated machine. */
 claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count)
 {
@@ -182,7 +212,7 @@ claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count)
     unsigned word_count = started_machine()->simulated ? folded_mask(cores, count, &mask)
                                                        : real_mask(cores, count, &mask);
     lineage_note_pin(thread, mask.words, word_count);
-    int error = pthread_setaffinity_np(thread, word_count * sizeof *mask.words, &mask.set);
+    int error = set_mask(thread, &mask, word_count * sizeof *mask.words);
     if (error != 0)
         return FAIL(CLAIM_SYSTEM, "a thread cannot be pinned to core %u: %s",
                     count > 0 ? cores[0] : 0,
@@ -216,20 +246,64 @@ void affinity_pin_again(pthread_t thread, unsigned core)
         (void)affinity_pin(thread, &core, 1);
 }
 
-bool affinity_widen_if_within(pid_t thread_id, const unsigned *cores, size_t count)
+static bool widen_if_within(union cpu_mask *mask, const unsigned *cores, size_t count)
 {
-    union cpu_mask within, mask;
+    union cpu_mask within;
     const unsigned word_count = real_mask(cores, count, &within);
-    if (sched_getaffinity(thread_id, sizeof mask, &mask.set) != 0)
-        return false;
+    for (unsigned word = 0; word < word_count; word++)
+        if (mask->words[word] & ~within.words[word])
+            return false;
     bool is_narrow = false;
     for (unsigned word = 0; word < word_count; word++) {
-        if (mask.words[word] & ~within.words[word])
-            return false;
-        is_narrow |= mask.words[word] != word_of(&job.allowed, word);
-        mask.words[word] = word_of(&job.allowed, word);
+        is_narrow |= mask->words[word] != word_of(&job.allowed, word);
+        mask->words[word] = word_of(&job.allowed, word);
     }
-    return is_narrow && sched_setaffinity(thread_id, sizeof mask, &mask.set) == 0;
+    return is_narrow;
+}
+
+bool affinity_widen_if_within(pid_t thread_id, const unsigned *cores, size_t count)
+{
+    pthread_rwlock_wrlock(&passes_lock);
+    struct mask_pass *pass = LIST_FIRST(&passes);
+    while (pass != NULL && pass->thread_id != thread_id)
+        pass = LIST_NEXT(pass, link);
+    union cpu_mask mask;
+    const bool widened = pass != NULL
+                             ? widen_if_within(&pass->pin, cores, count)
+                             : cpu_mask_of_thread(thread_id, &mask) &&
+                                   widen_if_within(&mask, cores, count) &&
+                                   sched_setaffinity(thread_id, sizeof mask, &mask.set) == 0;
+    pthread_rwlock_unlock(&passes_lock);
+    return widened;
+}
+
+void affinity_begin_pass(struct mask_pass *pass)
+{
+    const int error = errno;
+    *pass = (struct mask_pass){.thread = pthread_self(), .thread_id = linux_gettid()};
+    pass->mark = lineage_present_mark();
+    if (pass->mark != 0) {
+        pthread_rwlock_wrlock(&passes_lock);
+        pass->is_widened = lineage_hand_over(&pass->pin);
+        if (pass->is_widened)
+            LIST_INSERT_HEAD(&passes, pass, link);
+        pthread_rwlock_unlock(&passes_lock);
+    }
+    errno = error;
+}
+
+void affinity_end_pass(struct mask_pass *pass)
+{
+    const int error = errno;
+    if (pass->is_widened) {
+        pthread_rwlock_wrlock(&passes_lock);
+        LIST_REMOVE(pass, link);
+        sched_setaffinity(0, sizeof pass->pin, &pass->pin.set);
+        pthread_rwlock_unlock(&passes_lock);
+    }
+    if (pass->mark != 0)
+        lineage_unmark(pass->mark);
+    errno = error;
 }
 
 struct affinity {

@@ -2,9 +2,12 @@
  * machine_of_process(), which must have succeeded. Thread-safe. */
 #pragma once
 
+#include "os-shim/job_mask.h"
+
 #include <claims/types.h>
 #include <hwloc.h>
 #include <pthread.h>
+#include <sys/queue.h>
 
 /* The CPUs that the job was given (before Claims or OpenMP pinned anything) and that its cpuset
  * still allows. Looks at the cpuset anew on each call. */
@@ -23,7 +26,7 @@ unsigned affinity_quota(void);
 void affinity_add_core(unsigned core, hwloc_cpuset_t cpus);
 
 /* Confine `thread` to `cores`. Simulated cores are folded onto the real ones. On return the thread
- * runs nowhere else. */
+ * runs nowhere else, unless it is in a pass. */
 claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count);
 
 /* The kernel undoes a pin when the thread's last CPU goes offline, and before Linux 6.2 whenever
@@ -39,6 +42,20 @@ void affinity_pin_again(pthread_t thread, unsigned core);
 /* On the real machine: give the thread with this id all the job's CPUs, if it has fewer and they
  * lie within `cores`. True if so. */
 bool affinity_widen_if_within(pid_t thread_id, const unsigned *cores, size_t count);
+
+/* A pass is the time in which a pinned thread has the job's mask, for a program that it starts to
+ * inherit. A pin that it is given meanwhile takes effect at the end. Both calls keep errno, and do
+ * nothing to a mask that Claims has not set. */
+struct mask_pass {
+    pthread_t thread;
+    pid_t thread_id;
+    long mark;
+    bool is_widened;
+    union cpu_mask pin;
+    LIST_ENTRY(mask_pass) link;
+};
+void affinity_begin_pass(struct mask_pass *pass);
+void affinity_end_pass(struct mask_pass *pass);
 
 /* The calling thread's real mask, kept while it visits a claim. Restoring frees it. */
 struct affinity;

@@ -54,6 +54,12 @@ void lineage_unmark(long before)
     prctl(PR_SET_TIMERSLACK, before, 0, 0, 0);
 }
 
+long lineage_present_mark(void)
+{
+    const long slack = own != NULL ? timer_slack() : 0;
+    return slack % MARK_MODULUS > 0 ? slack : 0;
+}
+
 void lineage_end(void)
 {
     /* A slack of 0 would bring back the inherited one. */
@@ -90,17 +96,25 @@ void lineage_note_pin(pthread_t thread, const unsigned long *words, unsigned wor
         file->pairs[bit / CHAR_BIT] |= (unsigned char)(1U << bit % CHAR_BIT);
 }
 
+bool lineage_hand_over(union cpu_mask *pin)
+{
+    const bool is_pinned = cpu_mask_of_thread(0, pin) && has_pair(own, bit_of_caller(pin));
+    if (is_pinned)
+        sched_setaffinity(0, sizeof own->job, &own->job.set);
+    /* Any other mark may be an ancestor's, which the program will still need. */
+    if (is_pinned || timer_slack() % MARK_MODULUS == mark_of(pthread_self()))
+        lineage_end();
+    return is_pinned;
+}
+
 static void widen_in_child(void)
 {
-    struct lineage_file *file = atomic_exchange(&own, NULL);
-    if (file == NULL)
+    if (own == NULL)
         return;
-    union cpu_mask mask;
-    if (cpu_mask_of_thread(0, &mask) && has_pair(file, bit_of_caller(&mask))) {
-        sched_setaffinity(0, sizeof file->job, &file->job.set);
-        lineage_end();
-    }
-    munmap(file, sizeof *file);
+    union cpu_mask pin;
+    if (lineage_present_mark() != 0)
+        lineage_hand_over(&pin);
+    munmap(atomic_exchange(&own, NULL), sizeof *own);
     descriptor_close_if(own_descriptor, own_id);
 }
 

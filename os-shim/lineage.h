@@ -1,8 +1,9 @@
 /* A program that an activity starts inherits the mask of one pinned thread, and should have the
  * mask of that thread's job instead. But a mask that taskset has chosen on the way must stay.
  *
- * The child of a fork is given the job's mask at once. system(), popen() and posix_spawn() run no
- * handler, so there the new program has to find out where its mask comes from:
+ * The parent hands over the job's mask: in a fork handler, and in program_start.c. Neither runs for
+ * vfork(), for an exec, or for system() where the library was loaded late. There the new program
+ * has to find out where its mask comes from:
  *
  * - A thread in a claim has a mark, in the last digits of its timer slack. Like the mask, that
  *   outlasts fork and exec.
@@ -18,6 +19,13 @@
 /* Mark the calling thread. Returns what takes the mark off again. */
 long lineage_mark(void);
 void lineage_unmark(long before);
+
+/* What lineage_unmark() needs to put the caller's mark back. 0 without a mark or without a file. */
+long lineage_present_mark(void);
+
+/* For a caller with a mark, before it starts a program. If Claims has set its mask, move that to
+ * `pin`, give it the job's and return true. The program will take its mask as it finds it. */
+bool lineage_hand_over(union cpu_mask *pin);
 
 /* Take off whatever mark the caller has, before it chooses a mask for programs that it starts. */
 void lineage_end(void);

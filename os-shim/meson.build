@@ -15,6 +15,7 @@ library_sources += files(
   'path_search.c',
   'process.c',
   'process_memory.c',
+  'program_start.c',
   'sleep.c',
   'thread_pool.c',
   'tiling.c',

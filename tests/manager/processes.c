@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -203,35 +204,112 @@ static const char *list_cpus(bool of_own_core)
     return list;
 }
 
+/* "clone" is the bare system call, at which no code of Claims runs. */
+static bool shell_succeeds(const char *starter, char *command)
+{
+    if (strcmp(starter, "system") == 0)
+        return system(command) == 0; /* NOLINT(cert-env33-c): it is what is tested. */
+    if (strcmp(starter, "popen") == 0)
+        return pclose(popen(command, "r")) == 0; /* NOLINT(cert-env33-c): so is this. */
+    char *words[] = {(char[]){"sh"}, (char[]){"-c"}, command, NULL};
+    pid_t child;
+    if (strcmp(starter, "posix_spawn") == 0)
+        REQUIRE(posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ) == 0);
+    else if (strcmp(starter, "posix_spawnp") == 0)
+        REQUIRE(posix_spawnp(&child, "sh", NULL, NULL, words, environ) == 0);
+    else if (strcmp(starter, "fork") == 0)
+        child = fork_dependant();
+    else
+        child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        execv("/bin/sh", words);
+        _exit(EXIT_FAILURE);
+    }
+    int status;
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
 /* The program asks for more cores than there are, and its refusal names the mask that it has. */
 static claim_status run_under_taskset(const char *starter)
 {
-    const bool forks = strcmp(starter, "fork") == 0;
-    const char *cpus = list_cpus(forks);
+    const char *cpus = list_cpus(strcmp(starter, "clone") != 0);
     char command[2 * PATH_MAX];
     (void)snprintf(command, sizeof command,
                    "taskset -c %s '%s' 'cores(100000)' | grep -q 'the mask is CPUs %s'", cpus,
                    built("tests/manager/take-cores"), cpus);
     become_worker();
-    if (!forks) /* NOLINTNEXTLINE(cert-env33-c): as an activity would start it. */
-        return system(command) == 0 ? CLAIM_OK : CLAIM_FAILED;
-    const pid_t child = fork_dependant();
-    if (child == 0) {
-        execl("/bin/sh", "sh", "-c", command, (char *)NULL);
-        _exit(EXIT_FAILURE);
-    }
-    int status;
-    return waitpid(child, &status, 0) == child && status == 0 ? CLAIM_OK : CLAIM_FAILED;
+    return shell_succeeds(starter, command) ? CLAIM_OK : FAIL(CLAIM_FAILED, "after %s", starter);
 }
 
-Test(processes, taskset_from_a_worker_may_choose_other_cores_that_its_process_has_held)
+Test(processes, taskset_after_a_bare_clone_may_choose_other_cores_that_the_process_has_held)
 {
-    must(one_of_two_real_cores(), run_under_taskset, "system");
+    must(one_of_two_real_cores(), run_under_taskset, "clone");
 }
 
-Test(processes, taskset_after_a_fork_may_choose_the_workers_own_core)
+static const char *const starters[] = {"fork",        "system",       "popen",
+                                       "posix_spawn", "posix_spawnp", NULL};
+
+Test(processes, taskset_may_choose_the_workers_own_core)
 {
-    must(one_of_two_real_cores(), run_under_taskset, "fork");
+    struct puppet *puppet = one_of_two_real_cores();
+    for (const char *const *starter = starters; *starter != NULL; starter++)
+        must(puppet, run_under_taskset, *starter);
+}
+
+static claim_status count_cpus_of_any_program(const char *text)
+{
+    (void)text;
+    union cpu_mask job;
+    REQUIRE(cpu_mask_of_thread(0, &job));
+    char command[64];
+    (void)snprintf(command, sizeof command, "[ $(env -i nproc) = %d ]",
+                   CPU_COUNT_S(sizeof job, &job.set));
+    become_worker();
+    for (const char *const *starter = starters; *starter != NULL; starter++)
+        if (!shell_succeeds(*starter, command) ||
+            !affinity_is_pinned(pthread_self(), lease_grant(own_lease)->cores, 1))
+            return FAIL(CLAIM_FAILED, "after %s", *starter);
+    return CLAIM_OK;
+}
+
+Test(processes, any_program_gets_the_jobs_cpus_and_the_worker_stays_pinned)
+{
+    must(one_of_two_real_cores(), count_cpus_of_any_program, "");
+}
+
+static struct {
+    int started[2], gate[2];
+    unsigned new_core;
+} waiter;
+
+static void *wait_in_system(void *is_pinned)
+{
+    char command[64];
+    (void)snprintf(command, sizeof command, "echo >/dev/fd/%d; read -r _ </dev/fd/%d",
+                   waiter.started[1], waiter.gate[0]);
+    become_worker();
+    *(bool *)is_pinned = shell_succeeds("system", command) &&
+                         affinity_is_pinned(pthread_self(), &waiter.new_core, 1);
+    return NULL;
+}
+
+static claim_status pin_during_system(const char *text)
+{
+    REQUIRE(change_lease(text) == CLAIM_OK && pipe(waiter.started) == 0 && pipe(waiter.gate) == 0);
+    waiter.new_core = lease_grant(own_lease)->cores[1];
+    pthread_t thread;
+    bool is_pinned = false;
+    char line;
+    REQUIRE(pthread_create(&thread, NULL, wait_in_system, &is_pinned) == 0);
+    REQUIRE(read(waiter.started[0], &line, 1) == 1);
+    REQUIRE(affinity_pin(thread, &waiter.new_core, 1) == CLAIM_OK);
+    REQUIRE(write(waiter.gate[1], &line, 1) == 1 && pthread_join(thread, NULL) == 0);
+    return is_pinned ? CLAIM_OK : CLAIM_FAILED;
+}
+
+Test(processes, a_pin_during_system_holds_afterwards)
+{
+    must(one_of_two_real_cores(), pin_during_system, "cores(2)");
 }
 
 static claim_status compare_mask_after_fork(const char *whose)

@@ -5,8 +5,9 @@
 
 #include <claims.h>
 #include <fcntl.h>
-#include <spawn.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,15 +30,16 @@ static struct script start_script(const char *text)
         whole, sizeof whole,
         "exec 3>&1 4<&0; take() { exec \"$0\" \"$@\" 4<&-; }; await() { read -r _ <&4; }; %s",
         text);
-    /* Not fork(), whose child would be given the job's mask at once. */
     const char *arguments[] = {"sh", "-c", whole, built("tests/manager/take-cores"), NULL};
-    posix_spawn_file_actions_t streams;
-    posix_spawn_file_actions_init(&streams);
-    posix_spawn_file_actions_adddup2(&streams, gate[0], STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&streams, output[1], STDOUT_FILENO);
-    pid_t pid;
-    REQUIRE(posix_spawn(&pid, "/bin/sh", &streams, NULL, (char **)arguments, environ) == 0);
-    posix_spawn_file_actions_destroy(&streams);
+    /* The bare system call runs no code of Claims, so the child has to find the job's mask. */
+    const pid_t pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (pid == 0) {
+        dup2(gate[0], STDIN_FILENO);
+        dup2(output[1], STDOUT_FILENO);
+        execv("/bin/sh", (char **)arguments);
+        _exit(EXIT_FAILURE);
+    }
+    REQUIRE(pid > 0);
     close(gate[0]);
     close(output[1]);
     return (struct script){pid, gate[1], output[0]};
