@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "os-shim/affinity.h"
+#include "os-shim/descriptor.h"
 #include "os-shim/linux.h"
 #include "os-shim/machine.h"
 #include "os-shim/process.h"
@@ -20,12 +21,15 @@ static struct {
     struct known_thread *threads;
     size_t count, capacity;
     unsigned places;
+    int folder; /* /proc/self/task, kept open as its path takes microseconds to look up */
+    struct file_id folder_id;
     nlink_t listed_links;
     int64_t listed_ns;
 } known;
 
 static void forget_parent(void)
 {
+    descriptor_close_if(known.folder, known.folder_id);
     known = (__typeof__(known)){0};
 }
 
@@ -50,15 +54,26 @@ static void add(pid_t id, bool may_have_inherited)
     known.threads[known.count++] = (struct known_thread){id, may_have_inherited, true};
 }
 
+/* The folder has a link for each thread. 0 if it cannot be read. */
+static nlink_t count_links(void)
+{
+    struct stat folder;
+    if (fstat(known.folder, &folder) == 0 && folder.st_ino == known.folder_id.inode &&
+        folder.st_dev == known.folder_id.device)
+        return folder.st_nlink;
+    known.folder = descriptor_above_streams(open("/proc/self/task", O_PATH | O_CLOEXEC));
+    known.folder_id = descriptor_file(known.folder);
+    return fstat(known.folder, &folder) == 0 ? folder.st_nlink : 0;
+}
+
 /* Listing takes some microseconds, so a recent list is kept while the number of threads stays. */
 static bool list_is_stale(void)
 {
-    struct stat folder; /* it has a link for each thread */
+    const nlink_t links = count_links();
     const int64_t now = clock_now_ns();
-    if (stat("/proc/self/task", &folder) != 0 ||
-        (folder.st_nlink == known.listed_links && now - known.listed_ns < BUSY_POLL_NS))
+    if (links == 0 || (links == known.listed_links && now - known.listed_ns < BUSY_POLL_NS))
         return false;
-    known.listed_links = folder.st_nlink;
+    known.listed_links = links;
     known.listed_ns = now;
     return true;
 }
