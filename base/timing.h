@@ -30,5 +30,13 @@
 /* About the least delay that a person notices. What has to be polled is seen within this time. */
 #define POLL_NS (100 * MILLISECONDS)
 
+/* For what costs too much to poll faster, or needs time to show: a holder's use of its cores, a
+ * memory map, or other claims' answers to a request that waits at one of several hosts. */
+#define SLOW_POLL_NS (250 * MILLISECONDS)
+
 /* The interval of work that costs up to a millisecond, or that ends in a message to a person. */
 #define REVIEW_NS (1 * SECONDS)
+
+/* What was seen this long ago is no longer relied on: a cached machine, as hwloc guesses when it
+ * cannot read a file, or that a plain claim reinvades. */
+#define STALE_NS (600 * SECONDS)

@@ -4,9 +4,9 @@
 #include "claims/gather.h"
 
 #include "base/error.h"
+#include "base/timing.h"
 #include "claims/news.h"
 #include "claims/offer_request.h"
-#include "claims/timing.h"
 #include "net/call.h"
 #include "net/job.h"
 #include "os-shim/sleep.h"
@@ -121,7 +121,7 @@ static claim_status send_request(unsigned host, struct offer_request *query,
     if (queue == NULL || queue->vain_waits == MOST_VAIN_WAITS || now >= queue->deadline_ns)
         return host_call(host, offer_request_answer, query, offer_request_size(query));
     const int64_t left = queue->deadline_ns - now;
-    query->queue_ns = left < QUEUE_FOR_NS ? left : QUEUE_FOR_NS;
+    query->queue_ns = left < SLOW_POLL_NS ? left : SLOW_POLL_NS;
     query->queue_cores = part_of_minimum(&query->demand, host_count() - host, queue->round);
     const claim_status status =
         host_run(host, offer_request_answer, query, offer_request_size(query));

@@ -46,12 +46,12 @@ uint64_t machine_cache_key(const char *synthetic, const char *tiling)
     key = mix_bytes(key, tiling, tiling != NULL ? strlen(tiling) : 0);
     if (synthetic != NULL)
         return mix_bytes(key, synthetic, strlen(synthetic));
-    struct sysinfo system;
-    if (sysinfo(&system) != 0 || !mix_file(&key, "/proc/sys/kernel/random/boot_id") ||
+    struct sysinfo facts;
+    if (sysinfo(&facts) != 0 || !mix_file(&key, "/proc/sys/kernel/random/boot_id") ||
         !mix_file(&key, "/sys/devices/system/cpu/online"))
         return 0;
     (void)mix_file(&key, "/sys/devices/system/node/online"); /* absent without NUMA */
-    return hash_mix(key, system.totalram);
+    return hash_mix(key, facts.totalram);
 }
 
 static void name_file(const char *folder, uint64_t key, const char *ending, char path[PATH_MAX])
@@ -62,7 +62,7 @@ static void name_file(const char *folder, uint64_t key, const char *ending, char
 
 static bool has_expired(const struct stat *file)
 {
-    return labs(time(NULL) - file->st_mtime) >= CACHE_LIFETIME_NS / SECONDS;
+    return labs(time(NULL) - file->st_mtime) >= STALE_NS / SECONDS;
 }
 
 static void remove_expired(const char *path)

@@ -1,16 +1,18 @@
 /* libclaims-omp: parallel regions inside an activity follow its place. */
 #include "interop/openmp/team.h"
+#include "runtime/schedule/timing.h"
 
 #include <claims/region.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <threads.h>
 
 /* <claims/omp.h> would make this library need an OpenMP compiler. */
 EXPORTED bool claim_omp_is_active(void);
 
-enum { PAUSE_SOFT = 1, SHORTEST_BLOCKTIME_MS = 1 };
+enum { PAUSE_SOFT = 1 };
 
 static thread_local const struct openmp *last_openmp;
 
@@ -35,9 +37,9 @@ static unsigned team_begin(struct openmp_caller caller, uintptr_t body, unsigned
     *state = claim_region_begin(chosen, openmp_is_libomp(openmp) ? NULL : dismiss_team);
     if (*state == NULL)
         return 0;
-    /* libomp's idle threads would spin for 200 ms. */
+    /* libomp's idle threads would spin for 200 ms. It takes whole milliseconds. */
     if (last_openmp != openmp && openmp_is_libomp(openmp))
-        openmp_set(openmp, CALL_kmp_set_blocktime, SHORTEST_BLOCKTIME_MS);
+        openmp_set(openmp, CALL_kmp_set_blocktime, howmany(IDLE_SPIN_NS, MILLISECONDS));
     last_openmp = openmp;
     return claim_region_threads(*state);
 }

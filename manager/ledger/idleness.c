@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "manager/ledger/label.h"
+#include "manager/policy/timing.h"
 #include "manager/protocol/nested_pool.h"
 
 #include <unistd.h>
@@ -108,7 +109,7 @@ void idleness_sample(struct manager *manager, struct holder *holder)
         return;
     }
     /* One that does not answer is stopped. Nothing is known of the time before it was asked. */
-    if (usage->asked_at != 0 && manager->now - usage->asked_at >= IDLE_SAMPLE_NS) {
+    if (usage->asked_at != 0 && manager->now - usage->asked_at >= SLOW_POLL_NS) {
         if (usage->asked_at - usage->sampled_at > IDLE_NS)
             start_over(usage, usage->asked_at);
         take_sample(manager, holder, usage->cpu_ns);
@@ -136,7 +137,7 @@ void idleness_look(struct manager *manager)
     while (waiter != NULL && !request_waits(waiter))
         waiter = TAILQ_NEXT(waiter, link);
     const bool anyone_waits = waiter != NULL || manager->sharing.waits_for_elastic;
-    manager->next_sample = anyone_waits ? manager->now + IDLE_SAMPLE_NS : NEVER;
+    manager->next_sample = anyone_waits ? manager->now + SLOW_POLL_NS : NEVER;
     struct holder *holder;
     TAILQ_FOREACH (holder, &manager->ledger.holders, link)
         if (anyone_waits && !TAILQ_EMPTY(&holder->leases))

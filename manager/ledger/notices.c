@@ -32,9 +32,9 @@ void notices_settle(struct manager *manager, struct lease_record *lease)
      * share. */
     const int64_t delay = lease->unsettled ? manager->now - lease->unsettled_since : 0;
     if (lease->unsettled || lease->allowed_delay == 0)
-        lease->allowed_delay = 2 * delay < 2 * GRACE_NS      ? 2 * GRACE_NS
-                               : 2 * delay > LONGEST_STEP_NS ? LONGEST_STEP_NS
-                                                             : 2 * delay;
+        lease->allowed_delay = 2 * delay < 2 * GRACE_NS ? 2 * GRACE_NS
+                               : 2 * delay > STALE_NS   ? STALE_NS
+                                                        : 2 * delay;
     lease->unresponsive = false;
     lease->unsettled = true; /* whatever the slot's last lease left there */
     set_unsettled(manager, lease, false);

@@ -5,12 +5,10 @@
 #include <stdlib.h>
 
 /* How far a user may be behind the one who has had most. A longer absence earns no more. */
-#define MOST_CREDIT_NS (2 * TURN_NS)
+enum { MOST_CREDIT_TURNS = 2 };
 
-/* A team that has been away for this long is new work, and not the same after a serial stretch. */
-#define ABSENCE_NS (20 * TURN_NS)
-
-#define LONGEST_ROUND_NS (16 * TURN_NS)
+/* With many teams, turns are shortened so that a round lasts no longer than this many full ones. */
+enum { ROUND_TURNS = 16 };
 
 struct turn_account {
     struct turn_account *next;
@@ -97,8 +95,8 @@ static void charge(struct turns *turns, int64_t elapsed)
             account->debt = account->debt > elapsed ? account->debt - elapsed : 0;
     }
     for (struct turn_account *account = turns->accounts; account; account = account->next)
-        if (account->time < most - MOST_CREDIT_NS)
-            account->time = most - MOST_CREDIT_NS;
+        if (account->time < most - MOST_CREDIT_TURNS * TURN_NS)
+            account->time = most - MOST_CREDIT_TURNS * TURN_NS;
 }
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -144,7 +142,7 @@ static bool take_in(struct turns *turns, struct turn_team **teams, unsigned coun
         if (team->decision == 0 || team->decision + 1 != turns->decision) {
             team->paused = true;
             team->favoured = false;
-            team->is_new |= team->decision == 0 || now - team->last_seen >= ABSENCE_NS;
+            team->is_new |= team->decision == 0 || now - team->last_seen >= IDLE_NS;
             if (team->is_new) {
                 team->ticket = ++turns->last_ticket;
                 team->first_turn_left = TURN_NS;
@@ -177,7 +175,7 @@ static void begin_turn(struct turns *turns, struct turn_team **teams, unsigned c
     for (struct turn_account *account = turns->accounts; account; account = account->next)
         account->standing = account->time;
     /* A round of very many teams is shortened, so that each runs within a second. */
-    const int64_t fair = LONGEST_ROUND_NS * larger(1, running) / larger(1, count);
+    const int64_t fair = ROUND_TURNS * TURN_NS * larger(1, running) / larger(1, count);
     turns->turn_end = now + (fair > TURN_NS ? TURN_NS : fair > TURN_NS / 5 ? fair : TURN_NS / 5);
 }
 

@@ -6,9 +6,7 @@
 #pragma once
 
 #include "manager/policy/core_set.h"
-
-/* Long beside the millisecond that a switch costs, and short beside what a person notices. */
-#define TURN_NS INT64_C(50000000)
+#include "manager/policy/timing.h"
 
 /* A user's account of time. It outlives the user's teams, so that leaving clears no debt. */
 struct turn_account;

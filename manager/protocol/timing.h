@@ -1,4 +1,4 @@
-/* The time constants of the manager and its clients. Those of turns are in policy/turns.h. */
+/* The time constants of the manager and its clients. The policy has its own. */
 #pragma once
 
 #include "base/timing.h"
@@ -14,12 +14,6 @@
  * to connect again. A client that has no manager tries at least this often. */
 #define GRACE_NS (500 * MILLISECONDS)
 
-/* A holder is idle while it uses less than IDLE_CPU_NS in each IDLE_NS. That leaves room for a
- * prompt, a progress bar or a heartbeat. Sampling four times as often catches the start of work. */
-#define IDLE_NS (1 * SECONDS)
-#define IDLE_CPU_NS (50 * MILLISECONDS)
-#define IDLE_SAMPLE_NS (IDLE_NS / 4)
-
 /* Time for a service manager to restart claimsd, and then for all clients to find it. */
 #define TAKEOVER_NS (5 * SECONDS)
 
@@ -29,6 +23,3 @@ enum { SILENT_SECONDS = 10 };
 
 /* An MPI rank waits no longer for its first cores, as the others spin while they wait for it. */
 #define RANK_WAIT_NS (30 * SECONDS)
-
-/* The longest step between two reinvades for which others still count on a plain claim. */
-#define LONGEST_STEP_NS (600 * SECONDS)

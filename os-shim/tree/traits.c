@@ -143,7 +143,7 @@ void traits_update(struct tree *tree, const char *client_file)
         process->traits_stack_address = process->stack_address;
         process->traits_mapped_bytes = process->mapped_bytes;
         process->traits_interval_ns =
-            MIN(process->traits_interval_ns + MAP_INTERVAL_STEP_NS, LONGEST_MAP_INTERVAL_NS);
+            MIN(process->traits_interval_ns + MAP_INTERVAL_STEP_NS, SLOW_POLL_NS);
         process->traits_due_ns = tree->sampled_ns + process->traits_interval_ns;
         process->traits = read_map(process, client_file);
         process->traits |= process->traits & TRAIT_MPI ? read_environment(process) : 0;

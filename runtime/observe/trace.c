@@ -5,6 +5,7 @@
 #include "net/call.h"
 #include "net/link.h"
 #include "os-shim/sleep.h"
+#include "runtime/observe/timing.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,9 +20,6 @@
 /* Threads share a fixed number of buffers, which bounds the memory. A buffer is sent as a closure
  * that fits in the head of a packet. */
 enum { BUFFERS = 64, EVENT_BYTES = 160, TEXT_BYTES = PACKET_HEAD_BYTES - 256 };
-
-/* Writing a span takes about this long, so shorter ones would mostly show the tracing. */
-enum { SHORTEST_SPAN_NS = 1000 };
 
 struct trace_text {
     size_t length;
