@@ -12,8 +12,8 @@ static void *bytes; /* enough for the largest size of doubles */
 static claim_t claim;
 static claim_place home, far;
 static claim_local local;
-static claim_constraint *wish;
-static char *wish_text;
+static claim_constraint *want;
+static char *want_text;
 
 static void nothing(void *arg)
 {
@@ -96,35 +96,35 @@ static void make_locals(void)
     memset(bytes, 0, size * sizeof *locals);
 }
 
-static void make_wish(void)
+static void make_want(void)
 {
     unsigned *curve = calloc(size, sizeof *curve);
     bench_require(curve != NULL, "no memory");
     for (size_t i = 0; i < size; i++)
         curve[i] = 100 + 50 * (unsigned)i;
-    claim_constraint_free(wish);
-    wish = claim_and(claim_scalability_curve(curve, size), claim_pe_quantity(1, CLAIM_ALL));
-    bench_require(wish != NULL, claim_error());
+    claim_constraint_free(want);
+    want = claim_and(claim_scalability_curve(curve, size), claim_pe_quantity(1, CLAIM_ALL));
+    bench_require(want != NULL, claim_error());
     free(curve);
 }
 
-static void print_wish(void)
+static void print_want(void)
 {
     enum { LONGEST = 1 << 16 };
-    wish_text = wish_text != NULL ? wish_text : malloc(LONGEST);
-    claim_constraint_print(wish, wish_text, LONGEST);
+    want_text = want_text != NULL ? want_text : malloc(LONGEST);
+    claim_constraint_print(want, want_text, LONGEST);
 }
 
-static void prepare_wish(void)
+static void prepare_want(void)
 {
-    make_wish();
-    print_wish();
+    make_want();
+    print_want();
 }
 
 static void cancel_a_change(void)
 {
     claim_change *change = NULL;
-    BENCH_OK(claim_reinvade_request(claim, wish, &change));
+    BENCH_OK(claim_reinvade_request(claim, want, &change));
     BENCH_OK(claim_reinvade_cancel(change));
 }
 
@@ -176,15 +176,15 @@ TIMED(describe, claim_describe(claim, NULL, 0))
 TIMED(alloc, touch_and_free())
 TIMED(local_get, claim_local_get(local))
 TIMED(local_many, make_locals())
-TIMED(constraint_make, make_wish())
-TIMED(constraint_print, print_wish())
-TIMED(constraint_parse, claim_constraint_free(claim_constraint_parse(wish_text)))
-TIMED(constraint_copy, claim_constraint_free(claim_constraint_copy(wish)))
-TIMED(reinvade_same, BENCH_OK(claim_reinvade(claim, wish)))
+TIMED(constraint_make, make_want())
+TIMED(constraint_print, print_want())
+TIMED(constraint_parse, claim_constraint_free(claim_constraint_parse(want_text)))
+TIMED(constraint_copy, claim_constraint_free(claim_constraint_copy(want)))
+TIMED(reinvade_same, BENCH_OK(claim_reinvade(claim, want)))
 TIMED(request_cancel, cancel_a_change())
 TIMED(infect, BENCH_OK(claim_infect(claim, nothing, bytes, size)))
 TIMED(infect_async_many, FINISH(size, claim_infect_async(claim, nothing, bytes, 8)))
-TIMED(invade_retreat, BENCH_OK(claim_invade(wish, &claim)); BENCH_OK(claim_retreat(claim)))
+TIMED(invade_retreat, BENCH_OK(claim_invade(want, &claim)); BENCH_OK(claim_retreat(claim)))
 
 enum caller { ACTIVITY, THREAD, THREAD_WITHOUT_CLAIM };
 
@@ -223,14 +223,14 @@ static const struct call {
     CALL(local_get, 1, 1, ),
     CALL(local_many, 1, 10000, ),
     CALL(constraint_make, 1, 1000, ),
-    CALL(constraint_print, 1, 1000, .prepare = prepare_wish),
-    CALL(constraint_parse, 1, 1000, .prepare = prepare_wish),
-    CALL(constraint_copy, 1, 1000, .prepare = prepare_wish),
-    CALL(reinvade_same, 10, 1000, .prepare = prepare_wish),
-    CALL(request_cancel, 10, 1000, .prepare = prepare_wish),
+    CALL(constraint_print, 1, 1000, .prepare = prepare_want),
+    CALL(constraint_parse, 1, 1000, .prepare = prepare_want),
+    CALL(constraint_copy, 1, 1000, .prepare = prepare_want),
+    CALL(reinvade_same, 10, 1000, .prepare = prepare_want),
+    CALL(request_cancel, 10, 1000, .prepare = prepare_want),
     CALL(infect, 10, 1000000, .caller = THREAD),
     CALL(infect_async_many, 1, 100000, .caller = THREAD),
-    CALL(invade_retreat, 1, 1000, .caller = THREAD_WITHOUT_CLAIM, .prepare = prepare_wish),
+    CALL(invade_retreat, 1, 1000, .caller = THREAD_WITHOUT_CLAIM, .prepare = prepare_want),
 };
 
 /* Large sizes get fewer calls than bench_nanoseconds_each() would make. */

@@ -8,7 +8,7 @@
 
 enum { HANDOVERS = 400 };
 
-struct board {
+struct progress {
     atomic_uint offered, taken; /* counts of hand-overs */
     double offered_at, taken_at;
 };
@@ -31,28 +31,28 @@ static inline bool fork_helper(void)
 }
 
 /* For the taker to call whenever it runs. */
-static inline void note_arrival(struct board *board)
+static inline void note_arrival(struct progress *progress)
 {
-    const unsigned offered = atomic_load(&board->offered);
-    if (offered == atomic_load(&board->taken))
+    const unsigned offered = atomic_load(&progress->offered);
+    if (offered == atomic_load(&progress->taken))
         return;
-    board->taken_at = bench_now();
-    atomic_store(&board->taken, offered);
+    progress->taken_at = bench_now();
+    atomic_store(&progress->taken, offered);
 }
 
 /* `take_back` returns once the taker has stopped and both cores have been busy for a while. */
-static inline void time_handovers(struct board *board, void (*take_back)(void),
+static inline void time_handovers(struct progress *progress, void (*take_back)(void),
                                   void (*let_go)(void))
 {
     double delays[HANDOVERS];
     for (unsigned i = 0; i < HANDOVERS; i++) {
         take_back();
-        board->offered_at = bench_now();
-        atomic_store(&board->offered, i + 1);
+        progress->offered_at = bench_now();
+        atomic_store(&progress->offered, i + 1);
         let_go();
-        while (atomic_load(&board->taken) != i + 1)
-            bench_require(bench_now() < board->offered_at + 10, "the core never arrived");
-        delays[i] = 1e6 * (board->taken_at - board->offered_at);
+        while (atomic_load(&progress->taken) != i + 1)
+            bench_require(bench_now() < progress->offered_at + 10, "the core never arrived");
+        delays[i] = 1e6 * (progress->taken_at - progress->offered_at);
     }
     bench_report("cost", bench_quantile(delays, HANDOVERS, 0.5));
     bench_report("p99", bench_quantile(delays, HANDOVERS, 0.99));

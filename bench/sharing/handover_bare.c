@@ -8,7 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-static struct board *board;
+static struct progress *progress;
 static atomic_uint *grants;
 static atomic_uint recalls, returns;
 static int relay = -1;
@@ -34,7 +34,7 @@ static void take(void)
     bench_pin(1);
     for (unsigned seen = 0;; seen++) {
         bare_await_change(grants, seen);
-        note_arrival(board);
+        note_arrival(progress);
     }
 }
 
@@ -44,7 +44,7 @@ static void *hold_second_core(void *unused)
     for (unsigned seen = 0; seen < HANDOVERS; seen++) {
         bare_await_change(&recalls, seen);
         atomic_fetch_add(&returns, 1);
-        while (atomic_load(&board->offered) == seen)
+        while (atomic_load(&progress->offered) == seen)
             continue;
         if (relay < 0)
             bare_advance(grants);
@@ -62,7 +62,7 @@ static void take_back(void)
     stay_busy(NULL);
 }
 
-/* The thread on the second core is watching the board. */
+/* The thread on the second core is watching the counts. */
 static void let_go(void)
 {
 }
@@ -71,7 +71,7 @@ int main(int argc, char **argv)
 {
     bench_require(argc == 2, "name the peer: relay or futex");
     bench_keep_cores(2);
-    board = bare_shared_memory(sizeof *board);
+    progress = bare_shared_memory(sizeof *progress);
     grants = bare_shared_memory(sizeof *grants);
     if (strcmp(argv[1], "relay") == 0)
         start_relay();
@@ -80,6 +80,6 @@ int main(int argc, char **argv)
     bench_pin(0);
     pthread_t holder;
     bench_require(pthread_create(&holder, NULL, hold_second_core, NULL) == 0, "no thread");
-    time_handovers(board, take_back, let_go);
+    time_handovers(progress, take_back, let_go);
     return pthread_join(holder, NULL);
 }

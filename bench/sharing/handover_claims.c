@@ -6,7 +6,7 @@
 #include <claimed.h>
 #include <string.h>
 
-static struct board *board;
+static struct progress *progress;
 static atomic_uint *taker_started;
 static claim_constraint *one_core, *two_cores;
 static bool times_request;
@@ -17,7 +17,7 @@ static void take(void *unused)
     (void)unused;
     bare_advance(taker_started);
     for (;;) {
-        note_arrival(board);
+        note_arrival(progress);
         claim_yield();
     }
 }
@@ -40,7 +40,7 @@ static void let_go(void)
 static void give(void *unused)
 {
     (void)unused;
-    time_handovers(board, take_back, let_go);
+    time_handovers(progress, take_back, let_go);
 }
 
 int main(int argc, char **argv)
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
     bench_require(argc == 2, "name what to time: confirm or reinvade");
     times_request = strcmp(argv[1], "reinvade") == 0;
     bench_keep_cores(2);
-    board = bare_shared_memory(sizeof *board);
+    progress = bare_shared_memory(sizeof *progress);
     taker_started = bare_shared_memory(sizeof *taker_started);
     if (fork_helper())
         bench_in_claim("cores(1) && background", take, NULL);

@@ -284,8 +284,8 @@ void borrow_wake_lenders(void)
             if (owner == woken)
                 continue;
             woken = owner;
-            atomic_fetch_add(&owner->bell, 1);
-            wake_sleepers(&owner->bell, 1, WORD_SHARED);
+            atomic_fetch_add(&owner->wakeups, 1);
+            wake_sleepers(&owner->wakeups, 1, WORD_SHARED);
         }
     }
 }

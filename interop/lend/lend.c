@@ -12,7 +12,7 @@
 
 /* Only the rank's thread uses these. */
 static bool has_lent;
-static uint32_t bell_before_look;
+static uint32_t wakeups_before_look;
 static int64_t call_began_ns;
 static unsigned start_or_end_depth;
 
@@ -61,12 +61,12 @@ void waiting_idle(const struct idle_wait *wait)
     if (!is_rank_thread || borrow_is_in_region() || this_rank.other_regions > 0 ||
         waited_ns < LEAST_LOAN_NS)
         return;
-    _Atomic uint32_t *bell = &this_rank.entry->bell;
+    _Atomic uint32_t *wakeups = &this_rank.entry->wakeups;
     /* After a ring, the cores are offered again only once a whole look has found nothing. */
-    if (atomic_load(bell) == bell_before_look && offer_cores())
-        (void)sleep_on(bell, bell_before_look, MAX(nap_after(waited_ns), LENDER_NAP_NS),
+    if (atomic_load(wakeups) == wakeups_before_look && offer_cores())
+        (void)sleep_on(wakeups, wakeups_before_look, MAX(nap_after(waited_ns), LENDER_NAP_NS),
                        WORD_SHARED);
-    bell_before_look = atomic_load(bell);
+    wakeups_before_look = atomic_load(wakeups);
 }
 
 void waiting_call_ends(const struct idle_wait *wait)

@@ -40,8 +40,8 @@ struct rank_times {
 };
 
 struct table_rank {
-    _Alignas(TABLE_LINE) _Atomic uint32_t bell; /* a futex word, on which the rank sleeps */
-    _Atomic int pid;                            /* 0 while no process is this rank */
+    _Alignas(TABLE_LINE) _Atomic uint32_t wakeups; /* a futex word, on which the rank sleeps */
+    _Atomic int pid;                               /* 0 while no process is this rank */
     _Atomic unsigned first_core, core_count;
     _Alignas(TABLE_LINE) unsigned world_rank;
     struct rank_times times;

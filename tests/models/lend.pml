@@ -11,7 +11,8 @@
  *             interop/lend/loan.h: loan_end
  *
  * A borrower's two threads are one process here, since each waits while the other acts.
- * Left out: the offers and the bell, which are hints; without them a rank looks again after a nap. */
+ * Left out: the offers and the wake-ups, which are hints; without them a rank looks again after a
+ * nap. */
 /* planted: FAULT_NO_LOOK_AFTER_PIN */
 /* planted: FAULT_RETURN_OF_ANY_LOAN */
 /* planted: FAULT_OWNER_WAITS */
