@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { ROUNDS = 20, LENGTH = 4096, MEMBERS = 4 };
 
@@ -112,10 +113,12 @@ static void typed(void)
     expect(typed_child_sync(&task) == before + 1 && after == before + 1);
 }
 
+/* It sleeps, because a loop that has proved short runs on its caller alone. */
 static void loop_body(size_t begin, size_t end, void *arg)
 {
     (void)arg;
     for (size_t i = begin; i < end; i++) {
+        usleep(100);
         overlap();
         cells[i] = before;
     }
