@@ -118,10 +118,14 @@ Test(spawn, a_failure_reaches_the_finish_whether_or_not_the_call_was_stolen)
     cr_expect(error_mentions("on purpose"));
 }
 
+/* Only a streak of short tasks splits a deque. On a slow machine none is short, so each streak is
+ * said to begin in the future. */
 static void spawn_until_private(void)
 {
-    while (!deque_is_split(&this_worker->deque))
+    while (!deque_is_split(&this_worker->deque)) {
+        this_worker->streak_began = INT64_MAX;
         fib(12);
+    }
 }
 
 struct held_core {
