@@ -4,26 +4,30 @@
  * SCALE multiplies the first extent of the large arrays. ARRAYS and CALLS are patterns, as for the
  * shell, that choose from the two tables. Files go to the current folder. Run it under mpirun, or
  * with CLAIMS_TILE or CLAIMS_TOPOLOGY, for several places. */
-#include <claimed.h>
+#include "calls.h"
+
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define FILE_NAME "array-calls.npy"
+#define FOLDER_NAME "array-calls.checkpoint"
 #define BLOCK CLAIM_BLOCK
 #define CYCLIC CLAIM_CYCLIC
 
-enum { LARGE = 1 << 20, CROWD = 10000, MOST_SAMPLES = 15 };
-static const double LEAST_SAMPLE_SECONDS = 100e-6, SECONDS_PER_CALL = 0.01;
+enum { LARGE = 1 << 20, CROWD = 10000 };
 
 static const struct {
     const char *name;
     claim_array_spec spec;
 } arrays[] = {
     {"small-vector", {CLAIM_F64, 1, .shape = {1000}}},
+    {"tiny-vector", {CLAIM_I16, 1, .shape = {7}}},
+    {"middle-vector", {CLAIM_F64, 1, .shape = {300007}}},
     {"small-grid", {CLAIM_F64, 2, {31, 33}, .split = {BLOCK, BLOCK}, .halo = {1, 1}}},
     {"small-cyclic", {CLAIM_I32, 2, {31, 33}, .split = {CYCLIC, CYCLIC}}},
     {"vector-f64", {CLAIM_F64, 1, .shape = {2000003}}},
@@ -44,24 +48,22 @@ static const struct {
     {"narrow", {CLAIM_F64, 2, .shape = {700001, 3}}},
     {"narrow-halo", {CLAIM_F64, 2, {700001, 3}, .halo = {1, 1}, .periodic = {true, true}}},
     {"wide", {CLAIM_I32, 2, {3, 1400017}, .split = {CLAIM_WHOLE, BLOCK}}},
+    {"bytes", {CLAIM_U8, 2, .shape = {2003, 2501}}},
+    {"shorts", {CLAIM_I16, 2, .shape = {2048, 1024}}},
     {"cube", {CLAIM_F64, 3, {127, 125, 129}, .split = {BLOCK, BLOCK, BLOCK}, .halo = {1, 1, 1}}},
     {"image", {CLAIM_U8, 3, {2003, 2501, 3}, .split = {BLOCK, BLOCK}, .halo = {1, 1}}},
 };
 
 static unsigned places, cores;
 
-/* The array under test, one like it, one in blocks of rows, and two plain buffers of its size. */
-static claim_array array, twin, plain;
-static claim_array_info info;
-static size_t bytes, position;
-static char *buffer, *other;
-static volatile double sink;
+claim_array array, twin;
+claim_array_info info;
+size_t bytes;
+char *buffer, *other;
 
-/* Keeps the compiler from dropping a floor's writes. */
-static void publish(const void *memory)
-{
-    __asm__ volatile("" : : "r"(memory) : "memory");
-}
+static claim_array plain; /* in blocks of rows */
+static size_t position;
+static volatile double sink;
 
 static size_t next_position(void)
 {
@@ -221,6 +223,74 @@ static void dot(void)
     BENCH_OK(claim_array_dot(array, twin, &result));
 }
 
+static void give_terms(const claim_part *part, claim_reducer *reducer, void *arg)
+{
+    (void)arg;
+    claim_reducer_add(reducer, 0, part->data, part->size);
+}
+
+static void loop_and_reduce(claim_op op)
+{
+    BENCH_OK(claim_array_for_reduce(1, &array, give_terms, NULL, 0, 1, &op, &(double){0}));
+}
+
+static void loop_sum(void)
+{
+    loop_and_reduce(CLAIM_SUM);
+}
+
+static void loop_maximum(void)
+{
+    loop_and_reduce(CLAIM_MAX);
+}
+
+static void hold(void)
+{
+    claim_hold held;
+    BENCH_OK(claim_array_hold(array, claim_here(), &(claim_part){0}, &held));
+    BENCH_OK(claim_array_release(held));
+}
+
+static claim_array reversed;
+
+static void create_reversed(void)
+{
+    claim_array_spec spec = {info.spec.type, info.spec.dims, .record_size = 0};
+    for (unsigned dim = 0; dim < spec.dims; dim++)
+        spec.shape[dim] = info.spec.shape[spec.dims - 1 - dim];
+    BENCH_OK(claim_array_create(claim_current(), &spec, &reversed));
+}
+
+static void destroy_reversed(void)
+{
+    BENCH_OK(claim_array_destroy(reversed));
+}
+
+static void transpose(void)
+{
+    BENCH_OK(claim_array_transpose(reversed, array));
+}
+
+/* In tiles, with all but the last dimension as rows. */
+static inline void transpose_elements(size_t size)
+{
+    enum { TILE = 32 };
+    const size_t columns = info.spec.shape[info.spec.dims - 1], rows = info.size / columns;
+    char *restrict to = other;
+    const char *restrict from = buffer;
+    for (size_t top = 0; top < rows; top += TILE)
+        for (size_t left = 0; left < columns; left += TILE)
+            for (size_t j = left; j < left + TILE && j < columns; j++)
+                for (size_t i = top; i < top + TILE && i < rows; i++)
+                    memcpy(to + (j * rows + i) * size, from + (i * columns + j) * size, size);
+    publish(to);
+}
+
+static void transpose_buffer(void)
+{
+    WITH_CONSTANT_SIZE(transpose_elements);
+}
+
 static void open_and_share(void)
 {
     claim_part part;
@@ -319,6 +389,35 @@ static void restore(void)
     BENCH_OK(claim_array_restore(twin, FILE_NAME));
 }
 
+static void checkpoint(void)
+{
+    const claim_named_array named = {"array", array};
+    BENCH_OK(claim_checkpoint(FOLDER_NAME, &(claim_state){"array-calls", &named, .count = 1}));
+}
+
+static void save_both(void)
+{
+    save();
+    checkpoint();
+}
+
+static void resume(void)
+{
+    const claim_named_array named = {"array", twin};
+    BENCH_OK(claim_restore(FOLDER_NAME, &(claim_state){"array-calls", &named, .count = 1}, NULL));
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk)
+{
+    (void)about, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void remove_checkpoint(void)
+{
+    bench_require(nftw(FOLDER_NAME, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0, "cannot remove");
+}
+
 /* The same bytes, taken for column-major. */
 static void save_as_fortran(void)
 {
@@ -401,15 +500,7 @@ static void disperse_crowd(void)
         BENCH_OK(claim_array_destroy(crowd[i]));
 }
 
-enum need { NUMBERS = 1, ORDERED = 2, REAL = 4, F64 = 8, GRID = 16, HALO = 32, SPREAD = 64 };
-enum { FIRST_ARRAY = 128 };
-
-static const struct call {
-    const char *name;
-    void (*ours)(void), (*floor)(void); /* NULL where there is no work but the call's own */
-    unsigned needs;
-    void (*before)(void), (*after)(void);
-} calls[] = {
+static const struct call calls[] = {
     {"create+destroy", create, .floor = allocate_buffer},
     {"put", put_all, .floor = copy_buffer},
     {"get", get_all, .floor = copy_buffer},
@@ -425,6 +516,10 @@ static const struct call {
     {"dot", dot, read_both, .needs = REAL},
     {"total", add_up, read_buffer, .needs = F64},
     {"for", loop, .floor = fill_buffer},
+    {"for-reduce-sum", loop_sum, read_buffer, .needs = F64},
+    {"for-reduce-max", loop_maximum, read_buffer, .needs = F64},
+    {"transpose", transpose, transpose_buffer, GRID, create_reversed, destroy_reversed},
+    {"hold+release", .ours = hold},
     {"open+share+close", .ours = open_and_share},
     {"exchange", exchange, .needs = HALO},
     {"exchange-in-team", exchange_in_team, .needs = HALO},
@@ -440,11 +535,14 @@ static const struct call {
     {"file-load", load, read_file, .before = save},
     {"file-restore", restore, read_file, .before = save},
     {"file-restore-fortran", restore, read_file, GRID, .before = save_as_fortran},
+    {"file-checkpoint", checkpoint, write_file, .after = remove_checkpoint},
+    {"file-resume", resume, read_file, .before = save_both, .after = remove_checkpoint},
     {"rebalance-nothing", .ours = rebalance},
     {"move", move, copy_three_buffers, .needs = SPREAD},
     {"crowd-create+destroy", replace_oldest, NULL, FIRST_ARRAY, gather_crowd, disperse_crowd},
     {"crowd-move", move, NULL, FIRST_ARRAY | SPREAD, gather_crowd, disperse_crowd},
     {"crowd-rebalance-one", rebalance_one, NULL, FIRST_ARRAY, gather_crowd, disperse_crowd},
+    {0},
 };
 
 static unsigned traits_of(const claim_array_spec *spec)
@@ -453,29 +551,22 @@ static unsigned traits_of(const claim_array_spec *spec)
     const bool numbers = spec->type != CLAIM_RECORD;
     return (numbers ? NUMBERS : 0) | (numbers && spec->type != CLAIM_C128 ? ORDERED : 0) |
            (real ? REAL : 0) | (spec->type == CLAIM_F64 && spec->dims == 1 ? F64 : 0) |
-           (spec->dims > 1 ? GRID : 0) | (spec->halo[1] > 0 ? HALO : 0) | (places > 1 ? SPREAD : 0);
+           (spec->dims > 1 ? GRID : 0) | (spec->halo[1] > 0 ? HALO : 0) | (places > 1 ? SPREAD : 0) |
+ (spec->split[0] != CLAIM_REPLICATED ? ONE_COPY : 0) | (spec->dims == 1 ? VECTOR : 0);
 }
 
-static double seconds_for(void (*fn)(void), long times)
+static void (*timed)(void);
+
+static void repeat_timed(long count)
 {
-    const double start = bench_now();
-    for (long i = 0; i < times; i++)
-        fn();
-    return bench_now() - start;
+    for (long i = 0; i < count; i++)
+        timed();
 }
 
-/* The median of at least three samples, after a warm-up. */
 static double nanoseconds_each(void (*fn)(void))
 {
-    long times = 1;
-    fn();
-    while (seconds_for(fn, times) < LEAST_SAMPLE_SECONDS)
-        times *= 4;
-    double samples[MOST_SAMPLES];
-    size_t count = 0;
-    for (double spent = 0; count < 3 || (count < MOST_SAMPLES && spent < SECONDS_PER_CALL); count++)
-        spent += samples[count] = seconds_for(fn, times);
-    return bench_quantile(samples, count, 0.5) * 1e9 / (double)times;
+    timed = fn;
+    return bench_call_nanoseconds(repeat_timed);
 }
 
 static void time_call(const struct call *call, const char *array_name)
@@ -555,9 +646,11 @@ static int measure(int argc, char **argv)
             continue;
         set_up(arrays[i].spec, argc > 3 ? (size_t)bench_argument(argc, argv, 3) : 1);
         const unsigned traits = traits_of(&info.spec) | (i == 0 ? FIRST_ARRAY : 0);
-        for (size_t k = 0; k < sizeof calls / sizeof *calls; k++)
-            if ((calls[k].needs & ~traits) == 0 && is_chosen(calls[k].name, argc, argv, 5))
-                time_call(&calls[k], arrays[i].name);
+        const struct call *const tables[] = {calls, irregular_calls};
+        for (size_t table = 0; table < sizeof tables / sizeof *tables; table++)
+            for (const struct call *call = tables[table]; call->name != NULL; call++)
+                if ((call->needs & ~traits) == 0 && is_chosen(call->name, argc, argv, 5))
+                    time_call(call, arrays[i].name);
         tear_down();
         (void)fflush(stdout);
     }

@@ -14,7 +14,7 @@ foreach name : ['triad', 'stencil', 'rebalance']
   executable(name + '-claims', name + '_claims.c', dependencies: [array_kernels, claims_dep])
 endforeach
 executable('rebalance-memcpy', 'rebalance_memcpy.c', dependencies: array_kernels)
-executable('array-calls', 'calls.c', dependencies: [bench_support, claims_dep])
+executable('array-calls', 'calls.c', 'irregular_calls.c', dependencies: [bench_support, claims_dep])
 
 openmpi = dependency('ompi-c', required: false, include_type: 'system')
 scalapack = dependency('scalapack-openmpi', required: false, include_type: 'system')

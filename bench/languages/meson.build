@@ -12,3 +12,21 @@ foreach name, side : {
     )
   endif
 endforeach
+if claims_cxx_dep.found() and claims_fortran_dep.found()
+  sides = []
+  foreach name, dep : {'cpp': claims_cxx_dep, 'f90': claims_fortran_dep}
+    sides += static_library(
+      'calls-' + name,
+      'calls.' + name,
+      dependencies: dep,
+      override_options: ['optimization=3'],
+    )
+  endforeach
+  executable(
+    'language-calls',
+    'calls.c',
+    link_with: sides,
+    dependencies: [bench_support, claims_dep],
+    override_options: ['optimization=3'],
+  )
+endif

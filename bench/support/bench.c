@@ -8,11 +8,16 @@
 #include <string.h>
 #include <time.h>
 
-double bench_now(void)
+static double read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+double bench_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 void bench_report(const char *name, double value)
@@ -57,6 +62,30 @@ double bench_nanoseconds_each(void (*batch)(long count))
     for (size_t i = 0; i < BATCHES; i++)
         samples[i] = time_batch(batch, count);
     return 1e9 * bench_quantile(samples, BATCHES, 0.5) / (double)count;
+}
+
+double bench_call_nanoseconds(void (*batch)(long count))
+{
+    enum { LEAST_SAMPLES = 3, MOST_SAMPLES = 15 };
+    const double least_sample_seconds = 200e-6, enough_seconds = 0.01;
+    const char *name = getenv("BENCH_CLOCK");
+    const clockid_t clock =
+        name != NULL && strcmp(name, "cpu") == 0 ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
+    double samples[MOST_SAMPLES], spent = 0;
+    size_t done = 0;
+    batch(1);
+    for (long count = 1; done < LEAST_SAMPLES || (done < MOST_SAMPLES && spent < enough_seconds);) {
+        const double start = read_clock(clock);
+        batch(count);
+        const double seconds = read_clock(clock) - start;
+        if (seconds < least_sample_seconds) {
+            count *= 4;
+            continue;
+        }
+        samples[done++] = 1e9 * seconds / (double)count;
+        spent += seconds;
+    }
+    return bench_quantile(samples, done, 0.5);
 }
 
 /* Not getrusage(), whose peak survives exec and so starts at the harness's own. */

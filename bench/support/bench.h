@@ -20,6 +20,10 @@ double bench_quantile(double *samples, size_t count, double fraction);
 /* Nanoseconds for one of the `count` operations that `batch` does: the median over 50 ms. */
 double bench_nanoseconds_each(void (*batch)(long count));
 
+/* The same in less time, for programs that time many calls, some of them long. With BENCH_CLOCK=cpu
+ * it counts the process's CPU time, which suits one core of a busy machine. */
+double bench_call_nanoseconds(void (*batch)(long count));
+
 /* The most memory that this process has had resident, in MiB. */
 double bench_peak_mib(void);
 
