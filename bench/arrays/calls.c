@@ -551,8 +551,9 @@ static unsigned traits_of(const claim_array_spec *spec)
     const bool numbers = spec->type != CLAIM_RECORD;
     return (numbers ? NUMBERS : 0) | (numbers && spec->type != CLAIM_C128 ? ORDERED : 0) |
            (real ? REAL : 0) | (spec->type == CLAIM_F64 && spec->dims == 1 ? F64 : 0) |
-           (spec->dims > 1 ? GRID : 0) | (spec->halo[1] > 0 ? HALO : 0) | (places > 1 ? SPREAD : 0) |
- (spec->split[0] != CLAIM_REPLICATED ? ONE_COPY : 0) | (spec->dims == 1 ? VECTOR : 0);
+           (spec->dims > 1 ? GRID : 0) | (spec->halo[1] > 0 ? HALO : 0) |
+           (places > 1 ? SPREAD : 0) | (spec->split[0] != CLAIM_REPLICATED ? ONE_COPY : 0) |
+           (spec->dims == 1 ? VECTOR : 0);
 }
 
 static void (*timed)(void);

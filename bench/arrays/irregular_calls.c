@@ -66,7 +66,8 @@ static void add_as_member(void *arg)
 
 static void add_in_team(void)
 {
-    BENCH_OK(claim_team(add_as_member, &(struct team_work){.array = twin}, sizeof(struct team_work)));
+    BENCH_OK(
+        claim_team(add_as_member, &(struct team_work){.array = twin}, sizeof(struct team_work)));
 }
 
 static inline void store_elements(size_t size)

@@ -50,9 +50,9 @@ static void spawn_each(bool anywhere)
     claim_finish_begin(&scope);
     for (size_t i = 0; i < subject.size; i++)
         if (anywhere)
- claim_async_anywhere(nothing, &i, sizeof i);
- else
- claim_async(nothing, &i, sizeof i);
+            claim_async_anywhere(nothing, &i, sizeof i);
+        else
+            claim_async(nothing, &i, sizeof i);
     BENCH_OK(claim_finish_end(&scope));
 }
 
