@@ -147,6 +147,13 @@ struct fold_lanes {
     alignas(64) char values[BATCH_BYTES];
 };
 
+static void lanes_init(struct fold_lanes *lanes, const struct array_fold *fold)
+{
+    lanes->combine = element_combiner_for(fold->type, fold->op);
+    lanes->size = element_size(fold->type);
+    lanes->count = 0;
+}
+
 static void lanes_add(struct fold_lanes *lanes, const char *elements, size_t count)
 {
     const size_t known = count < lanes->count ? count : lanes->count;
@@ -174,9 +181,7 @@ void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
     if (last != streams)
         stream_init(last, &parts[1]);
     struct fold_lanes lanes;
-    lanes.combine = element_combiner_for(fold->type, fold->op);
-    lanes.size = parts->element_size;
-    lanes.count = 0;
+    lanes_init(&lanes, fold);
     const size_t bytes = streams->packing.bytes;
     const bool needs_no_room = fold->is_near && streams->packing.run >= LONG_RUN_BYTES &&
                                last->packing.run >= LONG_RUN_BYTES;
@@ -203,11 +208,22 @@ void fold_parts(const struct array_fold *fold, struct fold_partial *partial,
 void fold_doubles(const struct array_fold *fold, struct fold_partial *partial, const double *values,
                   size_t count)
 {
-    if (uses_totals(fold))
+    if (uses_totals(fold)) {
         claim_total_add(partial->totals, values, count);
-    else
+        return;
+    }
+    enum { LEAST_FOR_LANES = 8, LANES = 128 };
+    if (count < LEAST_FOR_LANES) {
         for (size_t i = 0; i < count; i++)
             fold_value(fold, partial, &values[i]);
+        return;
+    }
+    struct fold_lanes lanes;
+    lanes_init(&lanes, fold);
+    for (size_t done = 0; done < count; done += LANES)
+        lanes_add(&lanes, (const char *)(values + done),
+                  count - done < LANES ? count - done : LANES);
+    fold_value(fold, partial, lanes_result(&lanes));
 }
 
 void fold_merge(const struct array_fold *fold, struct fold_partial *partial,

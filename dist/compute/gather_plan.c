@@ -140,11 +140,40 @@ static claim_status locate_all(struct planning *planning, const claim_part *part
     return CLAIM_OK;
 }
 
-static int compare_keys(const void *left, const void *right)
+/* A radix sort, which skips the bits that all keys share. */
+static claim_status sort_listed(struct planning *planning)
 {
-    const uint64_t a = ((const struct listed_index *)left)->key;
-    const uint64_t b = ((const struct listed_index *)right)->key;
-    return (a > b) - (a < b);
+    enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+    const size_t count = planning->listed_count;
+    struct listed_index *from = planning->listed;
+    uint64_t differing = 0;
+    bool is_sorted = true;
+    for (size_t k = 1; k < count; k++) {
+        differing |= from[k].key ^ from[0].key;
+        is_sorted &= from[k - 1].key <= from[k].key;
+    }
+    if (is_sorted)
+        return CLAIM_OK;
+    struct listed_index *to = reallocarray(NULL, count, sizeof *to);
+    if (to == NULL)
+        return FAIL_NO_MEMORY("a gather plan");
+    while (differing != 0) {
+        const int shift = __builtin_ctzll(differing);
+        differing &= ~((uint64_t)(DIGITS - 1) << shift);
+        size_t next[DIGITS + 1] = {0};
+        for (size_t k = 0; k < count; k++)
+            next[(from[k].key >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            next[digit] += next[digit - 1];
+        for (size_t k = 0; k < count; k++)
+            to[next[(from[k].key >> shift) % DIGITS]++] = from[k];
+        planning->listed = to;
+        to = from;
+        from = planning->listed;
+    }
+    planning->listed_room = count;
+    free(to);
+    return CLAIM_OK;
 }
 
 /* Slots wrap around as unsigned numbers do, so they are right once the first offset is taken off.
@@ -155,13 +184,13 @@ static claim_status assign_slots(struct planning *planning)
     const uint32_t first_offset = (uint32_t)plan->own.offset;
     for (size_t k = 0; k < plan->starts[plan->rows] && first_offset != 0; k++)
         plan->slots[k] -= first_offset;
+    if (sort_listed(planning) != CLAIM_OK)
+        return CLAIM_NO_MEMORY;
     const struct listed_index *listed = planning->listed;
     uint64_t *wanted = planning->wanted =
         reallocarray(NULL, planning->listed_count + 1, sizeof *wanted);
     if (wanted == NULL)
         return FAIL_NO_MEMORY("a gather plan");
-    if (planning->listed_count > 0)
-        qsort(planning->listed, planning->listed_count, sizeof *listed, compare_keys);
     size_t distinct = 0;
     for (size_t k = 0; k < planning->listed_count; k++) {
         if (distinct == 0 || listed[k].key != wanted[distinct - 1])

@@ -7,10 +7,11 @@
 
 #include <claims/activity.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ENOUGH_SLICES = 64, VECTOR_UNIT = 64, MOST_REDUCED_PIECES = 128 };
+enum { ENOUGH_SLICES = 64, VECTOR_UNIT = 64 };
 
 static bool agree_in(const claim_part *parts, size_t count, unsigned dim)
 {
@@ -99,9 +100,9 @@ struct part_loop {
 };
 
 /* `partials` is NULL unless the loop reduces. */
-static void run_body(size_t begin, size_t end, void *partials, void *arg)
+static void run_body(const struct part_loop *loop, size_t begin, size_t end,
+                     struct fold_partial *partials)
 {
-    const struct part_loop *loop = arg;
     const size_t count = loop->closure->count;
     claim_part pieces[CLAIM_MAX_LOOP_ARRAYS];
     /* The loop's caller has the pins. Note them on this thread too, so that a body which moves one
@@ -123,7 +124,7 @@ static void run_body(size_t begin, size_t end, void *partials, void *arg)
 
 static void run_piece(size_t begin, size_t end, void *arg)
 {
-    run_body(begin, end, NULL, arg);
+    run_body(arg, begin, end, NULL);
 }
 
 static void merge_partials(const struct loop_results *results, struct fold_partial *into,
@@ -133,11 +134,6 @@ static void merge_partials(const struct loop_results *results, struct fold_parti
         const struct array_fold fold = fold_of(results, i);
         fold_merge(&fold, &into[i], &from[i]);
     }
-}
-
-static void combine_pieces(void *left, const void *right, void *arg)
-{
-    merge_partials(&((const struct part_loop *)arg)->closure->results, left, right);
 }
 
 static void merge_parts(void *into, const void *partials, const void *closure)
@@ -173,21 +169,63 @@ static claim_status prepare_loop(struct part_loop *loop, unsigned part_index, vo
     return CLAIM_OK;
 }
 
+/* Partial results for one piece at a time. */
+struct tally {
+    struct tally *next;
+    struct fold_partial *partials;
+    struct fold_partial room[];
+};
+
+/* The results do not depend on which terms share a tally. So the loop is cut as any other, and has
+ * only as many tallies as it has pieces running at once. */
+struct reducing_loop {
+    struct part_loop loop;
+    pthread_mutex_t lock;
+    struct tally *idle;
+};
+
+static void run_reducing_piece(size_t begin, size_t end, void *arg)
+{
+    struct reducing_loop *shared = arg;
+    pthread_mutex_lock(&shared->lock);
+    struct tally *tally = shared->idle;
+    shared->idle = tally != NULL ? tally->next : NULL;
+    pthread_mutex_unlock(&shared->lock);
+    if (tally == NULL) {
+        tally =
+            calloc(1, sizeof *tally + shared->loop.closure->results.count * sizeof *tally->room);
+        if (tally == NULL) {
+            claim_fail(CLAIM_NO_MEMORY, "there is no memory for the results of a loop");
+            return;
+        }
+        tally->partials = tally->room;
+    }
+    run_body(&shared->loop, begin, end, tally->partials);
+    pthread_mutex_lock(&shared->lock);
+    tally->next = shared->idle;
+    shared->idle = tally;
+    pthread_mutex_unlock(&shared->lock);
+}
+
 static claim_status reduce_part(unsigned part_index, void *arg, bool at_place, void *partials)
 {
     (void)at_place;
-    struct part_loop loop;
-    if (prepare_loop(&loop, part_index, arg) != CLAIM_OK)
+    const struct loop_closure *closure = arg;
+    struct tally first = {.partials = partials};
+    struct reducing_loop shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .idle = &first};
+    if (prepare_loop(&shared.loop, part_index, arg) != CLAIM_OK)
         return CLAIM_INVALID;
-    const claim_reduction reduction = {
-        .size = loop.closure->results.count * sizeof(struct fold_partial),
-        .grain = loop.slicing.count / MOST_REDUCED_PIECES + 1,
-        .body = run_body,
-        .combine = combine_pieces,
-    };
-    const claim_status status = claim_reduce(0, loop.slicing.count, &reduction, partials, &loop);
-    if (!is_first_replica(array_find(loop.closure->operands[0].array)->now.layout, part_index))
-        memset(partials, 0, reduction.size);
+    const claim_status status =
+        claim_for(0, shared.loop.slicing.count, run_reducing_piece, &shared);
+    for (struct tally *tally = shared.idle, *next; tally != NULL; tally = next) {
+        next = tally->next;
+        if (tally != &first) {
+            merge_partials(&closure->results, partials, tally->partials);
+            free(tally);
+        }
+    }
+    if (!is_first_replica(array_find(closure->operands[0].array)->now.layout, part_index))
+        memset(partials, 0, closure->results.count * sizeof(struct fold_partial));
     return status;
 }
 

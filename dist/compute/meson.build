@@ -10,5 +10,6 @@ library_sources += files(
   'team_dot.c',
   'total.c',
   'update.c',
+  'update_batch.c',
   'weigh.c',
 )

@@ -4,6 +4,7 @@
 #include "base/element.h"
 #include "base/error.h"
 #include "base/handle.h"
+#include "dist/compute/update_batch.h"
 #include "dist/storage/access.h"
 #include "dist/storage/locator.h"
 #include "dist/storage/pin.h"
@@ -15,30 +16,6 @@
 enum {
     ELEMENTS_OF_A_MEMBER = 64, /* in a row, so that members share few cache lines */
     FEW_MEMBERS = 16, /* up to here, empty batches cost less than agreeing to leave them out */
-};
-
-enum update_kind { STORE, COMBINE, APPEND };
-
-struct update {
-    claim_array array;
-    enum update_kind kind;
-    claim_op op;
-};
-
-/* An entry is an element's offset and then a value, with no padding. */
-struct entry_format {
-    size_t offset_size, value_size;
-};
-
-/* The commonest format has loops of its own, in which the sizes are constants. */
-static const struct entry_format WORDS = {sizeof(uint32_t), sizeof(uint64_t)};
-
-struct batch {
-    struct update update;
-    unsigned part_index;
-    struct entry_format format;
-    size_t count;
-    char entries[];
 };
 
 struct update_list {
@@ -67,75 +44,6 @@ struct routing {
     struct part_recipients *destinations; /* by part index */
     unsigned *order;                      /* in which batches are applied */
 };
-
-static inline size_t entry_size(struct entry_format format)
-{
-    return format.offset_size + format.value_size;
-}
-
-static bool is_words(struct entry_format format)
-{
-    return format.offset_size == WORDS.offset_size && format.value_size == WORDS.value_size;
-}
-
-static inline size_t offset_of(const char *entry, struct entry_format format)
-{
-    uint32_t narrow = 0;
-    size_t wide = 0;
-    if (format.offset_size == sizeof narrow)
-        memcpy(&narrow, entry, sizeof narrow);
-    else
-        memcpy(&wide, entry, sizeof wide);
-    return narrow + wide;
-}
-
-#define EACH_WORD(type, operator, batch, origin)                                                   \
-    for (size_t k = 0, count = (batch)->count; k < count; k++) {                                   \
-        const char *entry = (batch)->entries + k * entry_size(WORDS);                              \
-        type value;                                                                                \
-        memcpy(&value, entry + WORDS.offset_size, sizeof value);                                   \
-        ((type *)(origin))[offset_of(entry, WORDS)] operator value;                                \
-    }
-
-/* False if the batch needs the general loop. */
-static bool apply_words(claim_type type, void *origin, const struct batch *batch)
-{
-    const bool adds = batch->update.kind == COMBINE && batch->update.op == CLAIM_SUM;
-    if (batch->update.kind == STORE)
-        EACH_WORD(uint64_t, =, batch, origin)
-    else if (adds && type == CLAIM_F64)
-        EACH_WORD(double, +=, batch, origin)
-    else if (adds && (type == CLAIM_I64 || type == CLAIM_U64))
-        EACH_WORD(uint64_t, +=, batch, origin)
-    else
-        return false;
-    return true;
-}
-
-static claim_status apply(const struct array *array, unsigned part_index, const struct batch *batch)
-{
-    char *origin = array->now.parts[part_index].storage.origin;
-    const struct entry_format format = batch->format;
-    if (is_words(format) && apply_words(array->facts.type, origin, batch))
-        return CLAIM_OK;
-    const enum update_kind kind = batch->update.kind;
-    element_combiner *combine =
-        kind == COMBINE ? element_combiner_for(array->facts.type, batch->update.op) : NULL;
-    claim_status status = CLAIM_OK;
-    for (size_t k = 0; k < batch->count && status == CLAIM_OK; k++) {
-        const char *entry = batch->entries + k * entry_size(format);
-        const char *value = entry + format.offset_size;
-        void *element = origin + offset_of(entry, format) * array->facts.element_size;
-        double aligned[2]; /* for the largest number */
-        if (kind == APPEND)
-            status = claim_row_append(element, value, 1);
-        else if (combine != NULL)
-            combine(element, memcpy(aligned, value, format.value_size), 1);
-        else
-            memcpy(element, value, format.value_size);
-    }
-    return status;
-}
 
 static claim_status check(const struct routing *routing, const struct update_list *list)
 {
@@ -229,7 +137,7 @@ static inline __attribute__((always_inline)) claim_status add_entries(const stru
             return CLAIM_NO_MEMORY;
         char *entry = recipient->next;
         recipient->next = entry + entry_size(format);
-        if (format.offset_size == sizeof(uint32_t))
+        if (format.offset_size == NARROW)
             memcpy(entry, &(uint32_t){(uint32_t)offset}, sizeof(uint32_t));
         else
             memcpy(entry, &offset, sizeof offset);
@@ -238,20 +146,39 @@ static inline __attribute__((always_inline)) claim_status add_entries(const stru
     return CLAIM_OK;
 }
 
+/* Each size of number has a loop of its own, in which the sizes are constants. */
+static claim_status add_all(const struct routing *routing, const struct locator *locator,
+                            struct update_list list, struct entry_format format)
+{
+    switch (format.offset_size == NARROW ? format.value_size : 0) {
+    case 1:
+        return add_entries(routing, locator, list, (struct entry_format){NARROW, 1});
+    case 2:
+        return add_entries(routing, locator, list, (struct entry_format){NARROW, 2});
+    case 4:
+        return add_entries(routing, locator, list, (struct entry_format){NARROW, 4});
+    case 8:
+        return add_entries(routing, locator, list, (struct entry_format){NARROW, 8});
+    case 16:
+        return add_entries(routing, locator, list, (struct entry_format){NARROW, 16});
+    default:
+        return add_entries(routing, locator, list, format);
+    }
+}
+
 /* Give a batch to each recipient that has updates. */
 static claim_status sort(const struct routing *routing, const struct update_list *list)
 {
     const struct array_facts *facts = &routing->array->facts;
     const struct locator locator = locator_for(routing->array, (claim_place){0});
-    const bool is_narrow = locator.row_size != 0 && locator.size <= UINT32_MAX;
-    const struct entry_format format = {
-        is_narrow ? sizeof(uint32_t) : sizeof(size_t),
-        facts->item_size != 0 ? facts->item_size : facts->element_size,
-    };
-    for (unsigned i = 0; i < locator.parts; i++)
+    struct entry_format format = {NARROW,
+                                  facts->item_size != 0 ? facts->item_size : facts->element_size};
+    for (unsigned i = 0; i < locator.parts; i++) {
         routing->destinations[i].positions = locator_range(&locator, i);
-    const claim_status status = is_words(format) ? add_entries(routing, &locator, *list, WORDS)
-                                                 : add_entries(routing, &locator, *list, format);
+        if (routing->array->now.parts[i].block.stored > UINT32_MAX)
+            format.offset_size = sizeof(size_t);
+    }
+    const claim_status status = add_all(routing, &locator, *list, format);
     for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
         const struct recipient *recipient = &routing->recipients[i];
         if (recipient->letter == NULL)
@@ -270,7 +197,7 @@ static claim_status apply_at_host(void *arg)
     struct array *array = array_find(batch->update.array);
     pthread_mutex_t *lock = &array->now.parts[batch->part_index].updating;
     pthread_mutex_lock(lock);
-    const claim_status status = apply(array, batch->part_index, batch);
+    const claim_status status = batch_apply(array, batch->part_index, batch);
     pthread_mutex_unlock(lock);
     return status;
 }
@@ -386,7 +313,7 @@ static claim_status update_in_team(struct routing *routing, const struct update_
     for (unsigned i = 0; i < routing->count && status == CLAIM_OK; i++) {
         const struct letter *letter = routing->recipients[routing->order[i]].letter;
         if (letter != NULL && letter->size > 0)
-            status = apply(routing->array, part_index, batch_of(letter));
+            status = batch_apply(routing->array, part_index, batch_of(letter));
     }
     status = status == CLAIM_OK ? mail_meet_place(&call, 0) : call_fail(&call, status);
     call_close(&call);

@@ -25,24 +25,35 @@ struct weighing {
     struct part_knots *table;
 };
 
-static claim_status cost_of_row(const struct array *costs, const claim_part *part, size_t i,
-                                double *sum)
+/* False if the cell's cost is no cost, and then that is the result. */
+static inline bool add_cell(const struct array *costs, const void *row, size_t at, double *sum)
 {
-    const char *row = claim_part_row(part, (ptrdiff_t)i);
-    *sum = 0;
+    const double cost = costs->facts.item_size != 0 ? 1.0 + ((const claim_row *)row)[at].count
+                                                    : ((const double *)row)[at];
+    const bool is_valid = cost >= 0 && cost < INFINITY;
+    *sum = is_valid ? *sum + cost : cost;
+    return is_valid;
+}
+
+static bool add_cells(const struct array *costs, const claim_part *part, const void *row,
+                      double *sum)
+{
     for (size_t j = 0; j < part->count[1]; j++)
         for (size_t k = 0; k < part->count[2]; k++)
-            for (size_t l = 0; l < part->count[3]; l++) {
-                const size_t at = j * (size_t)part->stride[1] + k * (size_t)part->stride[2] + l;
-                const double cost = costs->facts.item_size != 0
-                                        ? 1.0 + ((const claim_row *)row)[at].count
-                                        : ((const double *)row)[at];
-                if (!(cost >= 0) || isinf(cost))
-                    return FAIL(CLAIM_INVALID, "row %zu has a cost of %g", part->first[0] + i,
-                                cost);
-                *sum += cost;
-            }
-    return CLAIM_OK;
+            for (size_t l = 0; l < part->count[3]; l++)
+                if (!add_cell(costs, row,
+                              j * (size_t)part->stride[1] + k * (size_t)part->stride[2] + l, sum))
+                    return false;
+    return true;
+}
+
+static inline bool cost_of_row(const struct array *costs, const claim_part *part, size_t i,
+                               double *sum)
+{
+    const void *row = claim_part_row(part, (ptrdiff_t)i);
+    *sum = 0;
+    return part->size == part->count[0] ? add_cell(costs, row, 0, sum)
+                                        : add_cells(costs, part, row, sum);
 }
 
 static claim_status deliver(void *arg)
@@ -61,8 +72,8 @@ static claim_status weigh_part(unsigned part_index, void *arg, bool at_place)
     const claim_part part = view_part(costs, part_index, &all);
     double total = 0, cost = 0;
     for (size_t i = 0; i < part.count[0]; i++, total += cost)
-        if (cost_of_row(costs, &part, i, &cost) != CLAIM_OK)
-            return CLAIM_INVALID;
+        if (!cost_of_row(costs, &part, i, &cost))
+            return FAIL(CLAIM_INVALID, "row %zu has a cost of %g", part.first[0] + i, cost);
     struct part_knots out = {weighing->table, part_index, .count = 0};
     double before = 0, at_knot = 0;
     for (size_t i = 0; i < part.count[0]; i++, before += cost) {

@@ -29,21 +29,27 @@ struct position_range {
  */
 struct position_range locator_range(const struct locator *locator, unsigned part_index);
 
-/* By value, so that a caller's own locator can stay in registers. */
-struct element_address locator_find_anywhere(struct locator locator, size_t position);
+struct element_address locator_find_anywhere(const struct locator *locator, size_t position);
 
-/* The position is below `size`. The search has no branch that depends on it. */
-static inline struct element_address locator_find(const struct locator *locator, size_t position)
+/* Which of the `blocks` along `dim` has a position, where an index counts as `scale` positions, and
+ * how far into it. No branch depends on the position. */
+static inline struct element_address locator_search(const struct array_layout *layout, unsigned dim,
+                                                    size_t blocks, size_t scale, size_t position)
 {
-    if (locator->row_size == 0)
-        return locator_find_anywhere(*locator, position);
     size_t low = 0, start = 0;
-    for (size_t count = locator->parts; count > 1; count -= count / 2) {
-        const size_t middle =
-            (size_t)locator->layout->parts[low + count / 2].start[0] * locator->row_size;
+    for (size_t count = blocks; count > 1; count -= count / 2) {
+        const size_t middle = (size_t)layout->parts[low + count / 2].start[dim] * scale;
         const size_t is_above = -(size_t)(middle <= position);
         low += count / 2 & is_above;
         start += (middle - start) & is_above;
     }
     return (struct element_address){(unsigned)low, (ptrdiff_t)(position - start)};
+}
+
+/* The position is below `size`. */
+static inline struct element_address locator_find(const struct locator *locator, size_t position)
+{
+    return locator->row_size == 0
+               ? locator_find_anywhere(locator, position)
+               : locator_search(locator->layout, 0, locator->parts, locator->row_size, position);
 }

@@ -324,6 +324,55 @@ Test(irregular, many_members_update_only_their_neighbours, ONE_PROCESS("needs 20
     OK(claim_retreat(claim));
 }
 
+/* Only the pages that it touches take memory. */
+Test(irregular, updates_reach_beyond_32_bits_of_a_part, ONE_PROCESS("needs a large part"))
+{
+    const claim_t claim = claim_of(1, 1);
+    const size_t positions[] = {5, ((size_t)1 << 32) + 5};
+    const claim_array array =
+        make_array(claim, (claim_array_spec){CLAIM_U8, 1, .shape = {positions[1] + 1}});
+    OK(claim_array_scatter(array, 2, positions, (uint8_t[]){1, 2}));
+    OK(claim_array_accumulate(array, CLAIM_SUM, 2, positions, (uint8_t[]){10, 20}));
+    uint8_t got[2];
+    for (int i = 0; i < 2; i++)
+        OK(claim_array_get(array, positions[i], 1, &got[i]));
+    cr_expect(got[0] == 11 && got[1] == 22);
+    OK(claim_retreat(claim));
+}
+
+struct peak {
+    size_t count, at;
+    double value;
+};
+
+static void give_terms(const claim_part *parts, claim_reducer *reducer, void *arg)
+{
+    (void)parts;
+    const struct peak *peak = arg;
+    double terms[ROWS] = {0};
+    terms[peak->count] = INFINITY; /* is not a term */
+    terms[peak->at] = peak->value;
+    claim_reducer_add(reducer, 0, terms, peak->count);
+    claim_reducer_add(reducer, 1, terms, peak->count);
+}
+
+Test(irregular, a_loop_finds_the_extreme_anywhere_among_many_terms)
+{
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array = make_array(claim, (claim_array_spec){CLAIM_F64, 1, .shape = {1}});
+    for (size_t count = 2; count < ROWS; count = 3 * count + 1)
+        for (size_t at = 0; at < count; at++) {
+            const struct peak peak = {count, at, at % 3 == 0 ? NAN : at % 3 == 1 ? 5 : -5};
+            double got[2];
+            OK(claim_array_for_reduce(1, &array, give_terms, &peak, sizeof peak, 2,
+                                      (claim_op[]){CLAIM_MIN, CLAIM_MAX}, got));
+            cr_assert(isnan(peak.value)
+                          ? isnan(got[0]) && isnan(got[1])
+                          : got[0] == fmin(0, peak.value) && got[1] == fmax(0, peak.value));
+        }
+    OK(claim_retreat(claim));
+}
+
 static void sum_rows(const claim_part *parts, claim_reducer *reducer, void *unused)
 {
     (void)unused;

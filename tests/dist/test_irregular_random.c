@@ -2,6 +2,9 @@
  * changes. Small extents give empty rows, parts and arrays. */
 #include "tests/dist/fixture.h"
 
+#include "base/element.h"
+#include "tests/dist/specs.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -10,7 +13,7 @@ TestSuite(irregular_random, .init = eight_tiles, .timeout = 120);
 
 enum { MOST_SIDE = 9, MOST_CELLS = MOST_SIDE * MOST_SIDE, MOST_ITEMS = 5, MOST_UPDATES = 60 };
 
-static claim_array_spec random_spec(uint64_t *seed, claim_type type, bool may_replicate)
+static claim_array_spec small_spec(uint64_t *seed, claim_type type, bool may_replicate)
 {
     claim_array_spec spec = {type, .dims = 1 + (unsigned)random_below(seed, 2)};
     for (unsigned dim = 0; dim < spec.dims; dim++) {
@@ -101,7 +104,7 @@ Test(irregular_random, updates_come_in_the_order_of_the_list)
     static struct rows_model model;
     uint64_t seed = 3;
     for (int round = 0; round < affordable(120); round++) {
-        claim_array_spec spec = random_spec(&seed, CLAIM_I32, false);
+        claim_array_spec spec = small_spec(&seed, CLAIM_I32, false);
         struct updates work = {.count = random_below(&seed, MOST_UPDATES)};
         OK(claim_ragged_create(claim, &spec, &work.lists));
         spec.type = CLAIM_F32;
@@ -130,6 +133,74 @@ Test(irregular_random, updates_come_in_the_order_of_the_list)
         OK(claim_array_destroy(work.lists));
         OK(claim_array_destroy(work.sums));
         OK(claim_array_destroy(work.peaks));
+    }
+    OK(claim_retreat(claim));
+}
+
+/* Floating-point numbers are small integers, and a few are NaN. */
+static void make_values(uint64_t *seed, claim_type type, void *values, size_t bytes)
+{
+    const bool single = type == CLAIM_F32 || type == CLAIM_C64;
+    const bool real = single || type == CLAIM_F64 || type == CLAIM_C128;
+    for (size_t i = 0; i < bytes / (single ? sizeof(float) : real ? sizeof(double) : 1); i++) {
+        const uint64_t drawn = random_below(seed, 256);
+        const double number = drawn < 8 ? NAN : (double)drawn - 100;
+        if (single)
+            ((float *)values)[i] = (float)number;
+        else if (real)
+            ((double *)values)[i] = number;
+        else
+            ((uint8_t *)values)[i] = (uint8_t)drawn;
+    }
+}
+
+static void update_in_each_way(claim_array array, uint64_t *seed)
+{
+    const claim_array_info info = info_of(array);
+    const size_t size = info.element_size;
+    char *wanted = calloc(info.size, size), *got = malloc(info.size * size);
+    char *values = malloc(MOST_UPDATES * size);
+    for (int way = 0; way <= CLAIM_MAX; way++) {
+        const claim_op op = (claim_op)(CLAIM_MAX - way); /* the last way is to store */
+        element_combiner *combine = op != 0 ? element_combiner_for(info.spec.type, op) : NULL;
+        if (op != 0 && combine == NULL)
+            continue;
+        size_t positions[MOST_UPDATES];
+        make_values(seed, info.spec.type, values, MOST_UPDATES * size);
+        for (size_t k = 0; k < MOST_UPDATES; k++) {
+            positions[k] = random_below(seed, info.size);
+            if (combine != NULL)
+                combine(wanted + positions[k] * size, values + k * size, 1);
+            else
+                memcpy(wanted + positions[k] * size, values + k * size, size);
+        }
+        OK(op != 0 ? claim_array_accumulate(array, op, MOST_UPDATES, positions, values)
+                   : claim_array_scatter(array, MOST_UPDATES, positions, values));
+        OK(claim_array_get(array, 0, info.size, got));
+        cr_assert(memcmp(got, wanted, info.size * size) == 0, "type %d, op %d", info.spec.type, op);
+    }
+    free(wanted);
+    free(got);
+    free(values);
+}
+
+Test(irregular_random, updates_reach_any_type_in_any_layout)
+{
+    const claim_t claim = claim_of(6, 8);
+    uint64_t seed = 4;
+    for (int round = 0; round < affordable(160); round++) {
+        claim_array_spec specs[2] = {random_spec(&seed, 200)};
+        for (unsigned dim = 0; dim < specs->dims; dim++)
+            if (specs->split[dim] == CLAIM_REPLICATED)
+                specs->split[dim] = CLAIM_CYCLIC, specs->halo[dim] = specs->periodic[dim] = false;
+        claim_array arrays[2] = {make_array(claim, specs[0])};
+        specs[1] = random_aligned_spec(&seed, specs, arrays[0]);
+        arrays[1] = make_array(claim, specs[1]);
+        for (int i = 2; i-- > 0;) {
+            if (info_of(arrays[i]).size > 0)
+                update_in_each_way(arrays[i], &seed);
+            OK(claim_array_destroy(arrays[i]));
+        }
     }
     OK(claim_retreat(claim));
 }
@@ -192,7 +263,7 @@ Test(irregular_random, a_plan_fetches_what_its_indices_name)
     const claim_t claim = claim_of(1, 1);
     uint64_t seed = 5;
     for (int round = 0; round < affordable(120); round++) {
-        const claim_array source = make_numbered(claim, random_spec(&seed, CLAIM_I64, true));
+        const claim_array source = make_numbered(claim, small_spec(&seed, CLAIM_I64, true));
         struct gathering work = {.is_ragged = round % 2 == 0};
         work.indices = make_indices(claim, &seed, work.is_ragged, info_of(source).size);
         OK(claim_gather_create(source, work.indices, &work.plan));
@@ -207,6 +278,23 @@ Test(irregular_random, a_plan_fetches_what_its_indices_name)
     OK(claim_retreat(claim));
 }
 
+Test(irregular_random, a_plan_sorts_indices_of_many_digits)
+{
+    enum { SIZE = 300007, COUNT = 3001 };
+    const claim_t claim = claim_of(3, 4);
+    static int32_t indices[COUNT];
+    uint64_t seed = 6;
+    for (size_t k = 0; k < COUNT; k++)
+        indices[k] = k % 5 == 4 ? indices[k / 2] : (int32_t)random_below(&seed, SIZE);
+    const claim_array source = make_numbered(claim, (claim_array_spec){.dims = 1, .shape = {SIZE}});
+    struct gathering work = {
+        .indices = make_array(claim, (claim_array_spec){CLAIM_I32, 1, .shape = {COUNT}})};
+    OK(claim_array_put(work.indices, 0, COUNT, indices));
+    OK(claim_gather_create(source, work.indices, &work.plan));
+    OK(in_team(claim, fetch_and_compare, &work, sizeof work));
+    OK(claim_retreat(claim));
+}
+
 Test(irregular_random, ragged_rows_survive_files_and_transposition)
 {
     const claim_t claim = claim_of(2, 2);
@@ -215,7 +303,7 @@ Test(irregular_random, ragged_rows_survive_files_and_transposition)
     close(mkstemp(path));
     uint64_t seed = 7;
     for (int round = 0; round < affordable(40); round++) {
-        const claim_array_spec spec = random_spec(&seed, CLAIM_I32, false);
+        const claim_array_spec spec = small_spec(&seed, CLAIM_I32, false);
         claim_array_spec reversed = {CLAIM_I32, spec.dims, .shape = {spec.shape[spec.dims - 1]}};
         reversed.shape[spec.dims - 1] = spec.shape[0];
         claim_array array, turned, loaded;
