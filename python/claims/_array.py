@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # In the order of claim_type, which starts at 1.
 DTYPES = [np.dtype(code) for code in "f8 f4 i1 i2 i4 i8 u1 u2 u4 u8 c8 c16".split()]
+_NUMBERS = int, float, complex, np.number
+_FEW_ELEMENTS = 8192  # Fetching so many takes less time than a call at each place.
 
 
 class _Owner:
@@ -83,6 +85,8 @@ class Array(Handle):
 
     def _select(self, key: object) -> tuple[Array, tuple[int, ...]]:
         """The box, and its shape without the axes that had an integer."""
+        if key is Ellipsis:
+            return self, self.shape
         keys = list(key) if isinstance(key, tuple) else [key]
         gap = next((i for i, k in enumerate(keys) if k is Ellipsis), len(keys))
         del keys[gap : gap + 1]
@@ -95,6 +99,10 @@ class Array(Handle):
         return Array(record, self._owner, self._is_slice or record[3] != self._record[3]), kept
 
     def __getitem__(self, key: object) -> Any:
+        if element := _core.element(self._ref, key):
+            value = np.empty((), self.dtype)
+            _core.operate("get", element, value)
+            return value[()]
         box, shape = self._select(key)
         if len(shape) == self.ndim:
             return box
@@ -103,6 +111,9 @@ class Array(Handle):
         return values[()]
 
     def __setitem__(self, key: object, value: Array | ArrayLike) -> None:
+        if isinstance(value, _NUMBERS) and (element := _core.element(self._ref, key)):
+            _core.operate("put", element, np.asarray(value, self.dtype))
+            return
         box, shape = self._select(key)
         if isinstance(value, Array) and (value.dtype, value.shape) == (box.dtype, box.shape):
             _core.operate("copy", box._ref, b"", value._ref)
@@ -111,7 +122,8 @@ class Array(Handle):
         if source.ndim == 0:
             _core.operate("fill", box._ref, source.tobytes())
         else:
-            _core.operate("put", box._ref, np.ascontiguousarray(np.broadcast_to(source, shape)))
+            source = source if source.shape == shape else np.broadcast_to(source, shape)
+            _core.operate("put", box._ref, np.ascontiguousarray(source))
 
     def fill(self, value: complex) -> None:
         self[...] = value
@@ -150,6 +162,8 @@ class Array(Handle):
             return getattr(np.asarray(self), name)(**options)
         if name == "sum" and self.dtype.kind in "iu" and self.dtype.itemsize < 8:
             # Claims would add in the narrow type, and overflow where NumPy does not.
+            if self.size <= _FEW_ELEMENTS:
+                return np.asarray(self).sum()
             request = pack_call(_sum_of_part, (self,), {})
             return np.sum(everywhere(_core.claim_of(self._ref), request))
         result = np.empty(1, self.dtype)

@@ -21,6 +21,7 @@ from ._errors import Error
 # as a pickle does.
 _PLAIN = frozenset({type(None), bool, int, float, complex, str})
 _PICKLE_START = pickle.PROTO[0]
+_LARGE_BUFFER_BYTES = 1 << 16
 
 
 class RemoteTraceback(Exception):
@@ -48,10 +49,19 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
 
 def pack(value: object) -> bytes:
     """pickle is many times faster, but only names a function, and other ranks lack the script's."""
+    is_whole = True
+
+    def includes(buffer: pickle.PickleBuffer) -> bool:
+        """Searching a large array for a name would take ten times as long as copying it."""
+        nonlocal is_whole
+        is_small = memoryview(buffer).nbytes < _LARGE_BUFFER_BYTES
+        is_whole &= is_small
+        return is_small
+
     try:
-        packed = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        packed = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=includes)
         if packed.find(b"__main__") < 0:
-            return packed
+            return packed if is_whole else pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
     except (pickle.PicklingError, AttributeError, TypeError):
         pass
     file = io.BytesIO()

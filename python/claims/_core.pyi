@@ -55,6 +55,9 @@ def create(
     """With type 0, load the file."""
 
 def box(array: bytes, first: _Sizes, shape: _Sizes, /) -> ArrayRecord: ...
+def element(array: bytes, key: object, /) -> bytes | None:
+    """The box of one element, if the key is an index in range for each axis."""
+
 def claim_of(array: bytes, /) -> int: ...
 def operate(name: str, array: bytes, buffer: object = ..., other: bytes = ..., /) -> None: ...
 def hold(array: bytes, place: int, /) -> tuple[object, int, _Sizes, _Sizes, _Sizes]:

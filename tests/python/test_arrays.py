@@ -114,3 +114,42 @@ def test_halos_sums_and_files(claim, tmp_path):
     assert np.array_equal(claim.load(tmp_path / "y.npy", split=1, halo=1), values.reshape(10, 10))
     with pytest.raises(OSError, match="gone.npy"):
         claim.load(tmp_path / "gone.npy")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
+def test_a_fill_writes_just_its_box(claim, dtype):
+    chance = random.Random(2)
+    for shape, halo in ((4201,), 0), ((9, 2101), 1), ((40, 3), 0), ((5, 4, 3, 6), (0, 1, 0, 0)):
+        model = np.zeros(shape, dtype)
+        x = claim.zeros(shape, dtype, halo=halo)
+        for step in range(1, 25):
+            ends = (sorted(chance.sample(range(extent + 1), 2)) for extent in shape)
+            key = tuple(slice(*pair) if chance.random() < 0.5 else slice(None) for pair in ends)
+            x[key] = model[key] = step + 2j if dtype == "c16" else step % 7
+            assert np.array_equal(x, model), key
+
+
+def test_single_elements_are_numpy_s(claim):
+    model = np.arange(35, dtype=np.float32).reshape(5, 7)
+    x = claim.array(model, split=1)
+    for key in (0, 0), (-1, -6), (np.int8(2), np.uint64(5)):
+        x[1:, 1:][key] = model[1:, 1:][key] = 0.1
+        assert type(x[key]) is np.float32 and x[1:, 1:][key] == np.float32(0.1)
+    assert np.array_equal(x, model)
+    for key in (5, 0), (0, -8), (1 << 70, 0), (-(1 << 70), 0):
+        with pytest.raises(IndexError, match="outside"):
+            x[key] = 1
+    with pytest.raises(TypeError):
+        x[np.arange(2), 0]
+
+
+def test_narrow_integers_do_not_overflow_in_a_long_sum(claim):
+    assert claim.array(np.full(10_001, 255, "u1")).sum() == 2_550_255
+
+
+def test_large_arguments_and_results_are_copies(claim):
+    values = np.arange(100_003)
+    for result in claim.at(1, np.negative, values), *claim.everywhere(np.negative, values):
+        assert np.array_equal(result, -values)
+    claim.at(1, np.ndarray.fill, values, 0)
+    assert values[-1] == 100_002

@@ -87,6 +87,38 @@ static PyObject *py_box(PyObject *Py_UNUSED(module), PyObject *arguments)
     return status == CLAIM_OK ? build_array(&ref) : raise_status(status, NULL);
 }
 
+static bool parse_index(PyObject *object, size_t extent, size_t *out)
+{
+    if (!PyIndex_Check(object))
+        return false;
+    const Py_ssize_t index = PyNumber_AsSsize_t(object, NULL);
+    if (index == -1 && PyErr_Occurred()) {
+        PyErr_Clear();
+        return false;
+    }
+    *out = (size_t)index + (index < 0 ? extent : 0);
+    return *out < extent;
+}
+
+/* Python deals with all other keys, and says what is wrong with them. */
+static PyObject *py_element(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    struct array_ref ref;
+    PyObject *key = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O", parse_array_ref, &ref, &key))
+        return NULL;
+    const bool is_tuple = PyTuple_Check(key);
+    if ((is_tuple ? PyTuple_Size(key) : 1) != ref.view.dims)
+        Py_RETURN_NONE;
+    size_t first[CLAIM_MAX_DIMS] = {0};
+    for (unsigned dim = 0; dim < ref.view.dims; dim++)
+        if (!parse_index(is_tuple ? PyTuple_GetItem(key, dim) : key, ref.view.shape[dim],
+                         &first[dim]))
+            Py_RETURN_NONE;
+    ref.view = claim_view_box(ref.view, first, (size_t[CLAIM_MAX_DIMS]){1, 1, 1, 1});
+    return PyBytes_FromStringAndSize((const char *)&ref, sizeof ref);
+}
+
 static PyObject *py_claim_of(PyObject *Py_UNUSED(module), PyObject *bytes)
 {
     struct array_ref ref;
@@ -191,7 +223,11 @@ static PyObject *py_hold(PyObject *Py_UNUSED(module), PyObject *arguments)
 }
 
 PyMethodDef array_functions[] = {
-    {"create", py_create, METH_VARARGS, NULL}, {"box", py_box, METH_VARARGS, NULL},
-    {"claim_of", py_claim_of, METH_O, NULL},   {"operate", py_operate, METH_VARARGS, NULL},
-    {"hold", py_hold, METH_VARARGS, NULL},     {0},
+    {"create", py_create, METH_VARARGS, NULL},
+    {"box", py_box, METH_VARARGS, NULL},
+    {"claim_of", py_claim_of, METH_O, NULL},
+    {"operate", py_operate, METH_VARARGS, NULL},
+    {"hold", py_hold, METH_VARARGS, NULL},
+    {"element", py_element, METH_VARARGS, NULL},
+    {0},
 };

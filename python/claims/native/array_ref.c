@@ -14,36 +14,85 @@ claim_status array_ref_of(claim_array array, struct array_ref *out)
     return CLAIM_OK;
 }
 
-struct filling {
-    unsigned dims;
-    char item[2 * sizeof(double)]; /* the largest is a complex number */
+/* The size of every item divides it. */
+enum { PATTERN_BYTES = 16, LONG_RUN_BYTES = 2048 };
+
+/* The item, as many times as fit. */
+struct fill_pattern {
+    char bytes[PATTERN_BYTES];
 };
 
-static void fill_run(char *run, size_t count, const void *item, size_t item_size)
+/* `count` runs of `bytes`, `step` apart. */
+struct fill_runs {
+    size_t bytes, count;
+    ptrdiff_t step;
+};
+
+/* With a constant `word`, of at most a run's bytes, this makes no call. */
+static inline __attribute__((always_inline)) void fill_words(char *to, struct fill_runs runs,
+                                                             struct fill_pattern with, size_t word)
 {
-    const size_t bytes = count * item_size;
-    memcpy(run, item, item_size);
-    for (size_t done = item_size; done < bytes; done *= 2)
+    for (size_t i = 0; i < runs.count; i++) {
+        char *run = to + (ptrdiff_t)i * runs.step;
+        for (size_t done = 0; done + word < runs.bytes; done += word)
+            memcpy(run + done, with.bytes, word);
+        memcpy(run + runs.bytes - word, with.bytes, word);
+    }
+}
+
+static void fill_long_run(char *run, size_t bytes, struct fill_pattern with)
+{
+    if (memcmp(with.bytes, with.bytes + 1, PATTERN_BYTES - 1) == 0) {
+        memset(run, with.bytes[0], bytes);
+        return;
+    }
+    memcpy(run, with.bytes, PATTERN_BYTES);
+    for (size_t done = PATTERN_BYTES; done < bytes; done *= 2)
         memcpy(run + done, run, done < bytes - done ? done : bytes - done);
 }
 
-static void fill_piece(const claim_part *part, void *arg)
+static void fill_plane(char *to, struct fill_runs runs, struct fill_pattern with)
 {
-    const struct filling *filling = arg;
-    const unsigned last = filling->dims - 1;
-    for (size_t done = 0; done < part->size; done += part->count[last]) {
+    if (runs.bytes >= LONG_RUN_BYTES)
+        for (size_t i = 0; i < runs.count; i++)
+            fill_long_run(to + (ptrdiff_t)i * runs.step, runs.bytes, with);
+    else if (runs.bytes >= 16)
+        fill_words(to, runs, with, 16);
+    else if (runs.bytes >= 8)
+        fill_words(to, runs, with, 8);
+    else if (runs.bytes >= 4)
+        fill_words(to, runs, with, 4);
+    else if (runs.bytes >= 2)
+        fill_words(to, runs, with, 2);
+    else
+        fill_words(to, runs, with, 1);
+}
+
+static void fill_piece(const claim_part *part, void *pattern)
+{
+    /* The dimensions from `outer` on make up a run. */
+    unsigned outer = CLAIM_MAX_DIMS;
+    size_t length = 1;
+    while (outer > 0 &&
+           (part->count[outer - 1] == 1 || part->stride[outer - 1] == (ptrdiff_t)length))
+        length *= part->count[--outer];
+    const ptrdiff_t size = (ptrdiff_t)part->element_size;
+    const unsigned across = outer > 0 ? outer - 1 : 0;
+    const struct fill_runs runs = {length * part->element_size, outer > 0 ? part->count[across] : 1,
+                                   part->stride[across] * size};
+    for (size_t plane = 0; plane * runs.count * length < part->size; plane++) {
         ptrdiff_t offset = 0;
-        size_t rest = done / part->count[last];
-        for (unsigned dim = last; dim-- > 0; rest /= part->count[dim])
+        size_t rest = plane;
+        for (unsigned dim = across; dim-- > 0; rest /= part->count[dim])
             offset += (ptrdiff_t)(rest % part->count[dim]) * part->stride[dim];
-        fill_run((char *)part->data + offset * (ptrdiff_t)part->element_size, part->count[last],
-                 filling->item, part->element_size);
+        fill_plane((char *)part->data + offset * size, runs, *(const struct fill_pattern *)pattern);
     }
 }
 
 claim_status array_fill(const struct array_ref *ref, const void *item)
 {
-    struct filling filling = {ref->view.dims, {0}};
-    memcpy(filling.item, item, ref->item_size);
-    return claim_view_for(1, &ref->view, fill_piece, &filling, sizeof filling);
+    struct fill_pattern pattern;
+    for (size_t done = 0; done < PATTERN_BYTES; done += ref->item_size)
+        memcpy(pattern.bytes + done, item, ref->item_size);
+    return claim_view_for(1, &ref->view, fill_piece, &pattern, sizeof pattern);
 }

@@ -14,6 +14,7 @@ struct call_message {
     claim_place origin;
     reply_slot *slot;
     struct caller caller;
+    PyObject *lent;    /* The request itself, in place of its bytes. The caller keeps it alive. */
     size_t size, room; /* The size is 0 on return if the reply went to the slot. */
     char bytes[];
 };
@@ -23,7 +24,9 @@ static void serve(void *arg)
     static PyObject *function;
     struct call_message *message = arg;
     const PyGILState_STATE gil = take_gil();
-    PyObject *request = Py_BuildValue("(y#)", message->bytes, (Py_ssize_t)message->size);
+    PyObject *request = message->lent != NULL
+                            ? PyTuple_Pack(1, message->lent)
+                            : Py_BuildValue("(y#)", message->bytes, (Py_ssize_t)message->size);
     struct interruptible code;
     struct called called;
     called_begin(&called, message->caller);
@@ -43,6 +46,9 @@ static void serve(void *arg)
 }
 
 struct place_call {
+    PyObject *request;
+    const char *bytes; /* of the request */
+    size_t size;
     struct call_message *message;
     size_t count;
     struct call_target {
@@ -57,29 +63,39 @@ static claim_status send_requests(void *arg)
     struct call_message *message = call->message;
     message->origin = claim_here();
     message->slot = &call->targets->slot;
-    if (message->room > 0)
+    if (message->room > 0) {
+        memcpy(message->bytes, call->bytes, message->size = call->size);
         return claim_at(call->targets->place, serve, message, sizeof *message + message->room);
+    }
     claim_scope all;
     claim_finish_begin(&all);
+    bool is_copied = false;
     for (size_t i = 0; i < call->count; i++) {
+        const bool lends = can_skip_copy(call->size, call->targets[i].place);
+        if (!lends && !is_copied)
+            memcpy(message->bytes, call->bytes, call->size);
+        is_copied |= !lends;
         message->slot = &call->targets[i].slot;
+        message->lent = lends ? call->request : NULL;
+        message->size = lends ? 0 : call->size;
         claim_at_async(call->targets[i].place, serve, message, sizeof *message + message->size);
     }
     message->size = 0;
     return claim_finish_end(&all);
 }
 
-static bool send_call(claim_t claim, struct place_call *call, const char *bytes, size_t size)
+static bool send_call(claim_t claim, struct place_call *call)
 {
-    const size_t room = size > LEAST_ROOM ? size : LEAST_ROOM;
-    call->message = calloc(1, sizeof *call->message + room);
+    call->bytes = PyBytes_AsString(call->request);
+    call->size = (size_t)PyBytes_Size(call->request);
+    const size_t room = call->size > LEAST_ROOM ? call->size : LEAST_ROOM;
+    call->message = malloc(sizeof *call->message + room);
     if (call->message == NULL)
         return PyErr_NoMemory();
+    memset(call->message, 0, sizeof *call->message + LEAST_ROOM);
     call->message->caller = this_caller();
     call->message->caller.is_alone &= call->count == 1;
-    call->message->size = size;
     call->message->room = call->count == 1 && room <= MOST_ROOM ? room : 0;
-    memcpy(call->message->bytes, bytes, size);
     return wait_for(claim, send_requests, call);
 }
 
@@ -94,14 +110,12 @@ static PyObject *py_call(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     claim_t claim;
     long index = 0;
-    const char *bytes = NULL;
-    Py_ssize_t size = 0;
     struct call_target target = {0};
     struct place_call call = {.count = 1, .targets = &target};
-    if (!PyArg_ParseTuple(arguments, "O&ly#", parse_handle, &claim, &index, &bytes, &size) ||
+    if (!PyArg_ParseTuple(arguments, "O&lS", parse_handle, &claim, &index, &call.request) ||
         !find_place(claim, index, &target.place))
         return NULL;
-    PyObject *reply = send_call(claim, &call, bytes, (size_t)size) ? take_reply(&call, 0) : NULL;
+    PyObject *reply = send_call(claim, &call) ? take_reply(&call, 0) : NULL;
     free(target.slot);
     free(call.message);
     return reply;
@@ -111,19 +125,17 @@ static PyObject *py_call_all(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     claim_t claim;
     claim_place home;
-    const char *bytes = NULL;
-    Py_ssize_t size = 0;
-    if (!PyArg_ParseTuple(arguments, "O&y#", parse_handle, &claim, &bytes, &size) ||
+    struct place_call call = {0};
+    if (!PyArg_ParseTuple(arguments, "O&S", parse_handle, &claim, &call.request) ||
         !find_place(claim, 0, &home))
         return NULL;
-    struct place_call call = {.count = claim_places(claim)};
+    call.count = claim_places(claim);
     call.targets = calloc(call.count + 1, sizeof *call.targets);
     if (call.targets == NULL)
         return PyErr_NoMemory();
     for (unsigned i = 0; i < call.count; i++)
         call.targets[i].place = claim_nth_place(claim, i);
-    PyObject *replies =
-        send_call(claim, &call, bytes, (size_t)size) ? PyList_New((Py_ssize_t)call.count) : NULL;
+    PyObject *replies = send_call(claim, &call) ? PyList_New((Py_ssize_t)call.count) : NULL;
     for (size_t i = 0; i < call.count; i++) {
         PyObject *reply = replies != NULL ? take_reply(&call, i) : NULL;
         if (reply == NULL || PyList_SetItem(replies, (Py_ssize_t)i, reply) != 0)

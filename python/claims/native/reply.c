@@ -30,8 +30,21 @@ static void receive(void *arg)
     store(envelope->slot, envelope->bytes, envelope->size);
 }
 
+bool can_skip_copy(size_t size, claim_place other)
+{
+    /* Below it, asking another rank about its place would cost more than the copies. */
+    enum { LEAST_BYTES = 256 << 10 };
+    claim_place_info own, its;
+    return size >= LEAST_BYTES && claim_place_inspect(claim_here(), &own) == CLAIM_OK &&
+           claim_place_inspect(other, &its) == CLAIM_OK && own.host == its.host;
+}
+
 static void post(claim_place origin, reply_slot *slot, const char *bytes, size_t size)
 {
+    if (can_skip_copy(size, origin)) {
+        store(slot, bytes, size);
+        return;
+    }
     struct envelope *envelope = malloc(sizeof *envelope + size);
     if (envelope == NULL) {
         claim_fail(CLAIM_NO_MEMORY, "there is no memory for a reply");

@@ -18,3 +18,7 @@ void reply_send(claim_place origin, reply_slot *slot, PyObject *bytes);
 
 /* The reply as bytes, or None. Empties the slot. */
 PyObject *reply_take(reply_slot *slot);
+
+/* Whether so many bytes for another place are better used where they are: they are many, and it is
+ * in this process. For an activity without the GIL. */
+bool can_skip_copy(size_t size, claim_place other);
