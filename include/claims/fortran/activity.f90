@@ -34,7 +34,7 @@ module claims_activity
     type :: loop_state
         procedure(loop_body), pointer, nopass :: body => null()
         procedure(sum_body), pointer, nopass :: terms => null()
-        integer(claim_index) :: first, count
+        integer(claim_index) :: first
     end type
 
     interface claim_all_reduce
@@ -252,20 +252,15 @@ contains
         sum_piece = state%terms(state%first + from, state%first + to - 1)
     end function
 
-    recursive type(loop_state) function loop_over(first, last) result(state)
-        class(*), intent(in) :: first, last
-        state%first = as_index(first)
-        state%count = max(as_index(last) - state%first + 1, 0_claim_index)
-    end function
-
     ! Call body(a, b) on pieces a:b that cover first:last.
     recursive integer function claim_for(first, last, body) result(status)
         class(*), intent(in) :: first, last
         procedure(loop_body) :: body
         type(loop_state), target :: state
-        state = loop_over(first, last)
+        state%first = as_index(first)
         state%body => body
-        status = c_for(0_c_size_t, state%count, c_funloc(run_piece), c_loc(state))
+        status = c_for(0_c_size_t, max(as_index(last) - state%first + 1, 0_claim_index), &
+                       c_funloc(run_piece), c_loc(state))
     end function
 
     recursive integer function claim_sum(first, last, terms, total) result(status)
@@ -273,9 +268,10 @@ contains
         procedure(sum_body) :: terms
         real(c_double), intent(out) :: total
         type(loop_state), target :: state
-        state = loop_over(first, last)
+        state%first = as_index(first)
         state%terms => terms
-        status = c_sum(0_c_size_t, state%count, c_funloc(sum_piece), c_loc(state), total)
+        status = c_sum(0_c_size_t, max(as_index(last) - state%first + 1, 0_claim_index), &
+                       c_funloc(sum_piece), c_loc(state), total)
     end function
 
     recursive integer function all_reduce_one(value, op) result(status)
