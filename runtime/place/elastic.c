@@ -1,41 +1,19 @@
 #include "runtime/place/elastic.h"
 
 #include "base/error.h"
-#include "base/lock.h"
 #include "os-shim/sleep.h"
 #include "runtime/place/idle_lending.h"
 #include "runtime/place/loan.h"
 #include "runtime/schedule/evicted_worker.h"
 #include "runtime/schedule/slot_handover.h"
 
-static LIST_HEAD(, local_claim) listed;
-
-static void forget_parent(void)
+/* The elastic or background claim whose lease the core is offered to, or NULL. */
+static struct local_claim *find_offered_claim(const struct core_slot *slot)
 {
-    LIST_INIT(&listed);
-}
-
-PROCESS_LOCK(listed_lock, forget_parent);
-
-static void set_listed(struct local_claim *local, uint64_t id)
-{
-    process_lock(&listed_lock);
-    if (local->listed_lease_id != 0)
-        LIST_REMOVE(local, elastic_link);
-    local->listed_lease_id = id;
-    if (id != 0)
-        LIST_INSERT_HEAD(&listed, local, elastic_link);
-    process_unlock(&listed_lock);
-}
-
-static struct local_claim *find_listed(uint64_t id)
-{
-    process_lock(&listed_lock);
-    struct local_claim *local = NULL;
-    LIST_FOREACH (local, &listed, elastic_link)
-        if (local->listed_lease_id == id)
-            break;
-    process_unlock(&listed_lock);
+    const uint64_t id = mailbox_offered_to(slot->mailbox);
+    struct local_claim *local = id != 0 ? local_claim_newest() : NULL;
+    while (local != NULL && atomic_load(&local->elastic_lease_id) != id)
+        local = local->older;
     return local;
 }
 
@@ -159,7 +137,7 @@ void elastic_lend(struct local_claim *local)
 
 static bool accept_offer(struct core_slot *slot)
 {
-    struct local_claim *local = find_listed(mailbox_offered_to(slot->mailbox));
+    struct local_claim *local = find_offered_claim(slot);
     if (local == NULL)
         return false;
     pthread_mutex_lock(&local->lock);
@@ -304,7 +282,7 @@ void elastic_thaw(struct local_claim *local)
     if (atomic_load(&local->elasticity) == PLAIN)
         return;
 
-    set_listed(local, lease_id(local->lease));
+    atomic_store(&local->elastic_lease_id, lease_id(local->lease));
     idle_lending_watch(local);
     for (unsigned i = 0; i < atomic_load(&local->place_count); i++) {
         struct place *place = atomic_load(&local->places[i]);
@@ -321,7 +299,7 @@ void elastic_thaw(struct local_claim *local)
 
 void elastic_forget(struct local_claim *local)
 {
-    set_listed(local, 0);
+    atomic_store(&local->elastic_lease_id, 0);
     pthread_mutex_lock(&local->lease_lock);
     local->lease = NULL;
     pthread_mutex_unlock(&local->lease_lock);

@@ -36,9 +36,7 @@ struct local_claim {
     struct lease *lease; /* written under both locks, as is `frozen` */
     bool frozen;         /* a change owns the lease, and elastic cores stay put */
     bool want_more_deferred;
-    uint64_t
-        listed_lease_id; /* under the lock of the list of elastic local claims; 0 if not in it */
-    LIST_ENTRY(local_claim) elastic_link;
+    _Atomic uint64_t elastic_lease_id; /* by which an offer finds the claim; or 0 */
 
     /* The turn: a ticket lock. Its holder runs a team, or closes places, or takes slots away. */
     _Alignas(CACHE_LINE) _Atomic uint32_t next_ticket, now_serving;
