@@ -381,9 +381,7 @@ static void *make_once(struct place_local *local, struct local_value *value)
         error_record("the init of place-local storage asked for its own value");
         return NULL;
     }
-    wait_graph_expect(wait_id_of(value));
-    wait_queue_wait(&local->made, become_maker, value);
-    wait_graph_expect(0);
+    wait_queue_wait_for(&local->made, 0, wait_id_of(value), become_maker, value);
     void *ready = atomic_load(&value->ready);
     note_acquire(&value->ready);
     if (ready == NULL) {

@@ -11,9 +11,7 @@ static struct wait_queue replied;
 
 static void wait_for_replies(uint32_t caller, bool (*has_all)(void *replies), void *replies)
 {
-    wait_graph_expect(wait_id_of(replies));
-    wait_queue_wait_for(&replied, caller, has_all, replies);
-    wait_graph_expect(0);
+    wait_queue_wait_for(&replied, caller, wait_id_of(replies), has_all, replies);
 }
 
 static void notify_caller(uint32_t caller)

@@ -52,9 +52,8 @@ uint32_t local_claim_take_turn(struct local_claim *local)
 {
     struct ticket ticket = {local, atomic_fetch_add(&local->next_ticket, 1)};
     if (!is_served(&ticket)) {
-        wait_graph_expect(wait_id_of_team(atomic_load(&local->id)));
-        wait_queue_wait_for(&local->turn_queue, ticket.number, is_served, &ticket);
-        wait_graph_expect(0);
+        wait_queue_wait_for(&local->turn_queue, ticket.number,
+                            wait_id_of_team(atomic_load(&local->id)), is_served, &ticket);
     }
     note_acquire(&local->now_serving);
     return ticket.number;

@@ -148,8 +148,6 @@ static bool is_empty(void *arg)
 
 void place_drain(struct place *place)
 {
-    wait_graph_expect(place_handle(place).id);
-    wait_queue_wait(&place->emptied, is_empty, place);
+    wait_queue_wait_for(&place->emptied, 0, place_handle(place).id, is_empty, place);
     note_acquire(&place->entries);
-    wait_graph_expect(0);
 }

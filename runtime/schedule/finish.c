@@ -81,7 +81,7 @@ static FAST_PATH claim_status close_innermost(struct worker *self, struct scope 
     finish->token = NULL;
     activity_drain(self, finish, finish->mark);
     if (UNLIKELY(!has_no_pending(finish)))
-        worker_wait(self, has_no_pending, finish, finish);
+        worker_wait(self, has_no_pending, finish, finish, 0);
     note_acquire(finish);
     self->scope = finish->parent;
     self->next_finish = finish;

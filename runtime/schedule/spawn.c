@@ -74,7 +74,7 @@ static void await_thief(struct worker *self, claim_task *task)
     task->waiter = self;
     if (end != CALL_DONE && __atomic_compare_exchange_n(&task->end, &end, CALL_AWAITED, false,
                                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
-        worker_wait(self, is_done, task, (const struct scope *)task);
+        worker_wait(self, is_done, task, (const struct scope *)task, 0);
     note_acquire(&task->end);
 }
 

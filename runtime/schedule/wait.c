@@ -122,11 +122,11 @@ static bool suspend(struct worker *self, bool (*is_over)(void *arg), void *arg,
 }
 
 static void wait_until(struct worker *self, bool (*is_over)(void *arg), void *arg,
-                       const struct scope *within)
+                       const struct scope *within, uint64_t awaited)
 {
     if (self->slot != NULL ? wait_in_slot(self, is_over, arg, within) : is_over(arg))
         return;
-    struct wait_record wait = wait_record_begin(within);
+    struct wait_record wait = {.awaited = within != NULL ? wait_id_of(within) : awaited};
     for (bool over = false; !over;) {
         over = suspend(self, is_over, arg, &wait);
         worker_yield(self);
@@ -137,10 +137,10 @@ static void wait_until(struct worker *self, bool (*is_over)(void *arg), void *ar
 }
 
 void worker_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
-                 const struct scope *within)
+                 const struct scope *within, uint64_t awaited)
 {
     const struct observed_span span = observe_begin(SPAN_WAIT, SAME_CORE);
-    wait_until(self, is_over, arg, within);
+    wait_until(self, is_over, arg, within, awaited);
     observe_end(&span);
 }
 

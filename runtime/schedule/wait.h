@@ -11,6 +11,7 @@ void worker_serve(struct worker *self, const sigset_t *signals);
 
 /* Return once `is_over(arg)` has returned true. Meanwhile this stack runs only activities inside
  * `within` (none if NULL), and other work gets the slot. Whoever ends the wait must call
- * worker_wake(). */
+ * worker_wake(). The wait graph lists it as a wait for `within`, or else for the id `awaited`
+ * unless that is 0. */
 void worker_wait(struct worker *self, bool (*is_over)(void *arg), void *arg,
-                 const struct scope *within);
+                 const struct scope *within, uint64_t awaited);

@@ -23,7 +23,6 @@ struct listed_wait {
 
 static LIST_HEAD(, listed_wait) listings;
 
-static thread_local uint64_t expected;
 static thread_local struct wait_hold *holds;
 
 static void forget_parent(void)
@@ -56,11 +55,6 @@ uint64_t wait_id_of_meeting(uint64_t claim_id, uint32_t number)
     const uint64_t high =
         ((uint64_t)number << HANDLE_SLOT_BITS) % (UINT64_C(1) << HANDLE_KIND_SHIFT);
     return (uint64_t)WAIT_FOR_MEETING << HANDLE_KIND_SHIFT | high | slot;
-}
-
-void wait_graph_expect(uint64_t id)
-{
-    expected = id;
 }
 
 void wait_hold_add(struct wait_hold *hold, uint64_t id, unsigned reason)
@@ -118,11 +112,6 @@ bool wait_record_list(struct wait_record *wait, const uint64_t *awaited, size_t 
     process_unlock(&lock);
     wait->listing = listing;
     return !listing->graph.incomplete;
-}
-
-struct wait_record wait_record_begin(const void *finish)
-{
-    return (struct wait_record){.awaited = finish != NULL ? wait_id_of(finish) : expected};
 }
 
 void wait_record_sleep(struct wait_record *wait, _Atomic uint32_t *word, uint32_t seen)

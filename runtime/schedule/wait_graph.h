@@ -23,9 +23,6 @@ uint64_t wait_id_on(unsigned host, const void *address);
 uint64_t wait_id_of_team(uint64_t claim_id);
 uint64_t wait_id_of_meeting(uint64_t claim_id, uint32_t number);
 
-/* Name what the calling thread's next waits are for, until it names 0. A finish needs no name. */
-void wait_graph_expect(uint64_t id);
-
 /* While a thread has a hold on an id, whoever awaits that id awaits the thread. */
 struct wait_hold {
     uint64_t id;
@@ -70,15 +67,12 @@ struct long_wait {
 /* `visit` runs under a lock, and must not wait. */
 void wait_graph_visit(void (*visit)(const struct long_wait *wait, void *arg), void *arg);
 
-/* One wait. */
+/* One wait. All but `awaited` starts as zeroes. */
 struct wait_record {
     uint64_t awaited; /* 0 if it has no name */
     int64_t began, deadline;
     struct listed_wait *listing;
 };
-
-/* For the end of this finish, or for what the thread expects if it is NULL. */
-struct wait_record wait_record_begin(const void *finish);
 
 /* Call before a sleep on `word`. It may do some or all of the sleep itself, and list the thread. */
 void wait_record_sleep(struct wait_record *wait, _Atomic uint32_t *word, uint32_t seen);

@@ -13,9 +13,10 @@ struct queued_waiter {
     struct queued_waiter *previous, *next;
 };
 
-static void wait_without_worker(struct queued_waiter *waiter, bool (*is_over)(void *arg), void *arg)
+static void wait_without_worker(struct queued_waiter *waiter, uint64_t awaited,
+                                bool (*is_over)(void *arg), void *arg)
 {
-    struct wait_record wait = wait_record_begin(NULL);
+    struct wait_record wait = {.awaited = awaited};
     for (uint32_t seen; seen = atomic_load(&waiter->wakeups), !is_over(arg);) {
         wait_record_sleep(&wait, &waiter->wakeups, seen);
         sleep_on(&waiter->wakeups, seen, SLEEP_FOREVER, WORD_PRIVATE);
@@ -49,18 +50,18 @@ static void unlink_waiter(struct wait_queue *queue, struct queued_waiter *waiter
     pthread_mutex_unlock(&queue->lock);
 }
 
-void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, bool (*is_over)(void *arg),
-                         void *arg)
+void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, uint64_t awaited,
+                         bool (*is_over)(void *arg), void *arg)
 {
     if (is_over(arg))
         return;
     struct queued_waiter waiter = {.worker = this_worker, .key = key};
     link_waiter(queue, &waiter);
     if (waiter.worker == &no_worker) {
-        wait_without_worker(&waiter, is_over, arg);
+        wait_without_worker(&waiter, awaited, is_over, arg);
     } else {
         waiter.worker->in_wait_queue = !queue->awaits_activities;
-        worker_wait(waiter.worker, is_over, arg, NULL);
+        worker_wait(waiter.worker, is_over, arg, NULL, awaited);
         waiter.worker->in_wait_queue = false;
     }
     unlink_waiter(queue, &waiter);
@@ -125,5 +126,5 @@ void wait_queue_notify_for(struct wait_queue *queue, uint32_t key)
 
 void wait_queue_wait(struct wait_queue *queue, bool (*is_over)(void *arg), void *arg)
 {
-    wait_queue_wait_for(queue, 0, is_over, arg);
+    wait_queue_wait_for(queue, 0, 0, is_over, arg);
 }

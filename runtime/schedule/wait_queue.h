@@ -28,7 +28,8 @@ bool wait_queue_wait_until(struct wait_queue *queue, bool (*is_over)(void *arg),
 void wait_queue_notify(struct wait_queue *queue);
 
 /* The same where each waiter has its own key, so that only the one whose key it is wakes. It is
- * found at once if keys are notified in the order in which their waits began. */
-void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, bool (*is_over)(void *arg),
-                         void *arg);
+ * found at once if keys are notified in the order in which their waits began. `awaited` is the
+ * id of the wait in the wait graph, or 0. */
+void wait_queue_wait_for(struct wait_queue *queue, uint32_t key, uint64_t awaited,
+                         bool (*is_over)(void *arg), void *arg);
 void wait_queue_notify_for(struct wait_queue *queue, uint32_t key);

@@ -93,9 +93,8 @@ static claim_status await_partner(struct meeting_side *at, uint64_t *theirs)
             continue;
         }
         const struct local_claim *local = collective->call.member->team->finish->team;
-        wait_graph_expect(wait_id_of_meeting(atomic_load(&local->id), collective->call.number));
-        worker_wait(this_worker, wait_is_over, at, NULL);
-        wait_graph_expect(0);
+        worker_wait(this_worker, wait_is_over, at, NULL,
+                    wait_id_of_meeting(atomic_load(&local->id), collective->call.number));
         if (!partner_has_arrived(at))
             return break_team(collective,
                               members_disagree(at) ? TEAM_MEMBERS_DISAGREE : TEAM_MEMBER_RETURNED);
@@ -227,7 +226,7 @@ static claim_status reduce_in_place(struct collective *collective,
     if (status == CLAIM_OK)
         status = meet_all(collective);
     if (status != CLAIM_OK)
-        worker_wait(this_worker, nobody_borrows, team, NULL);
+        worker_wait(this_worker, nobody_borrows, team, NULL, 0);
     return status;
 }
 

@@ -152,9 +152,8 @@ static claim_status await_letter(const struct team_call *call, struct awaited_le
     if (!awaited->has_come) {
         const struct local_claim *local = call->member->team->finish->team;
         member_wake_partners(call->member); /* one may be in a meeting that this one has left out */
-        wait_graph_expect(wait_id_of_meeting(atomic_load(&local->id), call->number));
-        worker_wait(this_worker, wait_is_over, awaited, NULL);
-        wait_graph_expect(0);
+        worker_wait(this_worker, wait_is_over, awaited, NULL,
+                    wait_id_of_meeting(atomic_load(&local->id), call->number));
     }
     awaited_by_thread = outer;
     const bool agrees = !call->member->mailbox.has_stray;
