@@ -7,5 +7,6 @@ library_sources += files(
   'recycle.c',
   'sized.c',
   'spin.c',
+  'thread_key.c',
   'version.c',
 )

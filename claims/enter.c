@@ -1,6 +1,7 @@
 /* claim_enter and claim_leave: an infect from outside, with the caller's own code as its closure.
  */
 #include "base/error.h"
+#include "base/thread_key.h"
 #include "net/host.h"
 #include "runtime/observe/observe.h"
 #include "runtime/place/send.h"
@@ -20,8 +21,9 @@ struct entered {
     struct observed_span span;
 };
 
-static pthread_key_t entered_key;
-static bool has_key;
+static void leave_at_thread_exit(void *entered);
+
+static struct thread_key entered_key = {.at_exit = leave_at_thread_exit};
 
 static claim_status end_activity(const struct entered *entered)
 {
@@ -41,7 +43,7 @@ static claim_status end_activity(const struct entered *entered)
 
 static claim_status leave(struct entered *entered)
 {
-    pthread_setspecific(entered_key, NULL);
+    thread_key_set(&entered_key, NULL);
     /* The child of a fork has another worker, and none of the activities. */
     const claim_status status =
         this_worker == entered->visit.worker ? end_activity(entered) : CLAIM_OK;
@@ -53,18 +55,6 @@ static claim_status leave(struct entered *entered)
 static void leave_at_thread_exit(void *entered)
 {
     finish_report(leave(entered));
-}
-
-static void create_key(void)
-{
-    has_key = pthread_key_create(&entered_key, leave_at_thread_exit) == 0;
-}
-
-static struct entered *own_record(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_key);
-    return has_key ? pthread_getspecific(entered_key) : NULL;
 }
 
 /* On success the activity has taken over the caller's entry to the place. */
@@ -89,13 +79,12 @@ static claim_status begin_activity(struct entered *entered, struct worker *self,
 
 static claim_status enter_home(struct worker *self, struct place *home)
 {
-    struct entered *entered = has_key ? malloc(sizeof *entered) : NULL;
-    const claim_status status = entered != NULL && pthread_setspecific(entered_key, entered) == 0
+    struct entered *entered = malloc(sizeof *entered);
+    const claim_status status = entered != NULL && thread_key_set(&entered_key, entered)
                                     ? begin_activity(entered, self, home)
                                     : FAIL_NO_MEMORY("a thread's record");
     if (status != CLAIM_OK) {
-        if (has_key)
-            pthread_setspecific(entered_key, NULL);
+        thread_key_set(&entered_key, NULL);
         free(entered);
         place_exit(home);
     }
@@ -115,7 +104,7 @@ claim_status claim_enter(claim_t claim)
     if (handle_host(handle.id) != host_self())
         return FAIL(CLAIM_INVALID, "the claim's home is on rank %u; use claim_infect to go there",
                     handle_host(handle.id));
-    struct entered *from_before_fork = own_record();
+    struct entered *from_before_fork = thread_key_get(&entered_key);
     if (from_before_fork != NULL)
         (void)leave(from_before_fork);
     struct place *home = NULL;
@@ -125,7 +114,7 @@ claim_status claim_enter(claim_t claim)
 
 claim_status claim_leave(void)
 {
-    struct entered *entered = own_record();
+    struct entered *entered = thread_key_get(&entered_key);
     const void *expected =
         entered != NULL && this_worker == entered->visit.worker ? entered->activity : NULL;
     if (entered == NULL || activity_id() != expected)

@@ -1,6 +1,7 @@
 #include "runtime/place/external_thread.h"
 
 #include "base/lock.h"
+#include "base/thread_key.h"
 #include "os-shim/affinity.h"
 #include "os-shim/lineage.h"
 #include "runtime/schedule/slot_handover.h"
@@ -19,18 +20,16 @@ struct external_thread {
 };
 
 static LIST_HEAD(, external_thread) externals;
-static unsigned *scratch; /* room for every core, under the lock */
-static pthread_key_t region_key, external_key;
-static pthread_once_t once = PTHREAD_ONCE_INIT;
-static atomic_bool started;
+static atomic_bool has_had_externals;      /* until then, a change takes no lock here */
+static unsigned scratch[MACHINE_MAX_CPUS]; /* under the lock */
+static struct thread_key region_key = {.at_exit = free};
+static struct thread_key external_key = {.at_exit = external_thread_release};
 
 static void forget_parent(void)
 {
-    if (!started)
-        return;
     LIST_INIT(&externals);
-    pthread_setspecific(region_key, NULL);
-    pthread_setspecific(external_key, NULL);
+    thread_key_set(&region_key, NULL);
+    thread_key_set(&external_key, NULL);
 }
 
 PROCESS_LOCK(lock, forget_parent);
@@ -44,16 +43,9 @@ void external_thread_release(void *record)
     free(self);
 }
 
-static void start(void)
-{
-    scratch = calloc(MACHINE_MAX_CPUS, sizeof *scratch);
-    started = scratch != NULL && pthread_key_create(&region_key, free) == 0 &&
-              pthread_key_create(&external_key, external_thread_release) == 0;
-}
-
 struct claim_region *last_region(void)
 {
-    return started ? pthread_getspecific(region_key) : NULL;
+    return thread_key_get(&region_key);
 }
 
 struct claim_region *own_region(const struct machine *machine)
@@ -61,10 +53,9 @@ struct claim_region *own_region(const struct machine *machine)
     struct claim_region *region = last_region();
     if (region != NULL)
         return region;
-    pthread_once(&once, start);
     const size_t lines = machine->core_count * sizeof *region->cores / CACHE_LINE + 1;
-    region = started ? aligned_alloc(CACHE_LINE, sizeof *region + lines * CACHE_LINE) : NULL;
-    if (region != NULL && pthread_setspecific(region_key, region) == 0)
+    region = aligned_alloc(CACHE_LINE, sizeof *region + lines * CACHE_LINE);
+    if (region != NULL && thread_key_set(&region_key, region))
         return memset(region, 0, sizeof *region);
     free(region);
     return NULL;
@@ -109,39 +100,33 @@ static void move(struct external_thread *external, struct place_scheduler *sched
     external->core = core;
 }
 
-static struct external_thread *register_thread(void)
+struct external_thread *external_thread_add(struct place *confined_to)
 {
     struct external_thread *self = calloc(1, sizeof *self);
-    if (self == NULL || pthread_setspecific(external_key, self) != 0) {
-        free(self);
-        return NULL;
-    }
-    self->thread = pthread_self();
-    lineage_mark();
-    process_lock(&lock);
-    LIST_INSERT_HEAD(&externals, self, link);
-    process_unlock(&lock);
-    return self;
-}
-
-struct external_thread *external_thread_confine(struct place *place)
-{
-    pthread_once(&once, start);
-    struct external_thread *self = started ? calloc(1, sizeof *self) : NULL;
     if (self == NULL)
         return NULL;
     self->thread = pthread_self();
-    self->confined_to = place;
+    self->confined_to = confined_to;
+    atomic_store(&has_had_externals, true);
     process_lock(&lock);
     LIST_INSERT_HEAD(&externals, self, link);
-    move(self, &place->scheduler, NO_CORE);
+    if (confined_to != NULL)
+        move(self, &confined_to->scheduler, NO_CORE);
     process_unlock(&lock);
     return self;
 }
 
-static struct external_thread *this_external_thread(void)
+static struct external_thread *register_thread(void)
 {
-    return started ? pthread_getspecific(external_key) : NULL;
+    struct external_thread *self = external_thread_add(NULL);
+    if (self == NULL)
+        return NULL;
+    if (!thread_key_set(&external_key, self)) {
+        external_thread_release(self);
+        return NULL;
+    }
+    lineage_mark();
+    return self;
 }
 
 static void leave_claim(struct external_thread *self)
@@ -154,7 +139,7 @@ static void leave_claim(struct external_thread *self)
 
 void external_thread_join(const struct claim_region *region, unsigned index)
 {
-    struct external_thread *self = this_external_thread();
+    struct external_thread *self = thread_key_get(&external_key);
     if (region == NULL) {
         if (self != NULL && self->scheduler != NULL)
             leave_claim(self);
@@ -201,9 +186,9 @@ static void dismiss_if_no_cores(const struct local_claim *local)
 
 void external_threads_repin(const struct local_claim *local)
 {
-    if (!started)
-        return;
     dismiss_if_no_cores(local);
+    if (!atomic_load(&has_had_externals))
+        return;
     process_lock(&lock);
     struct external_thread *external = NULL;
     LIST_FOREACH (external, &externals, link) {
@@ -217,7 +202,7 @@ void external_threads_repin(const struct local_claim *local)
 
 void external_threads_mend_pins(void)
 {
-    if (!started)
+    if (!atomic_load(&has_had_externals))
         return;
     process_lock(&lock);
     const struct external_thread *external = NULL;
@@ -229,7 +214,7 @@ void external_threads_mend_pins(void)
 
 void external_thread_enters_claim(void)
 {
-    const struct external_thread *self = this_external_thread();
+    const struct external_thread *self = thread_key_get(&external_key);
     struct place_scheduler *scheduler = self != NULL ? self->scheduler : NULL;
     if (scheduler != NULL)
         scheduler_unreserve(scheduler, atomic_load(&scheduler->reserved_by));

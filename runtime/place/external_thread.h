@@ -31,9 +31,9 @@ struct claim_region *last_region(void);
 /* Pin the calling thread to the core with this index in the region. With NULL, unpin it. */
 void external_thread_join(const struct claim_region *region, unsigned index);
 
-/* Keep the calling thread on all the cores of the place, as they come and go, until the record is
- * released. NULL if there is no memory. */
-struct external_thread *external_thread_confine(struct place *place);
+/* List the calling thread until the record is released. With a place, keep it on all the cores of
+ * that place, as they come and go. NULL if there is no memory. */
+struct external_thread *external_thread_add(struct place *confined_to);
 void external_thread_release(void *record);
 
 /* Move the threads of the leader's last region to where they will be in this one. */

@@ -13,7 +13,7 @@ claim_status visit_begin(struct visit *visit, struct worker *self, struct place 
     const claim_status status = affinity_save(&visit->own_mask);
     if (status != CLAIM_OK)
         return status;
-    if (whole_place && (visit->confined = external_thread_confine(place)) == NULL) {
+    if (whole_place && (visit->confined = external_thread_add(place)) == NULL) {
         affinity_restore(visit->own_mask);
         return FAIL_NO_MEMORY("a thread's record");
     }

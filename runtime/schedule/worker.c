@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/thread_key.h"
 #include "net/link.h"
 #include "os-shim/affinity.h"
 #include "os-shim/lineage.h"
@@ -24,8 +25,6 @@ struct worker no_worker = {
 thread_local struct worker *this_worker = &no_worker;
 
 static struct recycling workers = {.size = sizeof(struct worker)};
-static pthread_key_t exit_key;
-static bool has_exit_key;
 static struct worker *_Atomic newest; /* of all; the list is read without a lock */
 
 static void worker_recycle(void *arg)
@@ -41,6 +40,8 @@ static void worker_recycle(void *arg)
     recycle_give(&workers, worker);
 }
 
+static struct thread_key exit_key = {.at_exit = worker_recycle};
+
 static void forget_parent(void)
 {
     /* If the thread returns from an activity, it must notice that its worker is the parent's. */
@@ -49,8 +50,7 @@ static void forget_parent(void)
         pthread_mutex_init(&this_worker->pin_lock, NULL);
     }
     this_worker = &no_worker;
-    if (has_exit_key)
-        pthread_setspecific(exit_key, NULL);
+    thread_key_set(&exit_key, NULL);
     atomic_store(&waking_outsiders, 0);
     atomic_store(&newest, NULL);
 }
@@ -80,16 +80,8 @@ uint64_t workers_count_rests(void)
     return sum;
 }
 
-static void create_exit_key(void)
-{
-    has_exit_key = pthread_key_create(&exit_key, worker_recycle) == 0;
-}
-
 static struct worker *worker_create(pthread_t thread)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_exit_key);
-
     struct worker *worker = recycle_take(&workers);
     if (worker == NULL) {
         error_record("there is no memory for a worker");
@@ -114,8 +106,7 @@ static struct worker *worker_create(pthread_t thread)
 /* It is recycled when the thread ends. */
 static void attach_to_thread(struct worker *worker)
 {
-    if (has_exit_key)
-        pthread_setspecific(exit_key, worker);
+    thread_key_set(&exit_key, worker);
     worker->tid = linux_gettid();
     this_worker = worker;
 }

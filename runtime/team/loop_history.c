@@ -1,9 +1,9 @@
 #include "runtime/team/loop_history.h"
 
+#include "base/thread_key.h"
 #include "os-shim/sleep.h"
 #include "runtime/schedule/timing.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <threads.h>
 
@@ -26,8 +26,6 @@ struct loop_history {
  * data. A thread without memory for the table remembers one loop. */
 static thread_local struct loop_history *histories __attribute__((tls_model("initial-exec")));
 static thread_local struct loop_history only_history;
-static pthread_key_t histories_key;
-static bool has_histories_key;
 
 static void free_histories(void *table)
 {
@@ -35,17 +33,11 @@ static void free_histories(void *table)
     free(table);
 }
 
-static void create_histories_key(void)
-{
-    has_histories_key = pthread_key_create(&histories_key, free_histories) == 0;
-}
-
 static bool allocate_histories(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_histories_key);
-    histories = has_histories_key ? calloc(1 << HISTORY_BITS, sizeof *histories) : NULL;
-    if (histories != NULL && pthread_setspecific(histories_key, histories) != 0)
+    static struct thread_key key = {.at_exit = free_histories};
+    histories = calloc(1 << HISTORY_BITS, sizeof *histories);
+    if (!thread_key_set(&key, histories))
         free_histories(histories);
     return histories != NULL;
 }
