@@ -14,20 +14,16 @@ static unsigned at_least_one(unsigned value)
 }
 
 /* What the host could give if nothing else were running, which tells whether waiting can help. */
-static claim_status count_usable(const struct machine *machine, struct offer_request *query)
+static void count_usable(const struct machine *machine, struct offer_request *query)
 {
-    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    if (cpus == NULL)
-        return FAIL_NO_MEMORY("a set of CPUs");
     const struct demand *demand = &query->demand;
     for (const struct machine_tile *tile = machine->tiles;
          tile < machine->tiles + machine->tile_count; tile++) {
         uint64_t cores = 0;
         for (unsigned i = 0; i < tile->core_count; i++) {
             const claim_kind kind = machine->cores[tile->cores[i]].kind;
-            hwloc_bitmap_zero(cpus);
-            affinity_add_core(tile->cores[i], cpus);
-            cores += !hwloc_bitmap_iszero(cpus) && (kind == demand->kind || !kind || !demand->kind);
+            cores += affinity_allows_core(tile->cores[i]) &&
+                     (kind == demand->kind || !kind || !demand->kind);
         }
         const uint64_t memory = machine->nodes[tile->node].memory;
         if (demand->memory_per_core > 0 && memory / demand->memory_per_core < cores)
@@ -35,8 +31,6 @@ static claim_status count_usable(const struct machine *machine, struct offer_req
         query->usable_cores += (unsigned)cores;
         query->usable_places += cores > 0;
     }
-    hwloc_bitmap_free(cpus);
-    return CLAIM_OK;
 }
 
 /* What more cores here would add to those on earlier hosts. */
@@ -181,18 +175,16 @@ static struct claim *find_or_start_host_claim(uint64_t claim_id)
 static claim_status answer(struct claim *claim, struct offer_request *query)
 {
     const bool holds = claim->local.lease != NULL;
-    claim_status status = count_usable(claim->local.machine, query);
-    if (status != CLAIM_OK)
-        return status;
+    count_usable(claim->local.machine, query);
     shift_curve(query);
     query->has_given_way =
         holds && query->may_leave && query->gives_way && lease_is_in_the_way(claim->local.lease);
     const bool has_room = offer_request_has_room(query);
     /* A lease hears only of what concerns its own terms. */
     news_expect(has_room && (!holds || query->has_alternatives));
-    status = (has_room && !query->has_given_way) || query->kept_count > 0
-                 ? request_or_queue(claim, query)
-                 : CLAIM_NOT_ENOUGH_RESOURCES;
+    const claim_status status = (has_room && !query->has_given_way) || query->kept_count > 0
+                                    ? request_or_queue(claim, query)
+                                    : CLAIM_NOT_ENOUGH_RESOURCES;
     if (status == CLAIM_OK && !holds && claim->host_claim.grant->core_count == 0 &&
         !query->takes_no_cores) {
         host_claim_decline(claim);

@@ -164,6 +164,15 @@ void affinity_add_core(unsigned core, hwloc_cpuset_t cpus)
             hwloc_bitmap_set(cpus, (unsigned)cpu);
 }
 
+bool affinity_allows_core(unsigned core)
+{
+    hwloc_const_cpuset_t siblings = started_machine()->cores[core].cpus;
+    for (int cpu = -1; (cpu = hwloc_bitmap_next(siblings, cpu)) >= 0;)
+        if (has_cpu(&job.allowed, cpu))
+            return true;
+    return false;
+}
+
 /* Both return how many words of `mask` they have written. */
 static unsigned real_mask(const unsigned *cores, size_t count, union cpu_mask *mask)
 {
@@ -306,30 +315,19 @@ void affinity_end_pass(struct mask_pass *pass)
     errno = error;
 }
 
-struct affinity {
-    union cpu_mask mask;
-};
-
-claim_status affinity_save(struct affinity **out)
+claim_status affinity_save(union cpu_mask *saved)
 {
-    struct affinity *saved = malloc(sizeof *saved);
-    if (saved == NULL)
-        return FAIL_NO_MEMORY("a thread's affinity mask");
-    int error = pthread_getaffinity_np(pthread_self(), sizeof saved->mask, &saved->mask.set);
-    if (error != 0) {
-        free(saved);
-        return FAIL(CLAIM_SYSTEM, "a thread's affinity mask cannot be read: %s", strerror(error));
-    }
-    *out = saved;
+    if (!cpu_mask_of_thread(0, saved))
+        return FAIL(CLAIM_SYSTEM, "a thread's affinity mask cannot be read: %s", strerror(errno));
     return CLAIM_OK;
 }
 
-void affinity_restore(struct affinity *saved)
+void affinity_restore(const union cpu_mask *saved)
 {
-    if (saved != NULL && sched_setaffinity(0, sizeof saved->mask, &saved->mask.set) != 0) {
+    if (sched_setaffinity(0, sizeof *saved, &saved->set) != 0) {
         /* The cpuset has moved off all of them. The kernel cuts this down to what it holds now. */
-        memset(&saved->mask, 0xff, sizeof saved->mask);
-        sched_setaffinity(0, sizeof saved->mask, &saved->mask.set);
+        union cpu_mask all;
+        memset(&all, 0xff, sizeof all);
+        sched_setaffinity(0, sizeof all, &all.set);
     }
-    free(saved);
 }

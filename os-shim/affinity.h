@@ -25,6 +25,9 @@ unsigned affinity_quota(void);
 /* Add to `cpus` those CPUs of `core` that the job may use. */
 void affinity_add_core(unsigned core, hwloc_cpuset_t cpus);
 
+/* Whether there are any. */
+bool affinity_allows_core(unsigned core);
+
 /* Confine `thread` to `cores`. Simulated cores are folded onto the real ones. On return the thread
  * runs nowhere else, unless it is in a pass. */
 claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count);
@@ -57,7 +60,6 @@ struct mask_pass {
 void affinity_begin_pass(struct mask_pass *pass);
 void affinity_end_pass(struct mask_pass *pass);
 
-/* The calling thread's real mask, kept while it visits a claim. Restoring frees it. */
-struct affinity;
-claim_status affinity_save(struct affinity **out);
-void affinity_restore(struct affinity *saved);
+/* The calling thread's real mask, kept while it visits a claim. */
+claim_status affinity_save(union cpu_mask *saved);
+void affinity_restore(const union cpu_mask *saved);

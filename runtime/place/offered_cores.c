@@ -89,21 +89,17 @@ static claim_status leave_unattended(const struct machine *machine, unsigned cor
 
 static claim_status prepare(const struct machine *machine, unsigned tile, unsigned eager_cores)
 {
-    hwloc_cpuset_t usable = hwloc_bitmap_alloc();
-    claim_status status = usable != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a set of CPUs");
+    claim_status status = CLAIM_OK;
     process_lock(&lock);
     for (unsigned i = 0, met = 0; status == CLAIM_OK && i < machine->tiles[tile].core_count; i++) {
         const unsigned core = machine->tiles[tile].cores[i];
-        hwloc_bitmap_zero(usable);
-        affinity_add_core(core, usable);
-        if (hwloc_bitmap_iszero(usable))
+        if (!affinity_allows_core(core))
             continue;
         const bool needs_thread = met++ < eager_cores || has_had_thread[core] ||
                                   atomic_load(&core_slot_of(core)->scheduler) != NULL;
         status = needs_thread ? attend(core) : leave_unattended(machine, core);
     }
     process_unlock(&lock);
-    hwloc_bitmap_free(usable);
     return status;
 }
 

@@ -205,8 +205,10 @@ static claim_status deliver_and_wait(struct worker *self, struct closure_message
     return this_worker == self ? finish_close(self, finish) : CLAIM_OK;
 }
 
-/* A thread outside any claim takes a slot at the place for as long as the closure lasts. */
-static claim_status deliver_from_outside(struct worker *self, struct closure_message *copy)
+/* A thread outside any claim takes a slot at the place for as long as the closure lasts. Apart,
+ * so that nested calls do not each have room for a mask on their stack. */
+static __attribute__((noinline)) claim_status deliver_from_outside(struct worker *self,
+                                                                   struct closure_message *copy)
 {
     struct visit visit;
     claim_status status = visit_begin(&visit, self, copy->message.place, false);

@@ -9,14 +9,14 @@
 claim_status visit_begin(struct visit *visit, struct worker *self, struct place *place,
                          bool whole_place)
 {
-    *visit = (struct visit){.worker = self, .place = place};
+    visit->worker = self;
+    visit->place = place;
+    visit->confined = NULL;
     const claim_status status = affinity_save(&visit->own_mask);
     if (status != CLAIM_OK)
         return status;
-    if (whole_place && (visit->confined = external_thread_add(place)) == NULL) {
-        affinity_restore(visit->own_mask);
+    if (whole_place && (visit->confined = external_thread_add(place)) == NULL)
         return FAIL_NO_MEMORY("a thread's record");
-    }
     self->is_confined = whole_place;
     visit->own_mark = lineage_mark();
     place_hold(place); /* until we have left its slot */
@@ -31,7 +31,7 @@ void visit_end(const struct visit *visit)
     struct worker *self = visit->worker;
     lineage_unmark(visit->own_mark);
     if (this_worker != self) {
-        affinity_restore(visit->own_mask); /* the child of a fork is back in its own program */
+        affinity_restore(&visit->own_mask); /* the child of a fork is back in its own program */
         return;
     }
     worker_leave_for_good(self);
@@ -42,6 +42,6 @@ void visit_end(const struct visit *visit)
     self->is_confined = false;
     if (visit->confined != NULL)
         external_thread_release(visit->confined);
-    affinity_restore(visit->own_mask);
+    affinity_restore(&visit->own_mask);
     place_exit(visit->place);
 }

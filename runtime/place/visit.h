@@ -2,12 +2,13 @@
  * outside any claim, or the stretch from claim_enter() to claim_leave(). */
 #pragma once
 
+#include "os-shim/job_mask.h"
 #include "runtime/place/place.h"
 
 struct visit {
     struct worker *worker;
     struct place *place;
-    struct affinity *own_mask;
+    union cpu_mask own_mask;
     long own_mark;
     struct external_thread *confined; /* NULL if the thread is pinned to its slot's core */
 };

@@ -58,7 +58,7 @@ Test(affinity, pinning_is_real_and_is_undone)
 {
     const struct machine *machine = real_machine();
     hwloc_cpuset_t original = own_mask();
-    struct affinity *saved;
+    union cpu_mask saved;
     cr_assert_eq(affinity_save(&saved), CLAIM_OK);
     for (unsigned core = 0; core < machine->core_count; core++) {
         if (!is_usable(core))
@@ -68,7 +68,7 @@ Test(affinity, pinning_is_real_and_is_undone)
         cr_expect(hwloc_bitmap_isset(machine->cores[core].cpus, (unsigned)sched_getcpu()));
     }
     cr_expect(same(allowed(), hwloc_bitmap_dup(original)), "pinning narrowed the job's mask");
-    affinity_restore(saved);
+    affinity_restore(&saved);
     cr_expect(same(own_mask(), original));
 }
 
