@@ -5,8 +5,8 @@
 #include "base/spin.h"
 #include "net/hooks.h"
 #include "net/host.h"
-#include "net/rank_cores.h"
 #include "net/timing.h"
+#include "os-shim/affinity.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"
 
@@ -309,7 +309,7 @@ static void poll_with_back_off(void *arg)
     const struct transport *transport = arg;
     service_wake_on_time();
     /* On another rank's core, this thread would wait behind the worker that spins for its reply. */
-    rank_cores_confine();
+    affinity_unpin(pthread_self());
     struct poll_history history = {clock_now_ns(), clock_now_ns(), 0};
     int64_t next_watch_ns = 0;
     for (bool handled = false; atomic_load(&link_transport) != NULL;) {

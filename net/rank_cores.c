@@ -82,19 +82,3 @@ claim_status rank_cores_divide(const struct rank_extent *extent, unsigned index,
     hwloc_bitmap_free(cpus);
     return status;
 }
-
-void rank_cores_confine(void)
-{
-    const struct machine *machine = NULL;
-    hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
-    const bool real = read_allowed(&machine, allowed) == CLAIM_OK && !machine->simulated;
-    unsigned *cores = real ? calloc(machine->core_count, sizeof *cores) : NULL;
-    size_t count = 0;
-    for (unsigned core = 0; cores != NULL && core < machine->core_count; core++)
-        if (is_usable(machine, core, allowed))
-            cores[count++] = core;
-    if (count > 0)
-        (void)affinity_pin(pthread_self(), cores, count);
-    free(cores);
-    hwloc_bitmap_free(allowed);
-}

@@ -13,6 +13,3 @@ claim_status rank_cores_count(struct rank_extent *out);
 
 /* Narrow this process to part `index` of `count`: whole tiles if there are enough, else cores. */
 claim_status rank_cores_divide(const struct rank_extent *extent, unsigned index, unsigned count);
-
-/* Confine the calling thread to this process's cores, if the machine is real and it can be done. */
-void rank_cores_confine(void);

@@ -27,6 +27,7 @@ static struct {
 } job;
 
 static struct {
+    union cpu_mask real;
     unsigned real_count;
     uint16_t real_cpus[MACHINE_MAX_CPUS]; /* core i is folded onto real_cpus[i % real_count] */
 } simulation;
@@ -77,6 +78,7 @@ static bool is_within(hwloc_const_cpuset_t cpus, struct shared_mask *mask)
 
 static void start_simulation(const union cpu_mask *real)
 {
+    simulation.real = *real;
     for (unsigned cpu = 0; cpu < MACHINE_MAX_CPUS; cpu++)
         if (CPU_ISSET_S(cpu, sizeof *real, &real->set))
             simulation.real_cpus[simulation.real_count++] = (uint16_t)cpu;
@@ -227,6 +229,15 @@ claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count)
                     count > 0 ? cores[0] : 0,
                     error == EINVAL ? "the job may not use its CPUs" : strerror(error));
     return CLAIM_OK;
+}
+
+void affinity_unpin(pthread_t thread)
+{
+    union cpu_mask mask = started_machine()->simulated ? simulation.real : (union cpu_mask){0};
+    for (unsigned word = 0; !job.machine->simulated && word < job.word_count; word++)
+        mask.words[word] = word_of(&job.allowed, word);
+    lineage_note_pin(thread, mask.words, MASK_WORDS);
+    (void)set_mask(thread, &mask, sizeof mask);
 }
 
 void affinity_set_mender(void (*mender)(void))

@@ -32,6 +32,9 @@ bool affinity_allows_core(unsigned core);
  * runs nowhere else, unless it is in a pass. */
 claim_status affinity_pin(pthread_t thread, const unsigned *cores, size_t count);
 
+/* Give `thread` all the real CPUs that the job may use. */
+void affinity_unpin(pthread_t thread);
+
 /* The kernel undoes a pin when the thread's last CPU goes offline, and before Linux 6.2 whenever
  * its cpuset changes. So whoever keeps threads pinned sets a `mender`, which the manager's client
  * calls with its lock held. */

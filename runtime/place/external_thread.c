@@ -66,11 +66,9 @@ static bool has_core(const struct place_scheduler *scheduler, unsigned core)
     return core != NO_CORE && atomic_load(&core_slot_of(core)->scheduler) == scheduler;
 }
 
-static void unpin(struct external_thread *external, const struct machine *machine)
+static void unpin(struct external_thread *external)
 {
-    for (unsigned core = 0; core < machine->core_count; core++)
-        scratch[core] = core;
-    (void)affinity_pin(external->thread, scratch, machine->core_count);
+    affinity_unpin(external->thread);
     external->scheduler = NULL;
 }
 
@@ -91,7 +89,7 @@ static void move(struct external_thread *external, struct place_scheduler *sched
         core = NO_CORE;
         const unsigned count = scheduler_list_cores(scheduler, scratch);
         if (count == 0) {
-            unpin(external, claim_of(scheduler)->machine);
+            unpin(external);
             return;
         }
         (void)affinity_pin(external->thread, scratch, count);
@@ -133,7 +131,7 @@ static void leave_claim(struct external_thread *self)
 {
     process_lock(&lock);
     if (self->scheduler != NULL)
-        unpin(self, claim_of(self->scheduler)->machine);
+        unpin(self);
     process_unlock(&lock);
 }
 
