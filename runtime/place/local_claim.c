@@ -10,6 +10,13 @@
 
 static struct local_claim *_Atomic newest;
 
+static void forget_parent(void)
+{
+    atomic_store(&newest, NULL);
+}
+
+PROCESS_LOCK(newest_lock, forget_parent);
+
 struct local_claim *local_claim_newest(void)
 {
     return atomic_load(&newest);
@@ -32,8 +39,10 @@ claim_status local_claim_init(struct local_claim *local, const struct machine *m
     }
     lock_init(&local->lock);
     lock_init(&local->lease_lock);
-    while (!atomic_compare_exchange_weak(&newest, &local->older, local))
-        continue;
+    process_lock(&newest_lock);
+    local->older = atomic_load(&newest);
+    atomic_store(&newest, local);
+    process_unlock(&newest_lock);
     return CLAIM_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "tests/runtime/expect.h"
 
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TestSuite(event, .init = four_tiles_of_two, .timeout = 30);
@@ -129,6 +130,26 @@ Test(event, a_wait_that_nothing_can_end_fails, ONE_PROCESS("only one process tel
         run_with_events(1, "cores(4)", stuck[i], CLAIM_INVALID);
         cr_expect(error_mentions("can never be posted"), "%s", claim_error());
     }
+}
+
+static void wait_in_child(void *status)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(10);
+        _exit(claim_events_create(1, &events) != CLAIM_OK ||
+              run_in("cores(1)", wait_for_first, NULL) != CLAIM_INVALID ||
+              !error_mentions("can never be posted"));
+    }
+    CHECK(waitpid(child, status, 0) == child);
+}
+
+Test(event, the_child_of_a_fork_does_not_count_on_its_parents_activities,
+     ONE_PROCESS("only one process tells a standstill"))
+{
+    int status = -1;
+    OK(run_in("cores(1)", wait_in_child, &status));
+    cr_expect_eq(status, 0);
 }
 
 static void post_late(void *arg)
