@@ -24,6 +24,7 @@ static void disconnect(struct client *client, struct channel *channel)
     else
         client->watched = false;
     client->channel = NULL;
+    atomic_fetch_add(&client->shared_page->openings, 1); /* nobody will tell of room now */
     channel_close(channel);
     pthread_cond_broadcast(&client->answered);
 }

@@ -3,14 +3,20 @@
 import os
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
-from jobs import ACTOR, CLAIMS, HOSTS, HostsCase, across, held, launched, on, statuses
+from jobs import ACTOR, CLAIMS, HOSTS, HostsCase, across, held, launched, on, status, statuses
 
 
 def cpu_seconds(pid: str) -> float:
     threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def has_successor(host: str, manager: int) -> bool:
+    now = status(host).get("manager")
+    return now is not None and now["pid"] != manager
 
 
 class Sharing(HostsCase):
@@ -39,6 +45,20 @@ class Sharing(HostsCase):
         self.assertEqual(job.places(), {"one": 2, "two": 2, "three": 1})
         self.finish(job)
         self.eventually(held, [0, 0, 0])
+
+    def test_a_full_host_is_asked_again_after_its_manager_has_died(self) -> None:
+        local = self.actor(on("two", ACTOR, "cores(2)"))
+        job = self.actor(across(ACTOR, "cores(1,all)", hosts="one,two"))
+        self.assertEqual(job.places(), {"one": 2})
+        # A rank with no cores finds the first successor by itself, but not the second.
+        for _ in range(2):
+            manager = status("two")["manager"]["pid"]
+            os.kill(manager, signal.SIGKILL)
+            self.eventually(partial(has_successor, "two", manager), True)
+        self.finish(local)
+        job.tell("follow cores(1,all)")
+        self.eventually(lambda: status("two").get("held"), 2)
+        self.finish(job)
 
     def test_jobs_that_need_the_same_hosts_take_turns(self) -> None:
         jobs = [
