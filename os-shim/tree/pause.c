@@ -1,7 +1,9 @@
 #include "os-shim/tree/pause.h"
 
+#include "os-shim/process.h"
 #include "os-shim/sleep.h"
 #include "os-shim/timing.h"
+#include "os-shim/tree/cut_call.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,6 +18,9 @@
 
 /* A thread that spins on sched_yield() is seen outside the kernel more often than this. */
 enum { MOST_KERNEL_TICKS = 2 };
+
+/* The code of a stop by PTRACE_INTERRUPT. */
+enum { PAUSED = SIGTRAP | PTRACE_EVENT_STOP << 8 };
 
 static uint64_t field(const char *text, const char *name)
 {
@@ -66,7 +71,7 @@ static void seize(struct pause *pause, struct tree_thread *thread)
     const pid_t id = ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0 ? thread->tid : pid;
     if (id != thread->tid)
         ptrace(PTRACE_INTERRUPT, id, 0, 0);
-    pause->seized[pause->count] = (struct seized){id, id == pid};
+    pause->seized[pause->count] = (struct seized){.id = id, .is_first = id == pid};
     atomic_signal_fence(memory_order_seq_cst); /* for reap_seized() */
     pause->count++;
     pause->holding = thread->paused = true;
@@ -127,21 +132,39 @@ bool pause_threads(struct pause *pause, const struct tree *tree,
 }
 
 /* PTRACE_INTERRUPT is the only request that works on a traced thread whether or not it has
- * stopped. */
-static bool is_traced(pid_t id)
+ * stopped. It would disturb one that is finishing a call. */
+static bool is_traced(const struct seized *thread)
 {
-    return ptrace(PTRACE_INTERRUPT, id, 0, 0) == 0;
+    if (thread->call == NULL)
+        return ptrace(PTRACE_INTERRUPT, thread->id, 0, 0) == 0;
+    char text[1024];
+    return process_read_file(thread->id, "status", text, sizeof text) &&
+           field(text, "TracerPid:") != 0;
 }
 
-/* Delivers the signal that the thread was about to take, if any. Fails unless the thread has
- * stopped. */
-static bool detach(pid_t id)
+static long signal_at_stop(pid_t id)
 {
     siginfo_t stop;
-    if (ptrace(PTRACE_GETSIGINFO, id, 0, &stop) != 0)
-        return errno == EINVAL && ptrace(PTRACE_DETACH, id, 0, 0) == 0;
-    const long signal = stop.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : stop.si_signo;
-    return ptrace(PTRACE_DETACH, id, 0, signal) == 0;
+    return ptrace(PTRACE_GETSIGINFO, id, 0, &stop) == 0 ? cut_call_signal_of(&stop) : 0;
+}
+
+/* Returns whether it has been detached, with the signal that it was about to take. It has not if
+ * it has yet to stop, or to finish a call that the stop cut short. */
+static bool let_go(struct seized *thread)
+{
+    siginfo_t stop;
+    if (ptrace(PTRACE_GETSIGINFO, thread->id, 0, &stop) != 0)
+        return errno == EINVAL && ptrace(PTRACE_DETACH, thread->id, 0, 0) == 0;
+    if (thread->call != NULL ? cut_call_go_on(thread->call, &stop)
+                             : stop.si_code == PAUSED && (thread->call = cut_call_mend(thread->id)))
+        return false;
+    return ptrace(PTRACE_DETACH, thread->id, 0, (long)cut_call_signal_of(&stop)) == 0;
+}
+
+static void forget(struct pause *pause, struct seized *thread)
+{
+    free(thread->call);
+    *thread = pause->seized[--pause->count];
 }
 
 void pause_release(struct pause *pause, struct tree *tree)
@@ -151,8 +174,8 @@ void pause_release(struct pause *pause, struct tree *tree)
             thread->paused = false;
     pause->holding = false;
     for (size_t i = pause->count; i-- > 0;)
-        if (detach(pause->seized[i].id) || !is_traced(pause->seized[i].id))
-            pause->seized[i] = pause->seized[--pause->count];
+        if (let_go(&pause->seized[i]) || !is_traced(&pause->seized[i]))
+            forget(pause, &pause->seized[i]);
 }
 
 void pause_take_event(struct pause *pause, struct tree *tree, const siginfo_t *event)
@@ -160,22 +183,33 @@ void pause_take_event(struct pause *pause, struct tree *tree, const siginfo_t *e
     size_t at = 0;
     while (at < pause->count && pause->seized[at].id != event->si_pid)
         at++;
-    const bool is_listed = at < pause->count;
-    if (event->si_code == CLD_TRAPPED) {
-        if (is_listed && pause->holding && event->si_status == (SIGTRAP | PTRACE_EVENT_STOP << 8))
-            return;
-        detach(event->si_pid);
-    } else if (event->si_code == CLD_STOPPED || event->si_code == CLD_CONTINUED) {
+    const bool is_trapped = event->si_code == CLD_TRAPPED;
+    if (at == pause->count) {
+        if (is_trapped) /* it has made an exec, and taken the id of its process */
+            ptrace(PTRACE_DETACH, event->si_pid, 0, signal_at_stop(event->si_pid));
         return;
     }
-    if (!is_listed)
+    struct seized *seized = &pause->seized[at];
+    const bool stays = pause->holding && seized->call == NULL && event->si_status == PAUSED;
+    if (is_trapped ? stays || !let_go(seized)
+                   : event->si_code == CLD_STOPPED || event->si_code == CLD_CONTINUED)
         return;
-    pause->seized[at] = pause->seized[--pause->count];
+    forget(pause, seized);
     TREE_FOREACH_THREAD (thread, tree)
         thread->paused &= thread->tid != event->si_pid;
 }
 
 void pause_finish(struct pause *pause)
 {
+    while (pause->count > 0) {
+        struct seized *thread = &pause->seized[pause->count - 1];
+        siginfo_t event;
+        if (thread->call != NULL)
+            cut_call_abandon(thread->call);
+        if (thread->call == NULL || !is_traced(thread) ||
+            waitid(P_PID, (id_t)thread->id, &event, WSTOPPED | WEXITED | __WALL) != 0 ||
+            let_go(thread))
+            forget(pause, thread);
+    }
     free(pause->seized);
 }

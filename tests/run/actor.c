@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,6 +98,10 @@ int main(int argc, char **argv)
     while (reads || writes) {
         REQUIRE((reads ? read(device, block, sizeof block)
                        : write(STDOUT_FILENO, block, sizeof block)) == sizeof block);
+        compute_briefly();
+    }
+    while (strcmp(role, "getrandom") == 0) { /* which the kernel does not count as a read */
+        REQUIRE(getrandom(block, sizeof block / 8, 0) == sizeof block / 8);
         compute_briefly();
     }
     if (strcmp(role, "exec") == 0) {

@@ -28,3 +28,9 @@ foreach name : ['forms', 'orders', 'transparency']
     timeout: 120,
   )
 endforeach
+test(
+  'run-cut-calls',
+  executable('cut-calls', 'cut_calls.c', tree_sources, c_args: strict, dependencies: claims_internal),
+  env: test_env,
+  suite: 'unit',
+)

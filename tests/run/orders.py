@@ -144,7 +144,7 @@ class Orders(Commands):
         return output
 
     def test_large_reads_and_writes_stay_whole(self):
-        for role in "read", "write":
+        for role in "read", "write", *["getrandom"] * (os.uname().machine == "x86_64"):
             pid = self.command(ACTOR, role, self.openmp)
             self.flicker(0.3)
             self.assertNotEqual(state(pid), "X")

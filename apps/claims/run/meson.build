@@ -1,4 +1,12 @@
-run_sources = files(
+# Only this command uses them, so they are not in the library.
+tree_sources = files(
+  '../../../os-shim/tree/cut_call.c',
+  '../../../os-shim/tree/masks.c',
+  '../../../os-shim/tree/pause.c',
+  '../../../os-shim/tree/traits.c',
+  '../../../os-shim/tree/tree.c',
+)
+run_sources = tree_sources + files(
   'attempt.c',
   'child.c',
   'confine.c',
@@ -14,9 +22,4 @@ run_sources = files(
   'time_limit.c',
   'witness.c',
   'words.c',
-  # Only this command uses them, so they are not in the library.
-  '../../../os-shim/tree/masks.c',
-  '../../../os-shim/tree/pause.c',
-  '../../../os-shim/tree/traits.c',
-  '../../../os-shim/tree/tree.c',
 )
