@@ -99,6 +99,7 @@ class Shared(Commands):
             (os.killpg, process.pid, signal.SIGTSTP),
             (os.kill, process.pid, signal.SIGTSTP),
             (os.killpg, process.pid, signal.SIGSTOP),
+            (os.kill, process.pid, signal.SIGSTOP),
             (os.kill, pid, signal.SIGSTOP),
         ]:
             send(target, number)

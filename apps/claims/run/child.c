@@ -4,7 +4,6 @@
 #include "apps/claims/run/witness.h"
 #include "os-shim/descriptor.h"
 #include "os-shim/linux.h"
-#include "os-shim/process.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -77,7 +76,7 @@ int child_start(struct child *child, const char *program, char *const *words)
     }
     /* Start the witness after the fork, so that each signal it gets reaches the child too, and
      * before the exec, so that it misses none that the command sends. */
-    child->witness = witness_start();
+    child->witness = witness_start(child->pid);
     close(gate[0]);
     close(gate[1]);
     close_inherited(child);
@@ -162,9 +161,9 @@ static void take_by_default(int signal)
 
 void child_follow_stop(struct child *child)
 {
-    witness_watch(child->witness, process_ids_match_proc() ? child->pid : 0);
+    witness_watch(child->witness, true);
     take_by_default(child->stop_signal);
-    witness_watch(child->witness, 0);
+    witness_watch(child->witness, false);
     child->stop_signal = 0;
 }
 

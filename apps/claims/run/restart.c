@@ -313,7 +313,7 @@ int run_supervised(const struct restart_terms *terms, struct words hosts)
     sigset_t mask;
     sigfillset(&mask);
     sigprocmask(SIG_BLOCK, &mask, &self.first_mask);
-    self.witness = witness_start();
+    self.witness = witness_start(0);
     sigorset(&mask, &self.first_mask, &self.signals);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     unsetenv(SUPERVISOR_RESUME);

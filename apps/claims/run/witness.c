@@ -1,5 +1,6 @@
 #include "apps/claims/run/witness.h"
 
+#include "os-shim/process.h"
 #include "os-shim/sleep.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +32,9 @@ struct witness {
     _Atomic uint32_t order; /* sequentially consistent: it publishes all that follows */
     sigset_t wanted;
     siginfo_t taken;
-    char child_stat[32];
+    pid_t child; /* or 0 */
+    char child_stat[32], parent_stat[32];
+    _Atomic bool has_stopped_child; /* since the parent last took a SIGCONT */
 };
 
 /* The C library and sanitizers do not know of the witness, so it makes only bare system calls. */
@@ -40,17 +44,34 @@ struct witness {
 int clone_directly(int (*run)(void *), void *stack, int flags, void *argument,
                    ...) __asm__("__clone");
 
-UNINSTRUMENTED static bool is_stopped(const char *stat_path)
+/* The letter of the state, or 0 if it cannot be read. */
+UNINSTRUMENTED static int state_in(const char *stat_path)
 {
     char text[64]; /* the state follows the name, which has at most 15 bytes */
     const long file = syscall(SYS_openat, AT_FDCWD, stat_path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return true;
+        return 0;
     long at = syscall(SYS_read, file, text, sizeof text) - 3;
     syscall(SYS_close, file);
     while (at >= 0 && text[at] != ')')
         at--;
-    return at < 0 || text[at + 2] == 'T' || text[at + 2] == 't';
+    return at < 0 ? 0 : text[at + 2];
+}
+
+UNINSTRUMENTED static bool is_stopped(const char *stat_path)
+{
+    const int state = state_in(stat_path);
+    return state == 0 || state == 'T' || state == 't';
+}
+
+/* The parent cannot catch SIGSTOP, and the kernel tells only its own parent of one. */
+UNINSTRUMENTED static void pass_on_stop(struct witness *witness)
+{
+    if (witness->has_stopped_child || state_in(witness->parent_stat) != 'T' ||
+        witness->order != ORDER_NONE || state_in(witness->child_stat) == 'T')
+        return;
+    witness->has_stopped_child = true;
+    syscall(SYS_kill, witness->child, SIGSTOP);
 }
 
 /* `pkill -f "claims run"` would otherwise signal the witness and not the command. The other words
@@ -73,7 +94,11 @@ UNINSTRUMENTED static int serve(void *argument)
     while (syscall(SYS_getppid) == witness->parent) {
         const uint32_t order = witness->order;
         if (order == ORDER_NONE) {
-            syscall(SYS_futex, &witness->order, FUTEX_WAIT, order, NULL);
+            const bool looks = witness->child != 0;
+            if (syscall(SYS_futex, &witness->order, FUTEX_WAIT, order, looks ? &interval : NULL) !=
+                    0 &&
+                looks)
+                pass_on_stop(witness);
         } else if (order == ORDER_WATCH) {
             syscall(SYS_futex, &witness->order, FUTEX_WAIT, order, &interval);
             if (witness->order == ORDER_WATCH && !is_stopped(witness->child_stat))
@@ -88,7 +113,7 @@ UNINSTRUMENTED static int serve(void *argument)
     return EXIT_SUCCESS;
 }
 
-struct witness *witness_start(void)
+struct witness *witness_start(pid_t child)
 {
     struct witness *witness =
         mmap(NULL, sizeof *witness, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -96,6 +121,9 @@ struct witness *witness_start(void)
         return NULL;
     witness->parent = getpid();
     witness->order = ORDER_NONE;
+    witness->child = process_ids_match_proc() ? child : 0;
+    (void)snprintf(witness->child_stat, sizeof witness->child_stat, "/proc/%d/stat", child);
+    (void)snprintf(witness->parent_stat, sizeof witness->parent_stat, "/proc/%d/stat", getpid());
     witness->pid =
         clone_directly(serve, witness->stack + STACK_BYTES, CLONE_FILES | CLONE_FS, witness);
     if (witness->pid > 0)
@@ -146,14 +174,14 @@ bool witness_also_got(struct witness *witness, int signal, pid_t sender)
     give_order(witness, (uint32_t)signal);
     while (witness->order != ORDER_NONE && can_answer(witness))
         sleep_on(&witness->order, (uint32_t)signal, LOOK_INTERVAL_NS, WORD_SHARED);
+    /* The witness may have stopped the child after that got the group's SIGCONT. */
+    if (signal == SIGCONT && atomic_exchange(&witness->has_stopped_child, false))
+        return false;
     return witness->taken.si_signo == signal && witness->taken.si_pid == sender;
 }
 
-void witness_watch(struct witness *witness, pid_t child)
+void witness_watch(struct witness *witness, bool watches)
 {
-    if (witness == NULL)
-        return;
-    if (child != 0)
-        (void)snprintf(witness->child_stat, sizeof witness->child_stat, "/proc/%d/stat", child);
-    give_order(witness, child != 0 ? ORDER_WATCH : ORDER_NONE);
+    if (witness != NULL && witness->child != 0)
+        give_order(witness, watches ? ORDER_WATCH : ORDER_NONE);
 }

@@ -10,8 +10,8 @@ struct witness;
 
 /* Call with all signals blocked. NULL if no process can be started; the other calls accept NULL.
  * The witness shares this process's descriptors, dies with it, and is hidden from a plain
- * wait(). */
-struct witness *witness_start(void);
+ * wait(). It passes on to `child`, unless that is 0, a SIGSTOP that only this process has got. */
+struct witness *witness_start(pid_t child);
 void witness_end(struct witness *witness);
 
 /* 0 for none. */
@@ -20,5 +20,5 @@ pid_t witness_pid(const struct witness *witness);
 /* Whether the witness has that signal from that sender too. The question consumes the signal. */
 bool witness_also_got(struct witness *witness, int signal, pid_t sender);
 
-/* While this process is stopped: continue it as soon as `child` is not stopped. 0 ends that. */
-void witness_watch(struct witness *witness, pid_t child);
+/* While this process is stopped: continue it as soon as the child is not stopped. */
+void witness_watch(struct witness *witness, bool watches);
