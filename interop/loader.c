@@ -213,4 +213,26 @@ bool loader_uses_thread_data(const struct mapped_object *object)
     return object->defines_thread_data;
 }
 
+static int compare_thread_data(struct dl_phdr_info *info, size_t size, void *arg)
+{
+    (void)size;
+    bool (*const *matters)(const char *name) = arg;
+    const char *data = info->dlpi_tls_data;
+    if (data == NULL || !(*matters)(basename(info->dlpi_name)))
+        return false;
+    const ElfW(Phdr) *segment = info->dlpi_phdr;
+    while (segment->p_type != PT_TLS)
+        segment++;
+    const char *image = (const char *)(info->dlpi_addr + segment->p_vaddr);
+    for (size_t i = 0; i < segment->p_memsz; i++)
+        if (data[i] != (i < segment->p_filesz ? image[i] : 0))
+            return true;
+    return false;
+}
+
+bool loader_thread_data_has_changed(bool (*matters)(const char *name))
+{
+    return dl_iterate_phdr(compare_thread_data, &matters) != 0;
+}
+
 // NOLINTEND(performance-no-int-to-ptr)

@@ -36,6 +36,10 @@ uintptr_t loader_find_import(const struct mapped_object *object, bool (*matches)
 /* Whether it has thread-local variables, or uses those of a library other than C++'s own. */
 bool loader_uses_thread_data(const struct mapped_object *object);
 
+/* Whether the calling thread has changed a thread-local variable of an object whose file's name
+ * `matters` accepts. */
+bool loader_thread_data_has_changed(bool (*matters)(const char *name));
+
 /* The C library's dlclose(), and how many objects it has unloaded so far. */
 int loader_close(void *handle);
 uint64_t loader_unloaded_count(void);

@@ -54,8 +54,8 @@ static void team_end(void *state)
     claim_region_end(state);
 }
 
-const struct team_source claim_omp_team_source = {team_limit, NULL,     team_begin,
-                                                  team_join,  team_end, .sizes_vary = false};
+const struct team_source claim_omp_team_source = {
+    .limit = team_limit, .begin = team_begin, .join = team_join, .end = team_end};
 const struct team_source *team_source = &claim_omp_team_source;
 
 /* Every runtime has both calls, and a library that stands in for one has only the first. */

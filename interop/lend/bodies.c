@@ -12,6 +12,7 @@ static atomic_bool size_is_asked;
 
 static thread_local struct body *watched;
 static thread_local int watched_level;
+static thread_local const struct body *last_to_ask_size;
 
 struct body *body_at(uintptr_t code)
 {
@@ -30,6 +31,17 @@ void body_watch(struct body *body, int level)
 {
     watched = body;
     watched_level = level;
+}
+
+void body_note_thread(struct body *body)
+{
+    if (last_to_ask_size != body)
+        body->some_ask_no_size = true;
+}
+
+bool body_counts_threads(const struct body *body)
+{
+    return body->asks_size && (body->some_ask_no_size || !body->asks_number);
 }
 
 bool body_has_asked_size(void)
@@ -56,6 +68,7 @@ EXPORTED int omp_get_num_threads(void)
     const struct openmp *openmp = OPENMP_CALLER().openmp;
     if (watched != NULL) {
         note(&watched->asks_size, openmp);
+        last_to_ask_size = watched;
         if (!size_is_asked)
             size_is_asked = true;
     }

@@ -10,6 +10,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum sizing {
     SIZES_GUARDED, /* they vary, but for the regions that may rely on theirs */
@@ -21,7 +22,8 @@ enum sizing {
 struct region {
     const struct openmp *openmp;
     struct body *body;
-    bool borrows, was_dynamic;
+    uint16_t object;
+    bool borrows, was_dynamic, is_first_run;
 };
 
 /* Regions deeper in teams of one are given the largest size, unwatched. */
@@ -33,6 +35,8 @@ static thread_local bool has_just_asked; /* for the limit, since its last region
 
 static _Atomic enum sizing sizing;
 static atomic_bool limit_is_told, largest_has_run;
+/* For each program or library: whether it has asked for the limit, or counted a team. */
+static atomic_bool knows_size[UINT16_MAX + 1];
 static atomic_uint fixed_size;
 static bool threads_are_set;
 
@@ -46,14 +50,18 @@ static void fix_sizes(const struct openmp *openmp)
 }
 
 /* Threadprivate data lasts only while all teams have one size. */
+static void keep_thread_data(const struct openmp *openmp)
+{
+    this_rank.table->has_thread_data = true;
+    fix_sizes(openmp);
+}
+
 static enum sizing sizing_for(struct openmp_caller caller)
 {
-    if (sizing == SIZES_GUARDED && caller.has_thread_data && !caller.is_openblas) {
-        this_rank.table->has_thread_data = true;
+    if (sizing == SIZES_GUARDED && caller.has_thread_data && !caller.is_openblas)
+        keep_thread_data(caller.openmp);
+    else if (sizing == SIZES_FIXED && fixed_size == 0)
         fix_sizes(caller.openmp);
-    } else if (sizing == SIZES_FIXED && fixed_size == 0) {
-        fix_sizes(caller.openmp);
-    }
     return sizing;
 }
 
@@ -68,6 +76,8 @@ static unsigned team_limit(struct openmp_caller caller)
         return this_rank.core_count + (is_rank_thread ? borrow_fair_part() : 0);
     if (!limit_is_told)
         limit_is_told = true;
+    if (!knows_size[caller.object])
+        knows_size[caller.object] = true;
     has_just_asked = true;
     return rank_largest_team();
 }
@@ -83,12 +93,15 @@ static void team_allow_dynamic(struct openmp_caller caller, bool allowed)
 }
 
 /* A body that has not been seen may count its team for later. One that follows a question for the
- * limit may have been planned for it. One whose threads ask for their numbers and not for the
- * team's size may divide its work by a size from earlier. */
-static bool may_rely_on_size(const struct body *body)
+ * limit may have been planned for it. One whose threads ask for their numbers may fill an array
+ * of a size that its program or library knows. If they do not also ask for the team's size, it may
+ * divide its work by a size from anywhere. */
+static bool may_rely_on_size(struct openmp_caller caller, const struct body *body)
 {
-    return body == NULL || !body->has_run || has_just_asked ||
-           (body->asks_number && !body->asks_size && (limit_is_told || body_has_asked_size()));
+    if (body == NULL || !body->has_run || has_just_asked)
+        return true;
+    return body->asks_number && (knows_size[caller.object] ||
+                                 (!body->asks_size && (limit_is_told || body_has_asked_size())));
 }
 
 /* 0 if the size may follow the cores. */
@@ -99,7 +112,7 @@ static unsigned required_size(struct openmp_caller caller, const struct body *bo
         return chosen;
     if (now == SIZES_FIXED)
         return fixed_size;
-    if (now == SIZES_FREE || !may_rely_on_size(body))
+    if (now == SIZES_FREE || !may_rely_on_size(caller, body))
         return 0;
     if (!largest_has_run)
         largest_has_run = true;
@@ -115,7 +128,9 @@ static unsigned team_begin(struct openmp_caller caller, uintptr_t code, unsigned
         return required_size(caller, NULL, chosen);
     const struct openmp *openmp = caller.openmp;
     struct region *region = &regions[depth];
-    *region = (struct region){openmp, body_at(code), .borrows = is_rank_thread && depth == 0};
+    *region = (struct region){openmp, body_at(code), caller.object,
+                              .borrows = is_rank_thread && depth == 0};
+    region->is_first_run = region->body != NULL && !region->body->has_run;
     depth++;
     *state = region;
     /* OpenMP would size the team by the CPUs of the rank's own cores, less the machine's load. */
@@ -141,6 +156,31 @@ static void team_join(void *state, unsigned index)
         borrow_go_home();
 }
 
+/* What these keep for a thread, they can make anew for another. */
+static bool may_need_thread_data(const char *library)
+{
+    static const char *const runtimes[] = {"libc.so",     "libc-",   "libstdc++",   "libc++",
+                                           "libgfortran", "libgomp", "libomp",      "libiomp",
+                                           "libclaims",   "libmpi",  "libopen-pal", "openblas",
+                                           "malloc",      "san.so",  "libclang_rt"};
+    for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; i++)
+        if (strstr(library, runtimes[i]) != NULL)
+            return false;
+    return true;
+}
+
+/* A library that never calls OpenMP may keep data for the threads that call it. */
+static void team_leave(void *state)
+{
+    const struct region *region = state;
+    if (region == NULL || !region->is_first_run || sizing != SIZES_GUARDED)
+        return;
+    body_note_thread(region->body);
+    if (openmp_ask(region->openmp, CALL_omp_get_thread_num) > 0 &&
+        loader_thread_data_has_changed(may_need_thread_data))
+        keep_thread_data(region->openmp);
+}
+
 static void team_end(void *state)
 {
     const struct region *region = state;
@@ -148,8 +188,11 @@ static void team_end(void *state)
         borrow_end(region->body);
     else
         this_rank.other_regions--;
-    if (region->body != NULL && !region->body->has_run)
+    if (region->is_first_run) {
+        if (body_counts_threads(region->body))
+            knows_size[region->object] = true;
         region->body->has_run = true;
+    }
     if (region->was_dynamic)
         openmp_set(region->openmp, CALL_omp_set_dynamic, true);
     has_just_asked = false;
@@ -159,8 +202,9 @@ static void team_end(void *state)
         body_watch(NULL, 0);
 }
 
-const struct team_source *team_source = &(const struct team_source){
-    team_limit, team_allow_dynamic, team_begin, team_join, team_end, .sizes_vary = true};
+const struct team_source *team_source =
+    &(const struct team_source){team_limit, team_allow_dynamic, team_begin,        team_join,
+                                team_leave, team_end,           .sizes_vary = true};
 
 static int first_letter(const char *variable)
 {

@@ -29,6 +29,7 @@ static void gomp_thread(void *arg)
     const struct gomp_region *region = arg;
     fork_join(&region->fork);
     region->body(region->data);
+    fork_leave(&region->fork);
 }
 
 static void gomp_begin(struct gomp_region *region, gomp_body **body, void **data, unsigned threads)
@@ -116,6 +117,8 @@ static void kmp_thread(int32_t *thread, int32_t *bound_thread, const struct kmp_
         region->body(thread, bound_thread, WORDS_16(region->words));
     else
         region->body(thread, bound_thread, WORDS_1024(region->words));
+    if (region->fork.is_placed)
+        fork_leave(&region->fork);
 }
 
 EXPORTED void __kmpc_fork_call(void *location, int32_t count, kmp_body body, ...)

@@ -109,6 +109,11 @@ static struct binding *binding_for(const struct mapped_object *object,
     return binding;
 }
 
+static uint16_t hash_of(uintptr_t start)
+{
+    return (uint16_t)(start / 4096);
+}
+
 __attribute__((noinline)) static struct openmp_caller meet_caller(uintptr_t code,
                                                                   enum openmp_interface interface)
 {
@@ -118,7 +123,8 @@ __attribute__((noinline)) static struct openmp_caller meet_caller(uintptr_t code
     const struct openmp_caller caller = {runtime_in(find_library(&object, interface)),
                                          is_openblas(&object), loader_uses_thread_data(&object),
                                          object.dynamic == NULL ||
-                                             loader_find_import(&object, needs_team) != 0};
+                                             loader_find_import(&object, needs_team) != 0,
+                                         hash_of(object.start)};
     struct binding *binding = binding_for(&object, interface);
     atomic_store(&binding->is_openblas, caller.is_openblas);
     atomic_store(&binding->has_thread_data, caller.has_thread_data);
@@ -135,7 +141,7 @@ struct openmp_caller openmp_caller_at(uintptr_t code, enum openmp_interface inte
         const struct openmp *openmp = atomic_load(&each->openmp);
         if (openmp != NULL)
             return (struct openmp_caller){openmp, each->is_openblas, each->has_thread_data,
-                                          each->needs_team};
+                                          each->needs_team, hash_of(each->start)};
     }
     return meet_caller(code, interface);
 }

@@ -51,6 +51,7 @@ struct openmp_caller {
     bool is_openblas;
     bool has_thread_data; /* which is how compilers store threadprivate variables */
     bool needs_team;      /* it makes calls that tell a team of one from no team */
+    uint16_t object;      /* a hash of where it is loaded */
 };
 
 /* One object can hold code from both compilers, and libgomp lacks the calls that Clang makes. */

@@ -97,6 +97,12 @@ void fork_join(const struct fork *fork)
     team_source->join(fork->team, (unsigned)openmp_ask(fork->openmp, CALL_omp_get_thread_num));
 }
 
+void fork_leave(const struct fork *fork)
+{
+    if (team_source->leave != NULL)
+        team_source->leave(fork->team);
+}
+
 void fork_ends(const struct fork *fork)
 {
     if (fork->is_placed)

@@ -6,7 +6,7 @@
 
 struct fork {
     const struct openmp *openmp;
-    bool is_placed;     /* each thread must call fork_join() */
+    bool is_placed;     /* each thread must call fork_join() and fork_leave() */
     bool is_direct;     /* the caller is to run the body itself, without the runtime */
     int former_threads; /* OpenMP's setting, if that has been changed for this region */
     int given_threads;  /* and what it has been changed to, or would have been */
@@ -18,4 +18,5 @@ struct fork {
 void fork_begins(struct fork *fork, uintptr_t body, enum openmp_interface interface,
                  unsigned threads);
 void fork_join(const struct fork *fork);
+void fork_leave(const struct fork *fork);
 void fork_ends(const struct fork *fork);

@@ -18,6 +18,9 @@ struct team_source {
     /* On each thread of the team, before the region's body. */
     void (*join)(void *state, unsigned index);
 
+    /* And after it. May be NULL. */
+    void (*leave)(void *state);
+
     /* Unless `state` is NULL. */
     void (*end)(void *state);
 

@@ -59,7 +59,8 @@ if mpi.found() and mpirun.found()
   lenders = {'c': executable('lend', 'lend.c', dependencies: [claims_mpi_dep, claims_omp_dep, openmp, mpi])}
   examples += {'pi-ranks': [pi, ranks.full_path(), launcher, existing['ranks']]}
   rank_programs = [libclaims_mpi, shared_module('like-openblas', 'like_openblas.c', dependencies: openmp)]
-  foreach name : ['unmodified', 'threadprivate', 'lone_teams']
+  rank_programs += shared_module('thread-data', 'thread_data.c')
+  foreach name : ['unmodified', 'threadprivate', 'lone_teams', 'slots']
     rank_programs += executable(name, name + '.c', dependencies: [openmp, mpi, libdl])
     if has_libomp and name != 'lone_teams'
       rank_programs += custom_target(

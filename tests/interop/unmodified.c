@@ -149,6 +149,20 @@ static void keeps_openblas_plans(void)
     REQUIRE(omp_get_max_threads() == 4 && run() == 4); /* another library may ask for it */
 }
 
+static void keeps_thread_data(void)
+{
+    void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);
+    REQUIRE(library != NULL);
+    int (*count_call)(void);
+    *(void **)&count_call = dlsym(library, "count_call");
+    for (int round = 1; round <= 3; round++) {
+        int calls = 0;
+#pragma omp parallel reduction(+ : calls)
+        calls += count_call();
+        REQUIRE(calls == round * first_limit);
+    }
+}
+
 static void nests(void)
 {
     omp_set_max_active_levels(2);
@@ -328,6 +342,7 @@ int main(int argc, char **argv)
         {"keeps_told_sizes", keeps_told_sizes},
         {"keeps_the_limit", keeps_the_limit},
         {"keeps_openblas_plans", keeps_openblas_plans},
+        {"keeps_thread_data", keeps_thread_data},
         {"nests", nests},
         {"lends_to_the_end", lends_to_the_end},
         {"dies_with_a_loan", dies_with_a_loan},

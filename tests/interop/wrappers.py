@@ -107,6 +107,16 @@ class Lend(unittest.TestCase):
             self.assertIn("thread-local data", lend(program, "2"))
         lend(HERE / "threadprivate", "3", OMP_NUM_THREADS="3", OMP_DYNAMIC="false")
 
+    def test_every_slot_of_a_known_size_is_overwritten(self):
+        for program in built("slots", "slots-clang"):
+            for way in "asks", "counts":
+                lend(program, way)
+
+    def test_thread_data_lasts_in_a_library_without_openmp(self):
+        library = str(HERE / "libthread-data.so")
+        said = lend(HERE / "unmodified", "keeps_thread_data", LIBRARY=library)
+        self.assertIn("thread-local data", said)
+
     def test_openblas_gets_the_team_that_it_planned_for(self):
         library = str(HERE / "liblike-openblas.so")
         lend(HERE / "unmodified", "keeps_openblas_plans", LIBRARY=library)

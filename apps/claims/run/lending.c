@@ -183,8 +183,9 @@ void lending_finish(struct lending *lending)
                 "claims: teams kept one size, as the program has thread-local "
                 "data; set OMP_DYNAMIC=true if that need not last between regions\n");
     if (was_mostly_overloaded(lending->table))
-        dprintf(lending->messages, "claims: the program needs teams larger than its ranks' cores, "
-                                   "so it may be faster without --lend\n");
+        dprintf(lending->messages,
+                "claims: the program may need teams larger than its ranks' cores, "
+                "so it may be faster without --lend, or with OMP_DYNAMIC=true if it allows that\n");
     close(lending->messages);
     munmap(lending->table, sizeof *lending->table);
 }
