@@ -83,6 +83,11 @@ int child_start(struct child *child, const char *program, char *const *words)
     return 0;
 }
 
+static bool stops(int signal)
+{
+    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
 /* SIGCONT and the signals that stop cancel each other while they are pending, in the witness too.
  */
 static bool is_superseded(int signal)
@@ -92,18 +97,19 @@ static bool is_superseded(int signal)
     if (signal == SIGCONT)
         return sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) ||
                sigismember(&pending, SIGTTOU);
-    return (signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) &&
-           sigismember(&pending, SIGCONT);
+    return stops(signal) && sigismember(&pending, SIGCONT);
 }
 
-static bool pass_signal(const struct child *child, const struct signalfd_siginfo *info)
+static bool pass_signal(struct child *child, const struct signalfd_siginfo *info)
 {
     const int signal = (int)info->ssi_signo;
     const pid_t sender = (pid_t)info->ssi_pid;
     if ((signal == SIGCHLD && info->ssi_code > 0) || sender == getpid() ||
         (sender != 0 && sender == witness_pid(child->witness)))
         return false;
-    if (witness_also_got(child->witness, signal, sender)) {
+    /* A stop that was passed on may have reached the command after the group's SIGCONT. */
+    const bool ends_own_stop = signal == SIGCONT && child->has_passed_stop;
+    if (witness_also_got(child->witness, signal, sender) && !ends_own_stop) {
         /* The command has made a process group of its own. Started directly, it would have led the
          * group that got this signal, so pass the signal on to its new group. */
         if (getpgrp() == getpid() && getpgid(child->pid) == child->pid)
@@ -118,6 +124,7 @@ static bool pass_signal(const struct child *child, const struct signalfd_siginfo
         sigqueue(child->pid, signal, (union sigval){.sival_int = info->ssi_int});
     } else {
         kill(child->pid, signal);
+        child->has_passed_stop = stops(signal) || (child->has_passed_stop && signal != SIGCONT);
     }
     return true;
 }

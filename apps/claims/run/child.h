@@ -7,8 +7,9 @@
 
 struct child {
     pid_t pid;
-    int signals;     /* readable when there is something for child_pass_signals() */
-    int stop_signal; /* while it is stopped and this process has yet to follow; otherwise 0 */
+    int signals;          /* readable when there is something for child_pass_signals() */
+    int stop_signal;      /* while it is stopped and this process has yet to follow; otherwise 0 */
+    bool has_passed_stop; /* and no SIGCONT since */
     bool has_ended;
     siginfo_t end;
 
