@@ -8,7 +8,8 @@ packages_for() {
     build)
         echo gcc libc6-dev binutils meson ninja-build pkg-config python3 \
             libhwloc-dev libevent-dev libjansson-dev libncurses-dev \
-            libclang-dev libmuparser-dev libpango1.0-dev libfontconfig-dev fonts-dejavu-core
+            libclang-dev libmuparser-dev libmpfr-dev libpango1.0-dev libfontconfig-dev \
+            fonts-dejavu-core
         ;;
     test)
         echo g++ libcriterion-dev libnuma-dev spin python3-numpy \
@@ -118,7 +119,7 @@ conda_compilers() (
     if [ ! -x "$prefix/bin/clang" ]; then
         micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
             gcc_impl_linux-64 gxx_impl_linux-64 clang clangxx sysroot_linux-64=2.28 pkg-config \
-            libhwloc libevent jansson ncurses muparser pango fontconfig glib \
+            libhwloc libevent jansson ncurses muparser mpfr pango fontconfig glib \
             expat zlib libxml2-devel xorg-xorgproto >&2 || return
     fi
     echo "$prefix"

@@ -137,15 +137,14 @@ static void extrapolate(struct end_approach *approach, double negligible)
     approach->rest_error = best.error;
 }
 
-/* End the approach before the piece `next`. Formulas lose their digits near an end, so its value
- * may not be finite. That is no error if the rest is negligible, or if the earlier pieces lead up
- * to that infinity. */
+/* End the approach before the piece `next`, whose value may be too large even for a scaled number.
+ * That is no error if the rest is negligible, or if the earlier pieces lead up to that infinity. */
 static void conclude(struct end_approach *approach, const struct interval *next, double seen)
 {
     approach->rest_error = bound_on_rest(approach);
     const bool negligible = (seen > 0 || approach->count >= SEARCHED_PIECES) &&
                             approach->rest_error <= 1e3 * DBL_EPSILON * seen;
-    if (isnan(next->value) && !negligible && (next->has_nan || approach->count < 2)) {
+    if (isnan(next->value) && (next->has_nan || (!negligible && approach->count < 2))) {
         approach->pieces[approach->count++] = *next;
         approach->rest_error = 0;
     } else if (!negligible && is_slowing_down(approach)) {
@@ -156,10 +155,10 @@ static void conclude(struct end_approach *approach, const struct interval *next,
 }
 
 static struct interval apply(struct end_approach *approach, struct integrand f, double origin,
-                             double from, double to)
+                             double from, double to, double seen)
 {
     approach->rules++;
-    return kronrod_beside(f, origin, fmin(from, to), fmax(from, to));
+    return kronrod_beside(f, origin, fmin(from, to), fmax(from, to), DBL_EPSILON * seen);
 }
 
 static void start_approach(struct end_approach *approach)
@@ -190,7 +189,7 @@ void approach_to_point(struct end_approach *approach, struct integrand f, double
     double seen = 0;
     start_approach(approach);
     for (;; reach /= 2) {
-        const struct interval rest = apply(approach, f, end, 0, reach);
+        const struct interval rest = apply(approach, f, end, 0, reach, seen);
         const bool is_last = fabs(reach) < 2 * finest;
         if (is_smooth(&rest, tolerance) || (is_last && approach->count < 2)) {
             approach->pieces[approach->count++] = rest;
@@ -199,7 +198,7 @@ void approach_to_point(struct end_approach *approach, struct integrand f, double
         if (is_last || rest.magnitude + rest.error + rest.hidden + bound_on_rest(approach) <
                            DBL_EPSILON * seen)
             break;
-        piece = apply(approach, f, end, reach / 2, reach);
+        piece = apply(approach, f, end, reach / 2, reach, seen);
         if (isnan(piece.value))
             break;
         approach->pieces[approach->count++] = piece;
@@ -233,7 +232,7 @@ void approach_to_infinity(struct end_approach *approach, struct integrand f, dou
      * converges too slowly. */
     const double far_enough = fmax(1e75, 1e20 * fabs(start));
     while (fabs(start) < DBL_MAX / 2) {
-        piece = apply(approach, f, 0, start, 2 * start);
+        piece = apply(approach, f, 0, start, 2 * start, seen);
         if (isnan(piece.value))
             break;
         approach->pieces[approach->count++] = piece;

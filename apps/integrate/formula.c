@@ -2,6 +2,7 @@
 
 #include "bounds.h"
 #include "grammar.h"
+#include "precise.h"
 
 #include <math.h>
 #include <muParserDLL.h>
@@ -211,13 +212,31 @@ static double hidden(double low, double high, double width, void *context)
     return bound_hidden(evaluator->terms, low, high, width, evaluator->bounds, evaluator->values);
 }
 
+static unsigned bits_needed(struct probe probe, void *context)
+{
+    struct evaluator *evaluator = context;
+    return precise_bits_needed(evaluator->terms, probe, evaluator->values);
+}
+
+static void evaluate_precisely(unsigned bits, const double *x, double *y, size_t count,
+                               void *context)
+{
+    const struct evaluator *evaluator = context;
+    precise_values(evaluator->terms, bits, x, y, count);
+}
+
 struct integrand formula_here(struct formula *formula)
 {
     char message[MESSAGE_SIZE];
     struct evaluator *evaluator = pthread_getspecific(formula->own_evaluator);
-    return (struct integrand){formula->terms.has_far_constant ? evaluate_scaled : evaluate,
-                              evaluate_scaled, hidden,
-                              evaluator ? evaluator : add_evaluator(formula, message)};
+    return (struct integrand){
+        .at = formula->terms.has_far_constant ? evaluate_scaled : evaluate,
+        .scaled_at = evaluate_scaled,
+        .hidden = hidden,
+        .context = evaluator ? evaluator : add_evaluator(formula, message),
+        .bits_needed = bits_needed,
+        .precise_at = evaluate_precisely,
+    };
 }
 
 bool formula_constant(const char *text, double *value, char message[MESSAGE_SIZE])

@@ -39,6 +39,24 @@ static double round_half_up(double x)
     return floor(x + 0.5);
 }
 
+static int precise_log_gamma(mpfr_ptr out, mpfr_srcptr x, mpfr_rnd_t rounding)
+{
+    int sign;
+    return mpfr_lgamma(out, &sign, x, rounding);
+}
+
+static int precise_sign(mpfr_ptr out, mpfr_srcptr x, mpfr_rnd_t rounding)
+{
+    const int sign = mpfr_sgn(x);
+    return mpfr_set_si(out, (sign > 0) - (sign < 0), rounding);
+}
+
+static int precise_round_half_up(mpfr_ptr out, mpfr_srcptr x, mpfr_rnd_t rounding)
+{
+    mpfr_add_d(out, x, 0.5, MPFR_RNDD);
+    return mpfr_rint_floor(out, out, rounding);
+}
+
 static bool is_small(struct scaled x)
 {
     return fabs(unscaled(x)) < 1;
@@ -164,46 +182,46 @@ static double slope_of_log1p(double x)
 }
 
 const struct math_function functions[] = {
-    {"sin", sin, .shape = SHAPE_SINE},
-    {"cos", cos, .shape = SHAPE_COSINE},
-    {"tan", tan, SHAPE_QUOTIENT, .numerator = "sin", .denominator = "cos"},
-    {"cot", cotangent, SHAPE_QUOTIENT, .numerator = "cos", .denominator = "sin"},
-    {"sec", secant, SHAPE_QUOTIENT, .denominator = "cos"},
-    {"csc", cosecant, SHAPE_QUOTIENT, .denominator = "sin"},
-    {"sech", hyperbolic_secant, SHAPE_QUOTIENT, .denominator = "cosh"},
-    {"asin", asin, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
-    {"arcsin", asin, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
-    {"acos", acos, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
-    {"arccos", acos, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
-    {"atan", atan, SHAPE_SATURATING, .slope = slope_of_atan},
-    {"arctan", atan, SHAPE_SATURATING, .slope = slope_of_atan},
-    {"sinh", sinh, SHAPE_EXPONENTIAL, .far = far_sinh},
-    {"cosh", cosh, SHAPE_EXPONENTIAL, .far = far_cosh},
-    {"tanh", tanh, SHAPE_SATURATING, .slope = slope_of_tanh},
-    {"asinh", asinh, SHAPE_SATURATING, far_asinh, .slope = slope_of_asinh},
-    {"acosh", acosh, SHAPE_GENTLE, far_acosh, slope_of_acosh, 1, .highest = INFINITY},
-    {"atanh", atanh, SHAPE_GENTLE, NULL, slope_of_atanh, -1, .highest = 1},
-    {"exp", exp, SHAPE_EXPONENTIAL, .far = scaled_exp},
-    {"expm1", expm1, SHAPE_EXPONENTIAL, .far = far_expm1},
-    {"log", log, SHAPE_LOGARITHM, scaled_log, .highest = INFINITY},
-    {"ln", log, SHAPE_LOGARITHM, scaled_log, .highest = INFINITY},
-    {"log2", log2, SHAPE_LOGARITHM, far_log2, .highest = INFINITY},
-    {"log10", log10, SHAPE_LOGARITHM, far_log10, .highest = INFINITY},
-    {"log1p", log1p, SHAPE_GENTLE, far_log1p, slope_of_log1p, -1, .highest = INFINITY},
-    {"sqrt", sqrt, SHAPE_ROOT, far_sqrt, .highest = INFINITY},
-    {"cbrt", cbrt, SHAPE_ROOT, .far = far_cbrt},
-    {"abs", fabs, SHAPE_KINK, .far = scaled_abs},
-    {"fabs", fabs, SHAPE_KINK, .far = scaled_abs},
-    {"sign", sign_of, SHAPE_STEPS, .far = far_sign},
-    {"floor", floor, .shape = SHAPE_STEPS},
-    {"ceil", ceil, .shape = SHAPE_STEPS},
-    {"rint", round_half_up, .shape = SHAPE_STEPS},
-    {"erf", erf, SHAPE_SATURATING, .slope = slope_of_erf},
-    {"erfc", erfc, SHAPE_SATURATING, far_erfc, .slope = slope_of_erf},
-    {"gamma", tgamma, SHAPE_GAMMA, .far = far_gamma},
-    {"lgamma", log_gamma, .shape = SHAPE_LOG_GAMMA},
-    {"j0", j0, .shape = SHAPE_BESSEL},
-    {"j1", j1, .shape = SHAPE_BESSEL},
+    {"sin", sin, mpfr_sin, .shape = SHAPE_SINE},
+    {"cos", cos, mpfr_cos, .shape = SHAPE_COSINE},
+    {"tan", tan, NULL, SHAPE_QUOTIENT, .numerator = "sin", .denominator = "cos"},
+    {"cot", cotangent, NULL, SHAPE_QUOTIENT, .numerator = "cos", .denominator = "sin"},
+    {"sec", secant, NULL, SHAPE_QUOTIENT, .denominator = "cos"},
+    {"csc", cosecant, NULL, SHAPE_QUOTIENT, .denominator = "sin"},
+    {"sech", hyperbolic_secant, NULL, SHAPE_QUOTIENT, .denominator = "cosh"},
+    {"asin", asin, mpfr_asin, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
+    {"arcsin", asin, mpfr_asin, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
+    {"acos", acos, mpfr_acos, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
+    {"arccos", acos, mpfr_acos, SHAPE_GENTLE, NULL, slope_of_asin, -1, .highest = 1},
+    {"atan", atan, mpfr_atan, SHAPE_SATURATING, .slope = slope_of_atan},
+    {"arctan", atan, mpfr_atan, SHAPE_SATURATING, .slope = slope_of_atan},
+    {"sinh", sinh, mpfr_sinh, SHAPE_EXPONENTIAL, .far = far_sinh},
+    {"cosh", cosh, mpfr_cosh, SHAPE_EXPONENTIAL, .far = far_cosh},
+    {"tanh", tanh, mpfr_tanh, SHAPE_SATURATING, .slope = slope_of_tanh},
+    {"asinh", asinh, mpfr_asinh, SHAPE_SATURATING, far_asinh, .slope = slope_of_asinh},
+    {"acosh", acosh, mpfr_acosh, SHAPE_GENTLE, far_acosh, slope_of_acosh, 1, .highest = INFINITY},
+    {"atanh", atanh, mpfr_atanh, SHAPE_GENTLE, NULL, slope_of_atanh, -1, .highest = 1},
+    {"exp", exp, mpfr_exp, SHAPE_EXPONENTIAL, .far = scaled_exp},
+    {"expm1", expm1, mpfr_expm1, SHAPE_EXPONENTIAL, .far = far_expm1},
+    {"log", log, mpfr_log, SHAPE_LOGARITHM, scaled_log, .highest = INFINITY},
+    {"ln", log, mpfr_log, SHAPE_LOGARITHM, scaled_log, .highest = INFINITY},
+    {"log2", log2, mpfr_log2, SHAPE_LOGARITHM, far_log2, .highest = INFINITY},
+    {"log10", log10, mpfr_log10, SHAPE_LOGARITHM, far_log10, .highest = INFINITY},
+    {"log1p", log1p, mpfr_log1p, SHAPE_GENTLE, far_log1p, slope_of_log1p, -1, .highest = INFINITY},
+    {"sqrt", sqrt, mpfr_sqrt, SHAPE_ROOT, far_sqrt, .highest = INFINITY},
+    {"cbrt", cbrt, mpfr_cbrt, SHAPE_ROOT, .far = far_cbrt},
+    {"abs", fabs, mpfr_abs, SHAPE_KINK, .far = scaled_abs},
+    {"fabs", fabs, mpfr_abs, SHAPE_KINK, .far = scaled_abs},
+    {"sign", sign_of, precise_sign, SHAPE_STEPS, .far = far_sign},
+    {"floor", floor, mpfr_rint_floor, .shape = SHAPE_STEPS},
+    {"ceil", ceil, mpfr_rint_ceil, .shape = SHAPE_STEPS},
+    {"rint", round_half_up, precise_round_half_up, .shape = SHAPE_STEPS},
+    {"erf", erf, mpfr_erf, SHAPE_SATURATING, .slope = slope_of_erf},
+    {"erfc", erfc, mpfr_erfc, SHAPE_SATURATING, far_erfc, .slope = slope_of_erf},
+    {"gamma", tgamma, mpfr_gamma, SHAPE_GAMMA, .far = far_gamma},
+    {"lgamma", log_gamma, precise_log_gamma, .shape = SHAPE_LOG_GAMMA},
+    {"j0", j0, mpfr_j0, .shape = SHAPE_BESSEL},
+    {"j1", j1, mpfr_j1, .shape = SHAPE_BESSEL},
     {0},
 };
 

@@ -3,6 +3,7 @@
 
 #include "scaled.h"
 
+#include <mpfr.h>
 #include <stddef.h>
 
 enum function_shape {
@@ -26,6 +27,7 @@ enum function_shape {
 struct math_function {
     const char *name;
     double (*plain)(double);
+    int (*precise)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t); /* NULL for a quotient */
     enum function_shape shape;
     /* For arguments or results beyond the range of doubles. Without it, the function is taken to be
      * linear below that range and constant above. */

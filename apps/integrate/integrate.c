@@ -108,7 +108,8 @@ static bool apply_rule(struct integration *job)
         return false;
     }
     const size_t count = mesh->count - mesh->known;
-    job->result.evaluations += count * KRONROD_EVALUATIONS;
+    for (size_t i = mesh->known; i < mesh->count; i++)
+        job->result.evaluations += kronrod_cost(&mesh->open[i]);
     const claim_status status = workers_apply_rule(&job->workers, mesh->open + mesh->known, count);
     if (status != CLAIM_OK)
         claim_fail(status, claim_error());
@@ -159,7 +160,7 @@ static enum integral_outcome refine(struct integration *job)
             return final_outcome(job);
         const uint64_t left =
             budget > job->result.evaluations ? budget - job->result.evaluations : 0;
-        if (!mesh_split(mesh, 0.99 * room / (double)mesh->count, left / KRONROD_EVALUATIONS))
+        if (!mesh_split(mesh, 0.99 * room / (double)mesh->count, left))
             return TOO_COSTLY;
     }
     return FAILED;

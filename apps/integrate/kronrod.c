@@ -9,9 +9,10 @@
 /* The rule resolves about this many turning points. */
 enum { RESOLVED_TURNS = 18, MOST_PARTS = 8 };
 
+/* The low edge, the nodes, and the high edge. */
 struct samples {
-    double inner[POINTS];
-    double low_edge, high_edge;
+    double x[KRONROD_EVALUATIONS], y[KRONROD_EVALUATIONS];
+    bool cancels;
 };
 
 /* The nodes in rising order. */
@@ -25,26 +26,50 @@ static double point(double low, double high, int i)
     return (low / 2 + high / 2) + (high / 2 - low / 2) * node(i);
 }
 
-static void sample_with(double (*at)(double, void *), void *context, double origin, double low,
-                        double high, struct samples *out)
+static void sample_with(double (*at)(double, void *), void *context, struct samples *f)
 {
-    out->low_edge = at(origin + low, context);
-    for (int i = 0; i < POINTS; i++)
-        out->inner[i] = origin + point(low, high, i);
-    for (int i = 0; i < POINTS; i++)
-        out->inner[i] = at(out->inner[i], context);
-    out->high_edge = at(origin + high, context);
+    for (int i = 0; i < KRONROD_EVALUATIONS; i++)
+        f->y[i] = at(f->x[i], context);
 }
 
 /* An overflow need not show in the value: 1 + exp(x)/sqrt(exp(2x)) is 1 at x = 400. */
 static void sample(struct integrand f, double origin, double low, double high, struct samples *out)
 {
+    out->cancels = false;
+    out->x[0] = origin + low;
+    for (int i = 0; i < POINTS; i++)
+        out->x[1 + i] = origin + point(low, high, i);
+    out->x[1 + POINTS] = origin + high;
     const int out_of_range = FE_OVERFLOW | FE_UNDERFLOW;
     if (fetestexcept(out_of_range) != 0) /* testing is cheaper than clearing */
         (void)feclearexcept(out_of_range);
-    sample_with(f.at, f.context, origin, low, high, out);
+    sample_with(f.at, f.context, out);
     if (fetestexcept(out_of_range) != 0)
-        sample_with(f.scaled_at, f.context, origin, low, high, out);
+        sample_with(f.scaled_at, f.context, out);
+}
+
+/* Rounding that differs from node to node shows in the rule's estimate. What does not is a loss
+ * over a wide range, as where 1 + 1/x^2 is 1, so a few nodes tell: the outermost, one beside the
+ * middle, which may be a hole, and the second that is not finite. */
+static void resample_if_it_cancels(struct integrand f, double negligible, struct samples *out)
+{
+    int probes[] = {1, NODE_PAIRS - 1, POINTS, 0}, bad_points = 0;
+    double typical = 0;
+    for (int i = 1; i <= POINTS; i++) {
+        if (isfinite(out->y[i]))
+            typical += fabs(out->y[i]) / POINTS;
+        else if (++bad_points == 2)
+            probes[3] = i;
+    }
+    unsigned bits = 0;
+    for (size_t i = 0; i < sizeof probes / sizeof *probes && probes[i] > 0; i++) {
+        const struct probe probe = {out->x[probes[i]], out->y[probes[i]], typical, negligible};
+        const unsigned here = f.bits_needed(probe, f.context);
+        bits = here > bits ? here : bits;
+    }
+    out->cancels = bits > 0;
+    if (out->cancels)
+        f.precise_at(bits, out->x, out->y, KRONROD_EVALUATIONS, f.context);
 }
 
 /* Sums over [-1, 1]. */
@@ -85,7 +110,7 @@ static double mismatch(double sampled, double interpolated)
 static double disagreement(const struct samples *f, const struct sums *sums)
 {
     const double edges =
-        mismatch(f->low_edge, sums->at_low) + mismatch(f->high_edge, sums->at_high);
+        mismatch(f->y[0], sums->at_low) + mismatch(f->y[1 + POINTS], sums->at_high);
     return 2 * fabs(sums->kronrod - sums->gauss) + edges / 32;
 }
 
@@ -154,11 +179,12 @@ static unsigned drop_bad_points(double *f, bool *has_nan)
 static struct interval judge(struct samples *f, double low, double high, double half_width,
                              double hidden)
 {
-    struct interval out = {.low = low, .high = high, .hidden = hidden, .parts = 2};
-    struct sums sums = add_up(f->inner);
+    struct interval out = {low, high, .hidden = hidden, .parts = 2, .cancels = f->cancels};
+    double *inner = f->y + 1;
+    struct sums sums = add_up(inner);
     if (!isfinite(sums.absolute)) {
-        const unsigned dropped = drop_bad_points(f->inner, &out.has_nan);
-        sums = add_up(f->inner);
+        const unsigned dropped = drop_bad_points(inner, &out.has_nan);
+        sums = add_up(inner);
         if (dropped > 1)
             sums.kronrod = NAN;
     }
@@ -171,31 +197,35 @@ static struct interval judge(struct samples *f, double low, double high, double 
     const double excused = fmin(out.noise, 1e-4 * half_width * sums.deviation);
     if (half_width * difference > excused + 8 * DBL_EPSILON * out.magnitude) {
         out.error = half_width * cautious(difference, sums.deviation);
-        plan_split(f->inner, &sums, &out);
+        plan_split(inner, &sums, &out);
     }
     return out;
 }
 
-struct interval kronrod(struct integrand f, double low, double high, bool may_hide)
+struct interval kronrod(struct integrand f, double low, double high, bool is_doubtful)
 {
     struct samples samples;
     sample(f, 0, low, high, &samples);
+    if (is_doubtful)
+        resample_if_it_cancels(f, 0, &samples);
     return judge(&samples, low, high, high / 2 - low / 2,
-                 may_hide ? f.hidden(low, high, high - low, f.context) : 0);
+                 is_doubtful ? f.hidden(low, high, high - low, f.context) : 0);
 }
 
-struct interval kronrod_beside(struct integrand f, double origin, double low, double high)
+struct interval kronrod_beside(struct integrand f, double origin, double low, double high,
+                               double negligible)
 {
     struct samples taken;
     sample(f, origin, low, high, &taken);
+    resample_if_it_cancels(f, negligible / (high - low), &taken);
     struct samples meant = taken;
     for (int i = 0; i < POINTS; i++) {
         const int before = i > 0 ? i - 1 : i, after = i < POINTS - 1 ? i + 1 : i;
         const double offset = point(low, high, i), slip = offset - ((origin + offset) - origin);
         const double run = point(low, high, after) - point(low, high, before);
-        const double correction = slip / run * (taken.inner[after] - taken.inner[before]);
+        const double correction = slip / run * (taken.y[1 + after] - taken.y[1 + before]);
         if (isfinite(correction))
-            meant.inner[i] += correction;
+            meant.y[1 + i] += correction;
     }
     return judge(&meant, origin + low, origin + high, high / 2 - low / 2,
                  f.hidden(origin + low, origin + high, high - low, f.context));

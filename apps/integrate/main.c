@@ -148,7 +148,8 @@ static void explain(const struct integral_result *result)
                  result->where);
         break;
     case NOT_FINITE:
-        complain("the integrand is undefined or too large around x = %.15g", result->where);
+        complain("the integrand is undefined, too large or lost to cancellation around x = %.15g",
+                 result->where);
         break;
     case TOO_LARGE:
         complain("the integral is too large for a double");

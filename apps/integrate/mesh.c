@@ -104,21 +104,24 @@ const struct interval *mesh_review(struct mesh *mesh, struct totals *open)
 bool mesh_split(struct mesh *mesh, double threshold, size_t most)
 {
     /* Gather those to split at the end. */
-    size_t kept = 0, parts = 0;
+    size_t kept = 0, cost = 0;
     for (size_t i = 0; i < mesh->count; i++) {
         const struct interval interval = mesh->open[i];
         if (interval.error + interval.hidden > threshold) {
-            parts += interval.parts > 0 ? interval.parts : 3;
+            cost += (interval.parts > 0 ? interval.parts : 3) * kronrod_cost(&interval);
         } else {
             mesh->open[i] = mesh->open[kept];
             mesh->open[kept++] = interval;
         }
     }
-    if (parts > most)
+    if (cost > most)
         return false;
     mesh->known = kept;
     for (size_t i = kept, end = mesh->count; i < end && !mesh->out_of_memory; i++) {
+        const size_t first_part = mesh->count;
         add_parts_of(mesh, mesh->open[i]);
+        for (size_t part = first_part; part < mesh->count; part++)
+            mesh->open[part].cancels = mesh->open[i].cancels;
         mesh->open[i] = mesh->open[--mesh->count];
     }
     return true;

@@ -35,6 +35,6 @@ void mesh_add_parts(struct mesh *mesh, double low, double high, unsigned parts, 
  * Returns an interval whose value is NaN, if there is one; the mesh is then of no further use. */
 const struct interval *mesh_review(struct mesh *mesh, struct totals *open);
 
-/* Split the intervals whose error, with what may be hidden, is above `threshold`, unless that makes
- * more than `most`. */
+/* Split the intervals whose error, with what may be hidden, is above `threshold`, unless the parts
+ * would cost more than `most` evaluations. */
 bool mesh_split(struct mesh *mesh, double threshold, size_t most);

@@ -1,5 +1,7 @@
 muparser = dependency('muparser', required: get_option('demos'), include_type: 'system')
-if not muparser.found()
+mpfr = dependency('mpfr', required: get_option('demos'), include_type: 'system')
+has_integrate = muparser.found() and mpfr.found()
+if not has_integrate
   subdir_done()
 endif
 
@@ -16,6 +18,7 @@ quadrature = declare_dependency(
       'integrate.c',
       'kronrod.c',
       'mesh.c',
+      'precise.c',
       'scaled.c',
       'spelling.c',
       'terms.c',
@@ -23,10 +26,10 @@ quadrature = declare_dependency(
     ],
     c_args: [strict, '-fno-math-errno'],
     include_directories: public_include,
-    dependencies: muparser,
+    dependencies: [muparser, mpfr],
   ),
   include_directories: '.',
-  dependencies: [libm, threads],
+  dependencies: [libm, threads, mpfr],
 )
 
 claims_integrate = executable(

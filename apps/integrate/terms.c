@@ -15,10 +15,10 @@ struct term_parser {
     struct term_list *terms;
 };
 
-static struct scaled evaluate(const struct term *term, struct scaled a, struct scaled b,
-                              struct scaled c)
+static struct scaled evaluate(const struct term *term, enum term_kind kind, struct scaled a,
+                              struct scaled b, struct scaled c)
 {
-    switch (term->kind) {
+    switch (kind) {
     case TERM_CALL:
         return function_at(term->function, a);
     case TERM_NEGATE:
@@ -50,15 +50,18 @@ static struct scaled evaluate(const struct term *term, struct scaled a, struct s
     }
 }
 
+struct scaled term_value(const struct term *term, enum term_kind kind, const struct scaled *values)
+{
+    const unsigned *operands = term->operands;
+    return evaluate(term, kind, values[operands[0]], values[operands[1]], values[operands[2]]);
+}
+
 double terms_at(const struct term_list *terms, double x, struct scaled *values)
 {
     values[0] = scaled(x);
     for (unsigned i = 1; i < terms->count; i++) {
-        const unsigned *operands = terms->list[i].operands;
-        values[i] = terms->list[i].kind == TERM_X
-                        ? values[0]
-                        : evaluate(&terms->list[i], values[operands[0]], values[operands[1]],
-                                   values[operands[2]]);
+        const struct term *term = &terms->list[i];
+        values[i] = term->kind == TERM_X ? values[0] : term_value(term, term->kind, values);
     }
     return unscaled(values[terms->count - 1]);
 }
@@ -83,15 +86,15 @@ static void fold_constants(struct term_list *terms, struct term *term)
             return;
         values[i] = terms->list[term->operands[i]].number;
     }
-    if (count > 0)
-        *term =
-            (struct term){TERM_NUMBER, .number = evaluate(term, values[0], values[1], values[2])};
+    term->number = evaluate(term, term->kind, values[0], values[1], values[2]);
+    term->kind = count > 0 ? TERM_NUMBER : term->kind;
     terms->has_far_constant |= term->number.exponent != 0;
 }
 
 static unsigned append(struct term_parser *parser, struct term term)
 {
     struct term_list *terms = parser->terms;
+    term.written = term.kind;
     fold_constants(terms, &term);
     if (terms->count == terms->capacity) {
         const unsigned capacity = 2 * terms->capacity + 16;
@@ -199,7 +202,7 @@ static unsigned read_operand(struct term_parser *parser)
         char *end;
         const double value = strtod(word, &end);
         parser->next = end;
-        return number(parser, value);
+        return append(parser, (struct term){TERM_NUMBER, .number = scaled(value), .digits = word});
     }
     const size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyz_0123456789");
     parser->next += length;

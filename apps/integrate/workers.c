@@ -77,7 +77,7 @@ static void apply_to_piece(size_t begin, size_t end, void *arg)
         return;
     }
     for (struct interval *each = share->intervals + begin; each < share->intervals + end; each++)
-        *each = kronrod(f, each->low, each->high, each->hidden > 0);
+        *each = kronrod(f, each->low, each->high, each->hidden > 0 || each->cancels);
 }
 
 static void apply_at_place(void *arg)

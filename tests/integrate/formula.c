@@ -134,7 +134,7 @@ static bool is_ordinary(const struct scaled *values, unsigned count)
     return true;
 }
 
-Test(formula, its_terms_agree_with_muparser_and_stay_within_their_bounds)
+Test(formula, its_terms_agree_with_muparser_and_mpfr_and_stay_within_their_bounds)
 {
     uint64_t seed = 1;
     unsigned compared = 0;
@@ -160,6 +160,11 @@ Test(formula, its_terms_agree_with_muparser_and_stay_within_their_bounds)
             if (!is_ordinary(values, terms.count))
                 continue;
             compared++;
+            double precise = y;
+            if (point == 0)
+                f.precise_at(128, &x, &precise, 1, f.context);
+            if (!(fabs(y - precise) <= slack))
+                cr_expect_fail("%s at %g: %g, and %g by MPFR", text, x, y, precise);
             if (!(fabs(y - f.at(x, f.context)) <= slack) || y < unscaled(whole->low) - slack ||
                 y > unscaled(whole->high) + slack) {
                 cr_expect_fail("%s at %g: %g and %g, in [%g, %g]", text, x, y, f.at(x, f.context),

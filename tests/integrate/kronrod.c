@@ -20,7 +20,7 @@ Test(kronrod, is_exact_up_to_degree_91_and_sure_of_it_up_to_59)
 {
     for (int degree = 0; degree <= 92; degree++) {
         const struct interval whole =
-            kronrod((struct integrand){chebyshev, chebyshev, NULL, &degree}, -1, 1, false);
+            kronrod((struct integrand){chebyshev, chebyshev, .context = &degree}, -1, 1, false);
         const double exact = degree % 2 == 1 ? 0 : 2.0 / (1 - degree * degree);
         cr_expect_eq(fabs(whole.value - exact) < 1e-14, degree <= 91, "degree %d", degree);
         cr_expect_eq(whole.error < 1e-12, degree <= 59, "degree %d", degree);
@@ -31,6 +31,6 @@ Test(kronrod, notices_a_jump_outside_its_outermost_node)
 {
     double edge = 1e-4;
     const struct interval whole =
-        kronrod((struct integrand){step_at, step_at, NULL, &edge}, 0, 1, false);
+        kronrod((struct integrand){step_at, step_at, .context = &edge}, 0, 1, false);
     cr_expect_geq(whole.error, fabs(whole.value - (1 - edge)));
 }

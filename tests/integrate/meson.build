@@ -1,4 +1,4 @@
-if not muparser.found()
+if not has_integrate
   subdir_done()
 endif
 

@@ -138,6 +138,23 @@ Test(quadrature, keeps_away_from_points_where_a_quotient_cancels)
     expect_value("exp((1-cos(x))/x^2)", 0, 1, 1.6265449088768904);
 }
 
+Test(quadrature, takes_more_digits_where_the_expression_cancels)
+{
+    expect_value("log(1+1/x^2)", 0, INFINITY, M_PI);
+    expect_value("log(1+exp(-x))", 0, INFINITY, M_PI * M_PI / 12);
+    expect_value("1-tanh(x)", 0, INFINITY, M_LN2);
+    expect_value("cosh(x)-sinh(x)", 0, 500, 1);
+    expect_value("(sqrt(x^2+1)-x)^2", 0, INFINITY, 2.0 / 3);
+    expect_value("(pi/2-atan(x))/x", 1, INFINITY, 0.915965594177219);
+    expect_value("(0.1-x/(10x+1))/x", 1, INFINITY, log(1.1) / 10);
+    expect_value("(1-cos(x))/x^2.5", 0, 1, 0.98363819190229);
+    expect_value("((1+1e-60*x)-1)*1e60", 0, 1, 0.5);
+    expect_value("x*2e8*(sqrt(1e16+1)-1e8)", 0, 1, 0.5);
+    expect_value("x^4-4x^3+6x^2-4x+1", 1 - 0x1p-10, 1 + 0x1p-10, 0.4 * 0x1p-50);
+    expect_value("(x+1e17)-1e17", 0, 2, 2);
+    expect_value("sin(x)^2+cos(x)^2-1", 0, 1, 0);
+}
+
 Test(quadrature, factors_may_overflow_and_underflow)
 {
     expect_value("x^4*exp(x)/(exp(x)-1)^2", 0, 1000, 4 * pow(M_PI, 4) / 15);
@@ -193,6 +210,8 @@ Test(quadrature, says_why_it_gives_up)
         {"tan(x)", 0, M_PI_2, SINGULAR},
         {"sqrt(x)", -1, 1, NOT_FINITE},
         {"sqrt(x-1e-6)", 0, 1, NOT_FINITE},
+        {"exp(-x)*sqrt(100-x)", 0, INFINITY, NOT_FINITE},
+        {"exp(x)*(cosh(x)-sinh(x))", 0, 1e4, NOT_FINITE},
         {"1", -1e308, 1e308, TOO_LARGE},
         {"sin(1e9*x)", 0, 1, TOO_COSTLY},
         {"exp(-x)+exp(-(x-1e17)^2)", 0, INFINITY, SINGULAR},
