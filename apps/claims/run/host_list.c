@@ -58,7 +58,10 @@ static size_t slots_length(const char *word)
                            scan_word(&scanner, "max-slots") || scan_word(&scanner, "cpu")) &&
                           scan_sign(&scanner, "=") &&
                           scan_count(&scanner, "a number", &count) == CLAIM_OK;
-    return is_slots ? (size_t)(scanner.at - word) : 0;
+    /* The count must end its word, or the rest would pass for a name. */
+    const bool ends =
+        is_slots && (strchr(DIGITS, scanner.at[-1]) == NULL || strchr(",#", *scanner.at) != NULL);
+    return ends ? (size_t)(scanner.at - word) : 0;
 }
 
 /* And what MPICH's may. */
