@@ -215,6 +215,37 @@ Test(command, takes_the_layers_from_the_keys_of_a_run)
     expect_refusal(STORAGE, "has 5 layers");
 }
 
+/* `text` is a format for printf(1). */
+static void save_text(const char *name, const char *text)
+{
+    shell(0, "printf '%s' >%s", text, name);
+}
+
+#define SCRIPT                                                                                     \
+    "pfset Cycle.Names \"rain\\n dry\"\\r\\n# Not used\\rpfset dzScale.Type nzList\\n"             \
+    "  pfset Cell.0.dzScale.Value \".25\"\\npfset\\tCell.1.dzScale.Value \".5\"\\n"                \
+    "pfset  Cell.2.dzScale.Value  \"2\" \\n"
+
+Test(command, passes_over_no_key_of_a_run)
+{
+    save_hillside();
+    save_text("h.out.pftcl", "\\357\\273\\277pfset Solver.Nonlinear.VariableDz \"True\"\\n" SCRIPT);
+    expect_surface(STORAGE, (double[]){16.5, 28.5, 22.5, 0});
+    static const char *const faults[][3] = {
+        {"h.out.pftcl", SCRIPT "pfset Solver.Nonlinear.VariableDz {True}", "True or False"},
+        {"h.out.pftcl", SCRIPT "pfset Solver.Nonlinear.VariableDz \"Tr", "line 8: expected pfset"},
+        {"h.out.pftcl", "pfset A \"1\"; pfset B \"2\"", "line 1: expected pfset"},
+        {"h.out.pftcl", "\\377\\376p\\0f\\0", "no text in ASCII or UTF-8"},
+        {"h.out.pftcl", "", "holds no ParFlow keys"},
+        {"h.pfidb", "1\\n20\\nComputationalGrid.DZ\\n1\\n4.5\\n", "line 5: expected as many bytes"},
+        {"h.pfidb", "1\\n1\\na\\n0\\n\\n1\\nb\\n0\\n\\n", "line 6: expected no more keys"},
+    };
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        save_text(faults[i][0], faults[i][1]);
+        expect_refusal(STORAGE, faults[i][2]);
+    }
+}
+
 Test(command, refuses_headers_that_disagree)
 {
     save_hillside();

@@ -11,6 +11,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define VARIABLE_DZ "Solver.Nonlinear.VariableDz"
+
 struct run_geometry {
     struct job_list *list;
     const struct pfb_command *command;
@@ -106,7 +108,15 @@ static bool is(const char *text, const char *word)
 
 static bool has_variable_dz(const struct run_keys *keys)
 {
-    return is(keys_find(keys, "Solver.Nonlinear.VariableDz"), "True");
+    return is(keys_find(keys, VARIABLE_DZ), "True");
+}
+
+/* ParFlow knows only these two, and anything else must not pass for False. */
+static bool check_variable_dz(const struct run_keys *keys)
+{
+    const char *value = keys_find(keys, VARIABLE_DZ);
+    return value == NULL || is(value, "True") || is(value, "False") ||
+           complain("%s: " VARIABLE_DZ " must be True or False, not '%s'", keys->path, value);
 }
 
 /* A list and one constant for the whole domain are understood. Other forms need a file. */
@@ -212,7 +222,7 @@ static bool resolve_layers(struct run_geometry *geometry)
         return true;
     geometry->told = command->dz_count > 0 ? "--dz" : NULL;
     char path[2 * PATH_MAX];
-    if (!take_layers_from_keys(geometry) ||
+    if (!check_variable_dz(&geometry->keys) || !take_layers_from_keys(geometry) ||
         (find_multipliers(geometry, path, sizeof path) && !take_multipliers(geometry, path)))
         return false;
     return geometry->told != NULL || !has_variable_dz(&geometry->keys) ||

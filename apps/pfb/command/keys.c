@@ -9,64 +9,149 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BLANKS " \t"
+#define LINE_ENDS "\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* A key that is passed over would give a wrong result with no sign, so all of a file must be
+ * understood. Each reader returns what it expected at `*at`, or NULL at the end of the text. */
+typedef const char *keys_reader(const char **at, FILE *out);
+
 /* Appends `text` without the space and the quotes around it. */
 static void put_word(FILE *out, const char *text, size_t length)
 {
-    for (; length > 0 && strchr(" \t\"", *text) != NULL; length--)
+    for (; length > 0 && strchr(BLANKS LINE_ENDS "\"", *text) != NULL; length--)
         text++;
-    while (length > 0 && strchr(" \t\r\n\"", text[length - 1]) != NULL)
+    while (length > 0 && strchr(BLANKS LINE_ENDS "\"", text[length - 1]) != NULL)
         length--;
-    (void)fprintf(out, "%.*s%c", (int)length, text, '\0');
+    (void)fwrite(text, 1, length, out);
+    (void)fputc('\0', out);
 }
 
-static bool read_count(FILE *in, size_t *count)
+static bool skip_any(const char **at, const char *characters)
 {
-    char line[32], *end;
-    do {
-        if (fgets(line, sizeof line, in) == NULL)
-            return false;
-    } while (line[strspn(line, " \r\n")] == '\0');
-    *count = strtoul(line, &end, 10);
-    return isdigit((unsigned char)line[0]) && isspace((unsigned char)*end);
+    const size_t length = strspn(*at, characters);
+    *at += length;
+    return length > 0;
+}
+
+static bool take_line_end(const char **at)
+{
+    skip_any(at, BLANKS);
+    const char *start = *at;
+    *at += **at == '\r';
+    *at += **at == '\n';
+    return *at > start || **at == '\0';
+}
+
+static bool take_count(const char **at, size_t *count)
+{
+    skip_any(at, BLANKS LINE_ENDS);
+    if (!isdigit((unsigned char)**at))
+        return false;
+    *count = strtoul(*at, NULL, 10);
+    skip_any(at, "0123456789");
+    return take_line_end(at);
 }
 
 /* The number of keys, and then each key and each value after a line with its length. */
-static bool read_database(FILE *in, FILE *out)
+static const char *read_database(const char **at, FILE *out)
 {
-    enum { LONGEST_WORD = 1 << 24 };
     size_t count = 0, length = 0;
-    bool sound = read_count(in, &count);
-    for (size_t i = 0; sound && i / 2 < count; i++) {
-        char *word = read_count(in, &length) && length < LONGEST_WORD ? malloc(length + 1) : NULL;
-        sound = word != NULL && fread(word, 1, length, in) == length;
-        if (sound)
-            put_word(out, word, length);
-        free(word);
+    if (!take_count(at, &count))
+        return "the number of keys";
+    for (size_t i = 0; i / 2 < count; i++) {
+        if (!take_count(at, &length))
+            return "the length of a key or a value";
+        const char *end = *at + strnlen(*at, length);
+        if ((size_t)(end - *at) != length || !take_line_end(&end))
+            return "as many bytes as the line before says";
+        put_word(out, *at, length);
+        *at = end;
     }
-    return sound;
+    skip_any(at, BLANKS LINE_ENDS);
+    return **at == '\0' ? NULL : "no more keys than the first line says";
 }
 
-/* Lines such as: pfset Key "value" */
-static bool read_script(FILE *in, FILE *out)
+/* One word, or any lines between quotes. */
+static bool take_word(const char **at, FILE *out)
 {
-    static const char command[] = "pfset ";
-    char *line = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, in) > 0;) {
-        if (strncmp(line, command, strlen(command)) != 0)
+    const bool is_quoted = **at == '"';
+    const char *start = *at + is_quoted;
+    const size_t length = strcspn(start, is_quoted ? "\"" : BLANKS LINE_ENDS "\"");
+    if (is_quoted ? start[length] != '"' : length == 0)
+        return false;
+    put_word(out, start, length);
+    *at = start + length + is_quoted;
+    return true;
+}
+
+/* Comments, and lines such as: pfset Key "value" */
+static const char *read_script(const char **at, FILE *out)
+{
+    static const char command[] = "pfset", expected[] = "pfset KEY \"VALUE\"";
+    while (**at != '\0') {
+        if (skip_any(at, BLANKS LINE_ENDS))
             continue;
-        const char *key = line + strlen(command), *value = key + strcspn(key, " \t");
-        put_word(out, key, (size_t)(value - key));
-        put_word(out, value, strlen(value));
+        if (**at == '#') {
+            *at += strcspn(*at, LINE_ENDS);
+            continue;
+        }
+        if (strncmp(*at, command, strlen(command)) != 0)
+            return expected;
+        const char *rest = *at + strlen(command);
+        if (!skip_any(&rest, BLANKS) || !take_word(&rest, out) || !skip_any(&rest, BLANKS) ||
+            !take_word(&rest, out) || !take_line_end(&rest))
+            return expected;
+        *at = rest;
     }
-    free(line);
-    return !ferror(in);
+    return NULL;
+}
+
+static size_t line_of(const char *text, const char *at)
+{
+    size_t line = 1;
+    for (; text < at; text++)
+        line += *text == '\n' || (*text == '\r' && text[1] != '\n');
+    return line;
+}
+
+static bool parse_keys(struct run_keys *keys, const char *text, keys_reader *read)
+{
+    const size_t mark = strlen(BYTE_ORDER_MARK);
+    const char *at = strncmp(text, BYTE_ORDER_MARK, mark) == 0 ? text + mark : text;
+    FILE *out = open_memstream(&keys->text, &keys->size);
+    const char *expected = out != NULL ? read(&at, out) : NULL;
+    if (out == NULL || fclose(out) != 0)
+        return complain("there is not enough memory");
+    if (expected != NULL && *at == '\0')
+        return complain("%s is cut short", keys->path);
+    if (expected != NULL)
+        return complain("%s, line %zu: expected %s", keys->path, line_of(text, at), expected);
+    return keys->size > 0 || complain("%s holds no ParFlow keys", keys->path);
+}
+
+static bool read_keys(struct run_keys *keys, FILE *in, keys_reader *read)
+{
+    char *text = NULL;
+    size_t capacity = 0;
+    const ssize_t length = getdelim(&text, &capacity, '\0', in);
+    bool sound;
+    if (length < 0 && !feof(in))
+        sound = complain("cannot read %s: %s", keys->path, strerror(errno));
+    else if (length > 0 && text[length - 1] == '\0')
+        sound = complain("%s is no text in ASCII or UTF-8", keys->path);
+    else
+        sound = parse_keys(keys, length > 0 ? text : "", read);
+    free(text);
+    return sound;
 }
 
 bool keys_load(struct run_keys *keys, const char *run)
 {
     static const struct {
         const char *ending;
-        bool (*read)(FILE *in, FILE *out);
+        keys_reader *read;
     } formats[] = {{".pfidb", read_database}, {".out.pftcl", read_script}};
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
         (void)snprintf(keys->path, sizeof keys->path, "%s%s", run, formats[i].ending);
@@ -75,12 +160,9 @@ bool keys_load(struct run_keys *keys, const char *run)
             continue;
         if (in == NULL)
             return complain("cannot open %s: %s", keys->path, strerror(errno));
-        FILE *out = open_memstream(&keys->text, &keys->size);
-        const bool sound = out != NULL && formats[i].read(in, out);
+        const bool sound = read_keys(keys, in, formats[i].read);
         (void)fclose(in);
-        if (out == NULL || fclose(out) != 0)
-            return complain("there is not enough memory");
-        return sound || complain("%s is cut short, or holds no ParFlow keys", keys->path);
+        return sound;
     }
     return true;
 }
