@@ -89,9 +89,9 @@ static char *read_text(const char *path)
     const ssize_t length = file != NULL ? getdelim(&text, &capacity, 0, file) : -1;
     if (file == NULL || (length < 0 && !feof(file)))
         err(EXIT_FAILURE, "%s", path);
+    (void)fclose(file);
     if (length < 0 || text[length - 1] == 0)
         errx(EXIT_FAILURE, "%s is empty, or is no text in ASCII or UTF-8", path);
-    (void)fclose(file);
     for (size_t i = 0; i < sizeof OTHER_SPACES / sizeof *OTHER_SPACES; i++)
         for (char *at = text; (at = strstr(at, OTHER_SPACES[i])) != NULL;)
             memset(at, ' ', strlen(OTHER_SPACES[i]));
@@ -169,17 +169,25 @@ static struct sparse read_file(struct reader *reader)
     if (numbers[1] != rows)
         errx(EXIT_FAILURE, "%s is not square", reader->path);
     struct entries entries = {0};
+    bool has_side[2] = {false, false};
     for (long left = whole(reader, numbers[2], 0, 0x1p53); left > 0; left--) {
         read_numbers(reader, numbers, 3);
         const long i = whole(reader, numbers[0], 1, rows) - 1,
                    j = whole(reader, numbers[1], 1, rows) - 1;
         add(&entries, i, j, numbers[2]);
-        if (is_symmetric && i != j)
-            add(&entries, j, i, numbers[2]);
+        if (!is_symmetric || i == j)
+            continue;
+        add(&entries, j, i, numbers[2]);
+        has_side[i < j] = true;
+        if (has_side[i > j])
+            errx(EXIT_FAILURE, "%s, line %zu: a symmetric file lists only one side of the diagonal",
+                 reader->path, reader->number);
     }
     if (next_line(reader, true) != NULL)
         errx(EXIT_FAILURE, "%s, line %zu: more entries than it says it has", reader->path,
              reader->number);
+    if ((double)entries.count < rows)
+        errx(EXIT_FAILURE, "%s has fewer entries than rows, so it is singular", reader->path);
     return sort_by_row((size_t)rows, &entries);
 }
 

@@ -41,9 +41,14 @@ def read_files(program: str) -> None:
         for text in MATRIX, MATRIX.replace("\r\n", "\r"), MATRIX.replace(" ", "\u00a0"):
             path.write_bytes(text.encode())
             assert math.isclose(figures([program, str(path), "3", *CHANGES])["answer"], 5)
-        path.write_bytes(MATRIX.replace("3 3 2e0", "4 3 2").encode())
-        run = start([program, str(path), "3"])
-        assert run.returncode != 0 and "line 9: 4 is no whole number from 1 to 3" in run.stderr, run
+        for old, new, cause in [
+            ("3 3 2e0", "4 3 2", "line 9: 4 is no whole number from 1 to 3"),
+            (" 3 2 -1", "1 2 -1", "line 8: a symmetric file lists only one side"),
+            ("3 3 5", "2147483647 2147483647 5", "fewer entries than rows"),
+        ]:
+            path.write_bytes(MATRIX.replace(old, new).encode())
+            run = start([program, str(path), "3"])
+            assert run.returncode != 0 and cause in run.stderr, run
 
 
 def main(name: str, program: str, ranks: str = "") -> None:
