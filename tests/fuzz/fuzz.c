@@ -2,6 +2,7 @@
 
 #include "tests/support/support.h"
 
+#include <ftw.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -29,6 +30,30 @@ const char *fuzz_file(const void *data, size_t size)
         (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     }
     REQUIRE(pwrite(file, data, size, 0) == (ssize_t)size && ftruncate(file, (off_t)size) == 0);
+    return path;
+}
+
+static char folder[] = "/tmp/claims-fuzz-XXXXXX";
+
+static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *position)
+{
+    (void)facts, (void)type, (void)position;
+    return remove(path);
+}
+
+static void remove_folder(void)
+{
+    (void)nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *fuzz_path(const char *name)
+{
+    static char paths[2][128];
+    static size_t calls;
+    if (calls == 0)
+        REQUIRE(mkdtemp(folder) != NULL && atexit(remove_folder) == 0);
+    char *path = paths[calls++ % 2];
+    (void)snprintf(path, sizeof *paths, "%s/%s", folder, name);
     return path;
 }
 

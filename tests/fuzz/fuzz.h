@@ -18,6 +18,9 @@ char *fuzz_text(const uint8_t *data, size_t size);
 /* The path of a file with these bytes, until the next call. */
 const char *fuzz_file(const void *data, size_t size);
 
+/* The path of `name` in a folder that is removed at exit. The last two paths stay valid. */
+const char *fuzz_path(const char *name);
+
 /* Four cores in two places of a simulated machine, held for the life of the process. */
 claim_t fuzz_claim(void);
 

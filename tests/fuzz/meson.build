@@ -12,15 +12,34 @@ foreach name : ['address_connect', 'nested_pool_manager', 'process_find_mapping'
 endforeach
 
 fuzz_targets = {
+  'checkpoint': declare_dependency(sources: 'checkpoint.c'),
   'constraint': declare_dependency(sources: 'constraint.c'),
+  'hosts': declare_dependency(
+    sources: 'hosts.c',
+    link_with: static_library('run', objects: claims_command.extract_objects(run_sources)),
+    link_args: '-Wl,--wrap=getaddrinfo',
+  ),
+  'matrix': declare_dependency(
+    sources: 'matrix.c',
+    dependencies: irregular_physics,
+    link_args: '-Wl,--wrap=errx,--wrap=getdelim,--wrap=reallocarray',
+  ),
   'notes': declare_dependency(sources: 'notes.c', dependencies: notes_parser),
   'npy': declare_dependency(sources: 'npy.c'),
   'wire': declare_dependency(sources: ['wire.c', 'wire_client.c', 'wire_manager.c'], link_args: replaced),
 }
 if not get_option('demos').disabled()
   fuzz_targets += {
+    'keys': declare_dependency(
+      sources: 'keys.c',
+      link_with: static_library('run-keys', objects: claims_pfb.extract_objects('command/keys.c')),
+      dependencies: pfb,
+    ),
     'pfb': declare_dependency(sources: ['pfb.c', '../pfb/grids.c', '../pfb/readers.c'], dependencies: pfb),
   }
+endif
+if muparser.found()
+  fuzz_targets += {'formula': declare_dependency(sources: 'formula.c', dependencies: quadrature)}
 endif
 
 foreach name, parts : fuzz_targets

@@ -1,4 +1,5 @@
 /* A file is refused with a reason, or each element lands where the format says that it belongs.
+ * The same goes for the file as a ragged array.
  *
  * An input that starts with '{' gets a preamble, which takes its first line for the header: few
  * mutations would keep a stored length right. The last byte also picks the distribution. */
@@ -7,6 +8,7 @@
 #include "dist/io/npy_header.h"
 
 #include <claims/npy.h>
+#include <claims/ragged.h>
 #include <string.h>
 
 struct file {
@@ -92,6 +94,56 @@ static void check_written_header(const claim_array_info *info)
             memcmp(header.shape, info->spec.shape, header.dims * sizeof *header.shape) == 0);
 }
 
+static int64_t length_of_row(claim_array lengths, size_t size, size_t row)
+{
+    union {
+        int32_t narrow;
+        int64_t wide;
+    } length;
+    REQUIRE(claim_array_get(lengths, row, 1, &length) == CLAIM_OK);
+    return size == sizeof length.narrow ? length.narrow : length.wide;
+}
+
+/* The rows must be those that the file's two arrays give, when each is loaded by itself. */
+static void check_rows(struct file file, claim_array lengths, const claim_array_info *info,
+                       claim_array ragged)
+{
+    const unsigned char *rest = find_storage(file, info).elements + info->size * info->element_size;
+    const char *path = fuzz_file(rest, (size_t)(file.bytes + file.size - rest));
+    claim_array items;
+    claim_array_info about;
+    REQUIRE(claim_array_load(fuzz_claim(), path, NULL, &items) == CLAIM_OK);
+    REQUIRE(claim_array_inspect(items, &about) == CLAIM_OK);
+    char *all = malloc(about.size * about.element_size + 1);
+    REQUIRE(all != NULL && claim_array_get(items, 0, about.size, all) == CLAIM_OK);
+    size_t done = 0;
+    for (size_t i = 0; i < info->size; i++) {
+        claim_row row;
+        REQUIRE(claim_array_get(ragged, i, 1, &row) == CLAIM_OK);
+        REQUIRE(row.count == length_of_row(lengths, info->element_size, i));
+        REQUIRE(row.count == 0 || memcmp(row.items, all + done * about.element_size,
+                                         row.count * about.element_size) == 0);
+        done += row.count;
+        free(row.items);
+    }
+    REQUIRE(done == about.size && claim_array_destroy(items) == CLAIM_OK);
+    free(all);
+}
+
+static void check_as_ragged(struct file file, const claim_array_spec *spec, claim_array lengths,
+                            const claim_array_info *info)
+{
+    claim_array ragged;
+    const claim_status status =
+        claim_ragged_load(fuzz_claim(), fuzz_file(file.bytes, file.size), spec, &ragged);
+    if (status != CLAIM_OK) {
+        REQUIRE(status == CLAIM_INVALID && is_sentence(claim_error()));
+        return;
+    }
+    check_rows(file, lengths, info, ragged);
+    REQUIRE(claim_array_destroy(ragged) == CLAIM_OK);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct file file = with_preamble(data, size);
@@ -106,6 +158,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_elements(file, array, &info);
         check_written_header(&info);
         REQUIRE(claim_array_restore(array, path) == CLAIM_OK);
+        check_as_ragged(file, &spec, array, &info);
         REQUIRE(claim_array_destroy(array) == CLAIM_OK);
     } else {
         /* An empty array can have extents of any size. */
