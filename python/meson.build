@@ -2,7 +2,7 @@
 project(
   'claims',
   'c',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'BSD-3-Clause',
   meson_version: '>=0.63',
   default_options: ['c_std=c11'],

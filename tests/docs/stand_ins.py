@@ -8,6 +8,7 @@ NOT_RUN = {
     "meson install -C build": "the install suite does that",
     "build-bench/": "a benchmark, which takes minutes",
     "pip install ": "tests/python/wheel does that",
+    "python3 -m venv ": "tests/python/wheel does that",
     "sudo ": "would change this machine",
     "claims run --lend ": "it needs a program of the reader; tests/interop runs it on its own",
 }
