@@ -151,7 +151,11 @@ static claim_status await_letter(const struct team_call *call, struct awaited_le
             spin_pause();
     if (!awaited->has_come) {
         const struct local_claim *local = call->member->team->finish->team;
-        member_wake_partners(call->member); /* one may be in a meeting that this one has left out */
+        /* A partner may be in a meeting that this member has left out. It says that it sleeps and
+         * then reads `calls`, so this writes `calls` again, in order, before it looks who sleeps.
+         */
+        atomic_fetch_add(&call->member->mailbox.calls, 0);
+        member_wake_partners(call->member);
         worker_wait(this_worker, wait_is_over, awaited, NULL,
                     wait_id_of_meeting(atomic_load(&local->id), call->number));
     }

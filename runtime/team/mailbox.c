@@ -66,7 +66,8 @@ bool mailbox_has_stray(struct member_mailbox *box)
 bool mailbox_begin_call(struct member_mailbox *box, uint32_t number, uint32_t purpose)
 {
     box->purpose = purpose;
-    atomic_store(&box->calls, number);
+    /* Release: a partner that sees this call also sees the member's arrivals in earlier ones. */
+    atomic_store_explicit(&box->calls, number, memory_order_release);
     for (const struct letter *letter = box->sorted; letter != NULL; letter = letter->next)
         box->has_stray |= is_stray(box, &letter->address);
     return !mailbox_has_stray(box);
