@@ -22,9 +22,10 @@ static bool may_group(const struct ledger *ledger, const struct request *request
 static bool have_same_tiles(const struct ledger *ledger, const struct profile *a,
                             const struct profile *b)
 {
-    if (a->tile_of == NULL || b->tile_of == NULL)
-        return a->tile_of == b->tile_of;
-    return memcmp(a->tile_of, b->tile_of, ledger->machine->core_count * sizeof *a->tile_of) == 0;
+    if (a->tiles == NULL || b->tiles == NULL)
+        return a->tiles == b->tiles;
+    const size_t size = ledger->machine->core_count * sizeof *a->tiles->tile_of;
+    return memcmp(a->tiles->tile_of, b->tiles->tile_of, size) == 0;
 }
 
 static bool are_alike(const struct ledger *ledger, const struct request *a, const struct request *b)

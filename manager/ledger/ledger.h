@@ -307,8 +307,8 @@ static inline void holder_reset_mailbox(const struct holder *holder, unsigned co
 static inline unsigned holder_tile(const struct ledger *ledger, const struct holder *holder,
                                    unsigned core)
 {
-    const unsigned *tile_of = holder->profile.tile_of;
-    return tile_of != NULL ? tile_of[core] : ledger->machine->cores[core].tile;
+    const struct tile_table *tiles = holder->profile.tiles;
+    return tiles != NULL ? tiles->tile_of[core] : ledger->machine->cores[core].tile;
 }
 
 bool ledger_is_below_share(const struct ledger *ledger, const struct user *user);

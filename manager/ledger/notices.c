@@ -102,7 +102,7 @@ static void find_reach(const struct ledger *ledger, const struct lease_record *l
 {
     const struct machine *machine = ledger->machine;
     set_clear(reach, ledger->words);
-    if (is_guest || lease->holder->profile.tile_of != NULL) {
+    if (is_guest || lease->holder->profile.tiles != NULL) {
         for (unsigned core = 0; core < machine->core_count; core++)
             if (holder_knows(lease->holder, core) && is_in_reach(ledger, lease, is_guest, core))
                 set_add(reach, core);

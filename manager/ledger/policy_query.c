@@ -109,7 +109,7 @@ static claim_status begin(struct policy_query *query, struct ledger *ledger)
             .user = holder->user->index,
             .quota = holder->profile.quota,
             .allowed = holder->profile.cpus != NULL ? holder->allowed : NULL,
-            .tile_of = holder->profile.tile_of,
+            .tiles = holder->profile.tiles,
         };
     }
     return CLAIM_OK;

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "constraints/normal_form.h"
-#include "manager/policy/core_set.h"
-#include "os-shim/machine.h"
+#include "manager/policy/tile_table.h"
 
 struct policy_process {
-    unsigned user;            /* an index into policy_input.user_caps */
-    unsigned quota;           /* most cores for all its claims together, or CLAIM_ALL */
-    const core_word *allowed; /* NULL for every core */
-    const unsigned *tile_of;  /* by core, each below core_count; NULL for the machine's tiles */
+    unsigned user;                  /* an index into policy_input.user_caps */
+    unsigned quota;                 /* most cores for all its claims together, or CLAIM_ALL */
+    const core_word *allowed;       /* NULL for every core */
+    const struct tile_table *tiles; /* NULL for the machine's */
 };
 
 enum policy_role {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "manager/policy/input.h"
-#include "manager/policy/tile_table.h"
 
 /* Owners that are no claim. A saved core is kept free for a waiter. */
 enum { NOBODY = INT_MAX, SAVED = INT_MAX - 1 };

@@ -11,19 +11,11 @@
 
 enum { MOST_CLAIMS = 1 << CLAIM_INDEX_BITS };
 
-/* A client's own tiles. Tables outlive a decision only to save building them again. */
-struct known_tiles {
-    struct tile_table *table;
-    const unsigned *matched; /* the map that equals it in this decision, or NULL */
-};
-
 struct policy {
     struct plan plan;
     core_word *of_kind[KIND_COUNT];
     unsigned *share_cores, *target_cores;
     struct tile_table *machine_tiles;
-    struct known_tiles *known;
-    unsigned known_count;
     core_word *allocation_sets;
     size_t capacity; /* of claims, of processes and of users */
     void *machine_block, *input_block;
@@ -115,10 +107,7 @@ void policy_free(struct policy *policy)
 {
     if (!policy)
         return;
-    for (unsigned i = 0; i < policy->known_count; i++)
-        tile_table_free(policy->known[i].table);
     tile_table_free(policy->machine_tiles);
-    free(policy->known);
     free(policy->machine_block);
     free(policy->input_block);
     free(policy);
@@ -135,52 +124,14 @@ static bool make_room(struct policy *policy, const struct policy_input *input)
     return policy->input_block != NULL;
 }
 
-/* Drops the tables that the last decision did not use. */
-static void forget_unused_tiles(struct policy *policy)
-{
-    for (unsigned i = policy->known_count; i-- > 0;) {
-        if (policy->known[i].matched) {
-            policy->known[i].matched = NULL;
-            continue;
-        }
-        tile_table_free(policy->known[i].table);
-        policy->known[i] = policy->known[--policy->known_count];
-    }
-}
-
-/* NULL if there is no memory. */
-static const struct tile_table *tiles_for(struct policy *policy, const unsigned *tile_of)
-{
-    if (!tile_of)
-        return policy->machine_tiles;
-    size_t size = policy->plan.machine->core_count * sizeof *tile_of;
-    for (unsigned i = 0; i < policy->known_count; i++) {
-        struct known_tiles *known = &policy->known[i];
-        if (known->matched == tile_of || memcmp(known->table->tile_of, tile_of, size) == 0) {
-            known->matched = tile_of;
-            return known->table;
-        }
-    }
-    struct known_tiles *known = reallocarray(policy->known, policy->known_count + 1, sizeof *known);
-    if (!known)
-        return NULL;
-    policy->known = known;
-    struct tile_table *table = tile_table_create(policy->plan.machine, tile_of);
-    if (table)
-        known[policy->known_count++] = (struct known_tiles){.table = table, .matched = tile_of};
-    return table;
-}
-
 /* `tile_sets` is where the next allocation's sets of tiles go. */
-static bool prepare_allocation(struct policy *policy, unsigned index, core_word **tile_sets)
+static void prepare_allocation(struct policy *policy, unsigned index, core_word **tile_sets)
 {
     struct plan *plan = &policy->plan;
     const struct policy_claim *claim = &plan->input->claims[index];
     const struct policy_process *process = &plan->input->processes[claim->process];
     struct allocation *allocation = &plan->allocations[index];
-    allocation->tiles = tiles_for(policy, process->tile_of);
-    if (!allocation->tiles)
-        return false;
+    allocation->tiles = process->tiles ? process->tiles : policy->machine_tiles;
     allocation->claim = claim;
     allocation->index = index;
     allocation->allowed = process->allowed ? process->allowed : plan->pool[CLAIM_ANY_KIND];
@@ -202,7 +153,6 @@ static bool prepare_allocation(struct policy *policy, unsigned index, core_word 
         plan->holder[claim->held[i]] = index;
     }
     plan->outcomes[index] = (struct policy_outcome){.verdict = POLICY_GRANTED};
-    return true;
 }
 
 static bool prepare(struct policy *policy, const struct policy_input *input)
@@ -221,11 +171,9 @@ static bool prepare(struct policy *policy, const struct policy_input *input)
         }
         plan->held[word] = 0;
     }
-    forget_unused_tiles(policy);
     core_word *tile_sets = policy->allocation_sets + policy->capacity * plan->words;
     for (unsigned i = 0; i < input->claim_count; i++)
-        if (!prepare_allocation(policy, i, &tile_sets))
-            return false;
+        prepare_allocation(policy, i, &tile_sets);
     plan_open(plan);
     return true;
 }

@@ -23,16 +23,10 @@ static void split_tiles(const struct machine *machine, const unsigned *tile_of, 
 struct tile_table *tile_table_create(const struct machine *machine, const unsigned *tile_of)
 {
     size_t cores = machine->core_count;
-    struct tile_table *table = calloc(1, sizeof *table);
+    struct tile_table *table = calloc(1, sizeof *table + (2 * cores + 2) * sizeof(unsigned));
     if (!table)
         return NULL;
-    table->tile_of = calloc(cores, sizeof *table->tile_of);
-    table->starts = calloc(cores + 2, sizeof *table->starts);
-    table->parts = calloc(cores, sizeof *table->parts);
-    if (!table->tile_of || !table->starts || !table->parts) {
-        tile_table_free(table);
-        return NULL;
-    }
+    table->starts = table->tile_of + cores;
     for (size_t core = 0; core < cores; core++) {
         table->tile_of[core] = tile_of ? tile_of[core] : machine->cores[core].tile;
         table->tile_count = larger(table->tile_count, table->tile_of[core] + 1);
@@ -41,6 +35,11 @@ struct tile_table *tile_table_create(const struct machine *machine, const unsign
     split_tiles(machine, table->tile_of, table->starts + 2, NULL);
     for (size_t slot = 2; slot < cores + 2; slot++)
         table->starts[slot] += table->starts[slot - 1];
+    table->parts = calloc(table->starts[cores + 1], sizeof *table->parts);
+    if (!table->parts) {
+        free(table);
+        return NULL;
+    }
     split_tiles(machine, table->tile_of, table->starts + 1, table->parts);
     return table;
 }
@@ -49,8 +48,6 @@ void tile_table_free(struct tile_table *table)
 {
     if (!table)
         return;
-    free(table->tile_of);
-    free(table->starts);
     free(table->parts);
     free(table);
 }

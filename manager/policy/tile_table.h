@@ -12,9 +12,9 @@ struct tile_part {
 
 struct tile_table {
     unsigned tile_count;
-    unsigned *tile_of; /* by core */
-    unsigned *starts;  /* tile t is parts[starts[t]] up to parts[starts[t + 1]] */
+    unsigned *starts; /* tile t is parts[starts[t]] up to parts[starts[t + 1]] */
     struct tile_part *parts;
+    unsigned tile_of[]; /* by core */
 };
 
 /* `tile_of` is copied; NULL stands for the machine's own tiles. NULL if there is no memory. */

@@ -115,26 +115,21 @@ static claim_status get_tiles(struct wire_reader *reader, const struct machine *
 {
     const struct numbering *numbering = &profile->numbering;
     profile->tile_count = wire_below(reader, numbering->count + 1);
-    profile->tile_of = calloc(machine->core_count, sizeof *profile->tile_of);
-    if (profile->tile_of == NULL)
+    unsigned *tile_of = calloc(2 * (size_t)machine->core_count, sizeof *tile_of);
+    if (tile_of == NULL)
         return FAIL_NO_MEMORY("a client's tiles");
+    unsigned *sizes = tile_of + machine->core_count, used = 0;
     bool same = true;
-    bool *used = calloc(machine->core_count, sizeof *used);
-    if (used == NULL)
-        return FAIL_NO_MEMORY("a client's tiles");
     for (unsigned i = 0; i < numbering->count; i++) {
         const unsigned core = numbering_to_manager(numbering, i);
-        profile->tile_of[core] = wire_below(reader, profile->tile_count);
-        used[profile->tile_of[core]] = true;
-        same &= profile->tile_of[core] == machine->cores[core].tile;
+        tile_of[core] = wire_below(reader, profile->tile_count);
+        used += sizes[tile_of[core]]++ == 0;
+        same &= tile_of[core] == machine->cores[core].tile;
     }
-    reader->failed |= memchr(used, false, profile->tile_count) != NULL;
-    free(used);
-    if (same) {
-        free(profile->tile_of);
-        profile->tile_of = NULL;
-    }
-    return wire_check(reader);
+    reader->failed |= used != profile->tile_count;
+    profile->tiles = same ? NULL : tile_table_create(machine, tile_of);
+    free(tile_of);
+    return same || profile->tiles != NULL ? wire_check(reader) : FAIL_NO_MEMORY("a client's tiles");
 }
 
 claim_status profile_get(struct wire_reader *reader, const struct machine *machine,
@@ -163,7 +158,7 @@ void profile_finish(struct profile *profile)
 {
     hwloc_bitmap_free(profile->cpus);
     numbering_finish(&profile->numbering);
-    free(profile->tile_of);
+    tile_table_free(profile->tiles);
     profile->cpus = NULL;
-    profile->tile_of = NULL;
+    profile->tiles = NULL;
 }

@@ -1,6 +1,7 @@
 /* What a client tells a manager about itself. */
 #pragma once
 
+#include "manager/policy/tile_table.h"
 #include "manager/protocol/numbering.h"
 #include "os-shim/process.h"
 
@@ -15,7 +16,7 @@ struct profile {
     uint64_t job;
     struct numbering numbering;
     unsigned tile_count;
-    unsigned *tile_of; /* by the manager's core; NULL if its tiles are the manager's */
+    struct tile_table *tiles; /* over the manager's cores; NULL if its tiles are the manager's */
 };
 
 /* For the ranks of a claim_main(), which divide their host among themselves. */

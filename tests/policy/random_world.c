@@ -92,7 +92,7 @@ static void random_process(uint64_t *seed, struct world *world, unsigned i, unsi
                 set_add(world->masks[i], core);
     }
     if ((features & WITH_PACKING) && one_in(seed, 5))
-        process->tile_of = world->own_tiles;
+        process->tiles = world->own_tiles;
     if (!(features & WITH_USERS))
         return;
     process->user = below(seed, world->input.user_count);
@@ -109,8 +109,8 @@ struct world *random_world(uint64_t *seed, unsigned cores, unsigned claims, unsi
     struct world *world = world_create(random_machine(seed, cores, features));
     if (features & WITH_USERS)
         world->input.user_count = 1 + below(seed, 3);
+    world_deal_tiles(world, 2);
     for (unsigned core = 0; core < cores; core++) {
-        world->own_tiles[core] = core % 2;
         if ((features & WITH_MASKS) && one_in(seed, 12))
             set_add(world->withheld, core);
         if (one_in(seed, 6))

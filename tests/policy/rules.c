@@ -408,13 +408,13 @@ Test(rules, places_that_were_asked_for_get_even_parts)
 Test(rules, places_are_counted_in_the_clients_own_tiles)
 {
     unsigned claim = world_ask(world, 1, CLAIM_ALL);
-    for (unsigned core = 0; core < 8; core++)
-        world->own_tiles[core] = core % 4;
-    world->processes[claim].tile_of = world->own_tiles;
+    world_deal_tiles(world, 4);
+    world->processes[claim].tiles = world->own_tiles;
     demand(claim)->max_places = 1;
     world_decide(world);
     cr_expect_eq(cores(claim), 0x11);
-    memset(world->own_tiles, 0, sizeof world->own_tiles);
+    world_deal_tiles(world, 1);
+    world->processes[claim].tiles = world->own_tiles;
     world_decide(world);
     cr_expect_eq(cores(claim), 0xff, "the old map was remembered");
 }

@@ -29,8 +29,19 @@ struct world *world_create(struct machine *machine)
     return world;
 }
 
+void world_deal_tiles(struct world *world, unsigned count)
+{
+    unsigned tile_of[WORLD_CORES];
+    for (unsigned core = 0; core < WORLD_CORES; core++)
+        tile_of[core] = core % count;
+    tile_table_free(world->own_tiles);
+    if (!(world->own_tiles = tile_table_create(world->machine, tile_of)))
+        abort();
+}
+
 void world_free(struct world *world)
 {
+    tile_table_free(world->own_tiles);
     policy_free(world->policy);
     free(world);
 }
@@ -55,8 +66,8 @@ unsigned world_ask(struct world *world, unsigned min, unsigned max)
 
 unsigned world_tile(const struct world *world, unsigned claim, unsigned core)
 {
-    const unsigned *tile_of = world->processes[world->claims[claim].process].tile_of;
-    return tile_of ? tile_of[core] : world->machine->cores[core].tile;
+    const struct tile_table *tiles = world->processes[world->claims[claim].process].tiles;
+    return tiles ? tiles->tile_of[core] : world->machine->cores[core].tile;
 }
 
 bool world_may_use(const struct world *world, unsigned claim, const struct demand *demand,

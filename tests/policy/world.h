@@ -21,13 +21,16 @@ struct world {
     unsigned curves[WORLD_CLAIMS][WORLD_ALTERNATIVES][WORLD_CURVE];
     unsigned held[WORLD_CLAIMS][WORLD_CORES], kept[WORLD_CLAIMS][WORLD_CORES];
     bool is_guest[WORLD_CLAIMS];
-    unsigned own_tiles[WORLD_CORES];
+    struct tile_table *own_tiles;
     core_word masks[WORLD_CLAIMS][WORLD_WORDS], withheld[WORLD_WORDS], busy[WORLD_WORDS];
 };
 
 /* The machine is borrowed. */
 struct world *world_create(struct machine *machine);
 void world_free(struct world *world);
+
+/* Makes own_tiles anew, with core c on tile c % count. */
+void world_deal_tiles(struct world *world, unsigned count);
 
 /* Adds a plain claim that asks for cores(min,max), last in line. Returns its index. */
 unsigned world_ask(struct world *world, unsigned min, unsigned max);
