@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "manager/client/channel.h"
+#include "manager/policy/buffers.h"
 #include "manager/protocol/command_wire.h"
 #include "manager/protocol/profile.h"
 #include "manager/protocol/want.h"
@@ -18,33 +19,15 @@ struct observer {
     struct want_cache wants;
 
     /* What the last call returned. Its texts lie in the channel's inbox. */
-    struct seen_core *cores;
-    struct seen_claim *claims;
-    struct seen_waiter *waiters;
-    struct seen_command *commands;
-    unsigned *granted;
+    struct buffers buffers;
     struct core_change change;
 };
-
-static void forget_last(struct observer *observer)
-{
-    free(observer->cores);
-    free(observer->claims);
-    free(observer->waiters);
-    free(observer->commands);
-    free(observer->granted);
-    observer->cores = NULL;
-    observer->claims = NULL;
-    observer->waiters = NULL;
-    observer->commands = NULL;
-    observer->granted = NULL;
-}
 
 void observer_close(struct observer *observer)
 {
     if (observer == NULL)
         return;
-    forget_last(observer);
+    buffers_free(&observer->buffers);
     channel_close(observer->channel);
     wire_release(&observer->outbox);
     want_cache_finish(&observer->wants);
@@ -84,7 +67,7 @@ claim_status observer_open(bool start, struct observer **out)
 
 static struct wire_buffer *begin(struct observer *observer, enum wire_type type)
 {
-    forget_last(observer);
+    buffers_free(&observer->buffers);
     wire_reset(&observer->outbox);
     wire_begin(&observer->outbox, type);
     return &observer->outbox;
@@ -185,26 +168,31 @@ static claim_status take_snapshot(struct observer *observer, enum wire_type type
     out->claim_count = get_count(&report);
     out->waiter_count = get_count(&report);
     out->command_count = get_count(&report);
-    out->cores = observer->cores = calloc(out->core_count + 1, sizeof *out->cores);
-    out->claims = observer->claims = calloc(out->claim_count + 1, sizeof *out->claims);
-    out->waiters = observer->waiters = calloc(out->waiter_count + 1, sizeof *out->waiters);
-    out->commands = observer->commands = calloc(out->command_count + 1, sizeof *out->commands);
-    if (!out->cores || !out->claims || !out->waiters || !out->commands)
+    struct buffers *buffers = &observer->buffers;
+    struct seen_core *cores = buffers_add(buffers, out->core_count, sizeof *cores);
+    struct seen_claim *claims = buffers_add(buffers, out->claim_count, sizeof *claims);
+    struct seen_waiter *waiters = buffers_add(buffers, out->waiter_count, sizeof *waiters);
+    struct seen_command *commands = buffers_add(buffers, out->command_count, sizeof *commands);
+    if (buffers->failed)
         return FAIL_NO_MEMORY("a snapshot");
+    out->cores = cores;
+    out->claims = claims;
+    out->waiters = waiters;
+    out->commands = commands;
 
     for (unsigned i = 0; i < out->claim_count; i++)
-        get_claim(&report, &observer->claims[i]);
+        get_claim(&report, &claims[i]);
     for (unsigned i = 0; i < out->core_count; i++) {
-        get_core(&report, out, &observer->cores[i]);
-        count_core(&out->cores[i], observer->claims);
+        get_core(&report, out, &cores[i]);
+        count_core(&cores[i], claims);
     }
     for (unsigned i = 0; i < out->waiter_count; i++) {
-        get_process(&report, &observer->waiters[i].process);
-        observer->waiters[i].constraint = wire_text(&report);
-        observer->waiters[i].waited_ns = (int64_t)wire_number(&report);
+        get_process(&report, &waiters[i].process);
+        waiters[i].constraint = wire_text(&report);
+        waiters[i].waited_ns = (int64_t)wire_number(&report);
     }
     for (unsigned i = 0; i < out->command_count; i++)
-        get_command(&report, &observer->commands[i]);
+        get_command(&report, &commands[i]);
     return wire_check(&report);
 }
 
@@ -249,11 +237,11 @@ claim_status observer_explain(struct observer *observer, const claim_constraint 
     out->alternative = wire_below(&report, UINT_MAX);
     out->share = wire_below(&report, UINT_MAX);
     out->core_count = get_count(&report);
-    out->cores = observer->granted = calloc(out->core_count + 1, sizeof *out->cores);
-    if (out->cores == NULL)
+    unsigned *cores = buffers_add(&observer->buffers, out->core_count, sizeof *cores);
+    if ((out->cores = cores) == NULL)
         return FAIL_NO_MEMORY("an explanation");
     for (unsigned i = 0; i < out->core_count; i++)
-        observer->granted[i] = wire_below(&report, MACHINE_MAX_CPUS);
+        cores[i] = wire_below(&report, MACHINE_MAX_CPUS);
     out->place_count = wire_below(&report, UINT_MAX);
     out->recalled_count = wire_below(&report, UINT_MAX);
     return wire_check(&report);

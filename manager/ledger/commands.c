@@ -18,14 +18,13 @@ claim_status commands_init(struct commands *commands, struct ledger *ledger)
         .held = hwloc_bitmap_alloc(),
         .closed = hwloc_bitmap_alloc(),
         .cpus = hwloc_bitmap_alloc(),
-        .held_cores = calloc((size_t)4 * ledger->words, sizeof(core_word)),
+        .held_cores = buffers_add(&ledger->buffers, ledger->words, 2 * sizeof(core_word)),
+        .scratch = buffers_add(&ledger->buffers, ledger->words, 2 * sizeof(core_word)),
     };
     TAILQ_INIT(&commands->list);
     if (!commands->turns || !commands->held || !commands->closed || !commands->cpus ||
-        !commands->held_cores)
+        ledger->buffers.failed)
         return FAIL_NO_MEMORY("the manager");
-    commands->closed_cores = commands->held_cores + ledger->words;
-    commands->scratch = commands->closed_cores + ledger->words;
     return CLAIM_OK;
 }
 
@@ -60,7 +59,6 @@ void commands_finish(struct commands *commands)
     hwloc_bitmap_free(commands->closed);
     hwloc_bitmap_free(commands->cpus);
     wire_release(&commands->outbox);
-    free(commands->held_cores);
 }
 
 static void add_cpus(const struct ledger *ledger, const core_word *cores, hwloc_cpuset_t cpus)

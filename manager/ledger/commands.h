@@ -61,8 +61,8 @@ struct commands {
 
     /* What plain claims and reservations hold, and of that what is exclusive. */
     hwloc_cpuset_t held, closed;
-    core_word *held_cores, *closed_cores;
-    uint64_t holdings; /* rises when those change */
+    core_word *held_cores; /* the same two, as sets of cores */
+    uint64_t holdings;     /* rises when those change */
 
     /* Room to work in. */
     hwloc_cpuset_t cpus;

@@ -24,16 +24,14 @@ claim_status ledger_init(struct ledger *ledger, const struct machine *machine)
     TAILQ_INIT(&ledger->holders);
     TAILQ_INIT(&ledger->queue);
     TAILQ_INIT(&ledger->backlog);
-    ledger->cores = allocate(machine->core_count * sizeof *ledger->cores);
-    ledger->reserved = allocate(ledger->words * sizeof(core_word));
-    ledger->busy = allocate(ledger->words * sizeof(core_word));
-    ledger->team_cores = allocate(ledger->words * sizeof(core_word));
-    ledger->lenders = allocate(machine->core_count * sizeof *ledger->lenders);
-    ledger->lent = allocate(ledger->words * sizeof(core_word));
-    return ledger->cores && ledger->lenders && ledger->lent && ledger->reserved &&
-                   ledger->team_cores && ledger->busy
-               ? CLAIM_OK
-               : CLAIM_NO_MEMORY;
+    struct buffers *buffers = &ledger->buffers;
+    ledger->cores = buffers_add(buffers, machine->core_count, sizeof *ledger->cores);
+    ledger->reserved = buffers_add(buffers, ledger->words, sizeof(core_word));
+    ledger->busy = buffers_add(buffers, ledger->words, sizeof(core_word));
+    ledger->team_cores = buffers_add(buffers, ledger->words, sizeof(core_word));
+    ledger->lenders = buffers_add(buffers, machine->core_count, sizeof *ledger->lenders);
+    ledger->lent = buffers_add(buffers, ledger->words, sizeof(core_word));
+    return buffers->failed ? FAIL_NO_MEMORY("the manager's ledger") : CLAIM_OK;
 }
 
 void ledger_finish(struct ledger *ledger)
@@ -46,12 +44,7 @@ void ledger_finish(struct ledger *ledger)
         holder->shared_page = NULL;
         ledger_remove_holder(ledger, holder);
     }
-    free(ledger->cores);
-    free(ledger->reserved);
-    free(ledger->busy);
-    free(ledger->lenders);
-    free(ledger->lent);
-    free(ledger->team_cores);
+    buffers_free(&ledger->buffers);
 }
 
 static struct user *find_or_add_user(struct ledger *ledger, uid_t uid)

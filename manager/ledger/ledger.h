@@ -12,6 +12,7 @@
  *   user->claims == its lease records + the asks for new ones */
 #pragma once
 
+#include "manager/policy/buffers.h"
 #include "manager/policy/input.h"
 #include "manager/policy/turns.h"
 #include "manager/protocol/holding.h"
@@ -189,6 +190,7 @@ struct lenders {
 struct ledger {
     const struct machine *machine;
     unsigned words;
+    struct buffers buffers; /* the arrays of the whole manager that last as long as it does */
     struct ledger_core *cores;
     struct lenders *lenders; /* by core */
     core_word *lent;         /* the cores that have any */

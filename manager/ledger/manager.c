@@ -13,8 +13,6 @@
 #include "manager/ledger/record.h"
 #include "manager/ledger/report.h"
 
-#include <stdlib.h>
-
 static void on_change(struct ledger *ledger, unsigned core)
 {
     struct manager *manager = (struct manager *)ledger;
@@ -38,14 +36,14 @@ claim_status manager_init(struct manager *manager, const struct machine *machine
     if (status == CLAIM_OK)
         status = commands_init(&manager->commands, &manager->ledger);
     manager->ledger.on_change = on_change;
-    manager->scratch = calloc(SCRATCH_SETS, manager->ledger.words * sizeof(core_word));
+    struct buffers *buffers = &manager->ledger.buffers;
+    manager->scratch =
+        buffers_add(buffers, SCRATCH_SETS, manager->ledger.words * sizeof(core_word));
     struct arrangements *arrangements = &manager->arrangements;
-    arrangements->next = calloc(machine->core_count, sizeof *arrangements->next);
-    arrangements->cores = calloc(machine->core_count, sizeof *arrangements->cores);
-    manager->shown = calloc(machine->core_count, sizeof *manager->shown);
-    return manager->scratch && arrangements->next && arrangements->cores && manager->shown
-               ? status
-               : FAIL_NO_MEMORY("the manager");
+    arrangements->next = buffers_add(buffers, machine->core_count, sizeof *arrangements->next);
+    arrangements->cores = buffers_add(buffers, machine->core_count, sizeof *arrangements->cores);
+    manager->shown = buffers_add(buffers, machine->core_count, sizeof *manager->shown);
+    return buffers->failed ? FAIL_NO_MEMORY("the manager") : status;
 }
 
 void manager_finish(struct manager *manager)
@@ -57,17 +55,13 @@ void manager_finish(struct manager *manager)
         if (holder->watch != NULL)
             manager->host->unwatch(holder->watch);
     commands_finish(&manager->commands);
-    sharing_finish(&manager->sharing);
+    buffers_free(&manager->sharing.buffers);
     ledger_finish(&manager->ledger);
     policy_query_finish(&manager->decision);
     policy_query_finish(&manager->probe);
     want_cache_finish(&manager->wants);
     wire_release(&manager->reply);
     wire_release(&manager->changes);
-    free(manager->scratch);
-    free(manager->arrangements.next);
-    free(manager->arrangements.cores);
-    free(manager->shown);
 }
 
 static claim_status on_command(struct manager *manager, struct peer *peer,

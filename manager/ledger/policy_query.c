@@ -3,46 +3,10 @@
 #include "base/error.h"
 #include "manager/ledger/request_rules.h"
 
-#include <stdlib.h>
-
-static void free_room(struct policy_query *query)
-{
-    free(query->leases);
-    free(query->claims);
-    free(query->demands);
-    free(query->processes);
-    free(query->user_caps);
-    free(query->sets);
-    query->capacity = 0;
-}
-
 void policy_query_finish(struct policy_query *query)
 {
-    free_room(query);
-    free(query->numbers);
-    free(query->booked);
-    free(query->withheld);
+    buffers_free(&query->buffers);
     policy_free(query->policy);
-}
-
-/* A lease record takes at most two claims, and two processes of its own. */
-static bool make_room(struct policy_query *query, const struct ledger *ledger)
-{
-    const unsigned needed = 2 * ledger->claim_count + ledger->holder_count + 1;
-    if (needed <= query->capacity)
-        return true;
-    free_room(query);
-    const size_t capacity = (size_t)2 * needed;
-    query->leases = malloc(capacity * sizeof *query->leases);
-    query->claims = malloc(capacity * sizeof *query->claims);
-    query->demands = malloc(capacity * sizeof *query->demands);
-    query->processes = malloc(capacity * sizeof *query->processes);
-    query->user_caps = malloc(capacity * sizeof *query->user_caps);
-    query->sets = malloc(capacity * ledger->words * sizeof *query->sets);
-    if (query->leases && query->claims && query->demands && query->processes && query->user_caps &&
-        query->sets)
-        query->capacity = (unsigned)capacity;
-    return query->capacity > 0;
 }
 
 /* A set of tiles has room for every core, but only these words of it are used. */
@@ -51,21 +15,41 @@ static unsigned tile_words(const struct holder *holder)
     return set_words(holder->profile.tile_count);
 }
 
-/* Every list of cores and tiles in the input lies in `numbers`. */
-static bool make_room_for_numbers(struct policy_query *query, const struct ledger *ledger)
+static size_t count_numbers(const struct ledger *ledger)
 {
-    size_t needed = ledger->machine->core_count;
+    size_t count = ledger->machine->core_count;
     const struct holder *holder;
     const struct lease_record *lease;
     TAILQ_FOREACH (holder, &ledger->holders, link)
         TAILQ_FOREACH (lease, &holder->leases, link)
-            needed += set_size(lease->now.tiles, tile_words(holder));
-    if (needed > query->number_capacity) {
-        free(query->numbers);
-        query->numbers = malloc(2 * needed * sizeof *query->numbers);
-        query->number_capacity = query->numbers != NULL ? 2 * needed : 0;
-    }
-    return query->numbers != NULL;
+            count += set_size(lease->now.tiles, tile_words(holder));
+    return count;
+}
+
+/* A lease record takes at most two claims, and two processes of its own. */
+static bool make_room(struct policy_query *query, const struct ledger *ledger)
+{
+    const unsigned needed = 2 * ledger->claim_count + ledger->holder_count + 1;
+    const size_t numbers = count_numbers(ledger);
+    if (needed <= query->capacity && numbers <= query->number_capacity)
+        return true;
+    struct buffers *buffers = &query->buffers;
+    buffers_free(buffers);
+    const size_t capacity = larger(2 * needed, query->capacity);
+    if (numbers > query->number_capacity)
+        query->number_capacity = 2 * numbers;
+    query->leases = buffers_add(buffers, capacity, sizeof *query->leases);
+    query->claims = buffers_add(buffers, capacity, sizeof *query->claims);
+    query->demands = buffers_add(buffers, capacity, sizeof *query->demands);
+    query->processes = buffers_add(buffers, capacity, sizeof *query->processes);
+    query->user_caps = buffers_add(buffers, capacity, sizeof *query->user_caps);
+    query->sets = buffers_add(buffers, capacity * ledger->words, sizeof(core_word));
+    query->numbers = buffers_add(buffers, query->number_capacity, sizeof *query->numbers);
+    query->booked = buffers_add(buffers, ledger->machine->node_count, sizeof *query->booked);
+    query->withheld = buffers_add(buffers, ledger->words, sizeof(core_word));
+    query->lendable = buffers_add(buffers, ledger->words, sizeof(core_word));
+    query->capacity = buffers->failed ? 0 : (unsigned)capacity;
+    return !buffers->failed;
 }
 
 static claim_status begin(struct policy_query *query, struct ledger *ledger)
@@ -75,12 +59,7 @@ static claim_status begin(struct policy_query *query, struct ledger *ledger)
         if (status != CLAIM_OK)
             return status;
     }
-    if (query->booked == NULL)
-        query->booked = malloc(ledger->machine->node_count * sizeof *query->booked);
-    if (query->withheld == NULL)
-        query->withheld = malloc((size_t)2 * ledger->words * sizeof(core_word));
-    if (query->booked == NULL || query->withheld == NULL || !make_room(query, ledger) ||
-        !make_room_for_numbers(query, ledger))
+    if (!make_room(query, ledger))
         return FAIL_NO_MEMORY("a decision of the manager");
     struct policy_input *input = &query->input;
     *input = (struct policy_input){
@@ -94,7 +73,6 @@ static claim_status begin(struct policy_query *query, struct ledger *ledger)
         .load_count = ledger->load_count,
     };
     query->number_count = query->set_count = 0;
-    query->lendable = query->withheld + ledger->words;
     set_copy(query->withheld, ledger->reserved, ledger->words);
     set_clear(query->lendable, ledger->words);
     struct user *user;

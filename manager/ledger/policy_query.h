@@ -16,18 +16,19 @@ struct policy_query {
     struct lease_record **leases; /* by claim: the one that it stands for, unless that is asking */
 
     /* Room for the input, which only grows. */
+    struct buffers buffers;
     struct policy_claim *claims;
     struct demand *demands; /* by claim: a demand that replaces its own */
     struct policy_process *processes;
     unsigned *user_caps;
     core_word *sets;
     unsigned capacity;
-    unsigned *numbers;
+    unsigned *numbers; /* every list of cores and tiles in the input */
     size_t number_count, number_capacity;
     unsigned set_count;
 
-    uint64_t *booked;    /* by node: the memory of lenders */
-    core_word *withheld; /* the first of two sets */
+    uint64_t *booked; /* by node: the memory of lenders */
+    core_word *withheld;
     core_word *lendable; /* held, and to be granted all the same */
 };
 

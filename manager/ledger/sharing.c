@@ -4,29 +4,20 @@
 
 #include <stdlib.h>
 
-void sharing_finish(struct sharing *sharing)
-{
-    free(sharing->members);
-    free(sharing->teams);
-    free(sharing->loads);
-    free(sharing->team_cpus);
-    sharing->capacity = 0;
-}
-
 /* There is a team for each command and for each user's elastic claims, at most. */
 static bool make_room(struct sharing *sharing, const struct commands *commands)
 {
     const unsigned needed = commands->count + commands->ledger->holder_count + 1;
     if (needed <= sharing->capacity)
         return true;
-    sharing_finish(sharing);
+    struct buffers *buffers = &sharing->buffers;
+    buffers_free(buffers);
     const size_t capacity = (size_t)2 * needed;
-    sharing->members = malloc(capacity * sizeof *sharing->members);
-    sharing->teams = malloc(capacity * sizeof *sharing->teams);
-    sharing->loads = malloc(2 * capacity * sizeof *sharing->loads);
-    sharing->team_cpus = malloc(capacity * commands->cpu_words * sizeof *sharing->team_cpus);
-    if (sharing->members && sharing->teams && sharing->loads && sharing->team_cpus)
-        sharing->capacity = (unsigned)capacity;
+    sharing->members = buffers_add(buffers, capacity, sizeof *sharing->members);
+    sharing->teams = buffers_add(buffers, capacity, sizeof *sharing->teams);
+    sharing->loads = buffers_add(buffers, 2 * capacity, sizeof *sharing->loads);
+    sharing->team_cpus = buffers_add(buffers, capacity * commands->cpu_words, sizeof(core_word));
+    sharing->capacity = buffers->failed ? 0 : (unsigned)capacity;
     return sharing->capacity > 0;
 }
 

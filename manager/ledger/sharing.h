@@ -6,6 +6,7 @@
 
 /* Room to work in, which only grows. All zero is empty. */
 struct sharing {
+    struct buffers buffers;
     struct shared_command **members; /* of teams, job by job */
     struct turn_team **teams;
     struct policy_load *loads;
@@ -14,8 +15,6 @@ struct sharing {
     bool waits_for_elastic; /* a team does, so holders are to be watched for idleness */
     uint64_t digest;        /* of what it last left in the ledger */
 };
-
-void sharing_finish(struct sharing *sharing);
 
 /* Decides, and sends the commands their orders. Cheap when nothing has happened. True if the
  * policy has to be asked again. Call it by commands->deadline. */

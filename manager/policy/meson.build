@@ -1,6 +1,7 @@
 library_sources += files(
   'admit.c',
   'arrange.c',
+  'buffers.c',
   'curve.c',
   'decide.c',
   'displace.c',

@@ -3,11 +3,11 @@
 #include "base/error.h"
 #include "manager/policy/plan.h"
 
+#include "manager/policy/buffers.h"
 #include "manager/policy/decide.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MOST_CLAIMS = 1 << CLAIM_INDEX_BITS };
 
@@ -18,24 +18,12 @@ struct policy {
     struct tile_table *machine_tiles;
     core_word *allocation_sets;
     size_t capacity; /* of claims, of processes and of users */
-    void *machine_block, *input_block;
+    struct buffers for_machine, for_input;
 };
 
-/* Arrays are cut from one block, in two passes: to measure it, and to hand it out. */
-struct cutter {
-    char *block;
-    size_t used;
-};
-
-static void *cut(struct cutter *cutter, size_t count, size_t size)
+static bool allocate_for_machine(struct policy *policy)
 {
-    void *piece = cutter->block ? cutter->block + cutter->used : NULL;
-    cutter->used += (count * size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
-    return piece;
-}
-
-static void cut_for_machine(struct policy *policy, struct cutter *cutter)
-{
+    struct buffers *buffers = &policy->for_machine;
     struct plan *plan = &policy->plan;
     size_t cores = plan->machine->core_count;
     core_word **sets[] = {&plan->free,    &plan->held,   &plan->saved, &plan->touched,  &plan->zone,
@@ -43,40 +31,40 @@ static void cut_for_machine(struct policy *policy, struct cutter *cutter)
     unsigned **by_core[] = {&plan->holder, &plan->owner,         &plan->owner_at_mark, &plan->queue,
                             &plan->parent, &policy->share_cores, &policy->target_cores};
     for (size_t i = 0; i < sizeof sets / sizeof *sets; i++)
-        *sets[i] = cut(cutter, plan->words, sizeof(core_word));
+        *sets[i] = buffers_add(buffers, plan->words, sizeof(core_word));
     for (size_t i = 0; i < sizeof by_core / sizeof *by_core; i++)
-        *by_core[i] = cut(cutter, cores, sizeof(unsigned));
+        *by_core[i] = buffers_add(buffers, cores, sizeof(unsigned));
     for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
-        plan->pool[kind] = cut(cutter, plan->words, sizeof(core_word));
-        plan->plain_pool[kind] = cut(cutter, plan->words, sizeof(core_word));
-        policy->of_kind[kind] = cut(cutter, plan->words, sizeof(core_word));
+        plan->pool[kind] = buffers_add(buffers, plan->words, sizeof(core_word));
+        plan->plain_pool[kind] = buffers_add(buffers, plan->words, sizeof(core_word));
+        policy->of_kind[kind] = buffers_add(buffers, plan->words, sizeof(core_word));
     }
-    plan->booked = cut(cutter, plan->machine->node_count, sizeof *plan->booked);
-    plan->saved_memory = cut(cutter, plan->machine->node_count, sizeof *plan->saved_memory);
-    plan->offers = cut(cutter, cores, sizeof *plan->offers);
+    plan->booked = buffers_add(buffers, plan->machine->node_count, sizeof *plan->booked);
+    plan->saved_memory =
+        buffers_add(buffers, plan->machine->node_count, sizeof *plan->saved_memory);
+    plan->offers = buffers_add(buffers, cores, sizeof *plan->offers);
+    return !buffers->failed;
 }
 
-static void cut_for_input(struct policy *policy, struct cutter *cutter)
+static bool make_room(struct policy *policy, const struct policy_input *input)
 {
+    size_t need = larger(larger(input->claim_count, input->process_count), input->user_count);
+    if (need < policy->capacity)
+        return true;
+    struct buffers *buffers = &policy->for_input;
     struct plan *plan = &policy->plan;
-    size_t count = policy->capacity;
-    plan->allocations = cut(cutter, count, sizeof *plan->allocations);
-    plan->outcomes = cut(cutter, count, sizeof *plan->outcomes);
-    plan->processes = cut(cutter, count, sizeof *plan->processes);
-    plan->users = cut(cutter, count, sizeof *plan->users);
-    plan->line = cut(cutter, count, sizeof *plan->line);
-    plan->tournaments = cut(cutter, count, sizeof *plan->tournaments);
-    plan->keys = cut(cutter, 4 * count, sizeof *plan->keys);
-    policy->allocation_sets = cut(cutter, 3 * count * plan->words, sizeof(core_word));
-}
-
-static void *allocate(struct policy *policy, void (*cut_all)(struct policy *, struct cutter *))
-{
-    struct cutter cutter = {0};
-    cut_all(policy, &cutter);
-    cutter = (struct cutter){.block = calloc(1, cutter.used)};
-    cut_all(policy, &cutter);
-    return cutter.block;
+    size_t count = need + need / 2 + 1;
+    buffers_free(buffers);
+    plan->allocations = buffers_add(buffers, count, sizeof *plan->allocations);
+    plan->outcomes = buffers_add(buffers, count, sizeof *plan->outcomes);
+    plan->processes = buffers_add(buffers, count, sizeof *plan->processes);
+    plan->users = buffers_add(buffers, count, sizeof *plan->users);
+    plan->line = buffers_add(buffers, count, sizeof *plan->line);
+    plan->tournaments = buffers_add(buffers, count, sizeof *plan->tournaments);
+    plan->keys = buffers_add(buffers, 4 * count, sizeof *plan->keys);
+    policy->allocation_sets = buffers_add(buffers, 3 * count * plan->words, sizeof(core_word));
+    policy->capacity = buffers->failed ? 0 : count;
+    return !buffers->failed;
 }
 
 claim_status policy_create(const struct machine *machine, struct policy **out)
@@ -85,9 +73,8 @@ claim_status policy_create(const struct machine *machine, struct policy **out)
     if (!policy)
         return FAIL_NO_MEMORY("the policy");
     policy->plan = (struct plan){.machine = machine, .words = set_words(machine->core_count)};
-    policy->machine_block = allocate(policy, cut_for_machine);
     policy->machine_tiles = tile_table_create(machine, NULL);
-    if (!policy->machine_block || !policy->machine_tiles) {
+    if (!policy->machine_tiles || !allocate_for_machine(policy)) {
         policy_free(policy);
         return FAIL_NO_MEMORY("the policy");
     }
@@ -108,20 +95,9 @@ void policy_free(struct policy *policy)
     if (!policy)
         return;
     tile_table_free(policy->machine_tiles);
-    free(policy->machine_block);
-    free(policy->input_block);
+    buffers_free(&policy->for_machine);
+    buffers_free(&policy->for_input);
     free(policy);
-}
-
-static bool make_room(struct policy *policy, const struct policy_input *input)
-{
-    size_t need = larger(larger(input->claim_count, input->process_count), input->user_count);
-    if (policy->input_block && need <= policy->capacity)
-        return true;
-    free(policy->input_block);
-    policy->capacity = need + need / 2 + 1;
-    policy->input_block = allocate(policy, cut_for_input);
-    return policy->input_block != NULL;
 }
 
 /* `tile_sets` is where the next allocation's sets of tiles go. */

@@ -1,6 +1,6 @@
 #include "manager/policy/turns.h"
 
-#include "manager/policy/core_set.h"
+#include "manager/policy/buffers.h"
 
 #include <stdlib.h>
 
@@ -33,6 +33,8 @@ struct turns {
     const struct turn_team **owners; /* by CPU, for those in `taken` */
     unsigned *queue, *sources;       /* in a search: CPUs, and whose owner could move to each */
     core_word *taken, *seen;
+
+    struct buffers buffers; /* with the accounts */
 };
 
 struct turns *turns_create(unsigned cpu_bound)
@@ -42,12 +44,12 @@ struct turns *turns_create(unsigned cpu_bound)
         return NULL;
     turns->cpu_bound = cpu_bound;
     turns->words = set_words(cpu_bound);
-    turns->owners = calloc(cpu_bound, sizeof *turns->owners);
-    turns->queue = calloc(cpu_bound, sizeof *turns->queue);
-    turns->sources = calloc(cpu_bound, sizeof *turns->sources);
-    turns->taken = calloc(turns->words, sizeof *turns->taken);
-    turns->seen = calloc(turns->words, sizeof *turns->seen);
-    if (turns->owners && turns->queue && turns->sources && turns->taken && turns->seen)
+    turns->owners = buffers_add(&turns->buffers, cpu_bound, sizeof *turns->owners);
+    turns->queue = buffers_add(&turns->buffers, cpu_bound, sizeof *turns->queue);
+    turns->sources = buffers_add(&turns->buffers, cpu_bound, sizeof *turns->sources);
+    turns->taken = buffers_add(&turns->buffers, turns->words, sizeof *turns->taken);
+    turns->seen = buffers_add(&turns->buffers, turns->words, sizeof *turns->seen);
+    if (!turns->buffers.failed)
         return turns;
     turns_free(turns);
     return NULL;
@@ -57,15 +59,7 @@ void turns_free(struct turns *turns)
 {
     if (turns == NULL)
         return;
-    for (struct turn_account *account = turns->accounts, *next; account; account = next) {
-        next = account->next;
-        free(account);
-    }
-    free(turns->owners);
-    free(turns->queue);
-    free(turns->sources);
-    free(turns->taken);
-    free(turns->seen);
+    buffers_free(&turns->buffers);
     free(turns);
 }
 
@@ -74,8 +68,8 @@ struct turn_account *turns_account(struct turns *turns, unsigned user)
     struct turn_account *account = turns->accounts;
     while (account != NULL && account->user != user)
         account = account->next;
-    if (account == NULL &&
-        (account = calloc(1, sizeof *account + turns->words * sizeof(core_word))) != NULL) {
+    const size_t size = sizeof *account + turns->words * sizeof(core_word);
+    if (account == NULL && (account = buffers_add(&turns->buffers, 1, size)) != NULL) {
         account->user = user;
         account->next = turns->accounts;
         turns->accounts = account;
