@@ -85,8 +85,7 @@ claim_status channel_silence(void)
                 SILENT_SECONDS);
 }
 
-static claim_status next_message(struct channel *channel, struct wire_reader *message,
-                                 bool *hung_up)
+claim_status channel_next(struct channel *channel, bool wait, struct wire_reader *message)
 {
     for (int silence = 0; silence < SILENT_SECONDS;) {
         const enum wire_arrival arrival = wire_take(&channel->inbox, UINT32_MAX, message);
@@ -94,18 +93,16 @@ static claim_status next_message(struct channel *channel, struct wire_reader *me
             return message->type == WIRE_GOODBYE ? channel_goodbye(message) : CLAIM_OK;
         if (arrival != WIRE_INCOMPLETE)
             return FAIL(CLAIM_SYSTEM, "what answers at the manager's socket is not claimsd");
-        const enum reception reception = channel_receive(channel, true);
-        if ((*hung_up = reception == HUNG_UP))
+        const enum reception reception = channel_receive(channel, wait);
+        if ((channel->hung_up = reception == HUNG_UP))
             return FAIL(CLAIM_SYSTEM, "the manager has gone");
+        if (reception == NOTHING_YET && !wait) {
+            *message = (struct wire_reader){0};
+            return CLAIM_OK;
+        }
         silence += reception == NOTHING_YET;
     }
     return channel_silence();
-}
-
-claim_status channel_next(struct channel *channel, struct wire_reader *message)
-{
-    bool hung_up;
-    return next_message(channel, message, &hung_up);
 }
 
 /* Consumes `socket`. */
@@ -140,8 +137,8 @@ static claim_status greet(int socket, const struct wire_buffer *greeting, int de
         return CLAIM_NO_MEMORY;
     /* If it cannot be sent, the reason may be waiting to be read. */
     (void)channel_send(channel, greeting, descriptor);
-    bool hung_up = false;
-    const claim_status status = next_message(channel, welcome, &hung_up);
+    const claim_status status = channel_next(channel, true, welcome);
+    const bool hung_up = channel->hung_up;
     if (status == CLAIM_OK)
         *out = channel;
     else
@@ -169,16 +166,11 @@ claim_status channel_open(const struct address *address, const struct wire_buffe
                 MOST_ATTEMPTS);
 }
 
-claim_status channel_probe(struct address address)
+claim_status channel_observe(struct address address, bool start, struct channel **out)
 {
-    address.on_demand = false;
-    struct wire_buffer greeting = {0};
-    wire_begin(&greeting, WIRE_OBSERVE);
-    wire_end(&greeting);
+    address.on_demand &= start;
+    struct wire_header header = {sizeof header, WIRE_VERSION, WIRE_OBSERVE};
+    const struct wire_buffer greeting = {.data = (char *)&header, .end = sizeof header};
     struct wire_reader welcome;
-    struct channel *channel;
-    const claim_status status = channel_open(&address, &greeting, -1, &welcome, &channel);
-    channel_close(channel);
-    wire_release(&greeting);
-    return status;
+    return channel_open(&address, &greeting, -1, &welcome, out);
 }

@@ -12,6 +12,7 @@ struct channel {
     struct wire_buffer inbox;
     unsigned references;
     bool being_read;
+    bool hung_up; /* that is why channel_next() failed */
 };
 
 /* Connect, starting the manager if the address says so; send `greeting`, with `descriptor` unless
@@ -24,8 +25,8 @@ claim_status channel_open(const struct address *address, const struct wire_buffe
  * *out is NULL; one is then started for the next call, if the address says so. */
 claim_status channel_dial(const struct address *address, struct channel **out);
 
-/* Fails if something listens at `address` but does not welcome an observer. Starts nothing. */
-claim_status channel_probe(struct address address);
+/* channel_open() for an observer. Only with `start` does it start a manager. */
+claim_status channel_observe(struct address address, bool start, struct channel **out);
 
 /* False once the program has closed the socket. The calls below then act as after a hang-up. */
 static inline bool channel_is_open(const struct channel *channel)
@@ -45,8 +46,9 @@ enum reception { RECEIVED, NOTHING_YET, HUNG_UP };
  * program is interrupted. */
 enum reception channel_receive(struct channel *channel, bool wait);
 
-/* Wait for the next message. A GOODBYE is a failure, with the manager's reason. */
-claim_status channel_next(struct channel *channel, struct wire_reader *message);
+/* The next message. A GOODBYE is a failure, with the manager's reason. Without `wait`, message->at
+ * is NULL if none has come. */
+claim_status channel_next(struct channel *channel, bool wait, struct wire_reader *message);
 
 /* Both record an error and return its status: the reason in a GOODBYE, and that nothing comes. */
 claim_status channel_goodbye(struct wire_reader *message);

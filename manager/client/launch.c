@@ -8,27 +8,17 @@
 #include "os-shim/path_search.h"
 #include "os-shim/sleep.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
-
-static bool is_program(char path[PATH_MAX], const char *folder, size_t length, const char *name)
-{
-    struct stat file;
-    return snprintf(path, PATH_MAX, "%.*s/%s", (int)length, folder, name) < PATH_MAX &&
-           stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
-}
 
 static bool find_manager(char path[PATH_MAX])
 {
     static const char *const names[] = {"claimsd", "apps/claimsd/claimsd", INSTALLED_MANAGER};
     return find_near_library(names, sizeof names / sizeof *names, path) ||
-           is_program(path, PREFIX, strlen(PREFIX), INSTALLED_MANAGER) ||
+           path_search(PREFIX "/" INSTALLED_MANAGER, path) == 0 ||
            path_search_trusted("claimsd", path) == 0;
 }
 

@@ -41,7 +41,9 @@ static bool reconnect(struct client *client)
     const struct address address = client->address;
     client->probing = true;
     client_unlock();
-    const claim_status status = channel_probe(address);
+    struct channel *probe;
+    const claim_status status = channel_observe(address, false, &probe);
+    channel_close(probe);
     client_lock();
     client->probing = status != CLAIM_OK;
     if (status == CLAIM_OK && client->channel == NULL)

@@ -44,11 +44,7 @@ static claim_status find_manager(struct observer *observer, bool start)
         return status;
     if (choice == MANAGER_PRIVATE)
         return FAIL(CLAIM_OK, "with CLAIMS_MANAGER=private, each program is its own manager");
-    observer->address.on_demand &= start;
-    wire_begin(&observer->outbox, WIRE_OBSERVE);
-    wire_end(&observer->outbox);
-    struct wire_reader welcome;
-    return channel_open(&observer->address, &observer->outbox, -1, &welcome, &observer->channel);
+    return channel_observe(observer->address, start, &observer->channel);
 }
 
 claim_status observer_open(bool start, struct observer **out)
@@ -79,7 +75,7 @@ static claim_status ask(struct observer *observer, struct wire_reader *report)
     if (observer->outbox.failed)
         return FAIL_NO_MEMORY("a question to the manager");
     (void)channel_send(observer->channel, &observer->outbox, -1);
-    return channel_next(observer->channel, report);
+    return channel_next(observer->channel, true, report);
 }
 
 /* Each item takes at least a byte, so a damaged count cannot ask for much memory. */
@@ -268,16 +264,9 @@ claim_status observer_next(struct observer *observer, const struct core_change *
 {
     *out = NULL;
     struct wire_reader message;
-    enum wire_arrival arrival;
-    while ((arrival = wire_take(&observer->channel->inbox, UINT32_MAX, &message)) !=
-           WIRE_COMPLETE) {
-        const enum reception reception =
-            arrival == WIRE_INCOMPLETE ? channel_receive(observer->channel, false) : HUNG_UP;
-        if (reception != RECEIVED)
-            return reception == HUNG_UP ? FAIL(CLAIM_SYSTEM, "the manager has gone") : CLAIM_OK;
-    }
-    if (message.type == WIRE_GOODBYE)
-        return channel_goodbye(&message);
+    const claim_status status = channel_next(observer->channel, false, &message);
+    if (status != CLAIM_OK || message.at == NULL)
+        return status;
     struct core_change *change = &observer->change;
     *change = (struct core_change){.time_ns = (int64_t)wire_number(&message)};
     change->core = wire_below(&message, MACHINE_MAX_CPUS);

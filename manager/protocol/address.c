@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "os-shim/descriptor.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,21 +50,34 @@ socklen_t address_to_socket(const struct address *address, struct sockaddr_un *o
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
 }
 
-int address_probe(const struct address *address, uid_t user, pid_t *listener)
+int address_dial(const struct address *address, int flags, struct ucred *peer)
 {
     const int connection =
-        descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+        descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
     if (connection < 0)
         return -1;
+    /* Bounds each send to a manager that is stopped, and a connect() too. */
+    const struct timeval second = {.tv_sec = 1};
+    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &second, sizeof second);
     struct sockaddr_un name;
     const socklen_t length = address_to_socket(address, &name);
+    socklen_t size = sizeof *peer;
+    if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&name, length)) == 0 &&
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0)
+        return connection;
+    close(connection);
+    return -1;
+}
+
+int address_probe(const struct address *address, uid_t user, pid_t *listener)
+{
     struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (connect(connection, (struct sockaddr *)&name, length) == 0 &&
-        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == user) {
+    const int connection = address_dial(address, SOCK_NONBLOCK, &peer);
+    if (connection >= 0 && peer.uid == user) {
         *listener = peer.pid;
         return connection;
     }
-    close(connection);
+    if (connection >= 0)
+        close(connection);
     return -1;
 }

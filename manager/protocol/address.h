@@ -22,6 +22,9 @@ struct address address_of_own(const struct machine *machine);
 /* Returns the length. */
 socklen_t address_to_socket(const struct address *address, struct sockaddr_un *out);
 
+/* A connection to whoever listens there, or -1 with errno. `flags` are those of socket(). */
+int address_dial(const struct address *address, int flags, struct ucred *peer);
+
 /* A non-blocking connection if `user` listens there, and otherwise -1. Never waits, as another user
  * may listen and never accept. */
 int address_probe(const struct address *address, uid_t user, pid_t *listener);

@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "manager/protocol/nested_pool.h"
 #include "manager/protocol/own_socket.h"
-#include "os-shim/descriptor.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,38 +22,9 @@ static bool is_trusted(const struct address *address, uid_t uid)
            (copy.text[0] != '@' && stat(dirname(copy.text), &folder) == 0 && folder.st_uid == uid);
 }
 
-/* Bounds each send to a manager that is stopped, and a connect() too. */
-static void bound_sends(int connection)
-{
-    const struct timeval second = {.tv_sec = 1};
-    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &second, sizeof second);
-}
-
 static claim_status nobody_listens(const struct address *address)
 {
     return FAIL(CLAIM_OK, "no manager listens at %s", address->text);
-}
-
-static claim_status connect_to(const struct address *address, int connection, bool *listens)
-{
-    bound_sends(connection);
-    struct sockaddr_un name;
-    const socklen_t length = address_to_socket(address, &name);
-    *listens = TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&name, length)) == 0;
-    if (!*listens && (errno == ECONNREFUSED || errno == ENOENT))
-        return nobody_listens(address);
-
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (!*listens || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
-        return FAIL(CLAIM_SYSTEM, "the manager at %s cannot be reached: %s", address->text,
-                    strerror(errno));
-    if (!is_trusted(address, peer.uid))
-        return FAIL(CLAIM_SYSTEM,
-                    "the manager at %s is not trusted, as its user (%u) is not this one, root, or "
-                    "the owner of the socket's folder; CLAIMS_MANAGER can name another",
-                    address->text, peer.uid);
-    return CLAIM_OK;
 }
 
 claim_status address_connect(const struct address *address, int *out)
@@ -63,7 +34,6 @@ claim_status address_connect(const struct address *address, int *out)
         /* The usual case needs no search. */
         if ((*out = address_probe(address, geteuid(), &(pid_t){0})) >= 0) {
             (void)fcntl(*out, F_SETFL, 0);
-            bound_sends(*out);
             return CLAIM_OK;
         }
         const enum own_socket_search search = own_socket_find(address, NULL, &found);
@@ -71,16 +41,20 @@ claim_status address_connect(const struct address *address, int *out)
             return nobody_listens(address);
         address = search == OWN_SOCKET_FOUND ? &found : address;
     }
-    *out = descriptor_above_streams(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (*out < 0)
-        return FAIL(CLAIM_SYSTEM, "a socket cannot be opened: %s", strerror(errno));
-    bool listens;
-    const claim_status status = connect_to(address, *out, &listens);
-    if (status != CLAIM_OK || !listens) {
-        close(*out);
-        *out = -1;
-    }
-    return status;
+    struct ucred peer;
+    if ((*out = address_dial(address, 0, &peer)) < 0)
+        return errno == ECONNREFUSED || errno == ENOENT
+                   ? nobody_listens(address)
+                   : FAIL(CLAIM_SYSTEM, "the manager at %s cannot be reached: %s", address->text,
+                          strerror(errno));
+    if (is_trusted(address, peer.uid))
+        return CLAIM_OK;
+    close(*out);
+    *out = -1;
+    return FAIL(CLAIM_SYSTEM,
+                "the manager at %s is not trusted, as its user (%u) is not this one, root, or "
+                "the owner of the socket's folder; CLAIMS_MANAGER can name another",
+                address->text, peer.uid);
 }
 
 static bool is_running(const struct address *address)
