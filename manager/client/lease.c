@@ -8,8 +8,7 @@
 
 #include <stdlib.h>
 
-static struct core_mailbox *_Atomic mailboxes;
-static const _Atomic uint32_t *_Atomic openings;
+static struct shared_page *_Atomic shared_page; /* the client's, for use without its lock */
 static _Thread_local unsigned last_available;
 
 unsigned lease_last_available(void)
@@ -20,13 +19,12 @@ unsigned lease_last_available(void)
 struct core_mailbox *lease_mailboxes(void)
 {
     /* Relaxed: a caller has a lease, and so is ordered after the store. */
-    return atomic_load_explicit(&mailboxes, memory_order_relaxed);
+    return atomic_load_explicit(&shared_page, memory_order_relaxed)->mailboxes;
 }
 
 _Atomic uint32_t *lease_unattended_word(void)
 {
-    char *page = (char *)lease_mailboxes() - offsetof(struct shared_page, mailboxes);
-    return &((struct shared_page *)(void *)page)->unattended_word;
+    return &atomic_load(&shared_page)->unattended_word;
 }
 
 uint64_t lease_id(const struct lease *lease)
@@ -117,8 +115,7 @@ static claim_status open_all(size_t count, const claim_constraint *const *wants,
     claim_status status = client_of_process(&client);
     if (status != CLAIM_OK)
         return status;
-    atomic_store_explicit(&mailboxes, client->shared_page->mailboxes, memory_order_relaxed);
-    atomic_store(&openings, &client->shared_page->openings);
+    atomic_store(&shared_page, client->shared_page);
     client_look(client);
 
     size_t created = 0;
@@ -267,8 +264,8 @@ bool lease_is_in_the_way(const struct lease *lease)
 
 uint32_t lease_openings(void)
 {
-    const _Atomic uint32_t *count = atomic_load(&openings);
-    return count != NULL ? atomic_load(count) : 0;
+    const struct shared_page *page = atomic_load(&shared_page);
+    return page != NULL ? atomic_load(&page->openings) : 0;
 }
 
 void lease_describe(struct lease *lease, const struct job_part *part)

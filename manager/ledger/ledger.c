@@ -154,6 +154,18 @@ struct lease_record *ledger_find_lease(const struct holder *holder, uint64_t id)
     return lease;
 }
 
+/* From the tail, where a newcomer belongs. */
+#define INSERT_BY_AGE(list, request, field)                                                        \
+    do {                                                                                           \
+        struct request *older = TAILQ_LAST(list, request_list);                                    \
+        while (older != NULL && older->queued_at > (request)->queued_at)                           \
+            older = TAILQ_PREV(older, request_list, field);                                        \
+        if (older != NULL)                                                                         \
+            TAILQ_INSERT_AFTER(list, older, request, field);                                       \
+        else                                                                                       \
+            TAILQ_INSERT_HEAD(list, request, field);                                               \
+    } while (0)
+
 struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
                                    struct lease_record *lease, unsigned ask_count,
                                    int64_t queued_at)
@@ -173,29 +185,9 @@ struct request *ledger_add_request(struct ledger *ledger, struct holder *holder,
         lease->request = request;
     else
         count_claims(ledger, holder, (int)ask_count);
-
-    struct request *younger;
-    TAILQ_FOREACH (younger, &ledger->queue, link)
-        if (younger->queued_at > queued_at)
-            break;
-    if (younger != NULL)
-        TAILQ_INSERT_BEFORE(younger, request, link);
-    else
-        TAILQ_INSERT_TAIL(&ledger->queue, request, link);
+    INSERT_BY_AGE(&ledger->queue, request, link);
     return request;
 }
-
-/* From the tail, where a newcomer belongs. */
-#define INSERT_BY_AGE(list, request, field)                                                        \
-    do {                                                                                           \
-        struct request *older = TAILQ_LAST(list, request_list);                                    \
-        while (older != NULL && older->queued_at > (request)->queued_at)                           \
-            older = TAILQ_PREV(older, request_list, field);                                        \
-        if (older != NULL)                                                                         \
-            TAILQ_INSERT_AFTER(list, older, request, field);                                       \
-        else                                                                                       \
-            TAILQ_INSERT_HEAD(list, request, field);                                               \
-    } while (0)
 
 void ledger_group(struct request_group *group, struct request *request)
 {

@@ -201,9 +201,7 @@ static bool apply_turns(const struct sharing *sharing, const struct commands *co
             const struct turn_team *team = &holder->user->elastic_turn;
             const bool paused = team->threads > 0 && team->paused && wants_turns(ledger, lease);
             if (lease->out_of_turn && !paused) /* what it has yet to give back is its own again */
-                SET_FOREACH (core, lease->now.cores, ledger->words)
-                    if (ledger->cores[core].lease == lease)
-                        ledger->cores[core].leaving_since = 0;
+                ledger_cancel_recalls(ledger, lease);
             changed |= lease->out_of_turn != paused;
             lease->out_of_turn = paused;
         }

@@ -58,8 +58,7 @@ static bool fill_elsewhere(struct plan *plan, struct allocation *allocation)
         plan_vacate(plan, allocation);
         if (allocation->places == allocation->max_places)
             break;
-        for (unsigned word = 0; word < plan->words; word++)
-            plan->source[word] = 0;
+        set_clear(plan->source, plan->words);
         tile_add_to(tiles, tile, plan->source);
         pick_best(plan, allocation, plan->source, 1);
         filled = allocation->count && fill(plan, allocation, allocation->least);

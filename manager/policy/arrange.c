@@ -3,13 +3,9 @@
 #include "manager/policy/displace.h"
 #include "manager/policy/pick.h"
 
-#include <string.h>
-
 static const core_word *as_set(struct plan *plan, const unsigned *cores, unsigned count)
 {
-    memset(plan->source, 0, plan->words * sizeof *plan->source);
-    for (unsigned i = 0; i < count; i++)
-        set_add(plan->source, cores[i]);
+    set_assign(plan->source, plan->words, cores, count);
     return plan->source;
 }
 
