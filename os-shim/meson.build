@@ -11,6 +11,7 @@ library_sources += files(
   'machine_read.c',
   'node_heap.c',
   'output_file.c',
+  'own_threads.c',
   'pages.c',
   'path_search.c',
   'process.c',

@@ -5,6 +5,7 @@
 #include "base/sanitizer.h"
 #include "os-shim/inherited_mask.h"
 #include "os-shim/machine.h"
+#include "os-shim/own_threads.h"
 #include "os-shim/sleep.h"
 
 #include <sched.h>
@@ -56,6 +57,7 @@ static void *run_jobs(void *arg)
     struct pool_thread *self = arg;
     is_service_thread = self->kind == THREAD_SERVICE;
     pthread_setname_np(pthread_self(), is_service_thread ? "claims-service" : "claims-worker");
+    own_thread_begins();
     inherited_masks_exempt_self();
     sigset_t all;
     sigset_t own;
@@ -71,6 +73,7 @@ static void *run_jobs(void *arg)
         pthread_sigmask(SIG_SETMASK, &all, NULL);
     } while (wait_in_pool(self));
     free(self);
+    own_thread_ends();
     return NULL;
 }
 

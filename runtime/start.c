@@ -5,12 +5,19 @@
 #include "runtime/deadlock.h"
 #include "runtime/dump.h"
 #include "runtime/hosts.h"
+#include "runtime/main_thread.h"
 #include "runtime/observe/observe.h"
 #include "runtime/place/anywhere.h"
 #include "runtime/place/elastic.h"
 #include "runtime/place/external_thread.h"
 #include "runtime/schedule/hooks.h"
 #include "runtime/schedule/wait.h"
+
+/* The main thread itself may never call the library. */
+__attribute__((constructor)) static void at_load(void)
+{
+    main_thread_watch();
+}
 
 static void mend_pins(void)
 {

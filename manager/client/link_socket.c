@@ -4,6 +4,7 @@
 #include "manager/client/messages.h"
 #include "manager/client/usage.h"
 #include "manager/protocol/nested_pool.h"
+#include "os-shim/own_threads.h"
 #include "os-shim/sleep.h"
 
 #include <poll.h>
@@ -57,6 +58,7 @@ static void *watch(void *argument)
 {
     struct client *client = argument;
     pthread_setname_np(pthread_self(), "claims-watch");
+    own_thread_begins();
     client_lock();
     bool was_cut_off = false;
     for (int64_t pause = SLACK_NS;
@@ -90,6 +92,7 @@ static void *watch(void *argument)
         }
     }
     client_unlock();
+    own_thread_ends();
     return NULL;
 }
 
@@ -107,6 +110,7 @@ static void *report_usage(void *argument)
 {
     struct client *client = argument;
     pthread_setname_np(pthread_self(), "claims-usage");
+    own_thread_begins();
     for (uint32_t answered = 0;;) {
         const int64_t cpu_ns = usage_await_request(&client->shared_page->usage, &answered);
         client_lock();

@@ -21,3 +21,13 @@ stress_programs += {
   'tasks': files('fixture.c', 'stress_tasks.c'),
   'place-local': files('fixture.c', 'stress_place_local.c'),
 }
+# Sanitizers have threads of their own, or cannot follow a process without its first.
+if not sanitized
+  test(
+    'last-thread',
+    executable('last-thread', 'last_thread.c', include_directories: private_include, dependencies: [claims_dep, threads]),
+    depends: claimsd,
+    env: test_env,
+    suite: 'unit',
+  )
+endif
