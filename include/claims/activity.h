@@ -109,7 +109,8 @@ CLAIM_API void claim_event_post(claim_event event);
 /**
  * For an activity or a team member: wait until the event is posted.
  * @retval CLAIM_INVALID  There is no such event, or it was destroyed meanwhile; or the program is
- *                        one process, and none of its activities can go on to post it.
+ *                        one process, and none of its activities can go on to post it. A thread
+ *                        that has neither made events nor been in a claim does not count.
  */
 CLAIM_API claim_status claim_event_wait(claim_event event);
 

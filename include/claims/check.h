@@ -1,4 +1,4 @@
-/* For programs that stop at the first failure. libclaims itself never exits. */
+/* For programs that stop at the first failure. */
 #pragma once
 
 #include <claims/types.h>

@@ -80,7 +80,7 @@ CLAIM_API claim_status claim_retreat(claim_t claim);
 /**
  * Change the claim to satisfy @p want. Sticky: every place keeps a core, even above the maximum.
  *
- * When nothing has to change it costs a few nanoseconds, so call it in each time step: this is
+ * When nothing has to change it costs tens of nanoseconds, so call it in each time step: this is
  * where a program gives way to newcomers. Otherwise it waits for a running team to end.
  * @retval CLAIM_NOT_ENOUGH_RESOURCES  The minimum cannot be met; the claim is as it was.
  * @retval CLAIM_BUSY                  Another change of this claim is under way.

@@ -35,6 +35,7 @@ int main(void)
 {
     pthread_t thread;
     REQUIRE(setenv("CLAIMS_TOPOLOGY", "node:1 core:2 pu:1", true) == 0);
+    REQUIRE(setenv("CLAIMS_MANAGER", "private", true) == 0);
     REQUIRE(atexit(require_work) == 0 && pthread_create(&thread, NULL, start_work, NULL) == 0);
     pthread_detach(thread);
     pthread_exit(NULL);

@@ -26,7 +26,6 @@ if not sanitized
   test(
     'last-thread',
     executable('last-thread', 'last_thread.c', include_directories: private_include, dependencies: [claims_dep, threads]),
-    depends: claimsd,
     env: test_env,
     suite: 'unit',
   )
