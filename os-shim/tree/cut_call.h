@@ -2,13 +2,18 @@
  *
  * The kernel starts most calls again by itself. But some waits fail with EINTR, and a transfer
  * returns the count that it has reached. Such a wait is started again here, and such a transfer is
- * continued in its own thread, which then gets the whole count.
- *
- * Only on x86-64: arm64 shows a tracer neither which call has ended nor its first argument. */
+ * continued in its own thread, which then gets the whole count. */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+
+/* arm64 shows a tracer neither which call has ended nor its first argument. */
+#ifdef __x86_64__
+#define CUT_CALLS_ARE_MENDED 1
+#else
+#define CUT_CALLS_ARE_MENDED 0
+#endif
 
 struct cut_call;
 

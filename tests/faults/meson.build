@@ -1,4 +1,5 @@
-if not openmp.found()
+# The faults are caused among teams that take turns.
+if not openmp.found() or host_machine.cpu_family() != 'x86_64'
   subdir_done()
 endif
 

@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import unittest
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
@@ -15,6 +16,8 @@ __all__ = ["CLAIMS", "HOLDER"]
 
 SCRIPTED, ACTOR, WHO = (str(Path(path).resolve()) for path in sys.argv[4:7])
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+
+needs_pauses = unittest.skipUnless(os.uname().machine == "x86_64", "only x86-64 has pauses")
 
 
 def state(pid, thread=None):

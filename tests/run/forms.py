@@ -13,7 +13,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from fixture import ACTOR, CLAIMS, HOLDER, PATIENCE, WHO, Commands, state, states
+from fixture import ACTOR, CLAIMS, HOLDER, PATIENCE, WHO, Commands, needs_pauses, state, states
 
 WIRE = (Path(__file__).parents[2] / "manager/protocol/wire.h").read_text()
 
@@ -219,6 +219,7 @@ class RealMachine(Commands):
         self.manager = self.start(sys.argv[2], "--socket", self.socket, stderr=subprocess.DEVNULL)
         self.until(lambda: '"pid"' in self.claims("status", "--json").stdout)
 
+    @needs_pauses
     def test_teams_take_turns_until_the_manager_dies(self):
         cpu = min(os.sched_getaffinity(0))
 

@@ -14,7 +14,7 @@ import unittest
 from collections import namedtuple
 from pathlib import Path
 
-from fixture import ACTOR, PATIENCE, SCRIPTED, Commands, state, states
+from fixture import ACTOR, PATIENCE, SCRIPTED, Commands, needs_pauses, state, states
 
 Report = namedtuple("Report", "team others team_cpus cpu_time no_pause hosts_claims")
 CPUS = {cpu for cpu in os.sched_getaffinity(0) if cpu < 64}
@@ -82,6 +82,7 @@ class Orders(Commands):
         pid = self.command(*counts, ACTOR, "team", self.library("libmpi.so.40"))
         self.stays_unpaused(pid, team=2, no_pause=1)
 
+    @needs_pauses
     def test_ranks_are_a_team_wherever_they_are_in_the_tree(self):
         script = '("$0" serial "$1" &); sh -c \'"$0" serial "$1"; exit\' "$0" "$1"; exit'
         ranks = [self.command("sh", "-c", script, ACTOR, self.library("libmpi.so.40"))]
@@ -102,6 +103,7 @@ class Orders(Commands):
         self.await_report(team=2)
         self.until(lambda: self.report() and states(pid) == "RR")
 
+    @needs_pauses
     def test_a_pause_ends_on_order_and_without_the_manager(self):
         pid = self.paused_team()
         self.await_report(team=2)
@@ -111,11 +113,13 @@ class Orders(Commands):
             end()
             self.until(lambda: states(pid) == "RR")
 
+    @needs_pauses
     def test_a_pause_ends_when_the_parent_is_killed(self):
         pid = self.paused_team("sh", "-c", '"$@"; exit', "sh")
         self.run_process.kill()
         self.until(lambda: states(pid) == "RR")
 
+    @needs_pauses
     def test_a_paused_command_can_be_stopped_and_ended(self):
         pid = self.paused_team()
         os.killpg(self.run_process.pid, signal.SIGTSTP)
@@ -143,8 +147,9 @@ class Orders(Commands):
         self.order()
         return output
 
+    @needs_pauses
     def test_large_reads_and_writes_stay_whole(self):
-        for role in "read", "write", *["getrandom"] * (os.uname().machine == "x86_64"):
+        for role in "read", "write", "getrandom":
             pid = self.command(ACTOR, role, self.openmp)
             self.flicker(0.3)
             self.assertNotEqual(state(pid), "X")
@@ -164,6 +169,7 @@ class Orders(Commands):
         self.order()
         self.assertGreaterEqual(self.report().cpu_time, 0.08e9)
 
+    @needs_pauses
     def test_a_thousand_threads_need_no_thousand_descriptors(self):
         self.run_process = self.start(
             *["sh", "-c", 'ulimit -n 64; exec "$@"', "sh", SCRIPTED, "run"],

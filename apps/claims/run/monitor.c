@@ -4,6 +4,7 @@
 #include "manager/protocol/profile.h"
 #include "manager/protocol/shared_page.h"
 #include "os-shim/sleep.h"
+#include "os-shim/tree/cut_call.h"
 #include "os-shim/tree/traits.h"
 
 #include <sys/param.h>
@@ -27,7 +28,7 @@ void monitor_init(struct monitor *monitor, const struct machine *machine, struct
         .link = link,
         .tree = tree,
         .use.job = profile_rank_job(),
-        .no_pause = no_pause || traits_span_hosts(environ),
+        .no_pause = no_pause || !CUT_CALLS_ARE_MENDED || traits_span_hosts(environ),
     };
     if (machine->simulated || (monitor->team_cpus = hwloc_bitmap_alloc()) == NULL)
         return;
