@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A muparser handle serves one thread at a time. `x` is written for every evaluation, so it must
  * not share a cache line with another thread's. */
@@ -65,7 +66,7 @@ static void define_names(muParserHandle_t parser)
         mupDefineConst(parser, constant->name, constant->value);
 }
 
-static void explain(muParserHandle_t parser, char message[MESSAGE_SIZE])
+static void explain(muParserHandle_t parser, const char *text, char message[MESSAGE_SIZE])
 {
     /* From muparser's EErrorCodes, which only its C++ header has. */
     enum {
@@ -81,7 +82,13 @@ static void explain(muParserHandle_t parser, char message[MESSAGE_SIZE])
         hint = " (only the integrand has a variable, x, and functions need brackets)";
     if ((code >= UNEXPECTED_VALUE && code <= UNEXPECTED_BRACKET) || code == UNEXPECTED_FUNCTION)
         hint = " (is an operator missing, as the * of x*2?)";
-    (void)snprintf(message, MESSAGE_SIZE, "%.160s%s", mupGetErrorMsg(parser), hint);
+    /* muparser's message may quote all the text, and overruns its buffer of 2,048 bytes. */
+    enum { LONGEST_QUOTED = 1800 };
+    if (strlen(text) <= LONGEST_QUOTED)
+        (void)snprintf(message, MESSAGE_SIZE, "%.160s%s", mupGetErrorMsg(parser), hint);
+    else
+        (void)snprintf(message, MESSAGE_SIZE, "it cannot be understood at position %d%s",
+                       MAX(mupGetErrorPos(parser), 0), hint);
 }
 
 /* Call with `parsing` held. `x` may be NULL, for a constant. */
@@ -101,7 +108,7 @@ static muParserHandle_t compile(const char *text, double *x, char message[MESSAG
     if (!failed && results == 1)
         return parser;
     if (failed)
-        explain(parser, message);
+        explain(parser, text, message);
     else
         (void)snprintf(message, MESSAGE_SIZE,
                        "a comma only separates a function's arguments; write 1.5 and 1000");

@@ -58,6 +58,8 @@ Test(formula, refuses_bad_text_and_names_the_cause)
 {
     static char long_text[LONGEST_FORMULA + 2];
     memset(long_text, '1', LONGEST_FORMULA + 1);
+    static char long_name[LONGEST_FORMULA] = "x+";
+    memset(long_name + 2, 'y', sizeof long_name - 3);
     const char *const cases[][2] = {
         {"1,5*x", "comma"},
         {"1/2x", "two readings"},
@@ -76,6 +78,7 @@ Test(formula, refuses_bad_text_and_names_the_cause)
         {"", "empty"},
         {"x+", "end of"},
         {long_text, "longer than"},
+        {long_name, "at position 2"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         char message[MESSAGE_SIZE];
