@@ -92,9 +92,10 @@ static bool would_go_on(const struct cut_call *call)
     case SYS_getrandom:
     case SYS_sendto:
     case SYS_sendmsg:
-    case SYS_sendfile:
     case SYS_copy_file_range:
         return true;
+    case SYS_sendfile: /* it returns once a pipe is full, and its caller may be the reader */
+        return stat(path, &file) == 0 && !S_ISFIFO(file.st_mode);
     case SYS_write:
     case SYS_writev:
         return stat(path, &file) == 0 && !S_ISREG(file.st_mode);

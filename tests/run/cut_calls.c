@@ -3,6 +3,7 @@
  * A child makes the call and blocks in it. Its second thread plays the other end, once the call has
  * been cut short. */
 #include "os-shim/process.h"
+#include "os-shim/tree/cut_call.h"
 #include "os-shim/tree/pause.h"
 #include "tests/interop/require.h"
 
@@ -169,6 +170,24 @@ static void run_trial(struct trial trial)
         pause_finish(&pause);
 }
 
+/* Its count is short without any pause, and the rest would wait for ever for a reader. */
+static void check_sendfile_to_pipe(void)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        int ends[2];
+        REQUIRE(pipe(ends) == 0 && ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && raise(SIGSTOP) == 0);
+        near_end = ends[1];
+        _Exit(by_sendfile() > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status;
+    while (waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
+        REQUIRE(cut_call_mend(child) == NULL);
+        REQUIRE(ptrace(PTRACE_SYSCALL, child, 0, 0) == 0);
+    }
+    REQUIRE(status == 0);
+}
+
 int main(void)
 {
 #ifndef __x86_64__
@@ -188,5 +207,6 @@ int main(void)
     run_trial((struct trial){.call = by_writev, .signal = SIGWINCH});
     run_trial((struct trial){.call = by_writev, .signal = SIGUSR1});
     run_trial((struct trial){.call = by_writev, .is_abandoned = true});
+    check_sendfile_to_pipe();
     return EXIT_SUCCESS;
 }
