@@ -104,9 +104,19 @@ static int call(mpfr_ptr out, const struct math_function *function, mpfr_srcptr 
     return function->precise(out, argument, MPFR_RNDN);
 }
 
-/* Returns 0 if nothing was rounded. */
-static int set_term(mpfr_ptr out, const struct term *term, mpfr_t *values, double x)
+/* A negative base needs a whole exponent, and one such as 0.1*20 may be whole only as a double. */
+static int power(mpfr_ptr out, mpfr_srcptr base, mpfr_srcptr exponent, const struct term *written)
 {
+    if (mpfr_signbit(base) && written->kind == TERM_NUMBER && is_whole(written->number))
+        return mpfr_pow_si(out, base, (long)written->number.digits, MPFR_RNDN);
+    return mpfr_pow(out, base, exponent, MPFR_RNDN);
+}
+
+/* Returns 0 if nothing was rounded. */
+static int set_term(const struct term_list *terms, unsigned index, mpfr_t *values, double x)
+{
+    const struct term *term = &terms->list[index];
+    mpfr_ptr out = values[index];
     mpfr_srcptr a = values[term->operands[0]], b = values[term->operands[1]];
     switch (term->written) {
     case TERM_NUMBER:
@@ -126,7 +136,7 @@ static int set_term(mpfr_ptr out, const struct term *term, mpfr_t *values, doubl
     case TERM_DIVIDE:
         return mpfr_div(out, a, b, MPFR_RNDN);
     case TERM_POWER:
-        return mpfr_pow(out, a, b, MPFR_RNDN);
+        return power(out, a, b, &terms->list[term->operands[1]]);
     case TERM_MIN:
         return mpfr_set(out, mpfr_less_p(b, a) ? b : a, MPFR_RNDN);
     case TERM_MAX:
@@ -170,8 +180,7 @@ static double value_at(const struct term_list *terms, double x, bool is_noisy, m
     mpfr_ptr noise = values[terms->count];
     mpfr_clear_flags();
     for (unsigned i = 0; i < terms->count; i++) {
-        if (set_term(values[i], &terms->list[i], values, x) == 0 || !is_noisy ||
-            mpfr_inf_p(values[i]))
+        if (set_term(terms, i, values, x) == 0 || !is_noisy || mpfr_inf_p(values[i]))
             continue;
         mpfr_mul_d(noise, values[i], noise_of(i), MPFR_RNDN);
         mpfr_mul_2si(noise, noise, NOISE_BITS - mpfr_get_prec(noise), MPFR_RNDN);

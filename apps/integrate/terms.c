@@ -96,6 +96,10 @@ static unsigned append(struct term_parser *parser, struct term term)
     struct term_list *terms = parser->terms;
     term.written = term.kind;
     fold_constants(terms, &term);
+    /* No number of bits settles floor(0.7*10), so it stays what doubles make of it. */
+    if (term.kind == TERM_NUMBER && term.written == TERM_CALL &&
+        term.function->shape == SHAPE_STEPS)
+        term.written = TERM_NUMBER;
     if (terms->count == terms->capacity) {
         const unsigned capacity = 2 * terms->capacity + 16;
         struct term *list = reallocarray(terms->list, capacity, sizeof *list);

@@ -155,6 +155,14 @@ Test(quadrature, takes_more_digits_where_the_expression_cancels)
     expect_value("sin(x)^2+cos(x)^2-1", 0, 1, 0);
 }
 
+Test(quadrature, whole_constants_stay_whole)
+{
+    expect_value("x^(0.1*20)", -1, 1, 2.0 / 3);
+    expect_value("x^(1/3*6)", -1, 1, 2.0 / 3);
+    expect_value("x*floor(0.7*10)", 0, 1, 3.5);
+    expect_value("(x^(1+1e-30)-x)*1e30", 0, 1, -0.25);
+}
+
 Test(quadrature, factors_may_overflow_and_underflow)
 {
     expect_value("x^4*exp(x)/(exp(x)-1)^2", 0, 1000, 4 * pow(M_PI, 4) / 15);
