@@ -52,7 +52,8 @@ int path_search_trusted(const char *name, char path[PATH_MAX])
 /* The library's file, or the program's if it was linked statically. */
 static bool find_own_file(char path[PATH_MAX])
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    /* Those of the process are empty once its main thread has ended. */
+    FILE *maps = fopen("/proc/thread-self/maps", "re");
     if (maps == NULL)
         return false;
     const uintptr_t code = (uintptr_t)find_near_library;
