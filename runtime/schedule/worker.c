@@ -27,20 +27,27 @@ thread_local struct worker *this_worker = &no_worker;
 static struct recycling workers = {.size = sizeof(struct worker)};
 static struct worker *_Atomic newest; /* of all; the list is read without a lock */
 
+static void worker_recycle(void *arg);
+
+static struct thread_key exit_key = {.at_exit = worker_recycle};
+
 static void worker_recycle(void *arg)
 {
+    static thread_local bool has_deferred;
     struct worker *worker = arg;
     worker_unpin(worker);
-    /* A thread that exits inside a finish leaves activities that still count on its scopes. */
-    if (worker->scope != &root_scope)
+    /* A thread that exits inside a finish leaves activities that still count on its scopes. That of
+     * claim_enter() is closed by another destructor, so look again after the rest have run. */
+    if (worker->scope != &root_scope) {
+        if (!has_deferred)
+            has_deferred = thread_key_set(&exit_key, worker);
         return;
+    }
     if (this_worker == worker)
         this_worker = &no_worker;
     worker_set_rest(worker, REST_UNUSED);
     recycle_give(&workers, worker);
 }
-
-static struct thread_key exit_key = {.at_exit = worker_recycle};
 
 static void forget_parent(void)
 {

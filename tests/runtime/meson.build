@@ -23,10 +23,13 @@ stress_programs += {
 }
 # Sanitizers have threads of their own, or cannot follow a process without its first.
 if not sanitized
-  test(
+  last_thread = executable(
     'last-thread',
-    executable('last-thread', 'last_thread.c', include_directories: private_include, dependencies: [claims_dep, threads]),
-    env: test_env,
-    suite: 'unit',
+    'last_thread.c',
+    include_directories: private_include,
+    dependencies: [claims_dep, threads],
   )
+  foreach way : ['async', 'entered', 'paused']
+    test('last-thread-' + way, last_thread, args: way, depends: claimsd, env: test_env, suite: 'unit')
+  endforeach
 endif
