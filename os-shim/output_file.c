@@ -31,7 +31,7 @@ struct claim_file {
     mode_t mode; /* of the file that it replaces */
     struct hidden_name *hidden;
     char folder[PATH_MAX], target[PATH_MAX]; /* absolute */
-    char by_descriptor[32];
+    char by_descriptor[40];
     char given[];
 };
 
@@ -143,7 +143,8 @@ static bool open_unnamed(claim_file *file, mode_t mode)
     file->fd = open(file->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     if (file->fd < 0)
         return false;
-    (void)snprintf(file->by_descriptor, sizeof file->by_descriptor, "/proc/self/fd/%d", file->fd);
+    (void)snprintf(file->by_descriptor, sizeof file->by_descriptor, "/proc/thread-self/fd/%d",
+                   file->fd);
     if (access(file->by_descriptor, F_OK) == 0)
         return true;
     (void)close(file->fd);

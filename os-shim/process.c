@@ -146,7 +146,7 @@ uint64_t process_namespace(const char *kind)
 {
     char path[32];
     struct stat file;
-    (void)snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+    (void)snprintf(path, sizeof path, "/proc/thread-self/ns/%s", kind);
     return stat(path, &file) == 0 ? file.st_ino : 0;
 }
 

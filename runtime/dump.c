@@ -85,7 +85,7 @@ static void name_function(struct dump_record *record, uintptr_t function)
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     if (dladdr1((void *)function, &info, (void **)&object, RTLD_DL_LINKMAP) == 0)
         return;
-    char *path = realpath(*object->l_name != '\0' ? object->l_name : "/proc/self/exe", NULL);
+    char *path = realpath(*object->l_name != '\0' ? object->l_name : "/proc/thread-self/exe", NULL);
     if (path != NULL) {
         record->function = function - object->l_addr;
         (void)snprintf(record->object, sizeof record->object, "%s", path);

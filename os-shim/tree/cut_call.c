@@ -34,6 +34,7 @@ enum {
     RESTART_LAST = 516,
     MOST_BYTES = 0x7ffff000, /* in one transfer */
     MEMORY_DEVICES = 1,      /* the major number of /dev/zero and /dev/urandom */
+    KERNEL_LOG = 11,         /* the minor number of /dev/kmsg, which gives a line a read */
     CALL_IO_URING_ENTER = 426,
     CALL_EPOLL_PWAIT2 = 441,
     SYSCALL_INSTRUCTION = 0x050f,
@@ -104,7 +105,7 @@ static bool would_go_on(const struct cut_call *call)
     case SYS_pread64:
     case SYS_preadv:
         return stat(path, &file) == 0 && S_ISCHR(file.st_mode) &&
-               major(file.st_rdev) == MEMORY_DEVICES;
+               major(file.st_rdev) == MEMORY_DEVICES && minor(file.st_rdev) != KERNEL_LOG;
     case SYS_recvfrom:
         return waits_for_all(path, own->r10);
     case SYS_recvmsg:

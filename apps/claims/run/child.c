@@ -107,12 +107,12 @@ static bool pass_signal(struct child *child, const struct signalfd_siginfo *info
     if ((signal == SIGCHLD && info->ssi_code > 0) || sender == getpid() ||
         (sender != 0 && sender == witness_pid(child->witness)))
         return false;
+    const bool has_own_group = getpgrp() == getpid() && getpgid(child->pid) == child->pid;
     /* A stop that was passed on may have reached the command after the group's SIGCONT. */
-    const bool ends_own_stop = signal == SIGCONT && child->has_passed_stop;
+    const bool ends_own_stop = signal == SIGCONT && child->has_passed_stop && !has_own_group;
     if (witness_also_got(child->witness, signal, sender) && !ends_own_stop) {
-        /* The command has made a process group of its own. Started directly, it would have led the
-         * group that got this signal, so pass the signal on to its new group. */
-        if (getpgrp() == getpid() && getpgid(child->pid) == child->pid)
+        /* Started directly, the command would have led the group that got this signal. */
+        if (has_own_group)
             kill(-child->pid, signal);
     } else if (is_superseded(signal)) {
         return false;
