@@ -206,8 +206,9 @@ bool loader_uses_thread_data(const struct mapped_object *object)
     const size_t count = dynamic_value(object, DT_RELASZ) / sizeof *imports;
     for (size_t i = 0; i < count; i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(imports[i].r_info)];
+        const char *name = names + symbol->st_name;
         if (ELF64_ST_TYPE(symbol->st_info) == STT_TLS &&
-            strncmp(names + symbol->st_name, "_ZSt", strlen("_ZSt")) != 0)
+            strncmp(name, "_ZSt", strlen("_ZSt")) != 0 && strcmp(name, "claim_private_self") != 0)
             return true;
     }
     return object->defines_thread_data;

@@ -33,7 +33,7 @@ void *loader_keep_library(uintptr_t address);
  * this library were not in the way. 0 if it imports none. */
 uintptr_t loader_find_import(const struct mapped_object *object, bool (*matches)(const char *name));
 
-/* Whether it has thread-local variables, or uses those of a library other than C++'s own. */
+/* Whether it has thread-local variables, or uses any but those of C++'s library and of Claims. */
 bool loader_uses_thread_data(const struct mapped_object *object);
 
 /* Whether the calling thread has changed a thread-local variable of an object whose file's name

@@ -2,7 +2,12 @@
  *
  * A parallel region inside an activity then has one pinned thread on each core of its place, and
  * omp_get_max_threads() tells how many to prepare for until the next reinvade. A num_threads clause
- * or omp_set_num_threads() still decides a team's size. Outside claims nothing changes. */
+ * or omp_set_num_threads() still decides a team's size. Outside claims nothing changes.
+ *
+ * In an elastic claim, teams follow the cores from region to region. They keep the size that
+ * omp_get_max_threads() tells instead once the program has asked for it in a claim, has used OpenMP
+ * from code with thread-local variables, or has switched dynamic adjustment off.
+ * omp_set_dynamic(1) or OMP_DYNAMIC=true lets them follow all the same. */
 #pragma once
 
 #include <claims.h>

@@ -7,9 +7,7 @@
 #include "interop/lend/rank.h"
 #include "interop/openmp/team.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum sizing {
@@ -23,7 +21,7 @@ struct region {
     const struct openmp *openmp;
     struct body *body;
     uint16_t object;
-    bool borrows, was_dynamic, is_first_run;
+    bool borrows, is_first_run;
 };
 
 /* Regions deeper in teams of one are given the largest size, unwatched. */
@@ -58,7 +56,7 @@ static void keep_thread_data(const struct openmp *openmp)
 
 static enum sizing sizing_for(struct openmp_caller caller)
 {
-    if (sizing == SIZES_GUARDED && caller.has_thread_data && !caller.is_openblas)
+    if (sizing == SIZES_GUARDED && caller.has_thread_data)
         keep_thread_data(caller.openmp);
     else if (sizing == SIZES_FIXED && fixed_size == 0)
         fix_sizes(caller.openmp);
@@ -133,10 +131,6 @@ static unsigned team_begin(struct openmp_caller caller, uintptr_t code, unsigned
     region->is_first_run = region->body != NULL && !region->body->has_run;
     depth++;
     *state = region;
-    /* OpenMP would size the team by the CPUs of the rank's own cores, less the machine's load. */
-    region->was_dynamic = sizing != SIZES_GUARDED && openmp_ask(openmp, CALL_omp_get_dynamic);
-    if (region->was_dynamic)
-        openmp_set(openmp, CALL_omp_set_dynamic, false);
     const unsigned size = required_size(caller, region->body, chosen);
     if (region->borrows)
         return borrow_begin(openmp, region->body, size);
@@ -193,8 +187,6 @@ static void team_end(void *state)
             knows_size[region->object] = true;
         region->body->has_run = true;
     }
-    if (region->was_dynamic)
-        openmp_set(region->openmp, CALL_omp_set_dynamic, true);
     has_just_asked = false;
     if (--depth > 0)
         body_watch(region[-1].body, openmp_ask(region[-1].openmp, CALL_omp_get_level));
@@ -206,22 +198,14 @@ const struct team_source *team_source =
     &(const struct team_source){team_limit, team_allow_dynamic, team_begin,        team_join,
                                 team_leave, team_end,           .sizes_vary = true};
 
-static int first_letter(const char *variable)
-{
-    const char *text = getenv(variable);
-    while (text != NULL && isspace((unsigned char)*text))
-        text++;
-    return text != NULL ? tolower((unsigned char)*text) : '\0';
-}
-
 /* A program that links libclaims-omp has its teams on the cores of its own claims. */
 __attribute__((constructor)) static void choose_source(void)
 {
     const struct team_source *claimed = loader_data(RTLD_NEXT, CLAIMED_TEAM_SOURCE);
     if (claimed != NULL)
         team_source = claimed;
-    const int dynamic = first_letter("OMP_DYNAMIC");
+    const int dynamic = openmp_variable_initial("OMP_DYNAMIC");
     if (sizing == SIZES_GUARDED && (dynamic == 't' || dynamic == 'f'))
         sizing = dynamic == 't' ? SIZES_FREE : SIZES_FIXED;
-    threads_are_set = first_letter("OMP_NUM_THREADS") != '\0';
+    threads_are_set = openmp_variable_initial("OMP_NUM_THREADS") != '\0';
 }

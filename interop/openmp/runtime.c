@@ -1,5 +1,6 @@
 #include "interop/openmp/runtime.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -120,8 +121,9 @@ __attribute__((noinline)) static struct openmp_caller meet_caller(uintptr_t code
     struct mapped_object object;
     if (!loader_find_object(code, &object)) /* it was compiled at run time */
         object = (struct mapped_object){.start = code, .end = code + 1, .path = ""};
-    const struct openmp_caller caller = {runtime_in(find_library(&object, interface)),
-                                         is_openblas(&object), loader_uses_thread_data(&object),
+    const bool openblas = is_openblas(&object);
+    const struct openmp_caller caller = {runtime_in(find_library(&object, interface)), openblas,
+                                         !openblas && loader_uses_thread_data(&object),
                                          object.dynamic == NULL ||
                                              loader_find_import(&object, needs_team) != 0,
                                          hash_of(object.start)};
@@ -144,6 +146,14 @@ struct openmp_caller openmp_caller_at(uintptr_t code, enum openmp_interface inte
                                           each->needs_team, hash_of(each->start)};
     }
     return meet_caller(code, interface);
+}
+
+int openmp_variable_initial(const char *variable)
+{
+    const char *text = getenv(variable);
+    while (text != NULL && isspace((unsigned char)*text))
+        text++;
+    return text != NULL ? tolower((unsigned char)*text) : '\0';
 }
 
 /* Another object, bound to another runtime, may come to lie where this one was. */

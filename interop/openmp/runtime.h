@@ -49,7 +49,7 @@ struct openmp {
 struct openmp_caller {
     const struct openmp *openmp;
     bool is_openblas;
-    bool has_thread_data; /* which is how compilers store threadprivate variables */
+    bool has_thread_data; /* as threadprivate variables are stored; OpenBLAS's does not count */
     bool needs_team;      /* it makes calls that tell a team of one from no team */
     uint16_t object;      /* a hash of where it is loaded */
 };
@@ -61,6 +61,9 @@ enum openmp_interface { OPENMP_ANY, OPENMP_KMP };
 struct openmp_caller openmp_caller_at(uintptr_t code, enum openmp_interface interface);
 
 #define OPENMP_CALLER() openmp_caller_at((uintptr_t)__builtin_return_address(0), OPENMP_ANY)
+
+/* The first letter of an environment variable's value, in lower case. 0 if it is unset or blank. */
+int openmp_variable_initial(const char *variable);
 
 static inline bool openmp_is_libomp(const struct openmp *openmp)
 {

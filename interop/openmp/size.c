@@ -86,9 +86,14 @@ void fork_begins(struct fork *fork, uintptr_t body, enum openmp_interface interf
         direct_depth++;
         fork->former_threads = setting;
         fork->given_threads = 0;
-    } else if (chosen == 0 && wanted != setting) {
-        change_setting(fork, setting, wanted);
+        return;
     }
+    if (chosen == 0 && wanted != setting)
+        change_setting(fork, setting, wanted);
+    /* OpenMP would size the team by the CPUs of the pinned leader, less the machine's load. */
+    fork->was_dynamic = fork->team != NULL && openmp_ask(openmp, CALL_omp_get_dynamic);
+    if (fork->was_dynamic)
+        openmp_set(openmp, CALL_omp_set_dynamic, false);
 }
 
 void fork_join(const struct fork *fork)
@@ -111,6 +116,8 @@ void fork_ends(const struct fork *fork)
     if (fork->former_threads > 0 &&
         openmp_ask(fork->openmp, CALL_omp_get_max_threads) != fork->former_threads)
         openmp_set(fork->openmp, CALL_omp_set_num_threads, fork->former_threads);
+    if (fork->was_dynamic)
+        openmp_set(fork->openmp, CALL_omp_set_dynamic, true);
     if (fork->team != NULL)
         team_source->end(fork->team);
 }
@@ -148,8 +155,7 @@ static void choose_size(struct openmp_caller caller, int threads)
 
 static void allow_dynamic(struct openmp_caller caller, bool allowed)
 {
-    if (team_source->allow_dynamic != NULL)
-        team_source->allow_dynamic(caller, allowed);
+    team_source->allow_dynamic(caller, allowed);
     openmp_set(caller.openmp, CALL_omp_set_dynamic, allowed);
 }
 

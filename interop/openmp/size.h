@@ -8,6 +8,7 @@ struct fork {
     const struct openmp *openmp;
     bool is_placed;     /* each thread must call fork_join() and fork_leave() */
     bool is_direct;     /* the caller is to run the body itself, without the runtime */
+    bool was_dynamic;   /* dynamic adjustment is off for the region, and on again after it */
     int former_threads; /* OpenMP's setting, if that has been changed for this region */
     int given_threads;  /* and what it has been changed to, or would have been */
     void *team;

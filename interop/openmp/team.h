@@ -8,7 +8,7 @@ struct team_source {
      * that to OpenMP. */
     unsigned (*limit)(struct openmp_caller caller);
 
-    /* The program has called omp_set_dynamic(). May be NULL. */
+    /* The program has called omp_set_dynamic(). */
     void (*allow_dynamic)(struct openmp_caller caller, bool allowed);
 
     /* Before a region that is not inside a team. `chosen` is the program's size, or 0. Returns the

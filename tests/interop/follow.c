@@ -289,27 +289,23 @@ static void leaves_no_trace(void)
         REQUIRE(CPU_EQUAL(&team.masks[i], &job));
 }
 
-static void await_team_of(int size)
-{
-    struct team team;
-    while ((team = muster()).size != size)
-        REQUIRE(team.size <= omp_get_max_threads());
-}
-
 static atomic_int phase;
+static void (*compute_until_on)(int cores);
 
 static void compute_on(void *arg)
 {
     (void)arg;
-    await_team_of(4);
+    compute_until_on(4);
     phase = 1;
-    await_team_of(1);
+    compute_until_on(1);
     phase = 2;
-    await_team_of(4);
+    compute_until_on(4);
 }
 
-static void gives_and_takes_elastic_cores(void)
+/* An elastic claim loses three of its four cores to a newcomer, and gets them back. */
+static void shrink_and_grow(void (*compute)(int cores))
 {
+    compute_until_on = compute;
     const claim_t other_tile = invade("cores(4) && places(1)");
     const claim_t claim = invade("cores(1,4) && elastic");
     claim_scope scope;
@@ -324,6 +320,125 @@ static void gives_and_takes_elastic_cores(void)
     SUCCEEDS(claim_finish_end(&scope));
     SUCCEEDS(claim_retreat(claim));
     SUCCEEDS(claim_retreat(other_tile));
+}
+
+static void await_team_of(int size)
+{
+    while (muster().size != size)
+        continue;
+}
+
+static void gives_and_takes_elastic_cores(void)
+{
+    shrink_and_grow(await_team_of);
+}
+
+static void spawn_and_await_team_of(int size)
+{
+    /* As claim_spawn() does. */
+    REQUIRE(claim_private_self != NULL);
+    await_team_of(size);
+}
+
+static void ignores_thread_data_of_claims(void)
+{
+    shrink_and_grow(spawn_and_await_team_of);
+}
+
+static void ask_and_await_team_of(int size)
+{
+    omp_set_dynamic(1);
+    REQUIRE(omp_get_max_threads() == 4);
+    await_team_of(size);
+    REQUIRE(omp_get_dynamic());
+}
+
+static void follows_if_dynamic(void)
+{
+    shrink_and_grow(ask_and_await_team_of);
+}
+
+/* The last region starts on that many cores. */
+static void repeat_until_on(int cores, void (*region)(void))
+{
+    for (bool is_last = false; !is_last;) {
+        is_last = (int)claim_cores(claim_current()) == cores;
+        region();
+    }
+}
+
+static void require_told_size(void)
+{
+    static int told;
+    if (told == 0)
+        told = omp_get_max_threads();
+    REQUIRE(muster().size == told);
+}
+
+static void keep_told_size(int cores)
+{
+    repeat_until_on(cores, require_told_size);
+}
+
+static void gets_the_size_it_was_told(void)
+{
+    shrink_and_grow(keep_told_size);
+}
+
+static void require_first_threads(struct team team)
+{
+    static struct team first;
+    if (first.size == 0)
+        first = team;
+    REQUIRE(team.size == 4 && memcmp(team.threads, first.threads, 4 * sizeof *team.threads) == 0);
+}
+
+static void require_same_team(void)
+{
+    require_first_threads(muster());
+}
+
+static void keep_team(int cores)
+{
+    repeat_until_on(cores, require_same_team);
+}
+
+/* This and the next need a reason from outside: thread data, or OMP_DYNAMIC=false. */
+static void keeps_elastic_team(void)
+{
+    shrink_and_grow(keep_team);
+}
+
+static void require_same_four(void)
+{
+    struct team team;
+#pragma omp parallel num_threads(4)
+    sign_in(&team);
+    require_first_threads(team);
+}
+
+static void shrink_and_lend(void *arg)
+{
+    (void)arg;
+    require_same_four();
+    reinvade(claim_current(), "cores(1)");
+    require_same_four();
+    reinvade(claim_current(), "cores(2,4) && places(1) && elastic");
+    require_same_four();
+    REQUIRE(claim_lend());
+    claim_take_back();
+    require_same_four();
+}
+
+static void keeps_chosen_team(void)
+{
+    run_in("cores(4) && places(1)", shrink_and_lend);
+}
+
+static void keeps_team_if_not_dynamic(void)
+{
+    omp_set_dynamic(0);
+    keeps_elastic_team();
 }
 
 static void (*daxpy)(int count, double a, const double *x, int x_step, double *y, int y_step);
@@ -361,6 +476,12 @@ int main(int argc, char **argv)
         {"keeps_workers_out", keeps_workers_out},
         {"leaves_no_trace", leaves_no_trace},
         {"gives_and_takes_elastic_cores", gives_and_takes_elastic_cores},
+        {"ignores_thread_data_of_claims", ignores_thread_data_of_claims},
+        {"follows_if_dynamic", follows_if_dynamic},
+        {"gets_the_size_it_was_told", gets_the_size_it_was_told},
+        {"keeps_team_if_not_dynamic", keeps_team_if_not_dynamic},
+        {"elastic_team", keeps_elastic_team},
+        {"chosen_team", keeps_chosen_team},
         {"openblas", follows_after_blas_calls},
         {0},
     };

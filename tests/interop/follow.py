@@ -9,6 +9,8 @@ import unittest
 from pathlib import Path
 
 SCENARIOS = re.findall(r'\{"(\w+)", \1\}', Path(__file__).with_name("follow.c").read_text())
+WITH_THREAD_DATA = [program for program in sys.argv[1:] if "thread-data" in Path(program).name]
+PLAIN = [program for program in sys.argv[1:] if program not in WITH_THREAD_DATA]
 ENV = {
     **{name: value for name, value in os.environ.items() if "OMP_" not in name},
     "CLAIMS_TOPOLOGY": "node:2 core:4 pu:1",
@@ -19,8 +21,8 @@ ENV = {
 
 
 class Follow(unittest.TestCase):
-    def check(self, scenario: str, **env: str) -> None:
-        for program in sys.argv[1:]:
+    def check(self, scenario: str, programs: list[str] = PLAIN, **env: str) -> None:
+        for program in programs:
             with self.subTest(program=program, scenario=scenario):
                 subprocess.run([program, scenario], env={**ENV, **env}, timeout=20, check=True)
 
@@ -31,6 +33,17 @@ class Follow(unittest.TestCase):
 
     def test_openmp_may_not_bind_threads_itself(self) -> None:
         self.check("follows_reinvades", OMP_PROC_BIND="true")
+
+    def test_thread_data_keeps_the_team(self) -> None:
+        for scenario in ("elastic_team", "chosen_team", "follows_reinvades"):
+            self.check(scenario, WITH_THREAD_DATA)
+
+    def test_dynamic_adjustment_off_keeps_the_team(self) -> None:
+        for scenario in ("elastic_team", "chosen_team", "follows_reinvades"):
+            self.check(scenario, OMP_DYNAMIC="false")
+
+    def test_dynamic_adjustment_overrides_thread_data(self) -> None:
+        self.check("gives_and_takes_elastic_cores", WITH_THREAD_DATA, OMP_DYNAMIC="true")
 
     def test_openblas_chooses_no_size(self) -> None:
         libraries = glob.glob("/usr/lib/*/openblas-openmp/libopenblas.so.0")

@@ -13,17 +13,20 @@ if not openmp.found()
   subdir_done()
 endif
 
-follow = [executable('follow', 'follow.c', dependencies: [claims_omp_dep, openmp])]
-if has_libomp
-  follow += custom_target(
-    input: ['follow.c', libclaims_omp, libclaims],
-    output: 'follow-clang',
-    command: [
-      [clang_openmp, '@INPUT@', '-o', '@OUTPUT@', '-I' + meson.project_source_root() / 'include'],
-      '-Wl,-rpath,$ORIGIN/../../interop:$ORIGIN/../../lib',
-    ],
-  )
-endif
+follow = []
+foreach name, sources : {'follow': ['follow.c'], 'follow-thread-data': ['follow.c', 'thread_data.c']}
+  follow += executable(name, sources, dependencies: [claims_omp_dep, openmp])
+  if has_libomp
+    follow += custom_target(
+      input: [sources, libclaims_omp, libclaims],
+      output: name + '-clang',
+      command: [
+        [clang_openmp, '@INPUT@', '-o', '@OUTPUT@', '-I' + meson.project_source_root() / 'include'],
+        '-Wl,-rpath,$ORIGIN/../../interop:$ORIGIN/../../lib',
+      ],
+    )
+  endif
+endforeach
 test('openmp', python, args: [files('follow.py'), follow], kwargs: unit)
 
 plugin_programs = [
