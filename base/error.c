@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <claims/spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 /* The library's thread-local data must fit the loader's spare static space when it is dlopen()ed,
  * so this is its only large item. */
 static thread_local char last_error[ERROR_CAPACITY] __attribute__((tls_model("initial-exec")));
+
+thread_local void *claim_private_exceptions;
 
 void error_record(const char *format, ...)
 {

@@ -280,6 +280,7 @@ static void keep_new(struct claim *claim, const struct change_step *step)
     pthread_mutex_lock(&local->lock);
     atomic_store(&local->elasticity, host_claim->demand.elasticity);
     local->min_cores = host_claim->demand.min_cores;
+    atomic_store(&local->max_cores, host_claim->demand.max_cores);
     unlock_claim(claim);
     end(claim, host_claim->pending == PENDING_WITHDRAW);
 }

@@ -208,7 +208,8 @@ bool loader_uses_thread_data(const struct mapped_object *object)
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(imports[i].r_info)];
         const char *name = names + symbol->st_name;
         if (ELF64_ST_TYPE(symbol->st_info) == STT_TLS &&
-            strncmp(name, "_ZSt", strlen("_ZSt")) != 0 && strcmp(name, "claim_private_self") != 0)
+            strncmp(name, "_ZSt", strlen("_ZSt")) != 0 &&
+            strncmp(name, "claim_private_", strlen("claim_private_")) != 0)
             return true;
     }
     return object->defines_thread_data;

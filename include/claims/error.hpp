@@ -128,10 +128,9 @@ exception_globals *find_exception_globals() noexcept __asm__("__cxa_get_globals"
 // std::uncaught_exceptions() makes two calls into libraries, which cost as much as a finish.
 inline unsigned uncaught_exceptions() noexcept
 {
-    static thread_local const exception_globals *own;
-    if (__builtin_expect(own == nullptr, 0))
-        own = find_exception_globals();
-    return own->uncaught;
+    if (__builtin_expect(claim_private_exceptions == nullptr, 0))
+        claim_private_exceptions = find_exception_globals();
+    return static_cast<const exception_globals *>(claim_private_exceptions)->uncaught;
 }
 
 template <class F> inline void run_activity(F &&body) noexcept

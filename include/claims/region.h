@@ -34,7 +34,8 @@ CLAIM_API void claim_region_end(claim_region *region);
 
 /**
  * The most threads that a region of one thread on each core can have here before the next reinvade:
- * the place's cores, or in an elastic claim its tile's. 0 outside any claim.
+ * the place's cores, or in an elastic claim the most that its tile and the constraint allow. 0
+ * outside any claim.
  */
 CLAIM_API unsigned claim_region_limit(void);
 

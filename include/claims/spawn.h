@@ -72,6 +72,9 @@ extern "C" {
 #endif
 extern __thread void *claim_private_self
     __attribute__((visibility("default"), tls_model("initial-exec")));
+/* For <claims.hpp>. In the program, it would count as thread data and fix OpenMP's team sizes. */
+extern __thread void *claim_private_exceptions
+    __attribute__((visibility("default"), tls_model("initial-exec")));
 #ifdef __cplusplus
 }
 #endif

@@ -25,6 +25,7 @@ struct local_claim {
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct place **by_tile;
     unsigned min_cores;
+    _Atomic unsigned max_cores;
     atomic_bool runs_elastic_team;
     LIST_HEAD(, loan) loans; /* from other claims, on whose cores we run in a pause */
     struct {

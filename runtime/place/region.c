@@ -20,6 +20,14 @@ static void ask_for_cores(struct place *place)
         elastic_want_more(place);
 }
 
+/* Of the caller's place, until the next reinvade. */
+static unsigned most_cores(const struct worker *self, const struct local_claim *local)
+{
+    const unsigned of_tile = local->machine->tiles[self->scheduler->place->tile].core_count;
+    const unsigned of_claim = atomic_load(&local->max_cores);
+    return of_claim > 0 && of_claim < of_tile ? of_claim : of_tile;
+}
+
 static void list_cores(struct claim_region *region, const struct worker *self,
                        struct local_claim *local)
 {
@@ -34,7 +42,7 @@ static void list_cores(struct claim_region *region, const struct worker *self,
     if (count == 0)
         region->cores[0] = self->slot->core;
     /* Guest cores may be more than claim_region_limit() has told. */
-    const unsigned most = local->machine->tiles[self->scheduler->place->tile].core_count;
+    const unsigned most = most_cores(self, local);
     region->core_count = count == 0 ? 1 : count < most ? count : most;
     for (unsigned i = 1; i < count; i++) {
         if (region->cores[i] == self->slot->core) {
@@ -125,7 +133,7 @@ unsigned claim_region_limit(void)
     const struct local_claim *local = running_claim(self);
     const unsigned slots = atomic_load(&self->scheduler->slot_count);
     if (is_elastic(local))
-        return local->machine->tiles[self->scheduler->place->tile].core_count;
+        return most_cores(self, local);
     return slots > 0 ? slots : 1;
 }
 

@@ -335,8 +335,8 @@ static void gives_and_takes_elastic_cores(void)
 
 static void spawn_and_await_team_of(int size)
 {
-    /* As claim_spawn() does. */
-    REQUIRE(claim_private_self != NULL);
+    /* As claim_spawn() and <claims.hpp> do. */
+    REQUIRE(claim_private_self != NULL && claim_private_exceptions == NULL);
     await_team_of(size);
 }
 
@@ -383,6 +383,17 @@ static void keep_told_size(int cores)
 static void gets_the_size_it_was_told(void)
 {
     shrink_and_grow(keep_told_size);
+}
+
+static void require_two(void *arg)
+{
+    (void)arg;
+    REQUIRE(omp_get_max_threads() == 2 && muster().size == 2);
+}
+
+static void is_told_no_more_than_its_maximum(void)
+{
+    run_in("cores(1,2) && places(1) && elastic", require_two);
 }
 
 static void require_first_threads(struct team team)
@@ -480,6 +491,7 @@ int main(int argc, char **argv)
         {"follows_if_dynamic", follows_if_dynamic},
         {"gets_the_size_it_was_told", gets_the_size_it_was_told},
         {"keeps_team_if_not_dynamic", keeps_team_if_not_dynamic},
+        {"is_told_no_more_than_its_maximum", is_told_no_more_than_its_maximum},
         {"elastic_team", keeps_elastic_team},
         {"chosen_team", keeps_chosen_team},
         {"openblas", follows_after_blas_calls},
