@@ -6,6 +6,7 @@
 #include "actor.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -191,6 +192,21 @@ static claim_status fork_and_exit(__attribute__((unused)) const char *rest, char
     return CLAIM_OK;
 }
 
+static void say_caught(int number)
+{
+    char text[] = "caught 00\n";
+    text[7] = (char)('0' + number / 10);
+    text[8] = (char)('0' + number % 10);
+    (void)!write(STDOUT_FILENO, text, sizeof text - 1);
+}
+
+/* From now on, that signal only prints a line. */
+static claim_status catch_signal(const char *rest, __attribute__((unused)) char *answer)
+{
+    const struct sigaction action = {.sa_handler = say_caught, .sa_flags = SA_RESTART};
+    return sigaction((int)strtol(rest, NULL, 10), &action, NULL) == 0 ? CLAIM_OK : CLAIM_SYSTEM;
+}
+
 static claim_status quit(const char *rest, __attribute__((unused)) char *answer)
 {
     exit((int)strtol(rest, NULL, 10));
@@ -212,6 +228,7 @@ static claim_status perform(struct line *line)
         {"pointer", pointer},
         {"shell", shell},
         {"fork", fork_and_exit},
+        {"catch", catch_signal},
         {"exit", quit},
     };
     const size_t length = strcspn(line->words, " ");

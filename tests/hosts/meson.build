@@ -112,6 +112,7 @@ foreach name, programs : {
   'sharing': actors,
   'programs': own_programs,
   'checkpoints': executable('stepper', 'stepper.c', dependencies: claims_dep),
+  'signals': actors,
   'restart': [actors, get_variable('claims_heat', [])],
 }
   test(

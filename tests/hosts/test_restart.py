@@ -103,12 +103,18 @@ class Heat(HostsCase):
 
     def test_it_may_save_when_it_is_told_to_stop(self) -> None:
         heat = [built("apps/heat/claims-heat"), "--size", "100", "--steps", "1000000"]
-        job = self.start(restarting(1, *heat, "--checkpoint", "state", "--every", "1"))
-        self.eventually(lambda: steps_saved(self.folder / "state") >= 0, True)
-        job.process.terminate()
-        code, _, errors = job.end()
-        self.assertEqual((code, starts(job)), (128 + signal.SIGTERM, []))
-        self.assertIn(f"stopped after step {steps_saved(self.folder / 'state')} ", errors)
+        heat += ["--every", "1", "--checkpoint"]
+        for number, command in (
+            (signal.SIGTERM, restarting(1, *heat)),
+            (signal.SIGINT, across(*heat, hosts="two,three")),
+        ):
+            state = self.folder / number.name
+            job = self.start(["setsid", *command, state.name])
+            self.eventually(lambda state=state: steps_saved(state) >= 0, True)
+            os.killpg(job.process.pid, number)
+            code, _, errors = job.end()
+            self.assertEqual((code, starts(job)), (128 + number, []))
+            self.assertIn(f"stopped after step {steps_saved(state)} ", errors)
 
 
 class Endings(HostsCase):

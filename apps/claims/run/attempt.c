@@ -84,9 +84,15 @@ bool attempt_start(struct attempt *attempt, const struct words *hosts,
                    const struct job_command *command, const sigset_t *mask)
 {
     struct words mpirun = mpirun_command(hosts, command);
+    const pid_t parent = getpid();
     attempt->mpirun = fork();
+    if (attempt->mpirun >= 0)
+        setpgid(attempt->mpirun, 0); /* in both processes, as either may run first */
     if (attempt->mpirun == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        prctl(PR_SET_PDEATHSIG, mpirun_fatal_signal());
+        if (getppid() != parent)
+            _exit(EXIT_FAILURE);
+        (void)signal(SIGTTOU, SIG_IGN); /* to a terminal, its group is in the background */
         sigprocmask(SIG_SETMASK, mask, NULL);
         execvp(mpirun.words[0], mpirun.words);
         _exit(command_cannot_run(mpirun.words[0], errno));
@@ -160,6 +166,11 @@ static bool mpirun_has_ended(struct attempt *attempt, int flags)
     return attempt->mpirun == 0;
 }
 
+bool attempt_mpirun_has_ended(struct attempt *attempt)
+{
+    return mpirun_has_ended(attempt, WNOHANG);
+}
+
 static bool first_rank_has_ended(const struct attempt *attempt, int within_ms)
 {
     return attempt->first_rank >= 0 &&
@@ -186,28 +197,17 @@ bool attempt_signal_app(const struct attempt *attempt, int number)
     return attempt->first_rank >= 0 && linux_pidfd_send_signal(attempt->first_rank, number) == 0;
 }
 
-static bool await_mpirun(struct attempt *attempt, int64_t duration_ns, bool may_write)
+void attempt_finish(struct attempt *attempt, bool tells_mpirun)
 {
-    int64_t deadline = clock_now_ns() + duration_ns;
-    while (!mpirun_has_ended(attempt, WNOHANG) && clock_now_ns() < deadline) {
-        usleep(LOOK_US);
-        /* It may have the job's last output for a reader that is slow, such as a pager. */
-        if (may_write && poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, 0) == 0)
-            deadline = clock_now_ns() + duration_ns;
-    }
-    return attempt->mpirun == 0;
-}
-
-void attempt_finish(struct attempt *attempt, int64_t grace_ns)
-{
-    const bool has_ended = await_mpirun(attempt, grace_ns, true);
-    if (!has_ended && grace_ns > 0)
-        command_failure("mpirun has not ended with its job, so it is killed");
+    const bool has_ended = attempt_mpirun_has_ended(attempt);
     /* The next job's rank 0 must not find this one still saving. */
     attempt_signal_app(attempt, SIGKILL);
-    if (!has_ended && (grace_ns > 0 || attempt->first_rank < 0))
+    if (!has_ended && (tells_mpirun || attempt->first_rank < 0))
         kill(attempt->mpirun, SIGTERM);
-    if (!await_mpirun(attempt, OBEY_NS, false))
+    const int64_t deadline = clock_now_ns() + OBEY_NS;
+    while (!attempt_mpirun_has_ended(attempt) && clock_now_ns() < deadline)
+        usleep(LOOK_US);
+    if (attempt->mpirun != 0)
         kill(attempt->mpirun, SIGKILL);
     mpirun_has_ended(attempt, 0);
     if (!has_ended && attempt->status == 0)

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 struct attempt {
@@ -33,17 +32,20 @@ bool attempt_prepare(struct attempt *attempt, const struct words *hosts);
 /* A word in the environment of its ranks, and of no other job's. */
 const char *attempt_mark(const struct attempt *attempt);
 
-/* mpirun gets the signal mask `mask`. False, with the cause, if nothing started. */
+/* mpirun gets the signal mask `mask`, and a process group of its own: on a Ctrl-C it would end the
+ * ranks before the app can save. False, with the cause, if nothing started. */
 bool attempt_start(struct attempt *attempt, const struct words *hosts,
                    const struct job_command *command, const sigset_t *mask);
 
 /* Bring the fields up to date. False once the job has ended, even if mpirun lives on. */
 bool attempt_is_running(struct attempt *attempt);
 
+bool attempt_mpirun_has_ended(struct attempt *attempt);
+
 void attempt_ask_for_checkpoint(struct attempt *attempt);
 
 /* Send a signal to rank 0 itself. False unless it runs on this machine. */
 bool attempt_signal_app(const struct attempt *attempt, int number);
 
-/* End what is left of it. mpirun first gets `grace_ns` to end by itself. */
-void attempt_finish(struct attempt *attempt, int64_t grace_ns);
+/* End what is left of it. Unless `tells_mpirun`, that may learn of it from rank 0's death. */
+void attempt_finish(struct attempt *attempt, bool tells_mpirun);

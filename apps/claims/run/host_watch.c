@@ -91,7 +91,9 @@ static void note_answer(struct watched_host *host, char answer)
         return;
     host->state = HOST_ANSWERS;
     host->owes_answer = false;
-    if (answer == ANSWER_YES && host->rank != 0)
+    if (answer == ANSWER_NOTHING && host->rank != 0)
+        host->asked_ns = 0; /* the rank has become known since, so ask again at once */
+    else if (answer == ANSWER_YES && host->rank != 0)
         host->rank_state = RANK_RUNS;
     else if (answer == ANSWER_NO && host->rank_state == RANK_RUNS)
         host->rank_state = RANK_ENDED;
@@ -215,6 +217,20 @@ void host_watch_follow(struct host_watch *watch, const char *name, pid_t rank)
     host->rank = rank;
     if (host->ssh != 0 && !host->owes_answer)
         ask(watch, host);
+}
+
+bool host_watch_is_seeking(const struct watched_host *host)
+{
+    return host->ssh != 0 && host->rank != 0 && host->rank_state == RANK_UNSEEN &&
+           host->owes_answer;
+}
+
+bool host_watch_signal(const struct watched_host *host, int number)
+{
+    char line[64];
+    const int length = snprintf(line, sizeof line, "kill -%d %d 2>&-\n", number, host->rank);
+    return host->ssh != 0 && host->rank_state == RANK_RUNS &&
+           send(host->socket, line, (size_t)length, MSG_DONTWAIT | MSG_NOSIGNAL) == length;
 }
 
 struct words host_watch_list(const struct host_watch *watch, enum host_state state)

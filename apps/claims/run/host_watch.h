@@ -42,6 +42,12 @@ void host_watch_doubt(struct host_watch *watch);
 /* Ask after this process there, from now on. */
 void host_watch_follow(struct host_watch *watch, const char *name, pid_t rank);
 
+/* Whether the host has yet to say if it has the process that is followed. */
+bool host_watch_is_seeking(const struct watched_host *host);
+
+/* Send a signal to that process. False unless it was running at the host's last answer. */
+bool host_watch_signal(const struct watched_host *host, int number);
+
 /* Of a host that is watched. */
 struct watched_host *host_watch_find(const struct host_watch *watch, const char *name);
 

@@ -19,6 +19,7 @@ run_sources = tree_sources + files(
   'run.c',
   'supervise.c',
   'team.c',
+  'terminal.c',
   'time_limit.c',
   'witness.c',
   'words.c',

@@ -1,6 +1,7 @@
 #include "apps/claims/run/mpirun.h"
 
 #include <glob.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,9 @@
 /* mpirun acts on words such as ":" and "--mca" even among the program's own. So each word travels
  * behind a "+", which this script takes off. */
 static const char UNWRAP[] = "for word do shift; set -- \"$@\" \"${word#+}\"; done; exec \"$@\"";
+
+/* The signal that UCX catches to turn on its logging: SIGHUP, unless this says otherwise. */
+static const char UCX_SIGNAL[] = "UCX_DEBUG_SIGNO";
 
 /* Hydra is the launcher of MPICH and of the MPIs that descend from it. */
 static bool mpirun_is_hydra(void)
@@ -67,6 +71,7 @@ static void add_open_mpi_options(struct words *list, const struct words *hosts)
                   (const char *[]){"--bind-to", "none", "--map-by", "ppr:1:node", "--host", NULL});
     words_add_joined(list, hosts);
     add_variables(list);
+    words_add_all(list, "", (const char *[]){"-x", UCX_SIGNAL, NULL});
     tune_open_mpi();
 }
 
@@ -85,6 +90,7 @@ struct words mpirun_command(const struct words *hosts, const struct job_command 
 {
     struct words list = {0};
     words_add(&list, "mpirun", "", 0);
+    setenv(UCX_SIGNAL, "0", false);
     if (mpirun_is_hydra())
         add_hydra_options(&list, hosts);
     else
@@ -93,4 +99,10 @@ struct words mpirun_command(const struct words *hosts, const struct job_command 
     words_add(&list, "+", command->program, strlen(command->program));
     words_add_all(&list, "+", (const char *const *)command->arguments);
     return list;
+}
+
+/* Hydra only passes SIGTERM on, but its proxies kill the ranks when they lose it. */
+int mpirun_fatal_signal(void)
+{
+    return mpirun_is_hydra() ? SIGKILL : SIGTERM;
 }

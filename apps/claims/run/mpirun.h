@@ -10,3 +10,6 @@ struct job_command {
 
 /* One rank on each host, in their order. Its settings go into the environment. */
 struct words mpirun_command(const struct words *hosts, const struct job_command *command);
+
+/* The signal by which mpirun ends with all its ranks, even those that catch signals. */
+int mpirun_fatal_signal(void);

@@ -4,21 +4,26 @@
 #include "apps/claims/run/attempt.h"
 #include "apps/claims/run/host_list.h"
 #include "apps/claims/run/host_watch.h"
-#include "apps/claims/run/witness.h"
+#include "apps/claims/run/terminal.h"
 #include "net/supervisor.h"
 #include "os-shim/sleep.h"
 
 #include <claims/types.h>
+#include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     /* Files on a server tell nobody when they change, so they are looked at this often. */
     LOOK_NS = 20000000,
     /* A job waits for its hosts' answers, which take about a round trip. */
     ANSWER_LOOK_NS = 1000000,
+    /* timeout(1) signals both its child and the group, and a hang-up comes twice too. */
+    SAME_SIGNAL_NS = 250000000,
     MOST_LIKE_FAILURES = 3,
     EXIT_SIGNALLED = 128,
 };
@@ -28,7 +33,7 @@ enum {
 
 static const int64_t GRACE_UNIT_NS = 5000000000;
 
-enum attempt_end { ENDED, DIED, LOST_HOST, MOVES };
+enum attempt_end { ENDED, DIED, LOST_HOST, MOVES, CUT_SHORT };
 
 struct supervisor {
     const struct restart_terms *terms;
@@ -37,8 +42,8 @@ struct supervisor {
     struct words running; /* the hosts of the present attempt, in the order of its ranks */
     size_t ranks_watched;
     sigset_t signals, first_mask;
-    struct witness *witness;
-    int stop_signal;
+    int stop_signal; /* the first */
+    unsigned stops;
     int64_t stopped_ns;
 
     struct stat hostfile;
@@ -50,18 +55,39 @@ struct supervisor {
     int last_status;
 };
 
-/* Returns a signal that is meant for the job and that mpirun has not got too, or 0. */
-static int pause_for(struct supervisor *self, long duration_ns)
+/* Ctrl-Z, and then fg or bg. */
+static void suspend(pid_t mpirun)
 {
-    siginfo_t info;
-    const int number = sigtimedwait(&self->signals, &info, &(struct timespec){0, duration_ns});
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGTSTP);
+    if (mpirun != 0)
+        kill(-mpirun, SIGTSTP);
+    (void)raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+    if (mpirun != 0)
+        kill(-mpirun, SIGCONT);
+}
+
+/* Takes a signal, if one comes. `mpirun` is 0 while there is none. */
+static void pause_for(struct supervisor *self, pid_t mpirun, long duration_ns)
+{
+    const int number = sigtimedwait(&self->signals, NULL, &(struct timespec){0, duration_ns});
     if (number <= 0 || number == SIGCHLD)
-        return 0;
-    if (number != SIGUSR1 && number != SIGUSR2) {
+        return;
+    if (number == SIGTSTP) {
+        suspend(mpirun);
+    } else if (number == SIGUSR1 || number == SIGUSR2) {
+        if (mpirun != 0)
+            kill(mpirun, number);
+    } else if (self->stops == 0) {
+        self->stops = 1;
         self->stop_signal = number;
         self->stopped_ns = clock_now_ns();
+    } else if (clock_now_ns() - self->stopped_ns > SAME_SIGNAL_NS) {
+        self->stops++;
     }
-    return witness_also_got(self->witness, number, info.si_pid) ? 0 : number;
 }
 
 static bool have_same_words(const struct words *a, const struct words *b)
@@ -158,9 +184,22 @@ static bool should_move(const struct supervisor *self)
     return differs;
 }
 
+/* To rank 0, or else to mpirun. False while it is too soon to tell whether rank 0 is in reach. */
+static bool pass_on_stop(const struct supervisor *self, const struct attempt *attempt)
+{
+    const struct watched_host *host = host_watch_find(&self->watch, self->running.words[0]);
+    if (host_watch_is_seeking(host))
+        return false;
+    if (!attempt_signal_app(attempt, self->stop_signal) &&
+        !host_watch_signal(host, self->stop_signal))
+        kill(attempt->mpirun, self->stop_signal);
+    return true;
+}
+
 static enum attempt_end supervise_attempt(struct supervisor *self, struct attempt *attempt)
 {
     unsigned move_after = UINT_MAX; /* so many checkpoints */
+    bool has_passed_on_stop = false;
     self->watch.mark = attempt_mark(attempt);
     self->ranks_watched = 0;
     while (attempt_is_running(attempt)) {
@@ -175,8 +214,11 @@ static enum attempt_end supervise_attempt(struct supervisor *self, struct attemp
             say_silent_hosts(self);
         if (lost_host(self) != NULL)
             return attempt->has_result ? ENDED : LOST_HOST;
-        if (self->stop_signal != 0 && clock_now_ns() - self->stopped_ns > self->terms->silence_ns)
-            break;
+        if (self->stops > 0 && !has_passed_on_stop)
+            has_passed_on_stop = pass_on_stop(self, attempt);
+        if (self->stops > 1 ||
+            (self->stops > 0 && clock_now_ns() - self->stopped_ns > self->terms->silence_ns))
+            return CUT_SHORT;
         if (attempt->checkpoints > move_after && !attempt->has_result && self->stop_signal == 0)
             return MOVES;
         if (move_after == UINT_MAX && should_move(self)) {
@@ -184,11 +226,7 @@ static enum attempt_end supervise_attempt(struct supervisor *self, struct attemp
             attempt_ask_for_checkpoint(attempt);
             command_failure("the hosts have changed, so the job moves at its next checkpoint");
         }
-        const int number = pause_for(self, LOOK_NS);
-        /* Without its pause, mpirun would leave the app no time to save. */
-        const bool stops_app = self->terms->judges_hosts && number == self->stop_signal;
-        if (number != 0 && !(stops_app && attempt_signal_app(attempt, number)))
-            kill(attempt->mpirun, number);
+        pause_for(self, attempt->mpirun, LOOK_NS);
     }
     return attempt->has_result || (attempt->mpirun == 0 && attempt->status == 0) ? ENDED : DIED;
 }
@@ -199,7 +237,7 @@ static bool choose_hosts(struct supervisor *self)
     host_watch_doubt(&self->watch);
     host_watch_set(&self->watch, &self->listed); /* without those that only the last attempt had */
     while (count_hosts(self, HOST_UNKNOWN) > 0 && self->stop_signal == 0) {
-        pause_for(self, ANSWER_LOOK_NS);
+        pause_for(self, 0, ANSWER_LOOK_NS);
         host_watch_poll(&self->watch);
     }
     struct words coming = host_watch_list(&self->watch, HOST_ANSWERS);
@@ -249,6 +287,27 @@ static int64_t grace_ns(void)
     return (1 + pause) * GRACE_UNIT_NS;
 }
 
+/* A job that has ended leaves mpirun some time to follow, until the next stop signal. */
+static void finish(struct supervisor *self, struct attempt *attempt, enum attempt_end outcome)
+{
+    const bool has_grace = outcome == ENDED || outcome == DIED;
+    const unsigned stops = self->stops;
+    int64_t since_ns = clock_now_ns();
+    while (has_grace && self->stops == stops && !attempt_mpirun_has_ended(attempt)) {
+        /* It may have the job's last output for a reader that is slow, such as a pager. */
+        if (poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, 0) == 0)
+            since_ns = clock_now_ns();
+        if (clock_now_ns() - since_ns > grace_ns()) {
+            command_failure("mpirun has not ended with its job, so it is killed");
+            break;
+        }
+        pause_for(self, attempt->mpirun, LOOK_NS);
+    }
+    attempt_finish(attempt, has_grace || outcome == CUT_SHORT);
+    /* An app may return because mpirun has closed its input. */
+    attempt->has_result &= outcome != CUT_SHORT;
+}
+
 static void pass_on_checkpoint(int key)
 {
     char text[16];
@@ -268,8 +327,8 @@ static int run_attempts(struct supervisor *self)
             !attempt_start(&attempt, &self->running, &self->terms->command, &self->first_mask))
             return command_failure("%s", claim_error());
         const enum attempt_end outcome = supervise_attempt(self, &attempt);
-        attempt_finish(&attempt, outcome == ENDED || outcome == DIED ? grace_ns() : 0);
-        pause_for(self, 0);
+        finish(self, &attempt, outcome);
+        pause_for(self, 0, 0);
         const bool was_ended = outcome == LOST_HOST || outcome == MOVES || self->stop_signal != 0;
         if (attempt.has_result && (attempt.result != 0 || outcome != ENDED))
             return attempt.result;
@@ -290,9 +349,10 @@ static int run_once(struct supervisor *self)
     (void)attempt_prepare(&attempt, &self->running);
     if (!attempt_start(&attempt, &self->running, &self->terms->command, &self->first_mask))
         return command_failure("%s", claim_error());
-    supervise_attempt(self, &attempt);
-    attempt_finish(&attempt, grace_ns());
-    return attempt.status;
+    finish(self, &attempt, supervise_attempt(self, &attempt));
+    /* Launchers differ in what they make of a rank that a signal has ended. */
+    const bool was_stopped = self->stops > 0 && attempt.ranks_known > 0 && !attempt.has_result;
+    return was_stopped ? EXIT_SIGNALLED + self->stop_signal : attempt.status;
 }
 
 int run_supervised(const struct restart_terms *terms, struct words hosts)
@@ -304,23 +364,19 @@ int run_supervised(const struct restart_terms *terms, struct words hosts)
     };
     (void)signal(SIGCHLD, SIG_DFL); /* if it were ignored, children would leave no status */
     sigemptyset(&self.signals);
-    static const int taken[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    static const int taken[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGTSTP};
     for (size_t i = 0; i < sizeof taken / sizeof *taken; i++) {
         struct sigaction action;
         if (sigaction(taken[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) /* nohup */
             sigaddset(&self.signals, taken[i]);
     }
-    sigset_t mask;
-    sigfillset(&mask);
-    sigprocmask(SIG_BLOCK, &mask, &self.first_mask);
-    self.witness = witness_start(0);
-    sigorset(&mask, &self.first_mask, &self.signals);
-    sigprocmask(SIG_SETMASK, &mask, NULL);
+    if (!terminal_relay_input())
+        command_failure("the job cannot read the terminal: %s", strerror(errno));
+    pthread_sigmask(SIG_BLOCK, &self.signals, &self.first_mask);
     unsetenv(SUPERVISOR_RESUME);
 
     host_watch_set(&self.watch, &hosts);
     const int status = terms->judges_hosts ? run_attempts(&self) : run_once(&self);
-    witness_end(self.witness);
     host_watch_end(&self.watch);
     words_free(&self.listed);
     words_free(&self.running);
