@@ -11,7 +11,6 @@ library_sources += files(
   'machine_read.c',
   'node_heap.c',
   'output_file.c',
-  'own_threads.c',
   'pages.c',
   'path_search.c',
   'process.c',

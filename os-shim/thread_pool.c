@@ -5,7 +5,7 @@
 #include "base/sanitizer.h"
 #include "os-shim/inherited_mask.h"
 #include "os-shim/machine.h"
-#include "os-shim/own_threads.h"
+#include "os-shim/process.h"
 #include "os-shim/sleep.h"
 
 #include <sched.h>
@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <threads.h>
+#include <unistd.h>
 
 /* With `ulimit -s unlimited`, usual in HPC, the default is only 2 MiB. */
 enum { LEAST_STACK = 8 << 20 };
@@ -21,15 +22,36 @@ enum { LEAST_STACK = 8 << 20 };
 enum pool_thread_state { THREAD_IDLE, THREAD_TAKEN, THREAD_HAS_JOB };
 
 static LIST_HEAD(, pool_thread) idle[THREAD_KINDS];
+static int own_threads; /* never more than there are */
 static cpu_set_t service_mask[MACHINE_MAX_CPUS / CPU_SETSIZE];
 static thread_local bool is_service_thread;
 
 static void forget_parent(void)
 {
     memset(idle, 0, sizeof idle);
+    own_threads = 0;
 }
 
 PROCESS_LOCK(idle_lock, forget_parent);
+
+void own_threads_add(int change)
+{
+    process_lock(&idle_lock);
+    own_threads += change;
+    process_unlock(&idle_lock);
+}
+
+bool own_threads_are_alone(void)
+{
+    char text[1024] = "";
+    uint64_t fields[STAT_FIELDS];
+    process_lock(&idle_lock);
+    process_read_file(getpid(), "stat", text, sizeof text);
+    const int own = own_threads;
+    process_unlock(&idle_lock);
+    /* The kernel still counts the main thread, as a zombie. */
+    return process_parse_stat(text, fields) == 'Z' && (int)fields[STAT_THREADS] == own + 1;
+}
 
 /* True if the thread has been taken again. */
 static bool wait_in_pool(struct pool_thread *self)
@@ -57,7 +79,7 @@ static void *run_jobs(void *arg)
     struct pool_thread *self = arg;
     is_service_thread = self->kind == THREAD_SERVICE;
     pthread_setname_np(pthread_self(), is_service_thread ? "claims-service" : "claims-worker");
-    own_thread_begins();
+    own_threads_add(1);
     inherited_masks_exempt_self();
     sigset_t all;
     sigset_t own;
@@ -73,7 +95,7 @@ static void *run_jobs(void *arg)
         pthread_sigmask(SIG_SETMASK, &all, NULL);
     } while (wait_in_pool(self));
     free(self);
-    own_thread_ends();
+    own_threads_add(-1);
     return NULL;
 }
 

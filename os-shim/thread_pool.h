@@ -4,6 +4,7 @@
 #include <claims/types.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/queue.h>
 
 /* A thread keeps its kind, as jobs leave its CPU mask and timer slack changed. */
@@ -43,3 +44,9 @@ void service_avoid_cpu(int cpu);
 
 /* Make the calling thread's timed sleeps end on time, and not up to 50 us late. */
 void service_wake_on_time(void);
+
+/* A thread that the library starts outside the pool adds 1 first, and -1 last. */
+void own_threads_add(int change);
+
+/* Whether the main thread has ended, and all that still run are the library's. */
+bool own_threads_are_alone(void);

@@ -3,7 +3,6 @@
 #include "base/thread_key.h"
 #include "base/timing.h"
 #include "os-shim/linux.h"
-#include "os-shim/own_threads.h"
 #include "os-shim/process.h"
 #include "os-shim/sleep.h"
 #include "os-shim/thread_pool.h"

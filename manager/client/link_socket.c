@@ -4,8 +4,8 @@
 #include "manager/client/messages.h"
 #include "manager/client/usage.h"
 #include "manager/protocol/nested_pool.h"
-#include "os-shim/own_threads.h"
 #include "os-shim/sleep.h"
+#include "os-shim/thread_pool.h"
 
 #include <poll.h>
 
@@ -58,7 +58,7 @@ static void *watch(void *argument)
 {
     struct client *client = argument;
     pthread_setname_np(pthread_self(), "claims-watch");
-    own_thread_begins();
+    own_threads_add(1);
     client_lock();
     bool was_cut_off = false;
     for (int64_t pause = SLACK_NS;
@@ -92,7 +92,7 @@ static void *watch(void *argument)
         }
     }
     client_unlock();
-    own_thread_ends();
+    own_threads_add(-1);
     return NULL;
 }
 
@@ -110,7 +110,7 @@ static void *report_usage(void *argument)
 {
     struct client *client = argument;
     pthread_setname_np(pthread_self(), "claims-usage");
-    own_thread_begins();
+    own_threads_add(1);
     for (uint32_t answered = 0;;) {
         const int64_t cpu_ns = usage_await_request(&client->shared_page->usage, &answered);
         client_lock();

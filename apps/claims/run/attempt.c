@@ -92,7 +92,9 @@ bool attempt_start(struct attempt *attempt, const struct words *hosts,
         prctl(PR_SET_PDEATHSIG, mpirun_fatal_signal());
         if (getppid() != parent)
             _exit(EXIT_FAILURE);
-        (void)signal(SIGTTOU, SIG_IGN); /* to a terminal, its group is in the background */
+        /* To a terminal, its group is in the background. A prompt of ssh must fail, not stop it. */
+        (void)signal(SIGTTOU, SIG_IGN);
+        (void)signal(SIGTTIN, SIG_IGN);
         sigprocmask(SIG_SETMASK, mask, NULL);
         execvp(mpirun.words[0], mpirun.words);
         _exit(command_cannot_run(mpirun.words[0], errno));

@@ -301,7 +301,7 @@ const struct command run_command = {
         "  -H, --hosts A,B,C      instead, let a Claims program span these hosts, through mpirun\n"
         "      --hostfile FILE    the same; the job moves, at a checkpoint, when the file changes\n"
         "      --restart N        if a rank or host dies, start again, up to N times\n"
-        "      --silence DURATION count a host as dead after that long with no answer (30s)\n"
+        "      --silence DURATION time for a host to answer, and for a job to stop (30s)\n"
         "\n"
         "Without options the command runs as it would anyway, but takes turns with others\n"
         "while its OpenMP, MPI or BLAS threads need the same CPUs as theirs.\n"
