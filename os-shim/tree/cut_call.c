@@ -15,6 +15,7 @@
 #include <sys/sysmacros.h>
 #include <sys/user.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 enum { AT_SYSTEM_CALL = SIGTRAP | 0x80 };
 
