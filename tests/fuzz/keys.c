@@ -41,8 +41,10 @@ static void check_written(const struct run_keys *keys)
     size_t size;
     FILE *out = open_memstream(&text, &size);
     (void)fprintf(out, "%zu\n", count_pairs(keys));
-    for (const char *at = keys->text; at < keys->text + keys->size; at += strlen(at) + 1)
-        (void)fprintf(out, "%zu\n%s\n", strlen(at), at);
+    for (size_t at = 0, length; at < keys->size; at += length + 1) {
+        length = strlen(keys->text + at);
+        (void)fprintf(out, "%zu\n%s\n", length, keys->text + at);
+    }
     REQUIRE(fclose(out) == 0);
     fuzz_file(text, size);
     struct run_keys again = {0};
