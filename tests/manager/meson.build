@@ -2,6 +2,7 @@ manager_test = executable(
   'test-manager',
   'backlog.c',
   'bad_input.c',
+  'child_masks.c',
   'command_link.c',
   'daemon.c',
   'elastic.c',
