@@ -5,6 +5,7 @@
 #include "claims/change_step.h"
 #include "net/job.h"
 #include "runtime/start.h"
+#include "runtime/team/delivery.h"
 
 #include <stdlib.h>
 
@@ -35,7 +36,8 @@ static bool allocate_lists(struct claim *claim, const struct machine *machine, s
     struct place **places = calloc(2 * tiles, sizeof *places);
     unsigned *indices = calloc(tiles + machine->core_count + host_count(), sizeof *indices);
     struct change_step *step = malloc(change_step_size(most));
-    if (shares && ids && places && indices && step) {
+    struct claim_inbox *inbox = delivery_create_inbox();
+    if (shares && ids && places && indices && step && inbox) {
         *claim = (struct claim){
             .host_claim = {.arriving.places = places,
                            .leaving.places = places + tiles,
@@ -52,8 +54,10 @@ static bool allocate_lists(struct claim *claim, const struct machine *machine, s
             .most_places = (unsigned)most,
             .most_hosts = host_count(),
         };
-        if (local_claim_init(&claim->local, machine, (unsigned)most) == CLAIM_OK)
+        if (local_claim_init(&claim->local, machine, (unsigned)most) == CLAIM_OK) {
+            claim->local.inbox = inbox;
             return true;
+        }
     }
     claim->most_places = 0;
     free(shares);
@@ -61,6 +65,7 @@ static bool allocate_lists(struct claim *claim, const struct machine *machine, s
     free(places);
     free(indices);
     free(step);
+    free(inbox);
     return false;
 }
 

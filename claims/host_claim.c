@@ -322,7 +322,7 @@ void host_claim_prune(struct claim *claim)
     local_claim_adopt_order(local, 0);
     unlock_claim(claim);
     handle_close(id);
-    delivery_forget(id);
+    delivery_forget(local->inbox);
     recycle_claim(claim);
 }
 

@@ -48,7 +48,7 @@ static void close_coordinator(struct claim *claim)
     coordinator_begin(claim);
     coordinator_send_step(claim, STEP_RETREAT);
     negotiate_record(claim, false);
-    delivery_forget(claim->coordinator.id);
+    delivery_forget(claim->local.inbox);
     handle_free_slot(claim->coordinator.id);
     recycle_claim(claim);
 }

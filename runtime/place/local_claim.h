@@ -21,6 +21,7 @@ struct local_claim {
     _Atomic uint64_t version; /* of the places and their slots */
     _Atomic enum elasticity elasticity;
     struct local_claim *older; /* never changes */
+    struct claim_inbox *inbox; /* nor does this; see delivery.h */
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct place **by_tile;

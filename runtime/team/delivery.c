@@ -27,7 +27,6 @@ struct early_letter {
 
 /* Where the letters for a claim's teams arrive on this host. */
 struct claim_inbox {
-    uint64_t claim_id;
     bool has_opened;
     uint32_t serial, run;        /* of the last team that was opened */
     struct team *team;           /* NULL once it is closed */
@@ -35,17 +34,9 @@ struct claim_inbox {
     struct early_letter *early;
     bool has_lost_early;  /* there was no memory to keep one, */
     uint32_t lost_serial; /* which was for this team */
-    LIST_ENTRY(claim_inbox) link;
 };
 
-static LIST_HEAD(, claim_inbox) inboxes;
-
-static void forget_parent(void)
-{
-    LIST_INIT(&inboxes);
-}
-
-PROCESS_LOCK(inbox_lock, forget_parent);
+PROCESS_LOCK(inbox_lock, NULL);
 
 _Thread_local struct awaited_letter *awaited_by_thread __attribute__((tls_model("initial-exec")));
 
@@ -95,28 +86,16 @@ void deliver_to_host(const struct team *team, unsigned host, unsigned to,
     link_send(host, on_packet, &head, sizeof head, body);
 }
 
-/* Under the lock, as are the next few. */
-static struct claim_inbox *find_inbox(uint64_t claim_id)
+struct claim_inbox *delivery_create_inbox(void)
 {
-    struct claim_inbox *inbox = NULL;
-    LIST_FOREACH (inbox, &inboxes, link)
-        if (inbox->claim_id == claim_id)
-            break;
-    return inbox;
+    return calloc(1, sizeof(struct claim_inbox));
 }
 
-/* NULL if the claim has no part here, or there is no memory. */
-static struct claim_inbox *ensure_inbox(uint64_t claim_id)
+/* Under the lock, as are the next few. NULL if the claim has no part here. */
+static struct claim_inbox *find_inbox(uint64_t claim_id)
 {
-    struct claim_inbox *inbox = find_inbox(claim_id);
-    if (inbox != NULL || local_claim_find(claim_id) == NULL)
-        return inbox;
-    inbox = calloc(1, sizeof *inbox);
-    if (inbox != NULL) {
-        inbox->claim_id = claim_id;
-        LIST_INSERT_HEAD(&inboxes, inbox, link);
-    }
-    return inbox;
+    const struct local_claim *local = local_claim_find(claim_id);
+    return local != NULL ? local->inbox : NULL;
 }
 
 static const char NO_MEMORY[] = "there is no memory for a message of a team";
@@ -154,16 +133,14 @@ static void keep_for_later(struct claim_inbox *inbox, const struct letter_head *
 
 static void route(unsigned from, const struct letter_head *head, struct letter *letter)
 {
-    struct claim_inbox *inbox = ensure_inbox(head->claim_id);
-    claim_status status = CLAIM_NO_MEMORY;
-    const char *why = NO_MEMORY;
+    struct claim_inbox *inbox = find_inbox(head->claim_id);
+    claim_status status = CLAIM_INVALID;
+    const char *why = TEAM_MEMBER_RETURNED;
     if (inbox != NULL && inbox->team != NULL && head->serial == inbox->serial) {
         accept(inbox, head, letter);
         return;
     }
     if (inbox != NULL && inbox->has_opened && (int32_t)(head->serial - inbox->serial) <= 0) {
-        status = CLAIM_INVALID;
-        why = TEAM_MEMBER_RETURNED;
         first_failure_peek(&inbox->answer, &status, &why);
     } else if (inbox != NULL) {
         keep_for_later(inbox, head, letter);
@@ -237,48 +214,39 @@ static void empty_early(struct claim_inbox *inbox)
     }
 }
 
-claim_status delivery_open(struct team *team)
+void delivery_open(struct claim_inbox *inbox, struct team *team)
 {
     process_lock(&inbox_lock);
-    struct claim_inbox *inbox = ensure_inbox(team->across->claim_id);
-    if (inbox != NULL) {
-        if (atomic_load(&inbox->answer.is_taken))
-            memset(&inbox->answer, 0, sizeof inbox->answer);
-        inbox->has_opened = true;
-        inbox->serial = team->across->serial;
-        inbox->run = atomic_load(&team->members[team->root].runs);
-        inbox->team = team;
-        empty_early(inbox);
-        if (inbox->has_lost_early && inbox->lost_serial == inbox->serial)
-            team_fail(team, CLAIM_NO_MEMORY, NO_MEMORY);
-        inbox->has_lost_early = false;
-    }
+    if (atomic_load(&inbox->answer.is_taken))
+        memset(&inbox->answer, 0, sizeof inbox->answer);
+    inbox->has_opened = true;
+    inbox->serial = team->across->serial;
+    inbox->run = atomic_load(&team->members[team->root].runs);
+    inbox->team = team;
+    empty_early(inbox);
+    if (inbox->has_lost_early && inbox->lost_serial == inbox->serial)
+        team_fail(team, CLAIM_NO_MEMORY, NO_MEMORY);
+    inbox->has_lost_early = false;
     process_unlock(&inbox_lock);
-    return inbox != NULL ? CLAIM_OK : FAIL_NO_MEMORY("a team");
 }
 
-void delivery_close(const struct team *team)
+void delivery_close(struct claim_inbox *inbox)
 {
     claim_status status = CLAIM_OK;
     const char *why = NULL;
     process_lock(&inbox_lock);
-    struct claim_inbox *inbox = find_inbox(team->across->claim_id);
-    inbox->team = NULL;
-    if (team_has_failure(&team->failure))
-        team_failure_peek_cause(&team->failure, &status, &why);
+    if (team_has_failure(&inbox->team->failure))
+        team_failure_peek_cause(&inbox->team->failure, &status, &why);
     if (status != CLAIM_OK)
         first_failure_keep(&inbox->answer, status, why);
+    inbox->team = NULL;
     process_unlock(&inbox_lock);
 }
 
-void delivery_forget(uint64_t claim_id)
+void delivery_forget(struct claim_inbox *inbox)
 {
     process_lock(&inbox_lock);
-    struct claim_inbox *inbox = find_inbox(claim_id);
-    if (inbox != NULL) {
-        LIST_REMOVE(inbox, link);
-        empty_early(inbox);
-    }
+    empty_early(inbox);
+    inbox->has_opened = inbox->has_lost_early = false;
     process_unlock(&inbox_lock);
-    free(inbox);
 }

@@ -20,13 +20,17 @@ void team_fail(struct team *team, claim_status status, const char *why);
 /* The same if the team cannot start on some host, whether or not it has started on this one. */
 void team_fail_to_start(uint64_t claim_id, uint32_t serial, claim_status status, const char *why);
 
+/* A claim has its inbox from the start, so that a host without memory still hears of a failure.
+ * NULL if there is no memory; free() ends it. */
+struct claim_inbox *delivery_create_inbox(void);
+
 /* Around each run of a team across hosts. A letter that comes earlier is kept, and one that comes
  * later fails the team. */
-claim_status delivery_open(struct team *team);
-void delivery_close(const struct team *team);
+void delivery_open(struct claim_inbox *inbox, struct team *team);
+void delivery_close(struct claim_inbox *inbox);
 
 /* Once the claim's handle is closed on this host. */
-void delivery_forget(uint64_t claim_id);
+void delivery_forget(struct claim_inbox *inbox);
 
 struct awaited_letter {
     struct team_member *member;

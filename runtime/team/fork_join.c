@@ -189,13 +189,13 @@ static claim_status run_members(struct local_claim *local, struct team *team,
     struct worker *self = this_worker;
     const struct team_roster *across = team->across;
     struct scope *finish = finish_open(self);
-    if (finish == NULL || (across != NULL && delivery_open(team) != CLAIM_OK)) {
+    if (finish == NULL) {
         if (across != NULL)
             team_fail_to_start(across->claim_id, across->serial, CLAIM_NO_MEMORY, claim_error());
-        if (finish != NULL)
-            (void)finish_close(self, finish);
         return CLAIM_NO_MEMORY;
     }
+    if (across != NULL)
+        delivery_open(local->inbox, team);
     set_work(team, closure, finish);
     finish->team = local;
     if (across == NULL || !across->renumbers || team_renumber(team) == CLAIM_OK)
@@ -203,7 +203,7 @@ static claim_status run_members(struct local_claim *local, struct team *team,
     const claim_status status = finish_close(self, finish);
     finish->team = NULL;
     if (across != NULL)
-        delivery_close(team);
+        delivery_close(local->inbox);
     return status;
 }
 

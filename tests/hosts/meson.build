@@ -19,7 +19,7 @@ suites_on_ranks = {
 }
 suites_on_ranks += {'link': files('../runtime/fixture.c', 'link.c', 'neighbour.c', 'team_memory.c')}
 wrapped_on_ranks = {
-  'link': ['-Wl,--wrap=process_vm_readv', '-Wl,--wrap=process_vm_writev', '-Wl,--wrap=malloc'],
+  'link': ['-Wl,--wrap=process_vm_readv', '-Wl,--wrap=process_vm_writev', '-Wl,--wrap=malloc', '-Wl,--wrap=calloc'],
 }
 stress_on_ranks = {'arrays': ['25'], 'runtime': ['6']}
 
