@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -22,6 +23,18 @@ bool sleep_on(_Atomic uint32_t *word, uint32_t seen, int64_t timeout_ns, enum wo
 void wake_sleepers(_Atomic uint32_t *word, int count, enum word_scope scope)
 {
     syscall(SYS_futex, word, FUTEX_WAKE | futex_flags(scope), count);
+}
+
+/* Newer kernels give a process a hash table of sleepers that is sized by its CPUs, and each wake-up
+ * walks one chain of it. Older ones refuse the call. */
+void sleepers_expect(int threads)
+{
+    enum { FUTEX_HASH = 78, SET_SLOTS = 1, GET_SLOTS = 2, MANY_THREADS = 512 };
+    if (threads < MANY_THREADS || (threads & (threads - 1)) != 0)
+        return;
+    const int slots = prctl(FUTEX_HASH, GET_SLOTS, 0UL, 0UL, 0UL);
+    if (slots > 0 && slots < threads)
+        (void)prctl(FUTEX_HASH, SET_SLOTS, 2UL * (unsigned)threads, 0UL, 0UL);
 }
 
 void sleep_for(int64_t duration_ns)

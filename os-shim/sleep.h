@@ -17,6 +17,9 @@ enum word_scope { WORD_PRIVATE, WORD_SHARED };
 bool sleep_on(_Atomic uint32_t *word, uint32_t seen, int64_t timeout_ns, enum word_scope scope);
 void wake_sleepers(_Atomic uint32_t *word, int count, enum word_scope scope);
 
+/* Keep waking cheap now that the process has so many threads. */
+void sleepers_expect(int threads);
+
 /* Signals do not cut it short. */
 void sleep_for(int64_t duration_ns);
 

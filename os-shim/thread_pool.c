@@ -37,8 +37,10 @@ PROCESS_LOCK(idle_lock, forget_parent);
 void own_threads_add(int change)
 {
     process_lock(&idle_lock);
-    own_threads += change;
+    const int count = own_threads += change;
     process_unlock(&idle_lock);
+    if (change > 0)
+        sleepers_expect(count);
 }
 
 bool own_threads_are_alone(void)
