@@ -175,6 +175,44 @@ static bool is_smooth(const struct interval *rest, double tolerance)
            rest->error + rest->noise <= 1e-9 * rest->magnitude;
 }
 
+static long double sum_of(const struct end_approach *approach)
+{
+    long double sum = approach->rest;
+    for (size_t i = 0; i < approach->count; i++)
+        sum += approach->pieces[i].value;
+    return sum;
+}
+
+/* Pieces that halve with their width lead up to no pole. */
+static bool shows_no_pole(const struct end_approach *approach)
+{
+    return decay(approach, approach->count) < 0.505;
+}
+
+/* What the rule cannot see in the last `reach` before the end: a peak between its nodes, and where
+ * a jump lies, which rounding blurs over two doubles. The nodes see each of the first few. */
+static double unseen_beside(struct integrand f, double end, double reach)
+{
+    const double next = nextafter(end, end + reach), near = end + reach / 256, far = end + reach;
+    const double jump = (f.scaled_at(next, f.context) - f.scaled_at(end, f.context)) * (next - end);
+    const double peak = f.hidden(fmin(near, far), fmax(near, far), fabs(reach), f.context);
+    return (isfinite(jump) ? 2 * fabs(jump) : 0) + (isfinite(peak) ? peak : 0);
+}
+
+/* The pieces tell what lies beyond them only at a pole. Elsewhere a jump or a peak may lie in the
+ * `rest`, so the extrapolation must agree with the rule there. */
+static void conclude_at_last_doubles(struct end_approach *approach, struct integrand f, double end,
+                                     const struct interval *rest, double seen)
+{
+    const long double by_rule = sum_of(approach) + rest->value;
+    const bool had_no_pole = shows_no_pole(approach);
+    conclude(approach, rest, seen);
+    /* The foot of a peak passes for a pole, but only in pieces that the extrapolation drops. */
+    if (had_no_pole || (shows_no_pole(approach) && !isinf(f.scaled_at(end, f.context))))
+        approach->rest_error += 2 * (double)fabsl(sum_of(approach) - by_rule) +
+                                unseen_beside(f, end, (rest->low - end) + (rest->high - end));
+}
+
 void approach_to_point(struct end_approach *approach, struct integrand f, double end, double reach,
                        double tolerance)
 {
@@ -193,6 +231,10 @@ void approach_to_point(struct end_approach *approach, struct integrand f, double
         const bool is_last = fabs(reach) < 2 * finest;
         if (is_smooth(&rest, tolerance) || (is_last && approach->count < 2)) {
             approach->pieces[approach->count++] = rest;
+            return;
+        }
+        if (is_last && !isnan(rest.value)) {
+            conclude_at_last_doubles(approach, f, end, &rest, seen);
             return;
         }
         if (is_last || rest.magnitude + rest.error + rest.hidden + bound_on_rest(approach) <

@@ -166,22 +166,27 @@ static enum integral_outcome refine(struct integration *job)
     return FAILED;
 }
 
-/* Where |f| is greatest, in and beside an interval of a few thousand doubles. */
-static double highest_point(struct integrand f, const struct interval *narrow)
+/* An edge of f's largest step, in and beside an interval of a few thousand doubles. That is its top
+ * at a pole, and its foot if f is level there, so that a pole with one side is left whole. */
+static double steepest_point(struct integrand f, const struct interval *narrow)
 {
     enum { STEPS = 8192 };
     const double width = narrow->high - narrow->low;
-    double best = narrow->low, height = 0;
+    double top = narrow->low, foot = top, height = 0, last_x = NAN, last_y = NAN;
     for (int step = -STEPS; step <= 2 * STEPS; step++) {
-        const double x = narrow->low + width * step / STEPS, y = fabs(f.scaled_at(x, f.context));
+        const double x = narrow->low + width * step / STEPS, y = f.scaled_at(x, f.context);
         if (!isfinite(y))
             return x;
-        if (y > height) {
-            height = y;
-            best = x;
+        if (fabs(y - last_y) > height) {
+            height = fabs(y - last_y);
+            top = fabs(y) > fabs(last_y) ? x : last_x;
+            foot = top == x ? last_x : x;
         }
+        last_x = x;
+        last_y = y;
     }
-    return best;
+    const double slope = f.scaled_at(foot + (foot - top), f.context) - f.scaled_at(foot, f.context);
+    return fabs(slope) < 1e-6 * height ? foot : top;
 }
 
 /* Splitting closes in on a singularity inside a span, but only an approach can integrate it. */
@@ -191,7 +196,7 @@ static bool break_at_singularity(struct integration *job)
     if (job->result.outcome == REACHED || job->result.outcome >= DIVERGENT ||
         narrow->error <= fmax(job->worst_rest_error, job->result.error / 1024))
         return false;
-    job->result.where = highest_point(job->f, narrow);
+    job->result.where = steepest_point(job->f, narrow);
     return job->result.outcome != TOO_COSTLY && add_break(job, job->result.where);
 }
 

@@ -94,6 +94,36 @@ Test(quadrature, jumps_holes_and_singularities_inside)
     expect_value("abs(sin(x))^-0.5", 0, 3 * M_PI, 3 * beta(0.25, 0.5));
 }
 
+Test(quadrature, locates_a_tall_jump_to_one_double)
+{
+    expect_value("(abs(x-0.7)<1e-5)/2e-5", 0, 1, 1);
+    expect_value("(abs(x-0.123456)<1e-6)/2e-6", 0, 1, 1);
+    expect_value("x>1000 && x<1000.001 ? 1000 : 0", 0, 1e4, 1);
+    expect_value("x>0.75 ? (x-0.75)^-0.5 : 1", 0, 1.1, 0.75 + 2 * sqrt(0.35));
+    expect_value("x-floor(x)", 1e5, 1e5 + 1, 0.5);
+}
+
+Test(quadrature, answers_for_the_last_doubles_before_an_end)
+{
+    const struct {
+        const char *text;
+        double from, to, exact;
+    } cases[] = {
+        {"(abs(x-0.7)<1e-10)/2e-10", 0, 1, 1},
+        {"1+1e14*(x>1-1e-14)", 0, 1, 2},
+        {"1+1e11*exp(-1e11*(1001-x))", 1000, 1001, 2},
+        {"1+1e20*exp(-1e20*(1-x))", 0, 1, 2},
+        {"1+1e14*(abs(x-0.5-5e-14)<1e-15)", 0.5, 1, 0.7},
+        {"1+1e14*exp(-(1e14*(1-x))^2)", 0, 1, 1 + sqrt(M_PI) / 2},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const struct integral_result result =
+            solve(cases[i].text, cases[i].from, cases[i].to, usual);
+        cr_expect_neq(result.outcome, REACHED, "%s", cases[i].text);
+        cr_expect_leq(fabs(result.value - cases[i].exact), result.error, "%s", cases[i].text);
+    }
+}
+
 Test(quadrature, infinite_limits)
 {
     expect_value("1/(1+x^2)", INFINITY, -INFINITY, -M_PI);
