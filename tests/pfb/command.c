@@ -181,6 +181,21 @@ Test(command, takes_the_layers_from_the_multipliers_of_a_run)
     expect_surface("water-table-depth --run h --from top", (double[]){10, 0, 12, X});
 }
 
+#define DEPTH_OF "water-table-depth --from top --saturation "
+
+Test(command, finds_the_run_of_the_files_that_a_pattern_matches)
+{
+    save_hillside();
+    shell(0, "mkdir a b; cp h.out.satur.00001.pfb a; cp a/* b/h.out.satur.00002.pfb");
+    save_multipliers("a/h.out.dz_mult.pfb",
+                     (double[]){.25, .25, .25, 1, .5, .5, .5, 1, 2, 1, 2, 1});
+    const double depths[] = {10, 0, 8, X};
+    expect_surface(DEPTH_OF "'a/*satur*'", depths);
+    expect_surface(DEPTH_OF "'[a]/h.out.satur.*'", depths);
+    expect_refusal(DEPTH_OF "'[ab]/*satur*'", "the steps are of two runs");
+    expect_surface(DEPTH_OF "'[ab]/*satur*' --then max:t --run a/h", depths);
+}
+
 static void save_keys(const char *words)
 {
     shell(0,

@@ -3,7 +3,6 @@
 #include "values.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,8 +22,7 @@ static bool append_literal(char *pattern, size_t size, const char *text)
     return *text == '\0';
 }
 
-/* Adds to `found`. A name that matches nothing is kept, so that opening it reports the error. */
-static bool expand(const char *name, glob_t *found)
+bool input_expand(const char *name, glob_t *found)
 {
     char literal[2 * PATH_MAX] = "";
     const bool exists = access(name, F_OK) == 0 && append_literal(literal, sizeof literal, name);
@@ -41,7 +39,7 @@ static bool may_reach(const char *output, const char *name)
                    fnmatch(basename(name), basename(output), 0) == 0))
         return true;
     glob_t found = {0};
-    bool reaches = !expand(name, &found);
+    bool reaches = !input_expand(name, &found);
     for (size_t i = 0; i < found.gl_pathc && !reaches; i++) {
         if (stat(found.gl_pathv[i], &read) == 0)
             reaches = !is_new && read.st_dev == written.st_dev && read.st_ino == written.st_ino;
@@ -78,7 +76,7 @@ bool read_files(struct job_list *list, const char *const *names, size_t count, p
     glob_t found = {0};
     bool listed = true;
     for (size_t i = 0; i < count && listed; i++)
-        listed = expand(names[i], &found);
+        listed = input_expand(names[i], &found);
     if (listed)
         *field =
             pfb_read_series(list->pipeline, (const char *const *)found.gl_pathv, found.gl_pathc);

@@ -3,6 +3,12 @@
 
 #include "job.h"
 
+#include <glob.h>
+
+/* Adds to `found`, and makes no complaint. A name that matches nothing is kept, so that opening it
+ * reports the error. */
+bool input_expand(const char *name, glob_t *found);
+
 /* Whether there is such a file, once the earlier commands have written theirs. */
 bool input_exists(struct job_list *list, const char *name);
 
