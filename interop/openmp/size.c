@@ -191,3 +191,8 @@ EXPORTED void omp_set_dynamic_(const int *allowed)
 {
     allow_dynamic(OPENMP_CALLER(), *allowed);
 }
+
+EXPORTED void omp_set_dynamic_8_(const int64_t *allowed)
+{
+    allow_dynamic(OPENMP_CALLER(), *allowed != 0);
+}

@@ -452,6 +452,15 @@ static void keeps_team_if_not_dynamic(void)
     keeps_elastic_team();
 }
 
+/* What gfortran calls under -fdefault-integer-8. */
+void omp_set_dynamic_8_(const int64_t *allowed);
+
+static void hears_fortran_with_long_integers(void)
+{
+    omp_set_dynamic_8_(&(int64_t){0});
+    keeps_elastic_team();
+}
+
 static void (*daxpy)(int count, double a, const double *x, int x_step, double *y, int y_step);
 
 static void add_vectors_and_resize(void *arg)
@@ -491,6 +500,7 @@ int main(int argc, char **argv)
         {"follows_if_dynamic", follows_if_dynamic},
         {"gets_the_size_it_was_told", gets_the_size_it_was_told},
         {"keeps_team_if_not_dynamic", keeps_team_if_not_dynamic},
+        {"hears_fortran_with_long_integers", hears_fortran_with_long_integers},
         {"is_told_no_more_than_its_maximum", is_told_no_more_than_its_maximum},
         {"elastic_team", keeps_elastic_team},
         {"chosen_team", keeps_chosen_team},
