@@ -83,6 +83,7 @@ claims_pfb = executable(
     'command/print.c',
     'command/record.c',
     'command/request.c',
+    'command/runs.c',
     'command/values.c',
   ],
   c_args: strict,

@@ -196,6 +196,29 @@ Test(command, finds_the_run_of_the_files_that_a_pattern_matches)
     expect_surface(DEPTH_OF "'[ab]/*satur*' --then max:t --run a/h", depths);
 }
 
+Test(command, finds_the_run_behind_a_link)
+{
+    save_hillside();
+    shell(0, "mkdir a b c; cp h.out.satur.00001.pfb a; cp a/* a/h.out.satur.00002.pfb; "
+             "ln -s ../a/h.out.satur.00001.pfb b; ln -s \"$PWD\"/a/h.out.satur.00002.pfb b; "
+             "ln -s b/h.out.satur.00001.pfb wet.pfb; cp a/*2.pfb c; ln -s ../wet.pfb c/1.pfb");
+    save_multipliers("a/h.out.dz_mult.pfb",
+                     (double[]){.25, .25, .25, 1, .5, .5, .5, 1, 2, 1, 2, 1});
+    const double depths[] = {10, 0, 8, X};
+    expect_surface(DEPTH_OF "wet.pfb", depths);
+    expect_surface(DEPTH_OF "'b/*satur*' --then min:t", depths);
+    expect_surface("water-table-depth --from top --run b/h --then min:t", depths);
+    expect_surface("water-table-depth --from top --run b/h --step 2", depths);
+    expect_refusal(DEPTH_OF "'c/*.pfb'", "the steps are of two runs");
+    /* The pressure's run has no such files, so the saturation's counts. */
+    expect_surface("water-table-depth --pressure h.out.press.00001.pfb --saturation wet.pfb "
+                   "--mask h.out.mask.pfb",
+                   (double[]){7.5, 0, 11, X});
+    /* The link's own run comes first. */
+    save_multipliers("b/h.out.dz_mult.pfb", (double[]){.25, 1, 1, 1, .5, 1, .5, 1, 2, 1, 3, 1});
+    expect_surface(DEPTH_OF "wet.pfb", (double[]){10, 0, 12, X});
+}
+
 static void save_keys(const char *words)
 {
     shell(0,

@@ -3,6 +3,7 @@
 #include "../library/base/box.h"
 #include "inputs.h"
 #include "keys.h"
+#include "runs.h"
 #include "values.h"
 
 #include <math.h>
@@ -23,55 +24,6 @@ struct run_geometry {
     double *dz;       /* for each layer */
     const char *told; /* what has told the thickness of the layers, or NULL */
 };
-
-static bool has_geometry_files(struct job_list *list, const char *run)
-{
-    static const char *const endings[] = {".pfidb", ".out.pftcl", ".out.dz_mult.pfb"};
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
-        char path[2 * PATH_MAX];
-        (void)snprintf(path, sizeof path, "%s%s", run, endings[i]);
-        if (input_exists(list, path))
-            return true;
-    }
-    return false;
-}
-
-/* A file named RUN.out.* tells its run. One geometry holds for all steps. */
-static bool note_run(struct run_geometry *geometry, const char *path)
-{
-    char run[PATH_MAX];
-    const char *end = strstr(basename(path), ".out.");
-    if (end == NULL || snprintf(run, sizeof run, "%.*s", (int)(end - path), path) >= PATH_MAX)
-        return true;
-    if (geometry->run[0] == '\0')
-        memcpy(geometry->run, run, strlen(run) + 1);
-    return strcmp(run, geometry->run) == 0 ||
-           !(has_geometry_files(geometry->list, run) ||
-             has_geometry_files(geometry->list, geometry->run)) ||
-           complain("the steps are of two runs, %s and %s; --run says whose cell sizes count",
-                    geometry->run, run);
-}
-
-/* Leaves the run's name empty if there is none. */
-static bool find_run(struct run_geometry *geometry)
-{
-    const struct pfb_command *command = geometry->command;
-    if (command->run != NULL)
-        return snprintf(geometry->run, PATH_MAX, "%s", command->run) < PATH_MAX ||
-               complain("the name of the run is too long");
-    bool agrees = true;
-    for (enum run_variable variable = 0; variable < MASK; variable++) {
-        if (command->variables[variable] == NULL || geometry->run[0] != '\0' || !agrees)
-            continue;
-        glob_t found = {0};
-        agrees = input_expand(command->variables[variable], &found) ||
-                 complain("the files cannot be listed");
-        for (size_t i = 0; i < found.gl_pathc && agrees; i++)
-            agrees = note_run(geometry, found.gl_pathv[i]);
-        globfree(&found);
-    }
-    return agrees;
-}
 
 static pfb_grid state_grid(const pfb_pipeline *pipeline, const pfb_model *model)
 {
@@ -299,7 +251,7 @@ bool geometry_resolve(struct job_list *list, const struct pfb_command *command, 
     /* The library names the faults in the fields and in the length of --dz. */
     if (count == 0 || (command->dz_count > 1 && command->dz_count != count))
         return true;
-    if (!find_run(&geometry))
+    if (!run_find(list, command, geometry.run))
         return false;
     if (geometry.run[0] == '\0')
         return true;

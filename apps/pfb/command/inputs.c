@@ -93,21 +93,43 @@ bool read_operand(struct job_list *list, const char *text, pfb_field *field)
     return true;
 }
 
+static const char *const variable_names[VARIABLES] = {
+    "press", "satur", "porosity", "specific_storage", "evaptrans", "mask"};
+
+static bool has_steps(enum run_variable variable)
+{
+    return variable == PRESSURE || variable == SATURATION || variable == EVAPTRANS;
+}
+
+/* What follows the run's name in that of a variable's file, or in the pattern of all its steps. */
+static void ending_of(const struct pfb_command *command, enum run_variable variable,
+                      char ending[ENDING_SIZE])
+{
+    char step[32] = ".[0-9]*[0-9]";
+    if (command->step >= 0)
+        (void)snprintf(step, sizeof step, ".%05lld", command->step);
+    (void)snprintf(ending, ENDING_SIZE, ".out.%s%s.pfb", variable_names[variable],
+                   has_steps(variable) ? step : "");
+}
+
+void pattern_in_run(const struct pfb_command *command, enum run_variable variable,
+                    char pattern[RUN_PATTERN_SIZE])
+{
+    pattern[0] = '\0';
+    append_literal(pattern, RUN_PATTERN_SIZE - ENDING_SIZE, command->run);
+    ending_of(command, variable, pattern + strlen(pattern));
+}
+
 bool read_from_run(struct job_list *list, const struct pfb_command *command,
                    enum run_variable variable, pfb_field *field)
 {
-    static const char *const names[VARIABLES] = {
-        "press", "satur", "porosity", "specific_storage", "evaptrans", "mask"};
-    const bool has_steps = variable == PRESSURE || variable == SATURATION || variable == EVAPTRANS;
-    char run[2 * PATH_MAX] = "", step[32] = "", name[sizeof run + 64];
-    if (has_steps && command->step < 0) {
-        append_literal(run, sizeof run, command->run);
-        (void)snprintf(name, sizeof name, "%s.out.%s.[0-9]*[0-9].pfb", run, names[variable]);
+    char name[RUN_PATTERN_SIZE], ending[ENDING_SIZE];
+    if (has_steps(variable) && command->step < 0) {
+        pattern_in_run(command, variable, name);
         return read_files(list, (const char *[]){name}, 1, field);
     }
-    if (has_steps)
-        (void)snprintf(step, sizeof step, ".%05lld", command->step);
-    (void)snprintf(name, sizeof name, "%s.out.%s%s.pfb", command->run, names[variable], step);
+    ending_of(command, variable, ending);
+    (void)snprintf(name, sizeof name, "%s%s", command->run, ending);
     if (input_exists(list, name) || variable != MASK)
         *field = pfb_read(list->pipeline, name);
     return true;

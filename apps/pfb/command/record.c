@@ -19,9 +19,7 @@ static bool read_variables(struct job_list *list, const struct pfb_command *comm
                            pfb_field *fields)
 {
     for (enum run_variable variable = 0; variable < VARIABLES; variable++) {
-        const bool needed =
-            variable == MASK || (strchr(command->verb->options, '0' + (int)variable) != NULL &&
-                                 !(variable == PRESSURE && command->water_table == PFB_FROM_TOP));
+        const bool needed = variable == MASK || needs_variable(command, variable);
         const char *text = command->variables[variable];
         set_missing(list->pipeline, command, variable >= MASK);
         if (text != NULL ? !read_operand(list, text, &fields[variable])

@@ -3,6 +3,8 @@
 
 #include "values.h"
 
+#include <string.h>
+
 enum action {
     STATS,
     CONVERT,
@@ -68,6 +70,12 @@ static inline bool is_total(const struct pfb_command *command)
 {
     return command->verb->action == REDUCE &&
            (command->axes == 0 || (command->axes | 1 << PFB_T) == ALL_AXES);
+}
+
+static inline bool needs_variable(const struct pfb_command *command, enum run_variable variable)
+{
+    return strchr(command->verb->options, '0' + (int)variable) != NULL &&
+           !(variable == PRESSURE && command->water_table == PFB_FROM_TOP);
 }
 
 struct pfb_request {
