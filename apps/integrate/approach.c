@@ -189,14 +189,26 @@ static bool shows_no_pole(const struct end_approach *approach)
     return decay(approach, approach->count) < 0.505;
 }
 
+/* How much f changes on the way to `end` from the next double on one side, without `end` itself. */
+static double change_beside(struct integrand f, double end, double side)
+{
+    const double next = nextafter(end, side);
+    return fabs(f.scaled_at(next, f.context) - f.limit_at(end, next, f.context));
+}
+
 /* What the rule cannot see in the last `reach` before the end: a peak between its nodes, and where
  * a jump lies, which rounding blurs over two doubles. The nodes see each of the first few. */
-static double unseen_beside(struct integrand f, double end, double reach)
+static double unseen_beside(struct integrand f, double end, double reach, double seen)
 {
     const double next = nextafter(end, end + reach), near = end + reach / 256, far = end + reach;
-    const double jump = (f.scaled_at(next, f.context) - f.scaled_at(end, f.context)) * (next - end);
+    const double gap = fabs(next - end);
+    double jump = gap * fabs(f.scaled_at(next, f.context) - f.scaled_at(end, f.context));
+    /* One that lies exactly at the end, as those of floor(x) do, is not blurred. */
+    if (isfinite(jump) && jump > DBL_EPSILON * seen &&
+        change_beside(f, end, end - reach) < jump / gap / 1024)
+        jump = fmin(jump, gap * change_beside(f, end, end + reach));
     const double peak = f.hidden(fmin(near, far), fmax(near, far), fabs(reach), f.context);
-    return (isfinite(jump) ? 2 * fabs(jump) : 0) + (isfinite(peak) ? peak : 0);
+    return (isfinite(jump) ? 2 * jump : 0) + (isfinite(peak) ? peak : 0);
 }
 
 /* The pieces tell what lies beyond them only at a pole. Elsewhere a jump or a peak may lie in the
@@ -210,7 +222,7 @@ static void conclude_at_last_doubles(struct end_approach *approach, struct integ
     /* The foot of a peak passes for a pole, but only in pieces that the extrapolation drops. */
     if (had_no_pole || (shows_no_pole(approach) && !isinf(f.scaled_at(end, f.context))))
         approach->rest_error += 2 * (double)fabsl(sum_of(approach) - by_rule) +
-                                unseen_beside(f, end, (rest->low - end) + (rest->high - end));
+                                unseen_beside(f, end, (rest->low - end) + (rest->high - end), seen);
 }
 
 void approach_to_point(struct end_approach *approach, struct integrand f, double end, double reach,
@@ -219,7 +231,9 @@ void approach_to_point(struct end_approach *approach, struct integrand f, double
     const double at_end = f.scaled_at(end, f.context);
     /* Stop short of a pole before its values overflow. A finite end is approached further, because
      * 1/x from 1e-300 only levels off that close. */
-    const double finest = fmax(1024 * DBL_EPSILON * fabs(end), isfinite(at_end) ? DBL_MIN : 1e-290);
+    const double least = isfinite(at_end) ? DBL_MIN : 1e-290;
+    /* Among fewer doubles, the outermost node would be rounded onto the end. */
+    const double finest = fmax(2048 * fabs(nextafter(end, copysign(INFINITY, reach)) - end), least);
     /* A pole, however faint, may decide whether the integral exists. */
     if (isinf(at_end))
         tolerance = 0;

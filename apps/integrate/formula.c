@@ -232,6 +232,12 @@ static void evaluate_precisely(unsigned bits, const double *x, double *y, size_t
     precise_values(evaluator->terms, bits, x, y, count);
 }
 
+static double limit_at(double x, double neighbour, void *context)
+{
+    const struct evaluator *evaluator = context;
+    return precise_limit(evaluator->terms, x, neighbour);
+}
+
 struct integrand formula_here(struct formula *formula)
 {
     char message[MESSAGE_SIZE];
@@ -243,6 +249,7 @@ struct integrand formula_here(struct formula *formula)
         .context = evaluator ? evaluator : add_evaluator(formula, message),
         .bits_needed = bits_needed,
         .precise_at = evaluate_precisely,
+        .limit_at = limit_at,
     };
 }
 

@@ -25,6 +25,8 @@ struct integrand {
     unsigned (*bits_needed)(struct probe probe, void *context);
     /* Far slower, with so many bits. */
     void (*precise_at)(unsigned bits, const double *x, double *y, size_t count, void *context);
+    /* As slow: the limit at x from the side of the double next to it. */
+    double (*limit_at)(double x, double neighbour, void *context);
 };
 
 struct interval {

@@ -113,7 +113,7 @@ static int power(mpfr_ptr out, mpfr_srcptr base, mpfr_srcptr exponent, const str
 }
 
 /* Returns 0 if nothing was rounded. */
-static int set_term(const struct term_list *terms, unsigned index, mpfr_t *values, double x)
+static int set_term(const struct term_list *terms, unsigned index, mpfr_t *values, mpfr_srcptr x)
 {
     const struct term *term = &terms->list[index];
     mpfr_ptr out = values[index];
@@ -122,7 +122,7 @@ static int set_term(const struct term_list *terms, unsigned index, mpfr_t *value
     case TERM_NUMBER:
         return set_number(out, term);
     case TERM_X:
-        return mpfr_set_d(out, x, MPFR_RNDN);
+        return mpfr_set(out, x, MPFR_RNDN);
     case TERM_CALL:
         return call(out, term->function, a);
     case TERM_NEGATE:
@@ -152,13 +152,13 @@ static int set_term(const struct term_list *terms, unsigned index, mpfr_t *value
     }
 }
 
-/* The terms, and then one more number. Like MPFR itself, this ends the program without memory. */
+/* The terms, and then the noise and x. Like MPFR itself, this ends the program without memory. */
 static mpfr_t *create_values(const struct term_list *terms, unsigned bits)
 {
     void *(*allocate)(size_t);
     mp_get_memory_functions(&allocate, NULL, NULL);
-    mpfr_t *values = allocate((terms->count + 1) * sizeof *values);
-    for (unsigned i = 0; i <= terms->count; i++)
+    mpfr_t *values = allocate((terms->count + 2) * sizeof *values);
+    for (unsigned i = 0; i < terms->count + 2; i++)
         mpfr_init2(values[i], bits);
     mpfr_set_emax(mpfr_get_emax_max());
     mpfr_set_emin(mpfr_get_emin_min());
@@ -167,17 +167,17 @@ static mpfr_t *create_values(const struct term_list *terms, unsigned bits)
 
 static void destroy_values(const struct term_list *terms, mpfr_t *values)
 {
-    for (unsigned i = 0; i <= terms->count; i++)
+    for (unsigned i = 0; i < terms->count + 2; i++)
         mpfr_clear(values[i]);
     free(values);
     /* A thread that ends would leak them. */
     mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
 }
 
-/* NaN only where the expression is undefined. */
-static double value_at(const struct term_list *terms, double x, bool is_noisy, mpfr_t *values)
+/* At the x that `values` holds. NaN only where the expression is undefined. */
+static double evaluate(const struct term_list *terms, bool is_noisy, mpfr_t *values)
 {
-    mpfr_ptr noise = values[terms->count];
+    mpfr_ptr noise = values[terms->count], x = values[terms->count + 1];
     mpfr_clear_flags();
     for (unsigned i = 0; i < terms->count; i++) {
         if (set_term(terms, i, values, x) == 0 || !is_noisy || mpfr_inf_p(values[i]))
@@ -188,6 +188,12 @@ static double value_at(const struct term_list *terms, double x, bool is_noisy, m
     }
     const double y = mpfr_get_d(values[terms->count - 1], MPFR_RNDN);
     return isnan(y) && (mpfr_overflow_p() || mpfr_underflow_p()) ? INFINITY : y;
+}
+
+static double value_at(const struct term_list *terms, double x, bool is_noisy, mpfr_t *values)
+{
+    mpfr_set_d(values[terms->count + 1], x, MPFR_RNDN);
+    return evaluate(terms, is_noisy, values);
 }
 
 static bool bits_serve(const struct term_list *terms, struct probe probe, unsigned bits)
@@ -220,4 +226,17 @@ void precise_values(const struct term_list *terms, unsigned bits, const double *
     for (size_t i = 0; i < count; i++)
         y[i] = bits <= MOST_BITS ? value_at(terms, x[i], false, values) : NAN;
     destroy_values(terms, values);
+}
+
+double precise_limit(const struct term_list *terms, double x, double neighbour)
+{
+    mpfr_t *values = create_values(terms, MOST_BITS);
+    mpfr_ptr beside = values[terms->count + 1];
+    /* So near that not even the largest double could add anything in between. */
+    mpfr_set_d(beside, neighbour - x, MPFR_RNDN);
+    mpfr_div_2ui(beside, beside, DBL_MAX_EXP + DBL_MANT_DIG, MPFR_RNDN);
+    mpfr_add_d(beside, beside, x, MPFR_RNDN);
+    const double y = evaluate(terms, false, values);
+    destroy_values(terms, values);
+    return y;
 }

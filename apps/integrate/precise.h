@@ -17,3 +17,6 @@ unsigned precise_bits_needed(const struct term_list *terms, struct probe probe,
  * and infinite if an exponent overflows. */
 void precise_values(const struct term_list *terms, unsigned bits, const double *x, double *y,
                     size_t count);
+
+/* The limit at x from the side of the double next to it. */
+double precise_limit(const struct term_list *terms, double x, double neighbour);

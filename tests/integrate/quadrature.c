@@ -103,6 +103,17 @@ Test(quadrature, locates_a_tall_jump_to_one_double)
     expect_value("x-floor(x)", 1e5, 1e5 + 1, 0.5);
 }
 
+Test(quadrature, a_jump_exactly_at_an_end_adds_no_error)
+{
+    expect_value("floor(x)", 0, 1, 0);
+    expect_value("x*floor(x)", 0, 1, 0);
+    expect_value("x<=1", 1, 2, 0);
+    expect_value("x>=0", -1, 0, 0);
+    expect_value("x>1e7", 1e7, 1e7 + 1, 1);
+    expect_value("x>1e7+0.25", 1e7, 1e7 + 1, 0.75);
+    expect_value("x-floor(x)", 1e7, 1e7 + 1, 0.5);
+}
+
 Test(quadrature, answers_for_the_last_doubles_before_an_end)
 {
     const struct {
@@ -110,6 +121,8 @@ Test(quadrature, answers_for_the_last_doubles_before_an_end)
         double from, to, exact;
     } cases[] = {
         {"(abs(x-0.7)<1e-10)/2e-10", 0, 1, 1},
+        {"x>0.1 && x<0.1+1e-10 ? 1e10 : 0", 0, 1, 1},
+        {"1e20*(1-x<1e-20)", 0, 1, 1},
         {"1+1e14*(x>1-1e-14)", 0, 1, 2},
         {"1+1e11*exp(-1e11*(1001-x))", 1000, 1001, 2},
         {"1+1e20*exp(-1e20*(1-x))", 0, 1, 2},
