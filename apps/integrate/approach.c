@@ -196,19 +196,54 @@ static double change_beside(struct integrand f, double end, double side)
     return fabs(f.scaled_at(next, f.context) - f.limit_at(end, next, f.context));
 }
 
+static double hidden_beside(struct integrand f, double end, double reach)
+{
+    const double near = end + reach / 256, far = end + reach;
+    const double peak = f.hidden(fmin(near, far), fmax(near, far), fabs(reach), f.context);
+    return isfinite(peak) ? peak : 0;
+}
+
 /* What the rule cannot see in the last `reach` before the end: a peak between its nodes, and where
  * a jump lies, which rounding blurs over two doubles. The nodes see each of the first few. */
 static double unseen_beside(struct integrand f, double end, double reach, double seen)
 {
-    const double next = nextafter(end, end + reach), near = end + reach / 256, far = end + reach;
-    const double gap = fabs(next - end);
+    const double next = nextafter(end, end + reach), gap = fabs(next - end);
     double jump = gap * fabs(f.scaled_at(next, f.context) - f.scaled_at(end, f.context));
     /* One that lies exactly at the end, as those of floor(x) do, is not blurred. */
     if (isfinite(jump) && jump > DBL_EPSILON * seen &&
         change_beside(f, end, end - reach) < jump / gap / 1024)
         jump = fmin(jump, gap * change_beside(f, end, end + reach));
-    const double peak = f.hidden(fmin(near, far), fmax(near, far), fabs(reach), f.context);
-    return (isfinite(jump) ? 2 * jump : 0) + (isfinite(peak) ? peak : 0);
+    return (isfinite(jump) ? 2 * jump : 0) + hidden_beside(f, end, reach);
+}
+
+/* How much more f changes from `offset` to twice that than from there to four times that. It is the
+ * same for every offset from a pole, be that a power or a logarithm. */
+static double steepening(struct integrand f, double end, double offset)
+{
+    enum { BITS = 256 };
+    const double x[] = {end + offset, end + 2 * offset, end + 4 * offset};
+    double y[3];
+    f.precise_at(BITS, x, y, 3, f.context);
+    return (y[0] - y[1]) / (y[1] - y[2]);
+}
+
+/* Whether what passes for a pole is cut off in the last `reach`, or lies beyond the end, as that of
+ * 1/sqrt(x - 1 + 1e-14) does. The rounding of the end may put a true one a double or two away. */
+static bool departs_from_pole(struct integrand f, double end, double reach)
+{
+    if (!isnormal(end))
+        return false;
+    /* A pole that does lie at the end may change its shape, but must hide no jump or peak. */
+    if (!isfinite(f.scaled_at(end, f.context)))
+        return hidden_beside(f, end, reach) > 0;
+    const double far = steepening(f, end, reach), nearest = ldexp(4 * DBL_EPSILON, ilogb(end));
+    /* One that oscillates, as cos(log(x - 1)) makes it, has no steady shape to compare. */
+    if (!(fabs(steepening(f, end, 2 * reach) / far - 1) < 0.25))
+        return false;
+    for (int halvings = 1; ldexp(fabs(reach), -halvings) >= nearest; halvings++)
+        if (!(steepening(f, end, ldexp(reach, -halvings)) / far > 0.75))
+            return true;
+    return false;
 }
 
 /* The pieces tell what lies beyond them only at a pole. Elsewhere a jump or a peak may lie in the
@@ -217,12 +252,14 @@ static void conclude_at_last_doubles(struct end_approach *approach, struct integ
                                      const struct interval *rest, double seen)
 {
     const long double by_rule = sum_of(approach) + rest->value;
+    const double reach = (rest->low - end) + (rest->high - end);
     const bool had_no_pole = shows_no_pole(approach);
     conclude(approach, rest, seen);
     /* The foot of a peak passes for a pole, but only in pieces that the extrapolation drops. */
-    if (had_no_pole || (shows_no_pole(approach) && !isinf(f.scaled_at(end, f.context))))
-        approach->rest_error += 2 * (double)fabsl(sum_of(approach) - by_rule) +
-                                unseen_beside(f, end, (rest->low - end) + (rest->high - end), seen);
+    if (had_no_pole || (shows_no_pole(approach) && isfinite(f.scaled_at(end, f.context))) ||
+        departs_from_pole(f, end, reach))
+        approach->rest_error +=
+            2 * (double)fabsl(sum_of(approach) - by_rule) + unseen_beside(f, end, reach, seen);
 }
 
 void approach_to_point(struct end_approach *approach, struct integrand f, double end, double reach,

@@ -114,6 +114,13 @@ Test(quadrature, a_jump_exactly_at_an_end_adds_no_error)
     expect_value("x-floor(x)", 1e7, 1e7 + 1, 0.5);
 }
 
+Test(quadrature, a_pole_at_a_rounded_end_counts_whole)
+{
+    expect_value("abs(x^2-2)^-0.5", 0, sqrt(2), M_PI_2);
+    expect_value("(x-1)^-0.5+log(x-1)^3", 1, 2, -4);
+    expect_value("x>1 ? cos(log(x-1))/sqrt(x-1) : 0", 1, 2, 0.4);
+}
+
 Test(quadrature, answers_for_the_last_doubles_before_an_end)
 {
     const struct {
@@ -123,6 +130,11 @@ Test(quadrature, answers_for_the_last_doubles_before_an_end)
         {"(abs(x-0.7)<1e-10)/2e-10", 0, 1, 1},
         {"x>0.1 && x<0.1+1e-10 ? 1e10 : 0", 0, 1, 1},
         {"1e20*(1-x<1e-20)", 0, 1, 1},
+        {"1/sqrt(x-1e6+1e-8)", 1e6, 1e6 + 1, 2 * sqrt(1 + 1e-8) - 2e-4},
+        {"1/sqrt(1-x)", 0, 1 - 0x1p-50, 2 - 0x1p-24},
+        {"min(1e7,abs(x-0.3)^-0.5)", 0, 1, 2 * sqrt(0.3) + 2 * sqrt(0.7) - 2e-7},
+        {"1-x>1e-14 ? 1/sqrt(1-x) : 0", 0, 1, 2 - 2e-7},
+        {"1/sqrt(1-x)+1e14*(x>1-1e-14)", 0, 1, 3},
         {"1+1e14*(x>1-1e-14)", 0, 1, 2},
         {"1+1e11*exp(-1e11*(1001-x))", 1000, 1001, 2},
         {"1+1e20*exp(-1e20*(1-x))", 0, 1, 2},
