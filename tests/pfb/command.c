@@ -219,6 +219,27 @@ Test(command, finds_the_run_behind_a_link)
     expect_surface(DEPTH_OF "wet.pfb", (double[]){10, 0, 12, X});
 }
 
+Test(command, finds_a_run_with_out_in_its_name)
+{
+    save_hillside();
+    shell(0, "cp h.out.satur.00001.pfb h.out.2.out.satur.00001.pfb");
+    save_multipliers("h.out.2.out.dz_mult.pfb",
+                     (double[]){.25, .25, .25, 1, .5, .5, .5, 1, 2, 1, 2, 1});
+    expect_surface(DEPTH_OF "h.out.2.out.satur.00001.pfb", (double[]){10, 0, 8, X});
+}
+
+Test(command, refuses_a_broken_link_among_the_files_of_a_run)
+{
+    save_hillside();
+    static const char *const names[] = {"h.pfidb", "h.out.pftcl", "h.out.dz_mult.pfb",
+                                        "h.out.mask.pfb"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        shell(0, "ln -sf gone %s", names[i]);
+        expect_refusal(STORAGE, names[i]);
+        shell(0, "rm %s", names[i]);
+    }
+}
+
 static void save_keys(const char *words)
 {
     shell(0,

@@ -65,7 +65,8 @@ static bool await_writers(struct job_list *list, const char *name)
 bool input_exists(struct job_list *list, const char *name)
 {
     /* After a failure, reading the file is what stops the command. */
-    return !await_writers(list, name) || access(name, F_OK) == 0;
+    struct stat status;
+    return !await_writers(list, name) || lstat(name, &status) == 0;
 }
 
 bool read_files(struct job_list *list, const char *const *names, size_t count, pfb_field *field)

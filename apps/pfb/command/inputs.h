@@ -12,7 +12,8 @@ enum { ENDING_SIZE = 64, RUN_PATTERN_SIZE = 2 * PATH_MAX + ENDING_SIZE };
  * reports the error. */
 bool input_expand(const char *name, glob_t *found);
 
-/* Whether there is such a file, once the earlier commands have written theirs. */
+/* Whether there is such a file, once the earlier commands have written theirs. A broken link
+ * counts, so that reading it fails. */
 bool input_exists(struct job_list *list, const char *name);
 
 /* A name that is no file may be a pattern. */

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define BLANKS " \t"
 #define LINE_ENDS "\r\n"
@@ -155,9 +156,10 @@ bool keys_load(struct run_keys *keys, const char *run)
     } formats[] = {{".pfidb", read_database}, {".out.pftcl", read_script}};
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
         (void)snprintf(keys->path, sizeof keys->path, "%s%s", run, formats[i].ending);
-        FILE *in = fopen(keys->path, "re");
-        if (in == NULL && errno == ENOENT)
+        struct stat status;
+        if (lstat(keys->path, &status) != 0 && errno == ENOENT)
             continue;
+        FILE *in = fopen(keys->path, "re");
         if (in == NULL)
             return complain("cannot open %s: %s", keys->path, strerror(errno));
         const bool sound = read_keys(keys, in, formats[i].read);

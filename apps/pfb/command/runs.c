@@ -55,15 +55,15 @@ static bool find_run_of(struct run_search *search, const char *file, char run[PA
     run[0] = '\0';
     bool goes_on = snprintf(path, sizeof path, "%s", file) < PATH_MAX;
     for (int links = 0; goes_on && links <= MOST_LINKS; links++, goes_on = follow_link(path)) {
-        const char *end = strstr(basename(path), ".out.");
-        if (end == NULL)
-            continue;
-        (void)snprintf(told, sizeof told, "%.*s", (int)(end - path), path);
-        const bool has_geometry = has_geometry_files(search, told);
-        if (has_geometry || run[0] == '\0')
-            memcpy(run, told, strlen(told) + 1);
-        if (has_geometry)
-            return true;
+        /* The run's own name may hold the mark too. */
+        for (const char *end = basename(path); (end = strstr(end, ".out.")) != NULL; end++) {
+            (void)snprintf(told, sizeof told, "%.*s", (int)(end - path), path);
+            const bool has_geometry = has_geometry_files(search, told);
+            if (has_geometry || run[0] == '\0')
+                memcpy(run, told, strlen(told) + 1);
+            if (has_geometry)
+                return true;
+        }
     }
     return false;
 }
