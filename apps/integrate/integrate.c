@@ -122,9 +122,11 @@ static double update_result(struct integration *job, const struct totals *open)
     const struct totals *closed = &job->mesh.closed;
     const double magnitude = (double)(closed->magnitude + open->magnitude);
     const double noise = (double)sqrtl(closed->noise_squared + open->noise_squared);
-    const double lasting =
-        (double)closed->error + closed->hidden + noise + 4 * DBL_EPSILON * magnitude;
     struct integral_result *result = &job->result;
+    /* Below the normal doubles, rounding no longer shrinks with the value. */
+    const double underflow = magnitude > 0 ? (double)result->evaluations * DBL_TRUE_MIN : 0;
+    const double lasting =
+        (double)closed->error + closed->hidden + noise + 4 * DBL_EPSILON * magnitude + underflow;
     result->value = (double)(closed->value + open->value);
     result->error = lasting + (double)open->error + open->hidden;
     /* Relative, except that a value which cancels to less than 1 is judged by what cancelled. */

@@ -288,6 +288,15 @@ Test(quadrature, says_why_it_gives_up)
     }
 }
 
+Test(quadrature, a_value_below_the_normal_doubles_claims_only_the_digits_that_it_has)
+{
+    const struct integral_result coarse = solve("exp(-x)", 740, INFINITY, usual);
+    cr_expect_neq(coarse.outcome, REACHED);
+    cr_expect_leq(fabs(coarse.value - exp(-740)), coarse.error);
+    cr_expect_eq(solve("exp(-x)", 690, INFINITY, usual).outcome, REACHED);
+    cr_expect_eq(solve("0*x", 0, 1, usual).outcome, REACHED);
+}
+
 Test(quadrature, is_bit_identical_on_any_cores_and_places)
 {
     const char *text = "sin(1e5*x^2)/sqrt(1-x)";
