@@ -6,23 +6,39 @@
 #include <complex.h>
 #include <string.h>
 
-/* Applies entries with narrow offsets. Each type and operation has one, since a call for each
- * element would cost several times its update. */
-typedef void entry_loop(char *origin, const char *entries, size_t count);
+/* Elements are asked for so many entries ahead, in parts too large for a core's own caches. */
+enum { AHEAD = 96, MOST_CACHED_BYTES = 4 << 20 };
+
+/* Applies entries with narrow offsets, and looks ahead for the first `looking` of them. Each type
+ * and operation has one, since a call for each element would cost several times its update. */
+typedef void entry_loop(char *origin, const char *entries, size_t looking, size_t count);
+
+static inline char *element_of(char *origin, const char *entries, size_t k, size_t size)
+{
+    uint32_t offset;
+    memcpy(&offset, entries + k * (NARROW + size), NARROW);
+    return origin + offset * size;
+}
 
 /* The element `a` becomes an expression of it and the entry's value `b`. */
 #define ENTRY_LOOP(name, type, expression)                                                         \
-    static void name(char *origin, const char *entries, size_t count)                              \
+    static inline void name##_one(char *origin, const char *entries, size_t k)                     \
     {                                                                                              \
-        for (size_t k = 0; k < count; k++, entries += NARROW + sizeof(type)) {                     \
-            uint32_t offset;                                                                       \
-            type a, b;                                                                             \
-            memcpy(&offset, entries, NARROW);                                                      \
-            memcpy(&b, entries + NARROW, sizeof b);                                                \
-            memcpy(&a, origin + offset * sizeof a, sizeof a);                                      \
-            a = (expression);                                                                      \
-            memcpy(origin + offset * sizeof a, &a, sizeof a);                                      \
+        type a, b;                                                                                 \
+        char *element = element_of(origin, entries, k, sizeof a);                                  \
+        memcpy(&a, element, sizeof a);                                                             \
+        memcpy(&b, entries + k * (NARROW + sizeof b) + NARROW, sizeof b);                          \
+        a = (expression);                                                                          \
+        memcpy(element, &a, sizeof a);                                                             \
+    }                                                                                              \
+    static void name(char *origin, const char *entries, size_t looking, size_t count)              \
+    {                                                                                              \
+        for (size_t k = 0; k < looking; k++) {                                                     \
+            __builtin_prefetch(element_of(origin, entries, k + AHEAD, sizeof(type)), 1);           \
+            name##_one(origin, entries, k);                                                        \
         }                                                                                          \
+        for (size_t k = looking; k < count; k++)                                                   \
+            name##_one(origin, entries, k);                                                        \
     }
 
 /* With NaN and signed sums as in base/element.c. */
@@ -92,15 +108,15 @@ static inline size_t offset_of(const char *entry, struct entry_format format)
 /* Finding a row, and then its items, would otherwise wait for memory twice for each entry. */
 static claim_status append_entries(claim_row *rows, const struct batch *batch)
 {
-    enum { AHEAD = 8 };
+    enum { ROWS_AHEAD = 8 };
     const struct entry_format format = batch->format;
     const size_t step = entry_size(format);
     const char *entry = batch->entries;
     claim_status status = CLAIM_OK;
     for (size_t left = batch->count; left > 0 && status == CLAIM_OK; left--, entry += step) {
-        if (left > (size_t)2 * AHEAD) {
-            __builtin_prefetch(&rows[offset_of(entry + step * 2 * AHEAD, format)]);
-            __builtin_prefetch(rows[offset_of(entry + step * AHEAD, format)].items);
+        if (left > (size_t)2 * ROWS_AHEAD) {
+            __builtin_prefetch(&rows[offset_of(entry + step * 2 * ROWS_AHEAD, format)]);
+            __builtin_prefetch(rows[offset_of(entry + step * ROWS_AHEAD, format)].items);
         }
         status = claim_row_append(&rows[offset_of(entry, format)], entry + format.offset_size, 1);
     }
@@ -114,7 +130,9 @@ claim_status batch_apply(const struct array *array, unsigned part_index, const s
         return append_entries((claim_row *)origin, batch);
     entry_loop *loop = loop_for(array->facts.type, batch);
     if (loop != NULL) {
-        loop(origin, batch->entries, batch->count);
+        const size_t bytes = array->now.parts[part_index].block.stored * batch->format.value_size;
+        const bool looks = bytes > MOST_CACHED_BYTES && batch->count > AHEAD;
+        loop(origin, batch->entries, looks ? batch->count - AHEAD : 0, batch->count);
         return CLAIM_OK;
     }
     const struct entry_format format = batch->format;

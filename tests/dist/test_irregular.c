@@ -340,6 +340,26 @@ Test(irregular, updates_reach_beyond_32_bits_of_a_part, ONE_PROCESS("needs a lar
     OK(claim_retreat(claim));
 }
 
+Test(irregular, every_update_of_a_part_beyond_the_caches_counts_once)
+{
+    enum { SIZE = 1 << 20, COUNT = 1000, APART = SIZE / COUNT };
+    const claim_t claim = claim_of(1, 1);
+    const claim_array array = make_array(claim, (claim_array_spec){CLAIM_I64, 1, .shape = {SIZE}});
+    size_t positions[COUNT];
+    int64_t values[COUNT];
+    for (size_t k = 0; k < COUNT; k++) {
+        positions[k] = k * APART;
+        values[k] = (int64_t)k + 1;
+    }
+    OK(claim_array_accumulate(array, CLAIM_SUM, COUNT, positions, values));
+    for (size_t k = 0; k < COUNT; k++) {
+        int64_t got = 0;
+        OK(claim_array_get(array, positions[k], 1, &got));
+        cr_assert_eq(got, values[k]);
+    }
+    OK(claim_retreat(claim));
+}
+
 struct peak {
     size_t count, at;
     double value;
