@@ -10,11 +10,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { LANES = 4, CHAINS = 4, STEP = LANES * CHAINS, BLOCK = 512 * STEP };
+enum { LANES = 4, STEP = 16, BLOCK = 512 * STEP };
 enum { SAMPLED = 2 * STEP };
-
-typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
-typedef uint64_t lane_bits __attribute__((vector_size(LANES * sizeof(double))));
 
 struct sum_terms {
     const double *values, *factors;
@@ -26,48 +23,63 @@ static inline double term_at(const struct sum_terms *terms, size_t i)
     return terms->factors != NULL ? terms->values[i] * terms->factors[i] : terms->values[i];
 }
 
-/* `count` is a multiple of STEP. False if a sum has left the anchor's binade. */
-static inline __attribute__((always_inline)) bool
-sum_lanes(const double *values, const double *factors, size_t count, double anchor, double *out)
-{
-    const lanes start = {anchor, anchor, anchor, anchor};
-    lanes sums[CHAINS] = {start, start, start, start}, errors[CHAINS] = {0};
-    lane_bits changed = {0};
-    for (size_t i = 0; i < count; i += STEP) {
-#pragma GCC unroll 4
-        for (size_t chain = 0; chain < CHAINS; chain++) {
-            lanes term, factor;
-            memcpy(&term, &values[i + chain * LANES], sizeof term);
-            if (factors != NULL) {
-                memcpy(&factor, &factors[i + chain * LANES], sizeof factor);
-                term *= factor;
-            }
-            const lanes sum = sums[chain] + term;
-            errors[chain] += term - (sum - sums[chain]);
-            sums[chain] = sum;
-            changed |= (lane_bits)sum ^ (lane_bits)start;
-        }
+/* One function for each width of vector, with the same lanes and so the same result. `count` is a
+ * multiple of STEP. False if a sum has left the anchor's binade. */
+#define SUM_BLOCK(name, target, width)                                                             \
+    static inline __attribute__((always_inline)) bool name##_lanes(                                \
+        const double *values, const double *factors, size_t count, double anchor, double *out)     \
+    {                                                                                              \
+        enum { CHAINS = STEP / (width) };                                                          \
+        typedef double lanes __attribute__((vector_size((width) * sizeof(double))));               \
+        typedef uint64_t lane_bits __attribute__((vector_size(sizeof(lanes))));                    \
+        const lanes start = anchor - (lanes){0};                                                   \
+        lanes sums[CHAINS], errors[CHAINS] = {0};                                                  \
+        lane_bits changed = {0};                                                                   \
+        UNROLLED for (size_t chain = 0; chain < CHAINS; chain++) sums[chain] = start;              \
+        for (size_t i = 0; i < count; i += STEP) {                                                 \
+            UNROLLED for (size_t chain = 0; chain < CHAINS; chain++)                               \
+            {                                                                                      \
+                lanes term, factor;                                                                \
+                memcpy(&term, &values[i + chain * (width)], sizeof term);                          \
+                if (factors != NULL) {                                                             \
+                    memcpy(&factor, &factors[i + chain * (width)], sizeof factor);                 \
+                    term *= factor;                                                                \
+                }                                                                                  \
+                const lanes sum = sums[chain] + term;                                              \
+                errors[chain] += term - (sum - sums[chain]);                                       \
+                sums[chain] = sum;                                                                 \
+                changed |= (lane_bits)sum ^ (lane_bits)start;                                      \
+            }                                                                                      \
+        }                                                                                          \
+        UNROLLED for (size_t chain = 0; chain < CHAINS; chain++)                                   \
+        {                                                                                          \
+            const lanes sum = sums[chain] - start, error = errors[chain];                          \
+            memcpy(&out[chain * (width)], &sum, sizeof sum);                                       \
+            memcpy(&out[STEP + chain * (width)], &error, sizeof error);                            \
+        }                                                                                          \
+        uint64_t any = 0;                                                                          \
+        for (size_t lane = 0; lane < (width); lane++)                                              \
+            any |= changed[lane];                                                                  \
+        return any >> 52 == 0;                                                                     \
+    }                                                                                              \
+    target static bool name(const struct sum_terms *block, double anchor, double *out)             \
+    {                                                                                              \
+        return block->factors != NULL                                                              \
+                   ? name##_lanes(block->values, block->factors, block->count, anchor, out)        \
+                   : name##_lanes(block->values, NULL, block->count, anchor, out);                 \
     }
-#pragma GCC unroll 4
-    for (size_t chain = 0; chain < CHAINS; chain++) {
-        const lanes sum = sums[chain] - start, error = errors[chain];
-        memcpy(&out[chain * LANES], &sum, sizeof sum);
-        memcpy(&out[STEP + chain * LANES], &error, sizeof error);
-    }
-    return (changed[0] | changed[1] | changed[2] | changed[3]) >> 52 == 0;
-}
 
-static inline __attribute__((always_inline)) bool sum_block(const struct sum_terms *block,
-                                                            double anchor, double *out)
-{
-    return block->factors != NULL
-               ? sum_lanes(block->values, block->factors, block->count, anchor, out)
-               : sum_lanes(block->values, NULL, block->count, anchor, out);
-}
+#define UNROLLED _Pragma("GCC unroll 8")
 
-WIDE static bool sum_block_wide(const struct sum_terms *block, double anchor, double *out)
+SUM_BLOCK(sum_block_narrow, , 2)
+SUM_BLOCK(sum_block_wide, WIDE, 4)
+SUM_BLOCK(sum_block_widest, WIDEST, 8)
+
+static bool sum_block(const struct sum_terms *block, double anchor, double *out)
 {
-    return sum_block(block, anchor, out);
+    if (HAS_WIDEST)
+        return sum_block_widest(block, anchor, out);
+    return HAS_WIDE ? sum_block_wide(block, anchor, out) : sum_block_narrow(block, anchor, out);
 }
 
 /* `count` is a multiple of LANES. */
@@ -106,7 +118,7 @@ static bool try_anchor(struct near_sum *sum, const struct sum_terms *block, doub
         return false;
     const double anchor = ldexp(1.5, ilogb(reach) + 3);
     double sums[2 * STEP], errors = 0;
-    if (!(HAS_WIDE ? sum_block_wide(block, anchor, sums) : sum_block(block, anchor, sums)))
+    if (!sum_block(block, anchor, sums))
         return false;
     struct near_sum own = *sum;
     for (size_t lane = 0; lane < STEP; lane++) {
