@@ -58,6 +58,12 @@ static void run_stolen(void *arg)
     stolen->tasks[0].fn(argument_of(&stolen->tasks[0]));
 }
 
+/* The only other task that is stolen singly is a typed call, which has no bytes. */
+static bool is_half_of_loop(const struct task *task)
+{
+    return task->single && task->size > 0;
+}
+
 static void note_found(struct worker *self)
 {
     if (atomic_load_explicit(&self->slot->searching, memory_order_relaxed))
@@ -92,8 +98,10 @@ static enum steal_result steal_from(struct worker *self, struct worker *victim,
         return FOUND_NOTHING;
     }
     observe_steals(self->slot->core, stolen.count);
-    /* Taking more of an offer costs the victim next to nothing, so it need not pay. */
-    const int64_t began = deque_has_offer(&victim->deque) ? 0 : clock_now_ns();
+    /* Taking more of an offer costs the victim next to nothing, so it need not pay. A loop is split
+     * only if that pays as a whole. */
+    const int64_t began =
+        is_half_of_loop(&stolen.tasks[0]) || deque_has_offer(&victim->deque) ? 0 : clock_now_ns();
     self->backoff = 0;
     finish_run_counted(self, stolen.tasks[0].scope, stolen.place, run_stolen, &stolen);
     back_off(self, began == 0 || clock_now_ns() - began >= SHARING_COST_NS);
