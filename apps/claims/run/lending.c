@@ -65,8 +65,9 @@ static void set_defaults(void)
         /* OpenMP would take a bound rank's CPUs for all that it will ever have. */
         {"OMPI_MCA_hwloc_base_binding_policy", "none"},
         {"PRTE_MCA_hwloc_default_binding_policy", "none"},
-        /* An idle thread must soon leave its core to another rank. This is about 5 µs. */
-        {"GOMP_SPINCOUNT", "200"},
+        /* An idle thread must soon leave its core to another rank. This is about 10 µs. With less
+         * than a wake-up takes, threads fall asleep in turn while they wait for each other. */
+        {"GOMP_SPINCOUNT", "400"},
         {"KMP_BLOCKTIME", "1"},
         /* ASan refuses to start behind a preloaded library. */
         {"ASAN_OPTIONS", "verify_asan_link_order=0"},
