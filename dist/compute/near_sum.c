@@ -25,7 +25,7 @@ static inline double term_at(const struct sum_terms *terms, size_t i)
 
 /* One function for each width of vector, with the same lanes and so the same result. `count` is a
  * multiple of STEP. False if a sum has left the anchor's binade. */
-#define SUM_BLOCK(name, target, width)                                                             \
+#define SUM_BLOCK(name, width)                                                                     \
     static inline __attribute__((always_inline)) bool name##_lanes(                                \
         const double *values, const double *factors, size_t count, double anchor, double *out)     \
     {                                                                                              \
@@ -62,7 +62,8 @@ static inline double term_at(const struct sum_terms *terms, size_t i)
             any |= changed[lane];                                                                  \
         return any >> 52 == 0;                                                                     \
     }                                                                                              \
-    target static bool name(const struct sum_terms *block, double anchor, double *out)             \
+    static inline __attribute__((always_inline)) bool name(const struct sum_terms *block,          \
+                                                           double anchor, double *out)             \
     {                                                                                              \
         return block->factors != NULL                                                              \
                    ? name##_lanes(block->values, block->factors, block->count, anchor, out)        \
@@ -71,15 +72,25 @@ static inline double term_at(const struct sum_terms *terms, size_t i)
 
 #define UNROLLED _Pragma("GCC unroll 8")
 
-SUM_BLOCK(sum_block_narrow, , 2)
-SUM_BLOCK(sum_block_wide, WIDE, 4)
-SUM_BLOCK(sum_block_widest, WIDEST, 8)
+SUM_BLOCK(sum_by_twos, 2)
+SUM_BLOCK(sum_by_fours, 4)
+SUM_BLOCK(sum_by_eights, 8)
+
+WIDE static bool sum_block_wide(const struct sum_terms *block, double anchor, double *out)
+{
+    return sum_by_fours(block, anchor, out);
+}
+
+WIDEST static bool sum_block_widest(const struct sum_terms *block, double anchor, double *out)
+{
+    return sum_by_eights(block, anchor, out);
+}
 
 static bool sum_block(const struct sum_terms *block, double anchor, double *out)
 {
     if (HAS_WIDEST)
         return sum_block_widest(block, anchor, out);
-    return HAS_WIDE ? sum_block_wide(block, anchor, out) : sum_block_narrow(block, anchor, out);
+    return HAS_WIDE ? sum_block_wide(block, anchor, out) : sum_by_twos(block, anchor, out);
 }
 
 /* `count` is a multiple of LANES. */
