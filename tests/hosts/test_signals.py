@@ -17,6 +17,9 @@ from jobs import ACTOR, CLAIMS, ENV, HASTY, PATIENCE, HostsCase, Job, across
 HERE, ELSEWHERE = "one,two", "two,three"
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
 
+# Under nohup the jobs would inherit that it is ignored, and rightly go on.
+signal.signal(SIGHUP, signal.SIG_DFL)
+
 
 def leftovers() -> list[str]:
     """Ranks, launchers and their helpers: all have the job's folder in their environment."""
