@@ -103,8 +103,8 @@ static void be_short_for_a_while(void *unused)
     (void)unused;
     refused_bytes[host_self()] = ERROR_CAPACITY;
     is_short = 1;
-    while (refusals[1] == 0 || refusals[3] == 0)
-        usleep(1000);
+    spin_until(&refusals[1], 1);
+    spin_until(&refusals[3], 1);
     usleep(100000);
     refuse(~0U, 0);
 }
